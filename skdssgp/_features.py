@@ -1,0 +1,47 @@
+"""The user's columns, and the program inputs made from them, as plain data.
+
+A table hands over each cell as a number: NaN if it is missing, and in a categorical column the
+index into ``Column.categories``, or -1 for any other category.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Column:
+    """``categories`` are all text or all numbers; a numeric or boolean column has None."""
+
+    name: str
+    categories: tuple[str, ...] | tuple[float, ...] | None = None
+
+
+@dataclass(frozen=True)
+class NumericFeature:
+    """``(clip(x, low, high) - centre) / scale``, where a missing ``x`` reads as ``fill``."""
+
+    column: int
+    fill: float
+    low: float
+    high: float
+    centre: float
+    scale: float
+
+
+@dataclass(frozen=True)
+class MissingFeature:
+    """1 where a numeric column is missing, else 0."""
+
+    column: int
+
+
+@dataclass(frozen=True)
+class CategoryFeature:
+    """A number for each of the column's categories, one for missing cells, one for the rest."""
+
+    column: int
+    values: tuple[float, ...]
+    missing: float
+    unseen: float
+
+
+Feature = NumericFeature | MissingFeature | CategoryFeature

@@ -1,0 +1,47 @@
+"""An immutable linear program."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from ._isa import N_REGISTERS, WITH_CONSTANT, WITHOUT_OPERAND, Instruction, Op
+
+
+@dataclass(frozen=True)
+class Program:
+    """Effective instructions only: each one can influence the output."""
+
+    instructions: tuple[Instruction, ...]
+
+    @classmethod
+    def of(cls, instructions: Iterable[Instruction]) -> "Program":
+        """Drop the introns and blank unused fields, so that equal code compares equal."""
+        live, kept = {0}, []
+        for op, target, source, constant in reversed(list(instructions)):
+            if target not in live:
+                continue
+            if op == Op.LOAD:
+                live.remove(target)
+            if op in WITHOUT_OPERAND:
+                source = 0
+            else:
+                live.add(source)
+            kept.append(Instruction(op, target, source, constant if op in WITH_CONSTANT else 0.0))
+        return cls(tuple(reversed(kept)))
+
+    def __len__(self) -> int:
+        return len(self.instructions)
+
+    @property
+    def inputs(self) -> set[int]:
+        return {i.source - N_REGISTERS for i in self.instructions if i.source >= N_REGISTERS}
+
+    def renumbered(self, inputs: Mapping[int, int]) -> "Program":
+        """The same program, reading input ``inputs[k]`` where it read input ``k``."""
+        return Program(
+            tuple(
+                Instruction(op, target, inputs[source - N_REGISTERS] + N_REGISTERS, constant)
+                if source >= N_REGISTERS
+                else Instruction(op, target, source, constant)
+                for op, target, source, constant in self.instructions
+            )
+        )
