@@ -1,0 +1,1 @@
+"""All compiled code. Kernels trust their indices, so their callers check them."""

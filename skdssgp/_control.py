@@ -1,0 +1,28 @@
+"""What may end a run early, and who hears of its progress."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(eq=False)
+class Control:
+    """``deadline`` is on the wall clock, which is the only one that other machines share."""
+
+    deadline: float = math.inf
+    interrupted: threading.Event = field(default_factory=threading.Event)
+    report: Callable[[float], None] = lambda loss: None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A worker process is stopped by joblib, and its progress is shown when it returns.
+        return Control, (self.deadline,)
+
+    @property
+    def expired(self) -> bool:
+        """Whether the time is up. After Ctrl-C this raises, to unwind the run."""
+        if self.interrupted.is_set():
+            raise KeyboardInterrupt
+        return time.time() >= self.deadline

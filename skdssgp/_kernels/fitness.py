@@ -1,0 +1,115 @@
+"""How badly a program does on some tiles. Lower is better; an overflow counts as a miss."""
+
+from typing import Any
+
+import numpy as np
+
+from .compiler import inlined, inner
+from .interpreter import execute
+from .lanes import WIDTH, load, multiply_add, store, total, where
+from .layout import DIFFICULTY, GAIN, OUTPUT, SSE, TARGET, WEIGHT, WMW, Array
+from .operations import squash
+
+# WMW pairs rows within groups of this many tiles, which keeps its cost linear in the rows.
+PAIRING_TILES = 8
+
+
+@inlined
+def misses(output: Any, target: Any) -> Any:
+    """1 where the sign is wrong or the output is not finite, else 0. Zero is the negative class."""
+    margin = where(output == 0.0, -1.0, output) * target
+    return where(margin + (output - output) > 0.0, target - target, target * target)
+
+
+@inner
+def ranking_loss(memory: Array, tile: int, n_tiles: int, stride: int) -> float:
+    """One minus the weighted WMW statistic of the stored outputs; NaN if there is no pair."""
+    won = pairs = 0.0
+    for group in range(0, n_tiles, PAIRING_TILES):
+        first = tile + group * stride
+        end = tile + stride * (group + PAIRING_TILES if n_tiles - group > PAIRING_TILES else n_tiles)
+        for other in range(first, end, stride):
+            outputs = load(memory, other + OUTPUT)
+            negative = where(load(memory, other + TARGET) > 0.0, 0.0, load(memory, other + WEIGHT))
+            beaten = negative * 0.0
+            positive = 0.0
+            for own in range(first, end, stride):
+                for i in range(own, own + WIDTH):
+                    output, weight = memory[np.uint64(i + OUTPUT)], memory[np.uint64(i + WEIGHT)]
+                    if memory[np.uint64(i + TARGET)] > 0:
+                        tied = where(outputs == output, beaten + 0.5 * weight, beaten)
+                        beaten = where(output > outputs, beaten + weight, tied)
+                        positive += weight
+            won += total(beaten * negative)
+            pairs += positive * total(negative)
+    return 1.0 - won / pairs
+
+
+@inner
+def gain_loss(memory: Array, tile: int, n_tiles: int, run: Any, code: Array, start: int) -> float:
+    """Minus the second-order gain of adding the program at its best scale and offset.
+
+    Targets are gradients and weights are curvatures, centred to sum to zero and scaled to sum to
+    one. Each effective instruction costs the share ``parsimony`` of the gain.
+    """
+    slope = first = second = load(memory, tile + WEIGHT) * 0.0
+    for t in range(n_tiles):
+        at = tile + t * run.stride
+        execute(memory, at, code, start, run.n_registers)
+        output = load(memory, 0)
+        weighted = output * load(memory, at + WEIGHT)
+        slope = multiply_add(output, load(memory, at + TARGET), slope)
+        first = first + weighted
+        second = multiply_add(weighted, output, second)
+    square = total(second)
+    # The floor, relative to the output's size, keeps rounding noise from passing for a signal.
+    gain = total(slope) ** 2 / (square - total(first) ** 2 + (1e-4 + run.ridge) * square)
+    return -gain / (1.0 + run.parsimony * (len(code) - start)) if gain > 0.0 else 0.0
+
+
+@inner
+def evaluate(
+    memory: Array,
+    tile: int,
+    n_rows: int,
+    run: Any,
+    code: Array,
+    start: int,
+    kind: int,
+    error_limit: float,
+) -> float:
+    """The weighted loss of one program. Its misses add to the rows' difficulty.
+
+    Rows after the miss that exceeds ``error_limit`` count as wrong, and are not run.
+    """
+    n_tiles = (n_rows + WIDTH - 1) // WIDTH
+    if kind == GAIN:
+        run.row_evaluations += n_rows
+        return gain_loss(memory, tile, n_tiles, run, code, start)
+    loss = 0.0
+    for t in range(n_tiles):
+        at = tile + t * run.stride
+        if error_limit < 0:
+            loss += total(load(memory, at + WEIGHT))
+            continue
+        execute(memory, at, code, start, run.n_registers)
+        run.row_evaluations += WIDTH if t < n_tiles - 1 else n_rows - t * WIDTH
+        output, target = load(memory, 0), load(memory, at + TARGET)
+        wrong = misses(output, target)
+        store(memory, at + OUTPUT, output + (output - output))
+        store(memory, at + DIFFICULTY, load(memory, at + DIFFICULTY) + wrong)
+        if error_limit < np.inf:
+            store(memory, 0, wrong)
+            for i in range(WIDTH):
+                loss += memory[np.uint64(at + WEIGHT + i)] * (1 if error_limit < 0 else memory[i])
+                error_limit -= memory[i]
+            continue
+        if kind == SSE or kind == WMW:
+            residual = where(output - output == 0.0, target - squash(output, 5), 2.0)
+            wrong = residual * residual
+        loss += total(wrong * load(memory, at + WEIGHT))
+    if kind == WMW and error_limit == np.inf:
+        ranked = ranking_loss(memory, tile, n_tiles, run.stride)
+        # Rows of one class have no ranking, so the squared error decides.
+        return ranked if ranked == ranked else loss
+    return loss

@@ -1,0 +1,89 @@
+"""An instruction packed into 64 bits, in the form that the search interpreter runs.
+
+From the lowest bit: target register (3), opcode (5), the registers it reads as a mask (8), source
+slot (16), float32 constant (32). Addition, subtraction, multiplication and loading are all
+``r * (a * v + b) + c * v``, so they share one path with no branch; division by an input is
+multiplication by its reciprocal slot.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._isa import N_REGISTERS, Instruction, Op
+from .._program import Program
+from .bits import bits_float, choose, float_bits
+from .compiler import entry, inlined, inner
+from .layout import FIRST_INPUT, ONES, Array
+
+LOAD, ADD, SUB, MUL, ADD_SCALED, DIV, ABS, ABOVE = map(
+    np.int64, (Op.LOAD, Op.ADD, Op.SUB, Op.MUL, Op.ADD_SCALED, Op.DIV, Op.ABS, Op.ABOVE)
+)
+
+
+@inlined
+def unpack(gene: int) -> tuple[int, int, int, float]:
+    """Opcode, target, source slot and constant."""
+    return (gene >> 3) & 31, gene & 7, (gene >> 16) & 0xFFFF, bits_float(gene >> 32)
+
+
+@inner
+def pack(op: Any, target: int, slot: int, constant: float) -> int:
+    reads = 1 << target
+    if op == LOAD:
+        reads, slot = 0, ONES
+    elif op == ABS:
+        slot = target
+    elif op == DIV and slot >= FIRST_INPUT:
+        op, slot = MUL, slot + 1
+    if ADD <= op <= MUL:
+        constant = 1.0 if op == ADD else -1.0 if op == SUB else 0.0
+    if slot < N_REGISTERS:
+        reads |= 1 << slot
+    return target | op << 3 | reads << 8 | slot << 16 | float_bits(constant) << 32
+
+
+@inlined
+def strip_introns(genes: Array, length: int, code: Array) -> int:
+    """Copy the genes that can influence register 0 to the end of ``code``; return their start."""
+    live, start = 1, len(code)
+    for back in range(length):
+        gene = genes[np.uint64(length - 1 - back)]
+        target = 1 << (gene & 7)
+        effective = (live & target) != 0
+        code[np.uint64(start - 1)] = gene
+        start -= effective
+        live = choose(effective, (live & ~target) | (gene >> 8), live)
+    return start
+
+
+@entry
+def _pack_all(fields: Array, constants: Array, genes: Array) -> None:
+    for i in range(len(genes)):
+        genes[i] = pack(fields[i, 0], fields[i, 1], fields[i, 2], constants[i])
+
+
+def encode(program: Program) -> Array:
+    fields = np.array([i[:3] for i in program.instructions], np.int64).reshape(-1, 3)
+    sources = fields[:, 2]
+    sources[:] = np.where(sources < N_REGISTERS, sources, FIRST_INPUT + 2 * (sources - N_REGISTERS))
+    genes = np.empty(len(program), np.int64)
+    _pack_all(fields, np.array([i.constant for i in program.instructions], np.float64), genes)
+    return genes
+
+
+_OPS = list(Op)
+
+
+def decode(genes: Array, refine: Callable[[Instruction], Instruction] = lambda i: i) -> Program:
+    """The program in ``genes``; ``refine`` may restore what float32 lost of each constant."""
+    constants = (genes >> 32).astype(np.int32).view(np.float32)
+    instructions = []
+    for gene, constant in zip(genes.tolist(), constants.tolist(), strict=True):
+        op, source = _OPS[(gene >> 3) & 31], (gene >> 16) & 0xFFFF
+        if source >= FIRST_INPUT:
+            index, reciprocal = divmod(source - FIRST_INPUT, 2)
+            op, source = Op.DIV if reciprocal else op, N_REGISTERS + index
+        instructions.append(refine(Instruction(op, gene & 7, source, constant)))
+    return Program.of(instructions)

@@ -1,0 +1,88 @@
+"""Reads rows from the caller's array into tiles, preprocessing them on the way."""
+
+import numpy as np
+
+from .._isa import DIVISION_GUARD, N_REGISTERS
+from .compiler import entry, inner
+from .interpreter import execute
+from .lanes import WIDTH, absolute, load, maximum, minimum, store, where
+from .layout import CATEGORY, FIRST_INPUT, MISSING, TARGET, WEIGHT, Array, Source
+from .operations import squash
+
+
+@inner
+def read_feature(
+    source: Source, features: Array, lookup: Array, k: int, first: int, count: int, out: Array
+) -> None:
+    """Put feature ``k`` of ``count`` rows in ``out``, in float64. Other lanes stay finite."""
+    feature, rows, column = features[k], source.row_offsets[first:], source.column_offsets[k]
+    if len(source.singles):
+        for i in range(count):
+            out[i] = source.singles[np.uint64(rows[i] + column)]
+    else:
+        for i in range(count):
+            out[i] = source.doubles[np.uint64(rows[i] + column)]
+    if feature.kind == CATEGORY:
+        for i in range(count):
+            code = out[i]
+            if 0 <= code < feature.count:
+                out[i] = lookup[np.uint64(feature.first + np.int64(code))]
+            else:
+                out[i] = feature.centre if code == code else feature.fill
+        return
+    x = load(out, 0)
+    if feature.kind == MISSING:
+        store(out, 0, where(x == x, 0.0, minimum(x, 1.0)))  # the minimum of NaN and 1 is 1
+    else:
+        x = minimum(maximum(where(x == x, x, feature.fill), feature.low), feature.high)
+        store(out, 0, (x - feature.centre) / feature.scale)
+
+
+@inner
+def fill_reciprocal(memory: Array, at: int) -> None:
+    v = load(memory, at)
+    store(memory, at + WIDTH, 1.0 / where(absolute(v) > DIVISION_GUARD, v, 1.0))
+
+
+@entry
+def load_blocks(
+    memory: Array,
+    tile: int,
+    stride: int,
+    sizes: Array,
+    source: Source,
+    features: Array,
+    lookup: Array,
+    layers: Array,
+    layer_starts: Array,
+    targets: Array,
+    weights: Array,
+    scratch: Array,
+) -> None:
+    """Load blocks of the given sizes from offset ``tile`` on, each starting a new tile.
+
+    The inputs are the features, then the squashed outputs of ``layers``. Lanes past the end of a
+    block get target and weight zero.
+    """
+    first = np.int64(0)
+    for b in range(len(sizes)):
+        end = first + sizes[b]
+        while first < end:
+            count = WIDTH if end - first > WIDTH else end - first
+            store(memory, tile + TARGET, 0.0)
+            store(memory, tile + WEIGHT, 0.0)
+            for i in range(count):
+                memory[np.uint64(tile + TARGET + i)] = targets[np.uint64(first + i)]
+                memory[np.uint64(tile + WEIGHT + i)] = weights[np.uint64(first + i)]
+            for k in range(len(features) + len(layers)):
+                at = tile + (FIRST_INPUT + 2 * k) * WIDTH
+                if k < len(features):
+                    read_feature(source, features, lookup, k, first, count, scratch)
+                    store(memory, at, load(scratch, 0))
+                else:
+                    p = k - len(features)
+                    execute(memory, tile, layers[p], layer_starts[p], np.int64(N_REGISTERS))
+                    store(memory, at, squash(load(memory, 0), 7))
+                fill_reciprocal(memory, at)
+            first += count
+            tile += stride

@@ -1,0 +1,68 @@
+"""Evaluates a fitted scorer in float64, exactly as `_isa` defines it."""
+
+import numpy as np
+
+from .._isa import LIMIT, N_REGISTERS
+from .compiler import entry
+from .genes import ADD, ADD_SCALED, LOAD, MUL, SUB
+from .lanes import WIDTH, load, maximum, minimum, store
+from .layout import Array, Source
+from .loading import read_feature
+from .operations import nonlinear, squash
+
+STEP = np.dtype([("op", "i8"), ("target", "i8"), ("source", "i8"), ("constant", "f8")])
+# `end` is one past the program's last step; `squashed` says that its squashed output is needed.
+TERM = np.dtype([("end", "i8"), ("squashed", "i8"), ("weight", "f8")])
+
+
+@entry
+def predict(
+    source: Source,
+    features: Array,
+    lookup: Array,
+    steps: Array,
+    terms: Array,
+    vote: bool,
+    slots: Array,
+    scores: Array,
+    outputs: Array,
+) -> None:
+    """Add the weighted sum to ``scores``, and give the last programs' outputs in ``outputs``.
+
+    Both are padded to whole tiles. ``slots`` has room for the registers and every input.
+    """
+    n_rows, first_kept = len(source.row_offsets), len(terms) - len(outputs)
+    for first in range(0, n_rows, WIDTH):
+        count = WIDTH if n_rows - first > WIDTH else n_rows - first
+        for k in range(len(features)):
+            read_feature(
+                source, features, lookup, k, first, count, slots[(N_REGISTERS + k) * WIDTH :]
+            )
+        start = 0
+        for p in range(len(terms)):
+            term = terms[p]
+            for i in range(start, term.end):
+                step = steps[np.uint64(i)]
+                op, c = step.op, step.constant
+                if op == LOAD:
+                    store(slots, step.target * WIDTH, c)
+                    continue
+                r, v = load(slots, step.target * WIDTH), load(slots, step.source * WIDTH)
+                if op > ADD_SCALED:
+                    r = nonlinear(op, r, v, c)
+                elif op == ADD:
+                    r = r + v
+                elif op == SUB:
+                    r = r - v
+                elif op == MUL:
+                    r = r * v
+                else:
+                    r = r + c * v
+                store(slots, step.target * WIDTH, minimum(maximum(r, -LIMIT), LIMIT))
+            start = term.end
+            if p >= first_kept:
+                store(outputs[p - first_kept], first, load(slots, 0))
+            at = (N_REGISTERS + len(features) + p) * WIDTH
+            if term.squashed:
+                store(slots, at, squash(load(slots, 0), 10))
+            store(scores, first, load(scores, first) + term.weight * load(slots, at if vote else 0))

@@ -1,0 +1,131 @@
+"""Level 2 of the hierarchy: drawing a subset from the block."""
+
+from typing import Any
+
+import numpy as np
+
+from .bits import choose
+from .compiler import inlined, inner
+from .lanes import WIDTH, load, square_root, store, total
+from .layout import (
+    AGE,
+    CUMULATIVE,
+    DIFFICULTY,
+    FIRST_INPUT,
+    LANE_TOTALS,
+    MIX,
+    N_SHARED,
+    SEQUENCE,
+    TARGET,
+    WEIGHT,
+    Array,
+)
+from .loading import fill_reciprocal
+from .rng import uniform
+
+
+@inner
+def locate(tile: int, stride: int, position: int) -> int:
+    """The offset of a row's lane, to which a slot's offset is added."""
+    return tile + (position >> 6) * stride + (position & (WIDTH - 1))
+
+
+@inner
+def restart_block(memory: Array, stride: int, visit: Any) -> None:
+    """Every row starts with age and difficulty 1; the padding has 0, and is never drawn."""
+    for t in range((visit.n_rows + WIDTH - 1) // WIDTH):
+        at = visit.tile + t * stride
+        target = load(memory, at + TARGET)
+        store(memory, at + DIFFICULTY, target * target)
+        store(memory, at + AGE, target * target)
+
+
+@inlined
+def power(x: Any, exponent: float) -> Any:
+    """``x ** exponent`` from square roots, with the exponent rounded to a sixteenth."""
+    result, sixteenths = x * 0.0 + 1.0, np.int64(exponent * 16 + 0.5)
+    for _ in range(sixteenths >> 4):
+        result = result * x
+    fraction = sixteenths & 15
+    while fraction:
+        x = square_root(x)
+        if fraction & 8:
+            result = result * x
+        fraction = (fraction << 1) & 15
+    return result
+
+
+@inner
+def accumulate_weights(memory: Array, stride: int, visit: Any) -> float:
+    """Sum the rows' weights down each lane, then across the lanes, and age every row.
+
+    Summing down the lanes is vector work, where one running sum over the rows would not be.
+    """
+    end = visit.tile + (visit.n_rows + WIDTH - 1) // WIDTH * stride
+    running = difficulties = ages = load(memory, visit.tile + AGE) * 0.0
+    for at in range(visit.tile, end, stride):
+        difficulties = difficulties + load(memory, at + DIFFICULTY)
+        ages = ages + load(memory, at + AGE)
+    per_difficulty, per_age = visit.share / total(difficulties), (1 - visit.share) / total(ages)
+    for at in range(visit.tile, end, stride):
+        difficulty, age = load(memory, at + DIFFICULTY), load(memory, at + AGE)
+        target = load(memory, at + TARGET)
+        if visit.sampling == MIX:
+            weight = difficulty * per_difficulty + age * per_age
+        else:
+            weight = power(difficulty, visit.difficulty_power) + power(age, visit.age_power)
+        running = running + weight * target * target
+        store(memory, at + CUMULATIVE, running)
+        store(memory, at + AGE, age + target * target)
+    store(memory, LANE_TOTALS, running)
+    for lane in range(1, WIDTH):
+        memory[LANE_TOTALS + lane] += memory[LANE_TOTALS + lane - 1]
+    return memory[LANE_TOTALS + WIDTH - 1]
+
+
+@inner
+def first_above(memory: Array, start: int, step: int, n: int, level: float) -> int:
+    """The first of ``n`` ascending numbers that exceeds ``level``, or the last of them."""
+    low = np.int64(0)
+    while n > 1:
+        half = n >> 1
+        low += choose(memory[np.uint64(start + (low + half - 1) * step)] <= level, half, 0)
+        n -= half
+    return low
+
+
+@inner
+def draw_subset(memory: Array, run: Any, visit: Any, rng: Array, subset: Array) -> None:
+    """Choose positions in the block, and copy their rows to the subset's tiles."""
+    size, stride = visit.subset_size, run.stride
+    if visit.sampling == SEQUENCE:
+        for i in range(size):
+            subset[i] = (run.subset * size + i) % visit.n_rows
+    else:
+        # One draw from each equal slice of the total weight: the expected counts of independent
+        # draws, with fewer repeats.
+        width = accumulate_weights(memory, stride, visit) / size
+        n_lanes = WIDTH if visit.n_rows > WIDTH else visit.n_rows
+        for i in range(size):
+            level = (i + uniform(rng)) * width
+            lane = first_above(memory, np.int64(LANE_TOTALS), np.int64(1), n_lanes, level)
+            level -= memory[np.uint64(LANE_TOTALS + lane - 1)] if lane else 0.0
+            depth = (visit.n_rows - lane + WIDTH - 1) // WIDTH
+            start = visit.tile + CUMULATIVE + lane
+            subset[i] = first_above(memory, start, stride, depth, level) * WIDTH + lane
+    end = stride + N_SHARED * WIDTH
+    for first in range(0, size, WIDTH):
+        tile = run.subset_tile + first // WIDTH * stride
+        for slot in TARGET, WEIGHT, DIFFICULTY:
+            store(memory, tile + slot, 0.0)
+        for i in range(WIDTH if size - first > WIDTH else size - first):
+            row, lane = locate(visit.tile, stride, subset[np.uint64(first + i)]), tile + i
+            memory[np.uint64(row + AGE)] = 1.0
+            memory[np.uint64(lane + TARGET)] = memory[np.uint64(row + TARGET)]
+            memory[np.uint64(lane + WEIGHT)] = memory[np.uint64(row + WEIGHT)]
+            slot = FIRST_INPUT * WIDTH
+            while slot < end:
+                memory[np.uint64(lane + slot)] = memory[np.uint64(row + slot)]
+                slot += 2 * WIDTH
+        for slot in range(FIRST_INPUT * WIDTH, end, 2 * WIDTH):
+            fill_reciprocal(memory, tile + slot)

@@ -1,0 +1,87 @@
+"""Steady-state selection: of four members, the better two breed and replace the worse two."""
+
+from typing import Any
+
+import numpy as np
+
+from .bits import choose
+from .compiler import inlined, inner
+from .fitness import evaluate
+from .genes import strip_introns
+from .layout import Alphabet, Array, Population
+from .rng import below, uniform
+from .variation import cross, mutate
+
+PLATEAU = 10
+
+
+@inner
+def adapt_page_size(run: Any, best_loss: float) -> None:
+    """Double the working page size, or go back to 1, when ten tournaments bring no progress."""
+    run.tournaments += 1
+    run.recent_loss += best_loss
+    if run.tournaments % PLATEAU == 0:
+        if run.recent_loss >= run.earlier_loss:
+            run.working_page = 2 * run.working_page if run.working_page < run.page_size else 1
+        run.earlier_loss, run.recent_loss = run.recent_loss, 0.0
+
+
+@inner
+def same_code(a: Array, a_start: int, b: Array, b_start: int) -> bool:
+    if a_start != b_start:
+        return False
+    difference = 0
+    for i in range(np.uint64(a_start), np.uint64(len(a))):
+        difference |= a[i] ^ b[i]
+    return difference == 0
+
+
+@inner
+def copy(source: Array, destination: Array, start: int, end: int) -> None:
+    for i in range(np.uint64(start), np.uint64(end)):
+        destination[i] = source[i]
+
+
+@inlined
+def _ranked(loss: Array, a: int, b: int) -> tuple[int, int]:
+    better = choose(loss[np.uint64(b)] < loss[np.uint64(a)], b, a)
+    return better, a + b - better
+
+
+@inner
+def tournament(
+    memory: Array,
+    tile: int,
+    n_rows: int,
+    error_limit: float,
+    population: Population,
+    run: Any,
+    alphabet: Alphabet,
+    rng: Array,
+) -> None:
+    genes, lengths, code, starts, loss = population
+    a = b = c = d = np.int64(0)
+    while a == b or a == c or a == d or b == c or b == d or c == d:
+        a, b = below(rng, run.size), below(rng, run.size)
+        c, d = below(rng, run.size), below(rng, run.size)
+    for m in a, b, c, d:
+        if loss[m] != loss[m]:
+            loss[m] = evaluate(
+                memory, tile, n_rows, run, code[m], starts[m], run.fitness, error_limit
+            )
+            run.tried += 1
+    (a, b), (c, d) = _ranked(loss, a, b), _ranked(loss, c, d)
+    (a, c), (b, d) = _ranked(loss, a, c), _ranked(loss, b, d)
+    b, c = _ranked(loss, b, c)
+    adapt_page_size(run, loss[a])
+
+    for parent, child in (a, c), (b, d):
+        lengths[child] = lengths[parent]
+        copy(genes[parent], genes[child], np.int64(0), lengths[child])
+    if uniform(rng) < run.p_crossover:
+        cross(genes[c], lengths[c], genes[d], lengths[d], run.working_page, rng)
+    for parent, child in (a, c), (b, d):
+        mutate(genes[child], lengths[child], run, alphabet, rng)
+        starts[child] = strip_introns(genes[child], lengths[child], code[child])
+        unchanged = same_code(code[child], starts[child], code[parent], starts[parent])
+        loss[child] = loss[parent] if unchanged else np.nan

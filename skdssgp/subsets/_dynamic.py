@@ -1,0 +1,58 @@
+"""Flat dynamic subset selection (Gathercole and Ross, 1994)."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._validation import check_integer, check_number
+from ._blocks import Rows
+from ._protocol import SubsetStrategy, Visit, Visits
+from ._simple import instalments
+
+
+class DynamicSubset(SubsetStrategy):
+    """Draw each subset from all rows, by ``difficulty ** a + age ** b``.
+
+    A row's difficulty counts its misclassifications, and its age the subsets since it was last
+    drawn. Every draw weighs every row, and the table is held in memory at 8 bytes a cell;
+    :class:`HierarchicalDSS` exists to avoid both.
+
+    Parameters
+    ----------
+    subset_size : int, default=128
+        Rows in a subset.
+    difficulty_exponent : float, default=1.0
+        The exponent ``a``, from 0 to 5.
+    age_exponent : float, default=3.5
+        The exponent ``b``, from 0 to 5.
+    max_subsets : int, default=10000
+        Subsets in a run.
+    """
+
+    def __init__(
+        self,
+        *,
+        subset_size: int = 128,
+        difficulty_exponent: float = 1.0,
+        age_exponent: float = 3.5,
+        max_subsets: int = 10_000,
+    ) -> None:
+        self.subset_size = subset_size
+        self.difficulty_exponent = difficulty_exponent
+        self.age_exponent = age_exponent
+        self.max_subsets = max_subsets
+
+    def visits(self, y: NDArray[np.bool_], rng: np.random.Generator) -> Visits:
+        check_integer("subset_size", self.subset_size, 1)
+        check_number("difficulty_exponent", self.difficulty_exponent, 0, 5)
+        check_number("age_exponent", self.age_exponent, 0, 5)
+        check_integer("max_subsets", self.max_subsets, 1)
+        rows: Rows | None = rng.permutation(len(y))
+        for n in instalments(self.max_subsets, 100):
+            yield Visit(
+                rows,
+                n_subsets=n,
+                subset_size=self.subset_size,
+                sampling="power",
+                exponents=(self.difficulty_exponent, self.age_exponent),
+            )
+            rows = None

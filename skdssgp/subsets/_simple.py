@@ -1,0 +1,109 @@
+"""Strategies that take no notice of how the programs are doing."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._validation import check_integer, check_number
+from ._blocks import Rows, class_rows
+from ._protocol import SubsetStrategy, Visit, Visits
+
+_SUBSETS_PER_VISIT = 20
+_BATCH = 8
+
+
+def instalments(total: int, size: int) -> Iterator[int]:
+    """``total`` in parts of at most ``size``. Each visit offers a champion to the archive."""
+    return (min(size, total - done) for done in range(0, total, size))
+
+
+def _independent_subsets(draw: Callable[[int], Rows], subset_size: int, n_subsets: int) -> Visits:
+    """``draw(n)`` gives the rows of ``n`` subsets, end to end."""
+    check_integer("subset_size", subset_size, 1)
+    check_integer("max_subsets", n_subsets, 1)
+    for in_batch in instalments(n_subsets, _BATCH * _SUBSETS_PER_VISIT):
+        yield [
+            Visit(draw(n), n_subsets=n, subset_size=subset_size, sampling="sequence")
+            for n in instalments(in_batch, _SUBSETS_PER_VISIT)
+        ]
+
+
+class FullData(SubsetStrategy):
+    """No selection: every tournament is run on all rows. This is the baseline.
+
+    It holds the whole table in memory, at 8 bytes a cell.
+
+    Parameters
+    ----------
+    max_subsets : int, default=1000
+        Rounds of six tournaments in a run.
+    """
+
+    def __init__(self, *, max_subsets: int = 1000) -> None:
+        self.max_subsets = max_subsets
+
+    def visits(self, y: NDArray[np.bool_], rng: np.random.Generator) -> Visits:
+        check_integer("max_subsets", self.max_subsets, 1)
+        # Shuffled, because the "wmw" fitness pairs each row with its neighbours.
+        rows: Rows | None = rng.permutation(len(y))
+        for n in instalments(self.max_subsets, 5 * _SUBSETS_PER_VISIT):
+            yield Visit(rows, n_subsets=n)
+            rows = None
+
+
+class RandomSubset(SubsetStrategy):
+    """Random subset selection: each subset is a uniform draw from all rows.
+
+    Parameters
+    ----------
+    subset_size : int, default=128
+        Rows in a subset.
+    max_subsets : int, default=10000
+        Subsets in a run.
+    """
+
+    def __init__(self, *, subset_size: int = 128, max_subsets: int = 10_000) -> None:
+        self.subset_size = subset_size
+        self.max_subsets = max_subsets
+
+    def visits(self, y: NDArray[np.bool_], rng: np.random.Generator) -> Visits:
+        def draw(n: int) -> Rows:
+            return rng.integers(len(y), size=n * self.subset_size)
+
+        return _independent_subsets(draw, self.subset_size, self.max_subsets)
+
+
+class ClassBalancedSubset(SubsetStrategy):
+    """Uniform draws within each class, with a fixed share of every subset for the rarer one.
+
+    With ``fitness="wmw"`` this is Doucette and Heywood's method for maximising AUC.
+
+    Parameters
+    ----------
+    subset_size : int, default=128
+        Rows in a subset.
+    minority_fraction : float, default=0.5
+        The share of a subset that goes to the rarer class.
+    max_subsets : int, default=10000
+        Subsets in a run.
+    """
+
+    def __init__(
+        self, *, subset_size: int = 128, minority_fraction: float = 0.5, max_subsets: int = 10_000
+    ) -> None:
+        self.subset_size = subset_size
+        self.minority_fraction = minority_fraction
+        self.max_subsets = max_subsets
+
+    def visits(self, y: NDArray[np.bool_], rng: np.random.Generator) -> Visits:
+        check_integer("subset_size", self.subset_size, 2)
+        check_number("minority_fraction", self.minority_fraction, 0, 1, strict=True)
+        rare, common = sorted(class_rows(y), key=len)
+        n_rare = min(max(round(self.minority_fraction * self.subset_size), 1), self.subset_size - 1)
+
+        def draw(n: int) -> Rows:
+            shapes = (n, n_rare), (n, self.subset_size - n_rare)
+            return np.hstack([rng.choice(rare, shapes[0]), rng.choice(common, shapes[1])]).ravel()
+
+        return _independent_subsets(draw, self.subset_size, self.max_subsets)
