@@ -1,0 +1,3 @@
+from ._estimators.balanced_block import BalancedBlockGPClassifier
+from ._estimators.cascade import CascadeGPClassifier
+from ._estimators.dss import DSSGPClassifier

@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from ._features import CategoryFeature, MissingFeature, NumericFeature
 from ._isa import FUNCTIONS, N_REGISTERS, WITH_THRESHOLD, Instruction, Op
 from ._kernels.layout import Alphabet
-from ._prediction import chunks
 from ._problem import Problem
 
 MAX_CUTS = 255
@@ -50,15 +49,14 @@ def _cuts_between(values: NDArray[np.float64], centre: float, scale: float) -> l
 
 def feature_cuts(problem: Problem, rng: np.random.Generator) -> list[NDArray[np.float64]]:
     """The thresholds of each feature; at least one."""
-    rows = problem.sample(min(_CUT_SAMPLE, 2**23 // max(len(problem.final), 1)), rng).rows
+    rows = problem.sample(min(_CUT_SAMPLE, 2**22 // max(len(problem.final), 1)), rng).rows
     columns = np.array([feature.column for feature in problem.final], np.int64)
-    windows = (problem.table.window(rows[c], columns) for c in chunks(len(rows), len(columns)))
-    cells = np.hstack([w.cells[np.ix_(w.rows, w.columns)].T for w in windows])
+    cells = problem.table.cells(rows, columns).T
     all_cuts = []
     for feature, column in zip(problem.final, cells, strict=True):
         match feature:
             case NumericFeature(_, fill, low, high, centre, scale):
-                values = np.where(np.isnan(column), fill, column.astype(np.float64))
+                values = np.where(np.isnan(column), fill, column)
                 cuts = _cuts_between(values.clip(low, high), centre, scale)
             case CategoryFeature(_, codes, missing, _):
                 levels = sorted({*codes, missing} if np.isnan(column).any() else set(codes))

@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 
@@ -26,3 +26,8 @@ class Control:
         if self.interrupted.is_set():
             raise KeyboardInterrupt
         return time.time() >= self.deadline
+
+    def share(self, parts: int) -> "Control":
+        """The first of ``parts`` equal shares of the time that is left."""
+        now = time.time()
+        return replace(self, deadline=now + (self.deadline - now) / parts)

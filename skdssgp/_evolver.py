@@ -76,6 +76,10 @@ class Evolver:
             loss=np.full(shape[0], np.inf),
         )
 
+    @property
+    def row_evaluations(self) -> int:
+        return int(self.run["row_evaluations"])
+
     def populate(self, seeds: Sequence[Program] = ()) -> None:
         """Start afresh, with random programs and, in the first places, the ``seeds``."""
         self.population.lengths[:] = 0

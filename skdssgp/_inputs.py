@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._features import CategoryFeature, Feature, MissingFeature
-from ._kernels.layout import CATEGORY, FEATURE, MISSING, NUMERIC, Source
+from ._kernels.layout import CATEGORY, FEATURE, MISSING, NUMERIC, FlatCells
 from ._table import Window
 
 
@@ -21,7 +21,7 @@ def _read_only(cells: NDArray[Any]) -> NDArray[Any]:
 _NO_SINGLES, _NO_DOUBLES = _read_only(np.empty(0, np.float32)), _read_only(np.empty(0))
 
 
-def source_of(window: Window) -> Source:
+def flatten(window: Window) -> FlatCells:
     cells, rows, columns = window
     flat = _read_only(cells)
     if cells.flags.c_contiguous:
@@ -29,8 +29,8 @@ def source_of(window: Window) -> Source:
     else:
         offsets = rows * 1, columns * cells.shape[0]
     if flat.dtype == np.float32:
-        return Source(flat, _NO_DOUBLES, *offsets)
-    return Source(_NO_SINGLES, flat, *offsets)
+        return FlatCells(flat, _NO_DOUBLES, *offsets)
+    return FlatCells(_NO_SINGLES, flat, *offsets)
 
 
 def aligned_zeros(size: int, dtype: type[np.floating]) -> NDArray[Any]:

@@ -81,3 +81,30 @@ class Model:
     @property
     def n_instructions(self) -> int:
         return sum(scorer.n_instructions for scorer in self.scorers)
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """What a warm start needs of one chain of layers, or of one boosted score.
+
+    ``survivors`` could take the place of the last program. The chain was best when it stopped at
+    program ``end``, with this ``loss``.
+    """
+
+    target: int
+    features: tuple[Feature, ...]
+    programs: tuple[Program, ...]
+    survivors: tuple[Program, ...] = ()
+    end: int = 0
+    loss: float = 0.0
+
+    def with_features(self, features: tuple[Feature, ...]) -> "Lineage":
+        """The same programs on updated features, of which new ones come last."""
+        old, added = len(self.features), len(features) - len(self.features)
+        moved = {k: k + added * (k >= old) for k in range(old + len(self.programs))}
+        return replace(
+            self,
+            features=features,
+            programs=tuple(program.renumbered(moved) for program in self.programs),
+            survivors=tuple(program.renumbered(moved) for program in self.survivors),
+        )

@@ -6,20 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 
-from ._inputs import Inputs, aligned_zeros, source_of
+from ._inputs import Inputs, aligned_zeros, flatten
 from ._isa import N_REGISTERS, Instruction, Op
 from ._kernels.lanes import WIDTH
 from ._kernels.prediction import STEP, TERM, predict
 from ._model import Model, Scorer
-from ._table import Table, Window
+from ._table import Table, Window, chunks
 
 Floats = NDArray[np.float64]
-
-
-def chunks(n_rows: int, n_columns: int) -> Iterator[slice]:
-    """Successive runs of rows, short enough to be converted at once and for Ctrl-C to be seen."""
-    size = min(max(2**21 // max(n_columns, 1), 1024), 2**15)
-    return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
 
 
 class PackedScorer:
@@ -45,7 +39,7 @@ class PackedScorer:
         scores, outputs = np.full(padded, float(self.scorer.bias)), np.empty((self.n_outputs, padded))
         n_slots = N_REGISTERS + len(self.inputs.features) + len(self.terms)
         predict(
-            source_of(window),
+            flatten(window),
             self.inputs.features,
             self.inputs.lookup,
             self.steps,
@@ -79,6 +73,7 @@ class Predictor:
     def __init__(self, model: Model) -> None:
         self.scorers = [PackedScorer(scorer) for scorer in model.scorers]
         self.used_columns = sorted({f.column for scorer in model.scorers for f in scorer.features})
+        self.cost = sum(len(s.steps) + 8 * len(s.inputs.features) + 50 for s in self.scorers)
 
     def scores(self, table: Table) -> Floats:
         """One score a row for two classes, else one for each class."""

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ._features import Feature
-from ._table import Table
+from ._table import Table, chunks
 
 Rows = NDArray[np.int64]
 
@@ -70,17 +70,27 @@ class Problem:
             return Sample(rows, self.positive, weights / weights.sum())
         n_rare = min(*self.counts, size // 2)
         sizes = (n_rare, size - n_rare) if self.counts[0] < self.counts[1] else (size - n_rare, n_rare)
-        parts = [
-            np.flatnonzero(self.positive == label)[rng.choice(count, n, replace=False, shuffle=False)]
-            for label, count, n in zip((False, True), self.counts, sizes, strict=True)
-        ]
+        parts = [self._draw(label, n, rng) for label, n in zip((False, True), sizes, strict=True)]
         rows = np.sort(np.concatenate(parts))
         positive = self.positive[rows]
         weights = self.weights_of(rows)
         for label in (False, True):
             own = positive == label
-            weights[own] *= self.counts[label] * self.mean_weights[label] / weights[own].sum()
+            total = self.counts[label] * self.mean_weights[label]
+            weights[own] *= total / max(weights[own].sum(), 1e-300)
         return Sample(rows, positive, weights / weights.sum())
+
+    def _draw(self, label: bool, n: int, rng: np.random.Generator) -> Rows:
+        """One row from each of ``n`` equal stretches of a class, found a chunk at a time."""
+        edges = np.arange(n + 1) * self.counts[label] // n
+        ranks = edges[:-1] + (rng.random(n) * np.diff(edges)).astype(np.int64)
+        rows, passed = [], 0
+        for chunk in chunks(len(self.positive), 1):
+            own = np.flatnonzero(self.positive[chunk] == label)
+            first, end = ranks.searchsorted([passed, passed + len(own)])
+            rows.append(own[ranks[first:end] - passed] + chunk.start)
+            passed += len(own)
+        return np.concatenate(rows)
 
     def partition(self, part: int, n_parts: int, seed: int) -> "Problem":
         """One of ``n_parts`` stratified shares. A class too small to share is in all of them."""
@@ -88,3 +98,25 @@ class Problem:
         classes = (rng.permutation(np.flatnonzero(self.positive == c)) for c in (False, True))
         shares = [rows[part::n_parts] if len(rows) >= n_parts else rows for rows in classes]
         return self.take(np.sort(np.concatenate(shares)))
+
+
+class Head(NamedTuple):
+    """The class that one score is to find, and its features as in `Problem`."""
+
+    target: int
+    features: tuple[Feature, ...]
+    final: tuple[Feature, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """Everything that grows with the rows. All the runs of a fit share one."""
+
+    table: Table
+    labels: NDArray[np.unsignedinteger]
+    weights: NDArray[np.float32] | None
+
+    def problem(self, head: Head) -> Problem:
+        return Problem(
+            self.table, head.features, head.final, self.labels == head.target, self.weights
+        )

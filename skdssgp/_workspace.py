@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ._inputs import Inputs, aligned_zeros, source_of
+from ._inputs import Inputs, aligned_zeros, flatten
 from ._kernels.genes import encode
 from ._kernels.interpreter import run_programs
 from ._kernels.lanes import WIDTH
@@ -57,7 +57,7 @@ class Workspace:
             tile * self.stride,
             self.stride,
             np.array(sizes, np.int64),
-            source_of(self.table.window(rows, self.inputs.columns)),
+            flatten(self.table.window(rows, self.inputs.columns)),
             self.inputs.features,
             self.inputs.lookup,
             *self.layers,

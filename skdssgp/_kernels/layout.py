@@ -67,7 +67,7 @@ RUN = np.dtype(
 )
 
 
-class Source(NamedTuple):
+class FlatCells(NamedTuple):
     """A table's cells as a flat array, in ``singles`` or ``doubles``; the other is empty."""
 
     singles: Array

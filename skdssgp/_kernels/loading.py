@@ -6,22 +6,22 @@ from .._isa import DIVISION_GUARD, N_REGISTERS
 from .compiler import entry, inner
 from .interpreter import execute
 from .lanes import WIDTH, absolute, load, maximum, minimum, store, where
-from .layout import CATEGORY, FIRST_INPUT, MISSING, TARGET, WEIGHT, Array, Source
+from .layout import CATEGORY, FIRST_INPUT, MISSING, TARGET, WEIGHT, Array, FlatCells
 from .operations import squash
 
 
 @inner
 def read_feature(
-    source: Source, features: Array, lookup: Array, k: int, first: int, count: int, out: Array
+    cells: FlatCells, features: Array, lookup: Array, k: int, first: int, count: int, out: Array
 ) -> None:
     """Put feature ``k`` of ``count`` rows in ``out``, in float64. Other lanes stay finite."""
-    feature, rows, column = features[k], source.row_offsets[first:], source.column_offsets[k]
-    if len(source.singles):
+    feature, rows, column = features[k], cells.row_offsets[first:], cells.column_offsets[k]
+    if len(cells.singles):
         for i in range(count):
-            out[i] = source.singles[np.uint64(rows[i] + column)]
+            out[i] = cells.singles[np.uint64(rows[i] + column)]
     else:
         for i in range(count):
-            out[i] = source.doubles[np.uint64(rows[i] + column)]
+            out[i] = cells.doubles[np.uint64(rows[i] + column)]
     if feature.kind == CATEGORY:
         for i in range(count):
             code = out[i]
@@ -50,7 +50,7 @@ def load_blocks(
     tile: int,
     stride: int,
     sizes: Array,
-    source: Source,
+    cells: FlatCells,
     features: Array,
     lookup: Array,
     layers: Array,
@@ -77,7 +77,7 @@ def load_blocks(
             for k in range(len(features) + len(layers)):
                 at = tile + (FIRST_INPUT + 2 * k) * WIDTH
                 if k < len(features):
-                    read_feature(source, features, lookup, k, first, count, scratch)
+                    read_feature(cells, features, lookup, k, first, count, scratch)
                     store(memory, at, load(scratch, 0))
                 else:
                     p = k - len(features)

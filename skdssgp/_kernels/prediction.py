@@ -6,7 +6,7 @@ from .._isa import LIMIT, N_REGISTERS
 from .compiler import entry
 from .genes import ADD, ADD_SCALED, LOAD, MUL, SUB
 from .lanes import WIDTH, load, maximum, minimum, store
-from .layout import Array, Source
+from .layout import Array, FlatCells
 from .loading import read_feature
 from .operations import nonlinear, squash
 
@@ -17,7 +17,7 @@ TERM = np.dtype([("end", "i8"), ("squashed", "i8"), ("weight", "f8")])
 
 @entry
 def predict(
-    source: Source,
+    cells: FlatCells,
     features: Array,
     lookup: Array,
     steps: Array,
@@ -31,12 +31,12 @@ def predict(
 
     Both are padded to whole tiles. ``slots`` has room for the registers and every input.
     """
-    n_rows, first_kept = len(source.row_offsets), len(terms) - len(outputs)
+    n_rows, first_kept = len(cells.row_offsets), len(terms) - len(outputs)
     for first in range(0, n_rows, WIDTH):
         count = WIDTH if n_rows - first > WIDTH else n_rows - first
         for k in range(len(features)):
             read_feature(
-                source, features, lookup, k, first, count, slots[(N_REGISTERS + k) * WIDTH :]
+                cells, features, lookup, k, first, count, slots[(N_REGISTERS + k) * WIDTH :]
             )
         start = 0
         for p in range(len(terms)):

@@ -1,0 +1,115 @@
+"""One program, trained on blocks in which the rare class has a fixed share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..subsets import BalancedBlockDSS, SubsetStrategy
+from .docstrings import documented
+from .paper import ARITHMETIC
+from .streaming import StreamingClassifier
+
+
+@documented
+class BalancedBlockGPClassifier(StreamingClassifier):
+    """A linear program evolved on class-balanced blocks, for data with a rare class.
+
+    This is Balanced Block DSS (Curry, Lichodzijewski and Heywood, 2007), with the settings of
+    that paper. Calibration undoes the balancing; to favour the rare class in the predictions too,
+    set ``class_weight="balanced"``.
+
+    Parameters
+    ----------
+    subset_size : int, default=50
+        Rows in a subset.
+    block_size : int, default=1000
+        Rows in a block.
+    minority_fraction : float, default=0.375
+        The share of a block that goes to the rarer class.
+    difficulty_weight : float, default=0.7
+        The weight of difficulty against age in choosing partitions and rows.
+    max_blocks : int, default=1000
+        The most blocks in a run.
+    max_subsets : int, default=100
+        The most subsets drawn from one block.
+    tol : float, default=0.0025
+        A run stops when the errors of both classes have settled to within this. Zero turns that
+        off.
+    {search}
+    n_runs : int, default=4
+        Independent seeds.
+    {combining}
+    {common}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_classification
+    >>> from skdssgp import BalancedBlockGPClassifier
+    >>> X, y = make_classification(5000, weights=[0.97], random_state=0)
+    >>> model = BalancedBlockGPClassifier(class_weight="balanced", random_state=0).fit(X, y)
+    >>> bool(model.runs_["degenerate"].any())
+    False
+    """
+
+    def __init__(
+        self,
+        *,
+        subset_size: int = 50,
+        block_size: int = 1000,
+        minority_fraction: float = 0.375,
+        difficulty_weight: float = 0.7,
+        max_blocks: int = 1000,
+        max_subsets: int = 100,
+        tol: float = 0.0025,
+        population_size: int = 125,
+        function_set: Sequence[str] = ARITHMETIC,
+        fitness: str = "sse",
+        n_runs: int = 4,
+        combine: str = "best",
+        partition_rows: bool = False,
+        calibrate: bool = True,
+        scale: bool = True,
+        class_weight: Any = None,
+        categorical_features: Any = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.subset_size = subset_size
+        self.block_size = block_size
+        self.minority_fraction = minority_fraction
+        self.difficulty_weight = difficulty_weight
+        self.max_blocks = max_blocks
+        self.max_subsets = max_subsets
+        self.tol = tol
+        self.population_size = population_size
+        self.function_set = function_set
+        self.fitness = fitness
+        self.n_runs = n_runs
+        self.combine = combine
+        self.partition_rows = partition_rows
+        self.calibrate = calibrate
+        self.scale = scale
+        self.class_weight = class_weight
+        self.categorical_features = categorical_features
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _strategy(self) -> SubsetStrategy:
+        return BalancedBlockDSS(
+            subset_size=self.subset_size,
+            block_size=self.block_size,
+            minority_fraction=self.minority_fraction,
+            difficulty_weight=self.difficulty_weight,
+            max_blocks=self.max_blocks,
+            max_subsets=self.max_subsets,
+            tol=self.tol,
+        )

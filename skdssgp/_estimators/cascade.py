@@ -1,0 +1,97 @@
+"""Layers of programs, each of which can read those before it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from .._validation import check_integer
+from ..subsets import SubsetStrategy
+from .docstrings import documented
+from .paper import ARITHMETIC, PaperClassifier, configured_strategy
+
+
+@documented
+class CascadeGPClassifier(PaperClassifier):
+    """A cascade of linear programs, each evolved with dynamic subset selection.
+
+    Each layer's output becomes an input of the later ones. The model ends at the layer with the
+    least squared error on the training rows, and drops the layers which that one does not read.
+
+    Parameters
+    ----------
+    n_layers : int, default=16
+        Layers to evolve. With ``warm_start``, raising it adds layers.
+    {strategy}
+    {search}
+    n_runs : int, default=1
+        Restarts of each layer; with ``combine="vote"``, whole cascades.
+    {combining}
+    {common}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from skdssgp import CascadeGPClassifier
+    >>> X, y = load_wine(return_X_y=True)
+    >>> CascadeGPClassifier(n_layers=4, random_state=0).fit(X, y).score(X, y) > 0.95
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        n_layers: int = 16,
+        strategy: SubsetStrategy | None = None,
+        subset_size: int | None = None,
+        block_size: int | None = None,
+        difficulty_weight: float | None = None,
+        max_blocks: int | None = None,
+        max_subsets: int | None = None,
+        population_size: int = 125,
+        function_set: Sequence[str] = ARITHMETIC,
+        fitness: str = "sse",
+        n_runs: int = 1,
+        combine: str = "best",
+        partition_rows: bool = False,
+        calibrate: bool = True,
+        scale: bool = True,
+        class_weight: Any = None,
+        categorical_features: Any = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.n_layers = n_layers
+        self.strategy = strategy
+        self.subset_size = subset_size
+        self.block_size = block_size
+        self.difficulty_weight = difficulty_weight
+        self.max_blocks = max_blocks
+        self.max_subsets = max_subsets
+        self.population_size = population_size
+        self.function_set = function_set
+        self.fitness = fitness
+        self.n_runs = n_runs
+        self.combine = combine
+        self.partition_rows = partition_rows
+        self.calibrate = calibrate
+        self.scale = scale
+        self.class_weight = class_weight
+        self.categorical_features = categorical_features
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _strategy(self) -> SubsetStrategy:
+        return configured_strategy(self)
+
+    def _depth(self) -> int:
+        check_integer("n_layers", self.n_layers, 1, 1000)
+        return self.n_layers

@@ -1,0 +1,82 @@
+"""The parts of the classifiers' docstrings that they share."""
+
+from typing import TypeVar
+
+T = TypeVar("T", bound=type)
+
+_PARTS = {
+    "strategy": """strategy : SubsetStrategy, default=None
+        Chooses the rows that evolution sees. None means ``HierarchicalDSS()``. The parameters of
+        an instance can be tuned as ``strategy__name``. The next five go to a clone of it; None
+        keeps its own value, and setting one that it does not have is an error.
+    subset_size : int, default=None
+        Rows in a subset; 50 in the default strategy.
+    block_size : int, default=None
+        Rows in a block; 1000 in the default strategy.
+    difficulty_weight : float, default=None
+        The chance that a row is drawn for its difficulty and not its age; 0.7 by default.
+    max_blocks : int, default=None
+        Blocks in a run; 1000 in the default strategy.
+    max_subsets : int, default=None
+        The most subsets drawn from one block; 100 in the default strategy.""",
+    "search": """population_size : int, default=125
+        Programs in the population.
+    function_set : sequence of str, default=("add", "sub", "mul", "div")
+        What programs are made of. There are also "min", "max", "abs", "compare", "gate", "hinge"
+        and "real", which gives real-valued constants.
+    fitness : {"sse", "wmw", "error"}, default="sse"
+        Squared error, the Wilcoxon-Mann-Whitney estimate of AUC, or misclassified weight.""",
+    "combining": """combine : {"best", "vote"}, default="best"
+        Keep the best run, or average the squashed outputs of all.
+    partition_rows : bool, default=False
+        With ``combine="vote"``, train each run on its own share of the rows.
+    calibrate : bool, default=True
+        Map the output to honest probabilities. If False, the score is the raw output.
+    scale : bool, default=True
+        Centre and scale the numeric columns, and clip them to their training range.""",
+    "common": """class_weight : dict or "balanced", default=None
+        Weights of the classes, by label. They multiply ``sample_weight``, and act on the
+        probabilities too.
+    categorical_features : array-like of str, int or bool, default=None
+        Numeric columns that hold category codes. Text and category columns need no listing.
+    max_time : float, default=None
+        Seconds after which the best model so far is returned. A fit that it cuts short is not
+        reproducible.
+    warm_start : bool, default=False
+        Go on from the programs of the last fit.
+    n_jobs : int, default=None
+        Runs at a time, in threads unless joblib is told otherwise; -1 uses all cores. It does not
+        change the model.
+    random_state : int, RandomState or Generator, default=None
+        An integer makes the fit reproducible.
+    verbose : int, default=0
+        If not zero, show a progress bar.""",
+    "attributes": """classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        The names of the columns, if they had any.
+    n_instructions_ : int
+        Effective instructions in the whole model.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        How far shuffling each column moves the probabilities of the training rows. They sum to
+        one, unless the model is constant.
+    runs_ : dict of ndarray
+        One entry for each run of the last fit: ``seed``, ``class_index`` (of the class that it
+        takes as positive), ``layer``, ``kept``, ``training_error``, ``detection_rate``,
+        ``false_positive_rate``, ``degenerate``, ``n_instructions``, ``row_evaluations`` and
+        ``fit_time``.
+    history_ : dict of ndarray
+        At most 128 points for each run: ``run`` (its place in ``runs_``), ``step``,
+        ``row_evaluations``, ``time`` and ``loss``.
+    hardness_ : dict of ndarray
+        For the last run that was kept, the ``block_error`` on a sample of its visits to each
+        ``block``, and each of the 100 hardest ``row`` numbers with its ``row_difficulty``.""",
+}
+
+
+def documented(cls: T) -> T:
+    for name, text in _PARTS.items():
+        cls.__doc__ = (cls.__doc__ or "").replace(f"{{{name}}}", text)
+    return cls

@@ -1,0 +1,89 @@
+"""One program, trained on the subsets that a strategy chooses."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..subsets import SubsetStrategy
+from .docstrings import documented
+from .paper import ARITHMETIC, configured_strategy
+from .streaming import StreamingClassifier
+
+
+@documented
+class DSSGPClassifier(StreamingClassifier):
+    """A linear program evolved with dynamic subset selection.
+
+    By default this is RSS-DSS (Curry, Lichodzijewski and Heywood, 2007), with the search settings
+    of that paper. More than two classes get one program each.
+
+    Parameters
+    ----------
+    {strategy}
+    {search}
+    n_runs : int, default=4
+        Independent seeds.
+    {combining}
+    {common}
+
+    Attributes
+    ----------
+    {attributes}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from skdssgp import DSSGPClassifier
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> DSSGPClassifier(random_state=0).fit(X, y).score(X, y) > 0.95
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        strategy: SubsetStrategy | None = None,
+        subset_size: int | None = None,
+        block_size: int | None = None,
+        difficulty_weight: float | None = None,
+        max_blocks: int | None = None,
+        max_subsets: int | None = None,
+        population_size: int = 125,
+        function_set: Sequence[str] = ARITHMETIC,
+        fitness: str = "sse",
+        n_runs: int = 4,
+        combine: str = "best",
+        partition_rows: bool = False,
+        calibrate: bool = True,
+        scale: bool = True,
+        class_weight: Any = None,
+        categorical_features: Any = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.strategy = strategy
+        self.subset_size = subset_size
+        self.block_size = block_size
+        self.difficulty_weight = difficulty_weight
+        self.max_blocks = max_blocks
+        self.max_subsets = max_subsets
+        self.population_size = population_size
+        self.function_set = function_set
+        self.fitness = fitness
+        self.n_runs = n_runs
+        self.combine = combine
+        self.partition_rows = partition_rows
+        self.calibrate = calibrate
+        self.scale = scale
+        self.class_weight = class_weight
+        self.categorical_features = categorical_features
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _strategy(self) -> SubsetStrategy:
+        return configured_strategy(self)

@@ -1,0 +1,83 @@
+"""`partial_fit`, for the two classifiers that hold a single program."""
+
+from dataclasses import replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .._features import Column
+from .._reservoir import Reservoir
+from .._table import declared_categorical, open_source, read_training_table
+from .._targets import encode_labels, find_classes, read_labels, read_weights
+from .paper import PaperClassifier
+
+
+class StreamingClassifier(PaperClassifier):
+    _reservoir: Reservoir
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        super().fit(X, y, sample_weight)
+        vars(self).pop("_reservoir", None)
+        return self
+
+    def partial_fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        classes: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
+        """Go on evolving with one more chunk of rows.
+
+        The estimator keeps a uniform sample of the chunks so far, of about 50,000 rows at most
+        and with extra room for rare classes. Each call updates the sample and evolves the best
+        programs further on it. So a chunk may have one class only, or new categories.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The chunk, in any form that ``fit`` takes.
+        y : array-like of shape (n_samples,)
+            Its labels.
+        classes : array-like, default=None
+            All the labels of the stream. Needed on the first call.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Weights of the rows.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        deadline, resume = self._start(), self.__sklearn_is_fitted__()
+        source = open_source(X)
+        if classes is None and not resume:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        known = self.classes_ if classes is None else find_classes(np.asarray(classes))
+        if len(known) < 2:
+            raise ValueError("classes has only one class; two are needed.")
+        declared = declared_categorical(source, self.categorical_features)
+        if resume:
+            if known.tolist() != self.classes_.tolist():
+                raise ValueError(f"classes={classes!r} is not the same as on the last call.")
+            self._check_columns(source)
+            columns = self._model.columns
+            declared |= {k for k, column in enumerate(columns) if column.categories is not None}
+            source = replace(source, names=_names(columns), named=self._model.named)
+        codes = encode_labels(read_labels(y, source.n_rows), known)
+        weights = read_weights(1.0 if sample_weight is None else sample_weight, source.n_rows)
+        assert weights is not None
+
+        reservoir = getattr(self, "_reservoir", Reservoir.empty(len(source.names), len(known)))
+        rng = np.random.default_rng([self._seed(), self._n_fits if resume else 0, 1])
+        reservoir = reservoir.after(source, codes, weights, rng)
+        table = read_training_table(replace(source, data=reservoir.cells), sorted(declared))
+        weights = reservoir.representative_weights()
+        self._train(table, known, reservoir.labels, weights, self._learn, self.scale, resume, deadline)
+        self._reservoir = reservoir
+        return self
+
+
+def _names(columns: tuple[Column, ...]) -> tuple[str, ...]:
+    return tuple(column.name for column in columns)
