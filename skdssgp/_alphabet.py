@@ -71,11 +71,16 @@ class Vocabulary:
     """An `Alphabet` for the kernels, and the way back from its float32 thresholds."""
 
     def __init__(
-        self, ops: tuple[Op, ...], problem: Problem, n_layers: int, rng: np.random.Generator
+        self,
+        ops: tuple[Op, ...],
+        problem: Problem,
+        n_layers: int,
+        rng: np.random.Generator,
+        always_cut: bool = False,
     ) -> None:
         n_inputs = len(problem.features) + n_layers
         self.cuts = []
-        if WITH_THRESHOLD.intersection(ops):
+        if always_cut or WITH_THRESHOLD.intersection(ops):
             self.cuts = feature_cuts(problem, rng) + [_LAYER_CUTS] * n_layers
         self.alphabet = Alphabet(
             np.array(ops, np.int64),

@@ -72,7 +72,9 @@ class Chain:
 
     def lineage(self) -> Lineage:
         layers, survivors = tuple(self.layers), tuple(self.survivors)
-        return Lineage(self.head.target, self.head.final, layers, survivors, self.end, self.squared_error)
+        return Lineage(
+            self.head.target, self.head.final, layers, survivors, self.end, self.squared_error
+        )
 
 
 def _job(
@@ -82,12 +84,23 @@ def _job(
     if plan.partition_rows:
         problem = problem.partition(chain.part, plan.n_runs, partition_seed)
     return evolve(
-        problem, plan.search, plan.strategy, plan.criterion, chain.layers, chain.survivors, seed, control
+        problem,
+        plan.search,
+        plan.strategy,
+        plan.criterion,
+        chain.layers,
+        chain.survivors,
+        seed,
+        control,
     )
 
 
 def grow_chains(
-    pool: Pool, plan: Plan, heads: Sequence[Head], earlier: Sequence[Lineage], rng: np.random.Generator
+    pool: Pool,
+    plan: Plan,
+    heads: Sequence[Head],
+    earlier: Sequence[Lineage],
+    rng: np.random.Generator,
 ) -> list[Chain]:
     n_chains, n_restarts = (plan.n_runs, 1) if plan.vote else (1, plan.n_runs)
     chains = [Chain(head, part) for part in range(n_chains) for head in heads]
@@ -115,7 +128,11 @@ def grow_chains(
 
 
 def assemble(
-    data: TrainingSet, plan: Plan, chains: Sequence[Chain], one_of_many: bool, rng: np.random.Generator
+    data: TrainingSet,
+    plan: Plan,
+    chains: Sequence[Chain],
+    one_of_many: bool,
+    rng: np.random.Generator,
 ) -> Scorer:
     """One class's chains as a scorer."""
     head = chains[0].head

@@ -86,10 +86,14 @@ def side_by_side(
 ) -> PackedScorer:
     """Gives the outputs of ``programs``, each of which may read the ``layers``."""
     weights = (0.0,) * len(layers) + (1.0,) * len(programs)
-    return PackedScorer(Scorer(problem.features, (*layers, *programs), weights).pruned(), len(programs))
+    return PackedScorer(
+        Scorer(problem.features, (*layers, *programs), weights).pruned(), len(programs)
+    )
 
 
-def _tally(outputs: Floats, thresholds: Floats, positive: NDArray[np.bool_], weights: Floats) -> Floats:
+def tally(
+    outputs: Floats, thresholds: Floats, positive: NDArray[np.bool_], weights: Floats
+) -> Floats:
     """For each program, the sums that a verdict is made from."""
     on_positive, on_negative = weights * positive, weights * ~positive
     targets = np.where(positive, 1.0, -1.0)
@@ -109,8 +113,8 @@ def _tally(outputs: Floats, thresholds: Floats, positive: NDArray[np.bool_], wei
     )
 
 
-def _verdict(tally: Floats, auc_loss: float | None) -> Verdict:
-    detected, positive, alarms, negative, n_above_zero, n_rows, squared = tally.tolist()
+def verdict_of(sums: Floats, auc_loss: float | None) -> Verdict:
+    detected, positive, alarms, negative, n_above_zero, n_rows, squared = sums.tolist()
     error = (positive - detected + alarms) / (positive + negative)
     return Verdict(
         loss=error if auc_loss is None else auc_loss,
@@ -140,7 +144,7 @@ def crown(
     order = np.lexsort(([len(program) for program in shortlist], losses.round(12)))
     is_everything = len(sample.rows) == problem.table.n_rows
     finalists = order[: 1 if is_everything or criterion.auc else N_FINALISTS]
-    tallies = _tally(outputs[finalists], thresholds[finalists], sample.positive, sample.weights)
+    tallies = tally(outputs[finalists], thresholds[finalists], sample.positive, sample.weights)
     if not is_everything:
         packed = side_by_side(problem, layers, [shortlist[i] for i in finalists])
         exact = np.zeros_like(tallies)
@@ -148,12 +152,12 @@ def crown(
             if control.expired:
                 break
             positive, weights = problem.positive[chunk], problem.weights_of(chunk)
-            exact += _tally(some, thresholds[finalists], positive, weights)
+            exact += tally(some, thresholds[finalists], positive, weights)
         else:
             tallies = exact
     verdicts = [
-        _verdict(tally, float(losses[i]) if criterion.auc else None)
-        for i, tally in zip(finalists, tallies, strict=True)
+        verdict_of(sums, float(losses[i]) if criterion.auc else None)
+        for i, sums in zip(finalists, tallies, strict=True)
     ]
     best = min(range(len(verdicts)), key=lambda i: verdicts[i].loss)
     ranked = [finalists[best], *(i for i in order if i != finalists[best])]

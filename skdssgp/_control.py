@@ -27,7 +27,7 @@ class Control:
             raise KeyboardInterrupt
         return time.time() >= self.deadline
 
-    def share(self, parts: int) -> "Control":
-        """The first of ``parts`` equal shares of the time that is left."""
+    def share(self, fraction: float) -> "Control":
+        """A control that has this much of the time that is left."""
         now = time.time()
-        return replace(self, deadline=now + (self.deadline - now) / parts)
+        return replace(self, deadline=now + (self.deadline - now) * fraction)

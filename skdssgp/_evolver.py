@@ -82,10 +82,10 @@ class Evolver:
 
     def populate(self, seeds: Sequence[Program] = ()) -> None:
         """Start afresh, with random programs and, in the first places, the ``seeds``."""
-        self.population.lengths[:] = 0
-        for member, program in enumerate(seeds[: self.size]):
-            self.population.genes[member, : len(program)] = encode(program)
-            self.population.lengths[member] = len(program)
+        genes, lengths, seeds = self.population.genes, self.population.lengths, seeds[: self.size]
+        lengths[:] = 0
+        lengths[: len(seeds)] = [len(seed) for seed in seeds]
+        genes[np.arange(genes.shape[1]) < lengths[:, None]] = encode(seeds)
         self.run["working_page"], self.run["earlier_loss"] = 1, np.inf
         populate(self.population, self._runs, self.vocabulary.alphabet, self._rng)
 
@@ -130,7 +130,9 @@ class Evolver:
                 return
             yield batch
             try:
-                handed = plan.send(batch.outcomes if isinstance(handed, list) else batch.outcomes[0])
+                handed = plan.send(
+                    batch.outcomes if isinstance(handed, list) else batch.outcomes[0]
+                )
             except StopIteration:
                 return
 

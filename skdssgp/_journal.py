@@ -1,12 +1,11 @@
 """A record of one run that stays small however long the run is."""
 
 import time
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-
-from ._table import Table
 
 MAX_ENTRIES = 128
 N_HARD_ROWS = 100
@@ -57,7 +56,9 @@ class Journal:
             hardest = difficulty.argpartition(-N_HARD_ROWS)[-N_HARD_ROWS:]  # type: ignore[assignment]
         ends = int(block[0]), int(block[-1])
         progress = self._step, row_evaluations, self.elapsed, loss
-        self._entries.append(_Entry(*progress, ends, block_error, rows[hardest], difficulty[hardest]))
+        self._entries.append(
+            _Entry(*progress, ends, block_error, rows[hardest], difficulty[hardest])
+        )
         if len(self._entries) > MAX_ENTRIES:
             self._entries, self._interval = self._entries[::2], 2 * self._interval
 
@@ -65,8 +66,11 @@ class Journal:
         names = "step", "row_evaluations", "time", "loss"
         return {name: np.array([getattr(e, name) for e in self._entries]) for name in names}
 
-    def hardness(self, table: Table) -> Columns:
-        """The blocks, numbered as first seen, and the rows that were most often drawn and missed."""
+    def hardness(self, original: Callable[[NDArray[np.int64]], NDArray[np.int64]]) -> Columns:
+        """The blocks, numbered as first seen, and the rows that were most often drawn and missed.
+
+        ``original`` gives the numbers of rows in the user's data.
+        """
         numbers: dict[tuple[int, int], int] = {}
         rows = np.concatenate([np.empty(0, np.int64), *(e.rows for e in self._entries)])
         distinct, which = np.unique(rows, return_inverse=True)
@@ -76,6 +80,6 @@ class Journal:
         return {
             "block": np.array([numbers.setdefault(e.block, len(numbers)) for e in self._entries]),
             "block_error": np.array([e.block_error for e in self._entries]),
-            "row": table.original(distinct[hardest]),
+            "row": original(distinct[hardest]),
             "row_difficulty": totals[hardest],
         }

@@ -20,26 +20,32 @@ Job = Callable[[TrainingSet, Control], Any]
 
 
 class Pool:
-    def __init__(self, data: TrainingSet, n_jobs: int | None, control: Control, progress: Progress) -> None:
+    def __init__(
+        self, data: TrainingSet, n_jobs: int | None, control: Control, progress: Progress
+    ) -> None:
         self.data, self.control, self.progress = data, control, progress
         self.n_jobs, self._shared = n_jobs, _share(data)
 
-    def map(self, rounds: Sequence[Sequence[Job]]) -> list[list[Any]]:
+    def map(self, rounds: Sequence[Sequence[Job]], time_share: float = 1.0) -> list[list[Any]]:
         """Run all the jobs, and return their results in the same shape.
 
-        The jobs of a round share the time that is left. Those of the first round always run; a
+        The jobs of a round share ``time_share`` of the time that is left. Those of the first round always run; a
         later one gives None if the time is up before it starts.
         """
         n_workers = effective_n_jobs(self.n_jobs)
+        control = self.control.share(time_share)
         calls = [
-            delayed(_call)(job, self._shared, self.control, -(-(len(jobs) - i) // n_workers), r > 0)
+            delayed(_call)(job, self._shared, control, -(-(len(jobs) - i) // n_workers), r > 0)
             for r, jobs in enumerate(rounds)
             for i, job in enumerate(jobs)
         ]
         backend = get_active_backend(prefer="threads")[0]
         streams = self.progress.shown and backend.supports_return_generator
         parallel = Parallel(
-            self.n_jobs, prefer="threads", batch_size=1, return_as="generator" if streams else "list"
+            self.n_jobs,
+            prefer="threads",
+            batch_size=1,
+            return_as="generator" if streams else "list",
         )
         with self._stopping_threads():
             results = iter([self.progress.count(result) for result in parallel(calls)])
@@ -56,12 +62,15 @@ class Pool:
             raise
         finally:
             for thread in set(threading.enumerate()) - before:
-                if type(thread).__name__ == "DummyProcess" and thread._parent is threading.current_thread():  # type: ignore[attr-defined]
+                if (
+                    type(thread).__name__ == "DummyProcess"
+                    and thread._parent is threading.current_thread()
+                ):  # type: ignore[attr-defined]
                     thread.join(timeout=2)
 
 
 def _call(job: Job, data: TrainingSet, control: Control, parts: int, optional: bool) -> Any:
-    return None if optional and control.expired else job(data, control.share(parts))
+    return None if optional and control.expired else job(data, control.share(1 / parts))
 
 
 def _share(data: TrainingSet) -> Any:

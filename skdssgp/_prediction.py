@@ -36,7 +36,10 @@ class PackedScorer:
         """The score before calibration, and the outputs that were asked for."""
         n_rows = len(window.rows)
         padded = n_rows + -n_rows % WIDTH
-        scores, outputs = np.full(padded, float(self.scorer.bias)), np.empty((self.n_outputs, padded))
+        scores, outputs = (
+            np.full(padded, float(self.scorer.bias)),
+            np.empty((self.n_outputs, padded)),
+        )
         n_slots = N_REGISTERS + len(self.inputs.features) + len(self.terms)
         predict(
             flatten(window),

@@ -34,7 +34,9 @@ def significant(value: float, digits: int) -> float:
     return float(f"{value:.{digits}g}")
 
 
-def numeric_feature(column: int, values: NDArray[np.float64], low: float, high: float) -> NumericFeature:
+def numeric_feature(
+    column: int, values: NDArray[np.float64], low: float, high: float
+) -> NumericFeature:
     """Centre and scale come from quantiles, which outliers cannot move; both are kept short."""
     values = np.sort(values[~np.isnan(values)])
     centre = float(values[len(values) // 2]) if len(values) else low

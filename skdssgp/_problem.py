@@ -69,7 +69,9 @@ class Problem:
             weights = self.weights_of(rows)
             return Sample(rows, self.positive, weights / weights.sum())
         n_rare = min(*self.counts, size // 2)
-        sizes = (n_rare, size - n_rare) if self.counts[0] < self.counts[1] else (size - n_rare, n_rare)
+        sizes = (
+            (n_rare, size - n_rare) if self.counts[0] < self.counts[1] else (size - n_rare, n_rare)
+        )
         parts = [self._draw(label, n, rng) for label, n in zip((False, True), sizes, strict=True)]
         rows = np.sort(np.concatenate(parts))
         positive = self.positive[rows]
@@ -115,6 +117,10 @@ class TrainingSet:
     table: Table
     labels: NDArray[np.unsignedinteger]
     weights: NDArray[np.float32] | None
+    validation: "TrainingSet | None" = None
+
+    def validation_problem(self, head: Head) -> Problem | None:
+        return self.validation and self.validation.problem(head._replace(features=head.final))
 
     def problem(self, head: Head) -> Problem:
         return Problem(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from ._isa import N_REGISTERS, WITH_CONSTANT, WITHOUT_OPERAND, Instruction, Op
+from ._isa import N_REGISTERS, WITH_CONSTANT, WITH_THRESHOLD, WITHOUT_OPERAND, Instruction, Op
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,17 @@ class Program:
     @property
     def inputs(self) -> set[int]:
         return {i.source - N_REGISTERS for i in self.instructions if i.source >= N_REGISTERS}
+
+    def rounded(self) -> "Program":
+        """With three digits in each constant, other than a threshold on an input."""
+        return Program(
+            tuple(
+                i
+                if i.op in WITH_THRESHOLD and i.source >= N_REGISTERS
+                else i._replace(constant=float(f"{i.constant:.3g}"))
+                for i in self.instructions
+            )
+        )
 
     def renumbered(self, inputs: Mapping[int, int]) -> "Program":
         """The same program, reading input ``inputs[k]`` where it read input ``k``."""

@@ -1,13 +1,12 @@
 """The fitted attributes that tell how a fit went."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ._journal import Columns
-from ._prediction import Predictor, probabilities
+from ._prediction import Floats, Predictor
 from ._preprocessing import spread_rows
 from ._run import Run
 from ._table import Table
@@ -45,7 +44,8 @@ def run_table(entries: Sequence[Entry]) -> Columns:
 
 def history_table(entries: Sequence[Entry]) -> Columns:
     parts = [
-        e.run.history | {"run": np.full(len(e.run.history["step"]), i)} for i, e in enumerate(entries)
+        e.run.history | {"run": np.full(len(e.run.history["step"]), i)}
+        for i, e in enumerate(entries)
     ]
     return {
         name: np.concatenate([[], *(part[name] for part in parts)]).astype(kind)
@@ -59,20 +59,29 @@ def hardness_table(entries: Sequence[Entry]) -> Columns:
     return {name: np.array(last.get(name, []), kind) for name, kind in HARDNESS_TYPES.items()}
 
 
-def importances(predictor: Predictor, table: Table) -> NDArray[np.float64]:
-    """How far shuffling each column moves the probabilities, as shares of the total."""
-    result, used = np.zeros(len(table.columns)), np.array(predictor.used_columns, np.int64)
+def importances(
+    predictor: Predictor,
+    table: Table,
+    probabilities_of: Callable[[Table], Floats],
+    max_rows: int = 2048,
+) -> Floats:
+    """How far shuffling each column moves the probabilities, as shares of the total.
+
+    ``probabilities_of`` gives those of several models, by model, row and class.
+    """
+    used = np.array(predictor.used_columns, np.int64)
     # The cost grows with the columns times the size of the model, so large models get fewer rows.
-    size = np.clip(2**26 // (len(used) * predictor.cost + 1), 64, 2048)
+    size = np.clip(2**26 // (len(used) * predictor.cost + 1), 64, max_rows)
     cells = table.cells(spread_rows(table.n_rows, int(size)), used)
-    places = np.zeros(len(result), np.int64)
+    places = np.zeros(len(table.columns), np.int64)
     places[used] = np.arange(len(used))
     sample = Table(cells, table.columns, table.named, places=places)
-    baseline = probabilities(predictor.scores(sample))
+    baseline = probabilities_of(sample)
+    moved = np.zeros((len(baseline), len(places)))
     order = np.random.default_rng(0).permutation(len(cells))
     for column, values in zip(used, cells.T, strict=True):
         own = values.copy()
         values[:] = own[order]
-        result[column] = np.abs(probabilities(predictor.scores(sample)) - baseline).sum()
+        moved[:, column] = np.abs(probabilities_of(sample) - baseline).sum(axis=(1, 2))
         values[:] = own
-    return result / result.sum() if result.any() else result
+    return moved / np.maximum(moved.sum(axis=1, keepdims=True), 1e-300)

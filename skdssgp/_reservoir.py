@@ -28,7 +28,9 @@ class Reservoir:
     @classmethod
     def empty(cls, n_columns: int, n_classes: int) -> "Reservoir":
         nothing = np.empty(0)
-        return cls(np.empty((0, n_columns)), np.empty(0, np.uint8), nothing, nothing, np.zeros(n_classes))
+        return cls(
+            np.empty((0, n_columns)), np.empty(0, np.uint8), nothing, nothing, np.zeros(n_classes)
+        )
 
     def after(
         self,
@@ -40,13 +42,21 @@ class Reservoir:
         rows = np.flatnonzero(weights)
         totals = self.totals + np.bincount(labels, weights, len(self.totals))
         keys = np.append(self.keys, rng.random(len(rows)))
-        labels, weights = np.append(self.labels, labels[rows]), np.append(self.weights, weights[rows])
+        labels, weights = (
+            np.append(self.labels, labels[rows]),
+            np.append(self.weights, weights[rows]),
+        )
         size = min(MAX_ROWS, max(MAX_CELLS // self.cells.shape[1], 200))
         order = keys.argsort()
-        by_class = (order[labels[order] == c][: max(size // (5 * len(totals)), 1)] for c in range(len(totals)))
+        by_class = (
+            order[labels[order] == c][: max(size // (5 * len(totals)), 1)]
+            for c in range(len(totals))
+        )
         kept = np.unique(np.concatenate([order[:size], *by_class]))
         old, new = kept[kept < len(self.keys)], kept[kept >= len(self.keys)] - len(self.keys)
-        cells = np.concatenate([self.cells[old], source.objects(rows[new])]) if len(new) else self.cells
+        cells = (
+            np.concatenate([self.cells[old], source.objects(rows[new])]) if len(new) else self.cells
+        )
         return Reservoir(cells, labels[kept], weights[kept], keys[kept], totals)
 
     def representative_weights(self) -> NDArray[np.float64]:

@@ -96,13 +96,20 @@ def evolve(
             best = min(best, loss)
             if journal.is_due():
                 block = batch.blocks.rows[start : start + size]
-                journal.note(evolver.row_evaluations, best, block, outcome.error, block[outcome.subset], outcome.difficulty)
+                journal.note(
+                    evolver.row_evaluations,
+                    best,
+                    block,
+                    outcome.error,
+                    block[outcome.subset],
+                    outcome.difficulty,
+                )
             start += size
         control.report(best)
 
     shortlist = list(dict.fromkeys([*survivors[:1], *_shortlist(evolver, probe, criterion)]))
     sample = problem.sample(SAMPLE_SIZE, rng)
     programs, verdict = crown(problem, layers, shortlist, sample, criterion, control)
-    records = journal.history(), journal.hardness(problem.table)
+    records = journal.history(), journal.hardness(problem.table.original)
     size = len(programs[0])
     return programs, Run(seed, verdict, size, journal.elapsed, evolver.row_evaluations, *records)

@@ -24,7 +24,9 @@ def read_labels(y: Any, n_rows: int) -> NDArray[Any]:
     if labels.ndim != 1:
         labels = column_or_1d(labels, warn=True)
     if len(labels) != n_rows:
-        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(labels)}.")
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: {n_rows} and {len(labels)}."
+        )
     return labels
 
 
@@ -40,7 +42,9 @@ def find_classes(labels: NDArray[Any]) -> NDArray[Any]:
     if all(isinstance(label, str) for label in distinct):
         dtype = labels.dtype if labels.dtype.kind == "U" else np.dtype(object)
         classes = np.array(sorted(map(str, distinct)), dtype)
-    elif all(isinstance(label, int | float | np.integer | np.floating | np.bool_) for label in distinct):
+    elif all(
+        isinstance(label, int | float | np.integer | np.floating | np.bool_) for label in distinct
+    ):
         classes = np.array(sorted(distinct), None if labels.dtype == object else labels.dtype)
         if not all(map(math.isfinite, distinct)):
             raise ValueError("y contains infinity, which is not a label.")

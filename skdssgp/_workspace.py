@@ -24,8 +24,7 @@ def stack(programs: Sequence[Program]) -> tuple[Array, Array]:
     length = max(map(len, programs), default=0)
     code = np.zeros((len(programs), length), np.int64)
     starts = np.array([length - len(program) for program in programs], np.int64)
-    for row, start, program in zip(code, starts, programs, strict=True):
-        row[start:] = encode(program)
+    code[np.arange(length) >= starts[:, None]] = encode(programs)
     return code, starts
 
 

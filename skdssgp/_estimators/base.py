@@ -2,8 +2,9 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -41,6 +42,7 @@ class Learnt(NamedTuple):
     scorers: Sequence[Scorer]
     lineages: Sequence[Lineage]
     entries: Sequence[Entry]
+    stages: Sequence[dict[int, tuple[float, ...]]] = ()
 
 
 class Task(NamedTuple):
@@ -72,6 +74,17 @@ class BaseGPClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _progress(self, n_heads: int) -> Progress:
         """The progress bar of a fit."""
 
+    @abstractmethod
+    def _learn(self, task: Task) -> Learnt:
+        """The classifier's own algorithm."""
+
+    def _finish(
+        self, model: Model, learnt: Learnt, data: TrainingSet, classes: NDArray[Any]
+    ) -> None:
+        predictor, table = Predictor(model), replace(data.table, strides={})
+        shares = importances(predictor, table, lambda t: probabilities(predictor.scores(t))[None])
+        self._adopt(model, classes, shares[0])
+
     def _check_parameters(self) -> None:
         check_integer("population_size", self.population_size, 4, 100_000)
         check_integer("n_runs", self.n_runs, 1, 10_000)
@@ -84,7 +97,7 @@ class BaseGPClassifier(ClassifierMixin, BaseEstimator, ABC):
             check_integer("verbose", self.verbose, 0)
 
     def _fit(
-        self, X: Any, y: Any, sample_weight: Any, learn: Callable[[Task], Learnt], scale: bool
+        self, X: Any, y: Any, sample_weight: Any, validation: tuple[Any, Any, Any] | None = None
     ) -> Self:
         deadline = self._start()
         source = open_source(X)
@@ -101,9 +114,28 @@ class BaseGPClassifier(ClassifierMixin, BaseEstimator, ABC):
             self._check_columns(source)
         table = read_training_table(source, self.categorical_features, rows)
         codes = encode_labels(labels, classes)
-        self._train(table, classes, codes, weights, learn, scale, resume, deadline)
+        data = TrainingSet(
+            table, codes, combine_weights(codes, classes, weights, self.class_weight)
+        )
+        if validation:
+            data = replace(data, validation=self._read_validation(*validation, table, classes))
+        self._train(data, classes, resume, deadline)
         self._warn_if_one_class(table, codes)
         return self
+
+    def _read_validation(
+        self, X: Any, y: Any, sample_weight: Any, like: Table, classes: NDArray[Any]
+    ) -> TrainingSet:
+        source = open_source(X)
+        check_columns(
+            source, [column.name for column in like.columns], like.named, type(self).__name__
+        )
+        table = read_table(source, like.columns, range(len(like.columns)))
+        codes = encode_labels(read_labels(y, source.n_rows), classes)
+        weights = read_weights(sample_weight, source.n_rows)
+        return TrainingSet(
+            table, codes, combine_weights(codes, classes, weights, self.class_weight)
+        )
 
     def _start(self) -> float:
         """Check the parameters, and start the clock."""
@@ -112,20 +144,16 @@ class BaseGPClassifier(ClassifierMixin, BaseEstimator, ABC):
 
     def _train(
         self,
-        table: Table,
+        data: TrainingSet,
         classes: NDArray[Any],
-        codes: NDArray[np.unsignedinteger],
-        sample_weight: NDArray[np.floating] | None,
-        learn: Callable[[Task], Learnt],
-        scale: bool,
         resume: bool,
         deadline: float,
     ) -> None:
         """The estimator changes only at the end, so a fit that fails loses nothing."""
-        weights = combine_weights(codes, classes, sample_weight, self.class_weight)
+        table, codes, weights = data.table, data.labels, data.weights
         present = class_totals(codes, weights, len(classes)) > 0
         targets = [1] if len(classes) == 2 else list(range(len(classes)))
-        preprocessor = Preprocessor(table, codes, weights, scale)
+        preprocessor = Preprocessor(table, codes, weights, getattr(self, "scale", True))
         earlier = self._lineages if resume else ()
         features = {lineage.target: lineage.features for lineage in earlier}
         heads = [
@@ -135,18 +163,21 @@ class BaseGPClassifier(ClassifierMixin, BaseEstimator, ABC):
         ]
         n_fits = self._n_fits if resume else 0
         rng = np.random.default_rng([self._seed(), n_fits])
-        data = TrainingSet(preprocessor.table, codes, weights)
+        data = replace(data, table=preprocessor.table)
         with closing(self._progress(len(heads))) as progress:
             pool = Pool(data, self.n_jobs, Control(deadline, report=progress.report), progress)
-            learnt = learn(Task(pool, heads, classes, earlier, rng)) if heads else Learnt((), (), ())
+            learnt = (
+                self._learn(Task(pool, heads, classes, earlier, rng))
+                if heads
+                else Learnt((), (), ())
+            )
 
         scorers = {t: Scorer((), (), (), -_ABSENT if present[t] else _ABSENT) for t in targets}
         if heads:
             scorers |= dict(zip((head.target for head in heads), learnt.scorers, strict=True))
         model = Model(table.columns, table.named, tuple(classes.tolist()), tuple(scorers.values()))
-        self._adopt(model, classes)
+        self._finish(model, learnt, data, classes)
         self._lineages, self._n_fits = tuple(learnt.lineages), n_fits + 1
-        self.feature_importances_ = importances(self._predictor, table)
         self.runs_ = run_table(learnt.entries)
         self.history_ = history_table(learnt.entries)
         self.hardness_ = hardness_table(learnt.entries)
@@ -159,11 +190,11 @@ class BaseGPClassifier(ClassifierMixin, BaseEstimator, ABC):
         except ValueError as error:
             raise ValueError(f"Bad random_state: {error}") from None
 
-    def _adopt(self, model: Model, classes: NDArray[Any]) -> None:
+    def _adopt(self, model: Model, classes: NDArray[Any], shares: Floats) -> None:
         """Take the model, and set the attributes that follow from it."""
         self._model, self._predictor = model, Predictor(model)
         self.classes_, self.n_features_in_ = classes, len(model.columns)
-        self.n_instructions_ = model.n_instructions
+        self.n_instructions_, self.feature_importances_ = model.n_instructions, shares
         vars(self).pop("feature_names_in_", None)
         if model.named:
             self.feature_names_in_ = np.array([column.name for column in model.columns], object)

@@ -50,7 +50,13 @@ class PaperClassifier(BaseGPClassifier):
         search = Search(ops, self.fitness, self.population_size, p_nudge=0.5 * has_constants)
         vote = self.combine == "vote"
         return Plan(
-            search, self._strategy(), self._depth(), self.n_runs, vote, self.partition_rows, self.calibrate
+            search,
+            self._strategy(),
+            self._depth(),
+            self.n_runs,
+            vote,
+            self.partition_rows,
+            self.calibrate,
         )
 
     def _progress(self, n_heads: int) -> Progress:
@@ -63,7 +69,10 @@ class PaperClassifier(BaseGPClassifier):
         chains = grow_chains(task.pool, plan, task.heads, task.earlier, task.rng)
         by_head = [[chain for chain in chains if chain.head is head] for head in task.heads]
         return Learnt(
-            [assemble(task.pool.data, plan, own, len(task.classes) > 2, task.rng) for own in by_head],
+            [
+                assemble(task.pool.data, plan, own, len(task.classes) > 2, task.rng)
+                for own in by_head
+            ],
             [chain.lineage() for chain in chains],
             [
                 entry._replace(kept=entry.kept and entry.layer <= chain.end)
@@ -91,14 +100,16 @@ class PaperClassifier(BaseGPClassifier):
         self
             The fitted estimator.
         """
-        return self._fit(X, y, sample_weight, self._learn, self.scale)
+        return self._fit(X, y, sample_weight)
 
 
 def configured_strategy(estimator: Any) -> SubsetStrategy:
     """A clone of the estimator's ``strategy``, given those flat parameters that are set."""
     given = HierarchicalDSS() if estimator.strategy is None else estimator.strategy
     if not isinstance(given, SubsetStrategy):
-        raise ValueError(f"strategy must be None or an instance of a SubsetStrategy; got {given!r}.")
+        raise ValueError(
+            f"strategy must be None or an instance of a SubsetStrategy; got {given!r}."
+        )
     flat = {n: value for n in _FLAT_PARAMETERS if (value := getattr(estimator, n)) is not None}
     for name in sorted(flat.keys() - given.get_params().keys()):
         raise ValueError(f"{name} is set, but {type(given).__name__} has no such parameter.")

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._features import Column
+from .._problem import TrainingSet
 from .._reservoir import Reservoir
 from .._table import declared_categorical, open_source, read_training_table
-from .._targets import encode_labels, find_classes, read_labels, read_weights
+from .._targets import combine_weights, encode_labels, find_classes, read_labels, read_weights
 from .paper import PaperClassifier
 
 
@@ -73,8 +74,9 @@ class StreamingClassifier(PaperClassifier):
         rng = np.random.default_rng([self._seed(), self._n_fits if resume else 0, 1])
         reservoir = reservoir.after(source, codes, weights, rng)
         table = read_training_table(replace(source, data=reservoir.cells), sorted(declared))
-        weights = reservoir.representative_weights()
-        self._train(table, known, reservoir.labels, weights, self._learn, self.scale, resume, deadline)
+        codes, weights = reservoir.labels, reservoir.representative_weights()
+        data = TrainingSet(table, codes, combine_weights(codes, known, weights, self.class_weight))
+        self._train(data, known, resume, deadline)
         self._reservoir = reservoir
         return self
 

@@ -27,7 +27,9 @@ def ranking_loss(memory: Array, tile: int, n_tiles: int, stride: int) -> float:
     won = pairs = 0.0
     for group in range(0, n_tiles, PAIRING_TILES):
         first = tile + group * stride
-        end = tile + stride * (group + PAIRING_TILES if n_tiles - group > PAIRING_TILES else n_tiles)
+        end = tile + stride * (
+            group + PAIRING_TILES if n_tiles - group > PAIRING_TILES else n_tiles
+        )
         for other in range(first, end, stride):
             outputs = load(memory, other + OUTPUT)
             negative = where(load(memory, other + TARGET) > 0.0, 0.0, load(memory, other + WEIGHT))

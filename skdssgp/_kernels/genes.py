@@ -6,7 +6,8 @@ slot (16), float32 constant (32). Addition, subtraction, multiplication and load
 multiplication by its reciprocal slot.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -64,12 +65,15 @@ def _pack_all(fields: Array, constants: Array, genes: Array) -> None:
         genes[i] = pack(fields[i, 0], fields[i, 1], fields[i, 2], constants[i])
 
 
-def encode(program: Program) -> Array:
-    fields = np.array([i[:3] for i in program.instructions], np.int64).reshape(-1, 3)
+def encode(programs: Iterable[Program]) -> Array:
+    """The genes of the programs, end to end."""
+    numbers = chain.from_iterable(i for program in programs for i in program.instructions)
+    table = np.fromiter(numbers, np.float64).reshape(-1, 4)
+    fields = table[:, :3].astype(np.int64)
     sources = fields[:, 2]
     sources[:] = np.where(sources < N_REGISTERS, sources, FIRST_INPUT + 2 * (sources - N_REGISTERS))
-    genes = np.empty(len(program), np.int64)
-    _pack_all(fields, np.array([i.constant for i in program.instructions], np.float64), genes)
+    genes = np.empty(len(table), np.int64)
+    _pack_all(fields, table[:, 3].copy(), genes)
     return genes
 
 

@@ -66,7 +66,10 @@ def check_columns(source: Source, names: Sequence[str], named: bool, estimator: 
     if named and source.named and source.names != tuple(names):
         message = "The feature names should match those that were passed during fit.\n"
         unseen, absent = set(source.names) - set(names), set(names) - set(source.names)
-        for heading, some in ("unseen at fit time", unseen), ("seen at fit time, yet now missing", absent):
+        for heading, some in (
+            ("unseen at fit time", unseen),
+            ("seen at fit time, yet now missing", absent),
+        ):
             if some:
                 message += f"Feature names {heading}:\n"
                 message += "".join(f"- {name}\n" for name in sorted(some)[:10])

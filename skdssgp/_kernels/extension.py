@@ -1,0 +1,130 @@
+"""The best instruction to append to a program, found from histograms of the gradient.
+
+Appending a gate, a hinge or a product multiplies the output by a function of one input. One pass
+over the rows then scores every input and threshold, where mutation would try one at a time.
+"""
+
+import numpy as np
+
+from .bits import add_four, choose
+from .compiler import entry, inner
+from .lanes import WIDTH
+from .layout import FIRST_INPUT, Alphabet, Array
+
+GATE, HINGE, PRODUCT = range(3)
+
+
+@entry
+def find_bins(memory: Array, stride: int, alphabet: Alphabet, bins: Array, totals: Array) -> None:
+    """Give each cell of the tiles the number of its input's thresholds that it exceeds.
+
+    Input k's bins start at ``cut_starts[k] + k``; ``totals`` gets their counts and sums.
+    """
+    for row in range(bins.shape[0]):
+        lane = row // WIDTH * stride + row % WIDTH + FIRST_INPUT * WIDTH
+        for k in range(bins.shape[1]):
+            value = memory[np.uint64(lane + 2 * k * WIDTH)]
+            first = low = alphabet.cut_starts[k]
+            n = alphabet.cut_starts[k + 1] - first + 1
+            while n > 1:
+                half = n >> 1
+                low += choose(alphabet.cuts[np.uint64(low + half - 1)] < value, half, 0)
+                n -= half
+            bins[row, k] = low - first
+            totals[np.uint64(low + k), 0] += 1
+            totals[np.uint64(low + k), 1] += value
+
+
+@inner
+def gain(
+    slope: float, mean: float, shared: float, square: float, support: float, whole: Array
+) -> float:
+    """The second-order gain of an output ``f``, once the bias and the parent have adapted.
+
+    The arguments are the sums of ``g f``, ``h f``, ``h f o``, ``h f f`` and of ``h`` where ``f``
+    is not zero, for the gradient ``g``, the curvature ``h`` and the parent's output ``o``.
+    """
+    curvature, parent_slope, parent_mean, parent_spread, ridge = (
+        whole[0],
+        whole[1],
+        whole[2],
+        whole[3],
+        whole[4],
+    )
+    shared -= mean * parent_mean / curvature
+    slope -= shared * parent_slope / parent_spread
+    spread = square - mean * mean / curvature - shared * shared / parent_spread
+    return slope * slope / (spread + square * (1e-5 + ridge / support))
+
+
+@inner
+def scan(
+    sums: Array, levels: Array, cuts: Array, whole: Array, gains: Array, choices: Array
+) -> None:
+    """For each family, one input's best gain and its choice: twice the cut, plus one for "below"."""
+    n = len(levels)
+    for below in range(2):
+        # Sums over one side of the cut; a suffix says how many times the input is a factor.
+        g = g1 = m = m1 = s = s1 = s2 = support = 0.0
+        for i in range(n):
+            b = i if below else n - 1 - i
+            x, at = levels[b], np.uint64(4 * b)
+            own_g, own_m, own_s = sums[at], sums[4 * b + 1], sums[4 * b + 2]
+            g, g1, m, m1 = g + own_g, g1 + own_g * x, m + own_m, m1 + own_m * x
+            s, s1, s2 = s + own_s, s1 + own_s * x, s2 + own_s * x * x
+            support += sums[4 * b + 3]
+            if i == n - 1:
+                value = gain(g1, m1, s1, s2, support, whole)
+                gains[PRODUCT] = value if value > 0 else 0.0
+            elif own_s > 0:
+                cut = b if below else b - 1
+                c = cuts[cut]
+                value = gain(g, m, s, s, support, whole)
+                if value > gains[GATE]:
+                    gains[GATE], choices[GATE] = value, 2 * cut + below
+                square = s2 - 2 * c * s1 + c * c * s
+                value = gain(g1 - c * g, m1 - c * m, s1 - c * s, square, support, whole)
+                if value > gains[HINGE] and square > 1e-9 * s2:
+                    gains[HINGE], choices[HINGE] = value, 2 * cut + below
+
+
+@entry
+def best_extensions(
+    bins: Array,
+    levels: Array,
+    alphabet: Alphabet,
+    rows: Array,
+    gradients: Array,
+    curvatures: Array,
+    outputs: Array,
+    in_model: Array,
+    ridge: float,
+    sums: Array,
+    whole: Array,
+    gains: Array,
+    choices: Array,
+) -> None:
+    """Fill ``gains`` and ``choices`` by parent, input and family; they start at zero.
+
+    ``gradients`` sum to zero; they, ``curvatures`` and each parent's ``outputs`` follow ``rows``.
+    ``sums`` and ``whole`` are scratch.
+    """
+    starts = alphabet.cut_starts
+    for p in range(len(outputs)):
+        for i in range(len(sums)):
+            sums[i] = 0.0
+        curvature = slope = mean = square = 0.0
+        for i in range(len(rows)):
+            o, h = np.float64(outputs[p, i]), curvatures[i]
+            curvature += h
+            if o != 0:
+                own, values = bins[np.uint64(rows[i])], (gradients[i] * o, h * o, h * o * o, h)
+                slope, mean, square = slope + values[0], mean + values[1], square + values[2]
+                for k in range(len(own)):
+                    add_four(sums, 4 * (starts[k] + k + own[k]), values)
+        spread = square * (1 + 1e-5) - mean * mean / curvature if in_model[p] else np.inf
+        whole[0], whole[1], whole[2], whole[3], whole[4] = curvature, slope, mean, spread, ridge
+        for k in range(bins.shape[1]):
+            first, end = starts[k] + k, starts[k + 1] + k + 1
+            own_cuts = alphabet.cuts[starts[k] :]
+            scan(sums[4 * first :], levels[first:end], own_cuts, whole, gains[p, k], choices[p, k])
