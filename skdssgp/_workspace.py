@@ -72,8 +72,11 @@ class Workspace:
         outputs = tiles[:, OUTPUT - TARGET : OUTPUT - TARGET + WIDTH]
         return ~np.where(tiles[:, :WIDTH] > 0, outputs > 0, outputs <= 0).ravel()
 
-    def outputs(self, code: Array, starts: Array, n_rows: int) -> NDArray[np.float32]:
-        """Each program's output on the first ``n_rows`` rows."""
-        outputs = np.empty((len(starts), n_tiles(n_rows) * WIDTH), np.float32)
+    def outputs(
+        self, code: Array, starts: Array, n_rows: int, out: Array = None
+    ) -> NDArray[np.float32]:
+        """Each program's output on the first ``n_rows`` rows; ``out`` must hold whole tiles."""
+        shape = len(starts), n_tiles(n_rows) * WIDTH
+        outputs = np.empty(shape, np.float32) if out is None else out
         run_programs(self.memory, self.stride, code, starts, outputs)
         return outputs[:, :n_rows]

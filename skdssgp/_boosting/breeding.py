@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from .._alphabet import Vocabulary
+from .._features import Feature, NumericFeature
 from .._isa import N_REGISTERS, Instruction, Op
 from .._kernels.extension import GATE, HINGE, PRODUCT, best_extensions, find_bins
 from .._prediction import Floats
@@ -28,19 +29,43 @@ _OPENING = {
     Op.MUL: Op.ADD,
 }
 _MULTIPLYING = {opening: op for op, opening in _OPENING.items()}
+# An input that goes this many times its scale from its centre has a heavy tail on that side.
+HEAVY_TAIL = 30
+_TAILS_READ: dict[Op, tuple[int, ...]] = {
+    **dict.fromkeys((Op.ABOVE, Op.BELOW, Op.GATE_ABOVE, Op.GATE_BELOW), ()),
+    **dict.fromkeys((Op.RAMP_ABOVE, Op.HINGE_ABOVE), (0,)),
+    **dict.fromkeys((Op.RAMP_BELOW, Op.HINGE_BELOW), (1,)),
+}
+
+
+def _reach(f: Feature) -> tuple[float, float]:
+    """How far a feature goes above zero, and below."""
+    if not isinstance(f, NumericFeature):
+        return 0.0, 0.0
+    return (f.high - f.centre) / f.scale, (f.centre - f.low) / f.scale
 
 
 class Breeder:
-    def __init__(
-        self, rows: WorkingSet, vocabulary: Vocabulary, ops: tuple[Op, ...], ridge: float
-    ) -> None:
-        self.rows, self.vocabulary, self.ops, self.ridge = rows, vocabulary, ops, ridge
+    def __init__(self, rows: WorkingSet, vocabulary: Vocabulary, ops: tuple[Op, ...]) -> None:
+        self.rows, self.vocabulary, self.ops = rows, vocabulary, ops
         space, alphabet = rows.workspace, vocabulary.alphabet
         self._bins = np.empty((len(rows), space.n_inputs), np.uint8)
         totals = np.zeros((len(alphabet.cuts) + space.n_inputs, 2))
         find_bins(space.memory, space.stride, alphabet, self._bins, totals)
         self._levels = totals[:, 1] / np.maximum(totals[:, 0], 1)
         self._allowed = np.array([first in ops for first, _ in _FAMILIES.values()])
+        # Without gates, a heavy tail is better than not using the input at all.
+        reach = HEAVY_TAIL if Op.GATE_ABOVE in ops else np.inf
+        self._tame = np.array([_reach(f) for f in rows.problem.features]).reshape(-1, 2) <= reach
+
+    def is_tame(self, program: Program) -> bool:
+        """Whether the output stays clear of heavy tails, where one row could outweigh all others."""
+        return all(
+            self._tame[source - N_REGISTERS, side]
+            for op, _, source, _ in program.instructions
+            if source >= N_REGISTERS
+            for side in _TAILS_READ.get(op, (0, 1))
+        )
 
     def product(self, factors: Sequence[Instruction]) -> Program:
         """The program of these instructions, the first of which may multiply an implied 1."""
@@ -60,6 +85,7 @@ class Breeder:
         subset: Rows,
         gradients: Floats,
         curvatures: Floats,
+        ridge: float,
         breadth: int,
     ) -> dict[Program, float]:
         """Children and their gains: in each family, a parent's best, or ``breadth`` of the root's."""
@@ -70,13 +96,14 @@ class Breeder:
         best_extensions(
             self._bins,
             self._levels,
+            self._tame,
             self.vocabulary.alphabet,
             subset,
             gradients,
             curvatures,
             outputs,
             np.array(in_model, bool),
-            float(self.ridge),
+            float(ridge),
             np.empty(4 * len(self._levels)),
             np.empty(5),
             gains,

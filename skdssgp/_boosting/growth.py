@@ -1,4 +1,4 @@
-"""One run: sums of programs that grow until their validation rows say stop, and their mean."""
+"""One run: a few sums of programs, each grown until its own validation rows say stop."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,17 +16,17 @@ from .._program import Program
 from .._run import SAMPLE_SIZE, Run
 from .proposals import Proposer
 from .stepwise import Regression
-from .terms import Terms, WorkingSet
+from .terms import Singles, Terms, WorkingSet
 
-RIDGE = 2.0
-PRICE = 0.5
-WORKING_SIZE = 2**15
-N_ADDED = 8
-PATIENCE = 5
-N_FOLDS = 5
-# With fewer rows than this in the rarer class, one validation share is too noisy to stop on.
-FEW_ROWS = 2000
-HELD_OUT = 10
+WORKING_SIZE = 2**14
+# The ridge at the start. It falls with the validation loss, since clean data needs less.
+RIDGE = 4.5
+# The log loss that a term must save for each unit of its cost.
+PRICE = 0.2
+MOST_ADDED = 20
+PATIENCE = 3
+# Validation scores are clipped here, so that one wild row cannot decide when to stop.
+_SURE = 15
 
 
 @dataclass(frozen=True)
@@ -38,21 +38,60 @@ class Recipe:
 
 
 def _splits(problem: Problem, rng: np.random.Generator) -> Iterator[tuple[Problem, Problem]]:
-    """Stratified training and validation rows. A class of one row is in both."""
-    few = min(problem.counts) < FEW_ROWS
-    n_shares = N_FOLDS if few else HELD_OUT
+    """Stratified training and validation rows. A class of one row is in both.
+
+    Few rows are split five ways. Many are split three times, holding out a tenth each time.
+    """
+    is_small = min(problem.counts) < 2000 and sum(problem.counts) < 100_000
+    n_shares, n_splits = (5, 5) if is_small else (10, 3)
     shares = np.empty(len(problem.positive), np.int8)
     for label, count in zip((False, True), problem.counts, strict=True):
         own = np.resize(np.arange(n_shares, dtype=np.int8), count)
         shares[problem.positive == label] = rng.permutation(own) if count > 1 else -1
-    for share in range(max(min(n_shares, *problem.counts), 1) if few else 1):
+    for share in range(min(n_splits, *problem.counts)):
         held = np.flatnonzero((shares == share) | (shares < 0))
         yield problem.take(np.flatnonzero(shares != share)), problem.take(held)
 
 
-def prior(problem: Problem) -> float:
-    negative, positive = np.multiply(problem.counts, problem.mean_weights)
-    return float(np.log(positive / negative))
+class _Validator:
+    """Keeps the latest sum that is within 1% of the least loss.
+
+    Averaging gains more from sums that have gone a little too far than from ones stopped short.
+    """
+
+    def __init__(self, problem: Problem, prior: Terms, rng: np.random.Generator) -> None:
+        sample = problem.sample(min(SAMPLE_SIZE, 2**23 // (len(problem.features) + 1)), rng)
+        self._rows = WorkingSet(problem, sample.rows, sample.weights)
+        self.best, self.least, self._baseline = prior, np.inf, self._loss(prior)
+        self._rounds = self._useful_rounds = 0
+
+    def _loss(self, terms: Terms) -> float:
+        return self._rows.loss(self._rows.scores(terms).clip(-_SURE, _SURE))
+
+    def offer(self, terms: Terms) -> float:
+        loss = self._loss(terms)
+        self._rounds += 1
+        if loss < 0.999 * self.least:
+            self._useful_rounds = self._rounds
+        self.least = min(self.least, loss)
+        if loss <= 1.01 * self.least:
+            self.best = terms
+        return loss
+
+    @property
+    def has_stalled(self) -> bool:
+        return self._rounds - self._useful_rounds >= max(PATIENCE, self._useful_rounds // 3)
+
+    @property
+    def noise(self) -> float:
+        """The share of the first loss that is left."""
+        return min(max(self.least / self._baseline, 0.02), 1.0)
+
+
+def _note(journal: Journal, spent: int, loss: float, rows: WorkingSet, gradients: Singles) -> None:
+    own, sizes = rows.problem.table.original(np.arange(len(rows))), np.abs(gradients)
+    error = float(sizes.sum() / rows.weights.sum())
+    journal.note(spent, loss, own, error, own, sizes / np.maximum(rows.weights, 1e-30))
 
 
 def _grow(
@@ -65,38 +104,34 @@ def _grow(
     rng: np.random.Generator,
     control: Control,
 ) -> tuple[Terms, int]:
-    """The sum with the least validation loss, and how many rows were evaluated to find it."""
-    sample = validation.sample(min(SAMPLE_SIZE, 2**23 // (len(training.features) + 1)), rng)
-    held_out = WorkingSet(validation, sample.rows, sample.weights)
-    terms = best = Terms(start, np.append(prior(training), np.zeros(len(start))))
-    least, best_round, next_draw, spent = np.inf, 0, 0, 0
+    """The sum that validation chose, and how many rows were evaluated in the search."""
+    negative, positive = np.multiply(training.counts, training.mean_weights)
+    terms = Terms(start, np.append(np.log(positive / negative), np.zeros(len(start))))
+    validator, next_draw, spent = _Validator(validation, terms, rng), 0, 0
     for round_ in range(recipe.max_rounds + 1):
+        ridge = RIDGE * validator.noise
         if round_ == next_draw:
             rows = WorkingSet.hardest(training, terms, WORKING_SIZE, rng)
-            regression = Regression(rows, terms, RIDGE)
-            proposer = Proposer(rows, recipe.search, vocabulary, recipe.subset_size, RIDGE, rng)
-            next_draw = -1 if len(rows) == training.table.n_rows else round_ * 4 // 3 + 2
-        gradients, curvatures = regression.derivatives()
+            regression = Regression(rows, terms, ridge)
+            proposer = Proposer(rows, recipe.search, vocabulary, recipe.subset_size, rng)
+            # Which rows are hard changes ever more slowly, and each draw costs a pass over all.
+            next_draw = -1 if len(rows) >= training.table.n_rows else round_ * 4 // 3 + 2
+        regression.ridge = ridge
         if round_:
-            candidates = proposer.propose(regression.programs, gradients, curvatures, control)
-            spent, proposer.row_evaluations = spent + proposer.row_evaluations, 0
-            n_added = min(1 + round_, N_ADDED, max(min(training.counts) // 50, 2))
+            candidates, evaluations = proposer.propose(regression, control)
+            n_added = min(3 * round_, MOST_ADDED, max(min(training.counts) // 50, 2))
             regression.select(candidates, n_added, PRICE, recipe.budget)
+            spent += evaluations
         elif start:
             regression.converge(20)
         terms = regression.terms
-        loss = held_out.loss(held_out.scores(terms))
-        if loss < least:
-            best_round = round_ if loss < least * (1 - 1e-4) else best_round
-            best, least = terms, loss
+        loss = validator.offer(terms)
         if journal.is_due():
-            own, difficulty = rows.problem.table.original(np.arange(len(rows))), np.abs(gradients)
-            error = float(difficulty.sum() / rows.weights.sum())
-            journal.note(spent, loss, own, error, own, difficulty / np.maximum(rows.weights, 1e-30))
-        control.report(least)
-        if round_ - best_round >= PATIENCE or (round_ and control.expired):
+            _note(journal, spent, loss, rows, regression.derivatives()[0])
+        control.report(validator.least)
+        if validator.has_stalled or (round_ and control.expired):
             break
-    return best, spent
+    return validator.best, spent
 
 
 def boost(
@@ -107,14 +142,16 @@ def boost(
     seed: int,
     control: Control,
 ) -> tuple[list[Terms], Run]:
-    """A sum for each split. They start from the programs ``start``."""
+    """A sum for each split, each starting from the programs ``start``. The first is journalled."""
     journal, rng = Journal(), np.random.default_rng(seed)
     vocabulary = Vocabulary(recipe.search.ops, problem, 0, rng, always_cut=True)
-    splits = _splits(problem, rng) if validation is None else [(problem, validation)]
-    sums, spent = [], 0
-    for training, held_out in splits:
+    sums: list[Terms] = []
+    spent = 0
+    for training, held_out in _splits(problem, rng):
         own = Journal() if sums else journal
-        terms, rows = _grow(training, held_out, recipe, vocabulary, start, own, rng, control)
+        terms, rows = _grow(
+            training, validation or held_out, recipe, vocabulary, start, own, rng, control
+        )
         sums.append(terms)
         spent += rows
         if control.expired:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import log_expit, log_softmax
 
 from .._front import Stage, StagedPredictor
 from .._model import Model
@@ -18,7 +18,8 @@ _TEMPERATURES = np.linspace(0.5, 1, 6)
 
 def _log_probabilities(scores: Floats) -> Floats:
     if scores.shape[-1] == 1:
-        scores = np.concatenate([np.zeros_like(scores), scores], axis=-1)
+        positive = log_expit(scores)
+        return np.concatenate([positive - scores, positive], axis=-1)
     return log_softmax(scores, axis=-1)
 
 

@@ -1,6 +1,7 @@
 """The candidates of one round: bred from the model's terms, then evolved on the hard rows."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,18 +18,15 @@ from .._workspace import Workspace
 from ..subsets import SubsetStrategy, Visit
 from ..subsets._protocol import Visits
 from .breeding import ROOT, Breeder
+from .stepwise import Regression, cost
 from .terms import Singles, WorkingSet, draw_by_size
 
-N_PARENTS = 12
-N_SHORTENED = 12
-BREADTH = 6
-BEAM = 5
-DEPTH = 3
+# Breeding: how many terms are extended, and how many with an instruction cut; how many inputs
+# start a new term; how many of the children are extended again; and what is proposed.
+N_PARENTS, N_SHORTENED, BREADTH, BEAM, N_BRED = 20, 12, 10, 5, 48
 MAX_LENGTH = 6
-N_BRED = 32
-N_EVOLVED = 8
-N_ROUNDS = 40
-EVOLVED_ROWS = 2048
+# Evolution: rounds of six tournaments, the most rows, and what is proposed.
+N_ROUNDS, EVOLVED_ROWS, N_EVOLVED = 100, 2048, 8
 
 
 class GradientSubset(SubsetStrategy):
@@ -43,12 +41,15 @@ class GradientSubset(SubsetStrategy):
         yield Visit(rows, n_subsets=N_ROUNDS, weights=1 / chances)
 
 
-def centred(
-    gradients: Singles, curvatures: Singles, rows: Rows, factors: Floats
-) -> tuple[Floats, Floats]:
-    """Those of some rows, weighted, once the bias has taken up the mean gradient."""
-    g, h = gradients[rows] * factors, curvatures[rows] * factors + 1e-30
-    return g - h * (g.sum() / h.sum()), h
+class Derivatives(NamedTuple):
+    gradients: Singles
+    curvatures: Singles
+    difficulty: Singles
+
+    def centred(self, rows: Rows, factors: Floats) -> tuple[Floats, Floats]:
+        """Those of some rows, weighted, once the bias has taken up the mean gradient."""
+        g, h = self.gradients[rows] * factors, self.curvatures[rows] * factors + 1e-30
+        return g - h * (g.sum() / h.sum()), h
 
 
 class Proposer:
@@ -58,69 +59,61 @@ class Proposer:
         search: Search,
         vocabulary: Vocabulary,
         subset_size: int,
-        ridge: float,
         rng: np.random.Generator,
     ) -> None:
         self.rows, self.search, self.subset_size, self.rng = rows, search, subset_size, rng
-        self.breeder = Breeder(rows, vocabulary, search.ops, ridge)
+        self.breeder = Breeder(rows, vocabulary, search.ops)
         self.evolver = Evolver(search, vocabulary, Workspace(rows.problem), rng)
-        self.row_evaluations = 0
+        self._bred_rows = 0
 
-    def propose(
-        self, terms: Sequence[Program], gradients: Singles, curvatures: Singles, control: Control
-    ) -> list[Program]:
-        difficulty = np.sqrt(gradients * gradients + curvatures * curvatures)
-        bred = self._breed(terms, gradients, curvatures, difficulty)
-        evolved = self._evolve(bred, gradients, curvatures, difficulty, control) if N_ROUNDS else []
-        known = {ROOT, *terms}
-        return [program for program in dict.fromkeys([*bred, *evolved]) if program not in known]
+    def propose(self, regression: Regression, control: Control) -> tuple[list[Program], int]:
+        """New programs, and the rows that were evaluated to find them."""
+        before = self._bred_rows + self.evolver.row_evaluations
+        gradients, curvatures = regression.derivatives()
+        derivatives = Derivatives(gradients, curvatures, np.sqrt(gradients**2 + curvatures**2))
+        bred = self._breed(regression.programs, derivatives, regression.ridge)
+        known = {ROOT, *regression.programs}
+        distinct = dict.fromkeys([*bred, *self._evolve(bred, derivatives, control)])
+        new = [p for p in distinct if p not in known and self.breeder.is_tame(p)]
+        return new, self._bred_rows + self.evolver.row_evaluations - before
 
     def _breed(
-        self, terms: Sequence[Program], gradients: Singles, curvatures: Singles, difficulty: Singles
+        self, terms: Sequence[Program], derivatives: Derivatives, ridge: float
     ) -> list[Program]:
-        """A beam search from the root, from some terms, and from some with an instruction cut."""
-        subset, chances = draw_by_size(difficulty, self.subset_size, self.rng)
-        derivatives = centred(gradients, curvatures, subset, 1 / chances)
+        """Two steps of beam search from the root, some terms, and some with an instruction cut."""
+        subset, chances = draw_by_size(derivatives.difficulty, self.subset_size, self.rng)
+        gradients, curvatures = derivatives.centred(subset, 1 / chances)
         shuffled = [terms[i] for i in self.rng.permutation(len(terms))]
         shortened = [
             self.breeder.without(program, int(self.rng.integers(len(program))))
             for program in [p for p in reversed(shuffled) if len(p) > 1][:N_SHORTENED]
         ]
-        parents = [ROOT, *shuffled[:N_PARENTS], *shortened]
         found: dict[Program, float] = {}
-        known, tried = set(terms), set()
-        for _ in range(DEPTH):
-            parents = [p for p in dict.fromkeys(parents) if len(p) < MAX_LENGTH and p not in tried]
-            if not parents:
-                break
-            tried.update(parents)
+        parents, known = [ROOT, *shuffled[:N_PARENTS], *shortened], set(terms)
+        for _ in range(2):
+            parents = [parent for parent in dict.fromkeys(parents) if len(parent) < MAX_LENGTH]
             in_model = [parent in known for parent in parents]
-            children = self.breeder.extend(parents, in_model, subset, *derivatives, BREADTH)
-            self.row_evaluations += len(parents) * len(subset)
-            found |= {child: gain / (len(child) + 1) for child, gain in children.items()}
+            children = self.breeder.extend(
+                parents, in_model, subset, gradients, curvatures, ridge, BREADTH
+            )
+            self._bred_rows += len(parents) * len(subset)
+            found |= {child: gain / cost(len(child)) for child, gain in children.items()}
             parents = sorted(children, key=found.__getitem__, reverse=True)[:BEAM]
         return sorted(found, key=found.__getitem__, reverse=True)[:N_BRED] + shortened[:4]
 
     def _evolve(
-        self,
-        seeds: Sequence[Program],
-        gradients: Singles,
-        curvatures: Singles,
-        difficulty: Singles,
-        control: Control,
+        self, seeds: Sequence[Program], derivatives: Derivatives, control: Control
     ) -> list[Program]:
         def objective(blocks: Blocks) -> tuple[Array, Array]:
             assert blocks.factors is not None
-            g, h = centred(gradients, curvatures, blocks.rows, blocks.factors)
+            g, h = derivatives.centred(blocks.rows, blocks.factors)
             return g / h.sum(), h / h.sum()
 
-        evolver, before = self.evolver, self.evolver.row_evaluations
-        room = self.search.page_size * self.search.max_pages
+        evolver, room = self.evolver, self.search.page_size * self.search.max_pages
         evolver.populate([seed for seed in seeds if 0 < len(seed) <= room][: evolver.size // 2])
-        strategy = GradientSubset(difficulty, min(self.subset_size, EVOLVED_ROWS))
+        strategy = GradientSubset(derivatives.difficulty, min(self.subset_size, EVOLVED_ROWS))
         for _ in evolver.follow(strategy, self.rows.problem.positive, objective, self.rng, control):
             pass
-        self.row_evaluations += evolver.row_evaluations - before
         losses = np.nan_to_num(evolver.population.loss[: evolver.size])
         distinct, members = np.unique(losses, return_index=True)
         return [evolver.program(m).rounded() for m in members[distinct < 0][:N_EVOLVED]]

@@ -1,4 +1,4 @@
-"""From the sums of the runs to one within the budget, and to ever smaller ones."""
+"""From the mean of some sums to one within the budget, and on to ever smaller ones."""
 
 from collections.abc import Sequence
 
@@ -7,14 +7,13 @@ from scipy.special import expit
 
 from .._control import Control
 from .._problem import Problem
-from . import growth
 from .stepwise import Regression
 from .terms import Terms, WorkingSet
 
-FINAL_SIZE = 2**16
-COPY_RIDGE = 0.05
-COPY_PRICE = 0.01
-SHRINKAGE = 0.8
+_SIZE = 2**15
+# The mean's probabilities have no noise, so fitting them needs next to no penalty.
+_RIDGE, _PRICE = 0.003, 0.005
+_STEP = 0.8
 
 
 def prune(
@@ -22,25 +21,20 @@ def prune(
 ) -> list[tuple[Terms, float]]:
     """Nested sums from the largest to the bias alone, each with its loss.
 
-    One sum is refitted on all rows, its validation rows included. Several are averaged, which is
-    their protection from noise, so the result is fitted to their mean and not to the labels.
+    They are fitted to the mean's probabilities. Fitting the labels would undo the averaging.
     """
     mean = Terms.mean(sums)
-    size = min(FINAL_SIZE, 2**23 // (len(mean.programs) + 1))
-    rows = WorkingSet.hardest(problem, mean, size, np.random.default_rng(seed))
-    ridge, price = growth.RIDGE, growth.PRICE
-    if len(sums) > 1:
-        rows.targets = expit(np.nan_to_num(rows.scores(mean)))
-        ridge, price = COPY_RIDGE, COPY_PRICE
-    regression, path = Regression(rows, mean, ridge), []
-    size = mean.n_instructions
+    n_rows = min(_SIZE // 8 if control.expired else _SIZE, 2**23 // (len(mean.programs) + 1))
+    rows = WorkingSet.hardest(problem, mean, n_rows, np.random.default_rng(seed))
+    rows.targets = expit(np.nan_to_num(rows.scores(mean)))
+    regression, size = Regression(rows, mean, _RIDGE), mean.n_instructions
+    path: list[tuple[Terms, float]] = []
     while True:
-        regression.select([], 0, 0.0 if path else price, size)
+        step = _STEP / 2 if control.expired else _STEP
+        size = int(size * step) if path else max(int(size * step**2), budget)
+        regression.select([], 0, 0.0 if path else _PRICE, size)
         terms = regression.terms
-        if terms.n_instructions <= budget:
-            regression.converge(2 if control.expired else 8)
-            path.append((regression.terms, regression.loss))
-            if not terms.programs:
+        if (size := terms.n_instructions) <= budget:
+            path.append((terms, regression.loss))
+            if not size:
                 return path
-        smaller = int(terms.n_instructions * (SHRINKAGE / 2 if control.expired else SHRINKAGE))
-        size = smaller if path else max(smaller, budget)

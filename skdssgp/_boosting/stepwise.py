@@ -1,71 +1,44 @@
 """Ridge logistic regression on the outputs of programs, which come and go one at a time."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-from scipy.linalg.blas import dger
 
+from .._kernels.extension import typical_sizes
 from .._prediction import Floats
 from .._program import Program
+from .quadratic import Quadratic
 from .terms import Singles, Terms, WorkingSet
 
-# Beside its instructions, a term costs the reader a weight.
-_TERM_COST = 1
+# Rows in one step of the Hessian's sum; few enough to stay in the cache.
+_BLOCK = 1024
 
 
-class Quadratic:
-    """The loss to second order, minimised over the active terms while the others are zero.
-
-    Sweeping a pivot of the bordered Hessian moves a term in or out. After any sweeps, the border
-    holds the best weights of the active terms and the slopes of the others.
-    """
-
-    def __init__(self, hessian: Floats, slope: Floats, weights: Floats, n_active: int) -> None:
-        border = slope + hessian @ weights
-        self._matrix = np.asfortranarray(np.column_stack([hessian, border]))
-        self._floor = 1e-6 * hessian.diagonal()
-        self.active = np.zeros(len(slope), bool)
-        for term in range(n_active):
-            if self._matrix[term, term] > self._floor[term]:
-                self.toggle(term)
-
-    def toggle(self, term: int) -> None:
-        matrix = self._matrix
-        pivot, column, row = matrix[term, term], matrix[:, term].copy(), matrix[term].copy()
-        dger(-1 / pivot, column, row, a=matrix, overwrite_a=True)
-        sign = -1 if self.active[term] else 1
-        matrix[:, term], matrix[term] = sign * column / pivot, sign * row / pivot
-        matrix[term, term] = -1 / pivot
-        self.active[term] = not self.active[term]
-
-    @property
-    def weights(self) -> Floats:
-        return np.where(self.active, self._matrix[:, -1], 0.0)
-
-    @property
-    def worth(self) -> Floats:
-        """How much lower the loss is with each term than without it."""
-        pivots = self._matrix.diagonal()
-        usable = self.active | (pivots > self._floor)
-        return self._matrix[:, -1] ** 2 / (2 * np.where(usable, np.abs(pivots), np.inf))
+def cost(length: Any) -> Any:
+    """Longer programs are picked from far more candidates, so more of their gain is luck."""
+    return length**1.5 + 1
 
 
 class Regression:
-    """Row 0 of the design is the bias. Each other is a program's output, scaled to be about one
-    where it is not zero, so that one ``ridge`` shrinks gates and products alike."""
+    """Row 0 of the design is the bias, and each other a program's output.
+
+    Weights are held in units of that output's typical size, so that one ``ridge`` shrinks gates
+    and products alike. It grows with the square of the program's length.
+    """
 
     def __init__(self, rows: WorkingSet, terms: Terms, ridge: float) -> None:
         self.rows, self.ridge = rows, ridge
         self.programs: list[Program] = []
-        self.design, self._scales = np.ones((1, len(rows)), np.float32), np.ones(1)
-        self._weights = terms.weights[:1]
+        self._room = np.ones((1, len(rows.weights)), np.float32)
+        self._sizes, self._lengths, self._weights = np.ones(1), np.zeros(1), np.zeros(1)
         self._append(terms.programs)
-        self._weights = terms.weights * self._scales
-        self._scores = self._weights.astype(np.float32) @ self.design
+        self._weights = terms.weights * self._sizes
+        self._scores = self._combined(self._weights)
 
     @property
     def terms(self) -> Terms:
-        return Terms(tuple(self.programs), self._weights / self._scales)
+        return Terms(tuple(self.programs), self._weights / self._sizes)
 
     @property
     def loss(self) -> float:
@@ -81,14 +54,13 @@ class Regression:
     ) -> None:
         """Add the best candidates and drop the terms that do not pay, then refit.
 
-        A term must save ``price`` in loss for each instruction, and all must fit the ``budget``.
+        A term must save ``price`` in loss for each unit of its cost, and all must fit the budget.
         """
-        n_old = len(self.design)
+        n_old = len(self._design)
         self._append(candidates)
         hessian = self._hessian()
         quadratic = Quadratic(hessian, self._slope(), self._weights, n_old)
-        lengths, active = np.array([0, *map(len, self.programs)]), quadratic.active
-        costs = lengths + _TERM_COST
+        lengths, costs, active = self._lengths, cost(self._lengths), quadratic.active
         for _ in range(n_added):
             values = np.where(active | (lengths > budget), 0, quadratic.worth / costs)
             if values.max() <= price:
@@ -96,55 +68,82 @@ class Regression:
             quadratic.toggle(int(values.argmax()))
         while active[1:].any():
             values = np.where(active, quadratic.worth / costs, np.inf)[1:]
-            if values.min() > price and lengths[active].sum() <= budget:
+            if values.min() > price and lengths @ active <= budget:
                 break
             quadratic.toggle(1 + int(values.argmin()))
 
-        kept = np.union1d(0, np.flatnonzero(active))
-        self.programs = [self.programs[k - 1] for k in kept[1:]]
-        self.design, self._scales, self._weights = (
-            self.design[kept],
-            self._scales[kept],
-            self._weights[kept],
-        )
-        self._scores = self._weights.astype(np.float32) @ self.design
+        # Going straight to the new weights keeps what the dropped terms had contributed. Where the
+        # quadratic is a poor guide, the step from the old weights is shortened.
+        kept = self._keep(active)
         self._descend(quadratic.weights[kept] - self._weights)
-        self._descend(np.linalg.solve(hessian[np.ix_(kept, kept)], self._slope()))
+        if (
+            self._descend(np.linalg.solve(hessian[np.ix_(kept, kept)], self._slope()))
+            > 0.01 * self.loss
+        ):
+            self.converge(3)
 
     def converge(self, max_steps: int) -> None:
         for _ in range(max_steps):
-            if self._descend(np.linalg.solve(self._hessian(), self._slope())) < 0.5:
+            if self._descend(np.linalg.solve(self._hessian(), self._slope())) < 0.01 * self.loss:
                 break
 
+    @property
+    def _design(self) -> Singles:
+        return self._room[: 1 + len(self.programs)]
+
+    def _combined(self, weights: Floats) -> Singles:
+        return (weights / self._sizes).astype(np.float32) @ self._design
+
     def _append(self, programs: Sequence[Program]) -> None:
-        outputs, weights = self.rows.outputs(programs), self.rows.weights
-        with np.errstate(all="ignore"):
-            squares = np.square(outputs)
-            scales = np.sqrt((squares @ weights) / (np.sign(squares) @ weights))
-            usable = np.isfinite(scales) & (scales > 0)
-        scales[~usable], outputs[~usable] = 1, 0
-        design = np.empty((len(self.design) + len(programs), len(weights)), np.float32)
-        design[: len(self.design)] = self.design
-        np.multiply(outputs, 1 / scales[:, None], out=design[len(self.design) :])
-        self.design, self.programs = design, [*self.programs, *programs]
-        self._scales = np.append(self._scales, scales)
+        first, end = len(self._design), len(self._design) + len(programs)
+        if end > len(self._room):
+            old, self._room = self._design, np.empty((end + 64, self._room.shape[1]), np.float32)
+            self._room[:first] = old
+        outputs, sizes = self._room[first:end], np.empty(len(programs))
+        typical_sizes(self.rows.outputs(programs, outputs), self.rows.weights, sizes)
+        unusable = ~((sizes > 1e-12) & (sizes < 1e15))
+        sizes[unusable], outputs[unusable] = 1, 0
+        self.programs = [*self.programs, *programs]
+        self._sizes = np.append(self._sizes, sizes)
+        self._lengths = np.append(self._lengths, [len(program) for program in programs])
         self._weights = np.append(self._weights, np.zeros(len(programs)))
 
+    def _keep(self, active: Any) -> Any:
+        """Drop the other terms, filling their places from the end; return the old places."""
+        kept = np.arange(np.count_nonzero(active))
+        holes = np.flatnonzero(~active[kept])
+        kept[holes] = len(kept) + np.flatnonzero(active[len(kept) :])
+        self._room[holes] = self._room[kept[holes]]
+        self.programs = [self.programs[k - 1] for k in kept[1:]]
+        self._sizes, self._lengths, self._weights = (
+            self._sizes[kept],
+            self._lengths[kept],
+            self._weights[kept],
+        )
+        self._scores = self._combined(self._weights)
+        return kept
+
     def _penalties(self) -> Floats:
-        return np.append(1e-6, np.full(len(self.programs), self.ridge))
+        return self.ridge * self._lengths**2 + 1e-6
 
     def _slope(self) -> Floats:
-        return self.design @ self.derivatives()[0] - self._penalties() * self._weights
+        return (
+            self._design @ self.derivatives()[0] / self._sizes - self._penalties() * self._weights
+        )
 
     def _hessian(self) -> Floats:
-        weighted = self.design * np.sqrt(self.derivatives()[1])
-        hessian = (weighted @ weighted.T).astype(np.float64)
+        design, roots = self._design, np.sqrt(self.derivatives()[1])
+        hessian = np.zeros((len(design), len(design)))
+        for first in range(0, len(roots), _BLOCK):
+            weighted = design[:, first : first + _BLOCK] * roots[first : first + _BLOCK]
+            hessian += weighted @ weighted.T
+        hessian /= np.outer(self._sizes, self._sizes)
         # The relative part covers the rounding of float32 sums.
         return hessian + np.diag(self._penalties() + 1e-5 * hessian.diagonal())
 
     def _descend(self, step: Floats) -> float:
         """Take as much of the step as lowers the penalised loss, and return by how much."""
-        penalties, change = self._penalties() / 2, step.astype(np.float32) @ self.design
+        penalties, change = self._penalties() / 2, self._combined(step)
         before = self.loss + penalties @ self._weights**2
         for halvings in range(12):
             weights, scores = (

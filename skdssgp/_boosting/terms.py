@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from .._features import Feature
+from .._kernels.lanes import WIDTH
 from .._model import Scorer
 from .._prediction import Floats, PackedScorer
 from .._problem import Problem, Rows
@@ -62,9 +63,14 @@ def draw_by_size(
 
 
 class WorkingSet:
-    """Some rows of a problem in tiles, weighted to stand for all of them."""
+    """Some rows of a problem in tiles, weighted to stand for all of them.
+
+    The last tile is filled up with a row of weight zero.
+    """
 
     def __init__(self, problem: Problem, rows: Rows, weights: Floats) -> None:
+        padding = 0, -len(rows) % WIDTH
+        rows, weights = np.pad(rows, padding, "edge"), np.pad(weights, padding)
         self.problem, self.weights = problem.take(rows), weights.astype(np.float32)
         self.targets = self.problem.positive.astype(np.float32)
         self.workspace = Workspace(problem)
@@ -88,8 +94,8 @@ class WorkingSet:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def outputs(self, programs: Sequence[Program]) -> Singles:
-        return self.workspace.outputs(*stack(programs), len(self))
+    def outputs(self, programs: Sequence[Program], out: Singles | None = None) -> Singles:
+        return self.workspace.outputs(*stack(programs), len(self), out)
 
     def loss(self, scores: Singles) -> float:
         """The total log loss; infinite if a score overflowed."""

@@ -33,8 +33,8 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
     """A weighted sum of short programs: the most accurate model here, and the easiest to read.
 
     Each round breeds and evolves programs on the rows with the largest log-loss gradient, adds
-    the best, refits all weights, and drops the terms that no longer pay. It stops on validation
-    rows. Small data is split five ways, and the five sums are averaged.
+    the best, refits all weights, and drops the terms that no longer pay. A run grows three to five
+    such sums, each stopped on its own validation rows, and prunes their mean to the limit.
 
     Parameters
     ----------
@@ -124,7 +124,7 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
         sample_weight : array-like of shape (n_samples,), default=None
             Weights of the rows. A row of weight zero has no effect.
         X_val : table of shape (n_validation, n_features), default=None
-            Rows to stop on, in place of a share of ``X``.
+            Rows to stop on, in place of the shares of ``X`` that are left out of each sum.
         y_val : array-like of shape (n_validation,), default=None
             Their labels.
         sample_weight_val : array-like of shape (n_validation,), default=None

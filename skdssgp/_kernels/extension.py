@@ -6,9 +6,9 @@ over the rows then scores every input and threshold, where mutation would try on
 
 import numpy as np
 
-from .bits import add_four, choose
+from .bits import add_four
 from .compiler import entry, inner
-from .lanes import WIDTH
+from .lanes import WIDTH, load, store, total, where
 from .layout import FIRST_INPUT, Alphabet, Array
 
 GATE, HINGE, PRODUCT = range(3)
@@ -20,19 +20,30 @@ def find_bins(memory: Array, stride: int, alphabet: Alphabet, bins: Array, total
 
     Input k's bins start at ``cut_starts[k] + k``; ``totals`` gets their counts and sums.
     """
-    for row in range(bins.shape[0]):
-        lane = row // WIDTH * stride + row % WIDTH + FIRST_INPUT * WIDTH
+    for first in range(0, len(bins), WIDTH):
         for k in range(bins.shape[1]):
-            value = memory[np.uint64(lane + 2 * k * WIDTH)]
-            first = low = alphabet.cut_starts[k]
-            n = alphabet.cut_starts[k + 1] - first + 1
-            while n > 1:
-                half = n >> 1
-                low += choose(alphabet.cuts[np.uint64(low + half - 1)] < value, half, 0)
-                n -= half
-            bins[row, k] = low - first
-            totals[np.uint64(low + k), 0] += 1
-            totals[np.uint64(low + k), 1] += value
+            at = first // WIDTH * stride + (FIRST_INPUT + 2 * k) * WIDTH
+            values, start = load(memory, at), alphabet.cut_starts[k]
+            exceeded = values * 0.0
+            for cut in range(np.uint64(start), np.uint64(alphabet.cut_starts[k + 1])):
+                exceeded = where(values > alphabet.cuts[cut], exceeded + 1.0, exceeded)
+            store(memory, 0, exceeded)
+            for i in range(WIDTH if len(bins) - first > WIDTH else len(bins) - first):
+                bins[np.uint64(first + i), k] = own = np.uint8(memory[i])
+                totals[np.uint64(start + k + own), 0] += 1
+                totals[np.uint64(start + k + own), 1] += memory[np.uint64(at + i)]
+
+
+@entry
+def typical_sizes(outputs: Array, weights: Array, sizes: Array) -> None:
+    """The weighted root mean square of each row of outputs, over the places where it is not zero."""
+    for p in range(len(outputs)):
+        squares = support = load(weights, 0) * 0.0
+        for first in range(0, len(weights), WIDTH):
+            output, weight = load(outputs[p], first), load(weights, first)
+            squares = squares + output * output * weight
+            support = where(output == 0.0, support, support + weight)
+        sizes[p] = np.sqrt(total(squares) / total(support))
 
 
 @inner
@@ -59,7 +70,7 @@ def gain(
 
 @inner
 def scan(
-    sums: Array, levels: Array, cuts: Array, whole: Array, gains: Array, choices: Array
+    sums: Array, levels: Array, cuts: Array, tame: Array, whole: Array, gains: Array, choices: Array
 ) -> None:
     """For each family, one input's best gain and its choice: twice the cut, plus one for "below"."""
     n = len(levels)
@@ -75,7 +86,7 @@ def scan(
             support += sums[4 * b + 3]
             if i == n - 1:
                 value = gain(g1, m1, s1, s2, support, whole)
-                gains[PRODUCT] = value if value > 0 else 0.0
+                gains[PRODUCT] = value if value > 0 and tame[0] and tame[1] else 0.0
             elif own_s > 0:
                 cut = b if below else b - 1
                 c = cuts[cut]
@@ -84,7 +95,7 @@ def scan(
                     gains[GATE], choices[GATE] = value, 2 * cut + below
                 square = s2 - 2 * c * s1 + c * c * s
                 value = gain(g1 - c * g, m1 - c * m, s1 - c * s, square, support, whole)
-                if value > gains[HINGE] and square > 1e-9 * s2:
+                if value > gains[HINGE] and tame[below] and square > 1e-9 * s2:
                     gains[HINGE], choices[HINGE] = value, 2 * cut + below
 
 
@@ -92,6 +103,7 @@ def scan(
 def best_extensions(
     bins: Array,
     levels: Array,
+    tame: Array,
     alphabet: Alphabet,
     rows: Array,
     gradients: Array,
@@ -107,7 +119,8 @@ def best_extensions(
     """Fill ``gains`` and ``choices`` by parent, input and family; they start at zero.
 
     ``gradients`` sum to zero; they, ``curvatures`` and each parent's ``outputs`` follow ``rows``.
-    ``sums`` and ``whole`` are scratch.
+    ``tame`` says if an input may be a factor above and below a cut. ``sums`` and ``whole`` are
+    scratch.
     """
     starts = alphabet.cut_starts
     for p in range(len(outputs)):
@@ -127,4 +140,12 @@ def best_extensions(
         for k in range(bins.shape[1]):
             first, end = starts[k] + k, starts[k + 1] + k + 1
             own_cuts = alphabet.cuts[starts[k] :]
-            scan(sums[4 * first :], levels[first:end], own_cuts, whole, gains[p, k], choices[p, k])
+            scan(
+                sums[4 * first :],
+                levels[first:end],
+                own_cuts,
+                tame[k],
+                whole,
+                gains[p, k],
+                choices[p, k],
+            )
