@@ -4,9 +4,11 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
+from ._alphabet import shortest_between
 from ._champion import best_thresholds
 from ._model import Calibration
 from ._prediction import Floats
+from ._preprocessing import significant
 from ._problem import Sample
 
 _QUANTILES = (0.005, 0.15, 0.5, 0.85, 0.995)
@@ -26,9 +28,12 @@ def _knots(raw: Floats, positive: Floats, negative: Floats, threshold: float) ->
         # Knots close on both sides let the map be steep there, and nowhere else.
         at = raw.searchsorted(threshold)
         reach = max(min(at, len(raw) - at) // 16, 1)
-        knots.append(np.array([raw[at - reach], threshold, raw[at + reach - 1]]))
-    knots = np.unique(np.concatenate(knots))
-    return knots if len(knots) > 1 else knots[0] + np.array([0.0, abs(knots[0]) + 1.0])
+        knots.append(raw[[at - reach, at + reach - 1]])
+    # Short decimals are easier to read. Distances are rounded, since the outputs may sit far out.
+    origin = threshold if np.isfinite(threshold) else significant(raw[len(raw) // 2], 12)
+    distances = [significant(knot - origin, 3) for knot in np.concatenate(knots).tolist()]
+    kept = {significant(origin + d, 15) for d in distances if abs(d) > 1e-90 + 1e-13 * abs(origin)}
+    return np.array(sorted({origin, *(kept or [origin + abs(origin) + 1])}))
 
 
 def fit_calibration(raw: Floats, sample: Sample, *, one_of_many: bool) -> Calibration:
@@ -41,6 +46,10 @@ def fit_calibration(raw: Floats, sample: Sample, *, one_of_many: bool) -> Calibr
     raw, is_positive, weights = raw[order], sample.positive[order], sample.weights[order]
     positive, negative = weights * is_positive, weights * ~is_positive
     threshold = float(best_thresholds(raw[None], positive - negative)[0][0])
+    if np.isfinite(threshold):
+        at = raw.searchsorted(threshold, side="right")
+        if at < len(raw) and raw[at] - raw[at - 1] > 1e-300:
+            threshold = shortest_between(*raw[at - 1 : at + 1].tolist())
     knots = _knots(raw, positive, negative, threshold)
 
     # Half a row of each class, spread over the other, keeps separable data from certainty.
@@ -80,7 +89,7 @@ def fit_calibration(raw: Floats, sample: Sample, *, one_of_many: bool) -> Calibr
     bounds = ([(_LEAST_RISE, 30.0)] * n_rises + [(-200.0, 200.0)])[: basis.shape[1]]
     fitted = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
     logits = design(knots) @ fitted
-    scores = log_expit(logits) if one_of_many else logits
-    # Far out, log-probabilities round to the same number.
-    scores = scores + 1e-9 * np.arange(len(scores)) * one_of_many
+    # Far out, log-probabilities would round to the same number.
+    rising = log_expit(logits).round(4) + 1e-4 * np.arange(len(logits))
+    scores = (rising if one_of_many else logits).round(4) + 0.0
     return Calibration(tuple(knots.tolist()), tuple(scores.tolist()))

@@ -9,10 +9,14 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Column:
-    """``categories`` are all text or all numbers; a numeric or boolean column has None."""
+    """``categories`` are all text or all numbers; a numeric column has None.
+
+    A ``boolean`` column is numeric too, but SQL has to be told.
+    """
 
     name: str
     categories: tuple[str, ...] | tuple[float, ...] | None = None
+    boolean: bool = False
 
 
 @dataclass(frozen=True)

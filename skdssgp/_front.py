@@ -19,6 +19,10 @@ class Stage:
     error: float = 0.0
     importances: tuple[float, ...] = ()
 
+    def n_instructions(self, model: Model) -> int:
+        pairs = zip(model.scorers, self.weights, strict=True)
+        return sum(len(program) for s, own in pairs for program in s.programs[: len(own) - 1])
+
     def of(self, model: Model) -> Model:
         scorers = (
             replace(s, programs=s.programs[: len(own) - 1], weights=own[1:], bias=own[0]).pruned()

@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from ._features import Column, Feature
 from ._program import Program
 
+# Closer knots could make a slope overflow.
+LEAST_KNOT_GAP = 1e-100
+
 
 @dataclass(frozen=True)
 class Calibration:

@@ -15,6 +15,7 @@ from ._isa import LIMIT
 from ._table import Table, chunks
 
 MAX_COLUMNS = 1000
+MAX_FEATURES = 2 * MAX_COLUMNS
 N_FOLDS = 5
 _SAMPLE = 4096
 # Scaled values stop here, so that a product of three still fits in float32.
@@ -34,6 +35,12 @@ def significant(value: float, digits: int) -> float:
     return float(f"{value:.{digits}g}")
 
 
+def _round_scale(scale: float) -> float:
+    """The nearest of 1, 2, 5, 10, 20 and so on, by which a short decimal divides to a short one."""
+    power, third = divmod(round(3 * math.log10(scale)), 3)
+    return float(f"{(1, 2, 5)[third]}e{power}")
+
+
 def numeric_feature(
     column: int, values: NDArray[np.float64], low: float, high: float
 ) -> NumericFeature:
@@ -43,7 +50,7 @@ def numeric_feature(
     # Halves cannot overflow. Leaving out the median's ties gives a mostly constant column a scale.
     distances = np.sort(np.abs(values[values != centre] / 2 - centre / 2))
     half = float(distances[len(distances) * 3 // 4]) if len(distances) else high / 2 - low / 2
-    scale = significant(min(max(2 * half, 1e-300), 1e300), 1)
+    scale = _round_scale(min(max(2 * half, 1e-300), 1e300))
     centre = min(max(round(centre, 1 - math.floor(math.log10(scale))), low), high)
     if (low, high) == (0, 1) and np.isin(values, (0, 1)).all():
         return NumericFeature(column, centre, 0.0, 1.0, 0.0, 1.0)
@@ -157,7 +164,7 @@ class Preprocessor:
             elif categories is not None and new is old:
                 new = CategoryFeature(k, (0.0,) * len(categories), 0.0, 0.0)
             final.append(new)
-        final += list(by_role.values())[: max(2 * MAX_COLUMNS - len(final), 0)]
+        final += list(by_role.values())[: max(MAX_FEATURES - len(final), 0)]
         return tuple(self._cross_fitted(f, target) for f in final), tuple(final)
 
     def _category(self, column: int, target: int, without_fold: int = -1) -> CategoryFeature:

@@ -48,7 +48,7 @@ def history_table(entries: Sequence[Entry]) -> Columns:
         for i, e in enumerate(entries)
     ]
     return {
-        name: np.concatenate([[], *(part[name] for part in parts)]).astype(kind)
+        name: np.nan_to_num(np.concatenate([[], *(part[name] for part in parts)])).astype(kind)
         for name, kind in HISTORY_TYPES.items()
     }
 

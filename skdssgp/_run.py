@@ -80,7 +80,7 @@ def evolve(
 ) -> tuple[list[Program], Run]:
     """The best programs, champion first. They may read ``layers``, and start from ``survivors``."""
     journal, rng = Journal(), np.random.default_rng(seed)
-    vocabulary = Vocabulary(search.ops, problem, len(layers), rng)
+    vocabulary = Vocabulary(search.ops, problem, len(layers), rng, always_cut=bool(survivors))
     evolver = Evolver(search, vocabulary, Workspace(problem, layers), rng)
     evolver.populate(survivors)
     probe = problem.sample(PROBE_SIZE, rng)

@@ -116,7 +116,10 @@ def share_budget(
 
 
 def _in_order(terms: Terms, order: tuple[Program, ...]) -> tuple[float, ...]:
-    """Five digits are more than the data can tell, and keep the printed model short."""
+    """Five digits are more than the data can tell, and keep the printed model short.
+
+    No weight is zero, which would drop its program and shift the places of the others.
+    """
     weights = dict(zip(terms.programs, terms.weights[1:], strict=True))
     own = terms.weights[0], *(weights[program] for program in order[: len(weights)])
-    return tuple(significant(weight, 5) for weight in own)
+    return tuple(significant(weight or 1e-30, 5) for weight in own)

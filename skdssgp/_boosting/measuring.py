@@ -31,7 +31,7 @@ def measured(model: Model, stages: Sequence[Stage], data: TrainingSet) -> list[S
     """
     judged = data.validation or data
     rows = spread_rows(judged.table.n_rows, min(8192, 2**21 // (len(stages) * len(model.scorers))))
-    table = replace(judged.table, strides={}).take(rows)
+    table = judged.table.take(rows)
     labels = judged.labels[rows]
     weights = np.ones(len(rows)) if judged.weights is None else judged.weights[rows] + 1e-30
     weights = weights / weights.sum()
@@ -52,7 +52,7 @@ def measured(model: Model, stages: Sequence[Stage], data: TrainingSet) -> list[S
     staged = StagedPredictor(model, results)
     shares = importances(
         Predictor(model),
-        replace(data.table, strides={}),
+        data.table,
         lambda sample: np.exp(_log_probabilities(staged.scores(sample))),
         max_rows=512,
     )

@@ -1,4 +1,4 @@
-"""What the four classifiers share: reading the data, predicting, and being stored."""
+"""What the four classifiers share in fitting: reading the data, and the frame of a fit."""
 
 import warnings
 from abc import ABC, abstractmethod
@@ -8,20 +8,19 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted
+from numpy.typing import NDArray
+from sklearn.utils import check_random_state
 
 from .._control import Control
+from .._fitted import Fitted
 from .._model import Lineage, Model, Scorer
 from .._pool import Pool, deadline_after
-from .._prediction import Floats, Predictor, predicted_classes, probabilities
+from .._prediction import Predictor, predicted_classes, probabilities
 from .._preprocessing import Preprocessor, spread_rows
 from .._problem import Head, TrainingSet
 from .._progress import Progress
 from .._records import Entry, hardness_table, history_table, importances, run_table
-from .._table import Source, Table, check_columns, open_source, read_table, read_training_table
+from .._table import Table, check_columns, open_source, read_table, read_training_table
 from .._targets import (
     class_totals,
     combine_weights,
@@ -31,6 +30,7 @@ from .._targets import (
     read_weights,
 )
 from .._validation import check_flag, check_integer, check_number
+from .predicting import FittedClassifier
 
 # The score of a class with no rows, or minus that of a class with all of them.
 _ABSENT = -30.0
@@ -55,7 +55,7 @@ class Task(NamedTuple):
     rng: np.random.Generator
 
 
-class BaseGPClassifier(ClassifierMixin, BaseEstimator, ABC):
+class BaseGPClassifier(FittedClassifier, ABC):
     population_size: int
     n_runs: int
     class_weight: Any
@@ -66,10 +66,6 @@ class BaseGPClassifier(ClassifierMixin, BaseEstimator, ABC):
     random_state: Any
     verbose: int
 
-    _model: Model
-    _lineages: tuple[Lineage, ...]
-    _n_fits: int
-
     @abstractmethod
     def _progress(self, n_heads: int) -> Progress:
         """The progress bar of a fit."""
@@ -78,12 +74,13 @@ class BaseGPClassifier(ClassifierMixin, BaseEstimator, ABC):
     def _learn(self, task: Task) -> Learnt:
         """The classifier's own algorithm."""
 
-    def _finish(
-        self, model: Model, learnt: Learnt, data: TrainingSet, classes: NDArray[Any]
-    ) -> None:
-        predictor, table = Predictor(model), replace(data.table, strides={})
-        shares = importances(predictor, table, lambda t: probabilities(predictor.scores(t))[None])
-        self._adopt(model, classes, shares[0])
+    def _measured(self, fitted: Fitted, learnt: Learnt, data: TrainingSet) -> Fitted:
+        """The fit with its importances."""
+        predictor = Predictor(fitted.model)
+        shares = importances(
+            predictor, data.table, lambda t: probabilities(predictor.scores(t))[None]
+        )
+        return replace(fitted, importances=tuple(shares[0].tolist()))
 
     def _check_parameters(self) -> None:
         check_integer("population_size", self.population_size, 4, 100_000)
@@ -154,18 +151,18 @@ class BaseGPClassifier(ClassifierMixin, BaseEstimator, ABC):
         present = class_totals(codes, weights, len(classes)) > 0
         targets = [1] if len(classes) == 2 else list(range(len(classes)))
         preprocessor = Preprocessor(table, codes, weights, getattr(self, "scale", True))
-        earlier = self._lineages if resume else ()
+        earlier = self._fitted.lineages if resume else ()
         features = {lineage.target: lineage.features for lineage in earlier}
         heads = [
             Head(target, *preprocessor.features(target, features.get(target, ())))
             for target in targets
             if present[target] and present.sum() > 1
         ]
-        n_fits = self._n_fits if resume else 0
+        n_fits = self._fitted.n_fits if resume else 0
         rng = np.random.default_rng([self._seed(), n_fits])
-        data = replace(data, table=preprocessor.table)
+        folded = replace(data, table=preprocessor.table)
         with closing(self._progress(len(heads))) as progress:
-            pool = Pool(data, self.n_jobs, Control(deadline, report=progress.report), progress)
+            pool = Pool(folded, self.n_jobs, Control(deadline, report=progress.report), progress)
             learnt = (
                 self._learn(Task(pool, heads, classes, earlier, rng))
                 if heads
@@ -176,11 +173,12 @@ class BaseGPClassifier(ClassifierMixin, BaseEstimator, ABC):
         if heads:
             scorers |= dict(zip((head.target for head in heads), learnt.scorers, strict=True))
         model = Model(table.columns, table.named, tuple(classes.tolist()), tuple(scorers.values()))
-        self._finish(model, learnt, data, classes)
-        self._lineages, self._n_fits = tuple(learnt.lineages), n_fits + 1
-        self.runs_ = run_table(learnt.entries)
-        self.history_ = history_table(learnt.entries)
-        self.hardness_ = hardness_table(learnt.entries)
+        records = (
+            tabulate(learnt.entries) for tabulate in (run_table, history_table, hardness_table)
+        )
+        runs, history, hardness = records
+        fitted = Fitted(model, classes, tuple(learnt.lineages), n_fits + 1, runs, history, hardness)
+        self._adopt(self._measured(fitted, learnt, data))
 
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.Generator):
@@ -190,15 +188,6 @@ class BaseGPClassifier(ClassifierMixin, BaseEstimator, ABC):
         except ValueError as error:
             raise ValueError(f"Bad random_state: {error}") from None
 
-    def _adopt(self, model: Model, classes: NDArray[Any], shares: Floats) -> None:
-        """Take the model, and set the attributes that follow from it."""
-        self._model, self._predictor = model, Predictor(model)
-        self.classes_, self.n_features_in_ = classes, len(model.columns)
-        self.n_instructions_, self.feature_importances_ = model.n_instructions, shares
-        vars(self).pop("feature_names_in_", None)
-        if model.named:
-            self.feature_names_in_ = np.array([column.name for column in model.columns], object)
-
     def _warn_if_one_class(self, table: Table, codes: NDArray[np.unsignedinteger]) -> None:
         # A rare class may be predicted only on its own few rows, so those are tried as well.
         rarest = np.flatnonzero(codes == class_totals(codes, None, len(self.classes_)).argmin())
@@ -206,74 +195,8 @@ class BaseGPClassifier(ClassifierMixin, BaseEstimator, ABC):
         predicted = predicted_classes(self._predictor.scores(table.take(rows)))
         if (predicted == predicted[0]).all():
             warnings.warn(
-                f"The fitted model predicts only one class, {self._model.classes[predicted[0]]!r}. "
+                f"The fitted model predicts only one class, {self._fitted.model.classes[predicted[0]]!r}. "
                 "Try class_weight='balanced', more runs or more time, or choose a threshold on "
                 "predict_proba with TunedThresholdClassifierCV.",
                 stacklevel=4,
             )
-
-    def _check_columns(self, source: Source) -> None:
-        names = [column.name for column in self._model.columns]
-        check_columns(source, names, self._model.named, type(self).__name__)
-
-    def _read(self, X: Any) -> Table:
-        check_is_fitted(self)
-        source = open_source(X)
-        self._check_columns(source)
-        return read_table(source, self._model.columns, self._predictor.used_columns)
-
-    def decision_function(self, X: ArrayLike) -> Floats:
-        """Score each row.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            The columns that were given to ``fit``, in the same order.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_classes)
-            With two classes, the logit of the probability of ``classes_[1]``. With more, scores
-            whose softmax is the probabilities.
-        """
-        table = self._read(X)
-        return self._predictor.scores(table)
-
-    def predict_proba(self, X: ArrayLike) -> Floats:
-        """Estimate the probability of each class.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            The columns that were given to ``fit``, in the same order.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            In the order of ``classes_``.
-        """
-        return probabilities(self.decision_function(X))
-
-    def predict(self, X: ArrayLike) -> NDArray[Any]:
-        """Predict the most probable class.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            The columns that were given to ``fit``, in the same order.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            Labels from ``classes_``.
-        """
-        predicted = predicted_classes(self.decision_function(X))
-        return self.classes_[predicted]
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        return tags

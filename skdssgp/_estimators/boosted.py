@@ -15,8 +15,9 @@ from .._boosting.assembly import grow_paths, one_thread, share_budget
 from .._boosting.growth import Recipe
 from .._boosting.measuring import measured
 from .._evolver import Search
+from .._fitted import Fitted
 from .._front import Stage, StagedPredictor
-from .._model import Lineage, Model
+from .._model import Lineage
 from .._prediction import Floats, Predictor, predicted_classes, probabilities
 from .._problem import TrainingSet
 from .._progress import Progress
@@ -70,6 +71,8 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
     >>> model.pruned(10).n_instructions_ <= 10
     True
     """
+
+    _is_boosted = True
 
     def __init__(
         self,
@@ -183,24 +186,22 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
         by_target = [dict(zip((h.target for h in task.heads), own, strict=True)) for own in stages]
         return Learnt([scorer.pruned() for scorer in scorers], lineages, entries, by_target)
 
-    def _finish(
-        self, model: Model, learnt: Learnt, data: TrainingSet, classes: NDArray[Any]
-    ) -> None:
-        targets = [1] if len(classes) == 2 else range(len(classes))
+    def _measured(self, fitted: Fitted, learnt: Learnt, data: TrainingSet) -> Fitted:
+        scorers = fitted.model.scorers
+        by_class = list(enumerate(scorers, start=len(scorers) == 1))
         stages = [
-            Stage(tuple(own.get(t, (s.bias,)) for t, s in zip(targets, model.scorers, strict=True)))
-            for own in learnt.stages or [{}]
+            Stage(tuple(weights.get(target, (scorer.bias,)) for target, scorer in by_class))
+            for weights in learnt.stages or [{}]
         ]
         with one_thread():
-            self._adopt_stages(model, measured(model, stages, data), classes)
+            return _ending_at(fitted, measured(fitted.model, stages, data))
 
-    def _adopt_stages(self, model: Model, stages: Sequence[Stage], classes: NDArray[Any]) -> None:
-        self._stages = tuple(stages)
-        self._adopt(stages[-1].of(model), classes, np.array(stages[-1].importances))
+    def _adopt(self, fitted: Fitted) -> None:
+        super()._adopt(fitted)
         self.front_ = {
-            "n_instructions": np.array([stage.of(model).n_instructions for stage in stages]),
-            "log_loss": np.array([stage.log_loss for stage in stages]),
-            "error": np.array([stage.error for stage in stages]),
+            "n_instructions": np.array([s.n_instructions(fitted.model) for s in fitted.stages]),
+            "log_loss": np.array([stage.log_loss for stage in fitted.stages]),
+            "error": np.array([stage.error for stage in fitted.stages]),
         }
 
     def pruned(self, max_instructions: int) -> Self:
@@ -221,14 +222,9 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
         """
         check_is_fitted(self)
         check_integer("max_instructions", max_instructions, 1)
-        smaller = copy.deepcopy(self).set_params(max_instructions=min(max_instructions, MAX_BUDGET))
+        smaller = copy.copy(self).set_params(max_instructions=min(max_instructions, MAX_BUDGET))
         n_stages = np.count_nonzero(self.front_["n_instructions"] <= max_instructions)
-        smaller._adopt_stages(self._model, self._stages[:n_stages], smaller.classes_)
-        sizes = [len(scorer.programs) for scorer in smaller._model.scorers]
-        smaller._lineages = tuple(
-            replace(own, programs=own.programs[: sizes[own.target % len(sizes)]])
-            for own in self._lineages
-        )
+        smaller._adopt(_ending_at(self._fitted, self._fitted.stages[:n_stages]))
         return smaller
 
     def staged_decision_function(self, X: ArrayLike) -> Iterator[Floats]:
@@ -245,8 +241,8 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
             As from :meth:`decision_function`.
         """
         table = self._read(X)
-        for stage in self._stages:
-            yield Predictor(stage.of(self._model)).scores(table)
+        for stage in self._fitted.stages:
+            yield Predictor(stage.of(self._fitted.model)).scores(table)
 
     def staged_predict_proba(self, X: ArrayLike) -> Iterator[Floats]:
         """Yield the probabilities of each model on ``front_``.
@@ -290,11 +286,11 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
         Returns
         -------
         ndarray of shape (n_samples, n_terms)
-            The terms in the order of :func:`skdssgp.export.to_text`. A model that has none gives
+            The terms as they are numbered in :func:`skdssgp.export.to_text`. A model that has none gives
             one column of zeros.
         """
         table = self._read(X)
-        outputs = np.vstack(list(StagedPredictor(self._model, ()).outputs(table)))
+        outputs = np.vstack(list(StagedPredictor(self._fitted.model, ()).outputs(table)))
         return outputs.T if len(outputs) else np.zeros((table.n_rows, 1))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
@@ -319,5 +315,22 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
                 raise ValueError(
                     f"input_features should have length equal to {self.n_features_in_}."
                 )
-        n_terms = sum(len(scorer.programs) for scorer in self._model.scorers)
+        n_terms = sum(len(scorer.programs) for scorer in self._fitted.model.scorers)
         return np.array([f"term_{k + 1}" for k in range(max(n_terms, 1))], object)
+
+
+def _ending_at(fitted: Fitted, stages: Sequence[Stage]) -> Fitted:
+    """The fit with the last of these stages as its model."""
+    model = stages[-1].of(fitted.model)
+    sizes = [len(scorer.programs) for scorer in model.scorers]
+    lineages = tuple(
+        replace(own, programs=own.programs[: sizes[own.target % len(sizes)]])
+        for own in fitted.lineages
+    )
+    return replace(
+        fitted,
+        model=model,
+        lineages=lineages,
+        importances=stages[-1].importances,
+        stages=tuple(stages),
+    )

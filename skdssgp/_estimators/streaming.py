@@ -1,7 +1,7 @@
 """`partial_fit`, for the two classifiers that hold a single program."""
 
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -59,26 +59,39 @@ class StreamingClassifier(PaperClassifier):
         if len(known) < 2:
             raise ValueError("classes has only one class; two are needed.")
         declared = declared_categorical(source, self.categorical_features)
+        booleans = [source.is_boolean(k) for k in range(len(source.names))]
         if resume:
             if known.tolist() != self.classes_.tolist():
                 raise ValueError(f"classes={classes!r} is not the same as on the last call.")
             self._check_columns(source)
-            columns = self._model.columns
+            columns = self._fitted.model.columns
             declared |= {k for k, column in enumerate(columns) if column.categories is not None}
-            source = replace(source, names=_names(columns), named=self._model.named)
+            source = replace(source, names=_names(columns), named=self._fitted.model.named)
         codes = encode_labels(read_labels(y, source.n_rows), known)
         weights = read_weights(1.0 if sample_weight is None else sample_weight, source.n_rows)
         assert weights is not None
 
         reservoir = getattr(self, "_reservoir", Reservoir.empty(len(source.names), len(known)))
-        rng = np.random.default_rng([self._seed(), self._n_fits if resume else 0, 1])
+        rng = np.random.default_rng([self._seed(), self._fitted.n_fits if resume else 0, 1])
         reservoir = reservoir.after(source, codes, weights, rng)
         table = read_training_table(replace(source, data=reservoir.cells), sorted(declared))
+        columns = zip(table.columns, booleans, strict=True)
+        table = replace(table, columns=tuple(replace(c, boolean=flag) for c, flag in columns))
         codes, weights = reservoir.labels, reservoir.representative_weights()
         data = TrainingSet(table, codes, combine_weights(codes, known, weights, self.class_weight))
         self._train(data, known, resume, deadline)
         self._reservoir = reservoir
         return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        reservoir = state["attributes"].pop("_reservoir", None)
+        return state | {"reservoir": reservoir and dict(vars(reservoir))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if state["reservoir"]:
+            self._reservoir = Reservoir(**state["reservoir"])
 
 
 def _names(columns: tuple[Column, ...]) -> tuple[str, ...]:

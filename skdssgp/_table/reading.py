@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -45,7 +46,7 @@ def read_training_table(
     """Only the given ``rows`` have any say in what the columns are."""
     declared = declared_categorical(source, categorical_features)
     if source.is_numeric_matrix:
-        columns = [Column(name) for name in source.names]
+        columns = [Column(name, boolean=source.is_boolean(0)) for name in source.names]
         uncoded = {}
         for k in sorted(declared):
             cells = source.cells(k, rows)
@@ -56,7 +57,9 @@ def read_training_table(
     matrix, columns = np.empty((source.n_rows, len(source.names))), []
     for k, name in enumerate(source.names):
         own = source.cells(k, rows)
-        columns.append(learn_column(name, own, k in declared))
+        columns.append(
+            replace(learn_column(name, own, k in declared), boolean=source.is_boolean(k))
+        )
         matrix[slice(None) if rows is None else rows, k] = encode(columns[k], own)
     return Table(matrix, tuple(columns), source.named, rows)
 

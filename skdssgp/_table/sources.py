@@ -1,6 +1,7 @@
 """One face for arrays, lists, sparse matrices and data frames."""
 
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .cells import Cells, Text, from_distinct, from_objects, refuse_dates
+from .cells import Cells, Text, from_distinct, from_objects, is_missing, refuse_dates
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,17 @@ class Source:
         if not isinstance(self.data, nw.DataFrame):
             return False
         return self._series(column).dtype in (nw.Categorical, nw.Enum)
+
+    def is_boolean(self, column: int) -> bool:
+        if self.is_numeric_matrix:
+            return bool(self.data.dtype == bool)
+        if not isinstance(self.data, nw.DataFrame):
+            cells = self.data[:, column]
+        elif (series := self._series(column)).dtype != nw.Object:
+            return bool(series.dtype == nw.Boolean)
+        else:
+            cells = series.to_numpy()
+        return isinstance(next(filterfalse(is_missing, cells), None), bool | np.bool_)
 
     def cells(self, column: int, rows: NDArray[np.int64] | None = None) -> Cells:
         name = self.names[column]

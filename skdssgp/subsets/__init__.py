@@ -21,3 +21,7 @@ __all__ = [
     "TopologySubset",
     "Visit",
 ]
+
+# Pickles name a class by its module, and only the public one will stay.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -1,0 +1,1 @@
+"""A model as a graph of single-assignment steps, which every exporter prints."""

@@ -1,0 +1,127 @@
+"""Steps that are made once, with the range of each one's value.
+
+The leaves are ``number``, and ``input``, ``missing`` and ``lookup``, whose value is a feature; an
+``input`` is its column filled and clipped, but not yet scaled. ``above`` is a condition, which
+only ``choose`` reads. ``nonzero`` is its argument, or 1 within the division guard.
+"""
+
+import math
+import operator
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._isa import DIVISION_GUARD
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    index: int
+    op: str
+    args: tuple["Node", ...] = field(repr=False)
+    value: Any
+    low: float
+    high: float
+
+    def equals(self, number: float) -> bool:
+        return self.op == "number" and self.value == number
+
+
+def reachable(roots: Iterable[Node]) -> list[Node]:
+    """The roots and all that they read, each after its arguments."""
+    found, waiting = set(), list(roots)
+    while waiting:
+        if (node := waiting.pop()) not in found:
+            found.add(node)
+            waiting += node.args
+    return sorted(found, key=lambda node: node.index)
+
+
+class Graph:
+    """Simplifies only where no bit of the result can change."""
+
+    def __init__(self) -> None:
+        self._nodes: dict[tuple[Any, ...], Node] = {}
+
+    def node(
+        self,
+        op: str,
+        *args: Node,
+        value: Any = None,
+        low: float = -math.inf,
+        high: float = math.inf,
+    ) -> Node:
+        if low == high and op != "number":
+            return self.number(low)
+        new = Node(len(self._nodes), op, args, value, low, high)
+        return self._nodes.setdefault((op, args, value), new)
+
+    def number(self, value: float) -> Node:
+        value = float(value) + 0.0
+        return self.node("number", value=value, low=value, high=value)
+
+    def _monotone(self, op: str, function: Any, a: Node, b: Node) -> Node:
+        """Rounding keeps order, so the extremes are at the corners in floating point too."""
+        corners = [function(x, y) for x in (a.low, a.high) for y in (b.low, b.high)]
+        low = max(min(corners), 0.0) if op == "mul" and a is b else min(corners)
+        return self.node(op, a, b, low=low, high=max(corners))
+
+    def add(self, a: Node, b: Node) -> Node:
+        return b if a.equals(0) else a if b.equals(0) else self._monotone("add", operator.add, a, b)
+
+    def sub(self, a: Node, b: Node) -> Node:
+        if a is b:
+            return self.number(0)
+        return a if b.equals(0) else self._monotone("sub", operator.sub, a, b)
+
+    def mul(self, a: Node, b: Node) -> Node:
+        return b if a.equals(1) else a if b.equals(1) else self._monotone("mul", operator.mul, a, b)
+
+    def div(self, a: Node, b: Node) -> Node:
+        """``b`` is never zero, and if it has both signs it has passed through `nonzero`."""
+        if b.equals(1):
+            return a
+        if b.low > 0 or b.high < 0:
+            return self._monotone("div", operator.truediv, a, b)
+        reach = max(-a.low, a.high) / DIVISION_GUARD
+        return self.node("div", a, b, low=-reach, high=reach)
+
+    def nonzero(self, a: Node) -> Node:
+        if a.low > DIVISION_GUARD or a.high < -DIVISION_GUARD:
+            return a
+        if max(-a.low, a.high) <= DIVISION_GUARD:
+            return self.number(1)
+        low = a.low if a.low < -DIVISION_GUARD else DIVISION_GUARD
+        return self.node("nonzero", a, low=low, high=max(a.high, 1.0))
+
+    def min(self, a: Node, b: Node) -> Node:
+        if a is b or a.high <= b.low:
+            return a
+        return b if b.high <= a.low else self._monotone("min", min, a, b)
+
+    def max(self, a: Node, b: Node) -> Node:
+        if a is b or a.low >= b.high:
+            return a
+        return b if b.low >= a.high else self._monotone("max", max, a, b)
+
+    def clip(self, a: Node, low: float, high: float) -> Node:
+        return self.min(self.max(a, self.number(low)), self.number(high))
+
+    def abs(self, a: Node) -> Node:
+        if a.low >= 0:
+            return a
+        return self.node("abs", a, low=max(-a.high, 0.0), high=max(-a.low, a.high))
+
+    def tanh(self, a: Node) -> Node:
+        if a.op == "number":
+            return self.number(math.tanh(a.value))
+        return self.node("tanh", a, low=-1.0, high=1.0)
+
+    def choose(self, a: Node, threshold: float, above: Node, otherwise: Node) -> Node:
+        if a.low > threshold or above is otherwise:
+            return above
+        if a.high <= threshold:
+            return otherwise
+        condition = self.node("above", a, self.number(threshold))
+        low, high = min(above.low, otherwise.low), max(above.high, otherwise.high)
+        return self.node("choose", condition, above, otherwise, low=low, high=high)

@@ -1,0 +1,116 @@
+"""Writing the nodes of a formula with as few brackets as they need."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from .folding import Members
+from .graph import Node
+from .readable import Formula, is_plain
+
+SUM, PRODUCT, ATOM = range(3)
+
+
+class Notation:
+    """Plain text, which reads as Python. Other notations override the small methods."""
+
+    times = " * "
+
+    def __init__(self, formula: Formula) -> None:
+        self.columns, self.names = formula.model.columns, formula.names
+        self._written: dict[Node, tuple[str, int]] = {}
+        for node in formula.nodes:
+            self._written[node] = self._write(node)
+
+    def definition(self, node: Node) -> str:
+        return self._written[node][0]
+
+    def use(self, node: Node, context: int = SUM) -> str:
+        if node in self.names:
+            return self.name(self.names[node])
+        text, binding = self._written[node]
+        return text if binding >= context else self.bracket(text)
+
+    def scaled(self, coefficient: float, node: Node) -> str:
+        """The size of the coefficient times the node; the caller writes the sign."""
+        if (size := self.coefficient(abs(coefficient))) == "1":
+            return self.use(node, PRODUCT)
+        return size + self.times + self.use(node, PRODUCT)
+
+    def _sum(self, node: Node) -> str:
+        *coefficients, constant = node.value
+        pieces = [
+            (c < 0, self.scaled(c, arg)) for c, arg in zip(coefficients, node.args, strict=True)
+        ]
+        if constant:
+            is_shift = len(node.args) == 1 and node.args[0].op == "input"
+            size = (self.number if is_shift else self.coefficient)(abs(constant))
+            pieces.insert(0 if pieces[0][0] and constant > 0 else len(pieces), (constant < 0, size))
+        text = "".join((" - " if negative else " + ") + piece for negative, piece in pieces)
+        return "-" * pieces[0][0] + text[3:]
+
+    def _write(self, node: Node) -> tuple[str, int]:
+        match node.op, node.args:
+            case "number", _:
+                return self.coefficient(node.value), ATOM if node.value >= 0 else SUM
+            case "input" | "lookup", _:
+                return self.column(node.value.column), ATOM
+            case "missing", _:
+                return self.call("missing", [self.column(node.value.column)]), ATOM
+            case "member", _:
+                return self.condition(self.membership(node.value)), ATOM
+            case "test", (a,):
+                sign, threshold = node.value
+                return self.condition(self.comparison(self.use(a), sign, threshold)), ATOM
+            case "sum", _:
+                return self._sum(node), SUM
+            case "product", (a, b) if a is b:
+                return self.square(self.use(a, ATOM)), PRODUCT
+            case "product", (a, b):
+                return self.use(a, PRODUCT) + self.times + self.use(b, PRODUCT), PRODUCT
+            case "ratio", (a, b):
+                return self.ratio(a, b), PRODUCT
+        return self.call(node.op, [self.use(arg) for arg in node.args]), ATOM
+
+    def listed(self, members: Members) -> list[str]:
+        categories = self.columns[members.column].categories or ()
+        return [self.label(categories[c]) for c in members.codes] + [
+            self.name("missing")
+        ] * members.missing
+
+    def membership(self, members: Members) -> str:
+        sign = "not in" if members.negated else "in"
+        return f"{self.column(members.column)} {sign} {{{', '.join(self.listed(members))}}}"
+
+    def column(self, index: int) -> str:
+        name = self.columns[index].name
+        return name if is_plain(name) else f"`{repr(name)[1:-1].replace('`', '``')}`"
+
+    def label(self, label: Any) -> str:
+        return self.number(label) if isinstance(label, float) else repr(label)
+
+    def name(self, name: str) -> str:
+        return name
+
+    def number(self, value: float) -> str:
+        return repr(value + 0.0).removesuffix(".0")
+
+    def coefficient(self, value: float) -> str:
+        return self.number(float(f"{value:.10g}"))
+
+    def bracket(self, text: str) -> str:
+        return f"({text})"
+
+    def condition(self, text: str) -> str:
+        return f"({text})"
+
+    def comparison(self, left: str, sign: str, threshold: float) -> str:
+        return f"{left} {sign} {self.number(threshold)}"
+
+    def square(self, base: str) -> str:
+        return f"{base}**2"
+
+    def ratio(self, a: Node, b: Node) -> str:
+        return f"{self.use(a, PRODUCT)} / {self.use(b, ATOM)}"
+
+    def call(self, function: str, arguments: Sequence[str]) -> str:
+        return f"{function}({', '.join(arguments)})"

@@ -1,0 +1,125 @@
+"""A model laid out for reading: a sum of terms for each class, and named parts."""
+
+import keyword
+import math
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from .._model import Calibration, Model
+from .folding import Folder
+from .graph import Node, reachable
+from .lowering import lower
+
+RESERVED = {"min", "max", "abs", "tanh", "exp", "nonzero", "missing", "score", "raw"}
+# A part with more steps than this gets a name, to keep lines short.
+_LINE = 12
+_LONG_LIST = 45
+
+
+class Term(NamedTuple):
+    """``number`` is that of its program, or None if it is a part of the only one."""
+
+    number: int | None
+    coefficient: float
+    node: Node
+
+
+class Sum(NamedTuple):
+    """``name`` is that of the score, and ``raw_name`` that of the sum before calibration."""
+
+    name: str
+    raw_name: str
+    bias: float
+    terms: list[Term]
+    calibration: Calibration | None
+
+
+class Names:
+    """Hands out names that differ from each other and from those that are taken."""
+
+    def __init__(self, taken: Iterable[str]) -> None:
+        self._taken, self._counts = set(taken), Counter[str]()
+
+    def exact(self, name: str) -> str:
+        while name in self._taken:
+            name += "_"
+        self._taken.add(name)
+        return name
+
+    def numbered(self, stem: str, first: str = "1") -> str:
+        self._counts[stem] += 1
+        return self.exact(f"{stem}{first if self._counts[stem] == 1 else self._counts[stem]}")
+
+
+def is_plain(name: str) -> bool:
+    return name.isidentifier() and not keyword.iskeyword(name) and name not in RESERVED
+
+
+def by_column(terms: list[Term]) -> list[Term]:
+    """Terms on the same columns together, in order of their thresholds."""
+    groups: dict[frozenset[int], list[Term]] = {}
+    for term in terms:
+        leaves = (n for n in reachable([term.node]) if not n.args and n.op != "number")
+        groups.setdefault(frozenset(leaf.value.column for leaf in leaves), []).append(term)
+
+    def threshold(term: Term) -> float:
+        return term.node.value[1] if term.node.op == "test" else -math.inf
+
+    return [term for group in groups.values() for term in sorted(group, key=threshold)]
+
+
+class Formula:
+    """``nodes`` are in order of evaluation; those in ``names`` are written once, by themselves."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, lowered = model, lower(model)
+        self.namer = Names(column.name for column in model.columns)
+        added = [
+            own.squashed if s.vote else own.outputs
+            for s, own in zip(model.scorers, lowered, strict=True)
+        ]
+        folder = Folder(node for own in added for node in own)
+        self.sums, count = [], 0
+        for k, (scorer, outputs) in enumerate(zip(model.scorers, added, strict=True)):
+            bias, terms = scorer.bias, list[Term]()
+            is_single = sum(map(bool, scorer.weights)) == 1
+            for weight, output in zip(scorer.weights, outputs, strict=True):
+                form, count = folder.forms[output].times(weight), count + 1
+                if len(form.parts) > 1 and not is_single:
+                    terms.append(Term(count, weight, folder.whole(folder.forms[output])))
+                else:
+                    number = None if is_single else count
+                    terms += [Term(number, factor, node) for node, factor in form.parts.items()]
+                    bias += form.constant
+            suffix = f"_{k}" if len(model.scorers) > 1 else ""
+            name = self.namer.exact(f"score{suffix}")
+            raw_name = self.namer.exact(f"raw{suffix}") if scorer.calibration else name
+            self.sums.append(Sum(name, raw_name, bias, terms, scorer.calibration))
+        roots = [term.node for own in self.sums for term in own.terms]
+        self.nodes = reachable(roots)
+        self.names = self._name_parts(roots)
+
+    def _name_parts(self, roots: list[Node]) -> dict[Node, str]:
+        uses = Counter([*roots, *(arg for node in self.nodes for arg in dict.fromkeys(node.args))])
+        names: dict[Node, str] = {}
+        sizes: dict[Node, int] = {}
+        for node in self.nodes:
+            sizes[node] = 1 + sum(1 if arg in names else sizes[arg] for arg in node.args)
+            if node.op in ("lookup", "member"):
+                column = self.model.columns[node.value.column]
+                stem = column.name if is_plain(column.name) else "column"
+                if node.op == "lookup":
+                    names[node] = self.namer.numbered(f"{stem}_value", first="")
+                elif (
+                    sum(len(repr((column.categories or ())[c])) + 2 for c in node.value.codes)
+                    > _LONG_LIST
+                ):
+                    names[node] = self.namer.numbered(f"{stem}_group", first="")
+            elif node.op == "tanh":
+                names[node] = self.namer.numbered("layer")
+            elif (uses[node] > 1 and sizes[node] > 4) or (
+                sizes[node] > _LINE and node not in roots
+            ):
+                names[node] = self.namer.numbered("t")
+        return names

@@ -1,0 +1,110 @@
+"""A model as plain text."""
+
+from collections.abc import Iterable, Iterator
+
+from .._features import CategoryFeature
+from .._isa import DIVISION_GUARD, LIMIT
+from .._model import Model
+from .graph import Node
+from .notation import Notation
+from .readable import Formula, Sum, by_column
+
+_WIDTH = 100
+
+
+def _wrapped(opening: str, items: Iterable[str], closing: str = "") -> list[str]:
+    """Lines break between items, never inside a user's text."""
+    lines, is_first = [opening], True
+    for item in items:
+        lines[-1] += "" if is_first else ","
+        if len(lines[-1]) + len(item) > _WIDTH - 3:
+            lines.append("    " + item)
+        else:
+            lines[-1] += item if is_first else " " + item
+        is_first = False
+    return [*lines[:-1], lines[-1] + closing]
+
+
+def _rule(formula: Formula) -> list[str]:
+    classes = formula.model.classes
+    if len(classes) > 2:
+        return [
+            "Predict the class with the highest score. Probabilities are the softmax of the scores."
+        ]
+    score = formula.sums[0].name
+    return [
+        f"Predict {classes[1]!r} if {score} > 0, else {classes[0]!r}.",
+        f"The probability of {classes[1]!r} is 1 / (1 + exp(-{score})).",
+    ]
+
+
+def _sum(own: Sum, notation: Notation) -> Iterator[str]:
+    if len(own.terms) == 1 and not own.bias and own.terms[0].coefficient == 1:
+        yield f"{own.raw_name} = {notation.use(own.terms[0].node)}"
+    else:
+        yield f"{own.raw_name} = {notation.coefficient(own.bias)}"
+        for number, coefficient, node in by_column(own.terms):
+            line = f"    {'-' if coefficient < 0 else '+'} {notation.scaled(coefficient, node)}"
+            yield f"{line:<76}  # term_{number}" if number else line
+    if line_ := own.calibration:
+        points = zip(
+            map(notation.number, line_.knots), map(notation.number, line_.scores), strict=True
+        )
+        opening = f"{own.name} = calibrate({own.raw_name}, {{"
+        yield from _wrapped(opening, (f"{knot}: {score}" for knot, score in points), "})")
+
+
+def by_value(feature: CategoryFeature, notation: Notation) -> list[tuple[str, float]]:
+    """Each category that differs from an unseen one, and its value, from the highest down."""
+    labels = map(notation.label, notation.columns[feature.column].categories or ())
+    pairs = [*zip(labels, feature.values, strict=True), (notation.name("missing"), feature.missing)]
+    return sorted((pair for pair in pairs if pair[1] != feature.unseen), key=lambda pair: -pair[1])
+
+
+def _definition(node: Node, name: str, notation: Notation) -> list[str]:
+    if node.op == "lookup":
+        items = (
+            f"{label}: {notation.number(value)}" for label, value in by_value(node.value, notation)
+        )
+        closing = f"}}.get({notation.definition(node)}, {notation.number(node.value.unseen)})"
+        return _wrapped(f"{name} = {{", items, closing)
+    if node.op == "member":
+        sign = "not in" if node.value.negated else "in"
+        opening = f"{name} = {notation.column(node.value.column)} {sign} {{"
+        return _wrapped(opening, notation.listed(node.value), "}")
+    return [f"{name} = {notation.definition(node)}"]
+
+
+def _notes(formula: Formula, notation: Notation) -> Iterator[str]:
+    ops = {node.op for node in formula.nodes}
+    if ops & {"test", "member", "missing"}:
+        yield "A condition counts as 1 if it holds, else as 0."
+    if "nonzero" in ops:
+        yield f"nonzero(v) is v, or 1 if abs(v) <= {DIVISION_GUARD:g}."
+    if any(own.calibration for own in formula.sums):
+        yield "calibrate joins its points by straight lines. At a distance d past either end it moves"
+        yield "on by d / (d + w), where w is the distance from the first point to the last."
+    inputs = sorted((n.value for n in formula.nodes if n.op == "input"), key=lambda f: f.column)
+    if inputs:
+        yield "Numeric columns are read as follows:"
+    for f in inputs:
+        low, high, fill = map(notation.number, (f.low, f.high, f.fill))
+        limits = "" if (f.low, f.high) == (-LIMIT, LIMIT) else f"clipped to [{low}, {high}], "
+        yield f"    {notation.column(f.column)}: {limits}{fill} if missing"
+
+
+def write_text(model: Model) -> str:
+    formula = Formula(model)
+    notation, sections = Notation(formula), [_rule(formula)]
+    for label, own in zip(model.classes, formula.sums, strict=False):
+        sections.append([f"# Class {label!r}"] * (len(formula.sums) > 1) + [*_sum(own, notation)])
+    # Steps come in the order of evaluation, and the tables of categories after them.
+    named = sorted(
+        formula.names.items(), key=lambda item: (not item[0].args, item[0].op == "lookup")
+    )
+    if named:
+        sections.append(
+            ["where", *(line for item in named for line in _definition(*item, notation))]
+        )
+    sections.append([*_notes(formula, notation)])
+    return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"

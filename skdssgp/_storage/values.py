@@ -1,0 +1,50 @@
+"""A piece of stored data that gives up its content only as a stated type, within stated bounds."""
+
+import sys
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+_LARGEST = sys.float_info.max
+
+
+@dataclass(frozen=True)
+class Value:
+    content: Any
+    path: str
+
+    def require(self, condition: object, what: str) -> None:
+        if not condition:
+            raise ValueError(f"Not a valid skdssgp model: {self.path} must {what}.")
+
+    def __getitem__(self, key: str) -> "Value":
+        self.require(type(self.content) is dict and key in self.content, f"have a field {key!r}")
+        return Value(self.content[key], f"{self.path}.{key}")
+
+    def items(self, least: int, most: int) -> list["Value"]:
+        fits = type(self.content) is list and least <= len(self.content) <= most
+        self.require(fits, f"be a list of {least} to {most} items")
+        return [Value(item, f"{self.path}[{i}]") for i, item in enumerate(self.content)]
+
+    def integer(self, low: int, high: int) -> int:
+        fits = type(self.content) is int and low <= self.content <= high
+        self.require(fits, f"be an integer from {low} to {high}")
+        return self.content
+
+    def number(self, bound: float = _LARGEST) -> float:
+        fits = isinstance(self.content, int | float) and abs(self.content) <= bound
+        self.require(fits and type(self.content) is not bool, f"be a number within ±{bound:g}")
+        return float(self.content)
+
+    def numbers(self, least: int, most: int, bound: float = _LARGEST) -> tuple[float, ...]:
+        return tuple(item.number(bound) for item in self.items(least, most))
+
+    def text(self, options: Collection[str] | None = None) -> str:
+        self.require(type(self.content) is str, "be text")
+        if options is not None:
+            self.require(self.content in options, f"be one of {', '.join(options)}")
+        return self.content
+
+    def flag(self) -> bool:
+        self.require(type(self.content) is bool, "be true or false")
+        return self.content

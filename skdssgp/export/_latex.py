@@ -1,0 +1,117 @@
+"""A model as LaTeX equations."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from .._estimators.predicting import model_of
+from .._formula.folding import Members
+from .._formula.notation import Notation
+from .._formula.readable import Formula, Sum
+from .._formula.text import by_value
+from .._isa import DIVISION_GUARD
+
+_ESCAPES = {
+    **{character: "\\" + character for character in "#$%&_{}"},
+    **{"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"},
+    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
+}
+_BREAK = r" \\ &\qquad "
+
+
+def _text(text: str) -> str:
+    visible = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+    return r"\text{" + "".join(_ESCAPES.get(c, c) for c in visible) + "}"
+
+
+def _lines(items: Sequence[str]) -> str:
+    return ("," + _BREAK).join(r",\ ".join(items[i : i + 3]) for i in range(0, len(items), 3))
+
+
+class _Latex(Notation):
+    times = r" \cdot "
+
+    def membership(self, members: Members) -> str:
+        sign = r"\notin" if members.negated else r"\in"
+        return rf"{self.column(members.column)} {sign} \{{{_lines(self.listed(members))}\}}"
+
+    def column(self, index: int) -> str:
+        return _text(self.columns[index].name)
+
+    def label(self, label: Any) -> str:
+        return self.number(label) if isinstance(label, float) else _text(repr(label))
+
+    def name(self, name: str) -> str:
+        return _text(name)
+
+    def number(self, value: float) -> str:
+        digits, _, power = super().number(value).partition("e")
+        return rf"{digits} \times 10^{{{int(power)}}}" if power else digits
+
+    def condition(self, text: str) -> str:
+        return f"[{text}]"
+
+    def comparison(self, left: str, sign: str, threshold: float) -> str:
+        return super().comparison(left, {"<=": r"\le", ">=": r"\ge"}.get(sign, sign), threshold)
+
+    def square(self, base: str) -> str:
+        return f"{{{base}}}^2"
+
+    def call(self, function: str, arguments: Sequence[str]) -> str:
+        return super().call(rf"\operatorname{{{function}}}", arguments)
+
+
+def _sum(own: Sum, latex: _Latex) -> Iterator[str]:
+    terms = (f"{'-' if c < 0 else '+'} {latex.scaled(c, node)}" for _, c, node in own.terms)
+    yield f"{latex.name(own.raw_name)} &= " + _BREAK.join([latex.coefficient(own.bias), *terms])
+    if line := own.calibration:
+        pairs = zip(map(latex.number, line.knots), map(latex.number, line.scores), strict=True)
+        points = _lines([rf"{knot} \mapsto {score}" for knot, score in pairs])
+        raw = latex.name(own.raw_name)
+        yield rf"{latex.name(own.name)} &= \operatorname{{calibrate}}({raw};\ {points})"
+
+
+def _equations(formula: Formula, latex: _Latex) -> Iterator[str]:
+    classes, names = formula.model.classes, [latex.name(own.name) for own in formula.sums]
+    if len(classes) == 2:
+        yield rf"P({latex.label(classes[1])}) &= 1 / (1 + \exp(-{names[0]}))"
+    else:
+        for label, name in zip(classes, names, strict=True):
+            yield rf"P({latex.label(label)}) &\propto \exp({name})"
+    for own in formula.sums:
+        yield from _sum(own, latex)
+    for node, name in formula.names.items():
+        definition = latex.definition(node)
+        if node.op == "lookup":
+            pairs = [*by_value(node.value, latex), (_text("other"), node.value.unseen)]
+            table = _lines([rf"{label} \mapsto {latex.number(value)}" for label, value in pairs])
+            definition = rf"\operatorname{{lookup}}({definition};\ {table})"
+        yield f"{latex.name(name)} &= {definition}"
+    for f in (node.value for node in formula.nodes if node.op == "input"):
+        low, high, fill = map(latex.number, (f.low, f.high, f.fill))
+        reading = (
+            rf"\text{{clipped to }} [{low}, {high}], \text{{ and }} {fill} \text{{ if missing}}"
+        )
+        yield rf"{latex.column(f.column)} &: {reading}"
+    if any(node.op == "nonzero" for node in formula.nodes):
+        guard = latex.number(DIVISION_GUARD)
+        yield rf"\operatorname{{nonzero}}(v) &= v \text{{ if }} |v| > {guard}, \text{{ else }} 1"
+
+
+def to_latex(model: Any) -> str:
+    """Write the formula of :func:`to_text` in LaTeX.
+
+    A condition in square brackets counts as 1 if it holds, else as 0.
+
+    Parameters
+    ----------
+    model : classifier of this package
+        It must be fitted.
+
+    Returns
+    -------
+    str
+        An ``align*`` environment, which needs the ``amsmath`` package.
+    """
+    formula = Formula(model_of(model))
+    body = " \\\\\n".join(_equations(formula, _Latex(formula)))
+    return f"\\begin{{align*}}\n{body}\n\\end{{align*}}\n"

@@ -1,0 +1,145 @@
+"""A model as an ONNX graph, in float64."""
+
+from typing import Any
+
+import numpy as np
+
+from .._estimators.predicting import model_of
+from .._features import Column
+from .._formula.graph import Node, reachable
+from .._formula.lowering import lower
+from .._formula.readable import Names
+from .._isa import DIVISION_GUARD
+from .._model import Model
+from .._optional import require
+
+_OPERATORS = {
+    **{op: op.title() for op in ("add", "sub", "mul", "div", "min", "max", "abs", "tanh")},
+    **{"above": "Greater", "choose": "Where"},
+}
+
+
+def _is_text(column: Column) -> bool:
+    return bool(column.categories) and isinstance((column.categories or ())[0], str)
+
+
+class _Builder:
+    """Every value is a column of shape (rows, 1), or a constant that broadcasts to one."""
+
+    def __init__(self, model: Model) -> None:
+        self.onnx, self.model = require("onnx", "onnx"), model
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+        self.is_matrix = not model.named and not any(map(_is_text, model.columns))
+        self.names = Names([""])
+        wanted = ["X"] if self.is_matrix else [column.name for column in model.columns]
+        self.inputs = [self.names.exact(name) for name in wanted]
+
+    def step(self, operator: str, *inputs: str, name: str | None = None, **attributes: Any) -> str:
+        output = self.names.exact(name) if name else self.names.numbered("v")
+        self.nodes.append(self.onnx.helper.make_node(operator, inputs, [output], **attributes))
+        return output
+
+    def constant(self, value: Any, dtype: Any = np.float64) -> str:
+        name = self.names.numbered("c")
+        self.constants.append(self.onnx.numpy_helper.from_array(np.array(value, dtype), name))
+        return name
+
+    def column(self, k: int) -> str:
+        if self.is_matrix:
+            return self.step("Gather", self.inputs[0], self.constant([k], np.int64), axis=1)
+        return self.inputs[k]
+
+    def _codes(self, x: str, column: Column) -> str:
+        """A category's place; then come a missing cell's and an unseen one's."""
+        keys: list[Any] = list(column.categories or ())
+        n = len(keys)
+        options: dict[str, Any] = {"domain": "ai.onnx.ml", "default_int64": n + 1}
+        if _is_text(column):
+            keys += [] if "" in keys else [""]
+            return self.step(
+                "LabelEncoder", x, keys_strings=keys, values_int64s=range(len(keys)), **options
+            )
+        codes = self.constant(n + 1, np.int64)
+        if keys:
+            options["keys_tensor"] = self.onnx.numpy_helper.from_array(np.array(keys))
+            codes = self.step("LabelEncoder", x, values_int64s=range(n), **options)
+        return self.step("Where", self.step("IsNaN", x), self.constant(n, np.int64), codes)
+
+    def value(self, node: Node, args: list[str]) -> str:
+        step, constant, f = self.step, self.constant, node.value
+        if node.op == "number":
+            return constant(f)
+        if node.op == "nonzero":
+            is_clear = step("Greater", step("Abs", args[0]), constant(DIVISION_GUARD))
+            return step("Where", is_clear, args[0], constant(1))
+        if args:
+            return step(_OPERATORS[node.op], *args)
+        x = self.column(f.column)
+        if node.op == "lookup":
+            values = constant([*f.values, f.missing, f.unseen])
+            return step("Gather", values, self._codes(x, self.model.columns[f.column]))
+        if node.op == "missing":
+            return step("Where", step("IsNaN", x), constant(1), constant(0))
+        filled = step("Where", step("IsNaN", x), constant(f.fill), x)
+        return step("Min", step("Max", filled, constant(f.low)), constant(f.high))
+
+    def scores(self) -> list[str]:
+        """One for each class; of two classes, the first scores zero."""
+        roots, values = [lowered.score for lowered in lower(self.model)], dict[Node, str]()
+        for node in reachable(roots):
+            values[node] = self.value(node, [values[arg] for arg in node.args])
+        scores = [self.constant(0)] * (len(roots) == 1) + [values[root] for root in roots]
+        shape = self.step("Shape", self.column(0))
+        return [self.step("Expand", score, shape) for score in scores]
+
+
+def to_onnx(model: Any) -> Any:
+    """Build an ONNX model, of opset 17 and ``ai.onnx.ml`` opset 4.
+
+    A model fitted on a numeric array has one float64 input ``X``. Any other has an input of shape
+    (rows, 1) for each column, under its name: strings for text, else float64. A missing cell is
+    NaN, or in text the empty string, unless that was a category in training.
+
+    Parameters
+    ----------
+    model : classifier of this package
+        It must be fitted.
+
+    Returns
+    -------
+    onnx.ModelProto
+        With the outputs ``label``, ``probabilities`` and ``score``. An underscore is added to one
+        whose name a column has.
+    """
+    own = model_of(model)
+    builder = _Builder(own)
+    helper, kinds, step = builder.onnx.helper, builder.onnx.TensorProto, builder.step
+    n_classes, scores = len(own.classes), step("Concat", *builder.scores(), axis=1)
+    labels = np.array(
+        own.classes, object if isinstance(own.classes[0], str) else model.classes_.dtype
+    )
+    best = step("ArgMax", scores, axis=1, keepdims=0)
+    reported = 1 if n_classes == 2 else list(range(n_classes))
+    outputs = [
+        (
+            step("Gather", builder.constant(labels, labels.dtype), best, name="label"),
+            helper.np_dtype_to_tensor_dtype(labels.dtype),
+            ["rows"],
+        ),
+        (step("Softmax", scores, axis=1, name="probabilities"), kinds.DOUBLE, ["rows", n_classes]),
+        (
+            step("Gather", scores, builder.constant(reported, np.int64), axis=1, name="score"),
+            kinds.DOUBLE,
+            ["rows", *np.shape(reported)],
+        ),
+    ]
+    width = len(own.columns) if builder.is_matrix else 1
+    inputs = [
+        (name, kinds.STRING if _is_text(column) else kinds.DOUBLE, ["rows", width])
+        for name, column in zip(builder.inputs, own.columns, strict=False)
+    ]
+    ends = ([helper.make_tensor_value_info(*end) for end in own] for own in (inputs, outputs))
+    graph = helper.make_graph(builder.nodes, "skdssgp", *ends, initializer=builder.constants)
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 4)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=9, producer_name="skdssgp")

@@ -1,0 +1,194 @@
+"""A model as a SymPy expression."""
+
+import math
+from functools import cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from .._estimators.predicting import model_of
+from .._formula.graph import Node
+from .._formula.notation import Notation
+from .._formula.readable import Formula, Sum
+from .._isa import DIVISION_GUARD
+from .._model import Calibration
+from .._optional import require
+
+MAX_SIZE = 100_000
+
+
+@cache
+def _function(name: str) -> Any:
+    """A function that stays unevaluated until it is given numbers, and that lambdify can run.
+
+    SymPy's own Piecewise, Min and Max take exponential time when they are nested.
+    """
+    sympy = require("sympy", "sympy")
+    numeric: Any = {
+        "min": np.minimum,
+        "max": np.maximum,
+        "step": lambda x: np.where(x > 0, 1.0, 0.0),
+        "nonzero": lambda x: np.where(np.abs(x) > DIVISION_GUARD, x, 1.0),
+        "missing": lambda x: np.where(np.isnan(x), 1.0, 0.0),
+        "read": lambda x, fill, low, high: np.clip(np.where(np.isnan(x), fill, x), low, high),
+    }[name]
+
+    def evaluate(cls: Any, *arguments: Any) -> Any:
+        if all(argument.is_Number for argument in arguments):
+            return sympy.Float(float(numeric(*map(float, arguments))), precision=53)
+        return None
+
+    def slope(self: Any, argindex: int = 1) -> Any:
+        step, (x, *others) = _function("step"), self.args
+        if name in ("min", "max"):
+            first = step((x - others[0]) * (1 if name == "max" else -1))
+            return first if argindex == 1 else 1 - first
+        if name == "read" and argindex == 1:
+            return step(x - others[1]) * step(others[2] - x)
+        return step(abs(x) - DIVISION_GUARD) if name == "nonzero" else sympy.S.Zero
+
+    members = {"eval": classmethod(evaluate), "fdiff": slope, "_imp_": staticmethod(numeric)}
+    title = {"min": "minimum", "max": "maximum"}.get(name, name)
+    return type(sympy.Function)(title, (sympy.Function,), members | {"is_real": True})
+
+
+class _Builder:
+    def __init__(self, formula: Formula, steps: bool) -> None:
+        self.sympy, self.formula, self.steps = require("sympy", "sympy"), formula, steps
+        self.equations: list[Any] = []
+        self._notation, self._indicators = Notation(formula), dict[str, Any]()
+        self._built: dict[Node, Any] = {}
+        for node in formula.nodes:
+            self._built[node] = self.define(formula.names.get(node), self._build(node))
+
+    def define(self, name: str | None, expression: Any) -> Any:
+        if not self.steps or name is None:
+            return expression
+        symbol = self.sympy.Symbol(name)
+        self.equations.append(self.sympy.Eq(symbol, expression, evaluate=False))
+        return symbol
+
+    def _number(self, value: float) -> Any:
+        is_whole = value == math.floor(value) and abs(value) < 1e9
+        return self.sympy.Integer(int(value)) if is_whole else self.sympy.Float(repr(value), 17)
+
+    def _linear(self, pairs: Any, constant: float) -> Any:
+        # Unevaluated, or SymPy would spread each coefficient over the sum that it multiplies.
+        terms = [
+            x if c == 1 else self.sympy.Mul(self._number(c), x, evaluate=False)
+            for c, x in pairs
+            if c
+        ]
+        terms += [self._number(constant)] if constant or not terms else []
+        return self.sympy.Add(*terms, evaluate=False)
+
+    def _indicator(self, column: int, code: int | None) -> Any:
+        own = self.formula.model.columns[column]
+        label = "missing" if code is None else self._notation.label((own.categories or ())[code])
+        if (name := f"{own.name}={label}") not in self._indicators:
+            self._indicators[name] = self.sympy.Symbol(self.formula.namer.exact(name))
+        return self._indicators[name]
+
+    def _leaf(self, node: Node) -> Any:
+        f = node.value
+        if node.op == "lookup":
+            values = [*enumerate(f.values), (None, f.missing)]
+            return self._linear(
+                [(v - f.unseen, self._indicator(f.column, c)) for c, v in values], f.unseen
+            )
+        if node.op == "member":
+            codes, sign = [*f.codes, *[None] * f.missing], 1 - 2 * f.negated
+            return self._linear([(sign, self._indicator(f.column, c)) for c in codes], f.negated)
+        symbol = self.sympy.Symbol(self.formula.model.columns[f.column].name)
+        if node.op == "missing":
+            return _function("missing")(symbol)
+        return _function("read")(symbol, *map(self._number, (f.fill, f.low, f.high)))
+
+    def _build(self, node: Node) -> Any:
+        sympy, args = self.sympy, [self._built[arg] for arg in node.args]
+        match node.op:
+            case "number":
+                return self._number(node.value)
+            case "sum":
+                return self._linear(zip(node.value, args, strict=False), node.value[-1])
+            case "product" if node.args[0] is node.args[1]:
+                return sympy.Pow(args[0], 2, evaluate=False)
+            case "product":
+                return sympy.Mul(*args, evaluate=False)
+            case "ratio":
+                return sympy.Mul(args[0], sympy.Pow(args[1], -1, evaluate=False), evaluate=False)
+            case "test":
+                sign, threshold = node.value
+                side = 1 if sign in (">", "<=") else -1
+                strict = _function("step")(self._linear([(side, args[0])], -side * threshold))
+                return self._linear([(-1, strict)], 1) if "=" in sign else strict
+            case "abs" | "tanh":
+                return (sympy.Abs if node.op == "abs" else sympy.tanh)(*args, evaluate=False)
+        return _function(node.op)(*args) if args else self._leaf(node)
+
+    def _calibrated(self, raw: Any, line: Calibration) -> Any:
+        def clipped(low: float, high: float) -> Any:
+            return _function("min")(_function("max")(raw, self._number(low)), self._number(high))
+
+        ramps = [
+            ((t - s) / (b - a), self._linear([(1, clipped(a, b))], -a))
+            for (a, s), (b, t) in pairwise(zip(line.knots, line.scores, strict=True))
+        ]
+        first, last = line.knots[0], line.knots[-1]
+        beyond = self._linear([(1, raw), (-1, clipped(first, last))], 0)
+        spread = self._linear([(1, self.sympy.Abs(beyond, evaluate=False))], last - first)
+        tail = self.sympy.Mul(beyond, self.sympy.Pow(spread, -1, evaluate=False), evaluate=False)
+        return self._linear([*ramps, (1, tail)], line.scores[0])
+
+    def score(self, own: Sum) -> Any:
+        raw = self._linear([(c, self._built[node]) for _, c, node in own.terms], own.bias)
+        raw = self.define(own.raw_name, raw)
+        return (
+            self.define(own.name, self._calibrated(raw, own.calibration))
+            if own.calibration
+            else raw
+        )
+
+
+def _written_size(formula: Formula) -> int:
+    sizes: dict[Node, int] = {}
+    for node in formula.nodes:
+        sizes[node] = 1 + sum(sizes[arg] for arg in set(node.args))
+    return max(
+        sum(sizes[term.node] for term in own.terms)
+        * (len(own.calibration.knots) + 3 if own.calibration else 1)
+        for own in formula.sums
+    )
+
+
+def to_sympy(model: Any, *, steps: bool = False) -> Any:
+    """Give the decision function as SymPy, to substitute into, differentiate or lambdify.
+
+    A numeric column is a symbol of its name, and may be NaN. A category is a symbol such as
+    ``colour='red'`` or ``colour=missing`` that is 1 or 0. Beside SymPy's own, these functions
+    occur: ``minimum``, ``maximum``, ``step`` (1 above zero, else 0), ``nonzero`` and ``missing``
+    as in :func:`to_text`, and ``read(x, fill, low, high)``, which fills and clips a column.
+
+    Parameters
+    ----------
+    model : classifier of this package
+        It must be fitted.
+    steps : bool, default=False
+        Return equations that name each shared part once. One expression must repeat such parts,
+        and is refused past 100,000 nodes, which a deep cascade can reach.
+
+    Returns
+    -------
+    sympy.Expr or list
+        The score, or with more than two classes a list of one for each. With ``steps``, a list of
+        ``sympy.Eq`` in order of evaluation, which defines ``score``, or ``score_0`` and so on.
+    """
+    formula = Formula(model_of(model))
+    if not steps and _written_size(formula) > MAX_SIZE:
+        raise ValueError(
+            f"As one expression this model would have over {MAX_SIZE} nodes. Pass steps=True."
+        )
+    builder = _Builder(formula, steps)
+    scores = [builder.score(own) for own in formula.sums]
+    return builder.equations if steps else scores if len(scores) > 1 else scores[0]

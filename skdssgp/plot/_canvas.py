@@ -1,0 +1,32 @@
+"""What the plots share."""
+
+from typing import Any
+
+from .._formula.notation import Notation
+from .._model import Model
+from .._optional import require
+
+# Keeps matplotlib from reading a user's dollar signs as mathematics.
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+def axes(ax: Any, size: tuple[float, float] = (6.4, 4.2), n_columns: int = 1) -> Any:
+    if ax is not None:
+        return ax
+    pyplot = require("matplotlib.pyplot", "plot")
+    return pyplot.subplots(1, n_columns, figsize=size, layout="constrained")[1]
+
+
+def shortened(text: str, width: int) -> str:
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def scorer_index(model: Model, label: Any) -> int:
+    if label not in model.classes:
+        raise ValueError(f"label must be one of the classes {list(model.classes)}; got {label!r}.")
+    return 0 if len(model.scorers) == 1 else model.classes.index(label)
+
+
+class Brief(Notation):
+    def coefficient(self, value: float) -> str:
+        return self.number(float(f"{value:.3g}"))

@@ -1,0 +1,127 @@
+"""A model as a data-flow graph."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from .._estimators.predicting import model_of
+from .._formula.graph import Node, reachable
+from .._formula.readable import Formula
+from .._validation import check_integer
+from ._canvas import LITERAL, Brief, axes, scorer_index, shortened
+
+_SYMBOLS = {"product": "*", "ratio": "/", "sum": "+"}
+
+
+def _is_simple(node: Node) -> bool:
+    """Whether it is a small function of one column, which reads best as one box."""
+    parts = reachable([node])
+    return len(parts) <= 4 and sum(not n.args and n.op != "number" for n in parts) <= 1
+
+
+def _label(node: Node, notation: Brief) -> str:
+    if node.op == "sum" and node.value[-1]:
+        return f"+ ({notation.coefficient(node.value[-1])})"
+    if node.op == "test":
+        return notation.comparison("", *node.value).strip()
+    return _SYMBOLS.get(node.op, node.op)
+
+
+def _edge_labels(node: Node, notation: Brief) -> list[str]:
+    if node.op == "sum":
+        return [notation.coefficient(c) if c != 1 else "" for c in node.value[:-1]]
+    return ["", "divisor"] if node.op == "ratio" else [""] * len(node.args)
+
+
+def _layout(edges: dict[Node, tuple[Node, ...]], root: Node) -> dict[Node, tuple[int, float]]:
+    """A column by the longest path to the root; in it, a height near the mean of the arguments'."""
+    depths: dict[Node, int] = defaultdict(int)
+    for node in sorted(edges, key=lambda node: -node.index):
+        for arg in edges[node]:
+            depths[arg] = max(depths[arg], depths[node] + 1)
+    deepest, leaves, waiting = max(depths.values(), default=0), dict[Node, None](), [root]
+    seen = set()
+    while waiting:
+        if (node := waiting.pop()) not in seen:
+            seen.add(node)
+            waiting += reversed(edges[node])
+            leaves |= {} if edges[node] else {node: None}
+    places = {leaf: (0, float(height)) for height, leaf in enumerate(leaves)}
+    for column in range(1, deepest + 1):
+        own = [node for node in edges if edges[node] and deepest - depths[node] == column]
+        wanted = {node: float(np.mean([places[arg][1] for arg in edges[node]])) for node in own}
+        floor = -np.inf
+        for node in sorted(own, key=wanted.__getitem__):
+            floor = max(wanted[node], floor + 0.9)
+            places[node] = column, floor
+    return places
+
+
+def program_graph(model: Any, *, label: Any = None, max_nodes: int = 40, ax: Any = None) -> Any:
+    """Draw how the columns flow through the formula of :func:`~skdssgp.export.to_text`.
+
+    Parameters
+    ----------
+    model : classifier of this package
+        It must be fitted.
+    label : class label, default=None
+        With more than two classes, whose score to draw; by default the first one's.
+    max_nodes : int, default=40
+        About the most boxes to draw. The first terms, and the steps nearest the score, are kept.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
+    fitted = model_of(model)
+    check_integer("max_nodes", max_nodes, 2)
+    formula, k = Formula(fitted), 0 if label is None else scorer_index(fitted, label)
+    own, notation = formula.sums[k], Brief(formula)
+    terms = own.terms[: max_nodes * 2 // 5 + 1]
+    weights = (*(term.coefficient for term in terms), own.bias)
+    root = Node(2**62, "sum", tuple(term.node for term in terms), weights, 0, 0)
+    edges: dict[Node, tuple[Node, ...]] = {}
+    queue = [root]
+    for node in queue:
+        is_open = node is root or (not _is_simple(node) and len(queue) < max_nodes)
+        edges[node] = node.args if is_open else ()
+        queue += [arg for arg in dict.fromkeys(edges[node]) if arg not in queue]
+    places = _layout(edges, root)
+    width, height = (max(place[i] for place in places.values()) for i in (0, 1))
+    ax = axes(ax, (5 + 0.85 * width, 1.4 + 0.36 * height))
+
+    def point(node: Node) -> tuple[float, float]:
+        return places[node][0] + 0.6 * bool(places[node][0]), places[node][1]
+
+    for node, args in edges.items():
+        end = point(node)
+        for arg, text in zip(args, _edge_labels(node, notation), strict=False):
+            start, along = point(arg), np.linspace(0, 1, 30)
+            eased = along**4 * (5 - 4 * along)  # level at first, so that labels sit on their line
+            xs, ys = start[0] + (end[0] - start[0]) * along, start[1] + (end[1] - start[1]) * eased
+            ax.plot(xs, ys, color="0.65", linewidth=1, zorder=1)
+            near = int(np.searchsorted(xs, start[0] + 0.5))
+            ax.text(xs[near], ys[near], text, size="x-small", ha="center", va="bottom", color="0.2")
+        if node is root:
+            text, colour = f"{own.raw_name}\n{_label(node, notation)}", "#fdd9b5"
+        else:
+            text, colour = (
+                (_label(node, notation), "white")
+                if args
+                else (notation.definition(node), "#d6e6f4")
+            )
+            text = formula.names[node] if node.op == "lookup" else text
+        box = {"boxstyle": "round,pad=0.3", "facecolor": colour, "edgecolor": "0.4"}
+        side = "center" if args else "right"
+        ax.text(*end, shortened(text, 46), ha=side, va="center", size="small", bbox=box, **LITERAL)
+    ax.set(xlim=(-3.8, width + 1.3), ylim=(height + 0.7, -0.7))
+    ax.set_axis_off()
+    shown = f", first {len(terms)} of {len(own.terms)} terms" if len(terms) < len(own.terms) else ""
+    ax.set_title(
+        f"Score for {fitted.classes[k if len(formula.sums) > 1 else 1]!r}{shown}", **LITERAL
+    )
+    return ax

@@ -1,0 +1,107 @@
+"""What each term adds to one row's score."""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from .._estimators.predicting import model_of
+from .._formula.graph import Node
+from .._formula.readable import Formula
+from .._isa import DIVISION_GUARD
+from .._validation import check_integer
+from ._canvas import LITERAL, Brief, axes, scorer_index, shortened
+
+_SIGNS = {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operator.le}
+_FUNCTIONS: dict[str, Any] = {
+    **{"product": operator.mul, "ratio": operator.truediv, "min": min, "max": max},
+    **{"abs": abs, "tanh": math.tanh, "nonzero": lambda v: v if abs(v) > DIVISION_GUARD else 1.0},
+}
+
+
+def _value(node: Node, args: list[float], cells: dict[int, float]) -> float:
+    f = node.value
+    if node.op in _FUNCTIONS:
+        return _FUNCTIONS[node.op](*args)
+    if node.op == "sum":
+        return sum(map(operator.mul, f, args)) + f[-1]
+    if node.op == "test":
+        return float(_SIGNS[f[0]](args[0], f[1]))
+    if node.op == "number":
+        return f
+    cell = cells[f.column]
+    is_missing = math.isnan(cell)
+    if node.op == "input":
+        return min(max(f.fill if is_missing else cell, f.low), f.high)
+    if node.op == "lookup":
+        return f.missing if is_missing else (*f.values, f.unseen)[int(cell)]
+    if node.op == "member":
+        return float((f.missing if is_missing else cell in f.codes) != f.negated)
+    return float(is_missing)
+
+
+def contributions(
+    model: Any, X: Any, row: int = 0, *, label: Any = None, max_terms: int = 12, ax: Any = None
+) -> Any:
+    """Draw a waterfall from the constant to one row's score, a step for each term.
+
+    Parameters
+    ----------
+    model : classifier of this package
+        It must be fitted.
+    X : table
+        The columns that were given to ``fit``.
+    row : int, default=0
+        The position of the row in ``X``.
+    label : class label, default=None
+        With more than two classes, whose score to explain; by default the predicted one's.
+    max_terms : int, default=12
+        How many of the largest terms get a step of their own.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on. The bars add up to the decision function.
+    """
+    fitted = model_of(model)
+    table = model._read(X)
+    check_integer("row", row, -table.n_rows, table.n_rows - 1)
+    check_integer("max_terms", max_terms, 1)
+    table, used = table.take(np.array([row % table.n_rows])), model._predictor.used_columns
+    scores = model._predictor.scores(table).ravel()
+    k = int(scores.argmax()) if label is None else scorer_index(fitted, label)
+    cells = dict(
+        zip(used, table.cells(np.array([0]), np.array(used, np.int64))[0].tolist(), strict=True)
+    )
+    formula, values = Formula(fitted), dict[Node, float]()
+    for node in formula.nodes:
+        values[node] = _value(node, [values[arg] for arg in node.args], cells)
+
+    own, notation = formula.sums[k], Brief(formula)
+    terms = [("-" * (c < 0) + notation.scaled(c, n), c * values[n]) for _, c, n in own.terms]
+    terms = sorted((term for term in terms if term[1]), key=lambda term: -abs(term[1]))
+    steps = [("constant", own.bias), *terms[:max_terms]]
+    if rest := terms[max_terms:]:
+        steps.append((f"{len(rest)} other terms", sum(size for _, size in rest)))
+    if own.calibration:
+        steps.append(("calibration", scores[k] - sum(size for _, size in steps)))
+    names, sizes = zip(*steps, strict=True)
+    ax = axes(ax, (9.5, 1.4 + 0.3 * len(steps)))
+    colours = ["C3" if size > 0 else "C0" for size in sizes]
+    bars = ax.barh(range(len(steps)), sizes, left=np.cumsum([0, *sizes[:-1]]), color=colours)
+    ax.bar_label(bars, [f"{size:+.2f}" for size in sizes], padding=3, fontsize="small")
+    ax.set_yticks(
+        range(len(steps)), [shortened(name, 64) for name in names], fontsize="small", **LITERAL
+    )
+    ax.axvline(scores[k], color="0.3", linestyle=":", linewidth=1, zorder=0)
+    ax.use_sticky_edges = False
+    ax.margins(x=0.15)
+    ax.invert_yaxis()
+    ax.spines[["top", "right"]].set_visible(False)
+    whose = fitted.classes[k if len(scores) > 1 else 1]
+    ax.set_title(f"Row {row}: score {scores[k]:.2f} for {whose!r}", **LITERAL)
+    ax.set_xlabel("score")
+    return ax
