@@ -5,12 +5,15 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import ThreadpoolController
 
+from ._blas import one_blas_thread
 from ._control import Control
 from ._problem import TrainingSet
 from ._progress import Progress
@@ -70,7 +73,8 @@ class Pool:
 
 
 def _call(job: Job, data: TrainingSet, control: Control, parts: int, optional: bool) -> Any:
-    return None if optional and control.expired else job(data, control.share(1 / parts))
+    with one_blas_thread():
+        return None if optional and control.expired else job(data, control.share(1 / parts))
 
 
 def _share(data: TrainingSet) -> Any:

@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from .._control import Control
 from .._model import Lineage, Scorer
@@ -22,12 +21,6 @@ from .pruning import prune
 from .terms import Terms
 
 Path = list[tuple[Terms, float]]
-_LIBRARIES = ThreadpoolController()
-
-
-def one_thread() -> Any:
-    """Sums that BLAS splits among threads round differently, and the model would differ."""
-    return _LIBRARIES.limit(limits=1, user_api="blas")
 
 
 def _boost(
@@ -38,17 +31,15 @@ def _boost(
     data: TrainingSet,
     control: Control,
 ) -> tuple[list[Terms], Run]:
-    with one_thread():
-        return boost(
-            data.problem(head), data.validation_problem(head), recipe, start, seed, control
-        )
+    return boost(
+        data.problem(head), data.validation_problem(head), recipe, start, seed, control
+    )
 
 
 def _prune(
     head: Head, sums: list[Terms], budget: int, seed: int, data: TrainingSet, control: Control
 ) -> Path:
-    with one_thread():
-        return prune(data.problem(head), sums, budget, seed, control)
+    return prune(data.problem(head), sums, budget, seed, control)
 
 
 def grow_paths(

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
+from .._blas import one_blas_thread
 from .._control import Control
 from .._fitted import Fitted
 from .._model import Lineage, Model, Scorer
@@ -161,7 +162,7 @@ class BaseGPClassifier(FittedClassifier, ABC):
         n_fits = self._fitted.n_fits if resume else 0
         rng = np.random.default_rng([self._seed(), n_fits])
         folded = replace(data, table=preprocessor.table)
-        with closing(self._progress(len(heads))) as progress:
+        with one_blas_thread(), closing(self._progress(len(heads))) as progress:
             pool = Pool(folded, self.n_jobs, Control(deadline, report=progress.report), progress)
             learnt = (
                 self._learn(Task(pool, heads, classes, earlier, rng))
@@ -178,7 +179,8 @@ class BaseGPClassifier(FittedClassifier, ABC):
         )
         runs, history, hardness = records
         fitted = Fitted(model, classes, tuple(learnt.lineages), n_fits + 1, runs, history, hardness)
-        self._adopt(self._measured(fitted, learnt, data))
+        with one_blas_thread():
+            self._adopt(self._measured(fitted, learnt, data))
 
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.Generator):

@@ -11,7 +11,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._alphabet import opcodes
-from .._boosting.assembly import grow_paths, one_thread, share_budget
+from .._boosting.assembly import grow_paths, share_budget
 from .._boosting.growth import Recipe
 from .._boosting.measuring import measured
 from .._evolver import Search
@@ -175,10 +175,9 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
         recipe = Recipe(
             search, self.subset_size, self.max_rounds, self.max_instructions or DEFAULT_BUDGET
         )
-        with one_thread():
-            paths, entries = grow_paths(
-                task.pool, task.heads, recipe, self.n_runs, task.earlier, task.rng
-            )
+        paths, entries = grow_paths(
+            task.pool, task.heads, recipe, self.n_runs, task.earlier, task.rng
+        )
         budget = self.max_instructions or DEFAULT_BUDGET * len(paths)
         scorers, stages = share_budget(task.heads, paths, budget)
         pairs = list(zip(task.heads, scorers, strict=True))
@@ -193,8 +192,7 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
             Stage(tuple(weights.get(target, (scorer.bias,)) for target, scorer in by_class))
             for weights in learnt.stages or [{}]
         ]
-        with one_thread():
-            return _ending_at(fitted, measured(fitted.model, stages, data))
+        return _ending_at(fitted, measured(fitted.model, stages, data))
 
     def _adopt(self, fitted: Fitted) -> None:
         super()._adopt(fitted)

@@ -4,6 +4,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 
@@ -50,3 +51,18 @@ def add_four(typing: Any, array: Any, start: Any, values: Any) -> Any:
         builder.store(builder.fadd(builder.load(address, align=8), vector), address, align=8)
 
     return types.none(array, types.intp, types.UniTuple(types.float64, 4)), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Start bringing ``array[index]`` into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        data = context.make_array(array)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
+        word = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, word(0), word(2), word(1)])
+
+    return types.none(array, types.intp), emit

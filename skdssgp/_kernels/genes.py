@@ -46,17 +46,32 @@ def pack(op: Any, target: int, slot: int, constant: float) -> int:
 
 
 @inlined
-def strip_introns(genes: Array, length: int, code: Array) -> int:
-    """Copy the genes that can influence register 0 to the end of ``code``; return their start."""
-    live, start = 1, len(code)
-    for back in range(length):
-        gene = genes[np.uint64(length - 1 - back)]
-        target = 1 << (gene & 7)
-        effective = (live & target) != 0
-        code[np.uint64(start - 1)] = gene
-        start -= effective
-        live = choose(effective, (live & ~target) | (gene >> 8), live)
-    return start
+def _sift(genes: Array, at: int, code: Array, start: int, live: int) -> tuple[int, int]:
+    gene = genes[np.uint64(at)]
+    target = 1 << (gene & 7)
+    effective = (live & target) != 0
+    code[np.uint64(start - 1)] = gene
+    return start - effective, choose(effective, (live & ~target) | (gene >> 8), live)
+
+
+@inlined
+def strip_introns(genes: Array, lengths: Array, code: Array, starts: Array, a: int, b: int) -> None:
+    """Copy the genes of two members that can influence register 0 to the end of their code.
+
+    Each gene waits for the one after it, so two programs take little longer than one.
+    """
+    genes_a, genes_b, code_a, code_b = genes[a], genes[b], code[a], code[b]
+    i, j, live_a, live_b = lengths[a], lengths[b], 1, 1
+    start_a = start_b = code.shape[1]
+    for _ in range(i if i < j else j):
+        i, j = i - 1, j - 1
+        start_a, live_a = _sift(genes_a, i, code_a, start_a, live_a)
+        start_b, live_b = _sift(genes_b, j, code_b, start_b, live_b)
+    for back in range(i):
+        start_a, live_a = _sift(genes_a, i - 1 - back, code_a, start_a, live_a)
+    for back in range(j):
+        start_b, live_b = _sift(genes_b, j - 1 - back, code_b, start_b, live_b)
+    starts[a], starts[b] = start_a, start_b
 
 
 @entry

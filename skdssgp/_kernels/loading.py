@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._isa import DIVISION_GUARD, N_REGISTERS
+from .bits import prefetch
 from .compiler import entry, inner
 from .interpreter import execute
 from .lanes import WIDTH, absolute, load, maximum, minimum, store, where
@@ -16,6 +17,14 @@ def read_feature(
 ) -> None:
     """Put feature ``k`` of ``count`` rows in ``out``, in float64. Other lanes stay finite."""
     feature, rows, column = features[k], cells.row_offsets[first:], cells.column_offsets[k]
+    # Over all features, this asks for the whole of the next tile's rows before they are needed.
+    ahead = cells.row_offsets[first + count : first + count + WIDTH]
+    is_new_line = k == 0 or (column ^ cells.column_offsets[k - 1]) >> 3
+    for i in range(len(ahead) if is_new_line else 0):
+        if len(cells.singles):
+            prefetch(cells.singles, ahead[i] + column)
+        else:
+            prefetch(cells.doubles, ahead[i] + column)
     if len(cells.singles):
         for i in range(count):
             out[i] = cells.singles[np.uint64(rows[i] + column)]

@@ -113,19 +113,29 @@ def draw_subset(memory: Array, run: Any, visit: Any, rng: Array, subset: Array) 
             depth = (visit.n_rows - lane + WIDTH - 1) // WIDTH
             start = visit.tile + CUMULATIVE + lane
             subset[i] = first_above(memory, start, stride, depth, level) * WIDTH + lane
-    end = stride + N_SHARED * WIDTH
+    copy_subset(memory, run, visit, subset)
+
+
+@inner
+def copy_subset(memory: Array, run: Any, visit: Any, subset: Array) -> None:
+    """A slot at a time: a row's slots are a power of two apart, and would evict each other."""
+    size, stride = visit.subset_size, run.stride
+    lanes = memory[: 2 * WIDTH].view(np.int64)  # the registers are free between programs
     for first in range(0, size, WIDTH):
         tile = run.subset_tile + first // WIDTH * stride
+        count = WIDTH if size - first > WIDTH else size - first
         for slot in TARGET, WEIGHT, DIFFICULTY:
             store(memory, tile + slot, 0.0)
-        for i in range(WIDTH if size - first > WIDTH else size - first):
-            row, lane = locate(visit.tile, stride, subset[np.uint64(first + i)]), tile + i
+        for i in range(count):
+            lanes[i] = row = locate(visit.tile, stride, subset[np.uint64(first + i)])
             memory[np.uint64(row + AGE)] = 1.0
-            memory[np.uint64(lane + TARGET)] = memory[np.uint64(row + TARGET)]
-            memory[np.uint64(lane + WEIGHT)] = memory[np.uint64(row + WEIGHT)]
-            slot = FIRST_INPUT * WIDTH
-            while slot < end:
-                memory[np.uint64(lane + slot)] = memory[np.uint64(row + slot)]
-                slot += 2 * WIDTH
-        for slot in range(FIRST_INPUT * WIDTH, end, 2 * WIDTH):
-            fill_reciprocal(memory, tile + slot)
+            memory[np.uint64(tile + TARGET + i)] = memory[np.uint64(row + TARGET)]
+            memory[np.uint64(tile + WEIGHT + i)] = memory[np.uint64(row + WEIGHT)]
+        for slot in range(FIRST_INPUT * WIDTH, stride + N_SHARED * WIDTH, 2 * WIDTH):
+            source, destination = memory[slot:], memory[tile + slot :]
+            for i in range(count):
+                destination[i] = source[np.uint64(lanes[i])]
+            if slot > FIRST_INPUT * WIDTH:  # one slot behind, when its stores have landed
+                fill_reciprocal(memory, tile + slot - 2 * WIDTH)
+        if stride + N_SHARED * WIDTH > FIRST_INPUT * WIDTH:
+            fill_reciprocal(memory, tile + stride + (N_SHARED - 2) * WIDTH)

@@ -80,8 +80,9 @@ def tournament(
         copy(genes[parent], genes[child], np.int64(0), lengths[child])
     if uniform(rng) < run.p_crossover:
         cross(genes[c], lengths[c], genes[d], lengths[d], run.working_page, rng)
-    for parent, child in (a, c), (b, d):
+    for child in c, d:
         mutate(genes[child], lengths[child], run, alphabet, rng)
-        starts[child] = strip_introns(genes[child], lengths[child], code[child])
+    strip_introns(genes, lengths, code, starts, c, d)
+    for parent, child in (a, c), (b, d):
         unchanged = same_code(code[child], starts[child], code[parent], starts[parent])
         loss[child] = loss[parent] if unchanged else np.nan

@@ -1,6 +1,6 @@
 """A model as a data-flow graph."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
@@ -97,6 +97,7 @@ def program_graph(model: Any, *, label: Any = None, max_nodes: int = 40, ax: Any
     def point(node: Node) -> tuple[float, float]:
         return places[node][0] + 0.6 * bool(places[node][0]), places[node][1]
 
+    fan_out = Counter(arg for args in edges.values() for arg in args)
     for node, args in edges.items():
         end = point(node)
         for arg, text in zip(args, _edge_labels(node, notation), strict=False):
@@ -104,7 +105,8 @@ def program_graph(model: Any, *, label: Any = None, max_nodes: int = 40, ax: Any
             eased = along**4 * (5 - 4 * along)  # level at first, so that labels sit on their line
             xs, ys = start[0] + (end[0] - start[0]) * along, start[1] + (end[1] - start[1]) * eased
             ax.plot(xs, ys, color="0.65", linewidth=1, zorder=1)
-            near = int(np.searchsorted(xs, start[0] + 0.5))
+            # Edges that leave one box together are labelled once they have parted.
+            near = 21 if fan_out[arg] > 1 else int(np.searchsorted(xs, start[0] + 0.5))
             ax.text(xs[near], ys[near], text, size="x-small", ha="center", va="bottom", color="0.2")
         if node is root:
             text, colour = f"{own.raw_name}\n{_label(node, notation)}", "#fdd9b5"

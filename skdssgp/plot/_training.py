@@ -17,7 +17,7 @@ def _tidy(ax: Any, title: str, xlabel: str, ylabel: str) -> Any:
 def learning_curves(model: Any, *, ax: Any = None) -> Any:
     """Draw the loss of each run against the rows that it had evaluated.
 
-    The loss is the best error so far on a sample of the training rows, or for the boosted model
+    The loss is the best error so far on the run's own sample of the training rows, or for the boosted model
     the log loss on validation rows.
 
     Parameters
@@ -118,7 +118,8 @@ def size_vs_quality(model: Any, X: Any = None, y: Any = None, *, ax: Any = None)
             ]
             ax.plot(sizes, errors, "s-", markersize=4, label="on the rows given")
         ax.set_xscale("symlog", linthresh=1, linscale=0.3)
-        ax.set_xlim(left=-0.3)
+        ax.set_xticks([0, 1, 3, 10, 30, 100, 300, 1000, 3000])
+        ax.set_xlim(-0.3, 1.2 * sizes[-1] + 1)
         ax.xaxis.set_major_formatter("{x:g}")
     else:
         runs = model.runs_

@@ -7,9 +7,12 @@ from .._validation import check_integer, check_number
 from ._blocks import Rows, Shares, class_rows, shuffled, visit_limit
 from ._hierarchical import check_hierarchy, subset_limit
 from ._protocol import SubsetStrategy, Visit, Visits
+from ._simple import instalments
 
 ALPHA = 0.1
 BETA = 0.1
+# Blocks that are chosen at once. Their ages count at once, and their outcomes after the last.
+_BATCH = 5
 
 
 class Partitions:
@@ -124,22 +127,26 @@ class BalancedBlockDSS(SubsetStrategy):
                 sorted(class_rows(y), key=len), (n_rare, block_size - n_rare), strict=True
             )
         )
-        for _ in range(visit_limit(self.max_blocks, len(y))):
-            i, j = rare.choose(rng), common.choose(rng)
-            first, second = rare.rows(i), common.rows(j)
-            outcome = yield Visit(
-                np.concatenate([first, second]),
-                # Equation 5.
-                n_subsets=subset_limit(self.max_subsets, (rare.error[i] + common.error[j]) / 2),
-                subset_size=self.subset_size,
-                difficulty_weight=self.difficulty_weight,
-            )
-            is_rare = outcome.subset < len(first)
-            for partitions, part, own, wrong in (
-                (rare, i, is_rare, outcome.wrong[: len(first)]),
-                (common, j, ~is_rare, outcome.wrong[len(first) :]),
-            ):
-                error = np.count_nonzero(wrong) / len(wrong)
-                partitions.record(part, outcome.difficulty[own].tolist(), error)
-            if min(rare.block_count, common.block_count) >= self.n_iter_no_change:
-                return
+        for n in instalments(visit_limit(self.max_blocks, len(y)), _BATCH):
+            chosen = [(rare.choose(rng), common.choose(rng)) for _ in range(n)]
+            blocks = [(rare.rows(i), common.rows(j)) for i, j in chosen]
+            outcomes = yield [
+                Visit(
+                    np.concatenate(block),
+                    # Equation 5.
+                    n_subsets=subset_limit(self.max_subsets, (rare.error[i] + common.error[j]) / 2),
+                    subset_size=self.subset_size,
+                    difficulty_weight=self.difficulty_weight,
+                )
+                for (i, j), block in zip(chosen, blocks, strict=True)
+            ]
+            for (i, j), (first, _), outcome in zip(chosen, blocks, outcomes, strict=True):
+                is_rare = outcome.subset < len(first)
+                for partitions, part, own, wrong in (
+                    (rare, i, is_rare, outcome.wrong[: len(first)]),
+                    (common, j, ~is_rare, outcome.wrong[len(first) :]),
+                ):
+                    error = np.count_nonzero(wrong) / len(wrong)
+                    partitions.record(part, outcome.difficulty[own].tolist(), error)
+                if min(rare.block_count, common.block_count) >= self.n_iter_no_change:
+                    return
