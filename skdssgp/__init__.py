@@ -1,6 +1,6 @@
 """Linear genetic programming classifiers with dynamic subset selection."""
 
-from . import export, plot, subsets
+from . import export, metrics, plot, subsets
 from ._estimators.balanced_block import BalancedBlockGPClassifier
 from ._estimators.boosted import BoostedGPClassifier
 from ._estimators.cascade import CascadeGPClassifier
@@ -16,6 +16,7 @@ __all__ = [
     "DSSGPClassifier",
     "export",
     "load",
+    "metrics",
     "plot",
     "save",
     "subsets",

@@ -15,6 +15,7 @@ class Control:
     deadline: float = math.inf
     interrupted: threading.Event = field(default_factory=threading.Event)
     report: Callable[[float], None] = lambda loss: None
+    threads: set[threading.Thread] = field(default_factory=set)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker process is stopped by joblib, and its progress is shown when it returns.

@@ -5,13 +5,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from dataclasses import dataclass
 from typing import Any
 
 from joblib import effective_n_jobs
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
-from threadpoolctl import ThreadpoolController
 
 from ._blas import one_blas_thread
 from ._control import Control
@@ -22,63 +21,67 @@ from ._progress import Progress
 Job = Callable[[TrainingSet, Control], Any]
 
 
+@dataclass(frozen=True, eq=False)
 class Pool:
-    def __init__(
-        self, data: TrainingSet, n_jobs: int | None, control: Control, progress: Progress
-    ) -> None:
-        self.data, self.control, self.progress = data, control, progress
-        self.n_jobs, self._shared = n_jobs, _share(data)
+    """``handed`` is what jobs get in place of ``data``: itself, or a way to fetch it."""
+
+    data: TrainingSet
+    handed: Any
+    n_jobs: int | None
+    control: Control
+    progress: Progress
 
     def map(self, rounds: Sequence[Sequence[Job]], time_share: float = 1.0) -> list[list[Any]]:
         """Run all the jobs, and return their results in the same shape.
 
-        The jobs of a round share ``time_share`` of the time that is left. Those of the first round always run; a
-        later one gives None if the time is up before it starts.
+        The jobs of a round share ``time_share`` of the time that is left. Those of the first
+        round always run; a later one gives None if the time is up before it starts.
         """
-        n_workers = effective_n_jobs(self.n_jobs)
-        control = self.control.share(time_share)
+        n_workers, control = effective_n_jobs(self.n_jobs), self.control.share(time_share)
         calls = [
-            delayed(_call)(job, self._shared, control, -(-(len(jobs) - i) // n_workers), r > 0)
+            delayed(_call)(job, self.handed, control, -(-(len(jobs) - i) // n_workers), r > 0)
             for r, jobs in enumerate(rounds)
             for i, job in enumerate(jobs)
         ]
-        backend = get_active_backend(prefer="threads")[0]
-        streams = self.progress.shown and backend.supports_return_generator
-        parallel = Parallel(
-            self.n_jobs,
-            prefer="threads",
-            batch_size=1,
-            return_as="generator" if streams else "list",
-        )
-        with self._stopping_threads():
+        streams = self.progress.shown and _backend().supports_return_generator
+        return_as = "generator" if streams else "list"
+        parallel = Parallel(self.n_jobs, prefer="threads", batch_size=1, return_as=return_as)
+        try:
             results = iter([self.progress.count(result) for result in parallel(calls)])
+        except BaseException:
+            # joblib abandons its threads on Ctrl-C or an error.
+            control.interrupted.set()
+            for thread in control.threads - {threading.current_thread()}:
+                thread.join(timeout=2)
+            raise
         return [[next(results) for _ in jobs] for jobs in rounds]
 
-    @contextmanager
-    def _stopping_threads(self) -> Iterator[None]:
-        """joblib abandons its threads on Ctrl-C or an error, so stop them and wait for them."""
-        before = set(threading.enumerate())
-        try:
-            yield
-        except BaseException:
-            self.control.interrupted.set()
-            raise
-        finally:
-            for thread in set(threading.enumerate()) - before:
-                if (
-                    type(thread).__name__ == "DummyProcess"
-                    and thread._parent is threading.current_thread()
-                ):  # type: ignore[attr-defined]
-                    thread.join(timeout=2)
+
+def _backend() -> Any:
+    return get_active_backend(prefer="threads")[0]
 
 
-def _call(job: Job, data: TrainingSet, control: Control, parts: int, optional: bool) -> Any:
+def _call(job: Job, handed: Any, control: Control, parts: int, optional: bool) -> Any:
+    control.threads.add(threading.current_thread())
+    if optional and control.expired:
+        return None
     with one_blas_thread():
-        return None if optional and control.expired else job(data, control.share(1 / parts))
+        data = handed if isinstance(handed, TrainingSet) else handed.fetch()
+        return job(data, control.share(1 / parts))
 
 
-def _share(data: TrainingSet) -> Any:
-    return data
+@contextmanager
+def open_pool(
+    data: TrainingSet, n_jobs: int | None, deadline: float, progress: Progress
+) -> Iterator[Pool]:
+    control = Control(deadline, report=progress.report)
+    if type(backend := _backend()).__name__ == "DaskDistributedBackend":
+        from ._dask import on_workers
+
+        with on_workers(backend.client, data) as handle:
+            yield Pool(data, handle, n_jobs, control, progress)
+    else:
+        yield Pool(data, data, n_jobs, control, progress)
 
 
 def deadline_after(max_time: float | None) -> float:

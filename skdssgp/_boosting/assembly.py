@@ -31,9 +31,7 @@ def _boost(
     data: TrainingSet,
     control: Control,
 ) -> tuple[list[Terms], Run]:
-    return boost(
-        data.problem(head), data.validation_problem(head), recipe, start, seed, control
-    )
+    return boost(data.problem(head), data.validation_problem(head), recipe, start, seed, control)
 
 
 def _prune(

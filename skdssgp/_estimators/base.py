@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
 from .._blas import one_blas_thread
-from .._control import Control
 from .._fitted import Fitted
 from .._model import Lineage, Model, Scorer
-from .._pool import Pool, deadline_after
+from .._pool import Pool, deadline_after, open_pool
 from .._prediction import Predictor, predicted_classes, probabilities
 from .._preprocessing import Preprocessor, spread_rows
 from .._problem import Head, TrainingSet
@@ -162,8 +161,11 @@ class BaseGPClassifier(FittedClassifier, ABC):
         n_fits = self._fitted.n_fits if resume else 0
         rng = np.random.default_rng([self._seed(), n_fits])
         folded = replace(data, table=preprocessor.table)
-        with one_blas_thread(), closing(self._progress(len(heads))) as progress:
-            pool = Pool(folded, self.n_jobs, Control(deadline, report=progress.report), progress)
+        with (
+            one_blas_thread(),
+            closing(self._progress(len(heads))) as progress,
+            open_pool(folded, self.n_jobs, deadline, progress) as pool,
+        ):
             learnt = (
                 self._learn(Task(pool, heads, classes, earlier, rng))
                 if heads

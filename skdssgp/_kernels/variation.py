@@ -91,4 +91,6 @@ def populate(population: Population, runs: Array, alphabet: Alphabet, rng: Array
                 op, _, slot, constant = unpack(genes[i])
                 genes[i] = pack(op, np.int64(1), slot, np.float64(constant))
         population.lengths[m] = length
-        strip_introns(population.genes, population.lengths, population.code, population.starts, m, m)
+        strip_introns(
+            population.genes, population.lengths, population.code, population.starts, m, m
+        )

@@ -1,0 +1,141 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.datasets import make_classification
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.pipeline import make_pipeline
+
+from skdssgp import BoostedGPClassifier
+from skdssgp._alphabet import opcodes
+from skdssgp._boosting.quadratic import Quadratic
+from skdssgp._boosting.terms import draw_by_size
+from skdssgp._isa import Op
+
+from .helpers import linear, mixed
+
+
+@pytest.fixture(scope="module", params=[2, 3])
+def fitted(request):
+    X, y = mixed(2000, request.param)
+    return BoostedGPClassifier(random_state=0).fit(X, y), X, y
+
+
+@given(st.integers(0, 1000), st.lists(st.integers(0, 5), max_size=12))
+def test_sweeping_equals_solving_afresh(seed, toggles):
+    rng = np.random.default_rng(seed)
+    design, slope = rng.normal(size=(6, 30)), rng.normal(size=6)
+    hessian = design @ design.T
+    quadratic = Quadratic(hessian, slope, np.zeros(6), 3)
+    for term in toggles:
+        quadratic.toggle(term)
+
+    def solve(active):
+        weights = np.zeros(6)
+        weights[active] = np.linalg.solve(hessian[np.ix_(active, active)], slope[active])
+        return weights
+
+    active = quadratic.active
+    np.testing.assert_allclose(quadratic.weights, solve(active), atol=1e-10)
+    changes = [
+        abs(slope @ (solve(active ^ flip) - solve(active))) / 2 for flip in np.eye(6, dtype=bool)
+    ]
+    np.testing.assert_allclose(quadratic.worth, changes, atol=1e-10)
+
+
+def test_rows_are_drawn_with_the_chances_that_weight_them():
+    rng, sizes, totals = np.random.default_rng(0), np.arange(50.0) ** 2, np.zeros(50)
+    for _ in range(20_000):
+        rows, chances = draw_by_size(sizes, 20, rng)
+        totals[rows] += 1 / chances
+    np.testing.assert_allclose(totals / 20_000, 1, atol=0.1)
+
+
+@pytest.mark.parametrize("budget", [1, 4, 25])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_budget_is_hard(budget, n_classes):
+    model = BoostedGPClassifier(max_instructions=budget, n_runs=2, max_rounds=6, random_state=0)
+    assert budget / 2 <= model.fit(*mixed(1500, n_classes)).n_instructions_ <= budget
+
+
+def test_the_front_describes_the_staged_models(fitted):
+    model, X, y = fitted
+    front, staged = model.front_, list(model.staged_predict_proba(X))
+    assert front["n_instructions"][[0, -1]].tolist() == [0, model.n_instructions_]
+    assert (np.diff(front["n_instructions"]) > 0).all()
+    np.testing.assert_allclose(front["log_loss"], [log_loss(y, p) for p in staged], atol=1e-3)
+    np.testing.assert_allclose(
+        front["error"], [np.mean(p != y) for p in model.staged_predict(X)], atol=1e-3
+    )
+    np.testing.assert_array_equal(staged[-1], model.predict_proba(X))
+
+
+def test_moving_to_a_smaller_model(fitted):
+    model, X, _ = fitted
+    before, small = model.predict_proba(X), model.pruned(10)
+    assert 5 < small.n_instructions_ == small.front_["n_instructions"][-1] <= 10
+    stage = list(model.staged_predict_proba(X))[len(small.front_["error"]) - 1]
+    np.testing.assert_array_equal(small.predict_proba(X), stage)
+    np.testing.assert_array_equal(model.predict_proba(X), before)
+    assert np.count_nonzero(model.pruned(1).feature_importances_) == 1
+
+
+def test_transform_gives_the_terms_of_the_score(fitted):
+    model, X, _ = fitted
+    terms = model.pruned(300).set_output(transform="pandas").transform(X)
+    assert list(terms.columns[:2]) == ["term_1", "term_2"]
+    design, scores = (
+        np.column_stack([terms, np.ones(len(X))]),
+        model.pruned(300).decision_function(X),
+    )
+    np.testing.assert_allclose(design @ np.linalg.lstsq(design, scores)[0], scores, atol=1e-6)
+
+
+def test_terms_are_features_for_another_model():
+    X = np.random.default_rng(0).normal(size=(2000, 4))
+    y = X[:, 0] * X[:, 1] > 0
+    pipeline = make_pipeline(BoostedGPClassifier(random_state=0), LogisticRegression())
+    assert pipeline.fit(X[:1500], y[:1500]).score(X[1500:], y[1500:]) > 0.93
+
+
+@pytest.mark.filterwarnings("ignore:The fitted model predicts only")
+def test_given_validation_rows_decide_when_to_stop():
+    (X, y), (X_val, y_val) = linear(), linear(seed=1)
+    model = BoostedGPClassifier(random_state=0)
+    assert model.fit(X, y, X_val=X_val, y_val=y_val).front_["error"][-1] == pytest.approx(
+        1 - model.score(X_val, y_val)
+    )
+    assert model.fit(X, y, X_val=X_val, y_val=1 - y_val).n_instructions_ == 0
+    with pytest.raises(ValueError, match="together"):
+        model.fit(X, y, X_val=X_val)
+    with pytest.raises(ValueError, match="not among the classes"):
+        model.fit(X, y, X_val=X_val, y_val=y_val + 5)
+    with pytest.raises(ValueError, match="y_val must have rows of every class"):
+        model.fit(X, y, X_val=X_val, y_val=0 * y_val)
+
+
+@pytest.mark.parametrize(
+    "functions", [["add"], ["gate"], ["mul", "div"], ["hinge", "min", "max", "abs"]]
+)
+@pytest.mark.filterwarnings("ignore:The fitted model predicts only")
+def test_only_the_function_set_is_used(functions):
+    model = BoostedGPClassifier(function_set=functions, max_rounds=4, random_state=0).fit(*linear())
+    used = {
+        i.op for program in model._fitted.model.scorers[0].programs for i in program.instructions
+    }
+    assert used and used <= {Op.LOAD, *opcodes(functions)}
+
+
+def test_small_noisy_data_is_not_overfitted():
+    gaps = []
+    for seed in range(3):
+        X, y = make_classification(3300, 40, n_informative=4, flip_y=0.3, random_state=seed)
+        models = BoostedGPClassifier(random_state=0), HistGradientBoostingClassifier()
+        ours, theirs = (
+            roc_auc_score(y[300:], m.fit(X[:300], y[:300]).decision_function(X[300:]))
+            for m in models
+        )
+        gaps.append(ours - theirs)
+    assert np.mean(gaps) > -0.01

@@ -1,0 +1,107 @@
+"""The disk cache, and other processors. Each test compiles in processes of its own."""
+
+import os
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+import skdssgp
+
+from .helpers import python_command, run_python
+
+FIT = """
+    import numpy as np, skdssgp
+    from skdssgp._kernels.visits import run_visits
+    assert not run_visits.signatures, "compiled at import"
+    X = np.random.default_rng(0).normal(size=(500, 3))
+    model = skdssgp.DSSGPClassifier(max_blocks=30, random_state=0).fit(X, X[:, 0] > X[:, 1] ** 2)
+    print(sum(run_visits.stats.cache_hits.values()), model.decision_function(X).tolist())
+"""
+
+INTERPRET = """
+    import numpy as np, re
+    from skdssgp._isa import Op
+    from skdssgp._kernels.interpreter import run_programs
+    from tests.test_kernels import Program, loaded, reference, stack
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(100, 3))
+    for op in Op:
+        program = Program(tuple(reference.random_instructions(rng, 6, 3, (Op.ADD, op), 1)))
+        outputs = loaded(X).outputs(*stack([program]), 100)[0]
+        assert np.allclose(outputs, reference.run(program.instructions, X.T, 100), 1e-3, 1e-4), op
+    code = run_programs.inspect_asm(run_programs.signatures[0])
+    print(*set(re.findall(r"mulps.*%([xyz]mm)", code)))
+"""
+
+SMALL_KERNEL = """
+    from skdssgp._isa import Instruction, Op
+    from skdssgp._kernels.genes import encode
+    from skdssgp._program import Program
+    print(encode([Program((Instruction(Op.LOAD, 0, 0, 1.0),))])[0] >> 32)
+"""
+
+
+@pytest.fixture
+def installed(tmp_path, monkeypatch):
+    """A copy of the package, which new processes import."""
+    copy = shutil.copytree(
+        Path(skdssgp.__file__).parent,
+        tmp_path / "skdssgp",
+        ignore=shutil.ignore_patterns("__pycache__"),
+    )
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
+    return copy
+
+
+def test_processes_that_start_together_on_a_cold_cache(tmp_path):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    processes = [
+        subprocess.Popen(python_command(FIT), env=environment, stdout=subprocess.PIPE, text=True)
+        for _ in range(2)
+    ]
+    cold = [process.communicate()[0] for process in processes]
+    warm = run_python(FIT, NUMBA_CACHE_DIR=str(tmp_path))
+    assert min(output[0] for output in cold) == "0" and warm[0] == "1"
+    assert cold[0][1:] == cold[1][1:] == warm[1:]
+
+
+def test_an_edit_to_a_callee_in_another_file_is_noticed(installed):
+    assert run_python(SMALL_KERNEL) == f"{0x3F800000}\n"
+    bits = installed / "_kernels" / "bits.py"
+    bits.write_text(
+        bits.read_text().replace("return builder.sext(", "return ir.IntType(64)(7) or (")
+    )
+    assert run_python(SMALL_KERNEL) == "7\n"
+
+
+def test_an_install_with_nowhere_to_cache(installed):
+    # Files where the folders would go stop even root.
+    (installed / "_kernels" / "__pycache__").touch()
+    blocked = str(installed / "py.typed")
+    assert run_python(SMALL_KERNEL, HOME=blocked, XDG_CACHE_HOME=blocked) == f"{0x3F800000}\n"
+    assert not list(installed.parent.rglob("*.nbi"))
+
+
+def has_avx2():
+    info = Path("/proc/cpuinfo")
+    return info.exists() and " avx2" in info.read_text()
+
+
+@pytest.mark.skipif(
+    platform.machine() != "x86_64" or not has_avx2(), reason="needs x86-64 with AVX2"
+)
+@pytest.mark.parametrize(("processor", "registers"), [("generic", "xmm"), ("haswell", "ymm")])
+def test_the_interpreter_is_right_and_vectorised_on_other_processors(
+    processor, registers, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(Path(__file__).parents[1])
+    options = {
+        "NUMBA_CPU_NAME": processor,
+        "NUMBA_CPU_FEATURES": "",
+        "NUMBA_CACHE_DIR": str(tmp_path),
+    }
+    assert run_python(INTERPRET, **options).split() == [registers]

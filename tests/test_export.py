@@ -1,0 +1,285 @@
+"""Every export against the estimator."""
+
+import functools
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import sympy
+from scipy import sparse
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import make_pipeline
+
+from skdssgp import BoostedGPClassifier, CascadeGPClassifier, DSSGPClassifier, export
+from skdssgp._features import NumericFeature
+from skdssgp._isa import FUNCTIONS, LIMIT, N_REGISTERS, Instruction, Op
+from skdssgp._model import Scorer
+from skdssgp._program import Program
+
+from . import consumers, reference
+from .helpers import QUICK, linear, mixed, quick
+from .test_kernels import EDGES
+from .test_tables import FRAME_FORMS
+
+every_consumer = pytest.mark.parametrize("consumer", consumers.EXECUTABLE)
+EXPORTERS = [getattr(export, name) for name in export.__all__]
+A, B = N_REGISTERS, N_REGISTERS + 1
+CASES = {
+    **{f"{kind.__name__}-{n}": (kind, n, {}) for kind in QUICK for n in (2, 3)},
+    "vote": (CascadeGPClassifier, 2, {"combine": "vote", "n_runs": 3}),
+    "unaided": (DSSGPClassifier, 3, {"scale": False, "calibrate": False}),
+    "every function": (DSSGPClassifier, 3, {"function_set": list(FUNCTIONS)}),
+    "averaged": (BoostedGPClassifier, 2, {"n_runs": 2, "function_set": list(FUNCTIONS)}),
+}
+
+
+@functools.cache
+def case(name):
+    """A model, and rows with unseen categories, new gaps and values out of range."""
+    kind, n_classes, parameters = CASES[name]
+    X = mixed(120, seed=1)[0].astype({"age": "Int64", "size": "Int64"})
+    X.loc[:3, "colour"], X.loc[4:7, "size"], X.loc[8:11, "size"] = "pink", 99, None
+    X.loc[12:15, "age"], X.loc[16:19, "age"], X.loc[20:23, "income"] = None, 2_000_000_000, -1e300
+    return quick(kind, **parameters).fit(*mixed(800, n_classes)), X
+
+
+def holding(programs, X, weights=None):
+    """An estimator whose score is a sum of the given programs on the raw columns."""
+    model = DSSGPClassifier(max_blocks=1, n_runs=1).fit(
+        pd.DataFrame(np.eye(2, X.shape[1]), columns=X.columns), [0, 1]
+    )
+    features = tuple(NumericFeature(k, 0.0, -LIMIT, LIMIT, 0.0, 1.0) for k in range(X.shape[1]))
+    scorer = Scorer(features, tuple(map(Program.of, programs)), weights or (1.0,) * len(programs))
+    model._adopt(replace(model._fitted, model=replace(model._fitted.model, scorers=(scorer,))))
+    return model
+
+
+def assert_agrees(consumer, model, X, rows=None):
+    labels, probabilities, scores = consumer(model, X)
+    rows = X if rows is None else rows
+    assert list(labels) == model.predict(rows).tolist()
+    np.testing.assert_allclose(probabilities, model.predict_proba(rows), atol=1e-9)
+    if scores is not None:
+        np.testing.assert_allclose(scores, model.decision_function(rows), rtol=1e-12, atol=1e-8)
+
+
+@every_consumer
+@pytest.mark.parametrize("name", CASES)
+def test_fitted_models(consumer, name):
+    assert_agrees(consumer, *case(name))
+
+
+@pytest.mark.parametrize("reader", [consumers.text_scores, consumers.sympy_scores])
+@pytest.mark.parametrize("name", CASES)
+def test_what_is_read_is_what_predicts(reader, name):
+    model, X = case(name)
+    np.testing.assert_allclose(reader(model, X), model.decision_function(X), rtol=1e-6, atol=1e-6)
+
+
+def edge_case(op):
+    X = pd.DataFrame([[a, b] for a in EDGES for b in EDGES], columns=["a", "b"])
+    return holding([[Instruction(Op.ADD, 0, A), Instruction(op, 0, B, 1.0)]], X), X
+
+
+@every_consumer
+@pytest.mark.parametrize("op", Op)
+def test_every_operator_at_its_edges(consumer, op):
+    assert_agrees(consumer, *edge_case(op))
+
+
+@pytest.mark.parametrize("op", Op)
+def test_every_operator_can_be_read(op):
+    model, X = edge_case(op)
+    for reader in consumers.text_scores, consumers.sympy_scores:
+        np.testing.assert_allclose(
+            reader(model, X), model.decision_function(X), rtol=1e-9, atol=1e-9
+        )
+    assert (
+        ("1e-09" in export.to_text(model))
+        == (op == Op.DIV)
+        == ("10^{-9}" in export.to_latex(model))
+    )
+
+
+@every_consumer
+@pytest.mark.parametrize("seed", range(4))
+def test_random_deep_cascades(consumer, seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.choice([*EDGES, *rng.normal(size=30)], (60, 3)), columns=list("abc"))
+    ops = tuple(Op)[1:] if seed % 2 else (Op.ADD, Op.SUB, Op.MUL, Op.DIV)
+    layers = [
+        [*reference.random_instructions(rng, 80, 3, ops), Instruction(Op.ADD, 0, A + 2 + p)]
+        for p in range(16)
+    ]
+    layers = [[Instruction(Op.ADD, 0, A + 2 + p), *layer] for p, layer in enumerate(layers)]
+    model = holding(layers, X, (0.0,) * 15 + (1.0,))
+    scores = consumer(model, X)[2]
+    # Long programs blow up the last bit of a tanh on a few rows.
+    assert np.isclose(scores, model.decision_function(X), rtol=1e-6, atol=1e-6).mean() > 0.9
+
+
+def squared(times, extra=()):
+    X = pd.DataFrame({"a": [0, 1e-3, 0.5, 1, -1, 1 + 1e-12, 2, 1e30]})
+    return holding(
+        [[Instruction(Op.ADD, 0, A), *[Instruction(Op.MUL, 0, 0), *extra] * times]], X
+    ), X
+
+
+@every_consumer
+@pytest.mark.parametrize("extra", [(), (Instruction(Op.DIV, 0, 0), Instruction(Op.ADD, 0, A))])
+def test_a_register_squared_forty_times(consumer, extra):
+    assert_agrees(consumer, *squared(40, extra))
+
+
+@pytest.mark.parametrize("exporter", EXPORTERS)
+def test_size_is_linear_in_the_squarings(exporter):
+    twenty, forty = (len(str(exporter(squared(times)[0]))) for times in (20, 40))
+    assert forty < 2.3 * twenty
+
+
+@every_consumer
+@pytest.mark.parametrize("kind", [DSSGPClassifier, BoostedGPClassifier])
+def test_an_array_with_a_large_mean(consumer, kind):
+    X, y = linear(300)
+    X += 1e9
+    model, frame = quick(kind).fit(X, y > 0), pd.DataFrame(X).add_prefix("x")
+    assert_agrees(consumer, model, frame, X)
+    np.testing.assert_allclose(
+        consumers.text_scores(model, frame), model.decision_function(X), atol=1e-4
+    )
+
+
+@every_consumer
+@pytest.mark.filterwarnings("ignore:The fitted model predicts only")
+def test_a_constant_model(consumer):
+    X = pd.DataFrame({"a": np.ones(9)})
+    assert_agrees(consumer, quick(BoostedGPClassifier).fit(X, np.arange(9) < 3), X)
+
+
+NAMES = [
+    "N",
+    "lambda",
+    "select",
+    "r0",
+    "a b",
+    "a_b",
+    "5%",
+    "größe",
+    "q\"u'o`te",
+    "*/ $x^$ ??/",
+    "new\nline\\",
+    "v1",
+    "label",
+]
+TEXTS = [
+    "it's",
+    '"); DROP TABLE t; --',
+    "*/",
+    "$\\frac$",
+    "a\nb",
+    "\\",
+    "é日",
+    "{0}%s",
+    "</pre><script>",
+]
+
+
+@functools.cache
+def awkward():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1500, len(NAMES))), columns=NAMES)
+    X["text'$"] = np.array(TEXTS)[codes := rng.integers(len(TEXTS), size=1500)]
+    y = np.where(X[NAMES].sum(axis=1) + 3 * (codes % 3 - 1) > 0, "y'es\\", 'n"o $_$')
+    model = BoostedGPClassifier(random_state=0).fit(X, y)
+    assert model.feature_importances_.all()
+    return model, X[:60]
+
+
+@every_consumer
+def test_awkward_names_and_categories(consumer):
+    assert_agrees(consumer, *awkward())
+
+
+def test_awkward_text_stays_text():
+    model, X = awkward()
+    text, page = export.to_text(model), model._repr_mimebundle_()["text/html"]
+    assert all(repr(category) in text for category in TEXTS) and "`new\\nline\\\\`" in text
+    assert "</pre><script>" not in page and "&lt;/pre&gt;&lt;script&gt;" in page
+    np.testing.assert_allclose(
+        consumers.sympy_scores(model, X), model.decision_function(X), atol=1e-6
+    )
+    latex = export.to_latex(model)
+    assert not re.search(r"(?<!\\)[$%#]|\\frac", latex)
+    assert latex.count("{") - latex.count(r"\{") == latex.count("}") - latex.count(r"\}")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+def test_latex_compiles(tmp_path):
+    models = [case(name)[0] for name in CASES] + [awkward()[0]] + [edge_case(op)[0] for op in Op]
+    body = "".join(map(export.to_latex, models)).replace("日", "")  # needs a font of its own
+    preamble = r"\documentclass{article}\usepackage{amsmath}\allowdisplaybreaks\begin{document}"
+    (tmp_path / "model.tex").write_text(preamble + body + r"\end{document}")
+    done = subprocess.run(
+        ["pdflatex", "-halt-on-error", "model.tex"], cwd=tmp_path, capture_output=True
+    )
+    assert done.returncode == 0, done.stdout[-1000:]
+
+
+def test_text_is_in_the_users_units():
+    X, _ = mixed(2000)
+    text = export.to_text(
+        BoostedGPClassifier(max_instructions=2, random_state=0).fit(
+            X, (X.age > 37) & (X.colour == "red")
+        )
+    )
+    assert "(age > 37.5)" in text and "(colour in {'red'})" in text
+
+
+def test_one_sympy_expression():
+    X, y = linear(300, 2)
+    model = quick(DSSGPClassifier).fit(X, y)
+    expression, symbols = export.to_sympy(model), sympy.symbols("x0 x1")
+    np.testing.assert_allclose(
+        sympy.lambdify(symbols, expression)(*X.T), model.decision_function(X), atol=1e-9
+    )
+    point = dict(zip(symbols, X[0], strict=True))
+    assert float(expression.subs(point)) == pytest.approx(model.decision_function(X)[0])
+    slope = np.diff(model.decision_function(X[:1] + np.array([[0, 0], [1e-7, 0]])))[0] / 1e-7
+    assert float(expression.diff(symbols[0]).subs(point)) == pytest.approx(slope, rel=1e-3)
+    with pytest.raises(ValueError, match="steps=True"):
+        export.to_sympy(squared(40, [Instruction(Op.DIV, 0, 0), Instruction(Op.ADD, 0, A)])[0])
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+def test_the_python_module_takes_what_the_estimator_takes():
+    model, X = case("BoostedGPClassifier-2")[0], mixed(50)[0]
+    for form in *FRAME_FORMS.values(), pd.DataFrame.to_numpy, lambda X: X.to_numpy().tolist():
+        assert_agrees(consumers.python, model, form(X))
+    X, y = linear(200)
+    assert_agrees(consumers.python, quick(DSSGPClassifier).fit(X, y), sparse.csr_array(X))
+    assert re.findall(r"^(?:import|from) (\w+)", export.to_python(model), re.MULTILINE) == [
+        "collections",
+        "typing",
+        "numpy",
+    ]
+
+
+@pytest.mark.parametrize("exporter", EXPORTERS)
+def test_only_a_fitted_classifier_is_exported(exporter):
+    with pytest.raises(NotFittedError):
+        exporter(DSSGPClassifier())
+    with pytest.raises(TypeError, match="Pipeline"):
+        exporter(make_pipeline(DSSGPClassifier()))
+
+
+def test_bad_arguments_are_named():
+    model = case("DSSGPClassifier-2")[0]
+    for name, value in ("dialect", "oracle"), ("table", ""), ("keep_columns", ["Score"]):
+        with pytest.raises(ValueError, match=name):
+            export.to_sql(model, **{name: value})
+    with pytest.raises(ValueError, match="prefix"):
+        export.to_c(model, prefix="a b")

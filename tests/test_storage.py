@@ -1,0 +1,190 @@
+"""Saved files and pickles. The fixtures are what released versions wrote: never rewrite them."""
+
+import copy
+import json
+import pickle
+import pickletools
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from skdssgp import BoostedGPClassifier, CascadeGPClassifier, DSSGPClassifier, export, load, save
+from skdssgp._persistence import MAX_BYTES, _checksum
+from skdssgp.subsets import RandomSubset
+
+from .helpers import every_kind, linear, mixed, quick, run_python
+from .test_control import Endless
+
+FIXTURES = Path(__file__).parent / "fixtures" / "version1"
+STEMS = ["balanced_block", "boosted", "cascade", "dss"]
+
+
+def fixture_rows():
+    return pd.read_csv(FIXTURES / "rows.csv")
+
+
+def assert_same(first, second, X):
+    assert type(first) is type(second) and repr(first) == repr(second)
+    assert vars(first).keys() == vars(second).keys()
+    np.testing.assert_array_equal(first.predict(X), second.predict(X), strict=True)
+    np.testing.assert_array_equal(first.predict_proba(X), second.predict_proba(X))
+    for name in vars(first):
+        if name.endswith("_"):
+            np.testing.assert_equal(getattr(first, name), getattr(second, name))
+
+
+@every_kind
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_model_comes_back_whole(kind, n_classes, tmp_path):
+    X, y = mixed(300, n_classes)
+    model = quick(kind, class_weight={"low": 2}, categorical_features=["size"]).fit(X, y)
+    save(model, tmp_path / "model.json")
+    assert_same(load(tmp_path / "model.json"), model, X)
+    assert_same(pickle.loads(pickle.dumps(model)), model, X)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        [False, True],
+        np.int8([-1, 5]),
+        np.float32([0, 1]),
+        np.array(["é", "\ud800"], object),
+        np.array(["a", "b"], "U9"),
+    ],
+)
+def test_labels_and_parameters_keep_their_types(labels, tmp_path):
+    (X, y), labels = linear(100), np.asarray(labels)
+    parameters = {"strategy": RandomSubset(max_subsets=50), "class_weight": {labels.tolist()[0]: 2}}
+    model = DSSGPClassifier(**parameters).fit(X, labels[y])
+    save(model, tmp_path / "model.json")
+    assert_same(load(tmp_path / "model.json"), model, X)
+
+
+def test_a_parameter_that_is_code_gets_a_warning(tmp_path):
+    X, y = linear(100)
+    model = DSSGPClassifier(strategy=Endless(), max_time=0.05).fit(X, y)
+    with pytest.warns(UserWarning, match="strategy is a Endless"):
+        save(model, tmp_path / "model.json")
+    np.testing.assert_array_equal(
+        load(tmp_path / "model.json").predict_proba(X), model.predict_proba(X)
+    )
+
+
+@pytest.mark.parametrize("stem", STEMS)
+@pytest.mark.parametrize("suffix", ["json", "pickle"])
+def test_version_1_opens(stem, suffix):
+    path, rows = FIXTURES / f"{stem}.{suffix}", fixture_rows()
+    model = load(path) if suffix == "json" else pickle.loads(path.read_bytes())
+    X, expected = rows.drop(columns="label"), np.loadtxt(FIXTURES / f"{stem}.txt")
+    np.testing.assert_allclose(model.decision_function(X), expected, rtol=1e-12, atol=1e-12)
+    assert "score" in export.to_text(model) and len(model.runs_["seed"])
+    y = rows.label.where(rows.label.isin(model.classes_), model.classes_[-1])
+    assert model.set_params(warm_start=True).fit(X, y).score(X, y) > 0.7
+
+
+def test_a_pickle_names_only_public_classes_and_opens_in_a_new_process(tmp_path):
+    X, y = linear(100)
+    model = CascadeGPClassifier(n_layers=2, strategy=RandomSubset(max_subsets=50)).fit(X, y)
+    content = pickle.dumps(model, protocol=2)
+    names = {argument for op, argument, _ in pickletools.genops(content) if op.name == "GLOBAL"}
+    assert names == {"skdssgp CascadeGPClassifier", "skdssgp.subsets RandomSubset"}
+    (path := tmp_path / "model.pickle").write_bytes(content)
+    source = f"import pickle; print(pickle.load(open({str(path)!r}, 'rb')).decision_function({X[:3].tolist()}).tolist())"
+    assert run_python(source) == f"{model.decision_function(X[:3]).tolist()}\n"
+    with pytest.raises(ValueError, match="format version 2"):
+        DSSGPClassifier().__setstate__(model.__getstate__() | {"format_version": 2})
+
+
+def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
+    (path := tmp_path / "model.json").write_text("old")
+
+    def fail(descriptor):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", fail)
+    with pytest.raises(OSError, match=r"No space.*model\.json"):
+        save(quick(BoostedGPClassifier).fit(*linear(100)), path)
+    assert list(tmp_path.iterdir()) == [path] and path.read_text() == "old"
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text[:-20], "truncated"),
+        (lambda text: b"", "truncated"),
+        (lambda text: b"\x80\x04pickle", "not JSON"),
+        (lambda text: b"[" * 10**6, "not JSON"),
+        (lambda text: b"[1]", "field 'format'"),
+        (lambda text: text.replace(b'"version":1', b'"version":2'), "format version 2"),
+        (lambda text: text.replace(b'"add"', b'"sub"', 1), "altered"),
+        (lambda text: text + b" " * MAX_BYTES, "larger than the limit"),
+    ],
+)
+def test_a_damaged_file_is_refused(change, message, tmp_path):
+    (path := tmp_path / "model.json").write_bytes(change((FIXTURES / "dss.json").read_bytes()))
+    with pytest.raises(ValueError, match=message):
+        load(path)
+
+
+def places(value):
+    """Each container and key, looking at the first and last items of lists."""
+    keys = list(value) if isinstance(value, dict) else sorted({0, len(value) - 1}) if value else []
+    for key in keys:
+        yield value, key
+        if isinstance(value[key], dict | list):
+            yield from places(value[key])
+
+
+ODD = [
+    None,
+    True,
+    -1,
+    0,
+    1,
+    7,
+    8,
+    99,
+    2**31,
+    10**400,
+    0.5,
+    1e-320,
+    1e308,
+    -1e308,
+    "",
+    "add",
+    "dict",
+    [],
+    [[]],
+    [0],
+    {},
+    "delete",
+]
+
+
+@settings(max_examples=500)
+@given(st.sampled_from(STEMS), st.randoms(use_true_random=True), st.sampled_from(ODD))
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_mutated_file_with_a_right_checksum_is_refused_or_harmless(tmp_path, stem, random, value):
+    document = json.loads((FIXTURES / f"{stem}.json").read_text())
+    container, key = random.choice(list(places(document)))
+    if value == "delete":
+        del container[key]
+    else:
+        container[key] = copy.deepcopy(value)
+    (path := tmp_path / "model.json").write_text(
+        json.dumps(document | {"sha256": _checksum(document)})
+    )
+    try:
+        model = load(path)
+        scores = model.decision_function(fixture_rows().drop(columns="label").to_numpy())
+    except ValueError as error:
+        assert "skdssgp" in str(error) or "Column" in str(error) or "features" in str(error)
+    else:
+        assert np.isfinite(scores).all()
+        assert export.to_c(model) and export.to_text(model)

@@ -1,0 +1,205 @@
+"""One contract for every strategy, and the paper's equations."""
+
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV
+
+from skdssgp import CascadeGPClassifier, DSSGPClassifier, subsets
+from skdssgp.subsets import BalancedBlockDSS, HierarchicalDSS, Outcome, SubsetStrategy, Visit
+from skdssgp.subsets._balanced_block import Partitions
+from skdssgp.subsets._blocks import StratifiedBlocks, shuffled
+from skdssgp.subsets._topology import weakly_linked
+
+from .helpers import linear
+
+HardAndRandom = runpy.run_path(
+    Path(__file__).parents[1] / "examples" / "plot_custom_strategy.py", run_name="example"
+)["HardAndRandom"]
+every_strategy = pytest.mark.parametrize(
+    "strategy",
+    [
+        subsets.FullData(max_subsets=300),
+        subsets.RandomSubset(max_subsets=600),
+        subsets.ClassBalancedSubset(max_subsets=600),
+        subsets.DynamicSubset(max_subsets=600),
+        subsets.HierarchicalDSS(max_blocks=60),
+        subsets.BalancedBlockDSS(max_blocks=60),
+        subsets.LimitedErrorFitness(max_subsets=600),
+        subsets.TopologySubset(max_blocks=40),
+        HardAndRandom(n_steps=200),
+    ],
+    ids=lambda strategy: type(strategy).__name__,
+)
+
+
+@every_strategy
+@pytest.mark.parametrize("fitness", ["sse", "wmw", "error"])
+def test_a_strategy_learns(strategy, fitness):
+    model = DSSGPClassifier(strategy=strategy, fitness=fitness, n_runs=2, random_state=0).fit(
+        *linear()
+    )
+    assert model.score(*linear(seed=1)) > 0.88
+
+
+@every_strategy
+def test_a_strategy_is_reproducible_and_left_unchanged(strategy):
+    X, y = linear(300)
+    before = dict(vars(strategy))
+    model = CascadeGPClassifier(n_layers=2, strategy=strategy, random_state=0)
+    first, second = (clone(model).fit(X, y).decision_function(X) for _ in range(2))
+    np.testing.assert_array_equal(first, second)
+    assert vars(strategy) == before
+
+
+@every_strategy
+@pytest.mark.filterwarnings("ignore:The fitted model predicts only")
+@pytest.mark.parametrize("n_rows", [2, 3, 30])
+def test_a_strategy_takes_tiny_tables(strategy, n_rows):
+    X = np.arange(n_rows)[:, None]
+    y = X[:, 0] == n_rows - 1
+    assert DSSGPClassifier(strategy=strategy, random_state=0).fit(X, y).score(X, y) == 1
+
+
+@every_strategy
+def test_a_strategy_names_a_bad_parameter(strategy):
+    if isinstance(strategy, HardAndRandom):
+        pytest.skip("the example checks no parameters")
+    for name in strategy.get_params():
+        with pytest.raises(ValueError, match=name):
+            DSSGPClassifier(strategy=clone(strategy).set_params(**{name: -1})).fit(*linear(50))
+
+
+def test_strategy_parameters_can_be_tuned():
+    model = DSSGPClassifier(
+        strategy=subsets.RandomSubset(max_subsets=200), n_runs=1, random_state=0
+    )
+    search = GridSearchCV(model, {"strategy__subset_size": [1, 100]}, cv=2, scoring="roc_auc")
+    assert search.fit(*linear()).best_params_ == {"strategy__subset_size": 100}
+
+
+def test_a_flat_parameter_that_the_strategy_lacks_is_an_error():
+    with pytest.raises(ValueError, match="block_size is set, but FullData"):
+        DSSGPClassifier(strategy=subsets.FullData(), block_size=10).fit(*linear(50))
+
+
+class Handing(SubsetStrategy):
+    def __init__(self, what):
+        self.what = what
+
+    def visits(self, y, rng):
+        yield self.what
+
+
+@pytest.mark.parametrize(
+    ("what", "message"),
+    [
+        (Visit([0, 50]), "from 0 to 49; got 50"),
+        (Visit([-1]), "got -1"),
+        (Visit([]), "non-empty"),
+        (Visit([0.5]), "integer indices"),
+        (Visit(np.ones(50, bool)), "integer indices"),
+        (Visit([[0]]), "one-dimensional"),
+        (Visit(None), "may be None only"),
+        (Visit([0], n_subsets=0), "n_subsets"),
+        (Visit([0], subset_size=0), "subset_size"),
+        (Visit([0], weights=[np.nan]), "weights"),
+        (np.arange(3), "must yield a Visit"),
+        ([], "must yield a Visit"),
+    ],
+)
+def test_a_bad_visit_is_refused(what, message):
+    with pytest.raises(ValueError, match=f"Handing: .*{message}"):
+        DSSGPClassifier(strategy=Handing(what)).fit(*linear(50))
+
+
+def drive(strategy, y, error):
+    """All the visits of a strategy that is always told of the same share of errors."""
+    plan, seen, outcomes = strategy.visits(y, np.random.default_rng(0)), [], None
+    try:
+        while True:
+            seen += (visits := plan.send(outcomes))
+            outcomes = [
+                Outcome(np.arange(len(v.rows)) % round(1 / error) == 0, np.arange(2), np.ones(2))
+                for v in visits
+            ]
+    except StopIteration:
+        return seen
+
+
+def test_equation_1():
+    partitions = Partitions(np.arange(30), 10, 0.7, 0)
+    partitions.difficulty[:], partitions.age[:] = [1, 1, 2], [5, 4, 1]
+    chances = [0.7 * 0.25 + 0.3 * 0.5, 0.7 * 0.25 + 0.3 * 0.4, 0.7 * 0.5 + 0.3 * 0.1]
+    np.testing.assert_allclose(partitions.weights(), chances)
+    rng, counts = np.random.default_rng(0), np.zeros(3)
+    for _ in range(5000):
+        partitions.age[:] = 5, 4, 1
+        counts[partitions.choose(rng)] += 1
+    np.testing.assert_allclose(counts / 5000, chances, atol=0.02)
+
+
+def test_equations_2_to_4():
+    partitions = Partitions(np.arange(20), 10, 0.7, 0)
+    partitions.record(1, [0.0, 0.5], 0.2)
+    np.testing.assert_allclose(partitions.difficulty, [1, 0.1 * 0.5 + 0.9 * (0.1 * 0 + 0.9 * 1)])
+
+
+def test_equation_5():
+    visits = drive(BalancedBlockDSS(block_size=160, max_blocks=20), np.arange(160) < 60, 0.25)
+    assert (visits[0].n_subsets, visits[-1].n_subsets) == (100, 100 / 2 * (0.25 + 0.25))
+
+
+def test_equations_6_to_8():
+    partitions = Partitions(np.arange(10), 10, 0.7, 0.09)
+    averages, counts = [], []
+    for error in 0.4, 0.3, 0.3, 0.3, 0.3:
+        partitions.record(0, [], error)
+        averages.append(partitions.average_change)
+        counts.append(partitions.block_count)
+    np.testing.assert_allclose(averages[:3], [0.06 + 0.9, 0.01 + 0.864, 0.7866])
+    assert counts == [0, 0, 1, 2, 3]
+
+
+def test_settled_errors_stop_a_run_but_first_visits_do_not():
+    assert 30 < len(drive(BalancedBlockDSS(), np.arange(1000) < 375, 0.25)) < 100
+    assert (
+        len(drive(BalancedBlockDSS(block_size=10, max_blocks=100), np.arange(10**5) < 4e4, 1))
+        == 100
+    )
+
+
+def test_a_balanced_block_gives_the_minority_its_share():
+    y = np.arange(20_000) % 100 == 0
+    for visit in drive(BalancedBlockDSS(max_blocks=10), y, 0.5):
+        assert y[visit.rows].mean() == pytest.approx(0.375, abs=0.15)
+
+
+def test_a_block_gets_subsets_by_its_last_error():
+    visits = drive(HierarchicalDSS(block_size=100, max_blocks=30), np.arange(300) < 100, 0.1)
+    assert sorted(visit.n_subsets for visit in visits) == [10] * 27 + [100] * 3
+
+
+def test_blocks_are_stratified_and_cover_every_row():
+    y = np.arange(1000) >= 900
+    blocks = StratifiedBlocks(y, 100, np.random.default_rng(0))
+    assert [y[blocks[k]].sum() for k in range(blocks.count)] == [10] * 10
+    assert sorted(np.concatenate([blocks[k] for k in range(10)])) == list(range(1000))
+
+
+def test_a_huge_table_is_read_in_runs_of_neighbours():
+    rows = shuffled(np.arange(1_000_000), 20_000_000, np.random.default_rng(0))
+    assert np.mean(np.diff(rows) == 1) > 0.95
+    assert len(np.unique(rows)) == len(rows)
+
+
+def test_topology_avoids_linked_rows():
+    links = np.kron(np.eye(3), np.ones((4, 4))).astype(np.float32)
+    assert sorted(case // 4 for case in weakly_linked(links, 3, np.random.default_rng(0))) == [
+        0,
+        1,
+        2,
+    ]

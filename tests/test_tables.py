@@ -1,0 +1,250 @@
+"""Tables as users keep them."""
+
+import copy
+import datetime
+import decimal
+import warnings
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy import sparse
+from sklearn.metrics import roc_auc_score
+
+from skdssgp import BoostedGPClassifier, DSSGPClassifier
+
+from .helpers import QUICK, every_kind, linear, mixed, quick
+
+
+def scores(X, y, kind=DSSGPClassifier, **parameters):
+    return quick(kind, **parameters).fit(X, y).decision_function(X)
+
+
+ARRAY_FORMS = {
+    "fortran": np.asfortranarray,
+    "strided": lambda X: np.repeat(X, 2, axis=1)[:, ::2],
+    "big-endian": lambda X: X.astype(">f8"),
+    "list": np.ndarray.tolist,
+    "masked": np.ma.masked_array,
+    "decimal": lambda X: [[decimal.Decimal(cell) for cell in row] for row in X],
+    "frame": pd.DataFrame,
+    **{
+        name: lambda X, name=name: X.astype(name)
+        for name in ("float16", "float32", "int8", "uint64", "O")
+    },
+    **{form.__name__: form for form in (sparse.csr_matrix, sparse.csc_array, sparse.coo_array)},
+}
+
+
+@pytest.mark.parametrize("form", ARRAY_FORMS)
+@pytest.mark.parametrize("kind", [DSSGPClassifier, BoostedGPClassifier])
+def test_every_form_of_an_array_gives_the_same_model(kind, form):
+    X, y = linear(200)
+    X = np.round(3 * X + 2).clip(0)
+    np.testing.assert_array_equal(scores(ARRAY_FORMS[form](X), y, kind), scores(X, y, kind))
+
+
+def as_polars(X):
+    return pl.DataFrame({name: [None if pd.isna(v) else v for v in X[name].tolist()] for name in X})
+
+
+FRAME_FORMS = {
+    "nullable": lambda X: X.convert_dtypes(),
+    "arrow": lambda X: X.convert_dtypes(dtype_backend="pyarrow"),
+    "object": lambda X: X.astype(object),
+    "pd.NA": lambda X: X.astype(object).where(X.notna(), pd.NA),
+    "category": lambda X: X.astype(
+        {"colour": pd.CategoricalDtype(["unused", "red", "green", "blue"])}
+    ),
+    "index": lambda X: X.set_index(np.arange(len(X))[::-1] // 2),
+    "polars": as_polars,
+    "polars category": lambda X: as_polars(X).cast({"colour": pl.Categorical}),
+}
+
+
+@pytest.mark.parametrize("form", FRAME_FORMS)
+def test_every_form_of_a_frame_gives_the_same_model(form):
+    X, y = mixed(400)
+    other, model = FRAME_FORMS[form](X), quick(BoostedGPClassifier, categorical_features=["size"])
+    expected = copy.deepcopy(model).fit(X, y).decision_function(X)
+    model.fit(other, y)
+    np.testing.assert_array_equal(model.decision_function(other), expected)
+    np.testing.assert_array_equal(model.decision_function(X), expected)
+
+
+@pytest.mark.parametrize("listing", [[0], [-2], [True, False], np.array([0])])
+def test_integer_codes_are_categories_when_listed(listing):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.integers(30, size=1500) * 7 - 20, rng.normal(size=1500)])
+    y = X[:, 0] % 2 == 0
+    model = quick(DSSGPClassifier, categorical_features=listing).fit(X, y)
+    assert model.score(X, y) == 1
+    assert np.isfinite(model.decision_function([[0.5, 0], [np.nan, 0], [1e300, 0]])).all()
+
+
+@every_kind
+def test_the_callers_data_is_unchanged(kind):
+    (X, y), weights = mixed(200), np.arange(200.0)
+    before = X.copy(), y.copy(), weights.copy()
+    quick(kind).fit(X, y, sample_weight=weights).predict(X)
+    assert X.equals(before[0]) and (y == before[1]).all() and (weights == before[2]).all()
+    matrix = sparse.csr_matrix(([1.0, 2.0, 3.0], [1, 1, 0], [0, 2, 3]))
+    with warnings.catch_warnings(action="ignore"):
+        quick(kind).fit(matrix, [0, 1])
+    assert matrix.data.tolist() == [1, 2, 3]
+
+
+def test_a_wide_sparse_matrix_is_never_made_dense():
+    rng, n = np.random.default_rng(0), 20_000
+    y = rng.random(n) < 0.5
+    rows, columns = np.tile(np.arange(n), 2), np.append(rng.integers(10**6, size=n), 777 * y)
+    X = sparse.csr_array((np.ones(2 * n), (rows, columns)), shape=(n, 10**6))  # 160 GB if dense
+    assert BoostedGPClassifier(max_rounds=1, random_state=0).fit(X, y).score(X, y) > 0.99
+
+
+@every_kind
+def test_a_large_mean_does_no_harm(kind):
+    X, y = linear()
+    assert quick(kind).fit(X + 1e9, y).score(X + 1e9, y) > quick(kind).fit(X, y).score(X, y) - 0.02
+
+
+@every_kind
+@pytest.mark.filterwarnings("error")
+def test_outliers_constants_and_gaps_do_no_harm(kind):
+    X, y = linear(1500)
+    X[:30, 0], X[30:40, 1], X[:, 2], X[:, 3] = 1e300, -1e300, 0, np.nan
+    model = quick(kind).fit(X, y)
+    assert model.score(*linear(seed=1)) > 0.88
+    assert model.feature_importances_[2:4].tolist() == [0, 0]
+    wild = np.array([[1e308] * 5, [-1e308] * 5, [np.nan] * 5, [np.inf] * 5, [5e-324] * 5])
+    assert np.isfinite(model.decision_function(wild)).all()
+
+
+@every_kind
+def test_hundreds_of_irrelevant_columns(kind):
+    model = kind(random_state=0, **{"n_layers": 2} if "n_layers" in QUICK[kind] else {"n_runs": 1})
+    assert model.fit(*linear(1000, 300)).score(*linear(1000, 300, seed=1)) > 0.85
+    assert set(np.argsort(model.feature_importances_)[-2:]) == {0, 1}
+    assert model.feature_importances_.sum() == pytest.approx(1)
+
+
+@every_kind
+@pytest.mark.parametrize("column", ["income", "colour"])
+def test_missingness_is_a_signal(kind, column):
+    X, _ = mixed(500)
+    assert quick(kind).fit(X, X[column].isna()).score(X, X[column].isna()) == 1
+
+
+@every_kind
+@pytest.mark.filterwarnings("ignore:The fitted model predicts only")
+@pytest.mark.parametrize("repeats", [1, 2, 5])
+def test_many_categories_leak_no_labels(kind, repeats):
+    X, y = linear(2000)
+    frame = (
+        pd.DataFrame(X).add_prefix("x").assign(key=[f"id-{i // repeats}-a" for i in range(2000)])
+    )
+    noise = np.random.default_rng(1).random(2000) < 0.5
+    assert quick(kind).fit(frame, noise).runs_["training_error"].min() > 0.42
+    test, labels = linear(2000, seed=1)
+    assert (
+        quick(kind)
+        .fit(frame, y)
+        .score(pd.DataFrame(test).add_prefix("x").assign(key=frame.key), labels)
+        > 0.9
+    )
+
+
+@every_kind
+def test_many_categories_can_be_learnt(kind):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(400, size=8000)
+    X, y = (
+        pd.DataFrame({"shop": [f"shop {c}" for c in codes]}),
+        rng.random(8000) < 0.1 + 0.8 * (codes % 2),
+    )
+    assert (
+        roc_auc_score(y[6000:], quick(kind).fit(X[:6000], y[:6000]).decision_function(X[6000:]))
+        > 0.85
+    )
+
+
+@given(
+    arrays(
+        float,
+        st.tuples(st.integers(2, 25), st.integers(1, 3)),
+        elements=st.floats(allow_infinity=False),
+    ),
+    st.sampled_from(list(QUICK)),
+    st.integers(2, 3),
+)
+@pytest.mark.filterwarnings("ignore:The fitted model predicts only")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_any_finite_table_gives_consistent_answers(X, kind, n_classes):
+    model = quick(kind, n_runs=1, **{} if kind is BoostedGPClassifier else {"max_blocks": 3})
+    model = copy.deepcopy(model.fit(X, np.arange(len(X)) % n_classes))
+    probabilities = model.predict_proba(X)
+    assert np.isfinite(model.decision_function(X)).all()
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+    np.testing.assert_array_equal(probabilities.argmax(axis=1), model.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (np.inf, "'odd' contains infinity"),
+        (pd.Timestamp("2020-01-01"), "'odd' holds dates"),
+        (pd.Timedelta(days=1), "'odd' holds dates"),
+        (datetime.date(2020, 1, 1), "'odd' holds dates"),
+        (1j, "Complex.*'odd'"),
+        ([[1]] * 50, "'odd' holds neither"),
+        (pd.Period("2020-01"), "'odd' holds"),
+    ],
+)
+def test_a_column_that_cannot_be_used_is_named(values, message):
+    X, y = mixed(50)
+    with pytest.raises((ValueError, TypeError), match=message):
+        DSSGPClassifier().fit(X.assign(odd=values), y)
+
+
+@pytest.mark.parametrize("spelling", ["{},5", "{} ", "${}.00", "{}%", "1,{}00"])
+def test_numbers_kept_as_text_get_a_warning(spelling):
+    X, y = mixed(200)
+    X["price"] = ["?" if i % 9 == 0 else spelling.format(i) for i in range(200)]
+    with pytest.warns(UserWarning, match="'price' is text that looks like numbers"):
+        quick(DSSGPClassifier).fit(X, y)
+
+
+def test_categories_that_differ_by_a_space_get_a_warning():
+    X, y = mixed(300)
+    model = quick(BoostedGPClassifier).fit(X, y)
+    with pytest.warns(UserWarning, match="'colour' has ' red'"):
+        model.predict(X.replace("red", " red"))
+    X.loc[:20, "colour"] = "Red"
+    with pytest.warns(UserWarning, match="'colour' has categories that differ only"):
+        model.fit(X, y)
+
+
+def test_wrong_columns_at_predict_are_named():
+    X, y = mixed(300)
+    model = quick(BoostedGPClassifier).fit(X, y)
+    for wrong, message in [
+        (X.drop(columns="age"), "missing:\n- age"),
+        (X.assign(extra=1), "unseen at fit time:\n- extra"),
+        (X[X.columns[::-1]], "Found 'member' where 'age' was"),
+        (X.assign(age="?"), "'age' held numbers in training"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model.predict(wrong)
+
+
+def test_one_row_is_scored_as_in_a_batch():
+    X, y = mixed(300)
+    model = quick(BoostedGPClassifier).fit(X, y)
+    rows = [pd.DataFrame([row]) for row in X[:30].to_dict("records")]
+    assert [model.decision_function(row)[0] for row in rows] == model.decision_function(
+        X[:30]
+    ).tolist()
