@@ -26,7 +26,7 @@ def _knots(raw: Floats, positive: Floats, negative: Floats, threshold: float) ->
     knots = [_quantiles(raw, weights, _QUANTILES) for weights in (positive, negative)]
     if np.isfinite(threshold):
         # Knots close on both sides let the map be steep there, and nowhere else.
-        at = raw.searchsorted(threshold)
+        at = int(raw.searchsorted(threshold))
         reach = max(min(at, len(raw) - at) // 16, 1)
         knots.append(raw[[at - reach, at + reach - 1]])
     # Short decimals are easier to read. Distances are rounded, since the outputs may sit far out.
@@ -45,12 +45,6 @@ def fit_calibration(raw: Floats, sample: Sample, *, one_of_many: bool) -> Calibr
     order = raw.argsort()
     raw, is_positive, weights = raw[order], sample.positive[order], sample.weights[order]
     positive, negative = weights * is_positive, weights * ~is_positive
-    threshold = float(best_thresholds(raw[None], positive - negative)[0][0])
-    if np.isfinite(threshold):
-        at = raw.searchsorted(threshold, side="right")
-        if at < len(raw) and raw[at] - raw[at - 1] > 1e-300:
-            threshold = shortest_between(*raw[at - 1 : at + 1].tolist())
-    knots = _knots(raw, positive, negative, threshold)
 
     # Half a row of each class, spread over the other, keeps separable data from certainty.
     n_positive = np.count_nonzero(is_positive)
@@ -59,6 +53,12 @@ def fit_calibration(raw: Floats, sample: Sample, *, one_of_many: bool) -> Calibr
         positive + negative * odds * 0.5 / (n_positive + 1),
         negative + positive / odds * 0.5 / (len(raw) - n_positive + 1),
     )
+
+    threshold = float(best_thresholds(raw[None], positive - negative)[0][0])
+    if np.isfinite(threshold):
+        at = int(raw.searchsorted(threshold))
+        threshold = shortest_between(*raw[at - 1 : at + 1].tolist())
+    knots = _knots(raw, positive, negative, threshold)
 
     # The fit needs only the totals of narrow bins, none of which spans a knot.
     levels = np.linspace(0, 1, _N_BINS, endpoint=False)

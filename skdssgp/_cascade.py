@@ -24,7 +24,7 @@ CALIBRATION_SIZE = 2**16
 
 @dataclass(frozen=True)
 class Plan:
-    """With ``vote`` each run grows its own chain of layers; else the runs compete for each layer."""
+    """With ``vote`` each run grows its own chain of layers; else they compete for each layer."""
 
     search: Search
     strategy: SubsetStrategy

@@ -47,10 +47,12 @@ def best_thresholds(outputs: NDArray[np.floating], signed: Floats) -> tuple[Floa
     thresholds, gains = [], []
     for row in outputs:
         order = row.argsort()
-        ascending = np.concatenate([[-np.inf], row[order], [np.inf]])
+        values = row[order].astype(np.float64, copy=False)
+        ascending = np.concatenate([[-np.inf], values, [np.inf]])
         below = np.concatenate([[0.0], signed[order].cumsum()])
         total = below[-1]
-        below[ascending[1:] == ascending[:-1]] = np.inf
+        # Outputs that differ only by rounding are ties; an export may round them otherwise.
+        below[1:-1][np.diff(values) <= 1e-9 * np.abs(values[1:]) + 1e-30] = np.inf
         best = below.argmin()
         thresholds.append(ascending[best] / 2 + ascending[best + 1] / 2)
         gains.append(total - below[best])
@@ -141,7 +143,7 @@ def crown(
     """
     outputs = side_by_side(problem, layers, shortlist).outputs(problem.table, sample.rows)
     losses, thresholds = criterion.judge(outputs, sample)
-    order = np.lexsort(([len(program) for program in shortlist], losses.round(12)))
+    order = np.lexsort((np.array([len(program) for program in shortlist]), losses.round(12)))
     is_everything = len(sample.rows) == problem.table.n_rows
     finalists = order[: 1 if is_everything or criterion.auc else N_FINALISTS]
     tallies = tally(outputs[finalists], thresholds[finalists], sample.positive, sample.weights)

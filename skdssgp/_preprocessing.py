@@ -51,7 +51,8 @@ def numeric_feature(
     distances = np.sort(np.abs(values[values != centre] / 2 - centre / 2))
     half = float(distances[len(distances) * 3 // 4]) if len(distances) else high / 2 - low / 2
     scale = _round_scale(min(max(2 * half, 1e-300), 1e300))
-    centre = min(max(round(centre, 1 - math.floor(math.log10(scale))), low), high)
+    if abs(centre) < 1e308:  # or rounding could overflow
+        centre = min(max(round(centre, 1 - math.floor(math.log10(scale))), low), high)
     if (low, high) == (0, 1) and np.isin(values, (0, 1)).all():
         return NumericFeature(column, centre, 0.0, 1.0, 0.0, 1.0)
     return _covering(NumericFeature(column, centre, centre, centre, centre, scale), low, high)
@@ -67,7 +68,7 @@ def _covering(feature: NumericFeature, low: float, high: float) -> NumericFeatur
 
 
 def log_odds(positive: NDArray[np.float64], negative: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Each category's log-odds against the table's, drawn to zero by two rows of the rarer class."""
+    """Each category's log-odds less the table's, drawn to zero by two rows of the rarer class."""
     totals = np.array([positive.sum(), negative.sum()])
     if not totals.all():
         return np.zeros(len(positive))
@@ -123,7 +124,9 @@ class Preprocessor:
         folds = np.zeros(len(labels), np.uint8)
         if strides:
             for c, size in enumerate(class_sizes):
-                folds[labels == c] = np.resize(np.arange(N_FOLDS, dtype=np.uint8), size)
+                # Shuffled: in a table sorted by category, folds in turn would give labels away.
+                in_turn = np.resize(np.arange(N_FOLDS, dtype=np.uint8), size)
+                folds[labels == c] = np.random.default_rng(c).permutation(in_turn)
             self.table = replace(plain, strides=strides, folds=folds)
         # Within a class the weights average one, so that smoothing still counts in rows.
         means = np.ones(len(classes))

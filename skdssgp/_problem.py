@@ -120,7 +120,9 @@ class TrainingSet:
     validation: "TrainingSet | None" = None
 
     def validation_problem(self, head: Head) -> Problem | None:
-        return self.validation and self.validation.problem(head._replace(features=head.final))
+        if self.validation is None:
+            return None
+        return self.validation.problem(head._replace(features=head.final))
 
     def problem(self, head: Head) -> Problem:
         return Problem(

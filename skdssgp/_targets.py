@@ -17,9 +17,8 @@ MAX_CLASSES = 1000
 def read_labels(y: Any, n_rows: int) -> NDArray[Any]:
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
-    if isinstance(y, list | tuple) and any(isinstance(label, str) for label in y):
-        if not all(isinstance(label, str) for label in y):
-            y = np.array(y, object)  # or NumPy would spell a NaN or a number as text
+    if isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1:
+        y = np.array(y, object)  # or NumPy would spell a NaN or a number as text
     labels = np.asarray(y)
     if labels.ndim != 1:
         labels = column_or_1d(labels, warn=True)
@@ -40,8 +39,7 @@ def find_classes(labels: NDArray[Any]) -> NDArray[Any]:
     if any(map(is_missing, distinct)):
         raise ValueError("y contains NaN or missing labels. Drop those rows, or label them.")
     if all(isinstance(label, str) for label in distinct):
-        dtype = labels.dtype if labels.dtype.kind == "U" else np.dtype(object)
-        classes = np.array(sorted(map(str, distinct)), dtype)
+        classes = np.array(sorted(map(str, distinct)), str if labels.dtype.kind == "U" else object)
     elif all(
         isinstance(label, int | float | np.integer | np.floating | np.bool_) for label in distinct
     ):

@@ -83,6 +83,7 @@ def test_partial_fit_keeps_a_bounded_sample_and_the_true_rates(monkeypatch):
     assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), rel=0.25)
 
 
+@pytest.mark.filterwarnings("ignore:Column .age. is text")
 def test_partial_fit_refuses_a_bad_chunk_and_loses_nothing():
     (X, y), model = mixed(300), quick(DSSGPClassifier)
     with pytest.raises(ValueError, match="classes must be passed"):
@@ -139,8 +140,9 @@ def test_ctrl_c_leaves_no_thread_running(n_jobs, verbose):
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
         X = np.random.default_rng(0).normal(size=(500, 3))
+        model = DSSGPClassifier(strategy=Endless(), n_jobs={n_jobs}, verbose={verbose})
         try:
-            DSSGPClassifier(strategy=Endless(), n_jobs={n_jobs}, verbose={verbose}).fit(X, X[:, 0] > 0)
+            model.fit(X, X[:, 0] > 0)
         except KeyboardInterrupt:
             print("threads:", threading.active_count())
     """

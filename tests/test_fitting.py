@@ -106,11 +106,17 @@ def test_a_class_of_weight_zero_is_never_predicted(kind):
 
 
 @every_kind
-def test_noise_gets_the_base_rate_and_a_warning(kind):
+def test_a_model_of_one_class_gets_a_warning(kind):
+    with pytest.warns(UserWarning, match="only one class, False.*class_weight"):
+        quick(kind).fit(np.arange(300)[:, None] % 3, np.arange(300) < 30)
+
+
+@every_kind
+@pytest.mark.filterwarnings("ignore:The fitted model predicts only")
+def test_noise_gets_the_base_rate(kind):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(20_000, 5)), rng.random(20_000) < 0.01
-    with pytest.warns(UserWarning, match="only one class.*class_weight"):
-        model = quick(kind).fit(X, y)
+    model = quick(kind).fit(X, y)
     assert model.predict_proba(rng.normal(size=(5000, 5)))[:, 1].mean() == pytest.approx(
         y.mean(), rel=0.15
     )

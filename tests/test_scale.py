@@ -47,7 +47,7 @@ def test_a_memory_map_gives_the_same_model_as_an_array(mapped):
 @every_kind
 def test_a_pickle_does_not_grow_with_the_rows(kind):
     small, large = (len(pickle.dumps(quick(kind).fit(*linear(n)))) for n in (1000, 100_000))
-    assert large < 2 * small < 100_000
+    assert large < small + 20_000 < 70_000
 
 
 def test_all_cores_inside_a_parallel_search():

@@ -94,7 +94,11 @@ def test_a_pickle_names_only_public_classes_and_opens_in_a_new_process(tmp_path)
     names = {argument for op, argument, _ in pickletools.genops(content) if op.name == "GLOBAL"}
     assert names == {"skdssgp CascadeGPClassifier", "skdssgp.subsets RandomSubset"}
     (path := tmp_path / "model.pickle").write_bytes(content)
-    source = f"import pickle; print(pickle.load(open({str(path)!r}, 'rb')).decision_function({X[:3].tolist()}).tolist())"
+    source = f"""
+        import pickle
+        model = pickle.load(open({str(path)!r}, "rb"))
+        print(model.decision_function({X[:3].tolist()}).tolist())
+    """
     assert run_python(source) == f"{model.decision_function(X[:3]).tolist()}\n"
     with pytest.raises(ValueError, match="format version 2"):
         DSSGPClassifier().__setstate__(model.__getstate__() | {"format_version": 2})

@@ -179,7 +179,7 @@ def test_a_balanced_block_gives_the_minority_its_share():
 
 
 def test_a_block_gets_subsets_by_its_last_error():
-    visits = drive(HierarchicalDSS(block_size=100, max_blocks=30), np.arange(300) < 100, 0.1)
+    visits = drive(HierarchicalDSS(block_size=100, max_blocks=30), np.arange(300) < 90, 0.1)
     assert sorted(visit.n_subsets for visit in visits) == [10] * 27 + [100] * 3
 
 

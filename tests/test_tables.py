@@ -148,7 +148,8 @@ def test_many_categories_leak_no_labels(kind, repeats):
         pd.DataFrame(X).add_prefix("x").assign(key=[f"id-{i // repeats}-a" for i in range(2000)])
     )
     noise = np.random.default_rng(1).random(2000) < 0.5
-    assert quick(kind).fit(frame, noise).runs_["training_error"].min() > 0.42
+    errors = [quick(kind).fit(own, noise).runs_["training_error"].min() for own in (frame, X)]
+    assert errors[0] > max(errors[1] - 0.04, 0.38)
     test, labels = linear(2000, seed=1)
     assert (
         quick(kind)

@@ -89,7 +89,7 @@ def share_budget(
 
     Programs are in the order that stages take them up.
     """
-    stages, limit = [], float(budget)
+    stages, limit = list[list[Terms]](), float(budget)
     for places in _descent(paths):
         sums = [path[place][0] for path, place in zip(paths, places, strict=True)]
         if (size := sum(terms.n_instructions for terms in sums)) <= limit:

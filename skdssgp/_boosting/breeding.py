@@ -53,15 +53,22 @@ class Breeder:
         totals = np.zeros((len(alphabet.cuts) + space.n_inputs, 2))
         find_bins(space.memory, space.stride, alphabet, self._bins, totals)
         self._levels = totals[:, 1] / np.maximum(totals[:, 0], 1)
-        self._allowed = np.array([first in ops for first, _ in _FAMILIES.values()])
+        features = rows.problem.features
+        self._allowed = np.tile(
+            [first in ops for first, _ in _FAMILIES.values()], (len(features), 1)
+        )
+        # A hinge on the values of categories is hard to read, and a gate names them.
+        if Op.GATE_ABOVE in ops:
+            self._allowed[:, HINGE] &= [isinstance(f, NumericFeature) for f in features] or False
         # Without gates, a heavy tail is better than not using the input at all.
         reach = HEAVY_TAIL if Op.GATE_ABOVE in ops else np.inf
         self._tame = np.array([_reach(f) for f in rows.problem.features]).reshape(-1, 2) <= reach
 
     def is_tame(self, program: Program) -> bool:
-        """Whether the output stays clear of heavy tails, where one row could outweigh all others."""
+        """Whether it stays clear of heavy tails, where one row could outweigh all others."""
         return all(
             self._tame[source - N_REGISTERS, side]
+            and (op not in _TAILS_READ or self._allowed[source - N_REGISTERS, HINGE])
             for op, _, source, _ in program.instructions
             if source >= N_REGISTERS
             for side in _TAILS_READ.get(op, (0, 1))
@@ -88,7 +95,7 @@ class Breeder:
         ridge: float,
         breadth: int,
     ) -> dict[Program, float]:
-        """Children and their gains: in each family, a parent's best, or ``breadth`` of the root's."""
+        """Children and their gains: a parent's best of each family; ``breadth`` for the root."""
         outputs = self.rows.outputs(parents).take(subset, axis=1)
         outputs[[not len(parent) for parent in parents]] = 1
         shape = len(parents), self._bins.shape[1], len(_FAMILIES)

@@ -54,7 +54,7 @@ def _splits(problem: Problem, rng: np.random.Generator) -> Iterator[tuple[Proble
 
 
 class _Validator:
-    """Keeps the latest sum that is within 1% of the least loss.
+    """Keeps the latest sum that is within 1% of the least loss, and keeps 90% of the gain.
 
     Averaging gains more from sums that have gone a little too far than from ones stopped short.
     """
@@ -74,7 +74,7 @@ class _Validator:
         if loss < 0.999 * self.least:
             self._useful_rounds = self._rounds
         self.least = min(self.least, loss)
-        if loss <= 1.01 * self.least:
+        if loss <= self.least + min(0.01 * self.least, 0.1 * max(self._baseline - self.least, 0)):
             self.best = terms
         return loss
 

@@ -12,7 +12,7 @@ from .terms import Terms, WorkingSet
 
 _SIZE = 2**15
 # The mean's probabilities have no noise, so fitting them needs next to no penalty.
-_RIDGE, _PRICE = 0.003, 0.005
+_RIDGE, _PRICE = 0.0005, 0.01
 _STEP = 0.8
 
 

@@ -139,9 +139,9 @@ class Regression:
             hessian += weighted @ weighted.T
         hessian /= np.outer(self._sizes, self._sizes)
         # The relative part covers the rounding of float32 sums.
-        return hessian + np.diag(self._penalties() + 1e-5 * hessian.diagonal())
+        return hessian + np.diag(self._penalties() + 2e-6 * hessian.diagonal())
 
-    def _descend(self, step: Floats) -> float:
+    def _descend(self, step: Any) -> float:
         """Take as much of the step as lowers the penalised loss, and return by how much."""
         penalties, change = self._penalties() / 2, self._combined(step)
         before = self.loss + penalties @ self._weights**2

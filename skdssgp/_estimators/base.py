@@ -123,13 +123,16 @@ class BaseGPClassifier(FittedClassifier, ABC):
     def _read_validation(
         self, X: Any, y: Any, sample_weight: Any, like: Table, classes: NDArray[Any]
     ) -> TrainingSet:
-        source = open_source(X)
-        check_columns(
-            source, [column.name for column in like.columns], like.named, type(self).__name__
-        )
-        table = read_table(source, like.columns, range(len(like.columns)))
+        source, names = open_source(X), [column.name for column in like.columns]
+        check_columns(source, names, like.named, type(self).__name__)
+        table = read_table(source, like.columns, range(len(names)))
         codes = encode_labels(read_labels(y, source.n_rows), classes)
         weights = read_weights(sample_weight, source.n_rows)
+        if weights is not None:
+            rows = np.flatnonzero(weights)
+            table, codes, weights = table.take(rows), codes[rows], weights[rows]
+        if absent := classes[class_totals(codes, None, len(classes)) == 0].tolist():
+            raise ValueError(f"y_val must have rows of every class, and has none of {absent}.")
         return TrainingSet(
             table, codes, combine_weights(codes, classes, weights, self.class_weight)
         )
@@ -198,8 +201,9 @@ class BaseGPClassifier(FittedClassifier, ABC):
         rows = np.append(spread_rows(table.n_rows, 2048), rarest[spread_rows(len(rarest), 2048)])
         predicted = predicted_classes(self._predictor.scores(table.take(rows)))
         if (predicted == predicted[0]).all():
+            only = self._fitted.model.classes[predicted[0]]
             warnings.warn(
-                f"The fitted model predicts only one class, {self._fitted.model.classes[predicted[0]]!r}. "
+                f"The fitted model predicts only one class, {only!r}. "
                 "Try class_weight='balanced', more runs or more time, or choose a threshold on "
                 "predict_proba with TunedThresholdClassifierCV.",
                 stacklevel=4,

@@ -48,8 +48,9 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
         Rows, drawn by gradient, that a round searches on.
     population_size : int, default=64
         Programs in the population.
-    function_set : sequence of str, default=("add", "sub", "mul", "compare", "gate", "hinge", "real")
-        What programs are made of. There are also "div", "min", "max" and "abs".
+    function_set : sequence of str, optional
+        What programs are made of: by default "add", "sub", "mul", "compare", "gate", "hinge" and
+        "real". There are also "div", "min", "max" and "abs".
     n_runs : int, default=1
         Independent seeds. Their models are averaged, and then pruned to the limit.
     {common}
@@ -284,8 +285,8 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
         Returns
         -------
         ndarray of shape (n_samples, n_terms)
-            The terms as they are numbered in :func:`skdssgp.export.to_text`. A model that has none gives
-            one column of zeros.
+            The terms as they are numbered in :func:`skdssgp.export.to_text`. A model that
+            has none gives one column of zeros.
         """
         table = self._read(X)
         outputs = np.vstack(list(StagedPredictor(self._fitted.model, ()).outputs(table)))

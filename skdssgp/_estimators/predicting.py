@@ -30,7 +30,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
         model = fitted.model
         self._fitted, self._predictor = fitted, Predictor(model)
         self.classes_, self.n_features_in_ = fitted.classes, len(model.columns)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if model.named:
             self.feature_names_in_ = np.array([column.name for column in model.columns], object)
         self.n_instructions_ = model.n_instructions
@@ -115,7 +115,7 @@ class FittedClassifier(ClassifierMixin, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         check_version(state.get("format_version"))
-        vars(self).update(state["attributes"])
+        self.__dict__.update(state["attributes"])
         if state["fit"] is not None:
             self._adopt(read_fit(Value(state["fit"], "fit"), self._is_boosted))
 

@@ -19,7 +19,7 @@ class StreamingClassifier(PaperClassifier):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         super().fit(X, y, sample_weight)
-        vars(self).pop("_reservoir", None)
+        self.__dict__.pop("_reservoir", None)
         return self
 
     def partial_fit(
@@ -75,8 +75,8 @@ class StreamingClassifier(PaperClassifier):
         rng = np.random.default_rng([self._seed(), self._fitted.n_fits if resume else 0, 1])
         reservoir = reservoir.after(source, codes, weights, rng)
         table = read_training_table(replace(source, data=reservoir.cells), sorted(declared))
-        columns = zip(table.columns, booleans, strict=True)
-        table = replace(table, columns=tuple(replace(c, boolean=flag) for c, flag in columns))
+        pairs = zip(table.columns, booleans, strict=True)
+        table = replace(table, columns=tuple(replace(c, boolean=flag) for c, flag in pairs))
         codes, weights = reservoir.labels, reservoir.representative_weights()
         data = TrainingSet(table, codes, combine_weights(codes, known, weights, self.class_weight))
         self._train(data, known, resume, deadline)

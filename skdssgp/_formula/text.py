@@ -82,8 +82,8 @@ def _notes(formula: Formula, notation: Notation) -> Iterator[str]:
     if "nonzero" in ops:
         yield f"nonzero(v) is v, or 1 if abs(v) <= {DIVISION_GUARD:g}."
     if any(own.calibration for own in formula.sums):
-        yield "calibrate joins its points by straight lines. At a distance d past either end it moves"
-        yield "on by d / (d + w), where w is the distance from the first point to the last."
+        yield "calibrate joins its points by straight lines. At a distance d past either end it"
+        yield "moves on by d / (d + w), where w is the distance between the ends."
     inputs = sorted((n.value for n in formula.nodes if n.op == "input"), key=lambda f: f.column)
     if inputs:
         yield "Numeric columns are read as follows:"

@@ -1,11 +1,11 @@
-"""The two ways a kernel is compiled. Both wait for the first call."""
+"""The ways a kernel is compiled. All wait for the first call."""
 
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from numba import njit
+import numba.extending
 
 # Kernels never allocate, so they run without reference counting. Fast-math stays off: it would
 # remove the NaN guards and reorder the model's arithmetic.
@@ -20,16 +20,20 @@ _OPTIONS: dict[str, Any] = {
 _FOLDER = Path(__file__).parent
 _SOURCES = [_FOLDER.parent / "_isa.py", *sorted(_FOLDER.glob("*.py"))]
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
+_njit: Any = numba.njit
+
+# A function that emits LLVM code. Kernels call it without its first argument.
+intrinsic: Any = numba.extending.intrinsic
 
 
 def inner(function: Callable[..., Any]) -> Any:
     """A function that only other kernels call."""
-    return njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """An inner function whose call would cost more than its work."""
-    return njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
 def entry(function: Callable[..., Any]) -> Any:
@@ -37,6 +41,6 @@ def entry(function: Callable[..., Any]) -> Any:
     # numba names the cache after the function and misses edits to callees in other files.
     function.__qualname__ += f"_{_DIGEST}"
     try:
-        return njit(cache=True, **_OPTIONS)(function)
+        return _njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:
-        return njit(**_OPTIONS)(function)
+        return _njit(**_OPTIONS)(function)

@@ -36,7 +36,7 @@ def find_bins(memory: Array, stride: int, alphabet: Alphabet, bins: Array, total
 
 @entry
 def typical_sizes(outputs: Array, weights: Array, sizes: Array) -> None:
-    """The weighted root mean square of each row of outputs, over the places where it is not zero."""
+    """The weighted root mean square of each row of outputs, where it is not zero."""
     for p in range(len(outputs)):
         squares = support = load(weights, 0) * 0.0
         for first in range(0, len(weights), WIDTH):
@@ -72,7 +72,7 @@ def gain(
 def scan(
     sums: Array, levels: Array, cuts: Array, tame: Array, whole: Array, gains: Array, choices: Array
 ) -> None:
-    """For each family, one input's best gain and its choice: twice the cut, plus one for "below"."""
+    """Each family's best gain on one input, and its choice: twice the cut, plus 1 if below."""
     n = len(levels)
     for below in range(2):
         # Sums over one side of the cut; a suffix says how many times the input is a factor.

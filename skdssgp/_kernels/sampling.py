@@ -84,7 +84,7 @@ def accumulate_weights(memory: Array, stride: int, visit: Any) -> float:
 
 
 @inner
-def first_above(memory: Array, start: int, step: int, n: int, level: float) -> int:
+def first_above(memory: Array, start: int, step: int, n: int, level: float) -> np.int64:
     """The first of ``n`` ascending numbers that exceeds ``level``, or the last of them."""
     low = np.int64(0)
     while n > 1:

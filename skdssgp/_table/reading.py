@@ -49,7 +49,7 @@ def read_training_table(
         columns = [Column(name, boolean=source.is_boolean(0)) for name in source.names]
         uncoded = {}
         for k in sorted(declared):
-            cells = source.cells(k, rows)
+            cells: Any = source.cells(k, rows)
             columns[k] = learn_column(source.names[k], cells, True)
             if not np.array_equal(encode(columns[k], cells), cells, equal_nan=True):
                 uncoded[k] = np.array(columns[k].categories, float)

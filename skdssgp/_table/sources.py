@@ -95,7 +95,7 @@ def _as_array(X: Any) -> NDArray[Any]:
 
 
 def open_source(X: Any) -> Source:
-    data = X if isinstance(X, np.ndarray) else nw.from_native(X, pass_through=True)
+    data: Any = X if isinstance(X, np.ndarray) else nw.from_native(X, pass_through=True)
     if isinstance(data, nw.LazyFrame):
         raise TypeError("X is a lazy frame. Collect it first, or feed its chunks to partial_fit.")
     named = isinstance(data, nw.DataFrame) and any(isinstance(name, str) for name in data.columns)

@@ -21,7 +21,7 @@ _BINDING = {"add": 0, "sub": 0, "mul": 1, "div": 1}
 
 
 class _Piece(NamedTuple):
-    """An expression that reads the named nodes ``reads``, the last of which step ``ready`` makes."""
+    """An expression that reads the named nodes ``reads``, all made by step ``ready``."""
 
     text: str
     reads: frozenset[Node] = frozenset()

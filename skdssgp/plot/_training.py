@@ -17,8 +17,8 @@ def _tidy(ax: Any, title: str, xlabel: str, ylabel: str) -> Any:
 def learning_curves(model: Any, *, ax: Any = None) -> Any:
     """Draw the loss of each run against the rows that it had evaluated.
 
-    The loss is the best error so far on the run's own sample of the training rows, or for the boosted model
-    the log loss on validation rows.
+    The loss is the best error so far on the run's own sample of the training rows, or for the
+    boosted model the log loss on validation rows.
 
     Parameters
     ----------

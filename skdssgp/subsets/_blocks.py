@@ -1,5 +1,7 @@
 """Level 0 of the hierarchy: cutting the rows into blocks."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,7 +10,7 @@ Rows = NDArray[np.integer]
 
 def class_rows(y: NDArray[np.bool_]) -> list[Rows]:
     """The negative rows, then the positive ones, in the narrowest type that holds them."""
-    everything = np.arange(len(y), dtype=np.int32 if len(y) < 2**31 else np.int64)
+    everything: Any = np.arange(len(y), dtype=np.int32 if len(y) < 2**31 else np.int64)
     return [everything[~y], everything[y]]
 
 
