@@ -31,6 +31,12 @@ def spread_rows(n_rows: int, size: int) -> NDArray[np.int64]:
     return np.unique(np.random.default_rng(0).integers(n_rows, size=size))
 
 
+def deal(n_rows: int, n_shares: int, rng: np.random.Generator) -> NDArray[np.int8]:
+    """A share for each row, in equal numbers and in a random order that repeats only far apart."""
+    pattern = rng.permutation(np.arange(min(n_rows, 100_000)) % n_shares).astype(np.int8)
+    return np.resize(pattern, n_rows)
+
+
 def significant(value: float, digits: int) -> float:
     return float(f"{value:.{digits}g}")
 
@@ -125,8 +131,7 @@ class Preprocessor:
         if strides:
             for c, size in enumerate(class_sizes):
                 # Shuffled: in a table sorted by category, folds in turn would give labels away.
-                in_turn = np.resize(np.arange(N_FOLDS, dtype=np.uint8), size)
-                folds[labels == c] = np.random.default_rng(c).permutation(in_turn)
+                folds[labels == c] = deal(size, N_FOLDS, np.random.default_rng(c))
             self.table = replace(plain, strides=strides, folds=folds)
         # Within a class the weights average one, so that smoothing still counts in rows.
         means = np.ones(len(classes))

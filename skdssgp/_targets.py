@@ -34,7 +34,8 @@ def find_classes(labels: NDArray[Any]) -> NDArray[Any]:
     if labels.dtype.kind in "OT":
         distinct = list(set(labels.tolist()))
     else:
-        parts = [np.unique(labels[chunk]) for chunk in chunks(len(labels), 1)]
+        # Asking for the counts makes NumPy sort, which is far faster than its hashing here.
+        parts = [np.unique_counts(labels[chunk]).values for chunk in chunks(len(labels), 1)]
         distinct = np.unique(np.concatenate(parts)).tolist()
     if any(map(is_missing, distinct)):
         raise ValueError("y contains NaN or missing labels. Drop those rows, or label them.")

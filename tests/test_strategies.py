@@ -134,7 +134,6 @@ def test_equation_1():
     partitions = Partitions(np.arange(30), 10, 0.7, 0)
     partitions.difficulty[:], partitions.age[:] = [1, 1, 2], [5, 4, 1]
     chances = [0.7 * 0.25 + 0.3 * 0.5, 0.7 * 0.25 + 0.3 * 0.4, 0.7 * 0.5 + 0.3 * 0.1]
-    np.testing.assert_allclose(partitions.weights(), chances)
     rng, counts = np.random.default_rng(0), np.zeros(3)
     for _ in range(5000):
         partitions.age[:] = 5, 4, 1

@@ -11,6 +11,7 @@ from .._control import Control
 from .._evolver import Search
 from .._journal import Journal
 from .._prediction import PackedScorer
+from .._preprocessing import deal
 from .._problem import Problem
 from .._program import Program
 from .._run import SAMPLE_SIZE, Run
@@ -46,8 +47,7 @@ def _splits(problem: Problem, rng: np.random.Generator) -> Iterator[tuple[Proble
     n_shares, n_splits = (5, 5) if is_small else (10, 3)
     shares = np.empty(len(problem.positive), np.int8)
     for label, count in zip((False, True), problem.counts, strict=True):
-        own = np.resize(np.arange(n_shares, dtype=np.int8), count)
-        shares[problem.positive == label] = rng.permutation(own) if count > 1 else -1
+        shares[problem.positive == label] = deal(count, n_shares, rng) if count > 1 else -1
     for share in range(min(n_splits, *problem.counts)):
         held = np.flatnonzero((shares == share) | (shares < 0))
         yield problem.take(np.flatnonzero(shares != share)), problem.take(held)

@@ -7,19 +7,22 @@ from .bits import choose
 from .compiler import entry, inner
 from .genes import DIV, unpack
 from .lanes import WIDTH, load, multiply_add, store
-from .layout import N_SHARED, Array
+from .layout import N_SHARED, ONES, Array
 from .operations import nonlinear
 
 # The a and b of r * (a * v + b) + c * v.
 _A = np.array([op == Op.MUL for op in Op], np.float32)
 _B = np.array([op not in (Op.MUL, Op.LOAD) for op in Op], np.float32)
+# Tiles that a program runs on in turn, so that its outputs are written end to end.
+_GROUP = 16
 
 
 @inner
 def execute(memory: Array, tile: int, code: Array, start: int, n_registers: int) -> None:
     """Leave the output in register 0. An overflow on the way makes it NaN or infinite."""
+    zero = memory[ONES * WIDTH] - np.float32(1)  # a literal would become a slower call to memset
     for register in range(n_registers):
-        store(memory, register * WIDTH, 0.0)
+        store(memory, register * WIDTH, zero)
     for i in range(np.uint64(start), np.uint64(len(code))):
         op, target, slot, c = unpack(code[i])
         r = load(memory, target * WIDTH)
@@ -34,7 +37,13 @@ def execute(memory: Array, tile: int, code: Array, start: int, n_registers: int)
 @entry
 def run_programs(memory: Array, stride: int, code: Array, starts: Array, outputs: Array) -> None:
     """Fill a row of ``outputs`` for each program, from the first tiles of ``memory``."""
-    for t in range(outputs.shape[1] // WIDTH):
+    n_tiles = outputs.shape[1] // WIDTH
+    for first in range(0, n_tiles, _GROUP):
         for p in range(len(starts)):
-            execute(memory, t * stride, code[p], starts[p], np.int64(N_REGISTERS))
-            store(outputs[p], t * WIDTH, load(memory, 0))
+            own, row, read = code[p], outputs[p], 0
+            for i in range(np.uint64(starts[p]), np.uint64(len(own))):
+                read |= (own[i] >> 8) & 255
+            n_registers = np.int64(2 if read < 4 else N_REGISTERS)
+            for t in range(first, first + _GROUP if first + _GROUP < n_tiles else n_tiles):
+                execute(memory, t * stride, own, starts[p], n_registers)
+                store(row, t * WIDTH, load(memory, 0))

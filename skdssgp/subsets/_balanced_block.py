@@ -28,14 +28,10 @@ class Partitions:
         self.average_change = 1.0
         self.flat_gradients = 0
 
-    def weights(self) -> NDArray[np.float64]:
-        """Equation 1."""
-        by_difficulty = self.difficulty_weight / np.add.reduce(self.difficulty)
-        by_age = (1 - self.difficulty_weight) / np.add.reduce(self.age)
-        return by_difficulty * self.difficulty + by_age * self.age
-
     def choose(self, rng: np.random.Generator) -> int:
-        cumulative = self.weights().cumsum()
+        """Equation 1, as a draw of which of its two terms to follow."""
+        by_difficulty = rng.random() < self.difficulty_weight
+        cumulative = np.add.accumulate(self.difficulty if by_difficulty else self.age)
         part = int(cumulative.searchsorted(rng.random() * cumulative[-1]))
         self.age += 1
         self.age[part] = 1
