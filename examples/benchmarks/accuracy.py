@@ -122,5 +122,5 @@ def imbalance(arguments):
 
 if __name__ == "__main__":
     parser = command_line(__doc__)
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, default=6)
     run_parts(parser, [error, auc, size, multiclass, calibration, imbalance])
