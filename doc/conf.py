@@ -6,12 +6,20 @@ project = "skdssgp"
 author = copyright = "the skdssgp developers"
 release = skdssgp.__version__
 
-extensions = ["sphinx.ext.autodoc", "sphinx.ext.autosummary", "numpydoc", "sphinx_gallery.gen_gallery"]
+extensions = [
+    "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
+    "numpydoc",
+    "sphinx_gallery.gen_gallery",
+]
 templates_path = ["templates"]
 exclude_patterns = ["_build", "templates", "sg_execution_times.rst"]
 
 autodoc_typehints = "none"
-autodoc_default_options = {"members": True, "inherited-members": "BaseEstimator,ClassifierMixin,TransformerMixin"}
+autodoc_default_options = {
+    "members": True,
+    "inherited-members": "BaseEstimator,ClassifierMixin,TransformerMixin",
+}
 numpydoc_show_class_members = False
 
 sphinx_gallery_conf = {

@@ -19,6 +19,8 @@ model = DSSGPClassifier(n_runs=1, max_blocks=300, random_state=0)
 search = GridSearchCV(model, grid, scoring="roc_auc", cv=3).fit(X, y)
 print(search.best_params_)
 
-results = pd.DataFrame(search.cv_results_["params"]).assign(auc=search.cv_results_["mean_test_score"])
+results = pd.DataFrame(search.cv_results_["params"]).assign(
+    auc=search.cv_results_["mean_test_score"]
+)
 results.pivot(index="difficulty_weight", columns="subset_size", values="auc").plot(marker="o")
 plt.ylabel("cross-validated AUC")

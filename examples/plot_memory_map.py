@@ -27,7 +27,8 @@ with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
     DSSGPClassifier(max_blocks=50).fit(X[:1000], y[:1000])  # loads the kernels before measuring
     tracemalloc.start()
     model = DSSGPClassifier(n_runs=2, random_state=0).fit(X, y)
-    print(f"table: {X.nbytes / 1e6:.0f} MB; allocated: {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB")
+    peak = tracemalloc.get_traced_memory()[1]
+    print(f"table: {X.nbytes / 1e6:.0f} MB; allocated: {peak / 1e6:.0f} MB")
     tracemalloc.stop()
     print(f"accuracy: {model.score(X, y):.3f}")
 

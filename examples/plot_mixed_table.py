@@ -26,7 +26,12 @@ X = pd.DataFrame(
         "autopay": rng.random(n) < 0.5,
     }
 )
-risk = 2 * (X.plan == "trial") + X.complaints * ~X.autopay + X.rating.isna() - (today - X.joined).dt.days / 700
+risk = (
+    2 * (X.plan == "trial")
+    + X.complaints * ~X.autopay
+    + X.rating.isna()
+    - (today - X.joined).dt.days / 700
+)
 y = np.where(risk + rng.logistic(size=n) > 2, "leaves", "stays")
 X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
 

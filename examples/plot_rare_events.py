@@ -23,7 +23,10 @@ print(f"mean probability {model.predict_proba(X_test)[:, 1].mean():.4f}, true ra
 recall_first = make_scorer(fbeta_score, beta=3)
 tuned = TunedThresholdClassifierCV(model, scoring=recall_first, cv=0.25, random_state=0)
 tuned.fit(X_train, y_train)
-for threshold, predicted in (0.5, model.predict(X_test)), (tuned.best_threshold_, tuned.predict(X_test)):
+for threshold, predicted in (
+    (0.5, model.predict(X_test)),
+    (tuned.best_threshold_, tuned.predict(X_test)),
+):
     rates = detection_rate(y_test, predicted), false_positive_rate(y_test, predicted)
     print("threshold {:.2f}: {:.0%} detected, {:.2%} false alarms".format(threshold, *rates))
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.utils.validation import check_array, column_or_1d
 
 from ._table import chunks
+from ._table.categories import warn_if_near_twins
 from ._table.cells import is_missing
 
 MAX_CLASSES = 1000
@@ -31,6 +32,8 @@ def read_labels(y: Any, n_rows: int) -> NDArray[Any]:
 
 def find_classes(labels: NDArray[Any]) -> NDArray[Any]:
     """The distinct labels, sorted."""
+    if labels.dtype.kind not in "biufUOT" or labels.dtype.char == "g":
+        raise ValueError(f"Unknown label type: {labels.dtype}. Turn y into text or integers.")
     if labels.dtype.kind in "OT":
         distinct = list(set(labels.tolist()))
     else:
@@ -41,10 +44,13 @@ def find_classes(labels: NDArray[Any]) -> NDArray[Any]:
         raise ValueError("y contains NaN or missing labels. Drop those rows, or label them.")
     if all(isinstance(label, str) for label in distinct):
         classes = np.array(sorted(map(str, distinct)), str if labels.dtype.kind == "U" else object)
+        warn_if_near_twins("y has labels", classes.tolist(), "Clean them if they are one class.")
     elif all(
         isinstance(label, int | float | np.integer | np.floating | np.bool_) for label in distinct
     ):
         classes = np.array(sorted(distinct), None if labels.dtype == object else labels.dtype)
+        if classes.dtype == object:
+            raise ValueError("y has integers of more than 64 bits. Turn them into text.")
         if not all(map(math.isfinite, distinct)):
             raise ValueError("y contains infinity, which is not a label.")
         if any(label % 1 for label in distinct):

@@ -38,6 +38,8 @@ def test_labels_come_back_in_their_own_type(kind, labels):
         (pd.Categorical(["a", "b", None]), "missing labels"),
         ([0.5, 1, 2], "continuous"),
         (["a", 1, 2], "all text or all numbers"),
+        (np.arange(3).astype("M8[ns]"), "datetime64"),
+        ([0, 1, 2**70], "more than 64 bits"),
         ([1, 1, 1], "only one class"),
         ([0, 1], "inconsistent numbers"),
     ],
@@ -45,6 +47,13 @@ def test_labels_come_back_in_their_own_type(kind, labels):
 def test_bad_labels_are_refused(y, message):
     with pytest.raises(ValueError, match=message):
         DSSGPClassifier().fit(np.eye(3), y)
+
+
+@pytest.mark.parametrize("twin", ["CAFÉ", " café", "café.", "cafe\u0301", "\uff43afé"])
+def test_labels_that_are_nearly_the_same_get_a_warning(twin):
+    X, y = linear(100)
+    with pytest.warns(UserWarning, match="y has labels that differ only"):
+        quick(DSSGPClassifier).fit(X, np.array(["café", twin])[y])
 
 
 @every_kind

@@ -58,7 +58,7 @@ def measure(strategy, data, seeds):
 
 
 def curve(kind, data, seeds):
-    """A point for each budget. What a subset costs is learnt from a trial run of the last length."""
+    """A point for each budget. Trial runs show how many subsets it pays for."""
     strategy, n_subsets, points = kind(**ENDLESS[kind]), 20, []
     spent = measure(Shortened(strategy, n_subsets), data, 1)[0]
     for budget in BUDGETS:

@@ -11,10 +11,12 @@ from .._kernels.extension import GATE, HINGE, PRODUCT, best_extensions, find_bin
 from .._prediction import Floats
 from .._problem import Rows
 from .._program import Program
+from .stepwise import cost
 from .terms import WorkingSet
 
 # The empty program stands for the constant 1 here.
 ROOT = Program(())
+MOST_CHILDREN = 60
 _FAMILIES = {
     GATE: (Op.GATE_ABOVE, Op.GATE_BELOW),
     HINGE: (Op.HINGE_ABOVE, Op.HINGE_BELOW),
@@ -118,14 +120,18 @@ class Breeder:
         )
         gains = np.where(self._allowed & np.isfinite(gains), gains, 0)
         ranked = np.argsort(-gains, axis=1, kind="stable")[:, :breadth].tolist()
-        children: dict[Program, float] = {}
-        for p, parent in enumerate(parents):
-            for inputs in ranked[p][: 1 if len(parent) else breadth]:
-                for family, k in enumerate(inputs):
-                    if (gain := float(gains[p, k, family])) > 0:
-                        child = self._child(parent, family, k, int(choices[p, k, family]))
-                        children[child] = gain
-        return children
+        options = [
+            (float(gains[p, k, family]), p, family, k)
+            for p, parent in enumerate(parents)
+            for inputs in ranked[p][: 1 if len(parent) else breadth]
+            for family, k in enumerate(inputs)
+        ]
+        options.sort(key=lambda option: -option[0] / cost(len(parents[option[1]]) + 1))
+        return {
+            self._child(parents[p], family, k, int(choices[p, k, family])): gain
+            for gain, p, family, k in options[:MOST_CHILDREN]
+            if gain > 0
+        }
 
     def _child(self, parent: Program, family: int, k: int, choice: int) -> Program:
         cut, below = divmod(choice, 2)

@@ -34,15 +34,12 @@ class Regression:
         self._sizes, self._lengths, self._weights = np.ones(1), np.zeros(1), np.zeros(1)
         self._append(terms.programs)
         self._weights = terms.weights * self._sizes
-        self._scores = self._combined(self._weights)
+        self._move(self._combined(self._weights))
+        self._loss_at_hessian = np.inf
 
     @property
     def terms(self) -> Terms:
         return Terms(tuple(self.programs), self._weights / self._sizes)
-
-    @property
-    def loss(self) -> float:
-        return self.rows.loss(self._scores)
 
     def derivatives(self) -> tuple[Singles, Singles]:
         """Each row's weighted residual and curvature."""
@@ -58,7 +55,10 @@ class Regression:
         """
         n_old = len(self._design)
         self._append(candidates)
-        hessian = self._hessian()
+        # While terms only leave and the loss has hardly moved, the last Hessian still serves.
+        if candidates or not abs(self.loss - self._loss_at_hessian) < 0.01 * self.loss:
+            self._last_hessian, self._loss_at_hessian = self._hessian(), self.loss
+        hessian = self._last_hessian
         quadratic = Quadratic(hessian, self._slope(), self._weights, n_old)
         lengths, costs, active = self._lengths, cost(self._lengths), quadratic.active
         for _ in range(n_added):
@@ -75,11 +75,9 @@ class Regression:
         # Going straight to the new weights keeps what the dropped terms had contributed. Where the
         # quadratic is a poor guide, the step from the old weights is shortened.
         kept = self._keep(active)
+        self._last_hessian = hessian[np.ix_(kept, kept)]
         self._descend(quadratic.weights[kept] - self._weights)
-        if (
-            self._descend(np.linalg.solve(hessian[np.ix_(kept, kept)], self._slope()))
-            > 0.01 * self.loss
-        ):
+        if self._descend(np.linalg.solve(self._last_hessian, self._slope())) > 0.01 * self.loss:
             self.converge(3)
 
     def converge(self, max_steps: int) -> None:
@@ -90,6 +88,9 @@ class Regression:
     @property
     def _design(self) -> Singles:
         return self._room[: 1 + len(self.programs)]
+
+    def _move(self, scores: Singles) -> None:
+        self._scores, self.loss = scores, self.rows.loss(scores)
 
     def _combined(self, weights: Floats) -> Singles:
         return (weights / self._sizes).astype(np.float32) @ self._design
@@ -120,7 +121,7 @@ class Regression:
             self._lengths[kept],
             self._weights[kept],
         )
-        self._scores = self._combined(self._weights)
+        self._move(self._combined(self._weights))
         return kept
 
     def _penalties(self) -> Floats:
@@ -150,8 +151,9 @@ class Regression:
                 self._weights + step / 2**halvings,
                 self._scores + change / 2**halvings,
             )
-            after = self.rows.loss(scores) + penalties @ weights**2
+            loss = self.rows.loss(scores)
+            after = loss + penalties @ weights**2
             if after <= before * (1 + 1e-6):
-                self._weights, self._scores = weights, scores
+                self._weights, self._scores, self.loss = weights, scores, loss
                 return float(before - after)
         return 0.0

@@ -221,7 +221,7 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
         """
         check_is_fitted(self)
         check_integer("max_instructions", max_instructions, 1)
-        smaller = copy.copy(self).set_params(max_instructions=min(max_instructions, MAX_BUDGET))
+        smaller = copy.deepcopy(self).set_params(max_instructions=min(max_instructions, MAX_BUDGET))
         n_stages = np.count_nonzero(self.front_["n_instructions"] <= max_instructions)
         smaller._adopt(_ending_at(self._fitted, self._fitted.stages[:n_stages]))
         return smaller

@@ -1,8 +1,10 @@
 """Learning a column's categories, and coding cells against a learnt column."""
 
 import re
+import unicodedata
 import warnings
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -40,7 +42,8 @@ def learn_column(name: str, cells: Cells, declared: bool) -> Column:
     order = sorted(range(len(counts)), key=cells.values.__getitem__)
     categories = _frequent(np.array(cells.values, object)[order], counts[order])
     if not declared and not _warn_if_numbers(name, cells.values, counts):
-        _warn_if_near_twins(name, categories)
+        remedy = "Clean the column, or list it in categorical_features if that is right."
+        warn_if_near_twins(f"Column {name!r} has categories", categories, remedy)
     return Column(name, categories)
 
 
@@ -59,16 +62,15 @@ def _warn_if_numbers(name: str, values: list[str], counts: NDArray[np.intp]) -> 
 
 
 def _plain(text: str) -> str:
-    return text.strip().casefold()
+    return unicodedata.normalize("NFKC", text).strip().rstrip(".").casefold()
 
 
-def _warn_if_near_twins(name: str, categories: tuple[str, ...]) -> None:
-    spellings = Counter(map(_plain, categories))
-    if twins := [category for category in categories if spellings[_plain(category)] > 1]:
+def warn_if_near_twins(subject: str, texts: Sequence[str], remedy: str) -> None:
+    spellings = Counter(map(_plain, texts))
+    if twins := [text for text in texts if spellings[_plain(text)] > 1]:
         warnings.warn(
-            f"Column {name!r} has categories that differ only in case or spaces, such as "
-            f"{sorted(twins, key=_plain)[:2]!r:.80}. They are kept apart. Clean the column, or "
-            "list it in categorical_features if that is right.",
+            f"{subject} that differ only in case, spaces, a full stop or Unicode form, such as "
+            f"{sorted(twins, key=_plain)[:2]!a:.80}. They are kept apart. {remedy}",
             stacklevel=2,
         )
 

@@ -60,8 +60,9 @@ class _Builder:
             return self.step(
                 "LabelEncoder", x, keys_strings=keys, values_int64s=range(len(keys)), **options
             )
-        codes = self.constant(n + 1, np.int64)
-        if keys:
+        if not keys:
+            codes = self.constant(n + 1, np.int64)
+        else:
             options["keys_tensor"] = self.onnx.numpy_helper.from_array(np.array(keys))
             codes = self.step("LabelEncoder", x, values_int64s=range(n), **options)
         return self.step("Where", self.step("IsNaN", x), self.constant(n, np.int64), codes)

@@ -12,7 +12,7 @@ from .._validation import check_option
 from ._dialects import DIALECTS, DuckDB, identifier
 
 # The engines allow 1,664 columns, expressions 1,000 deep and, in SQLite's parser, about 30 calls
-# within each other. The limit on steps is well inside what all three were seen to plan.
+# within each other. Past the limit on steps, PostgreSQL takes too long to plan.
 MAX_COLUMNS, MAX_STEPS = 1600, 300
 _NESTING, _DEPTH = 10, 100
 # A shared part is repeated while it is this short, because each name costs a step.

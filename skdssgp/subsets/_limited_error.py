@@ -24,7 +24,7 @@ class LimitedErrorFitness(SubsetStrategy):
         The errors allowed at first.
     adaptation : float, default=0.1
         The share by which the limit changes, and of the block that is replaced, on a stall.
-    max_subsets : int, default=6000
+    max_subsets : int, default=20000
         Rounds of six tournaments in a run.
     """
 
@@ -34,7 +34,7 @@ class LimitedErrorFitness(SubsetStrategy):
         block_size: int = 1000,
         error_limit: int = 50,
         adaptation: float = 0.1,
-        max_subsets: int = 6000,
+        max_subsets: int = 20_000,
     ) -> None:
         self.block_size = block_size
         self.error_limit = error_limit
