@@ -16,10 +16,7 @@ templates_path = ["templates"]
 exclude_patterns = ["_build", "templates", "sg_execution_times.rst"]
 
 autodoc_typehints = "none"
-autodoc_default_options = {
-    "members": True,
-    "inherited-members": "BaseEstimator,ClassifierMixin,TransformerMixin",
-}
+autodoc_default_options = {"members": True, "inherited-members": True}
 numpydoc_show_class_members = False
 
 sphinx_gallery_conf = {
@@ -35,13 +32,16 @@ sphinx_gallery_conf = {
 html_theme = "pydata_sphinx_theme"
 html_title = "skdssgp"
 html_show_sourcelink = False
+toc_object_entries_show_parents = "hide"
+html_static_path = ["static"]
+html_css_files = ["tables.css"]
 html_sidebars = {"index": [], "benchmarks": [], "architecture": []}
 
 
-def skip_routing_methods(app, what, name, member, skip, options):
-    """scikit-learn generates these, with links into its own manual."""
-    return True if name.startswith("set_") and name.endswith("_request") else None
+def skip_borrowed(app, what, name, member, skip, options):
+    """scikit-learn documents its own methods, and their links lead into its manual."""
+    return True if (getattr(member, "__module__", None) or "").startswith("sklearn") else None
 
 
 def setup(app):
-    app.connect("autodoc-skip-member", skip_routing_methods)
+    app.connect("autodoc-skip-member", skip_borrowed)

@@ -59,7 +59,7 @@ _PARTS = {
         The names of the columns, if they had any.
     n_instructions_ : int
         Effective instructions in the whole model.
-    feature_importances_ : ndarray of shape (n_features_in_,)
+    feature_importances_ : ndarray of shape (n_features,)
         How far shuffling each column moves the probabilities of the training rows. They sum to
         one, unless the model is constant.
     runs_ : dict of ndarray
