@@ -235,7 +235,7 @@ def test_latex_compiles(tmp_path):
 def test_text_is_in_the_users_units():
     X, _ = mixed(2000)
     text = export.to_text(
-        BoostedGPClassifier(max_instructions=2, random_state=0).fit(
+        BoostedGPClassifier(function_set=["compare", "gate"], random_state=0).fit(
             X, (X.age > 37) & (X.colour == "red")
         )
     )

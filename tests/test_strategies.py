@@ -19,21 +19,18 @@ from .helpers import linear
 HardAndRandom = runpy.run_path(
     Path(__file__).parents[1] / "examples" / "plot_custom_strategy.py", run_name="example"
 )["HardAndRandom"]
-every_strategy = pytest.mark.parametrize(
-    "strategy",
-    [
-        subsets.FullData(max_subsets=300),
-        subsets.RandomSubset(max_subsets=600),
-        subsets.ClassBalancedSubset(max_subsets=600),
-        subsets.DynamicSubset(max_subsets=600),
-        subsets.HierarchicalDSS(max_blocks=60),
-        subsets.BalancedBlockDSS(max_blocks=60),
-        subsets.LimitedErrorFitness(max_subsets=600),
-        subsets.TopologySubset(max_blocks=40),
-        HardAndRandom(n_steps=200),
-    ],
-    ids=lambda strategy: type(strategy).__name__,
-)
+STRATEGIES = [
+    subsets.FullData(max_subsets=300),
+    subsets.RandomSubset(max_subsets=600),
+    subsets.ClassBalancedSubset(max_subsets=600),
+    subsets.DynamicSubset(max_subsets=600),
+    subsets.HierarchicalDSS(max_blocks=60),
+    subsets.BalancedBlockDSS(max_blocks=60),
+    subsets.LimitedErrorFitness(max_subsets=600),
+    subsets.TopologySubset(max_blocks=40),
+    HardAndRandom(n_steps=200),
+]
+every_strategy = pytest.mark.parametrize("strategy", STRATEGIES, ids=lambda s: type(s).__name__)
 
 
 @every_strategy
@@ -64,10 +61,8 @@ def test_a_strategy_takes_tiny_tables(strategy, n_rows):
     assert DSSGPClassifier(strategy=strategy, random_state=0).fit(X, y).score(X, y) == 1
 
 
-@every_strategy
+@pytest.mark.parametrize("strategy", STRATEGIES[:-1], ids=repr)
 def test_a_strategy_names_a_bad_parameter(strategy):
-    if isinstance(strategy, HardAndRandom):
-        pytest.skip("the example checks no parameters")
     for name in strategy.get_params():
         with pytest.raises(ValueError, match=name):
             DSSGPClassifier(strategy=clone(strategy).set_params(**{name: -1})).fit(*linear(50))
