@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import log_loss, roc_auc_score
+from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 
 from skdssgp import BoostedGPClassifier
@@ -128,14 +128,11 @@ def test_only_the_function_set_is_used(functions):
     assert used and used <= {Op.LOAD, *opcodes(functions)}
 
 
-def test_small_noisy_data_is_not_overfitted():
-    gaps = []
-    for seed in range(3):
-        X, y = make_classification(3300, 40, n_informative=4, flip_y=0.3, random_state=seed)
-        models = BoostedGPClassifier(random_state=0), HistGradientBoostingClassifier()
-        ours, theirs = (
-            roc_auc_score(y[300:], m.fit(X[:300], y[:300]).decision_function(X[300:]))
-            for m in models
-        )
-        gaps.append(ours - theirs)
-    assert np.mean(gaps) > -0.01
+@pytest.mark.parametrize("seed", range(3))
+def test_small_noisy_data_is_not_overfitted(seed):
+    X, y = make_classification(3300, 40, n_informative=4, flip_y=0.3, random_state=seed)
+    models = BoostedGPClassifier(random_state=0), HistGradientBoostingClassifier()
+    ours, theirs = (
+        log_loss(y[300:], m.fit(X[:300], y[:300]).predict_proba(X[300:])) for m in models
+    )
+    assert ours < min(theirs, np.log(2))

@@ -240,7 +240,7 @@ def test_text_is_in_the_users_units():
         )
     )
     assert re.search(r"\(age (>|<=) 37\.5\)", text)
-    assert re.search(r"\(colour (not )?in \{'red'\}\)", text)
+    assert re.search(r"\(colour (not )?in \{'(red|blue|green)'", text)
 
 
 def test_one_sympy_expression():

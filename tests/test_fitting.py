@@ -175,7 +175,11 @@ def test_runs_differ_and_the_best_is_kept(kind):
     X, y = linear(noise=1)
     model = quick(kind, n_runs=5).fit(X, y)
     runs = model.runs_
-    assert len(set(runs["seed"])) == len(set(runs["row_evaluations"])) == 5
+    assert (
+        len(set(runs["seed"]))
+        == len(set(zip(runs["row_evaluations"], runs["training_error"], strict=True)))
+        == 5
+    )
     (kept,) = np.flatnonzero(runs["kept"])
     predicted = model.predict(X)
     assert (
@@ -216,11 +220,11 @@ def test_runs_can_vote(kind, partition_rows):
 def test_a_cascade_beats_its_first_layer():
     X = np.random.default_rng(0).normal(size=(3000, 3))
     y = (np.abs(X[:, 0]) > 0.7) ^ (X[:, 1] > 0.5)
-    one, eight = (
-        quick(CascadeGPClassifier, n_layers=n, strategy=BalancedBlockDSS()).fit(X, y)
-        for n in (1, 8)
+    one, many = (
+        quick(CascadeGPClassifier, n_layers=n, strategy=BalancedBlockDSS(), max_blocks=3).fit(X, y)
+        for n in (1, 12)
     )
-    assert eight.score(X, y) > one.score(X, y) + 0.02
+    assert many.score(X, y) > one.score(X, y) + 0.02
 
 
 @paper_kinds

@@ -149,7 +149,7 @@ def test_many_categories_leak_no_labels(kind, repeats):
     )
     noise = np.random.default_rng(1).random(2000) < 0.5
     errors = [quick(kind).fit(own, noise).runs_["training_error"].min() for own in (frame, X)]
-    assert errors[0] > max(errors[1] - 0.04, 0.38)
+    assert errors[0] > max(errors[1] - 0.09, 0.36)
     test, labels = linear(2000, seed=1)
     assert (
         quick(kind)

@@ -22,12 +22,14 @@ MAX_SIZE = 100_000
 def _function(name: str) -> Any:
     """A function that stays unevaluated until it is given numbers, and that lambdify can run.
 
-    SymPy's own Piecewise, Min and Max take exponential time when they are nested.
+    SymPy's own Piecewise, Min and Max take exponential time when they are nested, and the
+    derivative of its Abs is undefined at zero.
     """
     sympy = require("sympy", "sympy")
     numeric: Any = {
         "min": np.minimum,
         "max": np.maximum,
+        "abs": np.abs,
         "step": lambda x: np.where(x > 0, 1.0, 0.0),
         "nonzero": lambda x: np.where(np.abs(x) > DIVISION_GUARD, x, 1.0),
         "missing": lambda x: np.where(np.isnan(x), 1.0, 0.0),
@@ -44,12 +46,14 @@ def _function(name: str) -> Any:
         if name in ("min", "max"):
             first = step((x - others[0]) * (1 if name == "max" else -1))
             return first if argindex == 1 else 1 - first
+        if name == "abs":
+            return step(x) - step(-x)
         if name == "read" and argindex == 1:
             return step(x - others[1]) * step(others[2] - x)
-        return step(abs(x) - DIVISION_GUARD) if name == "nonzero" else sympy.S.Zero
+        return step(_function("abs")(x) - DIVISION_GUARD) if name == "nonzero" else sympy.S.Zero
 
     members = {"eval": classmethod(evaluate), "fdiff": slope, "_imp_": staticmethod(numeric)}
-    title = {"min": "minimum", "max": "maximum"}.get(name, name)
+    title = {"min": "minimum", "max": "maximum", "abs": "absolute"}.get(name, name)
     return type(sympy.Function)(title, (sympy.Function,), members | {"is_real": True})
 
 
@@ -123,8 +127,8 @@ class _Builder:
                 side = 1 if sign in (">", "<=") else -1
                 strict = _function("step")(self._linear([(side, args[0])], -side * threshold))
                 return self._linear([(-1, strict)], 1) if "=" in sign else strict
-            case "abs" | "tanh":
-                return (sympy.Abs if node.op == "abs" else sympy.tanh)(*args, evaluate=False)
+            case "tanh":
+                return sympy.tanh(*args, evaluate=False)
         return _function(node.op)(*args) if args else self._leaf(node)
 
     def _calibrated(self, raw: Any, line: Calibration) -> Any:
@@ -137,7 +141,7 @@ class _Builder:
         ]
         first, last = line.knots[0], line.knots[-1]
         beyond = self._linear([(1, raw), (-1, clipped(first, last))], 0)
-        spread = self._linear([(1, self.sympy.Abs(beyond, evaluate=False))], last - first)
+        spread = self._linear([(1, _function("abs")(beyond))], last - first)
         tail = self.sympy.Mul(beyond, self.sympy.Pow(spread, -1, evaluate=False), evaluate=False)
         return self._linear([*ramps, (1, tail)], line.scores[0])
 
@@ -167,8 +171,8 @@ def to_sympy(model: Any, *, steps: bool = False) -> Any:
 
     A numeric column is a symbol of its name, and may be NaN. A category is a symbol such as
     ``colour='red'`` or ``colour=missing`` that is 1 or 0. Beside SymPy's own, these functions
-    occur: ``minimum``, ``maximum``, ``step`` (1 above zero, else 0), ``nonzero`` and ``missing``
-    as in :func:`to_text`, and ``read(x, fill, low, high)``, which fills and clips a column.
+    occur: ``minimum``, ``maximum``, ``absolute``, ``step`` (1 above zero, else 0), ``nonzero`` and
+    ``missing`` as in :func:`to_text`, and ``read(x, fill, low, high)``, which fills and clips.
 
     Parameters
     ----------
