@@ -5,15 +5,21 @@ import threading
 import time
 from typing import Any, TypeVar
 
-from tqdm.auto import tqdm
-
 from ._kernels.visits import run_visits
 
 T = TypeVar("T")
 
 
-class _Bar(tqdm):
-    monitor_interval = 0  # or tqdm leaves a thread behind
+def _open_bar(title: str, total: int) -> Any:
+    # Imported on use: in a notebook without widgets, the import itself warns.
+    from tqdm.auto import tqdm
+
+    class Bar(tqdm):
+        monitor_interval = 0  # or tqdm leaves a thread behind
+
+    if not run_visits.signatures:
+        Bar.write("Loading the kernels. The first fit ever compiles them, in about 15 s.")
+    return Bar(total=total, desc=title, unit="run")
 
 
 class Progress:
@@ -22,11 +28,7 @@ class Progress:
     def __init__(self, shown: bool, title: str, n_runs: int, measure: str) -> None:
         self.shown, self._measure = shown, measure
         self._best, self._drawn, self._lock = math.inf, 0.0, threading.Lock()
-        self._bar: Any = None
-        if shown:
-            if not run_visits.signatures:
-                _Bar.write("Loading the kernels. The first fit ever compiles them, in about 15 s.")
-            self._bar = _Bar(total=n_runs, desc=title, unit="run")
+        self._bar: Any = _open_bar(title, n_runs) if shown else None
 
     def report(self, loss: float) -> None:
         if self.shown:

@@ -73,6 +73,16 @@ def test_partial_fit_takes_chunks_with_one_class_or_new_categories(kind, order):
     assert model.score(*test) > quick(kind, n_runs=1).fit(X, y).score(*test) - 0.05
 
 
+@single_kinds
+def test_a_chunk_of_one_class_does_not_erase_an_earlier_fit(kind):
+    X, y = linear()
+    model = quick(kind).fit(X, y)
+    for label in 1, 0:
+        assert model.partial_fit(X[y == label], y[y == label]).score(X, y) > 0.9
+    with pytest.raises(ValueError, match=r"warm_start, y must .* none of \[0\]"):
+        model.set_params(warm_start=True).fit(X[y == 1], y[y == 1])
+
+
 def test_partial_fit_keeps_a_bounded_sample_and_the_true_rates(monkeypatch):
     monkeypatch.setattr("skdssgp._reservoir.MAX_ROWS", 2000)
     model, sizes = quick(DSSGPClassifier, n_runs=1), []

@@ -175,11 +175,8 @@ def test_runs_differ_and_the_best_is_kept(kind):
     X, y = linear(noise=1)
     model = quick(kind, n_runs=5).fit(X, y)
     runs = model.runs_
-    assert (
-        len(set(runs["seed"]))
-        == len(set(zip(runs["row_evaluations"], runs["training_error"], strict=True)))
-        == 5
-    )
+    curves = {model.history_["loss"][model.history_["run"] == run].tobytes() for run in range(5)}
+    assert len(set(runs["seed"])) == len(curves) == 5
     (kept,) = np.flatnonzero(runs["kept"])
     predicted = model.predict(X)
     assert (
@@ -218,13 +215,15 @@ def test_runs_can_vote(kind, partition_rows):
 
 
 def test_a_cascade_beats_its_first_layer():
-    X = np.random.default_rng(0).normal(size=(3000, 3))
-    y = (np.abs(X[:, 0]) > 0.7) ^ (X[:, 1] > 0.5)
-    one, many = (
-        quick(CascadeGPClassifier, n_layers=n, strategy=BalancedBlockDSS(), max_blocks=3).fit(X, y)
-        for n in (1, 12)
-    )
-    assert many.score(X, y) > one.score(X, y) + 0.02
+    X = np.random.default_rng(0).normal(size=(3000, 8))
+    y = np.sin(2 * X[:, 0]) + X[:, 1:].clip(0).sum(axis=1) > 2.8
+    model, gains = CascadeGPClassifier(strategy=BalancedBlockDSS(), max_blocks=2), []
+    for seed in range(4):
+        scores = [
+            model.set_params(n_layers=n, random_state=seed).fit(X, y).score(X, y) for n in (1, 12)
+        ]
+        gains.append(scores[1] - scores[0])
+    assert np.mean(gains) > 0.02
 
 
 @paper_kinds

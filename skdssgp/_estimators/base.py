@@ -32,8 +32,9 @@ from .._targets import (
 from .._validation import check_flag, check_integer, check_number
 from .predicting import FittedClassifier
 
-# The score of a class with no rows, or minus that of a class with all of them.
-_ABSENT = -30.0
+# The size of the score of a class with no rows, or with all. Among several classes it must be
+# beyond any score that the others can have.
+_SURE_OF_TWO, _SURE_OF_MANY = 30.0, 1e6
 
 
 class Learnt(NamedTuple):
@@ -53,6 +54,13 @@ class Task(NamedTuple):
     classes: NDArray[Any]
     earlier: Sequence[Lineage]
     rng: np.random.Generator
+
+
+def _require_every_class(
+    name: str, codes: NDArray[np.unsignedinteger], classes: NDArray[Any]
+) -> None:
+    if absent := classes[class_totals(codes, None, len(classes)) == 0].tolist():
+        raise ValueError(f"{name} must have rows of every class, and has none of {absent}.")
 
 
 class BaseGPClassifier(FittedClassifier, ABC):
@@ -111,6 +119,8 @@ class BaseGPClassifier(FittedClassifier, ABC):
             self._check_columns(source)
         table = read_training_table(source, self.categorical_features, rows)
         codes = encode_labels(labels, classes)
+        if resume:
+            _require_every_class("With warm_start, y", codes, classes)
         data = TrainingSet(
             table, codes, combine_weights(codes, classes, weights, self.class_weight)
         )
@@ -131,8 +141,7 @@ class BaseGPClassifier(FittedClassifier, ABC):
         if weights is not None:
             rows = np.flatnonzero(weights)
             table, codes, weights = table.take(rows), codes[rows], weights[rows]
-        if absent := classes[class_totals(codes, None, len(classes)) == 0].tolist():
-            raise ValueError(f"y_val must have rows of every class, and has none of {absent}.")
+        _require_every_class("y_val", codes, classes)
         return TrainingSet(
             table, codes, combine_weights(codes, classes, weights, self.class_weight)
         )
@@ -175,15 +184,14 @@ class BaseGPClassifier(FittedClassifier, ABC):
                 else Learnt((), (), ())
             )
 
-        scorers = {t: Scorer((), (), (), -_ABSENT if present[t] else _ABSENT) for t in targets}
+        sure = _SURE_OF_TWO if len(classes) == 2 else _SURE_OF_MANY
+        scorers = {t: Scorer((), (), (), sure if present[t] else -sure) for t in targets}
         if heads:
             scorers |= dict(zip((head.target for head in heads), learnt.scorers, strict=True))
         model = Model(table.columns, table.named, tuple(classes.tolist()), tuple(scorers.values()))
-        records = (
-            tabulate(learnt.entries) for tabulate in (run_table, history_table, hardness_table)
-        )
-        runs, history, hardness = records
-        fitted = Fitted(model, classes, tuple(learnt.lineages), n_fits + 1, runs, history, hardness)
+        entries = learnt.entries
+        records = run_table(entries), history_table(entries), hardness_table(entries)
+        fitted = Fitted(model, classes, tuple(learnt.lineages), n_fits + 1, *records)
         with one_blas_thread():
             self._adopt(self._measured(fitted, learnt, data))
 

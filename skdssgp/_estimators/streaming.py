@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._features import Column
 from .._problem import TrainingSet
 from .._reservoir import Reservoir
 from .._table import declared_categorical, open_source, read_training_table
@@ -66,7 +65,9 @@ class StreamingClassifier(PaperClassifier):
             self._check_columns(source)
             columns = self._fitted.model.columns
             declared |= {k for k, column in enumerate(columns) if column.categories is not None}
-            source = replace(source, names=_names(columns), named=self._fitted.model.named)
+            booleans = [new or old.boolean for new, old in zip(booleans, columns, strict=True)]
+            names = tuple(column.name for column in columns)
+            source = replace(source, names=names, named=self._fitted.model.named)
         codes = encode_labels(read_labels(y, source.n_rows), known)
         weights = read_weights(1.0 if sample_weight is None else sample_weight, source.n_rows)
         assert weights is not None
@@ -74,6 +75,9 @@ class StreamingClassifier(PaperClassifier):
         reservoir = getattr(self, "_reservoir", Reservoir.empty(len(source.names), len(known)))
         rng = np.random.default_rng([self._seed(), self._fitted.n_fits if resume else 0, 1])
         reservoir = reservoir.after(source, codes, weights, rng)
+        if resume and self._would_forget_a_class(reservoir):
+            self._reservoir = reservoir
+            return self
         table = read_training_table(replace(source, data=reservoir.cells), sorted(declared))
         pairs = zip(table.columns, booleans, strict=True)
         table = replace(table, columns=tuple(replace(c, boolean=flag) for c, flag in pairs))
@@ -82,6 +86,12 @@ class StreamingClassifier(PaperClassifier):
         self._train(data, known, resume, deadline)
         self._reservoir = reservoir
         return self
+
+    def _would_forget_a_class(self, reservoir: Reservoir) -> bool:
+        """After `fit` or `load` the sample starts empty, and may lack classes that were learnt."""
+        learnt = [lineage.target for lineage in self._fitted.lineages]
+        seen = reservoir.totals > 0
+        return bool(learnt) and not (seen[learnt].all() and seen.sum() > 1)
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
@@ -92,7 +102,3 @@ class StreamingClassifier(PaperClassifier):
         super().__setstate__(state)
         if state["reservoir"]:
             self._reservoir = Reservoir(**state["reservoir"])
-
-
-def _names(columns: tuple[Column, ...]) -> tuple[str, ...]:
-    return tuple(column.name for column in columns)
