@@ -175,8 +175,14 @@ def test_runs_differ_and_the_best_is_kept(kind):
     X, y = linear(noise=1)
     model = quick(kind, n_runs=5).fit(X, y)
     runs = model.runs_
-    curves = {model.history_["loss"][model.history_["run"] == run].tobytes() for run in range(5)}
-    assert len(set(runs["seed"])) == len(curves) == 5
+    history = model.history_
+    courses = {
+        tuple(
+            history[name][history["run"] == run].tobytes() for name in ("loss", "row_evaluations")
+        )
+        for run in range(5)
+    }
+    assert len(set(runs["seed"])) == len(courses) == 5
     (kept,) = np.flatnonzero(runs["kept"])
     predicted = model.predict(X)
     assert (
