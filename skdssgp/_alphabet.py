@@ -1,12 +1,12 @@
 """What random instructions are made of: opcodes, inputs, and thresholds between data values."""
 
-import math
 from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ._decimals import shortest_between
 from ._features import CategoryFeature, MissingFeature, NumericFeature
 from ._isa import FUNCTIONS, N_REGISTERS, WITH_THRESHOLD, Instruction, Op
 from ._kernels.layout import Alphabet
@@ -26,11 +26,6 @@ def opcodes(function_set: Iterable[str]) -> tuple[Op, ...]:
             f"function_set must hold one or more of {', '.join(map(repr, FUNCTIONS))}; got {names}."
         )
     return tuple(op for name, ops in FUNCTIONS.items() if name in names for op in ops)
-
-
-def shortest_between(low: float, high: float) -> float:
-    """A short decimal near the middle, so that a printed threshold is the real one."""
-    return round(low / 2 + high / 2, -math.floor(math.log10(high / 2 - low / 2)))
 
 
 def _cuts_between(values: NDArray[np.float64], centre: float, scale: float) -> list[float]:

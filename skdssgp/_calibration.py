@@ -4,11 +4,10 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
-from ._alphabet import shortest_between
 from ._champion import best_thresholds
+from ._decimals import shortest_between, significant
 from ._model import Calibration
 from ._prediction import Floats
-from ._preprocessing import significant
 from ._problem import Sample
 
 _QUANTILES = (0.005, 0.15, 0.5, 0.85, 0.995)

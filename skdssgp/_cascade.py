@@ -140,8 +140,7 @@ def assemble(
     programs: list[Program] = []
     weights: list[float] = []
     for chain in chains:
-        moved = {k: k + len(programs) * (k >= first) for k in range(first + chain.end)}
-        programs += [program.renumbered(moved) for program in chain.layers[: chain.end + 1]]
+        programs += [layer.shifted(first, len(programs)) for layer in chain.layers[: chain.end + 1]]
         weights += [0.0] * chain.end + [1 / len(chains)]
     scorer = Scorer(head.features, tuple(programs), tuple(weights), vote=plan.vote)
     if plan.calibrate:

@@ -18,6 +18,10 @@ class Column:
     categories: tuple[str, ...] | tuple[float, ...] | None = None
     boolean: bool = False
 
+    @property
+    def is_text(self) -> bool:
+        return isinstance(self.categories[0], str) if self.categories else False
+
 
 @dataclass(frozen=True)
 class NumericFeature:

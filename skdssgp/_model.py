@@ -67,6 +67,11 @@ class Scorer:
         )
 
 
+def scored_classes(n_classes: int) -> range:
+    """The class that each scorer of a model stands for."""
+    return range(1, 2) if n_classes == 2 else range(n_classes)
+
+
 @dataclass(frozen=True)
 class Model:
     """A classifier. Two classes have one scorer, the logit of the second, which is predicted
@@ -84,6 +89,10 @@ class Model:
     @property
     def n_instructions(self) -> int:
         return sum(scorer.n_instructions for scorer in self.scorers)
+
+    @property
+    def targets(self) -> range:
+        return scored_classes(len(self.classes))
 
 
 @dataclass(frozen=True)
@@ -104,10 +113,9 @@ class Lineage:
     def with_features(self, features: tuple[Feature, ...]) -> "Lineage":
         """The same programs on updated features, of which new ones come last."""
         old, added = len(self.features), len(features) - len(self.features)
-        moved = {k: k + added * (k >= old) for k in range(old + len(self.programs))}
         return replace(
             self,
             features=features,
-            programs=tuple(program.renumbered(moved) for program in self.programs),
-            survivors=tuple(program.renumbered(moved) for program in self.survivors),
+            programs=tuple(program.shifted(old, added) for program in self.programs),
+            survivors=tuple(program.shifted(old, added) for program in self.survivors),
         )

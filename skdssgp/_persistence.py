@@ -168,5 +168,5 @@ def _read(document: Value) -> Any:
     document.require(unaltered, "match its checksum; it has been altered")
     kind = _ESTIMATORS[document["estimator"].text(_ESTIMATORS)]
     estimator = _construct(kind, document["parameters"])
-    estimator._adopt(read_fit(document["fit"], kind is BoostedGPClassifier))
+    estimator._adopt(read_fit(document["fit"], kind._is_boosted))
     return estimator

@@ -37,10 +37,6 @@ def deal(n_rows: int, n_shares: int, rng: np.random.Generator) -> NDArray[np.int
     return np.resize(pattern, n_rows)
 
 
-def significant(value: float, digits: int) -> float:
-    return float(f"{value:.{digits}g}")
-
-
 def _round_scale(scale: float) -> float:
     """The nearest of 1, 2, 5, 10, 20 and so on, by which a short decimal divides to a short one."""
     power, third = divmod(round(3 * math.log10(scale)), 3)

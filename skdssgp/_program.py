@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from ._decimals import significant
 from ._isa import N_REGISTERS, WITH_CONSTANT, WITH_THRESHOLD, WITHOUT_OPERAND, Instruction, Op
 
 
@@ -41,10 +42,14 @@ class Program:
             tuple(
                 i
                 if i.op in WITH_THRESHOLD and i.source >= N_REGISTERS
-                else i._replace(constant=float(f"{i.constant:.3g}"))
+                else i._replace(constant=significant(i.constant, 3))
                 for i in self.instructions
             )
         )
+
+    def shifted(self, first: int, by: int) -> "Program":
+        """The same program, once ``by`` new inputs stand before input ``first``."""
+        return self.renumbered({k: k + by * (k >= first) for k in self.inputs})
 
     def renumbered(self, inputs: Mapping[int, int]) -> "Program":
         """The same program, reading input ``inputs[k]`` where it read input ``k``."""

@@ -10,7 +10,7 @@ import skdssgp
 
 # A module imports only from the lines above its own, and from its own package.
 LAYERS = """
-    _isa _features _validation _optional _control _blas
+    _isa _decimals _features _validation _optional _control _blas
     _program _table
     _model _kernels _targets subsets _journal
     _inputs _preprocessing _problem _progress _door _reservoir _formula

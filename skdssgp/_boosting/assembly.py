@@ -1,7 +1,6 @@
 """Boosting every class, and sharing one budget of instructions among them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -9,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from .._control import Control
+from .._decimals import significant
 from .._model import Lineage, Scorer
 from .._pool import Pool
-from .._preprocessing import significant
 from .._problem import Head, TrainingSet
 from .._program import Program
 from .._records import Entry
@@ -99,7 +98,7 @@ def share_budget(
     for k, head in enumerate(heads):
         order = tuple(dict.fromkeys(program for sums in stages for program in sums[k].programs))
         own = [_in_order(sums[k], order) for sums in stages]
-        scorers.append(replace(Scorer(head.final, order, own[-1][1:]), bias=own[-1][0]))
+        scorers.append(Scorer(head.final, order, own[-1][1:], bias=own[-1][0]))
         weights.append(own)
     return scorers, [list(stage) for stage in zip(*weights, strict=True)]
 

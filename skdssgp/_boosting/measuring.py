@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import log_expit, log_softmax
 
+from .._decimals import significant
 from .._front import Stage, StagedPredictor
 from .._model import Model
 from .._prediction import Floats, Predictor
-from .._preprocessing import significant, spread_rows
+from .._preprocessing import spread_rows
 from .._problem import TrainingSet
 from .._records import importances
 

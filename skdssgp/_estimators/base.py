@@ -13,7 +13,7 @@ from sklearn.utils import check_random_state
 
 from .._blas import one_blas_thread
 from .._fitted import Fitted
-from .._model import Lineage, Model, Scorer
+from .._model import Lineage, Model, Scorer, scored_classes
 from .._pool import Pool, deadline_after, open_pool
 from .._prediction import Predictor, predicted_classes, probabilities
 from .._preprocessing import Preprocessor, spread_rows
@@ -161,7 +161,7 @@ class BaseGPClassifier(FittedClassifier, ABC):
         """The estimator changes only at the end, so a fit that fails loses nothing."""
         table, codes, weights = data.table, data.labels, data.weights
         present = class_totals(codes, weights, len(classes)) > 0
-        targets = [1] if len(classes) == 2 else list(range(len(classes)))
+        targets = scored_classes(len(classes))
         preprocessor = Preprocessor(table, codes, weights, getattr(self, "scale", True))
         earlier = self._fitted.lineages if resume else ()
         features = {lineage.target: lineage.features for lineage in earlier}
@@ -186,8 +186,7 @@ class BaseGPClassifier(FittedClassifier, ABC):
 
         sure = _SURE_OF_TWO if len(classes) == 2 else _SURE_OF_MANY
         scorers = {t: Scorer((), (), (), sure if present[t] else -sure) for t in targets}
-        if heads:
-            scorers |= dict(zip((head.target for head in heads), learnt.scorers, strict=True))
+        scorers |= dict(zip((head.target for head in heads), learnt.scorers, strict=True))
         model = Model(table.columns, table.named, tuple(classes.tolist()), tuple(scorers.values()))
         entries = learnt.entries
         records = run_table(entries), history_table(entries), hardness_table(entries)

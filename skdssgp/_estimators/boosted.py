@@ -187,8 +187,7 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
         return Learnt([scorer.pruned() for scorer in scorers], lineages, entries, by_target)
 
     def _measured(self, fitted: Fitted, learnt: Learnt, data: TrainingSet) -> Fitted:
-        scorers = fitted.model.scorers
-        by_class = list(enumerate(scorers, start=len(scorers) == 1))
+        by_class = list(zip(fitted.model.targets, fitted.model.scorers, strict=True))
         stages = [
             Stage(tuple(weights.get(target, (scorer.bias,)) for target, scorer in by_class))
             for weights in learnt.stages or [{}]

@@ -14,6 +14,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from .._decimals import significant
 from .._features import NumericFeature
 from .graph import Graph, Node, reachable
 
@@ -46,7 +47,7 @@ def _of(node: Node, factor: float = 1.0) -> Linear:
 
 def _tidy(value: float, feature: NumericFeature) -> float:
     """Undo the rounding of a round trip through the feature's scale."""
-    return float(f"{round(value, 10 - math.floor(math.log10(feature.scale))):.15g}") + 0.0
+    return significant(round(value, 10 - math.floor(math.log10(feature.scale))), 15) + 0.0
 
 
 class Folder:

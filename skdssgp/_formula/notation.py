@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from .._decimals import significant
 from .folding import Members
 from .graph import Node
 from .readable import Formula, is_plain
@@ -14,6 +15,7 @@ class Notation:
     """Plain text, which reads as Python. Other notations override the small methods."""
 
     times = " * "
+    digits = 10
 
     def __init__(self, formula: Formula) -> None:
         self.columns, self.names = formula.model.columns, formula.names
@@ -95,7 +97,7 @@ class Notation:
         return repr(value + 0.0).removesuffix(".0")
 
     def coefficient(self, value: float) -> str:
-        return self.number(float(f"{value:.10g}"))
+        return self.number(significant(value, self.digits))
 
     def bracket(self, text: str) -> str:
         return f"({text})"

@@ -12,7 +12,7 @@ from .._fitted import Fitted
 from .._front import Stage
 from .._isa import LIMIT, N_REGISTERS, Instruction, Op
 from .._journal import Columns
-from .._model import LEAST_KNOT_GAP, Calibration, Lineage, Model, Scorer
+from .._model import LEAST_KNOT_GAP, Calibration, Lineage, Model, Scorer, scored_classes
 from .._preprocessing import MAX_FEATURES
 from .._program import Program
 from .._records import HARDNESS_TYPES, HISTORY_TYPES, RUN_TYPES
@@ -161,7 +161,7 @@ def _table(value: Value, types: Mapping[str, type], *groups: Sequence[str]) -> C
 def read_fit(value: Value, boosted: bool) -> Fitted:
     columns = tuple(map(_column, value["columns"].items(1, _MANY)))
     classes = _classes(value["classes"], value["class_type"].text(_CLASS_TYPES))
-    n_scorers = 1 if len(classes) == 2 else len(classes)
+    n_scorers = len(scored_classes(len(classes)))
     stored = value["scorers"].items(n_scorers, n_scorers)
     scorers = tuple(_scorer(item, columns, not boosted) for item in stored)
     model = Model(columns, value["named"].flag(), tuple(classes.tolist()), scorers)

@@ -85,7 +85,7 @@ def _number(text: str) -> float | None:
 def encode(column: Column, cells: Cells) -> NDArray[np.float64]:
     """The cells as the numbers that features read."""
     categories: Any = column.categories
-    if categories and isinstance(categories[0], str):
+    if column.is_text:
         if isinstance(cells, Text):
             return _text_codes(column.name, categories, cells)
         # A CSV reader makes numbers of a text column whose chunk happens to hold only digits.

@@ -96,8 +96,7 @@ def check_columns(source: Source, names: Sequence[str], named: bool, estimator: 
 def read_table(source: Source, columns: tuple[Column, ...], used: Sequence[int]) -> Table:
     """A table on which only the ``used`` columns may be read."""
     categorical = {k: own for k in used if (own := columns[k].categories) is not None}
-    has_text = any(own and isinstance(own[0], str) for own in categorical.values())
-    if source.is_numeric_matrix and not has_text:
+    if source.is_numeric_matrix and not any(columns[k].is_text for k in categorical):
         uncoded = {k: np.array(own, float) for k, own in categorical.items()}
         return Table(source.data, columns, source.named, uncoded=uncoded)
     matrix = np.empty((source.n_rows, len(used)), order="F")

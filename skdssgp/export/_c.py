@@ -122,8 +122,9 @@ class _Leaves:
             return f"isnan({x}) ? 1.0 : 0.0"
         if node.op == "input":
             return f"fmin(fmax(isnan({x}) ? {f.fill!r} : {x}, {f.low!r}), {f.high!r})"
-        keys: Any = self.model.columns[f.column].categories
-        if keys and isinstance(keys[0], str):
+        column = self.model.columns[f.column]
+        keys: Any = column.categories
+        if column.is_text:
             if f.column not in self.cases:
                 texts = self._table("char *const", _strings(keys) + ", 0")
                 self.cases[f.column] = f"    case {f.column}: known = {texts}; break;\n"

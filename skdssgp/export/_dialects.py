@@ -71,7 +71,7 @@ class DuckDB:
         write: Any = number
         if not categories:
             x = cell
-        elif isinstance(categories[0], str):
+        elif column.is_text:
             x, write = f"CAST({cell} AS TEXT)", self.text
         pairs = zip(categories, f.values, strict=True)
         cases = "".join(f" WHEN {write(c)} THEN {number(v)}" for c, v in pairs if v != f.unseen)

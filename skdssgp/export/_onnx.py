@@ -19,10 +19,6 @@ _OPERATORS = {
 }
 
 
-def _is_text(column: Column) -> bool:
-    return bool(column.categories) and isinstance((column.categories or ())[0], str)
-
-
 class _Builder:
     """Every value is a column of shape (rows, 1), or a constant that broadcasts to one."""
 
@@ -30,7 +26,7 @@ class _Builder:
         self.onnx, self.model = require("onnx", "onnx"), model
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
-        self.is_matrix = not model.named and not any(map(_is_text, model.columns))
+        self.is_matrix = not model.named and not any(column.is_text for column in model.columns)
         self.names = Names([""])
         wanted = ["X"] if self.is_matrix else [column.name for column in model.columns]
         self.inputs = [self.names.exact(name) for name in wanted]
@@ -55,7 +51,7 @@ class _Builder:
         keys: list[Any] = list(column.categories or ())
         n = len(keys)
         options: dict[str, Any] = {"domain": "ai.onnx.ml", "default_int64": n + 1}
-        if _is_text(column):
+        if column.is_text:
             keys += [] if "" in keys else [""]
             return self.step(
                 "LabelEncoder", x, keys_strings=keys, values_int64s=range(len(keys)), **options
@@ -137,7 +133,7 @@ def to_onnx(model: Any) -> Any:
     ]
     width = len(own.columns) if builder.is_matrix else 1
     inputs = [
-        (name, kinds.STRING if _is_text(column) else kinds.DOUBLE, ["rows", width])
+        (name, kinds.STRING if column.is_text else kinds.DOUBLE, ["rows", width])
         for name, column in zip(builder.inputs, own.columns, strict=False)
     ]
     ends = ([helper.make_tensor_value_info(*end) for end in own] for own in (inputs, outputs))

@@ -28,5 +28,4 @@ def scorer_index(model: Model, label: Any) -> int:
 
 
 class Brief(Notation):
-    def coefficient(self, value: float) -> str:
-        return self.number(float(f"{value:.3g}"))
+    digits = 3

@@ -123,7 +123,5 @@ def program_graph(model: Any, *, label: Any = None, max_nodes: int = 40, ax: Any
     ax.set(xlim=(-3.8, width + 1.3), ylim=(height + 0.7, -0.7))
     ax.set_axis_off()
     shown = f", first {len(terms)} of {len(own.terms)} terms" if len(terms) < len(own.terms) else ""
-    ax.set_title(
-        f"Score for {fitted.classes[k if len(formula.sums) > 1 else 1]!r}{shown}", **LITERAL
-    )
+    ax.set_title(f"Score for {fitted.classes[fitted.targets[k]]!r}{shown}", **LITERAL)
     return ax

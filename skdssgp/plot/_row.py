@@ -101,7 +101,7 @@ def contributions(
     ax.margins(x=0.15)
     ax.invert_yaxis()
     ax.spines[["top", "right"]].set_visible(False)
-    whose = fitted.classes[k if len(scores) > 1 else 1]
+    whose = fitted.classes[fitted.targets[k]]
     ax.set_title(f"Row {row}: score {scores[k]:.2f} for {whose!r}", **LITERAL)
     ax.set_xlabel("score")
     return ax
