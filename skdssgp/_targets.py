@@ -63,11 +63,17 @@ def find_classes(labels: NDArray[Any]) -> NDArray[Any]:
     return classes
 
 
-def encode_labels(labels: NDArray[Any], classes: NDArray[Any]) -> NDArray[np.unsignedinteger]:
-    """The place of each label among the classes, in the narrowest type."""
+def encode_labels(
+    labels: NDArray[Any], classes: NDArray[Any], found: NDArray[Any] | None = None
+) -> NDArray[np.unsignedinteger]:
+    """The place of each label among the classes, in the narrowest type.
+
+    ``found`` is `find_classes` of these labels, if the caller has made that pass already.
+    """
+    found = find_classes(labels) if found is None else found
     codes = np.empty(len(labels), np.min_scalar_type(len(classes)))
     places = {label: place for place, label in enumerate(classes.tolist())}
-    if unknown := [label for label in find_classes(labels).tolist() if label not in places]:
+    if unknown := [label for label in found.tolist() if label not in places]:
         raise ValueError(f"y has labels that are not among the classes {list(places)}: {unknown}.")
     for chunk in chunks(len(labels), 1):
         if labels.dtype.kind in "OT":

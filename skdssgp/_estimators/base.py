@@ -112,13 +112,14 @@ class BaseGPClassifier(FittedClassifier, ABC):
             rows = np.flatnonzero(weights)
             labels, weights = labels[rows], weights[rows]
         resume = self.warm_start and self.__sklearn_is_fitted__()
-        classes = self.classes_ if resume else find_classes(labels)
+        found = find_classes(labels)
+        classes = self.classes_ if resume else found
         if len(classes) < 2:
             raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; two are needed.")
         if resume:
             self._check_columns(source)
         table = read_training_table(source, self.categorical_features, rows)
-        codes = encode_labels(labels, classes)
+        codes = encode_labels(labels, classes, found)
         if resume:
             _require_every_class("With warm_start, y", codes, classes)
         data = TrainingSet(

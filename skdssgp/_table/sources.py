@@ -1,6 +1,7 @@
 """One face for arrays, lists, sparse matrices and data frames."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import filterfalse
 from typing import Any
 
@@ -66,8 +67,13 @@ class Source:
             [np.array([*c.values, None])[c.codes] if isinstance(c, Text) else c for c in columns]
         )
 
+    @cached_property
+    def _labels(self) -> list[Any]:
+        """A frame lists its columns anew each time it is asked."""
+        return self.data.columns
+
     def _series(self, column: int) -> Any:
-        return self.data.get_column(self.data.columns[column])
+        return self.data.get_column(self._labels[column])
 
 
 def _series_cells(name: str, series: Any) -> Cells:
