@@ -5,7 +5,7 @@ from ._estimators.balanced_block import BalancedBlockGPClassifier
 from ._estimators.boosted import BoostedGPClassifier
 from ._estimators.cascade import CascadeGPClassifier
 from ._estimators.dss import DSSGPClassifier
-from ._persistence import load, save
+from ._estimators.persistence import load, save
 
 __version__ = "0.1.0"
 

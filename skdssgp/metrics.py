@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import check_consistent_length, column_or_1d
 
-from ._estimators.predicting import model_of
+from ._estimators.fitted import model_of
 
 __all__ = ["degenerate_share", "detection_rate", "false_positive_rate"]
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skdssgp._features import CategoryFeature, MissingFeature
-from skdssgp._isa import N_REGISTERS, Instruction, Op, apply, squash
+from skdssgp._model.features import CategoryFeature, MissingFeature
+from skdssgp._model.operators import N_REGISTERS, Instruction, Op, apply, squash
 
 
 def run(instructions, inputs, n_rows):

@@ -9,10 +9,10 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 
 from skdssgp import BoostedGPClassifier
-from skdssgp._alphabet import opcodes
 from skdssgp._boosting.quadratic import Quadratic
 from skdssgp._boosting.terms import draw_by_size
-from skdssgp._isa import Op
+from skdssgp._evolution.primitives import opcodes
+from skdssgp._model.operators import Op
 
 from .helpers import linear, mixed
 

@@ -23,7 +23,7 @@ FIT = """
 
 INTERPRET = """
     import numpy as np, re
-    from skdssgp._isa import Op
+    from skdssgp._model.operators import Op
     from skdssgp._kernels.interpreter import run_programs
     from tests.test_kernels import Program, loaded, reference, stack
     rng = np.random.default_rng(0)
@@ -37,9 +37,9 @@ INTERPRET = """
 """
 
 SMALL_KERNEL = """
-    from skdssgp._isa import Instruction, Op
+    from skdssgp._model.operators import Instruction, Op
     from skdssgp._kernels.genes import encode
-    from skdssgp._program import Program
+    from skdssgp._model.program import Program
     print(encode([Program((Instruction(Op.LOAD, 0, 0, 1.0),))])[0] >> 32)
 """
 
@@ -71,7 +71,7 @@ def test_processes_that_start_together_on_a_cold_cache(tmp_path):
 
 def test_an_edit_to_a_callee_in_another_file_is_noticed(installed):
     assert run_python(SMALL_KERNEL) == f"{0x3F800000}\n"
-    bits = installed / "_kernels" / "bits.py"
+    bits = installed / "_kernels" / "intrinsics.py"
     bits.write_text(
         bits.read_text().replace("return builder.sext(", "return ir.IntType(64)(7) or (")
     )

@@ -84,7 +84,7 @@ def test_a_chunk_of_one_class_does_not_erase_an_earlier_fit(kind):
 
 
 def test_partial_fit_keeps_a_bounded_sample_and_the_true_rates(monkeypatch):
-    monkeypatch.setattr("skdssgp._reservoir.MAX_ROWS", 2000)
+    monkeypatch.setattr("skdssgp._data.reservoir.MAX_ROWS", 2000)
     model, sizes = quick(DSSGPClassifier, n_runs=1), []
     for seed in range(8):
         X, y = linear(5000, seed=seed, noise=1, threshold=3.5)

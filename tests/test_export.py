@@ -15,10 +15,10 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 from skdssgp import BoostedGPClassifier, CascadeGPClassifier, DSSGPClassifier, export
-from skdssgp._features import NumericFeature
-from skdssgp._isa import FUNCTIONS, LIMIT, N_REGISTERS, Instruction, Op
-from skdssgp._model import Scorer
-from skdssgp._program import Program
+from skdssgp._model.features import NumericFeature
+from skdssgp._model.model import Scorer
+from skdssgp._model.operators import FUNCTIONS, LIMIT, N_REGISTERS, Instruction, Op
+from skdssgp._model.program import Program
 
 from . import consumers, reference
 from .helpers import QUICK, linear, mixed, quick

@@ -6,21 +6,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from skdssgp._alphabet import Vocabulary
-from skdssgp._boosting.breeding import ROOT, Breeder
+from skdssgp._boosting.extension import ROOT, Breeder
 from skdssgp._boosting.terms import WorkingSet
-from skdssgp._control import Control
-from skdssgp._evolver import Evolver, Search
-from skdssgp._features import Column, NumericFeature
-from skdssgp._isa import LIMIT, N_REGISTERS, Instruction, Op, squash
+from skdssgp._data import Table
+from skdssgp._dss.run import signed_targets
+from skdssgp._evolution.evolver import Evolver, Search
+from skdssgp._evolution.primitives import Vocabulary
+from skdssgp._evolution.workspace import Workspace, stack
 from skdssgp._kernels.genes import decode
-from skdssgp._model import Scorer
-from skdssgp._prediction import PackedScorer
-from skdssgp._problem import Problem
-from skdssgp._program import Program
-from skdssgp._run import signed_targets
-from skdssgp._table import Table
-from skdssgp._workspace import Workspace, stack
+from skdssgp._model.features import Column, NumericFeature
+from skdssgp._model.model import Scorer
+from skdssgp._model.operators import LIMIT, N_REGISTERS, Instruction, Op, squash
+from skdssgp._model.program import Program
+from skdssgp._parallel.stopping import Control
+from skdssgp._prediction.predictor import PackedScorer
+from skdssgp._preprocessing.problem import Problem
 from skdssgp.subsets import SubsetStrategy, Visit
 
 from . import reference

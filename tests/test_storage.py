@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skdssgp import BoostedGPClassifier, CascadeGPClassifier, DSSGPClassifier, export, load, save
-from skdssgp._persistence import MAX_BYTES, _checksum
+from skdssgp._estimators.persistence import MAX_BYTES, _checksum
 from skdssgp.subsets import RandomSubset
 
 from .helpers import every_kind, linear, mixed, quick, run_python

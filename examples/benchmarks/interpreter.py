@@ -10,15 +10,15 @@ from common import command_line, run_parts, seconds
 from gplearn._program import _Program
 from gplearn.functions import _function_map
 
-from skdssgp._features import Column, NumericFeature
-from skdssgp._inputs import aligned_zeros
-from skdssgp._isa import LIMIT, N_REGISTERS, Instruction, Op
+from skdssgp._data import Table
+from skdssgp._evolution.workspace import Workspace, stack
 from skdssgp._kernels.interpreter import run_programs
 from skdssgp._kernels.lanes import WIDTH, load, store
-from skdssgp._problem import Problem
-from skdssgp._program import Program
-from skdssgp._table import Table
-from skdssgp._workspace import Workspace, stack
+from skdssgp._model.features import Column, NumericFeature
+from skdssgp._model.operators import LIMIT, N_REGISTERS, Instruction, Op
+from skdssgp._model.program import Program
+from skdssgp._prediction.packing import aligned_zeros
+from skdssgp._preprocessing.problem import Problem
 
 N_INPUTS, N_PROGRAMS, N_OPERATORS = 16, 100, 32
 SIGNS = {Op.ADD: "+", Op.SUB: "-", Op.MUL: "*", Op.DIV: "/"}

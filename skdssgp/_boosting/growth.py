@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._alphabet import Vocabulary
-from .._champion import tally, verdict_of
-from .._control import Control
-from .._evolver import Search
-from .._journal import Journal
-from .._prediction import PackedScorer
-from .._preprocessing import deal
-from .._problem import Problem
-from .._program import Program
-from .._run import SAMPLE_SIZE, Run
-from .proposals import Proposer
+from .._dss.run import SAMPLE_SIZE, Run
+from .._dss.selection import tally, verdict_of
+from .._evolution.evolver import Search
+from .._evolution.primitives import Vocabulary
+from .._history.recorder import Journal
+from .._model.program import Program
+from .._parallel.stopping import Control
+from .._prediction.predictor import PackedScorer
+from .._preprocessing.preprocessor import deal
+from .._preprocessing.problem import Problem
+from .candidates import Proposer
 from .stepwise import Regression
 from .terms import Singles, Terms, WorkingSet
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
-from .._control import Control
-from .._problem import Problem
+from .._parallel.stopping import Control
+from .._preprocessing.problem import Problem
 from .stepwise import Regression
 from .terms import Terms, WorkingSet
 

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg.blas import dger
 
-from .._prediction import Floats
+from .._prediction.predictor import Floats
 
 
 class Quadratic:

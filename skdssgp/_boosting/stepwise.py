@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._kernels.extension import typical_sizes
-from .._prediction import Floats
-from .._program import Program
+from .._model.program import Program
+from .._prediction.predictor import Floats
 from .quadratic import Quadratic
 from .terms import Singles, Terms, WorkingSet
 

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from .._features import Feature
+from .._evolution.workspace import Workspace, stack
 from .._kernels.lanes import WIDTH
-from .._model import Scorer
-from .._prediction import Floats, PackedScorer
-from .._problem import Problem, Rows
-from .._program import Program
-from .._workspace import Workspace, stack
+from .._model.features import Feature
+from .._model.model import Scorer
+from .._model.program import Program
+from .._prediction.predictor import Floats, PackedScorer
+from .._preprocessing.problem import Problem, Rows
 
 Singles = NDArray[np.float32]
 

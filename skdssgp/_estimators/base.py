@@ -11,17 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from .._blas import one_blas_thread
-from .._fitted import Fitted
-from .._model import Lineage, Model, Scorer, scored_classes
-from .._pool import Pool, deadline_after, open_pool
-from .._prediction import Predictor, predicted_classes, probabilities
-from .._preprocessing import Preprocessor, spread_rows
-from .._problem import Head, TrainingSet
-from .._progress import Progress
-from .._records import Entry, hardness_table, history_table, importances, run_table
-from .._table import Table, check_columns, open_source, read_table, read_training_table
-from .._targets import (
+from .._data import Table, check_columns, open_source, read_table, read_training_table
+from .._data.targets import (
     class_totals,
     combine_weights,
     encode_labels,
@@ -29,8 +20,17 @@ from .._targets import (
     read_labels,
     read_weights,
 )
-from .._validation import check_flag, check_integer, check_number
-from .predicting import FittedClassifier
+from .._history.records import Entry, hardness_table, history_table, importances, run_table
+from .._model.model import Lineage, Model, Scorer, scored_classes
+from .._model.state import Fitted
+from .._parallel.blas import one_blas_thread
+from .._parallel.pool import Pool, deadline_after, open_pool
+from .._parallel.progress import Progress
+from .._prediction.predictor import Predictor, predicted_classes, probabilities
+from .._preprocessing.preprocessor import Preprocessor, spread_rows
+from .._preprocessing.problem import Head, TrainingSet
+from .._utils.validation import check_flag, check_integer, check_number
+from .fitted import FittedClassifier
 
 # The size of the score of a class with no rows, or with all. Among several classes it must be
 # beyond any score that the others can have.

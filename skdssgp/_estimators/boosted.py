@@ -10,18 +10,18 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._alphabet import opcodes
-from .._boosting.assembly import grow_paths, share_budget
 from .._boosting.growth import Recipe
-from .._boosting.measuring import measured
-from .._evolver import Search
-from .._fitted import Fitted
-from .._front import Stage, StagedPredictor
-from .._model import Lineage
-from .._prediction import Floats, Predictor, predicted_classes, probabilities
-from .._problem import TrainingSet
-from .._progress import Progress
-from .._validation import check_integer
+from .._boosting.stages import measured
+from .._boosting.trainer import grow_paths, share_budget
+from .._evolution.evolver import Search
+from .._evolution.primitives import opcodes
+from .._model.model import Lineage
+from .._model.state import Fitted
+from .._parallel.progress import Progress
+from .._prediction.predictor import Floats, Predictor, predicted_classes, probabilities
+from .._prediction.staged import Stage, StagedPredictor
+from .._preprocessing.problem import TrainingSet
+from .._utils.validation import check_integer
 from .base import BaseGPClassifier, Learnt, Task
 from .docstrings import documented
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .._validation import check_integer
+from .._utils.validation import check_integer
 from ..subsets import SubsetStrategy
 from .docstrings import documented
 from .paper import ARITHMETIC, PaperClassifier, configured_strategy

@@ -6,12 +6,12 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from .._alphabet import opcodes
-from .._cascade import Plan, assemble, grow_chains
-from .._evolver import Search
-from .._isa import WITH_CONSTANT, Op
-from .._progress import Progress
-from .._validation import check_flag, check_option
+from .._dss.cascade import Plan, assemble, grow_chains
+from .._evolution.evolver import Search
+from .._evolution.primitives import opcodes
+from .._model.operators import WITH_CONSTANT, Op
+from .._parallel.progress import Progress
+from .._utils.validation import check_flag, check_option
 from ..subsets import HierarchicalDSS, SubsetStrategy
 from .base import BaseGPClassifier, Learnt, Task
 

@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._problem import TrainingSet
-from .._reservoir import Reservoir
-from .._table import declared_categorical, open_source, read_training_table
-from .._targets import combine_weights, encode_labels, find_classes, read_labels, read_weights
+from .._data import declared_categorical, open_source, read_training_table
+from .._data.reservoir import Reservoir
+from .._data.targets import combine_weights, encode_labels, find_classes, read_labels, read_weights
+from .._preprocessing.problem import TrainingSet
 from .paper import PaperClassifier
 
 

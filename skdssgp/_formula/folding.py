@@ -14,8 +14,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .._decimals import significant
-from .._features import NumericFeature
+from .._model.features import NumericFeature
+from .._utils.decimals import significant
 from .graph import Graph, Node, reachable
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._isa import DIVISION_GUARD
+from .._model.operators import DIVISION_GUARD
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from .._features import CategoryFeature, Feature, MissingFeature
-from .._isa import LIMIT, N_REGISTERS, Op
-from .._model import Calibration, Model, Scorer
-from .._program import Program
+from .._model.features import CategoryFeature, Feature, MissingFeature
+from .._model.model import Calibration, Model, Scorer
+from .._model.operators import LIMIT, N_REGISTERS, Op
+from .._model.program import Program
 from .graph import Graph, Node
 
 

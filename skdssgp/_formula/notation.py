@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .._decimals import significant
+from .._utils.decimals import significant
 from .folding import Members
 from .graph import Node
 from .readable import Formula, is_plain

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .._model import Calibration, Model
+from .._model.model import Calibration, Model
 from .folding import Folder
 from .graph import Node, reachable
 from .lowering import lower

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from .._features import CategoryFeature
-from .._isa import DIVISION_GUARD, LIMIT
-from .._model import Model
+from .._model.features import CategoryFeature
+from .._model.model import Model
+from .._model.operators import DIVISION_GUARD, LIMIT
 from .graph import Node
 from .notation import Notation
 from .readable import Formula, Sum, by_column

@@ -18,7 +18,7 @@ _OPTIONS: dict[str, Any] = {
 }
 
 _FOLDER = Path(__file__).parent
-_SOURCES = [_FOLDER.parent / "_isa.py", *sorted(_FOLDER.glob("*.py"))]
+_SOURCES = [_FOLDER.parent / "_model" / "operators.py", *sorted(_FOLDER.glob("*.py"))]
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 _njit: Any = numba.njit
 

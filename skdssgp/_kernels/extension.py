@@ -6,8 +6,8 @@ over the rows then scores every input and threshold, where mutation would try on
 
 import numpy as np
 
-from .bits import add_four
 from .compiler import entry, inner
+from .intrinsics import add_four
 from .lanes import WIDTH, load, store, total, where
 from .layout import FIRST_INPUT, Alphabet, Array
 

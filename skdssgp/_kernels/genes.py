@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from .._isa import N_REGISTERS, Instruction, Op
-from .._program import Program
-from .bits import bits_float, choose, float_bits
+from .._model.operators import N_REGISTERS, Instruction, Op
+from .._model.program import Program
 from .compiler import entry, inlined, inner
+from .intrinsics import bits_float, choose, float_bits
 from .layout import FIRST_INPUT, ONES, Array
 
 LOAD, ADD, SUB, MUL, ADD_SCALED, DIV, ABS, ABOVE = map(

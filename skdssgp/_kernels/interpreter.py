@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .._isa import N_REGISTERS, Op
-from .bits import choose
+from .._model.operators import N_REGISTERS, Op
 from .compiler import entry, inner
 from .genes import DIV, unpack
+from .intrinsics import choose
 from .lanes import WIDTH, load, multiply_add, store
 from .layout import N_SHARED, ONES, Array
 from .operations import nonlinear

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._isa import N_REGISTERS
+from .._model.operators import N_REGISTERS
 from .lanes import WIDTH
 
 Array = Any

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from .._isa import DIVISION_GUARD, N_REGISTERS
-from .bits import prefetch
+from .._model.operators import DIVISION_GUARD, N_REGISTERS
 from .compiler import entry, inner
 from .interpreter import execute
+from .intrinsics import prefetch
 from .lanes import WIDTH, absolute, load, maximum, minimum, store, where
 from .layout import CATEGORY, FIRST_INPUT, MISSING, TARGET, WEIGHT, Array, FlatCells
 from .operations import squash

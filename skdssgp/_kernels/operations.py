@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._isa import DIVISION_GUARD, SQUASH_LIMIT, Op
+from .._model.operators import DIVISION_GUARD, SQUASH_LIMIT, Op
 from .compiler import inlined
 from .lanes import absolute, maximum, minimum, multiply_add, where
 

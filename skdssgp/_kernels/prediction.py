@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._isa import LIMIT, N_REGISTERS
+from .._model.operators import LIMIT, N_REGISTERS
 from .compiler import entry
 from .genes import ADD, ADD_SCALED, LOAD, MUL, SUB
 from .lanes import WIDTH, load, maximum, minimum, store

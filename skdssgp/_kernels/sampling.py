@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .bits import choose
 from .compiler import inlined, inner
+from .intrinsics import choose
 from .lanes import WIDTH, load, square_root, store, total
 from .layout import (
     AGE,

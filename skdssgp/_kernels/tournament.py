@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .bits import choose
 from .compiler import inlined, inner
 from .fitness import evaluate
 from .genes import strip_introns
+from .intrinsics import choose
 from .layout import Alphabet, Array, Population
 from .rng import below, uniform
 from .variation import cross, mutate

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._features import CategoryFeature, Column, Feature, MissingFeature, NumericFeature
-from .._fitted import Fitted
-from .._front import Stage
-from .._isa import LIMIT, N_REGISTERS, Instruction, Op
-from .._journal import Columns
-from .._model import LEAST_KNOT_GAP, Calibration, Lineage, Model, Scorer, scored_classes
-from .._preprocessing import MAX_FEATURES
-from .._program import Program
-from .._records import HARDNESS_TYPES, HISTORY_TYPES, RUN_TYPES
-from .._table.categories import MAX_CATEGORIES
-from .._targets import MAX_CLASSES
+from .._data.categories import MAX_CATEGORIES
+from .._data.targets import MAX_CLASSES
+from .._history.recorder import Columns
+from .._history.records import HARDNESS_TYPES, HISTORY_TYPES, RUN_TYPES
+from .._model.features import CategoryFeature, Column, Feature, MissingFeature, NumericFeature
+from .._model.model import LEAST_KNOT_GAP, Calibration, Lineage, Model, Scorer, scored_classes
+from .._model.operators import LIMIT, N_REGISTERS, Instruction, Op
+from .._model.program import Program
+from .._model.state import Fitted
+from .._prediction.staged import Stage
+from .._preprocessing.preprocessor import MAX_FEATURES
 from .values import Value
 
 MAX_LENGTH = 256

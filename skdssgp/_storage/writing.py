@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from .._features import CategoryFeature, Feature, MissingFeature
-from .._fitted import Fitted
-from .._front import Stage
-from .._journal import Columns
-from .._model import Lineage, Scorer
-from .._program import Program
+from .._history.recorder import Columns
+from .._model.features import CategoryFeature, Feature, MissingFeature
+from .._model.model import Lineage, Scorer
+from .._model.program import Program
+from .._model.state import Fitted
+from .._prediction.staged import Stage
 
 Plain = dict[str, Any]
 

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from .._features import Column
 from .._formula.graph import Node
-from .._isa import DIVISION_GUARD
+from .._model.features import Column
+from .._model.operators import DIVISION_GUARD
 
 
 def _quoted(text: str, mark: str) -> str:

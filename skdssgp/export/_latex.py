@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .._estimators.predicting import model_of
+from .._estimators.fitted import model_of
 from .._formula.folding import Members
 from .._formula.notation import Notation
 from .._formula.readable import Formula, Sum
 from .._formula.text import by_value
-from .._isa import DIVISION_GUARD
+from .._model.operators import DIVISION_GUARD
 
 _ESCAPES = {
     **{character: "\\" + character for character in "#$%&_{}"},

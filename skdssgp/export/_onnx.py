@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.predicting import model_of
-from .._features import Column
+from .._estimators.fitted import model_of
 from .._formula.graph import Node, reachable
 from .._formula.lowering import lower
 from .._formula.readable import Names
-from .._isa import DIVISION_GUARD
-from .._model import Model
-from .._optional import require
+from .._model.features import Column
+from .._model.model import Model
+from .._model.operators import DIVISION_GUARD
+from .._utils.optional import require
 
 _OPERATORS = {
     **{op: op.title() for op in ("add", "sub", "mul", "div", "min", "max", "abs", "tanh")},

@@ -3,10 +3,10 @@
 from importlib.resources import files
 from typing import Any
 
-from .._estimators.predicting import model_of
+from .._estimators.fitted import model_of
 from .._formula.graph import Node
 from .._formula.lowering import lower
-from .._isa import DIVISION_GUARD
+from .._model.operators import DIVISION_GUARD
 from ._steps import ARITHMETIC, assignments
 
 _TEMPLATES = ARITHMETIC | {

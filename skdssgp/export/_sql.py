@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .._estimators.predicting import model_of
+from .._estimators.fitted import model_of
 from .._formula.graph import Node, reachable
 from .._formula.lowering import lower
-from .._model import Model
-from .._validation import check_option
+from .._model.model import Model
+from .._utils.validation import check_option
 from ._dialects import DIALECTS, DuckDB, identifier
 
 # The engines allow 1,664 columns, expressions 1,000 deep and, in SQLite's parser, about 30 calls

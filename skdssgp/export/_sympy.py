@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.predicting import model_of
+from .._estimators.fitted import model_of
 from .._formula.graph import Node
 from .._formula.notation import Notation
 from .._formula.readable import Formula, Sum
-from .._isa import DIVISION_GUARD
-from .._model import Calibration
-from .._optional import require
+from .._model.model import Calibration
+from .._model.operators import DIVISION_GUARD
+from .._utils.optional import require
 
 MAX_SIZE = 100_000
 

@@ -1,6 +1,6 @@
 from typing import Any
 
-from .._estimators.predicting import model_of
+from .._estimators.fitted import model_of
 from .._formula.text import write_text
 
 

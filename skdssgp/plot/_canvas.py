@@ -3,8 +3,8 @@
 from typing import Any
 
 from .._formula.notation import Notation
-from .._model import Model
-from .._optional import require
+from .._model.model import Model
+from .._utils.optional import require
 
 # Keeps matplotlib from reading a user's dollar signs as mathematics.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.predicting import model_of
+from .._estimators.fitted import model_of
 from .._formula.graph import Node, reachable
 from .._formula.readable import Formula
-from .._validation import check_integer
+from .._utils.validation import check_integer
 from ._canvas import LITERAL, Brief, axes, scorer_index, shortened
 
 _SYMBOLS = {"product": "*", "ratio": "/", "sum": "+"}

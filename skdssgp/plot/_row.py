@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.predicting import model_of
+from .._estimators.fitted import model_of
 from .._formula.graph import Node
 from .._formula.readable import Formula
-from .._isa import DIVISION_GUARD
-from .._validation import check_integer
+from .._model.operators import DIVISION_GUARD
+from .._utils.validation import check_integer
 from ._canvas import LITERAL, Brief, axes, scorer_index, shortened
 
 _SIGNS = {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operator.le}

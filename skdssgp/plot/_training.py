@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.predicting import model_of
+from .._estimators.fitted import model_of
 from ._canvas import axes
 
 

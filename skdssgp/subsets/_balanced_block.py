@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .._validation import check_integer, check_number
+from .._utils.validation import check_integer, check_number
 from ._blocks import Rows, Shares, class_rows, shuffled, visit_limit
 from ._hierarchical import check_hierarchy, subset_limit
 from ._protocol import SubsetStrategy, Visit, Visits

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .._validation import check_integer, check_number
+from .._utils.validation import check_integer, check_number
 from ._blocks import Rows
 from ._protocol import SubsetStrategy, Visit, Visits
 from ._simple import instalments

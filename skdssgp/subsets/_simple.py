@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from .._validation import check_integer, check_number
+from .._utils.validation import check_integer, check_number
 from ._blocks import Rows, class_rows
 from ._protocol import SubsetStrategy, Visit, Visits
 

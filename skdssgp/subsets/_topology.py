@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .._validation import check_integer, check_number
+from .._utils.validation import check_integer, check_number
 from ._blocks import StratifiedBlocks, visit_limit
 from ._protocol import SubsetStrategy, Visit, Visits
 

@@ -1,0 +1,65 @@
+"""A bounded, uniform sample of all the rows that `partial_fit` has seen."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._data import Source
+
+MAX_ROWS = 50_000
+MAX_CELLS = 2**21
+
+
+@dataclass(frozen=True, eq=False)
+class Reservoir:
+    """Each row draws a key, and the lowest keys stay: of all rows, and of each class.
+
+    ``totals`` is the weight of each class in the whole stream.
+    """
+
+    cells: NDArray[Any]
+    labels: NDArray[np.unsignedinteger]
+    weights: NDArray[np.float64]
+    keys: NDArray[np.float64]
+    totals: NDArray[np.float64]
+
+    @classmethod
+    def empty(cls, n_columns: int, n_classes: int) -> "Reservoir":
+        nothing = np.empty(0)
+        return cls(
+            np.empty((0, n_columns)), np.empty(0, np.uint8), nothing, nothing, np.zeros(n_classes)
+        )
+
+    def after(
+        self,
+        source: Source,
+        labels: NDArray[np.unsignedinteger],
+        weights: NDArray[np.floating],
+        rng: np.random.Generator,
+    ) -> "Reservoir":
+        rows = np.flatnonzero(weights)
+        totals = self.totals + np.bincount(labels, weights, len(self.totals))
+        keys = np.append(self.keys, rng.random(len(rows)))
+        labels, weights = (
+            np.append(self.labels, labels[rows]),
+            np.append(self.weights, weights[rows]),
+        )
+        size = min(MAX_ROWS, max(MAX_CELLS // self.cells.shape[1], 200))
+        order = keys.argsort()
+        by_class = (
+            order[labels[order] == c][: max(size // (5 * len(totals)), 1)]
+            for c in range(len(totals))
+        )
+        kept = np.unique(np.concatenate([order[:size], *by_class]))
+        old, new = kept[kept < len(self.keys)], kept[kept >= len(self.keys)] - len(self.keys)
+        cells = (
+            np.concatenate([self.cells[old], source.objects(rows[new])]) if len(new) else self.cells
+        )
+        return Reservoir(cells, labels[kept], weights[kept], keys[kept], totals)
+
+    def representative_weights(self) -> NDArray[np.float64]:
+        """Weights that give each class its share of the whole stream."""
+        held = np.bincount(self.labels, self.weights, len(self.totals))
+        return self.weights * self.totals[self.labels] / held[self.labels]

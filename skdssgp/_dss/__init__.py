@@ -1,0 +1,1 @@
+"""The trainer of the paper's three classifiers (Curry, Lichodzijewski and Heywood, 2007)."""

@@ -1,0 +1,94 @@
+"""Fitting the map from a raw output to an honest logit."""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit
+
+from .._model.model import Calibration
+from .._prediction.predictor import Floats
+from .._preprocessing.problem import Sample
+from .._utils.decimals import shortest_between, significant
+from .selection import best_thresholds
+
+_QUANTILES = (0.005, 0.15, 0.5, 0.85, 0.995)
+_LEAST_RISE = 1e-3
+_N_BINS = 200
+
+
+def _quantiles(ascending: Floats, weights: Floats, levels: Floats | tuple[float, ...]) -> Floats:
+    cumulative = weights.cumsum()
+    return ascending[cumulative.searchsorted(np.multiply(levels, cumulative[-1]))]
+
+
+def _knots(raw: Floats, positive: Floats, negative: Floats, threshold: float) -> Floats:
+    """Quantiles of each class, so that a rare one is resolved too, and the threshold."""
+    knots = [_quantiles(raw, weights, _QUANTILES) for weights in (positive, negative)]
+    if np.isfinite(threshold):
+        # Knots close on both sides let the map be steep there, and nowhere else.
+        at = int(raw.searchsorted(threshold))
+        reach = max(min(at, len(raw) - at) // 16, 1)
+        knots.append(raw[[at - reach, at + reach - 1]])
+    # Short decimals are easier to read. Distances are rounded, since the outputs may sit far out.
+    origin = threshold if np.isfinite(threshold) else significant(raw[len(raw) // 2], 12)
+    distances = [significant(knot - origin, 3) for knot in np.concatenate(knots).tolist()]
+    kept = {significant(origin + d, 15) for d in distances if abs(d) > 1e-90 + 1e-13 * abs(origin)}
+    return np.array(sorted({origin, *(kept or [origin + abs(origin) + 1])}))
+
+
+def fit_calibration(raw: Floats, sample: Sample, *, one_of_many: bool) -> Calibration:
+    """Maximum likelihood over increasing maps that cross zero at the threshold of least error.
+
+    A free fit moves that threshold, and gives up error for likelihood. For ``one_of_many``
+    classes the scores are log-probabilities, so that their softmax normalises them.
+    """
+    order = raw.argsort()
+    raw, is_positive, weights = raw[order], sample.positive[order], sample.weights[order]
+    positive, negative = weights * is_positive, weights * ~is_positive
+
+    # Half a row of each class, spread over the other, keeps separable data from certainty.
+    n_positive = np.count_nonzero(is_positive)
+    odds = positive.sum() / negative.sum()
+    positive, negative = (
+        positive + negative * odds * 0.5 / (n_positive + 1),
+        negative + positive / odds * 0.5 / (len(raw) - n_positive + 1),
+    )
+
+    threshold = float(best_thresholds(raw[None], positive - negative)[0][0])
+    if np.isfinite(threshold):
+        at = int(raw.searchsorted(threshold))
+        threshold = shortest_between(*raw[at - 1 : at + 1].tolist())
+    knots = _knots(raw, positive, negative, threshold)
+
+    # The fit needs only the totals of narrow bins, none of which spans a knot.
+    levels = np.linspace(0, 1, _N_BINS, endpoint=False)
+    edges = np.concatenate([knots, *(_quantiles(raw, w, levels) for w in (positive, negative))])
+    starts = np.unique(np.append(raw.searchsorted(edges), 0))
+    starts = starts[starts < len(raw)]
+    middles = raw[(starts + np.append(starts[1:], len(raw))) // 2]
+    unit = min(positive.sum(), negative.sum())
+    positive, negative = (np.add.reduceat(w, starts) / unit for w in (positive, negative))
+
+    def design(x: Floats) -> Floats:
+        """A column for the rise of each segment; then one for the level, unless that is pinned."""
+        ramps = (np.clip(x[:, None], knots[:-1], knots[1:]) - knots[:-1]) / np.diff(knots)
+        if np.isfinite(threshold):
+            return ramps - (knots[1:] <= threshold)
+        return np.column_stack([ramps, np.ones(len(x))])
+
+    basis = design(middles)
+    tails = Calibration(tuple(knots), (0.0,) * len(knots))(middles)
+
+    def loss(parameters: Floats) -> tuple[float, Floats]:
+        logits = basis @ parameters + tails
+        value = -positive @ log_expit(logits) - negative @ log_expit(-logits)
+        return value, (negative * expit(logits) - positive * expit(-logits)) @ basis
+
+    n_rises = len(knots) - 1
+    start = np.append(np.full(n_rises, 0.5), np.log(odds))[: basis.shape[1]]
+    bounds = ([(_LEAST_RISE, 30.0)] * n_rises + [(-200.0, 200.0)])[: basis.shape[1]]
+    fitted = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
+    logits = design(knots) @ fitted
+    # Far out, log-probabilities would round to the same number.
+    rising = log_expit(logits).round(4) + 1e-4 * np.arange(len(logits))
+    scores = (rising if one_of_many else logits).round(4) + 0.0
+    return Calibration(tuple(knots.tolist()), tuple(scores.tolist()))

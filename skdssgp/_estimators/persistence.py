@@ -1,0 +1,172 @@
+"""Saving and loading an estimator as JSON."""
+
+import hashlib
+import json
+import os
+import uuid
+import warnings
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_is_fitted
+
+from .. import subsets
+from .._storage import FORMAT_VERSION, Value, check_version, read_fit, write_fit
+from .balanced_block import BalancedBlockGPClassifier
+from .base import BaseGPClassifier
+from .boosted import BoostedGPClassifier
+from .cascade import CascadeGPClassifier
+from .dss import DSSGPClassifier
+
+MAX_BYTES = 64 * 2**20
+
+_ESTIMATORS: dict[str, Any] = {
+    kind.__name__: kind
+    for kind in (
+        DSSGPClassifier,
+        BalancedBlockGPClassifier,
+        CascadeGPClassifier,
+        BoostedGPClassifier,
+    )
+}
+_STRATEGIES = {
+    kind.__name__: kind
+    for kind in subsets.SubsetStrategy.__subclasses__()
+    if kind.__name__ in subsets.__all__
+}
+_SEQUENCES = {"list": list, "tuple": tuple}
+
+
+def _write_parameter(name: str, value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if type(value) in _STRATEGIES.values():
+        return {"type": type(value).__name__, "parameters": _write_parameters(value)}
+    if isinstance(value, Mapping):
+        return {"type": "dict", "items": [_write_parameter(name, pair) for pair in value.items()]}
+    if isinstance(value, Iterable):
+        kind = "tuple" if isinstance(value, tuple) else "list"
+        return {"type": kind, "items": [_write_parameter(name, item) for item in value]}
+    warnings.warn(
+        f"The parameter {name} is a {type(value).__name__}, which a file cannot hold, and is saved "
+        "as None. Predictions do not depend on it; set it again before refitting.",
+        stacklevel=2,
+    )
+    return None
+
+
+def _write_parameters(estimator: Any) -> dict[str, Any]:
+    return {k: _write_parameter(k, v) for k, v in estimator.get_params(deep=False).items()}
+
+
+def _read_parameter(value: Value) -> Any:
+    if not isinstance(value.content, dict | list):
+        return value.content
+    kind = value["type"].text([*_STRATEGIES, *_SEQUENCES, "dict"])
+    if kind in _STRATEGIES:
+        return _construct(_STRATEGIES[kind], value["parameters"])
+    items = value["items"].items(0, 2**24)
+    if kind in _SEQUENCES:
+        return _SEQUENCES[kind](map(_read_parameter, items))
+    pairs = [item["items"].items(2, 2) for item in items]
+    value.require(not any(isinstance(k.content, dict | list) for k, _ in pairs), "have plain keys")
+    return {key.content: _read_parameter(item) for key, item in pairs}
+
+
+def _construct(kind: Any, parameters: Value) -> Any:
+    known = kind().get_params(deep=False)
+    fits = type(parameters.content) is dict and parameters.content.keys() <= known.keys()
+    parameters.require(fits, f"hold only parameters of {kind.__name__}")
+    return kind(**{name: _read_parameter(parameters[name]) for name in parameters.content})
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    content = {key: value for key, value in document.items() if key != "sha256"}
+    text = json.dumps(content, sort_keys=True, separators=(",", ":"), allow_nan=False)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def save(model: BaseGPClassifier, path: str | os.PathLike[str]) -> None:
+    """Write a fitted classifier to a JSON file that every later release can load.
+
+    The file is replaced in one step, so a failure leaves an earlier one as it was. It holds no
+    rows of the training data, so the sample that ``partial_fit`` keeps is left out.
+
+    Parameters
+    ----------
+    model : classifier of this package
+        It must be fitted.
+    path : str or path-like
+        Where to write.
+    """
+    name = next((name for name, kind in _ESTIMATORS.items() if isinstance(model, kind)), None)
+    if name is None:
+        raise TypeError(f"save takes a classifier of skdssgp; got {type(model).__name__}.")
+    check_is_fitted(model)
+    known = _ESTIMATORS[name]().get_params()
+    document = {
+        "format": "skdssgp",
+        "version": FORMAT_VERSION,
+        "estimator": name,
+        "parameters": {k: v for k, v in _write_parameters(model).items() if k in known},
+        "fit": write_fit(model._fitted),
+    }
+    content = json.dumps(document | {"sha256": _checksum(document)}, separators=(",", ":")).encode()
+    if len(content) > MAX_BYTES:
+        raise ValueError(f"The model takes {len(content)} bytes, and the limit is {MAX_BYTES}.")
+    target = Path(path).resolve()
+    temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            temporary.chmod(target.stat().st_mode)
+        temporary.replace(target)
+    except OSError as error:
+        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a classifier that :func:`save` wrote. No code from the file is run.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file.
+
+    Returns
+    -------
+    classifier
+        Fitted, with the same predictions as the one that was saved.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, altered, from a newer release, or larger than 64 MiB.
+    """
+    with open(path, "rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise ValueError(f"The file is larger than the limit of {MAX_BYTES} bytes.")
+    try:
+        return _read(Value(json.loads(content), "file"))
+    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise ValueError(f"Not a valid skdssgp model: truncated, or not JSON ({error}).") from None
+
+
+def _read(document: Value) -> Any:
+    document["format"].text(["skdssgp"])
+    check_version(document["version"].content)
+    unaltered = document["sha256"].text() == _checksum(document.content)
+    document.require(unaltered, "match its checksum; it has been altered")
+    kind = _ESTIMATORS[document["estimator"].text(_ESTIMATORS)]
+    estimator = _construct(kind, document["parameters"])
+    estimator._adopt(read_fit(document["fit"], kind._is_boosted))
+    return estimator

@@ -1,0 +1,1 @@
+"""The evolver: one population of linear programs, which every estimator uses."""

@@ -1,0 +1,67 @@
+"""Checks what a strategy hands over, since the kernels check nothing."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._kernels.layout import SAMPLING
+from .._utils.validation import check_integer, check_number, check_option
+from ..subsets import Visit
+
+MAX_SUBSET_SIZE = 2**31
+
+
+class Blocks(NamedTuple):
+    """The rows of some visits, end to end; ``factors`` are the strategy's weights, if any."""
+
+    sizes: list[int]
+    rows: NDArray[np.int64]
+    factors: NDArray[np.float64] | None
+
+
+def as_visits(handed: Any) -> list[Visit]:
+    visits = handed if isinstance(handed, list) else [handed]
+    if not visits or not all(isinstance(visit, Visit) for visit in visits):
+        raise ValueError(f"it must yield a Visit or a non-empty list of them; got {handed!r:.80}.")
+    return visits
+
+
+def checked_blocks(visits: list[Visit], n_rows: int) -> Blocks:
+    blocks = [np.asarray(visit.rows) for visit in visits]
+    for block in blocks:
+        if block.ndim != 1 or not len(block) or block.dtype.kind not in "iu":
+            raise ValueError(
+                "rows must be a non-empty, one-dimensional array of integer indices; "
+                f"got shape {block.shape} and dtype {block.dtype}."
+            )
+    rows = np.concatenate(blocks, dtype=np.int64, casting="unsafe")
+    if rows.view(np.uint64).max() >= n_rows:
+        bad = rows[(rows < 0) | (rows >= n_rows)][0]
+        raise ValueError(f"rows must be from 0 to {n_rows - 1}; got {bad}, which is out of range.")
+    if all(visit.weights is None for visit in visits):
+        return Blocks([len(block) for block in blocks], rows, None)
+    factors = []
+    for visit, block in zip(visits, blocks, strict=True):
+        own = np.ones(len(block)) if visit.weights is None else np.asarray(visit.weights, float)
+        if own.shape != block.shape or not (own.min() >= 0 and 0 < own.max() < math.inf):
+            raise ValueError("weights must be one finite number >= 0 for each row, not all zero.")
+        factors.append(own / own.max())
+    return Blocks([len(block) for block in blocks], rows, np.concatenate(factors))
+
+
+def checked_rule(visit: Visit) -> tuple[Any, ...]:
+    """The fields of the kernel's VISIT record, from ``n_subsets`` on."""
+    size = MAX_SUBSET_SIZE if visit.subset_size is None else visit.subset_size
+    check_integer("n_subsets", visit.n_subsets, 1, 2**31)
+    check_integer("subset_size", size, 1, MAX_SUBSET_SIZE)
+    check_option("sampling", visit.sampling, SAMPLING)
+    check_number("difficulty_weight", visit.difficulty_weight, 0, 1)
+    a, b = visit.exponents
+    check_number("exponents", a, 0, 5)
+    check_number("exponents", b, 0, 5)
+    if visit.error_limit is not None:
+        check_integer("error_limit", visit.error_limit, 0)
+    limit = math.inf if visit.error_limit is None else visit.error_limit
+    return visit.n_subsets, size, SAMPLING[visit.sampling], visit.difficulty_weight, a, b, limit

@@ -1,0 +1,82 @@
+"""The float32 tiles that one run searches on."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._kernels.genes import encode
+from .._kernels.interpreter import run_programs
+from .._kernels.lanes import WIDTH
+from .._kernels.layout import FIRST_INPUT, N_SHARED, ONES, OUTPUT, TARGET, Array
+from .._kernels.loading import load_blocks
+from .._model.program import Program
+from .._prediction.packing import Inputs, aligned_zeros, flatten
+from .._preprocessing.problem import Problem, Rows
+
+
+def n_tiles(n_rows: int) -> int:
+    return -(-n_rows // WIDTH)
+
+
+def stack(programs: Sequence[Program]) -> tuple[Array, Array]:
+    """Programs as rows of right-aligned code, and where each starts."""
+    length = max(map(len, programs), default=0)
+    code = np.zeros((len(programs), length), np.int64)
+    starts = np.array([length - len(program) for program in programs], np.int64)
+    code[np.arange(length) >= starts[:, None]] = encode(programs)
+    return code, starts
+
+
+class Workspace:
+    """Tiles are numbered from 0. Earlier ``layers`` of a cascade are run as rows are loaded, so
+    their outputs take no memory per row."""
+
+    def __init__(self, problem: Problem, layers: Sequence[Program] = ()) -> None:
+        self.table, self.inputs = problem.table, Inputs(problem.features)
+        self.layers = stack(layers)
+        self.n_inputs = len(problem.features) + len(layers)
+        self.stride = (FIRST_INPUT - N_SHARED + 2 * self.n_inputs) * WIDTH
+        self.memory = aligned_zeros(N_SHARED * WIDTH, np.float32)
+        self.memory[ONES * WIDTH : (ONES + 1) * WIDTH] = 1
+        self._scratch = aligned_zeros(WIDTH, np.float64)
+
+    def reserve(self, count: int) -> None:
+        """Make room for ``count`` tiles, keeping those already there."""
+        size = N_SHARED * WIDTH + count * self.stride
+        if size > len(self.memory):
+            old, self.memory = self.memory, aligned_zeros(size, np.float32)
+            self.memory[: len(old)] = old
+
+    def load(self, tile: int, sizes: list[int], rows: Rows, targets: Array, weights: Array) -> None:
+        """Load blocks of the given sizes from ``tile`` on, each starting a new tile."""
+        self.reserve(tile + sum(map(n_tiles, sizes)))
+        load_blocks(
+            self.memory,
+            tile * self.stride,
+            self.stride,
+            np.array(sizes, np.int64),
+            flatten(self.table.window(rows, self.inputs.columns)),
+            self.inputs.features,
+            self.inputs.lookup,
+            *self.layers,
+            targets.astype(np.float32, copy=False),
+            weights.astype(np.float32, copy=False),
+            self._scratch,
+        )
+
+    def wrong(self, first: int, end: int) -> NDArray[np.bool_]:
+        """For every lane of these tiles, whether the last program run on it missed."""
+        tiles = self.memory[first * self.stride + TARGET : end * self.stride + TARGET]
+        tiles = tiles.reshape(-1, self.stride)
+        outputs = tiles[:, OUTPUT - TARGET : OUTPUT - TARGET + WIDTH]
+        return ~np.where(tiles[:, :WIDTH] > 0, outputs > 0, outputs <= 0).ravel()
+
+    def outputs(
+        self, code: Array, starts: Array, n_rows: int, out: Array = None
+    ) -> NDArray[np.float32]:
+        """Each program's output on the first ``n_rows`` rows; ``out`` must hold whole tiles."""
+        shape = len(starts), n_tiles(n_rows) * WIDTH
+        outputs = np.empty(shape, np.float32) if out is None else out
+        run_programs(self.memory, self.stride, code, starts, outputs)
+        return outputs[:, :n_rows]

@@ -1,0 +1,63 @@
+"""An immutable linear program."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from .._utils.decimals import significant
+from .operators import N_REGISTERS, WITH_CONSTANT, WITH_THRESHOLD, WITHOUT_OPERAND, Instruction, Op
+
+
+@dataclass(frozen=True)
+class Program:
+    """Effective instructions only: each one can influence the output."""
+
+    instructions: tuple[Instruction, ...]
+
+    @classmethod
+    def of(cls, instructions: Iterable[Instruction]) -> "Program":
+        """Drop the introns and blank unused fields, so that equal code compares equal."""
+        live, kept = {0}, []
+        for op, target, source, constant in reversed(list(instructions)):
+            if target not in live:
+                continue
+            if op == Op.LOAD:
+                live.remove(target)
+            if op in WITHOUT_OPERAND:
+                source = 0
+            else:
+                live.add(source)
+            kept.append(Instruction(op, target, source, constant if op in WITH_CONSTANT else 0.0))
+        return cls(tuple(reversed(kept)))
+
+    def __len__(self) -> int:
+        return len(self.instructions)
+
+    @property
+    def inputs(self) -> set[int]:
+        return {i.source - N_REGISTERS for i in self.instructions if i.source >= N_REGISTERS}
+
+    def rounded(self) -> "Program":
+        """With three digits in each constant, other than a threshold on an input."""
+        return Program(
+            tuple(
+                i
+                if i.op in WITH_THRESHOLD and i.source >= N_REGISTERS
+                else i._replace(constant=significant(i.constant, 3))
+                for i in self.instructions
+            )
+        )
+
+    def shifted(self, first: int, by: int) -> "Program":
+        """The same program, once ``by`` new inputs stand before input ``first``."""
+        return self.renumbered({k: k + by * (k >= first) for k in self.inputs})
+
+    def renumbered(self, inputs: Mapping[int, int]) -> "Program":
+        """The same program, reading input ``inputs[k]`` where it read input ``k``."""
+        return Program(
+            tuple(
+                Instruction(op, target, inputs[source - N_REGISTERS] + N_REGISTERS, constant)
+                if source >= N_REGISTERS
+                else Instruction(op, target, source, constant)
+                for op, target, source, constant in self.instructions
+            )
+        )

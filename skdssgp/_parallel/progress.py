@@ -1,0 +1,51 @@
+"""One progress bar for a whole fit."""
+
+import math
+import threading
+import time
+from typing import Any, TypeVar
+
+from .._kernels.visits import run_visits
+
+T = TypeVar("T")
+
+
+def _open_bar(title: str, total: int) -> Any:
+    # Imported on use: in a notebook without widgets, the import itself warns.
+    from tqdm.auto import tqdm
+
+    class Bar(tqdm):
+        monitor_interval = 0  # or tqdm leaves a thread behind
+
+    if not run_visits.signatures:
+        Bar.write("Loading the kernels. The first fit ever compiles them, in about 15 s.")
+    return Bar(total=total, desc=title, unit="run")
+
+
+class Progress:
+    """Counts finished runs, and shows the best loss that any thread has reported."""
+
+    def __init__(self, shown: bool, title: str, n_runs: int, measure: str) -> None:
+        self.shown, self._measure = shown, measure
+        self._best, self._drawn, self._lock = math.inf, 0.0, threading.Lock()
+        self._bar: Any = _open_bar(title, n_runs) if shown else None
+
+    def report(self, loss: float) -> None:
+        if self.shown:
+            with self._lock:
+                self._best = min(self._best, loss)
+                redraw = time.monotonic() > self._drawn + 0.1
+                self._bar.set_postfix_str(f"best {self._measure} {self._best:.4f}", refresh=redraw)
+                self._drawn = time.monotonic() if redraw else self._drawn
+
+    def count(self, result: T) -> T:
+        """Count a job as done. Runs in other processes are first heard of here."""
+        if self.shown:
+            if isinstance(result, tuple) and len(losses := result[-1].history["loss"]):
+                self.report(float(losses.min()))
+            self._bar.update()
+        return result
+
+    def close(self) -> None:
+        if self.shown:
+            self._bar.close()

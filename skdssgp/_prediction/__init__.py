@@ -1,0 +1,1 @@
+"""Evaluating a fitted model on a table."""

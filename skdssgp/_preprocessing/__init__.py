@@ -1,0 +1,1 @@
+"""Learning the features of a table, and the training problems that are built on them."""

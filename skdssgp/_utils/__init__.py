@@ -1,0 +1,1 @@
+"""Helpers that know nothing of the model: checks, type aliases, sampling and memory limits."""
