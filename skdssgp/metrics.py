@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from sklearn.metrics import recall_score
 from sklearn.utils.multiclass import unique_labels
-from sklearn.utils.validation import check_consistent_length, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
 from ._estimators.fitted import model_of
 
@@ -15,17 +16,16 @@ __all__ = ["degenerate_share", "detection_rate", "false_positive_rate"]
 def _flagged_share(
     y_true: Any, y_pred: Any, pos_label: Any, sample_weight: Any, of_positives: bool
 ) -> float:
+    """Return the weighted share of the positive, or the other, rows that are predicted positive."""
     y_true, y_pred = column_or_1d(y_true), column_or_1d(y_pred)
-    check_consistent_length(y_true, y_pred, sample_weight)
     labels = unique_labels(y_true, y_pred).tolist()
     if pos_label is None and len(labels) != 2:
         raise ValueError(f"pos_label is needed unless there are two labels; found {labels}.")
     if pos_label is not None and pos_label not in labels and len(labels) > 1:
         raise ValueError(f"pos_label={pos_label!r} is not among the labels {labels}.")
     positive = labels[1] if pos_label is None else pos_label
-    weights = np.ones(len(y_true)) if sample_weight is None else np.asarray(sample_weight, float)
-    weights = weights * ((y_true == positive) == of_positives)
-    return float(weights @ (y_pred == positive) / weights.sum()) if weights.any() else np.nan
+    in_group, flagged = (y_true == positive) == of_positives, y_pred == positive
+    return float(recall_score(in_group, flagged, sample_weight=sample_weight, zero_division=np.nan))
 
 
 def detection_rate(

@@ -3,14 +3,39 @@
 import numpy as np
 
 from skdssgp._model.features import CategoryFeature, MissingFeature
-from skdssgp._model.operators import N_REGISTERS, Instruction, Op, apply, squash
+from skdssgp._model.operators import DIVISION_GUARD, LIMIT, N_REGISTERS, Instruction, Op, squash
+
+
+def _divide(r, v):
+    return r / np.where(np.abs(v) > DIVISION_GUARD, v, 1.0)
+
+
+MEANING = {
+    Op.LOAD: lambda r, v, c: np.full_like(r, c),
+    Op.ADD: lambda r, v, c: r + v,
+    Op.SUB: lambda r, v, c: r - v,
+    Op.MUL: lambda r, v, c: r * v,
+    Op.ADD_SCALED: lambda r, v, c: r + c * v,
+    Op.DIV: lambda r, v, c: _divide(r, v),
+    Op.MIN: lambda r, v, c: np.minimum(r, v),
+    Op.MAX: lambda r, v, c: np.maximum(r, v),
+    Op.ABS: lambda r, v, c: np.abs(r),
+    Op.ABOVE: lambda r, v, c: r + np.where(v > c, 1.0, 0.0),
+    Op.BELOW: lambda r, v, c: r + np.where(v > c, 0.0, 1.0),
+    Op.RAMP_ABOVE: lambda r, v, c: r + np.maximum(v - c, 0.0),
+    Op.RAMP_BELOW: lambda r, v, c: r + np.maximum(c - v, 0.0),
+    Op.GATE_ABOVE: lambda r, v, c: np.where(v > c, r, 0.0),
+    Op.GATE_BELOW: lambda r, v, c: np.where(v > c, 0.0, r),
+    Op.HINGE_ABOVE: lambda r, v, c: r * np.maximum(v - c, 0.0),
+    Op.HINGE_BELOW: lambda r, v, c: r * np.maximum(c - v, 0.0),
+}
 
 
 def run(instructions, inputs, n_rows):
     """The output of a sequence of instructions; `inputs` has one array for each input."""
     slots = [np.zeros(n_rows)] * N_REGISTERS + list(inputs)
     for op, target, source, constant in instructions:
-        slots[target] = apply(op, slots[target], slots[source], constant)
+        slots[target] = MEANING[op](slots[target], slots[source], constant).clip(-LIMIT, LIMIT)
     return slots[0]
 
 
@@ -25,15 +50,15 @@ def feature_values(feature, cells):
     return (np.clip(x, feature.low, feature.high) - feature.centre) / feature.scale
 
 
-def score(scorer, cells):
+def score(function, cells):
     """A scorer's score on a matrix of numbers and category codes."""
-    inputs = [feature_values(feature, cells) for feature in scorer.features]
-    total = np.full(len(cells), scorer.bias)
-    for program, weight in zip(scorer.programs, scorer.weights, strict=True):
+    inputs = [feature_values(feature, cells) for feature in function.features]
+    total = np.full(len(cells), function.bias)
+    for program, weight in zip(function.programs, function.weights, strict=True):
         output = run(program.instructions, inputs, len(cells))
         inputs.append(squash(output))
-        total = total + weight * (inputs[-1] if scorer.vote else output)
-    return scorer.calibration(total) if scorer.calibration else total
+        total = total + weight * (inputs[-1] if function.vote else output)
+    return function.calibration(total) if function.calibration else total
 
 
 def random_instructions(rng, length, n_inputs, ops=tuple(Op), n_registers=3):

@@ -9,10 +9,9 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 
 from skdssgp import BoostedGPClassifier
-from skdssgp._boosting.quadratic import Quadratic
-from skdssgp._boosting.terms import draw_by_size
-from skdssgp._evolution.primitives import opcodes
-from skdssgp._model.operators import Op
+from skdssgp._boosting.quadratic import QuadraticModel
+from skdssgp._model.operators import Op, opcodes
+from skdssgp._utils.sampling import sample_proportionally
 
 from .helpers import linear, mixed
 
@@ -28,7 +27,7 @@ def test_sweeping_equals_solving_afresh(seed, toggles):
     rng = np.random.default_rng(seed)
     design, slope = rng.normal(size=(6, 30)), rng.normal(size=6)
     hessian = design @ design.T
-    quadratic = Quadratic(hessian, slope, np.zeros(6), 3)
+    quadratic = QuadraticModel(hessian, slope, np.zeros(6), 3)
     for term in toggles:
         quadratic.toggle(term)
 
@@ -42,13 +41,13 @@ def test_sweeping_equals_solving_afresh(seed, toggles):
     changes = [
         abs(slope @ (solve(active ^ flip) - solve(active))) / 2 for flip in np.eye(6, dtype=bool)
     ]
-    np.testing.assert_allclose(quadratic.worth, changes, atol=1e-10)
+    np.testing.assert_allclose(quadratic.gains, changes, atol=1e-10)
 
 
 def test_rows_are_drawn_with_the_chances_that_weight_them():
     rng, sizes, totals = np.random.default_rng(0), np.arange(50.0) ** 2, np.zeros(50)
     for _ in range(20_000):
-        rows, chances = draw_by_size(sizes, 20, rng)
+        rows, chances = sample_proportionally(sizes, 20, rng)
         totals[rows] += 1 / chances
     np.testing.assert_allclose(totals / 20_000, 1, atol=0.1)
 
@@ -123,7 +122,7 @@ def test_given_validation_rows_decide_when_to_stop():
 def test_only_the_function_set_is_used(functions):
     model = BoostedGPClassifier(function_set=functions, max_rounds=4, random_state=0).fit(*linear())
     used = {
-        i.op for program in model._fitted.model.scorers[0].programs for i in program.instructions
+        i.op for program in model._state.model.functions[0].programs for i in program.instructions
     }
     assert used and used <= {Op.LOAD, *opcodes(functions)}
 

@@ -33,10 +33,10 @@ def test_a_warm_start_loses_no_progress(kind, tmp_path):
 def test_a_warm_start_adds_layers():
     X, y = mixed()
     model = quick(CascadeGPClassifier, n_layers=2, warm_start=True).fit(X, y)
-    layers = model._fitted.lineages[0].programs
+    layers = model._state.lineages[0].programs
     model.set_params(n_layers=4).fit(X, y)
     assert model.runs_["layer"].tolist() == [2, 3]
-    assert model._fitted.lineages[0].programs[:2] == layers
+    assert model._state.lineages[0].programs[:2] == layers
 
 
 def test_a_warm_start_goes_on_boosting():

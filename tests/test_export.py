@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 
 from skdssgp import BoostedGPClassifier, CascadeGPClassifier, DSSGPClassifier, export
 from skdssgp._model.features import NumericFeature
-from skdssgp._model.model import Scorer
+from skdssgp._model.model import DecisionFunction
 from skdssgp._model.operators import FUNCTIONS, LIMIT, N_REGISTERS, Instruction, Op
 from skdssgp._model.program import Program
 
@@ -53,8 +53,12 @@ def holding(programs, X, weights=None):
         pd.DataFrame(np.eye(2, X.shape[1]), columns=X.columns), [0, 1]
     )
     features = tuple(NumericFeature(k, 0.0, -LIMIT, LIMIT, 0.0, 1.0) for k in range(X.shape[1]))
-    scorer = Scorer(features, tuple(map(Program.of, programs)), weights or (1.0,) * len(programs))
-    model._adopt(replace(model._fitted, model=replace(model._fitted.model, scorers=(scorer,))))
+    function = DecisionFunction(
+        features, tuple(map(Program.of, programs)), weights or (1.0,) * len(programs)
+    )
+    model._set_fitted_state(
+        replace(model._state, model=replace(model._state.model, functions=(function,)))
+    )
     return model
 
 

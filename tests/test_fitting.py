@@ -143,8 +143,8 @@ def test_probabilities_are_calibrated(kind):
 @paper_kinds
 def test_calibration_is_strictly_increasing_in_the_raw_output(kind):
     X, y = linear(noise=1)
-    (scorer,) = quick(kind).fit(X, y)._fitted.model.scorers
-    assert (np.diff(scorer.calibration(np.linspace(-1000, 1000, 20_001))) > 0).all()
+    (function,) = quick(kind).fit(X, y)._state.model.functions
+    assert (np.diff(function.calibration(np.linspace(-1000, 1000, 20_001))) > 0).all()
 
 
 @paper_kinds
@@ -217,7 +217,7 @@ def test_an_early_perfect_program_is_the_one_returned():
 def test_runs_can_vote(kind, partition_rows):
     model = quick(kind, n_runs=3, combine="vote", partition_rows=partition_rows).fit(*mixed(1500))
     assert model.score(*mixed(seed=1)) > 0.85
-    assert sum(map(bool, model._fitted.model.scorers[0].weights)) == 3
+    assert sum(map(bool, model._state.model.functions[0].weights)) == 3
 
 
 def test_a_cascade_beats_its_first_layer():

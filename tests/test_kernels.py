@@ -6,20 +6,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from skdssgp._boosting.extension import ROOT, Breeder
-from skdssgp._boosting.terms import WorkingSet
+from skdssgp._boosting.extension import ROOT, TermExtender
+from skdssgp._boosting.working_set import WorkingSet
 from skdssgp._data import Table
 from skdssgp._dss.run import signed_targets
-from skdssgp._evolution.evolver import Evolver, Search
-from skdssgp._evolution.primitives import Vocabulary
+from skdssgp._evolution.evolver import EvolutionParams, Evolver
+from skdssgp._evolution.primitives import PrimitiveSet
 from skdssgp._evolution.workspace import Workspace, stack
 from skdssgp._kernels.genes import decode
 from skdssgp._model.features import Column, NumericFeature
-from skdssgp._model.model import Scorer
+from skdssgp._model.model import DecisionFunction
 from skdssgp._model.operators import LIMIT, N_REGISTERS, Instruction, Op, squash
 from skdssgp._model.program import Program
-from skdssgp._parallel.stopping import Control
-from skdssgp._prediction.predictor import PackedScorer
+from skdssgp._parallel.stopping import StopToken
+from skdssgp._prediction.predictor import PackedFunction
 from skdssgp._preprocessing.problem import Problem
 from skdssgp.subsets import SubsetStrategy, Visit
 
@@ -52,11 +52,11 @@ class Scripted(SubsetStrategy):
 
 def evolved(problem, script, seed=0, seeds=(), **settings):
     """An evolver after some visits, and their outcomes."""
-    rng, search = np.random.default_rng(seed), Search(**settings)
-    evolver = Evolver(search, Vocabulary(search.ops, problem, 0, rng), Workspace(problem), rng)
+    rng, search = np.random.default_rng(seed), EvolutionParams(**settings)
+    evolver = Evolver(search, PrimitiveSet(search.ops, problem, 0, rng), Workspace(problem), rng)
     evolver.populate(seeds)
     batches = evolver.follow(
-        Scripted(script), problem.positive, signed_targets(problem), rng, Control()
+        Scripted(script), problem.positive, signed_targets(problem), rng, StopToken()
     )
     return evolver, [outcome for batch in batches for outcome in batch.outcomes]
 
@@ -83,11 +83,11 @@ def test_prediction_equals_the_reference(seed, length, order, dtype):
         rng.choice([*EDGES[:-1], np.nan, *rng.normal(size=9)], (70, 3)), dtype, order=order
     )
     problem = problem_of(X)
-    scorer = Scorer(
+    function = DecisionFunction(
         problem.features, (Program.of(reference.random_instructions(rng, length, 3)),), (1.0,)
     )
     np.testing.assert_array_equal(
-        PackedScorer(scorer).raw(problem.table), reference.score(scorer, X)
+        PackedFunction(function).raw(problem.table), reference.score(function, X)
     )
 
 
@@ -98,10 +98,10 @@ def test_every_operator_stays_finite_at_its_edges(op):
     program = Program.of(
         [Instruction(Op.ADD, 0, N_REGISTERS), Instruction(op, 0, N_REGISTERS + 1, 1.0)]
     )
-    scorer = Scorer(problem.features, (program,), (1.0,))
-    scores = PackedScorer(scorer).raw(problem.table)
+    function = DecisionFunction(problem.features, (program,), (1.0,))
+    scores = PackedFunction(function).raw(problem.table)
     assert np.isfinite(scores).all()
-    np.testing.assert_array_equal(scores, reference.score(scorer, X))
+    np.testing.assert_array_equal(scores, reference.score(function, X))
 
 
 def test_division_by_zero_leaves_the_register():
@@ -109,7 +109,7 @@ def test_division_by_zero_leaves_the_register():
     program = Program.of(
         [Instruction(Op.ADD, 0, N_REGISTERS), Instruction(Op.DIV, 0, N_REGISTERS + 1)]
     )
-    assert PackedScorer(Scorer(problem.features, (program,), (1.0,))).raw(
+    assert PackedFunction(DecisionFunction(problem.features, (program,), (1.0,))).raw(
         problem.table
     ).tolist() == [3, 1.5]
 
@@ -117,9 +117,9 @@ def test_division_by_zero_leaves_the_register():
 def test_equation_9():
     X = np.array([[-800], [-3], [0], [1e-12], [np.log(3)], [800]])
     problem, program = problem_of(X), Program.of([Instruction(Op.ADD, 0, N_REGISTERS)])
-    squashed = PackedScorer(Scorer(problem.features, (program,), (1.0,), vote=True)).raw(
-        problem.table
-    )
+    squashed = PackedFunction(
+        DecisionFunction(problem.features, (program,), (1.0,), vote=True)
+    ).raw(problem.table)
     assert squashed[4] == pytest.approx(0.5)  # 2 / (1 + 1/3) - 1
     np.testing.assert_allclose(squashed, np.tanh(X[:, 0] / 2), rtol=1e-14)
 
@@ -238,8 +238,8 @@ def test_the_bred_gate_is_the_best_one(seed):
     rows = WorkingSet(problem, np.arange(128), np.ones(128))
     h, g = rng.random(128), rng.normal(size=128)
     g -= h * g.sum() / h.sum()
-    breeder = Breeder(rows, Vocabulary(ops, problem, 0, rng), ops)
-    ((child, gain),) = breeder.extend([ROOT], [False], np.arange(128), g, h, 0.0, 1).items()
+    extender = TermExtender(rows, PrimitiveSet(ops, problem, 0, rng), ops)
+    ((child, gain),) = extender.extend([ROOT], [False], np.arange(128), g, h, 0.0, 1).items()
 
     def gain_of(f):
         return (g @ f) ** 2 / (h @ f - (h @ f) ** 2 / h.sum())

@@ -26,9 +26,9 @@ def test_contributions_add_up_to_the_score(name):
         total = sum(bar.get_width() for bar in ax.patches)
         assert total == pytest.approx(np.max(model.decision_function(X)[row]))
         if getattr(model, "calibrate", False):  # the last bar is the remainder, so check the others
-            scorer = model._predictor.scorers[np.argmax(model.decision_function(X)[row])]
+            function = model._predictor.functions[np.argmax(model.decision_function(X)[row])]
             assert total - ax.patches[-1].get_width() == pytest.approx(
-                scorer.raw(model._read(X))[row], abs=1e-9
+                function.raw(model._read(X))[row], abs=1e-9
             )
 
 

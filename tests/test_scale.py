@@ -41,7 +41,7 @@ def test_a_read_only_memory_map_is_never_copied(kind, mapped):
 def test_a_memory_map_gives_the_same_model_as_an_array(mapped):
     X, y = mapped
     models = [quick(DSSGPClassifier, n_runs=1).fit(own, y) for own in (X, np.array(X))]
-    assert models[0]._fitted.model == models[1]._fitted.model
+    assert models[0]._state.model == models[1]._state.model
 
 
 @every_kind
@@ -92,7 +92,7 @@ class TestDask:
         X, y = mixed(500, 3)
         with parallel_config(backend="dask"):
             remote = quick(kind, n_jobs=-1, verbose=1).fit(X, y)
-        assert remote._fitted.model == quick(kind).fit(X, y)._fitted.model
+        assert remote._state.model == quick(kind).fit(X, y)._state.model
 
     def test_each_worker_gets_runs_and_one_copy_of_the_data(self, client, tmp_path):
         model = CascadeGPClassifier(
@@ -112,6 +112,6 @@ class TestDask:
             ).fit(X, y)
         assert (tmp_path / "killed").exists()
         assert (
-            remote._fitted.model
-            == DSSGPClassifier(max_blocks=150, random_state=0).fit(X, y)._fitted.model
+            remote._state.model
+            == DSSGPClassifier(max_blocks=150, random_state=0).fit(X, y)._state.model
         )

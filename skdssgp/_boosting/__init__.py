@@ -1,1 +1,1 @@
-"""A score as a weighted sum of short programs, each fitted to what the others get wrong."""
+"""The boosted trainer: a weighted sum of short programs, grown by stepwise Newton boosting."""

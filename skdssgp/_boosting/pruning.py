@@ -1,40 +1,79 @@
-"""From the mean of some sums to one within the budget, and on to ever smaller ones."""
+"""Backward elimination: from the mean of some sums to ever smaller ones within the budget."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
-from scipy.special import expit
 
-from .._parallel.stopping import Control
-from .._preprocessing.problem import Problem
-from .stepwise import Regression
-from .terms import Terms, WorkingSet
+from .._parallel.progress import JobResult
+from .._parallel.stopping import StopToken
+from .._preprocessing.problem import OutputSpec, TrainingSet
+from .._utils.memory import rows_in_budget
+from .params import BoostingParams
+from .stepwise import StepwiseGLM
+from .terms import WeightedSum
+from .working_set import WorkingSet
 
-_SIZE = 2**15
-# The mean's probabilities have no noise, so fitting them needs next to no penalty.
-_RIDGE, _PRICE = 0.0005, 0.01
-_STEP = 0.8
+# Nested sums from the largest to the intercept alone, each with its loss.
+PruningPath = list[tuple[WeightedSum, float]]
 
 
-def prune(
-    problem: Problem, sums: Sequence[Terms], budget: int, seed: int, control: Control
-) -> list[tuple[Terms, float]]:
-    """Nested sums from the largest to the bias alone, each with its loss.
+def pruning_path(
+    output: OutputSpec,
+    params: BoostingParams,
+    sums: Sequence[WeightedSum],
+    seed: int,
+    data: TrainingSet,
+    stop: StopToken,
+) -> JobResult[PruningPath]:
+    """Return the pruning path of the mean of ``sums``.
 
-    They are fitted to the mean's probabilities. Fitting the labels would undo the averaging.
+    Its sums are fitted to the mean's predictions. Fitting the labels would undo the averaging.
+    Out of time, it takes fewer rows and longer steps.
     """
-    mean = Terms.mean(sums)
-    n_rows = min(_SIZE // 8 if control.expired else _SIZE, 2**23 // (len(mean.programs) + 1))
-    rows = WorkingSet.hardest(problem, mean, n_rows, np.random.default_rng(seed))
-    rows.targets = expit(np.nan_to_num(rows.scores(mean)))
-    regression, size = Regression(rows, mean, _RIDGE), mean.n_instructions
-    path: list[tuple[Terms, float]] = []
+    mean, pruning, budget = WeightedSum.mean(sums), params.pruning, params.budget()
+    n_rows = pruning.n_rows // 8 if stop.expired else pruning.n_rows
+    n_rows = min(n_rows, rows_in_budget(len(mean.programs) + 1, 1 / 2))
+    rng = np.random.default_rng(seed)
+    rows = WorkingSet.by_difficulty(data.problem(output), params.loss, mean, n_rows, rng)
+    rows.y = params.loss.inverse_link(np.nan_to_num(rows.scores(mean)))
+    glm, size = StepwiseGLM(rows, mean, pruning.penalty), mean.n_instructions
+    path: PruningPath = []
     while True:
-        step = _STEP / 2 if control.expired else _STEP
+        step = pruning.step / 2 if stop.expired else pruning.step
         size = int(size * step) if path else max(int(size * step**2), budget)
-        regression.select([], 0, 0.0 if path else _PRICE, size)
-        terms = regression.terms
+        glm.select([], 0, size)
+        terms = glm.terms
         if (size := terms.n_instructions) <= budget:
-            path.append((terms, regression.loss))
+            path.append((terms, glm.loss))
             if not size:
-                return path
+                return JobResult(path)
+            glm.penalty = replace(pruning.penalty, min_gain=0.0)
+
+
+def _joint_path(paths: Sequence[PruningPath]) -> list[tuple[int, ...]]:
+    """Order the outputs' pruning steps by loss added per instruction removed.
+
+    Returns the position on each path after each step, starting from the largest sums.
+    """
+    steps = []
+    for k, path in enumerate(paths):
+        pairs = pairwise(path)
+        costs = [(b[1] - a[1]) / (a[0].n_instructions - b[0].n_instructions) for a, b in pairs]
+        steps += [(cost, k) for cost in np.maximum.accumulate(costs).tolist()]
+    positions = [(0,) * len(paths)]
+    for _, k in sorted(steps):
+        positions.append(tuple(at + (j == k) for j, at in enumerate(positions[-1])))
+    return positions
+
+
+def nested_sums(paths: Sequence[PruningPath], params: BoostingParams) -> list[list[WeightedSum]]:
+    """Return each stage's sum for each output, from the smallest to the largest within budget."""
+    stages, limit = list[list[WeightedSum]](), float(params.budget(len(paths)))
+    for positions in _joint_path(paths):
+        sums = [path[at][0] for path, at in zip(paths, positions, strict=True)]
+        if (size := sum(terms.n_instructions for terms in sums)) <= limit:
+            stages.insert(0, sums)
+            limit = params.pruning.stage_ratio * size
+    return stages

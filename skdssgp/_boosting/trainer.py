@@ -1,113 +1,87 @@
-"""Boosting every class, and sharing one budget of instructions among them."""
+"""Fitting a boosted model: grow sums for every output, prune their means, and share the budget."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from itertools import pairwise
 from typing import Any
 
-import numpy as np
-
-from .._dss.run import Run
-from .._history.records import Entry
-from .._model.model import Lineage, Scorer
+from .._history.records import RunRecord, collect_records
+from .._model.model import DecisionFunction
 from .._model.program import Program
-from .._parallel.pool import Pool
-from .._parallel.stopping import Control
-from .._preprocessing.problem import Head, TrainingSet
+from .._model.state import BoostingState, WarmStartState
+from .._parallel.pool import Job
+from .._preprocessing.problem import OutputSpec
+from .._training.context import FitContext
 from .._utils.decimals import significant
-from .growth import Recipe, boost
-from .pruning import prune
-from .terms import Terms
-
-Path = list[tuple[Terms, float]]
-
-
-def _boost(
-    head: Head,
-    recipe: Recipe,
-    start: tuple[Program, ...],
-    seed: int,
-    data: TrainingSet,
-    control: Control,
-) -> tuple[list[Terms], Run]:
-    return boost(data.problem(head), data.validation_problem(head), recipe, start, seed, control)
+from .growth import grow_sums
+from .params import BoostingParams
+from .pruning import PruningPath, nested_sums, pruning_path
+from .stages import WEIGHT_DIGITS, build_stages
+from .terms import WeightedSum
 
 
-def _prune(
-    head: Head, sums: list[Terms], budget: int, seed: int, data: TrainingSet, control: Control
-) -> Path:
-    return prune(data.problem(head), sums, budget, seed, control)
+def _grow_and_prune(
+    context: FitContext, params: BoostingParams
+) -> tuple[list[PruningPath], list[RunRecord]]:
+    """Return each output's pruning path, and the records of all runs."""
+    pool, outputs = context.pool, context.outputs
+    starts = {start.class_index: start.programs for start in context.warm_starts}
 
-
-def grow_paths(
-    pool: Pool,
-    heads: Sequence[Head],
-    recipe: Recipe,
-    n_runs: int,
-    earlier: Sequence[Lineage],
-    rng: np.random.Generator,
-) -> tuple[list[Path], list[Entry]]:
-    starts = {lineage.target: lineage.programs for lineage in earlier}
-
-    def seeded(job: Callable[..., Any], *arguments: Any) -> Any:
-        return partial(job, *arguments, int(rng.integers(2**32)))
+    def job(function: Callable[..., Any], output: OutputSpec, argument: Any) -> Job:
+        return partial(function, output, params, argument, int(context.rng.integers(2**32)))
 
     rounds = [
-        [seeded(_boost, head, recipe, starts.get(head.target, ())) for head in heads]
-        for _ in range(n_runs)
+        [job(grow_sums, output, starts.get(output.class_index, ())) for output in outputs]
+        for _ in range(params.n_runs)
     ]
-    results = [
-        [r for r in own if r] for own in zip(*pool.map(rounds, time_share=0.85), strict=True)
+    by_round = pool.map(rounds, time_share=1 - params.pruning.time_share)
+    jobs, records = [], []
+    for output, results in zip(outputs, zip(*by_round, strict=True), strict=True):
+        finished = [result for result in results if result]
+        jobs.append(job(pruning_path, output, [terms for sums, _ in finished for terms in sums]))
+        records += [RunRecord(output.class_index, 0, True, run) for _, run in finished]
+    return [result.value for result in pool.map([jobs])[0]], records
+
+
+def _function(
+    output: OutputSpec, order: tuple[Program, ...], terms: WeightedSum
+) -> DecisionFunction:
+    """Return a sum as a decision function, with its programs in ``order`` and rounded weights.
+
+    No weight is zero, which would drop its program and shift the others.
+    """
+    by_program = dict(zip(terms.programs, terms.weights[1:], strict=True))
+    programs = order[: len(by_program)]
+    intercept, *weights = (
+        significant(weight or 1e-30, WEIGHT_DIGITS)
+        for weight in (terms.weights[0], *(by_program[program] for program in programs))
+    )
+    return DecisionFunction(output.model_features, programs, tuple(weights), intercept)
+
+
+def train_boosted(context: FitContext, params: BoostingParams) -> BoostingState:
+    """Fit one-vs-rest sums of programs, whose terms are in the order that the stages add them."""
+    paths, records = _grow_and_prune(context, params)
+    nested, outputs = nested_sums(paths, params), context.outputs
+    orders = [
+        tuple(dict.fromkeys(program for terms in sums for program in terms.programs))
+        for sums in zip(*nested, strict=True)
     ]
-    jobs, entries = [], []
-    for head, own in zip(heads, results, strict=True):
-        jobs.append(
-            seeded(_prune, head, [terms for sums, _ in own for terms in sums], recipe.budget)
-        )
-        entries += [Entry(head.target, 0, True, run) for _, run in own]
-    return pool.map([jobs])[0], entries
-
-
-def _descent(paths: Sequence[Path]) -> list[tuple[int, ...]]:
-    """A place on each path, from the largest model down; each move costs least for its saving."""
-    moves = []
-    for k, path in enumerate(paths):
-        steps = pairwise(path)
-        costs = [(b[1] - a[1]) / (a[0].n_instructions - b[0].n_instructions) for a, b in steps]
-        moves += [(cost, k) for cost in np.maximum.accumulate(costs).tolist()]
-    places = [(0,) * len(paths)]
-    for _, k in sorted(moves):
-        places.append(tuple(place + (j == k) for j, place in enumerate(places[-1])))
-    return places
-
-
-def share_budget(
-    heads: Sequence[Head], paths: Sequence[Path], budget: int
-) -> tuple[list[Scorer], list[list[tuple[float, ...]]]]:
-    """The largest scorers that fit, and the weights of each stage from the smallest to those.
-
-    Programs are in the order that stages take them up.
-    """
-    stages, limit = list[list[Terms]](), float(budget)
-    for places in _descent(paths):
-        sums = [path[place][0] for path, place in zip(paths, places, strict=True)]
-        if (size := sum(terms.n_instructions for terms in sums)) <= limit:
-            stages.insert(0, sums)
-            limit = 0.87 * size
-    scorers, weights = [], []
-    for k, head in enumerate(heads):
-        order = tuple(dict.fromkeys(program for sums in stages for program in sums[k].programs))
-        own = [_in_order(sums[k], order) for sums in stages]
-        scorers.append(Scorer(head.final, order, own[-1][1:], bias=own[-1][0]))
-        weights.append(own)
-    return scorers, [list(stage) for stage in zip(*weights, strict=True)]
-
-
-def _in_order(terms: Terms, order: tuple[Program, ...]) -> tuple[float, ...]:
-    """Five digits are more than the data can tell, and keep the printed model short.
-
-    No weight is zero, which would drop its program and shift the places of the others.
-    """
-    weights = dict(zip(terms.programs, terms.weights[1:], strict=True))
-    own = terms.weights[0], *(weights[program] for program in order[: len(weights)])
-    return tuple(significant(weight or 1e-30, 5) for weight in own)
+    functions = [list(map(_function, outputs, orders, sums)) for sums in nested]
+    model = context.model([function.pruned() for function in functions[-1]])
+    weights = [
+        tuple((f.intercept, *f.weights) for f in context.model(own).functions) for own in functions
+    ]
+    stages = build_stages(model, weights, context.data)
+    warm_starts = tuple(
+        WarmStartState(output.class_index, output.model_features, order)
+        for output, order in zip(outputs, orders, strict=True)
+    )
+    return BoostingState(
+        stages[-1].apply_to(model),
+        context.classes,
+        context.n_fits,
+        collect_records(records),
+        stages[-1].importances,
+        warm_starts,
+        tuple(stages),
+    )

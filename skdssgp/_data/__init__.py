@@ -1,15 +1,14 @@
-"""From whatever holds the user's data to numbers that the kernels can read."""
+"""Reading the user's table, labels and weights into numbers that the kernels can take."""
 
 from .reading import check_columns, declared_categorical, read_table, read_training_table
 from .sources import Source, open_source
-from .table import Table, Window, chunks
+from .table import Table, Window
 
 __all__ = [
     "Source",
     "Table",
     "Window",
     "check_columns",
-    "chunks",
     "declared_categorical",
     "open_source",
     "read_table",

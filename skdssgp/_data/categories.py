@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._model.features import Column
+from .._utils.typing import Floats
 from .cells import Cells, Text, spelling
 from .table import category_codes
 
@@ -20,14 +21,14 @@ _LOOKS_NUMERIC = re.compile(r"\s*[-+(]?[$€£]?\s?[.,]?\d[\d.,' ]*([eE][-+]?\d+
 
 
 def _frequent(values: NDArray[Any], counts: NDArray[np.intp]) -> tuple[Any, ...]:
-    """The sorted values worth remembering. Among many, one that is seen once teaches nothing."""
+    """Return the sorted values to keep as categories. Among many, those seen once are dropped."""
     order = np.argsort(-counts, kind="stable")[:MAX_CATEGORIES]
     least = 1 if np.count_nonzero(counts) <= _FEW_CATEGORIES else 2
     return tuple(values[np.sort(order[counts[order] >= least])].tolist())
 
 
 def learn_column(name: str, cells: Cells, declared: bool) -> Column:
-    """``declared``: the user has said that the column is categorical."""
+    """Return the description of a column; ``declared`` if the user listed it as categorical."""
     if not isinstance(cells, Text):
         if not declared:
             return Column(name)
@@ -43,7 +44,7 @@ def learn_column(name: str, cells: Cells, declared: bool) -> Column:
     categories = _frequent(np.array(cells.values, object)[order], counts[order])
     if not declared and not _warn_if_numbers(name, cells.values, counts):
         remedy = "Clean the column, or list it in categorical_features if that is right."
-        warn_if_near_twins(f"Column {name!r} has categories", categories, remedy)
+        warn_if_near_duplicates(f"Column {name!r} has categories", categories, remedy)
     return Column(name, categories)
 
 
@@ -61,16 +62,16 @@ def _warn_if_numbers(name: str, values: list[str], counts: NDArray[np.intp]) -> 
     return True
 
 
-def _plain(text: str) -> str:
+def _normalised(text: str) -> str:
     return unicodedata.normalize("NFKC", text).strip().rstrip(".").casefold()
 
 
-def warn_if_near_twins(subject: str, texts: Sequence[str], remedy: str) -> None:
-    spellings = Counter(map(_plain, texts))
-    if twins := [text for text in texts if spellings[_plain(text)] > 1]:
+def warn_if_near_duplicates(subject: str, texts: Sequence[str], remedy: str) -> None:
+    spellings = Counter(map(_normalised, texts))
+    if duplicates := [text for text in texts if spellings[_normalised(text)] > 1]:
         warnings.warn(
             f"{subject} that differ only in case, spaces, a full stop or Unicode form, such as "
-            f"{sorted(twins, key=_plain)[:2]!a:.80}. They are kept apart. {remedy}",
+            f"{sorted(duplicates, key=_normalised)[:2]!a:.80}. They are kept apart. {remedy}",
             stacklevel=2,
         )
 
@@ -82,8 +83,8 @@ def _number(text: str) -> float | None:
         return None
 
 
-def encode(column: Column, cells: Cells) -> NDArray[np.float64]:
-    """The cells as the numbers that features read."""
+def encode(column: Column, cells: Cells) -> Floats:
+    """Return the cells as numbers, or as category codes, according to a fitted column."""
     categories: Any = column.categories
     if column.is_text:
         if isinstance(cells, Text):
@@ -106,16 +107,16 @@ def encode(column: Column, cells: Cells) -> NDArray[np.float64]:
     return cells if categories is None else category_codes(cells, np.array(categories, float))
 
 
-def _text_codes(name: str, categories: tuple[str, ...], cells: Text) -> NDArray[np.float64]:
+def _text_codes(name: str, categories: tuple[str, ...], cells: Text) -> Floats:
     places = {text: code for code, text in enumerate(categories)}
     codes = [places.get(text, -1) for text in cells.values]
     if -1 in codes:
-        known = {_plain(text): text for text in categories}
-        near = (t for t in cells.values if t not in places and _plain(t) in known)
+        known = {_normalised(text): text for text in categories}
+        near = (t for t in cells.values if t not in places and _normalised(t) in known)
         if (text := next(near, None)) is not None:
             warnings.warn(
                 f"Column {name!r} has {text!r:.80}, which counts as an unseen category although "
-                f"the model knows {known[_plain(text)]!r:.80}. Clean it as the training data was.",
+                f"the model knows {known[_normalised(text)]!r:.80}. Clean it as in training.",
                 stacklevel=2,
             )
     return np.array([*codes, np.nan])[cells.codes]

@@ -9,21 +9,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._utils.typing import Floats
+
 _DATES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
 _NUMBERS = (numbers.Real, np.bool_, Decimal)
 
 
 class Text(NamedTuple):
-    """Cell ``i`` is ``values[codes[i]]``, or missing where the code is -1."""
+    """A dictionary-encoded column: cell ``i`` is ``values[codes[i]]``, or missing for code -1."""
 
     codes: NDArray[np.intp]
     values: list[str]
 
 
-Cells = NDArray[np.float64] | Text
+Cells = Floats | Text
 
 
 def is_missing(value: Any) -> bool:
+    """Return whether a cell is None, NaN, ``pd.NA`` or ``pd.NaT``."""
     if isinstance(value, float | np.floating):
         return bool(value != value)
     return value is None or type(value).__name__ in ("NAType", "NaTType")
@@ -37,7 +40,7 @@ def refuse_dates(name: str) -> ValueError:
 
 
 def spelling(value: Any) -> str:
-    """A cell as text. A whole number is spelt alike as an integer and as a float."""
+    """Return a cell as text. A whole number is spelt alike as an integer and as a float."""
     if isinstance(value, bytes):
         return value.decode()
     if isinstance(value, float | np.floating) and float(value).is_integer():
@@ -46,7 +49,7 @@ def spelling(value: Any) -> str:
 
 
 def from_distinct(name: str, codes: NDArray[np.intp], values: Sequence[Any], label: bool) -> Cells:
-    """``label``: the column is declared categorical, so that any object may stand for itself."""
+    """Return the cells ``values[codes]``. With ``label``, any object may be a category."""
     present = [value for value in values if not is_missing(value)]
     is_text = any(isinstance(value, str | bytes) for value in present)
     for value in present:
@@ -68,6 +71,7 @@ def from_distinct(name: str, codes: NDArray[np.intp], values: Sequence[Any], lab
 
 
 def from_objects(name: str, objects: list[Any], label: bool = False) -> Cells:
+    """Return the cells of a list of Python objects."""
     if set(map(type, objects)) <= {float, int, bool}:
         return np.array(objects, np.float64)
     try:

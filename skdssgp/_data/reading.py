@@ -6,16 +6,16 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._model.features import Column
+from .._utils.typing import Indices
 from .categories import encode, learn_column
 from .sources import Source
 from .table import Table
 
 
 def declared_categorical(source: Source, categorical_features: Any) -> set[int]:
-    """The columns named by the parameter, and those with a categorical type."""
+    """Return the columns in ``categorical_features``, and those of categorical dtype."""
     width = len(source.names)
     declared = {k for k in range(width) if source.has_category_type(k)}
     if categorical_features is None:
@@ -41,9 +41,9 @@ def declared_categorical(source: Source, categorical_features: Any) -> set[int]:
 
 
 def read_training_table(
-    source: Source, categorical_features: Any, rows: NDArray[np.int64] | None = None
+    source: Source, categorical_features: Any, rows: Indices | None = None
 ) -> Table:
-    """Only the given ``rows`` have any say in what the columns are."""
+    """Return the table for a fit, with its columns learnt from the given ``rows`` alone."""
     declared = declared_categorical(source, categorical_features)
     if source.is_numeric_matrix:
         columns = [Column(name, boolean=source.is_boolean(0)) for name in source.names]
@@ -65,7 +65,7 @@ def read_training_table(
 
 
 def check_columns(source: Source, names: Sequence[str], named: bool, estimator: str) -> None:
-    """The messages begin as scikit-learn's do, since other tools look for those words."""
+    """Raise if the columns are not those of the fit, in the words of scikit-learn's errors."""
     if named and source.named and source.names != tuple(names):
         message = "The feature names should match those that were passed during fit.\n"
         unseen, absent = set(source.names) - set(names), set(names) - set(source.names)
@@ -94,7 +94,7 @@ def check_columns(source: Source, names: Sequence[str], named: bool, estimator: 
 
 
 def read_table(source: Source, columns: tuple[Column, ...], used: Sequence[int]) -> Table:
-    """A table on which only the ``used`` columns may be read."""
+    """Return a table for a fitted model, on which only the ``used`` columns may be read."""
     categorical = {k: own for k in used if (own := columns[k].categories) is not None}
     if source.is_numeric_matrix and not any(columns[k].is_text for k in categorical):
         uncoded = {k: np.array(own, float) for k, own in categorical.items()}

@@ -7,23 +7,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data import Source
+from .._utils.memory import rows_in_budget
+from .._utils.typing import ClassIndices, Floats
 
 MAX_ROWS = 50_000
-MAX_CELLS = 2**21
 
 
 @dataclass(frozen=True, eq=False)
 class Reservoir:
-    """Each row draws a key, and the lowest keys stay: of all rows, and of each class.
+    """A reservoir sample with extra room for rare classes.
 
+    Each row draws a random key, and the lowest keys stay: of all rows, and of each class.
     ``totals`` is the weight of each class in the whole stream.
     """
 
     cells: NDArray[Any]
-    labels: NDArray[np.unsignedinteger]
-    weights: NDArray[np.float64]
-    keys: NDArray[np.float64]
-    totals: NDArray[np.float64]
+    labels: ClassIndices
+    weights: Floats
+    keys: Floats
+    totals: Floats
 
     @classmethod
     def empty(cls, n_columns: int, n_classes: int) -> "Reservoir":
@@ -35,10 +37,11 @@ class Reservoir:
     def after(
         self,
         source: Source,
-        labels: NDArray[np.unsignedinteger],
+        labels: ClassIndices,
         weights: NDArray[np.floating],
         rng: np.random.Generator,
     ) -> "Reservoir":
+        """Return the sample once one more chunk has been seen."""
         rows = np.flatnonzero(weights)
         totals = self.totals + np.bincount(labels, weights, len(self.totals))
         keys = np.append(self.keys, rng.random(len(rows)))
@@ -46,7 +49,7 @@ class Reservoir:
             np.append(self.labels, labels[rows]),
             np.append(self.weights, weights[rows]),
         )
-        size = min(MAX_ROWS, max(MAX_CELLS // self.cells.shape[1], 200))
+        size = min(MAX_ROWS, max(rows_in_budget(self.cells.shape[1], 1 / 8), 200))
         order = keys.argsort()
         by_class = (
             order[labels[order] == c][: max(size // (5 * len(totals)), 1)]
@@ -59,7 +62,7 @@ class Reservoir:
         )
         return Reservoir(cells, labels[kept], weights[kept], keys[kept], totals)
 
-    def representative_weights(self) -> NDArray[np.float64]:
-        """Weights that give each class its share of the whole stream."""
+    def representative_weights(self) -> Floats:
+        """Return weights that give each class its share of the whole stream."""
         held = np.bincount(self.labels, self.weights, len(self.totals))
         return self.weights * self.totals[self.labels] / held[self.labels]

@@ -1,4 +1,4 @@
-"""One face for arrays, lists, sparse matrices and data frames."""
+"""One interface to arrays, lists, sparse matrices and data frames."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from .._utils.typing import Indices
 from .cells import Cells, Text, from_distinct, from_objects, is_missing, refuse_dates
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """``data`` is a two-dimensional array, a CSR matrix or a narwhals frame."""
+    """The user's table as it was given: a 2D array, a CSR matrix or a narwhals frame."""
 
     data: Any
     names: tuple[str, ...]
@@ -30,11 +31,13 @@ class Source:
         return not isinstance(self.data, nw.DataFrame) and self.data.dtype.kind in "biuf"
 
     def has_category_type(self, column: int) -> bool:
+        """Return whether a column has a categorical dtype."""
         if not isinstance(self.data, nw.DataFrame):
             return False
         return self._series(column).dtype in (nw.Categorical, nw.Enum)
 
     def is_boolean(self, column: int) -> bool:
+        """Return whether a column holds booleans."""
         if self.is_numeric_matrix:
             return bool(self.data.dtype == bool)
         if not isinstance(self.data, nw.DataFrame):
@@ -45,7 +48,8 @@ class Source:
             cells = series.to_numpy()
         return isinstance(next(filterfalse(is_missing, cells), None), bool | np.bool_)
 
-    def cells(self, column: int, rows: NDArray[np.int64] | None = None) -> Cells:
+    def cells(self, column: int, rows: Indices | None = None) -> Cells:
+        """Return the given rows of a column, or all of them."""
         name = self.names[column]
         if isinstance(self.data, nw.DataFrame):
             series = self._series(column)
@@ -57,8 +61,8 @@ class Source:
             return np.asarray(self.data[which, column], np.float64)
         return from_objects(name, self.data[which, column].tolist())
 
-    def objects(self, rows: NDArray[np.int64]) -> NDArray[Any]:
-        """A copy of some rows: floats if all are numbers, else floats, text and None."""
+    def objects(self, rows: Indices) -> NDArray[Any]:
+        """Return a copy of some rows: floats if all are numbers, else floats, text and None."""
         if self.is_numeric_matrix:
             part = self.data[rows]
             return np.asarray(part.toarray() if sparse.issparse(part) else part, np.float64)
@@ -69,7 +73,7 @@ class Source:
 
     @cached_property
     def _labels(self) -> list[Any]:
-        """A frame lists its columns anew each time it is asked."""
+        """The frame's column labels, cached because a frame lists them anew each time."""
         return self.data.columns
 
     def _series(self, column: int) -> Any:
@@ -101,6 +105,7 @@ def _as_array(X: Any) -> NDArray[Any]:
 
 
 def open_source(X: Any) -> Source:
+    """Check the shape and type of ``X``, and return it as a `Source`."""
     data: Any = X if isinstance(X, np.ndarray) else nw.from_native(X, pass_through=True)
     if isinstance(data, nw.LazyFrame):
         raise TypeError("X is a lazy frame. Collect it first, or feed its chunks to partial_fit.")

@@ -1,34 +1,28 @@
 """A view of a matrix that hands over a few rows at a time, and never copies it whole."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
 from .._model.features import Column
-
-Indices = NDArray[np.int64]
+from .._utils.memory import chunks
+from .._utils.typing import Floats, Indices
 
 
 class Window(NamedTuple):
-    """The wanted cells are ``cells[np.ix_(rows, columns)]``, of a contiguous float array."""
+    """A selection of cells: ``cells[np.ix_(rows, columns)]``, of a contiguous float array."""
 
     cells: NDArray[Any]
     rows: Indices
     columns: Indices
 
 
-def chunks(n_rows: int, n_columns: int) -> Iterator[slice]:
-    """Successive runs of rows, short enough to be converted at once and for Ctrl-C to be seen."""
-    size = min(max(2**21 // max(n_columns, 1), 1024), 2**15)
-    return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
-
-
-def category_codes(values: NDArray[Any], categories: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The place of each number among the sorted categories, -1 if it has none, NaN for NaN."""
+def category_codes(values: NDArray[Any], categories: Floats) -> Floats:
+    """Return each number's index among the sorted categories: -1 if unseen, NaN for NaN."""
     places = categories.searchsorted(values)
     known = np.append(categories, np.nan)[places] == values
     return np.where(known, places, np.where(np.isnan(values), np.nan, -1))
@@ -36,11 +30,10 @@ def category_codes(values: NDArray[Any], categories: NDArray[np.float64]) -> NDA
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Column ``c`` is ``matrix[rows, places[c]]``; None stands for all, in order.
+    """A numeric view of the user's table: column ``c`` is ``matrix[rows, places[c]]``.
 
-    The matrix holds the codes of categories, except in the ``uncoded`` columns, which hold the
-    categories themselves. In a column with a stride, a code is moved by that much for each of
-    the row's ``folds``, so that each fold can look up its own values.
+    None stands for all rows or columns, in order. The matrix holds the codes of categories, except
+    in the ``uncoded`` columns, which hold the categories themselves.
     """
 
     matrix: Any
@@ -48,30 +41,28 @@ class Table:
     named: bool
     rows: Indices | None = None
     places: Indices | None = None
-    uncoded: Mapping[int, NDArray[np.float64]] = field(default_factory=dict)
-    strides: Mapping[int, int] = field(default_factory=dict)
-    folds: NDArray[np.uint8] | None = None
+    uncoded: Mapping[int, Floats] = field(default_factory=dict)
 
     @property
     def n_rows(self) -> int:
         return int(self.matrix.shape[0]) if self.rows is None else len(self.rows)
 
     def original(self, rows: Indices) -> Indices:
-        """Where these rows are in the user's data."""
+        """Return the positions of these rows in the user's data."""
         return rows if self.rows is None else self.rows[rows]
 
-    def take(self, rows: Indices) -> "Table":
-        folds = None if self.folds is None else self.folds[rows]
-        return replace(self, rows=self.original(rows), folds=folds)
+    def take(self, rows: Indices) -> Self:
+        """Return a view of some rows."""
+        return replace(self, rows=self.original(rows))
 
     def window(self, rows: Indices, columns: Indices) -> Window:
-        matrix = self.matrix
-        if self.uncoded or self.strides or not _is_readable(matrix):
+        """Return some cells for the kernels, without a copy where they can read the matrix."""
+        if not self._is_readable_in_place():
             return Window(self.cells(rows, columns), np.arange(len(rows)), np.arange(len(columns)))
-        return Window(matrix, self.original(rows), self._places(columns))
+        return Window(self.matrix, self.original(rows), self._places(columns))
 
-    def cells(self, rows: Indices, columns: Indices) -> NDArray[np.float64]:
-        """A copy of some cells."""
+    def cells(self, rows: Indices, columns: Indices) -> Floats:
+        """Return a float64 copy of some cells, with categories as codes."""
         own, places = self.original(rows), self._places(columns)
         if sparse.issparse(self.matrix):
             cells = self.matrix[own][:, places].toarray()
@@ -83,12 +74,10 @@ class Table:
         for k, column in enumerate(columns.tolist()):
             if column in self.uncoded:
                 cells[:, k] = category_codes(cells[:, k], self.uncoded[column])
-            if column in self.strides and self.folds is not None:
-                cells[:, k] += (cells[:, k] >= 0) * self.folds[rows] * float(self.strides[column])
         return cells
 
-    def extent(self) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.bool_]]:
-        """The least and the greatest value in each column of the matrix, and if any is missing."""
+    def extent(self) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+        """Return each column's minimum and maximum, and whether it has a missing value."""
         width = self.matrix.shape[1]
         low, high, missing = np.full(width, np.nan), np.full(width, np.nan), np.zeros(width, bool)
         if sparse.issparse(self.matrix):
@@ -115,12 +104,13 @@ class Table:
     def _places(self, columns: Indices) -> Indices:
         return columns if self.places is None else self.places[columns]
 
-
-def _is_readable(matrix: Any) -> bool:
-    """Whether the kernels can read it where it is."""
-    return (
-        isinstance(matrix, np.ndarray)
-        and matrix.dtype in (np.float32, np.float64)
-        and matrix.flags.forc
-        and matrix.flags.aligned
-    )
+    def _is_readable_in_place(self) -> bool:
+        """Return whether the kernels can read the matrix without a copy."""
+        matrix = self.matrix
+        return (
+            not self.uncoded
+            and isinstance(matrix, np.ndarray)
+            and matrix.dtype in (np.float32, np.float64)
+            and matrix.flags.forc
+            and matrix.flags.aligned
+        )

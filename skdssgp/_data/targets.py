@@ -1,21 +1,23 @@
-"""Checking and coding the labels and the weights."""
+"""Checking and encoding the class labels."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.validation import check_array, column_or_1d
+from sklearn.utils.validation import column_or_1d
 
-from .._data import chunks
-from .categories import warn_if_near_twins
+from .._utils.memory import chunks
+from .._utils.typing import ClassIndices, Floats32, Indices
+from .categories import warn_if_near_duplicates
 from .cells import is_missing
+from .weights import class_totals, combine_weights, read_weights
 
 MAX_CLASSES = 1000
 
 
 def read_labels(y: Any, n_rows: int) -> NDArray[Any]:
+    """Return ``y`` as a one-dimensional array of ``n_rows`` labels."""
     if y is None:
         raise ValueError("This classifier requires y to be passed, but the target y is None.")
     if isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1:
@@ -31,7 +33,7 @@ def read_labels(y: Any, n_rows: int) -> NDArray[Any]:
 
 
 def find_classes(labels: NDArray[Any]) -> NDArray[Any]:
-    """The distinct labels, sorted."""
+    """Return the distinct labels, sorted, or raise if they cannot be classes."""
     if labels.dtype.kind not in "biufUOT" or labels.dtype.char == "g":
         raise ValueError(f"Unknown label type: {labels.dtype}. Turn y into text or integers.")
     if labels.dtype.kind in "OT":
@@ -44,7 +46,9 @@ def find_classes(labels: NDArray[Any]) -> NDArray[Any]:
         raise ValueError("y contains NaN or missing labels. Drop those rows, or label them.")
     if all(isinstance(label, str) for label in distinct):
         classes = np.array(sorted(map(str, distinct)), str if labels.dtype.kind == "U" else object)
-        warn_if_near_twins("y has labels", classes.tolist(), "Clean them if they are one class.")
+        warn_if_near_duplicates(
+            "y has labels", classes.tolist(), "Clean them if they are one class."
+        )
     elif all(
         isinstance(label, int | float | np.integer | np.floating | np.bool_) for label in distinct
     ):
@@ -65,8 +69,8 @@ def find_classes(labels: NDArray[Any]) -> NDArray[Any]:
 
 def encode_labels(
     labels: NDArray[Any], classes: NDArray[Any], found: NDArray[Any] | None = None
-) -> NDArray[np.unsignedinteger]:
-    """The place of each label among the classes, in the narrowest type.
+) -> ClassIndices:
+    """Return the index of each label among the classes, in the narrowest integer type.
 
     ``found`` is `find_classes` of these labels, if the caller has made that pass already.
     """
@@ -83,66 +87,31 @@ def encode_labels(
     return codes
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.floating] | None:
-    if sample_weight is None:
-        return None
-    if np.isscalar(sample_weight):
-        sample_weight = np.full(n_rows, sample_weight)
-    weights = check_array(
-        sample_weight, ensure_2d=False, dtype=[np.float64, np.float32], input_name="sample_weight"
-    )
-    if weights.shape != (n_rows,):
-        raise ValueError(f"sample_weight must have shape ({n_rows},); got {weights.shape}.")
-    if weights.min() < 0:
-        raise ValueError("sample_weight must not be negative.")
-    if not weights.any():
-        raise ValueError("sample_weight must have at least one weight that is not zero.")
-    return weights
+class Targets(NamedTuple):
+    """The labels and weights of the ``rows`` whose sample weight is not zero; None for all rows."""
+
+    classes: NDArray[Any]
+    y: ClassIndices
+    weights: Floats32 | None
+    rows: Indices | None
+
+    def require_every_class(self, subject: str) -> None:
+        """Raise if a class has no row. ``subject`` names the labels in the message."""
+        if absent := self.classes[class_totals(self.y, None, len(self.classes)) == 0].tolist():
+            raise ValueError(f"{subject} must have rows of every class, and has none of {absent}.")
 
 
-def class_totals(
-    codes: NDArray[np.unsignedinteger], weights: NDArray[np.floating] | None, n_classes: int
-) -> NDArray[np.float64]:
-    totals = np.zeros(n_classes)
-    for chunk in chunks(len(codes), 1):
-        totals += np.bincount(codes[chunk], None if weights is None else weights[chunk], n_classes)
-    return totals
-
-
-def _class_factors(class_weight: Any, classes: list[Any], totals: NDArray[np.float64]) -> Any:
-    if isinstance(class_weight, str) and class_weight == "balanced":
-        return 1 / np.where(totals > 0, totals, np.inf)
-    if not isinstance(class_weight, Mapping):
-        raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
-    # A fold of a cross-validation may lack a class, so a spare key alone is no error.
-    unknown = [label for label in class_weight if label not in classes]
-    if unknown and any(label not in class_weight for label in classes):
-        raise ValueError(f"class_weight has {unknown}, which are not among the classes {classes}.")
-    given = [class_weight.get(label, 1) for label in classes]
-    if not all(isinstance(w, int | float | np.number) and 0 <= w < math.inf for w in given):
-        raise ValueError(f"class_weight must hold finite numbers of at least 0; got {given}.")
-    if not np.dot(given, totals):
-        raise ValueError("class_weight must give some class a weight that is not zero.")
-    return np.array(given, float)
-
-
-def combine_weights(
-    codes: NDArray[np.unsignedinteger],
-    classes: NDArray[Any],
-    sample_weight: NDArray[np.floating] | None,
-    class_weight: Any,
-) -> NDArray[np.float32] | None:
-    """Each row's weight, at most 1; None if all are equal."""
-    if sample_weight is None and class_weight is None:
-        return None
-    weights = np.ones(len(codes), np.float32)
-    if sample_weight is not None:
-        np.divide(sample_weight, sample_weight.max(), out=weights, casting="unsafe")
-    # The floors keep a product of tiny weights from vanishing in float32.
-    np.maximum(weights, 1e-15, out=weights)
-    if class_weight is not None:
-        totals = class_totals(codes, weights, len(classes))
-        factors = _class_factors(class_weight, classes.tolist(), totals)
-        factors = np.where(factors > 0, np.maximum(factors / factors.max(), 1e-15), 0)
-        weights *= factors.astype(np.float32)[codes]
-    return None if weights.min() == weights.max() else weights
+def read_targets(
+    y: Any, sample_weight: Any, n_rows: int, class_weight: Any, classes: NDArray[Any] | None = None
+) -> Targets:
+    """Check and encode the labels and weights. Without ``classes``, those in ``y`` are used."""
+    labels, weights, rows = read_labels(y, n_rows), read_weights(sample_weight, n_rows), None
+    if weights is not None and not weights.all():
+        rows = np.flatnonzero(weights)
+        labels, weights = labels[rows], weights[rows]
+    found = find_classes(labels)
+    classes = found if classes is None else classes
+    if len(classes) < 2:
+        raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; two are needed.")
+    codes = encode_labels(labels, classes, found)
+    return Targets(classes, codes, combine_weights(codes, classes, weights, class_weight), rows)

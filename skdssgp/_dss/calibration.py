@@ -1,13 +1,13 @@
-"""Fitting the map from a raw output to an honest logit."""
+"""Calibration: fitting a monotone, piecewise linear map from a raw output to a logit."""
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
 from .._model.model import Calibration
-from .._prediction.predictor import Floats
 from .._preprocessing.problem import Sample
 from .._utils.decimals import shortest_between, significant
+from .._utils.typing import Floats
 from .selection import best_thresholds
 
 _QUANTILES = (0.005, 0.15, 0.5, 0.85, 0.995)
@@ -16,12 +16,13 @@ _N_BINS = 200
 
 
 def _quantiles(ascending: Floats, weights: Floats, levels: Floats | tuple[float, ...]) -> Floats:
+    """Return weighted quantiles of sorted values."""
     cumulative = weights.cumsum()
     return ascending[cumulative.searchsorted(np.multiply(levels, cumulative[-1]))]
 
 
 def _knots(raw: Floats, positive: Floats, negative: Floats, threshold: float) -> Floats:
-    """Quantiles of each class, so that a rare one is resolved too, and the threshold."""
+    """Return knots at the threshold and at quantiles of each class, to resolve a rare one too."""
     knots = [_quantiles(raw, weights, _QUANTILES) for weights in (positive, negative)]
     if np.isfinite(threshold):
         # Knots close on both sides let the map be steep there, and nowhere else.
@@ -35,14 +36,14 @@ def _knots(raw: Floats, positive: Floats, negative: Floats, threshold: float) ->
     return np.array(sorted({origin, *(kept or [origin + abs(origin) + 1])}))
 
 
-def fit_calibration(raw: Floats, sample: Sample, *, one_of_many: bool) -> Calibration:
-    """Maximum likelihood over increasing maps that cross zero at the threshold of least error.
+def fit_calibration(raw: Floats, sample: Sample, *, one_vs_rest: bool) -> Calibration:
+    """Return the maximum-likelihood increasing map that is zero at the threshold of least error.
 
-    A free fit moves that threshold, and gives up error for likelihood. For ``one_of_many``
-    classes the scores are log-probabilities, so that their softmax normalises them.
+    A free fit would move that threshold, and give up error for likelihood. With ``one_vs_rest`` the
+    scores are log-probabilities, so that their softmax normalises them.
     """
     order = raw.argsort()
-    raw, is_positive, weights = raw[order], sample.positive[order], sample.weights[order]
+    raw, is_positive, weights = raw[order], sample.y[order], sample.weights[order]
     positive, negative = weights * is_positive, weights * ~is_positive
 
     # Half a row of each class, spread over the other, keeps separable data from certainty.
@@ -69,7 +70,7 @@ def fit_calibration(raw: Floats, sample: Sample, *, one_of_many: bool) -> Calibr
     positive, negative = (np.add.reduceat(w, starts) / unit for w in (positive, negative))
 
     def design(x: Floats) -> Floats:
-        """A column for the rise of each segment; then one for the level, unless that is pinned."""
+        """Return a column for the rise of each segment, and one for the level if that is free."""
         ramps = (np.clip(x[:, None], knots[:-1], knots[1:]) - knots[:-1]) / np.diff(knots)
         if np.isfinite(threshold):
             return ramps - (knots[1:] <= threshold)
@@ -90,5 +91,5 @@ def fit_calibration(raw: Floats, sample: Sample, *, one_of_many: bool) -> Calibr
     logits = design(knots) @ fitted
     # Far out, log-probabilities would round to the same number.
     rising = log_expit(logits).round(4) + 1e-4 * np.arange(len(logits))
-    scores = (rising if one_of_many else logits).round(4) + 0.0
+    scores = (rising if one_vs_rest else logits).round(4) + 0.0
     return Calibration(tuple(knots.tolist()), tuple(scores.tolist()))

@@ -3,30 +3,31 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from .._evolution.evolver import Search
-from .._history.records import Entry
-from .._model.model import Lineage, Scorer
+from .._evolution.evolver import EvolutionParams
+from .._history.records import RunRecord
 from .._model.program import Program
+from .._model.state import ChainState
 from .._parallel.pool import Pool
-from .._parallel.stopping import Control
-from .._prediction.predictor import PackedScorer
-from .._preprocessing.problem import Head, TrainingSet
+from .._parallel.progress import JobResult
+from .._parallel.stopping import StopToken
+from .._preprocessing.problem import OutputSpec, TrainingSet
 from ..subsets import SubsetStrategy
-from .calibration import fit_calibration
-from .run import Run, evolve
+from .run import evolve
 from .selection import Criterion
-
-CALIBRATION_SIZE = 2**16
 
 
 @dataclass(frozen=True)
-class Plan:
-    """With ``vote`` each run grows its own chain of layers; else they compete for each layer."""
+class CascadeParams:
+    """The settings of the paper's trainer.
 
-    search: Search
+    With ``vote``, each run grows its own chain of layers. Without, the runs compete for each layer.
+    """
+
+    evolution: EvolutionParams
     strategy: SubsetStrategy
     n_layers: int
     n_runs: int
@@ -36,115 +37,114 @@ class Plan:
 
     @property
     def criterion(self) -> Criterion:
-        return Criterion(self.search.fitness == "wmw", movable=self.calibrate and not self.vote)
+        return Criterion(
+            self.evolution.fitness == "wmw", best_threshold=self.calibrate and not self.vote
+        )
 
 
 @dataclass(eq=False)
 class Chain:
-    """``survivors`` are the best programs of the last layer, and ``end`` the layer to stop at."""
+    """The layers of one cascade, while it grows.
 
-    head: Head
+    ``part`` numbers the chains of a vote. ``survivors`` are the best programs of the last layer,
+    and ``best_layer`` is the one with the least squared error.
+    """
+
+    output: OutputSpec
     part: int
     layers: list[Program] = field(default_factory=list)
     survivors: Sequence[Program] = ()
-    end: int = 0
+    best_layer: int = 0
     squared_error: float = np.inf
-    entries: list[Entry] = field(default_factory=list)
+    records: list[RunRecord] = field(default_factory=list)
 
-    def resume(self, lineage: Lineage, n_layers: int) -> None:
-        """Go on with new layers if there is room, and else with evolving the last one."""
-        lineage = lineage.with_features(self.head.final)
-        self.layers = list(lineage.programs[:n_layers])
-        if lineage.end < min(len(self.layers), n_layers - 1):
-            self.end, self.squared_error = lineage.end, lineage.loss
+    def resume(self, state: ChainState, n_layers: int) -> None:
+        """Take over an earlier chain: to add layers if there is room, else to evolve its last."""
+        state = state.with_features(self.output.model_features)
+        self.layers = list(state.programs[:n_layers])
+        if state.best_layer < min(len(self.layers), n_layers - 1):
+            self.best_layer, self.squared_error = state.best_layer, state.loss
         if len(self.layers) == n_layers:
             last = self.layers.pop()
-            self.survivors = lineage.survivors if len(lineage.programs) == n_layers else [last]
+            self.survivors = state.survivors if len(state.programs) == n_layers else [last]
 
-    def extend(self, results: Sequence[tuple[list[Program], Run]]) -> None:
-        programs, best = min(results, key=lambda r: (r[1].verdict.loss, r[1].n_instructions))
+    def extend(self, results: Sequence[Any]) -> None:
+        """Add the best of the runs' programs as a layer."""
+        programs, best = min(results, key=lambda r: (r[1].metrics.loss, r[1].n_instructions))
         layer = len(self.layers)
-        self.entries += [Entry(self.head.target, layer, run is best, run) for _, run in results]
-        if best.verdict.squared_error < self.squared_error:
-            self.end, self.squared_error = layer, best.verdict.squared_error
+        self.records += [
+            RunRecord(self.output.class_index, layer, run is best, run) for _, run in results
+        ]
+        if best.metrics.squared_error < self.squared_error:
+            self.best_layer, self.squared_error = layer, best.metrics.squared_error
         self.layers.append(programs[0])
         self.survivors = programs
 
-    def lineage(self) -> Lineage:
+    def state(self) -> ChainState:
+        """Return what a warm start needs of the chain."""
         layers, survivors = tuple(self.layers), tuple(self.survivors)
-        return Lineage(
-            self.head.target, self.head.final, layers, survivors, self.end, self.squared_error
+        return ChainState(
+            self.output.class_index,
+            self.output.model_features,
+            layers,
+            survivors,
+            self.best_layer,
+            self.squared_error,
         )
 
 
-def _job(
-    plan: Plan, chain: Chain, partition_seed: int, seed: int, data: TrainingSet, control: Control
-) -> tuple[list[Program], Run]:
-    problem = data.problem(chain.head)
-    if plan.partition_rows:
-        problem = problem.partition(chain.part, plan.n_runs, partition_seed)
+def _evolve_layer(
+    params: CascadeParams,
+    chain: Chain,
+    partition_seed: int,
+    seed: int,
+    data: TrainingSet,
+    stop: StopToken,
+) -> JobResult[list[Program]]:
+    """Run the search for a chain's next layer."""
+    problem = data.problem(chain.output)
+    if params.partition_rows:
+        problem = problem.partition(chain.part, params.n_runs, partition_seed)
     return evolve(
         problem,
-        plan.search,
-        plan.strategy,
-        plan.criterion,
+        params.evolution,
+        params.strategy,
+        params.criterion,
         chain.layers,
         chain.survivors,
         seed,
-        control,
+        stop,
     )
 
 
 def grow_chains(
     pool: Pool,
-    plan: Plan,
-    heads: Sequence[Head],
-    earlier: Sequence[Lineage],
+    params: CascadeParams,
+    outputs: Sequence[OutputSpec],
+    warm_starts: Sequence[ChainState],
     rng: np.random.Generator,
 ) -> list[Chain]:
-    n_chains, n_restarts = (plan.n_runs, 1) if plan.vote else (1, plan.n_runs)
-    chains = [Chain(head, part) for part in range(n_chains) for head in heads]
+    """Return the chains of all outputs, grown a layer at a time until done or out of time."""
+    n_chains, n_restarts = (params.n_runs, 1) if params.vote else (1, params.n_runs)
+    chains = [Chain(output, part) for part in range(n_chains) for output in outputs]
     for chain in chains:
-        if own := [lineage for lineage in earlier if lineage.target == chain.head.target]:
-            chain.resume(own[chain.part % len(own)], plan.n_layers)
+        if own := [state for state in warm_starts if state.class_index == chain.output.class_index]:
+            chain.resume(own[chain.part % len(own)], params.n_layers)
     partition_seed = int(rng.integers(2**32))
-    while growing := [chain for chain in chains if len(chain.layers) < plan.n_layers]:
+    while growing := [chain for chain in chains if len(chain.layers) < params.n_layers]:
         seeds = rng.integers(2**32, size=(n_restarts, len(growing))).tolist()
         rounds = [
             [
-                partial(_job, plan, replace(chain, entries=[]), partition_seed, seed)
+                partial(_evolve_layer, params, replace(chain, records=[]), partition_seed, seed)
                 for chain, seed in zip(growing, own, strict=True)
             ]
             for own in seeds
         ]
         for chain, results in zip(growing, zip(*pool.map(rounds), strict=True), strict=True):
             chain.extend([result for result in results if result])
-        if pool.control.expired:
+        if pool.stop.expired:
             break
         for chain in growing:
-            if len(chain.layers) < plan.n_layers:
+            if len(chain.layers) < params.n_layers:
                 chain.survivors = ()
     return chains
-
-
-def assemble(
-    data: TrainingSet,
-    plan: Plan,
-    chains: Sequence[Chain],
-    one_of_many: bool,
-    rng: np.random.Generator,
-) -> Scorer:
-    """One class's chains as a scorer."""
-    head = chains[0].head
-    first = len(head.features)
-    programs: list[Program] = []
-    weights: list[float] = []
-    for chain in chains:
-        programs += [layer.shifted(first, len(programs)) for layer in chain.layers[: chain.end + 1]]
-        weights += [0.0] * chain.end + [1 / len(chains)]
-    scorer = Scorer(head.features, tuple(programs), tuple(weights), vote=plan.vote)
-    if plan.calibrate:
-        sample = data.problem(head).sample(CALIBRATION_SIZE, rng)
-        raw = PackedScorer(scorer.pruned()).raw(data.table, sample.rows)
-        scorer = replace(scorer, calibration=fit_calibration(raw, sample, one_of_many=one_of_many))
-    return replace(scorer, features=head.final).pruned()

@@ -1,48 +1,42 @@
-"""One seed of the paper's search, from a random population to a champion."""
+"""One run of the paper's search, from a random population to its best program."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from .._evolution.evolver import Evolver, Objective, Search
-from .._evolution.primitives import Vocabulary
-from .._evolution.visit_checks import Blocks
+from .._evolution.evolver import EvolutionParams, Evolver, Objective
+from .._evolution.primitives import PrimitiveSet
+from .._evolution.visit_checks import PackedBlocks
 from .._evolution.workspace import Workspace
-from .._history.recorder import Columns, Journal
+from .._history.metrics import SAMPLE_SIZE
+from .._history.recorder import HistoryRecorder
+from .._history.records import RunResult
 from .._kernels.layout import Array
 from .._model.program import Program
-from .._parallel.stopping import Control
+from .._parallel.progress import JobResult
+from .._parallel.stopping import StopToken
 from .._preprocessing.problem import Problem, Sample
 from ..subsets import SubsetStrategy
-from .selection import Criterion, Verdict, crown
+from .selection import Criterion, select_best
 
+# Rows on which the champions of different blocks are compared.
 PROBE_SIZE = 2048
-SAMPLE_SIZE = 2**15
 N_SHORTLISTED = 12
 
 
-@dataclass(frozen=True, eq=False)
-class Run:
-    """What is reported of a run: a row of ``runs_``, and its part of the other records."""
-
-    seed: int
-    verdict: Verdict
-    n_instructions: int
-    fit_time: float
-    row_evaluations: int
-    history: Columns
-    hardness: Columns
-
-
 def signed_targets(problem: Problem) -> Objective:
-    """Targets of -1 and 1. A class that the strategy oversamples needs that much less weight."""
+    """Return the objective with targets of -1 and 1, and weights corrected for oversampling.
+
+    Where the strategy oversamples a class that also has the greater weight, the weight is divided
+    by the oversampling factor, or by the ratio of the weights if that is less. Otherwise the class
+    would be favoured twice.
+    """
     (n_negative, n_positive), (on_negative, on_positive) = problem.counts, problem.mean_weights
 
-    def objective(blocks: Blocks) -> tuple[Array, Array]:
-        positive = problem.positive[blocks.rows]
+    def objective(blocks: PackedBlocks) -> tuple[Array, Array]:
+        positive = problem.y[blocks.rows]
         targets = positive * np.float32(2) - np.float32(1)
         if problem.weights is None:
             weights: Any = np.ones(len(targets), np.float32)
@@ -58,45 +52,48 @@ def signed_targets(problem: Problem) -> Objective:
 
 
 def _shortlist(evolver: Evolver, probe: Sample, criterion: Criterion) -> list[Program]:
-    """The best of the population and the archive on the probe, each behaviour once."""
+    """Return the programs that do best on the probe, with the shortest of equal outputs."""
     code, starts = evolver.population.code, evolver.population.starts
     outputs = evolver.workspace.outputs(code, starts, len(probe.rows))
     shortest_first = np.argsort(-starts, kind="stable").tolist()
     members = list({outputs[m].tobytes(): m for m in reversed(shortest_first)}.values())
-    losses, _ = criterion.judge(outputs[members], probe)
+    losses, _ = criterion.losses(outputs[members], probe)
     order = np.lexsort((-starts[members], losses))[:N_SHORTLISTED]
     return [evolver.program(members[i]) for i in order]
 
 
 def evolve(
     problem: Problem,
-    search: Search,
+    evolution: EvolutionParams,
     strategy: SubsetStrategy,
     criterion: Criterion,
     layers: Sequence[Program],
     survivors: Sequence[Program],
     seed: int,
-    control: Control,
-) -> tuple[list[Program], Run]:
-    """The best programs, champion first. They may read ``layers``, and start from ``survivors``."""
-    journal, rng = Journal(), np.random.default_rng(seed)
-    vocabulary = Vocabulary(search.ops, problem, len(layers), rng, always_cut=bool(survivors))
-    evolver = Evolver(search, vocabulary, Workspace(problem, layers), rng)
+    stop: StopToken,
+) -> JobResult[list[Program]]:
+    """Return the best programs of a run, the champion first.
+
+    They may read the outputs of ``layers``. The population starts with the ``survivors``.
+    """
+    recorder, rng = HistoryRecorder(), np.random.default_rng(seed)
+    primitives = PrimitiveSet(evolution.ops, problem, len(layers), rng, always_cut=bool(survivors))
+    evolver = Evolver(evolution, primitives, Workspace(problem, layers), rng)
     evolver.populate(survivors)
     probe = problem.sample(PROBE_SIZE, rng)
-    evolver.load_probe(probe.rows, np.where(probe.positive, 1.0, -1.0), probe.weights)
+    evolver.load_probe(probe.rows, np.where(probe.y, 1.0, -1.0), probe.weights)
 
-    y, best = problem.positive.view(), np.inf
+    y, best = problem.y.view(), np.inf
     y.flags.writeable = False
-    for batch in evolver.follow(clone(strategy), y, signed_targets(problem), rng, control):
+    for batch in evolver.run_strategy(clone(strategy), y, signed_targets(problem), rng, stop):
         start = 0
         for size, outcome, loss in zip(
             batch.blocks.sizes, batch.outcomes, batch.probe_losses.tolist(), strict=True
         ):
             best = min(best, loss)
-            if journal.is_due():
+            if recorder.is_due():
                 block = batch.blocks.rows[start : start + size]
-                journal.note(
+                recorder.record(
                     evolver.row_evaluations,
                     best,
                     block,
@@ -105,11 +102,12 @@ def evolve(
                     outcome.difficulty,
                 )
             start += size
-        control.report(best)
+        stop.report(best)
 
     shortlist = list(dict.fromkeys([*survivors[:1], *_shortlist(evolver, probe, criterion)]))
     sample = problem.sample(SAMPLE_SIZE, rng)
-    programs, verdict = crown(problem, layers, shortlist, sample, criterion, control)
-    records = journal.history(), journal.hardness(problem.table.original)
+    programs, metrics = select_best(problem, layers, shortlist, sample, criterion, stop)
+    records = recorder.history(), recorder.hardness(problem.table.original)
     size = len(programs[0])
-    return programs, Run(seed, verdict, size, journal.elapsed, evolver.row_evaluations, *records)
+    result = RunResult(seed, metrics, size, recorder.elapsed, evolver.row_evaluations, *records)
+    return JobResult(programs, result)

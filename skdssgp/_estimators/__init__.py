@@ -1,1 +1,1 @@
-"""The scikit-learn face of the package: a base, and one small file for each classifier."""
+"""The scikit-learn estimators: their shared bases, one file for each, and saving."""

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..subsets import BalancedBlockDSS, SubsetStrategy
-from .docstrings import documented
+from .docstrings import with_shared_docstring
 from .paper import ARITHMETIC
 from .streaming import StreamingClassifier
 
 
-@documented
+@with_shared_docstring
 class BalancedBlockGPClassifier(StreamingClassifier):
     """A linear program evolved on class-balanced blocks, for data with a rare class.
 

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,30 +9,30 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._boosting.growth import Recipe
-from .._boosting.stages import measured
-from .._boosting.trainer import grow_paths, share_budget
-from .._evolution.evolver import Search
-from .._evolution.primitives import opcodes
-from .._model.model import Lineage
-from .._model.state import Fitted
+from .._boosting.params import BoostingParams
+from .._boosting.trainer import train_boosted
+from .._losses.links import predicted_classes, probabilities
+from .._losses.log_loss import LogLoss
+from .._model.operators import opcodes
+from .._model.state import BoostingState
 from .._parallel.progress import Progress
-from .._prediction.predictor import Floats, Predictor, predicted_classes, probabilities
-from .._prediction.staged import Stage, StagedPredictor
-from .._preprocessing.problem import TrainingSet
+from .._prediction.predictor import Predictor
+from .._prediction.staged import StagedPredictor
+from .._storage.reading import read_boosting_state
+from .._training.context import FitContext
+from .._utils.typing import Floats
 from .._utils.validation import check_integer
-from .base import BaseGPClassifier, Learnt, Task
-from .docstrings import documented
+from .classifier import BaseGPClassifier
+from .docstrings import with_shared_docstring
 
-DEFAULT_BUDGET = 300
 MAX_BUDGET = 10_000
 
 
-@documented
+@with_shared_docstring
 class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
     """A weighted sum of short programs: the most accurate model here, and the easiest to read.
 
-    Each round breeds and evolves programs on the rows with the largest log-loss gradient, adds
+    Each round extends and evolves programs on the rows with the largest log-loss gradient, adds
     the best, refits all weights, and drops the terms that no longer pay. A run grows three to five
     such sums, each stopped on its own validation rows, and prunes their mean to the limit.
 
@@ -73,7 +72,8 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
     True
     """
 
-    _is_boosted = True
+    _state: BoostingState
+    _read_state = staticmethod(read_boosting_state)
 
     def __init__(
         self,
@@ -154,52 +154,28 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
         check_integer("subset_size", self.subset_size, 2)
         opcodes(self.function_set)
 
-    def _progress(self, n_heads: int) -> Progress:
-        n_jobs = n_heads * (self.n_runs + 1)
+    def _progress(self, n_outputs: int) -> Progress:
+        n_jobs = n_outputs * (self.n_runs + 1)
         return Progress(bool(self.verbose), type(self).__name__, n_jobs, "log loss")
 
-    def _learn(self, task: Task) -> Learnt:
-        search = Search(
+    def _train(self, context: FitContext) -> BoostingState:
+        params = BoostingParams(
+            LogLoss(),
             opcodes(self.function_set),
-            "gain",
             self.population_size,
-            n_registers=2,
-            page_size=2,
-            max_pages=4,
-            p_crossover=0.5,
-            p_swap=0.2,
-            p_constant=0.02,
-            p_register=0.15,
-            p_nudge=0.6,
-            parsimony=0.3,
+            self.subset_size,
+            self.max_rounds,
+            self.max_instructions,
+            self.n_runs,
         )
-        recipe = Recipe(
-            search, self.subset_size, self.max_rounds, self.max_instructions or DEFAULT_BUDGET
-        )
-        paths, entries = grow_paths(
-            task.pool, task.heads, recipe, self.n_runs, task.earlier, task.rng
-        )
-        budget = self.max_instructions or DEFAULT_BUDGET * len(paths)
-        scorers, stages = share_budget(task.heads, paths, budget)
-        pairs = list(zip(task.heads, scorers, strict=True))
-        lineages = [Lineage(head.target, head.final, scorer.programs) for head, scorer in pairs]
-        by_target = [dict(zip((h.target for h in task.heads), own, strict=True)) for own in stages]
-        return Learnt([scorer.pruned() for scorer in scorers], lineages, entries, by_target)
+        return train_boosted(context, params)
 
-    def _measured(self, fitted: Fitted, learnt: Learnt, data: TrainingSet) -> Fitted:
-        by_class = list(zip(fitted.model.targets, fitted.model.scorers, strict=True))
-        stages = [
-            Stage(tuple(weights.get(target, (scorer.bias,)) for target, scorer in by_class))
-            for weights in learnt.stages or [{}]
-        ]
-        return _ending_at(fitted, measured(fitted.model, stages, data))
-
-    def _adopt(self, fitted: Fitted) -> None:
-        super()._adopt(fitted)
+    def _set_fitted_state(self, state: Any) -> None:
+        super()._set_fitted_state(state)
         self.front_ = {
-            "n_instructions": np.array([s.n_instructions(fitted.model) for s in fitted.stages]),
-            "log_loss": np.array([stage.log_loss for stage in fitted.stages]),
-            "error": np.array([stage.error for stage in fitted.stages]),
+            "n_instructions": np.array([s.n_instructions(state.model) for s in state.stages]),
+            "log_loss": np.array([stage.log_loss for stage in state.stages]),
+            "error": np.array([stage.error for stage in state.stages]),
         }
 
     def pruned(self, max_instructions: int) -> Self:
@@ -222,7 +198,7 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
         check_integer("max_instructions", max_instructions, 1)
         smaller = copy.deepcopy(self).set_params(max_instructions=min(max_instructions, MAX_BUDGET))
         n_stages = np.count_nonzero(self.front_["n_instructions"] <= max_instructions)
-        smaller._adopt(_ending_at(self._fitted, self._fitted.stages[:n_stages]))
+        smaller._set_fitted_state(self._state.truncated(int(n_stages)))
         return smaller
 
     def staged_decision_function(self, X: ArrayLike) -> Iterator[Floats]:
@@ -239,8 +215,8 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
             As from :meth:`decision_function`.
         """
         table = self._read(X)
-        for stage in self._fitted.stages:
-            yield Predictor(stage.of(self._fitted.model)).scores(table)
+        for stage in self._state.stages:
+            yield Predictor(stage.apply_to(self._state.model)).scores(table)
 
     def staged_predict_proba(self, X: ArrayLike) -> Iterator[Floats]:
         """Yield the probabilities of each model on ``front_``.
@@ -288,7 +264,7 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
             has none gives one column of zeros.
         """
         table = self._read(X)
-        outputs = np.vstack(list(StagedPredictor(self._fitted.model, ()).outputs(table)))
+        outputs = np.vstack(list(StagedPredictor(self._state.model, ()).outputs(table)))
         return outputs.T if len(outputs) else np.zeros((table.n_rows, 1))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
@@ -313,22 +289,5 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
                 raise ValueError(
                     f"input_features should have length equal to {self.n_features_in_}."
                 )
-        n_terms = sum(len(scorer.programs) for scorer in self._fitted.model.scorers)
+        n_terms = sum(len(function.programs) for function in self._state.model.functions)
         return np.array([f"term_{k + 1}" for k in range(max(n_terms, 1))], object)
-
-
-def _ending_at(fitted: Fitted, stages: Sequence[Stage]) -> Fitted:
-    """The fit with the last of these stages as its model."""
-    model = stages[-1].of(fitted.model)
-    sizes = [len(scorer.programs) for scorer in model.scorers]
-    lineages = tuple(
-        replace(own, programs=own.programs[: sizes[own.target % len(sizes)]])
-        for own in fitted.lineages
-    )
-    return replace(
-        fitted,
-        model=model,
-        lineages=lineages,
-        importances=stages[-1].importances,
-        stages=tuple(stages),
-    )

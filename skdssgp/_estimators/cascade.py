@@ -5,11 +5,11 @@ from typing import Any
 
 from .._utils.validation import check_integer
 from ..subsets import SubsetStrategy
-from .docstrings import documented
+from .docstrings import with_shared_docstring
 from .paper import ARITHMETIC, PaperClassifier, configured_strategy
 
 
-@documented
+@with_shared_docstring
 class CascadeGPClassifier(PaperClassifier):
     """A cascade of linear programs, each evolved with dynamic subset selection.
 
@@ -92,6 +92,6 @@ class CascadeGPClassifier(PaperClassifier):
     def _strategy(self) -> SubsetStrategy:
         return configured_strategy(self)
 
-    def _depth(self) -> int:
+    def _n_layers(self) -> int:
         check_integer("n_layers", self.n_layers, 1, 1000)
         return self.n_layers

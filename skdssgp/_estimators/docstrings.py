@@ -76,7 +76,8 @@ _PARTS = {
 }
 
 
-def documented(cls: T) -> T:
+def with_shared_docstring(cls: T) -> T:
+    """Fill each ``{name}`` in the class's docstring with the shared part of that name."""
     for name, text in _PARTS.items():
         cls.__doc__ = (cls.__doc__ or "").replace(f"{{{name}}}", text)
     return cls

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..subsets import SubsetStrategy
-from .docstrings import documented
+from .docstrings import with_shared_docstring
 from .paper import ARITHMETIC, configured_strategy
 from .streaming import StreamingClassifier
 
 
-@documented
+@with_shared_docstring
 class DSSGPClassifier(StreamingClassifier):
     """A linear program evolved with dynamic subset selection.
 

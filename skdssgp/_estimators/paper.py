@@ -6,20 +6,28 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from .._dss.cascade import Plan, assemble, grow_chains
-from .._evolution.evolver import Search
-from .._evolution.primitives import opcodes
-from .._model.operators import WITH_CONSTANT, Op
+from .._dss.cascade import CascadeParams
+from .._dss.trainer import train_cascades
+from .._evolution.evolver import EvolutionParams
+from .._model.operators import WITH_CONSTANT, Op, opcodes
+from .._model.state import CascadeState
 from .._parallel.progress import Progress
+from .._storage.reading import read_cascade_state
+from .._training.context import FitContext
 from .._utils.validation import check_flag, check_option
 from ..subsets import HierarchicalDSS, SubsetStrategy
-from .base import BaseGPClassifier, Learnt, Task
+from .classifier import BaseGPClassifier
 
 ARITHMETIC = ("add", "sub", "mul", "div")
 _FLAT_PARAMETERS = "subset_size", "block_size", "difficulty_weight", "max_blocks", "max_subsets"
 
 
 class PaperClassifier(BaseGPClassifier):
+    """The base of the classifiers that `_dss` trains."""
+
+    _state: CascadeState
+    _read_state = staticmethod(read_cascade_state)
+
     function_set: Any
     fitness: str
     combine: str
@@ -29,9 +37,9 @@ class PaperClassifier(BaseGPClassifier):
 
     @abstractmethod
     def _strategy(self) -> SubsetStrategy:
-        """The strategy that each run gets a clone of."""
+        """Return the subset strategy, of which each run gets a clone."""
 
-    def _depth(self) -> int:
+    def _n_layers(self) -> int:
         return 1
 
     def _check_parameters(self) -> None:
@@ -42,45 +50,32 @@ class PaperClassifier(BaseGPClassifier):
             check_flag(name, getattr(self, name))
         if self.partition_rows and self.combine != "vote":
             raise ValueError("partition_rows=True needs combine='vote'.")
-        self._plan()
+        self._params()
 
-    def _plan(self) -> Plan:
+    def _params(self) -> CascadeParams:
         ops = opcodes(self.function_set)
         has_constants = bool(set(ops) & WITH_CONSTANT - {Op.LOAD})
-        search = Search(ops, self.fitness, self.population_size, p_nudge=0.5 * has_constants)
+        evolution = EvolutionParams(
+            ops, self.fitness, self.population_size, p_perturb=0.5 * has_constants
+        )
         vote = self.combine == "vote"
-        return Plan(
-            search,
+        return CascadeParams(
+            evolution,
             self._strategy(),
-            self._depth(),
+            self._n_layers(),
             self.n_runs,
             vote,
             self.partition_rows,
             self.calibrate,
         )
 
-    def _progress(self, n_heads: int) -> Progress:
-        n_runs = n_heads * self.n_runs * self._depth()
+    def _progress(self, n_outputs: int) -> Progress:
+        n_runs = n_outputs * self.n_runs * self._n_layers()
         measure = "1 - AUC" if self.fitness == "wmw" else "error"
         return Progress(bool(self.verbose), type(self).__name__, n_runs, measure)
 
-    def _learn(self, task: Task) -> Learnt:
-        plan = self._plan()
-        chains = grow_chains(task.pool, plan, task.heads, task.earlier, task.rng)
-        by_head = [[chain for chain in chains if chain.head is head] for head in task.heads]
-        return Learnt(
-            [
-                assemble(task.pool.data, plan, own, len(task.classes) > 2, task.rng)
-                for own in by_head
-            ],
-            [chain.lineage() for chain in chains],
-            [
-                entry._replace(kept=entry.kept and entry.layer <= chain.end)
-                for own in by_head
-                for chain in own
-                for entry in chain.entries
-            ],
-        )
+    def _train(self, context: FitContext) -> CascadeState:
+        return train_cascades(context, self._params())
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Evolve the model.
@@ -104,7 +99,7 @@ class PaperClassifier(BaseGPClassifier):
 
 
 def configured_strategy(estimator: Any) -> SubsetStrategy:
-    """A clone of the estimator's ``strategy``, given those flat parameters that are set."""
+    """Return a clone of the estimator's ``strategy``, with its flat parameters set."""
     given = HierarchicalDSS() if estimator.strategy is None else estimator.strategy
     if not isinstance(given, SubsetStrategy):
         raise ValueError(

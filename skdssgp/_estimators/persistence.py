@@ -13,11 +13,11 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .. import subsets
-from .._storage import FORMAT_VERSION, Value, check_version, read_fit, write_fit
+from .._storage import FORMAT_VERSION, StoredValue, check_version, write_state
 from .balanced_block import BalancedBlockGPClassifier
-from .base import BaseGPClassifier
 from .boosted import BoostedGPClassifier
 from .cascade import CascadeGPClassifier
+from .classifier import BaseGPClassifier
 from .dss import DSSGPClassifier
 
 MAX_BYTES = 64 * 2**20
@@ -62,7 +62,7 @@ def _write_parameters(estimator: Any) -> dict[str, Any]:
     return {k: _write_parameter(k, v) for k, v in estimator.get_params(deep=False).items()}
 
 
-def _read_parameter(value: Value) -> Any:
+def _read_parameter(value: StoredValue) -> Any:
     if not isinstance(value.content, dict | list):
         return value.content
     kind = value["type"].text([*_STRATEGIES, *_SEQUENCES, "dict"])
@@ -76,7 +76,7 @@ def _read_parameter(value: Value) -> Any:
     return {key.content: _read_parameter(item) for key, item in pairs}
 
 
-def _construct(kind: Any, parameters: Value) -> Any:
+def _construct(kind: Any, parameters: StoredValue) -> Any:
     known = kind().get_params(deep=False)
     fits = type(parameters.content) is dict and parameters.content.keys() <= known.keys()
     parameters.require(fits, f"hold only parameters of {kind.__name__}")
@@ -112,7 +112,7 @@ def save(model: BaseGPClassifier, path: str | os.PathLike[str]) -> None:
         "version": FORMAT_VERSION,
         "estimator": name,
         "parameters": {k: v for k, v in _write_parameters(model).items() if k in known},
-        "fit": write_fit(model._fitted),
+        "fit": write_state(model._state),
     }
     content = json.dumps(document | {"sha256": _checksum(document)}, separators=(",", ":")).encode()
     if len(content) > MAX_BYTES:
@@ -156,17 +156,17 @@ def load(path: str | os.PathLike[str]) -> Any:
     if len(content) > MAX_BYTES:
         raise ValueError(f"The file is larger than the limit of {MAX_BYTES} bytes.")
     try:
-        return _read(Value(json.loads(content), "file"))
+        return _read(StoredValue(json.loads(content), "file"))
     except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
         raise ValueError(f"Not a valid skdssgp model: truncated, or not JSON ({error}).") from None
 
 
-def _read(document: Value) -> Any:
+def _read(document: StoredValue) -> Any:
     document["format"].text(["skdssgp"])
     check_version(document["version"].content)
     unaltered = document["sha256"].text() == _checksum(document.content)
     document.require(unaltered, "match its checksum; it has been altered")
     kind = _ESTIMATORS[document["estimator"].text(_ESTIMATORS)]
     estimator = _construct(kind, document["parameters"])
-    estimator._adopt(read_fit(document["fit"], kind._is_boosted))
+    estimator._set_fitted_state(kind._read_state(document["fit"]))
     return estimator

@@ -8,12 +8,15 @@ from numpy.typing import ArrayLike
 
 from .._data import declared_categorical, open_source, read_training_table
 from .._data.reservoir import Reservoir
-from .._data.targets import combine_weights, encode_labels, find_classes, read_labels, read_weights
+from .._data.targets import encode_labels, find_classes, read_labels
+from .._data.weights import combine_weights, read_weights
 from .._preprocessing.problem import TrainingSet
 from .paper import PaperClassifier
 
 
 class StreamingClassifier(PaperClassifier):
+    """Adds ``partial_fit``, which trains on a reservoir sample of all chunks so far."""
+
     _reservoir: Reservoir
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -50,7 +53,7 @@ class StreamingClassifier(PaperClassifier):
         self
             The fitted estimator.
         """
-        deadline, resume = self._start(), self.__sklearn_is_fitted__()
+        deadline, resume = self._start_fit(), self.__sklearn_is_fitted__()
         source = open_source(X)
         if classes is None and not resume:
             raise ValueError("classes must be passed on the first call to partial_fit.")
@@ -63,17 +66,17 @@ class StreamingClassifier(PaperClassifier):
             if known.tolist() != self.classes_.tolist():
                 raise ValueError(f"classes={classes!r} is not the same as on the last call.")
             self._check_columns(source)
-            columns = self._fitted.model.columns
+            columns = self._state.model.columns
             declared |= {k for k, column in enumerate(columns) if column.categories is not None}
             booleans = [new or old.boolean for new, old in zip(booleans, columns, strict=True)]
             names = tuple(column.name for column in columns)
-            source = replace(source, names=names, named=self._fitted.model.named)
+            source = replace(source, names=names, named=self._state.model.named)
         codes = encode_labels(read_labels(y, source.n_rows), known)
         weights = read_weights(1.0 if sample_weight is None else sample_weight, source.n_rows)
         assert weights is not None
 
         reservoir = getattr(self, "_reservoir", Reservoir.empty(len(source.names), len(known)))
-        rng = np.random.default_rng([self._seed(), self._fitted.n_fits if resume else 0, 1])
+        rng = np.random.default_rng([self._seed(), self._state.n_fits if resume else 0, 1])
         reservoir = reservoir.after(source, codes, weights, rng)
         if resume and self._would_forget_a_class(reservoir):
             self._reservoir = reservoir
@@ -83,13 +86,13 @@ class StreamingClassifier(PaperClassifier):
         table = replace(table, columns=tuple(replace(c, boolean=flag) for c, flag in pairs))
         codes, weights = reservoir.labels, reservoir.representative_weights()
         data = TrainingSet(table, codes, combine_weights(codes, known, weights, self.class_weight))
-        self._train(data, known, resume, deadline)
+        self._fit_training_set(data, known, resume, deadline)
         self._reservoir = reservoir
         return self
 
     def _would_forget_a_class(self, reservoir: Reservoir) -> bool:
-        """After `fit` or `load` the sample starts empty, and may lack classes that were learnt."""
-        learnt = [lineage.target for lineage in self._fitted.lineages]
+        """Return whether the sample lacks a learnt class, as it may after `fit` or `load`."""
+        learnt = [chain.class_index for chain in self._state.warm_starts]
         seen = reservoir.totals > 0
         return bool(learnt) and not (seen[learnt].all() and seen.sum() > 1)
 

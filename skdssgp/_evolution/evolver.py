@@ -1,4 +1,4 @@
-"""One population, evolving on the visits that a strategy hands over."""
+"""The evolver: steady-state tournaments in one population of linear programs."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -8,27 +8,27 @@ import numpy as np
 
 from .._kernels.genes import decode, encode
 from .._kernels.lanes import WIDTH
-from .._kernels.layout import FITNESS, RUN, VISIT, Array, Population, Report
+from .._kernels.layout import FITNESS, RUN, VISIT, Array, Population, VisitReport
 from .._kernels.variation import populate
 from .._kernels.visits import run_visits
 from .._model.operators import N_REGISTERS, Op
 from .._model.program import Program
-from .._parallel.stopping import Control
-from .._preprocessing.problem import Rows
+from .._parallel.stopping import StopToken
+from .._utils.typing import Floats, Indices
 from ..subsets import Outcome, SubsetStrategy, Visit
-from .primitives import Vocabulary
-from .visit_checks import Blocks, as_visits, checked_blocks, checked_rule
+from .primitives import PrimitiveSet
+from .visit_checks import PackedBlocks, VisitRule, as_visits, checked_blocks, checked_rule
 from .workspace import Workspace, n_tiles
 
 ARCHIVE_SIZE = 24
 
 # The targets and weights that the fitness uses, for some rows and the strategy's factors on them.
-Objective = Callable[[Blocks], tuple[Array, Array]]
+Objective = Callable[[PackedBlocks], tuple[Array, Array]]
 
 
 @dataclass(frozen=True)
-class Search:
-    """How programs are made and varied. The defaults are the paper's Table 2."""
+class EvolutionParams:
+    """The settings of the evolver. The defaults are the paper's Table 2."""
 
     ops: tuple[Op, ...] = (Op.ADD, Op.SUB, Op.MUL, Op.DIV)
     fitness: str = "sse"
@@ -41,33 +41,46 @@ class Search:
     p_swap: float = 0.9
     p_constant: float = 1 / 11
     p_register: float = 2 / 11
-    # Ours: moving a threshold or a real constant, and two penalties of the "gain" fitness.
-    p_nudge: float = 0.0
-    parsimony: float = 0.0
-    ridge: float = 0.0
+    # Not in the paper: the chance of moving a threshold or a real constant, and the share of the
+    # "gain" fitness that each instruction costs.
+    p_perturb: float = 0.0
+    length_penalty: float = 0.0
 
 
-class Batch(NamedTuple):
-    """What came of the visits that a strategy yielded at once."""
+class BatchResult(NamedTuple):
+    """The outcomes of the visits that a strategy yielded at once, and their champions' losses."""
 
-    blocks: Blocks
+    blocks: PackedBlocks
     outcomes: list[Outcome]
     probe_losses: Array
 
 
 class Evolver:
+    """A population, and an archive of the best programs of past blocks.
+
+    Programs from different blocks are compared on the probe, a fixed sample of rows.
+    """
+
     def __init__(
-        self, search: Search, vocabulary: Vocabulary, workspace: Workspace, rng: np.random.Generator
+        self,
+        params: EvolutionParams,
+        primitives: PrimitiveSet,
+        workspace: Workspace,
+        rng: np.random.Generator,
     ) -> None:
-        self.vocabulary, self.workspace, self.size = vocabulary, workspace, search.size
+        self.primitives, self.workspace, self.size = primitives, workspace, params.size
         self._rng = rng.integers(2**64, size=1, dtype=np.uint64)
         self._runs = np.zeros(1, RUN)
         self.run = self._runs[0]
-        for name in set(RUN.names or ()) & set(vars(search)) - {"fitness"}:
-            self.run[name] = getattr(search, name)
-        self.run["fitness"], self.run["stride"] = FITNESS[search.fitness], workspace.stride
-        self.run["real"] = Op.ADD_SCALED in search.ops
-        shape = search.size + ARCHIVE_SIZE, search.page_size * search.max_pages
+        run = self.run
+        run["size"], run["n_registers"] = params.size, params.n_registers
+        run["page_size"], run["max_pages"] = params.page_size, params.max_pages
+        run["p_crossover"], run["p_mutation"] = params.p_crossover, params.p_mutation
+        run["p_swap"], run["p_perturb"] = params.p_swap, params.p_perturb
+        run["p_constant"], run["p_register"] = params.p_constant, params.p_register
+        run["fitness"], run["length_penalty"] = FITNESS[params.fitness], params.length_penalty
+        run["real"], run["stride"] = Op.ADD_SCALED in params.ops, workspace.stride
+        shape = params.size + ARCHIVE_SIZE, params.page_size * params.max_pages
         self.population = Population(
             genes=np.zeros(shape, np.int64),
             lengths=np.zeros(shape[0], np.int64),
@@ -87,59 +100,78 @@ class Evolver:
         lengths[: len(seeds)] = [len(seed) for seed in seeds]
         genes[np.arange(genes.shape[1]) < lengths[:, None]] = encode(seeds)
         self.run["working_page"], self.run["earlier_loss"] = 1, np.inf
-        populate(self.population, self._runs, self.vocabulary.alphabet, self._rng)
+        populate(self.population, self._runs, self.primitives.packed, self._rng)
 
-    def load_probe(self, rows: Rows, targets: Array, weights: Array) -> None:
-        """Keep these rows in the first tiles, to compare the champions of different blocks."""
+    def load_probe(self, rows: Indices, targets: Array, weights: Array) -> None:
+        """Load the probe's rows into the first tiles."""
         self.workspace.load(0, [len(rows)], rows, targets, weights)
         self.run["probe_rows"] = len(rows)
 
     def program(self, member: int) -> Program:
+        """Return the effective program of a member of the population or the archive."""
         code = self.population.code[member, self.population.starts[member] :]
-        return decode(code, self.vocabulary.refine)
+        return decode(code, self.primitives.refine)
 
-    def follow(
+    def run_strategy(
         self,
         strategy: SubsetStrategy,
         y: Array,
         objective: Objective,
         rng: np.random.Generator,
-        control: Control,
-    ) -> Iterator[Batch]:
-        """Run the strategy's visits, until they end or the time is up."""
-        plan = strategy.visits(y, rng)
+        stop: StopToken,
+    ) -> Iterator[BatchResult]:
+        """Run a strategy's visits and yield their results, until they end or the time is up."""
+        generator = strategy.visits(y, rng)
         name = type(strategy).__name__
-        if not hasattr(plan, "send"):
+        if not hasattr(generator, "send"):
             raise TypeError(f"{name}.visits must be a generator that yields Visit objects.")
-        handed, blocks = next(plan, None), None
-        if handed is None:
+        yielded, blocks = next(generator, None), None
+        if yielded is None:
             raise ValueError(f"{name}.visits yielded no Visit.")
         while True:
             try:
-                visits = as_visits(handed)
+                visits = as_visits(yielded)
                 rules = [checked_rule(visit) for visit in visits]
-                stay = visits[0].rows is None and isinstance(handed, Visit)
+                stay = visits[0].rows is None and isinstance(yielded, Visit)
                 if not stay:
                     blocks = checked_blocks(visits, len(y))
                 elif blocks is None or len(blocks.sizes) > 1:
                     raise ValueError("rows may be None only after a Visit that was yielded alone.")
             except (TypeError, ValueError) as error:
                 raise ValueError(f"Bad visit from the strategy {name}: {error}") from None
-            batch = self._visit(blocks, rules, None if stay else objective, control)
+            batch = self._visit(blocks, rules, None if stay else objective, stop)
             if batch is None:
                 return
             yield batch
             try:
-                handed = plan.send(
-                    batch.outcomes if isinstance(handed, list) else batch.outcomes[0]
+                yielded = generator.send(
+                    batch.outcomes if isinstance(yielded, list) else batch.outcomes[0]
                 )
             except StopIteration:
                 return
 
+    def maximise_gain(
+        self, rows: Indices, gradients: Floats, hessians: Floats, n_rounds: int, stop: StopToken
+    ) -> None:
+        """Evolve on ``rows`` for ``n_rounds`` of six tournaments, under the "gain" fitness.
+
+        The ``gradients`` must sum to zero.
+        """
+        total, blocks = hessians.sum(), PackedBlocks([len(rows)], rows, None)
+        rule = VisitRule(n_rounds, len(rows))
+        self._visit(blocks, [rule], lambda _: (gradients / total, hessians / total), stop)
+
     def _visit(
-        self, blocks: Blocks, rules: list[tuple], objective: Objective | None, control: Control
-    ) -> Batch | None:
-        """With no ``objective``, the block is already loaded. None if the time ran out."""
+        self,
+        blocks: PackedBlocks,
+        rules: list[VisitRule],
+        objective: Objective | None,
+        stop: StopToken,
+    ) -> BatchResult | None:
+        """Run some visits, and return None if the time ran out.
+
+        With no ``objective``, the block is already loaded.
+        """
         space, run = self.workspace, self.run
         first = tile = n_tiles(int(run["probe_rows"]))
         records, spans, reported, largest = [], [], 0, 0
@@ -158,14 +190,16 @@ class Evolver:
         run["subset_tile"] = tile * space.stride
         run["visit"] = run["subset"] = run["round"] = run["reported"] = 0
         visits = np.array(records, VISIT)
-        report = Report(np.empty(reported, np.int64), np.empty(reported), np.empty(len(visits)))
+        report = VisitReport(
+            np.empty(reported, np.int64), np.empty(reported), np.empty(len(visits))
+        )
         # Some hundredths of a second of work; wide tables cost more for each row that is run.
         quota = 400_000_000 // (200 + space.n_inputs)
-        arguments = self.population, self._runs, self.vocabulary.alphabet, self._rng, report
+        arguments = self.population, self._runs, self.primitives.packed, self._rng, report
         while run["visit"] < len(visits):
-            if run["tournaments"] and control.expired:
+            if run["tournaments"] and stop.expired:
                 return None
             run_visits(space.memory, visits, *arguments, quota)
         wrong = space.wrong(first, tile)
         outcomes = [Outcome(wrong[b], report.subset[s], report.difficulty[s]) for b, s in spans]
-        return Batch(blocks, outcomes, report.probe_loss)
+        return BatchResult(blocks, outcomes, report.probe_loss)

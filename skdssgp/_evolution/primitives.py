@@ -1,35 +1,24 @@
-"""What random instructions are made of: opcodes, inputs, and thresholds between data values."""
+"""The primitives that random instructions are made of: opcodes, inputs and thresholds."""
 
-from collections.abc import Iterable
 from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._kernels.layout import Alphabet
+from .._kernels.layout import PackedPrimitives
 from .._model.features import CategoryFeature, MissingFeature, NumericFeature
-from .._model.operators import FUNCTIONS, N_REGISTERS, WITH_THRESHOLD, Instruction, Op
+from .._model.operators import N_REGISTERS, WITH_THRESHOLD, Instruction, Op
 from .._preprocessing.problem import Problem
 from .._utils.decimals import shortest_between
+from .._utils.memory import rows_in_budget
+from .._utils.typing import Floats
 
 MAX_CUTS = 255
 _CUT_SAMPLE = 50_000
 _LAYER_CUTS = np.linspace(-0.95, 0.95, 39)
 
 
-def opcodes(function_set: Iterable[str]) -> tuple[Op, ...]:
-    if isinstance(function_set, str) or not isinstance(function_set, Iterable):
-        raise ValueError(f"function_set must be a sequence of names; got {function_set!r}.")
-    names = list(function_set)
-    if not names or any(not isinstance(name, str) or name not in FUNCTIONS for name in names):
-        raise ValueError(
-            f"function_set must hold one or more of {', '.join(map(repr, FUNCTIONS))}; got {names}."
-        )
-    return tuple(op for name, ops in FUNCTIONS.items() if name in names for op in ops)
-
-
-def _cuts_between(values: NDArray[np.float64], centre: float, scale: float) -> list[float]:
-    """Scaled thresholds, spread evenly over both the distinct values and the rows."""
+def _cuts_between(values: Floats, centre: float, scale: float) -> list[float]:
+    """Return scaled thresholds, spread evenly over both the distinct values and the rows."""
     distinct, counts = np.unique(values, return_counts=True)
     # Neighbours that float32 cannot tell apart have no threshold between them.
     scaled = (distinct - centre) / scale
@@ -42,13 +31,15 @@ def _cuts_between(values: NDArray[np.float64], centre: float, scale: float) -> l
     return [(cut - centre) / scale for cut in between]
 
 
-def feature_cuts(problem: Problem, rng: np.random.Generator) -> list[NDArray[np.float64]]:
-    """The thresholds of each feature; at least one."""
-    rows = problem.sample(min(_CUT_SAMPLE, 2**22 // max(len(problem.final), 1)), rng).rows
-    columns = np.array([feature.column for feature in problem.final], np.int64)
+def candidate_thresholds(problem: Problem, rng: np.random.Generator) -> list[Floats]:
+    """Return the thresholds that each feature may be compared with; at least one."""
+    rows = problem.sample(
+        min(_CUT_SAMPLE, rows_in_budget(len(problem.model_features), 1 / 4)), rng
+    ).rows
+    columns = np.array([feature.column for feature in problem.model_features], np.int64)
     cells = problem.table.cells(rows, columns).T
     all_cuts = []
-    for feature, column in zip(problem.final, cells, strict=True):
+    for feature, column in zip(problem.model_features, cells, strict=True):
         match feature:
             case NumericFeature(_, fill, low, high, centre, scale):
                 values = np.where(np.isnan(column), fill, column)
@@ -62,8 +53,8 @@ def feature_cuts(problem: Problem, rng: np.random.Generator) -> list[NDArray[np.
     return all_cuts
 
 
-class Vocabulary:
-    """An `Alphabet` for the kernels, and the way back from its float32 thresholds."""
+class PrimitiveSet:
+    """The opcodes, inputs and thresholds of one run, and their ``packed`` form for the kernels."""
 
     def __init__(
         self,
@@ -76,8 +67,8 @@ class Vocabulary:
         n_inputs = len(problem.features) + n_layers
         self.cuts = []
         if always_cut or WITH_THRESHOLD.intersection(ops):
-            self.cuts = feature_cuts(problem, rng) + [_LAYER_CUTS] * n_layers
-        self.alphabet = Alphabet(
+            self.cuts = candidate_thresholds(problem, rng) + [_LAYER_CUTS] * n_layers
+        self.packed = PackedPrimitives(
             np.array(ops, np.int64),
             np.arange(n_inputs),
             np.concatenate([[], *self.cuts]).astype(np.float32),
@@ -85,7 +76,7 @@ class Vocabulary:
         )
 
     def refine(self, instruction: Instruction) -> Instruction:
-        """Give a threshold its exact value, and any other constant its shortest."""
+        """Return a decoded instruction with its exact threshold, or its shortest constant."""
         op, target, source, constant = instruction
         if op in WITH_THRESHOLD and source >= N_REGISTERS and self.cuts:
             cuts = self.cuts[source - N_REGISTERS]

@@ -1,34 +1,48 @@
-"""Checks what a strategy hands over, since the kernels check nothing."""
+"""Checking the visits that a strategy yields, since the kernels check nothing."""
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._kernels.layout import SAMPLING
+from .._kernels.layout import MIX, SAMPLING
+from .._utils.typing import Floats, Indices
 from .._utils.validation import check_integer, check_number, check_option
 from ..subsets import Visit
 
 MAX_SUBSET_SIZE = 2**31
 
 
-class Blocks(NamedTuple):
-    """The rows of some visits, end to end; ``factors`` are the strategy's weights, if any."""
+class PackedBlocks(NamedTuple):
+    """The rows of some visits, concatenated. ``factors`` are the strategy's weights, if any."""
 
     sizes: list[int]
-    rows: NDArray[np.int64]
-    factors: NDArray[np.float64] | None
+    rows: Indices
+    factors: Floats | None
 
 
-def as_visits(handed: Any) -> list[Visit]:
-    visits = handed if isinstance(handed, list) else [handed]
+class VisitRule(NamedTuple):
+    """How to draw subsets from a block: the kernels' VISIT record from ``n_subsets`` on."""
+
+    n_subsets: int
+    subset_size: int
+    sampling: int = MIX
+    difficulty_weight: float = 0.0
+    difficulty_exponent: float = 0.0
+    age_exponent: float = 0.0
+    error_limit: float = math.inf
+
+
+def as_visits(yielded: Any) -> list[Visit]:
+    """Return what a strategy yielded as a list of visits."""
+    visits = yielded if isinstance(yielded, list) else [yielded]
     if not visits or not all(isinstance(visit, Visit) for visit in visits):
-        raise ValueError(f"it must yield a Visit or a non-empty list of them; got {handed!r:.80}.")
+        raise ValueError(f"it must yield a Visit or a non-empty list of them; got {yielded!r:.80}.")
     return visits
 
 
-def checked_blocks(visits: list[Visit], n_rows: int) -> Blocks:
+def checked_blocks(visits: list[Visit], n_rows: int) -> PackedBlocks:
+    """Return the rows and weights of some visits, or raise if they are not valid."""
     blocks = [np.asarray(visit.rows) for visit in visits]
     for block in blocks:
         if block.ndim != 1 or not len(block) or block.dtype.kind not in "iu":
@@ -41,18 +55,18 @@ def checked_blocks(visits: list[Visit], n_rows: int) -> Blocks:
         bad = rows[(rows < 0) | (rows >= n_rows)][0]
         raise ValueError(f"rows must be from 0 to {n_rows - 1}; got {bad}, which is out of range.")
     if all(visit.weights is None for visit in visits):
-        return Blocks([len(block) for block in blocks], rows, None)
+        return PackedBlocks([len(block) for block in blocks], rows, None)
     factors = []
     for visit, block in zip(visits, blocks, strict=True):
         own = np.ones(len(block)) if visit.weights is None else np.asarray(visit.weights, float)
         if own.shape != block.shape or not (own.min() >= 0 and 0 < own.max() < math.inf):
             raise ValueError("weights must be one finite number >= 0 for each row, not all zero.")
         factors.append(own / own.max())
-    return Blocks([len(block) for block in blocks], rows, np.concatenate(factors))
+    return PackedBlocks([len(block) for block in blocks], rows, np.concatenate(factors))
 
 
-def checked_rule(visit: Visit) -> tuple[Any, ...]:
-    """The fields of the kernel's VISIT record, from ``n_subsets`` on."""
+def checked_rule(visit: Visit) -> VisitRule:
+    """Return a visit's sampling settings, or raise if they are not valid."""
     size = MAX_SUBSET_SIZE if visit.subset_size is None else visit.subset_size
     check_integer("n_subsets", visit.n_subsets, 1, 2**31)
     check_integer("subset_size", size, 1, MAX_SUBSET_SIZE)
@@ -64,4 +78,5 @@ def checked_rule(visit: Visit) -> tuple[Any, ...]:
     if visit.error_limit is not None:
         check_integer("error_limit", visit.error_limit, 0)
     limit = math.inf if visit.error_limit is None else visit.error_limit
-    return visit.n_subsets, size, SAMPLING[visit.sampling], visit.difficulty_weight, a, b, limit
+    sampling = SAMPLING[visit.sampling]
+    return VisitRule(visit.n_subsets, size, sampling, visit.difficulty_weight, a, b, limit)

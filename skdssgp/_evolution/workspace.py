@@ -11,16 +11,18 @@ from .._kernels.lanes import WIDTH
 from .._kernels.layout import FIRST_INPUT, N_SHARED, ONES, OUTPUT, TARGET, Array
 from .._kernels.loading import load_blocks
 from .._model.program import Program
-from .._prediction.packing import Inputs, aligned_zeros, flatten
-from .._preprocessing.problem import Problem, Rows
+from .._prediction.packing import PackedFeatures, aligned_zeros, flatten
+from .._preprocessing.problem import Problem
+from .._utils.typing import Floats32, Indices
 
 
 def n_tiles(n_rows: int) -> int:
+    """Return the number of tiles that hold this many rows."""
     return -(-n_rows // WIDTH)
 
 
 def stack(programs: Sequence[Program]) -> tuple[Array, Array]:
-    """Programs as rows of right-aligned code, and where each starts."""
+    """Return programs as rows of right-aligned genes, and the index at which each starts."""
     length = max(map(len, programs), default=0)
     code = np.zeros((len(programs), length), np.int64)
     starts = np.array([length - len(program) for program in programs], np.int64)
@@ -29,11 +31,14 @@ def stack(programs: Sequence[Program]) -> tuple[Array, Array]:
 
 
 class Workspace:
-    """Tiles are numbered from 0. Earlier ``layers`` of a cascade are run as rows are loaded, so
-    their outputs take no memory per row."""
+    """The memory in which a run's rows are held as tiles of 64, numbered from 0.
+
+    Earlier ``layers`` of a cascade are run as rows are loaded, so their outputs take no memory for
+    rows that are not.
+    """
 
     def __init__(self, problem: Problem, layers: Sequence[Program] = ()) -> None:
-        self.table, self.inputs = problem.table, Inputs(problem.features)
+        self.table, self.inputs = problem.table, PackedFeatures(problem.features)
         self.layers = stack(layers)
         self.n_inputs = len(problem.features) + len(layers)
         self.stride = (FIRST_INPUT - N_SHARED + 2 * self.n_inputs) * WIDTH
@@ -48,7 +53,9 @@ class Workspace:
             old, self.memory = self.memory, aligned_zeros(size, np.float32)
             self.memory[: len(old)] = old
 
-    def load(self, tile: int, sizes: list[int], rows: Rows, targets: Array, weights: Array) -> None:
+    def load(
+        self, tile: int, sizes: list[int], rows: Indices, targets: Array, weights: Array
+    ) -> None:
         """Load blocks of the given sizes from ``tile`` on, each starting a new tile."""
         self.reserve(tile + sum(map(n_tiles, sizes)))
         load_blocks(
@@ -66,16 +73,14 @@ class Workspace:
         )
 
     def wrong(self, first: int, end: int) -> NDArray[np.bool_]:
-        """For every lane of these tiles, whether the last program run on it missed."""
+        """Return, for each row of these tiles, whether the last program run on it missed."""
         tiles = self.memory[first * self.stride + TARGET : end * self.stride + TARGET]
         tiles = tiles.reshape(-1, self.stride)
         outputs = tiles[:, OUTPUT - TARGET : OUTPUT - TARGET + WIDTH]
         return ~np.where(tiles[:, :WIDTH] > 0, outputs > 0, outputs <= 0).ravel()
 
-    def outputs(
-        self, code: Array, starts: Array, n_rows: int, out: Array = None
-    ) -> NDArray[np.float32]:
-        """Each program's output on the first ``n_rows`` rows; ``out`` must hold whole tiles."""
+    def outputs(self, code: Array, starts: Array, n_rows: int, out: Array = None) -> Floats32:
+        """Return each program's output on the first ``n_rows`` rows. ``out`` holds whole tiles."""
         shape = len(starts), n_tiles(n_rows) * WIDTH
         outputs = np.empty(shape, np.float32) if out is None else out
         run_programs(self.memory, self.stride, code, starts, outputs)

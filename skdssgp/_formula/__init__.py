@@ -1,1 +1,1 @@
-"""A model as a graph of single-assignment steps, which every exporter prints."""
+"""A model as a graph of single-assignment steps, and its simplified form for reading."""

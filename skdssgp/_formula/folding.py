@@ -6,7 +6,7 @@ This reorders arithmetic, so the last digits may change. Beside the leaves, ``ab
 - ``sum``: its value is a coefficient for each argument, and then a constant;
 - ``product`` and ``ratio``;
 - ``test``: 1 or 0, by comparing its argument; its value is the sign and the threshold;
-- ``member``: 1 or 0; its value is a `Members`.
+- ``member``: 1 or 0; its value is a `Membership`.
 """
 
 import math
@@ -19,8 +19,8 @@ from .._utils.decimals import significant
 from .graph import Graph, Node, reachable
 
 
-class Members(NamedTuple):
-    """The cell is among these categories or, if ``negated``, is not."""
+class Membership(NamedTuple):
+    """The test that a cell is among these categories or, if ``negated``, is not."""
 
     column: int
     codes: tuple[int, ...]
@@ -28,49 +28,56 @@ class Members(NamedTuple):
     negated: bool
 
 
-class Linear(NamedTuple):
+class LinearForm(NamedTuple):
+    """A constant plus a weighted sum of nodes."""
+
     parts: dict[Node, float]
     constant: float = 0.0
 
-    def times(self, factor: float) -> "Linear":
+    def times(self, factor: float) -> "LinearForm":
         parts = {node: factor * own for node, own in self.parts.items() if factor * own}
-        return Linear(parts, factor * self.constant)
+        return LinearForm(parts, factor * self.constant)
 
-    def plus(self, other: "Linear") -> "Linear":
+    def plus(self, other: "LinearForm") -> "LinearForm":
         parts = {n: self.parts.get(n, 0) + other.parts.get(n, 0) for n in self.parts | other.parts}
-        return Linear({n: own for n, own in parts.items() if own}, self.constant + other.constant)
+        return LinearForm(
+            {n: own for n, own in parts.items() if own}, self.constant + other.constant
+        )
 
 
-def _of(node: Node, factor: float = 1.0) -> Linear:
-    return Linear({node: factor})
+def _single(node: Node, factor: float = 1.0) -> LinearForm:
+    return LinearForm({node: factor})
 
 
-def _tidy(value: float, feature: NumericFeature) -> float:
-    """Undo the rounding of a round trip through the feature's scale."""
+def _rounded_threshold(value: float, feature: NumericFeature) -> float:
+    """Return a threshold without the rounding error of scaling it and scaling it back."""
     return significant(round(value, 10 - math.floor(math.log10(feature.scale))), 15) + 0.0
 
 
-class Folder:
+class ConstantFolder:
+    """Rewrites each node under the roots as a linear form, in ``forms``."""
+
     def __init__(self, roots: Iterable[Node]) -> None:
         self.graph, nodes = Graph(), reachable(roots)
         uses = Counter(arg for node in nodes for arg in node.args)
-        self.forms: dict[Node, Linear] = {}
+        self.forms: dict[Node, LinearForm] = {}
         for node in nodes:
             if node.op != "above":
                 form = self._fold(node)
                 # A shared sum stays whole, so that it is written once.
                 is_shared = uses[node] > 1 and len(form.parts) > 1
-                self.forms[node] = _of(self.whole(form)) if is_shared else form
+                self.forms[node] = _single(self.as_node(form)) if is_shared else form
 
-    def whole(self, form: Linear) -> Node:
+    def as_node(self, form: LinearForm) -> Node:
+        """Return a linear form as one node."""
         if not form.parts:
             return self.graph.number(form.constant)
         if not form.constant and list(form.parts.values()) == [1]:
             return next(iter(form.parts))
         return self.graph.node("sum", *form.parts, value=(*form.parts.values(), form.constant))
 
-    def _on_input(self, form: Linear) -> tuple[Node, float, float] | None:
-        """For a form in one column: the input, its slope, and its value where the form is zero."""
+    def _in_one_column(self, form: LinearForm) -> tuple[Node, float, float] | None:
+        """Return the input, the slope and the root of a form in one column; else None."""
         if len(form.parts) != 1:
             return None
         ((node, slope),) = form.parts.items()
@@ -79,34 +86,36 @@ class Folder:
             node, root = node.args[0], root - node.value[1]
         if node.op != "input" or not math.isfinite(root):
             return None
-        return node, slope, _tidy(root, node.value)
+        return node, slope, _rounded_threshold(root, node.value)
 
-    def _factored(self, form: Linear, signed: bool = True) -> tuple[float, Node]:
-        """A coefficient and a node. Unless ``signed``, the coefficient is positive."""
+    def _factored(self, form: LinearForm, signed: bool = True) -> tuple[float, Node]:
+        """Return the form as a coefficient times a node. Unless ``signed``, it is positive."""
         if len(form.parts) != 1:
-            return 1.0, self.whole(form)
+            return 1.0, self.as_node(form)
         ((node, slope),) = form.parts.items()
         factor = slope if signed else abs(slope)
         # A coefficient that grew without limit would overflow where the program does not.
         if not 1e-100 < abs(factor) < 1e100 and node.op != "sum":
-            return 1.0, self.whole(form)
+            return 1.0, self.as_node(form)
         sign = slope / factor
-        if on_input := self._on_input(form):
-            return factor, self.whole(Linear({on_input[0]: sign}, -sign * on_input[2]))
-        return factor, self.whole(Linear({node: sign}, form.constant / factor))
+        if in_one_column := self._in_one_column(form):
+            return factor, self.as_node(
+                LinearForm({in_one_column[0]: sign}, -sign * in_one_column[2])
+            )
+        return factor, self.as_node(LinearForm({node: sign}, form.constant / factor))
 
-    def _product(self, a: Linear, b: Linear) -> Linear:
+    def _product(self, a: LinearForm, b: LinearForm) -> LinearForm:
         if not a.parts or not b.parts:
             return a.times(b.constant) if a.parts else b.times(a.constant)
         (first, x), (second, y) = self._factored(a), self._factored(b)
         if not 1e-100 < abs(first * second) < 1e100:
-            return _of(self.graph.node("product", self.whole(a), self.whole(b)))
-        return _of(self.graph.node("product", x, y), first * second)
+            return _single(self.graph.node("product", self.as_node(a), self.as_node(b)))
+        return _single(self.graph.node("product", x, y), first * second)
 
-    def _test(self, form: Linear, threshold: float, holds: bool) -> Linear:
-        """1 where ``form > threshold`` is as ``holds`` says."""
+    def _test(self, form: LinearForm, threshold: float, holds: bool) -> LinearForm:
+        """Return the indicator of ``form > threshold``, or unless ``holds`` of its negation."""
         if not form.parts:
-            return Linear({}, float((form.constant > threshold) == holds))
+            return LinearForm({}, float((form.constant > threshold) == holds))
         ((node, slope), *others) = form.parts.items()
         if not others and node.op == "lookup":
             f = node.value
@@ -115,23 +124,27 @@ class Folder:
                 for value in (*f.values, f.missing, f.unseen)
             )
             codes = tuple(code for code, own in enumerate(inside) if own != unseen)
-            members = Members(f.column, codes, missing != unseen, unseen)
-            return _of(self.graph.node("member", value=members))
+            members = Membership(f.column, codes, missing != unseen, unseen)
+            return _single(self.graph.node("member", value=members))
         if not others and node.op == "missing" and (slope, form.constant) == (1, 0):
-            return _of(node) if holds else _of(self.graph.node("test", node, value=("<=", 0.5)))
-        if on_input := self._on_input(form.plus(Linear({}, -threshold))):
-            node, slope, threshold = on_input
+            return (
+                _single(node)
+                if holds
+                else _single(self.graph.node("test", node, value=("<=", 0.5)))
+            )
+        if in_one_column := self._in_one_column(form.plus(LinearForm({}, -threshold))):
+            node, slope, threshold = in_one_column
         else:
-            node, slope = self.whole(form), 1.0
+            node, slope = self.as_node(form), 1.0
         sign = (">" if holds else "<=") if slope > 0 else ("<" if holds else ">=")
-        return _of(self.graph.node("test", node, value=(sign, threshold)))
+        return _single(self.graph.node("test", node, value=(sign, threshold)))
 
-    def _fold(self, node: Node) -> Linear:
+    def _fold(self, node: Node) -> LinearForm:
         g, op = self.graph, node.op
         if op == "number":
-            return Linear({}, node.value)
+            return LinearForm({}, node.value)
         if not node.args:
-            return _of(g.node(op, value=node.value))
+            return _single(g.node(op, value=node.value))
         if op == "choose":
             condition, above, otherwise = node.args
             form, threshold = self.forms[condition.args[0]], condition.args[1].value
@@ -142,7 +155,7 @@ class Folder:
         a, b = self.forms[node.args[0]], self.forms[node.args[-1]]
         if op == "sub" and node.args[0].op == "input" and not b.parts:
             # A centred column stays whole, or a large centre would swamp the other constants.
-            return _of(self.whole(a.plus(b.times(-1))))
+            return _single(self.as_node(a.plus(b.times(-1))))
         if op in ("add", "sub"):
             return a.plus(b.times(1 if op == "add" else -1))
         if op == "mul":
@@ -151,8 +164,8 @@ class Folder:
             return a.times(1 / b.constant)
         if op == "div":
             factor, numerator = self._factored(a)
-            return _of(g.node("ratio", numerator, self.whole(b)), factor)
+            return _single(g.node("ratio", numerator, self.as_node(b)), factor)
         if op == "abs" or (op == "max" and node.args[1].equals(0)):
             factor, inner = self._factored(a, signed=False)
-            return _of(g.node(op, inner, *[g.number(0)] * (op == "max")), factor)
-        return _of(g.node(op, *(self.whole(self.forms[arg]) for arg in node.args)))
+            return _single(g.node(op, inner, *[g.number(0)] * (op == "max")), factor)
+        return _single(g.node(op, *(self.as_node(self.forms[arg]) for arg in node.args)))

@@ -1,8 +1,8 @@
-"""Steps that are made once, with the range of each one's value.
+"""An expression graph in which equal nodes are shared, and each node knows its range.
 
 The leaves are ``number``, and ``input``, ``missing`` and ``lookup``, whose value is a feature; an
-``input`` is its column filled and clipped, but not yet scaled. ``above`` is a condition, which
-only ``choose`` reads. ``nonzero`` is its argument, or 1 within the division guard.
+``input`` is its column filled and clipped, but not yet scaled. ``above`` is a condition, which only
+``choose`` reads. ``nonzero`` is its argument, or 1 within the division guard.
 """
 
 import math
@@ -16,6 +16,8 @@ from .._model.operators import DIVISION_GUARD
 
 @dataclass(frozen=True, eq=False)
 class Node:
+    """One operation, whose result lies from ``low`` to ``high``. Nodes are numbered as made."""
+
     index: int
     op: str
     args: tuple["Node", ...] = field(repr=False)
@@ -28,7 +30,7 @@ class Node:
 
 
 def reachable(roots: Iterable[Node]) -> list[Node]:
-    """The roots and all that they read, each after its arguments."""
+    """Return the roots and all the nodes that they read, each after its arguments."""
     found, waiting = set(), list(roots)
     while waiting:
         if (node := waiting.pop()) not in found:
@@ -38,7 +40,7 @@ def reachable(roots: Iterable[Node]) -> list[Node]:
 
 
 class Graph:
-    """Simplifies only where no bit of the result can change."""
+    """Makes nodes, and simplifies them only where no bit of the result can change."""
 
     def __init__(self) -> None:
         self._nodes: dict[tuple[Any, ...], Node] = {}
@@ -51,6 +53,7 @@ class Graph:
         low: float = -math.inf,
         high: float = math.inf,
     ) -> Node:
+        """Return the node with this operation and these arguments, making it if it is new."""
         if low == high and op != "number":
             return self.number(low)
         new = Node(len(self._nodes), op, args, value, low, high)
@@ -61,7 +64,7 @@ class Graph:
         return self.node("number", value=value, low=value, high=value)
 
     def _monotone(self, op: str, function: Any, a: Node, b: Node) -> Node:
-        """Rounding keeps order, so the extremes are at the corners in floating point too."""
+        """Return a node whose range is found at the corners of its arguments' ranges."""
         corners = [function(x, y) for x in (a.low, a.high) for y in (b.low, b.high)]
         low = max(min(corners), 0.0) if op == "mul" and a is b else min(corners)
         return self.node(op, a, b, low=low, high=max(corners))
@@ -78,7 +81,7 @@ class Graph:
         return b if a.equals(1) else a if b.equals(1) else self._monotone("mul", operator.mul, a, b)
 
     def div(self, a: Node, b: Node) -> Node:
-        """``b`` is never zero, and if it has both signs it has passed through `nonzero`."""
+        """Return ``a / b``. If ``b`` could be zero, it must have passed through `nonzero`."""
         if b.equals(1):
             return a
         if b.low > 0 or b.high < 0:
@@ -87,6 +90,7 @@ class Graph:
         return self.node("div", a, b, low=-reach, high=reach)
 
     def nonzero(self, a: Node) -> Node:
+        """Return ``a``, or 1 where it is too small to divide by."""
         if a.low > DIVISION_GUARD or a.high < -DIVISION_GUARD:
             return a
         if max(-a.low, a.high) <= DIVISION_GUARD:
@@ -118,6 +122,7 @@ class Graph:
         return self.node("tanh", a, low=-1.0, high=1.0)
 
     def choose(self, a: Node, threshold: float, above: Node, otherwise: Node) -> Node:
+        """Return ``above if a > threshold else otherwise``."""
         if a.low > threshold or above is otherwise:
             return above
         if a.high <= threshold:
@@ -125,3 +130,15 @@ class Graph:
         condition = self.node("above", a, self.number(threshold))
         low, high = min(above.low, otherwise.low), max(above.high, otherwise.high)
         return self.node("choose", condition, above, otherwise, low=low, high=high)
+
+    def above(self, a: Node, threshold: Node, value: Node) -> Node:
+        """Return ``value if a > threshold else 0``, for a constant threshold."""
+        return self.choose(a, threshold.value, value, self.number(0))
+
+    def below(self, a: Node, threshold: Node, value: Node) -> Node:
+        """Return ``value if a <= threshold else 0``, for a constant threshold."""
+        return self.choose(a, threshold.value, self.number(0), value)
+
+    def excess(self, a: Node, b: Node) -> Node:
+        """Return ``max(a - b, 0)``."""
+        return self.max(self.sub(a, b), self.number(0))

@@ -1,16 +1,16 @@
-"""From a model to a graph that does the same arithmetic in the same order."""
+"""Lowering a model to a graph that does the same arithmetic in the same order."""
 
 from typing import NamedTuple
 
 from .._model.features import CategoryFeature, Feature, MissingFeature
-from .._model.model import Calibration, Model, Scorer
-from .._model.operators import LIMIT, N_REGISTERS, Op
+from .._model.model import Calibration, DecisionFunction, Model
+from .._model.operators import LIMIT, N_REGISTERS, OPERATORS
 from .._model.program import Program
 from .graph import Graph, Node
 
 
-class Lowered(NamedTuple):
-    """One scorer: each program's output and its squashed one, their sum, and that calibrated."""
+class LoweredFunction(NamedTuple):
+    """The nodes of a decision function: program outputs, their squashed forms, and the scores."""
 
     outputs: list[Node]
     squashed: list[Node]
@@ -28,39 +28,20 @@ def _feature(g: Graph, f: Feature) -> Node:
     return g.div(g.sub(clipped, g.number(f.centre)), g.number(f.scale))
 
 
-def _step(g: Graph, op: Op, r: Node, v: Node, constant: float) -> Node:
-    c, zero, one = g.number(constant), g.number(0), g.number(1)
-    meaning = {
-        Op.LOAD: lambda: c,
-        Op.ADD: lambda: g.add(r, v),
-        Op.SUB: lambda: g.sub(r, v),
-        Op.MUL: lambda: g.mul(r, v),
-        Op.ADD_SCALED: lambda: g.add(r, g.mul(c, v)),
-        Op.DIV: lambda: g.div(r, g.nonzero(v)),
-        Op.MIN: lambda: g.min(r, v),
-        Op.MAX: lambda: g.max(r, v),
-        Op.ABS: lambda: g.abs(r),
-        Op.ABOVE: lambda: g.add(r, g.choose(v, constant, one, zero)),
-        Op.BELOW: lambda: g.add(r, g.choose(v, constant, zero, one)),
-        Op.RAMP_ABOVE: lambda: g.add(r, g.max(g.sub(v, c), zero)),
-        Op.RAMP_BELOW: lambda: g.add(r, g.max(g.sub(c, v), zero)),
-        Op.GATE_ABOVE: lambda: g.choose(v, constant, r, zero),
-        Op.GATE_BELOW: lambda: g.choose(v, constant, zero, r),
-        Op.HINGE_ABOVE: lambda: g.mul(r, g.max(g.sub(v, c), zero)),
-        Op.HINGE_BELOW: lambda: g.mul(r, g.max(g.sub(c, v), zero)),
-    }
-    return g.clip(meaning[op](), -LIMIT, LIMIT)
-
-
 def _output(g: Graph, program: Program, inputs: list[Node]) -> Node:
+    """Return the node of a program's output."""
     slots = [g.number(0)] * N_REGISTERS + inputs
     for op, target, source, constant in program.instructions:
-        slots[target] = _step(g, op, slots[target], slots[source], constant)
+        # Nodes are numbered as they are made, and exports name their variables by those numbers.
+        c, _ = g.number(constant), g.number(1)
+        result = OPERATORS[op].formula(g, slots[target], slots[source], c)
+        slots[target] = g.clip(result, -LIMIT, LIMIT)
     return slots[0]
 
 
-def _calibrated(g: Graph, raw: Node, line: Calibration) -> Node:
-    knots, scores = line.knots, line.scores
+def _calibrated(g: Graph, raw: Node, calibration: Calibration) -> Node:
+    """Return the calibration of ``raw``, as a binary search over the knots."""
+    knots, scores = calibration.knots, calibration.scores
     inside = g.clip(raw, knots[0], knots[-1])
 
     def between(first: int, last: int) -> Node:
@@ -81,16 +62,21 @@ def _calibrated(g: Graph, raw: Node, line: Calibration) -> Node:
     )
 
 
-def _scorer(g: Graph, scorer: Scorer) -> Lowered:
-    inputs, outputs, raw = [_feature(g, f) for f in scorer.features], [], g.number(scorer.bias)
-    for program, weight in zip(scorer.programs, scorer.weights, strict=True):
+def _function(g: Graph, function: DecisionFunction) -> LoweredFunction:
+    inputs, outputs, raw = (
+        [_feature(g, f) for f in function.features],
+        [],
+        g.number(function.intercept),
+    )
+    for program, weight in zip(function.programs, function.weights, strict=True):
         outputs.append(_output(g, program, inputs))
         inputs.append(g.tanh(g.mul(outputs[-1], g.number(0.5))))
-        raw = g.add(raw, g.mul(g.number(weight), inputs[-1] if scorer.vote else outputs[-1]))
-    score = _calibrated(g, raw, scorer.calibration) if scorer.calibration else raw
-    return Lowered(outputs, inputs[len(scorer.features) :], raw, score)
+        raw = g.add(raw, g.mul(g.number(weight), inputs[-1] if function.vote else outputs[-1]))
+    score = _calibrated(g, raw, function.calibration) if function.calibration else raw
+    return LoweredFunction(outputs, inputs[len(function.features) :], raw, score)
 
 
-def lower(model: Model) -> list[Lowered]:
+def lower(model: Model) -> list[LoweredFunction]:
+    """Return the nodes of each of the model's decision functions, in one graph."""
     graph = Graph()
-    return [_scorer(graph, scorer) for scorer in model.scorers]
+    return [_function(graph, function) for function in model.functions]

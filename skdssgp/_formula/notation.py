@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._utils.decimals import significant
-from .folding import Members
+from .folding import Membership
 from .graph import Node
 from .readable import Formula, is_plain
 
@@ -12,7 +12,7 @@ SUM, PRODUCT, ATOM = range(3)
 
 
 class Notation:
-    """Plain text, which reads as Python. Other notations override the small methods."""
+    """Writes nodes as plain text that reads as Python. Other notations override its methods."""
 
     times = " * "
     digits = 10
@@ -24,16 +24,18 @@ class Notation:
             self._written[node] = self._write(node)
 
     def definition(self, node: Node) -> str:
+        """Return the node written out, even if it has a name."""
         return self._written[node][0]
 
     def use(self, node: Node, context: int = SUM) -> str:
+        """Return the node's name or text, bracketed if it binds less tightly than ``context``."""
         if node in self.names:
             return self.name(self.names[node])
         text, binding = self._written[node]
         return text if binding >= context else self.bracket(text)
 
     def scaled(self, coefficient: float, node: Node) -> str:
-        """The size of the coefficient times the node; the caller writes the sign."""
+        """Return the coefficient's absolute value times the node; the caller writes the sign."""
         if (size := self.coefficient(abs(coefficient))) == "1":
             return self.use(node, PRODUCT)
         return size + self.times + self.use(node, PRODUCT)
@@ -51,6 +53,7 @@ class Notation:
         return "-" * pieces[0][0] + text[3:]
 
     def _write(self, node: Node) -> tuple[str, int]:
+        """Return the node's text, and how tightly it binds."""
         match node.op, node.args:
             case "number", _:
                 return self.coefficient(node.value), ATOM if node.value >= 0 else SUM
@@ -73,13 +76,14 @@ class Notation:
                 return self.ratio(a, b), PRODUCT
         return self.call(node.op, [self.use(arg) for arg in node.args]), ATOM
 
-    def listed(self, members: Members) -> list[str]:
+    def listed(self, members: Membership) -> list[str]:
+        """Return the written categories of a membership test."""
         categories = self.columns[members.column].categories or ()
         return [self.label(categories[c]) for c in members.codes] + [
             self.name("missing")
         ] * members.missing
 
-    def membership(self, members: Members) -> str:
+    def membership(self, members: Membership) -> str:
         sign = "not in" if members.negated else "in"
         return f"{self.column(members.column)} {sign} {{{', '.join(self.listed(members))}}}"
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._model.model import Calibration, Model
-from .folding import Folder
+from .folding import ConstantFolder
 from .graph import Node, reachable
 from .lowering import lower
 
@@ -18,25 +18,25 @@ _LONG_LIST = 45
 
 
 class Term(NamedTuple):
-    """``number`` is that of its program, or None if it is a part of the only one."""
+    """A coefficient times a node. ``number`` is its program's, or None if there is only one."""
 
     number: int | None
     coefficient: float
     node: Node
 
 
-class Sum(NamedTuple):
-    """``name`` is that of the score, and ``raw_name`` that of the sum before calibration."""
+class ScoreFormula(NamedTuple):
+    """One class's score as a sum of terms. ``raw_name`` names the sum before calibration."""
 
     name: str
     raw_name: str
-    bias: float
+    intercept: float
     terms: list[Term]
     calibration: Calibration | None
 
 
-class Names:
-    """Hands out names that differ from each other and from those that are taken."""
+class NameAllocator:
+    """Gives out names that differ from each other and from those already taken."""
 
     def __init__(self, taken: Iterable[str]) -> None:
         self._taken, self._counts = set(taken), Counter[str]()
@@ -53,11 +53,12 @@ class Names:
 
 
 def is_plain(name: str) -> bool:
+    """Return whether a column's name can stand in a formula without quotes."""
     return name.isidentifier() and not keyword.iskeyword(name) and name not in RESERVED
 
 
 def by_column(terms: list[Term]) -> list[Term]:
-    """Terms on the same columns together, in order of their thresholds."""
+    """Return the terms with those on the same columns together, in order of threshold."""
     groups: dict[frozenset[int], list[Term]] = {}
     for term in terms:
         leaves = (n for n in reachable([term.node]) if not n.args and n.op != "number")
@@ -70,32 +71,36 @@ def by_column(terms: list[Term]) -> list[Term]:
 
 
 class Formula:
-    """``nodes`` are in order of evaluation; those in ``names`` are written once, by themselves."""
+    """A model's scores as folded sums of terms.
+
+    ``nodes`` are in order of evaluation. Those in ``names`` are long or shared, and are defined
+    once.
+    """
 
     def __init__(self, model: Model) -> None:
         self.model, lowered = model, lower(model)
-        self.namer = Names(column.name for column in model.columns)
+        self.namer = NameAllocator(column.name for column in model.columns)
         added = [
             own.squashed if s.vote else own.outputs
-            for s, own in zip(model.scorers, lowered, strict=True)
+            for s, own in zip(model.functions, lowered, strict=True)
         ]
-        folder = Folder(node for own in added for node in own)
+        folder = ConstantFolder(node for own in added for node in own)
         self.sums, count = [], 0
-        for k, (scorer, outputs) in enumerate(zip(model.scorers, added, strict=True)):
-            bias, terms = scorer.bias, list[Term]()
-            is_single = sum(map(bool, scorer.weights)) == 1
-            for weight, output in zip(scorer.weights, outputs, strict=True):
+        for k, (function, outputs) in enumerate(zip(model.functions, added, strict=True)):
+            intercept, terms = function.intercept, list[Term]()
+            is_single = sum(map(bool, function.weights)) == 1
+            for weight, output in zip(function.weights, outputs, strict=True):
                 form, count = folder.forms[output].times(weight), count + 1
                 if len(form.parts) > 1 and not is_single:
-                    terms.append(Term(count, weight, folder.whole(folder.forms[output])))
+                    terms.append(Term(count, weight, folder.as_node(folder.forms[output])))
                 else:
                     number = None if is_single else count
                     terms += [Term(number, factor, node) for node, factor in form.parts.items()]
-                    bias += form.constant
-            suffix = f"_{k}" if len(model.scorers) > 1 else ""
+                    intercept += form.constant
+            suffix = f"_{k}" if len(model.functions) > 1 else ""
             name = self.namer.exact(f"score{suffix}")
-            raw_name = self.namer.exact(f"raw{suffix}") if scorer.calibration else name
-            self.sums.append(Sum(name, raw_name, bias, terms, scorer.calibration))
+            raw_name = self.namer.exact(f"raw{suffix}") if function.calibration else name
+            self.sums.append(ScoreFormula(name, raw_name, intercept, terms, function.calibration))
         roots = [term.node for own in self.sums for term in own.terms]
         self.nodes = reachable(roots)
         self.names = self._name_parts(roots)

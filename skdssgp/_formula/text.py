@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Iterator
 
 from .._model.features import CategoryFeature
-from .._model.model import Model
+from .._model.model import Link, Model
 from .._model.operators import DIVISION_GUARD, LIMIT
 from .graph import Node
 from .notation import Notation
-from .readable import Formula, Sum, by_column
+from .readable import Formula, ScoreFormula, by_column
 
 _WIDTH = 100
 
 
 def _wrapped(opening: str, items: Iterable[str], closing: str = "") -> list[str]:
-    """Lines break between items, never inside a user's text."""
+    """Return a list as lines that break between items, never inside a user's text."""
     lines, is_first = [opening], True
     for item in items:
         lines[-1] += "" if is_first else ","
@@ -27,7 +27,7 @@ def _wrapped(opening: str, items: Iterable[str], closing: str = "") -> list[str]
 
 def _rule(formula: Formula) -> list[str]:
     classes = formula.model.classes
-    if len(classes) > 2:
+    if formula.model.link is Link.SOFTMAX:
         return [
             "Predict the class with the highest score. Probabilities are the softmax of the scores."
         ]
@@ -38,24 +38,26 @@ def _rule(formula: Formula) -> list[str]:
     ]
 
 
-def _sum(own: Sum, notation: Notation) -> Iterator[str]:
-    if len(own.terms) == 1 and not own.bias and own.terms[0].coefficient == 1:
+def _sum(own: ScoreFormula, notation: Notation) -> Iterator[str]:
+    if len(own.terms) == 1 and not own.intercept and own.terms[0].coefficient == 1:
         yield f"{own.raw_name} = {notation.use(own.terms[0].node)}"
     else:
-        yield f"{own.raw_name} = {notation.coefficient(own.bias)}"
+        yield f"{own.raw_name} = {notation.coefficient(own.intercept)}"
         for number, coefficient, node in by_column(own.terms):
             line = f"    {'-' if coefficient < 0 else '+'} {notation.scaled(coefficient, node)}"
             yield f"{line:<76}  # term_{number}" if number else line
-    if line_ := own.calibration:
+    if calibration := own.calibration:
         points = zip(
-            map(notation.number, line_.knots), map(notation.number, line_.scores), strict=True
+            map(notation.number, calibration.knots),
+            map(notation.number, calibration.scores),
+            strict=True,
         )
         opening = f"{own.name} = calibrate({own.raw_name}, {{"
         yield from _wrapped(opening, (f"{knot}: {score}" for knot, score in points), "})")
 
 
 def by_value(feature: CategoryFeature, notation: Notation) -> list[tuple[str, float]]:
-    """Each category that differs from an unseen one, and its value, from the highest down."""
+    """Return each category whose value is not an unseen one's, from the highest value down."""
     labels = map(notation.label, notation.columns[feature.column].categories or ())
     pairs = [*zip(labels, feature.values, strict=True), (notation.name("missing"), feature.missing)]
     return sorted((pair for pair in pairs if pair[1] != feature.unseen), key=lambda pair: -pair[1])
@@ -94,6 +96,7 @@ def _notes(formula: Formula, notation: Notation) -> Iterator[str]:
 
 
 def write_text(model: Model) -> str:
+    """Return the decision rule, the scores, their named parts, and notes on reading them."""
     formula = Formula(model)
     notation, sections = Notation(formula), [_rule(formula)]
     for label, own in zip(model.classes, formula.sums, strict=False):

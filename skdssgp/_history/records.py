@@ -1,15 +1,14 @@
-"""The fitted attributes that tell how a fit went."""
+"""The tables ``runs_``, ``history_`` and ``hardness_``, and the types of their columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data import Table
-from .._dss.run import Run
-from .._prediction.predictor import Floats, Predictor
-from .._preprocessing.preprocessor import spread_rows
-from .recorder import Columns
+from .._model.state import FitRecords
+from .._utils.typing import Records
+from .metrics import TrainingMetrics
 
 RUN_TYPES = {
     "seed": int,
@@ -28,24 +27,52 @@ HISTORY_TYPES = {"run": int, "step": int, "row_evaluations": int, "time": float,
 HARDNESS_TYPES = {"block": int, "block_error": float, "row": int, "row_difficulty": float}
 
 
-class Entry(NamedTuple):
-    """A run, and its place in the fit."""
+@dataclass(frozen=True, eq=False)
+class RunResult:
+    """What one run reports: its row of ``runs_``, and its part of the other records."""
+
+    seed: int
+    metrics: TrainingMetrics
+    n_instructions: int
+    fit_time: float
+    row_evaluations: int
+    history: Records
+    hardness: Records
+
+
+class RunRecord(NamedTuple):
+    """A run's result, its class and layer, and whether the model kept its program."""
 
     class_index: int
     layer: int
     kept: bool
-    run: Run
+    run: RunResult
 
 
-def run_table(entries: Sequence[Entry]) -> Columns:
-    rows = [e._asdict() | vars(e.run) | vars(e.run.verdict) for e in entries]
+def _runs(records: Sequence[RunRecord]) -> Records:
+    rows = [
+        {
+            "seed": run.seed,
+            "class_index": class_index,
+            "layer": layer,
+            "kept": kept,
+            "training_error": run.metrics.training_error,
+            "detection_rate": run.metrics.detection_rate,
+            "false_positive_rate": run.metrics.false_positive_rate,
+            "degenerate": run.metrics.degenerate,
+            "n_instructions": run.n_instructions,
+            "row_evaluations": run.row_evaluations,
+            "fit_time": run.fit_time,
+        }
+        for class_index, layer, kept, run in records
+    ]
     return {name: np.array([row[name] for row in rows], kind) for name, kind in RUN_TYPES.items()}
 
 
-def history_table(entries: Sequence[Entry]) -> Columns:
+def _history(records: Sequence[RunRecord]) -> Records:
     parts = [
-        e.run.history | {"run": np.full(len(e.run.history["step"]), i)}
-        for i, e in enumerate(entries)
+        record.run.history | {"run": np.full(len(record.run.history["step"]), i)}
+        for i, record in enumerate(records)
     ]
     return {
         name: np.nan_to_num(np.concatenate([[], *(part[name] for part in parts)])).astype(kind)
@@ -53,35 +80,12 @@ def history_table(entries: Sequence[Entry]) -> Columns:
     }
 
 
-def hardness_table(entries: Sequence[Entry]) -> Columns:
-    """That of the last run that was kept."""
-    last: Any = next((e.run.hardness for e in reversed(entries) if e.kept), {})
+def _hardness(records: Sequence[RunRecord]) -> Records:
+    """Return the block errors and hardest rows of the last run that was kept."""
+    last: Any = next((record.run.hardness for record in reversed(records) if record.kept), {})
     return {name: np.array(last.get(name, []), kind) for name, kind in HARDNESS_TYPES.items()}
 
 
-def importances(
-    predictor: Predictor,
-    table: Table,
-    probabilities_of: Callable[[Table], Floats],
-    max_rows: int = 2048,
-) -> Floats:
-    """How far shuffling each column moves the probabilities, as shares of the total.
-
-    ``probabilities_of`` gives those of several models, by model, row and class.
-    """
-    used = np.array(predictor.used_columns, np.int64)
-    # The cost grows with the columns times the size of the model, so large models get fewer rows.
-    size = np.clip(2**26 // (len(used) * predictor.cost + 1), 64, max_rows)
-    cells = table.cells(spread_rows(table.n_rows, int(size)), used)
-    places = np.zeros(len(table.columns), np.int64)
-    places[used] = np.arange(len(used))
-    sample = Table(cells, table.columns, table.named, places=places)
-    baseline = probabilities_of(sample)
-    moved = np.zeros((len(baseline), len(places)))
-    order = np.random.default_rng(0).permutation(len(cells))
-    for column, values in zip(used, cells.T, strict=True):
-        own = values.copy()
-        values[:] = own[order]
-        moved[:, column] = np.abs(probabilities_of(sample) - baseline).sum(axis=(1, 2))
-        values[:] = own
-    return moved / np.maximum(moved.sum(axis=1, keepdims=True), 1e-300)
+def collect_records(records: Sequence[RunRecord]) -> FitRecords:
+    """Return the records of a fit, from those of its runs."""
+    return FitRecords(_runs(records), _history(records), _hardness(records))

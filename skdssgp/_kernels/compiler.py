@@ -1,4 +1,4 @@
-"""The ways a kernel is compiled. All wait for the first call."""
+"""The decorators that compile kernels, each on its first call."""
 
 import hashlib
 from collections.abc import Callable
@@ -27,17 +27,17 @@ intrinsic: Any = numba.extending.intrinsic
 
 
 def inner(function: Callable[..., Any]) -> Any:
-    """A function that only other kernels call."""
+    """Compile a function that only other kernels call."""
     return _njit(no_cpython_wrapper=True, **_OPTIONS)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """An inner function whose call would cost more than its work."""
+    """Compile an inner function into its callers, where a call would cost more than its work."""
     return _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
 def entry(function: Callable[..., Any]) -> Any:
-    """A function that Python calls, cached on disk where a folder is writable."""
+    """Compile a function that Python calls, cached on disk where a folder is writable."""
     # numba names the cache after the function and misses edits to callees in other files.
     function.__qualname__ += f"_{_DIGEST}"
     try:

@@ -9,13 +9,15 @@ import numpy as np
 from .compiler import entry, inner
 from .intrinsics import add_four
 from .lanes import WIDTH, load, store, total, where
-from .layout import FIRST_INPUT, Alphabet, Array
+from .layout import FIRST_INPUT, Array, PackedPrimitives
 
 GATE, HINGE, PRODUCT = range(3)
 
 
 @entry
-def find_bins(memory: Array, stride: int, alphabet: Alphabet, bins: Array, totals: Array) -> None:
+def find_bins(
+    memory: Array, stride: int, primitives: PackedPrimitives, bins: Array, totals: Array
+) -> None:
     """Give each cell of the tiles the number of its input's thresholds that it exceeds.
 
     Input k's bins start at ``cut_starts[k] + k``; ``totals`` gets their counts and sums.
@@ -23,10 +25,10 @@ def find_bins(memory: Array, stride: int, alphabet: Alphabet, bins: Array, total
     for first in range(0, len(bins), WIDTH):
         for k in range(bins.shape[1]):
             at = first // WIDTH * stride + (FIRST_INPUT + 2 * k) * WIDTH
-            values, start = load(memory, at), alphabet.cut_starts[k]
+            values, start = load(memory, at), primitives.cut_starts[k]
             exceeded = values * 0.0
-            for cut in range(np.uint64(start), np.uint64(alphabet.cut_starts[k + 1])):
-                exceeded = where(values > alphabet.cuts[cut], exceeded + 1.0, exceeded)
+            for cut in range(np.uint64(start), np.uint64(primitives.cut_starts[k + 1])):
+                exceeded = where(values > primitives.cuts[cut], exceeded + 1.0, exceeded)
             store(memory, 0, exceeded)
             for i in range(WIDTH if len(bins) - first > WIDTH else len(bins) - first):
                 bins[np.uint64(first + i), k] = own = np.uint8(memory[i])
@@ -35,8 +37,8 @@ def find_bins(memory: Array, stride: int, alphabet: Alphabet, bins: Array, total
 
 
 @entry
-def typical_sizes(outputs: Array, weights: Array, sizes: Array) -> None:
-    """The weighted root mean square of each row of outputs, where it is not zero."""
+def output_scales(outputs: Array, weights: Array, sizes: Array) -> None:
+    """Fill ``sizes`` with each program's weighted root mean square output, where not zero."""
     for p in range(len(outputs)):
         squares = support = load(weights, 0) * 0.0
         for first in range(0, len(weights), WIDTH):
@@ -48,31 +50,39 @@ def typical_sizes(outputs: Array, weights: Array, sizes: Array) -> None:
 
 @inner
 def gain(
-    slope: float, mean: float, shared: float, square: float, support: float, whole: Array
+    gradient: float, mean: float, shared: float, square: float, support: float, parent: Array
 ) -> float:
-    """The second-order gain of an output ``f``, once the bias and the parent have adapted.
+    """Return twice the Newton gain ``G ** 2 / (2 * (H + ridge))`` of adding an output ``f``.
 
-    The arguments are the sums of ``g f``, ``h f``, ``h f o``, ``h f f`` and of ``h`` where ``f``
-    is not zero, for the gradient ``g``, the curvature ``h`` and the parent's output ``o``.
+    ``G`` and ``H`` are taken after the intercept and the parent's output ``o`` have been refitted.
+    The arguments are the sums of ``g f``, ``h f``, ``h f o``, ``h f f`` and of ``h`` where ``f`` is
+    not zero, for the gradients ``g`` and Hessians ``h``. ``parent`` holds the sums of ``h``, ``g
+    o`` and ``h o``, the centred sum of ``h o o``, and the ridge.
     """
-    curvature, parent_slope, parent_mean, parent_spread, ridge = (
-        whole[0],
-        whole[1],
-        whole[2],
-        whole[3],
-        whole[4],
+    hessian, parent_gradient, parent_mean, parent_spread, ridge = (
+        parent[0],
+        parent[1],
+        parent[2],
+        parent[3],
+        parent[4],
     )
-    shared -= mean * parent_mean / curvature
-    slope -= shared * parent_slope / parent_spread
-    spread = square - mean * mean / curvature - shared * shared / parent_spread
-    return slope * slope / (spread + square * (1e-5 + ridge / support))
+    shared -= mean * parent_mean / hessian
+    gradient -= shared * parent_gradient / parent_spread
+    spread = square - mean * mean / hessian - shared * shared / parent_spread
+    return gradient * gradient / (spread + square * (1e-5 + ridge / support))
 
 
 @inner
 def scan(
-    sums: Array, levels: Array, cuts: Array, tame: Array, whole: Array, gains: Array, choices: Array
+    sums: Array,
+    levels: Array,
+    cuts: Array,
+    light_tails: Array,
+    parent: Array,
+    gains: Array,
+    choices: Array,
 ) -> None:
-    """Each family's best gain on one input, and its choice: twice the cut, plus 1 if below."""
+    """Fill each family's best gain on one input, and its choice: twice the cut, plus 1 if below."""
     n = len(levels)
     for below in range(2):
         # Sums over one side of the cut; a suffix says how many times the input is a factor.
@@ -85,17 +95,17 @@ def scan(
             s, s1, s2 = s + own_s, s1 + own_s * x, s2 + own_s * x * x
             support += sums[4 * b + 3]
             if i == n - 1:
-                value = gain(g1, m1, s1, s2, support, whole)
-                gains[PRODUCT] = value if value > 0 and tame[0] and tame[1] else 0.0
+                value = gain(g1, m1, s1, s2, support, parent)
+                gains[PRODUCT] = value if value > 0 and light_tails[0] and light_tails[1] else 0.0
             elif own_s > 0:
                 cut = b if below else b - 1
                 c = cuts[cut]
-                value = gain(g, m, s, s, support, whole)
+                value = gain(g, m, s, s, support, parent)
                 if value > gains[GATE]:
                     gains[GATE], choices[GATE] = value, 2 * cut + below
                 square = s2 - 2 * c * s1 + c * c * s
-                value = gain(g1 - c * g, m1 - c * m, s1 - c * s, square, support, whole)
-                if value > gains[HINGE] and tame[below] and square > 1e-9 * s2:
+                value = gain(g1 - c * g, m1 - c * m, s1 - c * s, square, support, parent)
+                if value > gains[HINGE] and light_tails[below] and square > 1e-9 * s2:
                     gains[HINGE], choices[HINGE] = value, 2 * cut + below
 
 
@@ -103,49 +113,55 @@ def scan(
 def best_extensions(
     bins: Array,
     levels: Array,
-    tame: Array,
-    alphabet: Alphabet,
+    light_tails: Array,
+    primitives: PackedPrimitives,
     rows: Array,
     gradients: Array,
-    curvatures: Array,
+    hessians: Array,
     outputs: Array,
     in_model: Array,
     ridge: float,
     sums: Array,
-    whole: Array,
+    parent: Array,
     gains: Array,
     choices: Array,
 ) -> None:
     """Fill ``gains`` and ``choices`` by parent, input and family; they start at zero.
 
-    ``gradients`` sum to zero; they, ``curvatures`` and each parent's ``outputs`` follow ``rows``.
-    ``tame`` says if an input may be a factor above and below a cut. ``sums`` and ``whole`` are
-    scratch.
+    ``gradients`` sum to zero; they, ``hessians`` and each parent's ``outputs`` follow ``rows``.
+    ``light_tails`` says if an input may be a factor above and below a cut. ``sums`` and ``parent``
+    are scratch.
     """
-    starts = alphabet.cut_starts
+    starts = primitives.cut_starts
     for p in range(len(outputs)):
         for i in range(len(sums)):
             sums[i] = 0.0
-        curvature = slope = mean = square = 0.0
+        hessian = gradient = mean = square = 0.0
         for i in range(len(rows)):
-            o, h = np.float64(outputs[p, i]), curvatures[i]
-            curvature += h
+            o, h = np.float64(outputs[p, i]), hessians[i]
+            hessian += h
             if o != 0:
                 own, values = bins[np.uint64(rows[i])], (gradients[i] * o, h * o, h * o * o, h)
-                slope, mean, square = slope + values[0], mean + values[1], square + values[2]
+                gradient, mean, square = gradient + values[0], mean + values[1], square + values[2]
                 for k in range(len(own)):
                     add_four(sums, 4 * (starts[k] + k + own[k]), values)
-        spread = square * (1 + 1e-5) - mean * mean / curvature if in_model[p] else np.inf
-        whole[0], whole[1], whole[2], whole[3], whole[4] = curvature, slope, mean, spread, ridge
+        spread = square * (1 + 1e-5) - mean * mean / hessian if in_model[p] else np.inf
+        parent[0], parent[1], parent[2], parent[3], parent[4] = (
+            hessian,
+            gradient,
+            mean,
+            spread,
+            ridge,
+        )
         for k in range(bins.shape[1]):
             first, end = starts[k] + k, starts[k + 1] + k + 1
-            own_cuts = alphabet.cuts[starts[k] :]
+            own_cuts = primitives.cuts[starts[k] :]
             scan(
                 sums[4 * first :],
                 levels[first:end],
                 own_cuts,
-                tame[k],
-                whole,
+                light_tails[k],
+                parent,
                 gains[p, k],
                 choices[p, k],
             )

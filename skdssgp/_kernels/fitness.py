@@ -1,4 +1,4 @@
-"""How badly a program does on some tiles. Lower is better; an overflow counts as a miss."""
+"""The fitness of a program on some tiles, as a loss. An overflow counts as a miss."""
 
 from typing import Any
 
@@ -16,14 +16,14 @@ PAIRING_TILES = 8
 
 @inlined
 def misses(output: Any, target: Any) -> Any:
-    """1 where the sign is wrong or the output is not finite, else 0. Zero is the negative class."""
+    """Return 1 where the sign is wrong or the output is not finite. Zero is the negative class."""
     margin = where(output == 0.0, -1.0, output) * target
     return where(margin + (output - output) > 0.0, target - target, target * target)
 
 
 @inner
 def ranking_loss(memory: Array, tile: int, n_tiles: int, stride: int) -> float:
-    """One minus the weighted WMW statistic of the stored outputs; NaN if there is no pair."""
+    """Return one minus the Wilcoxon-Mann-Whitney statistic of the stored outputs, or NaN."""
     won = pairs = 0.0
     for group in range(0, n_tiles, PAIRING_TILES):
         first = tile + group * stride
@@ -49,24 +49,24 @@ def ranking_loss(memory: Array, tile: int, n_tiles: int, stride: int) -> float:
 
 @inner
 def gain_loss(memory: Array, tile: int, n_tiles: int, run: Any, code: Array, start: int) -> float:
-    """Minus the second-order gain of adding the program at its best scale and offset.
+    """Return minus twice the Newton gain of adding the program at its best scale and offset.
 
-    Targets are gradients and weights are curvatures, centred to sum to zero and scaled to sum to
-    one. Each effective instruction costs the share ``parsimony`` of the gain.
+    That is ``-sum(g f) ** 2 / variance(f)``, over ``1 + length_penalty * length``. The targets hold
+    gradients ``g`` that sum to zero, and the weights Hessians that sum to one.
     """
-    slope = first = second = load(memory, tile + WEIGHT) * 0.0
+    gradient = first = second = load(memory, tile + WEIGHT) * 0.0
     for t in range(n_tiles):
         at = tile + t * run.stride
         execute(memory, at, code, start, run.n_registers)
         output = load(memory, 0)
         weighted = output * load(memory, at + WEIGHT)
-        slope = multiply_add(output, load(memory, at + TARGET), slope)
+        gradient = multiply_add(output, load(memory, at + TARGET), gradient)
         first = first + weighted
         second = multiply_add(weighted, output, second)
     square = total(second)
     # The floor, relative to the output's size, keeps rounding noise from passing for a signal.
-    gain = total(slope) ** 2 / (square - total(first) ** 2 + (1e-4 + run.ridge) * square)
-    return -gain / (1.0 + run.parsimony * (len(code) - start)) if gain > 0.0 else 0.0
+    gain = total(gradient) ** 2 / (square - total(first) ** 2 + 1e-4 * square)
+    return -gain / (1.0 + run.length_penalty * (len(code) - start)) if gain > 0.0 else 0.0
 
 
 @inner
@@ -80,7 +80,7 @@ def evaluate(
     kind: int,
     error_limit: float,
 ) -> float:
-    """The weighted loss of one program. Its misses add to the rows' difficulty.
+    """Return the weighted loss of one program, and add its misses to the rows' difficulty.
 
     Rows after the miss that exceeds ``error_limit`` count as wrong, and are not run.
     """

@@ -17,28 +17,26 @@ from .._model.program import Program
 from .compiler import entry, inlined, inner
 from .intrinsics import bits_float, choose, float_bits
 from .layout import FIRST_INPUT, ONES, Array
-
-LOAD, ADD, SUB, MUL, ADD_SCALED, DIV, ABS, ABOVE = map(
-    np.int64, (Op.LOAD, Op.ADD, Op.SUB, Op.MUL, Op.ADD_SCALED, Op.DIV, Op.ABS, Op.ABOVE)
-)
+from .opcodes import ADD, DIV, LOAD, MUL, NO_OPERAND, SUB, is_in
 
 
 @inlined
 def unpack(gene: int) -> tuple[int, int, int, float]:
-    """Opcode, target, source slot and constant."""
+    """Return a gene's opcode, target register, source slot and constant."""
     return (gene >> 3) & 31, gene & 7, (gene >> 16) & 0xFFFF, bits_float(gene >> 32)
 
 
 @inner
 def pack(op: Any, target: int, slot: int, constant: float) -> int:
+    """Return the gene of an instruction."""
     reads = 1 << target
     if op == LOAD:
         reads, slot = 0, ONES
-    elif op == ABS:
+    elif is_in(op, NO_OPERAND):
         slot = target
     elif op == DIV and slot >= FIRST_INPUT:
         op, slot = MUL, slot + 1
-    if ADD <= op <= MUL:
+    if op == ADD or op == SUB or op == MUL:
         constant = 1.0 if op == ADD else -1.0 if op == SUB else 0.0
     if slot < N_REGISTERS:
         reads |= 1 << slot
@@ -46,7 +44,10 @@ def pack(op: Any, target: int, slot: int, constant: float) -> int:
 
 
 @inlined
-def _sift(genes: Array, at: int, code: Array, start: int, live: int) -> tuple[int, int]:
+def _keep_if_effective(
+    genes: Array, at: int, code: Array, start: int, live: int
+) -> tuple[int, int]:
+    """Prepend a gene to the code if it writes a live register; return the new start and mask."""
     gene = genes[np.uint64(at)]
     target = 1 << (gene & 7)
     effective = (live & target) != 0
@@ -65,12 +66,12 @@ def strip_introns(genes: Array, lengths: Array, code: Array, starts: Array, a: i
     start_a = start_b = code.shape[1]
     for _ in range(i if i < j else j):
         i, j = i - 1, j - 1
-        start_a, live_a = _sift(genes_a, i, code_a, start_a, live_a)
-        start_b, live_b = _sift(genes_b, j, code_b, start_b, live_b)
+        start_a, live_a = _keep_if_effective(genes_a, i, code_a, start_a, live_a)
+        start_b, live_b = _keep_if_effective(genes_b, j, code_b, start_b, live_b)
     for back in range(i):
-        start_a, live_a = _sift(genes_a, i - 1 - back, code_a, start_a, live_a)
+        start_a, live_a = _keep_if_effective(genes_a, i - 1 - back, code_a, start_a, live_a)
     for back in range(j):
-        start_b, live_b = _sift(genes_b, j - 1 - back, code_b, start_b, live_b)
+        start_b, live_b = _keep_if_effective(genes_b, j - 1 - back, code_b, start_b, live_b)
     starts[a], starts[b] = start_a, start_b
 
 
@@ -81,7 +82,7 @@ def _pack_all(fields: Array, constants: Array, genes: Array) -> None:
 
 
 def encode(programs: Iterable[Program]) -> Array:
-    """The genes of the programs, end to end."""
+    """Return the genes of the programs, concatenated."""
     numbers = chain.from_iterable(i for program in programs for i in program.instructions)
     table = np.fromiter(numbers, np.float64).reshape(-1, 4)
     fields = table[:, :3].astype(np.int64)
@@ -92,11 +93,11 @@ def encode(programs: Iterable[Program]) -> Array:
     return genes
 
 
-_OPS = list(Op)
+_OPS = {int(op): op for op in Op}
 
 
 def decode(genes: Array, refine: Callable[[Instruction], Instruction] = lambda i: i) -> Program:
-    """The program in ``genes``; ``refine`` may restore what float32 lost of each constant."""
+    """Return the program in ``genes``. ``refine`` may restore what float32 lost of a constant."""
     constants = (genes >> 32).astype(np.int32).view(np.float32)
     instructions = []
     for gene, constant in zip(genes.tolist(), constants.tolist(), strict=True):

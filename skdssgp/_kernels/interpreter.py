@@ -4,15 +4,16 @@ import numpy as np
 
 from .._model.operators import N_REGISTERS, Op
 from .compiler import entry, inner
-from .genes import DIV, unpack
+from .genes import unpack
 from .intrinsics import choose
 from .lanes import WIDTH, load, multiply_add, store
 from .layout import N_SHARED, ONES, Array
+from .opcodes import BILINEAR, is_in
 from .operations import nonlinear
 
 # The a and b of r * (a * v + b) + c * v.
-_A = np.array([op == Op.MUL for op in Op], np.float32)
-_B = np.array([op not in (Op.MUL, Op.LOAD) for op in Op], np.float32)
+_A = np.array([op == Op.MUL for op in sorted(Op)], np.float32)
+_B = np.array([op not in (Op.MUL, Op.LOAD) for op in sorted(Op)], np.float32)
 # Tiles that a program runs on in turn, so that its outputs are written end to end.
 _GROUP = 16
 
@@ -27,7 +28,7 @@ def execute(memory: Array, tile: int, code: Array, start: int, n_registers: int)
         op, target, slot, c = unpack(code[i])
         r = load(memory, target * WIDTH)
         v = load(memory, slot * WIDTH + choose(slot < N_SHARED, 0, tile))
-        if op < DIV:
+        if is_in(op, BILINEAR):
             r = multiply_add(r, multiply_add(v, _A[op], _B[op]), v * c)
         else:
             r = nonlinear(op, r, v, c)

@@ -11,7 +11,7 @@ from .compiler import intrinsic
 
 @intrinsic
 def choose(typing: Any, condition: Any, a: Any, b: Any) -> Any:
-    """``a if condition else b`` on integers, without a branch to mispredict."""
+    """Return ``a if condition else b`` on integers, without a branch to mispredict."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         chosen = builder.select(*values)
@@ -23,6 +23,8 @@ def choose(typing: Any, condition: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def float_bits(typing: Any, number: Any) -> Any:
+    """Return the bits of a float32 as an integer."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.sext(builder.bitcast(values[0], ir.IntType(32)), ir.IntType(64))
 
@@ -31,6 +33,8 @@ def float_bits(typing: Any, number: Any) -> Any:
 
 @intrinsic
 def bits_float(typing: Any, bits: Any) -> Any:
+    """Return the float32 whose bits are the low half of an integer."""
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.bitcast(builder.trunc(values[0], ir.IntType(32)), ir.FloatType())
 
@@ -39,7 +43,7 @@ def bits_float(typing: Any, bits: Any) -> Any:
 
 @intrinsic
 def add_four(typing: Any, array: Any, start: Any, values: Any) -> Any:
-    """``array[start : start + 4] += values``, as one vector of float64."""
+    """Add ``values`` to ``array[start : start + 4]``, as one vector of float64."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         kind = ir.VectorType(ir.DoubleType(), 4)

@@ -41,8 +41,8 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, mask)
 
 
-def _spread(context: Any, builder: Any, kinds: Any, values: Any, lanes: Any = None) -> list[Any]:
-    """The values as vectors, scalars repeated in every lane."""
+def _broadcast(context: Any, builder: Any, kinds: Any, values: Any, lanes: Any = None) -> list[Any]:
+    """Return the values as vectors, with each scalar repeated in every lane."""
     lanes = lanes or _common(*kinds)
     empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
 
@@ -62,18 +62,18 @@ def _define(function: Callable[..., Any], emit: Callable[..., Any], result: Any 
         return lambda a, b: _common(a, b) and (result or _common(a, b))
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return emit(builder, *_spread(context, builder, signature.args, values))
+        return emit(builder, *_broadcast(context, builder, signature.args, values))
 
     for kinds in (Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes):
         lower_builtin(function, *kinds)(lower)
 
 
 def maximum(a: Any, b: Any) -> Any:
-    """The larger in each lane; ``b`` where either is NaN."""
+    """Return the larger in each lane; ``b`` where either is NaN."""
 
 
 def minimum(a: Any, b: Any) -> Any:
-    """The smaller in each lane; ``b`` where either is NaN."""
+    """Return the smaller in each lane; ``b`` where either is NaN."""
 
 
 _MASK = Lanes(types.boolean)
@@ -102,7 +102,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
 
 @intrinsic
 def load(typing: Any, array: Any, start: Any) -> Any:
-    """``array[start : start + WIDTH]``."""
+    """Return ``array[start : start + WIDTH]``."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values), align=4)
@@ -112,12 +112,12 @@ def load(typing: Any, array: Any, start: Any) -> Any:
 
 @intrinsic
 def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
-    """``array[start : start + WIDTH] = value``, narrowed to the array's precision."""
+    """Set ``array[start : start + WIDTH] = value``, narrowed to the array's precision."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, signature, values)
         lanes = Lanes(array.dtype)
-        (vector,) = _spread(context, builder, signature.args[2:], values[2:], lanes)
+        (vector,) = _broadcast(context, builder, signature.args[2:], values[2:], lanes)
         builder.store(builder.fptrunc(vector, context.get_value_type(lanes)), address, align=4)
 
     return types.none(array, types.intp, value), emit
@@ -126,7 +126,9 @@ def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
 @intrinsic
 def where(typing: Any, mask: Any, a: Any, b: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(values[0], *_spread(context, builder, signature.args[1:], values[1:]))
+        return builder.select(
+            values[0], *_broadcast(context, builder, signature.args[1:], values[1:])
+        )
 
     lanes: Any = _common(a, b)
     return lanes(mask, a, b), emit
@@ -134,11 +136,13 @@ def where(typing: Any, mask: Any, a: Any, b: Any) -> Any:
 
 @intrinsic
 def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
-    """``a * b + c``, in one instruction where the processor has it."""
+    """Return ``a * b + c``, in one instruction where the processor has it."""
     lanes: Any = _common(a, b, c)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call(builder, "fmuladd", lanes, _spread(context, builder, signature.args, values))
+        return _call(
+            builder, "fmuladd", lanes, _broadcast(context, builder, signature.args, values)
+        )
 
     return lanes(a, b, c), emit
 
@@ -155,7 +159,7 @@ def square_root(typing: Any, a: Any) -> Any:
 
 @intrinsic
 def total(typing: Any, a: Any) -> Any:
-    """The sum of the lanes, added pairwise in a fixed order."""
+    """Return the sum of the lanes, added pairwise in a fixed order."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = values[0]

@@ -60,18 +60,18 @@ RUN = np.dtype(
     + [
         (name, "f8")
         for name in (
-            *("p_crossover", "p_mutation", "p_swap", "p_nudge", "p_constant", "p_register"),
-            *("parsimony", "ridge", "recent_loss", "earlier_loss"),
+            *("p_crossover", "p_mutation", "p_swap", "p_perturb", "p_constant", "p_register"),
+            *("length_penalty", "recent_loss", "earlier_loss"),
         )
     ]
 )
 
 
 class FlatCells(NamedTuple):
-    """A table's cells as a flat array, in ``singles`` or ``doubles``; the other is empty."""
+    """A table's cells as a flat array, in ``float32`` or ``float64``; the other is empty."""
 
-    singles: Array
-    doubles: Array
+    float32: Array
+    float64: Array
     row_offsets: Array
     column_offsets: Array
 
@@ -90,8 +90,8 @@ class Population(NamedTuple):
     loss: Array
 
 
-class Alphabet(NamedTuple):
-    """What genes are drawn from; an entry that is repeated is drawn more often.
+class PackedPrimitives(NamedTuple):
+    """The opcodes, inputs and thresholds that genes are drawn from.
 
     The thresholds of input k are ``cuts[cut_starts[k] : cut_starts[k + 1]]``, in order.
     """
@@ -102,8 +102,8 @@ class Alphabet(NamedTuple):
     cut_starts: Array
 
 
-class Report(NamedTuple):
-    """What visits leave behind: each one's last subset and how hard its rows were, end to end."""
+class VisitReport(NamedTuple):
+    """The kernel's results: each visit's last subset, its difficulties, and the probe loss."""
 
     subset: Array
     difficulty: Array

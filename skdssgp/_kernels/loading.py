@@ -21,16 +21,16 @@ def read_feature(
     ahead = cells.row_offsets[first + count : first + count + WIDTH]
     is_new_line = k == 0 or (column ^ cells.column_offsets[k - 1]) >> 3
     for i in range(len(ahead) if is_new_line else 0):
-        if len(cells.singles):
-            prefetch(cells.singles, ahead[i] + column)
+        if len(cells.float32):
+            prefetch(cells.float32, ahead[i] + column)
         else:
-            prefetch(cells.doubles, ahead[i] + column)
-    if len(cells.singles):
+            prefetch(cells.float64, ahead[i] + column)
+    if len(cells.float32):
         for i in range(count):
-            out[i] = cells.singles[np.uint64(rows[i] + column)]
+            out[i] = cells.float32[np.uint64(rows[i] + column)]
     else:
         for i in range(count):
-            out[i] = cells.doubles[np.uint64(rows[i] + column)]
+            out[i] = cells.float64[np.uint64(rows[i] + column)]
     if feature.kind == CATEGORY:
         for i in range(count):
             code = out[i]
@@ -49,6 +49,7 @@ def read_feature(
 
 @inner
 def fill_reciprocal(memory: Array, at: int) -> None:
+    """Store the protected reciprocal of a slot in the next one."""
     v = load(memory, at)
     store(memory, at + WIDTH, 1.0 / where(absolute(v) > DIVISION_GUARD, v, 1.0))
 

@@ -1,19 +1,28 @@
-"""The opcodes of `_isa` on 64 rows at once, in either precision."""
+"""The opcodes of `_model.operators` on 64 rows at once, in either precision."""
 
 from typing import Any
 
-from .._model.operators import DIVISION_GUARD, SQUASH_LIMIT, Op
+from .._model.operators import DIVISION_GUARD, SQUASH_LIMIT
 from .compiler import inlined
 from .lanes import absolute, maximum, minimum, multiply_add, where
-
-DIV, MIN, MAX, ABS, ABOVE, BELOW, RAMP_ABOVE, RAMP_BELOW, GATE_ABOVE, GATE_BELOW, HINGE_ABOVE = (
-    int(op) for op in Op if Op.DIV <= op <= Op.HINGE_ABOVE
+from .opcodes import (
+    ABOVE,
+    ABS,
+    BELOW,
+    DIV,
+    GATE_ABOVE,
+    GATE_BELOW,
+    HINGE_ABOVE,
+    MAX,
+    MIN,
+    RAMP_ABOVE,
+    RAMP_BELOW,
 )
 
 
 @inlined
 def nonlinear(op: int, r: Any, v: Any, c: float) -> Any:
-    """Every opcode from DIV on."""
+    """Return the new register, for any opcode that is not in `BILINEAR`."""
     if op == DIV:
         return r / where(absolute(v) > DIVISION_GUARD, v, 1.0)
     if op == GATE_ABOVE:
@@ -41,9 +50,9 @@ def nonlinear(op: int, r: Any, v: Any, c: float) -> Any:
 
 @inlined
 def squash(output: Any, order: int) -> Any:
-    """Equation 9, from ``expm1`` by a short series and repeated doubling; NaN gives -1.
+    """Return the paper's equation 9, from a series for ``expm1`` and repeated doubling.
 
-    Order 5 is good to 1e-6 and order 10 to float64 precision.
+    Order 5 is good to 1e-6 and order 10 to float64 precision. NaN gives -1.
     """
     x = minimum(absolute(output), SQUASH_LIMIT) * (-1.0 / (1 << order))
     series = multiply_add(x, 1.0 / (order - 1), 1.0)

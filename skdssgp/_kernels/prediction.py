@@ -1,13 +1,13 @@
-"""Evaluates a fitted scorer in float64, exactly as `_isa` defines it."""
+"""Evaluating a decision function in float64, exactly as `_model.operators` defines it."""
 
 import numpy as np
 
 from .._model.operators import LIMIT, N_REGISTERS
 from .compiler import entry
-from .genes import ADD, ADD_SCALED, LOAD, MUL, SUB
 from .lanes import WIDTH, load, maximum, minimum, store
 from .layout import Array, FlatCells
 from .loading import read_feature
+from .opcodes import ADD, BILINEAR, LOAD, MUL, SUB, is_in
 from .operations import nonlinear, squash
 
 STEP = np.dtype([("op", "i8"), ("target", "i8"), ("source", "i8"), ("constant", "f8")])
@@ -48,7 +48,7 @@ def predict(
                     store(slots, step.target * WIDTH, c)
                     continue
                 r, v = load(slots, step.target * WIDTH), load(slots, step.source * WIDTH)
-                if op > ADD_SCALED:
+                if not is_in(op, BILINEAR):
                     r = nonlinear(op, r, v, c)
                 elif op == ADD:
                     r = r + v

@@ -12,7 +12,7 @@ _30, _27, _32 = np.uint64(30), np.uint64(27), np.uint64(32)
 
 @inner
 def below(rng: Array, n: int) -> np.int64:
-    """An integer in ``range(n)``."""
+    """Return a random integer in ``range(n)``."""
     z = rng[0] + _STEP
     rng[0] = z
     z = (z ^ (z >> _30)) * _MIX_A
@@ -25,5 +25,5 @@ _FINE = np.int64(2**32)
 
 @inner
 def uniform(rng: Array) -> float:
-    """A number in [0, 1)."""
+    """Return a random number in [0, 1)."""
     return below(rng, _FINE) / _FINE

@@ -26,13 +26,13 @@ from .rng import uniform
 
 @inner
 def locate(tile: int, stride: int, position: int) -> int:
-    """The offset of a row's lane, to which a slot's offset is added."""
+    """Return the offset of a row's lane, to which a slot's offset is added."""
     return tile + (position >> 6) * stride + (position & (WIDTH - 1))
 
 
 @inner
 def restart_block(memory: Array, stride: int, visit: Any) -> None:
-    """Every row starts with age and difficulty 1; the padding has 0, and is never drawn."""
+    """Set every row's age and difficulty to 1. The padding gets 0, and is never drawn."""
     for t in range((visit.n_rows + WIDTH - 1) // WIDTH):
         at = visit.tile + t * stride
         target = load(memory, at + TARGET)
@@ -42,7 +42,7 @@ def restart_block(memory: Array, stride: int, visit: Any) -> None:
 
 @inlined
 def power(x: Any, exponent: float) -> Any:
-    """``x ** exponent`` from square roots, with the exponent rounded to a sixteenth."""
+    """Return ``x ** exponent`` from square roots, with the exponent rounded to a sixteenth."""
     result, sixteenths = x * 0.0 + 1.0, np.int64(exponent * 16 + 0.5)
     for _ in range(sixteenths >> 4):
         result = result * x
@@ -85,7 +85,7 @@ def accumulate_weights(memory: Array, stride: int, visit: Any) -> float:
 
 @inner
 def first_above(memory: Array, start: int, step: int, n: int, level: float) -> np.int64:
-    """The first of ``n`` ascending numbers that exceeds ``level``, or the last of them."""
+    """Return the index of the first of ``n`` ascending numbers above ``level``, or the last."""
     low = np.int64(0)
     while n > 1:
         half = n >> 1
@@ -118,7 +118,11 @@ def draw_subset(memory: Array, run: Any, visit: Any, rng: Array, subset: Array) 
 
 @inner
 def copy_subset(memory: Array, run: Any, visit: Any, subset: Array) -> None:
-    """A slot at a time: a row's slots are a power of two apart, and would evict each other."""
+    """Copy the subset's rows to its tiles.
+
+    It goes a slot at a time: a row's slots are a power of two apart, and would evict each other
+    from the cache.
+    """
     size, stride = visit.subset_size, run.stride
     lanes = memory[: 2 * WIDTH].view(np.int64)  # the registers are free between programs
     for first in range(0, size, WIDTH):

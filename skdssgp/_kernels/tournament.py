@@ -8,7 +8,7 @@ from .compiler import inlined, inner
 from .fitness import evaluate
 from .genes import strip_introns
 from .intrinsics import choose
-from .layout import Alphabet, Array, Population
+from .layout import Array, PackedPrimitives, Population
 from .rng import below, uniform
 from .variation import cross, mutate
 
@@ -56,9 +56,10 @@ def tournament(
     error_limit: float,
     population: Population,
     run: Any,
-    alphabet: Alphabet,
+    primitives: PackedPrimitives,
     rng: Array,
 ) -> None:
+    """Run one tournament on ``n_rows`` rows, evaluating only members whose loss is unknown."""
     genes, lengths, code, starts, loss = population
     a = b = c = d = np.int64(0)
     while a == b or a == c or a == d or b == c or b == d or c == d:
@@ -81,7 +82,7 @@ def tournament(
     if uniform(rng) < run.p_crossover:
         cross(genes[c], lengths[c], genes[d], lengths[d], run.working_page, rng)
     for child in c, d:
-        mutate(genes[child], lengths[child], run, alphabet, rng)
+        mutate(genes[child], lengths[child], run, primitives, rng)
     strip_introns(genes, lengths, code, starts, c, d)
     for parent, child in (a, c), (b, d):
         unchanged = same_code(code[child], starts[child], code[parent], starts[parent])

@@ -13,17 +13,17 @@ from .layout import (
     POWER,
     TOURNAMENTS_PER_SUBSET,
     WMW,
-    Alphabet,
     Array,
+    PackedPrimitives,
     Population,
-    Report,
+    VisitReport,
 )
 from .sampling import draw_subset, locate, restart_block
 from .tournament import copy, same_code, tournament
 
 
 @inner
-def crown(memory: Array, population: Population, run: Any, visit: Any) -> float:
+def update_archive(memory: Array, population: Population, run: Any, visit: Any) -> float:
     """Run the last subset's best member on the block and the probe, and offer it to the archive.
 
     Its outputs stay in the block for the strategy to see. Returns its loss on the probe.
@@ -56,9 +56,9 @@ def run_visits(
     visits: Array,
     population: Population,
     runs: Array,
-    alphabet: Alphabet,
+    primitives: PackedPrimitives,
     rng: Array,
-    report: Report,
+    report: VisitReport,
     quota: int,
 ) -> None:
     """Carry on from where ``runs[0]`` stands, until the visits end or ``quota`` rows are run.
@@ -83,7 +83,7 @@ def run_visits(
                     population.loss[m] = np.nan
 
         size = visit.subset_size
-        tournament(memory, tile, size, visit.error_limit, population, run, alphabet, rng)
+        tournament(memory, tile, size, visit.error_limit, population, run, primitives, rng)
         run.round += 1
         if run.round < TOURNAMENTS_PER_SUBSET:
             continue
@@ -103,7 +103,7 @@ def run_visits(
                     memory[row] = missed + (memory[row] if visit.sampling == POWER else 1)
                 report.difficulty[np.uint64(run.reported + i)] = missed / run.tried
         if finished:
-            report.probe_loss[run.visit] = crown(memory, population, run, visit)
+            report.probe_loss[run.visit] = update_archive(memory, population, run, visit)
             run.visit += 1
             run.reported += size
             run.subset = 0

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Column:
-    """``categories`` are all text or all numbers; a numeric column has None.
+    """A column of the user's table.
 
-    A ``boolean`` column is numeric too, but SQL has to be told.
+    ``categories`` are all text or all numbers, and None in a numeric column. A ``boolean`` column
+    is numeric, but SQL has to cast it.
     """
 
     name: str
@@ -44,7 +45,7 @@ class MissingFeature:
 
 @dataclass(frozen=True)
 class CategoryFeature:
-    """A number for each of the column's categories, one for missing cells, one for the rest."""
+    """A lookup table: a value for each category, one for missing cells, one for unseen ones."""
 
     column: int
     values: tuple[float, ...]

@@ -1,11 +1,12 @@
-"""Features, programs and decision rule: all that prediction, export and saving need."""
+"""The model: all that prediction, export and saving need."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from enum import Enum
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from .._utils.typing import Floats
 from .features import Column, Feature
 from .program import Program
 
@@ -24,25 +25,25 @@ class Calibration:
     knots: tuple[float, ...]
     scores: tuple[float, ...]
 
-    def __call__(self, raw: NDArray[np.float64]) -> NDArray[np.float64]:
+    def __call__(self, raw: Floats) -> Floats:
         first, last = self.knots[0], self.knots[-1]
         beyond = raw - np.clip(raw, first, last)
         return np.interp(raw, self.knots, self.scores) + beyond / (np.abs(beyond) + (last - first))
 
 
 @dataclass(frozen=True)
-class Scorer:
-    """One class's score: ``calibration(bias + sum of weight * program output)``, summed in order.
+class DecisionFunction:
+    """One class's score: ``calibration(intercept + sum of weight * program output)``.
 
-    Input ``k`` of a program is ``features[k]``; past the features come the squashed outputs of
-    the earlier programs, which is how a cascade is held. Programs that only feed others have
-    weight zero. With ``vote``, each output is squashed before it is weighted.
+    The sum is taken in order. Input ``k`` of a program is ``features[k]``; past the features come
+    the squashed outputs of the earlier programs, which is how a cascade is held. Programs that only
+    feed others have weight zero. With ``vote``, each output is squashed before it is weighted.
     """
 
     features: tuple[Feature, ...]
     programs: tuple[Program, ...]
     weights: tuple[float, ...]
-    bias: float = 0.0
+    intercept: float = 0.0
     vote: bool = False
     calibration: Calibration | None = None
 
@@ -50,8 +51,8 @@ class Scorer:
     def n_instructions(self) -> int:
         return sum(map(len, self.programs))
 
-    def pruned(self) -> "Scorer":
-        """The same score, without the programs and features that it does not depend on."""
+    def pruned(self) -> Self:
+        """Return the same function without the programs and features that it does not depend on."""
         first = len(self.features)
         needed = {first + p for p, weight in enumerate(self.weights) if weight}
         for p in reversed(range(len(self.programs))):
@@ -67,55 +68,73 @@ class Scorer:
         )
 
 
+class Link(Enum):
+    """How a model's scores become probabilities."""
+
+    LOGIT = "logit"
+    SOFTMAX = "softmax"
+
+    @classmethod
+    def for_classes(cls, n_classes: int) -> "Link":
+        """Return the link of a classifier with this many classes."""
+        return cls.LOGIT if n_classes == 2 else cls.SOFTMAX
+
+
 def scored_classes(n_classes: int) -> range:
-    """The class that each scorer of a model stands for."""
+    """Return the index of the class that each decision function scores."""
     return range(1, 2) if n_classes == 2 else range(n_classes)
 
 
 @dataclass(frozen=True)
 class Model:
-    """A classifier. Two classes have one scorer, the logit of the second, which is predicted
-    where the score is above zero. More classes have a scorer each: probabilities are the softmax
-    of the scores, and the first of the highest is predicted.
+    """The input columns, the decision functions on them, and the link to probabilities.
 
-    ``named`` says whether the column names are the user's; if not they are x0, x1 and so on.
+    Under the logit link one function scores the second of the ``classes``, which is predicted
+    where the score is above zero. Under softmax each class has a function, and the first of the
+    highest scores wins. ``named`` says whether the column names are the user's; if not, they are
+    x0, x1 and so on.
     """
 
     columns: tuple[Column, ...]
     named: bool
+    functions: tuple[DecisionFunction, ...]
+    link: Link
     classes: tuple[Any, ...]
-    scorers: tuple[Scorer, ...]
 
     @property
     def n_instructions(self) -> int:
-        return sum(scorer.n_instructions for scorer in self.scorers)
+        return sum(function.n_instructions for function in self.functions)
 
     @property
-    def targets(self) -> range:
+    def class_indices(self) -> range:
+        """The index of the class that each function scores."""
         return scored_classes(len(self.classes))
 
 
 @dataclass(frozen=True)
-class Lineage:
-    """What a warm start needs of one chain of layers, or of one boosted score.
+class Stage:
+    """One of the nested models inside a boosted one, with its metrics.
 
-    ``survivors`` could take the place of the last program. The chain was best when it stopped at
-    program ``end``, with this ``loss``.
+    For each decision function, ``weights`` has the intercept and then the weights of its first
+    programs.
     """
 
-    target: int
-    features: tuple[Feature, ...]
-    programs: tuple[Program, ...]
-    survivors: tuple[Program, ...] = ()
-    end: int = 0
-    loss: float = 0.0
+    weights: tuple[tuple[float, ...], ...]
+    log_loss: float
+    error: float
+    importances: tuple[float, ...]
 
-    def with_features(self, features: tuple[Feature, ...]) -> "Lineage":
-        """The same programs on updated features, of which new ones come last."""
-        old, added = len(self.features), len(features) - len(self.features)
-        return replace(
-            self,
-            features=features,
-            programs=tuple(program.shifted(old, added) for program in self.programs),
-            survivors=tuple(program.shifted(old, added) for program in self.survivors),
+    def n_instructions(self, model: Model) -> int:
+        """Return the number of instructions that the stage uses of ``model``."""
+        pairs = zip(model.functions, self.weights, strict=True)
+        return sum(len(program) for s, own in pairs for program in s.programs[: len(own) - 1])
+
+    def apply_to(self, model: Model) -> Model:
+        """Return ``model`` cut down to the stage's programs, with the stage's weights."""
+        functions = (
+            replace(
+                s, programs=s.programs[: len(own) - 1], weights=own[1:], intercept=own[0]
+            ).pruned()
+            for s, own in zip(model.functions, self.weights, strict=True)
         )
+        return replace(model, functions=tuple(functions))

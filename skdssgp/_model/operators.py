@@ -1,12 +1,12 @@
-"""The instruction set and the exact meaning of each opcode.
+"""The instruction set: one table that defines every opcode.
 
 An instruction changes one register ``r``, from an operand ``v`` (a register or an input) and a
 constant ``c``. Registers are zero at the start of each row, and register 0 is the output.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -42,7 +42,10 @@ class Op(IntEnum):
 
 
 class Instruction(NamedTuple):
-    """``source`` is a register if below ``N_REGISTERS``, else input ``source - N_REGISTERS``."""
+    """One step of a program, which writes the register ``target``.
+
+    ``source`` is a register if it is below ``N_REGISTERS``, else input ``source - N_REGISTERS``.
+    """
 
     op: Op
     target: int
@@ -50,55 +53,64 @@ class Instruction(NamedTuple):
     constant: float = 0.0
 
 
-def _divide(r: Any, v: Any) -> Any:
-    return r / np.where(np.abs(v) > DIVISION_GUARD, v, 1.0)
+class Operator(NamedTuple):
+    """The definition of one opcode.
+
+    ``function`` is the name in ``function_set`` that enables it. ``formula(g, r, v, c)`` gives the
+    new register, before clipping to `LIMIT`, in the arithmetic of ``g``: a `_formula.graph.Graph`.
+    ``constant`` says whether ``c`` is a real number, a threshold on ``v``, or unused.
+    """
+
+    function: str | None
+    formula: Callable[[Any, Any, Any, Any], Any]
+    constant: Literal["real", "threshold"] | None = None
+    reads_operand: bool = True
 
 
-_MEANING: dict[Op, Callable[[Any, Any, float], Any]] = {
-    Op.LOAD: lambda r, v, c: np.full_like(r, c),
-    Op.ADD: lambda r, v, c: r + v,
-    Op.SUB: lambda r, v, c: r - v,
-    Op.MUL: lambda r, v, c: r * v,
-    Op.ADD_SCALED: lambda r, v, c: r + c * v,
-    Op.DIV: lambda r, v, c: _divide(r, v),
-    Op.MIN: lambda r, v, c: np.minimum(r, v),
-    Op.MAX: lambda r, v, c: np.maximum(r, v),
-    Op.ABS: lambda r, v, c: np.abs(r),
-    Op.ABOVE: lambda r, v, c: r + np.where(v > c, 1.0, 0.0),
-    Op.BELOW: lambda r, v, c: r + np.where(v > c, 0.0, 1.0),
-    Op.RAMP_ABOVE: lambda r, v, c: r + np.maximum(v - c, 0.0),
-    Op.RAMP_BELOW: lambda r, v, c: r + np.maximum(c - v, 0.0),
-    Op.GATE_ABOVE: lambda r, v, c: np.where(v > c, r, 0.0),
-    Op.GATE_BELOW: lambda r, v, c: np.where(v > c, 0.0, r),
-    Op.HINGE_ABOVE: lambda r, v, c: r * np.maximum(v - c, 0.0),
-    Op.HINGE_BELOW: lambda r, v, c: r * np.maximum(c - v, 0.0),
+def _with_threshold(function: str, formula: Callable[[Any, Any, Any, Any], Any]) -> Operator:
+    return Operator(function, formula, "threshold")
+
+
+# Random instructions index the enabled opcodes in this order, so it is part of what a seed gives.
+OPERATORS: dict[Op, Operator] = {
+    Op.LOAD: Operator(None, lambda g, r, v, c: c, "real", reads_operand=False),
+    Op.ADD: Operator("add", lambda g, r, v, c: g.add(r, v)),
+    Op.SUB: Operator("sub", lambda g, r, v, c: g.sub(r, v)),
+    Op.MUL: Operator("mul", lambda g, r, v, c: g.mul(r, v)),
+    Op.DIV: Operator("div", lambda g, r, v, c: g.div(r, g.nonzero(v))),
+    Op.MIN: Operator("min", lambda g, r, v, c: g.min(r, v)),
+    Op.MAX: Operator("max", lambda g, r, v, c: g.max(r, v)),
+    Op.ABS: Operator("abs", lambda g, r, v, c: g.abs(r), reads_operand=False),
+    Op.ABOVE: _with_threshold("compare", lambda g, r, v, c: g.add(r, g.above(v, c, g.number(1)))),
+    Op.BELOW: _with_threshold("compare", lambda g, r, v, c: g.add(r, g.below(v, c, g.number(1)))),
+    Op.GATE_ABOVE: _with_threshold("gate", lambda g, r, v, c: g.above(v, c, r)),
+    Op.GATE_BELOW: _with_threshold("gate", lambda g, r, v, c: g.below(v, c, r)),
+    Op.RAMP_ABOVE: _with_threshold("hinge", lambda g, r, v, c: g.add(r, g.excess(v, c))),
+    Op.RAMP_BELOW: _with_threshold("hinge", lambda g, r, v, c: g.add(r, g.excess(c, v))),
+    Op.HINGE_ABOVE: _with_threshold("hinge", lambda g, r, v, c: g.mul(r, g.excess(v, c))),
+    Op.HINGE_BELOW: _with_threshold("hinge", lambda g, r, v, c: g.mul(r, g.excess(c, v))),
+    Op.ADD_SCALED: Operator("real", lambda g, r, v, c: g.add(r, g.mul(c, v)), "real"),
 }
 
-WITHOUT_OPERAND = frozenset({Op.LOAD, Op.ABS})
-WITH_THRESHOLD = frozenset(op for op in Op if op >= Op.ABOVE)
-WITH_CONSTANT = WITH_THRESHOLD | {Op.LOAD, Op.ADD_SCALED}
-
+WITHOUT_OPERAND = frozenset(op for op, row in OPERATORS.items() if not row.reads_operand)
+WITH_THRESHOLD = frozenset(op for op, row in OPERATORS.items() if row.constant == "threshold")
+WITH_CONSTANT = frozenset(op for op, row in OPERATORS.items() if row.constant)
 # The names that `function_set` accepts. "real" also makes loaded constants real-valued.
-FUNCTIONS: dict[str, tuple[Op, ...]] = {
-    "add": (Op.ADD,),
-    "sub": (Op.SUB,),
-    "mul": (Op.MUL,),
-    "div": (Op.DIV,),
-    "min": (Op.MIN,),
-    "max": (Op.MAX,),
-    "abs": (Op.ABS,),
-    "compare": (Op.ABOVE, Op.BELOW),
-    "gate": (Op.GATE_ABOVE, Op.GATE_BELOW),
-    "hinge": (Op.RAMP_ABOVE, Op.RAMP_BELOW, Op.HINGE_ABOVE, Op.HINGE_BELOW),
-    "real": (Op.ADD_SCALED,),
-}
+FUNCTIONS = tuple(dict.fromkeys(row.function for row in OPERATORS.values() if row.function))
 
 
-def apply(op: Op, r: Any, v: Any, c: float) -> Any:
-    """The register's new value: the definition that the kernels and the exports must match."""
-    return np.clip(_MEANING[op](r, v, c), -LIMIT, LIMIT)
+def opcodes(function_set: Iterable[str]) -> tuple[Op, ...]:
+    """Return the opcodes that the ``function_set`` parameter enables."""
+    if isinstance(function_set, str) or not isinstance(function_set, Iterable):
+        raise ValueError(f"function_set must be a sequence of names; got {function_set!r}.")
+    names = list(function_set)
+    if not names or any(not isinstance(name, str) or name not in FUNCTIONS for name in names):
+        raise ValueError(
+            f"function_set must hold one or more of {', '.join(map(repr, FUNCTIONS))}; got {names}."
+        )
+    return tuple(op for op, row in OPERATORS.items() if row.function in names)
 
 
 def squash(output: Any) -> Any:
-    """The paper's equation 9, which maps a program's output into (-1, 1)."""
+    """Return the paper's equation 9, ``tanh(output / 2)``, which maps an output into (-1, 1)."""
     return 2.0 / (1.0 + np.exp(-np.clip(output, -SQUASH_LIMIT, SQUASH_LIMIT))) - 1.0

@@ -9,13 +9,13 @@ from .operators import N_REGISTERS, WITH_CONSTANT, WITH_THRESHOLD, WITHOUT_OPERA
 
 @dataclass(frozen=True)
 class Program:
-    """Effective instructions only: each one can influence the output."""
+    """A sequence of effective instructions: each one can influence the output."""
 
     instructions: tuple[Instruction, ...]
 
     @classmethod
     def of(cls, instructions: Iterable[Instruction]) -> "Program":
-        """Drop the introns and blank unused fields, so that equal code compares equal."""
+        """Return the program without introns or unused fields, so that equal code is equal."""
         live, kept = {0}, []
         for op, target, source, constant in reversed(list(instructions)):
             if target not in live:
@@ -34,10 +34,11 @@ class Program:
 
     @property
     def inputs(self) -> set[int]:
+        """The indices of the inputs that the program reads."""
         return {i.source - N_REGISTERS for i in self.instructions if i.source >= N_REGISTERS}
 
     def rounded(self) -> "Program":
-        """With three digits in each constant, other than a threshold on an input."""
+        """Return the program with constants of three digits, except thresholds on inputs."""
         return Program(
             tuple(
                 i
@@ -48,11 +49,11 @@ class Program:
         )
 
     def shifted(self, first: int, by: int) -> "Program":
-        """The same program, once ``by`` new inputs stand before input ``first``."""
+        """Return the program as it reads once ``by`` inputs are inserted before input ``first``."""
         return self.renumbered({k: k + by * (k >= first) for k in self.inputs})
 
     def renumbered(self, inputs: Mapping[int, int]) -> "Program":
-        """The same program, reading input ``inputs[k]`` where it read input ``k``."""
+        """Return the program that reads input ``inputs[k]`` where this one reads input ``k``."""
         return Program(
             tuple(
                 Instruction(op, target, inputs[source - N_REGISTERS] + N_REGISTERS, constant)

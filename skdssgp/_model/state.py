@@ -1,25 +1,95 @@
-"""All that a fit leaves in an estimator."""
+"""The state that a fit leaves in an estimator, with one class for each trainer."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 from numpy.typing import NDArray
 
-from .._history.recorder import Columns
-from .._prediction.staged import Stage
-from .model import Lineage, Model
+from .._utils.typing import Records
+from .features import Feature
+from .model import Model, Stage
+from .program import Program
+
+
+@dataclass(frozen=True)
+class WarmStartState:
+    """The features and programs of one class's decision function, for a warm start to resume."""
+
+    class_index: int
+    features: tuple[Feature, ...]
+    programs: tuple[Program, ...]
+
+
+@dataclass(frozen=True)
+class ChainState(WarmStartState):
+    """The warm-start state of a cascade, whose ``programs`` are its layers.
+
+    ``survivors`` are the best programs of the last layer's run. ``best_layer`` has the least
+    squared error, which is ``loss``.
+    """
+
+    survivors: tuple[Program, ...]
+    best_layer: int
+    loss: float
+
+    def with_features(self, features: tuple[Feature, ...]) -> Self:
+        """Return the same programs on updated features, of which any new ones come last."""
+        old, added = len(self.features), len(features) - len(self.features)
+        return replace(
+            self,
+            features=features,
+            programs=tuple(program.shifted(old, added) for program in self.programs),
+            survivors=tuple(program.shifted(old, added) for program in self.survivors),
+        )
+
+
+class FitRecords(NamedTuple):
+    """The attributes ``runs_``, ``history_`` and ``hardness_``."""
+
+    runs: Records
+    history: Records
+    hardness: Records
 
 
 @dataclass(frozen=True, eq=False)
-class Fitted:
-    """``n_fits`` counts warm starts too, so that each has new seeds. Only boosting has stages."""
+class FittedState:
+    """What every trainer returns. ``n_fits`` counts warm starts too, so that each has new seeds."""
 
     model: Model
     classes: NDArray[Any]
-    lineages: tuple[Lineage, ...]
     n_fits: int
-    runs: Columns
-    history: Columns
-    hardness: Columns
-    importances: tuple[float, ...] = ()
-    stages: tuple[Stage, ...] = ()
+    records: FitRecords
+    importances: tuple[float, ...]
+    warm_starts: tuple[WarmStartState, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class CascadeState(FittedState):
+    """The fitted state of the paper's classifiers. One program is a cascade of one layer."""
+
+    warm_starts: tuple[ChainState, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class BoostingState(FittedState):
+    """The fitted state of a boosted model, with its nested ``stages`` from the smallest up."""
+
+    stages: tuple[Stage, ...]
+
+    def truncated(self, n_stages: int) -> Self:
+        """Return the state whose model is the last of the first ``n_stages`` stages."""
+        stages = self.stages[:n_stages]
+        model = stages[-1].apply_to(self.model)
+        pairs = zip(model.class_indices, model.functions, strict=True)
+        n_terms = {index: len(function.programs) for index, function in pairs}
+        warm_starts = tuple(
+            replace(start, programs=start.programs[: n_terms.get(start.class_index, 0)])
+            for start in self.warm_starts
+        )
+        return replace(
+            self,
+            model=model,
+            importances=stages[-1].importances,
+            warm_starts=warm_starts,
+            stages=stages,
+        )

@@ -15,20 +15,20 @@ from distributed import WorkerPlugin, get_worker
 from .._preprocessing.problem import TrainingSet
 
 
-class _Holder(WorkerPlugin):
+class _DataPlugin(WorkerPlugin):
     def __init__(self, data: TrainingSet) -> None:
         self.data = data
 
 
 @dataclass(frozen=True)
-class Handle:
-    """``local`` serves a job that joblib runs in this process, and never travels."""
+class DataHandle:
+    """The name of a training set on the workers. ``local`` serves jobs in this process."""
 
     name: str
     local: TrainingSet | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Handle, (self.name,)
+        return DataHandle, (self.name,)
 
     def fetch(self) -> TrainingSet:
         plugins: Any = None if self.local else get_worker().plugins
@@ -36,10 +36,11 @@ class Handle:
 
 
 @contextmanager
-def on_workers(client: Any, data: TrainingSet) -> Iterator[Handle]:
+def on_workers(client: Any, data: TrainingSet) -> Iterator[DataHandle]:
+    """Yield a handle to the data, which the workers hold until the context ends."""
     name = f"skdssgp-{uuid.uuid4().hex}"
-    client.register_plugin(_Holder(data), name=name)
+    client.register_plugin(_DataPlugin(data), name=name)
     try:
-        yield Handle(name, data)
+        yield DataHandle(name, data)
     finally:
         client.unregister_worker_plugin(name)

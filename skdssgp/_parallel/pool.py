@@ -14,21 +14,21 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from .._preprocessing.problem import TrainingSet
 from .blas import one_blas_thread
-from .progress import Progress
-from .stopping import Control
+from .progress import JobResult, Progress
+from .stopping import StopToken
 
 # A job takes the training set and a control. It holds nothing that grows with the rows.
-Job = Callable[[TrainingSet, Control], Any]
+Job = Callable[[TrainingSet, StopToken], JobResult[Any]]
 
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """``handed`` is what jobs get in place of ``data``: itself, or a way to fetch it."""
+    """Runs jobs on the training set. Each is sent ``handle``: the data, or a way to fetch it."""
 
     data: TrainingSet
-    handed: Any
+    handle: Any
     n_jobs: int | None
-    control: Control
+    stop: StopToken
     progress: Progress
 
     def map(self, rounds: Sequence[Sequence[Job]], time_share: float = 1.0) -> list[list[Any]]:
@@ -37,9 +37,9 @@ class Pool:
         The jobs of a round share ``time_share`` of the time that is left. Those of the first
         round always run; a later one gives None if the time is up before it starts.
         """
-        n_workers, control = effective_n_jobs(self.n_jobs), self.control.share(time_share)
+        n_workers, stop = effective_n_jobs(self.n_jobs), self.stop.share(time_share)
         calls = [
-            delayed(_call)(job, self.handed, control, -(-(len(jobs) - i) // n_workers), r > 0)
+            delayed(_call)(job, self.handle, stop, -(-(len(jobs) - i) // n_workers), r > 0)
             for r, jobs in enumerate(rounds)
             for i, job in enumerate(jobs)
         ]
@@ -50,8 +50,8 @@ class Pool:
             results = iter([self.progress.count(result) for result in parallel(calls)])
         except BaseException:
             # joblib abandons its threads on Ctrl-C or an error.
-            control.interrupted.set()
-            for thread in control.threads - {threading.current_thread()}:
+            stop.interrupted.set()
+            for thread in stop.threads - {threading.current_thread()}:
                 thread.join(timeout=2)
             raise
         return [[next(results) for _ in jobs] for jobs in rounds]
@@ -61,28 +61,31 @@ def _backend() -> Any:
     return get_active_backend(prefer="threads")[0]
 
 
-def _call(job: Job, handed: Any, control: Control, parts: int, optional: bool) -> Any:
-    control.threads.add(threading.current_thread())
-    if optional and control.expired:
+def _call(job: Job, handle: Any, stop: StopToken, parts: int, optional: bool) -> Any:
+    """Run a job with ``1 / parts`` of the time left, or skip an optional one that is too late."""
+    stop.threads.add(threading.current_thread())
+    if optional and stop.expired:
         return None
     with one_blas_thread():
-        data = handed if isinstance(handed, TrainingSet) else handed.fetch()
-        return job(data, control.share(1 / parts))
+        data = handle if isinstance(handle, TrainingSet) else handle.fetch()
+        return job(data, stop.share(1 / parts))
 
 
 @contextmanager
 def open_pool(
     data: TrainingSet, n_jobs: int | None, deadline: float, progress: Progress
 ) -> Iterator[Pool]:
-    control = Control(deadline, report=progress.report)
+    """Yield a pool for the active joblib backend."""
+    stop = StopToken(deadline, report=progress.report)
     if type(backend := _backend()).__name__ == "DaskDistributedBackend":
         from .dask import on_workers
 
         with on_workers(backend.client, data) as handle:
-            yield Pool(data, handle, n_jobs, control, progress)
+            yield Pool(data, handle, n_jobs, stop, progress)
     else:
-        yield Pool(data, data, n_jobs, control, progress)
+        yield Pool(data, data, n_jobs, stop, progress)
 
 
 def deadline_after(max_time: float | None) -> float:
+    """Return the wall-clock time at which ``max_time`` runs out."""
     return math.inf if max_time is None else time.time() + max_time

@@ -3,11 +3,19 @@
 import math
 import threading
 import time
-from typing import Any, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
+from .._history.records import RunResult
 from .._kernels.visits import run_visits
 
 T = TypeVar("T")
+
+
+class JobResult(NamedTuple, Generic[T]):
+    """What a job returns: its ``value``, and the result of its ``run`` if it made one."""
+
+    value: T
+    run: RunResult | None = None
 
 
 def _open_bar(title: str, total: int) -> Any:
@@ -38,10 +46,10 @@ class Progress:
                 self._bar.set_postfix_str(f"best {self._measure} {self._best:.4f}", refresh=redraw)
                 self._drawn = time.monotonic() if redraw else self._drawn
 
-    def count(self, result: T) -> T:
-        """Count a job as done. Runs in other processes are first heard of here."""
+    def count(self, result: JobResult[T] | None) -> JobResult[T] | None:
+        """Count a job as done, and show its loss, which other processes cannot report sooner."""
         if self.shown:
-            if isinstance(result, tuple) and len(losses := result[-1].history["loss"]):
+            if result and result.run and len(losses := result.run.history["loss"]):
                 self.report(float(losses.min()))
             self._bar.update()
         return result

@@ -1,16 +1,19 @@
-"""What may end a run early, and who hears of its progress."""
+"""Stopping runs at the deadline or on Ctrl-C."""
 
 import math
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Self
 
 
 @dataclass(eq=False)
-class Control:
-    """``deadline`` is on the wall clock, which is the only one that other machines share."""
+class StopToken:
+    """Tells a run when to stop, and passes its loss on to the progress bar.
+
+    ``deadline`` is on the wall clock, which is the only one that other machines share.
+    """
 
     deadline: float = math.inf
     interrupted: threading.Event = field(default_factory=threading.Event)
@@ -19,7 +22,7 @@ class Control:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker process is stopped by joblib, and its progress is shown when it returns.
-        return Control, (self.deadline,)
+        return StopToken, (self.deadline,)
 
     @property
     def expired(self) -> bool:
@@ -28,7 +31,7 @@ class Control:
             raise KeyboardInterrupt
         return time.time() >= self.deadline
 
-    def share(self, fraction: float) -> "Control":
-        """A control that has this much of the time that is left."""
+    def share(self, fraction: float) -> Self:
+        """Return a token that expires after this fraction of the time that is left."""
         now = time.time()
         return replace(self, deadline=now + (self.deadline - now) * fraction)

@@ -1,4 +1,4 @@
-"""The door through which a table's cells reach the kernels."""
+"""Packing the data and the feature definitions into flat arrays for numba."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,16 +12,17 @@ from .._model.features import CategoryFeature, Feature, MissingFeature
 
 
 def _read_only(cells: NDArray[Any]) -> NDArray[Any]:
-    """A flat view. Always read-only, so that memory maps need no second compilation."""
+    """Return a flat, read-only view, so that memory maps need no second compilation."""
     flat = np.asarray(cells).ravel(order="K")
     flat.flags.writeable = False
     return flat
 
 
-_NO_SINGLES, _NO_DOUBLES = _read_only(np.empty(0, np.float32)), _read_only(np.empty(0))
+_NO_FLOAT32, _NO_FLOAT64 = _read_only(np.empty(0, np.float32)), _read_only(np.empty(0))
 
 
 def flatten(window: Window) -> FlatCells:
+    """Return a window as a flat array with the offsets of its rows and columns."""
     cells, rows, columns = window
     flat = _read_only(cells)
     if cells.flags.c_contiguous:
@@ -29,19 +30,19 @@ def flatten(window: Window) -> FlatCells:
     else:
         offsets = rows * 1, columns * cells.shape[0]
     if flat.dtype == np.float32:
-        return FlatCells(flat, _NO_DOUBLES, *offsets)
-    return FlatCells(_NO_SINGLES, flat, *offsets)
+        return FlatCells(flat, _NO_FLOAT64, *offsets)
+    return FlatCells(_NO_FLOAT32, flat, *offsets)
 
 
 def aligned_zeros(size: int, dtype: type[np.floating]) -> NDArray[Any]:
-    """Starts on a cache line; a vector that straddles two takes twice as long to move."""
+    """Return zeros that start on a cache line, where vector loads are twice as quick."""
     spare = np.zeros(size + 16, dtype)
     start = -spare.ctypes.data % 64 // spare.itemsize
     return spare[start : start + size]
 
 
-class Inputs:
-    """Features in the form that the kernels read."""
+class PackedFeatures:
+    """Feature definitions as the record array and lookup table that the kernels read."""
 
     def __init__(self, features: Sequence[Feature]) -> None:
         records: list[tuple[float, ...]] = []

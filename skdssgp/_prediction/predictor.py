@@ -1,43 +1,46 @@
-"""Scores and probabilities of a model on a table."""
+"""Computing a model's scores on a table."""
 
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.special import expit, softmax
 
-from .._data import Table, Window, chunks
+from .._data import Table, Window
 from .._kernels.lanes import WIDTH
 from .._kernels.prediction import STEP, TERM, predict
-from .._model.model import Model, Scorer
+from .._model.model import DecisionFunction, Model
 from .._model.operators import N_REGISTERS, Instruction, Op
-from .packing import Inputs, aligned_zeros, flatten
+from .._utils.memory import chunks
+from .._utils.typing import Floats, Indices
+from .packing import PackedFeatures, aligned_zeros, flatten
 
-Floats = NDArray[np.float64]
 
+class PackedFunction:
+    """A decision function as the arrays that the prediction kernel runs.
 
-class PackedScorer:
-    """A scorer in the form that the kernel runs. ``n_outputs`` asks for the last programs' own."""
+    With ``n_outputs``, the outputs of that many of its last programs are returned too.
+    """
 
-    def __init__(self, scorer: Scorer, n_outputs: int = 0) -> None:
-        self.scorer, self.n_outputs = scorer, n_outputs
-        self.inputs = Inputs(scorer.features)
-        read = set().union(*(program.inputs for program in scorer.programs))
+    def __init__(self, function: DecisionFunction, n_outputs: int = 0) -> None:
+        self.function, self.n_outputs = function, n_outputs
+        self.inputs = PackedFeatures(function.features)
+        read = set().union(*(program.inputs for program in function.programs))
         steps: list[Instruction] = []
         terms = []
-        for p, (program, weight) in enumerate(zip(scorer.programs, scorer.weights, strict=True)):
+        for p, (program, weight) in enumerate(
+            zip(function.programs, function.weights, strict=True)
+        ):
             used = {0, *(register for i in program.instructions for register in i[1:3])}
             steps += [Instruction(Op.LOAD, r) for r in used if r < N_REGISTERS]
             steps += program.instructions
-            terms.append((len(steps), scorer.vote or len(scorer.features) + p in read, weight))
+            terms.append((len(steps), function.vote or len(function.features) + p in read, weight))
         self.steps, self.terms = np.array(steps, STEP), np.array(terms, TERM)
 
     def run(self, window: Window) -> tuple[Floats, Floats]:
-        """The score before calibration, and the outputs that were asked for."""
+        """Return the uncalibrated scores, and the programs' outputs."""
         n_rows = len(window.rows)
         padded = n_rows + -n_rows % WIDTH
         scores, outputs = (
-            np.full(padded, float(self.scorer.bias)),
+            np.full(padded, float(self.function.intercept)),
             np.empty((self.n_outputs, padded)),
         )
         n_slots = N_REGISTERS + len(self.inputs.features) + len(self.terms)
@@ -47,7 +50,7 @@ class PackedScorer:
             self.inputs.lookup,
             self.steps,
             self.terms,
-            bool(self.scorer.vote),
+            bool(self.function.vote),
             aligned_zeros(n_slots * WIDTH, np.float64),
             scores,
             outputs,
@@ -55,54 +58,39 @@ class PackedScorer:
         return scores[:n_rows], outputs[:, :n_rows]
 
     def stream(
-        self, table: Table, rows: NDArray[np.int64] | None = None
+        self, table: Table, rows: Indices | None = None
     ) -> Iterator[tuple[slice, Floats, Floats]]:
-        """`run` on the given rows, or on all, a chunk at a time."""
+        """Yield a slice and the results of `run` for each chunk of the given rows, or of all."""
         for chunk in chunks(table.n_rows if rows is None else len(rows), len(self.inputs.columns)):
             some = np.arange(chunk.start, chunk.stop) if rows is None else rows[chunk]
             yield chunk, *self.run(table.window(some, self.inputs.columns))
 
-    def raw(self, table: Table, rows: NDArray[np.int64] | None = None) -> Floats:
+    def raw(self, table: Table, rows: Indices | None = None) -> Floats:
+        """Return the scores before calibration."""
         return np.concatenate([scores for _, scores, _ in self.stream(table, rows)])
 
-    def outputs(self, table: Table, rows: NDArray[np.int64] | None = None) -> Floats:
+    def outputs(self, table: Table, rows: Indices | None = None) -> Floats:
+        """Return the programs' outputs, by program and row."""
         return np.hstack([outputs for _, _, outputs in self.stream(table, rows)])
 
     def calibrated(self, raw: Floats) -> Floats:
-        return self.scorer.calibration(raw) if self.scorer.calibration else raw
+        return self.function.calibration(raw) if self.function.calibration else raw
 
 
 class Predictor:
+    """A model's packed functions. ``cost`` is a rough count of the operations for one row."""
+
     def __init__(self, model: Model) -> None:
-        self.scorers = [PackedScorer(scorer) for scorer in model.scorers]
-        self.used_columns = sorted({f.column for scorer in model.scorers for f in scorer.features})
-        self.cost = sum(len(s.steps) + 8 * len(s.inputs.features) + 50 for s in self.scorers)
+        self.functions = [PackedFunction(function) for function in model.functions]
+        self.used_columns = sorted(
+            {f.column for function in model.functions for f in function.features}
+        )
+        self.cost = sum(len(s.steps) + 8 * len(s.inputs.features) + 50 for s in self.functions)
 
     def scores(self, table: Table) -> Floats:
-        """One score a row for two classes, else one for each class."""
-        scores = np.empty((table.n_rows, len(self.scorers)))
-        for k, scorer in enumerate(self.scorers):
-            for chunk, raw, _ in scorer.stream(table):
-                scores[chunk, k] = scorer.calibrated(raw)
-        return scores[:, 0] if len(self.scorers) == 1 else scores
-
-
-def predicted_classes(scores: Floats) -> NDArray[np.integer]:
-    return (scores > 0).view(np.uint8) if scores.ndim == 1 else scores.argmax(axis=1)
-
-
-def probabilities(scores: Floats) -> Floats:
-    """Their argmax is the predicted class, even where a score wins by less than rounding."""
-    result = np.empty((len(scores), 2 if scores.ndim == 1 else scores.shape[1]))
-    for chunk in chunks(*result.shape):
-        own, part = scores[chunk], result[chunk]
-        if scores.ndim == 1:
-            expit(own, out=part[:, 1])
-            np.subtract(1, part[:, 1], out=part[:, 0])
-            lost = np.flatnonzero((part[:, 1] == 0.5) & (own > 0))
-        else:
-            part[:] = softmax(own, axis=1)
-            lost = np.flatnonzero(part.argmax(axis=1) != own.argmax(axis=1))
-        if len(lost):
-            part[lost, predicted_classes(own[lost])] += 2e-16
-    return result
+        """Return one score a row under the logit link, else one for each class."""
+        scores = np.empty((table.n_rows, len(self.functions)))
+        for k, function in enumerate(self.functions):
+            for chunk, raw, _ in function.stream(table):
+                scores[chunk, k] = function.calibrated(raw)
+        return scores[:, 0] if len(self.functions) == 1 else scores

@@ -1,130 +1,139 @@
-"""One class against the rest: what a run learns from."""
+"""The training data of a fit, and the problem that it poses to one run."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data import Table, chunks
+from .._data import Table
 from .._model.features import Feature
-
-Rows = NDArray[np.int64]
+from .._utils.memory import chunks
+from .._utils.typing import ClassIndices, Floats, Floats32, Indices, Mask
 
 
 class Sample(NamedTuple):
-    """Rows in table order, weighted to stand for the whole table; the weights sum to one."""
+    """Some rows in table order, their targets, and weights that undo the sampling and sum to 1."""
 
-    rows: Rows
-    positive: NDArray[np.bool_]
-    weights: NDArray[np.float64]
+    rows: Indices
+    y: NDArray[Any]
+    weights: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Search reads ``features`` on ``table``; the fitted model gets ``final`` in their place.
+    """The rows, features, targets and weights that one run learns from.
 
-    The two differ where categories are cross-fitted. ``weights`` of None are all equal.
+    The search reads ``features``, and the fitted model gets ``model_features`` in their place; they
+    differ where categories are cross-fitted. ``strata`` splits the rows into two groups that
+    samples and folds keep apart, which for a classifier are its classes. ``weights`` of None are
+    all equal.
     """
 
     table: Table
     features: tuple[Feature, ...]
-    final: tuple[Feature, ...]
-    positive: NDArray[np.bool_]
-    weights: NDArray[np.float32] | None
+    model_features: tuple[Feature, ...]
+    y: NDArray[Any]
+    strata: Mask
+    weights: Floats32 | None
 
     @cached_property
     def counts(self) -> tuple[int, int]:
-        """Negative and positive rows."""
-        n_positive = int(np.count_nonzero(self.positive))
-        return len(self.positive) - n_positive, n_positive
+        """The number of rows in each stratum."""
+        n_second = int(np.count_nonzero(self.strata))
+        return len(self.strata) - n_second, n_second
 
     @cached_property
     def mean_weights(self) -> tuple[float, float]:
-        """Of a negative and of a positive row."""
+        """The mean weight of a row in each stratum."""
         if self.weights is None:
             return 1.0, 1.0
-        negative, positive = (
+        first, second = (
             float(self.weights.mean(where=own, dtype=np.float64))
-            for own in (~self.positive, self.positive)
+            for own in (~self.strata, self.strata)
         )
-        return negative, positive
+        return first, second
 
-    def weights_of(self, rows: Rows | slice) -> NDArray[np.float64]:
+    def weights_of(self, rows: Indices | slice) -> Floats:
+        """Return the weights of some rows."""
         if self.weights is None:
-            return np.ones(len(self.positive[rows]) if isinstance(rows, slice) else len(rows))
+            return np.ones(len(self.strata[rows]) if isinstance(rows, slice) else len(rows))
         return self.weights[rows].astype(np.float64)
 
-    def take(self, rows: Rows) -> "Problem":
+    def take(self, rows: Indices) -> "Problem":
+        """Return the problem on some of the rows."""
         weights = None if self.weights is None else self.weights[rows]
-        return replace(
-            self, table=self.table.take(rows), positive=self.positive[rows], weights=weights
-        )
+        table, y = self.table.take(rows), self.y[rows]
+        strata = y if self.strata is self.y else self.strata[rows]
+        return replace(self, table=table, y=y, strata=strata, weights=weights)
 
     def sample(self, size: int, rng: np.random.Generator) -> Sample:
-        """At most ``size`` rows, of which a rare class gets up to half."""
-        if len(self.positive) <= size:
-            rows = np.arange(len(self.positive))
+        """Return a stratified sample of at most ``size`` rows; a rare stratum gets up to half."""
+        if len(self.strata) <= size:
+            rows = np.arange(len(self.strata))
             weights = self.weights_of(rows)
-            return Sample(rows, self.positive, weights / weights.sum())
+            return Sample(rows, self.y, weights / weights.sum())
         n_rare = min(*self.counts, size // 2)
         sizes = (
             (n_rare, size - n_rare) if self.counts[0] < self.counts[1] else (size - n_rare, n_rare)
         )
-        parts = [self._draw(label, n, rng) for label, n in zip((False, True), sizes, strict=True)]
+        parts = [
+            self._draw(stratum, n, rng) for stratum, n in zip((False, True), sizes, strict=True)
+        ]
         rows = np.sort(np.concatenate(parts))
-        positive = self.positive[rows]
+        strata = self.strata[rows]
         weights = self.weights_of(rows)
-        for label in (False, True):
-            own = positive == label
-            total = self.counts[label] * self.mean_weights[label]
+        for stratum in (False, True):
+            own = strata == stratum
+            total = self.counts[stratum] * self.mean_weights[stratum]
             weights[own] *= total / max(weights[own].sum(), 1e-300)
-        return Sample(rows, positive, weights / weights.sum())
+        return Sample(rows, self.y[rows], weights / weights.sum())
 
-    def _draw(self, label: bool, n: int, rng: np.random.Generator) -> Rows:
-        """One row from each of ``n`` equal stretches of a class, found a chunk at a time."""
-        edges = np.arange(n + 1) * self.counts[label] // n
+    def _draw(self, stratum: bool, n: int, rng: np.random.Generator) -> Indices:
+        """Return one row from each of ``n`` equal stretches of a stratum, a chunk at a time."""
+        edges = np.arange(n + 1) * self.counts[stratum] // n
         ranks = edges[:-1] + (rng.random(n) * np.diff(edges)).astype(np.int64)
         rows, passed = [], 0
-        for chunk in chunks(len(self.positive), 1):
-            own = np.flatnonzero(self.positive[chunk] == label)
+        for chunk in chunks(len(self.strata), 1):
+            own = np.flatnonzero(self.strata[chunk] == stratum)
             first, end = ranks.searchsorted([passed, passed + len(own)])
             rows.append(own[ranks[first:end] - passed] + chunk.start)
             passed += len(own)
         return np.concatenate(rows)
 
     def partition(self, part: int, n_parts: int, seed: int) -> "Problem":
-        """One of ``n_parts`` stratified shares. A class too small to share is in all of them."""
+        """Return one of ``n_parts`` stratified parts. A stratum too small to split is in all."""
         rng = np.random.default_rng(seed)
-        classes = (rng.permutation(np.flatnonzero(self.positive == c)) for c in (False, True))
-        shares = [rows[part::n_parts] if len(rows) >= n_parts else rows for rows in classes]
-        return self.take(np.sort(np.concatenate(shares)))
+        strata = (rng.permutation(np.flatnonzero(self.strata == c)) for c in (False, True))
+        parts = [rows[part::n_parts] if len(rows) >= n_parts else rows for rows in strata]
+        return self.take(np.sort(np.concatenate(parts)))
 
 
-class Head(NamedTuple):
-    """The class that one score is to find, and its features as in `Problem`."""
+class OutputSpec(NamedTuple):
+    """The class that one decision function scores, and its features as in `Problem`."""
 
-    target: int
+    class_index: int
     features: tuple[Feature, ...]
-    final: tuple[Feature, ...]
+    model_features: tuple[Feature, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """Everything that grows with the rows. All the runs of a fit share one."""
+    """All the data that grows with the rows. The runs of a fit share one."""
 
     table: Table
-    labels: NDArray[np.unsignedinteger]
-    weights: NDArray[np.float32] | None
+    y: ClassIndices
+    weights: Floats32 | None
     validation: "TrainingSet | None" = None
 
-    def validation_problem(self, head: Head) -> Problem | None:
+    def validation_problem(self, output: OutputSpec) -> Problem | None:
+        """Return an output's problem on the user's validation rows, if there are any."""
         if self.validation is None:
             return None
-        return self.validation.problem(head._replace(features=head.final))
+        return self.validation.problem(output._replace(features=output.model_features))
 
-    def problem(self, head: Head) -> Problem:
-        return Problem(
-            self.table, head.features, head.final, self.labels == head.target, self.weights
-        )
+    def problem(self, output: OutputSpec) -> Problem:
+        """Return the one-vs-rest problem of an output's class."""
+        y = self.y == output.class_index
+        return Problem(self.table, output.features, output.model_features, y, y, self.weights)

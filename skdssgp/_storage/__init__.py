@@ -1,13 +1,14 @@
-"""A fit as plain data, which is what both saved files and pickles hold."""
+"""The stored form of a fit: plain data, which both saved files and pickles hold."""
 
-from .reading import read_fit
-from .values import Value
-from .writing import write_fit
+from .reading import read_boosting_state, read_cascade_state
+from .values import StoredValue
+from .writing import write_state
 
 FORMAT_VERSION = 1
 
 
 def check_version(version: object) -> None:
+    """Raise unless this release can read the format version."""
     if type(version) is not int or not 1 <= version <= FORMAT_VERSION:
         raise ValueError(
             f"The model has format version {version!r:.40}, and this release of skdssgp reads up "
@@ -15,4 +16,11 @@ def check_version(version: object) -> None:
         )
 
 
-__all__ = ["FORMAT_VERSION", "Value", "check_version", "read_fit", "write_fit"]
+__all__ = [
+    "FORMAT_VERSION",
+    "StoredValue",
+    "check_version",
+    "read_boosting_state",
+    "read_cascade_state",
+    "write_state",
+]

@@ -1,4 +1,4 @@
-"""From stored data to a fit, checking everything that the kernels and the exports trust."""
+"""Reading a stored state, with checks on all that the kernels and the exports trust."""
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -9,16 +9,29 @@ from numpy.typing import NDArray
 
 from .._data.categories import MAX_CATEGORIES
 from .._data.targets import MAX_CLASSES
-from .._history.recorder import Columns
 from .._history.records import HARDNESS_TYPES, HISTORY_TYPES, RUN_TYPES
 from .._model.features import CategoryFeature, Column, Feature, MissingFeature, NumericFeature
-from .._model.model import LEAST_KNOT_GAP, Calibration, Lineage, Model, Scorer, scored_classes
+from .._model.model import (
+    LEAST_KNOT_GAP,
+    Calibration,
+    DecisionFunction,
+    Link,
+    Model,
+    Stage,
+    scored_classes,
+)
 from .._model.operators import LIMIT, N_REGISTERS, Instruction, Op
 from .._model.program import Program
-from .._model.state import Fitted
-from .._prediction.staged import Stage
+from .._model.state import (
+    BoostingState,
+    CascadeState,
+    ChainState,
+    FitRecords,
+    WarmStartState,
+)
 from .._preprocessing.preprocessor import MAX_FEATURES
-from .values import Value
+from .._utils.typing import Records
+from .values import StoredValue
 
 MAX_LENGTH = 256
 _MANY = 2**31
@@ -30,22 +43,22 @@ _CLASS_TYPES: dict[str, type] = {
 }
 
 
-def _ascending(value: Value, items: Sequence[Any]) -> None:
+def _ascending(value: StoredValue, items: Sequence[Any]) -> None:
     value.require(all(a < b for a, b in pairwise(items)), "be in strictly ascending order")
 
 
-def _column(value: Value) -> Column:
+def _column(value: StoredValue) -> Column:
     stored, categories = value["categories"], None
     if stored.content is not None:
         items = stored.items(0, MAX_CATEGORIES)
         is_text = bool(items) and type(items[0].content) is str
-        read: Any = Value.text if is_text else Value.number
+        read: Any = StoredValue.text if is_text else StoredValue.number
         categories = tuple(map(read, items))
         _ascending(stored, categories)
     return Column(value["name"].text(), categories, value["boolean"].flag())
 
 
-def _feature(value: Value, columns: Sequence[Column]) -> Feature:
+def _feature(value: StoredValue, columns: Sequence[Column]) -> Feature:
     kind = value["kind"].text(("numeric", "missing", "category"))
     k = value["column"].integer(0, len(columns) - 1)
     categories = columns[k].categories
@@ -65,11 +78,11 @@ def _feature(value: Value, columns: Sequence[Column]) -> Feature:
     return f
 
 
-def _features(value: Value, columns: Sequence[Column]) -> tuple[Feature, ...]:
+def _features(value: StoredValue, columns: Sequence[Column]) -> tuple[Feature, ...]:
     return tuple(_feature(item, columns) for item in value.items(0, MAX_FEATURES))
 
 
-def _program(value: Value, n_inputs: int) -> Program:
+def _program(value: StoredValue, n_inputs: int) -> Program:
     instructions = [
         Instruction(
             _OPS[op.text(_OPS)],
@@ -84,12 +97,12 @@ def _program(value: Value, n_inputs: int) -> Program:
     return Program.of(instructions)
 
 
-def _programs(value: Value, n_features: int, layered: bool) -> tuple[Program, ...]:
+def _programs(value: StoredValue, n_features: int, layered: bool) -> tuple[Program, ...]:
     items = value.items(0, _MANY)
     return tuple(_program(item, n_features + p * layered) for p, item in enumerate(items))
 
 
-def _calibration(value: Value) -> Calibration | None:
+def _calibration(value: StoredValue) -> Calibration | None:
     if value.content is None:
         return None
     knots = value["knots"].numbers(2, 1000, 1e80)
@@ -99,41 +112,50 @@ def _calibration(value: Value) -> Calibration | None:
     return Calibration(knots, scores)
 
 
-def _scorer(value: Value, columns: Sequence[Column], layered: bool) -> Scorer:
+def _function(value: StoredValue, columns: Sequence[Column], layered: bool) -> DecisionFunction:
     features = _features(value["features"], columns)
     programs = _programs(value["programs"], len(features), layered)
     weights = value["weights"].numbers(len(programs), len(programs), LIMIT)
-    bias, vote = value["bias"].number(LIMIT), value["vote"].flag()
-    return Scorer(features, programs, weights, bias, vote, _calibration(value["calibration"]))
+    intercept, vote = value["bias"].number(LIMIT), value["vote"].flag()
+    return DecisionFunction(
+        features, programs, weights, intercept, vote, _calibration(value["calibration"])
+    )
 
 
-def _lineage(value: Value, model: Model, layered: bool) -> Lineage:
+def _warm_start(value: StoredValue, model: Model, layered: bool) -> WarmStartState:
     features = _features(value["features"], model.columns)
     programs = _programs(value["programs"], len(features), layered)
-    last = max(len(programs) - 1, 0)
-    survivors = value["survivors"].items(0, 1000 * layered)
-    return Lineage(
-        value["class_index"].integer(0, len(model.classes) - 1),
-        features,
-        programs,
-        tuple(_program(item, len(features) + last) for item in survivors),
+    return WarmStartState(
+        value["class_index"].integer(0, len(model.classes) - 1), features, programs
+    )
+
+
+def _chain(value: StoredValue, model: Model) -> ChainState:
+    start = _warm_start(value, model, layered=True)
+    last = max(len(start.programs) - 1, 0)
+    survivors = value["survivors"].items(0, 1000)
+    return ChainState(
+        start.class_index,
+        start.features,
+        start.programs,
+        tuple(_program(item, len(start.features) + last) for item in survivors),
         value["end"].integer(0, last),
         value["loss"].number(),
     )
 
 
-def _stage(value: Value, model: Model) -> Stage:
-    stored = value["weights"].items(len(model.scorers), len(model.scorers))
-    pairs = zip(stored, model.scorers, strict=True)
+def _stage(value: StoredValue, model: Model) -> Stage:
+    stored = value["weights"].items(len(model.functions), len(model.functions))
+    pairs = zip(stored, model.functions, strict=True)
     return Stage(
-        tuple(own.numbers(1, 1 + len(scorer.programs), LIMIT) for own, scorer in pairs),
+        tuple(own.numbers(1, 1 + len(function.programs), LIMIT) for own, function in pairs),
         value["log_loss"].number(),
         value["error"].number(),
         value["importances"].numbers(len(model.columns), len(model.columns)),
     )
 
 
-def _classes(value: Value, class_type: str) -> NDArray[Any]:
+def _classes(value: StoredValue, class_type: str) -> NDArray[Any]:
     labels = [item.content for item in value.items(2, MAX_CLASSES)]
     value.require(all(type(x) is _CLASS_TYPES[class_type] for x in labels), f"be {class_type}")
     _ascending(value, labels)
@@ -146,10 +168,14 @@ def _classes(value: Value, class_type: str) -> NDArray[Any]:
     return classes
 
 
-def _table(value: Value, types: Mapping[str, type], *groups: Sequence[str]) -> Columns:
-    """The columns in each of the ``groups`` have one length."""
-    read: Any = {bool: Value.flag, float: Value.number, int: lambda v: v.integer(0, 2**62)}
-    table: Columns = {
+def _records(value: StoredValue, types: Mapping[str, type], *groups: Sequence[str]) -> Records:
+    """Return a table of records, in which the columns of each of ``groups`` have one length."""
+    read: Any = {
+        bool: StoredValue.flag,
+        float: StoredValue.number,
+        int: lambda v: v.integer(0, 2**62),
+    }
+    table: Records = {
         name: np.array([*map(read[kind], value[name].items(0, _MANY))], kind)
         for name, kind in types.items()
     }
@@ -158,23 +184,41 @@ def _table(value: Value, types: Mapping[str, type], *groups: Sequence[str]) -> C
     return table
 
 
-def read_fit(value: Value, boosted: bool) -> Fitted:
+def _shared(
+    value: StoredValue, layered: bool
+) -> tuple[Model, NDArray[Any], int, FitRecords, tuple[float, ...]]:
+    """Return the first fields of any `FittedState`. ``layered`` programs may read earlier ones."""
     columns = tuple(map(_column, value["columns"].items(1, _MANY)))
     classes = _classes(value["classes"], value["class_type"].text(_CLASS_TYPES))
-    n_scorers = len(scored_classes(len(classes)))
-    stored = value["scorers"].items(n_scorers, n_scorers)
-    scorers = tuple(_scorer(item, columns, not boosted) for item in stored)
-    model = Model(columns, value["named"].flag(), tuple(classes.tolist()), scorers)
-    return Fitted(
-        model,
-        classes,
-        tuple(_lineage(item, model, not boosted) for item in value["lineages"].items(0, _MANY)),
-        value["n_fits"].integer(1, 2**62),
-        _table(value["runs"], RUN_TYPES),
-        _table(value["history"], HISTORY_TYPES),
-        _table(
+    n_functions = len(scored_classes(len(classes)))
+    stored = value["scorers"].items(n_functions, n_functions)
+    functions = tuple(_function(item, columns, layered) for item in stored)
+    link = Link.for_classes(len(classes))
+    model = Model(columns, value["named"].flag(), functions, link, tuple(classes.tolist()))
+    records = FitRecords(
+        _records(value["runs"], RUN_TYPES),
+        _records(value["history"], HISTORY_TYPES),
+        _records(
             value["hardness"], HARDNESS_TYPES, ("block", "block_error"), ("row", "row_difficulty")
         ),
-        value["importances"].numbers(len(columns), len(columns)),
-        tuple(_stage(item, model) for item in value["stages"].items(int(boosted), 1000 * boosted)),
+    )
+    importances = value["importances"].numbers(len(columns), len(columns))
+    return model, classes, value["n_fits"].integer(1, 2**62), records, importances
+
+
+def read_cascade_state(value: StoredValue) -> CascadeState:
+    """Return the checked state of one of the paper's classifiers."""
+    shared = _shared(value, layered=True)
+    chains = tuple(_chain(item, shared[0]) for item in value["lineages"].items(0, _MANY))
+    return CascadeState(*shared, chains)
+
+
+def read_boosting_state(value: StoredValue) -> BoostingState:
+    """Return the checked state of a boosted model."""
+    shared = _shared(value, layered=False)
+    model, starts = shared[0], value["lineages"].items(0, _MANY)
+    return BoostingState(
+        *shared,
+        tuple(_warm_start(item, model, layered=False) for item in starts),
+        tuple(_stage(item, model) for item in value["stages"].items(1, 1000)),
     )

@@ -1,4 +1,4 @@
-"""A piece of stored data that gives up its content only as a stated type, within stated bounds."""
+"""Reading stored data with checks on its types and ranges."""
 
 import sys
 from collections.abc import Collection
@@ -9,7 +9,9 @@ _LARGEST = sys.float_info.max
 
 
 @dataclass(frozen=True)
-class Value:
+class StoredValue:
+    """A piece of stored data and its path. Each accessor raises unless it has the stated type."""
+
     content: Any
     path: str
 
@@ -17,14 +19,14 @@ class Value:
         if not condition:
             raise ValueError(f"Not a valid skdssgp model: {self.path} must {what}.")
 
-    def __getitem__(self, key: str) -> "Value":
+    def __getitem__(self, key: str) -> "StoredValue":
         self.require(type(self.content) is dict and key in self.content, f"have a field {key!r}")
-        return Value(self.content[key], f"{self.path}.{key}")
+        return StoredValue(self.content[key], f"{self.path}.{key}")
 
-    def items(self, least: int, most: int) -> list["Value"]:
+    def items(self, least: int, most: int) -> list["StoredValue"]:
         fits = type(self.content) is list and least <= len(self.content) <= most
         self.require(fits, f"be a list of {least} to {most} items")
-        return [Value(item, f"{self.path}[{i}]") for i, item in enumerate(self.content)]
+        return [StoredValue(item, f"{self.path}[{i}]") for i, item in enumerate(self.content)]
 
     def integer(self, low: int, high: int) -> int:
         fits = type(self.content) is int and low <= self.content <= high

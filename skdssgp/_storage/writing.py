@@ -1,13 +1,12 @@
-"""From a fit to dicts, lists, text and numbers. The names here are the format: never change one."""
+"""Writing a fitted state as dicts, lists, text and numbers. The keys are the file format."""
 
 from typing import Any
 
-from .._history.recorder import Columns
 from .._model.features import CategoryFeature, Feature, MissingFeature
-from .._model.model import Lineage, Scorer
+from .._model.model import DecisionFunction, Stage
 from .._model.program import Program
-from .._model.state import Fitted
-from .._prediction.staged import Stage
+from .._model.state import BoostingState, ChainState, FittedState, WarmStartState
+from .._utils.typing import Records
 
 Plain = dict[str, Any]
 
@@ -26,27 +25,29 @@ def _programs(programs: tuple[Program, ...]) -> list[Any]:
     return [[[op.name.lower(), *rest] for op, *rest in p.instructions] for p in programs]
 
 
-def _scorer(scorer: Scorer) -> Plain:
-    line = scorer.calibration
+def _function(function: DecisionFunction) -> Plain:
+    calibration = function.calibration
     return {
-        "features": [_feature(f) for f in scorer.features],
-        "programs": _programs(scorer.programs),
-        "weights": list(scorer.weights),
-        "bias": scorer.bias,
-        "vote": scorer.vote,
-        "calibration": line and {"knots": list(line.knots), "scores": list(line.scores)},
+        "features": [_feature(f) for f in function.features],
+        "programs": _programs(function.programs),
+        "weights": list(function.weights),
+        "bias": function.intercept,
+        "vote": function.vote,
+        "calibration": calibration
+        and {"knots": list(calibration.knots), "scores": list(calibration.scores)},
     }
 
 
-def _lineage(lineage: Lineage) -> Plain:
-    return {
-        "class_index": lineage.target,
-        "features": [_feature(f) for f in lineage.features],
-        "programs": _programs(lineage.programs),
-        "survivors": _programs(lineage.survivors),
-        "end": lineage.end,
-        "loss": lineage.loss,
+def _warm_start(start: WarmStartState) -> Plain:
+    plain = {
+        "class_index": start.class_index,
+        "features": [_feature(f) for f in start.features],
+        "programs": _programs(start.programs),
     }
+    if not isinstance(start, ChainState):
+        return plain | {"survivors": [], "end": 0, "loss": 0.0}
+    survivors = _programs(start.survivors)
+    return plain | {"survivors": survivors, "end": start.best_layer, "loss": start.loss}
 
 
 def _stage(stage: Stage) -> Plain:
@@ -58,12 +59,14 @@ def _stage(stage: Stage) -> Plain:
     }
 
 
-def _table(columns: Columns) -> Plain:
+def _records(columns: Records) -> Plain:
     return {name: values.tolist() for name, values in columns.items()}
 
 
-def write_fit(fitted: Fitted) -> Plain:
-    model, dtype = fitted.model, fitted.classes.dtype
+def write_state(state: FittedState) -> Plain:
+    """Return the stored form of a fitted state."""
+    model, dtype = state.model, state.classes.dtype
+    stages = state.stages if isinstance(state, BoostingState) else ()
     return {
         "columns": [
             {
@@ -76,12 +79,12 @@ def write_fit(fitted: Fitted) -> Plain:
         "named": model.named,
         "classes": list(model.classes),
         "class_type": "str" if dtype.kind == "U" else dtype.name,
-        "scorers": [_scorer(scorer) for scorer in model.scorers],
-        "importances": list(fitted.importances),
-        "stages": [_stage(stage) for stage in fitted.stages],
-        "lineages": [_lineage(lineage) for lineage in fitted.lineages],
-        "n_fits": fitted.n_fits,
-        "runs": _table(fitted.runs),
-        "history": _table(fitted.history),
-        "hardness": _table(fitted.hardness),
+        "scorers": [_function(function) for function in model.functions],
+        "importances": list(state.importances),
+        "stages": [_stage(stage) for stage in stages],
+        "lineages": [_warm_start(start) for start in state.warm_starts],
+        "n_fits": state.n_fits,
+        "runs": _records(state.records.runs),
+        "history": _records(state.records.history),
+        "hardness": _records(state.records.hardness),
     }

@@ -1,12 +1,13 @@
-"""Short decimals, which keep a printed model both readable and exact."""
+"""Rounding to short decimals, which keep a printed model both readable and exact."""
 
 import math
 
 
 def significant(value: float, digits: int) -> float:
+    """Return the value rounded to this many significant digits."""
     return float(f"{value:.{digits}g}")
 
 
 def shortest_between(low: float, high: float) -> float:
-    """A short decimal near the middle, so that a printed threshold is the real one."""
+    """Return a short decimal near the middle of two numbers, to serve as a threshold."""
     return round(low / 2 + high / 2, -math.floor(math.log10(high / 2 - low / 2)))

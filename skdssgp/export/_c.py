@@ -93,7 +93,7 @@ static double ${p}_lookup(double key, const double *keys, const double *values, 
 
 
 def _strings(texts: Iterable[str]) -> str:
-    """Octal escapes for all but plain characters, so that no text can end a string or a line."""
+    """Return C string literals, with octal escapes so that no text can end a string or line."""
     literals = []
     for text in texts:
         if "\0" in text:

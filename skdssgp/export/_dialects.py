@@ -18,11 +18,11 @@ def identifier(name: str) -> str:
 
 
 class DuckDB:
-    """The other dialects say where they differ from this one."""
+    """DuckDB's spelling of SQL. The other dialects override what differs."""
 
     least, greatest = "LEAST", "GREATEST"
     # What stops the planner from pasting a step into each of its uses, which is exponential.
-    fence = ""
+    planner_fence = ""
 
     def __init__(self) -> None:
         self.templates = {
@@ -38,7 +38,7 @@ class DuckDB:
         }
 
     def number(self, value: float) -> str:
-        """With an exponent, so that it is neither an integer nor a decimal."""
+        """Return a literal with an exponent, so that it is neither an integer nor a decimal."""
         text = repr(float(value)).removesuffix(".0")
         text = text if "e" in text else text + "e0"
         return f"({text})" if value < 0 else text
@@ -52,7 +52,7 @@ class DuckDB:
         return self.number(label) if isinstance(label, float) else str(label).upper()
 
     def as_number(self, cell: str, column: Column) -> str:
-        """NULL where the cell is missing, which NaN is too."""
+        """Return the cell as a double, or NULL if it is missing or NaN."""
         return f"NULLIF(CAST({cell} AS DOUBLE), CAST('NaN' AS DOUBLE))"
 
     def operands(self, node: Node, written: list[str]) -> list[str]:
@@ -62,6 +62,7 @@ class DuckDB:
         return f"{self.least}({self.greatest}({x}, {self.number(low)}), {self.number(high)})"
 
     def leaf(self, node: Node, cell: str, column: Column) -> str:
+        """Return the expression that reads a feature from a cell."""
         f, x, number = node.value, self.as_number(cell, column), self.number
         if node.op == "input":
             return self.clip(f"COALESCE({x}, {number(f.fill)})", f.low, f.high)
@@ -81,7 +82,7 @@ class DuckDB:
 
 class SQLite(DuckDB):
     least, greatest = "MIN", "MAX"
-    fence = " LIMIT -1 OFFSET 0"
+    planner_fence = " LIMIT -1 OFFSET 0"
 
     def as_number(self, cell: str, column: Column) -> str:
         # Its CSV import keeps an empty cell as empty text, which would be cast to zero.
@@ -89,11 +90,11 @@ class SQLite(DuckDB):
 
 
 class PostgreSQL(DuckDB):
-    fence = " OFFSET 0"
+    planner_fence = " OFFSET 0"
 
     def __init__(self) -> None:
         super().__init__()
-        self._grains: dict[Node, float] = {}
+        self._resolutions: dict[Node, float] = {}
 
     def number(self, value: float) -> str:
         text = f"{float(value)!r}::float8"
@@ -109,40 +110,48 @@ class PostgreSQL(DuckDB):
         cell = f"CAST({cell} AS integer)" if column.boolean else cell
         return f"NULLIF(CAST({cell} AS float8), 'NaN')"
 
-    def _grain(self, node: Node) -> float:
-        """The node's value is a multiple of about this; 0 if it can be as small as it likes."""
+    def _resolution(self, node: Node) -> float:
+        """Return about the least size that the node can have, other than zero; 0 if unbounded."""
         if node.op == "number":
             return 1e-16 * abs(node.value) or 1.0
         if node.op == "lookup":
             f = node.value
             return 1e-16 * min(abs(value) or 1.0 for value in (*f.values, f.missing, f.unseen))
-        return 1.0 if node.op == "missing" else self._grains.get(node, 0.0)
+        return 1.0 if node.op == "missing" else self._resolutions.get(node, 0.0)
 
     def operands(self, node: Node, written: list[str]) -> list[str]:
-        """A product or quotient that rounds to zero is an error here, so flush tiny operands.
+        """Return the operands with tiny values flushed to zero, since underflow is an error.
 
         Adding and subtracting 1e-130 does so, and leaves any value above 1e-113 as it was.
         """
-        grains, written = [self._grain(arg) for arg in node.args], list(written)
+        resolutions, written = [self._resolution(arg) for arg in node.args], list(written)
         if node.op not in ("mul", "div"):
             is_shift = node.op in ("add", "sub") and any(
                 a.op == "number" and a.value for a in node.args
             )
-            shifts = [grain for a, grain in zip(node.args, grains, strict=True) if a.op == "number"]
-            self._grains[node] = (
-                min(shifts) / 10 if is_shift else min(grains) * (1e-16 if node.op == "tanh" else 1)
+            shifts = [
+                resolution
+                for a, resolution in zip(node.args, resolutions, strict=True)
+                if a.op == "number"
+            ]
+            self._resolutions[node] = (
+                min(shifts) / 10
+                if is_shift
+                else min(resolutions) * (1e-16 if node.op == "tanh" else 1)
             )
             return written
         divisor = max(-node.args[1].low, node.args[1].high) if node.op == "div" else 1.0
         level = 1e-130 * divisor
         for place in range(1 if node.op == "div" else 2):
-            if grains[place] < 1e-17 * level:
+            if resolutions[place] < 1e-17 * level:
                 shift = self.number(level)
-                written[place], grains[place] = (
+                written[place], resolutions[place] = (
                     f"({written[place]} + {shift} - {shift})",
                     1e-17 * level,
                 )
-        self._grains[node] = grains[0] * (1e-16 / divisor if node.op == "div" else grains[1])
+        self._resolutions[node] = resolutions[0] * (
+            1e-16 / divisor if node.op == "div" else resolutions[1]
+        )
         return written
 
 

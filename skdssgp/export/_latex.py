@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .._estimators.fitted import model_of
-from .._formula.folding import Members
+from .._formula.folding import Membership
 from .._formula.notation import Notation
-from .._formula.readable import Formula, Sum
+from .._formula.readable import Formula, ScoreFormula
 from .._formula.text import by_value
+from .._model.model import Link
 from .._model.operators import DIVISION_GUARD
 
 _ESCAPES = {
@@ -30,7 +31,7 @@ def _lines(items: Sequence[str]) -> str:
 class _Latex(Notation):
     times = r" \cdot "
 
-    def membership(self, members: Members) -> str:
+    def membership(self, members: Membership) -> str:
         sign = r"\notin" if members.negated else r"\in"
         return rf"{self.column(members.column)} {sign} \{{{_lines(self.listed(members))}\}}"
 
@@ -60,11 +61,15 @@ class _Latex(Notation):
         return super().call(rf"\operatorname{{{function}}}", arguments)
 
 
-def _sum(own: Sum, latex: _Latex) -> Iterator[str]:
+def _sum(own: ScoreFormula, latex: _Latex) -> Iterator[str]:
     terms = (f"{'-' if c < 0 else '+'} {latex.scaled(c, node)}" for _, c, node in own.terms)
-    yield f"{latex.name(own.raw_name)} &= " + _BREAK.join([latex.coefficient(own.bias), *terms])
-    if line := own.calibration:
-        pairs = zip(map(latex.number, line.knots), map(latex.number, line.scores), strict=True)
+    yield f"{latex.name(own.raw_name)} &= " + _BREAK.join(
+        [latex.coefficient(own.intercept), *terms]
+    )
+    if calibration := own.calibration:
+        pairs = zip(
+            map(latex.number, calibration.knots), map(latex.number, calibration.scores), strict=True
+        )
         points = _lines([rf"{knot} \mapsto {score}" for knot, score in pairs])
         raw = latex.name(own.raw_name)
         yield rf"{latex.name(own.name)} &= \operatorname{{calibrate}}({raw};\ {points})"
@@ -72,7 +77,7 @@ def _sum(own: Sum, latex: _Latex) -> Iterator[str]:
 
 def _equations(formula: Formula, latex: _Latex) -> Iterator[str]:
     classes, names = formula.model.classes, [latex.name(own.name) for own in formula.sums]
-    if len(classes) == 2:
+    if formula.model.link is Link.LOGIT:
         yield rf"P({latex.label(classes[1])}) &= 1 / (1 + \exp(-{names[0]}))"
     else:
         for label, name in zip(classes, names, strict=True):

@@ -7,9 +7,9 @@ import numpy as np
 from .._estimators.fitted import model_of
 from .._formula.graph import Node, reachable
 from .._formula.lowering import lower
-from .._formula.readable import Names
+from .._formula.readable import NameAllocator
 from .._model.features import Column
-from .._model.model import Model
+from .._model.model import Link, Model
 from .._model.operators import DIVISION_GUARD
 from .._utils.optional import require
 
@@ -20,14 +20,14 @@ _OPERATORS = {
 
 
 class _Builder:
-    """Every value is a column of shape (rows, 1), or a constant that broadcasts to one."""
+    """Collects the ONNX nodes. Each value is a column of shape (rows, 1), or a constant."""
 
     def __init__(self, model: Model) -> None:
         self.onnx, self.model = require("onnx", "onnx"), model
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self.is_matrix = not model.named and not any(column.is_text for column in model.columns)
-        self.names = Names([""])
+        self.names = NameAllocator([""])
         wanted = ["X"] if self.is_matrix else [column.name for column in model.columns]
         self.inputs = [self.names.exact(name) for name in wanted]
 
@@ -47,7 +47,7 @@ class _Builder:
         return self.inputs[k]
 
     def _codes(self, x: str, column: Column) -> str:
-        """A category's place; then come a missing cell's and an unseen one's."""
+        """Return each cell's category index; missing and unseen cells get the next two."""
         keys: list[Any] = list(column.categories or ())
         n = len(keys)
         options: dict[str, Any] = {"domain": "ai.onnx.ml", "default_int64": n + 1}
@@ -82,11 +82,13 @@ class _Builder:
         return step("Min", step("Max", filled, constant(f.low)), constant(f.high))
 
     def scores(self) -> list[str]:
-        """One for each class; of two classes, the first scores zero."""
+        """Return a score for each class. Of two classes, the first scores zero."""
         roots, values = [lowered.score for lowered in lower(self.model)], dict[Node, str]()
         for node in reachable(roots):
             values[node] = self.value(node, [values[arg] for arg in node.args])
-        scores = [self.constant(0)] * (len(roots) == 1) + [values[root] for root in roots]
+        scores = [self.constant(0)] * (self.model.link is Link.LOGIT) + [
+            values[root] for root in roots
+        ]
         shape = self.step("Shape", self.column(0))
         return [self.step("Expand", score, shape) for score in scores]
 
@@ -117,7 +119,7 @@ def to_onnx(model: Any) -> Any:
         own.classes, object if isinstance(own.classes[0], str) else model.classes_.dtype
     )
     best = step("ArgMax", scores, axis=1, keepdims=0)
-    reported = 1 if n_classes == 2 else list(range(n_classes))
+    reported = 1 if own.link is Link.LOGIT else list(range(n_classes))
     outputs = [
         (
             step("Gather", builder.constant(labels, labels.dtype), best, name="label"),

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from .._estimators.fitted import model_of
 from .._formula.graph import Node, reachable
 from .._formula.lowering import lower
-from .._model.model import Model
+from .._model.model import Link, Model
 from .._utils.validation import check_option
 from ._dialects import DIALECTS, DuckDB, identifier
 
@@ -20,8 +20,8 @@ _REPEATED = 400
 _BINDING = {"add": 0, "sub": 0, "mul": 1, "div": 1}
 
 
-class _Piece(NamedTuple):
-    """An expression that reads the named nodes ``reads``, all made by step ``ready``."""
+class _Expression(NamedTuple):
+    """Some SQL that reads the named nodes ``reads``, all of which step ``ready`` has made."""
 
     text: str
     reads: frozenset[Node] = frozenset()
@@ -31,7 +31,8 @@ class _Piece(NamedTuple):
     depth: int = 0
 
 
-def _combined(node: Node, args: list[_Piece], dialect: DuckDB) -> _Piece:
+def _combined(node: Node, args: list[_Expression], dialect: DuckDB) -> _Expression:
+    """Return the expression of a node, from those of its arguments."""
     binding = _BINDING.get(node.op, 2)
     # Floating point is not associative, so only a left operand goes without its brackets.
     bracketed = [binding < 2 and arg.binding < binding + place for place, arg in enumerate(args)]
@@ -39,7 +40,7 @@ def _combined(node: Node, args: list[_Piece], dialect: DuckDB) -> _Piece:
         f"({arg.text})" if flag else arg.text for arg, flag in zip(args, bracketed, strict=True)
     ]
     operands = dialect.operands(node, texts)
-    return _Piece(
+    return _Expression(
         dialect.templates[node.op].format(*operands),
         frozenset().union(*(arg.reads for arg in args)),
         max(arg.ready for arg in args),
@@ -52,52 +53,54 @@ def _combined(node: Node, args: list[_Piece], dialect: DuckDB) -> _Piece:
 
 
 def _steps(model: Model, dialect: DuckDB) -> tuple[list[list[str]], list[str]]:
-    """The select list of each step, the first of which reads the table, and the scores' names."""
+    """Return the select list of each step, the first of which reads the table, and the scores."""
     roots = [lowered.score for lowered in lower(model)]
     nodes = reachable(roots)
     uses = Counter(arg for node in nodes for arg in node.args * (1 + (node.op == "nonzero")))
-    pieces: dict[Node, _Piece] = {}
+    expressions: dict[Node, _Expression] = {}
     steps: dict[int, list[str]] = defaultdict(list)
     last_read: dict[Node, int] = {}
 
-    def name(node: Node, piece: _Piece) -> _Piece:
-        step = piece.ready + 1
-        steps[step].append(f"{piece.text} AS v{node.index}")
-        last_read.update({read: max(step, last_read.get(read, 0)) for read in piece.reads})
-        return _Piece(f"v{node.index}", frozenset([node]), step)
+    def name(node: Node, expression: _Expression) -> _Expression:
+        step = expression.ready + 1
+        steps[step].append(f"{expression.text} AS v{node.index}")
+        last_read.update({read: max(step, last_read.get(read, 0)) for read in expression.reads})
+        return _Expression(f"v{node.index}", frozenset([node]), step)
 
     for node in nodes:
         if node.op == "number":
-            piece = _Piece(dialect.number(node.value))
+            expression = _Expression(dialect.number(node.value))
         elif not node.args:
             column = model.columns[node.value.column]
             # Qualified, or SQLite would read a name that it cannot find as text.
-            piece = _Piece(dialect.leaf(node, f"source.{identifier(column.name)}", column))
+            expression = _Expression(
+                dialect.leaf(node, f"source.{identifier(column.name)}", column)
+            )
         else:
-            piece = _combined(node, [pieces[arg] for arg in node.args], dialect)
-        is_large = piece.nesting >= _NESTING or piece.depth >= _DEPTH
-        is_large |= uses[node] > 1 and len(piece.text) > _REPEATED
+            expression = _combined(node, [expressions[arg] for arg in node.args], dialect)
+        is_large = expression.nesting >= _NESTING or expression.depth >= _DEPTH
+        is_large |= uses[node] > 1 and len(expression.text) > _REPEATED
         is_leaf = not node.args and node.op != "number"
-        pieces[node] = (
-            name(node, piece)
+        expressions[node] = (
+            name(node, expression)
             if node in roots or is_leaf or (is_large and node.op != "above")
-            else piece
+            else expression
         )
     n_steps = max(steps)
     last_read.update(dict.fromkeys(roots, n_steps + 1))
     for node in sorted(last_read, key=lambda node: node.index):
-        for step in range(pieces[node].ready + 1, last_read[node]):
-            steps[step].append(pieces[node].text)
-    return [steps[step + 1] for step in range(n_steps)], [pieces[root].text for root in roots]
+        for step in range(expressions[node].ready + 1, last_read[node]):
+            steps[step].append(expressions[node].text)
+    return [steps[step + 1] for step in range(n_steps)], [expressions[root].text for root in roots]
 
 
 def _decision(
     model: Model, scores: list[str], dialect: DuckDB
 ) -> tuple[list[list[str]], dict[str, str]]:
-    """Any further steps, and the result's columns."""
+    """Return the steps from the scores to the probabilities, and the result's columns."""
     one, labels = dialect.number(1), [dialect.label(label) for label in model.classes]
     names = [f"proba_{label}" for label in model.classes]
-    if len(scores) == 1:
+    if model.link is Link.LOGIT:
         (score,) = scores
         # PostgreSQL refuses an exponential that overflows or underflows.
         clipped = dialect.clip(score, -700, 700)
@@ -177,7 +180,7 @@ def to_sql(
     for number, step in enumerate(steps, start=1):
         listed = ",\n    ".join([*carried, *step])
         clauses.append(
-            f"{stem}{number} AS (\n  SELECT\n    {listed}\n  FROM {origin}{engine.fence}\n)"
+            f"{stem}{number} AS (\n  SELECT\n    {listed}\n  FROM {origin}{engine.planner_fence}\n)"
         )
         origin, carried = f"{stem}{number}", [f"k{i}" for i in range(len(kept))]
     outputs = [*zip(kept, carried, strict=True), *results.items()]

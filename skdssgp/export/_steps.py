@@ -17,7 +17,7 @@ _LINE = 60
 def assignments(
     roots: Sequence[Node], templates: Mapping[str, str], leaf: Callable[[Node], str]
 ) -> tuple[list[tuple[str, str]], list[str]]:
-    """Pairs of a variable and its expression, and then an expression for each root."""
+    """Return pairs of a variable and its expression, and an expression for each root."""
     nodes = reachable(roots)
     uses = Counter([*roots, *(arg for node in nodes for arg in _mentions(node, templates))])
     steps: list[tuple[str, str]] = []

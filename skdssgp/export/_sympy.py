@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from .._estimators.fitted import model_of
+from .._formula.evaluation import FUNCTION_NODES
 from .._formula.graph import Node
 from .._formula.notation import Notation
-from .._formula.readable import Formula, Sum
+from .._formula.readable import Formula, ScoreFormula
 from .._model.model import Calibration
 from .._model.operators import DIVISION_GUARD
 from .._utils.optional import require
@@ -20,18 +21,15 @@ MAX_SIZE = 100_000
 
 @cache
 def _function(name: str) -> Any:
-    """A function that stays unevaluated until it is given numbers, and that lambdify can run.
+    """Return a SymPy function that stays unevaluated until it is given numbers.
 
     SymPy's own Piecewise, Min and Max take exponential time when they are nested, and the
     derivative of its Abs is undefined at zero.
     """
     sympy = require("sympy", "sympy")
     numeric: Any = {
-        "min": np.minimum,
-        "max": np.maximum,
-        "abs": np.abs,
+        **FUNCTION_NODES,
         "step": lambda x: np.where(x > 0, 1.0, 0.0),
-        "nonzero": lambda x: np.where(np.abs(x) > DIVISION_GUARD, x, 1.0),
         "missing": lambda x: np.where(np.isnan(x), 1.0, 0.0),
         "read": lambda x, fill, low, high: np.clip(np.where(np.isnan(x), fill, x), low, high),
     }[name]
@@ -131,22 +129,22 @@ class _Builder:
                 return sympy.tanh(*args, evaluate=False)
         return _function(node.op)(*args) if args else self._leaf(node)
 
-    def _calibrated(self, raw: Any, line: Calibration) -> Any:
+    def _calibrated(self, raw: Any, calibration: Calibration) -> Any:
         def clipped(low: float, high: float) -> Any:
             return _function("min")(_function("max")(raw, self._number(low)), self._number(high))
 
         ramps = [
             ((t - s) / (b - a), self._linear([(1, clipped(a, b))], -a))
-            for (a, s), (b, t) in pairwise(zip(line.knots, line.scores, strict=True))
+            for (a, s), (b, t) in pairwise(zip(calibration.knots, calibration.scores, strict=True))
         ]
-        first, last = line.knots[0], line.knots[-1]
+        first, last = calibration.knots[0], calibration.knots[-1]
         beyond = self._linear([(1, raw), (-1, clipped(first, last))], 0)
         spread = self._linear([(1, _function("abs")(beyond))], last - first)
         tail = self.sympy.Mul(beyond, self.sympy.Pow(spread, -1, evaluate=False), evaluate=False)
-        return self._linear([*ramps, (1, tail)], line.scores[0])
+        return self._linear([*ramps, (1, tail)], calibration.scores[0])
 
-    def score(self, own: Sum) -> Any:
-        raw = self._linear([(c, self._built[node]) for _, c, node in own.terms], own.bias)
+    def score(self, own: ScoreFormula) -> Any:
+        raw = self._linear([(c, self._built[node]) for _, c, node in own.terms], own.intercept)
         raw = self.define(own.raw_name, raw)
         return (
             self.define(own.name, self._calibrated(raw, own.calibration))

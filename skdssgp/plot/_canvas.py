@@ -11,6 +11,7 @@ LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def axes(ax: Any, size: tuple[float, float] = (6.4, 4.2), n_columns: int = 1) -> Any:
+    """Return ``ax``, or the axes of a new figure."""
     if ax is not None:
         return ax
     pyplot = require("matplotlib.pyplot", "plot")
@@ -21,11 +22,12 @@ def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 
 
-def scorer_index(model: Model, label: Any) -> int:
+def function_index(model: Model, label: Any) -> int:
+    """Return the index of the decision function that scores a class label."""
     if label not in model.classes:
         raise ValueError(f"label must be one of the classes {list(model.classes)}; got {label!r}.")
-    return 0 if len(model.scorers) == 1 else model.classes.index(label)
+    return 0 if len(model.functions) == 1 else model.classes.index(label)
 
 
-class Brief(Notation):
+class ShortNotation(Notation):
     digits = 3

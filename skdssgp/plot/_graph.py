@@ -9,18 +9,18 @@ from .._estimators.fitted import model_of
 from .._formula.graph import Node, reachable
 from .._formula.readable import Formula
 from .._utils.validation import check_integer
-from ._canvas import LITERAL, Brief, axes, scorer_index, shortened
+from ._canvas import LITERAL, ShortNotation, axes, function_index, shortened
 
 _SYMBOLS = {"product": "*", "ratio": "/", "sum": "+"}
 
 
 def _is_simple(node: Node) -> bool:
-    """Whether it is a small function of one column, which reads best as one box."""
+    """Return whether the node is a small function of one column, which reads best as one box."""
     parts = reachable([node])
     return len(parts) <= 4 and sum(not n.args and n.op != "number" for n in parts) <= 1
 
 
-def _label(node: Node, notation: Brief) -> str:
+def _label(node: Node, notation: ShortNotation) -> str:
     if node.op == "sum" and node.value[-1]:
         return f"+ ({notation.coefficient(node.value[-1])})"
     if node.op == "test":
@@ -28,14 +28,14 @@ def _label(node: Node, notation: Brief) -> str:
     return _SYMBOLS.get(node.op, node.op)
 
 
-def _edge_labels(node: Node, notation: Brief) -> list[str]:
+def _edge_labels(node: Node, notation: ShortNotation) -> list[str]:
     if node.op == "sum":
         return [notation.coefficient(c) if c != 1 else "" for c in node.value[:-1]]
     return ["", "divisor"] if node.op == "ratio" else [""] * len(node.args)
 
 
 def _layout(edges: dict[Node, tuple[Node, ...]], root: Node) -> dict[Node, tuple[int, float]]:
-    """A column by the longest path to the root; in it, a height near the mean of the arguments'."""
+    """Return each node's column, by its longest path to the root, and its height."""
     depths: dict[Node, int] = defaultdict(int)
     for node in sorted(edges, key=lambda node: -node.index):
         for arg in edges[node]:
@@ -79,10 +79,10 @@ def program_graph(model: Any, *, label: Any = None, max_nodes: int = 40, ax: Any
     """
     fitted = model_of(model)
     check_integer("max_nodes", max_nodes, 2)
-    formula, k = Formula(fitted), 0 if label is None else scorer_index(fitted, label)
-    own, notation = formula.sums[k], Brief(formula)
+    formula, k = Formula(fitted), 0 if label is None else function_index(fitted, label)
+    own, notation = formula.sums[k], ShortNotation(formula)
     terms = own.terms[: max_nodes * 2 // 5 + 1]
-    weights = (*(term.coefficient for term in terms), own.bias)
+    weights = (*(term.coefficient for term in terms), own.intercept)
     root = Node(2**62, "sum", tuple(term.node for term in terms), weights, 0, 0)
     edges: dict[Node, tuple[Node, ...]] = {}
     queue = [root]
@@ -123,5 +123,5 @@ def program_graph(model: Any, *, label: Any = None, max_nodes: int = 40, ax: Any
     ax.set(xlim=(-3.8, width + 1.3), ylim=(height + 0.7, -0.7))
     ax.set_axis_off()
     shown = f", first {len(terms)} of {len(own.terms)} terms" if len(terms) < len(own.terms) else ""
-    ax.set_title(f"Score for {fitted.classes[fitted.targets[k]]!r}{shown}", **LITERAL)
+    ax.set_title(f"Score for {fitted.classes[fitted.class_indices[k]]!r}{shown}", **LITERAL)
     return ax

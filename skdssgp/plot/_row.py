@@ -1,44 +1,14 @@
 """What each term adds to one row's score."""
 
-import math
-import operator
 from typing import Any
 
 import numpy as np
 
 from .._estimators.fitted import model_of
-from .._formula.graph import Node
+from .._formula.evaluation import evaluate_nodes
 from .._formula.readable import Formula
-from .._model.operators import DIVISION_GUARD
 from .._utils.validation import check_integer
-from ._canvas import LITERAL, Brief, axes, scorer_index, shortened
-
-_SIGNS = {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operator.le}
-_FUNCTIONS: dict[str, Any] = {
-    **{"product": operator.mul, "ratio": operator.truediv, "min": min, "max": max},
-    **{"abs": abs, "tanh": math.tanh, "nonzero": lambda v: v if abs(v) > DIVISION_GUARD else 1.0},
-}
-
-
-def _value(node: Node, args: list[float], cells: dict[int, float]) -> float:
-    f = node.value
-    if node.op in _FUNCTIONS:
-        return _FUNCTIONS[node.op](*args)
-    if node.op == "sum":
-        return sum(map(operator.mul, f, args)) + f[-1]
-    if node.op == "test":
-        return float(_SIGNS[f[0]](args[0], f[1]))
-    if node.op == "number":
-        return f
-    cell = cells[f.column]
-    is_missing = math.isnan(cell)
-    if node.op == "input":
-        return min(max(f.fill if is_missing else cell, f.low), f.high)
-    if node.op == "lookup":
-        return f.missing if is_missing else (*f.values, f.unseen)[int(cell)]
-    if node.op == "member":
-        return float((f.missing if is_missing else cell in f.codes) != f.negated)
-    return float(is_missing)
+from ._canvas import LITERAL, ShortNotation, axes, function_index, shortened
 
 
 def contributions(
@@ -72,18 +42,17 @@ def contributions(
     check_integer("max_terms", max_terms, 1)
     table, used = table.take(np.array([row % table.n_rows])), model._predictor.used_columns
     scores = model._predictor.scores(table).ravel()
-    k = int(scores.argmax()) if label is None else scorer_index(fitted, label)
+    k = int(scores.argmax()) if label is None else function_index(fitted, label)
     cells = dict(
         zip(used, table.cells(np.array([0]), np.array(used, np.int64))[0].tolist(), strict=True)
     )
-    formula, values = Formula(fitted), dict[Node, float]()
-    for node in formula.nodes:
-        values[node] = _value(node, [values[arg] for arg in node.args], cells)
+    formula = Formula(fitted)
+    values = evaluate_nodes(formula.nodes, cells)
 
-    own, notation = formula.sums[k], Brief(formula)
+    own, notation = formula.sums[k], ShortNotation(formula)
     terms = [("-" * (c < 0) + notation.scaled(c, n), c * values[n]) for _, c, n in own.terms]
     terms = sorted((term for term in terms if term[1]), key=lambda term: -abs(term[1]))
-    steps = [("constant", own.bias), *terms[:max_terms]]
+    steps = [("constant", own.intercept), *terms[:max_terms]]
     if rest := terms[max_terms:]:
         steps.append((f"{len(rest)} other terms", sum(size for _, size in rest)))
     if own.calibration:
@@ -101,7 +70,7 @@ def contributions(
     ax.margins(x=0.15)
     ax.invert_yaxis()
     ax.spines[["top", "right"]].set_visible(False)
-    whose = fitted.classes[fitted.targets[k]]
+    whose = fitted.classes[fitted.class_indices[k]]
     ax.set_title(f"Row {row}: score {scores[k]:.2f} for {whose!r}", **LITERAL)
     ax.set_xlabel("score")
     return ax

@@ -8,7 +8,7 @@ from .._estimators.fitted import model_of
 from ._canvas import axes
 
 
-def _tidy(ax: Any, title: str, xlabel: str, ylabel: str) -> Any:
+def _label_axes(ax: Any, title: str, xlabel: str, ylabel: str) -> Any:
     ax.set(title=title, xlabel=xlabel, ylabel=ylabel)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
@@ -43,7 +43,7 @@ def learning_curves(model: Any, *, ax: Any = None) -> Any:
     if len(labelled) > 1:
         ax.legend(frameon=False)
     loss = {"wmw": "1 - AUC", None: "validation log loss"}.get(getattr(model, "fitness", None))
-    return _tidy(
+    return _label_axes(
         ax, "Learning curves", "millions of row evaluations", loss or "best training error"
     )
 
@@ -81,7 +81,7 @@ def seed_spread(model: Any, *, ax: Any = None) -> Any:
             ax.scatter(places[:, own], rates[:, own], s=20, label=label, zorder=3, **style)
     ax.set_xticks(range(3), ["error", "1 - detection rate", "false positive rate"])
     ax.legend(frameon=False)
-    return _tidy(ax, f"Spread over {rates.shape[1]} runs", "", "% on the training rows")
+    return _label_axes(ax, f"Spread over {rates.shape[1]} runs", "", "% on the training rows")
 
 
 def size_vs_quality(model: Any, X: Any = None, y: Any = None, *, ax: Any = None) -> Any:
@@ -131,7 +131,7 @@ def size_vs_quality(model: Any, X: Any = None, y: Any = None, *, ax: Any = None)
                 label=label,
             )
     ax.legend(frameon=False)
-    return _tidy(ax, "Size against quality", "instructions", "error, %")
+    return _label_axes(ax, "Size against quality", "instructions", "error, %")
 
 
 def hardness(model: Any, *, ax: Any = None) -> Any:
@@ -157,9 +157,9 @@ def hardness(model: Any, *, ax: Any = None) -> Any:
     visits = pair[0].scatter(summary["block"], errors, c=np.linspace(0, 1, len(errors)), s=16)
     pair[0].figure.colorbar(visits, ax=pair[0], label="progress of the run")
     pair[0].locator_params(axis="x", integer=True)
-    _tidy(pair[0], "Blocks", "block, numbered as first seen", "error on a visit, %")
+    _label_axes(pair[0], "Blocks", "block, numbered as first seen", "error on a visit, %")
     rows, totals = summary["row"][:15], summary["row_difficulty"][:15]
     pair[1].barh(range(len(rows)), totals, tick_label=[str(row) for row in rows])
     pair[1].invert_yaxis()
-    _tidy(pair[1], "Hardest rows", "difficulty, summed over the recorded subsets", "row of X")
+    _label_axes(pair[1], "Hardest rows", "difficulty, summed over the recorded subsets", "row of X")
     return pair

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._utils.validation import check_integer, check_number
-from ._blocks import Rows, Shares, class_rows, shuffled, visit_limit
+from ._blocks import EqualParts, Rows, class_rows, shuffled, visit_limit
 from ._hierarchical import check_hierarchy, subset_limit
 from ._protocol import SubsetStrategy, Visit, Visits
-from ._simple import instalments
+from ._simple import batch_sizes
 
 ALPHA = 0.1
 BETA = 0.1
@@ -20,7 +20,7 @@ class Partitions:
 
     def __init__(self, rows: Rows, size: int, difficulty_weight: float, tolerance: float) -> None:
         self.size, self.difficulty_weight, self.tolerance = size, difficulty_weight, tolerance
-        self.shares = Shares(rows, max(round(len(rows) / size), 1))
+        self.shares = EqualParts(rows, max(round(len(rows) / size), 1))
         self.age = np.ones(self.shares.count)
         self.difficulty = np.ones(self.shares.count)
         self.error = [1.0] * self.shares.count
@@ -29,7 +29,7 @@ class Partitions:
         self.flat_gradients = 0
 
     def choose(self, rng: np.random.Generator) -> int:
-        """Equation 1, as a draw of which of its two terms to follow."""
+        """Draw a partition by the paper's equation 1: by difficulty or by age, at random."""
         by_difficulty = rng.random() < self.difficulty_weight
         cumulative = np.add.accumulate(self.difficulty if by_difficulty else self.age)
         part = int(cumulative.searchsorted(rng.random() * cumulative[-1]))
@@ -38,11 +38,12 @@ class Partitions:
         return part
 
     def rows(self, part: int) -> Rows:
-        """A class smaller than its share of the block is repeated to fill it."""
+        """Return a partition's rows, repeated if they fill less than half of their place."""
         rows = self.shares[part]
         return np.resize(rows, self.size) if len(rows) < self.size // 2 else rows
 
     def record(self, part: int, difficulties: list[float], error: float) -> None:
+        """Update a partition's difficulty and error after a visit (equations 2 to 4, 6 and 7)."""
         running = float(self.difficulty[part])  # equation 2
         for difficulty in difficulties:
             running = ALPHA * difficulty + (1 - ALPHA) * running  # equation 3
@@ -57,7 +58,7 @@ class Partitions:
 
     @property
     def block_count(self) -> int:
-        """Equation 8: successive blocks whose gradient, and the one before it, were flat."""
+        """The number of successive blocks on which the error has settled (equation 8)."""
         return max(self.flat_gradients - 1, 0)
 
 
@@ -123,7 +124,7 @@ class BalancedBlockDSS(SubsetStrategy):
                 sorted(class_rows(y), key=len), (n_rare, block_size - n_rare), strict=True
             )
         )
-        for n in instalments(visit_limit(self.max_blocks, len(y)), _BATCH):
+        for n in batch_sizes(visit_limit(self.max_blocks, len(y)), _BATCH):
             chosen = [(rare.choose(rng), common.choose(rng)) for _ in range(n)]
             blocks = [(rare.rows(i), common.rows(j)) for i, j in chosen]
             outcomes = yield [

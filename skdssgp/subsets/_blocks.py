@@ -5,20 +5,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+# Row numbers, in a type as narrow as the table allows.
 Rows = NDArray[np.integer]
 
 
 def class_rows(y: NDArray[np.bool_]) -> list[Rows]:
-    """The negative rows, then the positive ones, in the narrowest type that holds them."""
+    """Return the negative rows and the positive ones, in the narrowest type that holds them."""
     everything: Any = np.arange(len(y), dtype=np.int32 if len(y) < 2**31 else np.int64)
     return [everything[~y], everything[y]]
 
 
 def shuffled(rows: Rows, n_table_rows: int, rng: np.random.Generator) -> Rows:
-    """The rows in random order. In a large table, short runs of neighbours stay together.
+    """Return the rows in random order. In a large table, short runs of neighbours stay together.
 
-    Such a table may be on disk, where reading one row fetches a whole page. The rule depends on
-    the size alone, so a memory map gives the same model as an array.
+    Such a table may be on disk, where reading one row fetches a whole page. The rule depends on the
+    size alone, so a memory map gives the same model as an array.
     """
     run = min(max(n_table_rows // 500_000, 1), 32, max(len(rows) // 10_000, 1))
     if run == 1:
@@ -28,7 +29,7 @@ def shuffled(rows: Rows, n_table_rows: int, rng: np.random.Generator) -> Rows:
     return np.concatenate([runs.ravel(), rows[whole:]])
 
 
-class Shares:
+class EqualParts:
     """Rows cut into ``count`` parts whose sizes differ by at most one."""
 
     def __init__(self, rows: Rows, count: int) -> None:
@@ -45,12 +46,12 @@ class StratifiedBlocks:
     def __init__(self, y: NDArray[np.bool_], block_size: int, rng: np.random.Generator) -> None:
         classes = class_rows(y)
         self.count = min(-(-len(y) // block_size), max(map(len, classes)))
-        self._shares = [Shares(shuffled(rows, len(y), rng), self.count) for rows in classes]
+        self._shares = [EqualParts(shuffled(rows, len(y), rng), self.count) for rows in classes]
 
     def __getitem__(self, block: int) -> Rows:
         return np.concatenate([share[block] for share in self._shares])
 
 
 def visit_limit(max_blocks: int, n_rows: int) -> int:
-    """A small table is learnt in few visits, and more would only fit its noise."""
+    """Return the visits in a run. A small table gets fewer, since more would fit its noise."""
     return min(max_blocks, max(n_rows, 100))

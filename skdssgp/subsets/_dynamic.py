@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from .._utils.validation import check_integer, check_number
 from ._blocks import Rows
 from ._protocol import SubsetStrategy, Visit, Visits
-from ._simple import instalments
+from ._simple import batch_sizes
 
 
 class DynamicSubset(SubsetStrategy):
@@ -47,7 +47,7 @@ class DynamicSubset(SubsetStrategy):
         check_number("age_exponent", self.age_exponent, 0, 5)
         check_integer("max_subsets", self.max_subsets, 1)
         rows: Rows | None = rng.permutation(len(y))
-        for n in instalments(self.max_subsets, 100):
+        for n in batch_sizes(self.max_subsets, 100):
             yield Visit(
                 rows,
                 n_subsets=n,

@@ -13,7 +13,7 @@ _BATCH = 8
 
 
 def subset_limit(max_subsets: int, error: float) -> int:
-    """Subsets to draw from a block, given its error on the previous visit."""
+    """Return how many subsets to draw from a block, given its error on the previous visit."""
     return max(math.ceil(max_subsets * error - 1e-9), 1)
 
 
@@ -78,6 +78,7 @@ class HierarchicalDSS(SubsetStrategy):
 
 
 def check_hierarchy(strategy: SubsetStrategy) -> None:
+    """Check the parameters that both hierarchical strategies have."""
     check_integer("subset_size", strategy.subset_size, 1)
     check_integer("block_size", strategy.block_size, 2)
     check_number("difficulty_weight", strategy.difficulty_weight, 0, 1)

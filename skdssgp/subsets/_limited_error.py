@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from .._utils.validation import check_integer, check_number
 from ._protocol import SubsetStrategy, Visit, Visits
-from ._simple import instalments
+from ._simple import batch_sizes
 
 
 class LimitedErrorFitness(SubsetStrategy):
@@ -49,7 +49,7 @@ class LimitedErrorFitness(SubsetStrategy):
         queue = rng.permutation(len(y))
         size = min(self.block_size, len(y))
         front, limit, best = 0, float(self.error_limit), np.inf
-        for n in instalments(self.max_subsets, 20):
+        for n in batch_sizes(self.max_subsets, 20):
             positions = (front + np.arange(size)) % len(y)
             outcome = yield Visit(queue[positions], n_subsets=n, error_limit=round(limit))
             missed = np.flatnonzero(outcome.wrong)

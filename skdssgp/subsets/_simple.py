@@ -13,19 +13,19 @@ _SUBSETS_PER_VISIT = 20
 _BATCH = 8
 
 
-def instalments(total: int, size: int) -> Iterator[int]:
-    """``total`` in parts of at most ``size``. Each visit offers a champion to the archive."""
+def batch_sizes(total: int, size: int) -> Iterator[int]:
+    """Yield sizes of at most ``size`` that add up to ``total``."""
     return (min(size, total - done) for done in range(0, total, size))
 
 
 def _independent_subsets(draw: Callable[[int], Rows], subset_size: int, n_subsets: int) -> Visits:
-    """``draw(n)`` gives the rows of ``n`` subsets, end to end."""
+    """Yield visits to independent subsets; ``draw(n)`` gives the rows of ``n`` of them."""
     check_integer("subset_size", subset_size, 1)
     check_integer("max_subsets", n_subsets, 1)
-    for in_batch in instalments(n_subsets, _BATCH * _SUBSETS_PER_VISIT):
+    for in_batch in batch_sizes(n_subsets, _BATCH * _SUBSETS_PER_VISIT):
         yield [
             Visit(draw(n), n_subsets=n, subset_size=subset_size, sampling="sequence")
-            for n in instalments(in_batch, _SUBSETS_PER_VISIT)
+            for n in batch_sizes(in_batch, _SUBSETS_PER_VISIT)
         ]
 
 
@@ -47,7 +47,7 @@ class FullData(SubsetStrategy):
         check_integer("max_subsets", self.max_subsets, 1)
         # Shuffled, because the "wmw" fitness pairs each row with its neighbours.
         rows: Rows | None = rng.permutation(len(y))
-        for n in instalments(self.max_subsets, 5 * _SUBSETS_PER_VISIT):
+        for n in batch_sizes(self.max_subsets, 5 * _SUBSETS_PER_VISIT):
             yield Visit(rows, n_subsets=n)
             rows = None
 

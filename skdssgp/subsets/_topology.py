@@ -9,7 +9,7 @@ from ._protocol import SubsetStrategy, Visit, Visits
 
 
 def weakly_linked(links: NDArray[np.float32], size: int, rng: np.random.Generator) -> list[int]:
-    """``size`` cases, each in turn the one least linked to those already chosen."""
+    """Return ``size`` rows, each in turn the one least linked to those already chosen."""
     # The noise only breaks ties.
     attraction = rng.random(len(links), np.float32) * np.float32(1e-3)
     chosen = []

@@ -1,0 +1,106 @@
+"""What makes an estimator a classifier: labels, one-vs-rest outputs and probabilities."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import ClassifierMixin
+
+from .._data import Table
+from .._data.targets import Targets, read_targets
+from .._data.weights import class_totals
+from .._losses.links import predicted_classes, probabilities
+from .._model.model import Model
+from .._model.state import FittedState
+from .._preprocessing.problem import TrainingSet
+from .._training.context import baseline_model
+from .._utils.sampling import subsample_indices
+from .._utils.typing import ClassIndices, Floats
+from .base import BaseGPEstimator
+
+
+class BaseGPClassifier(ClassifierMixin, BaseGPEstimator):
+    """The parts of a fit and of prediction that deal with classes."""
+
+    class_weight: Any
+
+    def _read_targets(
+        self, y: Any, sample_weight: Any, n_rows: int, classes: NDArray[Any] | None, subject: str
+    ) -> Targets:
+        targets = read_targets(y, sample_weight, n_rows, self.class_weight, classes)
+        targets.require_every_class(subject)
+        return targets
+
+    def _outputs(self, data: TrainingSet, classes: NDArray[Any]) -> tuple[Model, list[int]]:
+        present = class_totals(data.y, data.weights, len(classes)) > 0
+        model = baseline_model(data.table, classes, present)
+        return model, [k for k in model.class_indices if present[k] and present.sum() > 1]
+
+    def _set_fitted_state(self, state: FittedState) -> None:
+        super()._set_fitted_state(state)
+        self.classes_ = state.classes
+
+    def _check_fitted_model(self, table: Table, y: ClassIndices) -> None:
+        # A rare class may be predicted only on its own few rows, so those are tried as well.
+        rarest = np.flatnonzero(y == class_totals(y, None, len(self.classes_)).argmin())
+        rows = np.append(
+            subsample_indices(table.n_rows, 2048), rarest[subsample_indices(len(rarest), 2048)]
+        )
+        predicted = predicted_classes(self._predictor.scores(table.take(rows)))
+        if (predicted == predicted[0]).all():
+            only = self._state.model.classes[predicted[0]]
+            warnings.warn(
+                f"The fitted model predicts only one class, {only!r}. "
+                "Try class_weight='balanced', more runs or more time, or choose a threshold on "
+                "predict_proba with TunedThresholdClassifierCV.",
+                stacklevel=4,
+            )
+
+    def decision_function(self, X: ArrayLike) -> Floats:
+        """Score each row.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The columns that were given to ``fit``, in the same order.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            With two classes, the logit of the probability of ``classes_[1]``. With more, scores
+            whose softmax is the probabilities.
+        """
+        table = self._read(X)
+        return self._predictor.scores(table)
+
+    def predict_proba(self, X: ArrayLike) -> Floats:
+        """Estimate the probability of each class.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The columns that were given to ``fit``, in the same order.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            In the order of ``classes_``.
+        """
+        return probabilities(self.decision_function(X))
+
+    def predict(self, X: ArrayLike) -> NDArray[Any]:
+        """Predict the most probable class.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The columns that were given to ``fit``, in the same order.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from ``classes_``.
+        """
+        predicted = predicted_classes(self.decision_function(X))
+        return self.classes_[predicted]

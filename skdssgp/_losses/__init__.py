@@ -1,0 +1,1 @@
+"""The losses that boosting minimises, and the links from scores to probabilities."""

@@ -1,0 +1,111 @@
+"""Target encoding: each category becomes its smoothed log-odds for a class."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._data import Table
+from .._data.weights import class_totals
+from .._model.features import CategoryFeature, Feature
+from .._utils.memory import chunks
+from .._utils.sampling import assign_folds
+from .._utils.typing import ClassIndices, Floats, Floats32, Indices
+
+N_FOLDS = 5
+
+
+def log_odds(positive: Floats, negative: Floats) -> Floats:
+    """Return each category's log-odds less the table's, from the weights of both classes.
+
+    A prior worth two rows of the rarer class shrinks them towards zero.
+    """
+    totals = np.array([positive.sum(), negative.sum()])
+    if not totals.all():
+        return np.zeros(len(positive))
+    prior = 2 / totals.min()
+    ratio = (positive / totals[0] + prior) / (negative / totals[1] + prior)
+    return np.log(ratio).round(2) + 0.0
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CrossFittedTable(Table):
+    """A table in which each fold has its own range of category codes.
+
+    In a column with a stride, a code is raised by the stride times the row's fold. A feature can
+    then give each fold values that were computed from the other folds.
+    """
+
+    strides: Mapping[int, int]
+    folds: NDArray[np.uint8]
+
+    def take(self, rows: Indices) -> Self:
+        return replace(super().take(rows), folds=self.folds[rows])
+
+    def cells(self, rows: Indices, columns: Indices) -> Floats:
+        cells = super().cells(rows, columns)
+        for k, column in enumerate(columns.tolist()):
+            if column in self.strides:
+                cells[:, k] += (cells[:, k] >= 0) * self.folds[rows] * float(self.strides[column])
+        return cells
+
+    def _is_readable_in_place(self) -> bool:
+        return False
+
+
+class TargetEncoder:
+    """Counts the classes in each category of some ``columns``, and makes features of the counts.
+
+    A category's value has seen the labels of its own rows. Where categories are many enough for
+    that to matter, ``table`` is a `CrossFittedTable`, to be read with `cross_fitted` features.
+    """
+
+    def __init__(
+        self, table: Table, columns: Indices, y: ClassIndices, weights: Floats32 | None
+    ) -> None:
+        self.table = table
+        # For each column, its weight by class, fold and slot: unseen, each category, missing.
+        self.counts: dict[int, Floats] = {}
+        self._strides: dict[int, int] = {}
+        if not len(columns):
+            return
+        sizes = {k: len(table.columns[k].categories or ()) for k in columns.tolist()}
+        class_sizes = class_totals(y, None, int(y.max()) + 1).astype(np.int64)
+        rarest = class_sizes[class_sizes > 0].min()
+        self._strides = {k: size for k, size in sizes.items() if size > max(8, rarest / 50)}
+        folds = np.zeros(len(y), np.uint8)
+        if self._strides:
+            for c, size in enumerate(class_sizes):
+                # Shuffled: in a table sorted by category, folds in turn would give labels away.
+                folds[y == c] = assign_folds(size, N_FOLDS, np.random.default_rng(c))
+            self.table = CrossFittedTable(**vars(table), strides=self._strides, folds=folds)
+        # Within a class the weights average one, so that smoothing still counts in rows.
+        means = np.ones(len(class_sizes))
+        if weights is not None:
+            means = np.array([weights.sum(where=y == c, dtype=float) for c in range(len(means))])
+            means = np.where(means > 0, means, 1) / np.maximum(class_sizes, 1)
+        self.counts = {k: np.zeros((len(means), N_FOLDS, size + 2)) for k, size in sizes.items()}
+        for chunk in chunks(table.n_rows, len(columns)):
+            cells = table.cells(np.arange(chunk.start, chunk.stop), columns)
+            groups = y[chunk].astype(np.int64) * N_FOLDS + folds[chunk]
+            relative = None if weights is None else weights[chunk] / means[y[chunk]]
+            for (k, total), codes in zip(self.counts.items(), cells.T, strict=True):
+                slots = np.where(np.isnan(codes), sizes[k], codes).astype(np.int64) + 1
+                flat = np.bincount(groups * (sizes[k] + 2) + slots, relative, total.size)
+                total += flat.reshape(total.shape)
+
+    def feature(self, column: int, class_index: int, without_fold: int = -1) -> CategoryFeature:
+        """Return a column's log-odds for one class against the rest."""
+        counts = self.counts[column][:, np.arange(N_FOLDS) != without_fold].sum(axis=1)
+        is_class = np.arange(len(counts)) == class_index
+        values = log_odds(counts[is_class].sum(axis=0), counts[~is_class].sum(axis=0)).tolist()
+        return CategoryFeature(column, tuple(values[1:-1]), missing=values[-1], unseen=values[0])
+
+    def cross_fitted(self, feature: Feature, class_index: int) -> Feature:
+        """Return the feature that reads ``table``: with out-of-fold values, if it needs them."""
+        if not isinstance(feature, CategoryFeature) or feature.column not in self._strides:
+            return feature
+        folds = (self.feature(feature.column, class_index, fold) for fold in range(N_FOLDS))
+        return replace(feature, values=tuple(value for fold in folds for value in fold.values))

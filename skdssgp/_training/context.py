@@ -1,0 +1,53 @@
+"""The inputs that all trainers take."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._data import Table
+from .._model.model import DecisionFunction, Link, Model, scored_classes
+from .._parallel.pool import Pool
+from .._preprocessing.problem import OutputSpec, TrainingSet
+from .._utils.typing import Mask
+
+# The size of the constant score of a class with no rows, or with all. Under softmax it must be
+# beyond any score that the other classes can have.
+_CERTAIN = {Link.LOGIT: 30.0, Link.SOFTMAX: 1e6}
+
+
+@dataclass(frozen=True, eq=False)
+class FitContext:
+    """The data, workers and random state of one fit.
+
+    ``baseline`` is a model of constant functions; a trainer replaces those of ``outputs``, which
+    are the classes that can be learnt. ``data`` has the table that the fitted model reads, and
+    ``pool.data`` the one for the search. ``warm_starts`` is empty in a fresh fit.
+    """
+
+    data: TrainingSet
+    pool: Pool
+    classes: NDArray[Any]
+    baseline: Model
+    outputs: Sequence[OutputSpec]
+    warm_starts: Sequence[Any]
+    n_fits: int
+    rng: np.random.Generator
+
+    def model(self, functions: Sequence[DecisionFunction]) -> Model:
+        """Return the model with these functions, one for each of ``outputs``."""
+        by_class = dict(zip(self.baseline.class_indices, self.baseline.functions, strict=True))
+        by_class |= zip((output.class_index for output in self.outputs), functions, strict=True)
+        return replace(self.baseline, functions=tuple(by_class.values()))
+
+
+def baseline_model(table: Table, classes: NDArray[Any], present: Mask) -> Model:
+    """Return a constant model that rules out the classes that are not ``present``."""
+    link = Link.for_classes(len(classes))
+    functions = tuple(
+        DecisionFunction((), (), (), _CERTAIN[link] if present[k] else -_CERTAIN[link])
+        for k in scored_classes(len(classes))
+    )
+    return Model(table.columns, table.named, functions, link, tuple(classes.tolist()))
