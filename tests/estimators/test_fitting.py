@@ -9,8 +9,7 @@ from sklearn.metrics import recall_score
 
 from skdssgp import BalancedBlockGPClassifier, CascadeGPClassifier, DSSGPClassifier, metrics
 from skdssgp.subsets import BalancedBlockDSS, HierarchicalDSS
-
-from .helpers import every_kind, linear, mixed, paper_kinds, quick, single_kinds
+from tests.helpers import every_kind, linear, mixed, paper_kinds, quick, single_kinds
 
 
 @every_kind

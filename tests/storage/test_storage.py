@@ -15,11 +15,10 @@ from hypothesis import strategies as st
 from skdssgp import BoostedGPClassifier, CascadeGPClassifier, DSSGPClassifier, export, load, save
 from skdssgp._estimators.persistence import MAX_BYTES, _checksum
 from skdssgp.subsets import RandomSubset
+from tests.estimators.test_warm_start import Endless
+from tests.helpers import every_kind, linear, mixed, quick, run_python
 
-from .helpers import every_kind, linear, mixed, quick, run_python
-from .test_control import Endless
-
-FIXTURES = Path(__file__).parent / "fixtures" / "version1"
+FIXTURES = Path(__file__).parents[1] / "fixtures" / "version1"
 STEMS = ["balanced_block", "boosted", "cascade", "dss"]
 
 

@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 
 import skdssgp
-
-from .helpers import python_command, run_python
+from tests.helpers import python_command, run_python
 
 FIT = """
     import numpy as np, skdssgp
@@ -25,7 +24,7 @@ INTERPRET = """
     import numpy as np, re
     from skdssgp._model.operators import Op
     from skdssgp._kernels.interpreter import run_programs
-    from tests.test_kernels import Program, loaded, reference, stack
+    from tests.evolution.test_evolver import Program, loaded, reference, stack
     rng = np.random.default_rng(0)
     X = rng.normal(size=(100, 3))
     for op in Op:
@@ -98,7 +97,7 @@ def has_avx2():
 def test_the_interpreter_is_right_and_vectorised_on_other_processors(
     processor, registers, tmp_path, monkeypatch
 ):
-    monkeypatch.chdir(Path(__file__).parents[1])
+    monkeypatch.chdir(Path(__file__).parents[2])
     options = {
         "NUMBA_CPU_NAME": processor,
         "NUMBA_CPU_FEATURES": "",

@@ -13,8 +13,7 @@ from sklearn.model_selection import GridSearchCV
 
 from skdssgp import BoostedGPClassifier, CascadeGPClassifier, DSSGPClassifier
 from skdssgp.subsets import HierarchicalDSS
-
-from .helpers import every_kind, linear, mixed, quick
+from tests.helpers import every_kind, linear, mixed, quick
 
 
 @pytest.fixture(scope="module")

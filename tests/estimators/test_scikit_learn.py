@@ -22,8 +22,7 @@ from skdssgp import (
     CascadeGPClassifier,
     DSSGPClassifier,
 )
-
-from .helpers import QUICK, every_kind, linear, mixed, paper_kinds, quick
+from tests.helpers import QUICK, every_kind, linear, mixed, paper_kinds, quick
 
 pytestmark = pytest.mark.filterwarnings("ignore:The fitted model predicts only")
 

@@ -22,8 +22,7 @@ from skdssgp._parallel.stopping import StopToken
 from skdssgp._prediction.predictor import PackedFunction
 from skdssgp._preprocessing.problem import Problem
 from skdssgp.subsets import SubsetStrategy, Visit
-
-from . import reference
+from tests import reference
 
 seeds = st.integers(0, 2**32 - 1)
 EDGES = [0.0, -0.0, 1.0, -1.0, 2.5, 1e-9, -1e-9, 1.1e-9, 9e-10, 1e-200, 1e30, -1e38, 1e300]

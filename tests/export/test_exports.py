@@ -19,11 +19,11 @@ from skdssgp._model.features import NumericFeature
 from skdssgp._model.model import DecisionFunction
 from skdssgp._model.operators import FUNCTIONS, LIMIT, N_REGISTERS, Instruction, Op
 from skdssgp._model.program import Program
-
-from . import consumers, reference
-from .helpers import QUICK, linear, mixed, quick
-from .test_kernels import EDGES
-from .test_tables import FRAME_FORMS
+from tests import reference
+from tests.data.test_tables import FRAME_FORMS
+from tests.evolution.test_evolver import EDGES
+from tests.export import consumers
+from tests.helpers import QUICK, linear, mixed, quick
 
 every_consumer = pytest.mark.parametrize("consumer", consumers.EXECUTABLE)
 EXPORTERS = [getattr(export, name) for name in export.__all__]

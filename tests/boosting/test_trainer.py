@@ -12,8 +12,7 @@ from skdssgp import BoostedGPClassifier
 from skdssgp._boosting.quadratic import QuadraticModel
 from skdssgp._model.operators import Op, opcodes
 from skdssgp._utils.sampling import sample_proportionally
-
-from .helpers import linear, mixed
+from tests.helpers import linear, mixed
 
 
 @pytest.fixture(scope="module", params=[2, 3])

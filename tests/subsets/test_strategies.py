@@ -13,11 +13,10 @@ from skdssgp.subsets import BalancedBlockDSS, HierarchicalDSS, Outcome, SubsetSt
 from skdssgp.subsets._balanced_block import Partitions
 from skdssgp.subsets._blocks import StratifiedBlocks, shuffled
 from skdssgp.subsets._topology import weakly_linked
-
-from .helpers import linear
+from tests.helpers import linear
 
 HardAndRandom = runpy.run_path(
-    Path(__file__).parents[1] / "examples" / "plot_custom_strategy.py", run_name="example"
+    Path(__file__).parents[2] / "examples" / "plot_custom_strategy.py", run_name="example"
 )["HardAndRandom"]
 STRATEGIES = [
     subsets.FullData(max_subsets=300),

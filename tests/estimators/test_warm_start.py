@@ -12,8 +12,15 @@ from sklearn.metrics import log_loss
 
 from skdssgp import BoostedGPClassifier, CascadeGPClassifier, DSSGPClassifier, load, save
 from skdssgp.subsets import SubsetStrategy, Visit
-
-from .helpers import every_kind, linear, mixed, paper_kinds, python_command, quick, single_kinds
+from tests.helpers import (
+    every_kind,
+    linear,
+    mixed,
+    paper_kinds,
+    python_command,
+    quick,
+    single_kinds,
+)
 
 
 @paper_kinds

@@ -16,8 +16,7 @@ from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
 from skdssgp import BoostedGPClassifier, DSSGPClassifier
-
-from .helpers import QUICK, every_kind, linear, mixed, quick
+from tests.helpers import QUICK, every_kind, linear, mixed, quick
 
 
 def scores(X, y, kind=DSSGPClassifier, **parameters):

@@ -3,9 +3,8 @@ import numpy as np
 import pytest
 
 from skdssgp import BoostedGPClassifier, DSSGPClassifier, plot
-
-from .helpers import mixed, quick
-from .test_export import CASES, awkward, case
+from tests.export.test_exports import CASES, awkward, case
+from tests.helpers import mixed, quick
 
 every_case = pytest.mark.parametrize("name", CASES)
 
