@@ -53,7 +53,7 @@ def feature_values(feature, cells):
 def score(function, cells):
     """A scorer's score on a matrix of numbers and category codes."""
     inputs = [feature_values(feature, cells) for feature in function.features]
-    total = np.full(len(cells), function.bias)
+    total = np.full(len(cells), function.intercept)
     for program, weight in zip(function.programs, function.weights, strict=True):
         output = run(program.instructions, inputs, len(cells))
         inputs.append(squash(output))
@@ -72,3 +72,20 @@ def random_instructions(rng, length, n_inputs, ops=tuple(Op), n_registers=3):
         )
         for _ in range(length)
     ]
+
+
+def centred_derivatives(rng, n_rows):
+    """Random gradients that sum to zero, and Hessians."""
+    g, h = rng.normal(size=n_rows), rng.random(n_rows)
+    return g - h * g.sum() / h.sum(), h
+
+
+def newton_gain(columns, g, h, ridge=0.0):
+    """The fall in the quadratic loss from a Newton step on an intercept and some columns.
+
+    The `ridge` is on the last column, in units of its mean square where it is not zero.
+    """
+    design = np.array([np.ones(len(g)), *columns], float)
+    hessian, last = design * h @ design.T, design[-1]
+    hessian[-1, -1] += ridge * hessian[-1, -1] / max(h @ (last != 0), 1e-300)
+    return (design @ g) @ np.linalg.lstsq(hessian, design @ g)[0] / 2

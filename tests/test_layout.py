@@ -8,19 +8,17 @@ import pytest
 
 import skdssgp
 
-# A module imports only from the lines above its own, and from its own package.
+# A folder imports only from itself and from the lines above its own.
 LAYERS = """
-    _isa _decimals _features _validation _optional _control _blas
-    _program _table
-    _model _kernels _targets subsets _journal
-    _inputs _preprocessing _problem _progress _door _reservoir _formula
-    _prediction _workspace _alphabet _dask
-    _evolver _champion _front _pool
-    _run _calibration _fitted
-    _records
-    _cascade _boosting _storage
+    _utils
+    _model
+    _losses _data _kernels subsets _formula
+    _prediction _preprocessing _history
+    _parallel
+    _training _evolution
+    _dss _boosting _storage
     _estimators
-    _persistence export plot metrics
+    export plot metrics
 """
 LEVELS = {name: level for level, line in enumerate(LAYERS.splitlines()) for name in line.split()}
 ROOT = Path(skdssgp.__file__).parent
@@ -38,7 +36,7 @@ def imports(path):
             yield from (alias.name.split(".") for alias in node.names)
 
 
-def test_modules_import_only_from_above():
+def test_folders_import_only_from_above():
     for path in set(ROOT.rglob("*.py")) - {ROOT / "__init__.py"}:
         own = path.relative_to(ROOT).parts[0].removesuffix(".py")
         for top, *rest in imports(path):
@@ -59,3 +57,9 @@ def test_every_public_parameter_is_documented(module):
             assert set(inspect.signature(item).parameters) <= set(
                 ", ".join(headings).split(", ")
             ), item
+
+
+def test_every_module_is_in_a_folder_that_the_tests_mirror():
+    assert {path.stem for path in ROOT.glob("*.py")} == {"__init__", "metrics"}
+    folders = {path.parent.name.lstrip("_") for path in ROOT.glob("*/__init__.py")}
+    assert folders == {path.parent.name for path in Path(__file__).parent.glob("*/test_*.py")}

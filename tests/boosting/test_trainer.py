@@ -1,7 +1,7 @@
+"""The boosted classifier as a whole."""
+
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -9,9 +9,7 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 
 from skdssgp import BoostedGPClassifier
-from skdssgp._boosting.quadratic import QuadraticModel
 from skdssgp._model.operators import Op, opcodes
-from skdssgp._utils.sampling import sample_proportionally
 from tests.helpers import linear, mixed
 
 
@@ -19,36 +17,6 @@ from tests.helpers import linear, mixed
 def fitted(request):
     X, y = mixed(2000, request.param)
     return BoostedGPClassifier(random_state=0).fit(X, y), X, y
-
-
-@given(st.integers(0, 1000), st.lists(st.integers(0, 5), max_size=12))
-def test_sweeping_equals_solving_afresh(seed, toggles):
-    rng = np.random.default_rng(seed)
-    design, slope = rng.normal(size=(6, 30)), rng.normal(size=6)
-    hessian = design @ design.T
-    quadratic = QuadraticModel(hessian, slope, np.zeros(6), 3)
-    for term in toggles:
-        quadratic.toggle(term)
-
-    def solve(active):
-        weights = np.zeros(6)
-        weights[active] = np.linalg.solve(hessian[np.ix_(active, active)], slope[active])
-        return weights
-
-    active = quadratic.active
-    np.testing.assert_allclose(quadratic.weights, solve(active), atol=1e-10)
-    changes = [
-        abs(slope @ (solve(active ^ flip) - solve(active))) / 2 for flip in np.eye(6, dtype=bool)
-    ]
-    np.testing.assert_allclose(quadratic.gains, changes, atol=1e-10)
-
-
-def test_rows_are_drawn_with_the_chances_that_weight_them():
-    rng, sizes, totals = np.random.default_rng(0), np.arange(50.0) ** 2, np.zeros(50)
-    for _ in range(20_000):
-        rows, chances = sample_proportionally(sizes, 20, rng)
-        totals[rows] += 1 / chances
-    np.testing.assert_allclose(totals / 20_000, 1, atol=0.1)
 
 
 @pytest.mark.parametrize("budget", [1, 4, 25])

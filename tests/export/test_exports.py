@@ -1,10 +1,8 @@
 """Every export against the estimator."""
 
-import functools
 import re
 import shutil
 import subprocess
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,64 +12,17 @@ from scipy import sparse
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
-from skdssgp import BoostedGPClassifier, CascadeGPClassifier, DSSGPClassifier, export
-from skdssgp._model.features import NumericFeature
-from skdssgp._model.model import DecisionFunction
-from skdssgp._model.operators import FUNCTIONS, LIMIT, N_REGISTERS, Instruction, Op
-from skdssgp._model.program import Program
+from skdssgp import BoostedGPClassifier, DSSGPClassifier, export
+from skdssgp._model.operators import Instruction, Op
 from tests import reference
 from tests.data.test_tables import FRAME_FORMS
-from tests.evolution.test_evolver import EDGES
 from tests.export import consumers
-from tests.helpers import QUICK, linear, mixed, quick
+from tests.export.cases import CASES, TEXTS, A, assert_agrees, awkward, case, edge_case, holding
+from tests.helpers import linear, mixed, quick
+from tests.problems import EDGES
 
 every_consumer = pytest.mark.parametrize("consumer", consumers.EXECUTABLE)
 EXPORTERS = [getattr(export, name) for name in export.__all__]
-A, B = N_REGISTERS, N_REGISTERS + 1
-CASES = {
-    **{f"{kind.__name__}-{n}": (kind, n, {}) for kind in QUICK for n in (2, 3)},
-    "vote": (CascadeGPClassifier, 2, {"combine": "vote", "n_runs": 3}),
-    "unaided": (DSSGPClassifier, 3, {"scale": False, "calibrate": False}),
-    "every function": (DSSGPClassifier, 3, {"function_set": list(FUNCTIONS)}),
-    "averaged": (BoostedGPClassifier, 2, {"n_runs": 2, "function_set": list(FUNCTIONS)}),
-}
-
-
-@functools.cache
-def case(name):
-    """A model, and rows with unseen categories, new gaps and values out of range."""
-    kind, n_classes, parameters = CASES[name]
-    X = mixed(120, seed=1)[0].astype({"age": "Int64", "size": "Int64"})
-    X.loc[:3, "colour"], X.loc[4:7, "size"], X.loc[8:11, "size"] = "pink", 99, None
-    X.loc[12:15, "age"], X.loc[16:19, "age"], X.loc[20:23, "income"] = None, 2_000_000_000, -1e300
-    return quick(kind, **parameters).fit(*mixed(800, n_classes)), X
-
-
-def holding(programs, X, weights=None):
-    """An estimator whose score is a sum of the given programs on the raw columns."""
-    model = DSSGPClassifier(max_blocks=1, n_runs=1).fit(
-        pd.DataFrame(np.eye(2, X.shape[1]), columns=X.columns), [0, 1]
-    )
-    features = tuple(NumericFeature(k, 0.0, -LIMIT, LIMIT, 0.0, 1.0) for k in range(X.shape[1]))
-    function = DecisionFunction(
-        features, tuple(map(Program.of, programs)), weights or (1.0,) * len(programs)
-    )
-    model._set_fitted_state(
-        replace(model._state, model=replace(model._state.model, functions=(function,)))
-    )
-    return model
-
-
-def assert_agrees(consumer, model, X, rows=None):
-    labels, probabilities, scores = consumer(model, X)
-    rows = X if rows is None else rows
-    # PostgreSQL cannot underflow, so its query reads a score below 1e-100 as zero.
-    sizes = np.abs(model.decision_function(rows)).reshape(len(labels), -1).max(axis=1)
-    clear = (consumer is not consumers.postgresql) | (sizes == 0) | (sizes > 1e-100)
-    assert np.array(labels)[clear].tolist() == model.predict(rows)[clear].tolist()
-    np.testing.assert_allclose(probabilities, model.predict_proba(rows), atol=1e-9)
-    if scores is not None:
-        np.testing.assert_allclose(scores, model.decision_function(rows), rtol=1e-12, atol=1e-8)
 
 
 @every_consumer
@@ -80,36 +31,10 @@ def test_fitted_models(consumer, name):
     assert_agrees(consumer, *case(name))
 
 
-@pytest.mark.parametrize("reader", [consumers.text_scores, consumers.sympy_scores])
-@pytest.mark.parametrize("name", CASES)
-def test_what_is_read_is_what_predicts(reader, name):
-    model, X = case(name)
-    np.testing.assert_allclose(reader(model, X), model.decision_function(X), rtol=1e-6, atol=1e-6)
-
-
-def edge_case(op):
-    X = pd.DataFrame([[a, b] for a in EDGES for b in EDGES], columns=["a", "b"])
-    return holding([[Instruction(Op.ADD, 0, A), Instruction(op, 0, B, 1.0)]], X), X
-
-
 @every_consumer
 @pytest.mark.parametrize("op", Op)
 def test_every_operator_at_its_edges(consumer, op):
     assert_agrees(consumer, *edge_case(op))
-
-
-@pytest.mark.parametrize("op", Op)
-def test_every_operator_can_be_read(op):
-    model, X = edge_case(op)
-    for reader in consumers.text_scores, consumers.sympy_scores:
-        np.testing.assert_allclose(
-            reader(model, X), model.decision_function(X), rtol=1e-9, atol=1e-9
-        )
-    assert (
-        ("1e-09" in export.to_text(model))
-        == (op == Op.DIV)
-        == ("10^{-9}" in export.to_latex(model))
-    )
 
 
 @every_consumer
@@ -167,45 +92,6 @@ def test_a_constant_model(consumer):
     assert_agrees(consumer, quick(BoostedGPClassifier).fit(X, np.arange(9) < 3), X)
 
 
-NAMES = [
-    "N",
-    "lambda",
-    "select",
-    "r0",
-    "a b",
-    "a_b",
-    "5%",
-    "größe",
-    "q\"u'o`te",
-    "*/ $x^$ ??/",
-    "new\nline\\",
-    "v1",
-    "label",
-]
-TEXTS = [
-    "it's",
-    '"); DROP TABLE t; --',
-    "*/",
-    "$\\frac$",
-    "a\nb",
-    "\\",
-    "é日",
-    "{0}%s",
-    "</pre><script>",
-]
-
-
-@functools.cache
-def awkward():
-    rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.normal(size=(1500, len(NAMES))), columns=NAMES)
-    X["text'$"] = np.array(TEXTS)[codes := rng.integers(len(TEXTS), size=1500)]
-    y = np.where(X[NAMES].sum(axis=1) + 3 * (codes % 3 - 1) > 0, "y'es\\", 'n"o $_$')
-    model = BoostedGPClassifier(random_state=0).fit(X, y)
-    assert model.feature_importances_.all()
-    return model, X[:60]
-
-
 @every_consumer
 def test_awkward_names_and_categories(consumer):
     assert_agrees(consumer, *awkward())
@@ -234,17 +120,6 @@ def test_latex_compiles(tmp_path):
         ["pdflatex", "-halt-on-error", "model.tex"], cwd=tmp_path, capture_output=True
     )
     assert done.returncode == 0, done.stdout[-1000:]
-
-
-def test_text_is_in_the_users_units():
-    X, _ = mixed(2000)
-    text = export.to_text(
-        BoostedGPClassifier(function_set=["compare", "gate"], random_state=0).fit(
-            X, (X.age > 37) & (X.colour == "red")
-        )
-    )
-    assert re.search(r"\(age (>|<=) 37\.5\)", text)
-    assert re.search(r"\(colour (not )?in \{'(red|blue|green)'", text)
 
 
 def test_one_sympy_expression():

@@ -24,7 +24,10 @@ INTERPRET = """
     import numpy as np, re
     from skdssgp._model.operators import Op
     from skdssgp._kernels.interpreter import run_programs
-    from tests.evolution.test_evolver import Program, loaded, reference, stack
+    from skdssgp._evolution.workspace import stack
+    from skdssgp._model.program import Program
+    from tests import reference
+    from tests.problems import loaded
     rng = np.random.default_rng(0)
     X = rng.normal(size=(100, 3))
     for op in Op:

@@ -2,8 +2,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 
-from skdssgp import BoostedGPClassifier, DSSGPClassifier, plot
-from tests.export.test_exports import CASES, awkward, case
+from skdssgp import DSSGPClassifier, plot
+from tests.export.cases import CASES, awkward, case
 from tests.helpers import mixed, quick
 
 every_case = pytest.mark.parametrize("name", CASES)
@@ -54,15 +54,6 @@ def test_the_training_plots_show_the_records():
     blocks, rows = plot.hardness(model)
     assert len(blocks.collections[0].get_offsets()) == len(model.hardness_["block"])
     assert rows.get_yticklabels()[0].get_text() == str(model.hardness_["row"][0])
-
-
-@pytest.mark.parametrize("kind", [DSSGPClassifier, BoostedGPClassifier])
-def test_mislabelled_rows_are_found_hard(kind):
-    X = np.random.default_rng(0).normal(size=(900, 2))
-    y, flipped = X[:, 0] > 0, np.flatnonzero(X[:, 0] > 2)[-5:]
-    y[flipped] = False
-    model = kind(random_state=0).fit(X, y, sample_weight=np.arange(900) >= 100)
-    assert len(set(model.hardness_["row"][:10]) & set(flipped)) >= 3
 
 
 def test_the_front_on_held_out_rows():

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from skdssgp import BoostedGPClassifier, CascadeGPClassifier, DSSGPClassifier, export, load, save
 from skdssgp._estimators.persistence import MAX_BYTES, _checksum
 from skdssgp.subsets import RandomSubset
-from tests.estimators.test_warm_start import Endless
 from tests.helpers import every_kind, linear, mixed, quick, run_python
+from tests.problems import Endless
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "version1"
 STEMS = ["balanced_block", "boosted", "cascade", "dss"]

@@ -1,5 +1,6 @@
 """One contract for every strategy, and the paper's equations."""
 
+import copy
 import runpy
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from skdssgp.subsets._balanced_block import Partitions
 from skdssgp.subsets._blocks import StratifiedBlocks, shuffled
 from skdssgp.subsets._topology import weakly_linked
 from tests.helpers import linear
+from tests.problems import evolved, problem_of
 
 HardAndRandom = runpy.run_path(
     Path(__file__).parents[2] / "examples" / "plot_custom_strategy.py", run_name="example"
@@ -44,12 +46,23 @@ def test_a_strategy_learns(strategy, fitness):
 
 @every_strategy
 def test_a_strategy_is_reproducible_and_left_unchanged(strategy):
-    X, y = linear(300)
-    before = dict(vars(strategy))
-    model = CascadeGPClassifier(n_layers=2, strategy=strategy, random_state=0)
-    first, second = (clone(model).fit(X, y).decision_function(X) for _ in range(2))
+    problem, before = problem_of(linear(300)[0]), copy.deepcopy(vars(strategy))
+    first, second = (evolved(problem, strategy)[0].population.genes for _ in range(2))
     np.testing.assert_array_equal(first, second)
     assert vars(strategy) == before
+
+
+class Counting(HierarchicalDSS):
+    def visits(self, y, rng):
+        assert not hasattr(self, "used")
+        self.used = True
+        return super().visits(y, rng)
+
+
+def test_each_run_gets_a_clone_of_the_strategy():
+    strategy = Counting(max_blocks=5)
+    model = CascadeGPClassifier(n_layers=2, n_runs=2, strategy=strategy, random_state=0)
+    assert model.fit(*linear(300)).strategy is strategy and not hasattr(strategy, "used")
 
 
 @every_strategy
@@ -166,10 +179,13 @@ def test_settled_errors_stop_a_run_but_first_visits_do_not():
     )
 
 
-def test_a_balanced_block_gives_the_minority_its_share():
-    y = np.arange(20_000) % 100 == 0
-    for visit in drive(BalancedBlockDSS(max_blocks=10), y, 0.5):
-        assert y[visit.rows].mean() == pytest.approx(0.375, abs=0.15)
+@pytest.mark.parametrize("fraction", [0.375, 0.2])
+@pytest.mark.parametrize("n_partitions", [0.1, 1, 4])
+def test_a_balanced_block_gives_the_minority_its_share(fraction, n_partitions):
+    y = np.arange(100_000) < 1000 * fraction * n_partitions
+    for visit in drive(BalancedBlockDSS(minority_fraction=fraction, max_blocks=10), y, 0.5):
+        assert y[visit.rows].mean() == pytest.approx(fraction, abs=0.002)
+        assert len(visit.rows) == pytest.approx(1000, abs=5)
 
 
 def test_a_block_gets_subsets_by_its_last_error():

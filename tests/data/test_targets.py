@@ -1,0 +1,84 @@
+"""Labels and weights."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import recall_score
+
+from skdssgp import DSSGPClassifier
+from tests.helpers import every_kind, linear, mixed, quick
+
+
+@every_kind
+@pytest.mark.parametrize(
+    "labels", [[-1, 3, 7], ["a", "b c", "é"], [False, True], [0.0, 2.0], np.uint8([3, 200])]
+)
+def test_labels_come_back_in_their_own_type(kind, labels):
+    codes = np.repeat(range(len(labels)), [1000, 50, 1][: len(labels)])
+    X, y = (
+        codes[:, None] * 8 + np.random.default_rng(0).normal(size=(len(codes), 2)),
+        np.array(labels)[codes],
+    )
+    predicted = quick(kind).fit(X, y).predict(X)
+    assert predicted.dtype == y.dtype
+    assert np.mean(predicted == y) > 0.99
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [
+        ([0, 1, np.nan], "missing labels"),
+        (["a", "b", None], "missing labels"),
+        (["a", "b", np.nan], "missing labels"),
+        (pd.array([0, 1, None], "Int64"), "missing labels"),
+        (pd.Categorical(["a", "b", None]), "missing labels"),
+        ([0.5, 1, 2], "continuous"),
+        (["a", 1, 2], "all text or all numbers"),
+        (np.arange(3).astype("M8[ns]"), "datetime64"),
+        ([0, 1, 2**70], "more than 64 bits"),
+        ([1, 1, 1], "only one class"),
+        ([0, 1], "inconsistent numbers"),
+    ],
+)
+def test_bad_labels_are_refused(y, message):
+    with pytest.raises(ValueError, match=message):
+        DSSGPClassifier().fit(np.eye(3), y)
+
+
+@pytest.mark.parametrize("twin", ["CAFÉ", " café", "café.", "cafe\u0301", "\uff43afé"])
+def test_labels_that_are_nearly_the_same_get_a_warning(twin):
+    X, y = linear(100)
+    with pytest.warns(UserWarning, match="y has labels that differ only"):
+        quick(DSSGPClassifier).fit(X, np.array(["café", twin])[y])
+
+
+@every_kind
+def test_rows_of_weight_zero_have_no_effect(kind):
+    X, y = mixed(400)
+    junk = X[:100].assign(age=1e6, colour="junk")
+    weights = np.repeat([0, 1], [100, 400])
+    padded = quick(kind).fit(pd.concat([junk, X]), np.append(y[100:200], y), sample_weight=weights)
+    np.testing.assert_array_equal(
+        padded.decision_function(X), quick(kind).fit(X, y).decision_function(X)
+    )
+
+
+@every_kind
+def test_sample_weights_decide_between_conflicting_rows(kind):
+    X, y = linear(500)
+    both = np.vstack([X, X]), np.append(y, 1 - y)
+    assert quick(kind).fit(*both, sample_weight=np.repeat([1, 0.05], 500)).score(X, y) > 0.88
+    assert quick(kind).fit(*both, sample_weight=np.repeat([1, 20], 500)).score(X, y) < 0.12
+
+
+@every_kind
+def test_class_weights_are_matched_by_label(kind):
+    X, y = linear(3000, noise=1.5, threshold=3)
+    y = np.where(y, "fraud", "ok")
+    recalls = [
+        recall_score(y, quick(kind, class_weight=weight).fit(X, y).predict(X), pos_label="fraud")
+        for weight in (None, {"ok": 1, "fraud": 10}, "balanced")
+    ]
+    assert recalls[0] + 0.25 < min(recalls[1:])
+    with pytest.raises(ValueError, match="Fraud"):
+        quick(kind, class_weight={"Fraud": 10}).fit(X, y)

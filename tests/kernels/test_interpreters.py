@@ -1,0 +1,77 @@
+"""Both interpreters against the plain reference."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from skdssgp._evolution.workspace import stack
+from skdssgp._model.model import DecisionFunction
+from skdssgp._model.operators import N_REGISTERS, Instruction, Op
+from skdssgp._model.program import Program
+from skdssgp._prediction.predictor import PackedFunction
+from tests import reference
+from tests.problems import EDGES, loaded, problem_of, seeds
+
+
+@given(seeds, st.integers(0, 12), st.integers(1, 150))
+def test_search_interpreter_matches_the_reference(seed, length, n_rows):
+    rng = np.random.default_rng(seed)
+    # Powers of two keep float32 close to exact, so that no comparison falls the other way.
+    X = rng.choice([-2, -1, -0.5, 0, 0.5, 1, 4], (n_rows, 3))
+    instructions = [
+        i._replace(constant=round(i.constant * 4) / 4)
+        for i in reference.random_instructions(rng, length, 3)
+    ]
+    outputs = loaded(X).outputs(*stack([Program(tuple(instructions))]), n_rows)
+    np.testing.assert_allclose(
+        outputs[0], reference.run(instructions, X.T, n_rows), rtol=1e-4, atol=1e-5
+    )
+
+
+@given(seeds, st.integers(0, 60), st.sampled_from("CF"), st.sampled_from([np.float32, np.float64]))
+def test_prediction_equals_the_reference(seed, length, order, dtype):
+    rng = np.random.default_rng(seed)
+    X = np.array(
+        rng.choice([*EDGES[:-1], np.nan, *rng.normal(size=9)], (70, 3)), dtype, order=order
+    )
+    problem = problem_of(X)
+    function = DecisionFunction(
+        problem.features, (Program.of(reference.random_instructions(rng, length, 3)),), (1.0,)
+    )
+    np.testing.assert_array_equal(
+        PackedFunction(function).raw(problem.table), reference.score(function, X)
+    )
+
+
+@pytest.mark.parametrize("op", Op)
+def test_every_operator_stays_finite_at_its_edges(op):
+    X = np.array([[a, b] for a in EDGES for b in EDGES])
+    problem = problem_of(X)
+    program = Program.of(
+        [Instruction(Op.ADD, 0, N_REGISTERS), Instruction(op, 0, N_REGISTERS + 1, 1.0)]
+    )
+    function = DecisionFunction(problem.features, (program,), (1.0,))
+    scores = PackedFunction(function).raw(problem.table)
+    assert np.isfinite(scores).all()
+    np.testing.assert_array_equal(scores, reference.score(function, X))
+
+
+def test_division_by_zero_leaves_the_register():
+    problem = problem_of(np.array([[3.0, 0.0], [3.0, 2.0]]))
+    program = Program.of(
+        [Instruction(Op.ADD, 0, N_REGISTERS), Instruction(Op.DIV, 0, N_REGISTERS + 1)]
+    )
+    assert PackedFunction(DecisionFunction(problem.features, (program,), (1.0,))).raw(
+        problem.table
+    ).tolist() == [3, 1.5]
+
+
+def test_equation_9():
+    X = np.array([[-800], [-3], [0], [1e-12], [np.log(3)], [800]])
+    problem, program = problem_of(X), Program.of([Instruction(Op.ADD, 0, N_REGISTERS)])
+    squashed = PackedFunction(
+        DecisionFunction(problem.features, (program,), (1.0,), vote=True)
+    ).raw(problem.table)
+    assert squashed[4] == pytest.approx(0.5)  # 2 / (1 + 1/3) - 1
+    np.testing.assert_allclose(squashed, np.tanh(X[:, 0] / 2), rtol=1e-14)

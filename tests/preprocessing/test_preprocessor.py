@@ -1,0 +1,85 @@
+"""Scaling, screening, missing values and target encoding."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.metrics import roc_auc_score
+
+from skdssgp import BoostedGPClassifier
+from tests.helpers import QUICK, every_kind, linear, mixed, quick
+
+
+def test_a_wide_sparse_matrix_is_never_made_dense():
+    rng, n = np.random.default_rng(0), 20_000
+    y = rng.random(n) < 0.5
+    rows, columns = np.tile(np.arange(n), 2), np.append(rng.integers(10**6, size=n), 777 * y)
+    X = sparse.csr_array((np.ones(2 * n), (rows, columns)), shape=(n, 10**6))  # 160 GB if dense
+    assert BoostedGPClassifier(max_rounds=1, random_state=0).fit(X, y).score(X, y) > 0.99
+
+
+@every_kind
+def test_a_large_mean_does_no_harm(kind):
+    X, y = linear()
+    assert quick(kind).fit(X + 1e9, y).score(X + 1e9, y) > quick(kind).fit(X, y).score(X, y) - 0.02
+
+
+@every_kind
+@pytest.mark.filterwarnings("error")
+def test_outliers_constants_and_gaps_do_no_harm(kind):
+    X, y = linear(1500)
+    X[:30, 0], X[30:40, 1], X[:, 2], X[:, 3] = 1e300, -1e300, 0, np.nan
+    model = quick(kind).fit(X, y)
+    assert model.score(*linear(seed=1)) > 0.88
+    assert model.feature_importances_[2:4].tolist() == [0, 0]
+    wild = np.array([[1e308] * 5, [-1e308] * 5, [np.nan] * 5, [np.inf] * 5, [5e-324] * 5])
+    assert np.isfinite(model.decision_function(wild)).all()
+
+
+@every_kind
+def test_hundreds_of_irrelevant_columns(kind):
+    model = kind(random_state=0, **{"n_layers": 2} if "n_layers" in QUICK[kind] else {"n_runs": 1})
+    assert model.fit(*linear(1000, 300)).score(*linear(1000, 300, seed=1)) > 0.85
+    assert set(np.argsort(model.feature_importances_)[-2:]) == {0, 1}
+    assert model.feature_importances_.sum() == pytest.approx(1)
+
+
+@every_kind
+@pytest.mark.parametrize("column", ["income", "colour"])
+def test_missingness_is_a_signal(kind, column):
+    X, _ = mixed(500)
+    assert quick(kind).fit(X, X[column].isna()).score(X, X[column].isna()) == 1
+
+
+@every_kind
+@pytest.mark.filterwarnings("ignore:The fitted model predicts only")
+@pytest.mark.parametrize("repeats", [1, 2, 5])
+def test_many_categories_leak_no_labels(kind, repeats):
+    X, y = linear(2000)
+    frame = (
+        pd.DataFrame(X).add_prefix("x").assign(key=[f"id-{i // repeats}-a" for i in range(2000)])
+    )
+    noise = np.random.default_rng(1).random(2000) < 0.5
+    errors = [quick(kind).fit(own, noise).runs_["training_error"].min() for own in (frame, X)]
+    assert errors[0] > max(errors[1] - 0.09, 0.36)
+    test, labels = linear(2000, seed=1)
+    assert (
+        quick(kind)
+        .fit(frame, y)
+        .score(pd.DataFrame(test).add_prefix("x").assign(key=frame.key), labels)
+        > 0.9
+    )
+
+
+@every_kind
+def test_many_categories_can_be_learnt(kind):
+    rng = np.random.default_rng(0)
+    codes = rng.integers(400, size=8000)
+    X, y = (
+        pd.DataFrame({"shop": [f"shop {c}" for c in codes]}),
+        rng.random(8000) < 0.1 + 0.8 * (codes % 2),
+    )
+    assert (
+        roc_auc_score(y[6000:], quick(kind).fit(X[:6000], y[:6000]).decision_function(X[6000:]))
+        > 0.85
+    )

@@ -1,0 +1,56 @@
+"""Hand-made problems and strategies, for tests below the level of the estimators."""
+
+import numpy as np
+from hypothesis import strategies as st
+
+from skdssgp._data.table import Table
+from skdssgp._dss.run import signed_targets
+from skdssgp._evolution.evolver import EvolutionParams, Evolver
+from skdssgp._evolution.primitives import PrimitiveSet
+from skdssgp._evolution.workspace import Workspace
+from skdssgp._model.features import Column, NumericFeature
+from skdssgp._model.operators import LIMIT
+from skdssgp._parallel.stopping import StopToken
+from skdssgp._preprocessing.problem import Problem
+from skdssgp.subsets import SubsetStrategy, Visit
+
+seeds = st.integers(0, 2**32 - 1)
+EDGES = [0.0, -0.0, 1.0, -1.0, 2.5, 1e-9, -1e-9, 1.1e-9, 9e-10, 1e-200, 1e30, -1e38, 1e300]
+
+
+def problem_of(X, positive=None, weights=None):
+    features = tuple(NumericFeature(k, 0.0, -LIMIT, LIMIT, 0.0, 1.0) for k in range(X.shape[1]))
+    table = Table(X, tuple(Column(f"x{k}") for k in range(X.shape[1])), False)
+    y = X[:, 0] > 0 if positive is None else positive
+    return Problem(table, features, features, y, y, weights)
+
+
+def loaded(X):
+    workspace = Workspace(problem_of(X))
+    workspace.load(0, [len(X)], np.arange(len(X)), np.ones(len(X)), np.ones(len(X)))
+    return workspace
+
+
+class Scripted(SubsetStrategy):
+    def __init__(self, script):
+        self.script = script
+
+    def visits(self, y, rng):
+        for visit in self.script:  # noqa: UP028, since the generator is sent outcomes
+            yield visit
+
+
+def evolved(problem, script, seed=0, seeds=(), **settings):
+    """An evolver after a list of visits or a strategy's, and their outcomes."""
+    rng, search = np.random.default_rng(seed), EvolutionParams(**settings)
+    evolver = Evolver(search, PrimitiveSet(search.ops, problem, 0, rng), Workspace(problem), rng)
+    evolver.populate(seeds)
+    strategy = Scripted(script) if isinstance(script, list) else script
+    batches = evolver.run_strategy(strategy, problem.y, signed_targets(problem), rng, StopToken())
+    return evolver, [outcome for batch in batches for outcome in batch.outcomes]
+
+
+class Endless(SubsetStrategy):
+    def visits(self, y, rng):
+        while True:
+            yield Visit(np.arange(len(y)), n_subsets=2**30)
