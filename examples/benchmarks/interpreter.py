@@ -48,7 +48,7 @@ def evaluators(X, programs):
     """For each package, a function that gives every program's output on every row."""
     features = tuple(NumericFeature(k, 0, -LIMIT, LIMIT, 0, 1) for k in range(N_INPUTS))
     table = Table(X, (Column("x"),) * N_INPUTS, False)
-    space = Workspace(Problem(table, features, features, X[:, 0] > 0, None))
+    space = Workspace(Problem(table, features, features, X[:, 0] > 0, X[:, 0] > 0, None))
     space.load(0, [len(X)], np.arange(len(X)), np.ones(len(X)), np.ones(len(X)))
     code, starts = stack([program for program, _, _ in programs])
     outputs = aligned_zeros(len(programs) * len(X), np.float32).reshape(len(programs), -1)

@@ -15,7 +15,7 @@ from skdssgp._boosting.working_set import WorkingSet
 from skdssgp._evolution.primitives import PrimitiveSet
 from skdssgp._losses.log_loss import LogLoss
 from skdssgp._model.features import NumericFeature
-from skdssgp._model.operators import N_REGISTERS, Instruction, Op
+from skdssgp._model.operators import N_REGISTERS, WITH_THRESHOLD, Instruction, Op
 from skdssgp._model.program import Program
 from tests import reference
 from tests.problems import problem_of, seeds
@@ -76,8 +76,14 @@ def test_a_heavy_upper_tail_may_be_read_only_through_gates(op, allowed):
 @pytest.mark.parametrize("seed", range(3))
 def test_no_term_grows_with_a_heavy_tail(seed):
     rng = np.random.default_rng(seed)
-    X = rng.exponential(size=(3000, 1))
-    y = rng.random(3000) < expit(2 * X[:, 0] - 2)
-    X[:5], y[:5] = 100, True
-    terms = BoostedGPClassifier(random_state=0).fit(X, y).transform([[50], [100]])
-    np.testing.assert_array_equal(terms[0], terms[1])
+    X = np.column_stack([rng.lognormal(0, 1.7, (4000, 3)), rng.normal(size=4000)])
+    # A straight line in every column would fit best, so only the guard keeps it out.
+    y = rng.random(4000) < expit((X[:, 0] - X[:, 1]) / 20 + X[:, 2] * X[:, 3] / 10)
+    (function,) = BoostedGPClassifier(random_state=0).fit(X, y)._state.model.functions
+    on_heavy_columns = {
+        op
+        for program in function.programs
+        for op, _, source, _ in program.instructions
+        if source >= N_REGISTERS and function.features[source - N_REGISTERS].column < 3
+    }
+    assert on_heavy_columns and on_heavy_columns <= WITH_THRESHOLD - {Op.RAMP_ABOVE, Op.HINGE_ABOVE}
