@@ -1,16 +1,14 @@
 """
-A Pipeline on a mixed table
-===========================
+A mixed table
+=============
 
-Text, booleans and missing values need no preparation. Only the date does, and a Pipeline step
-turns it into a number. The model is then read in the table's own names and units.
+Text, dates, booleans and missing values need no preparation. The model is read in the table's own
+names and units.
 """
 
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
 
 from skdssgp import BoostedGPClassifier, plot
 from skdssgp.export import to_text
@@ -35,18 +33,11 @@ risk = (
 y = np.where(risk + rng.logistic(size=n) > 2, "leaves", "stays")
 X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)
 
-
-def days_since_joining(X):
-    return X.assign(days=(today - X.joined).dt.days).drop(columns="joined")
-
-
-pipeline = make_pipeline(
-    FunctionTransformer(days_since_joining), BoostedGPClassifier(max_instructions=6, random_state=0)
-).fit(X_train, y_train)
-print(f"accuracy: {pipeline.score(X_test, y_test):.3f}\n")
-print(to_text(pipeline[-1]))
+model = BoostedGPClassifier(max_instructions=6, random_state=0).fit(X_train, y_train)
+print(f"accuracy: {model.score(X_test, y_test):.3f}\n")
+print(to_text(model))
 
 # %%
 # The same formula as a graph, and what its terms add to one customer's score.
-plot.program_graph(pipeline[-1])
-plot.contributions(pipeline[-1], days_since_joining(X_test), row=1)
+plot.program_graph(model)
+plot.contributions(model, X_test, row=1)

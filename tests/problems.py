@@ -8,7 +8,7 @@ from skdssgp._dss.run import signed_targets
 from skdssgp._evolution.evolver import EvolutionParams, Evolver
 from skdssgp._evolution.primitives import PrimitiveSet
 from skdssgp._evolution.workspace import Workspace
-from skdssgp._model.features import Column, NumericFeature
+from skdssgp._model.features import Column, Naming, NumericFeature
 from skdssgp._model.operators import LIMIT
 from skdssgp._parallel.stopping import StopToken
 from skdssgp._preprocessing.problem import Problem
@@ -20,7 +20,7 @@ EDGES = [0.0, -0.0, 1.0, -1.0, 2.5, 1e-9, -1e-9, 1.1e-9, 9e-10, 1e-200, 1e30, -1
 
 def problem_of(X, positive=None, weights=None):
     features = tuple(NumericFeature(k, 0.0, -LIMIT, LIMIT, 0.0, 1.0) for k in range(X.shape[1]))
-    table = Table(X, tuple(Column(f"x{k}") for k in range(X.shape[1])), False)
+    table = Table(X, tuple(Column(f"x{k}") for k in range(X.shape[1])), Naming.NONE)
     y = X[:, 0] > 0 if positive is None else positive
     return Problem(table, features, features, y, y, weights)
 

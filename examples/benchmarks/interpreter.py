@@ -14,7 +14,7 @@ from skdssgp._data import Table
 from skdssgp._evolution.workspace import Workspace, stack
 from skdssgp._kernels.interpreter import run_programs
 from skdssgp._kernels.lanes import WIDTH, load, store
-from skdssgp._model.features import Column, NumericFeature
+from skdssgp._model.features import Column, Naming, NumericFeature
 from skdssgp._model.operators import LIMIT, N_REGISTERS, Instruction, Op
 from skdssgp._model.program import Program
 from skdssgp._prediction.packing import aligned_zeros
@@ -47,7 +47,7 @@ def random_program(rng):
 def evaluators(X, programs):
     """For each package, a function that gives every program's output on every row."""
     features = tuple(NumericFeature(k, 0, -LIMIT, LIMIT, 0, 1) for k in range(N_INPUTS))
-    table = Table(X, (Column("x"),) * N_INPUTS, False)
+    table = Table(X, (Column("x"),) * N_INPUTS, Naming.NONE)
     space = Workspace(Problem(table, features, features, X[:, 0] > 0, X[:, 0] > 0, None))
     space.load(0, [len(X)], np.arange(len(X)), np.ones(len(X)), np.ones(len(X)))
     code, starts = stack([program for program, _, _ in programs])

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._evolution.primitives import PrimitiveSet
 from .._history.metrics import SAMPLE_SIZE, confusion_sums, metrics_from_sums
-from .._history.recorder import HistoryRecorder
+from .._history.recorder import HistoryRecorder, hardness
 from .._history.records import RunResult
 from .._model.program import Program
 from .._parallel.progress import JobResult
@@ -82,14 +82,14 @@ def grow_sums(
 ) -> JobResult[list[WeightedSum]]:
     """Return a sum for each hold-out split, each grown from the programs ``start``."""
     problem, validation = data.problem(output), data.validation_problem(output)
-    recorder, rng = HistoryRecorder(), np.random.default_rng(seed)
+    recorders, rng = [HistoryRecorder()], np.random.default_rng(seed)
     primitives = PrimitiveSet(params.ops, problem, 0, rng, always_cut=True)
     sums: list[WeightedSum] = []
     n_evaluated = 0
     for training, held_out in holdout_splits(problem, rng):
-        own = HistoryRecorder() if sums else recorder
+        recorders += [HistoryRecorder()] if sums else []
         terms, evaluations = _grow_sum(
-            training, validation or held_out, params, primitives, start, own, rng, stop
+            training, validation or held_out, params, primitives, start, recorders[-1], rng, stop
         )
         sums.append(terms)
         n_evaluated += evaluations
@@ -101,6 +101,9 @@ def grow_sums(
     )
     (totals,) = confusion_sums(scores[None], np.zeros(1), sample.y, sample.weights)
     metrics = metrics_from_sums(totals, None)
-    records = recorder.history(), recorder.hardness(lambda rows: rows)
-    result = RunResult(seed, metrics, mean.n_instructions, recorder.elapsed, n_evaluated, *records)
+    # The sums' learning curves are alike, so the first stands for all.
+    records = recorders[0].history(), hardness(recorders, lambda rows: rows)
+    result = RunResult(
+        seed, metrics, mean.n_instructions, recorders[0].elapsed, n_evaluated, *records
+    )
     return JobResult(sums, result)

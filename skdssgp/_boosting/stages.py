@@ -64,6 +64,8 @@ def build_stages(model: Model, nested: Sequence[StageWeights], data: TrainingSet
     importances = permutation_importances(
         Predictor(model),
         data.table,
+        data.y,
+        data.weights,
         lambda table: np.exp(log_probabilities(staged.scores(table), model.link)),
         _IMPORTANCE_ROWS,
     )

@@ -24,7 +24,10 @@ def _grow_and_prune(
 ) -> tuple[list[PruningPath], list[RunRecord]]:
     """Return each output's pruning path, and the records of all runs."""
     pool, outputs = context.pool, context.outputs
-    starts = {start.class_index: start.programs for start in context.warm_starts}
+    starts = {
+        start.class_index: tuple(p for p in start.programs if p.uses_only(params.ops))
+        for start in context.warm_starts
+    }
 
     def job(function: Callable[..., Any], output: OutputSpec, argument: Any) -> Job:
         return partial(function, output, params, argument, int(context.rng.integers(2**32)))

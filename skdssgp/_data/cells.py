@@ -1,89 +1,97 @@
-"""One column's cells, as numbers or as text, whatever Python objects they came as."""
+"""One column's cells, as an array of numbers or as distinct Python objects."""
 
-import datetime
-import numbers
-from collections.abc import Sequence
-from decimal import Decimal
+from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._model.categories import NUMBER_TYPES, is_missing
+from .._model.features import Kind
 from .._utils.typing import Floats
-
-_DATES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
-_NUMBERS = (numbers.Real, np.bool_, Decimal)
+from .temporal import array_seconds, temporal_kind
 
 
-class Text(NamedTuple):
+class Numbers(NamedTuple):
+    """A column as float64, with NaN for missing cells."""
+
+    values: Floats
+    kind: Kind
+
+
+class Distinct(NamedTuple):
     """A dictionary-encoded column: cell ``i`` is ``values[codes[i]]``, or missing for code -1."""
 
     codes: NDArray[np.intp]
-    values: list[str]
+    values: list[Any]
+
+    @classmethod
+    def of(cls, codes: NDArray[np.intp], values: Sequence[Any]) -> "Distinct":
+        """Return the cells ``values[codes]``, where some of the values may be missing ones."""
+        present = np.array([not is_missing(value) for value in values], bool)
+        if not present.all():
+            codes = np.append(np.where(present, present.cumsum() - 1, -1), -1)[codes]
+        return cls(codes, list(compress(values, present)))
+
+    def counts(self) -> NDArray[np.intp]:
+        """Return the number of cells that have each value."""
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+    def mapped(self, numbers: Iterable[float]) -> Floats:
+        """Return a number for each cell, given one for each value; NaN where it is missing."""
+        return np.array([*numbers, np.nan], np.float64)[self.codes]
 
 
-Cells = Floats | Text
+Cells = Numbers | Distinct
 
 
-def is_missing(value: Any) -> bool:
-    """Return whether a cell is None, NaN, ``pd.NA`` or ``pd.NaT``."""
-    if isinstance(value, float | np.floating):
-        return bool(value != value)
-    return value is None or type(value).__name__ in ("NAType", "NaTType")
-
-
-def refuse_dates(name: str) -> ValueError:
-    return ValueError(
-        f"Column {name!r} holds dates or durations. Turn it into numbers first, such as days "
-        "since a fixed date or the day of the week, or drop it."
-    )
-
-
-def spelling(value: Any) -> str:
-    """Return a cell as text. A whole number is spelt alike as an integer and as a float."""
-    if isinstance(value, bytes):
-        return value.decode()
-    if isinstance(value, float | np.floating) and float(value).is_integer():
-        return str(int(value))
-    return str(value)
-
-
-def from_distinct(name: str, codes: NDArray[np.intp], values: Sequence[Any], label: bool) -> Cells:
-    """Return the cells ``values[codes]``. With ``label``, any object may be a category."""
-    present = [value for value in values if not is_missing(value)]
-    is_text = any(isinstance(value, str | bytes) for value in present)
-    for value in present:
-        if isinstance(value, (str, bytes, *_NUMBERS)) and not isinstance(value, _DATES):
-            continue
-        if label:
-            is_text = True
-        elif isinstance(value, _DATES):
-            raise refuse_dates(name)
-        elif isinstance(value, numbers.Complex):
-            raise ValueError(f"Complex data not supported, in column {name!r}.")
-        else:
-            _as_number(name, value)
-    if not is_text:
-        return np.array([*(np.nan if is_missing(v) else float(v) for v in values), np.nan])[codes]
-    places: dict[str, int] = {}
-    moved = [-1 if is_missing(v) else places.setdefault(spelling(v), len(places)) for v in values]
-    return Text(np.array([*moved, -1], np.intp)[codes], list(places))
-
-
-def from_objects(name: str, objects: list[Any], label: bool = False) -> Cells:
+def from_objects(objects: list[Any]) -> Distinct:
     """Return the cells of a list of Python objects."""
-    if set(map(type, objects)) <= {float, int, bool}:
-        return np.array(objects, np.float64)
     try:
         places = {value: place for place, value in enumerate(dict.fromkeys(objects))}
-    except TypeError:  # unhashable cells, which from_distinct names
-        return from_distinct(name, np.arange(len(objects)), objects, label)
+    except TypeError:  # unhashable cells, such as the dicts in which Arrow gives intervals
+        texts = list(map(repr, objects))
+        by_text = from_objects(texts)
+        return Distinct.of(by_text.codes, list(dict(zip(texts, objects, strict=True)).values()))
     codes = np.fromiter(map(places.__getitem__, objects), np.intp, len(objects))
-    return from_distinct(name, codes, list(places), label)
+    return Distinct.of(codes, list(places))
 
 
-def _as_number(name: str, value: Any) -> float:
+def from_array(array: NDArray[Any], exact: bool) -> Cells:
+    """Return the cells of an array. With ``exact``, numbers keep their type and precision."""
+    kind = array.dtype.kind
+    if kind not in "biufmM":
+        objects = array.tolist()
+        if exact or not set(map(type, objects)) <= {float, int}:
+            return from_objects(objects)
+        return Numbers(np.array(objects, np.float64), Kind.NUMBER)
+    if exact:
+        values, codes = np.unique(array, return_inverse=True)
+        return Distinct.of(codes, list(values))
+    if kind in "mM":
+        return Numbers(array_seconds(array), Kind.DURATION if kind == "m" else Kind.DATE)
+    return Numbers(np.asarray(array, np.float64), Kind.BOOLEAN if kind == "b" else Kind.NUMBER)
+
+
+def kind_of(name: str, value: Any) -> Kind:
+    """Return the kind of a cell that is not missing, or raise if it is of no use."""
+    if isinstance(value, str | bytes) or _is_interval(value):
+        return Kind.TEXT
+    if kind := temporal_kind(name, value):
+        return kind
+    if isinstance(value, NUMBER_TYPES):
+        return Kind.BOOLEAN if isinstance(value, bool | np.bool_) else Kind.NUMBER
+    if isinstance(value, complex | np.complexfloating):
+        raise ValueError(f"Complex data not supported, in column {name!r}.")
     try:
-        return float(value)
+        float(value)
     except TypeError as error:
         raise TypeError(f"Column {name!r} holds neither numbers nor text: {error}") from None
+    return Kind.NUMBER
+
+
+def _is_interval(value: Any) -> bool:
+    if isinstance(value, dict):
+        return list(value) == ["left", "right"]
+    return type(value).__name__ == "Interval"

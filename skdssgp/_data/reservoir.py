@@ -1,5 +1,6 @@
 """A bounded, uniform sample of all the rows that `partial_fit` has seen."""
 
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,8 @@ from numpy.typing import NDArray
 
 from .._data import Source
 from .._utils.memory import rows_in_budget
-from .._utils.typing import ClassIndices, Floats
+from .._utils.typing import ClassIndices, Floats, Indices
+from .cells import Numbers
 
 MAX_ROWS = 50_000
 
@@ -36,12 +38,12 @@ class Reservoir:
 
     def after(
         self,
-        source: Source,
+        read_rows: Callable[[Indices], NDArray[Any]],
         labels: ClassIndices,
         weights: NDArray[np.floating],
         rng: np.random.Generator,
     ) -> "Reservoir":
-        """Return the sample once one more chunk has been seen."""
+        """Return the sample once one more chunk has been seen, whose rows ``read_rows`` copies."""
         rows = np.flatnonzero(weights)
         totals = self.totals + np.bincount(labels, weights, len(self.totals))
         keys = np.append(self.keys, rng.random(len(rows)))
@@ -57,12 +59,26 @@ class Reservoir:
         )
         kept = np.unique(np.concatenate([order[:size], *by_class]))
         old, new = kept[kept < len(self.keys)], kept[kept >= len(self.keys)] - len(self.keys)
-        cells = (
-            np.concatenate([self.cells[old], source.objects(rows[new])]) if len(new) else self.cells
-        )
+        cells = np.concatenate([self.cells[old], read_rows(rows[new])]) if len(new) else self.cells
         return Reservoir(cells, labels[kept], weights[kept], keys[kept], totals)
 
     def representative_weights(self) -> Floats:
         """Return weights that give each class its share of the whole stream."""
         held = np.bincount(self.labels, self.weights, len(self.totals))
         return self.weights * self.totals[self.labels] / held[self.labels]
+
+
+def copy_rows(source: Source, categorical: Collection[int], rows: Indices) -> NDArray[Any]:
+    """Return a copy of some rows: floats if that loses nothing, and else objects."""
+    if source.is_numeric_matrix and not categorical:
+        return source.dense(rows).astype(np.float64)
+    columns = []
+    for k in range(len(source.names)):
+        cells = source.cells(k, rows, exact=k in categorical)
+        if isinstance(cells, Numbers) and cells.kind.is_temporal:
+            cells = source.cells(k, rows, exact=True)
+        if isinstance(cells, Numbers):
+            columns.append(cells.values)
+        else:
+            columns.append(np.fromiter([*cells.values, None], object)[cells.codes])
+    return np.column_stack(columns)

@@ -1,16 +1,17 @@
 """A view of a matrix that hands over a few rows at a time, and never copies it whole."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from .._model.features import Column
+from .._model.features import Column, Naming
 from .._utils.memory import chunks
 from .._utils.typing import Floats, Indices
+from .cells import from_array
+from .encoding import encode
 
 
 class Window(NamedTuple):
@@ -19,13 +20,6 @@ class Window(NamedTuple):
     cells: NDArray[Any]
     rows: Indices
     columns: Indices
-
-
-def category_codes(values: NDArray[Any], categories: Floats) -> Floats:
-    """Return each number's index among the sorted categories: -1 if unseen, NaN for NaN."""
-    places = categories.searchsorted(values)
-    known = np.append(categories, np.nan)[places] == values
-    return np.where(known, places, np.where(np.isnan(values), np.nan, -1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +32,10 @@ class Table:
 
     matrix: Any
     columns: tuple[Column, ...]
-    named: bool
+    naming: Naming
     rows: Indices | None = None
     places: Indices | None = None
-    uncoded: Mapping[int, Floats] = field(default_factory=dict)
+    uncoded: frozenset[int] = frozenset()
 
     @property
     def n_rows(self) -> int:
@@ -70,11 +64,11 @@ class Table:
             cells = self.matrix[np.ix_(own, places)]
         else:
             cells = self.matrix[own].take(places, axis=1)
-        cells = np.ascontiguousarray(cells, np.float64)
+        numbers = np.ascontiguousarray(cells, np.float64)
         for k, column in enumerate(columns.tolist()):
             if column in self.uncoded:
-                cells[:, k] = category_codes(cells[:, k], self.uncoded[column])
-        return cells
+                numbers[:, k] = encode(self.columns[column], from_array(cells[:, k], exact=True))
+        return numbers
 
     def extent(self) -> tuple[Floats, Floats, NDArray[np.bool_]]:
         """Return each column's minimum and maximum, and whether it has a missing value."""

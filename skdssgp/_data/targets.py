@@ -7,13 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import column_or_1d
 
+from .._model.categories import is_missing
 from .._utils.memory import chunks
 from .._utils.typing import ClassIndices, Floats32, Indices
-from .categories import warn_if_near_duplicates
-from .cells import is_missing
+from .._utils.warnings import warn
+from .suspect_text import warn_if_near_duplicates
 from .weights import class_totals, combine_weights, read_weights
 
 MAX_CLASSES = 1000
+# More classes than this, of under four rows each, are unlikely to be meant as classes.
+_MANY_CLASSES = 20
 
 
 def read_labels(y: Any, n_rows: int) -> NDArray[Any]:
@@ -63,7 +66,10 @@ def find_classes(labels: NDArray[Any]) -> NDArray[Any]:
         kinds = ", ".join(sorted({type(label).__name__ for label in distinct}))
         raise ValueError(f"Unknown label type: y must be all text or all numbers; got {kinds}.")
     if len(classes) > MAX_CLASSES:
-        raise ValueError(f"y has {len(classes)} classes, and the limit is {MAX_CLASSES}.")
+        raise ValueError(
+            f"y has {len(classes)} classes, and the limit is {MAX_CLASSES}. Is it a regression "
+            "target?"
+        )
     return classes
 
 
@@ -88,11 +94,15 @@ def encode_labels(
 
 
 class Targets(NamedTuple):
-    """The labels and weights of the ``rows`` whose sample weight is not zero; None for all rows."""
+    """The labels and weights of the ``rows`` whose sample weight is not zero; None for all rows.
+
+    ``weights`` combine the ``sample_weight`` with the class weights.
+    """
 
     classes: NDArray[Any]
     y: ClassIndices
     weights: Floats32 | None
+    sample_weight: NDArray[np.floating] | None
     rows: Indices | None
 
     def require_every_class(self, subject: str) -> None:
@@ -110,8 +120,15 @@ def read_targets(
         rows = np.flatnonzero(weights)
         labels, weights = labels[rows], weights[rows]
     found = find_classes(labels)
-    classes = found if classes is None else classes
+    if classes is None:
+        classes = found
+        if len(classes) > max(_MANY_CLASSES, len(labels) / 4):
+            warn(
+                f"y has {len(classes)} classes in {len(labels)} rows, so it looks like a "
+                "regression target. Each value is treated as a class of its own."
+            )
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; two are needed.")
     codes = encode_labels(labels, classes, found)
-    return Targets(classes, codes, combine_weights(codes, classes, weights, class_weight), rows)
+    combined = combine_weights(codes, classes, weights, class_weight)
+    return Targets(classes, codes, combined, weights, rows)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from .._parallel.stopping import StopToken
 from .._preprocessing.problem import OutputSpec, TrainingSet
 from ..subsets import SubsetStrategy
 from .run import evolve
-from .selection import Criterion
+from .selection import Criterion, squared_errors
 
 
 @dataclass(frozen=True)
@@ -58,15 +59,21 @@ class Chain:
     squared_error: float = np.inf
     records: list[RunRecord] = field(default_factory=list)
 
-    def resume(self, state: ChainState, n_layers: int) -> None:
-        """Take over an earlier chain: to add layers if there is room, else to evolve its last."""
-        state = state.with_features(self.output.model_features)
-        self.layers = list(state.programs[:n_layers])
-        if state.best_layer < min(len(self.layers), n_layers - 1):
-            self.best_layer, self.squared_error = state.best_layer, state.loss
-        if len(self.layers) == n_layers:
+    def resume(self, state: ChainState, params: CascadeParams, data: TrainingSet) -> None:
+        """Take over an earlier chain: to add layers if there is room, else to evolve its last.
+
+        It ends before any layer that the function set no longer allows. The others are measured
+        again, since the rows or their weights may have changed.
+        """
+        state, ops = state.with_features(self.output.model_features), params.evolution.ops
+        self.layers = list(takewhile(lambda p: p.uses_only(ops), state.programs[: params.n_layers]))
+        if len(self.layers) == params.n_layers:
             last = self.layers.pop()
-            self.survivors = state.survivors if len(state.programs) == n_layers else [last]
+            survivors = state.survivors if len(state.programs) == params.n_layers else [last]
+            self.survivors = [program for program in survivors if program.uses_only(ops)]
+        if self.layers:
+            errors = squared_errors(data.problem(self.output), self.layers)
+            self.best_layer, self.squared_error = int(errors.argmin()), float(errors.min())
 
     def extend(self, results: Sequence[Any]) -> None:
         """Add the best of the runs' programs as a layer."""
@@ -129,7 +136,7 @@ def grow_chains(
     chains = [Chain(output, part) for part in range(n_chains) for output in outputs]
     for chain in chains:
         if own := [state for state in warm_starts if state.class_index == chain.output.class_index]:
-            chain.resume(own[chain.part % len(own)], params.n_layers)
+            chain.resume(own[chain.part % len(own)], params, pool.data)
     partition_seed = int(rng.integers(2**32))
     while growing := [chain for chain in chains if len(chain.layers) < params.n_layers]:
         seeds = rng.integers(2**32, size=(n_restarts, len(growing))).tolist()

@@ -11,7 +11,7 @@ from .._evolution.primitives import PrimitiveSet
 from .._evolution.visit_checks import PackedBlocks
 from .._evolution.workspace import Workspace
 from .._history.metrics import SAMPLE_SIZE
-from .._history.recorder import HistoryRecorder
+from .._history.recorder import HistoryRecorder, hardness
 from .._history.records import RunResult
 from .._kernels.layout import Array
 from .._model.program import Program
@@ -107,7 +107,7 @@ def evolve(
     shortlist = list(dict.fromkeys([*survivors[:1], *_shortlist(evolver, probe, criterion)]))
     sample = problem.sample(SAMPLE_SIZE, rng)
     programs, metrics = select_best(problem, layers, shortlist, sample, criterion, stop)
-    records = recorder.history(), recorder.hardness(problem.table.original)
+    records = recorder.history(), hardness([recorder], problem.table.original)
     size = len(programs[0])
     result = RunResult(seed, metrics, size, recorder.elapsed, evolver.row_evaluations, *records)
     return JobResult(programs, result)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -125,3 +126,12 @@ def select_best(
     best = min(range(len(metrics)), key=lambda i: metrics[i].loss)
     ranked = [finalists[best], *(i for i in order if i != finalists[best])]
     return [shortlist[i] for i in ranked], metrics[best]
+
+
+def squared_errors(problem: Problem, layers: Sequence[Program]) -> Floats:
+    """Return each layer's mean squared error over all rows."""
+    sums: Any = 0.0
+    for chunk, _, outputs in pack_programs(problem, (), layers).stream(problem.table):
+        weights = problem.weights_of(chunk)
+        sums = sums + confusion_sums(outputs, np.zeros(len(layers)), problem.y[chunk], weights)
+    return np.array([metrics_from_sums(row, None).squared_error for row in sums])

@@ -62,9 +62,13 @@ def train_cascades(context: FitContext, params: CascadeParams) -> CascadeState:
         for chain in own
         for record in chain.records
     ]
-    predictor = Predictor(model)
+    predictor, data = Predictor(model), context.data
     (importances,) = permutation_importances(
-        predictor, context.data.table, lambda table: probabilities(predictor.scores(table))[None]
+        predictor,
+        data.table,
+        data.y,
+        data.weights,
+        lambda table: probabilities(predictor.scores(table))[None],
     )
     return CascadeState(
         model,

@@ -1,6 +1,7 @@
 """The steps of a fit that all estimators share: check, read, preprocess, train and store."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from typing import Any, Self
@@ -9,10 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
-from .._data import Table, check_columns, open_source, read_table, read_training_table
+from .._data import (
+    Table,
+    match_columns,
+    open_training_source,
+    read_table,
+    read_training_table,
+)
+from .._data.encoding import DESCRIPTIONS
+from .._data.frequencies import count_repeats
 from .._data.targets import Targets
+from .._model.features import Column, Kind, NumericFeature
 from .._model.model import Model
-from .._model.state import FittedState
+from .._model.state import FittedState, WarmStartState
 from .._parallel.blas import one_blas_thread
 from .._parallel.pool import deadline_after, open_pool
 from .._parallel.progress import Progress
@@ -77,15 +87,16 @@ class BaseGPEstimator(FittedEstimator):
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, validation: tuple[Any, Any, Any] | None = None
     ) -> Self:
-        deadline, source = self._start_fit(), open_source(X)
+        deadline, source = self._start_fit(), open_training_source(X)
         resume = self.warm_start and self.__sklearn_is_fitted__()
         known = self._state.classes if resume else None
         targets = self._read_targets(y, sample_weight, source.n_rows, known, "With warm_start, y")
         if resume:
-            self._check_columns(source)
+            source = self._match_columns(source)
         table = read_training_table(source, self.categorical_features, targets.rows)
         held_out = validation and self._read_validation(*validation, table, targets.classes)
         data = TrainingSet(table, targets.y, targets.weights, held_out)
+        data = data.repeated(count_repeats(table, targets.y, targets.sample_weight))
         self._fit_training_set(data, targets.classes, resume, deadline)
         self._check_fitted_model(table, targets.y)
         return self
@@ -93,9 +104,10 @@ class BaseGPEstimator(FittedEstimator):
     def _read_validation(
         self, X: Any, y: Any, sample_weight: Any, training: Table, classes: NDArray[Any]
     ) -> TrainingSet:
-        source, names = open_source(X), [column.name for column in training.columns]
-        check_columns(source, names, training.named, type(self).__name__)
-        table = read_table(source, training.columns, range(len(names)))
+        columns, name = training.columns, type(self).__name__
+        every = range(len(columns))
+        source = match_columns(open_training_source(X), columns, training.naming, name, every)
+        table = read_table(source, columns, every)
         targets = self._read_targets(y, sample_weight, source.n_rows, classes, "y_val")
         table = table if targets.rows is None else table.take(targets.rows)
         return TrainingSet(table, targets.y, targets.weights)
@@ -105,10 +117,11 @@ class BaseGPEstimator(FittedEstimator):
     ) -> None:
         """Preprocess and train. The estimator changes last, so a failed fit loses nothing."""
         baseline, indices = self._outputs(data, classes)
-        preprocessor = Preprocessor(data.table, data.y, data.weights, getattr(self, "scale", True))
-        warm_starts, n_fits = (self._state.warm_starts, self._state.n_fits) if resume else ((), 0)
-        earlier = {start.class_index: start.features for start in warm_starts}
-        outputs = [preprocessor.output(k, earlier.get(k, ())) for k in indices]
+        scale = getattr(self, "scale", True)
+        warm_starts = self._warm_starts(data.table.columns, scale) if resume else ()
+        n_fits = self._state.n_fits if resume else 0
+        preprocessor = Preprocessor(data.table, data.y, data.weights, scale)
+        outputs = preprocessor.outputs(indices, warm_starts)
         rng = np.random.default_rng([self._seed(), n_fits])
         searched = replace(data, table=preprocessor.table)
         with (
@@ -121,6 +134,20 @@ class BaseGPEstimator(FittedEstimator):
             )
         self._set_fitted_state(state)
 
+    def _warm_starts(self, columns: Sequence[Column], scale: bool) -> Sequence[WarmStartState]:
+        """Return the last fit's programs, or none if a change of ``scale`` has voided them."""
+        features = [f for start in self._state.warm_starts for f in start.features]
+        for k in sorted({feature.column for feature in features}):
+            before, now = (_describe(own[k]) for own in (self._state.model.columns, columns))
+            if before != now:
+                raise ValueError(
+                    f"Column {columns[k].name!r} has changed from {before} to {now} since the last "
+                    "fit. Give it the same type, or fit afresh."
+                )
+        if any(isinstance(f, NumericFeature) and f.is_scaled != scale for f in features):
+            return ()
+        return self._state.warm_starts
+
     def _seed(self) -> int:
         if isinstance(self.random_state, np.random.Generator):
             return int(self.random_state.integers(2**31))
@@ -128,3 +155,9 @@ class BaseGPEstimator(FittedEstimator):
             return int(check_random_state(self.random_state).randint(2**31 - 1))
         except ValueError as error:
             raise ValueError(f"Bad random_state: {error}") from None
+
+
+def _describe(column: Column) -> str:
+    if column.categories is not None:
+        return "categories"
+    return DESCRIPTIONS[column.kind if column.kind.is_temporal else Kind.NUMBER]

@@ -121,8 +121,8 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
-            An array, memory map, sparse matrix, list of rows, or pandas or polars frame. Text and
-            missing values are allowed.
+            An array, memory map, sparse matrix, list of rows or of dicts, or pandas, polars or
+            Arrow frame. Text, dates and missing values are allowed.
         y : array-like of shape (n_samples,)
             The labels.
         sample_weight : array-like of shape (n_samples,), default=None

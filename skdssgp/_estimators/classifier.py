@@ -1,6 +1,5 @@
 """What makes an estimator a classifier: labels, one-vs-rest outputs and probabilities."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from .._preprocessing.problem import TrainingSet
 from .._training.context import baseline_model
 from .._utils.sampling import subsample_indices
 from .._utils.typing import ClassIndices, Floats
+from .._utils.warnings import warn
 from .base import BaseGPEstimator
 
 
@@ -50,11 +50,10 @@ class BaseGPClassifier(ClassifierMixin, BaseGPEstimator):
         predicted = predicted_classes(self._predictor.scores(table.take(rows)))
         if (predicted == predicted[0]).all():
             only = self._state.model.classes[predicted[0]]
-            warnings.warn(
+            warn(
                 f"The fitted model predicts only one class, {only!r}. "
                 "Try class_weight='balanced', more runs or more time, or choose a threshold on "
-                "predict_proba with TunedThresholdClassifierCV.",
-                stacklevel=4,
+                "predict_proba with TunedThresholdClassifierCV."
             )
 
     def decision_function(self, X: ArrayLike) -> Floats:
@@ -63,7 +62,8 @@ class BaseGPClassifier(ClassifierMixin, BaseGPEstimator):
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
-            The columns that were given to ``fit``, in the same order.
+            The columns that were given to ``fit``. Named ones may be in any order, and only those
+            that the model reads are needed.
 
         Returns
         -------
@@ -80,7 +80,8 @@ class BaseGPClassifier(ClassifierMixin, BaseGPEstimator):
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
-            The columns that were given to ``fit``, in the same order.
+            The columns that were given to ``fit``. Named ones may be in any order, and only those
+            that the model reads are needed.
 
         Returns
         -------
@@ -95,7 +96,8 @@ class BaseGPClassifier(ClassifierMixin, BaseGPEstimator):
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
-            The columns that were given to ``fit``, in the same order.
+            The columns that were given to ``fit``. Named ones may be in any order, and only those
+            that the model reads are needed.
 
         Returns
         -------

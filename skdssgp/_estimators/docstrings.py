@@ -37,13 +37,14 @@ _PARTS = {
     "common": """class_weight : dict or "balanced", default=None
         Weights of the classes, by label. They multiply ``sample_weight``, and act on the
         probabilities too.
-    categorical_features : array-like of str, int or bool, default=None
-        Numeric columns that hold category codes. Text and category columns need no listing.
+    categorical_features : array-like of str, int or bool, or "from_dtype", default=None
+        Numeric columns that hold category codes. Text and category columns need no listing, so
+        "from_dtype" is the same as None.
     max_time : float, default=None
         Seconds after which the best model so far is returned. A fit that it cuts short is not
         reproducible.
     warm_start : bool, default=False
-        Go on from the programs of the last fit.
+        Go on from those programs of the last fit that the parameters still allow.
     n_jobs : int, default=None
         Runs at a time, in threads unless joblib is told otherwise; -1 uses all cores. It does not
         change the model.
@@ -71,8 +72,9 @@ _PARTS = {
         At most 128 points for each run: ``run`` (its place in ``runs_``), ``step``,
         ``row_evaluations``, ``time`` and ``loss``.
     hardness_ : dict of ndarray
-        For the last run that was kept, the ``block_error`` on a sample of its visits to each
-        ``block``, and each of the 100 hardest ``row`` numbers with its ``row_difficulty``.""",
+        For the last run that was kept, over all its hold-out splits if it is boosted: the
+        ``block_error`` on a sample of its visits to each ``block``, and the 100 hardest ``row``
+        numbers, each with its ``row_difficulty``.""",
 }
 
 

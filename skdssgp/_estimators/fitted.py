@@ -2,6 +2,7 @@
 
 import html
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._data import Source, Table, check_columns, open_source, read_table
+from .._data import Source, Table, match_columns, open_source, read_table
 from .._formula.text import write_text
+from .._model.features import Naming
 from .._model.model import Model
 from .._model.state import FittedState
 from .._prediction.predictor import Predictor
 from .._storage import FORMAT_VERSION, StoredValue, check_version, write_state
+from .._storage.migration import migrated
 
 # What `_set_fitted_state` sets. A pickle holds the fit as plain data in their place.
 _DERIVED = {
@@ -39,7 +42,7 @@ class FittedEstimator(BaseEstimator, ABC):
         self._state, self._predictor = state, Predictor(model)
         self.n_features_in_ = len(model.columns)
         self.__dict__.pop("feature_names_in_", None)
-        if model.named:
+        if model.naming is Naming.NAMES:
             self.feature_names_in_ = np.array([column.name for column in model.columns], object)
         self.n_instructions_ = model.n_instructions
         self.feature_importances_ = np.array(state.importances)
@@ -47,16 +50,16 @@ class FittedEstimator(BaseEstimator, ABC):
             {name: values.copy() for name, values in table.items()} for table in state.records
         )
 
-    def _check_columns(self, source: Source) -> None:
-        names = [column.name for column in self._state.model.columns]
-        check_columns(source, names, self._state.model.named, type(self).__name__)
+    def _match_columns(self, source: Source, needed: Collection[int] | None = None) -> Source:
+        model = self._state.model
+        return match_columns(source, model.columns, model.naming, type(self).__name__, needed)
 
     def _read(self, X: Any) -> Table:
         """Return ``X`` as a table that the fitted model can read."""
         check_is_fitted(self)
-        source = open_source(X)
-        self._check_columns(source)
-        return read_table(source, self._state.model.columns, self._predictor.used_columns)
+        used = self._predictor.used_columns
+        source = self._match_columns(open_source(X), used)
+        return read_table(source, self._state.model.columns, used)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_state")
@@ -74,10 +77,12 @@ class FittedEstimator(BaseEstimator, ABC):
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        check_version(state.get("format_version"))
+        version = check_version(state.get("format_version"))
         self.__dict__.update(state["attributes"])
         if state["fit"] is not None:
-            self._set_fitted_state(self._read_state(StoredValue(state["fit"], "fit")))
+            self._set_fitted_state(
+                self._read_state(migrated(StoredValue(state["fit"], "fit"), version))
+            )
 
     def _formula_html(self) -> str:
         if not self.__sklearn_is_fitted__():

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import uuid
-import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import subsets
 from .._storage import FORMAT_VERSION, StoredValue, check_version, write_state
+from .._storage.migration import migrated
+from .._utils.warnings import warn
 from .balanced_block import BalancedBlockGPClassifier
 from .boosted import BoostedGPClassifier
 from .cascade import CascadeGPClassifier
@@ -50,10 +51,9 @@ def _write_parameter(name: str, value: Any) -> Any:
     if isinstance(value, Iterable):
         kind = "tuple" if isinstance(value, tuple) else "list"
         return {"type": kind, "items": [_write_parameter(name, item) for item in value]}
-    warnings.warn(
+    warn(
         f"The parameter {name} is a {type(value).__name__}, which a file cannot hold, and is saved "
-        "as None. Predictions do not depend on it; set it again before refitting.",
-        stacklevel=2,
+        "as None. Predictions do not depend on it; set it again before refitting."
     )
     return None
 
@@ -163,10 +163,10 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 def _read(document: StoredValue) -> Any:
     document["format"].text(["skdssgp"])
-    check_version(document["version"].content)
+    version = check_version(document["version"].content)
     unaltered = document["sha256"].text() == _checksum(document.content)
     document.require(unaltered, "match its checksum; it has been altered")
     kind = _ESTIMATORS[document["estimator"].text(_ESTIMATORS)]
     estimator = _construct(kind, document["parameters"])
-    estimator._set_fitted_state(kind._read_state(document["fit"]))
+    estimator._set_fitted_state(kind._read_state(migrated(document["fit"], version)))
     return estimator

@@ -1,15 +1,25 @@
 """`partial_fit`, for the two classifiers that hold a single program."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data import declared_categorical, open_source, read_training_table
-from .._data.reservoir import Reservoir
+from .._data import (
+    Source,
+    declared_categorical,
+    open_training_source,
+    read_training_table,
+)
+from .._data.cells import Numbers
+from .._data.frequencies import count_repeats
+from .._data.reservoir import Reservoir, copy_rows
 from .._data.targets import encode_labels, find_classes, read_labels
 from .._data.weights import combine_weights, read_weights
+from .._model.features import Column, Kind
 from .._preprocessing.problem import TrainingSet
 from .paper import PaperClassifier
 
@@ -54,38 +64,35 @@ class StreamingClassifier(PaperClassifier):
             The fitted estimator.
         """
         deadline, resume = self._start_fit(), self.__sklearn_is_fitted__()
-        source = open_source(X)
+        source = open_training_source(X)
         if classes is None and not resume:
             raise ValueError("classes must be passed on the first call to partial_fit.")
         known = self.classes_ if classes is None else find_classes(np.asarray(classes))
         if len(known) < 2:
             raise ValueError("classes has only one class; two are needed.")
-        declared = declared_categorical(source, self.categorical_features)
-        booleans = [source.is_boolean(k) for k in range(len(source.names))]
         if resume:
             if known.tolist() != self.classes_.tolist():
                 raise ValueError(f"classes={classes!r} is not the same as on the last call.")
-            self._check_columns(source)
-            columns = self._state.model.columns
-            declared |= {k for k, column in enumerate(columns) if column.categories is not None}
-            booleans = [new or old.boolean for new, old in zip(booleans, columns, strict=True)]
-            names = tuple(column.name for column in columns)
-            source = replace(source, names=names, named=self._state.model.named)
+            source = self._match_columns(source)
+        earlier = self._state.model.columns if resume else ()
+        declared = declared_categorical(source, self.categorical_features)
+        declared |= {k for k, column in enumerate(earlier) if column.categories is not None}
         codes = encode_labels(read_labels(y, source.n_rows), known)
         weights = read_weights(1.0 if sample_weight is None else sample_weight, source.n_rows)
         assert weights is not None
 
         reservoir = getattr(self, "_reservoir", Reservoir.empty(len(source.names), len(known)))
         rng = np.random.default_rng([self._seed(), self._state.n_fits if resume else 0, 1])
-        reservoir = reservoir.after(source, codes, weights, rng)
+        reservoir = reservoir.after(partial(copy_rows, source, declared), codes, weights, rng)
         if resume and self._would_forget_a_class(reservoir):
             self._reservoir = reservoir
             return self
-        table = read_training_table(replace(source, data=reservoir.cells), sorted(declared))
-        pairs = zip(table.columns, booleans, strict=True)
-        table = replace(table, columns=tuple(replace(c, boolean=flag) for c, flag in pairs))
+        sample = Source(reservoir.cells, source.names, source.naming)
+        table = read_training_table(sample, sorted(declared))
+        table = replace(table, columns=_with_booleans(table.columns, source, earlier))
         codes, weights = reservoir.labels, reservoir.representative_weights()
         data = TrainingSet(table, codes, combine_weights(codes, known, weights, self.class_weight))
+        data = data.repeated(count_repeats(table, codes, reservoir.weights))
         self._fit_training_set(data, known, resume, deadline)
         self._reservoir = reservoir
         return self
@@ -105,3 +112,19 @@ class StreamingClassifier(PaperClassifier):
         super().__setstate__(state)
         if state["reservoir"]:
             self._reservoir = Reservoir(**state["reservoir"])
+
+
+def _with_booleans(
+    columns: Sequence[Column], chunk: Source, earlier: Sequence[Column]
+) -> tuple[Column, ...]:
+    """Return the columns with the boolean ones marked again: the sample has them as floats."""
+
+    def is_boolean(k: int) -> bool:
+        cells = chunk.cells(k, np.zeros(1, np.int64))
+        in_chunk = isinstance(cells, Numbers) and cells.kind is Kind.BOOLEAN
+        return in_chunk or (bool(earlier) and earlier[k].kind is Kind.BOOLEAN)
+
+    return tuple(
+        replace(c, kind=Kind.BOOLEAN) if c.kind is Kind.NUMBER and is_boolean(k) else c
+        for k, c in enumerate(columns)
+    )

@@ -5,8 +5,9 @@ from itertools import pairwise
 import numpy as np
 
 from .._kernels.layout import PackedPrimitives
-from .._model.features import CategoryFeature, MissingFeature, NumericFeature
+from .._model.features import CategoryFeature, Kind, MissingFeature, NumericFeature
 from .._model.operators import N_REGISTERS, WITH_THRESHOLD, Instruction, Op
+from .._model.temporal import round_time
 from .._preprocessing.problem import Problem
 from .._utils.decimals import shortest_between
 from .._utils.memory import rows_in_budget
@@ -17,7 +18,7 @@ _CUT_SAMPLE = 50_000
 _LAYER_CUTS = np.linspace(-0.95, 0.95, 39)
 
 
-def _cuts_between(values: Floats, centre: float, scale: float) -> list[float]:
+def _cuts_between(values: Floats, centre: float, scale: float, kind: Kind) -> list[float]:
     """Return scaled thresholds, spread evenly over both the distinct values and the rows."""
     distinct, counts = np.unique(values, return_counts=True)
     # Neighbours that float32 cannot tell apart have no threshold between them.
@@ -27,8 +28,14 @@ def _cuts_between(values: Floats, centre: float, scale: float) -> list[float]:
         progress = counts.cumsum()[gaps] / len(values) + gaps / len(distinct)
         levels = np.linspace(progress[0], progress[-1], MAX_CUTS)
         gaps = gaps[np.unique(progress.searchsorted(levels))]
-    between = map(shortest_between, distinct[gaps].tolist(), distinct[gaps + 1].tolist())
-    return [(cut - centre) / scale for cut in between]
+    pairs = zip(distinct[gaps].tolist(), distinct[gaps + 1].tolist(), strict=True)
+    return [(_between(low, high, kind) - centre) / scale for low, high in pairs]
+
+
+def _between(low: float, high: float, kind: Kind) -> float:
+    """Return a round number, or a round date or duration, strictly between two."""
+    time = round_time(low / 2 + high / 2, high / 2 - low / 2) if kind.is_temporal else None
+    return shortest_between(low, high) if time is None else time
 
 
 def candidate_thresholds(problem: Problem, rng: np.random.Generator) -> list[Floats]:
@@ -41,11 +48,13 @@ def candidate_thresholds(problem: Problem, rng: np.random.Generator) -> list[Flo
     all_cuts = []
     for feature, column in zip(problem.model_features, cells, strict=True):
         match feature:
-            case NumericFeature(_, fill, low, high, centre, scale):
+            case NumericFeature(k, fill, low, high, centre, scale):
                 values = np.where(np.isnan(column), fill, column)
-                cuts = _cuts_between(values.clip(low, high), centre, scale)
-            case CategoryFeature(_, codes, missing, _):
-                levels = sorted({*codes, missing} if np.isnan(column).any() else set(codes))
+                cuts = _cuts_between(
+                    values.clip(low, high), centre, scale, problem.table.columns[k].kind
+                )
+            case CategoryFeature(_, codes, missing, unseen):
+                levels = sorted({*codes, *(value for value in (missing, unseen) if value)})
                 cuts = [(a + b) / 2 for a, b in pairwise(levels)][:: len(levels) // MAX_CUTS + 1]
             case MissingFeature():
                 cuts = [0.5]

@@ -117,10 +117,12 @@ class ConstantFolder:
         if not form.parts:
             return LinearForm({}, float((form.constant > threshold) == holds))
         ((node, slope), *others) = form.parts.items()
-        if not others and node.op == "lookup":
-            f = node.value
+        inner = node.args[0] if node.op == "abs" else node
+        if not others and inner.op == "lookup":
+            f = inner.value
             *inside, missing, unseen = (
-                (slope * value + form.constant > threshold) == holds
+                (slope * (value if inner is node else abs(value)) + form.constant > threshold)
+                == holds
                 for value in (*f.values, f.missing, f.unseen)
             )
             codes = tuple(code for code, own in enumerate(inside) if own != unseen)

@@ -1,10 +1,12 @@
 """Lowering a model to a graph that does the same arithmetic in the same order."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._model.features import CategoryFeature, Feature, MissingFeature
 from .._model.model import Calibration, DecisionFunction, Model
-from .._model.operators import LIMIT, N_REGISTERS, OPERATORS
+from .._model.neutral import neutral_factor
+from .._model.operators import LIMIT, N_REGISTERS, OPERATORS, Instruction
 from .._model.program import Program
 from .graph import Graph, Node
 
@@ -28,14 +30,25 @@ def _feature(g: Graph, f: Feature) -> Node:
     return g.div(g.sub(clipped, g.number(f.centre)), g.number(f.scale))
 
 
-def _output(g: Graph, program: Program, inputs: list[Node]) -> Node:
+def _result(
+    g: Graph, instruction: Instruction, r: Node, v: Node, features: Sequence[Feature]
+) -> Node:
+    """Return the node of an instruction's new register, before clipping."""
+    row, c = OPERATORS[instruction.op], g.number(instruction.constant)
+    neutral = neutral_factor(instruction, features)
+    if neutral is None:
+        return row.formula(g, r, v, c)
+    correction = g.below(g.abs(v), g.number(0), g.number(neutral.correction))
+    factor = g.add(row.formula(g, g.number(row.multiplies), v, c), correction)
+    return g.mul(r, factor) if row.multiplies else g.add(r, factor)
+
+
+def _output(g: Graph, program: Program, inputs: list[Node], features: Sequence[Feature]) -> Node:
     """Return the node of a program's output."""
     slots = [g.number(0)] * N_REGISTERS + inputs
-    for op, target, source, constant in program.instructions:
-        # Nodes are numbered as they are made, and exports name their variables by those numbers.
-        c, _ = g.number(constant), g.number(1)
-        result = OPERATORS[op].formula(g, slots[target], slots[source], c)
-        slots[target] = g.clip(result, -LIMIT, LIMIT)
+    for i in program.instructions:
+        result = _result(g, i, slots[i.target], slots[i.source], features)
+        slots[i.target] = g.clip(result, -LIMIT, LIMIT)
     return slots[0]
 
 
@@ -69,7 +82,7 @@ def _function(g: Graph, function: DecisionFunction) -> LoweredFunction:
         g.number(function.intercept),
     )
     for program, weight in zip(function.programs, function.weights, strict=True):
-        outputs.append(_output(g, program, inputs))
+        outputs.append(_output(g, program, inputs, function.features))
         inputs.append(g.tanh(g.mul(outputs[-1], g.number(0.5))))
         raw = g.add(raw, g.mul(g.number(weight), inputs[-1] if function.vote else outputs[-1]))
     score = _calibrated(g, raw, function.calibration) if function.calibration else raw

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+from .._model.temporal import time_literal
 from .._utils.decimals import significant
 from .folding import Membership
 from .graph import Node
 from .readable import Formula, is_plain
+from .times import time_kind, time_shift
 
 SUM, PRODUCT, ATOM = range(3)
 
@@ -42,6 +44,9 @@ class Notation:
 
     def _sum(self, node: Node) -> str:
         *coefficients, constant = node.value
+        if (shift := time_shift(node, self.columns)) is not None:
+            x, time = self.use(node.args[0]), self.value(node.args[0], shift)
+            return f"{x} - {time}" if coefficients[0] > 0 else f"{time} - {x}"
         pieces = [
             (c < 0, self.scaled(c, arg)) for c, arg in zip(coefficients, node.args, strict=True)
         ]
@@ -65,7 +70,9 @@ class Notation:
                 return self.condition(self.membership(node.value)), ATOM
             case "test", (a,):
                 sign, threshold = node.value
-                return self.condition(self.comparison(self.use(a), sign, threshold)), ATOM
+                return self.condition(
+                    self.comparison(self.use(a), sign, self.value(a, threshold))
+                ), ATOM
             case "sum", _:
                 return self._sum(node), SUM
             case "product", (a, b) if a is b:
@@ -100,6 +107,11 @@ class Notation:
     def number(self, value: float) -> str:
         return repr(value + 0.0).removesuffix(".0")
 
+    def value(self, node: Node, value: float) -> str:
+        """Return a value of the node: as a date or a duration, if it is such a column."""
+        kind = time_kind(node, self.columns)
+        return self.name(time_literal(value, kind)) if kind else self.number(value)
+
     def coefficient(self, value: float) -> str:
         return self.number(significant(value, self.digits))
 
@@ -109,8 +121,8 @@ class Notation:
     def condition(self, text: str) -> str:
         return f"({text})"
 
-    def comparison(self, left: str, sign: str, threshold: float) -> str:
-        return f"{left} {sign} {self.number(threshold)}"
+    def comparison(self, left: str, sign: str, right: str) -> str:
+        return f"{left} {sign} {right}"
 
     def square(self, base: str) -> str:
         return f"{base}**2"

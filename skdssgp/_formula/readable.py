@@ -111,11 +111,15 @@ class Formula:
         sizes: dict[Node, int] = {}
         for node in self.nodes:
             sizes[node] = 1 + sum(1 if arg in names else sizes[arg] for arg in node.args)
+            if node.op == "sum" and all(arg.op == "member" for arg in node.args):
+                sizes[node] = 1  # a condition and its share for unseen cells read as one
             if node.op in ("lookup", "member"):
                 column = self.model.columns[node.value.column]
                 stem = column.name if is_plain(column.name) else "column"
                 if node.op == "lookup":
                     names[node] = self.namer.numbered(f"{stem}_value", first="")
+                elif node.value.negated and len(node.value.codes) == len(column.categories or ()):
+                    names[node] = self.namer.numbered(f"{stem}_unseen", first="")
                 elif (
                     sum(len(repr((column.categories or ())[c])) + 2 for c in node.value.codes)
                     > _LONG_LIST

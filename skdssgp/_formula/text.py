@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator
 
 from .._model.features import CategoryFeature
 from .._model.model import Link, Model
-from .._model.operators import DIVISION_GUARD, LIMIT
+from .._model.operators import DIVISION_GUARD
 from .graph import Node
 from .notation import Notation
 from .readable import Formula, ScoreFormula, by_column
+from .times import time_kind
 
 _WIDTH = 100
 
@@ -86,12 +87,15 @@ def _notes(formula: Formula, notation: Notation) -> Iterator[str]:
     if any(own.calibration for own in formula.sums):
         yield "calibrate joins its points by straight lines. At a distance d past either end it"
         yield "moves on by d / (d + w), where w is the distance between the ends."
-    inputs = sorted((n.value for n in formula.nodes if n.op == "input"), key=lambda f: f.column)
+    inputs = sorted((n for n in formula.nodes if n.op == "input"), key=lambda n: n.value.column)
+    if any(time_kind(node, notation.columns) for node in inputs):
+        yield "Dates and durations count in seconds, dates from 1970-01-01."
     if inputs:
         yield "Numeric columns are read as follows:"
-    for f in inputs:
-        low, high, fill = map(notation.number, (f.low, f.high, f.fill))
-        limits = "" if (f.low, f.high) == (-LIMIT, LIMIT) else f"clipped to [{low}, {high}], "
+    for node in inputs:
+        f = node.value
+        low, high, fill = (notation.value(node, x) for x in (f.low, f.high, f.fill))
+        limits = f"clipped to [{low}, {high}], " if f.is_scaled else ""
         yield f"    {notation.column(f.column)}: {limits}{fill} if missing"
 
 

@@ -1,7 +1,7 @@
 """Recording the progress of one run, in bounded memory."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +28,7 @@ class HistoryRecorder:
 
     def __init__(self) -> None:
         self.started = time.perf_counter()
-        self._snapshots: list[_Snapshot] = []
+        self.snapshots: list[_Snapshot] = []
         self._step, self._interval = 0, 1
 
     @property
@@ -55,31 +55,35 @@ class HistoryRecorder:
             hardest = difficulty.argpartition(-N_HARD_ROWS)[-N_HARD_ROWS:]  # type: ignore[assignment]
         ends = int(block[0]), int(block[-1])
         progress = self._step, row_evaluations, self.elapsed, loss
-        self._snapshots.append(
+        self.snapshots.append(
             _Snapshot(*progress, ends, block_error, rows[hardest], difficulty[hardest])
         )
-        if len(self._snapshots) > MAX_SNAPSHOTS:
-            self._snapshots, self._interval = self._snapshots[::2], 2 * self._interval
+        if len(self.snapshots) > MAX_SNAPSHOTS:
+            self.snapshots, self._interval = self.snapshots[::2], 2 * self._interval
 
     def history(self) -> Records:
         """Return the run's part of ``history_``."""
         names = "step", "row_evaluations", "time", "loss"
-        return {name: np.array([getattr(e, name) for e in self._snapshots]) for name in names}
+        return {name: np.array([getattr(e, name) for e in self.snapshots]) for name in names}
 
-    def hardness(self, original: Callable[[Indices], Indices]) -> Records:
-        """Return ``hardness_``: the blocks' errors, and the rows most often drawn and missed.
 
-        ``original`` maps row numbers to those of the user's data.
-        """
-        numbers: dict[tuple[int, int], int] = {}
-        rows = np.concatenate([np.empty(0, np.int64), *(e.rows for e in self._snapshots)])
-        distinct, which = np.unique(rows, return_inverse=True)
-        totals = np.bincount(which, np.concatenate([[], *(e.difficulty for e in self._snapshots)]))
-        hardest = np.argsort(-totals, kind="stable")[:N_HARD_ROWS]
-        hardest = hardest[totals[hardest] > 0]
-        return {
-            "block": np.array([numbers.setdefault(e.block, len(numbers)) for e in self._snapshots]),
-            "block_error": np.array([e.block_error for e in self._snapshots]),
-            "row": original(distinct[hardest]),
-            "row_difficulty": totals[hardest],
-        }
+def hardness(
+    recorders: Iterable[HistoryRecorder], original: Callable[[Indices], Indices]
+) -> Records:
+    """Return ``hardness_``: the blocks' errors, and the rows most often drawn and missed.
+
+    ``original`` maps row numbers to those of the user's data.
+    """
+    snapshots = [snapshot for recorder in recorders for snapshot in recorder.snapshots]
+    numbers: dict[tuple[int, int], int] = {}
+    rows = original(np.concatenate([np.empty(0, np.int64), *(s.rows for s in snapshots)]))
+    distinct, which = np.unique(rows, return_inverse=True)
+    totals = np.bincount(which, np.concatenate([[], *(s.difficulty for s in snapshots)]))
+    hardest = np.argsort(-totals, kind="stable")[:N_HARD_ROWS]
+    hardest = hardest[totals[hardest] > 0]
+    return {
+        "block": np.array([numbers.setdefault(s.block, len(numbers)) for s in snapshots]),
+        "block_error": np.array([s.block_error for s in snapshots]),
+        "row": distinct[hardest],
+        "row_difficulty": totals[hardest],
+    }

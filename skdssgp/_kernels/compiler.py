@@ -7,6 +7,8 @@ from typing import Any
 
 import numba.extending
 
+from .interrupts import deferring_interrupts
+
 # Kernels never allocate, so they run without reference counting. Fast-math stays off: it would
 # remove the NaN guards and reorder the model's arithmetic.
 _OPTIONS: dict[str, Any] = {
@@ -18,7 +20,8 @@ _OPTIONS: dict[str, Any] = {
 }
 
 _FOLDER = Path(__file__).parent
-_SOURCES = [_FOLDER.parent / "_model" / "operators.py", *sorted(_FOLDER.glob("*.py"))]
+# An install without sources has none of these files, and numba then keeps no cache either.
+_SOURCES = [*_FOLDER.parent.glob("_model/operators.py"), *sorted(_FOLDER.glob("*.py"))]
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 _njit: Any = numba.njit
 
@@ -41,6 +44,8 @@ def entry(function: Callable[..., Any]) -> Any:
     # numba names the cache after the function and misses edits to callees in other files.
     function.__qualname__ += f"_{_DIGEST}"
     try:
-        return _njit(cache=True, **_OPTIONS)(function)
+        kernel = _njit(cache=bool(_SOURCES), **_OPTIONS)(function)
     except RuntimeError:
-        return _njit(**_OPTIONS)(function)
+        kernel = _njit(**_OPTIONS)(function)
+    kernel.compile = deferring_interrupts()(kernel.compile)
+    return kernel

@@ -4,13 +4,17 @@ import numpy as np
 
 from .._model.operators import LIMIT, N_REGISTERS
 from .compiler import entry
-from .lanes import WIDTH, load, maximum, minimum, store
+from .lanes import WIDTH, load, maximum, minimum, store, where
 from .layout import Array, FlatCells
 from .loading import read_feature
 from .opcodes import ADD, BILINEAR, LOAD, MUL, SUB, is_in
 from .operations import nonlinear, squash
 
-STEP = np.dtype([("op", "i8"), ("target", "i8"), ("source", "i8"), ("constant", "f8")])
+# With `neutral`, the result where the operand is zero is `r * times + plus`.
+STEP = np.dtype(
+    [(name, "i8") for name in ("op", "target", "source")]
+    + [("constant", "f8"), ("neutral", "i8"), ("times", "f8"), ("plus", "f8")]
+)
 # `end` is one past the program's last step; `squashed` says that its squashed output is needed.
 TERM = np.dtype([("end", "i8"), ("squashed", "i8"), ("weight", "f8")])
 
@@ -49,7 +53,12 @@ def predict(
                     continue
                 r, v = load(slots, step.target * WIDTH), load(slots, step.source * WIDTH)
                 if not is_in(op, BILINEAR):
-                    r = nonlinear(op, r, v, c)
+                    usual = nonlinear(op, r, v, c)
+                    r = (
+                        where(v == 0.0, r * step.times + step.plus, usual)
+                        if step.neutral
+                        else usual
+                    )
                 elif op == ADD:
                     r = r + v
                 elif op == SUB:

@@ -4,24 +4,68 @@ A table hands over each cell as a number: NaN if it is missing, and in a categor
 index into ``Column.categories``, or -1 for any other category.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from typing import Self
+
+from .categories import CategoryIndex
+from .operators import LIMIT
+
+
+class Kind(Enum):
+    """What a column's cells are. Dates and durations are numbers of seconds."""
+
+    NUMBER = "number"
+    BOOLEAN = "boolean"
+    TEXT = "text"
+    # Since 1970-01-01 00:00: on the wall clock, and in UTC.
+    DATE = "date"
+    ZONED = "zoned"
+    # A time of day is the duration since midnight.
+    DURATION = "duration"
+
+    @property
+    def is_temporal(self) -> bool:
+        return self in (Kind.DATE, Kind.ZONED, Kind.DURATION)
 
 
 @dataclass(frozen=True)
 class Column:
     """A column of the user's table.
 
-    ``categories`` are all text or all numbers, and None in a numeric column. A ``boolean`` column
-    is numeric, but SQL has to cast it.
+    ``categories`` are sorted, and None unless the column is categorical. They are text in a column
+    of that kind, and else floats.
     """
 
     name: str
     categories: tuple[str, ...] | tuple[float, ...] | None = None
-    boolean: bool = False
+    kind: Kind = Kind.NUMBER
 
     @property
     def is_text(self) -> bool:
-        return isinstance(self.categories[0], str) if self.categories else False
+        return self.kind is Kind.TEXT
+
+    @cached_property
+    def index(self) -> CategoryIndex:
+        """The lookup from a cell to its category."""
+        return CategoryIndex(self.categories or ())
+
+
+class Naming(Enum):
+    """How the training table labelled its columns. Without names, they are x0, x1 and so on."""
+
+    NONE = "none"
+    # A frame's default labels 0, 1, 2 and so on.
+    POSITIONS = "positions"
+    NAMES = "names"
+
+    def labels(self, names: Sequence[str]) -> Sequence[str]:
+        """Return, as text, the labels by which a frame has the columns of these names."""
+        if self is Naming.NONE:
+            return ()
+        return names if self is Naming.NAMES else [str(k) for k in range(len(names))]
 
 
 @dataclass(frozen=True)
@@ -35,6 +79,15 @@ class NumericFeature:
     centre: float
     scale: float
 
+    @classmethod
+    def unscaled(cls, column: int, fill: float) -> Self:
+        """Return the feature that only fills in missing cells."""
+        return cls(column, fill, -LIMIT, LIMIT, 0.0, 1.0)
+
+    @property
+    def is_scaled(self) -> bool:
+        return self != self.unscaled(self.column, self.fill)
+
 
 @dataclass(frozen=True)
 class MissingFeature:
@@ -45,12 +98,18 @@ class MissingFeature:
 
 @dataclass(frozen=True)
 class CategoryFeature:
-    """A lookup table: a value for each category, one for missing cells, one for unseen ones."""
+    """A lookup table: a value for each category, one for missing cells, one for unseen ones.
+
+    ``shares`` are the parts of the training weight that have each of those values, in that order.
+    Where they are given, the value 0 is kept for cells that training says nothing of; see
+    `neutral`.
+    """
 
     column: int
     values: tuple[float, ...]
     missing: float
     unseen: float
+    shares: tuple[float, ...] = ()
 
 
 Feature = NumericFeature | MissingFeature | CategoryFeature

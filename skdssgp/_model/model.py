@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._utils.typing import Floats
-from .features import Column, Feature
+from .features import Column, Feature, Naming
 from .program import Program
 
 # Closer knots could make a slope overflow.
@@ -91,12 +91,11 @@ class Model:
 
     Under the logit link one function scores the second of the ``classes``, which is predicted
     where the score is above zero. Under softmax each class has a function, and the first of the
-    highest scores wins. ``named`` says whether the column names are the user's; if not, they are
-    x0, x1 and so on.
+    highest scores wins.
     """
 
     columns: tuple[Column, ...]
-    named: bool
+    naming: Naming
     functions: tuple[DecisionFunction, ...]
     link: Link
     classes: tuple[Any, ...]
@@ -104,6 +103,11 @@ class Model:
     @property
     def n_instructions(self) -> int:
         return sum(function.n_instructions for function in self.functions)
+
+    @property
+    def used_columns(self) -> list[int]:
+        """The indices of the columns that the model reads."""
+        return sorted({f.column for function in self.functions for f in function.features})
 
     @property
     def class_indices(self) -> range:

@@ -58,17 +58,23 @@ class Operator(NamedTuple):
 
     ``function`` is the name in ``function_set`` that enables it. ``formula(g, r, v, c)`` gives the
     new register, before clipping to `LIMIT`, in the arithmetic of ``g``: a `_formula.graph.Graph`.
-    ``constant`` says whether ``c`` is a real number, a threshold on ``v``, or unused.
+    ``constant`` says whether ``c`` is a real number, a threshold on ``v``, or unused. An operator
+    with a threshold adds a factor of ``v`` and ``c`` to the register, or ``multiplies`` it by one.
     """
 
     function: str | None
     formula: Callable[[Any, Any, Any, Any], Any]
     constant: Literal["real", "threshold"] | None = None
     reads_operand: bool = True
+    multiplies: bool = False
 
 
-def _with_threshold(function: str, formula: Callable[[Any, Any, Any, Any], Any]) -> Operator:
-    return Operator(function, formula, "threshold")
+def _adding(function: str, factor: Callable[[Any, Any, Any], Any]) -> Operator:
+    return Operator(function, lambda g, r, v, c: g.add(r, factor(g, v, c)), "threshold")
+
+
+def _multiplying(function: str, formula: Callable[[Any, Any, Any, Any], Any]) -> Operator:
+    return Operator(function, formula, "threshold", multiplies=True)
 
 
 # Random instructions index the enabled opcodes in this order, so it is part of what a seed gives.
@@ -81,14 +87,14 @@ OPERATORS: dict[Op, Operator] = {
     Op.MIN: Operator("min", lambda g, r, v, c: g.min(r, v)),
     Op.MAX: Operator("max", lambda g, r, v, c: g.max(r, v)),
     Op.ABS: Operator("abs", lambda g, r, v, c: g.abs(r), reads_operand=False),
-    Op.ABOVE: _with_threshold("compare", lambda g, r, v, c: g.add(r, g.above(v, c, g.number(1)))),
-    Op.BELOW: _with_threshold("compare", lambda g, r, v, c: g.add(r, g.below(v, c, g.number(1)))),
-    Op.GATE_ABOVE: _with_threshold("gate", lambda g, r, v, c: g.above(v, c, r)),
-    Op.GATE_BELOW: _with_threshold("gate", lambda g, r, v, c: g.below(v, c, r)),
-    Op.RAMP_ABOVE: _with_threshold("hinge", lambda g, r, v, c: g.add(r, g.excess(v, c))),
-    Op.RAMP_BELOW: _with_threshold("hinge", lambda g, r, v, c: g.add(r, g.excess(c, v))),
-    Op.HINGE_ABOVE: _with_threshold("hinge", lambda g, r, v, c: g.mul(r, g.excess(v, c))),
-    Op.HINGE_BELOW: _with_threshold("hinge", lambda g, r, v, c: g.mul(r, g.excess(c, v))),
+    Op.ABOVE: _adding("compare", lambda g, v, c: g.above(v, c, g.number(1))),
+    Op.BELOW: _adding("compare", lambda g, v, c: g.below(v, c, g.number(1))),
+    Op.GATE_ABOVE: _multiplying("gate", lambda g, r, v, c: g.above(v, c, r)),
+    Op.GATE_BELOW: _multiplying("gate", lambda g, r, v, c: g.below(v, c, r)),
+    Op.RAMP_ABOVE: _adding("hinge", lambda g, v, c: g.excess(v, c)),
+    Op.RAMP_BELOW: _adding("hinge", lambda g, v, c: g.excess(c, v)),
+    Op.HINGE_ABOVE: _multiplying("hinge", lambda g, r, v, c: g.mul(r, g.excess(v, c))),
+    Op.HINGE_BELOW: _multiplying("hinge", lambda g, r, v, c: g.mul(r, g.excess(c, v))),
     Op.ADD_SCALED: Operator("real", lambda g, r, v, c: g.add(r, g.mul(c, v)), "real"),
 }
 

@@ -1,6 +1,6 @@
 """An immutable linear program."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from .._utils.decimals import significant
@@ -36,6 +36,10 @@ class Program:
     def inputs(self) -> set[int]:
         """The indices of the inputs that the program reads."""
         return {i.source - N_REGISTERS for i in self.instructions if i.source >= N_REGISTERS}
+
+    def uses_only(self, ops: Collection[Op]) -> bool:
+        """Return whether the program needs no opcodes but these, and loading constants."""
+        return all(i.op in ops or i.op is Op.LOAD for i in self.instructions)
 
     def rounded(self) -> "Program":
         """Return the program with constants of three digits, except thresholds on inputs."""

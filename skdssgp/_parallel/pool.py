@@ -27,9 +27,13 @@ class Pool:
 
     data: TrainingSet
     handle: Any
-    n_jobs: int | None
+    n_workers: int
     stop: StopToken
     progress: Progress
+
+    @property
+    def is_local(self) -> bool:
+        return self.n_workers == 1 and self.handle is self.data
 
     def map(self, rounds: Sequence[Sequence[Job]], time_share: float = 1.0) -> list[list[Any]]:
         """Run all the jobs, and return their results in the same shape.
@@ -37,7 +41,7 @@ class Pool:
         The jobs of a round share ``time_share`` of the time that is left. Those of the first
         round always run; a later one gives None if the time is up before it starts.
         """
-        n_workers, stop = effective_n_jobs(self.n_jobs), self.stop.share(time_share)
+        n_workers, stop = self.n_workers, self.stop.share(time_share)
         calls = [
             delayed(_call)(job, self.handle, stop, -(-(len(jobs) - i) // n_workers), r > 0)
             for r, jobs in enumerate(rounds)
@@ -45,7 +49,11 @@ class Pool:
         ]
         streams = self.progress.shown and _backend().supports_return_generator
         return_as = "generator" if streams else "list"
-        parallel = Parallel(self.n_jobs, prefer="threads", batch_size=1, return_as=return_as)
+        # Under Dask, joblib would send even a single job at a time to the workers.
+        backend = "sequential" if self.is_local else None
+        parallel = Parallel(
+            n_workers, backend=backend, return_as=return_as, prefer="threads", batch_size=1
+        )
         try:
             results = iter([self.progress.count(result) for result in parallel(calls)])
         except BaseException:
@@ -77,13 +85,16 @@ def open_pool(
 ) -> Iterator[Pool]:
     """Yield a pool for the active joblib backend."""
     stop = StopToken(deadline, report=progress.report)
-    if type(backend := _backend()).__name__ == "DaskDistributedBackend":
+    # Resolved here, because joblib drops the n_jobs of a parallel_config when it picks threads.
+    n_jobs = get_active_backend()[1] if n_jobs is None else n_jobs
+    n_workers = 1 if n_jobs == 1 else effective_n_jobs(n_jobs)
+    if n_jobs != 1 and type(backend := _backend()).__name__ == "DaskDistributedBackend":
         from .dask import on_workers
 
         with on_workers(backend.client, data) as handle:
-            yield Pool(data, handle, n_jobs, stop, progress)
+            yield Pool(data, handle, n_workers, stop, progress)
     else:
-        yield Pool(data, data, n_jobs, stop, progress)
+        yield Pool(data, data, n_workers, stop, progress)
 
 
 def deadline_after(max_time: float | None) -> float:

@@ -1,6 +1,7 @@
 """Computing a model's scores on a table."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -8,10 +9,24 @@ from .._data import Table, Window
 from .._kernels.lanes import WIDTH
 from .._kernels.prediction import STEP, TERM, predict
 from .._model.model import DecisionFunction, Model
-from .._model.operators import N_REGISTERS, Instruction, Op
+from .._model.neutral import neutral_factor
+from .._model.operators import N_REGISTERS, OPERATORS, Instruction, Op
 from .._utils.memory import chunks
 from .._utils.typing import Floats, Indices
 from .packing import PackedFeatures, aligned_zeros, flatten
+
+
+def _step(instruction: Instruction, function: DecisionFunction) -> tuple[Any, ...]:
+    """Return the kernel's STEP record of an instruction."""
+    neutral = neutral_factor(instruction, function.features)
+    if neutral is None:
+        return *instruction, False, 0.0, 0.0
+    factor = neutral.at_zero + neutral.correction
+    return (
+        *instruction,
+        True,
+        *((factor, 0.0) if OPERATORS[instruction.op].multiplies else (1.0, factor)),
+    )
 
 
 class PackedFunction:
@@ -33,7 +48,8 @@ class PackedFunction:
             steps += [Instruction(Op.LOAD, r) for r in used if r < N_REGISTERS]
             steps += program.instructions
             terms.append((len(steps), function.vote or len(function.features) + p in read, weight))
-        self.steps, self.terms = np.array(steps, STEP), np.array(terms, TERM)
+        self.steps = np.array([_step(step, function) for step in steps], STEP)
+        self.terms = np.array(terms, TERM)
 
     def run(self, window: Window) -> tuple[Floats, Floats]:
         """Return the uncalibrated scores, and the programs' outputs."""
@@ -71,7 +87,8 @@ class PackedFunction:
 
     def outputs(self, table: Table, rows: Indices | None = None) -> Floats:
         """Return the programs' outputs, by program and row."""
-        return np.hstack([outputs for _, _, outputs in self.stream(table, rows)])
+        parts = (outputs for _, _, outputs in self.stream(table, rows))
+        return np.hstack([np.empty((self.n_outputs, 0)), *parts])
 
     def calibrated(self, raw: Floats) -> Floats:
         return self.function.calibration(raw) if self.function.calibration else raw
@@ -82,9 +99,7 @@ class Predictor:
 
     def __init__(self, model: Model) -> None:
         self.functions = [PackedFunction(function) for function in model.functions]
-        self.used_columns = sorted(
-            {f.column for function in model.functions for f in function.features}
-        )
+        self.used_columns = model.used_columns
         self.cost = sum(len(s.steps) + 8 * len(s.inputs.features) + 50 for s in self.functions)
 
     def scores(self, table: Table) -> Floats:

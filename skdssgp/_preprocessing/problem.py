@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from .._data import Table
 from .._model.features import Feature
-from .._utils.memory import chunks
+from .._utils.sampling import rows_by_rank
 from .._utils.typing import ClassIndices, Floats, Floats32, Indices, Mask
 
 
@@ -91,16 +91,10 @@ class Problem:
         return Sample(rows, self.y[rows], weights / weights.sum())
 
     def _draw(self, stratum: bool, n: int, rng: np.random.Generator) -> Indices:
-        """Return one row from each of ``n`` equal stretches of a stratum, a chunk at a time."""
+        """Return one row from each of ``n`` equal stretches of a stratum."""
         edges = np.arange(n + 1) * self.counts[stratum] // n
         ranks = edges[:-1] + (rng.random(n) * np.diff(edges)).astype(np.int64)
-        rows, passed = [], 0
-        for chunk in chunks(len(self.strata), 1):
-            own = np.flatnonzero(self.strata[chunk] == stratum)
-            first, end = ranks.searchsorted([passed, passed + len(own)])
-            rows.append(own[ranks[first:end] - passed] + chunk.start)
-            passed += len(own)
-        return np.concatenate(rows)
+        return rows_by_rank(self.strata, stratum, ranks)
 
     def partition(self, part: int, n_parts: int, seed: int) -> "Problem":
         """Return one of ``n_parts`` stratified parts. A stratum too small to split is in all."""
@@ -126,6 +120,16 @@ class TrainingSet:
     y: ClassIndices
     weights: Floats32 | None
     validation: "TrainingSet | None" = None
+
+    def repeated(self, repeats: Indices | None) -> "TrainingSet":
+        """Return the data with each row repeated, and its weight shared among the copies."""
+        if repeats is None:
+            return self
+        rows = np.repeat(np.arange(len(repeats)), repeats)
+        weights = (1.0 if self.weights is None else self.weights) / repeats
+        weights = (weights / weights.max()).astype(np.float32)[rows]
+        kept = None if weights.min() > 1 - 1e-6 else weights
+        return replace(self, table=self.table.take(rows), y=self.y[rows], weights=kept)
 
     def validation_problem(self, output: OutputSpec) -> Problem | None:
         """Return an output's problem on the user's validation rows, if there are any."""

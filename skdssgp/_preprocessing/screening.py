@@ -10,6 +10,7 @@ from .._data import Table
 from .._utils.memory import rows_in_budget
 from .._utils.sampling import subsample_indices
 from .._utils.typing import ClassIndices, Indices
+from .._utils.warnings import listing, warn
 
 MAX_COLUMNS = 1000
 
@@ -28,4 +29,11 @@ def screen_columns(table: Table, y: ClassIndices, columns: Indices) -> Indices:
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         strength = np.nan_to_num(f_classif(cells, y[rows])[0])
     strength[[table.columns[k].categories is not None for k in columns]] = np.inf
-    return np.sort(columns[np.argsort(-strength, kind="stable")[:MAX_COLUMNS]])
+    ranked = columns[np.argsort(-strength, kind="stable")]
+    dropped = [table.columns[k].name for k in np.sort(ranked[MAX_COLUMNS:])]
+    warn(
+        f"The search reads at most {MAX_COLUMNS} columns, so it ignores the {len(dropped)} that "
+        f"differ least between the classes: {listing(dropped)}. Select columns first to choose "
+        "them yourself."
+    )
+    return np.sort(ranked[:MAX_COLUMNS])

@@ -1,6 +1,7 @@
 """Target encoding: each category becomes its smoothed log-odds for a class."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -10,11 +11,16 @@ from numpy.typing import NDArray
 from .._data import Table
 from .._data.weights import class_totals
 from .._model.features import CategoryFeature, Feature
+from .._utils.decimals import significant
 from .._utils.memory import chunks
 from .._utils.sampling import assign_folds
-from .._utils.typing import ClassIndices, Floats, Floats32, Indices
+from .._utils.typing import ClassIndices, Floats, Floats32, Indices, Mask
 
 N_FOLDS = 5
+# The rare categories that are pooled as unseen get a value of their own from this many rows on.
+_MIN_POOLED_ROWS = 30
+# Values are stretched to reach this far, or a product of two weak columns would be all but zero.
+_MIN_REACH = 0.25
 
 
 def log_odds(positive: Floats, negative: Floats) -> Floats:
@@ -28,6 +34,17 @@ def log_odds(positive: Floats, negative: Floats) -> Floats:
     prior = 2 / totals.min()
     ratio = (positive / totals[0] + prior) / (negative / totals[1] + prior)
     return np.log(ratio).round(2) + 0.0
+
+
+def _tie_breaks(values: Floats, is_known: Mask) -> Floats:
+    """Return offsets of under 0.005 that make the known values distinct, and none of them zero."""
+    offsets = np.zeros(len(values))
+    for value in np.unique(values[is_known]):
+        tied = np.flatnonzero(is_known & (values == value))
+        ranks = np.arange(len(tied)) - len(tied) // 2
+        ranks += (ranks >= 0) & (value == 0)
+        offsets[tied] = ranks * 0.01 / 10 ** len(str(len(tied) + 2))
+    return offsets
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -69,6 +86,7 @@ class TargetEncoder:
         # For each column, its weight by class, fold and slot: unseen, each category, missing.
         self.counts: dict[int, Floats] = {}
         self._strides: dict[int, int] = {}
+        self._class_weights = np.ones(1)
         if not len(columns):
             return
         sizes = {k: len(table.columns[k].categories or ()) for k in columns.tolist()}
@@ -86,6 +104,7 @@ class TargetEncoder:
         if weights is not None:
             means = np.array([weights.sum(where=y == c, dtype=float) for c in range(len(means))])
             means = np.where(means > 0, means, 1) / np.maximum(class_sizes, 1)
+        self._class_weights = means
         self.counts = {k: np.zeros((len(means), N_FOLDS, size + 2)) for k, size in sizes.items()}
         for chunk in chunks(table.n_rows, len(columns)):
             cells = table.cells(np.arange(chunk.start, chunk.stop), columns)
@@ -96,16 +115,32 @@ class TargetEncoder:
                 flat = np.bincount(groups * (sizes[k] + 2) + slots, relative, total.size)
                 total += flat.reshape(total.shape)
 
-    def feature(self, column: int, class_index: int, without_fold: int = -1) -> CategoryFeature:
+    def feature(self, column: int, class_index: int) -> CategoryFeature:
         """Return a column's log-odds for one class against the rest."""
-        counts = self.counts[column][:, np.arange(N_FOLDS) != without_fold].sum(axis=1)
-        is_class = np.arange(len(counts)) == class_index
-        values = log_odds(counts[is_class].sum(axis=0), counts[~is_class].sum(axis=0)).tolist()
-        return CategoryFeature(column, tuple(values[1:-1]), missing=values[-1], unseen=values[0])
+        (unseen, *values, missing), *_ = self._values(column, class_index, [])
+        totals = np.roll(self._class_weights @ self.counts[column].sum(axis=1), -1)
+        shares = tuple(significant(share, 3) for share in (totals / totals.sum()).tolist())
+        return CategoryFeature(column, tuple(values), missing, unseen, shares)
 
     def cross_fitted(self, feature: Feature, class_index: int) -> Feature:
         """Return the feature that reads ``table``: with out-of-fold values, if it needs them."""
         if not isinstance(feature, CategoryFeature) or feature.column not in self._strides:
             return feature
-        folds = (self.feature(feature.column, class_index, fold) for fold in range(N_FOLDS))
-        return replace(feature, values=tuple(value for fold in folds for value in fold.values))
+        _, *folds = self._values(feature.column, class_index, range(N_FOLDS))
+        return replace(feature, values=tuple(v for fold in folds for v in fold[1:-1]), shares=())
+
+    def _values(self, column: int, class_index: int, folds: Iterable[int]) -> list[list[float]]:
+        """Return each slot's value from all rows, and then from all but each of the ``folds``."""
+        by_fold = self.counts[column]
+        is_class, counts = np.arange(len(by_fold)) == class_index, by_fold.sum(axis=1)
+        is_known = counts.sum(axis=0) > 0
+        is_known[0] = counts[:, 0].sum() >= _MIN_POOLED_ROWS
+        values = is_known * np.array(
+            [
+                log_odds(own[is_class].sum(axis=0), own[~is_class].sum(axis=0))
+                for own in (counts, *(np.delete(by_fold, f, axis=1).sum(axis=1) for f in folds))
+            ]
+        )
+        values += _tie_breaks(values[0], is_known)
+        stretch = math.ceil(_MIN_REACH / (np.abs(values[0]).max() or 1))
+        return ((values * stretch).round(9) + 0.0).tolist()

@@ -1,25 +1,28 @@
 """The stored form of a fit: plain data, which both saved files and pickles hold."""
 
+from .migration import migrated
 from .reading import read_boosting_state, read_cascade_state
 from .values import StoredValue
 from .writing import write_state
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
-def check_version(version: object) -> None:
-    """Raise unless this release can read the format version."""
+def check_version(version: object) -> int:
+    """Return the format version, or raise if this release cannot read it."""
     if type(version) is not int or not 1 <= version <= FORMAT_VERSION:
         raise ValueError(
             f"The model has format version {version!r:.40}, and this release of skdssgp reads up "
             f"to {FORMAT_VERSION}. If a newer release stored it, upgrade."
         )
+    return version
 
 
 __all__ = [
     "FORMAT_VERSION",
     "StoredValue",
     "check_version",
+    "migrated",
     "read_boosting_state",
     "read_cascade_state",
     "write_state",

@@ -7,10 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.categories import MAX_CATEGORIES
+from .._data.columns import MAX_CATEGORIES
 from .._data.targets import MAX_CLASSES
 from .._history.records import HARDNESS_TYPES, HISTORY_TYPES, RUN_TYPES
-from .._model.features import CategoryFeature, Column, Feature, MissingFeature, NumericFeature
+from .._model.features import (
+    CategoryFeature,
+    Column,
+    Feature,
+    Kind,
+    MissingFeature,
+    Naming,
+    NumericFeature,
+)
 from .._model.model import (
     LEAST_KNOT_GAP,
     Calibration,
@@ -34,7 +42,6 @@ from .._utils.typing import Records
 from .values import StoredValue
 
 MAX_LENGTH = 256
-_MANY = 2**31
 _OPS = {op.name.lower(): op for op in Op}
 _CLASS_TYPES: dict[str, type] = {
     **{"str": str, "object": str, "bool": bool},
@@ -49,13 +56,15 @@ def _ascending(value: StoredValue, items: Sequence[Any]) -> None:
 
 def _column(value: StoredValue) -> Column:
     stored, categories = value["categories"], None
+    kind = Kind(value["kind"].text([kind.value for kind in Kind]))
+    suits = kind is not Kind.TEXT if stored.content is None else not kind.is_temporal
+    value.require(suits, "have categories if it is text, and none if it is dates or durations")
     if stored.content is not None:
         items = stored.items(0, MAX_CATEGORIES)
-        is_text = bool(items) and type(items[0].content) is str
-        read: Any = StoredValue.text if is_text else StoredValue.number
+        read: Any = StoredValue.text if kind is Kind.TEXT else StoredValue.number
         categories = tuple(map(read, items))
         _ascending(stored, categories)
-    return Column(value["name"].text(), categories, value["boolean"].flag())
+    return Column(value["name"].text(), categories, kind)
 
 
 def _feature(value: StoredValue, columns: Sequence[Column]) -> Feature:
@@ -65,9 +74,13 @@ def _feature(value: StoredValue, columns: Sequence[Column]) -> Feature:
     value.require((kind == "category") == (categories is not None), "suit its column's type")
     if categories is not None:
         values = value["values"].numbers(len(categories), len(categories), LIMIT)
-        return CategoryFeature(
-            k, values, value["missing"].number(LIMIT), value["unseen"].number(LIMIT)
+        shares = value["shares"].numbers(0, len(values) + 2, 1)
+        are_valid = not shares or (
+            len(shares) == len(values) + 2 and min(shares) >= 0 < max(shares)
         )
+        value["shares"].require(are_valid, "be empty, or a share for each value")
+        missing, unseen = value["missing"].number(LIMIT), value["unseen"].number(LIMIT)
+        return CategoryFeature(k, values, missing, unseen, shares)
     if kind == "missing":
         return MissingFeature(k)
     f = NumericFeature(k, *(value[n].number() for n in ("fill", "low", "high", "centre", "scale")))
@@ -98,7 +111,7 @@ def _program(value: StoredValue, n_inputs: int) -> Program:
 
 
 def _programs(value: StoredValue, n_features: int, layered: bool) -> tuple[Program, ...]:
-    items = value.items(0, _MANY)
+    items = value.items()
     return tuple(_program(item, n_features + p * layered) for p, item in enumerate(items))
 
 
@@ -176,7 +189,7 @@ def _records(value: StoredValue, types: Mapping[str, type], *groups: Sequence[st
         int: lambda v: v.integer(0, 2**62),
     }
     table: Records = {
-        name: np.array([*map(read[kind], value[name].items(0, _MANY))], kind)
+        name: np.array([*map(read[kind], value[name].items())], kind)
         for name, kind in types.items()
     }
     for group in groups or [list(types)]:
@@ -188,13 +201,14 @@ def _shared(
     value: StoredValue, layered: bool
 ) -> tuple[Model, NDArray[Any], int, FitRecords, tuple[float, ...]]:
     """Return the first fields of any `FittedState`. ``layered`` programs may read earlier ones."""
-    columns = tuple(map(_column, value["columns"].items(1, _MANY)))
+    columns = tuple(map(_column, value["columns"].items(1)))
     classes = _classes(value["classes"], value["class_type"].text(_CLASS_TYPES))
     n_functions = len(scored_classes(len(classes)))
     stored = value["scorers"].items(n_functions, n_functions)
     functions = tuple(_function(item, columns, layered) for item in stored)
     link = Link.for_classes(len(classes))
-    model = Model(columns, value["named"].flag(), functions, link, tuple(classes.tolist()))
+    naming = Naming(value["naming"].text([naming.value for naming in Naming]))
+    model = Model(columns, naming, functions, link, tuple(classes.tolist()))
     records = FitRecords(
         _records(value["runs"], RUN_TYPES),
         _records(value["history"], HISTORY_TYPES),
@@ -209,14 +223,14 @@ def _shared(
 def read_cascade_state(value: StoredValue) -> CascadeState:
     """Return the checked state of one of the paper's classifiers."""
     shared = _shared(value, layered=True)
-    chains = tuple(_chain(item, shared[0]) for item in value["lineages"].items(0, _MANY))
+    chains = tuple(_chain(item, shared[0]) for item in value["lineages"].items())
     return CascadeState(*shared, chains)
 
 
 def read_boosting_state(value: StoredValue) -> BoostingState:
     """Return the checked state of a boosted model."""
     shared = _shared(value, layered=False)
-    model, starts = shared[0], value["lineages"].items(0, _MANY)
+    model, starts = shared[0], value["lineages"].items()
     return BoostingState(
         *shared,
         tuple(_warm_start(item, model, layered=False) for item in starts),

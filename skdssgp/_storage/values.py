@@ -23,7 +23,7 @@ class StoredValue:
         self.require(type(self.content) is dict and key in self.content, f"have a field {key!r}")
         return StoredValue(self.content[key], f"{self.path}.{key}")
 
-    def items(self, least: int, most: int) -> list["StoredValue"]:
+    def items(self, least: int = 0, most: int = 2**31) -> list["StoredValue"]:
         fits = type(self.content) is list and least <= len(self.content) <= most
         self.require(fits, f"be a list of {least} to {most} items")
         return [StoredValue(item, f"{self.path}[{i}]") for i, item in enumerate(self.content)]

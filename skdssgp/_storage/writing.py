@@ -16,7 +16,7 @@ def _feature(f: Feature) -> Plain:
         return {"kind": "missing", "column": f.column}
     if isinstance(f, CategoryFeature):
         values = {"values": list(f.values), "missing": f.missing, "unseen": f.unseen}
-        return {"kind": "category", "column": f.column, **values}
+        return {"kind": "category", "column": f.column, **values, "shares": list(f.shares)}
     numbers = {"fill": f.fill, "low": f.low, "high": f.high, "centre": f.centre, "scale": f.scale}
     return {"kind": "numeric", "column": f.column, **numbers}
 
@@ -72,11 +72,11 @@ def write_state(state: FittedState) -> Plain:
             {
                 "name": column.name,
                 "categories": None if column.categories is None else list(column.categories),
-                "boolean": column.boolean,
+                "kind": column.kind.value,
             }
             for column in model.columns
         ],
-        "named": model.named,
+        "naming": model.naming.value,
         "classes": list(model.classes),
         "class_type": "str" if dtype.kind == "U" else dtype.name,
         "scorers": [_function(function) for function in model.functions],

@@ -50,4 +50,4 @@ def baseline_model(table: Table, classes: NDArray[Any], present: Mask) -> Model:
         DecisionFunction((), (), (), _CERTAIN[link] if present[k] else -_CERTAIN[link])
         for k in scored_classes(len(classes))
     )
-    return Model(table.columns, table.named, functions, link, tuple(classes.tolist()))
+    return Model(table.columns, table.naming, functions, link, tuple(classes.tolist()))

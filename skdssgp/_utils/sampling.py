@@ -1,16 +1,19 @@
 """Drawing samples of rows, and assigning rows to folds."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
+from .memory import chunks
 from .typing import Floats, Indices
 
 
 def subsample_indices(n_rows: int, size: int) -> Indices:
-    """Return a fixed random sample of at most ``size`` row numbers, sorted."""
+    """Return a fixed random sample of ``size`` distinct rows, or all rows, in order."""
     if n_rows <= size:
         return np.arange(n_rows)
-    return np.unique(np.random.default_rng(0).integers(n_rows, size=size))
+    return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
 
 
 def assign_folds(n_rows: int, n_folds: int, rng: np.random.Generator) -> NDArray[np.int8]:
@@ -39,3 +42,14 @@ def sample_proportionally(
     passed = np.floor(chances.cumsum() + rng.random())
     places = np.flatnonzero(np.diff(passed, prepend=0))
     return places, chances[places]
+
+
+def rows_by_rank(groups: NDArray[Any], group: int, ranks: Indices) -> Indices:
+    """Return the rows with these ascending ranks within a group, found a chunk at a time."""
+    rows, passed = [], 0
+    for chunk in chunks(len(groups), 1):
+        own = np.flatnonzero(groups[chunk] == group)
+        first, end = ranks.searchsorted([passed, passed + len(own)])
+        rows.append(own[ranks[first:end] - passed] + chunk.start)
+        passed += len(own)
+    return np.concatenate(rows)

@@ -7,7 +7,7 @@ from typing import Any
 
 from .._estimators.fitted import model_of
 from .._formula.graph import Node
-from .._formula.lowering import lower
+from .._model.features import Column
 from .._model.model import Model
 from .._model.operators import DIVISION_GUARD
 from ._steps import ARITHMETIC, assignments
@@ -23,41 +23,57 @@ _TEMPLATES = ARITHMETIC | {
 }
 
 _SOURCE = Template("""\
-/* A classifier exported by skdssgp. C99; link with -lm.
+/* A classifier exported by skdssgp. C99 or C++; link with -lm.
  *
  * x holds one row, in the order of ${p}_columns. A missing cell is NAN, and a text cell is the
- * code that ${p}_category gives. Compile without -ffast-math, and with -ffp-contract=off, to get
- * the same scores as the estimator.
+ * code that ${p}_category gives. Dates and durations are seconds, dates from 1970-01-01 (in UTC
+ * if they have a zone). Compile without -ffast-math, and with -ffp-contract=off, to get the same
+ * scores as the estimator.
+ *
+ * Compile or include this file once. To use it as a header elsewhere, first define
+ * ${p}_DECLARATIONS_ONLY.
  */
+#ifndef ${p}_INCLUDED
+#define ${p}_INCLUDED
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
 
 enum { ${p}_n_columns = $n_columns, ${p}_n_classes = $n_classes, ${p}_n_scores = $n_scores };
+extern const char *const ${p}_columns[$n_columns];
+extern const char *const ${p}_classes[$n_classes];
+
+/* The code of a UTF-8 text in a text column: NAN for a missing cell or a null pointer, -1 if it is
+ * unseen, and -3 if it could be more than one category. Both of those score as unseen. */
+double ${p}_category(int column, const char *text);
+/* Writes ${p}_n_scores scores: the logit of the second class, or with more classes one each. */
+void ${p}_decision_function(const double *x, double *scores);
+/* The place of the most probable class in ${p}_classes. */
+int ${p}_predict(const double *x);
+/* Writes ${p}_n_classes probabilities. */
+void ${p}_predict_proba(const double *x, double *probabilities);
+
+#ifndef ${p}_DECLARATIONS_ONLY
 const char *const ${p}_columns[] = {$columns};
 const char *const ${p}_classes[] = {$classes};
 
 $tables
-/* The code of a UTF-8 text in a column: -1 if it is unknown, and NAN for a null pointer. */
 double ${p}_category(int column, const char *text) {
-    const char *const *known = 0;
-    int i, j;
-    switch (column) {
-$cases    default: break;
-    }
     if (!text) return NAN;
-    for (i = 0; known && known[i]; i++) {
-        for (j = 0; text[j] && text[j] == known[i][j]; j++) {}
-        if (text[j] == known[i][j]) return i;
+    switch (column) {
+$cases    default: return -1;
     }
-    return -1;
 }
 
-/* Writes ${p}_n_scores scores: the logit of the second class, or with more classes one each. */
 void ${p}_decision_function(const double *x, double *scores) {
 $steps
     (void)x;
 }
 
-/* The place of the most probable class in ${p}_classes. */
 int ${p}_predict(const double *x) {
     double scores[${p}_n_classes] = {0};
     int k, best = 0;
@@ -66,7 +82,6 @@ int ${p}_predict(const double *x) {
     return best;
 }
 
-/* Writes ${p}_n_classes probabilities. */
 void ${p}_predict_proba(const double *x, double *probabilities) {
     double *p = probabilities, top = -INFINITY, total = 0;
     int k;
@@ -76,18 +91,54 @@ void ${p}_predict_proba(const double *x, double *probabilities) {
     for (k = 0; k < ${p}_n_classes; k++) total += p[k] = exp(p[k] - top);
     for (k = 0; k < ${p}_n_classes; k++) p[k] /= total;
 }
+#endif
+
+#ifdef __cplusplus
+}
+#endif
+#endif
 """)
 
-_LOOKUP = Template("""\
-/* The value of the key among n sorted ones; then come those for missing and unseen cells. */
-static double ${p}_lookup(double key, const double *keys, const double *values, int n) {
+_NUMBER_CODE = Template("""\
+/* The code of a number among n sorted pairs of a key and a code, or -1. */
+static double ${p}_find(double key, const double *pairs, int n) {
     int low = 0, high = n;
-    if (isnan(key)) return values[n];
     while (low < high) {
         int middle = (low + high) / 2;
-        if (keys[middle] < key) low = middle + 1; else high = middle;
+        if (pairs[2 * middle] < key) low = middle + 1; else high = middle;
     }
-    return values[low < n && keys[low] == key ? low : n + 1];
+    return low < n && pairs[2 * low] == key ? pairs[2 * low + 1] : -1;
+}
+
+/* The code of a number: among the first n pairs, or rounded to a float among the next m. */
+static double ${p}_number_code(double x, const double *pairs, int n, int m) {
+    double code = isnan(x) ? NAN : ${p}_find(x, pairs, n);
+    return code == -1 && fabs(x) < 16777216 ? ${p}_find((float)x, pairs + 2 * n, m) : code;
+}
+
+/* The value of one of n categories; then come those for missing and unseen cells. */
+static double ${p}_lookup(double code, const double *values, int n) {
+    return values[isnan(code) ? n : code >= 0 && code < n && code == (int)code ? (int)code : n + 1];
+}
+""")
+
+_TEXT_CODE = Template("""\
+/* The code of a text: as it is, without its trailing spaces, or as the number that it spells. */
+static double ${p}_text_code(const char *text, const char *const *texts, const double *codes,
+                             const double *pairs, int n, int m) {
+    size_t length = strlen(text);
+    char *end;
+    double x;
+    int pass, i;
+    for (pass = 0; pass < 2; pass++) {
+        for (i = 0; texts[i]; i++)
+            if (!strncmp(text, texts[i], length) && !texts[i][length])
+                return codes[i] == -2 ? NAN : codes[i];
+        while (length && text[length - 1] == ' ') length--;
+    }
+    x = strtod(text, &end);
+    if (!length || end != text + length || strspn(text, " +-.0123456789eE") < length) return -1;
+    return ${p}_number_code(x, pairs, n, m);
 }
 """)
 
@@ -109,7 +160,8 @@ class _Leaves:
     def __init__(self, model: Model, prefix: str) -> None:
         self.model, self.prefix = model, prefix
         self.tables: list[str] = []
-        self.cases: dict[int, str] = {}
+        self.cases: list[str] = []
+        self._codes: dict[int, str] = {}
 
     def _table(self, kind: str, content: str) -> str:
         name = f"{self.prefix}_table{len(self.tables)}"
@@ -123,22 +175,35 @@ class _Leaves:
         if node.op == "input":
             return f"fmin(fmax(isnan({x}) ? {f.fill!r} : {x}, {f.low!r}), {f.high!r})"
         column = self.model.columns[f.column]
-        keys: Any = column.categories
-        if column.is_text:
-            if f.column not in self.cases:
-                texts = self._table("char *const", _strings(keys) + ", 0")
-                self.cases[f.column] = f"    case {f.column}: known = {texts}; break;\n"
-            keys = range(len(keys))
-        arrays = (keys or [0]), (*f.values, f.missing, f.unseen)
-        names = ", ".join(self._table("double", ", ".join(map(repr, own))) for own in arrays)
-        return f"{self.prefix}_lookup({x}, {names}, {len(keys)})"
+        if f.column not in self._codes:
+            self._codes[f.column] = self._code(f.column, column)
+        values = self._numbers([*f.values, f.missing, f.unseen])
+        return f"{self.prefix}_lookup({self._codes[f.column]}, {values}, {len(f.values)})"
+
+    def _numbers(self, numbers: Iterable[float]) -> str:
+        return self._table("double", ", ".join(repr(float(number)) for number in numbers))
+
+    def _code(self, k: int, column: Column) -> str:
+        """Return the expression for a cell's code, and teach ``category`` the column's texts."""
+        index = column.index
+        groups = sorted(index.float64_numbers.items()), sorted(index.fractions.items())
+        pairs = self._numbers([*(x for group in groups for pair in group for x in pair), 0])
+        numbers = f"{pairs}, {len(groups[0])}, {len(groups[1])}"
+        if not column.is_text:
+            return f"{self.prefix}_number_code(x[{k}], {numbers})"
+        texts = self._table("char *const", _strings(index.texts) + ", 0")
+        codes = self._numbers(index.texts.values())
+        call = f"{self.prefix}_text_code(text, {texts}, {codes}, {numbers})"
+        self.cases.append(f"    case {k}: return {call};\n")
+        return f"x[{k}]"
 
 
 def to_c(model: Any, *, prefix: str = "model") -> str:
-    """Write C99 source that needs only libm.
+    """Write source for C99 or C++ that needs only the standard library.
 
     Each function takes one row as ``const double *x``, with every column in its training place.
     A missing cell is ``NAN``, and a text cell is the code from ``model_category(column, text)``.
+    Dates and durations are seconds, dates from 1970-01-01.
 
     Parameters
     ----------
@@ -159,8 +224,12 @@ def to_c(model: Any, *, prefix: str = "model") -> str:
             f"prefix must be a C identifier that starts with a letter; got {prefix!r}."
         )
     leaves = _Leaves(own, prefix)
-    steps, scores = assignments([lowered.score for lowered in lower(own)], _TEMPLATES, leaves)
-    lines = [f"    const double {name} = {text};" for name, text in steps]
+    steps, scores = assignments(own, _TEMPLATES, leaves)
+    lines = [
+        f"    const double {name} = {text};" + f" /* {comment} */" * bool(comment)
+        for name, text, comment in steps
+    ]
+    helpers = [_NUMBER_CODE] * bool(leaves.tables) + [_TEXT_CODE] * bool(leaves.cases)
     lines += [f"    scores[{k}] = {score};" for k, score in enumerate(scores)]
     return _SOURCE.substitute(
         p=prefix,
@@ -169,9 +238,7 @@ def to_c(model: Any, *, prefix: str = "model") -> str:
         n_scores=len(scores),
         columns=_strings(column.name for column in own.columns),
         classes=_strings(map(str, own.classes)),
-        tables="".join([*leaves.tables, "\n", _LOOKUP.substitute(p=prefix)])
-        if leaves.tables
-        else "",
-        cases="".join(leaves.cases.values()),
+        tables="\n".join(["".join(leaves.tables), *(h.substitute(p=prefix) for h in helpers)]),
+        cases="".join(leaves.cases),
         steps="\n".join(lines),
     )

@@ -3,8 +3,12 @@
 from typing import Any
 
 from .._formula.graph import Node
-from .._model.features import Column
+from .._model.categories import MISSING_TEXTS, NUMBER_PATTERN, spelling
+from .._model.features import Column, Kind
 from .._model.operators import DIVISION_GUARD
+from .._model.temporal import DAY
+
+_TIME_TYPES = {Kind.DATE: "TIMESTAMP", Kind.ZONED: "TIMESTAMPTZ", Kind.DURATION: "INTERVAL"}
 
 
 def _quoted(text: str, mark: str) -> str:
@@ -17,12 +21,18 @@ def identifier(name: str) -> str:
     return _quoted(name, '"')
 
 
+def as_text(cell: str) -> str:
+    return f"CAST({cell} AS TEXT)"
+
+
 class DuckDB:
     """DuckDB's spelling of SQL. The other dialects override what differs."""
 
     least, greatest = "LEAST", "GREATEST"
     # What stops the planner from pasting a step into each of its uses, which is exponential.
     planner_fence = ""
+    header = ""
+    _epoch = "epoch({})"
 
     def __init__(self) -> None:
         self.templates = {
@@ -51,9 +61,37 @@ class DuckDB:
             return self.text(label)
         return self.number(label) if isinstance(label, float) else str(label).upper()
 
-    def as_number(self, cell: str, column: Column) -> str:
-        """Return the cell as a double, or NULL if it is missing or NaN."""
+    def name_key(self, name: str) -> bytes:
+        """Return what the engine compares of a name: here, all but the case of ASCII letters."""
+        return name.encode().lower()
+
+    def refusal(self, message: str) -> str:
+        """Return a numeric expression that fails with the text of the expression ``message``."""
+        return f"error({message})"
+
+    def is_not_text(self, cell: str) -> str:
+        """Return the condition that the cell's type is a number or a boolean."""
+        return f"typeof({cell}) <> 'VARCHAR' AND typeof({cell}) NOT LIKE 'ENUM%'"
+
+    def as_number(self, cell: str, refusal: str) -> str:
+        """Return the cell as a double, or NULL if it is missing or NaN. Other text is an error."""
         return f"NULLIF(CAST({cell} AS DOUBLE), CAST('NaN' AS DOUBLE))"
+
+    def number_in(self, cell: str) -> str:
+        """Return the number that a cell is or spells, or NULL."""
+        text = as_text(cell)
+        matches = f"regexp_full_match({text}, '{NUMBER_PATTERN}')"
+        return f"CASE WHEN {matches} THEN TRY_CAST({text} AS DOUBLE) END"
+
+    def seconds(self, text: str, kind: Kind) -> str:
+        """Return the seconds of a date or a duration that is given as text."""
+        if kind is Kind.DURATION:
+            text = f"REPLACE({text}, '+', '')"  # as pandas writes a negative one
+        return self._epoch.format(f"CAST({text} AS {_TIME_TYPES[kind]})")
+
+    def stored_seconds(self, cell: str) -> str:
+        """Return the WHEN clauses for durations that are stored as numbers."""
+        return ""
 
     def operands(self, node: Node, written: list[str]) -> list[str]:
         return written
@@ -61,21 +99,15 @@ class DuckDB:
     def clip(self, x: str, low: float, high: float) -> str:
         return f"{self.least}({self.greatest}({x}, {self.number(low)}), {self.number(high)})"
 
-    def leaf(self, node: Node, cell: str, column: Column) -> str:
-        """Return the expression that reads a feature from a cell."""
-        f, x, number = node.value, self.as_number(cell, column), self.number
+    def leaf(self, node: Node, x: str, column: Column) -> str:
+        """Return the value of a feature, from its column as a number or a category's spelling."""
+        f, number = node.value, self.number
         if node.op == "input":
             return self.clip(f"COALESCE({x}, {number(f.fill)})", f.low, f.high)
         if node.op == "missing":
             return f"CASE WHEN {x} IS NULL THEN {number(1)} ELSE {number(0)} END"
-        categories: Any = column.categories
-        write: Any = number
-        if not categories:
-            x = cell
-        elif column.is_text:
-            x, write = f"CAST({cell} AS TEXT)", self.text
-        pairs = zip(categories, f.values, strict=True)
-        cases = "".join(f" WHEN {write(c)} THEN {number(v)}" for c, v in pairs if v != f.unseen)
+        pairs = zip(map(spelling, column.categories or ()), f.values, strict=True)
+        cases = "".join(f" WHEN {self.text(c)} THEN {number(v)}" for c, v in pairs if v != f.unseen)
         known = f"CASE {x}{cases} ELSE {number(f.unseen)} END" if cases else number(f.unseen)
         return f"CASE WHEN {x} IS NULL THEN {number(f.missing)} ELSE {known} END"
 
@@ -84,13 +116,48 @@ class SQLite(DuckDB):
     least, greatest = "MIN", "MAX"
     planner_fence = " LIMIT -1 OFFSET 0"
 
-    def as_number(self, cell: str, column: Column) -> str:
-        # Its CSV import keeps an empty cell as empty text, which would be cast to zero.
-        return f"CAST(NULLIF({cell}, '') AS REAL)"
+    header = "-- Needs SQLite's math and JSON functions, which are build options.\n"
+
+    def refusal(self, message: str) -> str:
+        # Outside triggers, only a bad JSON path fails with a text of one's own.
+        return f"json_extract('{{}}', {message})"
+
+    def is_not_text(self, cell: str) -> str:
+        return f"typeof({cell}) <> 'text'"
+
+    def as_number(self, cell: str, refusal: str) -> str:
+        # A cast alone would read any text as a number. The CSV import keeps empty cells as text.
+        real, missing = f"CAST({cell} AS REAL)", ", ".join(map(self.text, MISSING_TEXTS))
+        return (
+            f"CASE WHEN {self.is_not_text(cell)} OR {real} = {cell} THEN {real} "
+            f"WHEN TRIM({cell}) NOT IN ({missing}) THEN {refusal} END"
+        )
+
+    def number_in(self, cell: str) -> str:
+        return f"CASE WHEN CAST({cell} AS REAL) = {cell} THEN CAST({cell} AS REAL) END"
+
+    def seconds(self, text: str, kind: Kind) -> str:
+        days = ""
+        if kind is Kind.DURATION:
+            has_days, clock = f"{text} LIKE '%day%'", f"SUBSTR({text}, INSTR({text}, 'day') + 3)"
+            days = f"({has_days}) * CAST({text} AS INTEGER) * {DAY} + "
+            text = (
+                f"'1970-01-01 ' || CASE WHEN {has_days} THEN LTRIM({clock}, 's, +') ELSE {text} END"
+            )
+        # The date functions keep only milliseconds, so the fraction is read apart.
+        rest = f"SUBSTR({text}, 20)"
+        whole = f"strftime('%s', SUBSTR({text}, 1, 19) || LTRIM({rest}, '.0123456789'))"
+        microseconds = f"CAST(CAST('0' || {rest} AS REAL) * 1e6 + 1e-4 AS INTEGER)"
+        return f"(({days}{whole}) * 1000000 + {microseconds}) / 1e6"
+
+    def stored_seconds(self, cell: str) -> str:
+        # There is no type for durations. Integers are refused: pandas writes them in several units.
+        return f"WHEN typeof({cell}) = 'real' THEN {cell} "
 
 
 class PostgreSQL(DuckDB):
     planner_fence = " OFFSET 0"
+    _epoch = "CAST(EXTRACT(EPOCH FROM {}) AS float8)"
 
     def __init__(self) -> None:
         super().__init__()
@@ -106,9 +173,21 @@ class PostgreSQL(DuckDB):
             "E" + super().text(text.replace("\\", "\\\\")) if "\\" in text else super().text(text)
         )
 
-    def as_number(self, cell: str, column: Column) -> str:
-        cell = f"CAST({cell} AS integer)" if column.boolean else cell
+    def name_key(self, name: str) -> bytes:
+        return name.encode()[:63].decode(errors="ignore").encode()
+
+    def refusal(self, message: str) -> str:
+        return f"CAST({message} AS float8)"
+
+    def is_not_text(self, cell: str) -> str:
+        return f"(SELECT typcategory IN ('N', 'B') FROM pg_type WHERE oid = pg_typeof({cell}))"
+
+    def as_number(self, cell: str, refusal: str) -> str:
         return f"NULLIF(CAST({cell} AS float8), 'NaN')"
+
+    def number_in(self, cell: str) -> str:
+        text = as_text(cell)
+        return f"CASE WHEN {text} ~ '^{NUMBER_PATTERN}$' THEN CAST({text} AS float8) END"
 
     def _resolution(self, node: Node) -> float:
         """Return about the least size that the node can have, other than zero; 0 if unbounded."""

@@ -51,8 +51,8 @@ class _Latex(Notation):
     def condition(self, text: str) -> str:
         return f"[{text}]"
 
-    def comparison(self, left: str, sign: str, threshold: float) -> str:
-        return super().comparison(left, {"<=": r"\le", ">=": r"\ge"}.get(sign, sign), threshold)
+    def comparison(self, left: str, sign: str, right: str) -> str:
+        return super().comparison(left, {"<=": r"\le", ">=": r"\ge"}.get(sign, sign), right)
 
     def square(self, base: str) -> str:
         return f"{{{base}}}^2"
@@ -91,8 +91,9 @@ def _equations(formula: Formula, latex: _Latex) -> Iterator[str]:
             table = _lines([rf"{label} \mapsto {latex.number(value)}" for label, value in pairs])
             definition = rf"\operatorname{{lookup}}({definition};\ {table})"
         yield f"{latex.name(name)} &= {definition}"
-    for f in (node.value for node in formula.nodes if node.op == "input"):
-        low, high, fill = map(latex.number, (f.low, f.high, f.fill))
+    for node in (node for node in formula.nodes if node.op == "input"):
+        f = node.value
+        low, high, fill = (latex.value(node, x) for x in (f.low, f.high, f.fill))
         reading = (
             rf"\text{{clipped to }} [{low}, {high}], \text{{ and }} {fill} \text{{ if missing}}"
         )
@@ -105,7 +106,8 @@ def _equations(formula: Formula, latex: _Latex) -> Iterator[str]:
 def to_latex(model: Any) -> str:
     """Write the formula of :func:`to_text` in LaTeX.
 
-    A condition in square brackets counts as 1 if it holds, else as 0.
+    A condition in square brackets counts as 1 if it holds, else as 0. Dates and durations count
+    in seconds.
 
     Parameters
     ----------

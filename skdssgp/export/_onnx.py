@@ -1,5 +1,6 @@
 """A model as an ONNX graph, in float64."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,9 @@ from .._estimators.fitted import model_of
 from .._formula.graph import Node, reachable
 from .._formula.lowering import lower
 from .._formula.readable import NameAllocator
-from .._model.features import Column
+from .._formula.times import time_comment
+from .._model.categories import MISSING, spelling, to_float32
+from .._model.features import Naming
 from .._model.model import Link, Model
 from .._model.operators import DIVISION_GUARD
 from .._utils.optional import require
@@ -26,7 +29,10 @@ class _Builder:
         self.onnx, self.model = require("onnx", "onnx"), model
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
-        self.is_matrix = not model.named and not any(column.is_text for column in model.columns)
+        self.codes: dict[int, str] = {}
+        self.is_matrix = model.naming is not Naming.NAMES and not any(
+            column.is_text for column in model.columns
+        )
         self.names = NameAllocator([""])
         wanted = ["X"] if self.is_matrix else [column.name for column in model.columns]
         self.inputs = [self.names.exact(name) for name in wanted]
@@ -46,36 +52,60 @@ class _Builder:
             return self.step("Gather", self.inputs[0], self.constant([k], np.int64), axis=1)
         return self.inputs[k]
 
-    def _codes(self, x: str, column: Column) -> str:
+    def _encoded(self, x: str, codes: Mapping[Any, int], n: int, **keys: Any) -> str:
+        """Return each cell's code. Missing and unseen cells get ``n`` and ``n + 1``."""
+        values = [code if code >= 0 else n + (code != MISSING) for code in codes.values()]
+        return self.step(
+            "LabelEncoder",
+            x,
+            domain="ai.onnx.ml",
+            values_int64s=values,
+            default_int64=n + 1,
+            **keys,
+        )
+
+    def _codes(self, k: int) -> str:
         """Return each cell's category index; missing and unseen cells get the next two."""
-        keys: list[Any] = list(column.categories or ())
-        n = len(keys)
-        options: dict[str, Any] = {"domain": "ai.onnx.ml", "default_int64": n + 1}
+        x, column, step = self.column(k), self.model.columns[k], self.step
+        index, n = column.index, len(column.categories or ())
         if column.is_text:
-            keys += [] if "" in keys else [""]
-            return self.step(
-                "LabelEncoder", x, keys_strings=keys, values_int64s=range(len(keys)), **options
-            )
-        if not keys:
-            codes = self.constant(n + 1, np.int64)
-        else:
-            options["keys_tensor"] = self.onnx.numpy_helper.from_array(np.array(keys))
-            codes = self.step("LabelEncoder", x, values_int64s=range(n), **options)
-        return self.step("Where", self.step("IsNaN", x), self.constant(n, np.int64), codes)
+            # ONNX cannot try to parse a text, so the usual spellings of each number are listed.
+            spelt = {
+                t: code for v, code in index.float64_numbers.items() for t in (spelling(v), repr(v))
+            }
+            texts = spelt | index.texts
+            return self._encoded(x, texts, n, keys_strings=list(texts))
+        codes = unseen = self.constant(n + 1, np.int64)
+        if index.fractions:
+            rounded = step("Cast", x, to=self.onnx.TensorProto.FLOAT)
+            codes = self._encoded(rounded, index.fractions, n, keys_floats=list(index.fractions))
+        if numbers := index.float64_numbers:
+            keys = self.onnx.numpy_helper.from_array(np.array(list(numbers)))
+            exact = self._encoded(x, numbers, n, keys_tensor=keys)
+            codes = step("Where", step("Equal", exact, unseen), codes, exact)
+        return step("Where", step("IsNaN", x), self.constant(n, np.int64), codes)
+
+    def _number(self, value: float) -> str:
+        # ONNX Runtime drops a step whose constant is 0 or 1 as a float32, unless that is a column.
+        if value not in (0, 1) and to_float32(value) in (0, 1):
+            return self.step("Expand", self.constant(value), self.step("Shape", self.column(0)))
+        return self.constant(value)
 
     def value(self, node: Node, args: list[str]) -> str:
         step, constant, f = self.step, self.constant, node.value
         if node.op == "number":
-            return constant(f)
+            return self._number(f)
         if node.op == "nonzero":
             is_clear = step("Greater", step("Abs", args[0]), constant(DIVISION_GUARD))
             return step("Where", is_clear, args[0], constant(1))
         if args:
             return step(_OPERATORS[node.op], *args)
-        x = self.column(f.column)
         if node.op == "lookup":
+            if f.column not in self.codes:
+                self.codes[f.column] = self._codes(f.column)
             values = constant([*f.values, f.missing, f.unseen])
-            return step("Gather", values, self._codes(x, self.model.columns[f.column]))
+            return step("Gather", values, self.codes[f.column])
+        x = self.column(f.column)
         if node.op == "missing":
             return step("Where", step("IsNaN", x), constant(1), constant(0))
         filled = step("Where", step("IsNaN", x), constant(f.fill), x)
@@ -86,6 +116,8 @@ class _Builder:
         roots, values = [lowered.score for lowered in lower(self.model)], dict[Node, str]()
         for node in reachable(roots):
             values[node] = self.value(node, [values[arg] for arg in node.args])
+            if comment := time_comment(node, self.model.columns):
+                self.nodes[-1].doc_string = comment
         scores = [self.constant(0)] * (self.model.link is Link.LOGIT) + [
             values[root] for root in roots
         ]
@@ -98,7 +130,8 @@ def to_onnx(model: Any) -> Any:
 
     A model fitted on a numeric array has one float64 input ``X``. Any other has an input of shape
     (rows, 1) for each column, under its name: strings for text, else float64. A missing cell is
-    NaN, or in text the empty string, unless that was a category in training.
+    NaN, or in text the empty string, unless that was a category in training. Dates and durations
+    are seconds, dates from 1970-01-01.
 
     Parameters
     ----------

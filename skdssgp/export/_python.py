@@ -1,12 +1,16 @@
 """A model as a Python module."""
 
-from importlib.resources import files
+import sys
 from typing import Any
 
 from .._estimators.fitted import model_of
 from .._formula.graph import Node
-from .._formula.lowering import lower
+from .._model.categories import BOOLEAN_WORDS, MISSING_TEXTS, NUMBER_PATTERN, CategoryIndex
+from .._model.features import Naming
+from .._model.model import Model
 from .._model.operators import DIVISION_GUARD
+from .._model.temporal import DURATION_PATTERN
+from ._python_template import TEMPLATE
 from ._steps import ARITHMETIC, assignments
 
 _TEMPLATES = ARITHMETIC | {
@@ -18,6 +22,48 @@ _TEMPLATES = ARITHMETIC | {
     "choose": "np.where({0}, {1}, {2})",
     "nonzero": f"np.where(np.abs({{0}}) > {DIVISION_GUARD!r}, {{0}}, 1.0)",
 }
+
+
+def _leaf(node: Node) -> str:
+    f = node.value
+    if node.op == "lookup":
+        return f"np.array({[*f.values, f.missing, f.unseen]})[column({f.column})]"
+    if node.op == "missing":
+        return f"np.isnan(column({f.column})) * 1.0"
+    return f"_read(column({f.column}), {f.fill!r}, {f.low!r}, {f.high!r})"
+
+
+def _tables(index: CategoryIndex) -> dict[str, Any]:
+    """Return the arguments of the template's ``_code``. Infinity has no literal."""
+    limits = index.float32_limit, index.float64_limit
+    return {
+        "texts": index.texts,
+        "booleans": index.booleans,
+        "numbers": index.numbers,
+        "fractions": index.fractions,
+        "float_limits": tuple(min(limit, sys.float_info.max) for limit in limits),
+    }
+
+
+def _constants(model: Model) -> dict[str, Any]:
+    """Return what the template needs to know of the columns."""
+    names, used = (
+        tuple(c.name for c in model.columns),
+        {k: model.columns[k] for k in model.used_columns},
+    )
+    categorical = {k: column for k, column in used.items() if column.categories is not None}
+    return {
+        "COLUMNS": names,
+        "NAMED": model.naming is Naming.NAMES,
+        "LABELS": tuple(model.naming.labels(names)),
+        "KINDS": {k: column.kind.value for k, column in used.items()},
+        "CATEGORIES": {k: _tables(column.index) for k, column in categorical.items()},
+        "EXAMPLES": {k: (c.categories or [None])[0] for k, c in categorical.items()},
+        "MISSING_TEXTS": MISSING_TEXTS,
+        "BOOLEAN_WORDS": BOOLEAN_WORDS,
+        "NUMBER_PATTERN": NUMBER_PATTERN,
+        "DURATION_PATTERN": DURATION_PATTERN,
+    }
 
 
 def to_python(model: Any) -> str:
@@ -35,26 +81,13 @@ def to_python(model: Any) -> str:
         ``predict(X)``, which take the same tables as the estimator.
     """
     own = model_of(model)
-
-    def leaf(node: Node) -> str:
-        f = node.value
-        if node.op == "lookup":
-            values = dict(zip(own.columns[f.column].categories or (), f.values, strict=True))
-            return f"_lookup(column({f.column}), {values!a}, {f.missing!r}, {f.unseen!r})"
-        numbers = f"_numbers(column, {f.column})"
-        if node.op == "missing":
-            return f"np.isnan({numbers}) * 1.0"
-        return f"_read({numbers}, {f.fill!r}, {f.low!r}, {f.high!r})"
-
-    steps, scores = assignments([lowered.score for lowered in lower(own)], _TEMPLATES, leaf)
-    lines = [
-        f"COLUMNS = {tuple(column.name for column in own.columns)!a}",
-        f"NAMED = {own.named}",
+    steps, scores = assignments(own, _TEMPLATES, _leaf)
+    lines = [f"{name} = {text}" + f"  # {comment}" * bool(comment) for name, text, comment in steps]
+    lines.append(f"return [{', '.join(scores)}]")
+    constants = [
+        *(f"{name} = {value!a}" for name, value in _constants(own).items()),
         f"CLASSES = np.array({list(own.classes)!a}, {model.classes_.dtype.str!r})",
-        "\n\ndef _scores(column):",
-        *(f"    {name} = {text}" for name, text in steps),
-        f"    return [{', '.join(scores)}]",
     ]
-    template = (files(__package__) / "_standalone.py").read_text().replace("  # noqa: F821", "")
-    before, _, rest = template.partition("# BEGIN MODEL\n")
-    return before + "\n".join(lines) + rest.partition("# END MODEL")[2]
+    return TEMPLATE.substitute(
+        constants="\n".join(constants), steps="\n".join(f"    {line}" for line in lines)
+    )

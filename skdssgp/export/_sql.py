@@ -1,15 +1,17 @@
 """A model as one SQL query."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from .._estimators.fitted import model_of
 from .._formula.graph import Node, reachable
 from .._formula.lowering import lower
+from .._formula.times import time_comment
 from .._model.model import Link, Model
 from .._utils.validation import check_option
 from ._dialects import DIALECTS, DuckDB, identifier
+from ._sql_cells import CellReader
 
 # The engines allow 1,664 columns, expressions 1,000 deep and, in SQLite's parser, about 30 calls
 # within each other. Past the limit on steps, PostgreSQL takes too long to plan.
@@ -56,6 +58,7 @@ def _steps(model: Model, dialect: DuckDB) -> tuple[list[list[str]], list[str]]:
     """Return the select list of each step, the first of which reads the table, and the scores."""
     roots = [lowered.score for lowered in lower(model)]
     nodes = reachable(roots)
+    readers = {k: CellReader(k, model.columns[k], dialect) for k in model.used_columns}
     uses = Counter(arg for node in nodes for arg in node.args * (1 + (node.op == "nonzero")))
     expressions: dict[Node, _Expression] = {}
     steps: dict[int, list[str]] = defaultdict(list)
@@ -71,13 +74,12 @@ def _steps(model: Model, dialect: DuckDB) -> tuple[list[list[str]], list[str]]:
         if node.op == "number":
             expression = _Expression(dialect.number(node.value))
         elif not node.args:
-            column = model.columns[node.value.column]
-            # Qualified, or SQLite would read a name that it cannot find as text.
-            expression = _Expression(
-                dialect.leaf(node, f"source.{identifier(column.name)}", column)
-            )
+            k = node.value.column
+            expression = _Expression(dialect.leaf(node, readers[k].name, model.columns[k]))
         else:
             expression = _combined(node, [expressions[arg] for arg in node.args], dialect)
+        if comment := time_comment(node, model.columns):
+            expression = expression._replace(text=f"{expression.text} /* {comment} */")
         is_large = expression.nesting >= _NESTING or expression.depth >= _DEPTH
         is_large |= uses[node] > 1 and len(expression.text) > _REPEATED
         is_leaf = not node.args and node.op != "number"
@@ -91,7 +93,11 @@ def _steps(model: Model, dialect: DuckDB) -> tuple[list[list[str]], list[str]]:
     for node in sorted(last_read, key=lambda node: node.index):
         for step in range(expressions[node].ready + 1, last_read[node]):
             steps[step].append(expressions[node].text)
-    return [steps[step + 1] for step in range(n_steps)], [expressions[root].text for root in roots]
+    reading = [[item for reader in readers.values() for item in reader.first]] * bool(readers)
+    if any(reader.second != reader.name for reader in readers.values()):
+        reading.append([reader.second for reader in readers.values()])
+    computing = [steps[step + 1] for step in range(n_steps)]
+    return reading + computing, [expressions[root].text for root in roots]
 
 
 def _decision(
@@ -147,7 +153,7 @@ def to_sql(
         The table or view with the raw columns, or its parts, such as ``("sales", "orders")``.
         Names are quoted, so their case matters in PostgreSQL.
     dialect : {"sqlite", "duckdb", "postgresql"}, default="sqlite"
-        SQLite needs its math functions, which are standard from version 3.35.
+        SQLite must be built with its math and JSON functions, as it is by default from 3.38.
     keep_columns : sequence of str, default=()
         Columns to pass through, such as a key. SQL promises no order of rows.
 
@@ -156,6 +162,11 @@ def to_sql(
     str
         A query for the kept columns, ``prediction``, ``proba_<label>`` for each class and, with
         two classes, ``score``, which is the decision function.
+
+    Raises
+    ------
+    ValueError
+        If the engine would take two columns, or two ``proba_`` names, for one.
     """
     own = model_of(model)
     check_option("dialect", dialect, DIALECTS)
@@ -168,6 +179,12 @@ def to_sql(
     steps += further
     if clashes := [name for name in kept if name.lower() in map(str.lower, results)]:
         raise ValueError(f"keep_columns has {clashes}, which the query itself returns.")
+    names = [column.name for column in own.columns]
+    _require_distinct(
+        dialect, "columns", [*names, *kept], [*(names[k] for k in own.used_columns), *kept]
+    )
+    if dialect != "sqlite":  # whose results keep names that its tables could not
+        _require_distinct(dialect, "result columns", results, results)
     if len(steps) > MAX_STEPS or max(map(len, steps)) + len(kept) > MAX_COLUMNS:
         raise ValueError(
             f"The model is too large for one query: it needs {len(steps)} steps of up to "
@@ -185,7 +202,7 @@ def to_sql(
         origin, carried = f"{stem}{number}", [f"k{i}" for i in range(len(kept))]
     outputs = [*zip(kept, carried, strict=True), *results.items()]
     listed = ",\n  ".join(f"{text} AS {identifier(name)}" for name, text in outputs)
-    return f"WITH {', '.join(clauses)}\nSELECT\n  {listed}\nFROM {origin}"
+    return f"{engine.header}WITH {', '.join(clauses)}\nSELECT\n  {listed}\nFROM {origin}"
 
 
 def _names(parameter: str, given: Any) -> list[str]:
@@ -193,3 +210,21 @@ def _names(parameter: str, given: Any) -> list[str]:
     if not all(isinstance(name, str) and name for name in names):
         raise ValueError(f"{parameter} must be a name or a sequence of names; got {given!r}.")
     return names
+
+
+def _require_distinct(
+    dialect: str, subject: str, names: Iterable[str], used: Iterable[str]
+) -> None:
+    """Raise if the engine cannot tell one of the ``used`` names from another of the ``names``."""
+    key, groups = DIALECTS[dialect]().name_key, defaultdict(set)
+    for name in names:
+        groups[key(name)].add(name)
+    for name in used:
+        if len(alike := sorted(groups[key(name)])) > 1:
+            reason = (
+                "cuts names at 63 bytes" if dialect == "postgresql" else "ignores case in names"
+            )
+            raise ValueError(
+                f"The {subject} {alike} would be one in {dialect}, which {reason}. Rename the "
+                "columns or the classes, and fit again."
+            )

@@ -1,9 +1,13 @@
 """Printing the exact graph as assignments, for the languages that have them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple
 
 from .._formula.graph import Node, reachable
+from .._formula.lowering import lower
+from .._formula.times import time_comment
+from .._model.model import Model
 
 ARITHMETIC = {
     "add": "({0} + {1})",
@@ -14,23 +18,36 @@ ARITHMETIC = {
 _LINE = 60
 
 
+class Assignment(NamedTuple):
+    """A variable, its expression, and the dates that the expression's constants stand for."""
+
+    name: str
+    expression: str
+    comment: str
+
+
 def assignments(
-    roots: Sequence[Node], templates: Mapping[str, str], leaf: Callable[[Node], str]
-) -> tuple[list[tuple[str, str]], list[str]]:
-    """Return pairs of a variable and its expression, and an expression for each root."""
+    model: Model, templates: Mapping[str, str], leaf: Callable[[Node], str]
+) -> tuple[list[Assignment], list[str]]:
+    """Return the assignments that compute a model, and an expression for each of its scores."""
+    roots = [lowered.score for lowered in lower(model)]
     nodes = reachable(roots)
     uses = Counter([*roots, *(arg for node in nodes for arg in _mentions(node, templates))])
-    steps: list[tuple[str, str]] = []
+    steps: list[Assignment] = []
     written: dict[Node, str] = {}
+    comments: dict[Node, str] = {}
     for node in nodes:
         if node.op == "number":
             written[node] = repr(node.value)
             continue
         text = templates[node.op].format(*map(written.get, node.args)) if node.args else leaf(node)
-        if node.op != "above" and (uses[node] > 1 or len(text) > _LINE or not node.args):
-            steps.append((f"v{len(steps)}", text))
-            text = steps[-1][0]
-        written[node] = text
+        comment = "; ".join(
+            filter(None, [*map(comments.get, node.args), time_comment(node, model.columns)])
+        )
+        if node.op != "above" and (uses[node] > 1 or len(text) > _LINE or not node.args or comment):
+            steps.append(Assignment(f"v{len(steps)}", text, comment))
+            text, comment = steps[-1].name, ""
+        written[node], comments[node] = text, comment
     return steps, [written[root] for root in roots]
 
 

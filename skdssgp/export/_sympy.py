@@ -12,8 +12,10 @@ from .._formula.evaluation import FUNCTION_NODES
 from .._formula.graph import Node
 from .._formula.notation import Notation
 from .._formula.readable import Formula, ScoreFormula
+from .._formula.times import time_kind, time_shift
 from .._model.model import Calibration
 from .._model.operators import DIVISION_GUARD
+from .._model.temporal import time_literal
 from .._utils.optional import require
 
 MAX_SIZE = 100_000
@@ -55,6 +57,20 @@ def _function(name: str) -> Any:
     return type(sympy.Function)(title, (sympy.Function,), members | {"is_real": True})
 
 
+@cache
+def _time_type() -> Any:
+    """Return a type of SymPy float that prints as its ``text``, a date or a duration."""
+
+    class Time(require("sympy", "sympy").Float):  # type: ignore[misc]
+        def _sympystr(self, printer: Any) -> str:
+            return getattr(self, "text", None) or printer._print_Float(self)
+
+        def __reduce_ex__(self, protocol: Any) -> Any:
+            return Time.__base__, (float(self), 17)
+
+    return Time
+
+
 class _Builder:
     def __init__(self, formula: Formula, steps: bool) -> None:
         self.sympy, self.formula, self.steps = require("sympy", "sympy"), formula, steps
@@ -75,14 +91,24 @@ class _Builder:
         is_whole = value == math.floor(value) and abs(value) < 1e9
         return self.sympy.Integer(int(value)) if is_whole else self.sympy.Float(repr(value), 17)
 
-    def _linear(self, pairs: Any, constant: float) -> Any:
+    def _value(self, node: Node, value: float, sign: float = 1) -> Any:
+        """Return ``sign`` times a value of the node, printed as a date if the node is one."""
+        kind = time_kind(node, self.formula.model.columns)
+        if not kind or not value:
+            return self._number(sign * value)
+        time = _time_type()(repr(sign * value), 17)
+        time.text = "-" * (sign < 0) + time_literal(value, kind)
+        return time
+
+    def _linear(self, pairs: Any, constant: Any) -> Any:
         # Unevaluated, or SymPy would spread each coefficient over the sum that it multiplies.
         terms = [
             x if c == 1 else self.sympy.Mul(self._number(c), x, evaluate=False)
             for c, x in pairs
             if c
         ]
-        terms += [self._number(constant)] if constant or not terms else []
+        number = self._number(constant) if isinstance(constant, int | float) else constant
+        terms += [number] if constant or not terms else []
         return self.sympy.Add(*terms, evaluate=False)
 
     def _indicator(self, column: int, code: int | None) -> Any:
@@ -105,13 +131,16 @@ class _Builder:
         symbol = self.sympy.Symbol(self.formula.model.columns[f.column].name)
         if node.op == "missing":
             return _function("missing")(symbol)
-        return _function("read")(symbol, *map(self._number, (f.fill, f.low, f.high)))
+        return _function("read")(symbol, *(self._value(node, x) for x in (f.fill, f.low, f.high)))
 
     def _build(self, node: Node) -> Any:
         sympy, args = self.sympy, [self._built[arg] for arg in node.args]
         match node.op:
             case "number":
                 return self._number(node.value)
+            case "sum" if (shift := time_shift(node, self.formula.model.columns)) is not None:
+                sign = node.value[0]
+                return self._linear([(sign, args[0])], self._value(node.args[0], shift, -sign))
             case "sum":
                 return self._linear(zip(node.value, args, strict=False), node.value[-1])
             case "product" if node.args[0] is node.args[1]:
@@ -123,7 +152,8 @@ class _Builder:
             case "test":
                 sign, threshold = node.value
                 side = 1 if sign in (">", "<=") else -1
-                strict = _function("step")(self._linear([(side, args[0])], -side * threshold))
+                offset = self._value(node.args[0], threshold, -side)
+                strict = _function("step")(self._linear([(side, args[0])], offset))
                 return self._linear([(-1, strict)], 1) if "=" in sign else strict
             case "tanh":
                 return sympy.tanh(*args, evaluate=False)
@@ -171,6 +201,7 @@ def to_sympy(model: Any, *, steps: bool = False) -> Any:
     ``colour='red'`` or ``colour=missing`` that is 1 or 0. Beside SymPy's own, these functions
     occur: ``minimum``, ``maximum``, ``absolute``, ``step`` (1 above zero, else 0), ``nonzero`` and
     ``missing`` as in :func:`to_text`, and ``read(x, fill, low, high)``, which fills and clips.
+    Dates and durations are seconds, dates from 1970-01-01; their constants print as such.
 
     Parameters
     ----------

@@ -17,14 +17,18 @@ _SYMBOLS = {"product": "*", "ratio": "/", "sum": "+"}
 def _is_simple(node: Node) -> bool:
     """Return whether the node is a small function of one column, which reads best as one box."""
     parts = reachable([node])
-    return len(parts) <= 4 and sum(not n.args and n.op != "number" for n in parts) <= 1
+    return (
+        len(parts) <= 4
+        and len({n.value.column for n in parts if not n.args and n.op != "number"}) <= 1
+    )
 
 
 def _label(node: Node, notation: ShortNotation) -> str:
     if node.op == "sum" and node.value[-1]:
         return f"+ ({notation.coefficient(node.value[-1])})"
     if node.op == "test":
-        return notation.comparison("", *node.value).strip()
+        sign, threshold = node.value
+        return f"{sign} {notation.value(node.args[0], threshold)}"
     return _SYMBOLS.get(node.op, node.op)
 
 

@@ -38,6 +38,8 @@ def contributions(
     """
     fitted = model_of(model)
     table = model._read(X)
+    if not table.n_rows:
+        raise ValueError("X has no rows.")
     check_integer("row", row, -table.n_rows, table.n_rows - 1)
     check_integer("max_terms", max_terms, 1)
     table, used = table.take(np.array([row % table.n_rows])), model._predictor.used_columns

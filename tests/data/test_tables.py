@@ -78,7 +78,8 @@ def test_integer_codes_are_categories_when_listed(listing):
     y = X[:, 0] % 2 == 0
     model = quick(DSSGPClassifier, categorical_features=listing).fit(X, y)
     assert model.score(X, y) == 1
-    assert np.isfinite(model.decision_function([[0.5, 0], [np.nan, 0], [1e300, 0]])).all()
+    with pytest.warns(UserWarning, match="unseen"):
+        assert np.isfinite(model.decision_function([[0.5, 0], [np.nan, 0], [1e300, 0]])).all()
 
 
 @every_kind
@@ -97,9 +98,7 @@ def test_the_callers_data_is_unchanged(kind):
     ("values", "message"),
     [
         (np.inf, "'odd' contains infinity"),
-        (pd.Timestamp("2020-01-01"), "'odd' holds dates"),
-        (pd.Timedelta(days=1), "'odd' holds dates"),
-        (datetime.date(2020, 1, 1), "'odd' holds dates"),
+        (datetime.time(9, tzinfo=datetime.UTC), "'odd' has times of day with a zone"),
         (1j, "Complex.*'odd'"),
         ([[1]] * 50, "'odd' holds neither"),
         (pd.Period("2020-01"), "'odd' holds"),
@@ -134,9 +133,13 @@ def test_wrong_columns_at_predict_are_named():
     model = quick(BoostedGPClassifier).fit(X, y)
     for wrong, message in [
         (X.drop(columns="age"), "missing:\n- age"),
-        (X.assign(extra=1), "unseen at fit time:\n- extra"),
-        (X[X.columns[::-1]], "Found 'member' where 'age' was"),
+        (X.rename(columns={"age": "Age"}), "unseen at fit time:\n- Age"),
         (X.assign(age="?"), "'age' held numbers in training"),
     ]:
         with pytest.raises(ValueError, match=message):
             model.predict(wrong)
+
+
+def test_from_dtype_is_the_default():
+    X, y = mixed(200)
+    np.testing.assert_array_equal(scores(X, y, categorical_features="from_dtype"), scores(X, y))

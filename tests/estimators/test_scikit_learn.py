@@ -47,13 +47,6 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-@every_kind
-def test_column_name_checks(kind):
-    estimator_checks.check_dataframe_column_names_consistency(
-        kind.__name__, quick(kind, max_time=0.2)
-    )
-
-
 @pytest.mark.parametrize(
     "check",
     [

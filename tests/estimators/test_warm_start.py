@@ -6,9 +6,11 @@ import numpy as np
 import pytest
 from sklearn.metrics import log_loss
 
-from skdssgp import BoostedGPClassifier, CascadeGPClassifier, load, save
+from skdssgp import BoostedGPClassifier, CascadeGPClassifier, export, load, save
+from skdssgp._model.operators import Op
 from tests.helpers import (
     every_kind,
+    linear,
     mixed,
     paper_kinds,
     quick,
@@ -57,3 +59,35 @@ def test_a_warm_start_takes_new_rows_but_not_new_columns(kind):
         model.fit(X.drop(columns="age"), y)
     with pytest.raises(ValueError, match="'age' has changed"):
         model.fit(X.assign(age=np.where(X.age > 40, "old", "young")), y)
+
+
+@every_kind
+def test_a_warm_start_obeys_a_new_function_set(kind):
+    X, y = linear()
+    model = quick(kind, function_set=["compare", "mul", "sub"], warm_start=True).fit(X, y)
+    (function,) = model.set_params(function_set=["real"]).fit(X, y)._state.model.functions
+    assert {i.op for p in function.programs for i in p.instructions} <= {Op.LOAD, Op.ADD_SCALED}
+    assert model.score(X, y) > 0.85
+
+
+@paper_kinds
+@pytest.mark.parametrize("scale", [False, True])
+def test_a_warm_start_obeys_a_change_of_scale(kind, scale):
+    X, y = linear()
+    model = quick(kind, scale=not scale, warm_start=True).fit(X, y)
+    assert ("clipped" in export.to_text(model.set_params(scale=scale).fit(X, y))) == scale
+
+
+@every_kind
+def test_a_warm_start_imputes_from_the_new_rows(kind):
+    X, y = linear(1001, 2)
+    model = quick(kind, warm_start=True).fit(X, y).fit(X + 50, y)
+    fills = [f.fill for f in model._state.model.functions[0].features]
+    np.testing.assert_allclose(fills, np.median(X + 50, axis=0), atol=0.06)
+
+
+def test_a_cascade_does_not_keep_the_old_rows_best_layer():
+    X, y = linear(noise=0)
+    model = quick(CascadeGPClassifier, n_layers=2, warm_start=True).fit(X, y)
+    X, y = linear(noise=1, seed=1)
+    assert model.set_params(n_layers=4).fit(X[:, ::-1], y).score(X[:, ::-1], y) > 0.75

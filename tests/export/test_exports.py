@@ -145,8 +145,10 @@ def test_the_python_module_takes_what_the_estimator_takes():
     X, y = linear(200)
     assert_agrees(consumers.python, quick(DSSGPClassifier).fit(X, y), sparse.csr_array(X))
     assert re.findall(r"^(?:import|from) (\w+)", export.to_python(model), re.MULTILINE) == [
-        "collections",
-        "typing",
+        "datetime",
+        "re",
+        "warnings",
+        "decimal",
         "numpy",
     ]
 

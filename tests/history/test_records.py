@@ -22,3 +22,10 @@ def test_the_recorded_error_is_that_of_the_model(kind):
     model = quick(kind, calibrate=False).fit(X, y)
     (error,) = model.runs_["training_error"][model.runs_["kept"]]
     assert error == pytest.approx(1 - model.score(X, y))
+
+
+def test_hard_rows_are_found_in_every_fold():
+    X = np.linspace(-1, 1, 1000)[:, None]
+    y, flipped = X[:, 0] > 0, np.arange(0, 300, 10)
+    y[flipped] = True
+    assert set(BoostedGPClassifier(random_state=0).fit(X, y).hardness_["row"][:40]) >= set(flipped)

@@ -1,5 +1,6 @@
 """The disk cache, and other processors. Each test compiles in processes of its own."""
 
+import compileall
 import os
 import platform
 import shutil
@@ -107,3 +108,45 @@ def test_the_interpreter_is_right_and_vectorised_on_other_processors(
         "NUMBA_CACHE_DIR": str(tmp_path),
     }
     assert run_python(INTERPRET, **options).split() == [registers]
+
+
+def test_ctrl_c_inside_a_callback_of_llvm(tmp_path):
+    source = """
+        import signal
+        from numba.core.codegen import CPUCodeLibrary
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        hook, signals = CPUCodeLibrary._object_compiled_hook.__func__, []
+
+        def interrupted(*arguments):
+            while signals:
+                signal.raise_signal(signals.pop())
+            return hook(*arguments)
+
+        CPUCodeLibrary._object_compiled_hook = classmethod(interrupted)
+        from skdssgp._kernels.genes import encode
+
+        signals.append(signal.SIGINT)
+        try:
+            encode([])
+        except KeyboardInterrupt:
+            print("interrupted", len(encode([])))
+    """
+    assert run_python(source, NUMBA_CACHE_DIR=str(tmp_path)) == "interrupted 0\n"
+
+
+@pytest.mark.parametrize("zipped", [False, True])
+def test_an_install_without_source_files(installed, zipped):
+    compileall.compile_dir(installed, legacy=True, quiet=1)
+    for path in installed.rglob("*.py"):
+        path.unlink()
+    location = shutil.make_archive("site", "zip", base_dir="skdssgp") if zipped else ""
+    source = f"""
+        import sys
+        sys.path.insert(0, {location!r})
+        import skdssgp
+        model = skdssgp.load({str(Path(__file__).parents[1] / "fixtures/version1/boosted.json")!r})
+        exec(skdssgp.export.to_python(model), module := {{}})
+        print(skdssgp.__file__[-4:], "site.zip" in skdssgp.__file__, len(module["COLUMNS"]))
+    """
+    assert run_python(source) == f".pyc {zipped} 5\n"

@@ -114,3 +114,10 @@ class TestDask:
             remote._state.model
             == DSSGPClassifier(max_blocks=150, random_state=0).fit(X, y)._state.model
         )
+
+    @pytest.mark.parametrize(("n_jobs", "config"), [(1, {}), (None, {"n_jobs": 1})])
+    def test_one_job_sends_nothing(self, client, monkeypatch, n_jobs, config):
+        for name in "register_plugin", "submit", "scatter":
+            monkeypatch.setattr(client, name, None)
+        with parallel_config(backend="dask", **config):
+            assert quick(DSSGPClassifier, n_jobs=n_jobs).fit(*linear()).score(*linear()) > 0.9

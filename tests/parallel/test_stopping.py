@@ -7,8 +7,10 @@ import threading
 
 import numpy as np
 import pytest
+from joblib import parallel_config
 
 from skdssgp import CascadeGPClassifier, DSSGPClassifier
+from skdssgp._parallel.pool import Pool
 from tests.helpers import every_kind, linear, mixed, python_command, quick
 from tests.problems import Endless
 
@@ -76,3 +78,27 @@ def test_verbose_shows_one_bar_with_the_best_score(kind, capsys):
     shown = capsys.readouterr().err
     assert shown.count("\n") == 1 and "100%" in shown and "best" in shown
     assert "tqdm_monitor" not in [thread.name for thread in threading.enumerate()[threads:]]
+
+
+@pytest.mark.parametrize(
+    "config", [{"n_jobs": 2}, {"n_jobs": 3, "backend": "threading"}, {"backend": "sequential"}]
+)
+def test_the_time_is_shared_among_the_workers_that_a_parallel_config_gives(config, monkeypatch):
+    sizes, seen = [], set()
+    monkeypatch.setattr(Pool, "map", spy(Pool.map, lambda pool: sizes.append(pool.n_workers)))
+    barrier = threading.Barrier(config.get("n_jobs", 1), timeout=60)
+
+    class Meeting(Endless):
+        def visits(self, y, rng):
+            seen.add(threading.get_ident())
+            barrier.wait()  # passes only if that many runs really go on at once
+            return super().visits(y, rng)
+
+    X = np.arange(60)[:, None]
+    with parallel_config(**config):
+        DSSGPClassifier(strategy=Meeting(), n_runs=1, max_time=0.3).fit(X, X[:, 0] // 10)
+    assert sizes == [len(seen)] == [barrier.parties]
+
+
+def spy(method, note):
+    return lambda self, *arguments: note(self) or method(self, *arguments)

@@ -3,13 +3,19 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import sparse
 from sklearn.metrics import roc_auc_score
 
 from skdssgp import BoostedGPClassifier
+from skdssgp._data.reading import read_training_table
+from skdssgp._data.sources import open_source
+from skdssgp._preprocessing.target_encoding import TargetEncoder
 from tests.helpers import QUICK, every_kind, linear, mixed, quick
 
 
+@pytest.mark.filterwarnings("ignore:The search reads at most")
 def test_a_wide_sparse_matrix_is_never_made_dense():
     rng, n = np.random.default_rng(0), 20_000
     y = rng.random(n) < 0.5
@@ -54,6 +60,7 @@ def test_missingness_is_a_signal(kind, column):
 @every_kind
 @pytest.mark.filterwarnings("ignore:The fitted model predicts only")
 @pytest.mark.parametrize("repeats", [1, 2, 5])
+@pytest.mark.filterwarnings("ignore:Rare categories count as unseen")
 def test_many_categories_leak_no_labels(kind, repeats):
     X, y = linear(2000)
     frame = (
@@ -83,3 +90,42 @@ def test_many_categories_can_be_learnt(kind):
         roc_auc_score(y[6000:], quick(kind).fit(X[:6000], y[:6000]).decision_function(X[6000:]))
         > 0.85
     )
+
+
+@every_kind
+@pytest.mark.parametrize("sentinels", [[999_999_999], [-99_999], [-1e9, 1e12]])
+@pytest.mark.parametrize("share", [0.3, 0.9])
+def test_a_sentinel_hides_nothing(kind, sentinels, share):
+    rng = np.random.default_rng(0)
+    x, gap = rng.normal(size=3000), rng.random(3000) < share
+    X = np.where(gap, rng.choice(sentinels, 3000), x)[:, None]
+    y = np.where(gap, X[:, 0] > 0, x > 0.3)
+    model = quick(kind).fit(X, y)
+    assert model.score(X[~gap], y[~gap]) > 0.98 and model.score(X[gap], y[gap]) == 1
+
+
+@pytest.mark.parametrize("sentinels", [[999_999_999], [999_999_999, 99_999]])
+def test_a_sentinel_stays_distinct(sentinels):
+    rng = np.random.default_rng(0)
+    x = np.where(rng.random(9000) < 0.6, rng.choice(sentinels, 9000), rng.normal(size=9000))
+    y = (x == sentinels[-1]) | (x < 0)
+    assert quick(BoostedGPClassifier).fit(x[:, None], y).score(x[:, None], y) > 0.995
+
+
+@every_kind
+@pytest.mark.parametrize("n_categories", [2, 3])
+def test_categories_of_equal_log_odds_stay_distinct(kind, n_categories):
+    grid = np.indices((n_categories, 2, 300)).reshape(3, -1)
+    X = pd.DataFrame({"a": np.array(list("uvw"))[grid[0]], "b": np.array(list("uv"))[grid[1]]})
+    y = (X.a == "u") == (X.b == "u")
+    assert quick(kind).fit(X, y).score(X, y) == 1
+
+
+@given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 1)), min_size=2, max_size=200))
+def test_known_categories_have_distinct_values_and_only_others_are_neutral(rows):
+    X, y = np.array(rows).T
+    table = read_training_table(open_source(X[:, None]), [0])
+    feature = TargetEncoder(table, np.array([0]), y.astype(np.uint8), None).feature(0, 1)
+    assert len({0, *feature.values}) == 1 + len(set(X))
+    assert feature.missing == feature.unseen == 0
+    np.testing.assert_allclose(feature.shares[:-2], np.unique_counts(X).counts / len(X), rtol=0.006)

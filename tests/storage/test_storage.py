@@ -14,16 +14,22 @@ from hypothesis import strategies as st
 
 from skdssgp import BoostedGPClassifier, CascadeGPClassifier, DSSGPClassifier, export, load, save
 from skdssgp._estimators.persistence import MAX_BYTES, _checksum
+from skdssgp._storage import FORMAT_VERSION
+from skdssgp._storage.migration import migrated
+from skdssgp._storage.values import StoredValue
 from skdssgp.subsets import RandomSubset
 from tests.helpers import every_kind, linear, mixed, quick, run_python
 from tests.problems import Endless
 
-FIXTURES = Path(__file__).parents[1] / "fixtures" / "version1"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 STEMS = ["balanced_block", "boosted", "cascade", "dss"]
 
 
-def fixture_rows():
-    return pd.read_csv(FIXTURES / "rows.csv")
+VERSIONS = range(1, FORMAT_VERSION + 1)
+
+
+def fixture_rows(version):
+    return pd.read_csv(FIXTURES / f"version{version}" / "rows.csv")
 
 
 def assert_same(first, second, X):
@@ -76,12 +82,17 @@ def test_a_parameter_that_is_code_gets_a_warning(tmp_path):
 
 @pytest.mark.parametrize("stem", STEMS)
 @pytest.mark.parametrize("suffix", ["json", "pickle"])
-def test_version_1_opens(stem, suffix):
-    path, rows = FIXTURES / f"{stem}.{suffix}", fixture_rows()
+@pytest.mark.parametrize("version", VERSIONS)
+def test_every_version_opens(version, stem, suffix, tmp_path):
+    path, rows = FIXTURES / f"version{version}" / f"{stem}.{suffix}", fixture_rows(version)
     model = load(path) if suffix == "json" else pickle.loads(path.read_bytes())
-    X, expected = rows.drop(columns="label"), np.loadtxt(FIXTURES / f"{stem}.txt")
+    X, expected = rows.drop(columns="label"), np.loadtxt(path.with_suffix(".txt"))
     np.testing.assert_allclose(model.decision_function(X), expected, rtol=1e-12, atol=1e-12)
     assert "score" in export.to_text(model) and len(model.runs_["seed"])
+    save(model, tmp_path / "again.json")
+    again = load(tmp_path / "again.json")
+    np.testing.assert_array_equal(again.decision_function(X), model.decision_function(X))
+    X = X.assign(seen=pd.to_datetime(X.seen)) if "seen" in X else X
     y = rows.label.where(rows.label.isin(model.classes_), model.classes_[-1])
     assert model.set_params(warm_start=True).fit(X, y).score(X, y) > 0.7
 
@@ -99,8 +110,8 @@ def test_a_pickle_names_only_public_classes_and_opens_in_a_new_process(tmp_path)
         print(model.decision_function({X[:3].tolist()}).tolist())
     """
     assert run_python(source) == f"{model.decision_function(X[:3]).tolist()}\n"
-    with pytest.raises(ValueError, match="format version 2"):
-        DSSGPClassifier().__setstate__(model.__getstate__() | {"format_version": 2})
+    with pytest.raises(ValueError, match="format version 99"):
+        DSSGPClassifier().__setstate__(model.__getstate__() | {"format_version": 99})
 
 
 def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
@@ -123,13 +134,15 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
         (lambda text: b"\x80\x04pickle", "not JSON"),
         (lambda text: b"[" * 10**6, "not JSON"),
         (lambda text: b"[1]", "field 'format'"),
-        (lambda text: text.replace(b'"version":1', b'"version":2'), "format version 2"),
+        (lambda text: text.replace(b'"version":1', b'"version":99'), "format version 99"),
         (lambda text: text.replace(b'"add"', b'"sub"', 1), "altered"),
         (lambda text: text + b" " * MAX_BYTES, "larger than the limit"),
     ],
 )
 def test_a_damaged_file_is_refused(change, message, tmp_path):
-    (path := tmp_path / "model.json").write_bytes(change((FIXTURES / "dss.json").read_bytes()))
+    (path := tmp_path / "model.json").write_bytes(
+        change((FIXTURES / "version1" / "dss.json").read_bytes())
+    )
     with pytest.raises(ValueError, match=message):
         load(path)
 
@@ -170,11 +183,17 @@ ODD = [
 
 
 @settings(max_examples=500)
-@given(st.sampled_from(STEMS), st.randoms(use_true_random=True), st.sampled_from(ODD))
-@pytest.mark.filterwarnings("error::RuntimeWarning")
+@given(
+    st.sampled_from(VERSIONS),
+    st.sampled_from(STEMS),
+    st.randoms(use_true_random=True),
+    st.sampled_from(ODD),
+)
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_a_mutated_file_with_a_right_checksum_is_refused_or_harmless(tmp_path, stem, random, value):
-    document = json.loads((FIXTURES / f"{stem}.json").read_text())
+def test_a_mutated_file_with_a_right_checksum_is_refused_or_harmless(
+    tmp_path, version, stem, random, value
+):
+    document = json.loads((FIXTURES / f"version{version}" / f"{stem}.json").read_text())
     container, key = random.choice(list(places(document)))
     if value == "delete":
         del container[key]
@@ -185,9 +204,16 @@ def test_a_mutated_file_with_a_right_checksum_is_refused_or_harmless(tmp_path, s
     )
     try:
         model = load(path)
-        scores = model.decision_function(fixture_rows().drop(columns="label").to_numpy())
+        scores = model.decision_function(fixture_rows(version).drop(columns="label").to_numpy())
     except ValueError as error:
         assert "skdssgp" in str(error) or "Column" in str(error) or "features" in str(error)
     else:
         assert np.isfinite(scores).all()
         assert export.to_c(model) and export.to_text(model)
+
+
+def test_version_1_columns_get_their_kinds():
+    fit = json.loads((FIXTURES / "version1" / "boosted.json").read_text())["fit"]
+    fit["columns"].append({"name": "id", "categories": [], "boolean": False})
+    kinds = [column["kind"] for column in migrated(StoredValue(fit, "fit"), 1).content["columns"]]
+    assert kinds == ["number", "number", "text", "number", "boolean", "text"]

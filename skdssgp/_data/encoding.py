@@ -1,0 +1,110 @@
+"""Turning cells into the numbers that features read, according to a fitted column."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._model.categories import AMBIGUOUS, BOOLEAN_WORDS, MISSING, MISSING_TEXTS, UNSEEN, spelling
+from .._model.features import Column, Kind
+from .._utils.typing import Floats
+from .._utils.warnings import warn
+from .cells import Cells, Distinct, Numbers, kind_of
+from .suspect_text import normalised
+from .temporal import parse_time, seconds_of
+
+DESCRIPTIONS = {
+    Kind.NUMBER: "numbers",
+    Kind.BOOLEAN: "booleans",
+    Kind.TEXT: "text",
+    Kind.DATE: "dates without a time zone",
+    Kind.ZONED: "times with a zone",
+    Kind.DURATION: "durations",
+}
+
+
+def encode(column: Column, cells: Cells) -> Floats:
+    """Return the cells as numbers, or as category codes. Those of categories must be `Distinct`."""
+    if isinstance(cells, Numbers):
+        if not _are_compatible(column.kind, cells.kind) and not np.isnan(cells.values).all():
+            raise _mismatch(column, DESCRIPTIONS[cells.kind])
+        return cells.values
+    if column.categories is None:
+        return cells.mapped(_number(column, value) for value in cells.values)
+    return cells.mapped(category_codes(column, cells.values))
+
+
+def category_codes(column: Column, values: Sequence[Any]) -> Floats:
+    """Return each value's index among the categories: -1 if it is unseen, and NaN if missing."""
+    codes = np.fromiter(map(column.index.code, values), np.float64, len(values))
+    for place in np.flatnonzero(codes == AMBIGUOUS).tolist():
+        raise ValueError(
+            f"Column {column.name!r} has {spelling(values[place])!r:.80} as "
+            f"{type(values[place]).__name__}, which could be more than one of its categories. Read "
+            "the column with the type and spelling that it had in training."
+        )
+    return np.where(codes == MISSING, np.nan, codes)
+
+
+def _are_compatible(expected: Kind, found: Kind) -> bool:
+    return expected is found or not (expected.is_temporal or found.is_temporal)
+
+
+def _mismatch(column: Column, found: str) -> ValueError:
+    held = DESCRIPTIONS[column.kind]
+    return ValueError(
+        f"Column {column.name!r} held {held} in training, but has {found}. Convert it to {held}, "
+        "with NaN or None for missing values."
+    )
+
+
+def _number(column: Column, value: Any) -> float:
+    if isinstance(value, str | bytes):
+        text = spelling(value).strip()
+        if text in (*MISSING_TEXTS, "NaT"):
+            return np.nan
+        if (value := _parsed(column.kind, text)) is None:
+            raise _mismatch(column, f"the text {text!r:.80}")
+    kind = kind_of(column.name, value)
+    if kind is Kind.TEXT or not _are_compatible(column.kind, kind):
+        raise _mismatch(column, f"{DESCRIPTIONS[kind]}, such as {str(value)!r:.80}")
+    return seconds_of(value) if kind.is_temporal else float(value)
+
+
+def _parsed(kind: Kind, text: str) -> Any:
+    if kind.is_temporal:
+        return parse_time(text)
+    if text.lower() in (BOOLEAN_WORDS if kind is Kind.BOOLEAN else ("true", "false")):
+        return BOOLEAN_WORDS[text.lower()]
+    try:
+        return float(text)
+    except ValueError:
+        return None
+
+
+def warn_of_unseen(column: Column, cells: Distinct, codes: Floats) -> None:
+    """Warn if most of the cells are unseen categories, or one is nearly a known category."""
+    is_unseen, categories = codes == UNSEEN, column.categories
+    if not categories or not is_unseen.any():
+        return
+    counts = np.bincount(cells.codes[is_unseen])
+    if (n_unseen := counts.sum()) > (n_known := np.count_nonzero(codes >= 0)):
+        example, known = spelling(cells.values[counts.argmax()]), spelling(categories[0])
+        known = _near_category(column, [example]).get(example, known)
+        warn(
+            f"Column {column.name!r} has unseen categories in {n_unseen} of {n_unseen + n_known} "
+            f"cells, such as {example!r:.80}, where the model knows such as {known!r:.80}. They "
+            "count as neutral. Check that the column is coded as it was in training."
+        )
+    elif near := _near_category(column, [spelling(cells.values[k]) for k in counts.nonzero()[0]]):
+        text, known = near.popitem()
+        warn(
+            f"Column {column.name!r} has {text!r:.80}, which counts as an unseen category although "
+            f"the model knows {known!r:.80}. Clean it as the training data was."
+        )
+
+
+def _near_category(column: Column, texts: list[str]) -> dict[str, str]:
+    """Return the category that each text is nearly equal to, for those that have one."""
+    known = {normalised(c): c for c in column.categories or () if isinstance(c, str)}
+    return {text: known[normalised(text)] for text in texts if normalised(text) in known}

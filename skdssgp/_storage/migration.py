@@ -1,0 +1,41 @@
+"""Bringing a stored fit of an older format version up to the current one."""
+
+from typing import Any
+
+from .values import StoredValue
+
+
+def _from_version_1(fit: StoredValue) -> dict[str, Any]:
+    """Version 2 gave columns a kind, and category features their shares."""
+    named = fit["named"].flag()
+
+    def column(value: StoredValue) -> dict[str, Any]:
+        categories = value["categories"].content
+        # Version 1 lost the type of a column with no categories. In a frame, it is an identifier.
+        is_text = type(categories) is list and (type(categories[0]) is str if categories else named)
+        kind = "text" if is_text else "boolean" if value["boolean"].flag() else "number"
+        return value.content | {"kind": kind}
+
+    def with_shares(holder: StoredValue) -> dict[str, Any]:
+        features = [
+            f.content | {"shares": []} if f["kind"].content == "category" else f.content
+            for f in holder["features"].items()
+        ]
+        return holder.content | {"features": features}
+
+    return fit.content | {
+        "naming": "names" if named else "none",
+        "columns": [column(value) for value in fit["columns"].items()],
+        "scorers": [with_shares(value) for value in fit["scorers"].items()],
+        "lineages": [with_shares(value) for value in fit["lineages"].items()],
+    }
+
+
+_STEPS = [_from_version_1]
+
+
+def migrated(fit: StoredValue, version: int) -> StoredValue:
+    """Return a stored fit in the current format."""
+    for step in _STEPS[version - 1 :]:
+        fit = StoredValue(step(fit), fit.path)
+    return fit
