@@ -1,8 +1,9 @@
-"""Linear genetic programming classifiers with dynamic subset selection."""
+"""Linear genetic programming models with dynamic subset selection."""
 
 from . import export, metrics, plot, subsets
 from ._estimators.balanced_block import BalancedBlockGPClassifier
-from ._estimators.boosted import BoostedGPClassifier
+from ._estimators.boosted_classifier import BoostedGPClassifier
+from ._estimators.boosted_regressor import BoostedGPRegressor
 from ._estimators.cascade import CascadeGPClassifier
 from ._estimators.dss import DSSGPClassifier
 from ._estimators.persistence import load, save
@@ -12,6 +13,7 @@ __version__ = "0.1.0"
 __all__ = [
     "BalancedBlockGPClassifier",
     "BoostedGPClassifier",
+    "BoostedGPRegressor",
     "CascadeGPClassifier",
     "DSSGPClassifier",
     "export",
@@ -23,5 +25,11 @@ __all__ = [
 ]
 
 # Pickles name a class by its module, and only the public one will stay.
-for _kind in BalancedBlockGPClassifier, BoostedGPClassifier, CascadeGPClassifier, DSSGPClassifier:
+for _kind in (
+    BalancedBlockGPClassifier,
+    BoostedGPClassifier,
+    BoostedGPRegressor,
+    CascadeGPClassifier,
+    DSSGPClassifier,
+):
     _kind.__module__ = __name__

@@ -85,7 +85,7 @@ def degenerate_share(model: Any) -> float:
 
     Parameters
     ----------
-    model : classifier of this package
+    model : estimator of this package
         It must be fitted.
 
     Returns

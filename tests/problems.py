@@ -43,7 +43,9 @@ class Scripted(SubsetStrategy):
 def evolved(problem, script, seed=0, seeds=(), **settings):
     """An evolver after a list of visits or a strategy's, and their outcomes."""
     rng, search = np.random.default_rng(seed), EvolutionParams(**settings)
-    evolver = Evolver(search, PrimitiveSet(search.ops, problem, 0, rng), Workspace(problem), rng)
+    evolver = Evolver(
+        search, PrimitiveSet.for_problem(search.ops, problem, 0, rng), Workspace(problem), rng
+    )
     evolver.populate(seeds)
     strategy = Scripted(script) if isinstance(script, list) else script
     batches = evolver.run_strategy(strategy, problem.y, signed_targets(problem), rng, StopToken())

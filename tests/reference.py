@@ -28,6 +28,11 @@ MEANING = {
     Op.GATE_BELOW: lambda r, v, c: np.where(v > c, 0.0, r),
     Op.HINGE_ABOVE: lambda r, v, c: r * np.maximum(v - c, 0.0),
     Op.HINGE_BELOW: lambda r, v, c: r * np.maximum(c - v, 0.0),
+    Op.LOG: lambda r, v, c: r + np.log(np.where(np.abs(v) > DIVISION_GUARD, np.abs(v), 1.0)),
+    Op.SQRT: lambda r, v, c: r + np.sqrt(np.abs(v)),
+    Op.EXP: lambda r, v, c: r + np.exp(np.clip(v, -80, 80)),
+    Op.SIN: lambda r, v, c: r + np.sin(np.clip(v, -1e6, 1e6)),
+    Op.COS: lambda r, v, c: r + np.cos(np.clip(v, -1e6, 1e6)),
 }
 
 

@@ -13,8 +13,8 @@ LAYERS = """
     _utils
     _model
     _losses _data _kernels subsets _formula
-    _prediction _preprocessing _history
-    _parallel
+    _preprocessing _history
+    _prediction _parallel
     _training _evolution
     _dss _boosting _storage
     _estimators

@@ -10,6 +10,7 @@ import tempfile
 import numpy as np
 from common import ESTIMATORS, TITLES, as_array, command_line, lightgbm, load, run_parts, seconds
 from joblib import parallel_config
+from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
 
@@ -96,6 +97,34 @@ def two_jobs(arguments):
     return ["", "", "Threads", "Processes", "Outside the kernels"], rows
 
 
+def boosted_time(arguments):
+    """Each pair of fits is timed back to back, and the ratios are medians."""
+
+    def ratio(first, second, X, y):
+        pairs = [
+            [seconds(make(seed).fit, X, y) for make in (first, second)]
+            for seed in range(arguments.repeats)
+        ]
+        return f"{np.median(np.divide(*np.transpose(pairs))):.2f}"
+
+    def ours(seed, n_jobs=1):
+        return BoostedGPClassifier(n_jobs=n_jobs, random_state=seed)
+
+    X, y = make_classification(
+        9000, n_informative=10, n_classes=30, n_clusters_per_class=1, random_state=0
+    )
+    return ["", "Ratio"], [
+        [
+            "30 classes, 9,000 generated rows: over LightGBM's time",
+            ratio(ours, lambda _: lightgbm(), X, y),
+        ],
+        [
+            "Adult: speed-up from n_jobs=2",
+            ratio(ours, lambda seed: ours(seed, 2), *arrays(arguments, "adult")),
+        ],
+    ]
+
+
 FIRST_FIT = """
 import time, numpy as np, skdssgp
 X = np.random.default_rng(0).normal(size=(500, 5))
@@ -122,4 +151,4 @@ def start_up(arguments):
 if __name__ == "__main__":
     parser = command_line(__doc__)
     parser.add_argument("--repeats", type=int, default=5)
-    run_parts(parser, [fit_time, prediction_speed, two_jobs, start_up])
+    run_parts(parser, [fit_time, boosted_time, prediction_speed, two_jobs, start_up])

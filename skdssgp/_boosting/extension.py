@@ -1,159 +1,197 @@
-"""Extending programs by the gate, hinge or factor with the greatest gain."""
+"""The candidate terms of one round: a beam search that extends terms by their best factor."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Collection, Sequence
+from itertools import islice
 
 import numpy as np
 
-from .._evolution.primitives import PrimitiveSet
-from .._kernels.extension import GATE, HINGE, PRODUCT, best_extensions, find_bins
-from .._model.features import Feature, NumericFeature
-from .._model.operators import N_REGISTERS, Instruction, Op
-from .._model.program import Program
-from .._utils.typing import Floats, Indices
+from .._kernels.extension import BLOCK_ROWS, GROUP_SIZE, best_extensions
+from .._kernels.factors import GATE_UNDER, KIND_SHIFT, MAX_BINS, VARIABLE_SHIFT, find_bins
+from .._kernels.lanes import NARROW, WIDTH
+from .._prediction.packing import aligned_zeros
+from .._utils.sampling import sample_proportionally
+from .._utils.typing import Floats32, Indices
 from .params import CandidateParams, LengthPenalty
-from .working_set import WorkingSet
+from .stepwise import StepwiseGLM
+from .variables import Term, VariableSet
+from .working_set import WorkingSet, difficulty
 
-# The empty program stands for the constant 1 here.
-ROOT = Program(())
-_FAMILIES = {
-    GATE: (Op.GATE_ABOVE, Op.GATE_BELOW),
-    HINGE: (Op.HINGE_ABOVE, Op.HINGE_BELOW),
-    PRODUCT: (Op.MUL, Op.MUL),
-}
-# On a register that is zero, these give what the multiplying opcodes give on one.
-_FIRST_FORM = {
-    Op.GATE_ABOVE: Op.ABOVE,
-    Op.GATE_BELOW: Op.BELOW,
-    Op.HINGE_ABOVE: Op.RAMP_ABOVE,
-    Op.HINGE_BELOW: Op.RAMP_BELOW,
-    Op.MUL: Op.ADD,
-}
-_FACTOR_FORM = {first_form: op for op, first_form in _FIRST_FORM.items()}
-# An input that goes this many times its scale from its centre has a heavy tail on that side.
-HEAVY_TAIL = 30
-_TAILS_READ: dict[Op, tuple[int, ...]] = {
-    **dict.fromkeys((Op.ABOVE, Op.BELOW, Op.GATE_ABOVE, Op.GATE_BELOW), ()),
-    **dict.fromkeys((Op.RAMP_ABOVE, Op.HINGE_ABOVE), (0,)),
-    **dict.fromkeys((Op.RAMP_BELOW, Op.HINGE_BELOW), (1,)),
-}
+# A term, and the output whose gradient it is extended on.
+Parent = tuple[Term, int]
 
 
-def _tail_lengths(f: Feature) -> tuple[float, float]:
-    """Return how far a feature reaches above zero, and below."""
-    if not isinstance(f, NumericFeature):
-        return 0.0, 0.0
-    return (f.high - f.centre) / f.scale, (f.centre - f.low) / f.scale
+def _child(parent: Term, factor: int) -> Term:
+    """Return the parent times a factor. A gate replaces one on the same side of its variable."""
+    is_gate = factor >> KIND_SHIFT & 7 <= GATE_UNDER
+    kept = [f for f in parent if not is_gate or f >> KIND_SHIFT != factor >> KIND_SHIFT]
+    return tuple(sorted([*kept, factor]))
 
 
 class TermExtender:
-    """Bins a working set once, and finds the best extensions of programs from histograms."""
+    """Bins the variables on a working set once, and finds extensions from histograms."""
 
-    def __init__(self, rows: WorkingSet, primitives: PrimitiveSet, ops: tuple[Op, ...]) -> None:
-        self.rows, self.primitives, self.ops = rows, primitives, ops
-        space, packed = rows.workspace, primitives.packed
-        self._bins = np.empty((len(rows), space.n_inputs), np.uint8)
-        totals = np.zeros((len(packed.cuts) + space.n_inputs, 2))
-        find_bins(space.memory, space.stride, packed, self._bins, totals)
-        self._levels = totals[:, 1] / np.maximum(totals[:, 0], 1)
-        features = rows.problem.features
-        self._allowed = np.tile(
-            [first in ops for first, _ in _FAMILIES.values()], (len(features), 1)
+    def __init__(self, rows: WorkingSet, variables: VariableSet, params: CandidateParams) -> None:
+        self.variables, self.params, self.n_evaluated = variables, params, 0
+        self.values = variables.values(rows.problem, rows.rows)
+        self._bins = np.empty(self.values.shape, np.uint8)
+        self._levels = np.empty_like(variables.cuts)
+        scratch = np.empty(WIDTH + MAX_BINS, np.float32)
+        find_bins(self.values, variables.cuts, variables.n_cuts, self._bins, self._levels, scratch)
+        self._undrawn = np.empty(0, np.int64)
+        self._row_sums = aligned_zeros(BLOCK_ROWS * WIDTH, np.float32)
+        n_bins = int(np.sort(variables.n_cuts + 1)[-GROUP_SIZE:].sum())
+        self._sums = aligned_zeros(n_bins * WIDTH, np.float32)
+
+    def propose(
+        self, glm: StepwiseGLM, subset_size: int, rng: np.random.Generator, search_all: bool
+    ) -> list[Term]:
+        """Return new terms, from two steps of beam search on rows drawn by difficulty."""
+        params, (gradients, hessians) = self.params, glm.derivatives()
+        rows, chances = sample_proportionally(difficulty(gradients, hessians), subset_size, rng)
+        if len(rows) < gradients.shape[1]:
+            factors = (1 / chances).astype(np.float32)
+            gradients, hessians = (
+                own.take(rows, axis=1) * factors for own in (gradients, hessians)
+            )
+        totals = hessians.sum(axis=1, keepdims=True) + np.float32(1e-20)
+        gradients = gradients - hessians * (gradients.sum(axis=1, keepdims=True) / totals)
+        searched = np.arange(len(self.variables)) if search_all else self._drawn_variables(rng)
+        parents, shortened = self._parents(glm, hessians.sum(axis=1), rng)
+        known, found = set(glm.terms), dict[Parent, float]()
+        n_classes_apart = math.isqrt(len(gradients))
+        for _ in range(2):
+            children = self.extend(parents, searched, known, rows, gradients, hessians, glm.penalty)
+            found |= children
+            short = (p for p in children if self.variables.length(p[0]) < params.max_length)
+            if not (parents := list(islice(short, NARROW * n_classes_apart))):
+                break
+        best = dict.fromkeys(term for term, _ in sorted(found, key=found.__getitem__, reverse=True))
+        new = [term for term in best if term not in known][: params.n_offered * n_classes_apart]
+        return list(
+            dict.fromkeys(
+                [*new, *[t for t in shortened if t not in known][: params.n_shortened_offered]]
+            )
         )
-        # A hinge on the values of categories is hard to read, and a gate names them.
-        if Op.GATE_ABOVE in ops:
-            self._allowed[:, HINGE] &= [isinstance(f, NumericFeature) for f in features] or False
-        # Without gates, a heavy tail is better than not using the input at all.
-        limit = HEAVY_TAIL if Op.GATE_ABOVE in ops else np.inf
-        self._light_tails = (
-            np.array([_tail_lengths(f) for f in rows.problem.features]).reshape(-1, 2) <= limit
-        )
 
-    def avoids_heavy_tails(self, program: Program) -> bool:
-        """Return whether the program reads no heavy tail, where one row could outweigh all."""
-        return all(
-            self._light_tails[source - N_REGISTERS, side]
-            and (op not in _TAILS_READ or self._allowed[source - N_REGISTERS, HINGE])
-            for op, _, source, _ in program.instructions
-            if source >= N_REGISTERS
-            for side in _TAILS_READ.get(op, (0, 1))
-        )
+    def _drawn_variables(self, rng: np.random.Generator) -> Indices:
+        """Return the variables of one round: a random share, which makes the sums differ more."""
+        n, params = len(self.variables), self.params
+        size = min(max(math.ceil(params.variable_share * n), params.min_variables), n)
+        if len(self._undrawn) < size:  # so that each is drawn before any is drawn twice
+            rest = np.delete(np.arange(n), self._undrawn)
+            self._undrawn = np.append(self._undrawn, rng.permutation(rest))
+        drawn, self._undrawn = np.split(self._undrawn, [size])
+        return drawn
 
-    def product(self, factors: Sequence[Instruction]) -> Program:
-        """Return the program of these instructions; the first may multiply an implied 1."""
-        if not factors or factors[0].target or factors[0].op not in _FIRST_FORM:
-            return Program.of(factors)
-        if (first_form := _FIRST_FORM[factors[0].op]) in self.ops:
-            return Program.of([factors[0]._replace(op=first_form), *factors[1:]])
-        return Program.of([Instruction(Op.LOAD, 0, 0, 1.0), *factors])
-
-    def without(self, program: Program, place: int) -> Program:
-        """Return the program with one instruction removed."""
-        return self.product(program.instructions[:place] + program.instructions[place + 1 :])
+    def _parents(
+        self, glm: StepwiseGLM, noise: Floats32, rng: np.random.Generator
+    ) -> tuple[list[Parent], list[Term]]:
+        """Return the first step's parents, and those of them that are terms less one factor."""
+        params, n_outputs = self.params, len(glm.weights)
+        n_parents = NARROW * params.n_passes * math.isqrt(n_outputs)
+        roots = [((), k) for k in rng.permutation(n_outputs)[: n_parents // 2].tolist()]
+        order = rng.permutation(len(glm.terms)).tolist()
+        # A term is extended for an output that it matters to, and that is still uncertain.
+        sizes = np.abs(glm.weights[:, 1:]) * np.sqrt(noise)[:, None]
+        outputs = (sizes * rng.exponential(size=sizes.shape)).argmax(axis=0).tolist()
+        room, shortened = n_parents - len(roots), list[Parent]()
+        for t, chance in zip(order[::-1], rng.random(len(order)).tolist(), strict=True):
+            if len(term := glm.terms[t]) > 1 and len(shortened) < params.shortened_share * room:
+                place = int(chance * len(term))
+                shortened.append((term[:place] + term[place + 1 :], outputs[t]))
+        whole = [
+            (glm.terms[t], outputs[t]) for t in order if glm.lengths[t + 1] < params.max_length
+        ]
+        parents = list(dict.fromkeys([*roots, *shortened, *whole]))[:n_parents]
+        return parents, [term for term, _ in shortened]
 
     def extend(
         self,
-        parents: Sequence[Program],
-        in_model: Sequence[bool],
-        subset: Indices,
-        gradients: Floats,
-        hessians: Floats,
-        ridge: float,
-        params: CandidateParams,
-    ) -> dict[Program, float]:
-        """Return extended programs and their gains.
+        parents: Sequence[Parent],
+        searched: Indices,
+        in_model: Collection[Term],
+        rows: Indices,
+        gradients: Floats32,
+        hessians: Floats32,
+        penalty: LengthPenalty,
+    ) -> dict[Parent, float]:
+        """Return the children from the best down, with their gains over their costs.
 
-        Each parent gets its best gate, hinge and factor. The root, which starts new terms, gets
-        those on several inputs.
+        Each parent offers its best gate, hinge and product. The constant, which starts new terms,
+        offers those on several variables. The derivatives follow ``rows``; gradients sum to zero.
         """
-        outputs = self.rows.outputs(parents).take(subset, axis=1)
-        outputs[[not len(parent) for parent in parents]] = 1
-        shape = len(parents), self._bins.shape[1], len(_FAMILIES)
-        gains, choices = np.zeros(shape), np.zeros(shape, np.int64)
+        variables, params = self.variables, self.params
+        parts = [
+            self._histogram_gains(
+                parents[k : k + NARROW],
+                searched,
+                in_model,
+                rows,
+                gradients,
+                hessians,
+                penalty.ridge,
+            )
+            for k in range(0, len(parents), NARROW)
+        ]
+        gains, choices = np.concatenate(parts, axis=-1)[..., : len(parents)].swapaxes(0, 1)
+        parent_lengths = np.array([variables.length(term) for term, _ in parents])
+        lengths = parent_lengths + 1 + variables.sizes[searched, None, None]
+        allowed = np.where(
+            parent_lengths, variables.may_extend[:, None], variables.may_start[:, None]
+        )
+        values = (
+            np.minimum(gains, 1e30)
+            * (allowed & (lengths <= params.max_length))
+            / penalty.cost(lengths)
+        )
+        is_offered = values == values.max(axis=0)
+        if (roots := parent_lengths == 0).any():
+            own = values[..., roots]
+            is_offered[..., roots] = own >= np.sort(own, axis=0)[-params.n_new :][0]
+        offered = np.flatnonzero(is_offered & (values > 0))
+        n_children = params.n_offered * math.isqrt(len(gradients))
+        offered = offered[np.argsort(-values.ravel()[offered], kind="stable")[:n_children]]
+        places = np.unravel_index(offered, values.shape)
+        factors = searched[places[0]] << VARIABLE_SHIFT | choices[places].astype(np.int64)
+        options = zip(places[2].tolist(), factors.tolist(), values[places].tolist(), strict=True)
+        return {
+            (_child(parents[p][0], factor), parents[p][1]): value for p, factor, value in options
+        }
+
+    def _histogram_gains(
+        self,
+        parents: Sequence[Parent],
+        searched: Indices,
+        in_model: Collection[Term],
+        rows: Indices,
+        gradients: Floats32,
+        hessians: Floats32,
+        ridge: float,
+    ) -> Floats32:
+        """Return for each variable the best gain, then its factor, by family and lane."""
+        variables, n = self.variables, len(parents)
+        terms, outputs = zip(*parents, *[parents[0]] * (NARROW - n), strict=True)
+        lanes, totals = np.array(outputs), np.empty((5, NARROW), np.float32)
+        totals[0] = 1 / (hessians.sum(axis=1)[lanes] + 1e-20)
+        totals[3], totals[4] = [term in in_model for term in terms], ridge
+        results = np.empty((len(searched), 6 * NARROW), np.float32)
         best_extensions(
             self._bins,
             self._levels,
-            self._light_tails,
-            self.primitives.packed,
-            subset,
+            variables.cuts,
+            variables.n_cuts,
+            variables.kinds,
+            searched,
+            rows,
             gradients,
             hessians,
-            outputs,
-            np.array(in_model, bool),
-            float(ridge),
-            np.empty(4 * len(self._levels)),
-            np.empty(5),
-            gains,
-            choices,
+            variables.outputs(self.values, terms),
+            lanes,
+            totals.ravel(),
+            self._row_sums,
+            self._sums,
+            results,
         )
-        gains = np.where(self._allowed & np.isfinite(gains), gains, 0)
-        ranked = np.argsort(-gains, axis=1, kind="stable")[:, : params.n_new_inputs].tolist()
-        options = [
-            (float(gains[p, k, family]), p, family, k)
-            for p, parent in enumerate(parents)
-            for inputs in ranked[p][: 1 if len(parent) else params.n_new_inputs]
-            for family, k in enumerate(inputs)
-        ]
-        options.sort(
-            key=lambda option: -option[0] / LengthPenalty.cost(len(parents[option[1]]) + 1)
-        )
-        return {
-            self._child(parents[p], family, k, int(choices[p, k, family])): gain
-            for gain, p, family, k in options[: params.n_children]
-            if gain > 0
-        }
-
-    def _child(self, parent: Program, family: int, k: int, choice: int) -> Program:
-        """Return the parent times a gate, hinge or factor on input ``k``."""
-        cut, below = divmod(choice, 2)
-        constant = 0.0 if family == PRODUCT else float(self.primitives.cuts[k][cut])
-        new = Instruction(_FAMILIES[family][below], 0, N_REGISTERS + k, constant)
-        factors = list(parent.instructions)
-        if factors and factors[0].op in _FACTOR_FORM:
-            as_factors = [factors[0]._replace(op=_FACTOR_FORM[factors[0].op]), *factors[1:]]
-            if all(
-                f.op in _FIRST_FORM and not f.target and f.source >= N_REGISTERS for f in as_factors
-            ):
-                # In a plain product, order is free and a tighter gate replaces a looser one.
-                kept = [f for f in as_factors if family != GATE or f[:3] != new[:3]]
-                return self.product(sorted([*kept, new], key=lambda f: (f.source, f.op)))
-        return self.product([*factors, new])
+        self.n_evaluated += n * len(rows)
+        return results.reshape(-1, 2, 3, NARROW)

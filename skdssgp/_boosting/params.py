@@ -1,12 +1,17 @@
-"""The settings of boosting. The defaults were chosen on validation rows."""
+"""The settings of boosting."""
 
+import math
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from .._evolution.evolver import EvolutionParams
 from .._losses.base import Loss
+from .._model.model import Link
 from .._model.operators import Op
 from .._utils.typing import Floats
+
+# The share of a regressor's loss that is only the rounding of float32.
+EXACT = 1e-11
 
 
 @dataclass(frozen=True)
@@ -24,50 +29,48 @@ class LengthPenalty:
     @staticmethod
     def cost(length: Any) -> Any:
         """Return the divisor of a term's gain, when terms of different lengths are compared."""
-        return length**1.5 + 1
+        return length + 1
 
     def ridges(self, lengths: Floats) -> Floats:
-        """Return the ridge on each term's weight. The floor keeps the Hessian invertible."""
-        return self.ridge * lengths**2 + 1e-6
-
-    # The evolver's kernel stands in for `cost` with ``1 + LINEAR_COST * length``.
-    LINEAR_COST: ClassVar[float] = 0.3
+        """Return the ridge on each term's weight."""
+        return self.ridge * lengths**1.5
 
 
 @dataclass(frozen=True)
 class CandidateParams:
     """How many candidates a round makes, and from what."""
 
-    # Extension: the terms that are extended, and those that first have an instruction removed.
-    n_parents: int = 20
-    n_shortened: int = 12
-    # The inputs that may start a new term, for each kind of instruction.
-    n_new_inputs: int = 10
-    # The children of one step of the beam search, and the best of them that are extended again.
-    n_children: int = 60
-    beam_width: int = 5
+    # Histograms take 16 parents at a time. The first step of the beam search has this many such
+    # passes, and of its parents this share are terms that have had a factor removed.
+    n_passes: int = 2
+    shortened_share: float = 0.35
+    # The variables that may start a new term, for each family of factors.
+    n_new: int = 10
+    # The share of the variables that a round searches, and the least number. As in a random forest,
+    # this makes the sums differ more, and so their mean better.
+    variable_share: float = 0.3
+    min_variables: int = 8
+    # The instructions of a term.
     max_length: int = 6
-    # Evolution: rounds of six tournaments, and the most rows that they run on.
-    n_evolution_rounds: int = 100
-    n_evolution_rows: int = 2048
     # What is offered to the stepwise search. Each candidate adds a row to the Hessian.
-    n_extended_offered: int = 48
+    n_offered: int = 48
     n_shortened_offered: int = 4
-    n_evolved_offered: int = 8
 
 
 @dataclass(frozen=True)
 class StoppingParams:
     """When a sum stops growing, and which round's sum is kept."""
 
-    # A round is progress if it lowers the validation loss by this share.
-    tolerance: float = 0.001
-    # Rounds without progress before stopping; long runs get a third of their length.
-    patience: int = 3
+    # A round is progress if it lowers the validation loss by this share of that loss, or of the
+    # gain so far if that is less.
+    tolerance: float = 0.002
+    # A classifier's progress must also be this share of its baseline's loss, or a sum would go on
+    # sharpening classes that it already separates.
+    least_progress: float = 1e-4
     # A later sum is preferred while its loss exceeds the least by no more than these shares of
     # that loss and of the gain so far. Averaging gains more from sums that went a little too far
     # than from ones that stopped short.
-    max_excess_of_loss: float = 0.01
+    max_excess_of_loss: float = 0.02
     max_excess_of_gain: float = 0.1
 
 
@@ -75,62 +78,83 @@ class StoppingParams:
 class PruningParams:
     """How the mean of the sums is cut down to the budget, and on to the smaller stages."""
 
-    n_rows: int = 2**15
+    n_rows: int = 2**14
     # The mean's predictions have no noise, so fitting them needs next to no penalty.
-    penalty: LengthPenalty = LengthPenalty(min_gain=0.01, ridge=0.0005)
-    # The share of the instructions that each step keeps.
+    penalty: LengthPenalty = LengthPenalty(min_gain=0.01, ridge=0.02)
+    # The share of the true targets in those that are fitted. A little recovers what the mean's
+    # early stopping left; much would undo the averaging.
+    target_share: float = 0.1
+    # The share of the instructions that each stage keeps of the one before.
     step: float = 0.8
-    # The most that a stage has of the next one's instructions, which bounds the number of stages.
-    stage_ratio: float = 0.87
     # The share of ``max_time`` that is kept for pruning.
     time_share: float = 0.15
 
 
 @dataclass(frozen=True)
 class BoostingParams:
-    """The settings of one fit. ``max_instructions`` is None for the default of each output."""
+    """The settings of one fit. A ``population_size`` of zero turns evolution off."""
 
     loss: Loss
     ops: tuple[Op, ...]
     population_size: int
     subset_size: int
     max_rounds: int
-    max_instructions: int | None
+    budget: int
     n_runs: int
     # Rows on which the weights are fitted.
     working_size: int = 2**14
-    # The ridge is for the start. It falls with the validation loss, since clean data needs less.
-    penalty: LengthPenalty = LengthPenalty(min_gain=0.2, ridge=4.5)
     candidates: CandidateParams = CandidateParams()
     stopping: StoppingParams = StoppingParams()
     pruning: PruningParams = PruningParams()
 
-    def budget(self, n_outputs: int = 1) -> int:
-        """Return the most instructions that this many outputs may have together."""
-        return self.max_instructions or 300 * n_outputs
+    @property
+    def growth_budget(self) -> int:
+        """The instructions of each sum. Pruning a larger mean beats growing to a tight limit."""
+        return max(self.budget, 100)
 
-    @staticmethod
-    def max_added(round_: int, n_rare: int) -> int:
-        """Return how many terms may join in a round, given the rows of the rarer stratum.
+    @property
+    def patience(self) -> int:
+        """Rounds without progress before a sum stops. Two classes are learnt in the fewest."""
+        return 3 if self.loss.link is Link.LOGIT else 4
+
+    def penalty(self, unexplained: float, dispersion: float, is_sampled: bool) -> LengthPenalty:
+        """Return the penalty, given the noise that is left on the validation rows.
+
+        A classifier's ridge falls with the ``unexplained`` share of the loss, since clean data
+        needs less. If the working set ``is_sampled`` from a large table it starts lower, and falls
+        less far, as large weights would spoil the other rows. A regressor's whole penalty is in
+        units of its ``dispersion``.
+        """
+        if self.loss.link.is_regression:
+            dispersion = max(dispersion, EXACT)
+            return LengthPenalty(min_gain=0.1 * dispersion, ridge=20 * dispersion)
+        n_outputs, noise = self.loss.n_outputs, max(unexplained, 0.2 if is_sampled else 0.02)
+        ridge = 3 if n_outputs > 1 else 5 if is_sampled else 10
+        # By chance alone, a term gains a little for each class.
+        return LengthPenalty(min_gain=0.1 * math.sqrt(n_outputs), ridge=ridge * noise)
+
+    def max_added(self, round_: int, n_rows: int) -> int:
+        """Return how many terms may join in a round, given the rows outside the largest class.
 
         Early rounds and small tables add few, so that early stopping has fine steps to choose from.
         """
-        return min(3 * round_, 20, max(n_rare // 50, 2))
+        return min(5 * round_, 30, max(n_rows // 20, 2)) * math.isqrt(self.loss.n_outputs)
 
     @property
     def evolution(self) -> EvolutionParams:
-        """The evolver's settings: programs of at most eight instructions, on two registers."""
+        """The evolver's settings: programs of at most four instructions, on one register."""
         return EvolutionParams(
             self.ops,
             "gain",
             self.population_size,
-            n_registers=2,
+            n_registers=1,
             page_size=2,
-            max_pages=4,
+            max_pages=2,
             p_crossover=0.5,
+            p_mutation=1.0,
             p_swap=0.2,
             p_constant=0.02,
-            p_register=0.15,
-            p_perturb=0.6,
-            length_penalty=LengthPenalty.LINEAR_COST,
+            p_register=0.1,
+            p_perturb=0.4,
+            length_penalty=0.1,
         )

@@ -1,75 +1,61 @@
 """The stages of a boosted model: their final weights, losses and importances."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from .._losses.links import log_probabilities
-from .._model.model import Link, Model, Stage
+from .._data import Table
+from .._losses.base import Loss
+from .._model.model import DecisionFunction, Model, Stage
 from .._prediction.importances import permutation_importances
-from .._prediction.predictor import Predictor
 from .._prediction.staged import StagedPredictor
-from .._preprocessing.problem import TrainingSet
-from .._utils.decimals import significant
+from .._preprocessing.problem import OutputSpec
+from .._training.context import FitContext
 from .._utils.memory import rows_in_budget
-from .._utils.sampling import subsample_indices
-from .._utils.typing import ClassIndices, Floats
+from .._utils.typing import Floats32
+from .terms import WeightedSum
 
-# Five digits are more than the data can tell, and keep the printed model short.
-WEIGHT_DIGITS = 5
-_TEMPERATURES = np.linspace(0.5, 1, 6)
 _LOSS_ROWS, _IMPORTANCE_ROWS = 8192, 512
 
-# For each decision function, its intercept and the weights of its first programs.
-StageWeights = tuple[tuple[float, ...], ...]
 
+def build_stages(
+    context: FitContext, loss: Loss, output: OutputSpec, path: Sequence[WeightedSum]
+) -> tuple[Model, list[Stage]]:
+    """Return the largest model of a pruning path and its stages, with terms as stages add them."""
+    order = tuple(dict.fromkeys(program for terms in path for program in terms.programs))
+    weights = []
+    for terms in path:
+        places = {program: place for place, program in enumerate(terms.programs, start=1)}
+        weights.append(terms.weights[:, [0, *(places[p] for p in order[: len(places)])]])
+    function = DecisionFunction.of_terms(output.model_features, order)
+    staged, data = StagedPredictor(function, weights), context.data
 
-def _loss_and_error(
-    scores: Floats, link: Link, y: ClassIndices, weights: Floats
-) -> tuple[float, float]:
-    """Return the log loss and the error rate, for ``weights`` that sum to one."""
-    logs = log_probabilities(scores, link)
-    return float(-logs[np.arange(len(y)), y] @ weights), float((logs.argmax(axis=1) != y) @ weights)
+    def scores(table: Table) -> Floats32:
+        return staged.scores(table).clip(-1e18, 1e18).astype(np.float32)
 
-
-def _temperature(
-    stage: StageWeights, scores: Floats, link: Link, y: ClassIndices, weights: Floats
-) -> float:
-    """Return the factor on a stage's scores that gives the least log loss (temperature scaling).
-
-    Each class's odds were fitted one-vs-rest, so their softmax counts the evidence up to twice.
-    """
-    if link is Link.LOGIT or all(len(own) == 1 for own in stage):
-        return 1.0
-    return min(_TEMPERATURES, key=lambda t: _loss_and_error(t * scores, link, y, weights)[0])
-
-
-def build_stages(model: Model, nested: Sequence[StageWeights], data: TrainingSet) -> list[Stage]:
-    """Return a stage for each set of weights, scaled by its temperature and then measured."""
     held_out = data.validation or data
-    n_rows = min(_LOSS_ROWS, rows_in_budget(len(nested) * len(model.functions), 1 / 8))
-    rows = subsample_indices(held_out.table.n_rows, n_rows)
-    weights = np.ones(len(rows)) if held_out.weights is None else held_out.weights[rows] + 1e-30
-    sample: Any = model.link, held_out.y[rows], weights / weights.sum()
-    all_scores = StagedPredictor(model, nested).scores(held_out.table.take(rows))
-    scaled, metrics = [], []
-    for stage, scores in zip(nested, all_scores, strict=True):
-        factor = _temperature(stage, scores, *sample)
-        scaled.append(
-            tuple(tuple(significant(factor * w, WEIGHT_DIGITS) for w in own) for own in stage)
+    n_rows = min(_LOSS_ROWS, rows_in_budget(len(path) * loss.n_outputs, 1 / 8))
+    rows, y, shares = held_out.whole_problem().sample(max(n_rows, 256), np.random.default_rng(0))
+    targets = loss.targets(y)
+    metrics = [
+        (
+            loss.unscaled_loss(float(loss(targets, loss.clip(own)) @ shares)),
+            loss.error(targets, own, shares),
         )
-        metrics.append(_loss_and_error(factor * scores, *sample))
-    staged = StagedPredictor(model, scaled)
+        for own in scores(held_out.table.take(rows))
+    ]
     importances = permutation_importances(
-        Predictor(model),
-        data.table,
-        data.y,
-        data.weights,
-        lambda table: np.exp(log_probabilities(staged.scores(table), model.link)),
+        lambda table: np.array(list(map(loss.inverse_link, scores(table)))),
+        staged.cost,
+        sorted({feature.column for feature in function.features}),
+        data.whole_problem(),
         _IMPORTANCE_ROWS,
     )
-    return [
-        Stage(stage, loss, error, tuple(shares))
-        for stage, (loss, error), shares in zip(scaled, metrics, importances.tolist(), strict=True)
+    stages = [
+        Stage(context.all_weights(loss.unscaled(own)), *measured, tuple(shares))
+        for own, measured, shares in zip(weights, metrics, importances.tolist(), strict=True)
     ]
+    functions = (function,) * len(context.baseline.functions)
+    model = replace(context.baseline, functions=functions, shared=len(functions) > 1)
+    return stages[-1].apply_to(model), stages

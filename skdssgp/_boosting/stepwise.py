@@ -1,169 +1,214 @@
-"""Stepwise selection of programs as the columns of a ridge-penalised generalised linear model."""
+"""Stepwise selection of the columns of a ridge-penalised generalised linear model."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .._kernels.extension import output_scales
-from .._model.program import Program
-from .._utils.typing import Floats, Floats32
+from .._kernels.factors import normalise
+from .._kernels.stepwise import select_terms
+from .._utils.typing import Floats, Floats32, Indices, Mask
+from .hessian import Hessian
 from .params import LengthPenalty
-from .quadratic import QuadraticModel
-from .terms import WeightedSum
 from .working_set import WorkingSet
 
-# Rows in one step of the Hessian's sum; few enough to stay in the cache.
-_BLOCK = 1024
-# The share of the loss within which the quadratic model is trusted.
-_SMALL_CHANGE = 0.01
+# Multiplications in one call of the stepwise kernel, after which Ctrl-C can be seen.
+_WORK_PER_CALL = 50_000_000
+# Newton's method stops when a step would gain less than this share of the loss.
+_TOLERANCE = 2e-4
 
 
 class StepwiseGLM:
-    """A generalised linear model on the outputs of programs, fitted by Newton's method.
+    """A generalised linear model with one or more outputs, which share their terms.
 
-    Row 0 of the design matrix is the intercept, and each other a program's output. Weights are held
-    in units of that output's scale, so that one ridge shrinks gates and products alike.
+    Row 0 of the design matrix is the intercept, and each other a term's output. Those are scaled to
+    a typical size of one, so that one ridge shrinks gates and products alike.
     """
 
-    def __init__(self, rows: WorkingSet, terms: WeightedSum, penalty: LengthPenalty) -> None:
-        self.rows, self.penalty = rows, penalty
-        self.programs: list[Program] = []
-        self._buffer = np.ones((1, len(rows.weights)), np.float32)
-        self._scales, self._lengths, self._weights = np.ones(1), np.zeros(1), np.zeros(1)
-        self._append(terms.programs)
-        self._weights = terms.weights * self._scales
-        self._set_scores(self._linear_predictor(self._weights))
-        self._loss_at_hessian = np.inf
+    def __init__(
+        self,
+        rows: WorkingSet,
+        terms: Sequence[Any],
+        outputs: Floats32,
+        lengths: Sequence[int],
+        weights: Floats,
+        penalty: LengthPenalty,
+        rng: np.random.Generator,
+    ) -> None:
+        self.rows, self.penalty, self._rng = rows, penalty, rng
+        self.terms: list[Any] = []
+        self.lengths, self._scales, self._weights = np.zeros(1), np.ones(1), weights[:, :1]
+        self._buffer = np.ones((1, len(rows)), np.float32)
+        self._hessian: Hessian | None = None
+        # The inverses of the penalised Hessian, and the penalty that is in them.
+        self._inverses: Floats | None = None
+        self._inverted_penalty = penalty
+        self.append(terms, outputs, lengths)
+        self._weights = weights * self._scales
+        self._move_to(self._weights, self._linear_predictor(self._weights))
 
     @property
-    def terms(self) -> WeightedSum:
-        return WeightedSum(tuple(self.programs), self._weights / self._scales)
+    def weights(self) -> Floats:
+        """For each output, the intercept and the weight of each term."""
+        return self._weights / self._scales
 
     def derivatives(self) -> tuple[Floats32, Floats32]:
-        """Return each row's weighted gradient and Hessian."""
-        rows = self.rows
-        gradients, hessians = rows.loss.gradient_hessian(rows.y, self._scores)
-        return gradients * rows.weights, hessians * rows.weights
+        """Return the weighted gradients and Hessians, by output and row."""
+        gradients, hessians = self._row_derivatives()
+        return gradients * self.rows.weights, hessians * self.rows.weights
 
-    def select(self, candidates: Sequence[Program], max_added: int, budget: int) -> None:
-        """Add the best candidates, drop the terms that do not pay, and refit the weights.
+    def residuals(self, output: int) -> Floats32:
+        """Return an output's weighted gradients, less what the terms could explain unpenalised."""
+        gradients, hessians = (own[output] for own in self.derivatives())
+        matrix = self._current_hessian().matrices[output]
+        step = np.linalg.solve(
+            matrix + np.diag(1e-4 * matrix.diagonal() + 1e-9), self._design @ gradients
+        )
+        return gradients - hessians * (step.astype(np.float32) @ self._design)
+
+    def append(self, terms: Sequence[Any], outputs: Floats32, lengths: Sequence[int]) -> None:
+        """Add terms with weight zero. Their ``outputs`` are overwritten."""
+        first, end = len(self._design), len(self._design) + len(terms)
+        if end > len(self._buffer):
+            old, self._buffer = self._design, np.empty((end * 3 // 2, len(self.rows)), np.float32)
+            self._buffer[:first] = old
+        scales = np.empty(len(terms))
+        normalise(outputs, self.rows.weights, scales)
+        self._buffer[first:end] = outputs
+        self.terms = [*self.terms, *terms]
+        self._scales, self.lengths = (
+            np.append(self._scales, scales),
+            np.append(self.lengths, lengths),
+        )
+        self._weights = np.hstack([self._weights, np.zeros((len(self._weights), len(terms)))])
+
+    def select(self, n_candidates: int, n_added: int, budget: int) -> None:
+        """Add the best of the last terms, drop those that do not pay, and refit the weights.
 
         A term must gain what the penalty asks for its length, and all must fit the ``budget`` of
         instructions.
         """
-        n_old = len(self._design)
-        self._append(candidates)
-        # While terms only leave and the loss has hardly moved, the last Hessian still serves.
-        if candidates or not abs(self.loss - self._loss_at_hessian) < _SMALL_CHANGE * self.loss:
-            self._last_hessian, self._loss_at_hessian = self._hessian(), self.loss
-        hessian = self._last_hessian
-        quadratic = QuadraticModel(hessian, self._gradient(), self._weights, n_old)
-        lengths, costs, active = self._lengths, self.penalty.cost(self._lengths), quadratic.active
-        for _ in range(max_added):
-            values = np.where(active | (lengths > budget), 0, quadratic.gains / costs)
-            if values.max() <= self.penalty.min_gain:
-                break
-            quadratic.toggle(int(values.argmax()))
-        while active[1:].any():
-            values = np.where(active, quadratic.gains / costs, np.inf)[1:]
-            if values.min() > self.penalty.min_gain and lengths @ active <= budget:
-                break
-            quadratic.toggle(1 + int(values.argmin()))
-
-        # Going straight to the new weights keeps what the dropped terms had contributed. Where the
-        # quadratic is a poor guide, the step from the old weights is shortened.
+        n_terms, hessian = len(self._design), self._current_hessian()
+        matrices = self._swept(hessian.matrices, n_terms - n_candidates)
+        active, costs = np.arange(n_terms) < n_terms - n_candidates, self.penalty.cost(self.lengths)
+        n_steps, min_gain = max(_WORK_PER_CALL // matrices.size, 1), float(self.penalty.min_gain)
+        while n_added >= 0:
+            n_added = select_terms(
+                matrices, active, self.lengths, costs, n_added, min_gain, budget, n_steps
+            )
         kept = self._keep(active)
-        self._last_hessian = hessian[np.ix_(kept, kept)]
-        self._line_search(quadratic.weights[kept] - self._weights)
-        if (
-            self._line_search(np.linalg.solve(self._last_hessian, -self._gradient()))
-            > _SMALL_CHANGE * self.loss
-        ):
-            self.converge(3)
-
-    def converge(self, max_steps: int) -> None:
-        """Take Newton steps until the loss hardly falls."""
-        for _ in range(max_steps):
-            if (
-                self._line_search(np.linalg.solve(self._hessian(), -self._gradient()))
-                < _SMALL_CHANGE * self.loss
-            ):
-                break
+        hessian.keep(kept)
+        self._inverses = inverses = -matrices.take(kept, axis=1).take(kept, axis=2)
+        self._refit(matrices[:, kept, -1] - self._weights, inverses)
 
     @property
     def _design(self) -> Floats32:
-        return self._buffer[: 1 + len(self.programs)]
-
-    def _set_scores(self, scores: Floats32) -> None:
-        self._scores, self.loss = scores, self.rows.total_loss(scores)
+        return self._buffer[: 1 + len(self.terms)]
 
     def _linear_predictor(self, weights: Floats) -> Floats32:
-        return (weights / self._scales).astype(np.float32) @ self._design
+        return weights.astype(np.float32) @ self._design
 
-    def _append(self, programs: Sequence[Program]) -> None:
-        """Add programs to the design matrix, with weight zero."""
-        first, end = len(self._design), len(self._design) + len(programs)
-        if end > len(self._buffer):
-            old, self._buffer = (
-                self._design,
-                np.empty((end + 64, self._buffer.shape[1]), np.float32),
+    def _move_to(self, weights: Floats, scores: Floats32, loss: float | None = None) -> None:
+        self._weights, self.scores = weights, scores
+        self.loss = self.rows.total_loss(scores) if loss is None else loss
+        self._derivatives: tuple[Floats32, Floats32] | None = None
+
+    def _row_derivatives(self) -> tuple[Floats32, Floats32]:
+        if self._derivatives is None:
+            self._derivatives = self.rows.loss.gradient_hessian(self.rows.y, self.scores)
+        return self._derivatives
+
+    def _gradient(self, ridges: Floats) -> Floats:
+        """Return the gradient of the penalised loss, by output and term."""
+        gradients = self._row_derivatives()[0] * self.rows.weights
+        return (self._design @ gradients.T).T + ridges * self._weights
+
+    def _current_hessian(self) -> Hessian:
+        gradients, hessians = self.derivatives()
+        if self._hessian is None or self._hessian.is_stale(hessians):
+            self._hessian, self._inverses = (
+                Hessian(self._design, gradients, hessians, self._rng),
+                None,
             )
-            self._buffer[:first] = old
-        outputs, scales = self._buffer[first:end], np.empty(len(programs))
-        output_scales(self.rows.outputs(programs, outputs), self.rows.weights, scales)
-        unusable = ~((scales > 1e-12) & (scales < 1e15))
-        scales[unusable], outputs[unusable] = 1, 0
-        self.programs = [*self.programs, *programs]
-        self._scales = np.append(self._scales, scales)
-        self._lengths = np.append(self._lengths, [len(program) for program in programs])
-        self._weights = np.append(self._weights, np.zeros(len(programs)))
+        elif self._hessian.matrices.shape[1] < len(self._design):
+            self._hessian.extend(self._design)
+        return self._hessian
 
-    def _keep(self, active: Any) -> Any:
+    def _swept(self, hessians: Floats, n_active: int) -> Floats:
+        """Return the kernel's bordered matrices, with the first ``n_active`` terms swept."""
+        if (
+            self._inverses is None
+            or not 0.7 < self.penalty.ridge / self._inverted_penalty.ridge < 1.4
+        ):
+            self._inverses, self._inverted_penalty = None, self.penalty
+        n, ridges = hessians.shape[1], self._inverted_penalty.ridges(self.lengths)
+        matrices, diagonal = np.empty((len(hessians), n, n + 1)), np.arange(n)
+        matrices[:, :, :n] = hessians
+        # The relative part covers the rounding of float32 sums.
+        matrices[:, diagonal, diagonal] += ridges + 4e-6 * hessians[:, diagonal, diagonal] + 1e-9
+        matrices[:, :, n] = (matrices[:, :, :n] @ self._weights[:, :, None])[
+            ..., 0
+        ] - self._gradient(self.penalty.ridges(self.lengths))
+        old, new = slice(n_active), slice(n_active, None)
+        inverses = (
+            np.linalg.inv(matrices[:, old, old]) if self._inverses is None else self._inverses
+        )
+        solved = inverses @ matrices[:, old, new]
+        matrices[:, new, new] -= matrices[:, new, old] @ solved
+        matrices[:, old, new], matrices[:, new, old] = solved, solved[:, :, :-1].swapaxes(1, 2)
+        matrices[:, old, old] = -inverses
+        return matrices
+
+    def _keep(self, active: Mask) -> Indices:
         """Drop the inactive terms, filling their places from the end; return the old places."""
         kept = np.arange(np.count_nonzero(active))
         holes = np.flatnonzero(~active[kept])
         kept[holes] = len(kept) + np.flatnonzero(active[len(kept) :])
+        has_moved = self._weights[:, ~active].any()
         self._buffer[holes] = self._buffer[kept[holes]]
-        self.programs = [self.programs[k - 1] for k in kept[1:]]
-        self._scales, self._lengths, self._weights = (
+        self.terms = [self.terms[k - 1] for k in kept[1:].tolist()]
+        self._scales, self.lengths, self._weights = (
             self._scales[kept],
-            self._lengths[kept],
-            self._weights[kept],
+            self.lengths[kept],
+            self._weights[:, kept],
         )
-        self._set_scores(self._linear_predictor(self._weights))
+        if has_moved:
+            self._move_to(self._weights, self._linear_predictor(self._weights))
         return kept
 
-    def _ridges(self) -> Floats:
-        return self.penalty.ridges(self._lengths)
+    def _refit(self, step: Floats, inverses: Floats) -> None:
+        """Take the quadratic model's step, and then conjugate gradient steps.
 
-    def _gradient(self) -> Floats:
-        """Return the gradient of the penalised loss in the weights."""
-        return self._design @ self.derivatives()[0] / self._scales + self._ridges() * self._weights
-
-    def _hessian(self) -> Floats:
-        """Return the Hessian of the penalised loss in the weights."""
-        design, roots = self._design, np.sqrt(self.derivatives()[1])
-        hessian = np.zeros((len(design), len(design)))
-        for first in range(0, len(roots), _BLOCK):
-            weighted = design[:, first : first + _BLOCK] * roots[first : first + _BLOCK]
-            hessian += weighted @ weighted.T
-        hessian /= np.outer(self._scales, self._scales)
-        # The relative part covers the rounding of float32 sums.
-        return hessian + np.diag(self._ridges() + 2e-6 * hessian.diagonal())
-
-    def _line_search(self, step: Any) -> float:
-        """Take as much of the step as lowers the penalised loss, and return by how much."""
-        ridges, change = self._ridges() / 2, self._linear_predictor(step)
-        before = self.loss + ridges @ self._weights**2
-        for halvings in range(12):
-            weights, scores = (
-                self._weights + step / 2**halvings,
-                self._scores + change / 2**halvings,
+        The Hessian's ``inverses`` are old and ignore how the classes interact, so they serve only
+        as the preconditioner. Each step's length comes from the true curvature along it.
+        """
+        ridges, rows = self.penalty.ridges(self.lengths), self.rows
+        self._line_search(step, self._linear_predictor(step), ridges)
+        last_gradient, last_size = np.zeros_like(step), math.inf
+        for _ in range(3 if len(step) == 1 else 6):
+            gradient = self._gradient(ridges)
+            newton = (inverses @ gradient[:, :, None])[..., 0]
+            if not (size := float(np.vdot(gradient, newton))) > 2 * _TOLERANCE * self.loss:
+                break
+            # Polak and Ribiere's formula.
+            step = max(np.vdot(gradient - last_gradient, newton) / last_size, 0) * step - newton
+            change, last_gradient, last_size = self._linear_predictor(step), gradient, size
+            curvature = rows.loss.curvature(rows.y, *self._row_derivatives(), change) @ rows.weights
+            length = float(
+                -np.vdot(gradient, step) / (curvature + (ridges * step**2).sum() + 1e-30)
             )
+            length = min(max(length, -8.0), 8.0)
+            if not self._line_search(length * step, length * change, ridges):
+                break
+
+    def _line_search(self, step: Floats, change: Floats32, ridges: Floats) -> bool:
+        """Take as much of a step as lowers the penalised loss; return whether any of it does."""
+        before = self.loss + (ridges * self._weights**2).sum() / 2
+        for halvings in range(10):
+            weights, scores = self._weights + step / 2**halvings, self.scores + change / 2**halvings
             loss = self.rows.total_loss(scores)
-            after = loss + ridges @ weights**2
-            if after <= before * (1 + 1e-6):
-                self._weights, self._scores, self.loss = weights, scores, loss
-                return float(before - after)
-        return 0.0
+            if loss + (ridges * weights**2).sum() / 2 <= before * (1 + 1e-6):
+                self._move_to(weights, scores, loss)
+                return True
+        return False

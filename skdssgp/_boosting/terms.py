@@ -1,19 +1,20 @@
 """A weighted sum of programs."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._model.features import Feature
 from .._model.model import DecisionFunction
 from .._model.program import Program
-from .._utils.typing import Floats
+from .._prediction.predictor import PackedFunction
+from .._preprocessing.problem import Problem
+from .._utils.typing import Floats, Floats32, Indices
 
 
 @dataclass(frozen=True, eq=False)
 class WeightedSum:
-    """Some programs, and ``weights`` that hold the intercept and then one for each program."""
+    """Some programs, and for each output a row of ``weights``: the intercept, then one for each."""
 
     programs: tuple[Program, ...]
     weights: Floats
@@ -22,17 +23,24 @@ class WeightedSum:
     def n_instructions(self) -> int:
         return sum(map(len, self.programs))
 
-    def function(self, features: tuple[Feature, ...]) -> DecisionFunction:
-        """Return the sum as a decision function on these features."""
-        intercept, *weights = self.weights.tolist()
-        return DecisionFunction(features, self.programs, tuple(weights), intercept)
+    def stream(self, problem: Problem, rows: Indices) -> Iterator[tuple[slice, Floats32]]:
+        """Yield each chunk of the rows as a slice, and the sum's value there by output and row."""
+        function = DecisionFunction.of_terms(problem.features, self.programs)
+        for chunk, scores, _ in PackedFunction(function, weights=self.weights).stream(
+            problem.table, rows
+        ):
+            yield chunk, scores.clip(-1e18, 1e18).astype(np.float32)
+
+    def scores(self, problem: Problem, rows: Indices) -> Floats32:
+        """Return the sum's value by output and row."""
+        return np.hstack([scores for _, scores in self.stream(problem, rows)])
 
     @classmethod
     def mean(cls, sums: Sequence["WeightedSum"]) -> "WeightedSum":
         """Return the mean of some sums, with equal programs merged."""
-        totals: dict[Program, float] = {}
+        programs = dict.fromkeys(program for terms in sums for program in terms.programs)
+        places = {program: place for place, program in enumerate(programs, start=1)}
+        weights = np.zeros((len(sums[0].weights), 1 + len(places)))
         for terms in sums:
-            for program, weight in zip(terms.programs, terms.weights[1:], strict=True):
-                totals[program] = totals.get(program, 0.0) + weight
-        intercept = sum(terms.weights[0] for terms in sums)
-        return cls(tuple(totals), np.array([intercept, *totals.values()]) / len(sums))
+            np.add.at(weights.T, [0, *map(places.__getitem__, terms.programs)], terms.weights.T)
+        return cls(tuple(places), weights / len(sums))

@@ -1,90 +1,126 @@
-"""Fitting a boosted model: grow sums for every output, prune their means, and share the budget."""
+"""Fitting a boosted model: choose the variables, grow some sums, and prune their mean."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from itertools import islice
 
-from .._history.records import RunRecord, collect_records
-from .._model.model import DecisionFunction
-from .._model.program import Program
+import numpy as np
+
+from .._history.metrics import SAMPLE_SIZE, TrainingMetrics, confusion_sums, metrics_from_sums
+from .._history.recorder import hardness
+from .._history.records import RunRecord, RunResult, collect_records
+from .._losses.base import Loss
+from .._model.model import Stage
 from .._model.state import BoostingState, WarmStartState
-from .._parallel.pool import Job
-from .._preprocessing.problem import OutputSpec
+from .._preprocessing.problem import Problem
 from .._training.context import FitContext
-from .._utils.decimals import significant
-from .growth import grow_sums
+from .construction import construct
+from .early_stopping import Folds
+from .growth import GrownSum, Start, grow_sum
 from .params import BoostingParams
-from .pruning import PruningPath, nested_sums, pruning_path
-from .stages import WEIGHT_DIGITS, build_stages
+from .pruning import prune
+from .stages import build_stages
 from .terms import WeightedSum
+from .variables import Variable, linear_factor
+
+_METRIC_ROWS = 8192
 
 
-def _grow_and_prune(
-    context: FitContext, params: BoostingParams
-) -> tuple[list[PruningPath], list[RunRecord]]:
-    """Return each output's pruning path, and the records of all runs."""
-    pool, outputs = context.pool, context.outputs
-    starts = {
-        start.class_index: tuple(p for p in start.programs if p.uses_only(params.ops))
-        for start in context.warm_starts
-    }
-
-    def job(function: Callable[..., Any], output: OutputSpec, argument: Any) -> Job:
-        return partial(function, output, params, argument, int(context.rng.integers(2**32)))
-
-    rounds = [
-        [job(grow_sums, output, starts.get(output.class_index, ())) for output in outputs]
-        for _ in range(params.n_runs)
-    ]
-    by_round = pool.map(rounds, time_share=1 - params.pruning.time_share)
-    jobs, records = [], []
-    for output, results in zip(outputs, zip(*by_round, strict=True), strict=True):
-        finished = [result for result in results if result]
-        jobs.append(job(pruning_path, output, [terms for sums, _ in finished for terms in sums]))
-        records += [RunRecord(output.class_index, 0, True, run) for _, run in finished]
-    return [result.value for result in pool.map([jobs])[0]], records
+def _start(context: FitContext, params: BoostingParams, problem: Problem) -> Start:
+    """Return what every sum starts from. The terms of a law or a warm start are variables too."""
+    loss, (output,), rng = params.loss, context.outputs, context.rng
+    _, y, weights = problem.sample(SAMPLE_SIZE, rng)
+    baseline = loss.baseline(loss.targets(y), weights)
+    variables, law, rule = construct(problem, loss, baseline, params.ops, rng)
+    earlier = (p for start in context.warm_starts for p in start.programs)
+    programs = [p for p in dict.fromkeys([*law, *earlier]) if len(p) and p.uses_only(params.ops)]
+    terms = [(linear_factor(len(variables) + k),) for k in range(len(programs))]
+    variables += [Variable(program, np.zeros(1), (False,) * 5) for program in programs]
+    return Start(output, variables, baseline, [rule] if rule else terms, is_final=bool(rule))
 
 
-def _function(
-    output: OutputSpec, order: tuple[Program, ...], terms: WeightedSum
-) -> DecisionFunction:
-    """Return a sum as a decision function, with its programs in ``order`` and rounded weights.
+def _mean(sums: Sequence[GrownSum]) -> WeightedSum:
+    """Return the mean of the sums, without any that missed most of what a clear best one found."""
+    best = min(own.unexplained for own in sums)
+    limit = max((1 + best) / 2, best + 0.25)
+    return WeightedSum.mean([own.terms for own in sums if own.unexplained <= limit])
 
-    No weight is zero, which would drop its program and shift the others.
-    """
-    by_program = dict(zip(terms.programs, terms.weights[1:], strict=True))
-    programs = order[: len(by_program)]
-    intercept, *weights = (
-        significant(weight or 1e-30, WEIGHT_DIGITS)
-        for weight in (terms.weights[0], *(by_program[program] for program in programs))
+
+def _run_records(
+    context: FitContext, loss: Loss, problem: Problem, seed: int, sums: Sequence[GrownSum]
+) -> list[RunRecord]:
+    """Return a run's record for each class, with that class against the rest, or a regressor's."""
+    mean, (rows, y, weights) = _mean(sums), problem.sample(_METRIC_ROWS, context.rng)
+    scores, targets = mean.scores(problem, rows), loss.targets(y)
+    if loss.link.is_regression:
+        error = loss.error(targets, scores, weights)
+        metrics = [TrainingMetrics(error, error, 0.0, 0.0, not mean.programs, error**2)]
+    else:
+        margins = scores if len(scores) == 1 else (scores == scores.max(axis=0)) - 0.5
+        metrics = [
+            metrics_from_sums(
+                confusion_sums(own[None], np.zeros(1), truth > 0, weights + 1e-300)[0], None
+            )
+            for own, truth in zip(margins, targets, strict=True)
+        ]
+    # The sums' learning curves are alike, so the first stands for all.
+    records = (
+        sums[0].recorder.history(),
+        hardness([own.recorder for own in sums], lambda rows: rows),
     )
-    return DecisionFunction(output.model_features, programs, tuple(weights), intercept)
+    costs = sum(own.fit_time for own in sums), sum(own.row_evaluations for own in sums)
+    return [
+        RunRecord(k, 0, True, RunResult(seed, own, mean.n_instructions, *costs, *records))
+        for k, own in zip(context.class_indices, metrics, strict=True)
+    ]
 
 
 def train_boosted(context: FitContext, params: BoostingParams) -> BoostingState:
-    """Fit one-vs-rest sums of programs, whose terms are in the order that the stages add them."""
-    paths, records = _grow_and_prune(context, params)
-    nested, outputs = nested_sums(paths, params), context.outputs
-    orders = [
-        tuple(dict.fromkeys(program for terms in sums for program in terms.programs))
-        for sums in zip(*nested, strict=True)
+    """Fit one sum of terms, with a weight on each term for every output."""
+    if not context.class_indices:
+        return _constant_state(context)
+    pool, (output,), pruning = context.pool, context.outputs, params.pruning
+    problem = pool.data.whole_problem(output.features, output.model_features)
+    start = _start(context, params, problem)
+    runs = [
+        Folds.for_problem(problem, seed)
+        for seed in context.rng.integers(2**32, size=params.n_runs).tolist()
     ]
-    functions = [list(map(_function, outputs, orders, sums)) for sums in nested]
-    model = context.model([function.pruned() for function in functions[-1]])
-    weights = [
-        tuple((f.intercept, *f.weights) for f in context.model(own).functions) for own in functions
+    jobs = [
+        [partial(grow_sum, start, params, folds, fold)]
+        for folds in runs
+        for fold in range(folds.n_used)
     ]
-    stages = build_stages(model, weights, context.data)
-    warm_starts = tuple(
-        WarmStartState(output.class_index, output.model_features, order)
-        for output, order in zip(outputs, orders, strict=True)
+    pool.progress.expect(len(jobs) + 1)
+    results = iter(pool.map(jobs, time_share=1 - pruning.time_share))
+    sums, records = [], []
+    for folds in runs:
+        if own := [result.value for (result,) in islice(results, folds.n_used) if result]:
+            sums += own
+            records += _run_records(context, params.loss, problem, folds.seed, own)
+    # A regressor's tolerance for pruning shrinks with its noise, so that an exact law stays exact.
+    noise = (
+        max(min(own.unexplained for own in sums), 1e-7) if params.loss.link.is_regression else 1.0
     )
+    job = partial(prune, output, params, _mean(sums), noise, int(context.rng.integers(2**32)))
+    path = pool.map([[job]])[0][0].value
+    model, stages = build_stages(context, params.loss, output, path)
+    order = tuple(dict.fromkeys(program for terms in path for program in terms.programs))
     return BoostingState(
-        stages[-1].apply_to(model),
+        model,
         context.classes,
         context.n_fits,
         collect_records(records),
         stages[-1].importances,
-        warm_starts,
+        (WarmStartState(0, output.model_features, order),),
         tuple(stages),
+    )
+
+
+def _constant_state(context: FitContext) -> BoostingState:
+    """Return the state of a fit in which only one class has any weight."""
+    model, nothing = context.baseline, (0.0,) * len(context.baseline.columns)
+    stage = Stage(tuple((function.intercept,) for function in model.functions), 0.0, 0.0, nothing)
+    return BoostingState(
+        model, context.classes, context.n_fits, collect_records([]), nothing, (), (stage,)
     )

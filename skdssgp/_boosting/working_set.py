@@ -1,14 +1,11 @@
 """The sample of rows on which a sum's weights are fitted or validated."""
 
-from collections.abc import Sequence
+from typing import Self
 
 import numpy as np
 
-from .._evolution.workspace import Workspace, stack
 from .._kernels.lanes import WIDTH
 from .._losses.base import Loss
-from .._model.program import Program
-from .._prediction.predictor import PackedFunction
 from .._preprocessing.problem import Problem
 from .._utils.memory import rows_in_budget
 from .._utils.sampling import sample_proportionally
@@ -19,52 +16,51 @@ from .terms import WeightedSum
 POOL_SIZE = 2**19
 
 
-class WorkingSet:
-    """Some rows of a problem, loaded into tiles and weighted to stand for all rows.
+def difficulty(gradients: Floats32, hessians: Floats32) -> Floats32:
+    """Return the size by which each row is drawn: the norm of its gradient and Hessian."""
+    return np.sqrt((gradients * gradients + hessians * hessians).sum(axis=0))
 
-    The last tile is padded with a row of weight zero.
+
+class WorkingSet:
+    """Some rows of a problem, with their targets and weights that make them stand for all rows.
+
+    They are padded to whole tiles with a row of weight zero.
     """
 
     def __init__(self, problem: Problem, loss: Loss, rows: Indices, weights: Floats) -> None:
-        padding = 0, -len(rows) % WIDTH
-        rows, weights = np.pad(rows, padding, "edge"), np.pad(weights, padding)
-        self.problem, self.weights = problem.take(rows), weights.astype(np.float32)
-        self.loss, self.y = loss, self.problem.y.astype(np.float32)
-        self.workspace = Workspace(problem)
-        self.workspace.load(0, [len(rows)], rows, self.y, self.weights)
+        n_spare = -len(rows) % WIDTH
+        self.problem, self.loss = problem, loss
+        self.rows = np.append(rows, rows[-1:].repeat(n_spare))
+        self.weights = np.append(weights, np.zeros(n_spare)).astype(np.float32)
+        self.y = loss.targets(problem.y[self.rows])
 
     @classmethod
     def by_difficulty(
         cls, problem: Problem, loss: Loss, terms: WeightedSum, size: int, rng: np.random.Generator
-    ) -> "WorkingSet":
+    ) -> Self:
         """Return about ``size`` rows, drawn by their difficulty under ``terms``.
 
         The weights undo the sampling, on a scale where the table's mean row has weight one.
         """
-        size = min(size, max(rows_in_budget(len(problem.features) + 1, 1 / 2), 2048))
-        rows, y, weights = problem.sample(POOL_SIZE, rng)
-        weights = weights * problem.table.n_rows
+        pool_size = max(min(POOL_SIZE, rows_in_budget(loss.n_outputs, 1 / 4)), size)
+        rows, y, weights = problem.sample(pool_size, rng)
+        weights *= problem.table.n_rows
         if len(rows) <= size:
             return cls(problem, loss, rows, weights)
-        scores = PackedFunction(terms.function(problem.features).pruned()).raw(problem.table, rows)
-        places, chances = sample_proportionally(weights * loss.difficulty(y, scores), size, rng)
+        sizes = weights.astype(np.float32)
+        for chunk, scores in terms.stream(problem, rows):
+            # The root keeps more easy rows, which the next terms may make hard.
+            sizes[chunk] *= np.sqrt(
+                difficulty(*loss.gradient_hessian(loss.targets(y[chunk]), scores))
+            )
+        places, chances = sample_proportionally(sizes, size, rng)
         return cls(problem, loss, rows[places], weights[places] / chances)
 
     def __len__(self) -> int:
-        return len(self.weights)
-
-    def outputs(self, programs: Sequence[Program], out: Floats32 | None = None) -> Floats32:
-        """Return each program's output on each row."""
-        return self.workspace.outputs(*stack(programs), len(self), out)
+        return len(self.rows)
 
     def total_loss(self, scores: Floats32) -> float:
         """Return the weighted sum of the rows' losses; infinite if a score overflowed."""
         with np.errstate(all="ignore"):
             total = float((self.loss(self.y, scores) * self.weights).sum(dtype=np.float64))
         return total if total == total else np.inf
-
-    def scores(self, terms: WeightedSum) -> Floats32:
-        """Return the value of a sum on each row."""
-        with np.errstate(all="ignore"):
-            weights = terms.weights.astype(np.float32)
-            return weights[1:] @ self.outputs(terms.programs) + weights[0]

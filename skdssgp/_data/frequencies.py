@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._utils.memory import rows_in_budget
-from .._utils.typing import ClassIndices, Indices, Mask
+from .._utils.typing import Indices, Mask
 from .table import Table
 
 # Past this many rows a table has enough to hold some out, whatever its weights mean.
@@ -18,7 +18,7 @@ _MAX_EXPANDED = 100_000
 
 
 def count_repeats(
-    table: Table, y: ClassIndices, sample_weight: NDArray[Any] | None
+    table: Table, y: NDArray[Any], sample_weight: NDArray[Any] | None
 ) -> Indices | None:
     """Return how often to repeat each row of a frequency table; None for any other table.
 
@@ -42,7 +42,7 @@ def count_repeats(
     return np.ceil(repeats).astype(np.int64)
 
 
-def _has_several_labels(table: Table, y: ClassIndices) -> Mask:
+def _has_several_labels(table: Table, y: NDArray[Any]) -> Mask:
     cells = table.cells(np.arange(table.n_rows), np.arange(len(table.columns))) + 0.0
     cells[np.isnan(cells)] = np.inf
     groups = np.unique(cells.view(f"V{cells[0].nbytes}").ravel(), return_inverse=True)[1]

@@ -1,4 +1,4 @@
-"""Checking and encoding the class labels."""
+"""Checking the targets: class labels, which are encoded, or a regressor's values."""
 
 import math
 from typing import Any, NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import column_or_1d
 
-from .._model.categories import is_missing
+from .._model.categories import NUMBER_TYPES, is_missing
 from .._utils.memory import chunks
 from .._utils.typing import ClassIndices, Floats32, Indices
 from .._utils.warnings import warn
@@ -15,6 +15,8 @@ from .suspect_text import warn_if_near_duplicates
 from .weights import class_totals, combine_weights, read_weights
 
 MAX_CLASSES = 1000
+# A weight in a model is about the target's size over a term's, and must stay below 1e38.
+MAX_TARGET = 1e24
 # More classes than this, of under four rows each, are unlikely to be meant as classes.
 _MANY_CLASSES = 20
 
@@ -22,7 +24,7 @@ _MANY_CLASSES = 20
 def read_labels(y: Any, n_rows: int) -> NDArray[Any]:
     """Return ``y`` as a one-dimensional array of ``n_rows`` labels."""
     if y is None:
-        raise ValueError("This classifier requires y to be passed, but the target y is None.")
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1:
         y = np.array(y, object)  # or NumPy would spell a NaN or a number as text
     labels = np.asarray(y)
@@ -100,7 +102,7 @@ class Targets(NamedTuple):
     """
 
     classes: NDArray[Any]
-    y: ClassIndices
+    y: NDArray[Any]
     weights: Floats32 | None
     sample_weight: NDArray[np.floating] | None
     rows: Indices | None
@@ -111,14 +113,48 @@ class Targets(NamedTuple):
             raise ValueError(f"{subject} must have rows of every class, and has none of {absent}.")
 
 
-def read_targets(
-    y: Any, sample_weight: Any, n_rows: int, class_weight: Any, classes: NDArray[Any] | None = None
-) -> Targets:
-    """Check and encode the labels and weights. Without ``classes``, those in ``y`` are used."""
+def _weighted_rows(
+    y: Any, sample_weight: Any, n_rows: int
+) -> tuple[NDArray[Any], Any, Indices | None]:
+    """Return ``y`` and the weights without rows of weight zero, and the rows kept if not all."""
     labels, weights, rows = read_labels(y, n_rows), read_weights(sample_weight, n_rows), None
     if weights is not None and not weights.all():
         rows = np.flatnonzero(weights)
         labels, weights = labels[rows], weights[rows]
+    return labels, weights, rows
+
+
+def read_values(y: Any, sample_weight: Any, n_rows: int) -> Targets:
+    """Check a regressor's target and weights. Its ``y`` is float64, and it has no classes."""
+    given, weights, rows = _weighted_rows(y, sample_weight, n_rows)
+    if given.dtype.kind not in "biufO":
+        raise ValueError(f"y must be numbers; got {given.dtype}. Convert it, or use a classifier.")
+    if given.dtype == object:
+        if odd := [
+            v for v in given.tolist() if not is_missing(v) and not isinstance(v, NUMBER_TYPES)
+        ]:
+            raise ValueError(
+                f"y must be numbers; got {odd[0]!r:.80}. Convert it, or use a classifier."
+            )
+        given = np.array(
+            [np.nan if is_missing(value) else value for value in given.tolist()], float
+        )
+    values = given.astype(np.float64, copy=False)
+    if np.isnan(values).any():
+        raise ValueError("y contains NaN or missing values. Drop those rows, or fill them in.")
+    if max(-values.min(), values.max()) > MAX_TARGET:
+        raise ValueError(f"y contains infinity or a value too large: the limit is {MAX_TARGET:g}.")
+    no_classes = np.empty(0)
+    return Targets(
+        no_classes, values, combine_weights(values, no_classes, weights, None), weights, rows
+    )
+
+
+def read_targets(
+    y: Any, sample_weight: Any, n_rows: int, class_weight: Any, classes: NDArray[Any] | None = None
+) -> Targets:
+    """Check and encode the labels and weights. Without ``classes``, those in ``y`` are used."""
+    labels, weights, rows = _weighted_rows(y, sample_weight, n_rows)
     found = find_classes(labels)
     if classes is None:
         classes = found

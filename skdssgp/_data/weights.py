@@ -59,7 +59,7 @@ def _class_factors(class_weight: Any, classes: list[Any], totals: Floats) -> Any
 
 
 def combine_weights(
-    codes: ClassIndices,
+    codes: NDArray[Any],
     classes: NDArray[Any],
     sample_weight: NDArray[np.floating] | None,
     class_weight: Any,

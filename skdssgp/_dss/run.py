@@ -33,7 +33,8 @@ def signed_targets(problem: Problem) -> Objective:
     by the oversampling factor, or by the ratio of the weights if that is less. Otherwise the class
     would be favoured twice.
     """
-    (n_negative, n_positive), (on_negative, on_positive) = problem.counts, problem.mean_weights
+    n_negative, n_positive = problem.counts
+    on_negative, on_positive = problem.totals / problem.counts
 
     def objective(blocks: PackedBlocks) -> tuple[Array, Array]:
         positive = problem.y[blocks.rows]
@@ -77,7 +78,9 @@ def evolve(
     They may read the outputs of ``layers``. The population starts with the ``survivors``.
     """
     recorder, rng = HistoryRecorder(), np.random.default_rng(seed)
-    primitives = PrimitiveSet(evolution.ops, problem, len(layers), rng, always_cut=bool(survivors))
+    primitives = PrimitiveSet.for_problem(
+        evolution.ops, problem, len(layers), rng, always_cut=bool(survivors)
+    )
     evolver = Evolver(evolution, primitives, Workspace(problem, layers), rng)
     evolver.populate(survivors)
     probe = problem.sample(PROBE_SIZE, rng)

@@ -18,6 +18,7 @@ from .calibration import fit_calibration
 from .cascade import CascadeParams, Chain, grow_chains
 
 CALIBRATION_SIZE = 2**16
+_IMPORTANCE_ROWS = 2048
 
 
 def _decision_function(
@@ -50,6 +51,7 @@ def _decision_function(
 def train_cascades(context: FitContext, params: CascadeParams) -> CascadeState:
     """Fit one-vs-rest decision functions with the paper's algorithms."""
     pool, rng = context.pool, context.rng
+    pool.progress.expect(len(context.outputs) * params.n_runs * params.n_layers)
     chains = grow_chains(pool, params, context.outputs, context.warm_starts, rng)
     by_output = [[c for c in chains if c.output is output] for output in context.outputs]
     one_vs_rest = context.baseline.link is Link.SOFTMAX
@@ -62,13 +64,13 @@ def train_cascades(context: FitContext, params: CascadeParams) -> CascadeState:
         for chain in own
         for record in chain.records
     ]
-    predictor, data = Predictor(model), context.data
+    predictor = Predictor(model)
     (importances,) = permutation_importances(
-        predictor,
-        data.table,
-        data.y,
-        data.weights,
-        lambda table: probabilities(predictor.scores(table))[None],
+        lambda table: probabilities(predictor.scores(table)).T[None],
+        predictor.cost,
+        model.used_columns,
+        context.data.whole_problem(),
+        _IMPORTANCE_ROWS,
     )
     return CascadeState(
         model,

@@ -38,10 +38,12 @@ class BalancedBlockGPClassifier(StreamingClassifier):
     n_runs : int, default=4
         Independent seeds.
     {combining}
+    {class_weight}
     {common}
 
     Attributes
     ----------
+    {classes}
     {attributes}
 
     Examples
@@ -74,6 +76,7 @@ class BalancedBlockGPClassifier(StreamingClassifier):
         scale: bool = True,
         class_weight: Any = None,
         categorical_features: Any = None,
+        clip: bool = True,
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
@@ -97,6 +100,7 @@ class BalancedBlockGPClassifier(StreamingClassifier):
         self.scale = scale
         self.class_weight = class_weight
         self.categorical_features = categorical_features
+        self.clip = clip
         self.max_time = max_time
         self.warm_start = warm_start
         self.n_jobs = n_jobs

@@ -27,7 +27,7 @@ from .._parallel.blas import one_blas_thread
 from .._parallel.pool import deadline_after, open_pool
 from .._parallel.progress import Progress
 from .._preprocessing.preprocessor import Preprocessor
-from .._preprocessing.problem import TrainingSet
+from .._preprocessing.problem import OutputSpec, TrainingSet
 from .._training.context import FitContext
 from .._utils.typing import ClassIndices
 from .._utils.validation import check_flag, check_integer, check_number
@@ -35,11 +35,12 @@ from .fitted import FittedEstimator
 
 
 class BaseGPEstimator(FittedEstimator):
-    """Runs a fit. A mixin supplies the kind of target, and a subclass the trainer."""
+    """Runs a fit. One subclass supplies the kind of target, and another the trainer."""
 
     population_size: int
     n_runs: int
     categorical_features: Any
+    clip: bool
     max_time: float | None
     warm_start: bool
     n_jobs: int | None
@@ -56,21 +57,26 @@ class BaseGPEstimator(FittedEstimator):
     def _outputs(self, data: TrainingSet, classes: NDArray[Any]) -> tuple[Model, list[int]]:
         """Return the constant model, and the indices of the outputs that can be learnt."""
 
-    @abstractmethod
     def _check_fitted_model(self, table: Table, y: ClassIndices) -> None:
         """Warn if the fitted model is of no use on its training rows."""
 
     @abstractmethod
-    def _progress(self, n_outputs: int) -> Progress:
-        """Return the progress bar of a fit."""
+    def _features(
+        self, preprocessor: Preprocessor, indices: Sequence[int], warm_starts: Sequence[Any]
+    ) -> list[OutputSpec]:
+        """Return the features that the trainer needs."""
+
+    @abstractmethod
+    def _loss_name(self) -> str:
+        """Return the name of what the search minimises, for the progress bar and the plots."""
 
     @abstractmethod
     def _train(self, context: FitContext) -> FittedState:
         """Run the estimator's trainer."""
 
     def _check_parameters(self) -> None:
-        check_integer("population_size", self.population_size, 4, 100_000)
         check_integer("n_runs", self.n_runs, 1, 10_000)
+        check_flag("clip", self.clip)
         check_flag("warm_start", self.warm_start)
         if self.max_time is not None:
             check_number("max_time", self.max_time, 0, np.inf, strict=True)
@@ -120,17 +126,21 @@ class BaseGPEstimator(FittedEstimator):
         scale = getattr(self, "scale", True)
         warm_starts = self._warm_starts(data.table.columns, scale) if resume else ()
         n_fits = self._state.n_fits if resume else 0
-        preprocessor = Preprocessor(data.table, data.y, data.weights, scale)
-        outputs = preprocessor.outputs(indices, warm_starts)
+        preprocessor = Preprocessor(data, scale, self.clip)
+        outputs = self._features(preprocessor, indices, warm_starts)
         rng = np.random.default_rng([self._seed(), n_fits])
         searched = replace(data, table=preprocessor.table)
         with (
             one_blas_thread(),
-            closing(self._progress(len(outputs))) as progress,
+            closing(
+                Progress(bool(self.verbose), type(self).__name__, self._loss_name())
+            ) as progress,
             open_pool(searched, self.n_jobs, deadline, progress) as pool,
         ):
             state = self._train(
-                FitContext(data, pool, classes, baseline, outputs, warm_starts, n_fits + 1, rng)
+                FitContext(
+                    data, pool, classes, baseline, indices, outputs, warm_starts, n_fits + 1, rng
+                )
             )
         self._set_fitted_state(state)
 

@@ -1,6 +1,7 @@
-"""A weighted sum of short programs, each evolved on what the others get wrong."""
+"""What the boosted classifier and regressor share."""
 
 import copy
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
@@ -11,100 +12,45 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._boosting.params import BoostingParams
 from .._boosting.trainer import train_boosted
-from .._losses.links import predicted_classes, probabilities
-from .._losses.log_loss import LogLoss
+from .._losses.base import Loss
+from .._model.features import Column
 from .._model.operators import opcodes
-from .._model.state import BoostingState
-from .._parallel.progress import Progress
+from .._model.state import BoostingState, WarmStartState, merged_warm_starts
 from .._prediction.predictor import Predictor
-from .._prediction.staged import StagedPredictor
+from .._prediction.staged import term_values
+from .._preprocessing.preprocessor import Preprocessor
+from .._preprocessing.problem import OutputSpec
 from .._storage.reading import read_boosting_state
 from .._training.context import FitContext
 from .._utils.typing import Floats
 from .._utils.validation import check_integer
-from .classifier import BaseGPClassifier
-from .docstrings import with_shared_docstring
+from .base import BaseGPEstimator
 
 MAX_BUDGET = 10_000
 
 
-@with_shared_docstring
-class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
-    """A weighted sum of short programs: the most accurate model here, and the easiest to read.
+DEFAULT_FUNCTIONS = ("add", "sub", "mul", "div", "log", "sqrt", "compare", "gate", "hinge", "real")
 
-    Each round extends and evolves programs on the rows with the largest log-loss gradient, adds
-    the best, refits all weights, and drops the terms that no longer pay. A run grows three to five
-    such sums, each stopped on its own validation rows, and prunes their mean to the limit.
 
-    Parameters
-    ----------
-    max_instructions : int, default=None
-        A hard limit on the instructions in the whole model, at most 10,000. None allows 300 with
-        two classes, and 300 for each class with more.
-    max_rounds : int, default=100
-        The most rounds of adding and dropping terms.
-    subset_size : int, default=8192
-        Rows, drawn by gradient, that a round searches on.
-    population_size : int, default=64
-        Programs in the population.
-    function_set : sequence of str, optional
-        What programs are made of: by default "add", "sub", "mul", "compare", "gate", "hinge" and
-        "real". There are also "div", "min", "max" and "abs".
-    n_runs : int, default=1
-        Independent seeds. Their models are averaged, and then pruned to the limit.
-    {common}
+class BoostedEstimator(TransformerMixin, BaseGPEstimator):
+    """The base of the estimators that `_boosting` trains."""
 
-    Attributes
-    ----------
-    {attributes}
-    front_ : dict of ndarray
-        The ``n_instructions``, ``log_loss`` and ``error`` of nested models, from the smallest to
-        the fitted one. They are measured on up to 8,192 rows of ``X_val``, or without that of the
-        training data, where large models look better than they are.
-
-    Examples
-    --------
-    >>> from sklearn.datasets import load_breast_cancer
-    >>> from skdssgp import BoostedGPClassifier
-    >>> X, y = load_breast_cancer(return_X_y=True)
-    >>> model = BoostedGPClassifier(random_state=0).fit(X, y)
-    >>> model.pruned(10).n_instructions_ <= 10
-    True
-    """
-
+    max_instructions: int | None
+    max_rounds: int
+    subset_size: int
+    function_set: Sequence[str]
+    # The key of the loss in ``front_``.
+    _front_loss: str
     _state: BoostingState
     _read_state = staticmethod(read_boosting_state)
 
-    def __init__(
-        self,
-        *,
-        max_instructions: int | None = None,
-        max_rounds: int = 100,
-        subset_size: int = 8192,
-        population_size: int = 64,
-        function_set: Sequence[str] = ("add", "sub", "mul", "compare", "gate", "hinge", "real"),
-        n_runs: int = 1,
-        class_weight: Any = None,
-        categorical_features: Any = None,
-        max_time: float | None = None,
-        warm_start: bool = False,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        verbose: int = 0,
-    ) -> None:
-        self.max_instructions = max_instructions
-        self.max_rounds = max_rounds
-        self.subset_size = subset_size
-        self.population_size = population_size
-        self.function_set = function_set
-        self.n_runs = n_runs
-        self.class_weight = class_weight
-        self.categorical_features = categorical_features
-        self.max_time = max_time
-        self.warm_start = warm_start
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.verbose = verbose
+    @abstractmethod
+    def _loss(self, context: FitContext) -> Loss:
+        """Return the loss to minimise."""
+
+    @abstractmethod
+    def _default_budget(self, loss: Loss) -> int:
+        """Return the instructions that ``max_instructions=None`` allows."""
 
     def fit(
         self,
@@ -116,7 +62,7 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
         y_val: ArrayLike | None = None,
         sample_weight_val: ArrayLike | None = None,
     ) -> Self:
-        """Evolve the model.
+        """Fit the model.
 
         Parameters
         ----------
@@ -124,13 +70,13 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
             An array, memory map, sparse matrix, list of rows or of dicts, or pandas, polars or
             Arrow frame. Text, dates and missing values are allowed.
         y : array-like of shape (n_samples,)
-            The labels.
+            The labels, or the values to predict.
         sample_weight : array-like of shape (n_samples,), default=None
             Weights of the rows. A row of weight zero has no effect.
         X_val : table of shape (n_validation, n_features), default=None
             Rows to stop on, in place of the shares of ``X`` that are left out of each sum.
         y_val : array-like of shape (n_validation,), default=None
-            Their labels.
+            Their labels or values.
         sample_weight_val : array-like of shape (n_validation,), default=None
             Their weights.
 
@@ -152,20 +98,32 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
             check_integer("max_instructions", self.max_instructions, 1, MAX_BUDGET)
         check_integer("max_rounds", self.max_rounds, 1)
         check_integer("subset_size", self.subset_size, 2)
+        if self.population_size != 0:
+            check_integer("population_size", self.population_size, 4, 100_000)
         opcodes(self.function_set)
 
-    def _progress(self, n_outputs: int) -> Progress:
-        n_jobs = n_outputs * (self.n_runs + 1)
-        return Progress(bool(self.verbose), type(self).__name__, n_jobs, "log loss")
+    def _warm_starts(self, columns: Sequence[Column], scale: bool) -> Sequence[WarmStartState]:
+        return merged_warm_starts(super()._warm_starts(columns, scale))
+
+    def _features(
+        self, preprocessor: Preprocessor, indices: Sequence[int], warm_starts: Sequence[Any]
+    ) -> list[OutputSpec]:
+        return [preprocessor.shared(indices, warm_starts)]
+
+    def _staged_scores(self, X: ArrayLike) -> Iterator[Floats]:
+        table = self._read(X)
+        for stage in self._state.stages:
+            yield Predictor(stage.apply_to(self._state.model)).scores(table)
 
     def _train(self, context: FitContext) -> BoostingState:
+        loss = self._loss(context)
         params = BoostingParams(
-            LogLoss(),
+            loss,
             opcodes(self.function_set),
             self.population_size,
             self.subset_size,
             self.max_rounds,
-            self.max_instructions,
+            int(self.max_instructions or self._default_budget(loss)),
             self.n_runs,
         )
         return train_boosted(context, params)
@@ -174,7 +132,7 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
         super()._set_fitted_state(state)
         self.front_ = {
             "n_instructions": np.array([s.n_instructions(state.model) for s in state.stages]),
-            "log_loss": np.array([stage.log_loss for stage in state.stages]),
+            self._front_loss: np.array([stage.loss for stage in state.stages]),
             "error": np.array([stage.error for stage in state.stages]),
         }
 
@@ -191,7 +149,7 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
 
         Returns
         -------
-        BoostedGPClassifier
+        estimator
             A fitted copy; this estimator is unchanged.
         """
         check_is_fitted(self)
@@ -200,54 +158,6 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
         n_stages = np.count_nonzero(self.front_["n_instructions"] <= max_instructions)
         smaller._set_fitted_state(self._state.truncated(int(n_stages)))
         return smaller
-
-    def staged_decision_function(self, X: ArrayLike) -> Iterator[Floats]:
-        """Yield the scores of each model on ``front_``, from the smallest to the fitted one.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            The columns that were given to ``fit``.
-
-        Yields
-        ------
-        ndarray
-            As from :meth:`decision_function`.
-        """
-        table = self._read(X)
-        for stage in self._state.stages:
-            yield Predictor(stage.apply_to(self._state.model)).scores(table)
-
-    def staged_predict_proba(self, X: ArrayLike) -> Iterator[Floats]:
-        """Yield the probabilities of each model on ``front_``.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            The columns that were given to ``fit``.
-
-        Yields
-        ------
-        ndarray
-            As from :meth:`predict_proba`.
-        """
-        yield from map(probabilities, self.staged_decision_function(X))
-
-    def staged_predict(self, X: ArrayLike) -> Iterator[NDArray[Any]]:
-        """Yield the predictions of each model on ``front_``.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            The columns that were given to ``fit``.
-
-        Yields
-        ------
-        ndarray
-            As from :meth:`predict`.
-        """
-        for scores in self.staged_decision_function(X):
-            yield self.classes_[predicted_classes(scores)]
 
     def transform(self, X: ArrayLike) -> Floats:
         """Give the output of each program, before its weight, as a feature for another model.
@@ -264,7 +174,7 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
             has none gives one column of zeros.
         """
         table = self._read(X)
-        outputs = np.vstack(list(StagedPredictor(self._state.model, ()).outputs(table)))
+        outputs = term_values(self._state.model, table)
         return outputs.T if len(outputs) else np.zeros((table.n_rows, 1))
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
@@ -289,5 +199,5 @@ class BoostedGPClassifier(TransformerMixin, BaseGPClassifier):
                 raise ValueError(
                     f"input_features should have length equal to {self.n_features_in_}."
                 )
-        n_terms = sum(len(function.programs) for function in self._state.model.functions)
+        n_terms = sum(len(function.programs) for function in self._state.model.distinct_functions)
         return np.array([f"term_{k + 1}" for k in range(max(n_terms, 1))], object)

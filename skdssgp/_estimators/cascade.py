@@ -25,10 +25,12 @@ class CascadeGPClassifier(PaperClassifier):
     n_runs : int, default=1
         Restarts of each layer; with ``combine="vote"``, whole cascades.
     {combining}
+    {class_weight}
     {common}
 
     Attributes
     ----------
+    {classes}
     {attributes}
 
     Examples
@@ -60,6 +62,7 @@ class CascadeGPClassifier(PaperClassifier):
         scale: bool = True,
         class_weight: Any = None,
         categorical_features: Any = None,
+        clip: bool = True,
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
@@ -83,6 +86,7 @@ class CascadeGPClassifier(PaperClassifier):
         self.scale = scale
         self.class_weight = class_weight
         self.categorical_features = categorical_features
+        self.clip = clip
         self.max_time = max_time
         self.warm_start = warm_start
         self.n_jobs = n_jobs

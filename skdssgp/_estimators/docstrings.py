@@ -1,4 +1,4 @@
-"""The parts of the classifiers' docstrings that they share."""
+"""The parts of the estimators' docstrings that they share."""
 
 from typing import TypeVar
 
@@ -22,8 +22,8 @@ _PARTS = {
     "search": """population_size : int, default=125
         Programs in the population.
     function_set : sequence of str, default=("add", "sub", "mul", "div")
-        What programs are made of. There are also "min", "max", "abs", "compare", "gate", "hinge"
-        and "real", which gives real-valued constants.
+        What programs are made of. There are also "min", "max", "abs", "compare", "gate", "hinge",
+        "log", "sqrt", "exp", "sin", "cos" and "real", which gives real-valued constants.
     fitness : {"sse", "wmw", "error"}, default="sse"
         Squared error, the Wilcoxon-Mann-Whitney estimate of AUC, or misclassified weight.""",
     "combining": """combine : {"best", "vote"}, default="best"
@@ -33,13 +33,26 @@ _PARTS = {
     calibrate : bool, default=True
         Map the output to honest probabilities. If False, the score is the raw output.
     scale : bool, default=True
-        Centre and scale the numeric columns, and clip them to their training range.""",
-    "common": """class_weight : dict or "balanced", default=None
+        Centre and scale the numeric columns. If False, they are not clipped either.""",
+    "boosting": """max_rounds : int, default=100
+        The most rounds of adding and dropping terms.
+    subset_size : int, default=8192
+        Rows, drawn by gradient, that a round searches on.
+    population_size : int, default=64
+        Programs in the population of the evolver, which runs if growth stalls. 0 turns it off.
+    function_set : sequence of str, optional
+        What programs are made of: by default "add", "sub", "mul", "div", "log", "sqrt", "compare",
+        "gate", "hinge" and "real". There are also "min", "max", "abs", "exp", "sin" and "cos".
+    n_runs : int, default=1
+        Independent seeds. Their models are averaged, and then pruned to the limit.""",
+    "class_weight": """class_weight : dict or "balanced", default=None
         Weights of the classes, by label. They multiply ``sample_weight``, and act on the
-        probabilities too.
-    categorical_features : array-like of str, int or bool, or "from_dtype", default=None
+        probabilities too.""",
+    "common": """categorical_features : list of str, int or bool, or "from_dtype", default=None
         Numeric columns that hold category codes. Text and category columns need no listing, so
         "from_dtype" is the same as None.
+    clip : bool, default=True
+        Clip numeric columns to their training range. If False, the formula extrapolates.
     max_time : float, default=None
         Seconds after which the best model so far is returned. A fit that it cuts short is not
         reproducible.
@@ -52,22 +65,22 @@ _PARTS = {
         An integer makes the fit reproducible.
     verbose : int, default=0
         If not zero, show a progress bar.""",
-    "attributes": """classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    n_features_in_ : int
+    "classes": """classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.""",
+    "attributes": """n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of str
         The names of the columns, if they had any.
     n_instructions_ : int
         Effective instructions in the whole model.
     feature_importances_ : ndarray of shape (n_features,)
-        How far shuffling each column moves the probabilities of the training rows. They sum to
+        How far shuffling each column moves the predictions of the training rows. They sum to
         one, unless the model is constant.
     runs_ : dict of ndarray
         One entry for each run of the last fit: ``seed``, ``class_index`` (of the class that it
         takes as positive), ``layer``, ``kept``, ``training_error``, ``detection_rate``,
         ``false_positive_rate``, ``degenerate``, ``n_instructions``, ``row_evaluations`` and
-        ``fit_time``.
+        ``fit_time``. A regressor has no class or rates, and its error is the root mean square.
     history_ : dict of ndarray
         At most 128 points for each run: ``run`` (its place in ``runs_``), ``step``,
         ``row_evaluations``, ``time`` and ``loss``.

@@ -23,10 +23,12 @@ class DSSGPClassifier(StreamingClassifier):
     n_runs : int, default=4
         Independent seeds.
     {combining}
+    {class_weight}
     {common}
 
     Attributes
     ----------
+    {classes}
     {attributes}
 
     Examples
@@ -57,6 +59,7 @@ class DSSGPClassifier(StreamingClassifier):
         scale: bool = True,
         class_weight: Any = None,
         categorical_features: Any = None,
+        clip: bool = True,
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
@@ -79,6 +82,7 @@ class DSSGPClassifier(StreamingClassifier):
         self.scale = scale
         self.class_weight = class_weight
         self.categorical_features = categorical_features
+        self.clip = clip
         self.max_time = max_time
         self.warm_start = warm_start
         self.n_jobs = n_jobs

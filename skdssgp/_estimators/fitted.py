@@ -24,6 +24,7 @@ _DERIVED = {
     *("_state", "_predictor", "classes_", "n_features_in_", "feature_names_in_"),
     *("n_instructions_", "feature_importances_", "runs_", "history_", "hardness_", "front_"),
 }
+_NEW_PARAMETERS = {"clip": True}
 
 
 class FittedEstimator(BaseEstimator, ABC):
@@ -78,7 +79,8 @@ class FittedEstimator(BaseEstimator, ABC):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         version = check_version(state.get("format_version"))
-        self.__dict__.update(state["attributes"])
+        # A parameter that is newer than the pickle gets its default.
+        self.__dict__.update(_NEW_PARAMETERS | state["attributes"])
         if state["fit"] is not None:
             self._set_fitted_state(
                 self._read_state(migrated(StoredValue(state["fit"], "fit"), version))
@@ -108,7 +110,7 @@ def model_of(estimator: Any) -> Model:
     """Return the model of a fitted estimator, or raise a clear error for anything else."""
     if not isinstance(estimator, FittedEstimator):
         raise TypeError(
-            f"Expected a fitted classifier of skdssgp; got {type(estimator).__name__}. From a "
+            f"Expected a fitted estimator of skdssgp; got {type(estimator).__name__}. From a "
             "search, pass best_estimator_. From a Pipeline, pass its last step, which reads the "
             "output of the steps before it."
         )

@@ -1,6 +1,7 @@
 """What the paper's three classifiers share."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
@@ -11,10 +12,11 @@ from .._dss.trainer import train_cascades
 from .._evolution.evolver import EvolutionParams
 from .._model.operators import WITH_CONSTANT, Op, opcodes
 from .._model.state import CascadeState
-from .._parallel.progress import Progress
+from .._preprocessing.preprocessor import Preprocessor
+from .._preprocessing.problem import OutputSpec
 from .._storage.reading import read_cascade_state
 from .._training.context import FitContext
-from .._utils.validation import check_flag, check_option
+from .._utils.validation import check_flag, check_integer, check_option
 from ..subsets import HierarchicalDSS, SubsetStrategy
 from .classifier import BaseGPClassifier
 
@@ -44,6 +46,7 @@ class PaperClassifier(BaseGPClassifier):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        check_integer("population_size", self.population_size, 4, 100_000)
         check_option("fitness", self.fitness, ("sse", "wmw", "error"))
         check_option("combine", self.combine, ("best", "vote"))
         for name in "partition_rows", "calibrate", "scale":
@@ -69,10 +72,13 @@ class PaperClassifier(BaseGPClassifier):
             self.calibrate,
         )
 
-    def _progress(self, n_outputs: int) -> Progress:
-        n_runs = n_outputs * self.n_runs * self._n_layers()
-        measure = "1 - AUC" if self.fitness == "wmw" else "error"
-        return Progress(bool(self.verbose), type(self).__name__, n_runs, measure)
+    def _features(
+        self, preprocessor: Preprocessor, indices: Sequence[int], warm_starts: Sequence[Any]
+    ) -> list[OutputSpec]:
+        return preprocessor.one_vs_rest(indices, warm_starts)
+
+    def _loss_name(self) -> str:
+        return "1 - AUC" if self.fitness == "wmw" else "error"
 
     def _train(self, context: FitContext) -> CascadeState:
         return train_cascades(context, self._params())

@@ -16,10 +16,11 @@ from .._storage import FORMAT_VERSION, StoredValue, check_version, write_state
 from .._storage.migration import migrated
 from .._utils.warnings import warn
 from .balanced_block import BalancedBlockGPClassifier
-from .boosted import BoostedGPClassifier
+from .boosted_classifier import BoostedGPClassifier
+from .boosted_regressor import BoostedGPRegressor
 from .cascade import CascadeGPClassifier
-from .classifier import BaseGPClassifier
 from .dss import DSSGPClassifier
+from .fitted import FittedEstimator
 
 MAX_BYTES = 64 * 2**20
 
@@ -30,6 +31,7 @@ _ESTIMATORS: dict[str, Any] = {
         BalancedBlockGPClassifier,
         CascadeGPClassifier,
         BoostedGPClassifier,
+        BoostedGPRegressor,
     )
 }
 _STRATEGIES = {
@@ -89,22 +91,22 @@ def _checksum(document: dict[str, Any]) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def save(model: BaseGPClassifier, path: str | os.PathLike[str]) -> None:
-    """Write a fitted classifier to a JSON file that every later release can load.
+def save(model: FittedEstimator, path: str | os.PathLike[str]) -> None:
+    """Write a fitted estimator to a JSON file that every later release can load.
 
     The file is replaced in one step, so a failure leaves an earlier one as it was. It holds no
     rows of the training data, so the sample that ``partial_fit`` keeps is left out.
 
     Parameters
     ----------
-    model : classifier of this package
+    model : estimator of this package
         It must be fitted.
     path : str or path-like
         Where to write.
     """
     name = next((name for name, kind in _ESTIMATORS.items() if isinstance(model, kind)), None)
     if name is None:
-        raise TypeError(f"save takes a classifier of skdssgp; got {type(model).__name__}.")
+        raise TypeError(f"save takes an estimator of skdssgp; got {type(model).__name__}.")
     check_is_fitted(model)
     known = _ESTIMATORS[name]().get_params()
     document = {
@@ -134,7 +136,7 @@ def save(model: BaseGPClassifier, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a classifier that :func:`save` wrote. No code from the file is run.
+    """Read an estimator that :func:`save` wrote. No code from the file is run.
 
     Parameters
     ----------
@@ -143,7 +145,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     Returns
     -------
-    classifier
+    estimator
         Fitted, with the same predictions as the one that was saved.
 
     Raises

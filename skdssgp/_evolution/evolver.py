@@ -151,15 +151,36 @@ class Evolver:
                 return
 
     def maximise_gain(
-        self, rows: Indices, gradients: Floats, hessians: Floats, n_rounds: int, stop: StopToken
+        self, rows: Indices, gradients: Floats, n_visits: int, stop: StopToken
     ) -> None:
-        """Evolve on ``rows`` for ``n_rounds`` of six tournaments, under the "gain" fitness.
+        """Evolve under the "gain" fitness, on each block of rows in turn for six tournaments.
 
-        The ``gradients`` must sum to zero.
+        ``rows`` and their ``gradients`` have a row for each block. Changing the block keeps a
+        program from living on its luck with one.
         """
-        total, blocks = hessians.sum(), PackedBlocks([len(rows)], rows, None)
-        rule = VisitRule(n_rounds, len(rows))
-        self._visit(blocks, [rule], lambda _: (gradients / total, hessians / total), stop)
+        centred = gradients - gradients.mean(axis=1, keepdims=True)
+        centred /= np.linalg.norm(centred, axis=1, keepdims=True) + 1e-300
+        (n_blocks, size), space = rows.shape, self.workspace
+        space.load(0, [size] * n_blocks, rows.ravel(), centred.ravel(), centred.ravel() ** 2)
+        visits = np.array([(0, size, False, *VisitRule(1, size))], VISIT).repeat(n_visits)
+        visits["tile"] = np.arange(n_visits) % n_blocks * n_tiles(size) * space.stride
+        self._run_visits(visits, 0, stop)
+
+    def _run_visits(self, visits: Array, n_reported: int, stop: StopToken) -> VisitReport | None:
+        """Run some VISIT records on loaded rows, and return None if the time ran out."""
+        space, run = self.workspace, self.run
+        run["visit"] = run["subset"] = run["round"] = run["reported"] = 0
+        report = VisitReport(
+            np.empty(n_reported, np.int64), np.empty(n_reported), np.empty(len(visits))
+        )
+        # Some hundredths of a second of work; wide tables cost more for each row that is run.
+        quota = 400_000_000 // (200 + space.n_inputs)
+        arguments = self.population, self._runs, self.primitives.packed, self._rng, report
+        while run["visit"] < len(visits):
+            if run["tournaments"] and stop.expired:
+                return None
+            run_visits(space.memory, visits, *arguments, quota)
+        return report
 
     def _visit(
         self,
@@ -188,18 +209,9 @@ class Evolver:
             space.load(first, blocks.sizes, blocks.rows, *objective(blocks))
 
         run["subset_tile"] = tile * space.stride
-        run["visit"] = run["subset"] = run["round"] = run["reported"] = 0
-        visits = np.array(records, VISIT)
-        report = VisitReport(
-            np.empty(reported, np.int64), np.empty(reported), np.empty(len(visits))
-        )
-        # Some hundredths of a second of work; wide tables cost more for each row that is run.
-        quota = 400_000_000 // (200 + space.n_inputs)
-        arguments = self.population, self._runs, self.primitives.packed, self._rng, report
-        while run["visit"] < len(visits):
-            if run["tournaments"] and stop.expired:
-                return None
-            run_visits(space.memory, visits, *arguments, quota)
+        report = self._run_visits(np.array(records, VISIT), reported, stop)
+        if report is None:
+            return None
         wrong = space.wrong(first, tile)
         outcomes = [Outcome(wrong[b], report.subset[s], report.difficulty[s]) for b, s in spans]
         return BatchResult(blocks, outcomes, report.probe_loss)

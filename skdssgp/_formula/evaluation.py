@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._model.operators import DIVISION_GUARD
-from .graph import Node
+from .._model.arithmetic import ArrayArithmetic
+from .graph import ELEMENTARY, Node
 
 # The nodes that are plain functions of their arguments. They take numbers or arrays.
 FUNCTION_NODES: dict[str, Any] = {
@@ -17,8 +17,8 @@ FUNCTION_NODES: dict[str, Any] = {
     "min": np.minimum,
     "max": np.maximum,
     "abs": np.abs,
-    "tanh": np.tanh,
-    "nonzero": lambda v: np.where(np.abs(v) > DIVISION_GUARD, v, 1.0),
+    "nonzero": ArrayArithmetic.nonzero,
+    **{name: getattr(np, name) for name in ELEMENTARY},
 }
 _SIGNS = {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operator.le}
 

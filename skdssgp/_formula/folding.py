@@ -1,7 +1,7 @@
 """Rewriting steps for a reader: constants folded, and thresholds in the user's units.
 
-This reorders arithmetic, so the last digits may change. Beside the leaves, ``abs``, ``tanh``,
-``min``, ``max`` and ``nonzero``, the result has these nodes:
+This reorders arithmetic, so the last digits may change. Beside the leaves, ``abs``, ``min``,
+``max``, ``nonzero`` and the elementary functions, the result has these nodes:
 
 - ``sum``: its value is a coefficient for each argument, and then a constant;
 - ``product`` and ``ratio``;
@@ -136,6 +136,8 @@ class ConstantFolder:
             )
         if in_one_column := self._in_one_column(form.plus(LinearForm({}, -threshold))):
             node, slope, threshold = in_one_column
+        elif not others and not form.constant and node.op in ("ratio", "product"):
+            threshold = significant(threshold / slope, 14)
         else:
             node, slope = self.as_node(form), 1.0
         sign = (">" if holds else "<=") if slope > 0 else ("<" if holds else ">=")
@@ -166,6 +168,10 @@ class ConstantFolder:
             return a.times(1 / b.constant)
         if op == "div":
             factor, numerator = self._factored(a)
+            if len(b.parts) == 1 and not b.constant:
+                ((divisor, by),) = b.parts.items()
+                if 1e-100 < abs(factor / by) < 1e100:
+                    return _single(g.node("ratio", numerator, divisor), factor / by)
             return _single(g.node("ratio", numerator, self.as_node(b)), factor)
         if op == "abs" or (op == "max" and node.args[1].equals(0)):
             factor, inner = self._factored(a, signed=False)

@@ -13,6 +13,9 @@ from typing import Any
 
 from .._model.operators import DIVISION_GUARD
 
+# The nodes that are the function of the same name in NumPy, C, SymPy and ONNX.
+ELEMENTARY = ("tanh", "log", "sqrt", "exp", "sin", "cos")
+
 
 @dataclass(frozen=True, eq=False)
 class Node:
@@ -116,10 +119,35 @@ class Graph:
             return a
         return self.node("abs", a, low=max(-a.high, 0.0), high=max(-a.low, a.high))
 
-    def tanh(self, a: Node) -> Node:
+    def _bounded(self, op: str, a: Node) -> Node:
+        """Return a function of ``a`` whose values are from -1 to 1."""
         if a.op == "number":
-            return self.number(math.tanh(a.value))
-        return self.node("tanh", a, low=-1.0, high=1.0)
+            return self.number(getattr(math, op)(a.value))
+        return self.node(op, a, low=-1.0, high=1.0)
+
+    def tanh(self, a: Node) -> Node:
+        return self._bounded("tanh", a)
+
+    def _increasing(self, op: str, a: Node) -> Node:
+        """Return an increasing function of ``a``, with room in its range for rounding."""
+        low, high = getattr(math, op)(a.low), getattr(math, op)(a.high)
+        slack = 0.0 if a.op == "number" else 1e-14
+        return self.node(op, a, low=low - slack * abs(low), high=high + slack * abs(high))
+
+    def log(self, a: Node) -> Node:
+        return self._increasing("log", a)
+
+    def sqrt(self, a: Node) -> Node:
+        return self._increasing("sqrt", a)
+
+    def exp(self, a: Node) -> Node:
+        return self._increasing("exp", a)
+
+    def sin(self, a: Node) -> Node:
+        return self._bounded("sin", a)
+
+    def cos(self, a: Node) -> Node:
+        return self._bounded("cos", a)
 
     def choose(self, a: Node, threshold: float, above: Node, otherwise: Node) -> Node:
         """Return ``above if a > threshold else otherwise``."""

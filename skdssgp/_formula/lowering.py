@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._model.features import CategoryFeature, Feature, MissingFeature
-from .._model.model import Calibration, DecisionFunction, Model
+from .._model.model import MAX_LOG, Calibration, DecisionFunction, Link, Model
 from .._model.neutral import neutral_factor
 from .._model.operators import LIMIT, N_REGISTERS, OPERATORS, Instruction
 from .._model.program import Program
@@ -93,3 +93,12 @@ def lower(model: Model) -> list[LoweredFunction]:
     """Return the nodes of each of the model's decision functions, in one graph."""
     graph = Graph()
     return [_function(graph, function) for function in model.functions]
+
+
+def exported_roots(model: Model) -> list[Node]:
+    """Return the node of each of a classifier's scores, or of a regressor's prediction."""
+    graph = Graph()
+    scores = [_function(graph, function).score for function in model.functions]
+    if model.link is Link.LOG:
+        return [graph.exp(graph.clip(scores[0], -MAX_LOG, MAX_LOG))]
+    return scores

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from .._model.model import Calibration, Model
 from .folding import ConstantFolder
-from .graph import Node, reachable
+from .graph import ELEMENTARY, Node, reachable
 from .lowering import lower
 
-RESERVED = {"min", "max", "abs", "tanh", "exp", "nonzero", "missing", "score", "raw"}
+RESERVED = {"min", "max", "abs", *ELEMENTARY, "nonzero", "missing", "score", "raw"}
 # A part with more steps than this gets a name, to keep lines short.
 _LINE = 12
 _LONG_LIST = 45
@@ -88,6 +88,7 @@ class Formula:
         self.sums, count = [], 0
         for k, (function, outputs) in enumerate(zip(model.functions, added, strict=True)):
             intercept, terms = function.intercept, list[Term]()
+            count = 0 if model.shared else count
             is_single = sum(map(bool, function.weights)) == 1
             for weight, output in zip(function.weights, outputs, strict=True):
                 form, count = folder.forms[output].times(weight), count + 1

@@ -27,12 +27,13 @@ def _wrapped(opening: str, items: Iterable[str], closing: str = "") -> list[str]
 
 
 def _rule(formula: Formula) -> list[str]:
-    classes = formula.model.classes
+    classes, score = formula.model.classes, formula.sums[0].name
+    if formula.model.link.is_regression:
+        return [f"Predict exp({score})." if formula.model.link is Link.LOG else f"Predict {score}."]
     if formula.model.link is Link.SOFTMAX:
         return [
             "Predict the class with the highest score. Probabilities are the softmax of the scores."
         ]
-    score = formula.sums[0].name
     return [
         f"Predict {classes[1]!r} if {score} > 0, else {classes[0]!r}.",
         f"The probability of {classes[1]!r} is 1 / (1 + exp(-{score})).",
@@ -95,7 +96,7 @@ def _notes(formula: Formula, notation: Notation) -> Iterator[str]:
     for node in inputs:
         f = node.value
         low, high, fill = (notation.value(node, x) for x in (f.low, f.high, f.fill))
-        limits = f"clipped to [{low}, {high}], " if f.is_scaled else ""
+        limits = f"clipped to [{low}, {high}], " if f.is_clipped else ""
         yield f"    {notation.column(f.column)}: {limits}{fill} if missing"
 
 
@@ -103,8 +104,9 @@ def write_text(model: Model) -> str:
     """Return the decision rule, the scores, their named parts, and notes on reading them."""
     formula = Formula(model)
     notation, sections = Notation(formula), [_rule(formula)]
-    for label, own in zip(model.classes, formula.sums, strict=False):
-        sections.append([f"# Class {label!r}"] * (len(formula.sums) > 1) + [*_sum(own, notation)])
+    for k, own in enumerate(formula.sums):
+        heading = [f"# Class {model.classes[k]!r}"] if model.link is Link.SOFTMAX else []
+        sections.append([*heading, *_sum(own, notation)])
     # Steps come in the order of evaluation, and the tables of categories after them.
     named = sorted(
         formula.names.items(), key=lambda item: (not item[0].args, item[0].op == "lookup")

@@ -26,7 +26,7 @@ def time_comment(node: Node, columns: Sequence[Column]) -> str:
     if kind := time_kind(node, columns):
         f = node.value
         low, high, fill = (time_text(x, kind) for x in (f.low, f.high, f.fill))
-        return f"from {low} to {high}, {fill} if missing" if f.is_scaled else f"{fill} if missing"
+        return f"from {low} to {high}, {fill} if missing" if f.is_clipped else f"{fill} if missing"
     if node.op not in ("above", "sub"):
         return ""
     x, constant = sorted(node.args, key=lambda arg: arg.op == "number")

@@ -1,167 +1,183 @@
-"""The best instruction to append to a program, found from histograms of the gradient.
+"""The best factor to multiply a term by, found from histograms of the gradient.
 
-Appending a gate, a hinge or a product multiplies the output by a function of one input. One pass
-over the rows then scores every input and threshold, where mutation would try one at a time.
+One pass over the rows scores every variable and threshold for 16 parent terms, one in each lane. A
+bin holds four sums for each lane, with ``o`` the parent's output: of ``g o``, of ``h o``, of
+``h o o``, and of ``h`` where ``o`` is not zero.
 """
+
+from typing import Any
 
 import numpy as np
 
-from .compiler import entry, inner
-from .intrinsics import add_four
-from .lanes import WIDTH, load, store, total, where
-from .layout import FIRST_INPUT, Array, PackedPrimitives
+from .compiler import entry, inlined, inner
+from .factors import GATE_OVER, HINGE_OVER, KIND_SHIFT, LINEAR
+from .lanes import NARROW, WIDTH, load, load_narrow, store, where
+from .layout import Array
 
 GATE, HINGE, PRODUCT = range(3)
+# The sums of a block of rows stay in the cache while the variables of a group take their turns.
+BLOCK_ROWS, GROUP_SIZE = 1024, 64
 
 
-@entry
-def find_bins(
-    memory: Array, stride: int, primitives: PackedPrimitives, bins: Array, totals: Array
-) -> None:
-    """Give each cell of the tiles the number of its input's thresholds that it exceeds.
-
-    Input k's bins start at ``cut_starts[k] + k``; ``totals`` gets their counts and sums.
-    """
-    for first in range(0, len(bins), WIDTH):
-        for k in range(bins.shape[1]):
-            at = first // WIDTH * stride + (FIRST_INPUT + 2 * k) * WIDTH
-            values, start = load(memory, at), primitives.cut_starts[k]
-            exceeded = values * 0.0
-            for cut in range(np.uint64(start), np.uint64(primitives.cut_starts[k + 1])):
-                exceeded = where(values > primitives.cuts[cut], exceeded + 1.0, exceeded)
-            store(memory, 0, exceeded)
-            for i in range(WIDTH if len(bins) - first > WIDTH else len(bins) - first):
-                bins[np.uint64(first + i), k] = own = np.uint8(memory[i])
-                totals[np.uint64(start + k + own), 0] += 1
-                totals[np.uint64(start + k + own), 1] += memory[np.uint64(at + i)]
-
-
-@entry
-def output_scales(outputs: Array, weights: Array, sizes: Array) -> None:
-    """Fill ``sizes`` with each program's weighted root mean square output, where not zero."""
-    for p in range(len(outputs)):
-        squares = support = load(weights, 0) * 0.0
-        for first in range(0, len(weights), WIDTH):
-            output, weight = load(outputs[p], first), load(weights, first)
-            squares = squares + output * output * weight
-            support = where(output == 0.0, support, support + weight)
-        sizes[p] = np.sqrt(total(squares) / total(support))
-
-
-@inner
-def gain(
-    gradient: float, mean: float, shared: float, square: float, support: float, parent: Array
-) -> float:
+@inlined
+def gain(g: Any, mean: Any, shared: Any, square: Any, support: Any, parent: Any) -> Any:
     """Return twice the Newton gain ``G ** 2 / (2 * (H + ridge))`` of adding an output ``f``.
 
-    ``G`` and ``H`` are taken after the intercept and the parent's output ``o`` have been refitted.
-    The arguments are the sums of ``g f``, ``h f``, ``h f o``, ``h f f`` and of ``h`` where ``f`` is
-    not zero, for the gradients ``g`` and Hessians ``h``. ``parent`` holds the sums of ``h``, ``g
-    o`` and ``h o``, the centred sum of ``h o o``, and the ridge.
+    ``G`` and ``H`` are taken after the intercept and the parent have been refitted. The arguments
+    are the sums of ``g f``, ``h f``, ``h f o``, ``h f f`` and of ``h`` where ``f`` is not zero.
+    ``parent`` holds 1 over the sum of ``h``, the sums of ``g o`` and ``h o``, 1 over the centred
+    sum of ``h o o`` (or 0 if the parent is not in the model), and the ridge.
     """
-    hessian, parent_gradient, parent_mean, parent_spread, ridge = (
-        parent[0],
-        parent[1],
-        parent[2],
-        parent[3],
-        parent[4],
-    )
-    shared -= mean * parent_mean / hessian
-    gradient -= shared * parent_gradient / parent_spread
-    spread = square - mean * mean / hessian - shared * shared / parent_spread
-    return gradient * gradient / (spread + square * (1e-5 + ridge / support))
+    per_hessian, parent_g, parent_mean, per_spread, ridge = parent
+    shared = shared - mean * parent_mean * per_hessian
+    g = g - shared * parent_g * per_spread
+    # The first factor keeps float32 rounding from passing for variance.
+    spread = square * 1.0001 - mean * mean * per_hessian - shared * shared * per_spread
+    return g * (g / (spread + square * (ridge / support)))
 
 
 @inner
 def scan(
-    sums: Array,
-    levels: Array,
-    cuts: Array,
-    light_tails: Array,
-    parent: Array,
-    gains: Array,
-    choices: Array,
+    sums: Array, levels: Array, cuts: Array, n_cuts: int, allowed: Array, totals: Array, out: Array
 ) -> None:
-    """Fill each family's best gain on one input, and its choice: twice the cut, plus 1 if below."""
-    n = len(levels)
-    for below in range(2):
-        # Sums over one side of the cut; a suffix says how many times the input is a factor.
-        g = g1 = m = m1 = s = s1 = s2 = support = 0.0
-        for i in range(n):
-            b = i if below else n - 1 - i
-            x, at = levels[b], np.uint64(4 * b)
-            own_g, own_m, own_s = sums[at], sums[4 * b + 1], sums[4 * b + 2]
-            g, g1, m, m1 = g + own_g, g1 + own_g * x, m + own_m, m1 + own_m * x
-            s, s1, s2 = s + own_s, s1 + own_s * x, s2 + own_s * x * x
-            support += sums[4 * b + 3]
-            if i == n - 1:
-                value = gain(g1, m1, s1, s2, support, parent)
-                gains[PRODUCT] = value if value > 0 and light_tails[0] and light_tails[1] else 0.0
-            elif own_s > 0:
-                cut = b if below else b - 1
-                c = cuts[cut]
+    """Put each family's best gain on one variable in ``out``, and then its choice.
+
+    The choice is the factor without its variable. ``allowed`` is by kind of factor.
+    """
+    per_hessian, ridge = load_narrow(totals, 0), load_narrow(totals, 4 * NARROW)
+    parent_g, parent_mean = load_narrow(totals, NARROW), load_narrow(totals, 2 * NARROW)
+    parent = per_hessian, parent_g, parent_mean, load_narrow(totals, 3 * NARROW), ridge
+    gate = hinge = gate_choice = hinge_choice = zero = ridge * 0.0
+    for under in range(2):
+        # Sums over one side of the cut. A digit says how often the distance to it is a factor.
+        g = g1 = m = m1 = s = s1 = s2 = support = zero
+        last = cuts[0] if under else cuts[n_cuts - 1]
+        for i in range(n_cuts):
+            cut = i if under else n_cuts - 1 - i
+            b = cut + 1 - under
+            at, c = b * WIDTH, cuts[cut]
+            own_g, own_m = load_narrow(sums, at), load_narrow(sums, at + NARROW)
+            own_s = load_narrow(sums, at + 2 * NARROW)
+            # Moving the cut adds only positive amounts, so nothing cancels in float32.
+            step, x, last = abs(c - last), abs(levels[b] - c), c
+            s2 = s2 + (s1 + s1 + s * step) * step + own_s * x * x
+            g1, m1, s1 = (
+                g1 + g * step + own_g * x,
+                m1 + m * step + own_m * x,
+                s1 + s * step + own_s * x,
+            )
+            g, m, s = g + own_g, m + own_m, s + own_s
+            support = support + load_narrow(sums, at + 3 * NARROW)
+            if allowed[GATE_OVER + under]:
                 value = gain(g, m, s, s, support, parent)
-                if value > gains[GATE]:
-                    gains[GATE], choices[GATE] = value, 2 * cut + below
-                square = s2 - 2 * c * s1 + c * c * s
-                value = gain(g1 - c * g, m1 - c * m, s1 - c * s, square, support, parent)
-                if value > gains[HINGE] and light_tails[below] and square > 1e-9 * s2:
-                    gains[HINGE], choices[HINGE] = value, 2 * cut + below
+                choice = (GATE_OVER + under) << KIND_SHIFT | cut
+                gate, gate_choice = (
+                    where(value > gate, value, gate),
+                    where(value > gate, choice, gate_choice),
+                )
+            if allowed[HINGE_OVER + under]:
+                value = gain(g1, m1, s1, s2, support, parent)
+                choice = (HINGE_OVER + under) << KIND_SHIFT | cut
+                hinge, hinge_choice = (
+                    where(value > hinge, value, hinge),
+                    where(value > hinge, choice, hinge_choice),
+                )
+    g = m = s = s2 = support = zero
+    for b in range(n_cuts + 1 if allowed[LINEAR] else 0):
+        at, x = b * WIDTH, levels[b]
+        g, m = g + load_narrow(sums, at) * x, m + load_narrow(sums, at + NARROW) * x
+        own_s = load_narrow(sums, at + 2 * NARROW) * x
+        s, s2, support = s + own_s, s2 + own_s * x, support + load_narrow(sums, at + 3 * NARROW)
+    value = gain(g, m, s, s2, support, parent)
+    store(out, GATE * NARROW, gate)
+    store(out, HINGE * NARROW, hinge)
+    store(out, PRODUCT * NARROW, where(value > 0.0, value, zero))
+    store(out, (3 + GATE) * NARROW, gate_choice)
+    store(out, (3 + HINGE) * NARROW, hinge_choice)
+    store(out, (3 + PRODUCT) * NARROW, zero + (LINEAR << KIND_SHIFT))
+
+
+@inner
+def fill_row_sums(
+    outputs: Array,
+    rows: Array,
+    gradients: Array,
+    hessians: Array,
+    lanes: Array,
+    first: int,
+    row_sums: Array,
+) -> None:
+    """Put the four sums of each of ``rows``, whose derivatives start at ``first``, in place."""
+    for lane in range(NARROW):
+        own = outputs[lane]
+        for i in range(len(rows)):
+            row_sums[np.uint64(i * WIDTH + lane)] = own[np.uint64(rows[i])]
+    for i in range(len(rows)):
+        at, row = i * WIDTH, np.uint64(first + i)
+        o = load_narrow(row_sums, at)
+        g, h = o * 0.0 + gradients[0, row], o * 0.0 + hessians[0, row]
+        if len(gradients) > 1:
+            for lane in range(NARROW):
+                row_sums[np.uint64(at + lane)] = gradients[np.uint64(lanes[lane]), row]
+                row_sums[np.uint64(at + NARROW + lane)] = hessians[np.uint64(lanes[lane]), row]
+            g, h = load_narrow(row_sums, at), load_narrow(row_sums, at + NARROW)
+        store(row_sums, at, g * o)
+        store(row_sums, at + NARROW, h * o)
+        store(row_sums, at + 2 * NARROW, h * o * o)
+        store(row_sums, at + 3 * NARROW, where(o == 0.0, 0.0, h))
 
 
 @entry
 def best_extensions(
     bins: Array,
     levels: Array,
-    light_tails: Array,
-    primitives: PackedPrimitives,
+    cuts: Array,
+    n_cuts: Array,
+    allowed: Array,
+    searched: Array,
     rows: Array,
     gradients: Array,
     hessians: Array,
     outputs: Array,
-    in_model: Array,
-    ridge: float,
+    lanes: Array,
+    totals: Array,
+    row_sums: Array,
     sums: Array,
-    parent: Array,
-    gains: Array,
-    choices: Array,
+    results: Array,
 ) -> None:
-    """Fill ``gains`` and ``choices`` by parent, input and family; they start at zero.
+    """Fill a row of ``results`` for each ``searched`` variable, as `scan` does.
 
-    ``gradients`` sum to zero; they, ``hessians`` and each parent's ``outputs`` follow ``rows``.
-    ``light_tails`` says if an input may be a factor above and below a cut. ``sums`` and ``parent``
-    are scratch.
+    A lane has a row of ``outputs``, and uses row ``lanes[lane]`` of the derivatives, which follow
+    ``rows``. Gradients sum to zero. ``totals`` is the ``parent`` of `gain`; the caller gives its
+    first and last, and in the fourth place 1 for a parent that is in the model. ``row_sums`` and
+    ``sums`` are scratch, for a block of rows and for the bins of a group of variables.
     """
-    starts = primitives.cut_starts
-    for p in range(len(outputs)):
-        for i in range(len(sums)):
-            sums[i] = 0.0
-        hessian = gradient = mean = square = 0.0
-        for i in range(len(rows)):
-            o, h = np.float64(outputs[p, i]), hessians[i]
-            hessian += h
-            if o != 0:
-                own, values = bins[np.uint64(rows[i])], (gradients[i] * o, h * o, h * o * o, h)
-                gradient, mean, square = gradient + values[0], mean + values[1], square + values[2]
-                for k in range(len(own)):
-                    add_four(sums, 4 * (starts[k] + k + own[k]), values)
-        spread = square * (1 + 1e-5) - mean * mean / hessian if in_model[p] else np.inf
-        parent[0], parent[1], parent[2], parent[3], parent[4] = (
-            hessian,
-            gradient,
-            mean,
-            spread,
-            ridge,
-        )
-        for k in range(bins.shape[1]):
-            first, end = starts[k] + k, starts[k + 1] + k + 1
-            own_cuts = primitives.cuts[starts[k] :]
+    for group in range(0, len(searched), GROUP_SIZE):
+        members = searched[group : group + GROUP_SIZE]
+        for first in range(0, len(rows), BLOCK_ROWS):
+            block, start = rows[first : first + BLOCK_ROWS], 0
+            fill_row_sums(outputs, block, gradients, hessians, lanes, first, row_sums)
+            for k in members:
+                own = bins[k]
+                for b in range(0 if first else n_cuts[k] + 1):
+                    store(sums, start + b * WIDTH, 0.0)
+                for i in range(len(block)):
+                    at = start + own[np.uint64(block[i])] * WIDTH
+                    store(sums, at, load(sums, at) + load(row_sums, i * WIDTH))
+                start += (n_cuts[k] + 1) * WIDTH
+        if group == 0:
+            whole = load(sums, 0)
+            for b in range(n_cuts[members[0]]):
+                whole = whole + load(sums, (b + 1) * WIDTH)
+            store(row_sums, 0, whole)
+            mean, square = load_narrow(row_sums, NARROW), load_narrow(row_sums, 2 * NARROW)
+            spread = square * 1.0001 - mean * mean * load_narrow(totals, 0) + 1e-30
+            store(totals, NARROW, load_narrow(row_sums, 0))
+            store(totals, 2 * NARROW, mean)
+            store(totals, 3 * NARROW, load_narrow(totals, 3 * NARROW) / spread)
+        start = 0
+        for i, k in enumerate(members):
             scan(
-                sums[4 * first :],
-                levels[first:end],
-                own_cuts,
-                light_tails[k],
-                parent,
-                gains[p, k],
-                choices[p, k],
+                sums[start:], levels[k], cuts[k], n_cuts[k], allowed[k], totals, results[group + i]
             )
+            start += (n_cuts[k] + 1) * WIDTH

@@ -49,10 +49,11 @@ def ranking_loss(memory: Array, tile: int, n_tiles: int, stride: int) -> float:
 
 @inner
 def gain_loss(memory: Array, tile: int, n_tiles: int, run: Any, code: Array, start: int) -> float:
-    """Return minus twice the Newton gain of adding the program at its best scale and offset.
+    """Return minus the squared score statistic of the program's output ``f``.
 
     That is ``-sum(g f) ** 2 / variance(f)``, over ``1 + length_penalty * length``. The targets hold
-    gradients ``g`` that sum to zero, and the weights Hessians that sum to one.
+    gradients ``g`` that sum to zero, and the weights, under which the variance is taken, sum to
+    one.
     """
     gradient = first = second = load(memory, tile + WEIGHT) * 0.0
     for t in range(n_tiles):

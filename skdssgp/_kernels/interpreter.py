@@ -8,8 +8,8 @@ from .genes import unpack
 from .intrinsics import choose
 from .lanes import WIDTH, load, multiply_add, store
 from .layout import N_SHARED, ONES, Array
-from .opcodes import BILINEAR, is_in
-from .operations import nonlinear
+from .opcodes import BILINEAR, TRANSCENDENTAL, is_in
+from .operations import add_transcendental, nonlinear
 
 # The a and b of r * (a * v + b) + c * v.
 _A = np.array([op == Op.MUL for op in sorted(Op)], np.float32)
@@ -26,13 +26,14 @@ def execute(memory: Array, tile: int, code: Array, start: int, n_registers: int)
         store(memory, register * WIDTH, zero)
     for i in range(np.uint64(start), np.uint64(len(code))):
         op, target, slot, c = unpack(code[i])
-        r = load(memory, target * WIDTH)
-        v = load(memory, slot * WIDTH + choose(slot < N_SHARED, 0, tile))
+        at, source = target * WIDTH, slot * WIDTH + choose(slot < N_SHARED, 0, tile)
         if is_in(op, BILINEAR):
-            r = multiply_add(r, multiply_add(v, _A[op], _B[op]), v * c)
+            r, v = load(memory, at), load(memory, source)
+            store(memory, at, multiply_add(r, multiply_add(v, _A[op], _B[op]), v * c))
+        elif is_in(op, TRANSCENDENTAL):
+            add_transcendental(op, memory, at, source)
         else:
-            r = nonlinear(op, r, v, c)
-        store(memory, target * WIDTH, r)
+            store(memory, at, nonlinear(op, load(memory, at), load(memory, source), c))
 
 
 @entry

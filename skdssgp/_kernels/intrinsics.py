@@ -42,23 +42,6 @@ def bits_float(typing: Any, bits: Any) -> Any:
 
 
 @intrinsic
-def add_four(typing: Any, array: Any, start: Any, values: Any) -> Any:
-    """Add ``values`` to ``array[start : start + 4]``, as one vector of float64."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        kind = ir.VectorType(ir.DoubleType(), 4)
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), kind.as_pointer())
-        vector = ir.Constant(kind, ir.Undefined)
-        for i in range(4):
-            value = builder.extract_value(arguments[2], i)
-            vector = builder.insert_element(vector, value, ir.IntType(32)(i))
-        builder.store(builder.fadd(builder.load(address, align=8), vector), address, align=8)
-
-    return types.none(array, types.intp, types.UniTuple(types.float64, 4)), emit
-
-
-@intrinsic
 def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start bringing ``array[index]`` into the cache."""
 

@@ -8,6 +8,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -16,20 +17,22 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from .compiler import intrinsic
 
 WIDTH = 64
+# The width of `load_narrow`, for kernels whose lanes are not rows.
+NARROW = WIDTH // 4
 _INDEX = ir.IntType(32)
 
 
 class Lanes(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(name=f"Lanes({dtype})")
+    def __init__(self, dtype: Any, width: int = WIDTH) -> None:
+        self.dtype, self.width = dtype, width
+        super().__init__(name=f"Lanes({dtype}, {width})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, WIDTH))
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
 
 
 def _common(*operands: Any) -> Lanes | None:
@@ -48,18 +51,24 @@ def _broadcast(context: Any, builder: Any, kinds: Any, values: Any, lanes: Any =
 
     def repeat(kind: Any, value: Any) -> Any:
         scalar = context.cast(builder, value, kind, lanes.dtype)
-        return _shuffle(builder, builder.insert_element(empty, scalar, _INDEX(0)), [0] * WIDTH)
+        return _shuffle(
+            builder, builder.insert_element(empty, scalar, _INDEX(0)), [0] * lanes.width
+        )
 
     pairs = zip(kinds, values, strict=True)
     return [value if isinstance(kind, Lanes) else repeat(kind, value) for kind, value in pairs]
 
 
-def _define(function: Callable[..., Any], emit: Callable[..., Any], result: Any = None) -> None:
+def _define(function: Callable[..., Any], emit: Callable[..., Any], is_test: bool = False) -> None:
     """Give a two-argument function its meaning when either argument is `Lanes`."""
 
     @type_callable(function)
     def _type(context: Any) -> Any:
-        return lambda a, b: _common(a, b) and (result or _common(a, b))
+        def result(a: Any, b: Any) -> Any:
+            lanes = _common(a, b)
+            return Lanes(types.boolean, lanes.width) if lanes and is_test else lanes
+
+        return result
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return emit(builder, *_broadcast(context, builder, signature.args, values))
@@ -76,47 +85,50 @@ def minimum(a: Any, b: Any) -> Any:
     """Return the smaller in each lane; ``b`` where either is NaN."""
 
 
-_MASK = Lanes(types.boolean)
 _define(operator.add, lambda build, a, b: build.fadd(a, b))
 _define(operator.sub, lambda build, a, b: build.fsub(a, b))
 _define(operator.mul, lambda build, a, b: build.fmul(a, b))
 _define(operator.truediv, lambda build, a, b: build.fdiv(a, b))
-_define(operator.gt, lambda build, a, b: build.fcmp_ordered(">", a, b), _MASK)
-_define(operator.eq, lambda build, a, b: build.fcmp_ordered("==", a, b), _MASK)
+_define(operator.gt, lambda build, a, b: build.fcmp_ordered(">", a, b), is_test=True)
+_define(operator.eq, lambda build, a, b: build.fcmp_ordered("==", a, b), is_test=True)
 _define(maximum, lambda build, a, b: build.select(build.fcmp_ordered(">", a, b), a, b))
 _define(minimum, lambda build, a, b: build.select(build.fcmp_ordered("<", a, b), a, b))
 
 
 def _call(builder: Any, name: str, lanes: Any, vectors: list[Any]) -> Any:
     kind = ir.FunctionType(vectors[0].type, [vector.type for vector in vectors])
-    full_name = f"llvm.{name}.v{WIDTH}f{lanes.dtype.bitwidth}"
+    full_name = f"llvm.{name}.v{lanes.width}f{lanes.dtype.bitwidth}"
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), vectors)
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, values: Any, width: int) -> Any:
     array = signature.args[0]
     data = context.make_array(array)(context, builder, values[0]).data
-    vector = context.get_value_type(Lanes(array.dtype))
+    vector = context.get_value_type(Lanes(array.dtype, width))
     return builder.bitcast(builder.gep(data, [values[1]]), vector.as_pointer())
 
 
-@intrinsic
-def load(typing: Any, array: Any, start: Any) -> Any:
-    """Return ``array[start : start + WIDTH]``."""
+def _loader(width: int) -> Any:
+    def load(typing: Any, array: Any, start: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            return builder.load(_address(context, builder, signature, values, width), align=4)
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4)
+        return Lanes(array.dtype, width)(array, types.intp), emit
 
-    return Lanes(array.dtype)(array, types.intp), emit
+    return intrinsic(load)
+
+
+# Return ``array[start : start + WIDTH]``, and ``array[start : start + NARROW]``.
+load, load_narrow = _loader(WIDTH), _loader(NARROW)
 
 
 @intrinsic
 def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
-    """Set ``array[start : start + WIDTH] = value``, narrowed to the array's precision."""
+    """Store the lanes from ``array[start]`` on, in the array's precision. A scalar fills a tile."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, signature, values)
-        lanes = Lanes(array.dtype)
+        lanes = Lanes(array.dtype, getattr(value, "width", WIDTH))
+        address = _address(context, builder, signature, values, lanes.width)
         (vector,) = _broadcast(context, builder, signature.args[2:], values[2:], lanes)
         builder.store(builder.fptrunc(vector, context.get_value_type(lanes)), address, align=4)
 
@@ -170,3 +182,23 @@ def total(typing: Any, a: Any) -> Any:
         return context.cast(builder, scalar, a.dtype, types.float64)
 
     return types.float64(a), emit
+
+
+@intrinsic
+def split_float(typing: Any, a: Any) -> Any:
+    """Return ``m`` from 1 to 2 and a whole ``e`` with ``a = m * 2 ** e``, for positive ``a``."""
+    n_bits, info = a.dtype.bitwidth, np.finfo(a.dtype.name)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        floats, integers = values[0].type, ir.VectorType(ir.IntType(n_bits), a.width)
+        bits, bias = builder.bitcast(values[0], integers), int(info.maxexp) - 1
+
+        def constant(value: int) -> Any:
+            return ir.Constant(integers, [value] * a.width)
+
+        exponent = builder.sub(builder.lshr(bits, constant(info.nmant)), constant(bias))
+        mantissa = builder.sub(bits, builder.shl(exponent, constant(info.nmant)))
+        parts = builder.bitcast(mantissa, floats), builder.sitofp(exponent, floats)
+        return context.make_tuple(builder, signature.return_type, parts)
+
+    return types.UniTuple(a, 2)(a), emit

@@ -96,3 +96,14 @@ def load_blocks(
                 fill_reciprocal(memory, at)
             first += count
             tile += stride
+
+
+@entry
+def load_features(
+    cells: FlatCells, features: Array, lookup: Array, out: Array, scratch: Array
+) -> None:
+    """Fill a row of ``out`` with each feature. The rows must fill whole tiles."""
+    for first in range(0, out.shape[1], WIDTH):
+        for k in range(len(features)):
+            read_feature(cells, features, lookup, k, first, np.int64(WIDTH), scratch)
+            store(out[k], first, load(scratch, 0))

@@ -1,28 +1,47 @@
 """The opcodes of `_model.operators` on 64 rows at once, in either precision."""
 
+import math
 from typing import Any
 
-from .._model.operators import DIVISION_GUARD, SQUASH_LIMIT
-from .compiler import inlined
-from .lanes import absolute, maximum, minimum, multiply_add, where
+import numpy as np
+
+from .._model.operators import ANGLE_LIMIT, DIVISION_GUARD, EXP_LIMIT, SQUASH_LIMIT
+from .compiler import inlined, inner
+from .lanes import (
+    WIDTH,
+    absolute,
+    load,
+    maximum,
+    minimum,
+    multiply_add,
+    split_float,
+    square_root,
+    store,
+    where,
+)
+from .layout import Array
 from .opcodes import (
     ABOVE,
     ABS,
     BELOW,
     DIV,
+    EXP,
     GATE_ABOVE,
     GATE_BELOW,
     HINGE_ABOVE,
+    LOG,
     MAX,
     MIN,
     RAMP_ABOVE,
     RAMP_BELOW,
+    SIN,
+    SQRT,
 )
 
 
 @inlined
 def nonlinear(op: int, r: Any, v: Any, c: float) -> Any:
-    """Return the new register, for any opcode that is not in `BILINEAR`."""
+    """Return the new register, for an opcode in neither `BILINEAR` nor `TRANSCENDENTAL`."""
     if op == DIV:
         return r / where(absolute(v) > DIVISION_GUARD, v, 1.0)
     if op == GATE_ABOVE:
@@ -63,3 +82,35 @@ def squash(output: Any, order: int) -> Any:
         expm1 = expm1 * (expm1 + 2.0)
     size = expm1 / (-2.0 - expm1)
     return where(output > 0.0, size, 0.0 - size)
+
+
+@inlined
+def logarithm(x: Any) -> Any:
+    """Return ``log(x)`` to float64 precision, from the series of ``atanh`` on the mantissa."""
+    m, e = split_float(x)
+    m, e = where(m > math.sqrt(2), m * 0.5, m), where(m > math.sqrt(2), e + 1.0, e)
+    z = (m - 1.0) / (m + 1.0)
+    square = z * z
+    series = square * (2 / 21) + 2 / 19
+    for k in range(9):
+        series = multiply_add(series, square, 2 / (17 - 2 * k))
+    return multiply_add(e, math.log(2), z * series)
+
+
+@inner
+def add_transcendental(op: int, memory: Array, target: int, source: int) -> None:
+    """Add a function of the slot at offset ``source`` to the one at ``target``."""
+    if op == LOG or op == SQRT:
+        size = absolute(load(memory, source))
+        if op == SQRT:
+            store(memory, target, load(memory, target) + square_root(size))
+        else:
+            logs = logarithm(where(size > DIVISION_GUARD, size, 1.0))
+            store(memory, target, load(memory, target) + logs + (size - size))  # keeps an overflow
+        return
+    limit = EXP_LIMIT if op == EXP else ANGLE_LIMIT
+    for i in range(WIDTH):
+        v: float = np.float64(memory[np.uint64(source + i)])
+        v = limit if v > limit else -limit if v < -limit else v
+        value = math.exp(v) if op == EXP else math.sin(v) if op == SIN else math.cos(v)
+        memory[np.uint64(target + i)] += value

@@ -7,8 +7,8 @@ from .compiler import entry
 from .lanes import WIDTH, load, maximum, minimum, store, where
 from .layout import Array, FlatCells
 from .loading import read_feature
-from .opcodes import ADD, BILINEAR, LOAD, MUL, SUB, is_in
-from .operations import nonlinear, squash
+from .opcodes import ADD, ADD_SCALED, BILINEAR, LOAD, MUL, SUB, TRANSCENDENTAL, is_in
+from .operations import add_transcendental, nonlinear, squash
 
 # With `neutral`, the result where the operand is zero is `r * times + plus`.
 STEP = np.dtype(
@@ -16,7 +16,7 @@ STEP = np.dtype(
     + [("constant", "f8"), ("neutral", "i8"), ("times", "f8"), ("plus", "f8")]
 )
 # `end` is one past the program's last step; `squashed` says that its squashed output is needed.
-TERM = np.dtype([("end", "i8"), ("squashed", "i8"), ("weight", "f8")])
+TERM = np.dtype([("end", "i8"), ("squashed", "i8")])
 
 
 @entry
@@ -26,12 +26,13 @@ def predict(
     lookup: Array,
     steps: Array,
     terms: Array,
+    weights: Array,
     vote: bool,
     slots: Array,
     scores: Array,
     outputs: Array,
 ) -> None:
-    """Add the weighted sum to ``scores``, and give the last programs' outputs in ``outputs``.
+    """Add a sum to ``scores`` for each row of ``weights``; fill the last programs' ``outputs``.
 
     Both are padded to whole tiles. ``slots`` has room for the registers and every input.
     """
@@ -51,8 +52,10 @@ def predict(
                 if op == LOAD:
                     store(slots, step.target * WIDTH, c)
                     continue
+                if is_in(op, TRANSCENDENTAL):
+                    add_transcendental(op, slots, step.target * WIDTH, step.source * WIDTH)
                 r, v = load(slots, step.target * WIDTH), load(slots, step.source * WIDTH)
-                if not is_in(op, BILINEAR):
+                if not is_in(op, BILINEAR | TRANSCENDENTAL):
                     usual = nonlinear(op, r, v, c)
                     r = (
                         where(v == 0.0, r * step.times + step.plus, usual)
@@ -65,7 +68,7 @@ def predict(
                     r = r - v
                 elif op == MUL:
                     r = r * v
-                else:
+                elif op == ADD_SCALED:
                     r = r + c * v
                 store(slots, step.target * WIDTH, minimum(maximum(r, -LIMIT), LIMIT))
             start = term.end
@@ -74,4 +77,6 @@ def predict(
             at = (N_REGISTERS + len(features) + p) * WIDTH
             if term.squashed:
                 store(slots, at, squash(load(slots, 0), 10))
-            store(scores, first, load(scores, first) + term.weight * load(slots, at if vote else 0))
+            output = load(slots, at if vote else 0)
+            for k in range(len(scores)):
+                store(scores[k], first, load(scores[k], first) + weights[k, p] * output)

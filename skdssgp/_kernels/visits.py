@@ -73,7 +73,7 @@ def run_visits(
         tile = visit.tile if whole else run.subset_tile
         subset = report.subset[run.reported :]
         if run.round == 0:
-            if run.subset == 0 and (visit.fresh or whole):
+            if run.subset == 0 and (visit.fresh or whole) and run.fitness != GAIN:
                 restart_block(memory, run.stride, visit)
             if not whole:
                 draw_subset(memory, run, visit, rng, subset)
@@ -91,7 +91,7 @@ def run_visits(
         run.round = 0
         run.subset += 1
         finished = run.subset == visit.n_subsets
-        if finished or not whole:
+        if (finished or not whole) and run.fitness != GAIN:
             for i in range(size):
                 missed = memory[np.uint64(locate(tile, run.stride, i) + DIFFICULTY)]
                 if whole:

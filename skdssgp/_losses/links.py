@@ -1,10 +1,10 @@
-"""From the scores of a classifier to its probabilities and predicted classes."""
+"""From scores to probabilities, predicted classes and predicted values."""
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, log_expit, log_softmax, softmax
+from scipy.special import expit, softmax
 
-from .._model.model import Link
+from .._model.model import MAX_LOG, Link
 from .._utils.memory import chunks
 from .._utils.typing import Floats
 
@@ -34,9 +34,6 @@ def probabilities(scores: Floats) -> Floats:
     return result
 
 
-def log_probabilities(scores: Floats, link: Link) -> Floats:
-    """Return the log-probability of each class, for scores whose last axis is the function."""
-    if link is Link.LOGIT:
-        positive = log_expit(scores)
-        return np.concatenate([positive - scores, positive], axis=-1)
-    return log_softmax(scores, axis=-1)
+def predictions(scores: Floats, link: Link) -> Floats:
+    """Return a regressor's predictions."""
+    return np.exp(scores.clip(-MAX_LOG, MAX_LOG)) if link is Link.LOG else scores

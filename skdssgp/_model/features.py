@@ -5,13 +5,16 @@ index into ``Column.categories``, or -1 for any other category.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
 from typing import Self
 
 from .categories import CategoryIndex
 from .operators import LIMIT
+
+# Scaled values are clipped here, so that a product of three still fits in float32.
+MAX_SCALED = 1e12
 
 
 class Kind(Enum):
@@ -83,6 +86,17 @@ class NumericFeature:
     def unscaled(cls, column: int, fill: float) -> Self:
         """Return the feature that only fills in missing cells."""
         return cls(column, fill, -LIMIT, LIMIT, 0.0, 1.0)
+
+    def unclipped(self) -> Self:
+        """Return the feature with the widest range that the search can compute with."""
+        reach = min(MAX_SCALED * self.scale, 8e307)
+        return replace(
+            self, low=max(self.centre - reach, -1.7e308), high=min(self.centre + reach, 1.7e308)
+        )
+
+    @property
+    def is_clipped(self) -> bool:
+        return self.is_scaled and self.high / 2 - self.low / 2 < 0.9 * MAX_SCALED * self.scale
 
     @property
     def is_scaled(self) -> bool:

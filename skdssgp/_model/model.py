@@ -1,5 +1,6 @@
 """The model: all that prediction, export and saving need."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
 from typing import Any, Self
@@ -12,6 +13,8 @@ from .program import Program
 
 # Closer knots could make a slope overflow.
 LEAST_KNOT_GAP = 1e-100
+# Under the log link a score is clipped here, so that its exponential is finite and not zero.
+MAX_LOG = 700.0
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,11 @@ class DecisionFunction:
     vote: bool = False
     calibration: Calibration | None = None
 
+    @classmethod
+    def of_terms(cls, features: tuple[Feature, ...], programs: Sequence[Program]) -> Self:
+        """Return the plain sum of some programs, on only the features that they read."""
+        return cls(features, tuple(programs), (1.0,) * len(programs)).pruned()
+
     @property
     def n_instructions(self) -> int:
         return sum(map(len, self.programs))
@@ -69,10 +77,16 @@ class DecisionFunction:
 
 
 class Link(Enum):
-    """How a model's scores become probabilities."""
+    """How a model's scores become probabilities, or the predictions of a regressor."""
 
     LOGIT = "logit"
     SOFTMAX = "softmax"
+    IDENTITY = "identity"
+    LOG = "log"
+
+    @property
+    def is_regression(self) -> bool:
+        return self in (Link.IDENTITY, Link.LOG)
 
     @classmethod
     def for_classes(cls, n_classes: int) -> "Link":
@@ -81,17 +95,19 @@ class Link(Enum):
 
 
 def scored_classes(n_classes: int) -> range:
-    """Return the index of the class that each decision function scores."""
-    return range(1, 2) if n_classes == 2 else range(n_classes)
+    """Return the index of the class that each decision function scores; 0 in a regressor."""
+    return range(1, 2) if n_classes == 2 else range(max(n_classes, 1))
 
 
 @dataclass(frozen=True)
 class Model:
-    """The input columns, the decision functions on them, and the link to probabilities.
+    """The input columns, the decision functions on them, and the link to predictions.
 
     Under the logit link one function scores the second of the ``classes``, which is predicted
     where the score is above zero. Under softmax each class has a function, and the first of the
-    highest scores wins.
+    highest scores wins. A regressor has one function and no classes.
+
+    If they are ``shared``, all functions have the same features and programs.
     """
 
     columns: tuple[Column, ...]
@@ -99,10 +115,16 @@ class Model:
     functions: tuple[DecisionFunction, ...]
     link: Link
     classes: tuple[Any, ...]
+    shared: bool = False
 
     @property
     def n_instructions(self) -> int:
-        return sum(function.n_instructions for function in self.functions)
+        return sum(function.n_instructions for function in self.distinct_functions)
+
+    @property
+    def distinct_functions(self) -> tuple[DecisionFunction, ...]:
+        """The functions that have programs of their own: all, or the first if they are shared."""
+        return self.functions[:1] if self.shared else self.functions
 
     @property
     def used_columns(self) -> list[int]:
@@ -124,21 +146,23 @@ class Stage:
     """
 
     weights: tuple[tuple[float, ...], ...]
-    log_loss: float
+    loss: float
     error: float
     importances: tuple[float, ...]
 
     def n_instructions(self, model: Model) -> int:
         """Return the number of instructions that the stage uses of ``model``."""
-        pairs = zip(model.functions, self.weights, strict=True)
-        return sum(len(program) for s, own in pairs for program in s.programs[: len(own) - 1])
+        pairs = zip(model.distinct_functions, self.weights, strict=False)
+        return sum(len(program) for f, own in pairs for program in f.programs[: len(own) - 1])
 
     def apply_to(self, model: Model) -> Model:
         """Return ``model`` cut down to the stage's programs, with the stage's weights."""
+        cut = [
+            DecisionFunction.of_terms(f.features, f.programs[: len(own) - 1])
+            for f, own in zip(model.distinct_functions, self.weights, strict=False)
+        ]
         functions = (
-            replace(
-                s, programs=s.programs[: len(own) - 1], weights=own[1:], intercept=own[0]
-            ).pruned()
-            for s, own in zip(model.functions, self.weights, strict=True)
+            replace(cut[0 if model.shared else k], intercept=own[0], weights=own[1:])
+            for k, own in enumerate(self.weights)
         )
         return replace(model, functions=tuple(functions))

@@ -6,31 +6,15 @@ The factor is what the instruction adds to its register, or multiplies it by.
 """
 
 import math
-import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._utils.decimals import significant
-from .._utils.typing import Floats
+from .arithmetic import ArrayArithmetic
 from .features import CategoryFeature, Feature
 from .operators import N_REGISTERS, OPERATORS, WITH_THRESHOLD, Instruction
-
-
-class _Arrays:
-    """The arithmetic of the threshold operators' formulas, on NumPy arrays."""
-
-    add, mul, number = staticmethod(operator.add), staticmethod(operator.mul), float
-
-    def above(self, a: Floats, threshold: float, value: float) -> Floats:
-        return np.where(a > threshold, value, 0.0)
-
-    def below(self, a: Floats, threshold: float, value: float) -> Floats:
-        return np.where(a > threshold, 0.0, value)
-
-    def excess(self, a: Any, b: Any) -> Floats:
-        return np.maximum(a - b, 0.0)
 
 
 class NeutralFactor(NamedTuple):
@@ -49,6 +33,6 @@ def neutral_factor(instruction: Instruction, features: Sequence[Feature]) -> Neu
     if not isinstance(f, CategoryFeature) or not f.shares or (f.missing and f.unseen):
         return None
     row, values = OPERATORS[op], np.array([*f.values, f.missing, f.unseen, 0.0])
-    factors = row.formula(_Arrays(), float(row.multiplies), values, threshold)
+    factors = row.formula(ArrayArithmetic, float(row.multiplies), values, threshold)
     mean = math.fsum(factors[:-1] * f.shares) / math.fsum(f.shares)
     return NeutralFactor(float(factors[-1]), significant(mean - factors[-1], 3))

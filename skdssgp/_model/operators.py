@@ -17,6 +17,9 @@ LIMIT = 1e38
 DIVISION_GUARD = 1e-9
 # Equation 9 is 1 to float64 precision past this, and some SQL engines refuse an extreme exp().
 SQUASH_LIMIT = 40.0
+# The operands of exp, and of sin and cos, are clipped here. The first keeps exp within float32;
+# past the second, an angle's last bits matter and libraries disagree.
+EXP_LIMIT, ANGLE_LIMIT = 80.0, 1e6
 
 
 class Op(IntEnum):
@@ -39,6 +42,11 @@ class Op(IntEnum):
     GATE_BELOW = 14
     HINGE_ABOVE = 15
     HINGE_BELOW = 16
+    LOG = 17
+    SQRT = 18
+    EXP = 19
+    SIN = 20
+    COS = 21
 
 
 class Instruction(NamedTuple):
@@ -57,7 +65,7 @@ class Operator(NamedTuple):
     """The definition of one opcode.
 
     ``function`` is the name in ``function_set`` that enables it. ``formula(g, r, v, c)`` gives the
-    new register, before clipping to `LIMIT`, in the arithmetic of ``g``: a `_formula.graph.Graph`.
+    new register, before clipping to `LIMIT`, in the arithmetic of ``g``: arrays or a graph's nodes.
     ``constant`` says whether ``c`` is a real number, a threshold on ``v``, or unused. An operator
     with a threshold adds a factor of ``v`` and ``c`` to the register, or ``multiplies`` it by one.
     """
@@ -75,6 +83,10 @@ def _adding(function: str, factor: Callable[[Any, Any, Any], Any]) -> Operator:
 
 def _multiplying(function: str, formula: Callable[[Any, Any, Any, Any], Any]) -> Operator:
     return Operator(function, formula, "threshold", multiplies=True)
+
+
+def _angle(g: Any, v: Any) -> Any:
+    return g.clip(v, -ANGLE_LIMIT, ANGLE_LIMIT)
 
 
 # Random instructions index the enabled opcodes in this order, so it is part of what a seed gives.
@@ -96,6 +108,11 @@ OPERATORS: dict[Op, Operator] = {
     Op.HINGE_ABOVE: _multiplying("hinge", lambda g, r, v, c: g.mul(r, g.excess(v, c))),
     Op.HINGE_BELOW: _multiplying("hinge", lambda g, r, v, c: g.mul(r, g.excess(c, v))),
     Op.ADD_SCALED: Operator("real", lambda g, r, v, c: g.add(r, g.mul(c, v)), "real"),
+    Op.LOG: Operator("log", lambda g, r, v, c: g.add(r, g.log(g.nonzero(g.abs(v))))),
+    Op.SQRT: Operator("sqrt", lambda g, r, v, c: g.add(r, g.sqrt(g.abs(v)))),
+    Op.EXP: Operator("exp", lambda g, r, v, c: g.add(r, g.exp(g.clip(v, -EXP_LIMIT, EXP_LIMIT)))),
+    Op.SIN: Operator("sin", lambda g, r, v, c: g.add(r, g.sin(_angle(g, v)))),
+    Op.COS: Operator("cos", lambda g, r, v, c: g.add(r, g.cos(_angle(g, v)))),
 }
 
 WITHOUT_OPERAND = frozenset(op for op, row in OPERATORS.items() if not row.reads_operand)

@@ -1,7 +1,8 @@
 """An immutable linear program."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from .._utils.decimals import significant
 from .operators import N_REGISTERS, WITH_CONSTANT, WITH_THRESHOLD, WITHOUT_OPERAND, Instruction, Op
@@ -32,7 +33,7 @@ class Program:
     def __len__(self) -> int:
         return len(self.instructions)
 
-    @property
+    @cached_property
     def inputs(self) -> set[int]:
         """The indices of the inputs that the program reads."""
         return {i.source - N_REGISTERS for i in self.instructions if i.source >= N_REGISTERS}
@@ -56,8 +57,19 @@ class Program:
         """Return the program as it reads once ``by`` inputs are inserted before input ``first``."""
         return self.renumbered({k: k + by * (k >= first) for k in self.inputs})
 
+    def on_registers(self, registers: Sequence[int]) -> list[Instruction]:
+        """Return the instructions, with their registers replaced by the first of these."""
+        own = {0, *(r for i in self.instructions for r in i[1:3] if r < N_REGISTERS)}
+        moved = dict(zip(sorted(own), registers, strict=False))
+        return [
+            i._replace(target=moved[i.target], source=moved.get(i.source, i.source))
+            for i in self.instructions
+        ]
+
     def renumbered(self, inputs: Mapping[int, int]) -> "Program":
         """Return the program that reads input ``inputs[k]`` where this one reads input ``k``."""
+        if all(inputs[k] == k for k in self.inputs):
+            return self
         return Program(
             tuple(
                 Instruction(op, target, inputs[source - N_REGISTERS] + N_REGISTERS, constant)

@@ -1,5 +1,6 @@
 """The state that a fit leaves in an estimator, with one class for each trainer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -13,7 +14,10 @@ from .program import Program
 
 @dataclass(frozen=True)
 class WarmStartState:
-    """The features and programs of one class's decision function, for a warm start to resume."""
+    """The features and programs of one class's decision function, for a warm start to resume.
+
+    A boosted model whose classes share their programs has one, for class 0.
+    """
 
     class_index: int
     features: tuple[Feature, ...]
@@ -80,7 +84,8 @@ class BoostingState(FittedState):
         """Return the state whose model is the last of the first ``n_stages`` stages."""
         stages = self.stages[:n_stages]
         model = stages[-1].apply_to(self.model)
-        pairs = zip(model.class_indices, model.functions, strict=True)
+        indices = [0] if model.shared else model.class_indices
+        pairs = zip(indices, model.distinct_functions, strict=True)
         n_terms = {index: len(function.programs) for index, function in pairs}
         warm_starts = tuple(
             replace(start, programs=start.programs[: n_terms.get(start.class_index, 0)])
@@ -93,3 +98,17 @@ class BoostingState(FittedState):
             warm_starts=warm_starts,
             stages=stages,
         )
+
+
+def merged_warm_starts(starts: Sequence[WarmStartState]) -> Sequence[WarmStartState]:
+    """Return one state with the programs of all, which older boosted models have for each class."""
+    if len(starts) < 2:
+        return starts
+    features = tuple(dict.fromkeys(feature for start in starts for feature in start.features))
+    places = {feature: place for place, feature in enumerate(features)}
+    programs = (
+        program.renumbered({k: places[start.features[k]] for k in program.inputs})
+        for start in starts
+        for program in start.programs
+    )
+    return [WarmStartState(0, features, tuple(dict.fromkeys(programs)))]

@@ -18,7 +18,7 @@ class JobResult(NamedTuple, Generic[T]):
     run: RunResult | None = None
 
 
-def _open_bar(title: str, total: int) -> Any:
+def _open_bar(title: str) -> Any:
     # Imported on use: in a notebook without widgets, the import itself warns.
     from tqdm.auto import tqdm
 
@@ -27,16 +27,21 @@ def _open_bar(title: str, total: int) -> Any:
 
     if not run_visits.signatures:
         Bar.write("Loading the kernels. The first fit ever compiles them, in about 15 s.")
-    return Bar(total=total, desc=title, unit="run")
+    return Bar(desc=title, unit="run")
 
 
 class Progress:
     """Counts finished runs, and shows the best loss that any thread has reported."""
 
-    def __init__(self, shown: bool, title: str, n_runs: int, measure: str) -> None:
+    def __init__(self, shown: bool, title: str, measure: str) -> None:
         self.shown, self._measure = shown, measure
         self._best, self._drawn, self._lock = math.inf, 0.0, threading.Lock()
-        self._bar: Any = _open_bar(title, n_runs) if shown else None
+        self._bar: Any = _open_bar(title) if shown else None
+
+    def expect(self, n_jobs: int) -> None:
+        """Set the number of jobs in the whole fit."""
+        if self.shown:
+            self._bar.total = n_jobs
 
     def report(self, loss: float) -> None:
         if self.shown:

@@ -32,31 +32,32 @@ def _step(instruction: Instruction, function: DecisionFunction) -> tuple[Any, ..
 class PackedFunction:
     """A decision function as the arrays that the prediction kernel runs.
 
-    With ``n_outputs``, the outputs of that many of its last programs are returned too.
+    With ``n_outputs``, the outputs of that many of its last programs are returned too. Each row of
+    ``weights``, an intercept and a weight for each program, gives a score in place of its own.
     """
 
-    def __init__(self, function: DecisionFunction, n_outputs: int = 0) -> None:
+    def __init__(self, function: DecisionFunction, n_outputs: int = 0, weights: Any = None) -> None:
         self.function, self.n_outputs = function, n_outputs
         self.inputs = PackedFeatures(function.features)
         read = set().union(*(program.inputs for program in function.programs))
         steps: list[Instruction] = []
         terms = []
-        for p, (program, weight) in enumerate(
-            zip(function.programs, function.weights, strict=True)
-        ):
+        for p, program in enumerate(function.programs):
             used = {0, *(register for i in program.instructions for register in i[1:3])}
             steps += [Instruction(Op.LOAD, r) for r in used if r < N_REGISTERS]
             steps += program.instructions
-            terms.append((len(steps), function.vote or len(function.features) + p in read, weight))
+            terms.append((len(steps), function.vote or len(function.features) + p in read))
         self.steps = np.array([_step(step, function) for step in steps], STEP)
         self.terms = np.array(terms, TERM)
+        own = [(function.intercept, *function.weights)] if weights is None else weights
+        self._intercepts, self._weights = map(np.array, np.hsplit(np.array(own, float), [1]))
 
     def run(self, window: Window) -> tuple[Floats, Floats]:
-        """Return the uncalibrated scores, and the programs' outputs."""
+        """Return the uncalibrated scores and the programs' outputs, each with the rows last."""
         n_rows = len(window.rows)
         padded = n_rows + -n_rows % WIDTH
         scores, outputs = (
-            np.full(padded, float(self.function.intercept)),
+            self._intercepts.repeat(padded, axis=1),
             np.empty((self.n_outputs, padded)),
         )
         n_slots = N_REGISTERS + len(self.inputs.features) + len(self.terms)
@@ -66,29 +67,33 @@ class PackedFunction:
             self.inputs.lookup,
             self.steps,
             self.terms,
+            self._weights,
             bool(self.function.vote),
             aligned_zeros(n_slots * WIDTH, np.float64),
             scores,
             outputs,
         )
-        return scores[:n_rows], outputs[:, :n_rows]
+        return scores[:, :n_rows], outputs[:, :n_rows]
 
     def stream(
         self, table: Table, rows: Indices | None = None
     ) -> Iterator[tuple[slice, Floats, Floats]]:
         """Yield a slice and the results of `run` for each chunk of the given rows, or of all."""
-        for chunk in chunks(table.n_rows if rows is None else len(rows), len(self.inputs.columns)):
+        width = len(self.inputs.columns) + len(self._weights) + self.n_outputs
+        for chunk in chunks(table.n_rows if rows is None else len(rows), width):
             some = np.arange(chunk.start, chunk.stop) if rows is None else rows[chunk]
             yield chunk, *self.run(table.window(some, self.inputs.columns))
 
     def raw(self, table: Table, rows: Indices | None = None) -> Floats:
-        """Return the scores before calibration."""
-        return np.concatenate([scores for _, scores, _ in self.stream(table, rows)])
+        """Return the function's own scores, before calibration."""
+        return np.concatenate([scores[0] for _, scores, _ in self.stream(table, rows)])
 
-    def outputs(self, table: Table, rows: Indices | None = None) -> Floats:
+    def outputs(self, table: Table, rows: Indices | None = None, dtype: Any = np.float64) -> Any:
         """Return the programs' outputs, by program and row."""
-        parts = (outputs for _, _, outputs in self.stream(table, rows))
-        return np.hstack([np.empty((self.n_outputs, 0)), *parts])
+        result = np.empty((self.n_outputs, table.n_rows if rows is None else len(rows)), dtype)
+        for chunk, _, outputs in self.stream(table, rows):
+            result[:, chunk] = outputs
+        return result
 
     def calibrated(self, raw: Floats) -> Floats:
         return self.function.calibration(raw) if self.function.calibration else raw
@@ -98,14 +103,16 @@ class Predictor:
     """A model's packed functions. ``cost`` is a rough count of the operations for one row."""
 
     def __init__(self, model: Model) -> None:
-        self.functions = [PackedFunction(function) for function in model.functions]
-        self.used_columns = model.used_columns
-        self.cost = sum(len(s.steps) + 8 * len(s.inputs.features) + 50 for s in self.functions)
+        weights = [(f.intercept, *f.weights) for f in model.functions] if model.shared else None
+        self.functions = [PackedFunction(f, weights=weights) for f in model.distinct_functions]
+        self.used_columns, self._n_scores = model.used_columns, len(model.functions)
+        self.cost = sum(len(f.steps) + 8 * len(f.inputs.features) for f in self.functions)
+        self.cost += sum(len(function.programs) + 50 for function in model.functions)
 
     def scores(self, table: Table) -> Floats:
-        """Return one score a row under the logit link, else one for each class."""
-        scores = np.empty((table.n_rows, len(self.functions)))
+        """Return a score for each class under softmax, and else one score a row."""
+        scores = np.empty((table.n_rows, self._n_scores))
         for k, function in enumerate(self.functions):
             for chunk, raw, _ in function.stream(table):
-                scores[chunk, k] = function.calibrated(raw)
-        return scores[:, 0] if len(self.functions) == 1 else scores
+                scores[chunk, k : k + len(raw)] = function.calibrated(raw).T
+        return scores[:, 0] if self._n_scores == 1 else scores

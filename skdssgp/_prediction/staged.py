@@ -1,32 +1,34 @@
-"""Computing the scores of all the stages of a boosted model."""
+"""Computing the terms of a boosted model, and the scores of all its stages."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from .._data import Table
-from .._model.model import Model
+from .._model.model import DecisionFunction, Model
 from .._utils.typing import Floats
 from .predictor import PackedFunction
 
 
+def term_values(model: Model, table: Table) -> Floats:
+    """Return the output of each of the model's programs, by program and row."""
+    packed = (PackedFunction(f, len(f.programs)) for f in model.distinct_functions)
+    return np.vstack([function.outputs(table) for function in packed])
+
+
 class StagedPredictor:
-    """Runs each program once, and applies every stage's intercepts and weights."""
+    """Runs the shared programs of a model once, and applies every stage's weights."""
 
-    def __init__(self, model: Model, stages: Sequence[Sequence[Sequence[float]]]) -> None:
-        self._packed = [
-            PackedFunction(function, len(function.programs)) for function in model.functions
-        ]
-        self._weights = [np.zeros((len(stages), 1 + len(s.programs))) for s in model.functions]
-        for row, stage in enumerate(stages):
-            for matrix, own in zip(self._weights, stage, strict=True):
-                matrix[row, : len(own)] = own
-
-    def outputs(self, table: Table) -> Iterator[Floats]:
-        """Yield each decision function's program outputs, by program and row."""
-        return (packed.outputs(table) for packed in self._packed)
+    def __init__(self, function: DecisionFunction, stages: Sequence[Floats]) -> None:
+        self._packed = PackedFunction(function, len(function.programs))
+        self._weights = np.zeros((len(stages), len(stages[0]), 1 + len(function.programs)))
+        for matrix, stage in zip(self._weights, stages, strict=True):
+            matrix[:, : stage.shape[1]] = stage
+        self.cost = len(self._packed.steps) + 8 * len(function.features) + self._weights.size // 8
 
     def scores(self, table: Table) -> Floats:
-        """Return the scores by stage, row and decision function."""
-        pairs = zip(self._weights, self.outputs(table), strict=True)
-        return np.stack([w[:, 1:] @ outputs + w[:, :1] for w, outputs in pairs], axis=2)
+        """Return the scores by stage, output and row."""
+        n_stages, n_outputs, width = self._weights.shape
+        weights = self._weights.reshape(-1, width)
+        scores = weights[:, 1:] @ self._packed.outputs(table) + weights[:, :1]
+        return scores.reshape(n_stages, n_outputs, -1)

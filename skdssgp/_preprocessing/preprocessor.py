@@ -1,22 +1,22 @@
 """Learning the features of a table: scaled numbers, missing flags and coded categories."""
 
+import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from .._data import Table
-from .._model.features import CategoryFeature, Feature, MissingFeature, NumericFeature
+from .._model.features import CategoryFeature, Feature, Kind, MissingFeature, NumericFeature
 from .._model.state import WarmStartState
 from .._utils.sampling import subsample_indices
-from .._utils.typing import ClassIndices, Floats32
 from .._utils.warnings import listing, warn
-from .problem import OutputSpec
-from .scaling import numeric_feature, widened
+from .problem import OutputSpec, TrainingSet
+from .scaling import numeric_feature, uncentred, widened
 from .screening import MAX_COLUMNS, screen_columns
 from .target_encoding import TargetEncoder
 
-MAX_FEATURES = 2 * MAX_COLUMNS
+MAX_FEATURES = 4 * MAX_COLUMNS
 # Rows from which a numeric column's centre and scale are estimated.
 _SCALING_ROWS = 4096
 
@@ -28,9 +28,8 @@ class Preprocessor:
     search must read ``table``, which may be cross-fitted.
     """
 
-    def __init__(
-        self, table: Table, y: ClassIndices, weights: Floats32 | None, scale: bool
-    ) -> None:
+    def __init__(self, data: TrainingSet, scale: bool, clip: bool) -> None:
+        table, self._clip = data.table, clip
         low, high, missing = table.extent()
         for k in np.flatnonzero(np.isinf(low) | np.isinf(high)):
             raise ValueError(
@@ -42,7 +41,7 @@ class Preprocessor:
         varies = (low < high) | [len(column.categories or ()) > 1 for column in table.columns]
         useful = np.flatnonzero(varies | (missing & (low == high)))
         if len(useful) > MAX_COLUMNS:
-            useful = screen_columns(table, y, useful)
+            useful = screen_columns(data.whole_problem(), useful)
         is_numeric = np.array([table.columns[k].categories is None for k in useful], bool)
         numeric, categorical = useful[is_numeric], useful[~is_numeric]
 
@@ -51,51 +50,102 @@ class Preprocessor:
         for k, values in zip(numeric.tolist(), sample.T, strict=True):
             if low[k] < high[k]:
                 feature = numeric_feature(table, k, values, self._low[k], self._high[k])
-                unscaled = NumericFeature.unscaled(k, feature.fill)
-                self._numeric.append(feature if scale else unscaled)
+                feature = feature if clip else feature.unclipped()
+                self._numeric.append(feature if scale else NumericFeature.unscaled(k, feature.fill))
             if missing[k]:
                 self._numeric.append(MissingFeature(k))
-        self._encoder = TargetEncoder(table, categorical, y, weights)
+        self._encoder = TargetEncoder(table, categorical, data.y, data.weights)
         self.table = self._encoder.table
         self._left_out: set[int] = set()
 
-    def outputs(
+    def one_vs_rest(
         self, class_indices: Iterable[int], warm_starts: Iterable[WarmStartState]
     ) -> list[OutputSpec]:
-        """Return the features for each class."""
+        """Return the features of each class."""
         earlier = {start.class_index: start.features for start in warm_starts}
-        outputs = [self._output(k, earlier.get(k, ())) for k in class_indices]
-        if names := [self.table.columns[k].name for k in sorted(self._left_out)]:
-            warn(
-                f"A warm start holds at most {MAX_FEATURES} features, so it has no room for the "
-                f"new ones of the columns {listing(names)}. Fit afresh to use them."
-            )
+        outputs = [self._output(k, [k], [], earlier.get(k, ())) for k in class_indices]
+        self._warn_of_left_out()
         return outputs
 
-    def _output(self, class_index: int, earlier: Sequence[Feature]) -> OutputSpec:
-        """Return the features for one class.
+    def shared(
+        self, class_indices: Sequence[int], warm_starts: Iterable[WarmStartState]
+    ) -> OutputSpec:
+        """Return features for all classes: a numeric column's second one is `uncentred`."""
+        copies = [
+            uncentred(f, self._clip)
+            for f in self._numeric
+            if isinstance(f, NumericFeature) and self.table.columns[f.column].kind is Kind.NUMBER
+        ]
+        earlier = [feature for start in warm_starts for feature in start.features]
+        output = self._output(0, class_indices, copies, earlier)
+        self._warn_of_left_out()
+        return output
+
+    def _output(
+        self,
+        index: int,
+        class_indices: Sequence[int],
+        copies: Sequence[Feature],
+        earlier: Sequence[Feature],
+    ) -> OutputSpec:
+        """Return the numeric features, their ``copies``, and the categories' for some classes.
 
         ``earlier`` features keep their places and scales, so that programs carry over. What stands
         for a missing value, and the values of categories, are learnt anew.
         """
-        fresh = [
-            *self._numeric,
-            *(self._encoder.feature(k, class_index) for k in self._encoder.counts),
-        ]
-        unused = {(type(f), f.column): f for f in sorted(fresh, key=lambda f: f.column)}
-        model_features: list[Feature] = []
-        for old in earlier:
-            new, k = unused.pop((type(old), old.column), old), old.column
-            categories = self.table.columns[k].categories
-            if isinstance(old, NumericFeature) and isinstance(new, NumericFeature):
-                if new is old and self._low[k] == self._high[k]:  # the column is constant now
-                    new = replace(old, fill=self._low[k], low=self._low[k], high=self._high[k])
-                new = widened(replace(old, fill=new.fill), new.low, new.high)
-            elif categories is not None and new is old:
-                new = CategoryFeature(k, (0.0,) * len(categories), 0.0, 0.0)
-            model_features.append(new)
-        added, room = list(unused.values()), max(MAX_FEATURES - len(model_features), 0)
-        model_features += added[:room]
-        self._left_out |= {feature.column for feature in added[room:]}
-        searched = tuple(self._encoder.cross_fitted(f, class_index) for f in model_features)
-        return OutputSpec(class_index, searched, tuple(model_features))
+        encoder = self._encoder
+        # Two categories have one order whatever the class, so they need only one feature.
+        classes = {
+            k: class_indices if np.count_nonzero(counts.any(axis=(0, 1))) > 2 else class_indices[:1]
+            for k, counts in encoder.counts.items()
+        }
+        encoded = [encoder.feature(k, c) for k, own in classes.items() for c in own]
+        fresh = _by_role([*self._numeric, *encoded, *copies])
+        unused = {role: fresh[role] for role in sorted(fresh, key=lambda role: (role[2], role[1]))}
+        features = {
+            role: self._updated(old, unused.pop(role, None))
+            for role, old in _by_role(earlier).items()
+        }
+        added, room = list(unused.items()), max(MAX_FEATURES - len(features), 0)
+        features |= added[:room]
+        self._left_out |= {column for (_, column, nth), _ in added[room:] if not nth}
+        searched = (
+            encoder.cross_fitted(f, classes[k][nth])
+            if kind is CategoryFeature and (kind, k, nth) in fresh
+            else f
+            for (kind, k, nth), f in features.items()
+        )
+        return OutputSpec(index, tuple(searched), tuple(features.values()))
+
+    def _updated(self, old: Feature, new: Feature | None) -> Feature:
+        """Return an earlier feature on the new rows, which give None if they have no use for it."""
+        k = old.column
+        if isinstance(old, CategoryFeature):
+            n_categories = len(self.table.columns[k].categories or ())
+            return new or CategoryFeature(k, (0.0,) * n_categories, 0.0, 0.0)
+        if not isinstance(old, NumericFeature):
+            return old
+        if not isinstance(new, NumericFeature):
+            value = old.fill if math.isnan(self._low[k]) else self._low[k]
+            new = replace(old, fill=value, low=value, high=value)
+        if self._clip and old.is_scaled and not old.is_clipped:
+            old = replace(old, low=old.fill, high=old.fill)
+        updated = widened(replace(old, fill=new.fill), new.low, new.high)
+        return updated if self._clip or not old.is_scaled else updated.unclipped()
+
+    def _warn_of_left_out(self) -> None:
+        if names := [self.table.columns[k].name for k in sorted(self._left_out)]:
+            warn(
+                f"The search holds at most {MAX_FEATURES} features, so it has no room for the "
+                f"columns {listing(names)}. Fit without warm_start to use them."
+            )
+
+
+def _by_role(features: Iterable[Feature]) -> dict[tuple[type, int, int], Feature]:
+    """Return the features by their type, their column, and how many such come before them."""
+    seen, by_role = Counter[tuple[type, int]](), {}
+    for feature in features:
+        key = type(feature), feature.column
+        by_role[*key, seen[key]] = feature
+        seen[key] += 1
+    return by_role

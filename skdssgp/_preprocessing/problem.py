@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data import Table
+from .._data.weights import class_totals
 from .._model.features import Feature
-from .._utils.sampling import rows_by_rank
-from .._utils.typing import ClassIndices, Floats, Floats32, Indices, Mask
+from .._utils.sampling import rows_by_rank, subsample_indices
+from .._utils.typing import ClassIndices, Floats, Floats32, Indices
 
 
 class Sample(NamedTuple):
@@ -26,7 +27,7 @@ class Problem:
     """The rows, features, targets and weights that one run learns from.
 
     The search reads ``features``, and the fitted model gets ``model_features`` in their place; they
-    differ where categories are cross-fitted. ``strata`` splits the rows into two groups that
+    differ where categories are cross-fitted. ``strata`` numbers the groups of rows that
     samples and folds keep apart, which for a classifier are its classes. ``weights`` of None are
     all equal.
     """
@@ -35,25 +36,20 @@ class Problem:
     features: tuple[Feature, ...]
     model_features: tuple[Feature, ...]
     y: NDArray[Any]
-    strata: Mask
+    strata: NDArray[Any]
     weights: Floats32 | None
 
     @cached_property
-    def counts(self) -> tuple[int, int]:
+    def counts(self) -> list[int]:
         """The number of rows in each stratum."""
-        n_second = int(np.count_nonzero(self.strata))
-        return len(self.strata) - n_second, n_second
+        return class_totals(self.strata, None, int(self.strata.max()) + 1).astype(int).tolist()
 
     @cached_property
-    def mean_weights(self) -> tuple[float, float]:
-        """The mean weight of a row in each stratum."""
+    def totals(self) -> Floats:
+        """The weight of each stratum."""
         if self.weights is None:
-            return 1.0, 1.0
-        first, second = (
-            float(self.weights.mean(where=own, dtype=np.float64))
-            for own in (~self.strata, self.strata)
-        )
-        return first, second
+            return np.array(self.counts, float)
+        return class_totals(self.strata, self.weights, len(self.counts))
 
     def weights_of(self, rows: Indices | slice) -> Floats:
         """Return the weights of some rows."""
@@ -69,28 +65,23 @@ class Problem:
         return replace(self, table=table, y=y, strata=strata, weights=weights)
 
     def sample(self, size: int, rng: np.random.Generator) -> Sample:
-        """Return a stratified sample of at most ``size`` rows; a rare stratum gets up to half."""
+        """Return a sample of about ``size`` rows, of which rare strata get up to an equal share."""
         if len(self.strata) <= size:
             rows = np.arange(len(self.strata))
             weights = self.weights_of(rows)
             return Sample(rows, self.y, weights / weights.sum())
-        n_rare = min(*self.counts, size // 2)
-        sizes = (
-            (n_rare, size - n_rare) if self.counts[0] < self.counts[1] else (size - n_rare, n_rare)
-        )
-        parts = [
-            self._draw(stratum, n, rng) for stratum, n in zip((False, True), sizes, strict=True)
+        sizes = list(self.counts)
+        for n_left, k in zip(range(len(sizes), 0, -1), np.argsort(sizes).tolist(), strict=True):
+            sizes[k] = min(sizes[k], max(size // n_left, 1))
+            size -= sizes[k]
+        rows = np.sort(np.concatenate([self._draw(k, n, rng) for k, n in enumerate(sizes) if n]))
+        strata, weights = self.strata[rows].astype(np.intp), self.weights_of(rows)
+        weights *= (self.totals / np.maximum(np.bincount(strata, weights, len(sizes)), 1e-300))[
+            strata
         ]
-        rows = np.sort(np.concatenate(parts))
-        strata = self.strata[rows]
-        weights = self.weights_of(rows)
-        for stratum in (False, True):
-            own = strata == stratum
-            total = self.counts[stratum] * self.mean_weights[stratum]
-            weights[own] *= total / max(weights[own].sum(), 1e-300)
         return Sample(rows, self.y[rows], weights / weights.sum())
 
-    def _draw(self, stratum: bool, n: int, rng: np.random.Generator) -> Indices:
+    def _draw(self, stratum: int, n: int, rng: np.random.Generator) -> Indices:
         """Return one row from each of ``n`` equal stretches of a stratum."""
         edges = np.arange(n + 1) * self.counts[stratum] // n
         ranks = edges[:-1] + (rng.random(n) * np.diff(edges)).astype(np.int64)
@@ -117,7 +108,7 @@ class TrainingSet:
     """All the data that grows with the rows. The runs of a fit share one."""
 
     table: Table
-    y: ClassIndices
+    y: NDArray[Any]
     weights: Floats32 | None
     validation: "TrainingSet | None" = None
 
@@ -131,11 +122,19 @@ class TrainingSet:
         kept = None if weights.min() > 1 - 1e-6 else weights
         return replace(self, table=self.table.take(rows), y=self.y[rows], weights=kept)
 
-    def validation_problem(self, output: OutputSpec) -> Problem | None:
-        """Return an output's problem on the user's validation rows, if there are any."""
-        if self.validation is None:
-            return None
-        return self.validation.problem(output._replace(features=output.model_features))
+    @cached_property
+    def strata(self) -> ClassIndices:
+        """A classifier's classes; a regressor's lowest and highest hundredth, and the rest."""
+        if self.y.dtype.kind != "f":
+            return self.y
+        low, high = np.quantile(self.y[subsample_indices(len(self.y), 10_000)], [0.01, 0.99])
+        return (self.y < low).view(np.uint8) + 2 * (self.y > high).view(np.uint8)
+
+    def whole_problem(
+        self, features: tuple[Feature, ...] = (), model_features: tuple[Feature, ...] = ()
+    ) -> Problem:
+        """Return the problem of all the classes at once, or of a regressor."""
+        return Problem(self.table, features, model_features, self.y, self.strata, self.weights)
 
     def problem(self, output: OutputSpec) -> Problem:
         """Return the one-vs-rest problem of an output's class."""

@@ -13,8 +13,6 @@ from .._utils.decimals import shortest_between
 from .._utils.memory import chunks
 from .._utils.typing import Floats
 
-# Scaled values are clipped here, so that a product of three still fits in float32.
-_MAX_SCALED = 1e12
 # Sentinels are up to this many values at either end, which hold this share of the cells and lie
 # this many times the interdecile range of the other values away from them.
 _MAX_SENTINELS, _SENTINEL_SHARE, _SENTINEL_GAP = 3, 0.2, 20
@@ -94,9 +92,19 @@ def _range_with_sentinels(
 
 def widened(feature: NumericFeature, low: float, high: float) -> NumericFeature:
     """Return the feature with its clipping range widened to cover ``low`` and ``high``."""
-    reach = min(_MAX_SCALED * feature.scale, 8e307)
-    return replace(
-        feature,
-        low=min(feature.low, max(low, feature.centre - reach)),
-        high=max(feature.high, min(high, feature.centre + reach)),
-    )
+    widest = feature.unclipped()
+    low, high = min(feature.low, max(low, widest.low)), max(feature.high, min(high, widest.high))
+    return replace(feature, low=low, high=high)
+
+
+def uncentred(feature: NumericFeature, clip: bool) -> NumericFeature:
+    """Return the feature with the column's own zero, as ratios and logarithms need it.
+
+    It keeps the column's own unit too, unless its values are very large or small.
+    """
+    size = min(max(abs(feature.centre), feature.scale), 1e300)
+    scale = 1.0 if 0.01 <= size <= 100 else 10.0 ** round(math.log10(size))
+    plain = NumericFeature(feature.column, feature.fill, 0.0, 0.0, 0.0, scale).unclipped()
+    if not clip:
+        return plain
+    return replace(plain, low=max(feature.low, plain.low), high=min(feature.high, plain.high))

@@ -1,9 +1,10 @@
-"""Target encoding: each category becomes its smoothed log-odds for a class."""
+"""Target encoding: each category becomes its smoothed log-odds for a class, or its mean target."""
 
+import copy
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +15,12 @@ from .._model.features import CategoryFeature, Feature
 from .._utils.decimals import significant
 from .._utils.memory import chunks
 from .._utils.sampling import assign_folds
-from .._utils.typing import ClassIndices, Floats, Floats32, Indices, Mask
+from .._utils.statistics import mean_and_spread, winsorised
+from .._utils.typing import Floats, Floats32, Indices, Mask
 
 N_FOLDS = 5
+# A category's mean target is shrunk as if by this many rows at the table's mean.
+_PRIOR_ROWS = 5
 # The rare categories that are pooled as unseen get a value of their own from this many rows on.
 _MIN_POOLED_ROWS = 30
 # Values are stretched to reach this far, or a product of two weak columns would be all but zero.
@@ -39,7 +43,8 @@ def log_odds(positive: Floats, negative: Floats) -> Floats:
 def _tie_breaks(values: Floats, is_known: Mask) -> Floats:
     """Return offsets of under 0.005 that make the known values distinct, and none of them zero."""
     offsets = np.zeros(len(values))
-    for value in np.unique(values[is_known]):
+    distinct, counts = np.unique_counts(values[is_known])
+    for value in distinct[(counts > 1) | (distinct == 0)]:
         tied = np.flatnonzero(is_known & (values == value))
         ranks = np.arange(len(tied)) - len(tied) // 2
         ranks += (ranks >= 0) & (value == 0)
@@ -73,50 +78,56 @@ class CrossFittedTable(Table):
 
 
 class TargetEncoder:
-    """Counts the classes in each category of some ``columns``, and makes features of the counts.
+    """Sums the targets in each category of some ``columns``, and makes features of the sums.
 
-    A category's value has seen the labels of its own rows. Where categories are many enough for
+    A category's value has seen the targets of its own rows. Where categories are many enough for
     that to matter, ``table`` is a `CrossFittedTable`, to be read with `cross_fitted` features.
     """
 
     def __init__(
-        self, table: Table, columns: Indices, y: ClassIndices, weights: Floats32 | None
+        self, table: Table, columns: Indices, y: NDArray[Any], weights: Floats32 | None
     ) -> None:
-        self.table = table
-        # For each column, its weight by class, fold and slot: unseen, each category, missing.
+        self.table, self._is_regression = table, y.dtype.kind == "f"
+        # For each column, its weight by class, fold and slot: unseen, each category, missing. A
+        # regressor has one class, and also the weighted sums of its standardised target.
         self.counts: dict[int, Floats] = {}
+        self._sums: dict[int, Floats] = {}
         self._strides: dict[int, int] = {}
-        self._class_weights = np.ones(1)
         if not len(columns):
             return
+        groups = np.zeros(len(y), np.uint8) if self._is_regression else y
         sizes = {k: len(table.columns[k].categories or ()) for k in columns.tolist()}
-        class_sizes = class_totals(y, None, int(y.max()) + 1).astype(np.int64)
+        class_sizes = class_totals(groups, None, int(groups.max()) + 1).astype(np.int64)
         rarest = class_sizes[class_sizes > 0].min()
         self._strides = {k: size for k, size in sizes.items() if size > max(8, rarest / 50)}
         folds = np.zeros(len(y), np.uint8)
         if self._strides:
             for c, size in enumerate(class_sizes):
                 # Shuffled: in a table sorted by category, folds in turn would give labels away.
-                folds[y == c] = assign_folds(size, N_FOLDS, np.random.default_rng(c))
+                folds[groups == c] = assign_folds(size, N_FOLDS, np.random.default_rng(c))
             self.table = CrossFittedTable(**vars(table), strides=self._strides, folds=folds)
         # Within a class the weights average one, so that smoothing still counts in rows.
-        means = np.ones(len(class_sizes))
-        if weights is not None:
-            means = np.array([weights.sum(where=y == c, dtype=float) for c in range(len(means))])
-            means = np.where(means > 0, means, 1) / np.maximum(class_sizes, 1)
-        self._class_weights = means
+        means = class_totals(groups, weights, len(class_sizes))
+        means = self._class_weights = np.where(means > 0, means, 1) / np.maximum(class_sizes, 1)
         self.counts = {k: np.zeros((len(means), N_FOLDS, size + 2)) for k, size in sizes.items()}
+        if self._is_regression:
+            y = winsorised(y)
+            self._sums, (centre, spread) = copy.deepcopy(self.counts), mean_and_spread(y, weights)
         for chunk in chunks(table.n_rows, len(columns)):
             cells = table.cells(np.arange(chunk.start, chunk.stop), columns)
-            groups = y[chunk].astype(np.int64) * N_FOLDS + folds[chunk]
-            relative = None if weights is None else weights[chunk] / means[y[chunk]]
-            for (k, total), codes in zip(self.counts.items(), cells.T, strict=True):
-                slots = np.where(np.isnan(codes), sizes[k], codes).astype(np.int64) + 1
-                flat = np.bincount(groups * (sizes[k] + 2) + slots, relative, total.size)
-                total += flat.reshape(total.shape)
+            places = groups[chunk].astype(np.int64) * N_FOLDS + folds[chunk]
+            relative = None if weights is None else weights[chunk] / means[groups[chunk]]
+            addends = [(self.counts, relative)]
+            if self._is_regression:
+                z = (y[chunk] - centre) / spread
+                addends.append((self._sums, z if relative is None else z * relative))
+            for (k, size), codes in zip(sizes.items(), cells.T, strict=True):
+                slots = places * (size + 2) + np.where(np.isnan(codes), size, codes).astype(int) + 1
+                for totals, addend in addends:
+                    totals[k] += np.bincount(slots, addend, totals[k].size).reshape(totals[k].shape)
 
     def feature(self, column: int, class_index: int) -> CategoryFeature:
-        """Return a column's log-odds for one class against the rest."""
+        """Return a column's log-odds for one class against the rest, or its mean target."""
         (unseen, *values, missing), *_ = self._values(column, class_index, [])
         totals = np.roll(self._class_weights @ self.counts[column].sum(axis=1), -1)
         shares = tuple(significant(share, 3) for share in (totals / totals.sum()).tolist())
@@ -129,18 +140,20 @@ class TargetEncoder:
         _, *folds = self._values(feature.column, class_index, range(N_FOLDS))
         return replace(feature, values=tuple(v for fold in folds for v in fold[1:-1]), shares=())
 
+    def _encoded(self, column: int, class_index: int, without_fold: int) -> Floats:
+        """Return each slot's log-odds or mean target, to two decimals."""
+        kept = np.arange(N_FOLDS) != without_fold
+        counts = self.counts[column][:, kept].sum(axis=1)
+        if self._is_regression:
+            return (self._sums[column][0, kept].sum(axis=0) / (counts[0] + _PRIOR_ROWS)).round(2)
+        is_class = np.arange(len(counts)) == class_index
+        return log_odds(counts[is_class].sum(axis=0), counts[~is_class].sum(axis=0))
+
     def _values(self, column: int, class_index: int, folds: Iterable[int]) -> list[list[float]]:
         """Return each slot's value from all rows, and then from all but each of the ``folds``."""
-        by_fold = self.counts[column]
-        is_class, counts = np.arange(len(by_fold)) == class_index, by_fold.sum(axis=1)
-        is_known = counts.sum(axis=0) > 0
-        is_known[0] = counts[:, 0].sum() >= _MIN_POOLED_ROWS
-        values = is_known * np.array(
-            [
-                log_odds(own[is_class].sum(axis=0), own[~is_class].sum(axis=0))
-                for own in (counts, *(np.delete(by_fold, f, axis=1).sum(axis=1) for f in folds))
-            ]
-        )
+        counts = self.counts[column].sum(axis=(0, 1))
+        is_known = np.append(counts[0] >= _MIN_POOLED_ROWS, counts[1:] > 0)
+        values = is_known * np.array([self._encoded(column, class_index, f) for f in (-1, *folds)])
         values += _tie_breaks(values[0], is_known)
         stretch = math.ceil(_MIN_REACH / (np.abs(values[0]).max() or 1))
         return ((values * stretch).round(9) + 0.0).tolist()

@@ -1,11 +1,11 @@
 """The stored form of a fit: plain data, which both saved files and pickles hold."""
 
 from .migration import migrated
-from .reading import read_boosting_state, read_cascade_state
+from .reading import read_boosting_state, read_cascade_state, read_regression_state
 from .values import StoredValue
 from .writing import write_state
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def check_version(version: object) -> int:
@@ -25,5 +25,6 @@ __all__ = [
     "migrated",
     "read_boosting_state",
     "read_cascade_state",
+    "read_regression_state",
     "write_state",
 ]

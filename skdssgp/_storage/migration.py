@@ -31,7 +31,16 @@ def _from_version_1(fit: StoredValue) -> dict[str, Any]:
     }
 
 
-_STEPS = [_from_version_1]
+def _from_version_2(fit: StoredValue) -> dict[str, Any]:
+    """Version 3 added regressors, and classes that share their programs."""
+    stages = [
+        stage.content | {"loss": stage["log_loss"].content} for stage in fit["stages"].items()
+    ]
+    link = "logit" if len(fit["classes"].items()) == 2 else "softmax"
+    return fit.content | {"link": link, "shared": False, "stages": stages}
+
+
+_STEPS = [_from_version_1, _from_version_2]
 
 
 def migrated(fit: StoredValue, version: int) -> StoredValue:

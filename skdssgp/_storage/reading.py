@@ -1,6 +1,7 @@
 """Reading a stored state, with checks on all that the kernels and the exports trust."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -135,11 +136,17 @@ def _function(value: StoredValue, columns: Sequence[Column], layered: bool) -> D
     )
 
 
+def _with_weights(value: StoredValue, shared: DecisionFunction) -> DecisionFunction:
+    """Return a function that has the features and programs of another."""
+    weights = value["weights"].numbers(len(shared.programs), len(shared.programs), LIMIT)
+    return replace(shared, weights=weights, intercept=value["bias"].number(LIMIT))
+
+
 def _warm_start(value: StoredValue, model: Model, layered: bool) -> WarmStartState:
     features = _features(value["features"], model.columns)
     programs = _programs(value["programs"], len(features), layered)
     return WarmStartState(
-        value["class_index"].integer(0, len(model.classes) - 1), features, programs
+        value["class_index"].integer(0, max(len(model.classes) - 1, 0)), features, programs
     )
 
 
@@ -160,9 +167,11 @@ def _chain(value: StoredValue, model: Model) -> ChainState:
 def _stage(value: StoredValue, model: Model) -> Stage:
     stored = value["weights"].items(len(model.functions), len(model.functions))
     pairs = zip(stored, model.functions, strict=True)
+    sizes = {len(own.items()) for own in stored}
+    value.require(len(sizes) == 1 or not model.shared, "have as many weights for every class")
     return Stage(
         tuple(own.numbers(1, 1 + len(function.programs), LIMIT) for own, function in pairs),
-        value["log_loss"].number(),
+        value["loss"].number(),
         value["error"].number(),
         value["importances"].numbers(len(model.columns), len(model.columns)),
     )
@@ -197,18 +206,28 @@ def _records(value: StoredValue, types: Mapping[str, type], *groups: Sequence[st
     return table
 
 
-def _shared(
-    value: StoredValue, layered: bool
+def _common_fields(
+    value: StoredValue, layered: bool, regression: bool = False
 ) -> tuple[Model, NDArray[Any], int, FitRecords, tuple[float, ...]]:
     """Return the first fields of any `FittedState`. ``layered`` programs may read earlier ones."""
     columns = tuple(map(_column, value["columns"].items(1)))
-    classes = _classes(value["classes"], value["class_type"].text(_CLASS_TYPES))
+    classes = (
+        np.empty(0)
+        if regression
+        else _classes(value["classes"], value["class_type"].text(_CLASS_TYPES))
+    )
     n_functions = len(scored_classes(len(classes)))
     stored = value["scorers"].items(n_functions, n_functions)
-    functions = tuple(_function(item, columns, layered) for item in stored)
-    link = Link.for_classes(len(classes))
+    is_shared = value["shared"].flag()
+    value.require(not (is_shared and layered), "not share the layers of a cascade")
+    functions = tuple(
+        _function(item, columns, layered) for item in stored[: 1 if is_shared else None]
+    )
+    functions += tuple(_with_weights(item, functions[0]) for item in stored[len(functions) :])
+    links = (Link.IDENTITY, Link.LOG) if regression else (Link.for_classes(len(classes)),)
+    link = Link(value["link"].text([link.value for link in links]))
     naming = Naming(value["naming"].text([naming.value for naming in Naming]))
-    model = Model(columns, naming, functions, link, tuple(classes.tolist()))
+    model = Model(columns, naming, functions, link, tuple(classes.tolist()), is_shared)
     records = FitRecords(
         _records(value["runs"], RUN_TYPES),
         _records(value["history"], HISTORY_TYPES),
@@ -222,17 +241,26 @@ def _shared(
 
 def read_cascade_state(value: StoredValue) -> CascadeState:
     """Return the checked state of one of the paper's classifiers."""
-    shared = _shared(value, layered=True)
-    chains = tuple(_chain(item, shared[0]) for item in value["lineages"].items())
-    return CascadeState(*shared, chains)
+    common = _common_fields(value, layered=True)
+    chains = tuple(_chain(item, common[0]) for item in value["lineages"].items())
+    return CascadeState(*common, chains)
 
 
-def read_boosting_state(value: StoredValue) -> BoostingState:
-    """Return the checked state of a boosted model."""
-    shared = _shared(value, layered=False)
-    model, starts = shared[0], value["lineages"].items()
+def _boosting_state(value: StoredValue, regression: bool) -> BoostingState:
+    common = _common_fields(value, layered=False, regression=regression)
+    model, starts = common[0], value["lineages"].items()
     return BoostingState(
-        *shared,
+        *common,
         tuple(_warm_start(item, model, layered=False) for item in starts),
         tuple(_stage(item, model) for item in value["stages"].items(1, 1000)),
     )
+
+
+def read_boosting_state(value: StoredValue) -> BoostingState:
+    """Return the checked state of a boosted classifier."""
+    return _boosting_state(value, regression=False)
+
+
+def read_regression_state(value: StoredValue) -> BoostingState:
+    """Return the checked state of a boosted regressor."""
+    return _boosting_state(value, regression=True)

@@ -1,5 +1,6 @@
 """Writing a fitted state as dicts, lists, text and numbers. The keys are the file format."""
 
+from dataclasses import replace
 from typing import Any
 
 from .._model.features import CategoryFeature, Feature, MissingFeature
@@ -53,7 +54,7 @@ def _warm_start(start: WarmStartState) -> Plain:
 def _stage(stage: Stage) -> Plain:
     return {
         "weights": [list(own) for own in stage.weights],
-        "log_loss": stage.log_loss,
+        "loss": stage.loss,
         "error": stage.error,
         "importances": list(stage.importances),
     }
@@ -79,7 +80,12 @@ def write_state(state: FittedState) -> Plain:
         "naming": model.naming.value,
         "classes": list(model.classes),
         "class_type": "str" if dtype.kind == "U" else dtype.name,
-        "scorers": [_function(function) for function in model.functions],
+        "scorers": [
+            _function(replace(f, features=(), programs=()) if k and model.shared else f)
+            for k, f in enumerate(model.functions)
+        ],
+        "link": model.link.value,
+        "shared": model.shared,
         "importances": list(state.importances),
         "stages": [_stage(stage) for stage in stages],
         "lineages": [_warm_start(start) for start in state.warm_starts],

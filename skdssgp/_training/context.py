@@ -11,7 +11,7 @@ from .._data import Table
 from .._model.model import DecisionFunction, Link, Model, scored_classes
 from .._parallel.pool import Pool
 from .._preprocessing.problem import OutputSpec, TrainingSet
-from .._utils.typing import Mask
+from .._utils.typing import Floats, Mask
 
 # The size of the constant score of a class with no rows, or with all. Under softmax it must be
 # beyond any score that the other classes can have.
@@ -22,15 +22,17 @@ _CERTAIN = {Link.LOGIT: 30.0, Link.SOFTMAX: 1e6}
 class FitContext:
     """The data, workers and random state of one fit.
 
-    ``baseline`` is a model of constant functions; a trainer replaces those of ``outputs``, which
-    are the classes that can be learnt. ``data`` has the table that the fitted model reads, and
-    ``pool.data`` the one for the search. ``warm_starts`` is empty in a fresh fit.
+    ``baseline`` is a model of constant functions; a trainer replaces those of ``class_indices``,
+    which are the classes that can be learnt. ``outputs`` has their features, for each or for all at
+    once. ``data`` has the table that the fitted model reads, and ``pool.data`` the one for the
+    search. ``warm_starts`` is empty in a fresh fit.
     """
 
     data: TrainingSet
     pool: Pool
     classes: NDArray[Any]
     baseline: Model
+    class_indices: Sequence[int]
     outputs: Sequence[OutputSpec]
     warm_starts: Sequence[Any]
     n_fits: int
@@ -41,6 +43,13 @@ class FitContext:
         by_class = dict(zip(self.baseline.class_indices, self.baseline.functions, strict=True))
         by_class |= zip((output.class_index for output in self.outputs), functions, strict=True)
         return replace(self.baseline, functions=tuple(by_class.values()))
+
+    def all_weights(self, weights: Floats) -> tuple[tuple[float, ...], ...]:
+        """Return every function's intercept and weights, given a row for each that is learnt."""
+        zeros, model = [0.0] * (weights.shape[1] - 1), self.baseline
+        learnt = dict(zip(self.class_indices, weights.tolist(), strict=True))
+        pairs = zip(model.class_indices, model.functions, strict=True)
+        return tuple(tuple(learnt.get(k, [function.intercept, *zeros])) for k, function in pairs)
 
 
 def baseline_model(table: Table, classes: NDArray[Any], present: Mask) -> Model:

@@ -2,6 +2,10 @@
 
 import math
 
+import numpy as np
+
+from .typing import Floats
+
 
 def significant(value: float, digits: int) -> float:
     """Return the value rounded to this many significant digits."""
@@ -11,3 +15,9 @@ def significant(value: float, digits: int) -> float:
 def shortest_between(low: float, high: float) -> float:
     """Return a short decimal near the middle of two numbers, to serve as a threshold."""
     return round(low / 2 + high / 2, -math.floor(math.log10(high / 2 - low / 2)))
+
+
+def rounded(values: Floats, digits: int) -> Floats:
+    """Return the values rounded to this many significant digits."""
+    flat = [significant(value, digits) for value in values.ravel().tolist()]
+    return np.reshape(flat, values.shape)

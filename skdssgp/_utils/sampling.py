@@ -38,9 +38,11 @@ def sample_proportionally(
     # A floor bounds the weight that an easy row gets when it is drawn.
     chances = sizes / (sizes.sum(dtype=np.float64) + 1e-300) + np.float64(0.1 / len(sizes))
     for _ in range(3):
-        chances = np.minimum(chances * (n / chances.sum()), 1)
-    passed = np.floor(chances.cumsum() + rng.random())
-    places = np.flatnonzero(np.diff(passed, prepend=0))
+        chances *= n / chances.sum()
+        np.minimum(chances, 1, out=chances)
+    passed = chances.cumsum()
+    # A place is drawn where the running sum passes a whole number, from a random start.
+    places = passed.searchsorted(np.arange(1 - rng.random(), passed[-1]))
     return places, chances[places]
 
 

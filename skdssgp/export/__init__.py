@@ -1,4 +1,4 @@
-"""A fitted classifier as a formula to read, or as code that runs without this package.
+"""A fitted estimator as a formula to read, or as code that runs without this package.
 
 Every export includes the scaling, categories, missing values and calibration.
 """

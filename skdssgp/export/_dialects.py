@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .._formula.graph import Node
+from .._formula.graph import ELEMENTARY, Node
 from .._model.categories import MISSING_TEXTS, NUMBER_PATTERN, spelling
 from .._model.features import Column, Kind
 from .._model.operators import DIVISION_GUARD
@@ -40,7 +40,8 @@ class DuckDB:
             "min": self.least + "({0}, {1})",
             "max": self.greatest + "({0}, {1})",
             "abs": "ABS({0})",
-            "tanh": "TANH({0})",
+            **{name: name.upper() + "({0})" for name in ELEMENTARY},
+            "log": "LN({0})",
             "above": "{0} > {1}",
             "choose": "CASE WHEN {0} THEN {1} ELSE {2} END",
             "nonzero": f"CASE WHEN ABS({{0}}) > {self.number(DIVISION_GUARD)} THEN {{0}} "
@@ -204,6 +205,9 @@ class PostgreSQL(DuckDB):
         Adding and subtracting 1e-130 does so, and leaves any value above 1e-113 as it was.
         """
         resolutions, written = [self._resolution(arg) for arg in node.args], list(written)
+        if node.op in ("log", "exp", "cos"):  # these are never tiny, however small their operand
+            self._resolutions[node] = 1e-52
+            return written
         if node.op not in ("mul", "div"):
             is_shift = node.op in ("add", "sub") and any(
                 a.op == "number" and a.value for a in node.args
@@ -216,7 +220,7 @@ class PostgreSQL(DuckDB):
             self._resolutions[node] = (
                 min(shifts) / 10
                 if is_shift
-                else min(resolutions) * (1e-16 if node.op == "tanh" else 1)
+                else min(resolutions) * (1e-16 if node.op in ELEMENTARY else 1)
             )
             return written
         divisor = max(-node.args[1].low, node.args[1].high) if node.op == "div" else 1.0

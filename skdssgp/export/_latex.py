@@ -77,7 +77,11 @@ def _sum(own: ScoreFormula, latex: _Latex) -> Iterator[str]:
 
 def _equations(formula: Formula, latex: _Latex) -> Iterator[str]:
     classes, names = formula.model.classes, [latex.name(own.name) for own in formula.sums]
-    if formula.model.link is Link.LOGIT:
+    if formula.model.link.is_regression:
+        yield r"\hat{y} &= " + (
+            rf"\exp({names[0]})" if formula.model.link is Link.LOG else names[0]
+        )
+    elif formula.model.link is Link.LOGIT:
         yield rf"P({latex.label(classes[1])}) &= 1 / (1 + \exp(-{names[0]}))"
     else:
         for label, name in zip(classes, names, strict=True):
@@ -111,7 +115,7 @@ def to_latex(model: Any) -> str:
 
     Parameters
     ----------
-    model : classifier of this package
+    model : estimator of this package
         It must be fitted.
 
     Returns

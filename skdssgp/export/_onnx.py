@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from .._estimators.fitted import model_of
-from .._formula.graph import Node, reachable
-from .._formula.lowering import lower
+from .._formula.graph import ELEMENTARY, Node, reachable
+from .._formula.lowering import exported_roots
 from .._formula.readable import NameAllocator
 from .._formula.times import time_comment
 from .._model.categories import MISSING, spelling, to_float32
@@ -17,7 +17,7 @@ from .._model.operators import DIVISION_GUARD
 from .._utils.optional import require
 
 _OPERATORS = {
-    **{op: op.title() for op in ("add", "sub", "mul", "div", "min", "max", "abs", "tanh")},
+    **{op: op.title() for op in ("add", "sub", "mul", "div", "min", "max", "abs", *ELEMENTARY)},
     **{"above": "Greater", "choose": "Where"},
 }
 
@@ -112,8 +112,8 @@ class _Builder:
         return step("Min", step("Max", filled, constant(f.low)), constant(f.high))
 
     def scores(self) -> list[str]:
-        """Return a score for each class. Of two classes, the first scores zero."""
-        roots, values = [lowered.score for lowered in lower(self.model)], dict[Node, str]()
+        """Return a regressor's prediction, or each class's score; the first of two scores zero."""
+        roots, values = exported_roots(self.model), dict[Node, str]()
         for node in reachable(roots):
             values[node] = self.value(node, [values[arg] for arg in node.args])
             if comment := time_comment(node, self.model.columns):
@@ -125,35 +125,14 @@ class _Builder:
         return [self.step("Expand", score, shape) for score in scores]
 
 
-def to_onnx(model: Any) -> Any:
-    """Build an ONNX model, of opset 17 and ``ai.onnx.ml`` opset 4.
-
-    A model fitted on a numeric array has one float64 input ``X``. Any other has an input of shape
-    (rows, 1) for each column, under its name: strings for text, else float64. A missing cell is
-    NaN, or in text the empty string, unless that was a category in training. Dates and durations
-    are seconds, dates from 1970-01-01.
-
-    Parameters
-    ----------
-    model : classifier of this package
-        It must be fitted.
-
-    Returns
-    -------
-    onnx.ModelProto
-        With the outputs ``label``, ``probabilities`` and ``score``. An underscore is added to one
-        whose name a column has.
-    """
-    own = model_of(model)
-    builder = _Builder(own)
-    helper, kinds, step = builder.onnx.helper, builder.onnx.TensorProto, builder.step
-    n_classes, scores = len(own.classes), step("Concat", *builder.scores(), axis=1)
-    labels = np.array(
-        own.classes, object if isinstance(own.classes[0], str) else model.classes_.dtype
-    )
+def _class_outputs(builder: _Builder, scores: str, dtype: Any) -> list[Any]:
+    """Return the name, type and shape of a classifier's label, probabilities and score."""
+    own, step = builder.model, builder.step
+    helper, kinds, n_classes = builder.onnx.helper, builder.onnx.TensorProto, len(own.classes)
+    labels = np.array(own.classes, object if isinstance(own.classes[0], str) else dtype)
     best = step("ArgMax", scores, axis=1, keepdims=0)
     reported = 1 if own.link is Link.LOGIT else list(range(n_classes))
-    outputs = [
+    return [
         (
             step("Gather", builder.constant(labels, labels.dtype), best, name="label"),
             helper.np_dtype_to_tensor_dtype(labels.dtype),
@@ -166,6 +145,38 @@ def to_onnx(model: Any) -> Any:
             ["rows", *np.shape(reported)],
         ),
     ]
+
+
+def to_onnx(model: Any) -> Any:
+    """Build an ONNX model, of opset 17 and ``ai.onnx.ml`` opset 4.
+
+    A model fitted on a numeric array has one float64 input ``X``. Any other has an input of shape
+    (rows, 1) for each column, under its name: strings for text, else float64. A missing cell is
+    NaN, or in text the empty string, unless that was a category in training. Dates and durations
+    are seconds, dates from 1970-01-01.
+
+    Parameters
+    ----------
+    model : estimator of this package
+        It must be fitted.
+
+    Returns
+    -------
+    onnx.ModelProto
+        With the outputs ``label``, ``probabilities`` and ``score``, or for a regressor
+        ``prediction``. An underscore is added to one whose name a column has.
+    """
+    own = model_of(model)
+    builder = _Builder(own)
+    helper, kinds, step = builder.onnx.helper, builder.onnx.TensorProto, builder.step
+    scores = step("Concat", *builder.scores(), axis=1)
+    if own.link.is_regression:
+        prediction = step(
+            "Gather", scores, builder.constant(0, np.int64), axis=1, name="prediction"
+        )
+        outputs: list[Any] = [(prediction, kinds.DOUBLE, ["rows"])]
+    else:
+        outputs = _class_outputs(builder, scores, model.classes_.dtype)
     width = len(own.columns) if builder.is_matrix else 1
     inputs = [
         (name, kinds.STRING if column.is_text else kinds.DOUBLE, ["rows", width])

@@ -4,20 +4,20 @@ import sys
 from typing import Any
 
 from .._estimators.fitted import model_of
-from .._formula.graph import Node
+from .._formula.graph import ELEMENTARY, Node
 from .._model.categories import BOOLEAN_WORDS, MISSING_TEXTS, NUMBER_PATTERN, CategoryIndex
 from .._model.features import Naming
 from .._model.model import Model
 from .._model.operators import DIVISION_GUARD
 from .._model.temporal import DURATION_PATTERN
-from ._python_template import TEMPLATE
+from ._python_template import CLASSIFIER, REGRESSOR, TEMPLATE
 from ._steps import ARITHMETIC, assignments
 
 _TEMPLATES = ARITHMETIC | {
     "min": "np.minimum({0}, {1})",
     "max": "np.maximum({0}, {1})",
     "abs": "np.abs({0})",
-    "tanh": "np.tanh({0})",
+    **{name: f"np.{name}({{0}})" for name in ELEMENTARY},
     "above": "{0} > {1}",
     "choose": "np.where({0}, {1}, {2})",
     "nonzero": f"np.where(np.abs({{0}}) > {DIVISION_GUARD!r}, {{0}}, 1.0)",
@@ -71,23 +71,24 @@ def to_python(model: Any) -> str:
 
     Parameters
     ----------
-    model : classifier of this package
+    model : estimator of this package
         It must be fitted.
 
     Returns
     -------
     str
-        ASCII source with the functions ``decision_function(X)``, ``predict_proba(X)`` and
-        ``predict(X)``, which take the same tables as the estimator.
+        ASCII source with ``predict(X)``, and for a classifier ``decision_function(X)`` and
+        ``predict_proba(X)``, which take the same tables as the estimator.
     """
     own = model_of(model)
     steps, scores = assignments(own, _TEMPLATES, _leaf)
     lines = [f"{name} = {text}" + f"  # {comment}" * bool(comment) for name, text, comment in steps]
     lines.append(f"return [{', '.join(scores)}]")
-    constants = [
-        *(f"{name} = {value!a}" for name, value in _constants(own).items()),
-        f"CLASSES = np.array({list(own.classes)!a}, {model.classes_.dtype.str!r})",
-    ]
+    constants = [f"{name} = {value!a}" for name, value in _constants(own).items()]
+    if own.classes:
+        constants.append(f"CLASSES = np.array({list(own.classes)!a}, {model.classes_.dtype.str!r})")
     return TEMPLATE.substitute(
-        constants="\n".join(constants), steps="\n".join(f"    {line}" for line in lines)
+        constants="\n".join(constants),
+        steps="\n".join(f"    {line}" for line in lines),
+        functions=CLASSIFIER if own.classes else REGRESSOR,
     )

@@ -3,11 +3,11 @@
 from string import Template
 
 TEMPLATE = Template('''\
-"""A classifier exported by skdssgp. It needs only NumPy.
+"""A model exported by skdssgp. It needs only NumPy.
 
-Call decision_function(X), predict_proba(X) or predict(X). X is a pandas, polars or Arrow table or a
-list of dicts, whose columns are found by their LABELS; or an array, sparse matrix or list of rows,
-with the columns in the order of COLUMNS.
+Call predict(X), or for a classifier also decision_function(X) or predict_proba(X). X is a pandas,
+polars or Arrow table or a list of dicts, whose columns are found by their LABELS; or an array,
+sparse matrix or list of rows, with the columns in the order of COLUMNS.
 """
 
 import datetime
@@ -24,29 +24,14 @@ def _scores(column):
 $steps
 
 
-def decision_function(X):
-    """Return the logit of the second class, or with more than two classes a score for each."""
+def _evaluate(X):
+    """Return a column for each of the model's scores."""
     n_rows, column = _open(X)
     with np.errstate(under="ignore"):
-        scores = np.column_stack([np.broadcast_to(s, n_rows) for s in _scores(column)])
-    return scores[:, 0] if len(CLASSES) == 2 else scores
+        return np.column_stack([np.broadcast_to(s, n_rows) for s in _scores(column)])
 
 
-def predict_proba(X):
-    """Return the probability of each of CLASSES."""
-    scores = decision_function(X)
-    if scores.ndim == 1:
-        scores = np.column_stack([np.zeros(len(scores)), scores])
-    with np.errstate(under="ignore"):
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
-
-
-def predict(X):
-    """Return the most probable of CLASSES."""
-    scores = decision_function(X)
-    return CLASSES[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
-
+$functions
 
 def _open(X):
     """Return the number of rows, and a function that gives column k as numbers or codes."""
@@ -177,7 +162,7 @@ def _codes(k, cells):
         warnings.warn(
             f"Column {COLUMNS[k]!r} has mostly unseen categories, such as "
             f"{cells[np.argmax(codes == -1)]!r}, where the model knows such as {EXAMPLES[k]!r}.",
-            stacklevel=5,
+            stacklevel=6,
         )
     return codes
 
@@ -205,3 +190,32 @@ def _code(cell, texts, booleans, numbers, fractions, float_limits):
 def _read(x, fill, low, high):
     return np.clip(np.where(np.isnan(x), fill, x), low, high)
 ''')
+
+CLASSIFIER = '''\
+def decision_function(X):
+    """Return the logit of the second class, or with more than two classes a score for each."""
+    scores = _evaluate(X)
+    return scores[:, 0] if len(CLASSES) == 2 else scores
+
+
+def predict_proba(X):
+    """Return the probability of each of CLASSES."""
+    scores = decision_function(X)
+    if scores.ndim == 1:
+        scores = np.column_stack([np.zeros(len(scores)), scores])
+    with np.errstate(under="ignore"):
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+
+def predict(X):
+    """Return the most probable of CLASSES."""
+    scores = decision_function(X)
+    return CLASSES[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+'''
+
+REGRESSOR = '''\
+def predict(X):
+    """Return the predicted value of each row."""
+    return _evaluate(X)[:, 0]
+'''

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from .._estimators.fitted import model_of
 from .._formula.graph import Node, reachable
-from .._formula.lowering import lower
+from .._formula.lowering import exported_roots
 from .._formula.times import time_comment
 from .._model.model import Link, Model
 from .._utils.validation import check_option
@@ -56,7 +56,7 @@ def _combined(node: Node, args: list[_Expression], dialect: DuckDB) -> _Expressi
 
 def _steps(model: Model, dialect: DuckDB) -> tuple[list[list[str]], list[str]]:
     """Return the select list of each step, the first of which reads the table, and the scores."""
-    roots = [lowered.score for lowered in lower(model)]
+    roots = exported_roots(model)
     nodes = reachable(roots)
     readers = {k: CellReader(k, model.columns[k], dialect) for k in model.used_columns}
     uses = Counter(arg for node in nodes for arg in node.args * (1 + (node.op == "nonzero")))
@@ -104,6 +104,8 @@ def _decision(
     model: Model, scores: list[str], dialect: DuckDB
 ) -> tuple[list[list[str]], dict[str, str]]:
     """Return the steps from the scores to the probabilities, and the result's columns."""
+    if model.link.is_regression:
+        return [], {"prediction": scores[0]}
     one, labels = dialect.number(1), [dialect.label(label) for label in model.classes]
     names = [f"proba_{label}" for label in model.classes]
     if model.link is Link.LOGIT:
@@ -147,7 +149,7 @@ def to_sql(
 
     Parameters
     ----------
-    model : classifier of this package
+    model : estimator of this package
         It must be fitted. If its columns had no names, they are ``x0``, ``x1`` and so on.
     table : str or sequence of str, default="data"
         The table or view with the raw columns, or its parts, such as ``("sales", "orders")``.
@@ -161,7 +163,7 @@ def to_sql(
     -------
     str
         A query for the kept columns, ``prediction``, ``proba_<label>`` for each class and, with
-        two classes, ``score``, which is the decision function.
+        two classes, ``score``, which is the decision function. A regressor has only ``prediction``.
 
     Raises
     ------

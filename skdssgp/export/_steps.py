@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from .._formula.graph import Node, reachable
-from .._formula.lowering import lower
+from .._formula.lowering import exported_roots
 from .._formula.times import time_comment
 from .._model.model import Model
 
@@ -30,7 +30,7 @@ def assignments(
     model: Model, templates: Mapping[str, str], leaf: Callable[[Node], str]
 ) -> tuple[list[Assignment], list[str]]:
     """Return the assignments that compute a model, and an expression for each of its scores."""
-    roots = [lowered.score for lowered in lower(model)]
+    roots = exported_roots(model)
     nodes = reachable(roots)
     uses = Counter([*roots, *(arg for node in nodes for arg in _mentions(node, templates))])
     steps: list[Assignment] = []

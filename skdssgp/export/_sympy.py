@@ -9,11 +9,11 @@ import numpy as np
 
 from .._estimators.fitted import model_of
 from .._formula.evaluation import FUNCTION_NODES
-from .._formula.graph import Node
+from .._formula.graph import ELEMENTARY, Node
 from .._formula.notation import Notation
 from .._formula.readable import Formula, ScoreFormula
 from .._formula.times import time_kind, time_shift
-from .._model.model import Calibration
+from .._model.model import Calibration, Link
 from .._model.operators import DIVISION_GUARD
 from .._model.temporal import time_literal
 from .._utils.optional import require
@@ -155,8 +155,8 @@ class _Builder:
                 offset = self._value(node.args[0], threshold, -side)
                 strict = _function("step")(self._linear([(side, args[0])], offset))
                 return self._linear([(-1, strict)], 1) if "=" in sign else strict
-            case "tanh":
-                return sympy.tanh(*args, evaluate=False)
+            case name if name in ELEMENTARY:
+                return getattr(sympy, name)(*args, evaluate=False)
         return _function(node.op)(*args) if args else self._leaf(node)
 
     def _calibrated(self, raw: Any, calibration: Calibration) -> Any:
@@ -195,7 +195,7 @@ def _written_size(formula: Formula) -> int:
 
 
 def to_sympy(model: Any, *, steps: bool = False) -> Any:
-    """Give the decision function as SymPy, to substitute into, differentiate or lambdify.
+    """Give the decision function, or a regressor's prediction, as a SymPy expression.
 
     A numeric column is a symbol of its name, and may be NaN. A category is a symbol such as
     ``colour='red'`` or ``colour=missing`` that is 1 or 0. Beside SymPy's own, these functions
@@ -205,7 +205,7 @@ def to_sympy(model: Any, *, steps: bool = False) -> Any:
 
     Parameters
     ----------
-    model : classifier of this package
+    model : estimator of this package
         It must be fitted.
     steps : bool, default=False
         Return equations that name each shared part once. One expression must repeat such parts,
@@ -215,7 +215,8 @@ def to_sympy(model: Any, *, steps: bool = False) -> Any:
     -------
     sympy.Expr or list
         The score, or with more than two classes a list of one for each. With ``steps``, a list of
-        ``sympy.Eq`` in order of evaluation, which defines ``score``, or ``score_0`` and so on.
+        ``sympy.Eq`` in order of evaluation, which defines ``score``, or ``score_0`` and so on,
+        and for a regressor then ``prediction``.
     """
     formula = Formula(model_of(model))
     if not steps and _written_size(formula) > MAX_SIZE:
@@ -224,4 +225,8 @@ def to_sympy(model: Any, *, steps: bool = False) -> Any:
         )
     builder = _Builder(formula, steps)
     scores = [builder.score(own) for own in formula.sums]
+    if formula.model.link.is_regression:
+        is_log = formula.model.link is Link.LOG
+        prediction = builder.sympy.exp(scores[0], evaluate=False) if is_log else scores[0]
+        scores = [builder.define(formula.namer.exact("prediction"), prediction)]
     return builder.equations if steps else scores if len(scores) > 1 else scores[0]

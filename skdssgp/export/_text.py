@@ -11,7 +11,7 @@ def to_text(model: Any) -> str:
 
     Parameters
     ----------
-    model : classifier of this package
+    model : estimator of this package
         It must be fitted.
 
     Returns

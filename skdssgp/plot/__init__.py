@@ -1,4 +1,4 @@
-"""Pictures of a fitted classifier and of how it was found. They need matplotlib.
+"""Pictures of a fitted estimator and of how it was found. They need matplotlib.
 
 Each function draws on ``ax``, or on a new figure, and returns the axes.
 """

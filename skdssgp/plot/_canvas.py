@@ -3,7 +3,7 @@
 from typing import Any
 
 from .._formula.notation import Notation
-from .._model.model import Model
+from .._model.model import Link, Model
 from .._utils.optional import require
 
 # Keeps matplotlib from reading a user's dollar signs as mathematics.
@@ -31,3 +31,10 @@ def function_index(model: Model, label: Any) -> int:
 
 class ShortNotation(Notation):
     digits = 3
+
+
+def score_name(model: Model, k: int) -> str:
+    """Return what decision function ``k`` scores, for a title."""
+    if model.link.is_regression:
+        return "the log of the prediction" if model.link is Link.LOG else "the prediction"
+    return repr(model.classes[model.class_indices[k]])

@@ -9,7 +9,7 @@ from .._estimators.fitted import model_of
 from .._formula.graph import Node, reachable
 from .._formula.readable import Formula
 from .._utils.validation import check_integer
-from ._canvas import LITERAL, ShortNotation, axes, function_index, shortened
+from ._canvas import LITERAL, ShortNotation, axes, function_index, score_name, shortened
 
 _SYMBOLS = {"product": "*", "ratio": "/", "sum": "+"}
 
@@ -67,7 +67,7 @@ def program_graph(model: Any, *, label: Any = None, max_nodes: int = 40, ax: Any
 
     Parameters
     ----------
-    model : classifier of this package
+    model : estimator of this package
         It must be fitted.
     label : class label, default=None
         With more than two classes, whose score to draw; by default the first one's.
@@ -127,5 +127,5 @@ def program_graph(model: Any, *, label: Any = None, max_nodes: int = 40, ax: Any
     ax.set(xlim=(-3.8, width + 1.3), ylim=(height + 0.7, -0.7))
     ax.set_axis_off()
     shown = f", first {len(terms)} of {len(own.terms)} terms" if len(terms) < len(own.terms) else ""
-    ax.set_title(f"Score for {fitted.classes[fitted.class_indices[k]]!r}{shown}", **LITERAL)
+    ax.set_title(f"Score for {score_name(fitted, k)}{shown}", **LITERAL)
     return ax

@@ -8,7 +8,7 @@ from .._estimators.fitted import model_of
 from .._formula.evaluation import evaluate_nodes
 from .._formula.readable import Formula
 from .._utils.validation import check_integer
-from ._canvas import LITERAL, ShortNotation, axes, function_index, shortened
+from ._canvas import LITERAL, ShortNotation, axes, function_index, score_name, shortened
 
 
 def contributions(
@@ -18,7 +18,7 @@ def contributions(
 
     Parameters
     ----------
-    model : classifier of this package
+    model : estimator of this package
         It must be fitted.
     X : table
         The columns that were given to ``fit``.
@@ -63,7 +63,7 @@ def contributions(
     ax = axes(ax, (9.5, 1.4 + 0.3 * len(steps)))
     colours = ["C3" if size > 0 else "C0" for size in sizes]
     bars = ax.barh(range(len(steps)), sizes, left=np.cumsum([0, *sizes[:-1]]), color=colours)
-    ax.bar_label(bars, [f"{size:+.2f}" for size in sizes], padding=3, fontsize="small")
+    ax.bar_label(bars, [f"{size:+.3g}" for size in sizes], padding=3, fontsize="small")
     ax.set_yticks(
         range(len(steps)), [shortened(name, 64) for name in names], fontsize="small", **LITERAL
     )
@@ -72,7 +72,6 @@ def contributions(
     ax.margins(x=0.15)
     ax.invert_yaxis()
     ax.spines[["top", "right"]].set_visible(False)
-    whose = fitted.classes[fitted.class_indices[k]]
-    ax.set_title(f"Row {row}: score {scores[k]:.2f} for {whose!r}", **LITERAL)
+    ax.set_title(f"Row {row}: score {scores[k]:.4g} for {score_name(fitted, k)}", **LITERAL)
     ax.set_xlabel("score")
     return ax

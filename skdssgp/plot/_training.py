@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from sklearn.metrics import root_mean_squared_error
 
 from .._estimators.fitted import model_of
 from ._canvas import axes
@@ -14,15 +15,20 @@ def _label_axes(ax: Any, title: str, xlabel: str, ylabel: str) -> Any:
     return ax
 
 
+def _error_unit(model: Any) -> tuple[float, str]:
+    """Return the factor on a model's recorded errors, and the name of their unit."""
+    return (1, "RMSE") if model_of(model).link.is_regression else (100, "%")
+
+
 def learning_curves(model: Any, *, ax: Any = None) -> Any:
     """Draw the loss of each run against the rows that it had evaluated.
 
     The loss is the best error so far on the run's own sample of the training rows, or for the
-    boosted model the log loss on validation rows.
+    boosted models the loss on validation rows.
 
     Parameters
     ----------
-    model : classifier of this package
+    model : estimator of this package
         It must be fitted.
     ax : matplotlib.axes.Axes, default=None
         Where to draw.
@@ -42,18 +48,17 @@ def learning_curves(model: Any, *, ax: Any = None) -> Any:
         labelled.add(kept)
     if len(labelled) > 1:
         ax.legend(frameon=False)
-    loss = {"wmw": "1 - AUC", None: "validation log loss"}.get(getattr(model, "fitness", None))
-    return _label_axes(
-        ax, "Learning curves", "millions of row evaluations", loss or "best training error"
-    )
+    rows = "validation" if hasattr(model, "front_") else "best training"
+    ylabel = f"{rows} {model._loss_name()}"
+    return _label_axes(ax, "Learning curves", "millions of row evaluations", ylabel)
 
 
 def seed_spread(model: Any, *, ax: Any = None) -> Any:
-    """Draw the training error, miss rate and false positive rate of each run.
+    """Draw the training error, miss rate and false positive rate of each run, or its RMSE.
 
     Parameters
     ----------
-    model : classifier of this package
+    model : estimator of this package
         It must be fitted, and shows more with a larger ``n_runs``.
     ax : matplotlib.axes.Axes, default=None
         Where to draw.
@@ -63,14 +68,19 @@ def seed_spread(model: Any, *, ax: Any = None) -> Any:
     matplotlib.axes.Axes
         The axes drawn on.
     """
-    model_of(model)
-    ax, runs = axes(ax), model.runs_
-    rates = 100 * np.array(
-        [runs["training_error"], 1 - runs["detection_rate"], runs["false_positive_rate"]]
-    )
-    places = np.arange(3)[:, None] + (np.linspace(-1, 1, rates.shape[1] + 2)[1:-1] * 0.2)
+    (factor, unit), ax, runs = _error_unit(model), axes(ax), model.runs_
+    measures = {"error": runs["training_error"]}
+    if "detection_rate" in runs:
+        measures["1 - detection rate"] = 1 - runs["detection_rate"]
+        measures["false positive rate"] = runs["false_positive_rate"]
+    rates = factor * np.array(list(measures.values()))
+    places = np.arange(len(rates))[:, None] + np.linspace(-0.2, 0.2, rates.shape[1] + 2)[1:-1]
     ax.boxplot(
-        rates.T, positions=range(3), widths=0.55, showfliers=False, medianprops={"color": "k"}
+        rates.T,
+        positions=range(len(rates)),
+        widths=0.55,
+        showfliers=False,
+        medianprops={"color": "k"},
     )
     for own, label, style in (
         (~runs["kept"] & ~runs["degenerate"], "not kept", {"color": "0.6"}),
@@ -79,9 +89,9 @@ def seed_spread(model: Any, *, ax: Any = None) -> Any:
     ):
         if own.any():
             ax.scatter(places[:, own], rates[:, own], s=20, label=label, zorder=3, **style)
-    ax.set_xticks(range(3), ["error", "1 - detection rate", "false positive rate"])
+    ax.set_xticks(range(len(rates)), list(measures))
     ax.legend(frameon=False)
-    return _label_axes(ax, f"Spread over {rates.shape[1]} runs", "", "% on the training rows")
+    return _label_axes(ax, f"Spread over {rates.shape[1]} runs", "", f"{unit} on the training rows")
 
 
 def size_vs_quality(model: Any, X: Any = None, y: Any = None, *, ax: Any = None) -> Any:
@@ -89,12 +99,12 @@ def size_vs_quality(model: Any, X: Any = None, y: Any = None, *, ax: Any = None)
 
     Parameters
     ----------
-    model : classifier of this package
+    model : estimator of this package
         It must be fitted.
     X : table, default=None
         Held-out rows on which to measure the front of a boosted model too.
     y : array-like, default=None
-        Their labels.
+        Their labels or values.
     ax : matplotlib.axes.Axes, default=None
         Where to draw.
 
@@ -103,18 +113,25 @@ def size_vs_quality(model: Any, X: Any = None, y: Any = None, *, ax: Any = None)
     matplotlib.axes.Axes
         The axes drawn on.
     """
-    model_of(model)
+    factor, unit = _error_unit(model)
     if (X is None) != (y is None) or (X is not None and not hasattr(model, "front_")):
-        raise ValueError("X and y go together, and only with a BoostedGPClassifier.")
+        raise ValueError("X and y go together, and only with a boosted model.")
     ax = axes(ax)
     if hasattr(model, "front_"):
         sizes = model.front_["n_instructions"]
         ax.plot(
-            sizes, 100 * model.front_["error"], "o-", markersize=4, label="as recorded in the fit"
+            sizes,
+            factor * model.front_["error"],
+            "o-",
+            markersize=4,
+            label="as recorded in the fit",
         )
         if X is not None:
             errors = [
-                100 * np.mean(predicted != np.ravel(y)) for predicted in model.staged_predict(X)
+                100 * np.mean(own != np.ravel(y))
+                if unit == "%"
+                else root_mean_squared_error(y, own)
+                for own in model.staged_predict(X)
             ]
             ax.plot(sizes, errors, "s-", markersize=4, label="on the rows given")
         ax.set_xscale("symlog", linthresh=1, linscale=0.3)
@@ -131,7 +148,7 @@ def size_vs_quality(model: Any, X: Any = None, y: Any = None, *, ax: Any = None)
                 label=label,
             )
     ax.legend(frameon=False)
-    return _label_axes(ax, "Size against quality", "instructions", "error, %")
+    return _label_axes(ax, "Size against quality", "instructions", f"error, {unit}")
 
 
 def hardness(model: Any, *, ax: Any = None) -> Any:
@@ -139,7 +156,7 @@ def hardness(model: Any, *, ax: Any = None) -> Any:
 
     Parameters
     ----------
-    model : classifier of this package
+    model : estimator of this package
         It must be fitted.
     ax : pair of matplotlib.axes.Axes, default=None
         Where to draw the blocks, and the rows.

@@ -1,76 +1,96 @@
-"""Extending programs from histograms, against trying every extension."""
-
-from dataclasses import replace
+"""Terms as factors and as programs, and their extensions against trying every one."""
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 
 from skdssgp import BoostedGPClassifier
-from skdssgp._boosting.extension import ROOT, TermExtender
-from skdssgp._boosting.params import CandidateParams
+from skdssgp._boosting.construction import allowed_kinds
+from skdssgp._boosting.extension import TermExtender
+from skdssgp._boosting.monomials import monomial_program
+from skdssgp._boosting.params import CandidateParams, LengthPenalty
+from skdssgp._boosting.variables import Term, Variable, VariableSet
 from skdssgp._boosting.working_set import WorkingSet
-from skdssgp._evolution.primitives import PrimitiveSet
+from skdssgp._kernels.factors import HINGE_OVER, KIND_SHIFT, VARIABLE_SHIFT
 from skdssgp._losses.log_loss import LogLoss
-from skdssgp._model.features import NumericFeature
-from skdssgp._model.operators import N_REGISTERS, WITH_THRESHOLD, Instruction, Op
-from skdssgp._model.program import Program
+from skdssgp._model.operators import N_REGISTERS, WITH_THRESHOLD, Op
 from tests import reference
 from tests.problems import problem_of, seeds
 
+ALL_OPS = tuple(Op)[1:]
 FAMILIES = {
-    "gate": ((Op.GATE_ABOVE, Op.GATE_BELOW), (Op.ABOVE, Op.BELOW)),
-    "hinge": ((Op.HINGE_ABOVE, Op.HINGE_BELOW), (Op.RAMP_ABOVE, Op.RAMP_BELOW)),
-    "product": ((Op.MUL,), (Op.ADD,)),
+    "gate": (Op.GATE_ABOVE, Op.GATE_BELOW),
+    "hinge": (Op.HINGE_ABOVE, Op.HINGE_BELOW),
+    "product": (Op.MUL,),
 }
-PARENT = Program.of([Instruction(Op.RAMP_ABOVE, 0, N_REGISTERS + 2, 1.5)])
+CUTS = np.arange(1, 6) + 0.5
+PARENT: Term = (2 << VARIABLE_SHIFT | HINGE_OVER << KIND_SHIFT,)
 
 
-def extender_of(X, ops, low, high):
-    features = tuple(NumericFeature(k, 0.0, low, high, 0.0, 1.0) for k in range(X.shape[1]))
-    problem = replace(problem_of(X), features=features, model_features=features)
-    rows = WorkingSet(problem, LogLoss(), np.arange(len(X)), np.ones(len(X)))
-    return TermExtender(rows, PrimitiveSet(ops, problem, 0, np.random.default_rng(0), True), ops)
+def variables_of(n_features, ops, programs=()):
+    return VariableSet(
+        [Variable(k, CUTS, (True,) * 5) for k in [*range(n_features), *programs]], ops
+    )
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize(("parent", "in_model"), [(ROOT, False), (PARENT, False), (PARENT, True)])
-@given(seeds, st.sampled_from([0.0, 5.0]))
-def test_the_extension_found_has_the_greatest_gain(family, parent, in_model, seed, ridge):
-    rng, (factors, first_forms) = np.random.default_rng(seed), FAMILIES[family]
-    X, (g, h) = rng.integers(1, 7, (128, 3)) * 1.0, reference.centred_derivatives(rng, 128)
-    extender, params = extender_of(X, factors + first_forms, 1, 6), CandidateParams(n_new_inputs=1)
-    children = extender.extend([parent], [in_model], np.arange(128), g, h, ridge, params)
-    ((child, gain),) = children.items()
-    output = reference.run(parent.instructions, X.T, 128) if len(parent) else np.ones(128)
-    fitted = [output] * in_model
+@pytest.mark.parametrize(("parent", "in_model"), [((), False), (PARENT, False), (PARENT, True)])
+@settings(max_examples=15)
+@given(seeds, st.sampled_from([0.0, 5.0]), st.integers(0, 1), st.sampled_from([128, 1280]))
+def test_the_extension_found_has_the_greatest_gain(
+    family, parent, in_model, seed, ridge, output, n
+):
+    rng, ops = np.random.default_rng(seed), FAMILIES[family]
+    X = rng.integers(1, 7, (n, 3)) * 1.0
+    g, h = (
+        np.float32([reference.centred_derivatives(rng, n) for _ in range(2)]).swapaxes(0, 1).copy()
+    )
+    variables = variables_of(3, (*ops, Op.ABOVE, Op.BELOW, Op.RAMP_ABOVE, Op.RAMP_BELOW, Op.ADD))
+    variables.may_start = variables.may_extend
+    rows = WorkingSet(problem_of(X), LogLoss(), np.arange(n), np.ones(n))
+    extender, penalty = TermExtender(rows, variables, CandidateParams()), LengthPenalty(0, ridge)
+    children = extender.extend(
+        [(parent, output)], np.arange(3), [parent] * in_model, np.arange(n), g, h, penalty
+    )
+    (child, _), value = next(iter(children.items()))
+    o = np.maximum(X[:, 2] - 1.5, 0) if parent else np.ones(n)
+    fitted, derivatives = [o] * in_model, (g[output].astype(float), h[output].astype(float))
 
     def gain_of(f):
-        return reference.newton_gain([*fitted, f], g, h, ridge) - reference.newton_gain(
-            fitted, g, h
+        return reference.newton_gain([*fitted, f], *derivatives, ridge) - reference.newton_gain(
+            fitted, *derivatives
         )
 
-    cuts = np.arange(1, 6) + 0.5
-    best = max(
-        gain_of(reference.MEANING[op](output, x, c)) for op in factors for x in X.T for c in cuts
-    )
-    assert gain / 2 == pytest.approx(best, rel=5e-3, abs=1e-4)
-    assert gain_of(reference.run(child.instructions, X.T, 128)) == pytest.approx(
-        best, rel=5e-3, abs=1e-4
-    )
+    best = max(gain_of(reference.MEANING[op](o, x, c)) for op in ops for x in X.T for c in CUTS)
+    assert value * penalty.cost(len(parent) + 1) / 2 == pytest.approx(best, rel=0.03, abs=1e-3)
+    found = reference.run(variables.program(child).instructions, X.T, n)
+    assert gain_of(found) == pytest.approx(best, rel=0.03, abs=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("op", "allowed"),
-    [(Op.ADD, False), (Op.RAMP_ABOVE, False), (Op.RAMP_BELOW, True), (Op.ABOVE, True)],
-)
-def test_a_heavy_upper_tail_may_be_read_only_through_gates(op, allowed):
-    extender = extender_of(np.arange(64.0)[:, None], tuple(Op)[1:], -2, 1000)
-    assert (
-        extender.avoids_heavy_tails(Program.of([Instruction(op, 0, N_REGISTERS, 1.0)])) == allowed
+@given(seeds, st.sampled_from([ALL_OPS, (Op.GATE_ABOVE, Op.GATE_BELOW, Op.MUL)]))
+def test_a_term_and_its_program_have_one_output_and_length(seed, ops):
+    rng = np.random.default_rng(seed)
+    X = rng.uniform(1, 6, (64, 3))
+    monomials = [((0, 1), (1, -1)), ((2, 0.5),), ((0, 1), (1, -0.5))]
+    variables = variables_of(3, ops, [monomial_program(m, ALL_OPS) for m in monomials])
+    factors = rng.integers([6, 5, 5], size=(rng.integers(1, 4), 3)).tolist()
+    term = tuple(sorted(k << VARIABLE_SHIFT | kind << KIND_SHIFT | c for k, kind, c in factors))
+    values, program = variables.values(problem_of(X), np.arange(64)), variables.program(term)
+    np.testing.assert_allclose(
+        values[3:], [X[:, 0] / X[:, 1], X[:, 2] ** 0.5, X[:, 0] / X[:, 1] ** 0.5], rtol=1e-6
     )
+    expected = reference.run(program.instructions, X.T, 64)
+    np.testing.assert_allclose(variables.outputs(values, [term])[0], expected, rtol=1e-4, atol=1e-4)
+    assert variables.length(term) == len(program)
+
+
+def test_a_heavy_upper_tail_may_be_read_only_through_gates():
+    values = np.append(np.arange(100.0), 1e4)
+    assert allowed_kinds(values, ALL_OPS) == (True, True, False, True, False)
+    assert allowed_kinds(-values, ALL_OPS) == (True, True, True, False, False)
+    assert all(allowed_kinds(values[:-1], ALL_OPS)) and all(allowed_kinds(values, (Op.ADD,)))
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -79,11 +99,17 @@ def test_no_term_grows_with_a_heavy_tail(seed):
     X = np.column_stack([rng.lognormal(0, 1.7, (4000, 3)), rng.normal(size=4000)])
     # A straight line in every column would fit best, so only the guard keeps it out.
     y = rng.random(4000) < expit((X[:, 0] - X[:, 1]) / 20 + X[:, 2] * X[:, 3] / 10)
-    (function,) = BoostedGPClassifier(random_state=0).fit(X, y)._state.model.functions
+    (function,) = (
+        BoostedGPClassifier(function_set=["add", "mul", "compare", "gate", "hinge"], random_state=0)
+        .fit(X, y)
+        ._state.model.functions
+    )
     on_heavy_columns = {
         op
         for program in function.programs
         for op, _, source, _ in program.instructions
-        if source >= N_REGISTERS and function.features[source - N_REGISTERS].column < 3
+        if source >= N_REGISTERS
+        and (f := function.features[source - N_REGISTERS]).column < 3
+        and f.centre  # a product of uncentred columns is a variable with a guard of its own
     }
     assert on_heavy_columns and on_heavy_columns <= WITH_THRESHOLD - {Op.RAMP_ABOVE, Op.HINGE_ABOVE}

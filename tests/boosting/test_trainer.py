@@ -102,3 +102,18 @@ def test_small_noisy_data_is_not_overfitted(seed):
         log_loss(y[300:], m.fit(X[:300], y[:300]).predict_proba(X[300:])) for m in models
     )
     assert ours < min(theirs, np.log(2))
+
+
+def test_classes_share_their_terms_which_count_once():
+    X, y = mixed(2000, 3)
+    model = BoostedGPClassifier(max_instructions=8, random_state=0).fit(X, y)
+    first, *others = model._state.model.functions
+    assert all(function.programs == first.programs for function in others)
+    assert model.n_instructions_ == sum(map(len, first.programs))
+    weights = np.array([function.weights for function in (first, *others)])
+    intercepts = [function.intercept for function in (first, *others)]
+    np.testing.assert_allclose(
+        model.transform(X) @ weights.T + intercepts, model.decision_function(X)
+    )
+    assert model.score(*mixed(2000, 3, seed=1)) > 0.82
+    assert model.runs_["class_index"].tolist() == [0, 1, 2]

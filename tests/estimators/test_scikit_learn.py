@@ -22,6 +22,7 @@ from skdssgp import (
     CascadeGPClassifier,
     DSSGPClassifier,
 )
+from skdssgp._estimators.boosted_regressor import BoostedGPRegressor
 from tests.helpers import QUICK, every_kind, linear, mixed, paper_kinds, quick
 
 pytestmark = pytest.mark.filterwarnings("ignore:The fitted model predicts only")
@@ -40,6 +41,8 @@ def expected_failures(estimator):
         BalancedBlockGPClassifier(n_runs=1, max_blocks=25),
         CascadeGPClassifier(n_layers=2, max_blocks=15),
         BoostedGPClassifier(max_rounds=2),
+        BoostedGPRegressor(max_rounds=2),
+        BoostedGPRegressor(loss="poisson", max_rounds=2),
     ],
     expected_failed_checks=expected_failures,
 )

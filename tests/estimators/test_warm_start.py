@@ -82,8 +82,8 @@ def test_a_warm_start_obeys_a_change_of_scale(kind, scale):
 def test_a_warm_start_imputes_from_the_new_rows(kind):
     X, y = linear(1001, 2)
     model = quick(kind, warm_start=True).fit(X, y).fit(X + 50, y)
-    fills = [f.fill for f in model._state.model.functions[0].features]
-    np.testing.assert_allclose(fills, np.median(X + 50, axis=0), atol=0.06)
+    fills = {f.column: f.fill for f in model._state.model.functions[0].features}
+    np.testing.assert_allclose([fills[0], fills[1]], np.median(X + 50, axis=0), atol=0.06)
 
 
 def test_a_cascade_does_not_keep_the_old_rows_best_layer():

@@ -1,6 +1,10 @@
-"""Runs each export in the program that it is for, giving (labels, probabilities, scores)."""
+"""Runs each export in the program that it is for, giving (labels, probabilities, scores).
+
+A regressor gives only (predictions,).
+"""
 
 import ctypes
+import math
 import os
 import re
 import shutil
@@ -18,6 +22,7 @@ import pandas as pd
 import psycopg
 import pytest
 import sympy
+from sklearn.base import is_regressor
 
 from skdssgp import export
 
@@ -33,6 +38,8 @@ def is_text(series):
 def python(model, X):
     module = {}
     exec(export.to_python(model), module)
+    if is_regressor(model):
+        return (module["predict"](X),)
     return module["predict"](X), module["predict_proba"](X), module["decision_function"](X)
 
 
@@ -52,7 +59,11 @@ def c(model, X):
         else X[name].astype(float)
         for k, name in enumerate(X)
     ]
-    rows, n_classes = np.ascontiguousarray(np.column_stack(columns)), len(model.classes_)
+    rows = np.ascontiguousarray(np.column_stack(columns))
+    if is_regressor(model):
+        library.model_predict.restype = ctypes.c_double
+        return ([library.model_predict(row.ctypes) for row in rows],)
+    n_classes = len(model.classes_)
     probabilities, scores = (
         np.empty((len(X), n_classes)),
         np.empty((len(X), 1 if n_classes == 2 else n_classes)),
@@ -98,6 +109,8 @@ def _sql(connection, dialect, mark, model, X):
         sorted(cursor.fetchall()), columns=[column[0] for column in cursor.description]
     )
     assert result["id"].tolist() == list(range(len(X)))
+    if is_regressor(model):
+        return (result["prediction"],)
     return (
         result["prediction"],
         result[[f"proba_{label}" for label in model.classes_]],
@@ -125,7 +138,7 @@ def postgresql(model, X):
 def _stacked(values, model, n_rows):
     names = (
         ["score"]
-        if len(model.classes_) == 2
+        if is_regressor(model) or len(model.classes_) == 2
         else [f"score_{k}" for k in range(len(model.classes_))]
     )
     return np.column_stack([np.broadcast_to(values[name], n_rows) for name in names]).squeeze()
@@ -176,7 +189,7 @@ def text_scores(model, X):
     missing, results = Missing(), []
     functions = {
         "calibrate": calibrate,
-        "tanh": np.tanh,
+        **{name: getattr(math, name) for name in ("tanh", "log", "sqrt", "exp", "sin", "cos")},
         "missing": missing,
         "nonzero": lambda v: v if abs(v) > 1e-9 else 1,
     }

@@ -28,7 +28,7 @@ def test_every_operator_can_be_read(op):
         )
     assert (
         ("1e-09" in export.to_text(model))
-        == (op == Op.DIV)
+        == (op in (Op.DIV, Op.LOG))
         == ("10^{-9}" in export.to_latex(model))
     )
 

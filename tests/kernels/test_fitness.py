@@ -52,17 +52,16 @@ def test_rows_past_the_error_limit_count_as_wrong():
 @given(seeds)
 def test_the_gain_fitness_matches_its_definition(seed):
     rng = np.random.default_rng(seed)
-    X = rng.normal(1, 1, (150, 2))
-    problem = problem_of(X)
-    g, h = reference.centred_derivatives(rng, 150)
+    X, g = rng.normal(1, 1, (300, 2)), rng.normal(size=(2, 150))
     program = Program.of(
         [Instruction(Op.ADD, 0, N_REGISTERS), Instruction(Op.MUL, 0, N_REGISTERS + 1)]
     )
     params = EvolutionParams(
         fitness="gain", size=4, p_crossover=0, p_mutation=0, p_swap=0, length_penalty=0.3
     )
-    evolver = Evolver(params, PrimitiveSet(params.ops, problem, 0, rng), Workspace(problem), rng)
+    evolver = Evolver(params, PrimitiveSet(params.ops, 2), Workspace(problem_of(X)), rng)
     evolver.populate([program] * 4)
-    evolver.maximise_gain(np.arange(150), g, h, 1, StopToken())
-    expected = 2 * reference.newton_gain([X[:, 0] * X[:, 1]], g, h) / h.sum() / (1 + 0.3 * 2)
-    assert -evolver.population.loss[0] == pytest.approx(expected, rel=2e-3, abs=1e-8)
+    evolver.maximise_gain(np.arange(300).reshape(2, 150), g, 2, StopToken())
+    last = g[1] - g[1].mean()  # the second visit is to the second block
+    expected = 2 * reference.newton_gain([X[150:].prod(axis=1)], last, last**2) / (1 + 0.3 * 2)
+    assert -evolver.population.loss[0] == pytest.approx(expected, rel=2e-3, abs=1e-6)

@@ -13,6 +13,9 @@ from skdssgp._prediction.predictor import PackedFunction
 from tests import reference
 from tests.problems import EDGES, loaded, problem_of, seeds
 
+# The operators whose last bit is the same in every library.
+EXACT = tuple(op for op in Op if op not in (Op.LOG, Op.EXP, Op.SIN, Op.COS))
+
 
 @given(seeds, st.integers(0, 12), st.integers(1, 150))
 def test_search_interpreter_matches_the_reference(seed, length, n_rows):
@@ -21,7 +24,7 @@ def test_search_interpreter_matches_the_reference(seed, length, n_rows):
     X = rng.choice([-2, -1, -0.5, 0, 0.5, 1, 4], (n_rows, 3))
     instructions = [
         i._replace(constant=round(i.constant * 4) / 4)
-        for i in reference.random_instructions(rng, length, 3)
+        for i in reference.random_instructions(rng, length, 3, EXACT)
     ]
     outputs = loaded(X).outputs(*stack([Program(tuple(instructions))]), n_rows)
     np.testing.assert_allclose(
@@ -37,7 +40,9 @@ def test_prediction_equals_the_reference(seed, length, order, dtype):
     )
     problem = problem_of(X)
     function = DecisionFunction(
-        problem.features, (Program.of(reference.random_instructions(rng, length, 3)),), (1.0,)
+        problem.features,
+        (Program.of(reference.random_instructions(rng, length, 3, EXACT)),),
+        (1.0,),
     )
     np.testing.assert_array_equal(
         PackedFunction(function).raw(problem.table), reference.score(function, X)
@@ -54,7 +59,9 @@ def test_every_operator_stays_finite_at_its_edges(op):
     function = DecisionFunction(problem.features, (program,), (1.0,))
     scores = PackedFunction(function).raw(problem.table)
     assert np.isfinite(scores).all()
-    np.testing.assert_array_equal(scores, reference.score(function, X))
+    np.testing.assert_allclose(
+        scores, reference.score(function, X), rtol=0 if op in EXACT else 1e-14
+    )
 
 
 def test_division_by_zero_leaves_the_register():
@@ -75,3 +82,18 @@ def test_equation_9():
     ).raw(problem.table)
     assert squashed[4] == pytest.approx(0.5)  # 2 / (1 + 1/3) - 1
     np.testing.assert_allclose(squashed, np.tanh(X[:, 0] / 2), rtol=1e-14)
+
+
+@pytest.mark.parametrize("op", [Op.LOG, Op.SQRT, Op.EXP, Op.SIN, Op.COS])
+@given(seeds)
+def test_the_functions_are_accurate_in_both_precisions(op, seed):
+    rng = np.random.default_rng(seed)
+    X = np.float32(rng.normal(size=(200, 1)) * 10 ** rng.uniform(-8, rng.choice([1, 30]), (200, 1)))
+    X, program = (
+        np.append(X, 1 + X[:50] / 1e30, axis=0),
+        Program.of([Instruction(op, 0, N_REGISTERS)]),
+    )
+    expected, problem = reference.run(program.instructions, X.T.astype(float), 250), problem_of(X)
+    function = DecisionFunction(problem.features, (program,), (1.0,))
+    np.testing.assert_allclose(PackedFunction(function).raw(problem.table), expected, rtol=2e-15)
+    np.testing.assert_allclose(loaded(X).outputs(*stack([program]), 250)[0], expected, rtol=1e-6)

@@ -31,4 +31,4 @@ def test_an_overwritten_instruction_is_an_intron():
 def test_the_table_says_what_an_operator_reads(op):
     r, v, meaning = np.full(2, 3.0), np.array([-2.0, 5.0]), reference.MEANING[op]
     assert (op in WITH_CONSTANT) == (meaning(r, v, 0.0) != meaning(r, v, 7.0)).any()
-    assert (op in WITHOUT_OPERAND) == (meaning(r, v, 1.0) == meaning(r, -v, 1.0)).all()
+    assert (op in WITHOUT_OPERAND) == (meaning(r, v, 1.0) == meaning(r, v[::-1], 1.0)).all()

@@ -22,10 +22,11 @@ from tests.helpers import every_kind, linear, mixed, quick, run_python
 from tests.problems import Endless
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-STEMS = ["balanced_block", "boosted", "cascade", "dss"]
+STORED = [(int(path.parent.name[7:]), path.stem) for path in sorted(FIXTURES.glob("*/*.json"))]
 
 
-VERSIONS = range(1, FORMAT_VERSION + 1)
+def scores_of(model, X):
+    return getattr(model, "decision_function", model.predict)(X)
 
 
 def fixture_rows(version):
@@ -80,20 +81,21 @@ def test_a_parameter_that_is_code_gets_a_warning(tmp_path):
     )
 
 
-@pytest.mark.parametrize("stem", STEMS)
 @pytest.mark.parametrize("suffix", ["json", "pickle"])
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize(("version", "stem"), STORED)
 def test_every_version_opens(version, stem, suffix, tmp_path):
     path, rows = FIXTURES / f"version{version}" / f"{stem}.{suffix}", fixture_rows(version)
     model = load(path) if suffix == "json" else pickle.loads(path.read_bytes())
     X, expected = rows.drop(columns="label"), np.loadtxt(path.with_suffix(".txt"))
-    np.testing.assert_allclose(model.decision_function(X), expected, rtol=1e-12, atol=1e-12)
+    np.testing.assert_allclose(scores_of(model, X), expected, rtol=1e-12, atol=1e-12)
     assert "score" in export.to_text(model) and len(model.runs_["seed"])
     save(model, tmp_path / "again.json")
     again = load(tmp_path / "again.json")
-    np.testing.assert_array_equal(again.decision_function(X), model.decision_function(X))
+    np.testing.assert_array_equal(scores_of(again, X), scores_of(model, X))
     X = X.assign(seen=pd.to_datetime(X.seen)) if "seen" in X else X
-    y = rows.label.where(rows.label.isin(model.classes_), model.classes_[-1])
+    classes = getattr(model, "classes_", None)
+    y = expected if classes is None else rows.label.where(rows.label.isin(classes), classes[-1])
+    assert model.clip is True
     assert model.set_params(warm_start=True).fit(X, y).score(X, y) > 0.7
 
 
@@ -184,15 +186,15 @@ ODD = [
 
 @settings(max_examples=500)
 @given(
-    st.sampled_from(VERSIONS),
-    st.sampled_from(STEMS),
+    st.sampled_from(STORED),
     st.randoms(use_true_random=True),
     st.sampled_from(ODD),
 )
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_a_mutated_file_with_a_right_checksum_is_refused_or_harmless(
-    tmp_path, version, stem, random, value
+    tmp_path, stored, random, value
 ):
+    version, stem = stored
     document = json.loads((FIXTURES / f"version{version}" / f"{stem}.json").read_text())
     container, key = random.choice(list(places(document)))
     if value == "delete":
@@ -204,7 +206,7 @@ def test_a_mutated_file_with_a_right_checksum_is_refused_or_harmless(
     )
     try:
         model = load(path)
-        scores = model.decision_function(fixture_rows(version).drop(columns="label").to_numpy())
+        scores = scores_of(model, fixture_rows(version).drop(columns="label").to_numpy())
     except ValueError as error:
         assert "skdssgp" in str(error) or "Column" in str(error) or "features" in str(error)
     else:
@@ -217,3 +219,7 @@ def test_version_1_columns_get_their_kinds():
     fit["columns"].append({"name": "id", "categories": [], "boolean": False})
     kinds = [column["kind"] for column in migrated(StoredValue(fit, "fit"), 1).content["columns"]]
     assert kinds == ["number", "number", "text", "number", "boolean", "text"]
+
+
+def test_every_version_has_fixtures():
+    assert {version for version, _ in STORED} == set(range(1, FORMAT_VERSION + 1))

@@ -38,8 +38,7 @@ def test_unseen_codes_in_an_array():
 
 def test_the_limit_on_columns():
     X, y = linear(100, 1003)
-    X[:, 1000:] = np.arange(100)[:, None] == np.flatnonzero(y)[0]
-    X[np.flatnonzero(y == 0)[0], 1000:] = np.count_nonzero(y == 0) / np.count_nonzero(y)
+    X[:, :1000] += 3 * y[:, None]
     with one_warning("at most 1000 columns, .* the 3 that .*: 'x1000', 'x1001', 'x1002'"):
         quick(DSSGPClassifier, n_runs=1, max_blocks=3).fit(X, y)
 

@@ -1,0 +1,33 @@
+"""
+Regression: a law, and a band of quantiles
+==========================================
+
+Where the data follow a product of powers, the regressor gives that formula. With ``clip=False`` it
+holds outside the training range too.
+"""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+
+from skdssgp import BoostedGPRegressor
+from skdssgp.export import to_text
+
+rng = np.random.default_rng(0)
+columns = ["moles", "kelvin", "litres", "hour", "batch"]
+X = pd.DataFrame(rng.uniform([1, 250, 5, 0, 0], [4, 400, 40, 24, 99], (3000, 5)), columns=columns)
+pressure = 8.314 * X.moles * X.kelvin / X.litres
+print(to_text(BoostedGPRegressor(clip=False, random_state=0).fit(X, pressure)))
+
+# %%
+# With noise that grows with the volume, the quantile loss gives a band around the median.
+measured = 2000 / X.litres + rng.normal(size=len(X)) * X.litres
+volumes = X.sort_values("litres")[["litres"]]
+plt.scatter(X.litres, measured, s=4, color="0.7")
+for quantile in 0.05, 0.5, 0.95:
+    model = BoostedGPRegressor(
+        loss="quantile", quantile=quantile, max_instructions=8, random_state=0
+    )
+    plt.plot(volumes, model.fit(X[["litres"]], measured).predict(volumes), label=f"{quantile:.0%}")
+plt.xlabel("litres")
+plt.legend()

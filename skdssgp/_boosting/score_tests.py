@@ -1,0 +1,91 @@
+"""Score tests: how much a gate or a straight line in some values says about a gradient."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from .._model.arithmetic import run_program
+from .._model.program import Program
+from .._utils.typing import Floats, Floats32, Indices
+
+# The quantiles at which gates are tried, closer together in the tails.
+_LEVELS = expit(np.linspace(-5, 5, 25))
+
+
+class GradientSample(NamedTuple):
+    """Some rows: their inputs, weights, and gradients that sum to zero and have unit variance."""
+
+    inputs: Mapping[int, Floats32]
+    gradients: Floats
+    weights: Floats
+
+    @classmethod
+    def of(
+        cls, inputs: Mapping[int, Floats32], gradients: Any, weights: Floats, rows: Any
+    ) -> "GradientSample":
+        g, w = gradients[:, rows] * weights[rows], weights[rows] / (weights[rows].sum() + 1e-300)
+        g -= g.sum(axis=1, keepdims=True) * w
+        return cls({k: x[rows] for k, x in inputs.items()}, g / (np.linalg.norm(g) + 1e-300), w)
+
+    def linear_gains(self, left: Floats, right: Floats) -> Floats:
+        """Return the score statistic of each product of a row of ``left`` and one of ``right``."""
+        with np.errstate(all="ignore"):
+            mean, square = (left * self.weights) @ right.T, (left**2 * self.weights) @ right.T**2
+            covariances = sum(((left * g) @ right.T) ** 2 for g in self.gradients)
+            return np.nan_to_num(covariances / (square * (1 + 1e-9) - mean**2), posinf=0)
+
+    def gate_gains(self, values: Any) -> Floats:
+        """Return for each row of values the statistic of its best gate, among some quantiles."""
+        edges = np.sort(values, axis=1)[:, (_LEVELS * values.shape[1]).astype(int)]
+        bins = np.zeros(values.shape, np.uint8)
+        for edge in edges.T:
+            bins += values > edge[:, None]
+        shape = len(values), len(_LEVELS) + 1
+        flat = (bins + shape[1] * np.arange(shape[0])[:, None]).ravel()
+        shares, *sums = (
+            np.bincount(flat, np.tile(own, shape[0]), math.prod(shape))
+            .reshape(shape)
+            .cumsum(axis=1)
+            for own in (self.weights, *self.gradients)
+        )
+        return (np.square(sums).sum(axis=0) / (shares * (1 - shares) + 2 / values.shape[1])).max(
+            axis=1
+        )
+
+    def best_split(self, values: Any) -> tuple[Indices, bool]:
+        """Return the two rows on either side of the best threshold, or none for equal values.
+
+        Also returns whether the threshold parts the gradients by their sign, as an exact rule does.
+        """
+        order = values.argsort()
+        ordered, shares = values[order], self.weights[order].cumsum()
+        gains = np.square(self.gradients[:, order].cumsum(axis=1)).sum(axis=0)
+        gains = (gains / (np.abs(shares * (1 - shares)) + 1e-12))[:-1] * (
+            ordered[1:] > ordered[:-1]
+        )
+        if not gains.any():
+            return order[:0], False
+        at, signs = int(gains.argmax()), self.gradients[0, order] > 0
+        return order[at : at + 2], np.flatnonzero(np.diff(signs)).tolist() == [at]
+
+    def gains(self, values: Any) -> Floats:
+        """Return for each row of values the statistics of its best gate, and of a straight line."""
+        values = np.reshape(values, (-1, len(self.weights)))
+        lines = self.linear_gains(values.astype(float), np.ones((1, len(self.weights))))[:, 0]
+        return np.array([self.gate_gains(values), lines])
+
+    def outputs(self, programs: Sequence[Program]) -> Floats:
+        return np.nan_to_num(
+            [run_program(program, self.inputs) for program in programs], posinf=0, neginf=0
+        )
+
+    def residual(self, program: Program) -> "GradientSample":
+        """Return the rows, less what a straight line in the program explains."""
+        (x,) = self.outputs([program])
+        x = x - x @ self.weights
+        g = self.gradients - np.outer(self.gradients @ x / (x**2 @ self.weights), x * self.weights)
+        # The floor keeps what rounding leaves of an exact law from looking like a signal.
+        return self._replace(gradients=g / max(np.linalg.norm(g), 1e-3))

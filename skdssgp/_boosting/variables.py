@@ -1,0 +1,160 @@
+"""The variables that terms are made of, and terms as products of factors on them.
+
+A variable is a feature, or a short program such as a ratio. A term is a sorted tuple of factors,
+each an integer as in `_kernels.factors`; the empty one is the constant 1.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._kernels.factors import (
+    GATE_OVER,
+    HINGE_OVER,
+    KIND_SHIFT,
+    LINEAR,
+    MAX_BINS,
+    VARIABLE_SHIFT,
+    term_outputs,
+)
+from .._kernels.lanes import WIDTH
+from .._kernels.loading import load_features
+from .._model.arithmetic import run_program
+from .._model.operators import N_REGISTERS, Instruction, Op
+from .._model.program import Program
+from .._prediction.packing import PackedFeatures, flatten
+from .._preprocessing.problem import Problem
+from .._utils.typing import Floats, Floats32, Indices
+
+Term = tuple[int, ...]
+
+# For each kind of factor, the opcode that multiplies by it, and those that add it to a zero.
+_OPCODES = (
+    (Op.GATE_ABOVE, Op.ABOVE),
+    (Op.GATE_BELOW, Op.BELOW),
+    (Op.HINGE_ABOVE, Op.RAMP_ABOVE),
+    (Op.HINGE_BELOW, Op.RAMP_BELOW),
+    (Op.MUL, Op.ADD),
+)
+
+
+class Variable(NamedTuple):
+    """A feature's index or a program, its thresholds, and the kinds of factor that it allows."""
+
+    source: int | Program
+    cuts: Floats
+    kinds: tuple[bool, ...]
+
+
+def linear_factor(variable: int) -> int:
+    """Return the factor that is a variable's own value."""
+    return variable << VARIABLE_SHIFT | LINEAR << KIND_SHIFT
+
+
+def first_instructions(
+    ops: Collection[Op], kind: int, source: int, cut: float = 0.0
+) -> list[Instruction]:
+    """Return the instructions that put a factor in register 0, while that is zero."""
+    multiplying, adding = _OPCODES[kind]
+    if adding in ops:
+        return [Instruction(adding, 0, source, cut)]
+    return [Instruction(Op.LOAD, 0, 0, 1.0), Instruction(multiplying, 0, source, cut)]
+
+
+def read_features(problem: Problem, indices: Sequence[int], rows: Indices) -> Floats32:
+    """Return some features by feature and row."""
+    packed = PackedFeatures([problem.features[k] for k in indices])
+    padded = np.append(rows, rows[-1:].repeat(-len(rows) % WIDTH))
+    values = np.empty((len(indices), len(padded)), np.float32)
+    cells = flatten(problem.table.window(padded, packed.columns))
+    load_features(cells, packed.features, packed.lookup, values, np.zeros(WIDTH))
+    return values[:, : len(rows)]
+
+
+class VariableSet:
+    """Some variables in the form that the kernels take. The features among them come first."""
+
+    def __init__(self, variables: Sequence[Variable], ops: tuple[Op, ...]) -> None:
+        self.variables, self.ops = variables, ops
+        self.features = [v.source for v in variables if isinstance(v.source, int)]
+        self.n_cuts = np.array([len(v.cuts) for v in variables], np.int64)
+        self.cuts = np.zeros((len(variables), MAX_BINS), np.float32)
+        for row, variable in zip(self.cuts, variables, strict=True):
+            row[: len(variable.cuts)] = variable.cuts
+        self.kinds = np.array([v.kinds for v in variables], bool).reshape(-1, len(_OPCODES))
+        # Whether the function set lets each family of factors start a term, and extend one.
+        families = [_OPCODES[kind] for kind in (GATE_OVER, HINGE_OVER, LINEAR)]
+        self.may_start = np.array([first in ops or later in ops for later, first in families])
+        self.may_extend = np.array([later in ops for later, _ in families])
+        self._sizes = [0 if isinstance(v.source, int) else len(v.source) for v in variables]
+        self.sizes, self._lengths = np.array(self._sizes), dict[Term, int]({(): 0})
+
+    def __len__(self) -> int:
+        return len(self.variables)
+
+    def values(self, problem: Problem, rows: Indices) -> Floats32:
+        """Return the variables by variable and row."""
+        programs = [v.source for v in self.variables if isinstance(v.source, Program)]
+        read = sorted(set().union(*(p.inputs for p in programs)) - set(self.features))
+        loaded = read_features(problem, [*self.features, *read], rows)
+        inputs = dict(zip([*self.features, *read], loaded, strict=True))
+        if not programs:
+            return loaded
+        values = np.empty((len(self), len(rows)), np.float32)
+        values[: len(self.features)] = loaded[: len(self.features)]
+        for row, program in zip(values[len(self.features) :], programs, strict=True):
+            row[:] = np.clip(run_program(program, inputs), -1e18, 1e18)
+        return values
+
+    def outputs(self, values: Floats32, terms: Sequence[Term]) -> Floats32:
+        """Return each term's output, for `values` on whole tiles of rows."""
+        width = max(map(len, terms), default=0)
+        factors = np.array([term + (-1,) * (width - len(term)) for term in terms], np.int64)
+        outputs = np.empty((len(terms), values.shape[1]), np.float32)
+        term_outputs(values, self.cuts, factors.reshape(len(terms), width), outputs)
+        return outputs
+
+    def _leading(self, term: Term) -> int:
+        """Return the factor to compute first: a program's own value, if the term has one."""
+        for factor in reversed(term):
+            if self._sizes[factor >> VARIABLE_SHIFT] and factor >> KIND_SHIFT & 7 == LINEAR:
+                return factor
+        return term[0]
+
+    def length(self, term: Term) -> int:
+        """Return the number of instructions in a term's program."""
+        if term not in self._lengths:
+            length = len(term) + sum([self._sizes[factor >> VARIABLE_SHIFT] for factor in term])
+            first = self._leading(term) if length > len(term) else term[0]
+            kind = first >> KIND_SHIFT & 7
+            is_own_value = kind == LINEAR and self._sizes[first >> VARIABLE_SHIFT]
+            self._lengths[term] = length + (
+                -1 if is_own_value else _OPCODES[kind][1] not in self.ops
+            )
+        return self._lengths[term]
+
+    def program(self, term: Term) -> Program:
+        """Return a term as a program. Each variable that is a program gets unused registers."""
+        others, code = list(term), list[Instruction]()
+        others.remove(first := self._leading(term))
+        for factor in first, *others:
+            (source, cuts, _), kind = (
+                self.variables[factor >> VARIABLE_SHIFT],
+                factor >> KIND_SHIFT & 7,
+            )
+            cut, is_first = float(cuts[factor % MAX_BINS]), not code
+            if isinstance(source, int):
+                operand = N_REGISTERS + source
+            elif is_first and kind == LINEAR:
+                code += source.instructions
+                continue
+            else:
+                used = {0, *(r for i in code for r in i[1:3])}
+                moved = source.on_registers([r for r in range(N_REGISTERS) if r not in used])
+                code, operand = [*code, *moved], moved[-1].target
+            if is_first:
+                code += first_instructions(self.ops, kind, operand, cut)
+            else:
+                code.append(Instruction(_OPCODES[kind][0], 0, operand, cut))
+        return Program.of(code)

@@ -1,0 +1,143 @@
+"""The boosted classifier."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike, NDArray
+
+from .._losses.base import Loss
+from .._losses.links import predicted_classes, probabilities
+from .._losses.log_loss import LogLoss, SoftmaxLoss
+from .._training.context import FitContext
+from .._utils.typing import Floats
+from .boosted import DEFAULT_FUNCTIONS, BoostedEstimator
+from .classifier import BaseGPClassifier
+from .docstrings import with_shared_docstring
+
+
+@with_shared_docstring
+class BoostedGPClassifier(BaseGPClassifier, BoostedEstimator):
+    """A weighted sum of short programs: the most accurate model here, and the easiest to read.
+
+    Each round extends the model's terms by the factors with the best gain, adds the best of them,
+    refits all weights, and drops the terms that no longer pay. A run grows two to five such sums,
+    each stopped on its own validation rows, and prunes their mean to the limit. More than two
+    classes share their terms, and have a weight each under softmax.
+
+    Parameters
+    ----------
+    max_instructions : int, default=None
+        A hard limit on the instructions in the whole model, at most 10,000. None allows 300 with
+        two classes, and with more 300 for each class, up to 1,000.
+    {boosting}
+    {class_weight}
+    {common}
+
+    Attributes
+    ----------
+    {classes}
+    {attributes}
+    front_ : dict of ndarray
+        The ``n_instructions``, ``log_loss`` and ``error`` of nested models, from the smallest to
+        the fitted one. They are measured on up to 8,192 rows of ``X_val``, or without that of the
+        training data, where large models look better than they are.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from skdssgp import BoostedGPClassifier
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = BoostedGPClassifier(random_state=0).fit(X, y)
+    >>> model.pruned(10).n_instructions_ <= 10
+    True
+    """
+
+    _front_loss = "log_loss"
+
+    def __init__(
+        self,
+        *,
+        max_instructions: int | None = None,
+        max_rounds: int = 100,
+        subset_size: int = 8192,
+        population_size: int = 64,
+        function_set: Sequence[str] = DEFAULT_FUNCTIONS,
+        n_runs: int = 1,
+        class_weight: Any = None,
+        categorical_features: Any = None,
+        clip: bool = True,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.max_instructions = max_instructions
+        self.max_rounds = max_rounds
+        self.subset_size = subset_size
+        self.population_size = population_size
+        self.function_set = function_set
+        self.n_runs = n_runs
+        self.class_weight = class_weight
+        self.categorical_features = categorical_features
+        self.clip = clip
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _loss_name(self) -> str:
+        return "log loss"
+
+    def _loss(self, context: FitContext) -> Loss:
+        return LogLoss() if len(context.classes) == 2 else SoftmaxLoss(context.class_indices)
+
+    def _default_budget(self, loss: Loss) -> int:
+        return min(300 * loss.n_outputs, 1000)
+
+    def staged_decision_function(self, X: ArrayLike) -> Iterator[Floats]:
+        """Yield the scores of each model on ``front_``, from the smallest to the fitted one.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The columns that were given to ``fit``.
+
+        Yields
+        ------
+        ndarray
+            As from :meth:`decision_function`.
+        """
+        yield from self._staged_scores(X)
+
+    def staged_predict_proba(self, X: ArrayLike) -> Iterator[Floats]:
+        """Yield the probabilities of each model on ``front_``.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The columns that were given to ``fit``.
+
+        Yields
+        ------
+        ndarray
+            As from :meth:`predict_proba`.
+        """
+        yield from map(probabilities, self.staged_decision_function(X))
+
+    def staged_predict(self, X: ArrayLike) -> Iterator[NDArray[Any]]:
+        """Yield the predictions of each model on ``front_``.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The columns that were given to ``fit``.
+
+        Yields
+        ------
+        ndarray
+            As from :meth:`predict`.
+        """
+        for scores in self.staged_decision_function(X):
+            yield self.classes_[predicted_classes(scores)]

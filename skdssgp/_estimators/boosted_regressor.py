@@ -1,0 +1,171 @@
+"""The boosted regressor."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+
+from .._data.targets import Targets, read_values
+from .._losses.base import Loss
+from .._losses.links import predictions
+from .._losses.regression import LOSS_NAMES, regression_loss
+from .._model.model import DecisionFunction, Link, Model
+from .._preprocessing.problem import TrainingSet
+from .._storage.reading import read_regression_state
+from .._training.context import FitContext
+from .._utils.typing import Floats
+from .._utils.validation import check_number, check_option
+from .boosted import DEFAULT_FUNCTIONS, BoostedEstimator
+from .docstrings import with_shared_docstring
+
+
+@with_shared_docstring
+class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
+    """A weighted sum of short programs, for regression.
+
+    It is fitted as :class:`BoostedGPClassifier` is. Where the data follow a law such as
+    ``a * b / c``, that is usually the whole model. The units of the target do not matter.
+
+    Parameters
+    ----------
+    loss : str, default="squared_error"
+        One of "squared_error", "absolute_error", "poisson", "gamma" and "quantile". With "poisson"
+        and "gamma" the prediction is the exponential of the sum; the first needs ``y >= 0`` and the
+        second ``y > 0``.
+    quantile : float, default=None
+        The quantile to predict with ``loss="quantile"``, between 0 and 1.
+    max_instructions : int, default=None
+        A hard limit on the instructions in the whole model, at most 10,000. None allows 1,000.
+    {boosting}
+    {common}
+
+    Attributes
+    ----------
+    {attributes}
+    front_ : dict of ndarray
+        The ``n_instructions``, ``loss`` and root mean squared ``error`` of nested models, from the
+        smallest to the fitted one. The loss is the mean squared or absolute error, deviance or
+        pinball loss. They are measured on up to 8,192 rows of ``X_val``, or without that of the
+        training data, where large models look better than they are.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skdssgp import BoostedGPRegressor
+    >>> X = np.random.default_rng(0).uniform(1, 5, (1000, 6))
+    >>> BoostedGPRegressor(random_state=0).fit(X, X[:, 0] * X[:, 1] / X[:, 2]).n_instructions_
+    3
+    """
+
+    _front_loss = "loss"
+    _read_state = staticmethod(read_regression_state)
+
+    def __init__(
+        self,
+        *,
+        loss: str = "squared_error",
+        quantile: float | None = None,
+        max_instructions: int | None = None,
+        max_rounds: int = 100,
+        subset_size: int = 8192,
+        population_size: int = 64,
+        function_set: Sequence[str] = DEFAULT_FUNCTIONS,
+        n_runs: int = 1,
+        categorical_features: Any = None,
+        clip: bool = True,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: int = 0,
+    ) -> None:
+        self.loss = loss
+        self.quantile = quantile
+        self.max_instructions = max_instructions
+        self.max_rounds = max_rounds
+        self.subset_size = subset_size
+        self.population_size = population_size
+        self.function_set = function_set
+        self.n_runs = n_runs
+        self.categorical_features = categorical_features
+        self.clip = clip
+        self.max_time = max_time
+        self.warm_start = warm_start
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_option("loss", self.loss, LOSS_NAMES)
+        if self.loss == "quantile" or self.quantile is not None:
+            check_number("quantile", self.quantile, 0, 1, strict=True)
+
+    def _read_targets(
+        self, y: Any, sample_weight: Any, n_rows: int, classes: NDArray[Any] | None, subject: str
+    ) -> Targets:
+        targets = read_values(y, sample_weight, n_rows)
+        if self.loss == "gamma" and targets.y.min() <= 0:
+            raise ValueError("loss='gamma' requires strictly positive y.")
+        if self.loss == "poisson" and (targets.y.min() < 0 or not targets.y.any()):
+            raise ValueError("loss='poisson' requires non-negative y and sum(y) > 0.")
+        return targets
+
+    def _outputs(self, data: TrainingSet, classes: NDArray[Any]) -> tuple[Model, list[int]]:
+        link = Link.LOG if self.loss in ("poisson", "gamma") else Link.IDENTITY
+        table, constant = data.table, DecisionFunction((), (), ())
+        return Model(table.columns, table.naming, (constant,), link, ()), [0]
+
+    def _loss_name(self) -> str:
+        return f"{self.loss} loss".replace("_error loss", " error")
+
+    def _loss(self, context: FitContext) -> Loss:
+        return regression_loss(self.loss, self.quantile, context.data.y, context.data.weights)
+
+    def _default_budget(self, loss: Loss) -> int:
+        return 1000
+
+    def _set_fitted_state(self, state: Any) -> None:
+        super()._set_fitted_state(state)
+        for name in "class_index", "detection_rate", "false_positive_rate":
+            del self.runs_[name]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.loss in ("poisson", "gamma")
+        return tags
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """Predict the target.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The columns that were given to ``fit``. Named ones may be in any order, and only those
+            that the model reads are needed.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The mean, median or quantile that the loss asks for.
+        """
+        table = self._read(X)
+        return predictions(self._predictor.scores(table), self._state.model.link)
+
+    def staged_predict(self, X: ArrayLike) -> Iterator[Floats]:
+        """Yield the predictions of each model on ``front_``, from the smallest to the fitted one.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The columns that were given to ``fit``.
+
+        Yields
+        ------
+        ndarray
+            As from :meth:`predict`.
+        """
+        for scores in self._staged_scores(X):
+            yield predictions(scores, self._state.model.link)

@@ -1,0 +1,44 @@
+"""The arithmetic of the operators' formulas, on NumPy arrays."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .operators import DIVISION_GUARD, N_REGISTERS, OPERATORS
+from .program import Program
+
+
+class ArrayArithmetic:
+    """What `Operator.formula` takes as ``g``, to compute with arrays and numbers."""
+
+    add, sub, mul, div = np.add, np.subtract, np.multiply, np.divide
+    min, max, abs, clip = np.minimum, np.maximum, np.abs, np.clip
+    log, sqrt, exp, sin, cos, number = np.log, np.sqrt, np.exp, np.sin, np.cos, float
+
+    @staticmethod
+    def nonzero(a: Any) -> Any:
+        return np.where(np.abs(a) > DIVISION_GUARD, a, 1.0)
+
+    @staticmethod
+    def above(a: Any, threshold: float, value: Any) -> Any:
+        return np.where(a > threshold, value, 0.0)
+
+    @staticmethod
+    def below(a: Any, threshold: float, value: Any) -> Any:
+        return np.where(a > threshold, 0.0, value)
+
+    @staticmethod
+    def excess(a: Any, b: Any) -> Any:
+        return np.maximum(a - b, 0.0)
+
+
+def run_program(program: Program, inputs: Mapping[int, Any]) -> Any:
+    """Return a program's output on arrays of its inputs. An overflow makes it infinite or NaN."""
+    registers: list[Any] = [0.0] * N_REGISTERS
+    with np.errstate(all="ignore"):
+        for op, target, source, constant in program.instructions:
+            v = registers[source] if source < N_REGISTERS else inputs[source - N_REGISTERS]
+            formula = OPERATORS[op].formula
+            registers[target] = formula(ArrayArithmetic, registers[target], v, constant)
+    return registers[0]

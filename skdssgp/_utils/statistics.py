@@ -1,0 +1,24 @@
+"""Weighted statistics of a target."""
+
+import math
+
+import numpy as np
+
+from .sampling import subsample_indices
+from .typing import Floats, Floats32
+
+
+def mean_and_spread(y: Floats, weights: Floats32 | None) -> tuple[float, float]:
+    """Return the weighted mean and standard deviation; 1 for that of a constant."""
+    mean = float(np.average(y, weights=weights))
+    # Scaled first, so that the squares of tiny values do not vanish.
+    reach = float(np.abs(y - mean).max())
+    if y.min() == y.max():
+        return float(y[0]), 1.0
+    return mean, reach * math.sqrt(np.average(((y - mean) / reach) ** 2, weights=weights)) or reach
+
+
+def winsorised(y: Floats) -> Floats:
+    """Return the values, clipped at ten times their interdecile range from the median."""
+    low, median, high = np.quantile(y[subsample_indices(len(y), 10_000)], [0.1, 0.5, 0.9])
+    return y.clip(median - 10 * (high - low), median + 10 * (high - low)) if high > low else y

@@ -1,0 +1,31 @@
+"""The guard against terms that are huge on combinations of values that training lacked."""
+
+import numpy as np
+
+from skdssgp import BoostedGPRegressor
+from skdssgp._boosting.extrapolation import ExtrapolationGuard
+from skdssgp._boosting.variables import Variable, VariableSet
+from skdssgp._kernels.factors import GATE_OVER, HINGE_OVER, KIND_SHIFT, VARIABLE_SHIFT
+from skdssgp._model.operators import Op
+
+
+def test_only_hinges_that_the_rows_barely_share_are_unsafe():
+    rng = np.random.default_rng(0)
+    a, b = rng.uniform(-1, 1, (2, 2048))
+    values = np.array([a, b, 0.05 - a], np.float32)
+    variables = VariableSet([Variable(k, np.zeros(1), (True,) * 5) for k in range(3)], tuple(Op))
+    terms = [
+        tuple(k << VARIABLE_SHIFT | kind << KIND_SHIFT for k in pair)
+        for kind, pair in [(HINGE_OVER, (0, 1)), (HINGE_OVER, (0, 2)), (GATE_OVER, (0, 2))]
+    ]
+    guard = ExtrapolationGuard(variables, values, rng)
+    assert guard.are_safe(terms, variables.outputs(values, terms)).tolist() == [True, False, True]
+
+
+def test_predictions_stay_near_the_targets_on_new_combinations():
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X = rng.uniform(-1, 1, (1000, 1)) + 0.05 * rng.normal(size=(1000, 6))
+        y = np.sin(9 * X[:, 0]) + 0.1 * rng.normal(size=1000)
+        model = BoostedGPRegressor(random_state=seed).fit(X, y)
+        assert np.abs(model.predict(rng.permuted(X, axis=0))).max() < 10
