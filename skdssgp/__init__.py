@@ -1,14 +1,13 @@
 """Linear genetic programming models with dynamic subset selection."""
 
-from . import export, metrics, plot, subsets
+from . import explain, export, metrics, plot, subsets
 from ._estimators.balanced_block import BalancedBlockGPClassifier
 from ._estimators.boosted_classifier import BoostedGPClassifier
 from ._estimators.boosted_regressor import BoostedGPRegressor
 from ._estimators.cascade import CascadeGPClassifier
 from ._estimators.dss import DSSGPClassifier
 from ._estimators.persistence import load, save
-
-__version__ = "0.1.0"
+from ._utils.versions import __version__ as __version__
 
 __all__ = [
     "BalancedBlockGPClassifier",
@@ -16,6 +15,7 @@ __all__ = [
     "BoostedGPRegressor",
     "CascadeGPClassifier",
     "DSSGPClassifier",
+    "explain",
     "export",
     "load",
     "metrics",

@@ -1,5 +1,7 @@
 import matplotlib
+import pytest
 from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
 
 matplotlib.use("agg")
 
@@ -13,3 +15,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_openmp_thread():
+    """scikit-learn's boosting is many times slower when its threads wait for busy cores."""
+    with threadpool_limits(1, user_api="openmp"):
+        yield

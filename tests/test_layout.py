@@ -13,12 +13,15 @@ LAYERS = """
     _utils
     _model
     _losses _data _kernels subsets _formula
-    _preprocessing _history
+    _preprocessing _history _terms
     _prediction _parallel
     _training _evolution
     _dss _boosting _storage
     _estimators
-    export plot metrics
+    _wrappers
+    explain metrics
+    plot
+    export
 """
 LEVELS = {name: level for level, line in enumerate(LAYERS.splitlines()) for name in line.split()}
 ROOT = Path(skdssgp.__file__).parent
@@ -46,7 +49,8 @@ def test_folders_import_only_from_above():
 
 
 @pytest.mark.parametrize(
-    "module", [skdssgp, skdssgp.subsets, skdssgp.export, skdssgp.plot, skdssgp.metrics]
+    "module",
+    [skdssgp, skdssgp.subsets, skdssgp.explain, skdssgp.export, skdssgp.plot, skdssgp.metrics],
 )
 def test_every_public_parameter_is_documented(module):
     for item in (getattr(module, name) for name in module.__all__):

@@ -1,15 +1,14 @@
 """Holding rows out of a sum, and stopping its growth on them."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from .._history.metrics import SAMPLE_SIZE
 from .._preprocessing.problem import Problem
-from .._utils.memory import rows_in_budget
 from .._utils.sampling import assign_folds
-from .._utils.typing import Floats
+from .._utils.typing import Floats, Floats32
 from .params import EXACT, BoostingParams
 from .variables import Term, VariableSet
 from .working_set import WorkingSet
@@ -29,11 +28,14 @@ class Folds(NamedTuple):
     seed: int
 
     @classmethod
-    def for_problem(cls, problem: Problem, seed: int) -> "Folds":
-        """Return five folds for a small table. A large one needs less averaging and validation."""
+    def for_problem(cls, problem: Problem, has_few_terms: bool, seed: int) -> "Folds":
+        """Return five folds for a small table. A large one needs less averaging and validation.
+
+        Sums of few terms are quick, and more of them give pruning more to choose from.
+        """
         n_rows = len(problem.y)
         is_small = n_rows < 8000 or (n_effective(problem) < 2000 and n_rows < 100_000)
-        n_folds, n_used = (5, 5) if is_small else (10, 2)
+        n_folds, n_used = (5, 5) if is_small else (10, 5 if has_few_terms else 2)
         return cls(n_folds, min(n_used, max(n_effective(problem), 1)), seed)
 
     def split(self, problem: Problem, fold: int) -> tuple[Problem, Problem]:
@@ -52,39 +54,43 @@ class EarlyStopping:
 
     def __init__(
         self,
-        problem: Problem,
+        rows: WorkingSet,
         params: BoostingParams,
         variables: VariableSet,
         baseline: Floats,
-        rng: np.random.Generator,
     ) -> None:
-        size = min(SAMPLE_SIZE, rows_in_budget(len(variables) + params.loss.n_outputs, 1 / 2))
-        sample, self._params = problem.sample(size, rng), params.stopping
-        self._rows = WorkingSet(problem, params.loss, sample.rows, sample.weights)
-        self._patience = params.patience
+        self.rows, self._params, self._patience = rows, params.stopping, params.patience
         self.use(variables)
         self.best: tuple[Sequence[Term], Floats] = (), baseline[:, None]
         self.least_loss, self.dispersion = self._measure(*self.best)
         self._baseline, self._rounds, self._last_progress = self.least_loss, 0, 0
+        self._bar = math.inf
 
     def use(self, variables: VariableSet) -> None:
         """Read terms on these variables from now on."""
         self._variables = variables
-        self._values = variables.values(self._rows.problem, self._rows.rows)
+        self._values = variables.values(self.rows.problem, self.rows.rows)
+
+    def scores(self, terms: Sequence[Term], weights: Floats) -> Floats32:
+        """Return a sum's scores on the validation rows."""
+        with np.errstate(all="ignore"):
+            return weights.astype(np.float32) @ self._variables.outputs(self._values, [(), *terms])
 
     def _measure(self, terms: Sequence[Term], weights: Floats) -> tuple[float, float]:
         """Return the loss and the dispersion."""
-        rows, outputs = self._rows, self._variables.outputs(self._values, [(), *terms])
         with np.errstate(all="ignore"):
-            scores = rows.loss.clip(weights.astype(np.float32) @ outputs)
+            rows, scores = self.rows, self.rows.loss.clip(self.scores(terms, weights))
             return rows.total_loss(scores), rows.loss.dispersion(rows.y, scores, rows.weights)
 
     def update(self, terms: Sequence[Term], weights: Floats) -> float:
         """Record a round's sum, and return its validation loss."""
         (loss, dispersion), params = self._measure(terms, weights), self._params
         self._rounds += 1
+        if loss > self._bar:
+            return loss
+        self._bar = math.inf
         margin = params.tolerance * min(self.least_loss, self._baseline - self.least_loss)
-        floor = EXACT if self._rows.loss.link.is_regression else params.least_progress
+        floor = EXACT if self.rows.loss.link.is_regression else params.least_progress
         if loss < self.least_loss - max(margin, floor * self._baseline):
             self._last_progress = self._rounds
         if loss < self.least_loss:
@@ -96,7 +102,12 @@ class EarlyStopping:
 
     def postpone(self) -> None:
         """Count the patience from this round."""
-        self._last_progress = self._rounds
+        self._last_progress, self._bar = self._rounds, math.inf
+
+    def start_trial(self) -> None:
+        """Allow a few more rounds, and ignore them unless one is clearly better than all before."""
+        self._bar = self.least_loss * (1 - self._params.trial_gain)
+        self._last_progress = self._rounds + self._params.trial_rounds - self._patience
 
     @property
     def should_stop(self) -> bool:

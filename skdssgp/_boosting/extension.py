@@ -13,8 +13,9 @@ from .._prediction.packing import aligned_zeros
 from .._utils.sampling import sample_proportionally
 from .._utils.typing import Floats32, Indices
 from .params import CandidateParams, LengthPenalty
+from .rules import TermRules
 from .stepwise import StepwiseGLM
-from .variables import Term, VariableSet
+from .variables import Term, VariableSet, kind_of_factor
 from .working_set import WorkingSet, difficulty
 
 # A term, and the output whose gradient it is extended on.
@@ -23,7 +24,7 @@ Parent = tuple[Term, int]
 
 def _child(parent: Term, factor: int) -> Term:
     """Return the parent times a factor. A gate replaces one on the same side of its variable."""
-    is_gate = factor >> KIND_SHIFT & 7 <= GATE_UNDER
+    is_gate = kind_of_factor(factor) <= GATE_UNDER
     kept = [f for f in parent if not is_gate or f >> KIND_SHIFT != factor >> KIND_SHIFT]
     return tuple(sorted([*kept, factor]))
 
@@ -31,13 +32,16 @@ def _child(parent: Term, factor: int) -> Term:
 class TermExtender:
     """Bins the variables on a working set once, and finds extensions from histograms."""
 
-    def __init__(self, rows: WorkingSet, variables: VariableSet, params: CandidateParams) -> None:
-        self.variables, self.params, self.n_evaluated = variables, params, 0
+    def __init__(
+        self, rows: WorkingSet, variables: VariableSet, rules: TermRules, params: CandidateParams
+    ) -> None:
+        self.variables, self.rules, self.params, self.n_evaluated = variables, rules, params, 0
         self.values = variables.values(rows.problem, rows.rows)
         self._bins = np.empty(self.values.shape, np.uint8)
         self._levels = np.empty_like(variables.cuts)
         scratch = np.empty(WIDTH + MAX_BINS, np.float32)
         find_bins(self.values, variables.cuts, variables.n_cuts, self._bins, self._levels, scratch)
+        self._searchable = np.flatnonzero(variables.kinds.any(axis=1))
         self._undrawn = np.empty(0, np.int64)
         self._row_sums = aligned_zeros(BLOCK_ROWS * WIDTH, np.float32)
         n_bins = int(np.sort(variables.n_cuts + 1)[-GROUP_SIZE:].sum())
@@ -47,6 +51,8 @@ class TermExtender:
         self, glm: StepwiseGLM, subset_size: int, rng: np.random.Generator, search_all: bool
     ) -> list[Term]:
         """Return new terms, from two steps of beam search on rows drawn by difficulty."""
+        if not len(self._searchable):
+            return []
         params, (gradients, hessians) = self.params, glm.derivatives()
         rows, chances = sample_proportionally(difficulty(gradients, hessians), subset_size, rng)
         if len(rows) < gradients.shape[1]:
@@ -56,7 +62,7 @@ class TermExtender:
             )
         totals = hessians.sum(axis=1, keepdims=True) + np.float32(1e-20)
         gradients = gradients - hessians * (gradients.sum(axis=1, keepdims=True) / totals)
-        searched = np.arange(len(self.variables)) if search_all else self._drawn_variables(rng)
+        searched = self._searchable if search_all else self._searchable[self._draw(rng)]
         parents, shortened = self._parents(glm, hessians.sum(axis=1), rng)
         known, found = set(glm.terms), dict[Parent, float]()
         n_classes_apart = math.isqrt(len(gradients))
@@ -74,9 +80,9 @@ class TermExtender:
             )
         )
 
-    def _drawn_variables(self, rng: np.random.Generator) -> Indices:
+    def _draw(self, rng: np.random.Generator) -> Indices:
         """Return the variables of one round: a random share, which makes the sums differ more."""
-        n, params = len(self.variables), self.params
+        n, params = len(self._searchable), self.params
         size = min(max(math.ceil(params.variable_share * n), params.min_variables), n)
         if len(self._undrawn) < size:  # so that each is drawn before any is drawn twice
             rest = np.delete(np.arange(n), self._undrawn)
@@ -93,16 +99,16 @@ class TermExtender:
         roots = [((), k) for k in rng.permutation(n_outputs)[: n_parents // 2].tolist()]
         order = rng.permutation(len(glm.terms)).tolist()
         # A term is extended for an output that it matters to, and that is still uncertain.
-        sizes = np.abs(glm.weights[:, 1:]) * np.sqrt(noise)[:, None]
-        outputs = (sizes * rng.exponential(size=sizes.shape)).argmax(axis=0).tolist()
+        stakes = np.abs(glm.weights[:, 1:]) * np.sqrt(noise)[:, None]
+        outputs = (stakes * rng.exponential(size=stakes.shape)).argmax(axis=0).tolist()
         room, shortened = n_parents - len(roots), list[Parent]()
         for t, chance in zip(order[::-1], rng.random(len(order)).tolist(), strict=True):
             if len(term := glm.terms[t]) > 1 and len(shortened) < params.shortened_share * room:
                 place = int(chance * len(term))
-                shortened.append((term[:place] + term[place + 1 :], outputs[t]))
-        whole = [
-            (glm.terms[t], outputs[t]) for t in order if glm.lengths[t + 1] < params.max_length
-        ]
+                if self.rules.sign(shorter := term[:place] + term[place + 1 :]) is not None:
+                    shortened.append((shorter, outputs[t]))
+        sizes = glm.sizes[1:].tolist()
+        whole = [(glm.terms[t], outputs[t]) for t in order if 0 < sizes[t] < params.max_length]
         parents = list(dict.fromkeys([*roots, *shortened, *whole]))[:n_parents]
         return parents, [term for term, _ in shortened]
 
@@ -140,11 +146,9 @@ class TermExtender:
         allowed = np.where(
             parent_lengths, variables.may_extend[:, None], variables.may_start[:, None]
         )
-        values = (
-            np.minimum(gains, 1e30)
-            * (allowed & (lengths <= params.max_length))
-            / penalty.cost(lengths)
-        )
+        allowed = allowed & (lengths <= params.max_length)
+        allowed &= self.rules.may_interact([term for term, _ in parents])[searched, None]
+        values = np.minimum(gains, 1e30) * allowed / penalty.cost(lengths)
         is_offered = values == values.max(axis=0)
         if (roots := parent_lengths == 0).any():
             own = values[..., roots]
@@ -156,7 +160,9 @@ class TermExtender:
         factors = searched[places[0]] << VARIABLE_SHIFT | choices[places].astype(np.int64)
         options = zip(places[2].tolist(), factors.tolist(), values[places].tolist(), strict=True)
         return {
-            (_child(parents[p][0], factor), parents[p][1]): value for p, factor, value in options
+            (child, parents[p][1]): value
+            for p, factor, value in options
+            if self.rules.sign(child := _child(parents[p][0], factor)) is not None
         }
 
     def _histogram_gains(
@@ -172,9 +178,10 @@ class TermExtender:
         """Return for each variable the best gain, then its factor, by family and lane."""
         variables, n = self.variables, len(parents)
         terms, outputs = zip(*parents, *[parents[0]] * (NARROW - n), strict=True)
-        lanes, totals = np.array(outputs), np.empty((5, NARROW), np.float32)
+        lanes, totals = np.array(outputs), np.empty((6, NARROW), np.float32)
         totals[0] = 1 / (hessians.sum(axis=1)[lanes] + 1e-20)
         totals[3], totals[4] = [term in in_model for term in terms], ridge
+        totals[5] = [self.rules.sign(term) for term in terms]
         results = np.empty((len(searched), 6 * NARROW), np.float32)
         best_extensions(
             self._bins,
@@ -182,6 +189,7 @@ class TermExtender:
             variables.cuts,
             variables.n_cuts,
             variables.kinds,
+            self.rules.directions,
             searched,
             rows,
             gradients,

@@ -4,28 +4,42 @@ A product of hinges on related columns may be barely touched by the rows, and so
 Clipping does not bound it, since each of a new row's values may be within range.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
+from .._kernels.lanes import WIDTH
 from .._utils.typing import Floats32, Mask
 from .variables import Term, VariableSet
 
 _N_ROWS = 1024
 # How many times its largest value on real rows a term may reach.
 _MAX_GROWTH = 2
+# The same, if all its factors were at their largest.
+_MAX_CORNER_GROWTH = 100
 
 
 class ExtrapolationGuard:
-    """Tries terms on rows in which each variable's value is drawn on its own."""
+    """Tries terms on rows in which each variable's value is drawn on its own, or is extreme."""
 
     def __init__(self, variables: VariableSet, values: Floats32, rng: np.random.Generator) -> None:
         places = rng.integers(values.shape[1], size=(len(values), _N_ROWS))
         self._variables, self._mixed = variables, np.take_along_axis(values, places, axis=1)
+        self._extremes = np.column_stack([values.min(axis=1), values.max(axis=1)]).repeat(
+            WIDTH // 2, axis=1
+        )
 
     def are_safe(self, terms: Sequence[Term], outputs: Floats32) -> Mask:
         """Return for each term whether it stays near the size of its ``outputs`` on real rows."""
         least = np.abs(self._variables.outputs(self._mixed, terms)).max(axis=1) / _MAX_GROWTH
+        factors = list({factor for term in terms for factor in term})
+        reaches = np.abs(self._variables.outputs(self._extremes, [(f,) for f in factors])).max(
+            axis=1
+        )
+        reach = dict(zip(factors, reaches.tolist(), strict=True))
+        corners = np.array([math.prod(map(reach.__getitem__, term)) for term in terms])
+        least = np.maximum(least, corners / _MAX_CORNER_GROWTH)
         # The first rows clear most terms.
         safe = np.abs(outputs[:, :_N_ROWS]).max(axis=1) >= least
         safe[~safe] = np.abs(outputs[~safe]).max(axis=1) >= least[~safe]

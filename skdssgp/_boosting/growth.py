@@ -1,163 +1,86 @@
 """Growing one sum of terms, until its hold-out rows stop it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import compress
+from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from .._history.recorder import HistoryRecorder
-from .._kernels.factors import LINEAR
-from .._model.arithmetic import run_program
+from .._kernels.extension import PRODUCT
+from .._kernels.factors import LINEAR, VARIABLE_SHIFT
+from .._model.size import term_size
 from .._parallel.progress import JobResult
 from .._parallel.stopping import StopToken
-from .._preprocessing.problem import OutputSpec, Problem, TrainingSet
-from .._utils.memory import rows_in_budget
+from .._preprocessing.problem import TrainingSet
 from .._utils.typing import Floats
-from .construction import program_variable
-from .early_stopping import EarlyStopping, Folds, n_effective
-from .evolution import evolve_programs, n_visits
-from .extension import TermExtender
-from .extrapolation import ExtrapolationGuard
-from .params import BoostingParams, LengthPenalty
-from .stepwise import StepwiseGLM
+from .early_stopping import Folds
+from .front import Curve, smaller_size
+from .grower import Grower, Start
+from .params import PLAIN_SIZE, BoostingParams
+from .stepwise import StepwiseGLM, TermTraits
 from .terms import WeightedSum
-from .variables import Term, Variable, VariableSet, linear_factor
+from .variables import Term, linear_factor
 from .working_set import WorkingSet
 
 
 class GrownSum(NamedTuple):
-    """A sum, the share of its baseline's validation loss that it leaves, and how it was found."""
+    """A sum, the share of its baseline's validation loss that it leaves, and how it was found.
+
+    ``curve`` has the validation losses of the sum as it is pruned.
+    """
 
     terms: WeightedSum
     unexplained: float
+    curve: Curve
     recorder: HistoryRecorder
     row_evaluations: int
     fit_time: float
 
 
-@dataclass(frozen=True, eq=False)
-class Start:
-    """What all sums start from: the variables, the constant scores, and any first terms."""
+def _with_lines(grower: Grower) -> tuple[Sequence[Term], Floats]:
+    """Return the best sum, and at weight zero a straight line in each of its variables.
 
-    output: OutputSpec
-    variables: Sequence[Variable]
-    baseline: Floats
-    terms: Sequence[Term]
-    # The terms make no error on the training rows, so more could only make the model longer.
-    is_final: bool
+    Under the ridge, several bent terms may have taken a line's place. Pruning can undo that.
+    """
+    (terms, weights), variables = grower.stopping.best, grower.variables
+    used = sorted({factor >> VARIABLE_SHIFT for term in terms for factor in term})
+    lines = [
+        (linear_factor(k),)
+        for k in used
+        if variables.kinds[k, LINEAR] and variables.may_start[PRODUCT]
+    ]
+    lines = [line for line in lines if line not in terms and grower.rules.sign(line) is not None]
+    return [*terms, *lines], np.pad(weights, ((0, 0), (0, len(lines))))
 
 
-class _Grower:
-    """One sum while it grows. Each round proposes terms, selects among them, and validates."""
+def _pruning_curve(
+    grower: Grower, terms: Sequence[Term], weights: Floats, stop: StopToken
+) -> Curve:
+    """Return the validation losses of a sum, as its terms are dropped."""
+    stopping, params, variables = grower.stopping, grower.params, grower.variables
 
-    def __init__(
-        self,
-        training: Problem,
-        validation: Problem,
-        params: BoostingParams,
-        start: Start,
-        rng: np.random.Generator,
-    ) -> None:
-        self.training, self.params, self.rng = training, params, rng
-        self.variables = VariableSet(start.variables, params.ops)
-        self.stopping = EarlyStopping(validation, params, self.variables, start.baseline, rng)
-        self.n_evaluated, self._evolved = 0, list[Term]()
-        zeros = np.zeros((len(start.baseline), len(start.terms)))
-        self.draw_rows(start.terms, np.column_stack([start.baseline, zeros]))
+    @cache
+    def traits(term: Term) -> TermTraits:
+        own, features = grower.rules.traits(term), grower.training.model_features
+        return own._replace(size=own.size and term_size(variables.program(term), features))
 
-    def as_sum(self, terms: Sequence[Term], weights: Floats) -> WeightedSum:
-        return WeightedSum(tuple(map(self.variables.program, terms)), weights)
-
-    @property
-    def _penalty(self) -> LengthPenalty:
-        stopping, is_sampled = self.stopping, len(self.training.y) > self.params.working_size
-        penalty = self.params.penalty(stopping.unexplained, stopping.dispersion, is_sampled)
-        # A full ridge would outweigh all the evidence of a class with a handful of rows.
-        return replace(
-            penalty, ridge=penalty.ridge * min(max(n_effective(self.training), 1) / 40, 1)
-        )
-
-    def draw_rows(self, terms: Sequence[Term], weights: Floats) -> None:
-        """Draw a new working set, of the rows that are hard for this sum."""
-        params, variables = self.params, self.variables
-        size = min(params.working_size, max(rows_in_budget(len(variables), 1 / 2), 2048))
-        rows = WorkingSet.by_difficulty(
-            self.training, params.loss, self.as_sum(terms, weights), size, self.rng
-        )
-        self.extender = TermExtender(rows, variables, params.candidates)
-        # Probabilities are bounded as they are, and the guard made them slightly worse.
-        is_bounded = not params.loss.link.is_regression
-        self._guard = (
-            None if is_bounded else ExtrapolationGuard(variables, self.extender.values, self.rng)
-        )
-        outputs = variables.outputs(self.extender.values, terms)
-        lengths = list(map(variables.length, terms))
-        self.glm = StepwiseGLM(rows, terms, outputs, lengths, weights, self._penalty, self.rng)
-
-    def fit_start(self) -> None:
-        """Fit the weights of the terms that the sum starts with, as the penalty settles."""
-        for _ in range(4):
-            self.glm.penalty = self._penalty
-            self.glm.select(0, 0, self.params.growth_budget)
-            self.stopping.update(self.glm.terms, self.glm.weights)
-        self.stopping.postpone()
-
-    def is_right(self) -> bool:
-        """Return whether the sum classifies its whole working set rightly."""
-        rows = self.glm.rows
-        return not rows.loss.error(rows.y, self.glm.scores, rows.weights.astype(float))
-
-    def add_terms(self, round_: int) -> None:
-        """Propose terms, and let the stepwise search choose among them and the old ones."""
-        params, glm, variables = self.params, self.glm, self.variables
-        glm.penalty, before = self._penalty, self.extender.n_evaluated
-        proposed = self.extender.propose(glm, params.subset_size, self.rng, search_all=round_ == 1)
-        candidates, self._evolved = list(dict.fromkeys([*self._evolved, *proposed])), []
-        self.n_evaluated += self.extender.n_evaluated - before
-        outputs = variables.outputs(self.extender.values, candidates)
-        if self._guard and not (safe := self._guard.are_safe(candidates, outputs)).all():
-            candidates, outputs = list(compress(candidates, safe)), outputs[safe]
-        glm.append(candidates, outputs, list(map(variables.length, candidates)))
-        n_added = params.max_added(round_, n_effective(self.training))
-        glm.select(len(candidates), n_added, params.growth_budget)
-
-    def add_evolved_variables(self, stop: StopToken) -> bool:
-        """Add the variables that evolution finds in the residuals, and return whether it did."""
-        params, old = self.params, self.variables
-        visits = n_visits(params, old, len(self.training.y), self.stopping.unexplained)
-        if not visits:
-            return False
-        programs, n_evaluated = evolve_programs(self.glm, old, params, visits, self.rng, stop)
-        self.n_evaluated += n_evaluated
-        inputs, known = (
-            dict(zip(old.features, self.extender.values, strict=False)),
-            [v.source for v in old.variables],
-        )
-        new = [
-            program_variable(
-                program, run_program(program, inputs), len(self.training.y), params.ops
-            )
-            for program in programs
-            if program not in known
-        ]
-        if new:
-            self.variables = VariableSet([*old.variables, *new], params.ops)
-            places = (len(old) + k for k, variable in enumerate(new) if variable.kinds[LINEAR])
-            self._evolved = [(linear_factor(place),) for place in places]
-            self.stopping.use(self.variables)
-            self.stopping.postpone()
-            self.draw_rows(*self.stopping.best)
-        return bool(new)
-
-    def record(self, recorder: HistoryRecorder, loss: float) -> None:
-        """Record the working set as one block, with each row's gradient as its difficulty."""
-        working, sizes = self.glm.rows, np.abs(self.glm.derivatives()[0]).max(axis=0)
-        rows = self.training.table.original(working.rows)
-        error = sizes.sum() / working.weights.sum()
-        loss, sizes = working.loss.unscaled_loss(loss), sizes / np.maximum(working.weights, 1e-30)
-        recorder.record(self.n_evaluated, loss, rows, float(error), rows, sizes)
+    outputs = variables.outputs(grower.extender.values, terms)
+    single = {term: row.copy() for term, row in zip(terms, outputs, strict=True) if len(term) == 1}
+    rows = grower.glm.rows.distilling(weights, outputs, params.pruning.target_share)
+    penalty = replace(params.pruning_penalty(stopping.unexplained), min_gain=0.0)
+    glm = StepwiseGLM(rows, terms, outputs, traits, weights, penalty, grower.rng)
+    sizes, scores = [int(glm.sizes.sum())], [stopping.scores(terms, weights)]
+    while sizes[0]:
+        # The loss changes slowly at large sizes, where steps cost most.
+        n_steps = 4 if stop.expired else 2 if sizes[0] > 100 else 1
+        glm.select(0, 0, size := smaller_size(sizes[0], n_steps))
+        if size <= PLAIN_SIZE < sizes[0]:
+            glm = glm.exchanged(single, size)
+        sizes.insert(0, int(glm.sizes.sum()))
+        scores.insert(0, stopping.scores(glm.terms, glm.weights))
+    return Curve.measure(sizes, scores, stopping.rows)
 
 
 def grow_sum(
@@ -171,14 +94,14 @@ def grow_sum(
     """Return the sum that early stopping chooses on one fold, or on the user's validation rows."""
     recorder, output = HistoryRecorder(), start.output
     rng = np.random.default_rng([folds.seed, fold])
-    training, held_out = folds.split(
-        data.whole_problem(output.features, output.model_features), fold
-    )
-    if data.validation:
-        held_out = data.validation.whole_problem(output.model_features, output.model_features)
-    grower, next_draw = _Grower(training, held_out, params, start, rng), 2
+    problem = data.whole_problem(output.features, output.model_features)
+    training, held_out = folds.split(problem, fold)
+    held_out = data.validation_problem(output.model_features) or held_out
+    width = len(start.variables) + 4 * params.loss.n_outputs
+    validation = WorkingSet.sampled(held_out, params.loss, width, rng)
+    grower, next_draw = Grower(training, validation, params, start, rng), 2
     stopping, loss = grower.stopping, 0.0
-    if start.terms:
+    if start.given or start.terms:
         grower.fit_start()
         if recorder.is_due():
             grower.record(recorder, stopping.least_loss)
@@ -196,9 +119,14 @@ def grow_sum(
         if recorder.is_due():
             grower.record(recorder, loss)
         stop.report(params.loss.unscaled_loss(stopping.least_loss))
-        if stop.expired or (stopping.should_stop and not grower.add_evolved_variables(stop)):
+        if stop.expired:
             break
-    terms = grower.as_sum(*stopping.best)
+        if stopping.should_stop and not (
+            grower.try_without_surcharge() or grower.add_evolved_variables(stop)
+        ):
+            break
+    best = _with_lines(grower)
+    terms, curve = grower.as_sum(*best), _pruning_curve(grower, *best, stop)
     return JobResult(
-        GrownSum(terms, stopping.unexplained, recorder, grower.n_evaluated, recorder.elapsed)
+        GrownSum(terms, stopping.unexplained, curve, recorder, grower.n_evaluated, recorder.elapsed)
     )

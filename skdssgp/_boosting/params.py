@@ -2,16 +2,26 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._evolution.evolver import EvolutionParams
 from .._losses.base import Loss
+from .._model.constraints import UNCONSTRAINED, Constraints
 from .._model.model import Link
 from .._model.operators import Op
 from .._utils.typing import Floats
 
 # The share of a regressor's loss that is only the rounding of float32.
 EXACT = 1e-11
+# The instructions of a straight line in a few columns, which pruning takes care to find.
+PLAIN_SIZE = 3
+
+
+class Limit(NamedTuple):
+    """The most instructions that a sum may have, or ``by_count`` the most terms."""
+
+    size: int
+    by_count: bool
 
 
 @dataclass(frozen=True)
@@ -25,11 +35,12 @@ class LengthPenalty:
     min_gain: float
     # The ridge on the weight of a term of one instruction.
     ridge: float
+    # The factor on the cost of any longer term.
+    surcharge: float = 1.0
 
-    @staticmethod
-    def cost(length: Any) -> Any:
+    def cost(self, length: Any) -> Any:
         """Return the divisor of a term's gain, when terms of different lengths are compared."""
-        return length + 1
+        return (length + 1) * (1 + (self.surcharge - 1) * (length > 1))
 
     def ridges(self, lengths: Floats) -> Floats:
         """Return the ridge on each term's weight."""
@@ -50,6 +61,8 @@ class CandidateParams:
     # this makes the sums differ more, and so their mean better.
     variable_share: float = 0.3
     min_variables: int = 8
+    # While more than this share of the loss is left, the sums differ enough, and all are searched.
+    noisy_share: float = 0.7
     # The instructions of a term.
     max_length: int = 6
     # What is offered to the stepwise search. Each candidate adds a row to the Hessian.
@@ -72,6 +85,11 @@ class StoppingParams:
     # than from ones that stopped short.
     max_excess_of_loss: float = 0.02
     max_excess_of_gain: float = 0.1
+    # A sum that stalls under a surcharge above this gets some rounds on trial without it. They
+    # count only if they lower the validation loss by this share.
+    trial_surcharge: float = 3.0
+    trial_rounds: int = 2
+    trial_gain: float = 0.03
 
 
 @dataclass(frozen=True)
@@ -84,15 +102,23 @@ class PruningParams:
     # The share of the true targets in those that are fitted. A little recovers what the mean's
     # early stopping left; much would undo the averaging.
     target_share: float = 0.1
-    # The share of the instructions that each stage keeps of the one before.
-    step: float = 0.8
+    # More than one instruction must win by this many standard errors. The sums were stopped on the
+    # rows that judge them, which flatters the largest against a line or a constant.
+    plain_errors: float = 2.0
+    # A rise of this share of the loss, and of the gain, counts as none.
+    negligible: float = 1e-3
+    # Under a limit of this size or less, terms that were dropped may return in place of others.
+    exchange_size: int = 100
     # The share of ``max_time`` that is kept for pruning.
     time_share: float = 0.15
 
 
 @dataclass(frozen=True)
 class BoostingParams:
-    """The settings of one fit. A ``population_size`` of zero turns evolution off."""
+    """The settings of one fit. A ``population_size`` of zero turns evolution off.
+
+    ``budget`` is the instructions that are left beside the ``n_given`` terms of the user's.
+    """
 
     loss: Loss
     ops: tuple[Op, ...]
@@ -101,16 +127,38 @@ class BoostingParams:
     max_rounds: int
     budget: int
     n_runs: int
+    constraints: Constraints = UNCONSTRAINED
+    n_given: int = 0
     # Rows on which the weights are fitted.
     working_size: int = 2**14
     candidates: CandidateParams = CandidateParams()
     stopping: StoppingParams = StoppingParams()
     pruning: PruningParams = PruningParams()
 
+    def pruning_penalty(self, unexplained: float) -> LengthPenalty:
+        """Return the penalty of pruning. A regressor's shrinks with its noise, to spare laws."""
+        own, noise = (
+            self.pruning.penalty,
+            max(unexplained, 1e-7) if self.loss.link.is_regression else 1,
+        )
+        return LengthPenalty(own.min_gain * noise, own.ridge * noise)
+
     @property
-    def growth_budget(self) -> int:
-        """The instructions of each sum. Pruning a larger mean beats growing to a tight limit."""
-        return max(self.budget, 100)
+    def max_terms(self) -> int:
+        """The most terms that the search may add to the user's."""
+        limit = self.constraints.max_terms
+        return self.budget if limit is None else limit - self.n_given
+
+    @property
+    def growth_limit(self) -> Limit:
+        """The limit on each sum.
+
+        Pruning a larger mean beats growing to a tight limit on instructions. A limit on terms is
+        different, as only growth can lengthen the few that stay.
+        """
+        budget, n_terms = max(self.budget, 100), 2 * self.max_terms
+        by_count = self.constraints.max_terms is not None and 3 * n_terms <= budget
+        return Limit(n_terms if by_count else budget, by_count)
 
     @property
     def patience(self) -> int:
@@ -123,15 +171,35 @@ class BoostingParams:
         A classifier's ridge falls with the ``unexplained`` share of the loss, since clean data
         needs less. If the working set ``is_sampled`` from a large table it starts lower, and falls
         less far, as large weights would spoil the other rows. A regressor's whole penalty is in
-        units of its ``dispersion``.
+        units of its ``dispersion``. With two classes and much noise the ridge grows, and a term of
+        several factors must gain far more, as most that seem to pay are luck and differ by seed.
         """
         if self.loss.link.is_regression:
             dispersion = max(dispersion, EXACT)
             return LengthPenalty(min_gain=0.1 * dispersion, ridge=20 * dispersion)
         n_outputs, noise = self.loss.n_outputs, max(unexplained, 0.2 if is_sampled else 0.02)
         ridge = 3 if n_outputs > 1 else 5 if is_sampled else 10
+        # Regression and more classes lost by such caution.
+        caution = unexplained**4 * (n_outputs == 1)
         # By chance alone, a term gains a little for each class.
-        return LengthPenalty(min_gain=0.1 * math.sqrt(n_outputs), ridge=ridge * noise)
+        min_gain = 0.1 * math.sqrt(n_outputs)
+        return LengthPenalty(min_gain, ridge * noise * (1 + 2 * caution), 1 + 60 * caution)
+
+    def size_of_mean(self, size: int, n_sums: int) -> int:
+        """Return the size that the mean may have, given that which single sums justify.
+
+        It needs more terms than they do to hold what averaging has gained, unless they have few. A
+        regressor's sums share the fewest terms.
+        """
+        factor = n_sums if self.loss.link.is_regression else (n_sums + 1) / 2
+        return int(size * min(math.sqrt(size), factor)) if size > PLAIN_SIZE else size
+
+    def given_length(self, n_rows: int) -> float:
+        """Return the length that sets the ridge of the user's terms, given the effective rows.
+
+        No search has flattered them, so the ridge is in full only at ten rows a term or fewer.
+        """
+        return min(max(10 * self.n_given / max(n_rows, 1), 0.02), 1) ** (2 / 3)
 
     def max_added(self, round_: int, n_rows: int) -> int:
         """Return how many terms may join in a round, given the rows outside the largest class.

@@ -13,6 +13,7 @@ from .._utils.typing import Floats, Floats32, Indices
 
 # The quantiles at which gates are tried, closer together in the tails.
 _LEVELS = expit(np.linspace(-5, 5, 25))
+_MIN_SPLIT_EXCESS = 12
 
 
 class GradientSample(NamedTuple):
@@ -55,8 +56,8 @@ class GradientSample(NamedTuple):
             axis=1
         )
 
-    def best_split(self, values: Any) -> tuple[Indices, bool]:
-        """Return the two rows on either side of the best threshold, or none for equal values.
+    def best_split(self, values: Any, cuts: Floats) -> tuple[Indices, bool]:
+        """Return the two rows on either side of the best threshold; none if ``cuts`` do as well.
 
         Also returns whether the threshold parts the gradients by their sign, as an exact rule does.
         """
@@ -69,7 +70,11 @@ class GradientSample(NamedTuple):
         if not gains.any():
             return order[:0], False
         at, signs = int(gains.argmax()), self.gradients[0, order] > 0
-        return order[at : at + 2], np.flatnonzero(np.diff(signs)).tolist() == [at]
+        is_exact = np.flatnonzero(np.diff(signs)).tolist() == [at]
+        known = ordered.searchsorted(cuts.astype(ordered.dtype), "right").clip(1, len(gains)) - 1
+        # The known cuts are round, so one of more digits must beat them by more than chance.
+        is_better = is_exact or gains[at] > gains[known].max() + _MIN_SPLIT_EXCESS
+        return order[at : at + 2 * is_better], is_exact
 
     def gains(self, values: Any) -> Floats:
         """Return for each row of values the statistics of its best gate, and of a straight line."""

@@ -1,61 +1,99 @@
-"""The stages of a boosted model: their final weights, losses and importances."""
+"""From a front to the fitted model: its terms in the columns' own units, and its stages."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from .._data import Table
-from .._losses.base import Loss
+from .._model.features import Feature
 from .._model.model import DecisionFunction, Model, Stage
+from .._model.neutral import factor_table
+from .._model.operators import OPERATORS
+from .._model.program import Program
+from .._model.units import in_own_units, on_places
 from .._prediction.importances import permutation_importances
 from .._prediction.staged import StagedPredictor
-from .._preprocessing.problem import OutputSpec
 from .._training.context import FitContext
-from .._utils.memory import rows_in_budget
-from .._utils.typing import Floats32
-from .terms import WeightedSum
+from .._utils.decimals import rounded
+from .._utils.typing import Floats
+from .front import Front
+from .given import GivenTerm
+from .params import BoostingParams
+from .summaries import column_quantiles, summarised
 
-_LOSS_ROWS, _IMPORTANCE_ROWS = 8192, 512
+_IMPORTANCE_ROWS = 512
+
+
+def _meaning(program: Program, features: Sequence[Feature]) -> tuple[Any, ...]:
+    """Return what is equal for programs that differ only in how they single out some categories."""
+    return tuple(
+        (OPERATORS[i.op].multiplies, i.target, table) if (table := factor_table(i, features)) else i
+        for i in program.instructions
+    )
+
+
+def _readable_terms(
+    features: Sequence[Feature], front: Front, given: Sequence[GivenTerm]
+) -> tuple[DecisionFunction, list[Floats]]:
+    """Return the front's terms as users read them, each once, and the weights of each stage."""
+    places: dict[Feature, int] = {}
+    terms = [(on_places(own.program, features, places), own.unit) for own in given]
+    terms += [in_own_units(program, features, places) for program in front.programs[len(given) :]]
+    features, programs, numbers = tuple(places), list[Program](), dict[Any, int]()
+    conversion = np.zeros((1 + len(terms), 1 + len(terms)))
+    conversion[0, 0], widths = 1, [1]
+    for k, (program, unit) in enumerate(terms, start=1):
+        number = numbers.setdefault(_meaning(program, features), 1 + len(numbers))
+        programs += [program] * (number > len(programs))
+        conversion[k, number] = unit
+        widths.append(1 + len(programs))
+    weights = [
+        own @ conversion[:n, : widths[n - 1]] for own in front.weights for n in [own.shape[1]]
+    ]
+    return DecisionFunction.of_terms(features, programs), weights
 
 
 def build_stages(
-    context: FitContext, loss: Loss, output: OutputSpec, path: Sequence[WeightedSum]
+    context: FitContext,
+    params: BoostingParams,
+    features: Sequence[Feature],
+    front: Front,
+    given: Sequence[GivenTerm],
 ) -> tuple[Model, list[Stage]]:
-    """Return the largest model of a pruning path and its stages, with terms as stages add them."""
-    order = tuple(dict.fromkeys(program for terms in path for program in terms.programs))
-    weights = []
-    for terms in path:
-        places = {program: place for place, program in enumerate(terms.programs, start=1)}
-        weights.append(terms.weights[:, [0, *(places[p] for p in order[: len(places)])]])
-    function = DecisionFunction.of_terms(output.model_features, order)
-    staged, data = StagedPredictor(function, weights), context.data
+    """Return the largest model of a front, and its stages."""
+    loss, problem = params.loss, context.data.whole_problem()
+    function, weights = _readable_terms(features, front, given)
+    centres = np.array([own.centre for own in given])
 
-    def scores(table: Table) -> Floats32:
-        return staged.scores(table).clip(-1e18, 1e18).astype(np.float32)
+    def uncentred(weights: Floats) -> Floats:
+        """Return the weights for the user's terms as they are, not less their centres."""
+        if given:
+            weights[:, 0] = rounded(weights[:, 0] - weights[:, 1 : 1 + len(given)] @ centres, 14)
+        return weights
 
-    held_out = data.validation or data
-    n_rows = min(_LOSS_ROWS, rows_in_budget(len(path) * loss.n_outputs, 1 / 8))
-    rows, y, shares = held_out.whole_problem().sample(max(n_rows, 256), np.random.default_rng(0))
-    targets = loss.targets(y)
-    metrics = [
-        (
-            loss.unscaled_loss(float(loss(targets, loss.clip(own)) @ shares)),
-            loss.error(targets, own, shares),
-        )
-        for own in scores(held_out.table.take(rows))
-    ]
-    importances = permutation_importances(
-        lambda table: np.array(list(map(loss.inverse_link, scores(table)))),
-        staged.cost,
-        sorted({feature.column for feature in function.features}),
-        data.whole_problem(),
-        _IMPORTANCE_ROWS,
-    )
+    staged = StagedPredictor(function, [uncentred(own.copy()) for own in weights])
+
+    def predict(table: Table) -> Floats:
+        scores = staged.scores(table).clip(-1e18, 1e18).astype(np.float32)
+        return np.array(list(map(loss.inverse_link, scores)))
+
+    used = sorted({feature.column for feature in function.features})
+    importances = permutation_importances(predict, staged.cost, used, problem, _IMPORTANCE_ROWS)
     stages = [
-        Stage(context.all_weights(loss.unscaled(own)), *measured, tuple(shares))
-        for own, measured, shares in zip(weights, metrics, importances.tolist(), strict=True)
+        Stage(context.all_weights(uncentred(loss.unscaled(own))), value, error, tuple(shares))
+        for own, value, error, shares in zip(
+            weights, front.losses, front.errors, importances.tolist(), strict=True
+        )
     ]
-    functions = (function,) * len(context.baseline.functions)
-    model = replace(context.baseline, functions=functions, shared=len(functions) > 1)
+    function = summarised(function, problem.table, params.constraints.min_support > 1)
+    model = replace(
+        context.baseline,
+        functions=(function,) * len(context.baseline.functions),
+        shared=len(context.baseline.functions) > 1,
+        is_boosted=True,
+        constraints=params.constraints,
+        quantiles=column_quantiles(problem, used),
+    )
     return stages[-1].apply_to(model), stages

@@ -1,8 +1,9 @@
 """Stepwise selection of the columns of a ridge-penalised generalised linear model."""
 
+import copy
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -17,6 +18,22 @@ from .working_set import WorkingSet
 _WORK_PER_CALL = 50_000_000
 # Newton's method stops when a step would gain less than this share of the loss.
 _TOLERANCE = 2e-4
+# Where terms are counted, this share of their size still makes the shorter of two equals win.
+_SIZE_BY_COUNT = 0.05
+# The terms that join in the first step of an exchange.
+_N_EXCHANGED = 8
+
+
+class TermTraits(NamedTuple):
+    """What the stepwise search needs to know of a term.
+
+    Its ``length`` sets its ridge, and its ``size`` counts against the budget. A term of size zero
+    is the user's, and need not pay. Its weight must not be against ``sign``, unless that is zero.
+    """
+
+    length: float
+    size: int
+    sign: int = 0
 
 
 class StepwiseGLM:
@@ -31,20 +48,21 @@ class StepwiseGLM:
         rows: WorkingSet,
         terms: Sequence[Any],
         outputs: Floats32,
-        lengths: Sequence[int],
+        traits_of: Callable[[Any], TermTraits],
         weights: Floats,
         penalty: LengthPenalty,
         rng: np.random.Generator,
     ) -> None:
         self.rows, self.penalty, self._rng = rows, penalty, rng
         self.terms: list[Any] = []
-        self.lengths, self._scales, self._weights = np.zeros(1), np.ones(1), weights[:, :1]
+        self._traits_of, self._traits = traits_of, np.zeros((3, 1))
+        self._scales, self._weights = np.ones(1), weights[:, :1]
         self._buffer = np.ones((1, len(rows)), np.float32)
         self._hessian: Hessian | None = None
         # The inverses of the penalised Hessian, and the penalty that is in them.
         self._inverses: Floats | None = None
         self._inverted_penalty = penalty
-        self.append(terms, outputs, lengths)
+        self.append(terms, outputs)
         self._weights = weights * self._scales
         self._move_to(self._weights, self._linear_predictor(self._weights))
 
@@ -52,6 +70,14 @@ class StepwiseGLM:
     def weights(self) -> Floats:
         """For each output, the intercept and the weight of each term."""
         return self._weights / self._scales
+
+    @property
+    def lengths(self) -> Floats:
+        return self._traits[0]
+
+    @property
+    def sizes(self) -> Floats:
+        return self._traits[1]
 
     def derivatives(self) -> tuple[Floats32, Floats32]:
         """Return the weighted gradients and Hessians, by output and row."""
@@ -67,7 +93,7 @@ class StepwiseGLM:
         )
         return gradients - hessians * (step.astype(np.float32) @ self._design)
 
-    def append(self, terms: Sequence[Any], outputs: Floats32, lengths: Sequence[int]) -> None:
+    def append(self, terms: Sequence[Any], outputs: Floats32) -> None:
         """Add terms with weight zero. Their ``outputs`` are overwritten."""
         first, end = len(self._design), len(self._design) + len(terms)
         if end > len(self._buffer):
@@ -77,30 +103,54 @@ class StepwiseGLM:
         normalise(outputs, self.rows.weights, scales)
         self._buffer[first:end] = outputs
         self.terms = [*self.terms, *terms]
-        self._scales, self.lengths = (
-            np.append(self._scales, scales),
-            np.append(self.lengths, lengths),
-        )
+        self._scales = np.append(self._scales, scales)
+        traits = np.array([*map(self._traits_of, terms)], float).reshape(-1, 3)
+        self._traits = np.hstack([self._traits, traits.T])
         self._weights = np.hstack([self._weights, np.zeros((len(self._weights), len(terms)))])
 
-    def select(self, n_candidates: int, n_added: int, budget: int) -> None:
+    def select(
+        self,
+        n_candidates: int,
+        n_added: int,
+        budget: int,
+        by_count: bool = False,
+        repeat: bool = False,
+    ) -> None:
         """Add the best of the last terms, drop those that do not pay, and refit the weights.
 
-        A term must gain what the penalty asks for its length, and all must fit the ``budget`` of
-        instructions.
+        A term must gain what the penalty asks for its size, and all must fit the ``budget``: of
+        instructions, or ``by_count`` of terms. With ``repeat`` it does so for ever fewer terms.
         """
         n_terms, hessian = len(self._design), self._current_hessian()
         matrices = self._swept(hessian.matrices, n_terms - n_candidates)
-        active, costs = np.arange(n_terms) < n_terms - n_candidates, self.penalty.cost(self.lengths)
+        active, (_, sizes, signs) = np.arange(n_terms) < n_terms - n_candidates, self._traits.copy()
+        costs = self.penalty.cost(sizes * (_SIZE_BY_COUNT if by_count else 1))
+        costs, sizes = np.where(sizes, costs, 1e-30), np.sign(sizes) if by_count else sizes
         n_steps, min_gain = max(_WORK_PER_CALL // matrices.size, 1), float(self.penalty.min_gain)
-        while n_added >= 0:
-            n_added = select_terms(
-                matrices, active, self.lengths, costs, n_added, min_gain, budget, n_steps
-            )
+        for n_left in range(n_added, 0, -1) if repeat else [n_added]:
+            while n_left >= 0:
+                n_left = select_terms(
+                    matrices, active, sizes, costs, signs, n_left, min_gain, budget, n_steps
+                )
         kept = self._keep(active)
         hessian.keep(kept)
         self._inverses = inverses = -matrices.take(kept, axis=1).take(kept, axis=2)
         self._refit(matrices[:, kept, -1] - self._weights, inverses)
+
+    def exchanged(
+        self, others: Mapping[Any, Floats32], budget: int, by_count: bool = False
+    ) -> Self:
+        """Return the model with other terms in the places of some, if that lowers its loss.
+
+        The others come with their outputs. The quadratic model that chooses may be wrong.
+        """
+        if not (absent := [term for term in others if term not in self.terms]):
+            return self
+        trial = copy.copy(self)
+        trial._buffer, trial._hessian = self._design.copy(), copy.copy(self._hessian)
+        trial.append(absent, np.array([others[term] for term in absent]))
+        trial.select(len(absent), _N_EXCHANGED, budget, by_count, repeat=True)
+        return trial if trial.loss < self.loss else self
 
     @property
     def _design(self) -> Floats32:
@@ -168,11 +218,8 @@ class StepwiseGLM:
         has_moved = self._weights[:, ~active].any()
         self._buffer[holes] = self._buffer[kept[holes]]
         self.terms = [self.terms[k - 1] for k in kept[1:].tolist()]
-        self._scales, self.lengths, self._weights = (
-            self._scales[kept],
-            self.lengths[kept],
-            self._weights[:, kept],
-        )
+        self._scales, self._traits = self._scales[kept], self._traits[:, kept]
+        self._weights = self._weights[:, kept]
         if has_moved:
             self._move_to(self._weights, self._linear_predictor(self._weights))
         return kept
@@ -203,7 +250,13 @@ class StepwiseGLM:
                 break
 
     def _line_search(self, step: Floats, change: Floats32, ridges: Floats) -> bool:
-        """Take as much of a step as lowers the penalised loss; return whether any of it does."""
+        """Take as much of a step as lowers the penalised loss; return whether any of it does.
+
+        A weight that would take the wrong sign stops at zero.
+        """
+        if (is_wrong := (self._weights + step) * self._traits[2] < 0).any():
+            step = np.where(is_wrong, -self._weights, step)
+            change = self._linear_predictor(step)
         before = self.loss + (ridges * self._weights**2).sum() / 2
         for halvings in range(10):
             weights, scores = self._weights + step / 2**halvings, self.scores + change / 2**halvings

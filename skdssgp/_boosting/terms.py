@@ -12,6 +12,12 @@ from .._preprocessing.problem import Problem
 from .._utils.typing import Floats, Floats32, Indices
 
 
+def program_outputs(problem: Problem, programs: Sequence[Program], rows: Indices) -> Floats32:
+    """Return the outputs of some programs on the search's features, by program and row."""
+    function = DecisionFunction.of_terms(problem.features, programs)
+    return PackedFunction(function, len(programs)).outputs(problem.table, rows, np.float32)
+
+
 @dataclass(frozen=True, eq=False)
 class WeightedSum:
     """Some programs, and for each output a row of ``weights``: the intercept, then one for each."""
@@ -34,6 +40,12 @@ class WeightedSum:
     def scores(self, problem: Problem, rows: Indices) -> Floats32:
         """Return the sum's value by output and row."""
         return np.hstack([scores for _, scores in self.stream(problem, rows)])
+
+    def weights_on(self, programs: Sequence[Program]) -> Floats:
+        """Return the intercepts and the weights of other programs, which are zero for new ones."""
+        places = {program: place for place, program in enumerate(self.programs, start=1)}
+        padded = np.column_stack([self.weights, np.zeros(len(self.weights))])
+        return padded[:, [0, *(places.get(program, -1) for program in programs)]]
 
     @classmethod
     def mean(cls, sums: Sequence["WeightedSum"]) -> "WeightedSum":

@@ -20,12 +20,12 @@ from .._kernels.factors import (
 )
 from .._kernels.lanes import WIDTH
 from .._kernels.loading import load_features
-from .._model.arithmetic import run_program
 from .._model.operators import N_REGISTERS, Instruction, Op
 from .._model.program import Program
 from .._prediction.packing import PackedFeatures, flatten
 from .._preprocessing.problem import Problem
 from .._utils.typing import Floats, Floats32, Indices
+from .terms import program_outputs
 
 Term = tuple[int, ...]
 
@@ -45,6 +45,11 @@ class Variable(NamedTuple):
     source: int | Program
     cuts: Floats
     kinds: tuple[bool, ...]
+
+
+def kind_of_factor(factor: int) -> int:
+    """Return whether a factor is `GATE_OVER`, `LINEAR` and so on."""
+    return factor >> KIND_SHIFT & 7
 
 
 def linear_factor(variable: int) -> int:
@@ -95,17 +100,11 @@ class VariableSet:
 
     def values(self, problem: Problem, rows: Indices) -> Floats32:
         """Return the variables by variable and row."""
-        programs = [v.source for v in self.variables if isinstance(v.source, Program)]
-        read = sorted(set().union(*(p.inputs for p in programs)) - set(self.features))
-        loaded = read_features(problem, [*self.features, *read], rows)
-        inputs = dict(zip([*self.features, *read], loaded, strict=True))
-        if not programs:
+        loaded = read_features(problem, self.features, rows)
+        if not (programs := [v.source for v in self.variables if isinstance(v.source, Program)]):
             return loaded
-        values = np.empty((len(self), len(rows)), np.float32)
-        values[: len(self.features)] = loaded[: len(self.features)]
-        for row, program in zip(values[len(self.features) :], programs, strict=True):
-            row[:] = np.clip(run_program(program, inputs), -1e18, 1e18)
-        return values
+        outputs = program_outputs(problem, programs, rows)
+        return np.vstack([loaded, outputs.clip(-1e18, 1e18, out=outputs)])
 
     def outputs(self, values: Floats32, terms: Sequence[Term]) -> Floats32:
         """Return each term's output, for `values` on whole tiles of rows."""
@@ -118,7 +117,7 @@ class VariableSet:
     def _leading(self, term: Term) -> int:
         """Return the factor to compute first: a program's own value, if the term has one."""
         for factor in reversed(term):
-            if self._sizes[factor >> VARIABLE_SHIFT] and factor >> KIND_SHIFT & 7 == LINEAR:
+            if self._sizes[factor >> VARIABLE_SHIFT] and kind_of_factor(factor) == LINEAR:
                 return factor
         return term[0]
 
@@ -127,7 +126,7 @@ class VariableSet:
         if term not in self._lengths:
             length = len(term) + sum([self._sizes[factor >> VARIABLE_SHIFT] for factor in term])
             first = self._leading(term) if length > len(term) else term[0]
-            kind = first >> KIND_SHIFT & 7
+            kind = kind_of_factor(first)
             is_own_value = kind == LINEAR and self._sizes[first >> VARIABLE_SHIFT]
             self._lengths[term] = length + (
                 -1 if is_own_value else _OPCODES[kind][1] not in self.ops
@@ -139,10 +138,8 @@ class VariableSet:
         others, code = list(term), list[Instruction]()
         others.remove(first := self._leading(term))
         for factor in first, *others:
-            (source, cuts, _), kind = (
-                self.variables[factor >> VARIABLE_SHIFT],
-                factor >> KIND_SHIFT & 7,
-            )
+            source, cuts, _ = self.variables[factor >> VARIABLE_SHIFT]
+            kind = kind_of_factor(factor)
             cut, is_first = float(cuts[factor % MAX_BINS]), not code
             if isinstance(source, int):
                 operand = N_REGISTERS + source

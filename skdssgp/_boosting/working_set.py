@@ -1,9 +1,12 @@
 """The sample of rows on which a sum's weights are fitted or validated."""
 
+import copy
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
+from .._history.metrics import SAMPLE_SIZE
 from .._kernels.lanes import WIDTH
 from .._losses.base import Loss
 from .._preprocessing.problem import Problem
@@ -56,8 +59,29 @@ class WorkingSet:
         places, chances = sample_proportionally(sizes, size, rng)
         return cls(problem, loss, rows[places], weights[places] / chances)
 
+    @classmethod
+    def sampled(cls, problem: Problem, loss: Loss, width: int, rng: np.random.Generator) -> Self:
+        """Return rows to validate on: as many as leave room for ``width`` values each."""
+        rows, _, weights = problem.sample(min(SAMPLE_SIZE, rows_in_budget(width, 1 / 2)), rng)
+        return cls(problem, loss, rows, weights)
+
+    def distilling(self, weights: Floats, outputs: Floats32, target_share: float) -> Self:
+        """Return the rows with a sum's predictions as targets, but for a share of the truth."""
+        student, own = copy.copy(self), weights.astype(np.float32)
+        scores = own[:, 1:] @ outputs + own[:, :1]
+        student.loss, student.y = self.loss.for_distillation(), self.loss.inverse_link(scores)
+        if student.loss is self.loss:  # or the targets would pull a quantile to the mean
+            student.y = student.y + np.float32(target_share) * (self.y - student.y)
+        return student
+
     def __len__(self) -> int:
         return len(self.rows)
+
+    @cached_property
+    def counts(self) -> Floats32:
+        """The number of the problem's rows that each row stands for, whatever their weights."""
+        counts = self.weights / np.maximum(self.problem.weights_of(self.rows), 1e-300)
+        return (counts * (len(self.problem.y) / counts.sum())).astype(np.float32)
 
     def total_loss(self, scores: Floats32) -> float:
         """Return the weighted sum of the rows' losses; infinite if a score overflowed."""

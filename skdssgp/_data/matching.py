@@ -2,12 +2,13 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from .._model.features import Column, Naming
 from .._utils.warnings import warn
-from .sources import Source
+from .sources import Source, label_text
 
 
 def match_columns(
@@ -60,3 +61,14 @@ def match_columns(
         raise ValueError(message)
     # An absent column is never read, so any place will do.
     return Source(source.data, names, naming, tuple(places.get(label, 0) for label in wanted))
+
+
+def column_index(parameter: str, key: Any, columns: Sequence[Column], naming: Naming) -> int:
+    """Return the index of the column that a parameter gives by its index or name."""
+    names = [column.name for column in columns]
+    if isinstance(key, int | np.integer) and not isinstance(key, bool) and 0 <= key < len(names):
+        return int(key)
+    if label_text(key) in names:
+        return names.index(label_text(key))
+    hint = "" if naming is Naming.NAMES else " Its columns have no names, so give indices."
+    raise ValueError(f"{parameter} has {key!r:.80}, which is not a column of X.{hint}")

@@ -3,6 +3,7 @@
 import copy
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,21 +11,25 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._boosting.given import given_terms
 from .._boosting.params import BoostingParams
 from .._boosting.trainer import train_boosted
 from .._losses.base import Loss
 from .._model.features import Column
 from .._model.operators import opcodes
+from .._model.size import NAMES_PER_INSTRUCTION
 from .._model.state import BoostingState, WarmStartState, merged_warm_starts
 from .._prediction.predictor import Predictor
 from .._prediction.staged import term_values
 from .._preprocessing.preprocessor import Preprocessor
 from .._preprocessing.problem import OutputSpec
 from .._storage.reading import read_boosting_state
+from .._terms.table import term_table
 from .._training.context import FitContext
 from .._utils.typing import Floats
 from .._utils.validation import check_integer
 from .base import BaseGPEstimator
+from .constraints import parse_terms, read_constraints
 
 MAX_BUDGET = 10_000
 
@@ -32,10 +37,20 @@ MAX_BUDGET = 10_000
 DEFAULT_FUNCTIONS = ("add", "sub", "mul", "div", "log", "sqrt", "compare", "gate", "hinge", "real")
 
 
+def _check_room(name: str, limit: int | None, n_given: int) -> None:
+    if limit is not None and n_given > limit:
+        raise ValueError(f"{name} is {limit}, but the given terms, which are kept, need {n_given}.")
+
+
 class BoostedEstimator(TransformerMixin, BaseGPEstimator):
     """The base of the estimators that `_boosting` trains."""
 
     max_instructions: int | None
+    max_terms: int | None
+    min_support: int
+    monotonic_cst: Any
+    interaction_cst: Any
+    terms: Sequence[str] | None
     max_rounds: int
     subset_size: int
     function_set: Sequence[str]
@@ -49,8 +64,8 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
         """Return the loss to minimise."""
 
     @abstractmethod
-    def _default_budget(self, loss: Loss) -> int:
-        """Return the instructions that ``max_instructions=None`` allows."""
+    def _default_budget(self, n_outputs: int) -> int:
+        """Return the instructions that ``max_instructions=None`` allows the search."""
 
     def fit(
         self,
@@ -96,7 +111,11 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
         super()._check_parameters()
         if self.max_instructions is not None:
             check_integer("max_instructions", self.max_instructions, 1, MAX_BUDGET)
-        check_integer("max_rounds", self.max_rounds, 1)
+        if self.max_terms is not None:
+            check_integer("max_terms", self.max_terms, 1)
+        check_integer("min_support", self.min_support, 1)
+        parse_terms(self.terms)
+        check_integer("max_rounds", self.max_rounds, 0)
         check_integer("subset_size", self.subset_size, 2)
         if self.population_size != 0:
             check_integer("population_size", self.population_size, 4, 100_000)
@@ -108,7 +127,9 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
     def _features(
         self, preprocessor: Preprocessor, indices: Sequence[int], warm_starts: Sequence[Any]
     ) -> list[OutputSpec]:
-        return [preprocessor.shared(indices, warm_starts)]
+        budget = self.max_instructions or self._default_budget(len(indices))
+        max_named = NAMES_PER_INSTRUCTION * budget
+        return [preprocessor.shared(indices, warm_starts, max_named, self.min_support)]
 
     def _staged_scores(self, X: ArrayLike) -> Iterator[Floats]:
         table = self._read(X)
@@ -116,25 +137,50 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
             yield Predictor(stage.apply_to(self._state.model)).scores(table)
 
     def _train(self, context: FitContext) -> BoostingState:
-        loss = self._loss(context)
+        loss, ops = self._loss(context), opcodes(self.function_set)
+        constraints = read_constraints(
+            context.data.table,
+            self.monotonic_cst,
+            self.interaction_cst,
+            self.max_terms,
+            self.min_support,
+        )
+        if constraints.directions and len(context.classes) > 2:
+            raise ValueError("monotonic_cst is not supported for multiclass classification.")
+        output, given = given_terms(context, parse_terms(self.terms), ops, constraints)
+        size, limit = sum(term.size for term in given), self.max_instructions
+        _check_room("max_instructions", limit, size)
+        _check_room("max_terms", self.max_terms, len(given))
         params = BoostingParams(
             loss,
-            opcodes(self.function_set),
+            ops,
             self.population_size,
             self.subset_size,
             self.max_rounds,
-            int(self.max_instructions or self._default_budget(loss)),
+            self._default_budget(loss.n_outputs) if limit is None else int(limit) - size,
             self.n_runs,
+            constraints,
+            len(given),
         )
-        return train_boosted(context, params)
+        return train_boosted(context, params, output, given)
 
     def _set_fitted_state(self, state: Any) -> None:
         super()._set_fitted_state(state)
+        intercepts = np.array([function.intercept for function in state.model.functions])
+        self.intercept_ = intercepts if len(intercepts) > 1 else float(intercepts[0])
+        # Printing the terms takes time that most fits should not pay.
+        self._term_table = cache(partial(term_table, state.model))
         self.front_ = {
             "n_instructions": np.array([s.n_instructions(state.model) for s in state.stages]),
             self._front_loss: np.array([stage.loss for stage in state.stages]),
             "error": np.array([stage.error for stage in state.stages]),
         }
+
+    @property
+    def terms_(self) -> dict[str, Any]:
+        """The model as a table, with an entry for each term."""
+        check_is_fitted(self)
+        return copy.deepcopy(self._term_table())
 
     def pruned(self, max_instructions: int) -> Self:
         """Return the largest model on ``front_`` that fits a limit, without refitting.
@@ -145,7 +191,7 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
         Parameters
         ----------
         max_instructions : int
-            The most instructions that the model may have.
+            The most instructions that the model may have. Those of ``terms`` always stay.
 
         Returns
         -------
@@ -154,13 +200,14 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
         """
         check_is_fitted(self)
         check_integer("max_instructions", max_instructions, 1)
+        _check_room("max_instructions", max_instructions, self.front_["n_instructions"][0])
         smaller = copy.deepcopy(self).set_params(max_instructions=min(max_instructions, MAX_BUDGET))
         n_stages = np.count_nonzero(self.front_["n_instructions"] <= max_instructions)
         smaller._set_fitted_state(self._state.truncated(int(n_stages)))
         return smaller
 
     def transform(self, X: ArrayLike) -> Floats:
-        """Give the output of each program, before its weight, as a feature for another model.
+        """Give the value of each term, before its weight, as a feature for another model.
 
         Parameters
         ----------
@@ -170,8 +217,7 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
         Returns
         -------
         ndarray of shape (n_samples, n_terms)
-            The terms as they are numbered in :func:`skdssgp.export.to_text`. A model that
-            has none gives one column of zeros.
+            A column for each entry of ``terms_``. A model that has no term gives one of zeros.
         """
         table = self._read(X)
         outputs = term_values(self._state.model, table)

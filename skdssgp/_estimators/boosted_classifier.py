@@ -21,14 +21,15 @@ class BoostedGPClassifier(BaseGPClassifier, BoostedEstimator):
 
     Each round extends the model's terms by the factors with the best gain, adds the best of them,
     refits all weights, and drops the terms that no longer pay. A run grows two to five such sums,
-    each stopped on its own validation rows, and prunes their mean to the limit. More than two
-    classes share their terms, and have a weight each under softmax.
+    each stopped on its own validation rows, and prunes their mean to the size that those rows
+    justify. More than two classes share their terms, and have a weight each under softmax.
 
     Parameters
     ----------
     max_instructions : int, default=None
-        A hard limit on the instructions in the whole model, at most 10,000. None allows 300 with
-        two classes, and with more 300 for each class, up to 1,000.
+        A hard limit on the instructions in the whole model, at most 10,000. About ten named
+        categories count as one. None allows the search 300 with two classes, and with more 300 for
+        each class, up to 1,000.
     {boosting}
     {class_weight}
     {common}
@@ -37,10 +38,10 @@ class BoostedGPClassifier(BaseGPClassifier, BoostedEstimator):
     ----------
     {classes}
     {attributes}
+    {terms}
     front_ : dict of ndarray
         The ``n_instructions``, ``log_loss`` and ``error`` of nested models, from the smallest to
-        the fitted one. They are measured on up to 8,192 rows of ``X_val``, or without that of the
-        training data, where large models look better than they are.
+        the fitted one. They are measured out of fold, or on ``X_val``.
 
     Examples
     --------
@@ -58,6 +59,11 @@ class BoostedGPClassifier(BaseGPClassifier, BoostedEstimator):
         self,
         *,
         max_instructions: int | None = None,
+        max_terms: int | None = None,
+        min_support: int = 1,
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
+        terms: Sequence[str] | None = None,
         max_rounds: int = 100,
         subset_size: int = 8192,
         population_size: int = 64,
@@ -73,6 +79,11 @@ class BoostedGPClassifier(BaseGPClassifier, BoostedEstimator):
         verbose: int = 0,
     ) -> None:
         self.max_instructions = max_instructions
+        self.max_terms = max_terms
+        self.min_support = min_support
+        self.monotonic_cst = monotonic_cst
+        self.interaction_cst = interaction_cst
+        self.terms = terms
         self.max_rounds = max_rounds
         self.subset_size = subset_size
         self.population_size = population_size
@@ -93,8 +104,8 @@ class BoostedGPClassifier(BaseGPClassifier, BoostedEstimator):
     def _loss(self, context: FitContext) -> Loss:
         return LogLoss() if len(context.classes) == 2 else SoftmaxLoss(context.class_indices)
 
-    def _default_budget(self, loss: Loss) -> int:
-        return min(300 * loss.n_outputs, 1000)
+    def _default_budget(self, n_outputs: int) -> int:
+        return min(300 * max(n_outputs, 1), 1000)
 
     def staged_decision_function(self, X: ArrayLike) -> Iterator[Floats]:
         """Yield the scores of each model on ``front_``, from the smallest to the fitted one.

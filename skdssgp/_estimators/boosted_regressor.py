@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from .._data.targets import Targets, read_values
 from .._losses.base import Loss
 from .._losses.links import predictions
-from .._losses.regression import LOSS_NAMES, regression_loss
+from .._losses.regression import LOG_LINK_LOSSES, LOSS_NAMES, regression_loss
 from .._model.model import DecisionFunction, Link, Model
 from .._preprocessing.problem import TrainingSet
 from .._storage.reading import read_regression_state
@@ -37,18 +37,19 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
     quantile : float, default=None
         The quantile to predict with ``loss="quantile"``, between 0 and 1.
     max_instructions : int, default=None
-        A hard limit on the instructions in the whole model, at most 10,000. None allows 1,000.
+        A hard limit on the instructions in the whole model, at most 10,000. About ten named
+        categories count as one. None allows the search 1,000.
     {boosting}
     {common}
 
     Attributes
     ----------
     {attributes}
+    {terms}
     front_ : dict of ndarray
         The ``n_instructions``, ``loss`` and root mean squared ``error`` of nested models, from the
         smallest to the fitted one. The loss is the mean squared or absolute error, deviance or
-        pinball loss. They are measured on up to 8,192 rows of ``X_val``, or without that of the
-        training data, where large models look better than they are.
+        pinball loss. They are measured out of fold, or on ``X_val``.
 
     Examples
     --------
@@ -68,6 +69,11 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
         loss: str = "squared_error",
         quantile: float | None = None,
         max_instructions: int | None = None,
+        max_terms: int | None = None,
+        min_support: int = 1,
+        monotonic_cst: Any = None,
+        interaction_cst: Any = None,
+        terms: Sequence[str] | None = None,
         max_rounds: int = 100,
         subset_size: int = 8192,
         population_size: int = 64,
@@ -84,6 +90,11 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
         self.loss = loss
         self.quantile = quantile
         self.max_instructions = max_instructions
+        self.max_terms = max_terms
+        self.min_support = min_support
+        self.monotonic_cst = monotonic_cst
+        self.interaction_cst = interaction_cst
+        self.terms = terms
         self.max_rounds = max_rounds
         self.subset_size = subset_size
         self.population_size = population_size
@@ -114,7 +125,7 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
         return targets
 
     def _outputs(self, data: TrainingSet, classes: NDArray[Any]) -> tuple[Model, list[int]]:
-        link = Link.LOG if self.loss in ("poisson", "gamma") else Link.IDENTITY
+        link = Link.LOG if self.loss in LOG_LINK_LOSSES else Link.IDENTITY
         table, constant = data.table, DecisionFunction((), (), ())
         return Model(table.columns, table.naming, (constant,), link, ()), [0]
 
@@ -124,7 +135,7 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
     def _loss(self, context: FitContext) -> Loss:
         return regression_loss(self.loss, self.quantile, context.data.y, context.data.weights)
 
-    def _default_budget(self, loss: Loss) -> int:
+    def _default_budget(self, n_outputs: int) -> int:
         return 1000
 
     def _set_fitted_state(self, state: Any) -> None:
@@ -134,7 +145,7 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.loss in ("poisson", "gamma")
+        tags.target_tags.positive_only = self.loss in LOG_LINK_LOSSES
         return tags
 
     def predict(self, X: ArrayLike) -> Floats:

@@ -34,8 +34,23 @@ _PARTS = {
         Map the output to honest probabilities. If False, the score is the raw output.
     scale : bool, default=True
         Centre and scale the numeric columns. If False, they are not clipped either.""",
-    "boosting": """max_rounds : int, default=100
-        The most rounds of adding and dropping terms.
+    "boosting": """max_terms : int, default=None
+        A hard limit on the number of terms.
+    min_support : int, default=1
+        The fewest training rows on either side of a condition, in a named category, and on which
+        a term is not zero. It does not apply to the given ``terms``.
+    monotonic_cst : dict or array-like of shape (n_features,), default=None
+        1 where the score must never fall as a column grows, -1 where it must never rise, and else
+        0; in a dict by the columns' names. It holds for every input. Not for more than two classes.
+    interaction_cst : {"no_interactions", "pairwise"} or list of lists, default=None
+        The columns that may meet in a term: none, any two, or those of one group of names or
+        indices. The columns that are in no group make one more.
+    terms : list of str, default=None
+        Formulas that the model keeps, and to which the search adds: entries of ``terms_["text"]``,
+        or one's own, such as ``"age > 40"``. See :doc:`/terms` for the language.
+    max_rounds : int, default=100
+        The most rounds of adding and dropping terms. With 0, only the weights of ``terms`` are
+        fitted.
     subset_size : int, default=8192
         Rows, drawn by gradient, that a round searches on.
     population_size : int, default=64
@@ -44,7 +59,7 @@ _PARTS = {
         What programs are made of: by default "add", "sub", "mul", "div", "log", "sqrt", "compare",
         "gate", "hinge" and "real". There are also "min", "max", "abs", "exp", "sin" and "cos".
     n_runs : int, default=1
-        Independent seeds. Their models are averaged, and then pruned to the limit.""",
+        Independent seeds. Their models are averaged, and then pruned.""",
     "class_weight": """class_weight : dict or "balanced", default=None
         Weights of the classes, by label. They multiply ``sample_weight``, and act on the
         probabilities too.""",
@@ -65,6 +80,13 @@ _PARTS = {
         An integer makes the fit reproducible.
     verbose : int, default=0
         If not zero, show a progress bar.""",
+    "terms": """terms_ : dict
+        A table for ``pd.DataFrame``, with an entry for each column of ``transform``: its ``text``,
+        ``weight``, the names of its ``columns``, ``n_instructions``, and ``support``, the training
+        rows on which it is not zero. Past 100,000 rows that is estimated, unless ``min_support``
+        is set. With more than two classes, a weight is an array with one for each.
+    intercept_ : float or ndarray of shape (n_classes,)
+        The score is ``intercept_ + transform(X) @ terms_["weight"]``.""",
     "classes": """classes_ : ndarray of shape (n_classes,)
         The labels, sorted.""",
     "attributes": """n_features_in_ : int

@@ -1,6 +1,7 @@
 """What every estimator does once it is fitted: read tables, show itself, and be pickled."""
 
 import html
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from typing import Any
@@ -22,9 +23,9 @@ from .._storage.migration import migrated
 # What `_set_fitted_state` sets. A pickle holds the fit as plain data in their place.
 _DERIVED = {
     *("_state", "_predictor", "classes_", "n_features_in_", "feature_names_in_"),
-    *("n_instructions_", "feature_importances_", "runs_", "history_", "hardness_", "front_"),
+    *("n_instructions_", "feature_importances_", "runs_", "history_", "hardness_"),
+    *("front_", "intercept_", "_term_table"),
 }
-_NEW_PARAMETERS = {"clip": True}
 
 
 class FittedEstimator(BaseEstimator, ABC):
@@ -80,7 +81,9 @@ class FittedEstimator(BaseEstimator, ABC):
     def __setstate__(self, state: dict[str, Any]) -> None:
         version = check_version(state.get("format_version"))
         # A parameter that is newer than the pickle gets its default.
-        self.__dict__.update(_NEW_PARAMETERS | state["attributes"])
+        parameters = inspect.signature(type(self)).parameters.values()
+        defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
+        self.__dict__.update(defaults | state["attributes"])
         if state["fit"] is not None:
             self._set_fitted_state(
                 self._read_state(migrated(StoredValue(state["fit"], "fit"), version))

@@ -1,6 +1,5 @@
-"""Evaluating the nodes of a folded formula on one row."""
+"""Evaluating the nodes of a formula, lowered or folded, on arrays of cells."""
 
-import math
 import operator
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -20,33 +19,39 @@ FUNCTION_NODES: dict[str, Any] = {
     "nonzero": ArrayArithmetic.nonzero,
     **{name: getattr(np, name) for name in ELEMENTARY},
 }
+_FUNCTIONS: dict[str, Any] = FUNCTION_NODES | {
+    **{"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide},
+    **{"above": np.greater, "choose": np.where},
+}
 _SIGNS = {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operator.le}
 
 
-def _value(node: Node, args: list[float], cells: Mapping[int, float]) -> float:
+def _value(node: Node, args: list[Any], cells: Mapping[int, Any]) -> Any:
     f = node.value
-    if node.op in FUNCTION_NODES:
-        return float(FUNCTION_NODES[node.op](*args))
+    if node.op in _FUNCTIONS:
+        return _FUNCTIONS[node.op](*args)
     if node.op == "sum":
         return sum(map(operator.mul, f, args)) + f[-1]
     if node.op == "test":
-        return float(_SIGNS[f[0]](args[0], f[1]))
+        return 1.0 * _SIGNS[f[0]](args[0], f[1])
     if node.op == "number":
         return f
     cell = cells[f.column]
-    is_missing = math.isnan(cell)
+    is_missing = np.isnan(cell)
     if node.op == "input":
-        return min(max(f.fill if is_missing else cell, f.low), f.high)
+        return np.clip(np.where(is_missing, f.fill, cell), f.low, f.high)
     if node.op == "lookup":
-        return f.missing if is_missing else (*f.values, f.unseen)[int(cell)]
+        codes = np.where(is_missing, -2, cell).astype(np.intp)
+        return np.array([*f.values, f.missing, f.unseen])[codes]
     if node.op == "member":
-        return float((f.missing if is_missing else cell in f.codes) != f.negated)
-    return float(is_missing)
+        return 1.0 * (np.where(is_missing, f.missing, np.isin(cell, f.codes)) != f.negated)
+    return 1.0 * is_missing
 
 
-def evaluate_nodes(nodes: Iterable[Node], cells: Mapping[int, float]) -> dict[Node, float]:
-    """Return the value of each node, given in order of evaluation, for a row's cells by column."""
-    values: dict[Node, float] = {}
-    for node in nodes:
-        values[node] = _value(node, [values[arg] for arg in node.args], cells)
+def evaluate_nodes(nodes: Iterable[Node], cells: Mapping[int, Any]) -> dict[Node, Any]:
+    """Return the value of each node, given in order of evaluation, for the cells of each column."""
+    values: dict[Node, Any] = {}
+    with np.errstate(under="ignore"):
+        for node in nodes:
+            values[node] = _value(node, [values[arg] for arg in node.args], cells)
     return values

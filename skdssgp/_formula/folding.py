@@ -11,11 +11,15 @@ This reorders arithmetic, so the last digits may change. Beside the leaves, ``ab
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from .._model.features import NumericFeature
+from .._model.arithmetic import ArrayArithmetic
+from .._model.features import CategoryFeature
+from .._model.operators import OPERATORS, Op
+from .._model.units import unscaled_threshold
 from .._utils.decimals import significant
+from .evaluation import FUNCTION_NODES
 from .graph import Graph, Node, reachable
 
 
@@ -49,9 +53,11 @@ def _single(node: Node, factor: float = 1.0) -> LinearForm:
     return LinearForm({node: factor})
 
 
-def _rounded_threshold(value: float, feature: NumericFeature) -> float:
-    """Return a threshold without the rounding error of scaling it and scaling it back."""
-    return significant(round(value, 10 - math.floor(math.log10(feature.scale))), 15) + 0.0
+def _of_constants(op: str, args: list[float]) -> float:
+    """Return a function of constants, with the guards of its opcode if it has one."""
+    if op in ("log", "sqrt", "exp"):
+        return float(OPERATORS[Op[op.upper()]].formula(ArrayArithmetic, 0.0, args[0], 0.0))
+    return float(FUNCTION_NODES[op](*args))
 
 
 class ConstantFolder:
@@ -61,6 +67,8 @@ class ConstantFolder:
         self.graph, nodes = Graph(), reachable(roots)
         uses = Counter(arg for node in nodes for arg in node.args)
         self.forms: dict[Node, LinearForm] = {}
+        # The sums of a condition and its mean times the test for neutral cells.
+        self.neutral_conditions: set[Node] = set()
         for node in nodes:
             if node.op != "above":
                 form = self._fold(node)
@@ -86,7 +94,7 @@ class ConstantFolder:
             node, root = node.args[0], root - node.value[1]
         if node.op != "input" or not math.isfinite(root):
             return None
-        return node, slope, _rounded_threshold(root, node.value)
+        return node, slope, unscaled_threshold(root, node.value)
 
     def _factored(self, form: LinearForm, signed: bool = True) -> tuple[float, Node]:
         """Return the form as a coefficient times a node. Unless ``signed``, it is positive."""
@@ -110,7 +118,43 @@ class ConstantFolder:
         (first, x), (second, y) = self._factored(a), self._factored(b)
         if not 1e-100 < abs(first * second) < 1e100:
             return _single(self.graph.node("product", self.as_node(a), self.as_node(b)))
-        return _single(self.graph.node("product", x, y), first * second)
+        return _single(self._times(x, y), first * second)
+
+    def _times(self, x: Node, y: Node) -> Node:
+        """Return a product that is grouped from the left, as it is read."""
+        if x is not y and y.op in ("product", "ratio") and y.args[0] is not y.args[1]:
+            left = self._times(x, y.args[0])
+            return (
+                self._times(left, y.args[1])
+                if y.op == "product"
+                else self.graph.node("ratio", left, y.args[1])
+            )
+        return self.graph.node("product", x, y)
+
+    def _membership(self, f: CategoryFeature, holds: Sequence[bool]) -> LinearForm:
+        """Return the test that holds for the given categories, missing cells and unseen ones."""
+        *inside, missing, unseen = holds
+        codes = tuple(code for code, own in enumerate(inside) if own != unseen)
+        if not codes and missing == unseen:
+            return LinearForm({}, float(unseen))
+        members = Membership(f.column, codes, missing != unseen, unseen)
+        return _single(self.graph.node("member", value=members))
+
+    def _lookup(self, f: CategoryFeature) -> LinearForm:
+        """Return a table; or if it is a condition, that and its value for neutral cells."""
+        values = *f.values, f.missing, f.unseen
+        if (
+            len(others := set(values) - {0, 1}) > 1
+            or 1 not in values
+            or others - {f.missing, f.unseen}
+        ):
+            return _single(self.graph.node("lookup", value=f))
+        form = self._membership(f, [value == 1 for value in values])
+        for neutral in others:
+            form = form.plus(self._membership(f, [v == neutral for v in values]).times(neutral))
+            if len(form.parts) == 2:
+                self.neutral_conditions.add(self.as_node(form))
+        return form
 
     def _test(self, form: LinearForm, threshold: float, holds: bool) -> LinearForm:
         """Return the indicator of ``form > threshold``, or unless ``holds`` of its negation."""
@@ -120,15 +164,11 @@ class ConstantFolder:
         inner = node.args[0] if node.op == "abs" else node
         if not others and inner.op == "lookup":
             f = inner.value
-            *inside, missing, unseen = (
-                (slope * (value if inner is node else abs(value)) + form.constant > threshold)
-                == holds
-                for value in (*f.values, f.missing, f.unseen)
+            values = (v if inner is node else abs(v) for v in (*f.values, f.missing, f.unseen))
+            return self._membership(
+                f, [(slope * v + form.constant > threshold) == holds for v in values]
             )
-            codes = tuple(code for code, own in enumerate(inside) if own != unseen)
-            members = Membership(f.column, codes, missing != unseen, unseen)
-            return _single(self.graph.node("member", value=members))
-        if not others and node.op == "missing" and (slope, form.constant) == (1, 0):
+        if not others and node.op == "missing" and (slope, form.constant, threshold) == (1, 0, 0.5):
             return (
                 _single(node)
                 if holds
@@ -147,6 +187,8 @@ class ConstantFolder:
         g, op = self.graph, node.op
         if op == "number":
             return LinearForm({}, node.value)
+        if op == "lookup":
+            return self._lookup(node.value)
         if not node.args:
             return _single(g.node(op, value=node.value))
         if op == "choose":
@@ -157,6 +199,8 @@ class ConstantFolder:
                 self.forms[above if holds else otherwise], self._test(form, threshold, holds)
             )
         a, b = self.forms[node.args[0]], self.forms[node.args[-1]]
+        if not a.parts and not b.parts and op not in ("add", "sub", "mul", "div"):
+            return LinearForm({}, _of_constants(op, [a.constant, b.constant][: len(node.args)]))
         if op == "sub" and node.args[0].op == "input" and not b.parts:
             # A centred column stays whole, or a large centre would swamp the other constants.
             return _single(self.as_node(a.plus(b.times(-1))))
@@ -164,7 +208,7 @@ class ConstantFolder:
             return a.plus(b.times(1 if op == "add" else -1))
         if op == "mul":
             return self._product(a, b)
-        if op == "div" and node.args[1].op == "number":
+        if op == "div" and not b.parts:
             return a.times(1 / b.constant)
         if op == "div":
             factor, numerator = self._factored(a)

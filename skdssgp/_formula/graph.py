@@ -42,6 +42,11 @@ def reachable(roots: Iterable[Node]) -> list[Node]:
     return sorted(found, key=lambda node: node.index)
 
 
+def columns_under(root: Node) -> frozenset[int]:
+    """Return the columns that a node reads."""
+    return frozenset(n.value.column for n in reachable([root]) if not n.args and n.op != "number")
+
+
 class Graph:
     """Makes nodes, and simplifies them only where no bit of the result can change."""
 

@@ -1,11 +1,11 @@
 """Lowering a model to a graph that does the same arithmetic in the same order."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from .._model.features import CategoryFeature, Feature, MissingFeature
 from .._model.model import MAX_LOG, Calibration, DecisionFunction, Link, Model
-from .._model.neutral import neutral_factor
+from .._model.neutral import factor_table
 from .._model.operators import LIMIT, N_REGISTERS, OPERATORS, Instruction
 from .._model.program import Program
 from .graph import Graph, Node
@@ -22,7 +22,8 @@ class LoweredFunction(NamedTuple):
 
 def _feature(g: Graph, f: Feature) -> Node:
     if isinstance(f, MissingFeature):
-        return g.node("missing", value=f, low=0.0, high=1.0)
+        flag = g.node("missing", value=MissingFeature(f.column), low=0.0, high=1.0)
+        return g.add(g.mul(g.number(f.missing - f.present), flag), g.number(f.present))
     if isinstance(f, CategoryFeature):
         values = *f.values, f.missing, f.unseen
         return g.node("lookup", value=f, low=min(values), high=max(values))
@@ -35,21 +36,28 @@ def _result(
 ) -> Node:
     """Return the node of an instruction's new register, before clipping."""
     row, c = OPERATORS[instruction.op], g.number(instruction.constant)
-    neutral = neutral_factor(instruction, features)
-    if neutral is None:
-        return row.formula(g, r, v, c)
-    correction = g.below(g.abs(v), g.number(0), g.number(neutral.correction))
-    factor = g.add(row.formula(g, g.number(row.multiplies), v, c), correction)
-    return g.mul(r, factor) if row.multiplies else g.add(r, factor)
+    if table := factor_table(instruction, features):
+        return (g.mul if row.multiplies else g.add)(r, _feature(g, table))
+    return row.formula(g, r, v, c)
 
 
-def _output(g: Graph, program: Program, inputs: list[Node], features: Sequence[Feature]) -> Node:
+def _output(
+    g: Graph, program: Program, inputs: Mapping[int, Node], features: Sequence[Feature]
+) -> Node:
     """Return the node of a program's output."""
-    slots = [g.number(0)] * N_REGISTERS + inputs
+    slots = dict.fromkeys(range(N_REGISTERS), g.number(0))
+    slots |= {N_REGISTERS + k: inputs[k] for k in program.inputs}
     for i in program.instructions:
         result = _result(g, i, slots[i.target], slots[i.source], features)
         slots[i.target] = g.clip(result, -LIMIT, LIMIT)
     return slots[0]
+
+
+def lower_term(g: Graph, program: Program, features: Sequence[Feature]) -> Node:
+    """Return the node of a program that reads only features."""
+    return _output(
+        g, program, {k: _feature(g, features[k]) for k in sorted(program.inputs)}, features
+    )
 
 
 def _calibrated(g: Graph, raw: Node, calibration: Calibration) -> Node:
@@ -76,29 +84,26 @@ def _calibrated(g: Graph, raw: Node, calibration: Calibration) -> Node:
 
 
 def _function(g: Graph, function: DecisionFunction) -> LoweredFunction:
-    inputs, outputs, raw = (
-        [_feature(g, f) for f in function.features],
-        [],
-        g.number(function.intercept),
-    )
+    inputs = {k: _feature(g, f) for k, f in enumerate(function.features)}
+    outputs, squashed, raw = list[Node](), list[Node](), g.number(function.intercept)
     for program, weight in zip(function.programs, function.weights, strict=True):
         outputs.append(_output(g, program, inputs, function.features))
-        inputs.append(g.tanh(g.mul(outputs[-1], g.number(0.5))))
-        raw = g.add(raw, g.mul(g.number(weight), inputs[-1] if function.vote else outputs[-1]))
+        squashed.append(g.tanh(g.mul(outputs[-1], g.number(0.5))))
+        inputs[len(inputs)] = squashed[-1]
+        raw = g.add(raw, g.mul(g.number(weight), squashed[-1] if function.vote else outputs[-1]))
     score = _calibrated(g, raw, function.calibration) if function.calibration else raw
-    return LoweredFunction(outputs, inputs[len(function.features) :], raw, score)
+    return LoweredFunction(outputs, squashed, raw, score)
 
 
-def lower(model: Model) -> list[LoweredFunction]:
-    """Return the nodes of each of the model's decision functions, in one graph."""
-    graph = Graph()
+def lower(model: Model, graph: Graph) -> list[LoweredFunction]:
+    """Return the nodes of each of the model's decision functions."""
     return [_function(graph, function) for function in model.functions]
 
 
-def exported_roots(model: Model) -> list[Node]:
+def exported_roots(model: Model, graph: Graph | None = None) -> list[Node]:
     """Return the node of each of a classifier's scores, or of a regressor's prediction."""
-    graph = Graph()
-    scores = [_function(graph, function).score for function in model.functions]
+    graph = graph or Graph()
+    scores = [own.score for own in lower(model, graph)]
     if model.link is Link.LOG:
         return [graph.exp(graph.clip(scores[0], -MAX_LOG, MAX_LOG))]
     return scores

@@ -1,8 +1,9 @@
 """Writing the nodes of a formula with as few brackets as they need."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
 
+from .._model.features import MAX_UNGROUPED, CategoryFeature, Column
 from .._model.temporal import time_literal
 from .._utils.decimals import significant
 from .folding import Membership
@@ -19,11 +20,18 @@ class Notation:
     times = " * "
     digits = 10
 
-    def __init__(self, formula: Formula) -> None:
-        self.columns, self.names = formula.model.columns, formula.names
+    def __init__(
+        self, columns: Sequence[Column], nodes: Sequence[Node], names: Mapping[Node, str]
+    ) -> None:
+        self.columns, self.names = columns, names
         self._written: dict[Node, tuple[str, int]] = {}
-        for node in formula.nodes:
+        for node in nodes:
             self._written[node] = self._write(node)
+
+    @classmethod
+    def of(cls, formula: Formula) -> Self:
+        """Return the notation of a whole formula."""
+        return cls(formula.model.columns, formula.nodes, formula.names)
 
     def definition(self, node: Node) -> str:
         """Return the node written out, even if it has a name."""
@@ -90,6 +98,27 @@ class Notation:
             self.name("missing")
         ] * members.missing
 
+    def entries(self, f: CategoryFeature) -> list[tuple[list[str], float]]:
+        """Return a table's written categories from the highest value down; in groups if many."""
+        categories, entries = self.columns[f.column].categories or (), []
+        for value, codes in f.groups().items():
+            labels = [self.label(categories[code]) for code in codes]
+            is_grouped = f.n_named > MAX_UNGROUPED
+            entries += [(labels, value)] if is_grouped else [([label], value) for label in labels]
+        entries += [([self.name("missing")], f.missing)] * (f.missing != f.unseen)
+        return sorted(entries, key=lambda entry: -entry[1])
+
+    def table(self, f: CategoryFeature) -> Iterator[str]:
+        """Yield the parts of a table that commas join. A group is a key in brackets."""
+        for labels, value in self.entries(f):
+            *others, last = (
+                [f"({labels[0]}", *labels[1:-1], f"{labels[-1]})"] if labels[1:] else labels
+            )
+            yield from (*others, f"{last}: {self.coefficient(value)}")
+
+    def table_ending(self, f: CategoryFeature) -> str:
+        return f"}}.get({self.column(f.column)}, {self.number(f.unseen)})"
+
     def membership(self, members: Membership) -> str:
         sign = "not in" if members.negated else "in"
         return f"{self.column(members.column)} {sign} {{{', '.join(self.listed(members))}}}"
@@ -132,3 +161,8 @@ class Notation:
 
     def call(self, function: str, arguments: Sequence[str]) -> str:
         return f"{function}({', '.join(arguments)})"
+
+
+def printable(text: str) -> str:
+    """Return a text with its control characters spelt out."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -3,12 +3,12 @@
 import keyword
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from .._model.model import Calibration, Model
 from .folding import ConstantFolder
-from .graph import ELEMENTARY, Node, reachable
+from .graph import ELEMENTARY, Graph, Node, columns_under, reachable
 from .lowering import lower
 
 RESERVED = {"min", "max", "abs", *ELEMENTARY, "nonzero", "missing", "score", "raw"}
@@ -57,17 +57,22 @@ def is_plain(name: str) -> bool:
     return name.isidentifier() and not keyword.iskeyword(name) and name not in RESERVED
 
 
+def column_groups(nodes: Sequence[Node]) -> list[list[int]]:
+    """Return the nodes' places, grouped by the columns that they read; single columns first."""
+    groups: dict[frozenset[int], list[int]] = {}
+    for place, node in enumerate(nodes):
+        groups.setdefault(columns_under(node), []).append(place)
+    return [groups[columns] for columns in sorted(groups, key=lambda columns: len(columns) > 1)]
+
+
 def by_column(terms: list[Term]) -> list[Term]:
     """Return the terms with those on the same columns together, in order of threshold."""
-    groups: dict[frozenset[int], list[Term]] = {}
-    for term in terms:
-        leaves = (n for n in reachable([term.node]) if not n.args and n.op != "number")
-        groups.setdefault(frozenset(leaf.value.column for leaf in leaves), []).append(term)
 
     def threshold(term: Term) -> float:
         return term.node.value[1] if term.node.op == "test" else -math.inf
 
-    return [term for group in groups.values() for term in sorted(group, key=threshold)]
+    groups = column_groups([term.node for term in terms])
+    return [term for group in groups for term in sorted((terms[k] for k in group), key=threshold)]
 
 
 class Formula:
@@ -78,18 +83,18 @@ class Formula:
     """
 
     def __init__(self, model: Model) -> None:
-        self.model, lowered = model, lower(model)
+        self.model, lowered = model, lower(model, Graph())
         self.namer = NameAllocator(column.name for column in model.columns)
         added = [
             own.squashed if s.vote else own.outputs
             for s, own in zip(model.functions, lowered, strict=True)
         ]
         folder = ConstantFolder(node for own in added for node in own)
-        self.sums, count = [], 0
+        self.sums, self.neutral_conditions, count = [], folder.neutral_conditions, 0
         for k, (function, outputs) in enumerate(zip(model.functions, added, strict=True)):
             intercept, terms = function.intercept, list[Term]()
             count = 0 if model.shared else count
-            is_single = sum(map(bool, function.weights)) == 1
+            is_single = sum(map(bool, function.weights)) == 1 and not model.is_boosted
             for weight, output in zip(function.weights, outputs, strict=True):
                 form, count = folder.forms[output].times(weight), count + 1
                 if len(form.parts) > 1 and not is_single:
@@ -106,13 +111,22 @@ class Formula:
         self.nodes = reachable(roots)
         self.names = self._name_parts(roots)
 
+    @property
+    def inputs(self) -> list[Node]:
+        """One node for each way in which a numeric column is read, in the order of the columns."""
+        readings = {}
+        for node in (node for node in self.nodes if node.op == "input"):
+            f = node.value
+            readings[f.column, f.fill, (f.low, f.high) if f.is_clipped else ()] = node
+        return [readings[key] for key in sorted(readings)]
+
     def _name_parts(self, roots: list[Node]) -> dict[Node, str]:
         uses = Counter([*roots, *(arg for node in self.nodes for arg in dict.fromkeys(node.args))])
         names: dict[Node, str] = {}
         sizes: dict[Node, int] = {}
         for node in self.nodes:
             sizes[node] = 1 + sum(1 if arg in names else sizes[arg] for arg in node.args)
-            if node.op == "sum" and all(arg.op == "member" for arg in node.args):
+            if node in self.neutral_conditions:
                 sizes[node] = 1  # a condition and its share for unseen cells read as one
             if node.op in ("lookup", "member"):
                 column = self.model.columns[node.value.column]

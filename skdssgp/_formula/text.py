@@ -1,16 +1,36 @@
 """A model as plain text."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from .._model.features import CategoryFeature
 from .._model.model import Link, Model
 from .._model.operators import DIVISION_GUARD
 from .graph import Node
-from .notation import Notation
+from .notation import ATOM, Notation
+from .ranking import N_LISTED, most_important, term_shares
 from .readable import Formula, ScoreFormula, by_column
 from .times import time_kind
 
 _WIDTH = 100
+
+
+class _TextNotation(Notation):
+    """Leaves out what a boosted condition counts as on neutral cells, and collects that.
+
+    ``neutral`` maps each test for such cells to the conditions and their values there.
+    """
+
+    def __init__(self, formula: Formula) -> None:
+        self.neutral: dict[Node, list[tuple[Node, float]]] = {}
+        self.conditions = formula.neutral_conditions if formula.model.is_boosted else set()
+        super().__init__(formula.model.columns, formula.nodes, formula.names)
+
+    def _write(self, node: Node) -> tuple[str, int]:
+        if node not in self.conditions:
+            return super()._write(node)
+        condition, is_neutral = node.args
+        self.neutral.setdefault(is_neutral, []).append((condition, node.value[1]))
+        return self.use(condition), ATOM
 
 
 def _wrapped(opening: str, items: Iterable[str], closing: str = "") -> list[str]:
@@ -26,16 +46,17 @@ def _wrapped(opening: str, items: Iterable[str], closing: str = "") -> list[str]
     return [*lines[:-1], lines[-1] + closing]
 
 
-def _rule(formula: Formula) -> list[str]:
-    classes, score = formula.model.classes, formula.sums[0].name
-    if formula.model.link.is_regression:
-        return [f"Predict exp({score})." if formula.model.link is Link.LOG else f"Predict {score}."]
-    if formula.model.link is Link.SOFTMAX:
+def decision_rule(model: Model, score: str) -> list[str]:
+    """Return the sentences that lead from the score of this name to a prediction."""
+    classes = model.classes
+    if model.link.is_regression:
+        return [f"Predict exp({score})." if model.link is Link.LOG else f"Predict {score}."]
+    if model.link is Link.SOFTMAX:
         return [
             "Predict the class with the highest score. Probabilities are the softmax of the scores."
         ]
     return [
-        f"Predict {classes[1]!r} if {score} > 0, else {classes[0]!r}.",
+        f"Predict {classes[1]!r} if {score} > {model.threshold or 0}, else {classes[0]!r}.",
         f"The probability of {classes[1]!r} is 1 / (1 + exp(-{score})).",
     ]
 
@@ -58,20 +79,25 @@ def _sum(own: ScoreFormula, notation: Notation) -> Iterator[str]:
         yield from _wrapped(opening, (f"{knot}: {score}" for knot, score in points), "})")
 
 
-def by_value(feature: CategoryFeature, notation: Notation) -> list[tuple[str, float]]:
-    """Return each category whose value is not an unseen one's, from the highest value down."""
-    labels = map(notation.label, notation.columns[feature.column].categories or ())
-    pairs = [*zip(labels, feature.values, strict=True), (notation.name("missing"), feature.missing)]
-    return sorted((pair for pair in pairs if pair[1] != feature.unseen), key=lambda pair: -pair[1])
+def _most_important(formula: Formula, notation: Notation) -> Iterator[str]:
+    """Yield a list of the terms that move the scores most, unless the whole model is as short."""
+    if len(shares := term_shares(formula.model)) <= N_LISTED:
+        return
+    yield f"The {N_LISTED} most important of {len(shares)} terms, with their shares of the effect:"
+    is_single = len(formula.sums) == 1
+    terms = {term.number: term for own in formula.sums for term in own.terms}
+    for k in (k for k in most_important(shares) if k + 1 in terms):
+        _, coefficient, node = terms[k + 1]
+        sign = "-" if coefficient < 0 else "+"
+        text = f"{sign} {notation.scaled(coefficient, node)}" if is_single else notation.use(node)
+        yield f"  {shares[k]:4.0%}  {f'term_{k + 1}':<9} {text}"
 
 
 def _definition(node: Node, name: str, notation: Notation) -> list[str]:
     if node.op == "lookup":
-        items = (
-            f"{label}: {notation.number(value)}" for label, value in by_value(node.value, notation)
+        return _wrapped(
+            f"{name} = {{", notation.table(node.value), notation.table_ending(node.value)
         )
-        closing = f"}}.get({notation.definition(node)}, {notation.number(node.value.unseen)})"
-        return _wrapped(f"{name} = {{", items, closing)
     if node.op == "member":
         sign = "not in" if node.value.negated else "in"
         opening = f"{name} = {notation.column(node.value.column)} {sign} {{"
@@ -88,7 +114,7 @@ def _notes(formula: Formula, notation: Notation) -> Iterator[str]:
     if any(own.calibration for own in formula.sums):
         yield "calibrate joins its points by straight lines. At a distance d past either end it"
         yield "moves on by d / (d + w), where w is the distance between the ends."
-    inputs = sorted((n for n in formula.nodes if n.op == "input"), key=lambda n: n.value.column)
+    inputs = formula.inputs
     if any(time_kind(node, notation.columns) for node in inputs):
         yield "Dates and durations count in seconds, dates from 1970-01-01."
     if inputs:
@@ -100,20 +126,38 @@ def _notes(formula: Formula, notation: Notation) -> Iterator[str]:
         yield f"    {notation.column(f.column)}: {limits}{fill} if missing"
 
 
-def write_text(model: Model) -> str:
+def _neutral_notes(notation: _TextNotation) -> Iterator[str]:
+    if notation.neutral:
+        yield "A condition on a category that training did not have counts as its mean:"
+    for test, conditions in notation.neutral.items():
+        sign = "not in" if test.value.negated else "in"
+        opening = f"if {notation.column(test.value.column)} {sign} {{"
+        yield from (f"    {line}" for line in _wrapped(opening, notation.listed(test.value), "}:"))
+        for condition, mean in conditions:
+            yield f"        {notation.use(condition)} is {notation.coefficient(mean)}"
+
+
+def write_text(model: Model, with_ranking: bool = True) -> str:
     """Return the decision rule, the scores, their named parts, and notes on reading them."""
     formula = Formula(model)
-    notation, sections = Notation(formula), [_rule(formula)]
+    notation, sections = _TextNotation(formula), [decision_rule(model, formula.sums[0].name)]
+    sections.append([*_most_important(formula, notation)] if with_ranking else [])
     for k, own in enumerate(formula.sums):
         heading = [f"# Class {model.classes[k]!r}"] if model.link is Link.SOFTMAX else []
         sections.append([*heading, *_sum(own, notation)])
     # Steps come in the order of evaluation, and the tables of categories after them.
+    uses = Counter(
+        arg for node in formula.nodes if node not in notation.conditions for arg in node.args
+    )
+    uses.update(term.node for own in formula.sums for term in own.terms)
+    uses.update(condition for own in notation.neutral.values() for condition, _ in own)
     named = sorted(
-        formula.names.items(), key=lambda item: (not item[0].args, item[0].op == "lookup")
+        ((node, name) for node, name in formula.names.items() if uses[node]),
+        key=lambda item: (not item[0].args, item[0].op == "lookup"),
     )
     if named:
         sections.append(
             ["where", *(line for item in named for line in _definition(*item, notation))]
         )
-    sections.append([*_notes(formula, notation)])
+    sections.append([*_notes(formula, notation), *_neutral_notes(notation)])
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"

@@ -11,7 +11,7 @@ import numpy as np
 
 from .compiler import entry, inlined, inner
 from .factors import GATE_OVER, HINGE_OVER, KIND_SHIFT, LINEAR
-from .lanes import NARROW, WIDTH, load, load_narrow, store, where
+from .lanes import NARROW, WIDTH, load, load_narrow, maximum, store, where
 from .layout import Array
 
 GATE, HINGE, PRODUCT = range(3)
@@ -20,38 +20,50 @@ BLOCK_ROWS, GROUP_SIZE = 1024, 64
 
 
 @inlined
-def gain(g: Any, mean: Any, shared: Any, square: Any, support: Any, parent: Any) -> Any:
+def gain(g: Any, mean: Any, shared: Any, square: Any, support: Any, parent: Any, sign: Any) -> Any:
     """Return twice the Newton gain ``G ** 2 / (2 * (H + ridge))`` of adding an output ``f``.
 
     ``G`` and ``H`` are taken after the intercept and the parent have been refitted. The arguments
     are the sums of ``g f``, ``h f``, ``h f o``, ``h f f`` and of ``h`` where ``f`` is not zero.
     ``parent`` holds 1 over the sum of ``h``, the sums of ``g o`` and ``h o``, 1 over the centred
-    sum of ``h o o`` (or 0 if the parent is not in the model), and the ridge.
+    sum of ``h o o`` (or 0 if the parent is not in the model), the ridge, and the sign that
+    the parent's weight must have. The gain is zero if the new weight would be against that or
+    against ``sign``; a sign of zero allows both.
     """
-    per_hessian, parent_g, parent_mean, per_spread, ridge = parent
+    per_hessian, parent_g, parent_mean, per_spread, ridge, parent_sign = parent
     shared = shared - mean * parent_mean * per_hessian
     g = g - shared * parent_g * per_spread
     # The first factor keeps float32 rounding from passing for variance.
     spread = square * 1.0001 - mean * mean * per_hessian - shared * shared * per_spread
-    return g * (g / (spread + square * (ridge / support)))
+    is_wrong = maximum(g * sign, g * parent_sign) > 0.0
+    return where(is_wrong, 0.0, g * (g / (spread + square * (ridge / support))))
 
 
 @inner
 def scan(
-    sums: Array, levels: Array, cuts: Array, n_cuts: int, allowed: Array, totals: Array, out: Array
+    sums: Array,
+    levels: Array,
+    cuts: Array,
+    n_cuts: int,
+    allowed: Array,
+    direction: float,
+    totals: Array,
+    out: Array,
 ) -> None:
     """Put each family's best gain on one variable in ``out``, and then its choice.
 
-    The choice is the factor without its variable. ``allowed`` is by kind of factor.
+    The choice is the factor without its variable. ``allowed`` is by kind of factor. The score must
+    rise with a variable whose ``direction`` is 1, and fall with one of -1.
     """
     per_hessian, ridge = load_narrow(totals, 0), load_narrow(totals, 4 * NARROW)
     parent_g, parent_mean = load_narrow(totals, NARROW), load_narrow(totals, 2 * NARROW)
-    parent = per_hessian, parent_g, parent_mean, load_narrow(totals, 3 * NARROW), ridge
+    per_spread, parent_sign = load_narrow(totals, 3 * NARROW), load_narrow(totals, 5 * NARROW)
+    parent = per_hessian, parent_g, parent_mean, per_spread, ridge, parent_sign
     gate = hinge = gate_choice = hinge_choice = zero = ridge * 0.0
     for under in range(2):
         # Sums over one side of the cut. A digit says how often the distance to it is a factor.
         g = g1 = m = m1 = s = s1 = s2 = support = zero
-        last = cuts[0] if under else cuts[n_cuts - 1]
+        last, sign = cuts[0] if under else cuts[n_cuts - 1], -direction if under else direction
         for i in range(n_cuts):
             cut = i if under else n_cuts - 1 - i
             b = cut + 1 - under
@@ -69,14 +81,14 @@ def scan(
             g, m, s = g + own_g, m + own_m, s + own_s
             support = support + load_narrow(sums, at + 3 * NARROW)
             if allowed[GATE_OVER + under]:
-                value = gain(g, m, s, s, support, parent)
+                value = gain(g, m, s, s, support, parent, sign)
                 choice = (GATE_OVER + under) << KIND_SHIFT | cut
                 gate, gate_choice = (
                     where(value > gate, value, gate),
                     where(value > gate, choice, gate_choice),
                 )
             if allowed[HINGE_OVER + under]:
-                value = gain(g1, m1, s1, s2, support, parent)
+                value = gain(g1, m1, s1, s2, support, parent, sign)
                 choice = (HINGE_OVER + under) << KIND_SHIFT | cut
                 hinge, hinge_choice = (
                     where(value > hinge, value, hinge),
@@ -88,7 +100,7 @@ def scan(
         g, m = g + load_narrow(sums, at) * x, m + load_narrow(sums, at + NARROW) * x
         own_s = load_narrow(sums, at + 2 * NARROW) * x
         s, s2, support = s + own_s, s2 + own_s * x, support + load_narrow(sums, at + 3 * NARROW)
-    value = gain(g, m, s, s2, support, parent)
+    value = gain(g, m, s, s2, support, parent, direction)
     store(out, GATE * NARROW, gate)
     store(out, HINGE * NARROW, hinge)
     store(out, PRODUCT * NARROW, where(value > 0.0, value, zero))
@@ -134,6 +146,7 @@ def best_extensions(
     cuts: Array,
     n_cuts: Array,
     allowed: Array,
+    directions: Array,
     searched: Array,
     rows: Array,
     gradients: Array,
@@ -149,8 +162,8 @@ def best_extensions(
 
     A lane has a row of ``outputs``, and uses row ``lanes[lane]`` of the derivatives, which follow
     ``rows``. Gradients sum to zero. ``totals`` is the ``parent`` of `gain`; the caller gives its
-    first and last, and in the fourth place 1 for a parent that is in the model. ``row_sums`` and
-    ``sums`` are scratch, for a block of rows and for the bins of a group of variables.
+    first and last two, and in the fourth place 1 for a parent that is in the model. ``row_sums``
+    and ``sums`` are scratch, for a block of rows and for the bins of a group of variables.
     """
     for group in range(0, len(searched), GROUP_SIZE):
         members = searched[group : group + GROUP_SIZE]
@@ -177,7 +190,6 @@ def best_extensions(
             store(totals, 3 * NARROW, load_narrow(totals, 3 * NARROW) / spread)
         start = 0
         for i, k in enumerate(members):
-            scan(
-                sums[start:], levels[k], cuts[k], n_cuts[k], allowed[k], totals, results[group + i]
-            )
+            binned, out = sums[start:], results[group + i]
+            scan(binned, levels[k], cuts[k], n_cuts[k], allowed[k], directions[k], totals, out)
             start += (n_cuts[k] + 1) * WIDTH

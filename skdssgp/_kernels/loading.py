@@ -41,7 +41,8 @@ def read_feature(
         return
     x = load(out, 0)
     if feature.kind == MISSING:
-        store(out, 0, where(x == x, 0.0, minimum(x, 1.0)))  # the minimum of NaN and 1 is 1
+        # The minimum of NaN and a number is that number.
+        store(out, 0, where(x == x, feature.centre, minimum(x, feature.fill)))
     else:
         x = minimum(maximum(where(x == x, x, feature.fill), feature.low), feature.high)
         store(out, 0, (x - feature.centre) / feature.scale)

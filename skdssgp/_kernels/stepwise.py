@@ -41,6 +41,7 @@ def select_terms(
     active: Array,
     lengths: Array,
     costs: Array,
+    signs: Array,
     n_added: int,
     min_gain: float,
     budget: int,
@@ -48,8 +49,9 @@ def select_terms(
 ) -> int:
     """Add up to ``n_added`` terms, and then remove those that do not pay or do not fit the budget.
 
-    A term pays if its gain is above ``min_gain`` times its cost. Term 0 always stays. After
-    ``n_steps`` this returns how many terms may still be added, or -1 if it is done.
+    A term pays if its gain is above ``min_gain`` times its cost, and its weight is not against its
+    sign, of which zero allows both. Term 0 always stays. After ``n_steps`` this
+    returns how many terms may still be added, or -1 if it is done.
     """
     for _ in range(n_steps):
         chosen, best, size = 0, min_gain if n_added else np.inf, 0.0
@@ -57,6 +59,8 @@ def select_terms(
             size += lengths[term] * active[term]
             if active[term] == (n_added == 0):
                 value = gain_of(matrices, term) / costs[term]
+                if signs[term] * matrices[0, term, len(active)] < 0:
+                    value = -value
                 if (value > best and lengths[term] <= budget) if n_added else not value >= best:
                     chosen, best = term, value
         if n_added:

@@ -153,14 +153,15 @@ class GammaLoss(LogLinkLoss):
         return 1 - y / self.inverse_link(scores), np.ones_like(y)
 
 
-LOSS_NAMES = "squared_error", "absolute_error", "poisson", "gamma", "quantile"
+LOG_LINK_LOSSES = {"poisson": PoissonLoss, "gamma": GammaLoss}
+LOSS_NAMES = "squared_error", "absolute_error", *LOG_LINK_LOSSES, "quantile"
 
 
 def regression_loss(name: str, quantile: Any, y: Floats, weights: Floats32 | None) -> Loss:
     """Return the loss of this name, standardised for a target."""
     mean, spread = mean_and_spread(y, weights)
-    if name in ("poisson", "gamma"):
-        return PoissonLoss(mean) if name == "poisson" else GammaLoss(mean)
+    if name in LOG_LINK_LOSSES:
+        return LOG_LINK_LOSSES[name](mean)
     if name == "squared_error":
         return SquaredError(mean, spread)
     # These losses ignore outliers, so their scale must too.

@@ -15,6 +15,8 @@ from .operators import LIMIT
 
 # Scaled values are clipped here, so that a product of three still fits in float32.
 MAX_SCALED = 1e12
+# A boosted model's table gives up to this many categories a value each. More are put in groups.
+MAX_UNGROUPED = 20
 
 
 class Kind(Enum):
@@ -105,9 +107,11 @@ class NumericFeature:
 
 @dataclass(frozen=True)
 class MissingFeature:
-    """1 where a numeric column is missing, else 0."""
+    """A flag for the missing cells of a numeric column. Only exports have other values in it."""
 
     column: int
+    present: float = 0.0
+    missing: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -124,6 +128,18 @@ class CategoryFeature:
     missing: float
     unseen: float
     shares: tuple[float, ...] = ()
+
+    @cached_property
+    def n_named(self) -> int:
+        """How many categories must be named, since their value is not that of unseen ones."""
+        return len(self.values) - self.values.count(self.unseen)
+
+    def groups(self) -> dict[float, list[int]]:
+        """Return the codes of the named categories by their value, from the highest down."""
+        codes: dict[float, list[int]] = {value: [] for value in sorted(self.values, reverse=True)}
+        for code, value in enumerate(self.values):
+            codes[value].append(code)
+        return {value: own for value, own in codes.items() if value != self.unseen}
 
 
 Feature = NumericFeature | MissingFeature | CategoryFeature

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from .._utils.typing import Floats
+from .constraints import UNCONSTRAINED, Constraints
 from .features import Column, Feature, Naming
 from .program import Program
 
@@ -34,6 +35,14 @@ class Calibration:
         return np.interp(raw, self.knots, self.scores) + beyond / (np.abs(beyond) + (last - first))
 
 
+class TermSummary(NamedTuple):
+    """A boosted term's size, and its training rows that are not zero and standard deviation."""
+
+    n_instructions: int
+    support: int
+    spread: float
+
+
 @dataclass(frozen=True)
 class DecisionFunction:
     """One class's score: ``calibration(intercept + sum of weight * program output)``.
@@ -41,6 +50,8 @@ class DecisionFunction:
     The sum is taken in order. Input ``k`` of a program is ``features[k]``; past the features come
     the squashed outputs of the earlier programs, which is how a cascade is held. Programs that only
     feed others have weight zero. With ``vote``, each output is squashed before it is weighted.
+
+    A boosted model has ``summaries``, one for each program, unless it is older than format 4.
     """
 
     features: tuple[Feature, ...]
@@ -49,6 +60,7 @@ class DecisionFunction:
     intercept: float = 0.0
     vote: bool = False
     calibration: Calibration | None = None
+    summaries: tuple[TermSummary, ...] = ()
 
     @classmethod
     def of_terms(cls, features: tuple[Feature, ...], programs: Sequence[Program]) -> Self:
@@ -56,8 +68,17 @@ class DecisionFunction:
         return cls(features, tuple(programs), (1.0,) * len(programs)).pruned()
 
     @property
+    def sizes(self) -> list[int]:
+        """The instructions that each program counts as."""
+        return [own.n_instructions for own in self.summaries] or list(map(len, self.programs))
+
+    @property
     def n_instructions(self) -> int:
-        return sum(map(len, self.programs))
+        return sum(self.sizes)
+
+    def columns_of(self, program: Program) -> set[int]:
+        """Return the columns that a program reads directly."""
+        return {self.features[k].column for k in program.inputs if k < len(self.features)}
 
     def pruned(self) -> Self:
         """Return the same function without the programs and features that it does not depend on."""
@@ -108,6 +129,9 @@ class Model:
     highest scores wins. A regressor has one function and no classes.
 
     If they are ``shared``, all functions have the same features and programs.
+
+    A boosted model has ``quantiles``: for each column that it reads, cells that are spread as in
+    training, with None for a missing one. Only exports have a ``threshold`` in place of zero.
     """
 
     columns: tuple[Column, ...]
@@ -116,6 +140,10 @@ class Model:
     link: Link
     classes: tuple[Any, ...]
     shared: bool = False
+    is_boosted: bool = False
+    constraints: Constraints = UNCONSTRAINED
+    quantiles: tuple[tuple[float | None, ...], ...] = ()
+    threshold: float = 0.0
 
     @property
     def n_instructions(self) -> int:
@@ -153,12 +181,15 @@ class Stage:
     def n_instructions(self, model: Model) -> int:
         """Return the number of instructions that the stage uses of ``model``."""
         pairs = zip(model.distinct_functions, self.weights, strict=False)
-        return sum(len(program) for f, own in pairs for program in f.programs[: len(own) - 1])
+        return sum(sum(f.sizes[: len(own) - 1]) for f, own in pairs)
 
     def apply_to(self, model: Model) -> Model:
         """Return ``model`` cut down to the stage's programs, with the stage's weights."""
         cut = [
-            DecisionFunction.of_terms(f.features, f.programs[: len(own) - 1])
+            replace(
+                DecisionFunction.of_terms(f.features, f.programs[: len(own) - 1]),
+                summaries=f.summaries[: len(own) - 1],
+            )
             for f, own in zip(model.distinct_functions, self.weights, strict=False)
         ]
         functions = (

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._utils.decimals import significant
+from .._utils.typing import Floats
 from .arithmetic import ArrayArithmetic
 from .features import CategoryFeature, Feature
 from .operators import N_REGISTERS, OPERATORS, WITH_THRESHOLD, Instruction
@@ -26,13 +27,31 @@ class NeutralFactor(NamedTuple):
 
 def neutral_factor(instruction: Instruction, features: Sequence[Feature]) -> NeutralFactor | None:
     """Return the instruction's factor for a neutral cell, or None if it needs none of its own."""
-    op, _, source, threshold = instruction
+    op, _, source, _ = instruction
     if op not in WITH_THRESHOLD or not 0 <= source - N_REGISTERS < len(features):
         return None
     f = features[source - N_REGISTERS]
     if not isinstance(f, CategoryFeature) or not f.shares or (f.missing and f.unseen):
         return None
-    row, values = OPERATORS[op], np.array([*f.values, f.missing, f.unseen, 0.0])
-    factors = row.formula(ArrayArithmetic, float(row.multiplies), values, threshold)
+    factors = _factors(instruction, np.array([*f.values, f.missing, f.unseen, 0.0]))
     mean = math.fsum(factors[:-1] * f.shares) / math.fsum(f.shares)
     return NeutralFactor(float(factors[-1]), significant(mean - factors[-1], 3))
+
+
+def factor_table(instruction: Instruction, features: Sequence[Feature]) -> CategoryFeature | None:
+    """Return the factor of each category, if the instruction has a threshold on categories."""
+    op, _, source, _ = instruction
+    f = features[source - N_REGISTERS] if 0 <= source - N_REGISTERS < len(features) else None
+    if op not in WITH_THRESHOLD or not isinstance(f, CategoryFeature):
+        return None
+    values = np.array([*f.values, f.missing, f.unseen])
+    factors = _factors(instruction, values)
+    if neutral := neutral_factor(instruction, features):
+        factors[values == 0] = neutral.at_zero + neutral.correction
+    *known, missing, unseen = (factors + 0.0).tolist()
+    return CategoryFeature(f.column, tuple(known), missing, unseen)
+
+
+def _factors(instruction: Instruction, values: Floats) -> Floats:
+    row = OPERATORS[instruction.op]
+    return row.formula(ArrayArithmetic, float(row.multiplies), values, instruction.constant)

@@ -1,6 +1,6 @@
 """The state that a fit leaves in an estimator, with one class for each trainer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
@@ -76,9 +76,13 @@ class CascadeState(FittedState):
 
 @dataclass(frozen=True, eq=False)
 class BoostingState(FittedState):
-    """The fitted state of a boosted model, with its nested ``stages`` from the smallest up."""
+    """The fitted state of a boosted model, with its nested ``stages`` from the smallest up.
+
+    ``provenance`` has the number of training rows and the versions of the libraries, as text.
+    """
 
     stages: tuple[Stage, ...]
+    provenance: Mapping[str, str]
 
     def truncated(self, n_stages: int) -> Self:
         """Return the state whose model is the last of the first ``n_stages`` stages."""
@@ -86,7 +90,9 @@ class BoostingState(FittedState):
         model = stages[-1].apply_to(self.model)
         indices = [0] if model.shared else model.class_indices
         pairs = zip(indices, model.distinct_functions, strict=True)
-        n_terms = {index: len(function.programs) for index, function in pairs}
+        # The first stage has the user's own terms, which a warm start does not carry.
+        n_given = len(stages[0].weights[0]) - 1
+        n_terms = {index: len(function.programs) - n_given for index, function in pairs}
         warm_starts = tuple(
             replace(start, programs=start.programs[: n_terms.get(start.class_index, 0)])
             for start in self.warm_starts

@@ -52,7 +52,7 @@ class PackedFeatures:
                 records.append((CATEGORY, len(lookup), len(f.values), f.missing, 0, 0, f.unseen, 1))
                 lookup += f.values
             elif isinstance(f, MissingFeature):
-                records.append((MISSING, 0, 0, 0, 0, 0, 0, 1))
+                records.append((MISSING, 0, 0, f.missing, 0, 0, f.present, 1))
             else:
                 records.append((NUMERIC, 0, 0, f.fill, f.low, f.high, f.centre, f.scale))
         self.features = np.array(records, FEATURE)

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain, zip_longest
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from .._utils.warnings import listing, warn
 from .problem import OutputSpec, TrainingSet
 from .scaling import numeric_feature, uncentred, widened
 from .screening import MAX_COLUMNS, screen_columns
-from .target_encoding import TargetEncoder
+from .target_encoding import EncodedColumn, TargetEncoder
 
 MAX_FEATURES = 4 * MAX_COLUMNS
 # Rows from which a numeric column's centre and scale are estimated.
@@ -63,44 +64,54 @@ class Preprocessor:
     ) -> list[OutputSpec]:
         """Return the features of each class."""
         earlier = {start.class_index: start.features for start in warm_starts}
-        outputs = [self._output(k, [k], [], earlier.get(k, ())) for k in class_indices]
+        encoder = self._encoder
+        outputs = [
+            self._output(k, [encoder.whole(c, k) for c in encoder.counts], [], earlier.get(k, ()))
+            for k in class_indices
+        ]
         self._warn_of_left_out()
         return outputs
 
     def shared(
-        self, class_indices: Sequence[int], warm_starts: Iterable[WarmStartState]
+        self,
+        class_indices: Sequence[int],
+        warm_starts: Iterable[WarmStartState],
+        max_named: int,
+        min_rows: int,
     ) -> OutputSpec:
-        """Return features for all classes: a numeric column's second one is `uncentred`."""
+        """Return features for all classes: a numeric column's second one is `uncentred`.
+
+        The last two arguments are those of `TargetEncoder.in_tiers`.
+        """
+        encoded = list[EncodedColumn]()
+        for k, counts in self._encoder.counts.items():
+            # Two categories have one order whatever the class, so they need only one feature.
+            classes = class_indices[: None if np.count_nonzero(counts.any(axis=(0, 1))) > 2 else 1]
+            tiers = [self._encoder.in_tiers(k, c, max_named, min_rows) for c in classes]
+            encoded += filter(None, chain.from_iterable(zip_longest(*tiers)))
         copies = [
             uncentred(f, self._clip)
             for f in self._numeric
             if isinstance(f, NumericFeature) and self.table.columns[f.column].kind is Kind.NUMBER
         ]
         earlier = [feature for start in warm_starts for feature in start.features]
-        output = self._output(0, class_indices, copies, earlier)
+        output = self._output(0, encoded, copies, earlier)
         self._warn_of_left_out()
         return output
 
     def _output(
         self,
         index: int,
-        class_indices: Sequence[int],
+        encoded: Sequence[EncodedColumn],
         copies: Sequence[Feature],
         earlier: Sequence[Feature],
     ) -> OutputSpec:
-        """Return the numeric features, their ``copies``, and the categories' for some classes.
+        """Return the numeric features, their ``copies``, and the ``encoded`` categories.
 
         ``earlier`` features keep their places and scales, so that programs carry over. What stands
         for a missing value, and the values of categories, are learnt anew.
         """
-        encoder = self._encoder
-        # Two categories have one order whatever the class, so they need only one feature.
-        classes = {
-            k: class_indices if np.count_nonzero(counts.any(axis=(0, 1))) > 2 else class_indices[:1]
-            for k, counts in encoder.counts.items()
-        }
-        encoded = [encoder.feature(k, c) for k, own in classes.items() for c in own]
-        fresh = _by_role([*self._numeric, *encoded, *copies])
+        fresh = _by_role([*self._numeric, *(own.model for own in encoded), *copies])
         unused = {role: fresh[role] for role in sorted(fresh, key=lambda role: (role[2], role[1]))}
         features = {
             role: self._updated(old, unused.pop(role, None))
@@ -109,12 +120,8 @@ class Preprocessor:
         added, room = list(unused.items()), max(MAX_FEATURES - len(features), 0)
         features |= added[:room]
         self._left_out |= {column for (_, column, nth), _ in added[room:] if not nth}
-        searched = (
-            encoder.cross_fitted(f, classes[k][nth])
-            if kind is CategoryFeature and (kind, k, nth) in fresh
-            else f
-            for (kind, k, nth), f in features.items()
-        )
+        out_of_fold = _by_role(own.searched for own in encoded)
+        searched = (out_of_fold.get(role, f) for role, f in features.items())
         return OutputSpec(index, tuple(searched), tuple(features.values()))
 
     def _updated(self, old: Feature, new: Feature | None) -> Feature:

@@ -136,6 +136,10 @@ class TrainingSet:
         """Return the problem of all the classes at once, or of a regressor."""
         return Problem(self.table, features, model_features, self.y, self.strata, self.weights)
 
+    def validation_problem(self, features: tuple[Feature, ...]) -> Problem | None:
+        """Return the whole problem of the user's validation rows, if there are any."""
+        return self.validation.whole_problem(features, features) if self.validation else None
+
     def problem(self, output: OutputSpec) -> Problem:
         """Return the one-vs-rest problem of an output's class."""
         y = self.y == output.class_index

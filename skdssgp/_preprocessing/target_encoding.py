@@ -2,21 +2,22 @@
 
 import copy
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._data import Table
 from .._data.weights import class_totals
-from .._model.features import CategoryFeature, Feature
+from .._model.features import MAX_UNGROUPED, CategoryFeature, Feature
 from .._utils.decimals import significant
 from .._utils.memory import chunks
 from .._utils.sampling import assign_folds
 from .._utils.statistics import mean_and_spread, winsorised
 from .._utils.typing import Floats, Floats32, Indices, Mask
+from .tiers import split_into_tiers
 
 N_FOLDS = 5
 # A category's mean target is shrunk as if by this many rows at the table's mean.
@@ -73,15 +74,28 @@ class CrossFittedTable(Table):
                 cells[:, k] += (cells[:, k] >= 0) * self.folds[rows] * float(self.strides[column])
         return cells
 
+    def reading(self, feature: Feature) -> Feature:
+        """Return the feature that reads this table as ``feature`` reads the plain one."""
+        if not isinstance(feature, CategoryFeature) or feature.column not in self.strides:
+            return feature
+        return replace(feature, values=feature.values * N_FOLDS, shares=())
+
     def _is_readable_in_place(self) -> bool:
         return False
+
+
+class EncodedColumn(NamedTuple):
+    """A feature as the search reads it, out of fold if need be, and as the model does."""
+
+    searched: CategoryFeature
+    model: CategoryFeature
 
 
 class TargetEncoder:
     """Sums the targets in each category of some ``columns``, and makes features of the sums.
 
     A category's value has seen the targets of its own rows. Where categories are many enough for
-    that to matter, ``table`` is a `CrossFittedTable`, to be read with `cross_fitted` features.
+    that to matter, ``table`` is a `CrossFittedTable`, which the ``searched`` features read.
     """
 
     def __init__(
@@ -126,19 +140,24 @@ class TargetEncoder:
                 for totals, addend in addends:
                     totals[k] += np.bincount(slots, addend, totals[k].size).reshape(totals[k].shape)
 
-    def feature(self, column: int, class_index: int) -> CategoryFeature:
+    def whole(self, column: int, class_index: int) -> EncodedColumn:
         """Return a column's log-odds for one class against the rest, or its mean target."""
-        (unseen, *values, missing), *_ = self._values(column, class_index, [])
         totals = np.roll(self._class_weights @ self.counts[column].sum(axis=1), -1)
         shares = tuple(significant(share, 3) for share in (totals / totals.sum()).tolist())
-        return CategoryFeature(column, tuple(values), missing, unseen, shares)
+        return _features(column, self._values(column, class_index), shares)
 
-    def cross_fitted(self, feature: Feature, class_index: int) -> Feature:
-        """Return the feature that reads ``table``: with out-of-fold values, if it needs them."""
-        if not isinstance(feature, CategoryFeature) or feature.column not in self._strides:
-            return feature
-        _, *folds = self._values(feature.column, class_index, range(N_FOLDS))
-        return replace(feature, values=tuple(v for fold in folds for v in fold[1:-1]), shares=())
+    def in_tiers(
+        self, column: int, class_index: int, max_named: int, min_rows: int
+    ) -> list[EncodedColumn]:
+        """Return `whole`, or tiers if the categories are many or some have under ``min_rows``."""
+        by_fold = self.counts[column].sum(axis=0)
+        counts = by_fold.sum(axis=0)
+        is_common = (counts >= min_rows - 0.5) | (counts == 0) | (min_rows == 1)
+        if np.count_nonzero(counts[1:-1]) <= MAX_UNGROUPED and is_common[1:].all():
+            return [self.whole(column, class_index)]
+        values = self._values(column, class_index)
+        counts = np.vstack([counts, counts - by_fold])[: len(values)] * is_common
+        return [_features(column, own) for own in split_into_tiers(values, counts, max_named)]
 
     def _encoded(self, column: int, class_index: int, without_fold: int) -> Floats:
         """Return each slot's log-odds or mean target, to two decimals."""
@@ -149,11 +168,22 @@ class TargetEncoder:
         is_class = np.arange(len(counts)) == class_index
         return log_odds(counts[is_class].sum(axis=0), counts[~is_class].sum(axis=0))
 
-    def _values(self, column: int, class_index: int, folds: Iterable[int]) -> list[list[float]]:
-        """Return each slot's value from all rows, and then from all but each of the ``folds``."""
+    def _values(self, column: int, class_index: int) -> Floats:
+        """Return each slot's value from all rows and, if cross-fitted, from all but each fold."""
+        folds = range(N_FOLDS if column in self._strides else 0)
         counts = self.counts[column].sum(axis=(0, 1))
         is_known = np.append(counts[0] >= _MIN_POOLED_ROWS, counts[1:] > 0)
         values = is_known * np.array([self._encoded(column, class_index, f) for f in (-1, *folds)])
         values += _tie_breaks(values[0], is_known)
         stretch = math.ceil(_MIN_REACH / (np.abs(values[0]).max() or 1))
-        return ((values * stretch).round(9) + 0.0).tolist()
+        return (values * stretch).round(9) + 0.0
+
+
+def _features(column: int, values: Floats, shares: tuple[float, ...] = ()) -> EncodedColumn:
+    """Return the features of a table by version and slot, as `TargetEncoder._values` has it."""
+    (unseen, *known, missing), *folds = values.tolist()
+    feature = CategoryFeature(column, tuple(known), missing, unseen, shares)
+    if not folds:
+        return EncodedColumn(feature, feature)
+    out_of_fold = tuple(value for fold in folds for value in fold[1:-1])
+    return EncodedColumn(replace(feature, values=out_of_fold, shares=()), feature)

@@ -40,7 +40,21 @@ def _from_version_2(fit: StoredValue) -> dict[str, Any]:
     return fit.content | {"link": link, "shared": False, "stages": stages}
 
 
-_STEPS = [_from_version_1, _from_version_2]
+def _from_version_3(fit: StoredValue) -> dict[str, Any]:
+    """Version 4 added a boosted model's constraints, and what it keeps of its training rows."""
+    scorers = [value.with_fields(summaries=[]) for value in fit["scorers"].items()]
+    free: dict[str, Any] = {
+        "rising": [],
+        "falling": [],
+        "groups": [],
+        "max_columns": None,
+        "max_terms": None,
+    }
+    constraints = free | {"min_support": 1}
+    return fit.with_fields(scorers=scorers, constraints=constraints, quantiles=[], provenance=[])
+
+
+_STEPS = [_from_version_1, _from_version_2, _from_version_3]
 
 
 def migrated(fit: StoredValue, version: int) -> StoredValue:

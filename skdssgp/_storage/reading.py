@@ -40,6 +40,7 @@ from .._model.state import (
 )
 from .._preprocessing.preprocessor import MAX_FEATURES
 from .._utils.typing import Records
+from .summaries import read_quantiles, read_stored_constraints, read_summaries
 from .values import StoredValue
 
 MAX_LENGTH = 256
@@ -131,9 +132,9 @@ def _function(value: StoredValue, columns: Sequence[Column], layered: bool) -> D
     programs = _programs(value["programs"], len(features), layered)
     weights = value["weights"].numbers(len(programs), len(programs), LIMIT)
     intercept, vote = value["bias"].number(LIMIT), value["vote"].flag()
-    return DecisionFunction(
-        features, programs, weights, intercept, vote, _calibration(value["calibration"])
-    )
+    calibration = _calibration(value["calibration"])
+    summaries = read_summaries(value["summaries"], len(programs))
+    return DecisionFunction(features, programs, weights, intercept, vote, calibration, summaries)
 
 
 def _with_weights(value: StoredValue, shared: DecisionFunction) -> DecisionFunction:
@@ -227,7 +228,17 @@ def _common_fields(
     links = (Link.IDENTITY, Link.LOG) if regression else (Link.for_classes(len(classes)),)
     link = Link(value["link"].text([link.value for link in links]))
     naming = Naming(value["naming"].text([naming.value for naming in Naming]))
-    model = Model(columns, naming, functions, link, tuple(classes.tolist()), is_shared)
+    model = Model(
+        columns,
+        naming,
+        functions,
+        link,
+        tuple(classes.tolist()),
+        is_shared,
+        is_boosted=not layered,
+        constraints=read_stored_constraints(value["constraints"], len(columns)),
+        quantiles=read_quantiles(value["quantiles"], columns),
+    )
     records = FitRecords(
         _records(value["runs"], RUN_TYPES),
         _records(value["history"], HISTORY_TYPES),
@@ -253,6 +264,10 @@ def _boosting_state(value: StoredValue, regression: bool) -> BoostingState:
         *common,
         tuple(_warm_start(item, model, layered=False) for item in starts),
         tuple(_stage(item, model) for item in value["stages"].items(1, 1000)),
+        {
+            name.text(): text.text()
+            for name, text in (own.items(2, 2) for own in value["provenance"].items())
+        },
     )
 
 

@@ -23,6 +23,11 @@ class StoredValue:
         self.require(type(self.content) is dict and key in self.content, f"have a field {key!r}")
         return StoredValue(self.content[key], f"{self.path}.{key}")
 
+    def with_fields(self, **fields: Any) -> dict[str, Any]:
+        """Return the content, with these fields added or replaced."""
+        self.require(type(self.content) is dict, "have fields")
+        return self.content | fields
+
     def items(self, least: int = 0, most: int = 2**31) -> list["StoredValue"]:
         fits = type(self.content) is list and least <= len(self.content) <= most
         self.require(fits, f"be a list of {least} to {most} items")

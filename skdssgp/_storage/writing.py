@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from .._model.constraints import Constraints
 from .._model.features import CategoryFeature, Feature, MissingFeature
 from .._model.model import DecisionFunction, Stage
 from .._model.program import Program
@@ -34,6 +35,7 @@ def _function(function: DecisionFunction) -> Plain:
         "weights": list(function.weights),
         "bias": function.intercept,
         "vote": function.vote,
+        "summaries": [list(own) for own in function.summaries],
         "calibration": calibration
         and {"knots": list(calibration.knots), "scores": list(calibration.scores)},
     }
@@ -60,6 +62,17 @@ def _stage(stage: Stage) -> Plain:
     }
 
 
+def _constraints(limits: Constraints) -> Plain:
+    return {
+        "rising": list(limits.rising),
+        "falling": list(limits.falling),
+        "groups": [list(group) for group in limits.groups],
+        "max_columns": limits.max_columns,
+        "max_terms": limits.max_terms,
+        "min_support": limits.min_support,
+    }
+
+
 def _records(columns: Records) -> Plain:
     return {name: values.tolist() for name, values in columns.items()}
 
@@ -67,7 +80,9 @@ def _records(columns: Records) -> Plain:
 def write_state(state: FittedState) -> Plain:
     """Return the stored form of a fitted state."""
     model, dtype = state.model, state.classes.dtype
-    stages = state.stages if isinstance(state, BoostingState) else ()
+    stages, provenance = (
+        (state.stages, state.provenance) if isinstance(state, BoostingState) else ((), {})
+    )
     return {
         "columns": [
             {
@@ -81,11 +96,16 @@ def write_state(state: FittedState) -> Plain:
         "classes": list(model.classes),
         "class_type": "str" if dtype.kind == "U" else dtype.name,
         "scorers": [
-            _function(replace(f, features=(), programs=()) if k and model.shared else f)
+            _function(
+                replace(f, features=(), programs=(), summaries=()) if k and model.shared else f
+            )
             for k, f in enumerate(model.functions)
         ],
         "link": model.link.value,
         "shared": model.shared,
+        "constraints": _constraints(model.constraints),
+        "quantiles": [list(own) for own in model.quantiles],
+        "provenance": [list(pair) for pair in provenance.items()],
         "importances": list(state.importances),
         "stages": [_stage(stage) for stage in stages],
         "lineages": [_warm_start(start) for start in state.warm_starts],

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from .._estimators.fitted import model_of
 from .._formula.graph import ELEMENTARY, Node
 from .._model.features import Column
 from .._model.model import Model
 from .._model.operators import DIVISION_GUARD
+from .._wrappers.unwrapping import unwrap
 from ._c_template import CLASSIFIER, NUMBER_CODE, REGRESSOR, SOURCE, TEXT_CODE
 from ._steps import ARITHMETIC, assignments
 
@@ -87,8 +87,8 @@ def to_c(model: Any, *, prefix: str = "model") -> str:
 
     Parameters
     ----------
-    model : estimator of this package
-        It must be fitted.
+    model : estimator
+        A fitted estimator of this package, which may be :ref:`wrapped <wrapped>`.
     prefix : str, default="model"
         The start of every name, so that several models can be linked together.
 
@@ -99,7 +99,7 @@ def to_c(model: Any, *, prefix: str = "model") -> str:
         probabilities)``, and ``model_predict(x)``, which returns a place in ``model_classes``. A
         regressor has only ``model_predict(x)``, which returns the value.
     """
-    own = model_of(model)
+    own = unwrap(model).model
     if not isinstance(prefix, str) or not re.fullmatch(r"[A-Za-z]\w*", prefix, re.ASCII):
         raise ValueError(
             f"prefix must be a C identifier that starts with a letter; got {prefix!r}."
@@ -116,6 +116,7 @@ def to_c(model: Any, *, prefix: str = "model") -> str:
         "p": prefix,
         "n_columns": len(own.columns),
         "n_classes": len(own.classes),
+        "threshold": repr(own.threshold),
         "n_scores": len(scores),
         "columns": _strings(column.name for column in own.columns),
         "classes": _strings(map(str, own.classes)),

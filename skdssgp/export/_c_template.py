@@ -100,7 +100,7 @@ enum { ${p}_n_classes = $n_classes, ${p}_n_scores = $n_scores };
 extern const char *const ${p}_classes[$n_classes];
 /* Writes ${p}_n_scores scores: the logit of the second class, or with more classes one each. */
 void ${p}_decision_function(const double *x, double *scores);
-/* The place of the most probable class in ${p}_classes. */
+/* The place of the predicted class in ${p}_classes. */
 int ${p}_predict(const double *x);
 /* Writes ${p}_n_classes probabilities. */
 void ${p}_predict_proba(const double *x, double *probabilities);
@@ -114,7 +114,7 @@ $steps
 }
 
 int ${p}_predict(const double *x) {
-    double scores[${p}_n_classes] = {0};
+    double scores[${p}_n_classes] = {$threshold};
     int k, best = 0;
     ${p}_decision_function(x, scores + ${p}_n_classes - ${p}_n_scores);
     for (k = 1; k < ${p}_n_classes; k++) best = scores[k] > scores[best] ? k : best;

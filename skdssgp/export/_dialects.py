@@ -1,10 +1,12 @@
 """How each SQL engine spells numbers, text and the steps of a model."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from .._formula.graph import ELEMENTARY, Node
 from .._model.categories import MISSING_TEXTS, NUMBER_PATTERN, spelling
-from .._model.features import Column, Kind
+from .._model.features import CategoryFeature, Column, Kind
 from .._model.operators import DIVISION_GUARD
 from .._model.temporal import DAY
 
@@ -54,6 +56,14 @@ class DuckDB:
         text = text if "e" in text else text + "e0"
         return f"({text})" if value < 0 else text
 
+    def beside_double(self, value: float, op: str) -> str:
+        """Return a plain literal if it is short, as the other operand makes it a double."""
+        # SQLite's MIN and MAX would hand an integer on, and division would then truncate.
+        text = repr(float(value)).removesuffix("" if op in ("min", "max") else ".0")
+        if "e" in text or len(text) > 12:
+            return self.number(value)
+        return f"({text})" if value < 0 else text
+
     def text(self, text: str) -> str:
         return _quoted(text, "'")
 
@@ -100,17 +110,29 @@ class DuckDB:
     def clip(self, x: str, low: float, high: float) -> str:
         return f"{self.least}({self.greatest}({x}, {self.number(low)}), {self.number(high)})"
 
-    def leaf(self, node: Node, x: str, column: Column) -> str:
-        """Return the value of a feature, from its column as a number or a category's spelling."""
-        f, number = node.value, self.number
-        if node.op == "input":
-            return self.clip(f"COALESCE({x}, {number(f.fill)})", f.low, f.high)
+    def largest(self, items: Sequence[str]) -> str:
+        while len(items) > 1:  # SQLite takes at most 127 arguments
+            groups = (items[i : i + 100] for i in range(0, len(items), 100))
+            items = [f"{self.greatest}({', '.join(g)})" if len(g) > 1 else g[0] for g in groups]
+        return items[0]
+
+    def leaf(self, node: Node, x: str) -> str:
+        """Return a numeric column filled and clipped, or the flag of its missing cells."""
+        f, number = node.value, partial(self.beside_double, op="max")
         if node.op == "missing":
-            return f"CASE WHEN {x} IS NULL THEN {number(1)} ELSE {number(0)} END"
-        pairs = zip(map(spelling, column.categories or ()), f.values, strict=True)
-        cases = "".join(f" WHEN {self.text(c)} THEN {number(v)}" for c, v in pairs if v != f.unseen)
-        known = f"CASE {x}{cases} ELSE {number(f.unseen)} END" if cases else number(f.unseen)
-        return f"CASE WHEN {x} IS NULL THEN {number(f.missing)} ELSE {known} END"
+            return f"CASE WHEN {x} IS NULL THEN {self.number(1)} ELSE {self.number(0)} END"
+        filled = f"COALESCE({x}, {number(f.fill)})"
+        return f"{self.least}({self.greatest}({filled}, {number(f.low)}), {number(f.high)})"
+
+    def lookup(self, f: CategoryFeature, x: str, column: Column) -> str:
+        """Return the value of a table, from the spelling of a cell's category."""
+        cases, categories = [], column.categories or ()
+        for value, codes in f.groups().items():
+            listed = ", ".join(self.text(spelling(categories[code])) for code in codes)
+            cases.append((f"IN ({listed})" if len(codes) > 1 else f"= {listed}", value))
+        cases += [("IS NULL", f.missing)] * (f.missing != f.unseen)
+        whens = "".join(f" WHEN {x} {test} THEN {self.number(value)}" for test, value in cases)
+        return f"CASE{whens} ELSE {self.number(f.unseen)} END"
 
 
 class SQLite(DuckDB):

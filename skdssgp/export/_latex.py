@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .._estimators.fitted import model_of
 from .._formula.folding import Membership
-from .._formula.notation import Notation
+from .._formula.notation import Notation, printable
 from .._formula.readable import Formula, ScoreFormula
-from .._formula.text import by_value
 from .._model.model import Link
 from .._model.operators import DIVISION_GUARD
+from .._wrappers.unwrapping import unwrap
 
 _ESCAPES = {
     **{character: "\\" + character for character in "#$%&_{}"},
@@ -20,8 +19,7 @@ _BREAK = r" \\ &\qquad "
 
 
 def _text(text: str) -> str:
-    visible = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    return r"\text{" + "".join(_ESCAPES.get(c, c) for c in visible) + "}"
+    return r"\text{" + "".join(_ESCAPES.get(c, c) for c in printable(text)) + "}"
 
 
 def _lines(items: Sequence[str]) -> str:
@@ -83,6 +81,10 @@ def _equations(formula: Formula, latex: _Latex) -> Iterator[str]:
         )
     elif formula.model.link is Link.LOGIT:
         yield rf"P({latex.label(classes[1])}) &= 1 / (1 + \exp(-{names[0]}))"
+        if threshold := formula.model.threshold:
+            first, second = map(latex.label, classes)
+            rule = rf"\text{{ if }} {names[0]} > {latex.number(threshold)}, \text{{ else }}"
+            yield rf"\hat{{y}} &= {second} {rule} {first}"
     else:
         for label, name in zip(classes, names, strict=True):
             yield rf"P({latex.label(label)}) &\propto \exp({name})"
@@ -91,11 +93,16 @@ def _equations(formula: Formula, latex: _Latex) -> Iterator[str]:
     for node, name in formula.names.items():
         definition = latex.definition(node)
         if node.op == "lookup":
-            pairs = [*by_value(node.value, latex), (_text("other"), node.value.unseen)]
-            table = _lines([rf"{label} \mapsto {latex.number(value)}" for label, value in pairs])
+            items = []
+            for labels, value in [
+                *latex.entries(node.value),
+                ([_text("other")], node.value.unseen),
+            ]:
+                items += [*labels[:-1], rf"{labels[-1]} \mapsto {latex.number(value)}"]
+            table = _lines(items)
             definition = rf"\operatorname{{lookup}}({definition};\ {table})"
         yield f"{latex.name(name)} &= {definition}"
-    for node in (node for node in formula.nodes if node.op == "input"):
+    for node in formula.inputs:
         f = node.value
         low, high, fill = (latex.value(node, x) for x in (f.low, f.high, f.fill))
         reading = (
@@ -115,14 +122,14 @@ def to_latex(model: Any) -> str:
 
     Parameters
     ----------
-    model : estimator of this package
-        It must be fitted.
+    model : estimator
+        A fitted estimator of this package, which may be :ref:`wrapped <wrapped>`.
 
     Returns
     -------
     str
         An ``align*`` environment, which needs the ``amsmath`` package.
     """
-    formula = Formula(model_of(model))
-    body = " \\\\\n".join(_equations(formula, _Latex(formula)))
+    formula = Formula(unwrap(model).model)
+    body = " \\\\\n".join(_equations(formula, _Latex.of(formula)))
     return f"\\begin{{align*}}\n{body}\n\\end{{align*}}\n"

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.fitted import model_of
 from .._formula.graph import ELEMENTARY, Node, reachable
 from .._formula.lowering import exported_roots
 from .._formula.readable import NameAllocator
@@ -15,6 +14,7 @@ from .._model.features import Naming
 from .._model.model import Link, Model
 from .._model.operators import DIVISION_GUARD
 from .._utils.optional import require
+from .._wrappers.unwrapping import unwrap
 
 _OPERATORS = {
     **{op: op.title() for op in ("add", "sub", "mul", "div", "min", "max", "abs", *ELEMENTARY)},
@@ -130,7 +130,8 @@ def _class_outputs(builder: _Builder, scores: str, dtype: Any) -> list[Any]:
     own, step = builder.model, builder.step
     helper, kinds, n_classes = builder.onnx.helper, builder.onnx.TensorProto, len(own.classes)
     labels = np.array(own.classes, object if isinstance(own.classes[0], str) else dtype)
-    best = step("ArgMax", scores, axis=1, keepdims=0)
+    handicaps = builder.constant([own.threshold] + [0.0] * (n_classes - 1))
+    best = step("ArgMax", step("Add", scores, handicaps), axis=1, keepdims=0)
     reported = 1 if own.link is Link.LOGIT else list(range(n_classes))
     return [
         (
@@ -157,8 +158,8 @@ def to_onnx(model: Any) -> Any:
 
     Parameters
     ----------
-    model : estimator of this package
-        It must be fitted.
+    model : estimator
+        A fitted estimator of this package, which may be :ref:`wrapped <wrapped>`.
 
     Returns
     -------
@@ -166,7 +167,7 @@ def to_onnx(model: Any) -> Any:
         With the outputs ``label``, ``probabilities`` and ``score``, or for a regressor
         ``prediction``. An underscore is added to one whose name a column has.
     """
-    own = model_of(model)
+    estimator, own = unwrap(model)
     builder = _Builder(own)
     helper, kinds, step = builder.onnx.helper, builder.onnx.TensorProto, builder.step
     scores = step("Concat", *builder.scores(), axis=1)
@@ -176,7 +177,7 @@ def to_onnx(model: Any) -> Any:
         )
         outputs: list[Any] = [(prediction, kinds.DOUBLE, ["rows"])]
     else:
-        outputs = _class_outputs(builder, scores, model.classes_.dtype)
+        outputs = _class_outputs(builder, scores, estimator.classes_.dtype)
     width = len(own.columns) if builder.is_matrix else 1
     inputs = [
         (name, kinds.STRING if column.is_text else kinds.DOUBLE, ["rows", width])

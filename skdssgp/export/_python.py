@@ -3,13 +3,13 @@
 import sys
 from typing import Any
 
-from .._estimators.fitted import model_of
 from .._formula.graph import ELEMENTARY, Node
 from .._model.categories import BOOLEAN_WORDS, MISSING_TEXTS, NUMBER_PATTERN, CategoryIndex
 from .._model.features import Naming
 from .._model.model import Model
 from .._model.operators import DIVISION_GUARD
 from .._model.temporal import DURATION_PATTERN
+from .._wrappers.unwrapping import unwrap
 from ._python_template import CLASSIFIER, REGRESSOR, TEMPLATE
 from ._steps import ARITHMETIC, assignments
 
@@ -71,8 +71,8 @@ def to_python(model: Any) -> str:
 
     Parameters
     ----------
-    model : estimator of this package
-        It must be fitted.
+    model : estimator
+        A fitted estimator of this package, which may be :ref:`wrapped <wrapped>`.
 
     Returns
     -------
@@ -80,13 +80,16 @@ def to_python(model: Any) -> str:
         ASCII source with ``predict(X)``, and for a classifier ``decision_function(X)`` and
         ``predict_proba(X)``, which take the same tables as the estimator.
     """
-    own = model_of(model)
+    estimator, own = unwrap(model)
     steps, scores = assignments(own, _TEMPLATES, _leaf)
     lines = [f"{name} = {text}" + f"  # {comment}" * bool(comment) for name, text, comment in steps]
     lines.append(f"return [{', '.join(scores)}]")
     constants = [f"{name} = {value!a}" for name, value in _constants(own).items()]
     if own.classes:
-        constants.append(f"CLASSES = np.array({list(own.classes)!a}, {model.classes_.dtype.str!r})")
+        constants.append(
+            f"CLASSES = np.array({list(own.classes)!a}, {estimator.classes_.dtype.str!r})"
+        )
+        constants.append(f"THRESHOLD = {own.threshold!r}")
     return TEMPLATE.substitute(
         constants="\n".join(constants),
         steps="\n".join(f"    {line}" for line in lines),

@@ -209,9 +209,9 @@ def predict_proba(X):
 
 
 def predict(X):
-    """Return the most probable of CLASSES."""
+    """Return the most probable of CLASSES; of two, the second if the score is above THRESHOLD."""
     scores = decision_function(X)
-    return CLASSES[(scores > 0).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
+    return CLASSES[(scores > THRESHOLD).astype(int) if scores.ndim == 1 else scores.argmax(axis=1)]
 '''
 
 REGRESSOR = '''\

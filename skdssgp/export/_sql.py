@@ -1,103 +1,65 @@
 """A model as one SQL query."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
-from .._estimators.fitted import model_of
-from .._formula.graph import Node, reachable
-from .._formula.lowering import exported_roots
-from .._formula.times import time_comment
+from .._formula.attribution import Attribution
+from .._formula.graph import Graph
+from .._formula.lowering import exported_roots, lower
+from .._formula.readable import column_groups
 from .._model.model import Link, Model
-from .._utils.validation import check_option
+from .._utils.validation import check_integer, check_option
+from .._wrappers.unwrapping import unwrap, unwrap_boosted
+from ..explain._contributions import MAX_REASONS
 from ._dialects import DIALECTS, DuckDB, identifier
-from ._sql_cells import CellReader
+from ._sql_steps import Expression, Steps, derived
 
-# The engines allow 1,664 columns, expressions 1,000 deep and, in SQLite's parser, about 30 calls
-# within each other. Past the limit on steps, PostgreSQL takes too long to plan.
+# The engines allow 1,664 columns. Past the limit on steps, PostgreSQL takes too long to plan.
 MAX_COLUMNS, MAX_STEPS = 1600, 300
-_NESTING, _DEPTH = 10, 100
-# A shared part is repeated while it is this short, because each name costs a step.
-_REPEATED = 400
-_BINDING = {"add": 0, "sub": 0, "mul": 1, "div": 1}
+# More terms than this would not leave room for the other columns of their step.
+_MAX_NAMED_TERMS = 1000
 
 
-class _Expression(NamedTuple):
-    """Some SQL that reads the named nodes ``reads``, all of which step ``ready`` has made."""
-
-    text: str
-    reads: frozenset[Node] = frozenset()
-    ready: int = 0
-    binding: int = 2
-    nesting: int = 0
-    depth: int = 0
-
-
-def _combined(node: Node, args: list[_Expression], dialect: DuckDB) -> _Expression:
-    """Return the expression of a node, from those of its arguments."""
-    binding = _BINDING.get(node.op, 2)
-    # Floating point is not associative, so only a left operand goes without its brackets.
-    bracketed = [binding < 2 and arg.binding < binding + place for place, arg in enumerate(args)]
-    texts = [
-        f"({arg.text})" if flag else arg.text for arg, flag in zip(args, bracketed, strict=True)
-    ]
-    operands = dialect.operands(node, texts)
-    return _Expression(
-        dialect.templates[node.op].format(*operands),
-        frozenset().union(*(arg.reads for arg in args)),
-        max(arg.ready for arg in args),
-        binding,
-        max(
-            a.nesting + (p > 0 or binding == 2 or operands[p] != a.text) for p, a in enumerate(args)
-        ),
-        max(arg.depth for arg in args) + 1,
-    )
+def _scores(steps: Steps, model: Model, graph: Graph) -> list[Expression]:
+    """Return the named scores. Before them, a boosted model's terms get a step of their own."""
+    functions = lower(model, graph)[: len(model.distinct_functions)]
+    terms = [node for own in functions for node in own.outputs]
+    if model.is_boosted and 0 < len(terms) <= _MAX_NAMED_TERMS:
+        order = [k for group in column_groups(terms) for k in group]
+        named = steps.name(steps.write([terms[k] for k in order]), [f"term_{k + 1}" for k in order])
+        steps.expressions |= zip((terms[k] for k in order), named, strict=True)
+    roots = exported_roots(model, graph)
+    aliases = [f"score_{k}" for k in range(len(roots))] if len(roots) > 1 else ["score"]
+    return steps.name(steps.write(roots, in_lines=model.is_boosted), aliases)
 
 
-def _steps(model: Model, dialect: DuckDB) -> tuple[list[list[str]], list[str]]:
-    """Return the select list of each step, the first of which reads the table, and the scores."""
-    roots = exported_roots(model)
-    nodes = reachable(roots)
-    readers = {k: CellReader(k, model.columns[k], dialect) for k in model.used_columns}
-    uses = Counter(arg for node in nodes for arg in node.args * (1 + (node.op == "nonzero")))
-    expressions: dict[Node, _Expression] = {}
-    steps: dict[int, list[str]] = defaultdict(list)
-    last_read: dict[Node, int] = {}
-
-    def name(node: Node, expression: _Expression) -> _Expression:
-        step = expression.ready + 1
-        steps[step].append(f"{expression.text} AS v{node.index}")
-        last_read.update({read: max(step, last_read.get(read, 0)) for read in expression.reads})
-        return _Expression(f"v{node.index}", frozenset([node]), step)
-
-    for node in nodes:
-        if node.op == "number":
-            expression = _Expression(dialect.number(node.value))
-        elif not node.args:
-            k = node.value.column
-            expression = _Expression(dialect.leaf(node, readers[k].name, model.columns[k]))
-        else:
-            expression = _combined(node, [expressions[arg] for arg in node.args], dialect)
-        if comment := time_comment(node, model.columns):
-            expression = expression._replace(text=f"{expression.text} /* {comment} */")
-        is_large = expression.nesting >= _NESTING or expression.depth >= _DEPTH
-        is_large |= uses[node] > 1 and len(expression.text) > _REPEATED
-        is_leaf = not node.args and node.op != "number"
-        expressions[node] = (
-            name(node, expression)
-            if node in roots or is_leaf or (is_large and node.op != "above")
-            else expression
+def _reasons(steps: Steps, model: Model, graph: Graph, n: int) -> list[Expression]:
+    """Return the names of the ``n`` columns with the largest positive contributions, or NULL."""
+    dialect, parts = steps.dialect, Attribution(model, graph).predicted_parts()
+    # A factor is in the part of each of its term's columns, so it is named sooner than usual.
+    values = steps.write([*parts.values()], max_repeated=40)
+    labels = [dialect.text(model.columns[k].name) for k in parts]
+    reasons = []
+    for r in range(1, min(n, len(parts)) + 1):
+        values = steps.name(values, [f"part_{r}_{k}" for k in parts])
+        (top,) = steps.name(
+            [derived(dialect.largest([v.text for v in values]), values)], [f"top_{r}"]
         )
-    n_steps = max(steps)
-    last_read.update(dict.fromkeys(roots, n_steps + 1))
-    for node in sorted(last_read, key=lambda node: node.index):
-        for step in range(expressions[node].ready + 1, last_read[node]):
-            steps[step].append(expressions[node].text)
-    reading = [[item for reader in readers.values() for item in reader.first]] * bool(readers)
-    if any(reader.second != reader.name for reader in readers.values()):
-        reading.append([reader.second for reader in readers.values()])
-    computing = [steps[step + 1] for step in range(n_steps)]
-    return reading + computing, [expressions[root].text for root in roots]
+        cases = "".join(
+            f" WHEN {v.text} THEN {name}" for v, name in zip(values, labels, strict=True)
+        )
+        text = f"CASE WHEN {top.text} > 0 THEN CASE {top.text}{cases} END END"
+        reasons += steps.name([derived(text, [top, *values])], [f"reason_{r}"])
+        values = [
+            derived(
+                f"CASE WHEN reason_{r} = {name} THEN {dialect.number(0)} ELSE {v.text} END",
+                [v, reasons[-1]],
+            )
+            for v, name in zip(values, labels, strict=True)
+        ]
+    rest = [f"reason_{r + 1}" for r in range(len(reasons), n)]
+    return reasons + steps.name([Expression("CAST(NULL AS TEXT)")] * len(rest), rest)
 
 
 def _decision(
@@ -109,25 +71,21 @@ def _decision(
     one, labels = dialect.number(1), [dialect.label(label) for label in model.classes]
     names = [f"proba_{label}" for label in model.classes]
     if model.link is Link.LOGIT:
-        (score,) = scores
+        (score,), threshold = scores, dialect.number(model.threshold) if model.threshold else 0
         # PostgreSQL refuses an exponential that overflows or underflows.
         clipped = dialect.clip(score, -700, 700)
         return [], {
-            "prediction": f"CASE WHEN {score} > 0 THEN {labels[1]} ELSE {labels[0]} END",
+            "prediction": f"CASE WHEN {score} > {threshold} THEN {labels[1]} ELSE {labels[0]} END",
             names[0]: f"{one} / ({one} + EXP({clipped}))",
             names[1]: f"{one} / ({one} + EXP(-{clipped}))",
             "score": score,
         }
-    top = scores
-    while len(top) > 1:  # SQLite takes at most 127 arguments
-        groups = (top[i : i + 100] for i in range(0, len(top), 100))
-        top = [f"{dialect.greatest}({', '.join(g)})" if len(g) > 1 else g[0] for g in groups]
     best = "".join(f" WHEN {s} THEN {label}" for s, label in zip(scores, labels, strict=True))
     odds = [f"e{k}" for k in range(len(scores))]
     total = " + ".join(f"({' + '.join(odds[i : i + 50])})" for i in range(0, len(odds), 50))
     exponentials = (f"EXP({dialect.clip(f'{score} - top', -700, 0)})" for score in scores)
     steps = [
-        [*dict.fromkeys(scores), f"{top[0]} AS top"],
+        [*scores, f"{dialect.largest(scores)} AS top"],
         [
             f"CASE top{best} END AS best",
             *(f"{x} AS {e}" for x, e in zip(exponentials, odds, strict=True)),
@@ -144,13 +102,18 @@ def to_sql(
     table: str | Sequence[str] = "data",
     dialect: str = "sqlite",
     keep_columns: Sequence[str] = (),
+    *,
+    reasons: int = 0,
 ) -> str:
     """Write one query that scores every row of a table.
 
+    In a boosted model's query, each term is one expression that is named as in :func:`to_text`.
+
     Parameters
     ----------
-    model : estimator of this package
-        It must be fitted. If its columns had no names, they are ``x0``, ``x1`` and so on.
+    model : estimator
+        A fitted estimator of this package, which may be :ref:`wrapped <wrapped>`. If its columns
+        had no names, they are ``x0``, ``x1`` and so on.
     table : str or sequence of str, default="data"
         The table or view with the raw columns, or its parts, such as ``("sales", "orders")``.
         Names are quoted, so their case matters in PostgreSQL.
@@ -158,6 +121,9 @@ def to_sql(
         SQLite must be built with its math and JSON functions, as it is by default from 3.38.
     keep_columns : sequence of str, default=()
         Columns to pass through, such as a key. SQL promises no order of rows.
+    reasons : int, default=0
+        How many of :func:`skdssgp.explain.reasons` to return, as ``reason_1``, ``reason_2`` and so
+        on. Only a boosted model has them.
 
     Returns
     -------
@@ -170,15 +136,20 @@ def to_sql(
     ValueError
         If the engine would take two columns, or two ``proba_`` names, for one.
     """
-    own = model_of(model)
+    check_integer("reasons", reasons, 0, MAX_REASONS)
+    own = (unwrap_boosted(model, "reasons") if reasons else unwrap(model)).model
     check_option("dialect", dialect, DIALECTS)
     parts, kept = _names("table", table), _names("keep_columns", keep_columns)
     if not parts:
         raise ValueError("table must be a name.")
     engine = DIALECTS[dialect]()
-    steps, scores = _steps(own, engine)
-    further, results = _decision(own, scores, engine)
-    steps += further
+    computing, graph = Steps(own, engine), Graph()
+    why = _reasons(computing, own, graph, reasons) if reasons else []
+    scores = _scores(computing, own, graph)
+    further, results = _decision(own, [score.text for score in scores], engine)
+    results |= {reason.text: reason.text for reason in why}
+    steps = computing.select_lists([*scores, *why])
+    steps += [[*step, *(reason.text for reason in why)] for step in further]
     if clashes := [name for name in kept if name.lower() in map(str.lower, results)]:
         raise ValueError(f"keep_columns has {clashes}, which the query itself returns.")
     names = [column.name for column in own.columns]

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from functools import cached_property
 from typing import Any
 
@@ -26,11 +26,13 @@ from ._dialects import DuckDB, as_text, identifier
 class CellReader:
     """Writes the two steps that read column ``k`` as ``name``: a number, or a category's spelling.
 
-    ``first`` is a select list on the table, and ``second`` one item on the result of that.
+    ``first`` is a select list on the table, and ``second`` one item on the result of that. Only the
+    categories with the ``named`` codes are respelt, as the query treats all others alike.
     """
 
-    def __init__(self, k: int, column: Column, dialect: DuckDB) -> None:
+    def __init__(self, k: int, column: Column, dialect: DuckDB, named: Set[int]) -> None:
         self.name, self._k, self._column, self._dialect = f"c{k}", k, column, dialect
+        self._wanted = {*named, MISSING, AMBIGUOUS}
         # Qualified, or SQLite would read a name that it cannot find as text.
         self._cell = f"source.{identifier(column.name)}"
         if column.categories is None:
@@ -92,10 +94,12 @@ class CellReader:
     def _category(self) -> str:
         """Return `CategoryIndex.code` as a CASE that gives the spelling of the cell's category."""
         index, dialect, k = self._column.index, self._dialect, self._k
-        t, n, numbers = f"t{k}", f"n{k}", index.float64_numbers
+        t, n, wanted = f"t{k}", f"n{k}", self._wanted
+        numbers = {x: code for x, code in index.float64_numbers.items() if code in wanted}
+        fractions = {x: code for x, code in index.fractions.items() if code in wanted}
         spellings = [spelling(category) for category in self._column.categories or ()]
         is_rounded = index.float64_limit < math.inf
-        if numbers or is_rounded:
+        if numbers or fractions or is_rounded:
             self.first.append(f"{dialect.number_in(self._cell)} AS {n}")
         # A cell that is not text has no spelling of its own to break a tie with.
         ties = [f"{n} = {dialect.number(x)}" for x, code in numbers.items() if code == AMBIGUOUS]
@@ -111,7 +115,8 @@ class CellReader:
             for text, code in index.texts.items()
             if (text == text.rstrip(" ") or text in self._padded)
             and (
-                code < 0 or text != spellings[code] or _by_number(index, text) not in (code, UNSEEN)
+                (code in wanted and (code < 0 or text != spellings[code]))
+                or ((other := _by_number(index, text)) != code and other in wanted)
             )
         }
         cases += [(self._among(t, own), code) for code, own in _by_value(texts).items()]
@@ -119,8 +124,10 @@ class CellReader:
             cases.append(
                 (f"LOWER({t}) LIKE '%e%' AND ABS({n}) >= {index.float64_limit}", AMBIGUOUS)
             )
-        cases += [(f"{n} = {dialect.number(x)}", code) for x, code in numbers.items()]
-        for fraction, code in index.fractions.items():
+        cases += [
+            (f"{n} = {dialect.beside_double(x, 'above')}", code) for x, code in numbers.items()
+        ]
+        for fraction, code in fractions.items():
             low, high = map(dialect.number, _float32_interval(fraction))
             cases.append((f"{n} BETWEEN {low} AND {high}", code))
         results = {

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.fitted import model_of
 from .._formula.evaluation import FUNCTION_NODES
 from .._formula.graph import ELEMENTARY, Node
 from .._formula.notation import Notation
@@ -17,6 +16,7 @@ from .._model.model import Calibration, Link
 from .._model.operators import DIVISION_GUARD
 from .._model.temporal import time_literal
 from .._utils.optional import require
+from .._wrappers.unwrapping import unwrap
 
 MAX_SIZE = 100_000
 
@@ -75,7 +75,7 @@ class _Builder:
     def __init__(self, formula: Formula, steps: bool) -> None:
         self.sympy, self.formula, self.steps = require("sympy", "sympy"), formula, steps
         self.equations: list[Any] = []
-        self._notation, self._indicators = Notation(formula), dict[str, Any]()
+        self._notation, self._indicators = Notation.of(formula), dict[str, Any]()
         self._built: dict[Node, Any] = {}
         for node in formula.nodes:
             self._built[node] = self.define(formula.names.get(node), self._build(node))
@@ -205,8 +205,8 @@ def to_sympy(model: Any, *, steps: bool = False) -> Any:
 
     Parameters
     ----------
-    model : estimator of this package
-        It must be fitted.
+    model : estimator
+        A fitted estimator of this package, which may be :ref:`wrapped <wrapped>`.
     steps : bool, default=False
         Return equations that name each shared part once. One expression must repeat such parts,
         and is refused past 100,000 nodes, which a deep cascade can reach.
@@ -216,9 +216,9 @@ def to_sympy(model: Any, *, steps: bool = False) -> Any:
     sympy.Expr or list
         The score, or with more than two classes a list of one for each. With ``steps``, a list of
         ``sympy.Eq`` in order of evaluation, which defines ``score``, or ``score_0`` and so on,
-        and for a regressor then ``prediction``.
+        and then a regressor's ``prediction``, or a wrapper's ``threshold`` on the score.
     """
-    formula = Formula(model_of(model))
+    formula = Formula(unwrap(model).model)
     if not steps and _written_size(formula) > MAX_SIZE:
         raise ValueError(
             f"As one expression this model would have over {MAX_SIZE} nodes. Pass steps=True."
@@ -229,4 +229,6 @@ def to_sympy(model: Any, *, steps: bool = False) -> Any:
         is_log = formula.model.link is Link.LOG
         prediction = builder.sympy.exp(scores[0], evaluate=False) if is_log else scores[0]
         scores = [builder.define(formula.namer.exact("prediction"), prediction)]
+    if threshold := formula.model.threshold:
+        builder.define(formula.namer.exact("threshold"), builder.sympy.Float(threshold))
     return builder.equations if steps else scores if len(scores) > 1 else scores[0]

@@ -1,7 +1,7 @@
 from typing import Any
 
-from .._estimators.fitted import model_of
 from .._formula.text import write_text
+from .._wrappers.unwrapping import unwrap
 
 
 def to_text(model: Any) -> str:
@@ -11,12 +11,12 @@ def to_text(model: Any) -> str:
 
     Parameters
     ----------
-    model : estimator of this package
-        It must be fitted.
+    model : estimator
+        A fitted estimator of this package, which may be :ref:`wrapped <wrapped>`.
 
     Returns
     -------
     str
         The decision rule, the formula, its named parts, and how the columns are read.
     """
-    return write_text(model_of(model))
+    return write_text(unwrap(model).model)

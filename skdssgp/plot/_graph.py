@@ -84,7 +84,7 @@ def program_graph(model: Any, *, label: Any = None, max_nodes: int = 40, ax: Any
     fitted = model_of(model)
     check_integer("max_nodes", max_nodes, 2)
     formula, k = Formula(fitted), 0 if label is None else function_index(fitted, label)
-    own, notation = formula.sums[k], ShortNotation(formula)
+    own, notation = formula.sums[k], ShortNotation.of(formula)
     terms = own.terms[: max_nodes * 2 // 5 + 1]
     weights = (*(term.coefficient for term in terms), own.intercept)
     root = Node(2**62, "sum", tuple(term.node for term in terms), weights, 0, 0)

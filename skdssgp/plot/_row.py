@@ -51,7 +51,7 @@ def contributions(
     formula = Formula(fitted)
     values = evaluate_nodes(formula.nodes, cells)
 
-    own, notation = formula.sums[k], ShortNotation(formula)
+    own, notation = formula.sums[k], ShortNotation.of(formula)
     terms = [("-" * (c < 0) + notation.scaled(c, n), c * values[n]) for _, c, n in own.terms]
     terms = sorted((term for term in terms if term[1]), key=lambda term: -abs(term[1]))
     steps = [("constant", own.intercept), *terms[:max_terms]]

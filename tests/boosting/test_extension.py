@@ -11,10 +11,13 @@ from skdssgp._boosting.construction import allowed_kinds
 from skdssgp._boosting.extension import TermExtender
 from skdssgp._boosting.monomials import monomial_program
 from skdssgp._boosting.params import CandidateParams, LengthPenalty
+from skdssgp._boosting.rules import TermRules
 from skdssgp._boosting.variables import Term, Variable, VariableSet
 from skdssgp._boosting.working_set import WorkingSet
 from skdssgp._kernels.factors import HINGE_OVER, KIND_SHIFT, VARIABLE_SHIFT
 from skdssgp._losses.log_loss import LogLoss
+from skdssgp._model.constraints import Constraints
+from skdssgp._model.features import NumericFeature
 from skdssgp._model.operators import N_REGISTERS, WITH_THRESHOLD, Op
 from tests import reference
 from tests.problems import problem_of, seeds
@@ -38,11 +41,17 @@ def variables_of(n_features, ops, programs=()):
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize(("parent", "in_model"), [((), False), (PARENT, False), (PARENT, True)])
 @settings(max_examples=15)
-@given(seeds, st.sampled_from([0.0, 5.0]), st.integers(0, 1), st.sampled_from([128, 1280]))
+@given(
+    seeds,
+    st.sampled_from([0.0, 5.0]),
+    st.integers(0, 1),
+    st.sampled_from([128, 1280]),
+    st.booleans(),
+)
 def test_the_extension_found_has_the_greatest_gain(
-    family, parent, in_model, seed, ridge, output, n
+    family, parent, in_model, seed, ridge, output, n, rising
 ):
-    rng, ops = np.random.default_rng(seed), FAMILIES[family]
+    rng, ops, rising = np.random.default_rng(seed), FAMILIES[family], rising and not parent
     X = rng.integers(1, 7, (n, 3)) * 1.0
     g, h = (
         np.float32([reference.centred_derivatives(rng, n) for _ in range(2)]).swapaxes(0, 1).copy()
@@ -50,11 +59,14 @@ def test_the_extension_found_has_the_greatest_gain(
     variables = variables_of(3, (*ops, Op.ABOVE, Op.BELOW, Op.RAMP_ABOVE, Op.RAMP_BELOW, Op.ADD))
     variables.may_start = variables.may_extend
     rows = WorkingSet(problem_of(X), LogLoss(), np.arange(n), np.ones(n))
-    extender, penalty = TermExtender(rows, variables, CandidateParams()), LengthPenalty(0, ridge)
+    features = [NumericFeature(k, 0.0, 1.0, 6.0, 0.0, 1.0) for k in range(3)]
+    rules = TermRules(variables, features, Constraints(rising=(0, 1, 2) * rising), {})
+    extender = TermExtender(rows, variables, rules, CandidateParams())
+    penalty = LengthPenalty(0, ridge)
     children = extender.extend(
         [(parent, output)], np.arange(3), [parent] * in_model, np.arange(n), g, h, penalty
     )
-    (child, _), value = next(iter(children.items()))
+    (child, _), value = next(iter(children.items()), (((0,), 0), 0.0))
     o = np.maximum(X[:, 2] - 1.5, 0) if parent else np.ones(n)
     fitted, derivatives = [o] * in_model, (g[output].astype(float), h[output].astype(float))
 
@@ -63,10 +75,13 @@ def test_the_extension_found_has_the_greatest_gain(
             fitted, *derivatives
         )
 
-    best = max(gain_of(reference.MEANING[op](o, x, c)) for op in ops for x in X.T for c in CUTS)
+    options = [(reference.MEANING[op](o, x, c), x) for op in ops for x in X.T for c in CUTS]
+    # The weight of f has the sign of minus its gradient, and must make the score rise with x.
+    allowed = [f for f, x in options if not rising or np.cov(f, x)[0, 1] * (f @ g[output]) < 0]
+    best = max(map(gain_of, allowed), default=0)
     assert value * penalty.cost(len(parent) + 1) / 2 == pytest.approx(best, rel=0.03, abs=1e-3)
     found = reference.run(variables.program(child).instructions, X.T, n)
-    assert gain_of(found) == pytest.approx(best, rel=0.03, abs=1e-3)
+    assert not children or gain_of(found) == pytest.approx(best, rel=0.03, abs=1e-3)
 
 
 @given(seeds, st.sampled_from([ALL_OPS, (Op.GATE_ABOVE, Op.GATE_BELOW, Op.MUL)]))
@@ -110,6 +125,7 @@ def test_no_term_grows_with_a_heavy_tail(seed):
         for op, _, source, _ in program.instructions
         if source >= N_REGISTERS
         and (f := function.features[source - N_REGISTERS]).column < 3
-        and f.centre  # a product of uncentred columns is a variable with a guard of its own
+        # A product of uncentred columns is a variable with a guard of its own.
+        and (f.centre or op in WITH_THRESHOLD)
     }
     assert on_heavy_columns and on_heavy_columns <= WITH_THRESHOLD - {Op.RAMP_ABOVE, Op.HINGE_ABOVE}

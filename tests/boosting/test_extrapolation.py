@@ -29,3 +29,15 @@ def test_predictions_stay_near_the_targets_on_new_combinations():
         y = np.sin(9 * X[:, 0]) + 0.1 * rng.normal(size=1000)
         model = BoostedGPRegressor(random_state=seed).fit(X, y)
         assert np.abs(model.predict(rng.permuted(X, axis=0))).max() < 10
+
+
+def test_a_term_that_few_rows_reach_is_unsafe_if_its_corner_is_far_beyond_them():
+    rng = np.random.default_rng(0)
+    values = rng.uniform(-1, 0.02, (3, 2048)).astype(np.float32)
+    values[:, 0], values[range(3), range(1, 4)] = 0.02, 1
+    variables = VariableSet([Variable(k, np.zeros(1), (True,) * 5) for k in range(3)], tuple(Op))
+    terms = [
+        tuple(k << VARIABLE_SHIFT | HINGE_OVER << KIND_SHIFT for k in range(n)) for n in (1, 3)
+    ]
+    guard = ExtrapolationGuard(variables, values, rng)
+    assert guard.are_safe(terms, variables.outputs(values, terms)).tolist() == [True, False]

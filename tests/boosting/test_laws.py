@@ -88,8 +88,8 @@ def test_the_xor_of_two_signs_among_a_hundred(seed):
 def test_evolution_finds_the_parity_that_histograms_miss():
     scores = np.zeros((2, 4))
     for seed in range(4):
-        X = table(seed, 20, "normal")
-        y = X[:, :3].prod(axis=1) > 0
+        X = table(seed, 12, "normal")
+        y = X[:, :4].prod(axis=1) > 0
         for row, size in zip(scores, (0, 64), strict=True):
             model = BoostedGPClassifier(population_size=size, random_state=seed)
             with warnings.catch_warnings(action="ignore"):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
 from skdssgp._boosting.params import LengthPenalty
-from skdssgp._boosting.stepwise import StepwiseGLM
+from skdssgp._boosting.stepwise import StepwiseGLM, TermTraits
 from skdssgp._boosting.working_set import WorkingSet
 from skdssgp._kernels.stepwise import select_terms
 from skdssgp._losses.log_loss import LogLoss, SoftmaxLoss
@@ -21,6 +21,7 @@ def test_selection_equals_a_plain_greedy_search(seed, n_outputs, n_added, min_ga
     rng = np.random.default_rng(seed)
     designs, slopes = rng.normal(size=(n_outputs, 7, 30)), rng.normal(size=(n_outputs, 7))
     hessians, lengths = designs @ designs.swapaxes(1, 2), np.append(0.0, rng.integers(1, 4, 6))
+    signs = np.append(0.0, rng.integers(-1, 2, 6)) * (n_outputs == 1)
     hessians[:, 0], hessians[:, :, 0], slopes[:, 0] = 0, 0, 0
     hessians[:, 0, 0] = -1  # the intercept, as if swept already
 
@@ -37,7 +38,8 @@ def test_selection_equals_a_plain_greedy_search(seed, n_outputs, n_added, min_ga
             sum(s[own] @ w for s, w in zip(slopes, solution(own), strict=True)) / 2
             for own in (both, both[:-1])
         ]
-        return (gains[0] - gains[1]) / (1 + lengths[term])
+        is_wrong = signs[term] * solution(both)[0][-1] < 0
+        return (gains[0] - gains[1]) / (1 + lengths[term]) * (-1 if is_wrong else 1)
 
     chosen = []
     for _ in range(n_added):
@@ -55,7 +57,9 @@ def test_selection_equals_a_plain_greedy_search(seed, n_outputs, n_added, min_ga
 
     matrices, active = np.dstack([hessians, slopes]), np.arange(7) == 0
     while n_added >= 0:
-        n_added = select_terms(matrices, active, lengths, 1 + lengths, n_added, min_gain, budget, 2)
+        n_added = select_terms(
+            matrices, active, lengths, 1 + lengths, signs, n_added, min_gain, budget, 2
+        )
     assert np.flatnonzero(active).tolist() == [0, *sorted(chosen)]
     np.testing.assert_allclose(matrices[:, chosen, -1], solution(chosen), atol=1e-10)
 
@@ -69,7 +73,9 @@ def test_the_weights_are_those_of_ridge_logistic_regression(n_classes):
     loss = LogLoss() if n_classes == 2 else SoftmaxLoss(range(n_classes))
     rows = WorkingSet(replace(problem_of(X), y=y), loss, np.arange(4096), np.ones(4096))
     start, outputs = np.zeros((loss.n_outputs, 5)), np.array(X.T, np.float32, order="C")
-    glm = StepwiseGLM(rows, list("abcd"), outputs, [1] * 4, start, LengthPenalty(0, 50.0), rng)
+    glm = StepwiseGLM(
+        rows, list("abcd"), outputs, lambda _: TermTraits(1, 1), start, LengthPenalty(0, 50.0), rng
+    )
     for _ in range(8):
         glm.select(0, 0, 100)
     expected = LogisticRegression(C=1 / 50, tol=1e-8, max_iter=1000).fit(X, y).coef_

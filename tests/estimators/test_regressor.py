@@ -76,7 +76,8 @@ def test_the_targets_units_do_not_matter(loss, factor):
 
 @every_loss
 def test_the_front_describes_the_staged_models(loss):
-    model, (X, y) = fitted(loss), data()
+    X, y = data()
+    model = regressor(loss, max_instructions=40).fit(X, y, X_val=X, y_val=y)
     staged = list(model.staged_predict(X))
     np.testing.assert_allclose(
         model.front_["loss"], [REGRESSION[loss](y, p) for p in staged], rtol=1e-3

@@ -90,7 +90,7 @@ def onnx_runtime(model, X):
     )
 
 
-def _sql(connection, dialect, mark, model, X):
+def _sql(connection, dialect, mark, model, X, reasons):
     def declaration(name):
         present = [cell for cell in cells(X[name]) if cell is not None] or [0.0]
         kinds = {str: "TEXT", bool: "BOOLEAN", int: "INTEGER", float: "DOUBLE PRECISION"}
@@ -104,11 +104,15 @@ def _sql(connection, dialect, mark, model, X):
     connection.execute(
         f'INSERT INTO "my ""data" VALUES {values}', [cell for row in rows for cell in row]
     )
-    cursor = connection.execute(export.to_sql(model, 'my "data', dialect, keep_columns=["id"]))
+    cursor = connection.execute(
+        export.to_sql(model, 'my "data', dialect, keep_columns=["id"], reasons=reasons)
+    )
     result = pd.DataFrame(
         sorted(cursor.fetchall()), columns=[column[0] for column in cursor.description]
     )
     assert result["id"].tolist() == list(range(len(X)))
+    if reasons:
+        return [cells(row) for _, row in result.filter(like="reason_").iterrows()]
     if is_regressor(model):
         return (result["prediction"],)
     return (
@@ -118,21 +122,21 @@ def _sql(connection, dialect, mark, model, X):
     )
 
 
-def sqlite(model, X):
+def sqlite(model, X, reasons=0):
     with closing(sqlite3.connect(":memory:")) as connection:
-        return _sql(connection, "sqlite", "?", model, X)
+        return _sql(connection, "sqlite", "?", model, X, reasons)
 
 
-def duck(model, X):
+def duck(model, X, reasons=0):
     with duckdb.connect() as connection:
-        return _sql(connection, "duckdb", "?", model, X)
+        return _sql(connection, "duckdb", "?", model, X, reasons)
 
 
-def postgresql(model, X):
+def postgresql(model, X, reasons=0):
     if "SKDSSGP_TEST_POSTGRES" not in os.environ:
         pytest.skip("no PostgreSQL server: set SKDSSGP_TEST_POSTGRES to a connection string")
     with psycopg.connect(os.environ["SKDSSGP_TEST_POSTGRES"]) as connection:
-        return _sql(connection, "postgresql", "%s", model, X)
+        return _sql(connection, "postgresql", "%s", model, X, reasons)
 
 
 def _stacked(values, model, n_rows):
@@ -160,7 +164,14 @@ def sympy_scores(model, X):
 def text_scores(model, X):
     """Follows the text as a reader would, by running its statements as Python."""
     text = export.to_text(model)
-    body = re.sub(r" *# .*", "", text.split("\n\n", 1)[1]).replace("\n    ", " ")
+    body, _, neutral = re.sub(r" *# .*", "", text.split("\n\n", 1)[1]).partition("its mean:")
+    formulas, _, parts = body.partition("\nwhere\n")
+    for test, lines in re.findall(r"(?s)\n    if (.*?}):((?:\n        [^\n]*)+)", neutral):
+        for condition, mean in re.findall(r" {8}(.*) is (.*)", lines):
+            named = re.escape(condition) + r"(?!\w| =)"
+            value = f"({mean} if {' '.join(test.split())} else {condition})"
+            formulas, parts = (re.sub(named, lambda _, v=value: v, s) for s in (formulas, parts))
+    body = f"{formulas}\n{parts}".replace("\n    ", " ")
     pairs = re.findall(r"^(\w+) = (.*)", body, re.MULTILINE)
     statements = {name: compile(source, name, "eval") for name, source in pairs}
     readings = re.findall(
@@ -208,4 +219,5 @@ def text_scores(model, X):
     return np.array(results)
 
 
-EXECUTABLE = [python, c, onnx_runtime, sqlite, duck, postgresql]
+SQL = [sqlite, duck, postgresql]
+EXECUTABLE = [python, c, onnx_runtime, *SQL]

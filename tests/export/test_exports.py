@@ -10,6 +10,7 @@ import pytest
 import sympy
 from scipy import sparse
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
 from skdssgp import BoostedGPClassifier, DSSGPClassifier, export
@@ -22,7 +23,7 @@ from tests.helpers import linear, mixed, quick
 from tests.problems import EDGES
 
 every_consumer = pytest.mark.parametrize("consumer", consumers.EXECUTABLE)
-EXPORTERS = [getattr(export, name) for name in export.__all__]
+EXPORTERS = [getattr(export, name) for name in export.__all__ if name != "to_html"]
 
 
 @every_consumer
@@ -157,8 +158,8 @@ def test_the_python_module_takes_what_the_estimator_takes():
 def test_only_a_fitted_classifier_is_exported(exporter):
     with pytest.raises(NotFittedError):
         exporter(DSSGPClassifier())
-    with pytest.raises(TypeError, match="Pipeline"):
-        exporter(make_pipeline(DSSGPClassifier()))
+    with pytest.raises(TypeError, match="got LogisticRegression"):
+        exporter(make_pipeline(LogisticRegression()))
 
 
 def test_bad_arguments_are_named():

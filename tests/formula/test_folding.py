@@ -40,5 +40,5 @@ def test_text_is_in_the_users_units():
             X, (X.age > 37) & (X.colour == "red")
         )
     )
-    assert re.search(r"\(age (>|<=) 37\.5\)", text)
+    assert re.search(r"\(age (>|<=) 37\)", text)
     assert re.search(r"\(colour (not )?in \{'(red|blue|green)'", text)

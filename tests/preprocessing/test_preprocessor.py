@@ -125,7 +125,7 @@ def test_categories_of_equal_log_odds_stay_distinct(kind, n_categories):
 def test_known_categories_have_distinct_values_and_only_others_are_neutral(rows):
     X, y = np.array(rows).T
     table = read_training_table(open_source(X[:, None]), [0])
-    feature = TargetEncoder(table, np.array([0]), y.astype(np.uint8), None).feature(0, 1)
+    feature = TargetEncoder(table, np.array([0]), y.astype(np.uint8), None).whole(0, 1).model
     assert len({0, *feature.values}) == 1 + len(set(X))
     assert feature.missing == feature.unseen == 0
     np.testing.assert_allclose(feature.shares[:-2], np.unique_counts(X).counts / len(X), rtol=0.006)

@@ -17,6 +17,7 @@ from skdssgp._estimators.persistence import MAX_BYTES, _checksum
 from skdssgp._storage import FORMAT_VERSION
 from skdssgp._storage.migration import migrated
 from skdssgp._storage.values import StoredValue
+from skdssgp.explain import contributions
 from skdssgp.subsets import RandomSubset
 from tests.helpers import every_kind, linear, mixed, quick, run_python
 from tests.problems import Endless
@@ -89,6 +90,16 @@ def test_every_version_opens(version, stem, suffix, tmp_path):
     X, expected = rows.drop(columns="label"), np.loadtxt(path.with_suffix(".txt"))
     np.testing.assert_allclose(scores_of(model, X), expected, rtol=1e-12, atol=1e-12)
     assert "score" in export.to_text(model) and len(model.runs_["seed"])
+    if hasattr(model, "front_"):
+        terms, (values, base_values) = model.terms_, contributions(model, X)
+        assert terms["n_instructions"].sum() == model.n_instructions_
+        for raw in (
+            model.intercept_ + model.transform(X) @ terms["weight"],
+            values.sum(axis=1) + base_values,
+        ):
+            np.testing.assert_allclose(
+                np.exp(raw) if stem == "regressor" else raw, expected, atol=1e-9
+            )
     save(model, tmp_path / "again.json")
     again = load(tmp_path / "again.json")
     np.testing.assert_array_equal(scores_of(again, X), scores_of(model, X))

@@ -1,0 +1,101 @@
+"""The user's own terms: compiled for the training table, and checked against the constraints."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data import Table
+from .._model.constraints import Constraints
+from .._model.features import CategoryFeature, Feature, NumericFeature
+from .._model.model import DecisionFunction
+from .._model.operators import Instruction, Op
+from .._model.program import Program
+from .._model.size import term_size
+from .._prediction.predictor import PackedFunction
+from .._preprocessing.preprocessor import MAX_FEATURES
+from .._preprocessing.problem import OutputSpec
+from .._preprocessing.target_encoding import CrossFittedTable
+from .._terms.canonical import canonical_program
+from .._terms.compiling import TermCompiler
+from .._terms.features import TermFeatures
+from .._terms.parsing import ParsedTerm
+from .._training.context import FitContext
+from .._utils.memory import rows_in_budget
+from .._utils.sampling import subsample_indices
+from .._utils.typing import Floats
+from .rules import weight_sign
+
+
+class GivenTerm(NamedTuple):
+    """A user's term. The search reads ``(program - centre) * unit``, which is ``scaled``."""
+
+    program: Program
+    size: int
+    centre: float
+    unit: float
+
+    @property
+    def scaled(self) -> Program:
+        shift = Instruction(Op.LOAD, 1, 0, self.centre), Instruction(Op.SUB, 0, 1)
+        scale = Instruction(Op.LOAD, 1, 0, self.unit), Instruction(Op.MUL, 0, 1)
+        return Program.of([*self.program.instructions, *shift, *scale])
+
+
+def _reading(table: Table, features: Sequence[Feature], column: int) -> Feature:
+    """Return the feature that says how a column is read: its first, or else a new one."""
+    for f in features:
+        if f.column == column and isinstance(f, NumericFeature | CategoryFeature):
+            return f
+    if (categories := table.columns[column].categories) is not None:
+        return CategoryFeature(column, (0.0,) * len(categories), 0.0, 0.0)
+    cells = table.cells(subsample_indices(table.n_rows, 4096), np.array([column]))
+    cells = cells[~np.isnan(cells)]
+    fill = float(np.median(cells)) if len(cells) else 0.0
+    return NumericFeature(column, fill, 0.0, 0.0, 0.0, 1.0).unclipped()
+
+
+def _check(
+    term: ParsedTerm, program: Program, features: Sequence[Feature], limits: Constraints
+) -> None:
+    if not limits.allows({features[k].column for k in program.inputs}):
+        raise term.error("It combines columns that interaction_cst keeps apart")
+    if weight_sign(program, features, limits) is None:
+        raise term.error("It may both rise and fall with the columns of monotonic_cst")
+
+
+def _standardised(program: Program, features: Sequence[Feature], values: Floats) -> GivenTerm:
+    """Return a term about its median, which leaves a rare condition zero on most rows."""
+    centre = float(np.partition(values, len(values) // 2)[len(values) // 2])
+    reach = float(np.abs(values - centre).max())
+    return GivenTerm(program, term_size(program, features), centre, 1 / max(reach or 1.0, 1e-30))
+
+
+def given_terms(
+    context: FitContext, terms: Sequence[ParsedTerm], ops: tuple[Op, ...], constraints: Constraints
+) -> tuple[OutputSpec, list[GivenTerm]]:
+    """Return the fit's features followed by those that the user's terms need, and those terms."""
+    (output,), table, searched = context.outputs, context.data.table, context.pool.data.table
+    reader = TermFeatures(table.columns, partial(_reading, table, output.model_features))
+    compiler = TermCompiler(reader, len(output.features), ops)
+    compiled = {canonical_program(compiler, term, table.columns): term for term in terms}
+    # A constant is part of the intercept.
+    programs = {program: term for program, term in compiled.items() if program.inputs}
+    reader.warn_of_unknown()
+    if not programs:
+        return output, []
+    if len(added := tuple(compiler.features)) > MAX_FEATURES // 2:
+        raise ValueError(f"terms may read at most {MAX_FEATURES // 2} columns and category lists.")
+    features = output.model_features + added
+    for program, term in programs.items():
+        _check(term, program, features, constraints)
+    packed = PackedFunction(DecisionFunction.of_terms(features, [*programs]), len(programs))
+    rows = subsample_indices(table.n_rows, min(2**14, rows_in_budget(len(programs), 1 / 2)))
+    pairs = zip(programs, packed.outputs(table, rows), strict=True)
+    if isinstance(searched, CrossFittedTable):
+        added = tuple(map(searched.reading, added))
+    return (
+        OutputSpec(0, output.features + added, features),
+        [_standardised(program, features, values) for program, values in pairs],
+    )

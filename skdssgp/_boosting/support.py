@@ -1,0 +1,68 @@
+"""Keeping to ``min_support``: the fewest rows on either side of a condition, and in a term."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from .._data import Table
+from .._kernels.factors import LINEAR
+from .._model.features import Feature, MissingFeature
+from .._model.model import DecisionFunction
+from .._model.operators import N_REGISTERS, WITH_THRESHOLD, Instruction, Op
+from .._model.program import Program
+from .._prediction.predictor import PackedFunction
+from .._preprocessing.problem import Problem
+from .._utils.memory import rows_in_budget
+from .._utils.sampling import subsample_indices
+from .._utils.typing import Mask
+from .variables import Variable, VariableSet
+
+_SAMPLE_ROWS = 2**17
+
+
+def with_supported_cuts(
+    problem: Problem, variables: Sequence[Variable], ops: tuple[Op, ...], min_support: int
+) -> list[Variable]:
+    """Return the variables without the thresholds that a sample shows to have too few rows."""
+    rows = subsample_indices(len(problem.y), min(_SAMPLE_ROWS, rows_in_budget(len(variables), 1)))
+    least, result = min_support * len(rows) / len(problem.y), []
+    for variable, values in zip(
+        variables, VariableSet(variables, ops).values(problem, rows), strict=True
+    ):
+        n_under = np.sort(values).searchsorted(variable.cuts.astype(np.float32), "right")
+        cuts = variable.cuts[np.minimum(n_under, len(rows) - n_under) >= least]
+        # A variable of two values is a condition in itself.
+        is_linear = variable.kinds[LINEAR] and len(variable.cuts) > 1
+        only_linear = variable._replace(kinds=(False,) * LINEAR + (is_linear,))
+        result.append(variable._replace(cuts=cuts) if len(cuts) else only_linear)
+    return result
+
+
+def _conditions(program: Program, features: Sequence[Feature]) -> Iterator[Program]:
+    """Yield for each of a program's conditions a program that is 1 on one side of it, else 0."""
+    for place, (op, _, source, threshold) in enumerate(program.instructions):
+        if source >= N_REGISTERS and isinstance(features[source - N_REGISTERS], MissingFeature):
+            op, threshold = Op.ABOVE, 0.5
+        if op in WITH_THRESHOLD:
+            spare = 2 if source == 1 else 1
+            test = [Instruction(Op.LOAD, spare), Instruction(Op.ABOVE, spare, source, threshold)]
+            result = [Instruction(Op.LOAD, 0), Instruction(Op.ADD, 0, spare)]
+            yield Program.of([*program.instructions[:place], *test, *result])
+
+
+def are_supported(
+    table: Table, features: tuple[Feature, ...], programs: Sequence[Program], min_support: int
+) -> Mask:
+    """Return for each program whether it keeps to ``min_support``, counted on every row."""
+    if min_support == 1:
+        return np.ones(len(programs), bool)
+    conditions = [list(_conditions(program, features)) for program in programs]
+    counted = list(dict.fromkeys([*programs, *(c for own in conditions for c in own)]))
+    packed = PackedFunction(DecisionFunction.of_terms(features, counted), len(counted))
+    totals = np.sum([np.count_nonzero(own, axis=1) for _, _, own in packed.stream(table)], axis=0)
+    counts = dict(zip(counted, totals.tolist(), strict=True))
+    least = [
+        min([counts[program], *(min(counts[c], table.n_rows - counts[c]) for c in own)])
+        for program, own in zip(programs, conditions, strict=True)
+    ]
+    return np.array(least) >= min_support

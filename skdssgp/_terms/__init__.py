@@ -1,0 +1,1 @@
+"""The language of a boosted model's terms: printing programs, and parsing and compiling text."""

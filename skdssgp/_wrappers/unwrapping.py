@@ -1,0 +1,80 @@
+"""Finding the model inside a fitted meta-estimator."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from .._data import Table, match_columns, open_source, read_table
+from .._data.targets import encode_labels, read_labels, read_values
+from .._estimators.fitted import FittedEstimator, model_of
+from .._model.model import Link, Model
+from .pipelines import behind_steps
+from .thresholds import score_threshold
+
+
+class Unwrapped(NamedTuple):
+    """One of our estimators, and the model that predicts as whatever was wrapped around it."""
+
+    estimator: Any
+    model: Model
+
+    def read(self, X: Any, also: Sequence[int] = ()) -> Table:
+        """Return ``X`` as a table with the columns that the model reads, and ``also`` these."""
+        model, name = self.model, type(self.estimator).__name__
+        used = sorted({*model.used_columns, *also})
+        source = match_columns(open_source(X), model.columns, model.naming, name, used)
+        return read_table(source, model.columns, used)
+
+    def read_labelled(self, X: Any, y: Any) -> tuple[Table, NDArray[Any]]:
+        """Return `read` of some rows, and their values or the indices of their classes."""
+        if not (table := self.read(X)).n_rows:
+            raise ValueError("X has no rows.")
+        if self.model.link.is_regression:
+            return table, read_values(y, None, table.n_rows).y
+        return table, encode_labels(read_labels(y, table.n_rows), self.estimator.classes_)
+
+
+def unwrap(wrapper: Any) -> Unwrapped:
+    """Return what a fitted estimator holds, or raise an error that names what is in the way."""
+    name = type(wrapper).__name__
+    if isinstance(wrapper, FittedEstimator):
+        return Unwrapped(wrapper, model_of(wrapper))
+    if isinstance(wrapper, FrozenEstimator):
+        return unwrap(wrapper.estimator)
+    if isinstance(wrapper, Pipeline):
+        estimator, model = unwrap(wrapper.steps[-1][1])
+        return Unwrapped(estimator, behind_steps(model, wrapper.steps[:-1]))
+    if isinstance(wrapper, FixedThresholdClassifier | TunedThresholdClassifierCV):
+        if isinstance(wrapper, TunedThresholdClassifierCV):
+            check_is_fitted(wrapper)
+        estimator, model = unwrap(getattr(wrapper, "estimator_", wrapper.estimator))
+        if model.link is not Link.LOGIT:
+            raise ValueError(f"{name} needs a classifier of two classes.")
+        threshold = score_threshold(wrapper, estimator.classes_)
+        return Unwrapped(estimator, replace(model, threshold=threshold))
+    if type(wrapper).__module__.startswith("sklearn.") and name.endswith("SearchCV"):
+        check_is_fitted(wrapper)
+        if not wrapper.refit:
+            raise ValueError(f"{name} has no model, since it was fitted with refit=False.")
+        return unwrap(wrapper.best_estimator_)
+    raise TypeError(
+        f"Expected a fitted estimator of skdssgp; got {name}. It may be inside a Pipeline, a "
+        "search such as GridSearchCV, FrozenEstimator, FixedThresholdClassifier or "
+        "TunedThresholdClassifierCV."
+    )
+
+
+def unwrap_boosted(wrapper: Any, purpose: str) -> Unwrapped:
+    """Return `unwrap` of a boosted estimator, and refuse another for this ``purpose``."""
+    if not (unwrapped := unwrap(wrapper)).model.is_boosted:
+        raise TypeError(
+            f"{purpose} needs a sum of terms, as BoostedGPClassifier and BoostedGPRegressor have; "
+            f"got {type(unwrapped.estimator).__name__}."
+        )
+    return unwrapped

@@ -1,0 +1,118 @@
+"""Each column's contribution to each row's score, and the largest of them."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._data import Table
+from .._formula.attribution import Attribution
+from .._formula.evaluation import evaluate_nodes
+from .._formula.graph import Node, reachable
+from .._utils.memory import chunks
+from .._utils.typing import Floats
+from .._utils.validation import check_integer
+from .._wrappers.unwrapping import unwrap_boosted
+
+MAX_REASONS = 100
+
+
+class Contributions(NamedTuple):
+    """What :func:`contributions` returns. For shap's plots, use ``shap.Explanation(*result)``.
+
+    Parameters
+    ----------
+    values : ndarray of shape (n_samples, n_features)
+        What each column adds to each row's score.
+    base_values : ndarray of shape (n_samples,)
+        The score that they are added to, which is the same for every row.
+    """
+
+    values: Floats
+    base_values: Floats
+
+
+def streamed(
+    table: Table, used: Sequence[int], roots: Sequence[Node]
+) -> Iterator[tuple[slice, Floats]]:
+    """Yield each chunk of a table's rows, and there the values of some nodes, by row and node."""
+    nodes = reachable(roots)
+    for chunk in chunks(table.n_rows, len(nodes) // 4):
+        cells = table.cells(np.arange(chunk.start, chunk.stop), np.array(used, np.int64))
+        values = evaluate_nodes(nodes, dict(zip(used, cells.T, strict=True)))
+        result = np.empty((len(cells), len(roots)))
+        for column, root in zip(result.T, roots, strict=True):
+            column[:] = values[root]
+        yield chunk, result
+
+
+def contributions(model: Any, X: Any) -> Contributions:
+    """Divide each row's score among the columns.
+
+    A row's values and its base value add up to its raw score: the decision function, or a
+    regressor's prediction, which under "poisson" and "gamma" is its logarithm. They are Shapley
+    values against the training distribution of each column, so they do not depend on other rows.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted boosted estimator, which may be :ref:`wrapped <wrapped>`.
+    X : table of shape (n_samples, n_features)
+        The columns that were given to ``fit``.
+
+    Returns
+    -------
+    Contributions
+        ``values`` and ``base_values``, with the columns in the order of ``fit``. With more than
+        two classes, both have a last axis for the class.
+    """
+    unwrapped = unwrap_boosted(model, "contributions")
+    table, attribution, used = (
+        unwrapped.read(X),
+        Attribution(unwrapped.model),
+        unwrapped.model.used_columns,
+    )
+    n_scores = len(attribution.bases)
+    values = np.zeros((table.n_rows, len(table.columns), n_scores))
+    for chunk, own in streamed(
+        table, used, [parts[k] for k in used for parts in attribution.parts]
+    ):
+        values[chunk, used] = own.reshape(len(own), len(used), n_scores)
+    bases = np.tile(attribution.bases, (table.n_rows, 1))
+    return (
+        Contributions(values, bases) if n_scores > 1 else Contributions(values[..., 0], bases[:, 0])
+    )
+
+
+def reasons(model: Any, X: Any, n: int = 4) -> NDArray[Any]:
+    """Name the columns that push each row's score up most.
+
+    With two classes that is towards ``classes_[1]``, so for the reasons to decline, let that be the
+    bad outcome. With more, it is the score of the predicted class.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted boosted estimator, which may be :ref:`wrapped <wrapped>`.
+    X : table of shape (n_samples, n_features)
+        The columns that were given to ``fit``.
+    n : int, default=4
+        Reasons for each row, at most 100.
+
+    Returns
+    -------
+    ndarray of shape (n_samples, n)
+        Names, from the largest of :func:`contributions` down; of equal ones the earlier column
+        comes first. The rest are None, where fewer columns push the score up.
+    """
+    unwrapped = unwrap_boosted(model, "reasons")
+    check_integer("n", n, 1, MAX_REASONS)
+    table, parts = unwrapped.read(X), Attribution(unwrapped.model).predicted_parts()
+    names = np.array([table.columns[k].name for k in parts], object)
+    result = np.full((table.n_rows, n), None, object)
+    for chunk, values in streamed(table, [*parts], [*parts.values()]):
+        order = np.argsort(-values, axis=1, kind="stable")[:, :n]
+        is_up = np.take_along_axis(values, order, axis=1) > 0
+        result[chunk, : order.shape[1]] = np.where(is_up, names[order], result[chunk, :1])
+    return result

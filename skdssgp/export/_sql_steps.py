@@ -1,0 +1,152 @@
+"""Laying a graph out as the select lists of a query, each of which reads the one before."""
+
+import copy
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import count
+from typing import NamedTuple
+
+from .._formula.graph import Node, reachable
+from .._formula.times import time_comment
+from .._model.features import CategoryFeature
+from .._model.model import Model
+from ._dialects import DuckDB, identifier
+from ._sql_cells import CellReader
+
+# The engines allow expressions 1,000 deep and, in SQLite's parser, about 30 nested calls.
+_NESTING, _DEPTH = 10, 100
+# A shared part is repeated while it is this short, because each name costs a step.
+_REPEATED = 400
+_BINDING = {"add": 0, "sub": 0, "mul": 1, "div": 1}
+# The names that the query gives its own parts.
+_RESERVED = re.compile(r"[a-z]\d+|(term|score|part|top|reason|best|total)[_\d]*", re.IGNORECASE)
+_MAX_NAME_BYTES = 60
+
+
+class Expression(NamedTuple):
+    """Some SQL that ``reads`` some names, all of which step ``ready`` has made."""
+
+    text: str
+    reads: frozenset[str] = frozenset()
+    ready: int = 0
+    binding: int = 2
+    nesting: int = 0
+    depth: int = 0
+
+
+def derived(text: str, args: Sequence[Expression]) -> Expression:
+    """Return an expression that reads what its arguments do."""
+    return Expression(text, frozenset().union(*(a.reads for a in args)), max(a.ready for a in args))
+
+
+def _combined(node: Node, args: list[Expression], dialect: DuckDB, template: str) -> Expression:
+    """Return the expression of a node, from those of its arguments."""
+    binding = _BINDING.get(node.op, 2)
+    # Floating point is not associative, so only a left operand goes without its brackets.
+    bracketed = [binding < 2 and arg.binding < binding + place for place, arg in enumerate(args)]
+    texts = [
+        f"({arg.text})" if flag else arg.text for arg, flag in zip(args, bracketed, strict=True)
+    ]
+    if node.op != "choose":
+        texts = [
+            dialect.beside_double(arg.value, node.op) if arg.op == "number" else text
+            for arg, text in zip(node.args, texts, strict=True)
+        ]
+    operands = dialect.operands(node, texts)
+    nestings = (
+        a.nesting + (p > 0 or binding == 2 or operands[p] != texts[p] or bracketed[p])
+        for p, a in enumerate(args)
+    )
+    return derived(template.format(*operands), args)._replace(
+        binding=binding, nesting=max(nestings), depth=max(arg.depth for arg in args) + 1
+    )
+
+
+class Steps:
+    """Writes the nodes of a model, and names those that are too large or shared to write again."""
+
+    def __init__(self, model: Model, dialect: DuckDB) -> None:
+        self.dialect, self.expressions, self._columns = (
+            dialect,
+            dict[Node, Expression](),
+            model.columns,
+        )
+        # The codes of the categories that the query names, by column.
+        self._named: dict[int, set[int]] = defaultdict(set)
+        self._used = model.used_columns
+        self._lists: dict[int, list[str]] = defaultdict(list)
+        self._made, self._last_read = dict[str, int](), Counter[str]()
+        self._inputs, self._taken = dict[str, Expression](), set[bytes]()
+
+    def name(self, expressions: Sequence[Expression], aliases: Sequence[str]) -> list[Expression]:
+        """Put expressions in the first step that can have them all, and return their names."""
+        step = max((own.ready for own in expressions), default=0) + 1
+        for own, alias in zip(expressions, aliases, strict=True):
+            self._lists[step].append(f"{own.text} AS {alias}")
+            self._made[alias] = step
+            self._last_read |= Counter(dict.fromkeys(own.reads, step))
+        return [Expression(alias, frozenset([alias]), step) for alias in aliases]
+
+    def _input(self, text: str, name: str) -> Expression:
+        """Return a part that reads one column, under that column's name if that is safe."""
+        if text not in self._inputs:
+            if _RESERVED.fullmatch(name) or not 0 < len(name.encode()) <= _MAX_NAME_BYTES:
+                name = "input"
+            choices = (f"{name}_{n}" if n > 1 else name for n in count(1))
+            name = next(own for own in choices if self.dialect.name_key(own) not in self._taken)
+            self._taken.add(self.dialect.name_key(name))
+            (self._inputs[text],) = self.name([Expression(text)], [identifier(name)])
+        return self._inputs[text]
+
+    def _leaf(self, node: Node) -> Expression:
+        f = node.value
+        column, cell = self._columns[f.column], f"c{f.column}"
+        if isinstance(f, CategoryFeature):
+            self._named[f.column].update(*f.groups().values())
+            own = self._input(cell, column.name)
+            return own._replace(text=self.dialect.lookup(f, own.text, column), nesting=1)
+        text = _commented(self.dialect.leaf(node, cell), time_comment(node, self._columns))
+        return self._input(text, column.name + "_missing" * (node.op == "missing"))
+
+    def write(
+        self, roots: Sequence[Node], max_repeated: int = _REPEATED, in_lines: bool = False
+    ) -> list[Expression]:
+        """Return the roots' expressions. With ``in_lines``, each addition starts a line."""
+        nodes = [node for node in reachable(roots) if node not in self.expressions]
+        uses = Counter(arg for node in nodes for arg in node.args * (1 + (node.op == "nonzero")))
+        templates = self.dialect.templates | ({"add": "{0}\n      + {1}"} if in_lines else {})
+        for node in nodes:
+            if node.op == "number":
+                own = Expression(self.dialect.number(node.value))
+            elif not node.args:
+                own = self._leaf(node)
+            else:
+                args = [self.expressions[arg] for arg in node.args]
+                own = _combined(node, args, self.dialect, templates[node.op])
+                own = own._replace(text=_commented(own.text, time_comment(node, self._columns)))
+            is_large = own.nesting >= _NESTING or own.depth >= _DEPTH
+            is_large |= own.nesting > 0 and uses[node] > 1 and len(own.text) > max_repeated
+            if is_large and node.op != "above":
+                (own,) = self.name([own], [f"v{node.index}"])
+            self.expressions[node] = own
+        return [self.expressions[root] for root in roots]
+
+    def select_lists(self, results: Sequence[Expression]) -> list[list[str]]:
+        """Return every step, from the one that reads the table to one that has the results."""
+        n_steps, lists = max(self._lists), copy.deepcopy(self._lists)
+        last_read = self._last_read | Counter({own.text: n_steps + 1 for own in results})
+        for alias, made in self._made.items():
+            for step in range(made + 1, last_read[alias]):
+                lists[step].append(alias)
+        readers = [
+            CellReader(k, self._columns[k], self.dialect, self._named[k]) for k in self._used
+        ]
+        reading = [[item for reader in readers for item in reader.first]] * bool(readers)
+        if any(reader.second != reader.name for reader in readers):
+            reading.append([reader.second for reader in readers])
+        return reading + [lists[step + 1] for step in range(n_steps)]
+
+
+def _commented(text: str, comment: str) -> str:
+    return f"{text} /* {comment} */" if comment else text

@@ -1,0 +1,151 @@
+"""What one column adds to the score, over its distribution."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from .._data import Table
+from .._data.matching import column_index
+from .._formula.attribution import Attribution
+from .._formula.evaluation import evaluate_nodes
+from .._formula.graph import Node, columns_under, reachable
+from .._formula.notation import Notation, printable
+from .._model.features import Column, Kind
+from .._model.temporal import DAY
+from .._utils.sampling import subsample_indices
+from .._utils.typing import Floats
+from .._wrappers.unwrapping import unwrap_boosted
+from ..explain._contributions import streamed
+from ._canvas import LITERAL, axes, function_index, score_name, shortened
+
+_MAX_ROWS, _MAX_DOTS, _N_POINTS, _N_BINS = 20_000, 600, 120, 40
+_MAX_CATEGORIES, _MAX_LEGEND = 15, 10
+# From a column's values to its effect on each score that is drawn, by the score's name.
+Effect = Callable[[Floats], dict[str, Floats]]
+
+
+def _distribution_axes(ax: Any, highest: float) -> Any:
+    """Return unlabelled axes behind ``ax``, whose bars fill its lowest quarter."""
+    behind = ax.inset_axes((0, 0, 1, 0.22), sharex=ax, zorder=0)
+    behind.set_ylim(0, highest or 1)
+    behind.set_axis_off()
+    low, high = ax.get_ylim()
+    ax.set_ylim(low - 0.3 * (high - low), high)
+    return behind
+
+
+def _draw_categories(ax: Any, column: Column, cells: Floats, effect_at: Effect) -> None:
+    codes, counts = np.unique_counts(np.nan_to_num(cells, nan=-2))
+    shown = np.argsort(-counts, kind="stable")[:_MAX_CATEGORIES]
+    effects = effect_at(np.where(codes[shown] == -2, np.nan, codes[shown]))
+    order = np.argsort(next(iter(effects.values())), kind="stable")
+    for name, own in effects.items():
+        ax.plot(own[order], "o", label=name)
+    labels = [*map(Notation([], [], {}).label, column.categories or ()), "missing", "other"]
+    ticks = [shortened(labels[int(code)], 18) for code in codes[shown[order]]]
+    ax.set_xticks(range(len(shown)), ticks, rotation=35, ha="right", fontsize="small", **LITERAL)
+    _distribution_axes(ax, counts.max()).bar(range(len(shown)), counts[shown[order]], color="0.85")
+
+
+def _draw_numbers(
+    ax: Any, column: Column, cells: Floats, effect_at: Effect, dots: Floats | None
+) -> None:
+    """Draw the effect as lines, and any ``dots``, which are the contributions of the first rows."""
+    if np.isnan(cells).any() and len(effects := effect_at(np.array([np.nan]))) == 1:
+        ax.axhline(effects.popitem()[1][0], color="C1", linestyle="--", label="missing")
+    if not (is_shown := np.isfinite(cells)).any():
+        return
+    low, high = np.quantile(cells[is_shown], [0.002, 0.998], method="nearest")
+    is_shown &= (low == high) | ((low <= cells) & (cells <= high))
+    values, x = cells[is_shown], np.unique(cells[is_shown])
+    if len(x) > _N_POINTS:
+        x = np.union1d(x[:: len(x) // _N_POINTS], np.linspace(x[0], x[-1], _N_POINTS))
+    unit = DAY if column.kind.is_temporal else 1  # matplotlib counts dates in days from 1970
+    if column.kind in (Kind.DATE, Kind.ZONED):
+        ax.xaxis_date()
+        ax.tick_params("x", labelrotation=30)
+    for name, own in effect_at(x).items():
+        ax.plot(x / unit, own, marker="o" if len(x) <= 12 else "", label=name, zorder=3)
+    if dots is not None:
+        at, dots = (own[: len(dots)][is_shown[: len(dots)]] for own in (cells / unit, dots))
+        ax.plot(at, dots, ".", color="C0", alpha=0.2, markeredgewidth=0)
+    counts, edges = np.histogram(values - x[0], _N_BINS)
+    behind = _distribution_axes(ax, counts.max())
+    behind.stairs(counts, (edges + x[0]) / unit, fill=True, color="0.85")
+
+
+def _mean_effects(
+    attribution: Attribution, k: int, parts: Mapping[str, Node], values: Floats
+) -> dict[str, Floats]:
+    """Return some parts at each value of column ``k``, averaged over the other columns."""
+    nodes, cells = reachable(parts.values()), attribution.background | {k: values[:, None]}
+    results = evaluate_nodes(nodes, cells)
+    return {
+        name: (results[part] + np.zeros((len(values), 1))).mean(axis=1)
+        for name, part in parts.items()
+    }
+
+
+def draw_effect(ax: Any, attribution: Attribution, table: Table, k: int, scores: list[int]) -> None:
+    """Draw column ``k``'s contribution to some of the decision functions."""
+    model = attribution.model
+    rows = np.random.default_rng(0).permutation(subsample_indices(table.n_rows, _MAX_ROWS))
+    names = [score_name(model, s) for s in scores] if len(scores) > 1 else ["effect"]
+    parts = [attribution.parts[s].get(k, attribution.graph.number(0)) for s in scores]
+    effect_at = partial(_mean_effects, attribution, k, dict(zip(names, parts, strict=True)))
+    column, cells = model.columns[k], table.cells(rows, np.array([k]))[:, 0]
+    ax.axhline(0, color="0.8", linewidth=0.8, zorder=1)
+    if column.categories is None:
+        dots = None
+        if len(parts) == 1 and len(columns_under(parts[0])) > 1:
+            some = streamed(table.take(rows[:_MAX_DOTS]), model.used_columns, parts)
+            dots = np.concatenate([own[:, 0] for _, own in some])
+        _draw_numbers(ax, column, cells, effect_at, dots)
+    else:
+        _draw_categories(ax, column, cells, effect_at)
+    if 1 < len(ax.get_legend_handles_labels()[1]) <= _MAX_LEGEND:
+        for text in ax.legend(frameon=False, fontsize="small").get_texts():
+            text.set(**LITERAL)
+    unit = ", days" if column.kind is Kind.DURATION else ""
+    ax.set_xlabel(shortened(printable(column.name), 50) + unit, **LITERAL)
+    subject = shortened(score_name(model, scores[0]), 30) if len(scores) == 1 else "each class"
+    ax.set_ylabel(
+        f"added to {'' if model.link.is_regression else 'the score of '}{subject}", **LITERAL
+    )
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def effect(model: Any, X: Any, column: str | int, *, label: Any = None, ax: Any = None) -> Any:
+    """Draw one column's :func:`~skdssgp.explain.contributions` above its distribution.
+
+    Where the column interacts with others, dots show single rows, and the line is the partial
+    dependence. Of many categories, the 15 most frequent are shown.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted boosted estimator, which may be :ref:`wrapped <wrapped>`.
+    X : table of shape (n_samples, n_features)
+        The columns that were given to ``fit``.
+    column : str or int
+        The column's name or index.
+    label : class label, default=None
+        With more than two classes, whose score to draw; by default all.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
+    unwrapped = unwrap_boosted(model, "effect")
+    own = unwrapped.model
+    k = column_index("column", column, own.columns, own.naming)
+    if not (table := unwrapped.read(X, also=[k])).n_rows:
+        raise ValueError("X has no rows.")
+    scores = [*range(len(own.functions))] if label is None else [function_index(own, label)]
+    draw_effect(ax := axes(ax), Attribution(own), table, k, scores)
+    return ax

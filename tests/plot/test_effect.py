@@ -1,0 +1,47 @@
+"""The plot of one column's effect."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+from skdssgp import BoostedGPRegressor, plot
+from tests.export.cases import case
+from tests.helpers import mixed
+
+
+def lines(model, X, column, **options):
+    ax = plot.effect(model, X, column, ax=Figure().subplots(), **options)
+    return ax, {
+        line.get_label(): line.get_data() for line in ax.lines if line.get_label()[0] != "_"
+    }
+
+
+def test_the_line_is_the_partial_dependence_over_the_distribution():
+    X = mixed(512)[0].assign(
+        member=np.resize([True, False], 512), day=pd.date_range("2024", periods=512)
+    )
+    y = (X.age > 40) * (1 + 4 * X.member) + 2 * (X.colour == "red") + X.income.isna()
+    texts = ["age > 40", "(age > 40) * member", "colour == 'red'", "missing(income)"]
+    model = BoostedGPRegressor(terms=texts, max_rounds=0).fit(X, y)
+    ax, drawn = lines(model, X, "age")
+    x, effect = drawn["effect"]
+    np.testing.assert_allclose(effect, 3 * ((x > 40) - (X.age > 40).mean()), atol=0.02)
+    assert ax.child_axes[0].patches[0].get_data().values.sum() == 512
+    ax, drawn = lines(model, X, 2)
+    assert ax.get_xticklabels()[-1].get_text() == "'red'"
+    assert np.ptp(drawn["effect"][1]) == pytest.approx(2, abs=0.01)
+    drawn = lines(model, X, "income")[1]
+    assert drawn["missing"][1][0] - drawn["effect"][1][0] == pytest.approx(1, abs=0.01)
+    assert not lines(model, X, "day")[1]["effect"][1].any()
+
+
+def test_more_classes_get_a_line_each_or_the_one_asked_for():
+    model, X = case("BoostedGPClassifier-3")
+    drawn = lines(model, X[30:], "age")[1]
+    assert list(drawn) == ["'low'", "'mid'", "'top'"]
+    np.testing.assert_array_equal(
+        lines(model, X[30:], "age", label="top")[1]["effect"], drawn["'top'"]
+    )
+    with pytest.raises(ValueError, match="'agee', which is not a column"):
+        lines(model, X, "agee")
