@@ -137,10 +137,8 @@ class BoostingParams:
 
     def pruning_penalty(self, unexplained: float) -> LengthPenalty:
         """Return the penalty of pruning. A regressor's shrinks with its noise, to spare laws."""
-        own, noise = (
-            self.pruning.penalty,
-            max(unexplained, 1e-7) if self.loss.link.is_regression else 1,
-        )
+        own = self.pruning.penalty
+        noise = max(unexplained, 1e-7) if self.loss.link.is_regression else 1
         return LengthPenalty(own.min_gain * noise, own.ridge * noise)
 
     @property

@@ -73,11 +73,8 @@ def _student(
 
     n_terms = max(_MAX_TERMS // math.isqrt(n_outputs), params.budget // 2) + len(given)
     kept = _largest(teacher, outputs, n_terms)
-    programs, penalty = (
-        [mean.programs[k] for k in kept],
-        params.pruning_penalty(teacher.unexplained),
-    )
-    start = mean.weights_on(programs)
+    programs = [mean.programs[k] for k in kept]
+    start, penalty = mean.weights_on(programs), params.pruning_penalty(teacher.unexplained)
     return StepwiseGLM(student, programs, outputs[kept], traits, start, penalty, rng)
 
 
@@ -86,11 +83,8 @@ def _path(
 ) -> tuple[list[WeightedSum], list[int]]:
     """Return nested sums and their sizes, from no searched term to the most within the limits."""
     path, sizes, max_terms = list[WeightedSum](), list[int](), params.max_terms
-    size, count, others = (
-        int(glm.sizes.sum()),
-        int(np.count_nonzero(glm.sizes)),
-        dict[Program, Floats32](),
-    )
+    size, count = int(glm.sizes.sum()), int(np.count_nonzero(glm.sizes))
+    others: dict[Program, Floats32] = {}
     while size or not path:
         # The limit that is further away says whether terms are weighed by their size.
         by_count = count * params.budget > size * max_terms

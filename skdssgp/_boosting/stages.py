@@ -50,7 +50,7 @@ def _readable_terms(
         conversion[k, number] = unit
         widths.append(1 + len(programs))
     weights = [
-        own @ conversion[:n, : widths[n - 1]] for own in front.weights for n in [own.shape[1]]
+        own @ conversion[: own.shape[1], : widths[own.shape[1] - 1]] for own in front.weights
     ]
     return DecisionFunction.of_terms(features, programs), weights
 

@@ -1,6 +1,6 @@
 """Reading the parameters that constrain a boosted model, and its given terms."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ _MAX_COLUMNS = {"no_interactions": 1, "pairwise": 2}
 
 
 def _is_list(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+    return isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping)
 
 
 def parse_terms(terms: Any) -> list[ParsedTerm]:

@@ -79,11 +79,8 @@ def _outcomes(
     if model.link.is_regression:
         predicted = predictions(scores, model.link)
         measures = {"Root mean squared error": np.sqrt(np.mean((predicted - y) ** 2))}
-        return (
-            predicted,
-            y,
-            measures | ({"R squared": r2_score(y, predicted)} if len(y) > 1 else {}),
-        )
+        measures |= {"R squared": r2_score(y, predicted)} if len(y) > 1 else {}
+        return predicted, y, measures
     p = probabilities(scores)
     measures = {"Log loss": -np.log(p[np.arange(len(y)), y].clip(1e-15)).mean()}
     if model.link is Link.SOFTMAX:
@@ -161,15 +158,12 @@ def _origin(unwrapped: Unwrapped, table: Table, y: NDArray[Any]) -> list[tuple[s
     for chunk in chunks(table.n_rows, len(used)):
         cells = table.cells(np.arange(chunk.start, chunk.stop), used)
         digest.update(np.where(np.isnan(cells), np.nan, cells + 0.0).astype("<f8").tobytes())
-    stored = write_text(model, with_ranking=False)
+    text = write_text(model, with_ranking=False).encode(errors="backslashreplace")
     fitted = estimator._state.provenance or {"Training": "not recorded in this model"}
     return [
         ("Rows of this report", f"{table.n_rows:,}"),
         ("SHA-256 of their targets and of the cells that the model reads", digest.hexdigest()),
-        (
-            "SHA-256 of the formula's text",
-            hashlib.sha256(stored.encode(errors="backslashreplace")).hexdigest(),
-        ),
+        ("SHA-256 of the formula's text", hashlib.sha256(text).hexdigest()),
         ("Columns given to the fit", ", ".join(column.name for column in model.columns)),
         ("Estimator", " ".join(estimator.__repr__(N_CHAR_MAX=4000).split())),
         *((f"Fit: {name}", value) for name, value in fitted.items()),
