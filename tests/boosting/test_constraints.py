@@ -11,6 +11,8 @@ from scipy.special import expit
 
 from skdssgp import BoostedGPClassifier, BoostedGPRegressor
 from skdssgp._boosting.rules import weight_sign
+from skdssgp._boosting.support import are_supported
+from skdssgp._data import open_source, read_training_table
 from skdssgp._model.constraints import Constraints
 from skdssgp._model.features import NumericFeature
 from skdssgp._model.operators import N_REGISTERS, Instruction, Op
@@ -133,6 +135,21 @@ def test_every_condition_and_term_has_its_support(kind):
     conditions = re.findall(r"(?:^|\()([a-d]) (?:>|<=) ([\d.]+)", "\n".join(terms["text"]), re.M)
     sides = [(X[name].fillna(3) > float(cut)).sum() for name, cut in conditions]
     assert 150 <= min(sides) <= max(sides) <= len(X) - 150
+
+
+def test_support_is_counted_on_both_sides_of_each_condition_and_in_the_term():
+    x, table = N_REGISTERS, read_training_table(open_source(np.arange(100.0)[:, None]), None)
+    codes = [
+        [(Op.ABOVE, 0, x, 89.0)],
+        [(Op.ABOVE, 0, x, 90.0)],
+        [(Op.ABOVE, 0, x, 8.0)],
+        [(Op.ABOVE, 0, x, 40.0), (Op.GATE_BELOW, 0, x, 49.0)],
+        [(Op.SQRT, 1, x, 0.0), (Op.RAMP_ABOVE, 0, 1, 2.0)],
+        [(Op.SQRT, 1, x, 0.0), (Op.RAMP_ABOVE, 0, 1, 3.0)],
+    ]
+    programs = [Program.of(Instruction(*i) for i in code) for code in codes]
+    supported = are_supported(table, (NumericFeature.unscaled(0, 0.0),), programs, 10)
+    assert supported.tolist() == [True, False, False, False, False, True]
 
 
 @pytest.mark.parametrize(

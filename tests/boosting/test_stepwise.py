@@ -80,3 +80,16 @@ def test_the_weights_are_those_of_ridge_logistic_regression(n_classes):
         glm.select(0, 0, 100)
     expected = LogisticRegression(C=1 / 50, tol=1e-8, max_iter=1000).fit(X, y).coef_
     np.testing.assert_allclose(glm.weights[:, 1:], expected, atol=0.02)
+
+
+@given(seeds)
+def test_no_step_gives_a_weight_the_wrong_sign(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(256, 1)) + rng.normal(size=(256, 8))
+    y = X @ rng.normal(size=8) + rng.logistic(size=256) > 3
+    rows = WorkingSet(replace(problem_of(X), y=y), LogLoss(), np.arange(256), np.ones(256))
+    outputs, rising = np.array(X.T, np.float32, order="C"), lambda _: TermTraits(1, 1, 1)
+    glm = StepwiseGLM(rows, range(8), outputs, rising, np.zeros((1, 9)), LengthPenalty(0, 0.1), rng)
+    for _ in range(3):
+        glm.select(0, 0, 100)
+        assert (glm.weights[0, 1:] >= 0).all()

@@ -112,7 +112,7 @@ def test_a_row_at_the_threshold_gets_the_positive_label(pos_label):
 
 def test_a_scaler_before_an_imputer_and_a_regressor():
     X = numbers(0)[0].iloc[:, 1:]
-    y = X.age / 10 + X.income.isna() + (X.colour == 3)
+    y = X.age / 10 + X.income.isna() + X.income.fillna(2e4) / 1e4 + (X.colour == 3)
     for steps in (
         [RobustScaler()],
         [StandardScaler(), SimpleImputer(strategy="median", add_indicator=True)],
