@@ -45,7 +45,9 @@ def _readable_terms(
     conversion = np.zeros((1 + len(terms), 1 + len(terms)))
     conversion[0, 0], widths = 1, [1]
     for k, (program, unit) in enumerate(terms, start=1):
-        number = numbers.setdefault(_meaning(program, features), 1 + len(numbers))
+        # The user's terms are all kept, and each has a centre of its own.
+        key = k if k <= len(given) else _meaning(program, features)
+        number = numbers.setdefault(key, 1 + len(numbers))
         programs += [program] * (number > len(programs))
         conversion[k, number] = unit
         widths.append(1 + len(programs))

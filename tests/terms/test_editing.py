@@ -120,3 +120,11 @@ def test_a_model_without_terms_is_a_table_too():
 def test_terms_that_cannot_be_kept_are_refused(parameters, message):
     with pytest.raises(ValueError, match=message):
         BoostedGPClassifier(**parameters).fit(*mixed(100))
+
+
+def test_given_terms_that_mean_the_same_are_both_kept():
+    X = pd.DataFrame({"kind": np.resize([*"aab"], 300)})
+    texts, y = ["kind in {'a'}", "kind not in {'b'}"], 5 + 2.0 * (X.kind == "a")
+    model = BoostedGPRegressor(terms=texts, max_rounds=0, random_state=0).fit(X, y)
+    assert model.terms_["text"] == texts
+    np.testing.assert_allclose(model.predict(X), y, atol=1e-3)
