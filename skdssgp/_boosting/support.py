@@ -6,9 +6,9 @@ import numpy as np
 
 from .._data import Table
 from .._kernels.factors import LINEAR
-from .._model.features import Feature, MissingFeature
+from .._model.features import Feature, MissingFeature, operand_feature
 from .._model.model import DecisionFunction
-from .._model.operators import N_REGISTERS, WITH_THRESHOLD, Instruction, Op
+from .._model.operators import WITH_THRESHOLD, Instruction, Op
 from .._model.program import Program
 from .._prediction.predictor import PackedFunction
 from .._preprocessing.problem import Problem
@@ -40,8 +40,9 @@ def with_supported_cuts(
 
 def _conditions(program: Program, features: Sequence[Feature]) -> Iterator[Program]:
     """Yield for each of a program's conditions a program that is 1 on one side of it, else 0."""
-    for place, (op, _, source, threshold) in enumerate(program.instructions):
-        if source >= N_REGISTERS and isinstance(features[source - N_REGISTERS], MissingFeature):
+    for place, instruction in enumerate(program.instructions):
+        op, _, source, threshold = instruction
+        if isinstance(operand_feature(instruction, features), MissingFeature):
             op, threshold = Op.ABOVE, 0.5
         if op in WITH_THRESHOLD:
             spare = 2 if source == 1 else 1

@@ -245,5 +245,5 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
                 raise ValueError(
                     f"input_features should have length equal to {self.n_features_in_}."
                 )
-        n_terms = sum(len(function.programs) for function in self._state.model.distinct_functions)
+        n_terms = self._state.model.n_terms
         return np.array([f"term_{k + 1}" for k in range(max(n_terms, 1))], object)

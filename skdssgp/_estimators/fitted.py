@@ -3,7 +3,7 @@
 import html
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -52,16 +52,14 @@ class FittedEstimator(BaseEstimator, ABC):
             {name: values.copy() for name, values in table.items()} for table in state.records
         )
 
-    def _match_columns(self, source: Source, needed: Collection[int] | None = None) -> Source:
+    def _match_columns(self, source: Source) -> Source:
         model = self._state.model
-        return match_columns(source, model.columns, model.naming, type(self).__name__, needed)
+        return match_columns(source, model.columns, model.naming, type(self).__name__)
 
     def _read(self, X: Any) -> Table:
         """Return ``X`` as a table that the fitted model can read."""
         check_is_fitted(self)
-        used = self._predictor.used_columns
-        source = self._match_columns(open_source(X), used)
-        return read_table(source, self._state.model.columns, used)
+        return read_for(self._state.model, X, self._predictor.used_columns, type(self).__name__)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_state")
@@ -107,6 +105,12 @@ class FittedEstimator(BaseEstimator, ABC):
         if "text/html" in bundle:
             bundle["text/html"] += self._formula_html()
         return bundle
+
+
+def read_for(model: Model, X: Any, used: Sequence[int], estimator: str) -> Table:
+    """Return ``X`` as a table with a model's ``used`` columns. Errors name the ``estimator``."""
+    source = match_columns(open_source(X), model.columns, model.naming, estimator, used)
+    return read_table(source, model.columns, used)
 
 
 def model_of(estimator: Any) -> Model:

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import Self
 
 from .categories import CategoryIndex
-from .operators import LIMIT
+from .operators import LIMIT, N_REGISTERS, Instruction
 
 # Scaled values are clipped here, so that a product of three still fits in float32.
 MAX_SCALED = 1e12
@@ -143,3 +143,9 @@ class CategoryFeature:
 
 
 Feature = NumericFeature | MissingFeature | CategoryFeature
+
+
+def operand_feature(instruction: Instruction, features: Sequence[Feature]) -> Feature | None:
+    """Return the feature that an instruction reads; None for a register or an earlier program."""
+    place = instruction.source - N_REGISTERS
+    return features[place] if 0 <= place < len(features) else None

@@ -150,6 +150,10 @@ class Model:
         return sum(function.n_instructions for function in self.distinct_functions)
 
     @property
+    def n_terms(self) -> int:
+        return sum(len(function.programs) for function in self.distinct_functions)
+
+    @property
     def distinct_functions(self) -> tuple[DecisionFunction, ...]:
         """The functions that have programs of their own: all, or the first if they are shared."""
         return self.functions[:1] if self.shared else self.functions

@@ -14,8 +14,8 @@ import numpy as np
 from .._utils.decimals import significant
 from .._utils.typing import Floats
 from .arithmetic import ArrayArithmetic
-from .features import CategoryFeature, Feature
-from .operators import N_REGISTERS, OPERATORS, WITH_THRESHOLD, Instruction
+from .features import CategoryFeature, Feature, operand_feature
+from .operators import OPERATORS, WITH_THRESHOLD, Instruction
 
 
 class NeutralFactor(NamedTuple):
@@ -27,10 +27,9 @@ class NeutralFactor(NamedTuple):
 
 def neutral_factor(instruction: Instruction, features: Sequence[Feature]) -> NeutralFactor | None:
     """Return the instruction's factor for a neutral cell, or None if it needs none of its own."""
-    op, _, source, _ = instruction
-    if op not in WITH_THRESHOLD or not 0 <= source - N_REGISTERS < len(features):
+    if instruction.op not in WITH_THRESHOLD:
         return None
-    f = features[source - N_REGISTERS]
+    f = operand_feature(instruction, features)
     if not isinstance(f, CategoryFeature) or not f.shares or (f.missing and f.unseen):
         return None
     factors = _factors(instruction, np.array([*f.values, f.missing, f.unseen, 0.0]))
@@ -40,9 +39,8 @@ def neutral_factor(instruction: Instruction, features: Sequence[Feature]) -> Neu
 
 def factor_table(instruction: Instruction, features: Sequence[Feature]) -> CategoryFeature | None:
     """Return the factor of each category, if the instruction has a threshold on categories."""
-    op, _, source, _ = instruction
-    f = features[source - N_REGISTERS] if 0 <= source - N_REGISTERS < len(features) else None
-    if op not in WITH_THRESHOLD or not isinstance(f, CategoryFeature):
+    f = operand_feature(instruction, features)
+    if instruction.op not in WITH_THRESHOLD or not isinstance(f, CategoryFeature):
         return None
     values = np.array([*f.values, f.missing, f.unseen])
     factors = _factors(instruction, values)

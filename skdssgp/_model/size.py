@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from .features import CategoryFeature, Feature
+from .features import CategoryFeature, Feature, operand_feature
 from .neutral import factor_table
-from .operators import N_REGISTERS
 from .program import Program
 
 NAMES_PER_INSTRUCTION = 10
@@ -14,11 +13,7 @@ def term_size(program: Program, features: Sequence[Feature]) -> int:
     """Return a term's instructions. One that names categories counts once for about every ten."""
     size = len(program)
     for instruction in program.instructions:
-        f = (
-            features[instruction.source - N_REGISTERS]
-            if instruction.source >= N_REGISTERS
-            else None
-        )
+        f = operand_feature(instruction, features)
         if isinstance(f, CategoryFeature) and len(f.values) > NAMES_PER_INSTRUCTION:
             table = factor_table(instruction, features) or f
             size += max(int(table.n_named / NAMES_PER_INSTRUCTION + 0.5) - 1, 0)

@@ -10,6 +10,7 @@ from .._utils.typing import Records
 from .features import Feature
 from .model import Model, Stage
 from .program import Program
+from .units import on_places
 
 
 @dataclass(frozen=True)
@@ -112,9 +113,5 @@ def merged_warm_starts(starts: Sequence[WarmStartState]) -> Sequence[WarmStartSt
         return starts
     features = tuple(dict.fromkeys(feature for start in starts for feature in start.features))
     places = {feature: place for place, feature in enumerate(features)}
-    programs = (
-        program.renumbered({k: places[start.features[k]] for k in program.inputs})
-        for start in starts
-        for program in start.programs
-    )
+    programs = (on_places(p, start.features, places) for start in starts for p in start.programs)
     return [WarmStartState(0, features, tuple(dict.fromkeys(programs)))]

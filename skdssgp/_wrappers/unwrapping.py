@@ -10,9 +10,9 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from .._data import Table, match_columns, open_source, read_table
+from .._data import Table
 from .._data.targets import encode_labels, read_labels, read_values
-from .._estimators.fitted import FittedEstimator, model_of
+from .._estimators.fitted import FittedEstimator, model_of, read_for
 from .._model.model import Link, Model
 from .pipelines import behind_steps
 from .thresholds import score_threshold
@@ -26,10 +26,8 @@ class Unwrapped(NamedTuple):
 
     def read(self, X: Any, also: Sequence[int] = ()) -> Table:
         """Return ``X`` as a table with the columns that the model reads, and ``also`` these."""
-        model, name = self.model, type(self.estimator).__name__
-        used = sorted({*model.used_columns, *also})
-        source = match_columns(open_source(X), model.columns, model.naming, name, used)
-        return read_table(source, model.columns, used)
+        used = sorted({*self.model.used_columns, *also})
+        return read_for(self.model, X, used, type(self.estimator).__name__)
 
     def read_labelled(self, X: Any, y: Any) -> tuple[Table, NDArray[Any]]:
         """Return `read` of some rows, and their values or the indices of their classes."""

@@ -197,14 +197,13 @@ def to_html(model: Any, X: Any, y: Any, *, title: str = "Model report") -> str:
     estimator, own = unwrapped = unwrap_boosted(model, "to_html")
     table, targets = unwrapped.read_labelled(X, y)
     predicted, observed, measures = _outcomes(own, Predictor(own).scores(table), targets)
-    n_terms = sum(len(function.programs) for function in own.distinct_functions)
     front = estimator.front_["n_instructions"], estimator.front_[estimator._front_loss]
     sections = {
         "Summary": [
             _paragraph(" ".join(decision_rule(own, "score"))),
             _table(
                 [
-                    ("Terms", n_terms),
+                    ("Terms", own.n_terms),
                     ("Instructions", own.n_instructions),
                     ("Columns read", f"{len(own.used_columns)} of {len(own.columns)}"),
                     *(
