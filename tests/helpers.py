@@ -37,6 +37,13 @@ def linear(n_rows=1000, n_columns=5, seed=0, noise=0.3, threshold=0.5):
     return X, (X[:, 0] - X[:, 1] + noise * rng.normal(size=n_rows) > threshold).astype(int)
 
 
+def curved(n_rows=1000, seed=0):
+    """A product and a step, on which a linear model scores about 0.65."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n_rows, 5))
+    return X, 3 * X[:, 0] * X[:, 1] + 3 * (X[:, 2] > 0.5) + rng.logistic(size=n_rows) / 2 > 1
+
+
 def mixed(n_rows=1000, n_classes=2, seed=0):
     """Numbers, text, codes, booleans and gaps, all of which bear on the label."""
     rng = np.random.default_rng(seed)

@@ -1,12 +1,14 @@
 """Hand-made problems and strategies, for tests below the level of the estimators."""
 
+import copy
+
 import numpy as np
 from hypothesis import strategies as st
 
 from skdssgp._data.table import Table
-from skdssgp._dss.run import signed_targets
 from skdssgp._evolution.evolver import EvolutionParams, Evolver
 from skdssgp._evolution.primitives import PrimitiveSet
+from skdssgp._evolution.strategy_runner import run_strategy
 from skdssgp._evolution.workspace import Workspace
 from skdssgp._model.features import Column, Naming, NumericFeature
 from skdssgp._model.operators import LIMIT
@@ -40,16 +42,16 @@ class Scripted(SubsetStrategy):
             yield visit
 
 
-def evolved(problem, script, seed=0, seeds=(), **settings):
-    """An evolver after a list of visits or a strategy's, and their outcomes."""
+def evolved(problem, script, seed=0, seeds=(), model=None, **settings):
+    """An evolver after a list of visits or a strategy's, and the last outcome of each batch."""
     rng, search = np.random.default_rng(seed), EvolutionParams(**settings)
     evolver = Evolver(
         search, PrimitiveSet.for_problem(search.ops, problem, 0, rng), Workspace(problem), rng
     )
-    evolver.populate(seeds)
+    evolver.populate(seeds, model)
     strategy = Scripted(script) if isinstance(script, list) else script
-    batches = evolver.run_strategy(strategy, problem.y, signed_targets(problem), rng, StopToken())
-    return evolver, [outcome for batch in batches for outcome in batch.outcomes]
+    visits = run_strategy(evolver, strategy, problem, lambda _: 0, rng, StopToken())
+    return evolver, [copy.deepcopy(visit.outcome) for visit in visits]
 
 
 class Endless(SubsetStrategy):

@@ -12,8 +12,8 @@ import skdssgp
 LAYERS = """
     _utils
     _model
-    _losses _data _kernels subsets _formula
-    _preprocessing _history _terms
+    _losses _data _kernels _formula
+    subsets _preprocessing _history _terms
     _prediction _parallel
     _training _evolution
     _dss _boosting _storage

@@ -29,15 +29,13 @@ def fit_time(arguments):
     columns = []
     for name in NAMES:
         X, y = arrays(arguments, name)
-        BoostedGPClassifier(max_rounds=1).fit(X[::20], y[::20])  # compiles
+        for model in BoostedGPClassifier(max_rounds=1), DSSGPClassifier(n_runs=1):
+            model.fit(X[::20], y[::20])  # compiles
         ratios, peer = {kind: [] for kind in ESTIMATORS}, []
         for seed in range(arguments.repeats):
             peer.append(seconds(lightgbm().fit, X, y))
             for kind in ESTIMATORS:
-                if seed < 2 or "Cascade" not in kind.__name__:
-                    ratios[kind].append(
-                        seconds(kind(n_runs=1, random_state=seed).fit, X, y) / peer[-1]
-                    )
+                ratios[kind].append(seconds(kind(n_runs=1, random_state=seed).fit, X, y) / peer[-1])
         columns.append(
             [*(f"{np.median(own):.2f}" for own in ratios.values()), f"{np.median(peer):.2f} s"]
         )
@@ -84,7 +82,7 @@ def two_jobs(arguments):
             speedups = {"threading": [], "loky": []}
             with parallel_config(backend="loky"):
                 kind(n_runs=8, n_jobs=2, max_blocks=20).fit(X, y)  # starts the processes
-            for _ in range(3 if name == "adult" else 1):
+            for _ in range(arguments.repeats):
                 alone = seconds(kind(n_runs=8, random_state=0).fit, X, y)
                 for backend, own in speedups.items():
                     with parallel_config(backend=backend):

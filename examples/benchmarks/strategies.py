@@ -48,7 +48,9 @@ def measure(strategy, data, seeds):
     X, y, X_test, y_test = data
     results = []
     for seed in range(seeds):
-        model = DSSGPClassifier(strategy=strategy, n_runs=1, random_state=seed).fit(X, y)
+        model = DSSGPClassifier(strategy=strategy, fitness="sse", n_runs=1, random_state=seed).fit(
+            X, y
+        )
         scores, runs = model.decision_function(X_test), model.runs_
         error = 100 * np.mean((scores > 0) != y_test)
         results.append(

@@ -1,4 +1,4 @@
-"""The boosted models against LightGBM and other peers, on a folder of tables.
+"""Our models against LightGBM and other peers, on a folder of tables.
 
 The folder has NAME.parquet with a column `target` for each row of index.csv (task, name), and the
 peers' losses under the same protocol in peers.csv (task, table, model, loss).
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import command_line, lightgbm, run_parts, text_columns
+from common import ESTIMATORS, command_line, lightgbm, run_parts, text_columns
 from lightgbm import LGBMRegressor
 from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import KFold, StratifiedKFold
@@ -50,21 +50,29 @@ def measure(model, task, X, y):
     return np.mean(results, axis=0)
 
 
+def read(folder, task, name):
+    X = pd.read_parquet(folder / f"{name}.parquet")
+    y = X.pop("target").to_numpy()
+    return X, y if task == "regression" else np.unique(y, return_inverse=True)[1]
+
+
+def lightgbm_seconds(task, X, y):
+    peer = LGBMRegressor(n_jobs=1, verbose=-1) if task == "regression" else lightgbm()
+    coded = X.astype(dict.fromkeys(text_columns(X), "category"))
+    coded.columns = [f"c{k}" for k in range(X.shape[1])]
+    return np.median([measure(peer, task, coded, y)[1] for _ in range(3)])
+
+
 @cache
 def results(folder, n_seeds):
     """Return each model's loss over tuned LightGBM's, and our times over default LightGBM's."""
     peers, rows = pd.read_csv(folder / "peers.csv").set_index(["table", "model"]).loss, []
     for task, name in pd.read_csv(folder / "index.csv")[["task", "name"]].to_numpy():
-        X = pd.read_parquet(folder / f"{name}.parquet")
-        y, is_regression = X.pop("target").to_numpy(), task == "regression"
-        y = y if is_regression else np.unique(y, return_inverse=True)[1]
+        (X, y), is_regression = read(folder, task, name), task == "regression"
         kind = BoostedGPRegressor if is_regression else BoostedGPClassifier
-        peer = LGBMRegressor(n_jobs=1, verbose=-1) if is_regression else lightgbm()
-        coded = X.astype(dict.fromkeys(text_columns(X), "category"))
-        coded.columns = [f"c{k}" for k in range(X.shape[1])]
         kind(max_rounds=1).fit(X, y)  # compiles
         with threadpool_limits(1):
-            unit = np.median([measure(peer, task, coded, y)[1] for _ in range(3)])
+            unit = lightgbm_seconds(task, X, y)
             ours = {
                 title: np.mean(
                     [measure(kind(**own, random_state=s), task, X, y) for s in range(n_seeds)],
@@ -105,8 +113,33 @@ def suite_tables(arguments):
     return ["Table", "Task", "Loss", "Time"], rows
 
 
+def suite_paper(arguments):
+    """The paper's three on the tables of two classes, and what the first owes to its parts."""
+    first = ESTIMATORS[0]
+    models = {kind.__name__: kind() for kind in ESTIMATORS[:3]} | {
+        "The first, with n_runs=1": first(n_runs=1),
+        "The same, with one subset in all": first(n_runs=1, max_blocks=1, max_subsets=1),
+        'The first, with fitness="sse"': first(fitness="sse"),
+    }
+    peers = pd.read_csv(arguments.tables / "peers.csv").set_index(["table", "model"]).loss + 0.01
+    ratios = {title: [] for title in models}
+    for name in pd.read_csv(arguments.tables / "index.csv").query("task == 'binary'").name:
+        X, y = read(arguments.tables, "binary", name)
+        first(n_runs=1).fit(X, y)  # compiles
+        with threadpool_limits(1):
+            unit = lightgbm_seconds("binary", X, y)
+            for title, model in models.items():
+                seeded = (model.set_params(random_state=s) for s in range(arguments.seeds))
+                loss, elapsed = np.mean([measure(own, "binary", X, y) for own in seeded], axis=0)
+                losses = (loss + 0.01) / peers[name][["linear", "lightgbm_tuned"]]
+                ratios[title].append([*losses, elapsed / unit])
+    means = {title: np.exp(np.log(own).mean(axis=0)) for title, own in ratios.items()}
+    rows = [[title, f"{a:.3f}", f"{b:.3f}", f"{c:.1f}"] for title, (a, b, c) in means.items()]
+    return ["", "Loss over the linear model's", "over tuned LightGBM's", "Time"], rows
+
+
 if __name__ == "__main__":
     parser = command_line(__doc__, data=False)
     parser.add_argument("tables", type=Path, help="the folder of tables")
     parser.add_argument("--seeds", type=int, default=3)
-    run_parts(parser, [suite_loss, suite_time, suite_tables])
+    run_parts(parser, [suite_loss, suite_time, suite_tables, suite_paper])

@@ -58,6 +58,19 @@ class Source:
             return from_array(self.data[:, [place]].toarray()[which, 0], exact)
         return from_array(self.data[which, place], exact)
 
+    def native_rows(self, rows: Indices) -> Any:
+        """Return some rows as the user would pass them: of a frame or matrix, or else as dicts."""
+        part = self.data[rows]
+        if isinstance(part, nw.DataFrame):
+            return part.to_native()
+        part = part if self.places is None else part[:, list(self.places)]
+        if self.naming is Naming.NAMES:
+            return [
+                dict(zip(self.names, row, strict=True))
+                for row in (part.toarray() if sparse.issparse(part) else part)
+            ]
+        return part
+
     def dense(self, rows: Indices) -> NDArray[Any]:
         """Return a copy of some rows of a numeric matrix."""
         part = self.data[rows]

@@ -51,7 +51,7 @@ class Table:
 
     def window(self, rows: Indices, columns: Indices) -> Window:
         """Return some cells for the kernels, without a copy where they can read the matrix."""
-        if not self._is_readable_in_place():
+        if not self.is_readable_in_place():
             return Window(self.cells(rows, columns), np.arange(len(rows)), np.arange(len(columns)))
         return Window(self.matrix, self.original(rows), self._places(columns))
 
@@ -98,7 +98,7 @@ class Table:
     def _places(self, columns: Indices) -> Indices:
         return columns if self.places is None else self.places[columns]
 
-    def _is_readable_in_place(self) -> bool:
+    def is_readable_in_place(self) -> bool:
         """Return whether the kernels can read the matrix without a copy."""
         matrix = self.matrix
         return (

@@ -11,8 +11,10 @@ from .._utils.typing import Floats
 from .selection import best_thresholds
 
 _QUANTILES = (0.005, 0.15, 0.5, 0.85, 0.995)
-_LEAST_RISE = 1e-3
+_LEAST_RISE, _LEAST_SLOPE = 1e-3, 0.01
 _N_BINS = 200
+# Keeps the slope and the shift finite where the held-out rows leave no doubt.
+_RIDGE = 0.1
 
 
 def _quantiles(ascending: Floats, weights: Floats, levels: Floats | tuple[float, ...]) -> Floats:
@@ -36,11 +38,10 @@ def _knots(raw: Floats, positive: Floats, negative: Floats, threshold: float) ->
     return np.array(sorted({origin, *(kept or [origin + abs(origin) + 1])}))
 
 
-def fit_calibration(raw: Floats, sample: Sample, *, one_vs_rest: bool) -> Calibration:
+def fit_calibration(raw: Floats, sample: Sample) -> Calibration:
     """Return the maximum-likelihood increasing map that is zero at the threshold of least error.
 
-    A free fit would move that threshold, and give up error for likelihood. With ``one_vs_rest`` the
-    scores are log-probabilities, so that their softmax normalises them.
+    A free fit would move that threshold, and give up error for likelihood.
     """
     order = raw.argsort()
     raw, is_positive, weights = raw[order], sample.y[order], sample.weights[order]
@@ -88,8 +89,45 @@ def fit_calibration(raw: Floats, sample: Sample, *, one_vs_rest: bool) -> Calibr
     start = np.append(np.full(n_rises, 0.5), np.log(odds))[: basis.shape[1]]
     bounds = ([(_LEAST_RISE, 30.0)] * n_rises + [(-200.0, 200.0)])[: basis.shape[1]]
     fitted = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
-    logits = design(knots) @ fitted
-    # Far out, log-probabilities would round to the same number.
-    rising = log_expit(logits).round(4) + 1e-4 * np.arange(len(logits))
-    scores = (rising if one_vs_rest else logits).round(4) + 0.0
-    return Calibration(tuple(knots.tolist()), tuple(scores.tolist()))
+    return Calibration(tuple(knots.tolist()), tuple((design(knots) @ fitted).tolist()))
+
+
+def tempered(calibration: Calibration, raw: Floats, sample: Sample) -> Calibration:
+    """Return the map with its logits shrunk and shifted to suit rows that the program never saw.
+
+    First they are clipped to the odds that so many rows could bear out.
+    """
+    totals, counts = (
+        np.bincount(sample.y, sample.weights, 2) + 1e-300,
+        np.bincount(sample.y, None, 2),
+    )
+    base, reach = np.log(totals[1] / totals[0]), np.log(len(raw))
+    scores = np.clip(calibration.scores, min(base, 0) - reach, max(base, 0) + reach)
+    logits = Calibration(calibration.knots, tuple(scores))(raw)
+    signs, weights = np.where(sample.y, 1.0, -1.0), sample.weights * (counts.min() / totals.min())
+
+    def loss(line: Floats) -> tuple[float, Floats]:
+        margins = signs * (line[0] * logits + line[1])
+        slopes = -weights * signs * expit(-margins)
+        value = _RIDGE * line @ line / 2 - weights @ log_expit(margins)
+        return value, np.array([slopes @ logits, slopes.sum()]) + _RIDGE * line
+
+    bounds = [(_LEAST_SLOPE, 1.0), (-200.0, 200.0)]
+    slope, shift = minimize(loss, [1.0, 0.0], jac=True, method="L-BFGS-B", bounds=bounds).x
+    return _rising(calibration.knots, slope * scores + shift)
+
+
+def as_log_probability(calibration: Calibration) -> Calibration:
+    """Return the map to log-probabilities, whose softmax normalises those of one class each."""
+    return _rising(calibration.knots, log_expit(calibration.scores))
+
+
+def _rising(knots: tuple[float, ...], scores: Floats) -> Calibration:
+    """Return the map with scores of four decimals, kept apart where they would be the same."""
+    steps = np.arange(len(scores))
+    units = np.maximum.accumulate(np.rint(scores * 1e4) - steps) + steps
+    return Calibration(knots, tuple((units / 1e4 + 0.0).tolist()))
+
+
+_LOGITS = (-30.0, -3.0, -1.0, 0.0, 1.0, 3.0, 8.0)
+LOG_PROBABILITY = as_log_probability(Calibration(_LOGITS, _LOGITS))

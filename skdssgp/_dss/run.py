@@ -1,24 +1,23 @@
 """One run of the paper's search, from a random population to its best program."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
-from .._evolution.evolver import EvolutionParams, Evolver, Objective
+from .._evolution.evolver import Evolver
 from .._evolution.primitives import PrimitiveSet
-from .._evolution.visit_checks import PackedBlocks
+from .._evolution.strategy_runner import LastVisit, run_strategy
 from .._evolution.workspace import Workspace
-from .._history.metrics import SAMPLE_SIZE
+from .._history.metrics import SAMPLE_SIZE, TrainingMetrics
 from .._history.recorder import HistoryRecorder, hardness
 from .._history.records import RunResult
-from .._kernels.layout import Array
 from .._model.program import Program
 from .._parallel.progress import JobResult
 from .._parallel.stopping import StopToken
 from .._preprocessing.problem import Problem, Sample
-from ..subsets import SubsetStrategy
+from .params import CascadeParams
 from .selection import Criterion, select_best
 
 # Rows on which the champions of different blocks are compared.
@@ -26,30 +25,12 @@ PROBE_SIZE = 2048
 N_SHORTLISTED = 12
 
 
-def signed_targets(problem: Problem) -> Objective:
-    """Return the objective with targets of -1 and 1, and weights corrected for oversampling.
+class Layer(NamedTuple):
+    """A run's champion, that program before it met the validation rows, and the best few."""
 
-    Where the strategy oversamples a class that also has the greater weight, the weight is divided
-    by the oversampling factor, or by the ratio of the weights if that is less. Otherwise the class
-    would be favoured twice.
-    """
-    n_negative, n_positive = problem.counts
-    on_negative, on_positive = problem.totals / problem.counts
-
-    def objective(blocks: PackedBlocks) -> tuple[Array, Array]:
-        positive = problem.y[blocks.rows]
-        targets = positive * np.float32(2) - np.float32(1)
-        if problem.weights is None:
-            weights: Any = np.ones(len(targets), np.float32)
-        else:
-            drawn = np.count_nonzero(positive)
-            oversampling = (drawn + 0.5) / (len(targets) - drawn + 0.5) * n_negative / n_positive
-            supplied = sorted([1, oversampling, on_positive / on_negative])[1]
-            weights = problem.weights[blocks.rows] * np.where(positive, 1 / supplied, 1.0)
-            weights /= max(weights.mean(), 1e-300)
-        return targets, weights if blocks.factors is None else weights * blocks.factors
-
-    return objective
+    champion: Program
+    validated: Program
+    survivors: Sequence[Program]
 
 
 def _shortlist(evolver: Evolver, probe: Sample, criterion: Criterion) -> list[Program]:
@@ -65,18 +46,17 @@ def _shortlist(evolver: Evolver, probe: Sample, criterion: Criterion) -> list[Pr
 
 def evolve(
     problem: Problem,
-    evolution: EvolutionParams,
-    strategy: SubsetStrategy,
-    criterion: Criterion,
+    params: CascadeParams,
     layers: Sequence[Program],
     survivors: Sequence[Program],
     seed: int,
     stop: StopToken,
-) -> JobResult[list[Program]]:
-    """Return the best programs of a run, the champion first.
+) -> JobResult[Layer]:
+    """Return the best programs of a run, which may read the outputs of ``layers``.
 
-    They may read the outputs of ``layers``. The population starts with the ``survivors``.
+    The population starts with the ``survivors``.
     """
+    evolution, strategy, criterion = params.evolution, params.strategy, params.criterion
     recorder, rng = HistoryRecorder(), np.random.default_rng(seed)
     primitives = PrimitiveSet.for_problem(
         evolution.ops, problem, len(layers), rng, always_cut=bool(survivors)
@@ -86,31 +66,40 @@ def evolve(
     probe = problem.sample(PROBE_SIZE, rng)
     evolver.load_probe(probe.rows, np.where(probe.y, 1.0, -1.0), probe.weights)
 
-    y, best = problem.y.view(), np.inf
-    y.flags.writeable = False
-    for batch in evolver.run_strategy(clone(strategy), y, signed_targets(problem), rng, stop):
-        start = 0
-        for size, outcome, loss in zip(
-            batch.blocks.sizes, batch.outcomes, batch.probe_losses.tolist(), strict=True
-        ):
-            best = min(best, loss)
-            if recorder.is_due():
-                block = batch.blocks.rows[start : start + size]
-                recorder.record(
-                    evolver.row_evaluations,
-                    best,
-                    block,
-                    outcome.error,
-                    block[outcome.subset],
-                    outcome.difficulty,
-                )
-            start += size
-        stop.report(best)
+    # The records are dense at the start, where most happens.
+    for visit in run_strategy(
+        evolver, clone(strategy), problem, lambda done: done // 16, rng, stop
+    ):
+        loss = float(evolver.run["probe_loss"])
+        record(recorder, visit, evolver.row_evaluations, loss)
+        stop.report(loss)
 
     shortlist = list(dict.fromkeys([*survivors[:1], *_shortlist(evolver, probe, criterion)]))
     sample = problem.sample(SAMPLE_SIZE, rng)
     programs, metrics = select_best(problem, layers, shortlist, sample, criterion, stop)
+    result = run_result(seed, metrics, programs[0], recorder, evolver, problem)
+    return JobResult(Layer(programs[0], programs[0], programs), result)
+
+
+def run_result(
+    seed: int,
+    metrics: TrainingMetrics,
+    champion: Program,
+    recorder: HistoryRecorder,
+    evolver: Evolver,
+    problem: Problem,
+) -> RunResult:
+    """Return what a finished run reports."""
     records = recorder.history(), hardness([recorder], problem.table.original)
-    size = len(programs[0])
-    result = RunResult(seed, metrics, size, recorder.elapsed, evolver.row_evaluations, *records)
-    return JobResult(programs, result)
+    return RunResult(
+        seed, metrics, len(champion), recorder.elapsed, evolver.row_evaluations, *records
+    )
+
+
+def record(recorder: HistoryRecorder, visit: LastVisit, row_evaluations: int, loss: float) -> None:
+    """Record the state of a run at a pause."""
+    step, rows, outcome = visit
+    if recorder.is_due(step):
+        recorder.record(
+            row_evaluations, loss, rows, outcome.error, rows[outcome.subset], outcome.difficulty
+        )

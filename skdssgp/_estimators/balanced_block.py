@@ -5,7 +5,6 @@ from typing import Any
 
 from ..subsets import BalancedBlockDSS, SubsetStrategy
 from .docstrings import with_shared_docstring
-from .paper import ARITHMETIC
 from .streaming import StreamingClassifier
 
 
@@ -13,9 +12,9 @@ from .streaming import StreamingClassifier
 class BalancedBlockGPClassifier(StreamingClassifier):
     """A linear program evolved on class-balanced blocks, for data with a rare class.
 
-    This is Balanced Block DSS (Curry, Lichodzijewski and Heywood, 2007), with the settings of
-    that paper. Calibration undoes the balancing; to favour the rare class in the predictions too,
-    set ``class_weight="balanced"``.
+    The blocks are those of Balanced Block DSS (Curry, Lichodzijewski and Heywood, 2007). The
+    probabilities undo the balancing; to favour the rare class in the predictions too, set
+    ``class_weight="balanced"``.
 
     Parameters
     ----------
@@ -31,9 +30,9 @@ class BalancedBlockGPClassifier(StreamingClassifier):
         The most blocks in a run.
     max_subsets : int, default=100
         The most subsets drawn from one block.
-    tol : float, default=0.0025
+    tol : float, default=None
         A run stops when the errors of both classes have settled to within this. Zero turns that
-        off.
+        off. None means zero under the log loss, which has its own rule, and else 0.0025.
     {search}
     n_runs : int, default=4
         Independent seeds.
@@ -65,11 +64,12 @@ class BalancedBlockGPClassifier(StreamingClassifier):
         difficulty_weight: float = 0.7,
         max_blocks: int = 1000,
         max_subsets: int = 100,
-        tol: float = 0.0025,
+        tol: float | None = None,
         population_size: int = 125,
-        function_set: Sequence[str] = ARITHMETIC,
-        fitness: str = "sse",
+        function_set: Sequence[str] | None = None,
+        fitness: str = "auto",
         n_runs: int = 4,
+        scoring: Any = None,
         combine: str = "best",
         partition_rows: bool = False,
         calibrate: bool = True,
@@ -94,6 +94,7 @@ class BalancedBlockGPClassifier(StreamingClassifier):
         self.function_set = function_set
         self.fitness = fitness
         self.n_runs = n_runs
+        self.scoring = scoring
         self.combine = combine
         self.partition_rows = partition_rows
         self.calibrate = calibrate
@@ -108,6 +109,8 @@ class BalancedBlockGPClassifier(StreamingClassifier):
         self.verbose = verbose
 
     def _strategy(self) -> SubsetStrategy:
+        # Under the log loss, a block's errors change only between rounds, and would seem settled.
+        usual = 0.0 if self._fitness() == "log_loss" else BalancedBlockDSS().tol
         return BalancedBlockDSS(
             subset_size=self.subset_size,
             block_size=self.block_size,
@@ -115,5 +118,5 @@ class BalancedBlockGPClassifier(StreamingClassifier):
             difficulty_weight=self.difficulty_weight,
             max_blocks=self.max_blocks,
             max_subsets=self.max_subsets,
-            tol=self.tol,
+            tol=usual if self.tol is None else self.tol,
         )

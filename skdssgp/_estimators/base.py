@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_random_state
 
 from .._data import (
+    Source,
     Table,
     match_columns,
     open_training_source,
@@ -60,6 +61,10 @@ class BaseGPEstimator(FittedEstimator):
     def _check_fitted_model(self, table: Table, y: ClassIndices) -> None:
         """Warn if the fitted model is of no use on its training rows."""
 
+    def _few_categories(self) -> int:
+        """Return the most categories whose values may be learnt from the rows that they code."""
+        return 8
+
     @abstractmethod
     def _features(
         self, preprocessor: Preprocessor, indices: Sequence[int], warm_starts: Sequence[Any]
@@ -101,9 +106,9 @@ class BaseGPEstimator(FittedEstimator):
             source = self._match_columns(source)
         table = read_training_table(source, self.categorical_features, targets.rows)
         held_out = validation and self._read_validation(*validation, table, targets.classes)
-        data = TrainingSet(table, targets.y, targets.weights, held_out)
+        data = TrainingSet(table, targets.y, targets.weights, held_out, targets.sample_weight)
         data = data.repeated(count_repeats(table, targets.y, targets.sample_weight))
-        self._fit_training_set(data, targets.classes, resume, deadline)
+        self._fit_training_set(source, data, targets.classes, resume, deadline)
         self._check_fitted_model(table, targets.y)
         return self
 
@@ -119,17 +124,22 @@ class BaseGPEstimator(FittedEstimator):
         return TrainingSet(table, targets.y, targets.weights)
 
     def _fit_training_set(
-        self, data: TrainingSet, classes: NDArray[Any], resume: bool, deadline: float
+        self,
+        source: Source,
+        data: TrainingSet,
+        classes: NDArray[Any],
+        resume: bool,
+        deadline: float,
     ) -> None:
         """Preprocess and train. The estimator changes last, so a failed fit loses nothing."""
         baseline, indices = self._outputs(data, classes)
         scale = getattr(self, "scale", True)
         warm_starts = self._warm_starts(data.table.columns, scale) if resume else ()
         n_fits = self._state.n_fits if resume else 0
-        preprocessor = Preprocessor(data, scale, self.clip)
+        preprocessor = Preprocessor(data, scale, self.clip, self._few_categories())
         outputs = self._features(preprocessor, indices, warm_starts)
         rng = np.random.default_rng([self._seed(), n_fits])
-        searched = replace(data, table=preprocessor.table)
+        searched = replace(data, table=preprocessor.table, sample_weight=None)
         with (
             one_blas_thread(),
             closing(
@@ -139,7 +149,16 @@ class BaseGPEstimator(FittedEstimator):
         ):
             state = self._train(
                 FitContext(
-                    data, pool, classes, baseline, indices, outputs, warm_starts, n_fits + 1, rng
+                    data,
+                    pool,
+                    classes,
+                    baseline,
+                    indices,
+                    outputs,
+                    warm_starts,
+                    n_fits + 1,
+                    rng,
+                    source,
                 )
             )
         self._set_fitted_state(state)

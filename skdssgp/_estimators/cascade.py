@@ -6,20 +6,21 @@ from typing import Any
 from .._utils.validation import check_integer
 from ..subsets import SubsetStrategy
 from .docstrings import with_shared_docstring
-from .paper import ARITHMETIC, PaperClassifier, configured_strategy
+from .paper import PaperClassifier, configured_strategy
 
 
 @with_shared_docstring
 class CascadeGPClassifier(PaperClassifier):
     """A cascade of linear programs, each evolved with dynamic subset selection.
 
-    Each layer's output becomes an input of the later ones. The model ends at the layer with the
-    least squared error on the training rows, and drops the layers which that one does not read.
+    Each layer's output becomes an input of the later ones. Under the log loss the score is the sum
+    of the layers, and a layer stays only if it helps on held-out rows. Under another fitness the
+    model ends at its best layer, and drops the layers which that one does not read.
 
     Parameters
     ----------
     n_layers : int, default=16
-        Layers to evolve. With ``warm_start``, raising it adds layers.
+        The most layers to evolve. With ``warm_start``, raising it adds layers.
     {strategy}
     {search}
     n_runs : int, default=1
@@ -53,9 +54,10 @@ class CascadeGPClassifier(PaperClassifier):
         max_blocks: int | None = None,
         max_subsets: int | None = None,
         population_size: int = 125,
-        function_set: Sequence[str] = ARITHMETIC,
-        fitness: str = "sse",
+        function_set: Sequence[str] | None = None,
+        fitness: str = "auto",
         n_runs: int = 1,
+        scoring: Any = None,
         combine: str = "best",
         partition_rows: bool = False,
         calibrate: bool = True,
@@ -80,6 +82,7 @@ class CascadeGPClassifier(PaperClassifier):
         self.function_set = function_set
         self.fitness = fitness
         self.n_runs = n_runs
+        self.scoring = scoring
         self.combine = combine
         self.partition_rows = partition_rows
         self.calibrate = calibrate

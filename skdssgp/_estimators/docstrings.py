@@ -21,17 +21,30 @@ _PARTS = {
         The most subsets drawn from one block; 100 in the default strategy.""",
     "search": """population_size : int, default=125
         Programs in the population.
-    function_set : sequence of str, default=("add", "sub", "mul", "div")
-        What programs are made of. There are also "min", "max", "abs", "compare", "gate", "hinge",
-        "log", "sqrt", "exp", "sin", "cos" and "real", which gives real-valued constants.
-    fitness : {"sse", "wmw", "error"}, default="sse"
-        Squared error, the Wilcoxon-Mann-Whitney estimate of AUC, or misclassified weight.""",
-    "combining": """combine : {"best", "vote"}, default="best"
-        Keep the best run, or average the squashed outputs of all.
+    function_set : sequence of str, default=None
+        What evolved code is made of. None means "add", "sub", "mul", "compare", "gate" and "hinge"
+        under the log loss, and else the paper's "add", "sub", "mul" and "div". There are also
+        "min", "max", "abs", "log", "sqrt", "exp", "sin", "cos" and "real", which gives real-valued
+        constants.
+    fitness : {"auto", "log_loss", "sse", "wmw", "error"}, default="auto"
+        Under "log_loss" the program is a logit: a linear model, plus weighted terms that evolve
+        for as long as they help on held-out rows. The others evolve whole programs as the paper
+        does, for the least squared error, the greatest Wilcoxon-Mann-Whitney estimate of AUC, or
+        the least misclassified weight. "auto" is "log_loss", or "sse" if ``calibrate=False``.""",
+    "combining": """scoring : str or callable, default=None
+        A scikit-learn scorer's name, or a function of ``(estimator, X, y)`` where higher is
+        better. On a held-out fifth of the rows, it chooses among the runs and the layers. It gets
+        ``sample_weight`` if it takes that, but no class weights. None means the held-out log loss
+        under that fitness, and else the paper's choice on the training rows.
+    combine : {"best", "vote"}, default="best"
+        Keep the best run, or average all: their logits under the log loss, and else their
+        squashed outputs.
     partition_rows : bool, default=False
         With ``combine="vote"``, train each run on its own share of the rows.
     calibrate : bool, default=True
-        Map the output to honest probabilities. If False, the score is the raw output.
+        Give honest probabilities. The log loss does so itself; under another fitness the output is
+        mapped to them, with the help of a fifth of the rows that the search never sees. If False,
+        the score is the raw output.
     scale : bool, default=True
         Centre and scale the numeric columns. If False, they are not clipped either.""",
     "boosting": """max_terms : int, default=None

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..subsets import SubsetStrategy
 from .docstrings import with_shared_docstring
-from .paper import ARITHMETIC, configured_strategy
+from .paper import configured_strategy
 from .streaming import StreamingClassifier
 
 
@@ -13,8 +13,9 @@ from .streaming import StreamingClassifier
 class DSSGPClassifier(StreamingClassifier):
     """A linear program evolved with dynamic subset selection.
 
-    By default this is RSS-DSS (Curry, Lichodzijewski and Heywood, 2007), with the search settings
-    of that paper. More than two classes get one program each.
+    By default the subsets are those of RSS-DSS (Curry, Lichodzijewski and Heywood, 2007), and the
+    fitness is the log loss; :doc:`/algorithms` says how to get the paper's own search. More
+    than two classes get one program each.
 
     Parameters
     ----------
@@ -50,9 +51,10 @@ class DSSGPClassifier(StreamingClassifier):
         max_blocks: int | None = None,
         max_subsets: int | None = None,
         population_size: int = 125,
-        function_set: Sequence[str] = ARITHMETIC,
-        fitness: str = "sse",
+        function_set: Sequence[str] | None = None,
+        fitness: str = "auto",
         n_runs: int = 4,
+        scoring: Any = None,
         combine: str = "best",
         partition_rows: bool = False,
         calibrate: bool = True,
@@ -76,6 +78,7 @@ class DSSGPClassifier(StreamingClassifier):
         self.function_set = function_set
         self.fitness = fitness
         self.n_runs = n_runs
+        self.scoring = scoring
         self.combine = combine
         self.partition_rows = partition_rows
         self.calibrate = calibrate

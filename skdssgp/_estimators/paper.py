@@ -2,15 +2,15 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from .._dss.cascade import CascadeParams
+from .._dss.params import CascadeParams, evolution_params
 from .._dss.trainer import train_cascades
-from .._evolution.evolver import EvolutionParams
-from .._model.operators import WITH_CONSTANT, Op, opcodes
+from .._model.operators import opcodes
 from .._model.state import CascadeState
 from .._preprocessing.preprocessor import Preprocessor
 from .._preprocessing.problem import OutputSpec
@@ -19,8 +19,10 @@ from .._training.context import FitContext
 from .._utils.validation import check_flag, check_integer, check_option
 from ..subsets import HierarchicalDSS, SubsetStrategy
 from .classifier import BaseGPClassifier
+from .scoring import check_scoring, scorer_on_rows
 
-ARITHMETIC = ("add", "sub", "mul", "div")
+_ARITHMETIC = ("add", "sub", "mul", "div")
+_PIECEWISE = ("add", "sub", "mul", "compare", "gate", "hinge")
 _FLAT_PARAMETERS = "subset_size", "block_size", "difficulty_weight", "max_blocks", "max_subsets"
 
 
@@ -32,6 +34,7 @@ class PaperClassifier(BaseGPClassifier):
 
     function_set: Any
     fitness: str
+    scoring: Any
     combine: str
     partition_rows: bool
     calibrate: bool
@@ -47,7 +50,8 @@ class PaperClassifier(BaseGPClassifier):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         check_integer("population_size", self.population_size, 4, 100_000)
-        check_option("fitness", self.fitness, ("sse", "wmw", "error"))
+        check_option("fitness", self.fitness, ("auto", "log_loss", "sse", "wmw", "error"))
+        check_scoring(self.scoring)
         check_option("combine", self.combine, ("best", "vote"))
         for name in "partition_rows", "calibrate", "scale":
             check_flag(name, getattr(self, name))
@@ -55,22 +59,29 @@ class PaperClassifier(BaseGPClassifier):
             raise ValueError("partition_rows=True needs combine='vote'.")
         self._params()
 
+    def _fitness(self) -> str:
+        """Return the fitness, with "auto" resolved."""
+        if self.fitness != "auto":
+            return self.fitness
+        return "log_loss" if self.calibrate else "sse"
+
     def _params(self) -> CascadeParams:
-        ops = opcodes(self.function_set)
-        has_constants = bool(set(ops) & WITH_CONSTANT - {Op.LOAD})
-        evolution = EvolutionParams(
-            ops, self.fitness, self.population_size, p_perturb=0.5 * has_constants
-        )
-        vote = self.combine == "vote"
+        fitness, functions = self._fitness(), self.function_set
+        if functions is None:
+            functions = _PIECEWISE if fitness == "log_loss" else _ARITHMETIC
         return CascadeParams(
-            evolution,
+            evolution_params(opcodes(functions), fitness, self.population_size),
             self._strategy(),
             self._n_layers(),
             self.n_runs,
-            vote,
+            self.combine == "vote",
             self.partition_rows,
             self.calibrate,
         )
+
+    def _few_categories(self) -> int:
+        # A linear model adds up what every column's values have learnt of their own rows.
+        return 2 if self.calibrate or self._fitness() == "log_loss" else super()._few_categories()
 
     def _features(
         self, preprocessor: Preprocessor, indices: Sequence[int], warm_starts: Sequence[Any]
@@ -78,10 +89,11 @@ class PaperClassifier(BaseGPClassifier):
         return preprocessor.one_vs_rest(indices, warm_starts)
 
     def _loss_name(self) -> str:
-        return "1 - AUC" if self.fitness == "wmw" else "error"
+        return {"wmw": "1 - AUC", "log_loss": "log loss"}.get(self._fitness(), "error")
 
     def _train(self, context: FitContext) -> CascadeState:
-        return train_cascades(context, self._params())
+        scorer = None if self.scoring is None else partial(scorer_on_rows, self, context)
+        return train_cascades(context, self._params(), scorer)
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Evolve the model.

@@ -35,9 +35,9 @@ _ESTIMATORS: dict[str, Any] = {
     )
 }
 _STRATEGIES = {
-    kind.__name__: kind
-    for kind in subsets.SubsetStrategy.__subclasses__()
-    if kind.__name__ in subsets.__all__
+    name: kind
+    for name in subsets.__all__
+    if subsets.SubsetStrategy in (kind := getattr(subsets, name)).__mro__[1:]
 }
 _SEQUENCES = {"list": list, "tuple": tuple}
 

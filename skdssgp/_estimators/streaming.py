@@ -91,9 +91,10 @@ class StreamingClassifier(PaperClassifier):
         table = read_training_table(sample, sorted(declared))
         table = replace(table, columns=_with_booleans(table.columns, source, earlier))
         codes, weights = reservoir.labels, reservoir.representative_weights()
-        data = TrainingSet(table, codes, combine_weights(codes, known, weights, self.class_weight))
+        combined = combine_weights(codes, known, weights, self.class_weight)
+        data = TrainingSet(table, codes, combined, sample_weight=weights)
         data = data.repeated(count_repeats(table, codes, reservoir.weights))
-        self._fit_training_set(data, known, resume, deadline)
+        self._fit_training_set(sample, data, known, resume, deadline)
         self._reservoir = reservoir
         return self
 

@@ -1,29 +1,24 @@
 """The evolver: steady-state tournaments in one population of linear programs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from .._kernels.genes import decode, encode
-from .._kernels.lanes import WIDTH
 from .._kernels.layout import FITNESS, RUN, VISIT, Array, Population, VisitReport
 from .._kernels.variation import populate
-from .._kernels.visits import run_visits
+from .._kernels.visits import rank_members, run_visits
 from .._model.operators import N_REGISTERS, Op
-from .._model.program import Program
+from .._model.program import MAX_LENGTH, Program
 from .._parallel.stopping import StopToken
 from .._utils.typing import Floats, Indices
-from ..subsets import Outcome, SubsetStrategy, Visit
 from .primitives import PrimitiveSet
-from .visit_checks import PackedBlocks, VisitRule, as_visits, checked_blocks, checked_rule
+from .visit_checks import VisitRule
 from .workspace import Workspace, n_tiles
 
 ARCHIVE_SIZE = 24
-
-# The targets and weights that the fitness uses, for some rows and the strategy's factors on them.
-Objective = Callable[[PackedBlocks], tuple[Array, Array]]
 
 
 @dataclass(frozen=True)
@@ -45,14 +40,6 @@ class EvolutionParams:
     # "gain" fitness that each instruction costs.
     p_perturb: float = 0.0
     length_penalty: float = 0.0
-
-
-class BatchResult(NamedTuple):
-    """The outcomes of the visits that a strategy yielded at once, and their champions' losses."""
-
-    blocks: PackedBlocks
-    outcomes: list[Outcome]
-    probe_losses: Array
 
 
 class Evolver:
@@ -87,14 +74,22 @@ class Evolver:
             code=np.zeros(shape, np.int64),
             starts=np.full(shape[0], shape[1]),
             loss=np.full(shape[0], np.inf),
+            model=np.zeros(MAX_LENGTH, np.int64),
         )
+        run["model_start"], run["probe_loss"] = MAX_LENGTH, np.inf
 
     @property
     def row_evaluations(self) -> int:
         return int(self.run["row_evaluations"])
 
-    def populate(self, seeds: Sequence[Program] = ()) -> None:
-        """Start afresh, with random programs and, in the first places, the ``seeds``."""
+    def populate(self, seeds: Sequence[Program] = (), model: Program | None = None) -> None:
+        """Start afresh, with random programs and, in the first places, the ``seeds``.
+
+        Under the log loss, they are terms to be added to a ``model``.
+        """
+        if model:
+            self.run["model_start"] = start = MAX_LENGTH - len(model)
+            self.population.model[start:] = encode([model])
         genes, lengths, seeds = self.population.genes, self.population.lengths, seeds[: self.size]
         lengths[:] = 0
         lengths[: len(seeds)] = [len(seed) for seed in seeds]
@@ -112,43 +107,12 @@ class Evolver:
         code = self.population.code[member, self.population.starts[member] :]
         return decode(code, self.primitives.refine)
 
-    def run_strategy(
-        self,
-        strategy: SubsetStrategy,
-        y: Array,
-        objective: Objective,
-        rng: np.random.Generator,
-        stop: StopToken,
-    ) -> Iterator[BatchResult]:
-        """Run a strategy's visits and yield their results, until they end or the time is up."""
-        generator = strategy.visits(y, rng)
-        name = type(strategy).__name__
-        if not hasattr(generator, "send"):
-            raise TypeError(f"{name}.visits must be a generator that yields Visit objects.")
-        yielded, blocks = next(generator, None), None
-        if yielded is None:
-            raise ValueError(f"{name}.visits yielded no Visit.")
-        while True:
-            try:
-                visits = as_visits(yielded)
-                rules = [checked_rule(visit) for visit in visits]
-                stay = visits[0].rows is None and isinstance(yielded, Visit)
-                if not stay:
-                    blocks = checked_blocks(visits, len(y))
-                elif blocks is None or len(blocks.sizes) > 1:
-                    raise ValueError("rows may be None only after a Visit that was yielded alone.")
-            except (TypeError, ValueError) as error:
-                raise ValueError(f"Bad visit from the strategy {name}: {error}") from None
-            batch = self._visit(blocks, rules, None if stay else objective, stop)
-            if batch is None:
-                return
-            yield batch
-            try:
-                yielded = generator.send(
-                    batch.outcomes if isinstance(yielded, list) else batch.outcomes[0]
-                )
-            except StopIteration:
-                return
+    def best_members(self, rows: Workspace, n_rows: int, count: int) -> list[int]:
+        """Return the members that would lower the log loss most on other rows, one of each kind."""
+        losses = np.empty(len(self.population.loss))
+        rank_members(rows.memory, n_rows, self.population, self._runs, losses)
+        distinct, members = np.unique(losses, return_index=True)
+        return members[distinct < 0][:count].tolist()
 
     def maximise_gain(
         self, rows: Indices, gradients: Floats, n_visits: int, stop: StopToken
@@ -164,54 +128,28 @@ class Evolver:
         space.load(0, [size] * n_blocks, rows.ravel(), centred.ravel(), centred.ravel() ** 2)
         visits = np.array([(0, size, False, *VisitRule(1, size))], VISIT).repeat(n_visits)
         visits["tile"] = np.arange(n_visits) % n_blocks * n_tiles(size) * space.stride
-        self._run_visits(visits, 0, stop)
+        self.run_visits(visits, empty_report(0, 0), stop)
 
-    def _run_visits(self, visits: Array, n_reported: int, stop: StopToken) -> VisitReport | None:
-        """Run some VISIT records on loaded rows, and return None if the time ran out."""
+    def run_visits(self, visits: Array, report: VisitReport, stop: StopToken) -> bool:
+        """Run some VISIT records on loaded rows, and return False if the time ran out."""
+        self.run["visit"] = self.run["reported"] = self.run["judged"] = 0
+        return self.call(run_visits, visits, report, stop)
+
+    def call(
+        self, kernel: Any, visits: Array, report: VisitReport, stop: StopToken, *more: Any
+    ) -> bool:
+        """Call a kernel until it is at the end of the visits; return False if the time ran out."""
         space, run = self.workspace, self.run
-        run["visit"] = run["subset"] = run["round"] = run["reported"] = 0
-        report = VisitReport(
-            np.empty(n_reported, np.int64), np.empty(n_reported), np.empty(len(visits))
-        )
         # Some hundredths of a second of work; wide tables cost more for each row that is run.
         quota = 400_000_000 // (200 + space.n_inputs)
         arguments = self.population, self._runs, self.primitives.packed, self._rng, report
-        while run["visit"] < len(visits):
-            if run["tournaments"] and stop.expired:
-                return None
-            run_visits(space.memory, visits, *arguments, quota)
-        return report
+        while not (run["tournaments"] and stop.expired):
+            kernel(space.memory, visits, *arguments, self.row_evaluations + quota, *more)
+            if run["visit"] == len(visits):
+                return True
+        return False
 
-    def _visit(
-        self,
-        blocks: PackedBlocks,
-        rules: list[VisitRule],
-        objective: Objective | None,
-        stop: StopToken,
-    ) -> BatchResult | None:
-        """Run some visits, and return None if the time ran out.
 
-        With no ``objective``, the block is already loaded.
-        """
-        space, run = self.workspace, self.run
-        first = tile = n_tiles(int(run["probe_rows"]))
-        records, spans, reported, largest = [], [], 0, 0
-        for size, (n_subsets, subset_size, *rule) in zip(blocks.sizes, rules, strict=True):
-            if subset_size < size:
-                largest = max(largest, subset_size)
-            drawn = min(subset_size, size)
-            records.append((tile * space.stride, size, bool(objective), n_subsets, drawn, *rule))
-            lane = (tile - first) * WIDTH
-            spans.append((slice(lane, lane + size), slice(reported, reported + drawn)))
-            tile, reported = tile + n_tiles(size), reported + drawn
-        space.reserve(tile + n_tiles(largest))
-        if objective:
-            space.load(first, blocks.sizes, blocks.rows, *objective(blocks))
-
-        run["subset_tile"] = tile * space.stride
-        report = self._run_visits(np.array(records, VISIT), reported, stop)
-        if report is None:
-            return None
-        wrong = space.wrong(first, tile)
-        outcomes = [Outcome(wrong[b], report.subset[s], report.difficulty[s]) for b, s in spans]
-        return BatchResult(blocks, outcomes, report.probe_loss)
+def empty_report(n_rows: int, n_drawn: int) -> VisitReport:
+    """Return room for the results of visits to ``n_rows``, whose last subsets have ``n_drawn``."""
+    return VisitReport(np.empty(n_rows, bool), np.empty(n_drawn, np.int64), np.empty(n_drawn))

@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._kernels.genes import encode
 from .._kernels.interpreter import run_programs
 from .._kernels.lanes import WIDTH
-from .._kernels.layout import FIRST_INPUT, N_SHARED, ONES, OUTPUT, TARGET, Array
+from .._kernels.layout import FIRST_INPUT, N_SHARED, OFFSET, ONES, Array, Inputs, RowSource
 from .._kernels.loading import load_blocks
 from .._model.program import Program
 from .._prediction.packing import PackedFeatures, aligned_zeros, flatten
 from .._preprocessing.problem import Problem
 from .._utils.typing import Floats32, Indices
+
+# The cells that are copied at once from a table which the kernels cannot read in place.
+_MAX_COPIED = 2**21
 
 
 def n_tiles(n_rows: int) -> int:
@@ -38,13 +40,14 @@ class Workspace:
     """
 
     def __init__(self, problem: Problem, layers: Sequence[Program] = ()) -> None:
-        self.table, self.inputs = problem.table, PackedFeatures(problem.features)
-        self.layers = stack(layers)
+        packed = PackedFeatures(problem.features)
+        self.table, self.columns = problem.table, packed.columns
+        scratch = aligned_zeros(WIDTH, np.float64)
+        self.inputs = Inputs(packed.features, packed.lookup, *stack(layers), scratch)
         self.n_inputs = len(problem.features) + len(layers)
         self.stride = (FIRST_INPUT - N_SHARED + 2 * self.n_inputs) * WIDTH
         self.memory = aligned_zeros(N_SHARED * WIDTH, np.float32)
         self.memory[ONES * WIDTH : (ONES + 1) * WIDTH] = 1
-        self._scratch = aligned_zeros(WIDTH, np.float64)
 
     def reserve(self, count: int) -> None:
         """Make room for ``count`` tiles, keeping those already there."""
@@ -63,21 +66,31 @@ class Workspace:
             tile * self.stride,
             self.stride,
             np.array(sizes, np.int64),
-            flatten(self.table.window(rows, self.inputs.columns)),
-            self.inputs.features,
-            self.inputs.lookup,
-            *self.layers,
+            flatten(self.table.window(rows, self.columns)),
+            self.inputs,
             targets.astype(np.float32, copy=False),
             weights.astype(np.float32, copy=False),
-            self._scratch,
         )
 
-    def wrong(self, first: int, end: int) -> NDArray[np.bool_]:
-        """Return, for each row of these tiles, whether the last program run on it missed."""
-        tiles = self.memory[first * self.stride + TARGET : end * self.stride + TARGET]
-        tiles = tiles.reshape(-1, self.stride)
-        outputs = tiles[:, OUTPUT - TARGET : OUTPUT - TARGET + WIDTH]
-        return ~np.where(tiles[:, :WIDTH] > 0, outputs > 0, outputs <= 0).ravel()
+    def source(self, n_rows: int) -> RowSource | None:
+        """Return the table for kernels that load ``n_rows`` at a time, if they can read it."""
+        table, columns, places = self.table, self.columns, self.table.rows
+        if table.is_readable_in_place():
+            window = table.window(np.arange(0), columns)
+        elif table.n_rows * len(columns) <= _MAX_COPIED:
+            window, places = table.window(np.arange(table.n_rows), columns), None
+        else:
+            return None
+        cells = flatten(window._replace(rows=np.ones(n_rows, np.int64)))
+        places = np.arange(0) if places is None else np.ascontiguousarray(places, np.int64)
+        return RowSource(
+            cells, places, int(cells.row_offsets[0]), *np.empty((2, n_rows), np.float32)
+        )
+
+    def offsets(self, n_rows: int) -> Floats32:
+        """Return the sum of the layers' outputs on the first ``n_rows`` rows."""
+        tiles = self.memory[N_SHARED * WIDTH :].reshape(-1, self.stride)[: n_tiles(n_rows)]
+        return tiles[:, OFFSET - N_SHARED * WIDTH :][:, :WIDTH].ravel()[:n_rows]
 
     def outputs(self, code: Array, starts: Array, n_rows: int, out: Array = None) -> Floats32:
         """Return each program's output on the first ``n_rows`` rows. ``out`` holds whole tiles."""

@@ -29,16 +29,16 @@ class HistoryRecorder:
     def __init__(self) -> None:
         self.started = time.perf_counter()
         self.snapshots: list[_Snapshot] = []
-        self._step, self._interval = 0, 1
+        self._step, self._n_offered, self._interval = 0, 0, 1
 
     @property
     def elapsed(self) -> float:
         return time.perf_counter() - self.started
 
-    def is_due(self) -> bool:
-        """Count a step, and return whether to record it."""
-        self._step += 1
-        return (self._step - 1) % self._interval == 0
+    def is_due(self, step: int | None = None) -> bool:
+        """Move on to a step, by default the next, and return whether to record it."""
+        self._step, self._n_offered = step or self._step + 1, self._n_offered + 1
+        return (self._n_offered - 1) % self._interval == 0
 
     def record(
         self,

@@ -7,7 +7,19 @@ import numpy as np
 from .compiler import inlined, inner
 from .interpreter import execute
 from .lanes import WIDTH, load, multiply_add, store, total, where
-from .layout import DIFFICULTY, GAIN, OUTPUT, SSE, TARGET, WEIGHT, WMW, Array
+from .layout import (
+    DIFFICULTY,
+    GAIN,
+    GRADIENT,
+    LOG_LOSS,
+    OUTPUT,
+    SSE,
+    TARGET,
+    VARIANCE,
+    WEIGHT,
+    WMW,
+    Array,
+)
 from .operations import squash
 
 # WMW pairs rows within groups of this many tiles, which keeps its cost linear in the rows.
@@ -51,22 +63,25 @@ def ranking_loss(memory: Array, tile: int, n_tiles: int, stride: int) -> float:
 def gain_loss(memory: Array, tile: int, n_tiles: int, run: Any, code: Array, start: int) -> float:
     """Return minus the squared score statistic of the program's output ``f``.
 
-    That is ``-sum(g f) ** 2 / variance(f)``, over ``1 + length_penalty * length``. The targets hold
-    gradients ``g`` that sum to zero, and the weights, under which the variance is taken, sum to
-    one.
+    That is ``-sum(g f) ** 2 / variance(f)``, over ``1 + length_penalty * length``. The gradients
+    ``g`` sum to zero, and the weights under which the variance is taken to one. Under the log loss
+    the statistic keeps its sign, which tells a weak signal from noise on far fewer rows.
     """
-    gradient = first = second = load(memory, tile + WEIGHT) * 0.0
+    gradients, shares = (TARGET, WEIGHT) if run.fitness == GAIN else (GRADIENT, VARIANCE)
+    gradient = first = second = load(memory, tile + shares) * 0.0
     for t in range(n_tiles):
         at = tile + t * run.stride
         execute(memory, at, code, start, run.n_registers)
         output = load(memory, 0)
-        weighted = output * load(memory, at + WEIGHT)
-        gradient = multiply_add(output, load(memory, at + TARGET), gradient)
+        weighted = output * load(memory, at + shares)
+        gradient = multiply_add(output, load(memory, at + gradients), gradient)
         first = first + weighted
         second = multiply_add(weighted, output, second)
-    square = total(second)
+    square, slope = total(second), total(gradient)
     # The floor, relative to the output's size, keeps rounding noise from passing for a signal.
-    gain = total(gradient) ** 2 / (square - total(first) ** 2 + 1e-4 * square)
+    gain = slope**2 / (square - total(first) ** 2 + 1e-4 * square)
+    if run.fitness == LOG_LOSS and not slope > 0.0:
+        return gain if gain > 0.0 else 0.0
     return -gain / (1.0 + run.length_penalty * (len(code) - start)) if gain > 0.0 else 0.0
 
 
@@ -86,7 +101,7 @@ def evaluate(
     Rows after the miss that exceeds ``error_limit`` count as wrong, and are not run.
     """
     n_tiles = (n_rows + WIDTH - 1) // WIDTH
-    if kind == GAIN:
+    if kind == GAIN or (kind == LOG_LOSS and error_limit == np.inf):
         run.row_evaluations += n_rows
         return gain_loss(memory, tile, n_tiles, run, code, start)
     loss = 0.0

@@ -19,13 +19,14 @@ ONES = N_REGISTERS
 LANE_TOTALS = (ONES + 1) * WIDTH
 N_SHARED = ONES + 2
 # Tile slots, as offsets. Input k has slot FIRST_INPUT + 2k, and its reciprocal the next.
-TARGET, WEIGHT, OUTPUT, DIFFICULTY, AGE, CUMULATIVE = (
-    slot * WIDTH for slot in range(N_SHARED, N_SHARED + 6)
+# OFFSET is the sum of a cascade's earlier layers. GRADIENT and VARIANCE weigh a score statistic.
+TARGET, WEIGHT, OUTPUT, DIFFICULTY, AGE, CUMULATIVE, OFFSET, GRADIENT, VARIANCE = (
+    slot * WIDTH for slot in range(N_SHARED, N_SHARED + 9)
 )
-FIRST_INPUT = N_SHARED + 6
+FIRST_INPUT = N_SHARED + 9
 
-SSE, ERROR, WMW, GAIN = range(4)
-FITNESS = {"sse": SSE, "error": ERROR, "wmw": WMW, "gain": GAIN}
+SSE, ERROR, WMW, GAIN, LOG_LOSS = range(5)
+FITNESS = {"sse": SSE, "error": ERROR, "wmw": WMW, "gain": GAIN, "log_loss": LOG_LOSS}
 MIX, POWER, SEQUENCE = range(3)
 SAMPLING = {"mix": MIX, "power": POWER, "sequence": SEQUENCE}
 NUMERIC, MISSING, CATEGORY = range(3)
@@ -53,17 +54,36 @@ RUN = np.dtype(
         for name in (
             *("size", "n_registers", "page_size", "max_pages", "real", "fitness"),
             *("stride", "probe_rows", "subset_tile"),
-            *("visit", "subset", "round", "tried", "reported"),
-            *("working_page", "tournaments", "row_evaluations"),
+            *("visit", "subset", "round", "tried", "reported", "judged"),
+            *("working_page", "tournaments", "row_evaluations", "n_visits", "pause_at"),
+            "model_start",
         )
     ]
     + [
         (name, "f8")
         for name in (
             *("p_crossover", "p_mutation", "p_swap", "p_perturb", "p_constant", "p_register"),
-            *("length_penalty", "recent_loss", "earlier_loss"),
+            *("length_penalty", "recent_loss", "earlier_loss", "probe_loss"),
         )
     ]
+)
+
+# One class's share of some blocks: `rows[start:end]` of its schedule.
+PARTITION = np.dtype(
+    [(name, "i8") for name in ("start", "end", "visited")]
+    + [(name, "f8") for name in ("age", "difficulty", "error")]
+)
+
+# A class of a schedule has `count` partitions from `first` on, and wants `size` rows of a block.
+# The current block has `n_rows` from partition `chosen`.
+CLASS = np.dtype(
+    [(name, "i8") for name in ("first", "count", "size", "chosen", "n_rows", "n_settled")]
+    + [("average_change", "f8")]
+)
+
+SCHEDULE = np.dtype(
+    [(name, "i8") for name in ("balanced", "n_left", "subset_size", "max_subsets", "patience")]
+    + [(name, "f8") for name in ("difficulty_weight", "tolerance")]
 )
 
 
@@ -81,6 +101,7 @@ class Population(NamedTuple):
 
     ``code[m, starts[m]:]`` are the effective genes of ``genes[m, :lengths[m]]``. ``loss`` is a
     member's fitness on the current subset (NaN until known), or an archived one's on the probe.
+    Under the log loss, members are terms to be added to the program ``model[run.model_start:]``.
     """
 
     genes: Array
@@ -88,6 +109,7 @@ class Population(NamedTuple):
     code: Array
     starts: Array
     loss: Array
+    model: Array
 
 
 class PackedPrimitives(NamedTuple):
@@ -103,8 +125,51 @@ class PackedPrimitives(NamedTuple):
 
 
 class VisitReport(NamedTuple):
-    """The kernel's results: each visit's last subset, its difficulties, and the probe loss."""
+    """For each visit in turn: which rows were missed, its last subset, and their difficulties."""
 
+    wrong: Array
     subset: Array
     difficulty: Array
-    probe_loss: Array
+
+
+class Schedule(NamedTuple):
+    """The state of a hierarchical strategy. The rows of the current block start ``block``."""
+
+    settings: Array
+    classes: Array
+    partitions: Array
+    rows: Array
+    block: Array
+    rng: Array
+
+
+class Labels(NamedTuple):
+    """Which rows are positive, their weights (none if equal), and each class's rows and weight."""
+
+    y: Array
+    weights: Array
+    counts: Array
+    totals: Array
+
+
+class Inputs(NamedTuple):
+    """What rows are loaded with: FEATURE records, their lookup, earlier layers, a float64 tile."""
+
+    features: Array
+    lookup: Array
+    layers: Array
+    layer_starts: Array
+    scratch: Array
+
+
+class RowSource(NamedTuple):
+    """A whole table. Row ``r`` is at offset ``step * places[r]``, or ``step * r`` without places.
+
+    The row offsets of ``cells`` have room for a block, as have ``targets`` and ``weights``.
+    """
+
+    cells: FlatCells
+    places: Array
+    step: int
+    targets: Array
+    weights: Array

@@ -7,7 +7,18 @@ from .compiler import entry, inner
 from .interpreter import execute
 from .intrinsics import prefetch
 from .lanes import WIDTH, absolute, load, maximum, minimum, store, where
-from .layout import CATEGORY, FIRST_INPUT, MISSING, TARGET, WEIGHT, Array, FlatCells
+from .layout import (
+    CATEGORY,
+    FIRST_INPUT,
+    MISSING,
+    OFFSET,
+    TARGET,
+    WEIGHT,
+    Array,
+    FlatCells,
+    Inputs,
+    Labels,
+)
 from .operations import squash
 
 
@@ -56,47 +67,92 @@ def fill_reciprocal(memory: Array, at: int) -> None:
 
 
 @entry
+def weigh_rows(labels: Labels, rows: Array, undo: bool, targets: Array, weights: Array) -> None:
+    """Give rows targets of -1 and 1, and multiply their ``weights`` by their own.
+
+    With ``undo``, the classes then get the shares of the weight that they have in the table.
+    Without, a class that is oversampled and also has the greater weight would be favoured twice. So
+    its weight is divided by the oversampling factor, or by the weights' ratio if that is less.
+    """
+    n_positive = positive = negative = 0.0
+    for i in range(len(rows)):
+        row = np.uint64(rows[i])
+        is_positive = np.float64(labels.y[row])
+        if len(labels.weights):
+            weights[i] *= labels.weights[row]
+        targets[i] = 2 * is_positive - 1
+        n_positive += is_positive
+        positive += weights[i] * is_positive
+        negative += weights[i] * (1 - is_positive)
+    odds, factor = labels.totals[1] / labels.totals[0], 1.0
+    if undo and positive * negative > 0:
+        factor = odds * negative / positive
+    elif not undo:
+        rarity = labels.counts[0] / labels.counts[1]
+        oversampling = (n_positive + 0.5) / (len(rows) - n_positive + 0.5) * rarity
+        factor /= max(min(oversampling, odds * rarity), min(max(oversampling, odds * rarity), 1.0))
+    per_mean = len(rows) / max(positive * factor + negative, 1e-300)
+    for i in range(len(rows)):
+        weights[i] *= per_mean * (factor if targets[i] > 0 else 1.0)
+
+
+@inner
+def load_rows(
+    memory: Array,
+    tile: int,
+    stride: int,
+    first: int,
+    end: int,
+    cells: FlatCells,
+    inputs: Inputs,
+    targets: Array,
+    weights: Array,
+) -> None:
+    """Load the rows from ``first`` to ``end`` into the tiles from offset ``tile`` on.
+
+    The inputs are the features, then the squashed outputs of the layers. Lanes past the end get
+    target and weight zero.
+    """
+    features, lookup, layers, layer_starts, scratch = inputs
+    while first < end:
+        count = WIDTH if end - first > WIDTH else end - first
+        for slot in TARGET, WEIGHT, OFFSET:
+            store(memory, tile + slot, 0.0)
+        for i in range(count):
+            memory[np.uint64(tile + TARGET + i)] = targets[np.uint64(first + i)]
+            memory[np.uint64(tile + WEIGHT + i)] = weights[np.uint64(first + i)]
+        for k in range(len(features) + len(layers)):
+            at = tile + (FIRST_INPUT + 2 * k) * WIDTH
+            if k < len(features):
+                read_feature(cells, features, lookup, k, first, count, scratch)
+                store(memory, at, load(scratch, 0))
+            else:
+                p = k - len(features)
+                execute(memory, tile, layers[p], layer_starts[p], np.int64(N_REGISTERS))
+                store(memory, tile + OFFSET, load(memory, tile + OFFSET) + load(memory, 0))
+                store(memory, at, squash(load(memory, 0), 7))
+            fill_reciprocal(memory, at)
+        first += count
+        tile += stride
+
+
+@entry
 def load_blocks(
     memory: Array,
     tile: int,
     stride: int,
     sizes: Array,
     cells: FlatCells,
-    features: Array,
-    lookup: Array,
-    layers: Array,
-    layer_starts: Array,
+    inputs: Inputs,
     targets: Array,
     weights: Array,
-    scratch: Array,
 ) -> None:
-    """Load blocks of the given sizes from offset ``tile`` on, each starting a new tile.
-
-    The inputs are the features, then the squashed outputs of ``layers``. Lanes past the end of a
-    block get target and weight zero.
-    """
+    """Load blocks of the given sizes from offset ``tile`` on, each starting a new tile."""
     first = np.int64(0)
     for b in range(len(sizes)):
-        end = first + sizes[b]
-        while first < end:
-            count = WIDTH if end - first > WIDTH else end - first
-            store(memory, tile + TARGET, 0.0)
-            store(memory, tile + WEIGHT, 0.0)
-            for i in range(count):
-                memory[np.uint64(tile + TARGET + i)] = targets[np.uint64(first + i)]
-                memory[np.uint64(tile + WEIGHT + i)] = weights[np.uint64(first + i)]
-            for k in range(len(features) + len(layers)):
-                at = tile + (FIRST_INPUT + 2 * k) * WIDTH
-                if k < len(features):
-                    read_feature(cells, features, lookup, k, first, count, scratch)
-                    store(memory, at, load(scratch, 0))
-                else:
-                    p = k - len(features)
-                    execute(memory, tile, layers[p], layer_starts[p], np.int64(N_REGISTERS))
-                    store(memory, at, squash(load(memory, 0), 7))
-                fill_reciprocal(memory, at)
-            first += count
-            tile += stride
+        load_rows(memory, tile, stride, first, first + sizes[b], cells, inputs, targets, weights)
+        first += sizes[b]
+        tile += (sizes[b] + WIDTH - 1) // WIDTH * stride
 
 
 @entry

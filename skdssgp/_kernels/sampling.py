@@ -21,6 +21,7 @@ from .layout import (
     Array,
 )
 from .loading import fill_reciprocal
+from .residuals import on_residuals
 from .rng import uniform
 
 
@@ -135,6 +136,8 @@ def copy_subset(memory: Array, run: Any, visit: Any, subset: Array) -> None:
             memory[np.uint64(row + AGE)] = 1.0
             memory[np.uint64(tile + TARGET + i)] = memory[np.uint64(row + TARGET)]
             memory[np.uint64(tile + WEIGHT + i)] = memory[np.uint64(row + WEIGHT)]
+            if on_residuals(run, visit):
+                memory[np.uint64(tile + DIFFICULTY + i)] = memory[np.uint64(row + DIFFICULTY)]
         for slot in range(FIRST_INPUT * WIDTH, stride + N_SHARED * WIDTH, 2 * WIDTH):
             source, destination = memory[slot:], memory[tile + slot :]
             for i in range(count):

@@ -60,7 +60,7 @@ def tournament(
     rng: Array,
 ) -> None:
     """Run one tournament on ``n_rows`` rows, evaluating only members whose loss is unknown."""
-    genes, lengths, code, starts, loss = population
+    genes, lengths, code, starts, loss, _ = population
     a = b = c = d = np.int64(0)
     while a == b or a == c or a == d or b == c or b == d or c == d:
         a, b = below(rng, run.size), below(rng, run.size)

@@ -6,48 +6,124 @@ import numpy as np
 
 from .compiler import entry, inner
 from .fitness import evaluate
+from .lanes import WIDTH, load, total
 from .layout import (
     DIFFICULTY,
     ERROR,
     GAIN,
+    LOG_LOSS,
+    MIX,
+    OUTPUT,
     POWER,
+    TARGET,
     TOURNAMENTS_PER_SUBSET,
     WMW,
     Array,
+    FlatCells,
+    Inputs,
+    Labels,
     PackedPrimitives,
     Population,
+    RowSource,
+    Schedule,
     VisitReport,
 )
+from .loading import load_rows, weigh_rows
+from .residuals import on_residuals, run_model, weigh_residuals
 from .sampling import draw_subset, locate, restart_block
+from .schedule import next_block, record_visit
 from .tournament import copy, same_code, tournament
 
 
 @inner
-def update_archive(memory: Array, population: Population, run: Any, visit: Any) -> float:
+def update_archive(memory: Array, population: Population, run: Any, visit: Any) -> None:
     """Run the last subset's best member on the block and the probe, and offer it to the archive.
 
-    Its outputs stay in the block for the strategy to see. Returns its loss on the probe.
+    Its outputs stay in the block for the strategy to see. Under the log loss there is no probe, the
+    outputs stay the model's, and the archive has the latest champions.
     """
-    _, _, code, starts, loss = population
-    champion, worst = 0, run.size
+    _, _, code, starts, loss, _ = population
+    champion, place = 0, run.size
     for m in range(run.size):
         if loss[m] < loss[champion] or loss[champion] != loss[champion]:
             champion = m
-    if run.fitness == GAIN:
-        return loss[champion]
     own, start = code[champion], starts[champion]
-    evaluate(memory, visit.tile, visit.n_rows, run, own, start, np.int64(ERROR), np.inf)
-    kind = WMW if run.fitness == WMW else ERROR
-    probe_loss = evaluate(memory, np.int64(0), run.probe_rows, run, own, start, kind, np.inf)
-    for m in range(run.size, len(loss)):
-        if loss[m] == probe_loss and same_code(own, start, code[m], starts[m]):
-            return probe_loss
-        if loss[m] > loss[worst]:
-            worst = m
-    if probe_loss < loss[worst]:
-        loss[worst], starts[worst] = probe_loss, start
-        copy(own, code[worst], start, len(own))
-    return probe_loss
+    if not on_residuals(run, visit):
+        evaluate(memory, visit.tile, visit.n_rows, run, own, start, np.int64(ERROR), np.inf)
+    if run.fitness == LOG_LOSS:
+        place += run.n_visits % (len(loss) - run.size)
+    else:
+        kind = WMW if run.fitness == WMW else ERROR
+        probe_loss = evaluate(memory, np.int64(0), run.probe_rows, run, own, start, kind, np.inf)
+        run.probe_loss = min(run.probe_loss, probe_loss)
+        for m in range(run.size, len(loss)):
+            if loss[m] == probe_loss and same_code(own, start, code[m], starts[m]):
+                return
+            if loss[m] > loss[place]:
+                place = m
+        if not probe_loss < loss[place]:
+            return
+        loss[place] = probe_loss
+    starts[place] = start
+    copy(own, code[place], start, len(own))
+
+
+@inner
+def start_subset(
+    memory: Array, population: Population, run: Any, visit: Any, rng: Array, subset: Array
+) -> None:
+    """Prepare the rows of the next tournaments, and forget every member's loss if they are new."""
+    whole = visit.subset_size == visit.n_rows
+    if run.subset == 0 and (visit.fresh or whole) and run.fitness != GAIN:
+        restart_block(memory, run.stride, visit)
+    if run.subset == 0 and on_residuals(run, visit):
+        run_model(memory, visit.tile, visit.n_rows, run, population.model)
+    if whole and run.subset:
+        return
+    if not whole:
+        draw_subset(memory, run, visit, rng, subset)
+    if on_residuals(run, visit):
+        base, slope = 1.0, 0.0
+        if not whole and visit.sampling == MIX:
+            difficulties = load(memory, visit.tile + DIFFICULTY)
+            for t in range(1, (visit.n_rows + WIDTH - 1) // WIDTH):
+                difficulties = difficulties + load(memory, visit.tile + t * run.stride + DIFFICULTY)
+            base, slope = 1 - visit.share, visit.share * visit.n_rows / total(difficulties)
+        tile = visit.tile if whole else run.subset_tile
+        weigh_residuals(memory, tile, visit.subset_size, run.stride, base, slope)
+    run.tried = 0
+    for m in range(run.size):
+        population.loss[m] = np.nan
+
+
+@inner
+def end_subset(memory: Array, run: Any, visit: Any, subset: Array, difficulty: Array) -> None:
+    """Report the difficulty of the subset's rows, and give the block's rows their misses."""
+    whole = visit.subset_size == visit.n_rows
+    tile = visit.tile if whole else run.subset_tile
+    for i in range(visit.subset_size):
+        missed = memory[np.uint64(locate(tile, run.stride, i) + DIFFICULTY)]
+        if whole:
+            subset[i] = i
+        if on_residuals(run, visit):
+            difficulty[i] = min(missed, 1.0)
+        elif whole:
+            difficulty[i] = (missed - 1) / run.tried
+        else:
+            # Flat DSS remembers all misses; the hierarchy, those since the last selection.
+            row = np.uint64(locate(visit.tile, run.stride, subset[i]) + DIFFICULTY)
+            memory[row] = missed + (memory[row] if visit.sampling == POWER else 1)
+            difficulty[i] = missed / run.tried
+
+
+@inner
+def report_misses(memory: Array, stride: int, visit: Any, wrong: Array) -> None:
+    """Say for each row of the block whether its stored output has the wrong sign, or none."""
+    for first in range(0, visit.n_rows, WIDTH):
+        tile = memory[locate(visit.tile, stride, first) :]
+        for i in range(min(WIDTH, visit.n_rows - first)):
+            output, is_positive = tile[np.uint64(OUTPUT + i)], tile[np.uint64(TARGET + i)] > 0
+            wrong[np.uint64(first + i)] = (output != output) | ((output > 0) != is_positive)
 
 
 @entry
@@ -59,30 +135,20 @@ def run_visits(
     primitives: PackedPrimitives,
     rng: Array,
     report: VisitReport,
-    quota: int,
+    limit: int,
 ) -> None:
-    """Carry on from where ``runs[0]`` stands, until the visits end or ``quota`` rows are run.
+    """Carry on from where ``runs[0]`` stands, until the visits end or ``limit`` rows have been run.
 
-    Stopping at the quota lets Python see Ctrl-C and the clock, and changes no result.
+    Stopping at the limit lets Python see Ctrl-C and the clock, and changes no result.
     """
     run = runs[0]
-    pause_at = run.row_evaluations + quota
-    while run.visit < len(visits) and run.row_evaluations < pause_at:
+    while run.visit < len(visits) and run.row_evaluations < limit:
         visit = visits[run.visit]
-        whole = visit.subset_size == visit.n_rows
-        tile = visit.tile if whole else run.subset_tile
-        subset = report.subset[run.reported :]
+        size, subset = visit.subset_size, report.subset[run.reported :]
+        whole = size == visit.n_rows
         if run.round == 0:
-            if run.subset == 0 and (visit.fresh or whole) and run.fitness != GAIN:
-                restart_block(memory, run.stride, visit)
-            if not whole:
-                draw_subset(memory, run, visit, rng, subset)
-            if run.subset == 0 or not whole:
-                run.tried = 0
-                for m in range(run.size):
-                    population.loss[m] = np.nan
-
-        size = visit.subset_size
+            start_subset(memory, population, run, visit, rng, subset)
+        tile = visit.tile if whole else run.subset_tile
         tournament(memory, tile, size, visit.error_limit, population, run, primitives, rng)
         run.round += 1
         if run.round < TOURNAMENTS_PER_SUBSET:
@@ -92,18 +158,90 @@ def run_visits(
         run.subset += 1
         finished = run.subset == visit.n_subsets
         if (finished or not whole) and run.fitness != GAIN:
-            for i in range(size):
-                missed = memory[np.uint64(locate(tile, run.stride, i) + DIFFICULTY)]
-                if whole:
-                    subset[i] = i
-                    missed -= 1
-                else:
-                    # Flat DSS remembers all misses; the hierarchy, those since the last selection.
-                    row = np.uint64(locate(visit.tile, run.stride, subset[i]) + DIFFICULTY)
-                    memory[row] = missed + (memory[row] if visit.sampling == POWER else 1)
-                report.difficulty[np.uint64(run.reported + i)] = missed / run.tried
-        if finished:
-            report.probe_loss[run.visit] = update_archive(memory, population, run, visit)
-            run.visit += 1
-            run.reported += size
-            run.subset = 0
+            end_subset(memory, run, visit, subset, report.difficulty[run.reported :])
+        if not finished:
+            continue
+        if run.fitness != GAIN:
+            update_archive(memory, population, run, visit)
+            report_misses(memory, run.stride, visit, report.wrong[run.judged :])
+        run.visit, run.n_visits, run.subset = run.visit + 1, run.n_visits + 1, 0
+        run.reported, run.judged = run.reported + size, run.judged + visit.n_rows
+
+
+@inner
+def load_block(
+    memory: Array,
+    run: Any,
+    visits: Array,
+    rows: Array,
+    source: RowSource,
+    labels: Labels,
+    inputs: Inputs,
+) -> None:
+    """Read the rows of the one visit from the table."""
+    offsets, flat = source.cells.row_offsets[: len(rows)], source.cells
+    for i in range(len(rows)):
+        row = np.uint64(rows[i])
+        offsets[i] = source.step * (source.places[row] if len(source.places) else rows[i])
+        source.weights[i] = 1
+    weigh_rows(labels, rows, run.fitness == LOG_LOSS, source.targets, source.weights)
+    cells = FlatCells(flat.float32, flat.float64, offsets, flat.column_offsets)
+    load_rows(
+        memory,
+        visits[0].tile,
+        run.stride,
+        np.int64(0),
+        len(rows),
+        cells,
+        inputs,
+        source.targets,
+        source.weights,
+    )
+
+
+@entry
+def run_schedule(
+    memory: Array,
+    visits: Array,
+    population: Population,
+    runs: Array,
+    primitives: PackedPrimitives,
+    rng: Array,
+    report: VisitReport,
+    limit: int,
+    schedule: Schedule,
+    source: RowSource,
+    labels: Labels,
+    inputs: Inputs,
+) -> None:
+    """Do as `run_visits`, with the schedule choosing each block for the one record of ``visits``.
+
+    This also returns after a visit that ends the schedule, or reaches ``pause_at`` tournaments.
+    """
+    run, visit, settings = runs[0], visits[0], schedule.settings[0]
+    while True:
+        if run.visit:
+            visit.n_rows, visit.n_subsets = next_block(schedule)
+            visit.subset_size = min(settings.subset_size, visit.n_rows)
+            load_block(memory, run, visits, schedule.block[: visit.n_rows], source, labels, inputs)
+            run.visit = run.reported = run.judged = 0
+        run_visits(memory, visits, population, runs, primitives, rng, report, limit)
+        if not run.visit:
+            return
+        wrong, size = report.wrong[: visit.n_rows], visit.subset_size
+        record_visit(schedule, VisitReport(wrong, report.subset[:size], report.difficulty[:size]))
+        if not settings.n_left or run.tournaments >= run.pause_at:
+            return
+
+
+@entry
+def rank_members(
+    memory: Array, n_rows: int, population: Population, runs: Array, losses: Array
+) -> None:
+    """Give each member of the population and the archive its log-loss fitness on the first rows."""
+    run, first = runs[0], np.int64(0)
+    run_model(memory, first, n_rows, run, population.model)
+    weigh_residuals(memory, first, n_rows, run.stride, 1.0, 0.0)
+    for m in range(len(losses)):
+        code, start = population.code[m], population.starts[m]
+        losses[m] = evaluate(memory, first, n_rows, run, code, start, run.fitness, np.inf)

@@ -7,6 +7,9 @@ from functools import cached_property
 from .._utils.decimals import significant
 from .operators import N_REGISTERS, WITH_CONSTANT, WITH_THRESHOLD, WITHOUT_OPERAND, Instruction, Op
 
+# The most instructions in a program: 32 pages of 8.
+MAX_LENGTH = 256
+
 
 @dataclass(frozen=True)
 class Program:

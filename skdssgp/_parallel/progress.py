@@ -6,7 +6,7 @@ import time
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from .._history.records import RunResult
-from .._kernels.visits import run_visits
+from .._kernels.visits import run_schedule, run_visits
 
 T = TypeVar("T")
 
@@ -25,7 +25,7 @@ def _open_bar(title: str) -> Any:
     class Bar(tqdm):
         monitor_interval = 0  # or tqdm leaves a thread behind
 
-    if not run_visits.signatures:
+    if not (run_visits.signatures or run_schedule.signatures):
         Bar.write("Loading the kernels. The first fit ever compiles them, in about 15 s.")
     return Bar(desc=title, unit="run")
 

@@ -26,10 +26,10 @@ class Preprocessor:
     """Learns the features of a training table.
 
     Numeric features serve every class, while categories are encoded for each class in turn. The
-    search must read ``table``, which may be cross-fitted.
+    search must read ``table``, which may be cross-fitted where categories are more than ``few``.
     """
 
-    def __init__(self, data: TrainingSet, scale: bool, clip: bool) -> None:
+    def __init__(self, data: TrainingSet, scale: bool, clip: bool, few: int = 8) -> None:
         table, self._clip = data.table, clip
         low, high, missing = table.extent()
         for k in np.flatnonzero(np.isinf(low) | np.isinf(high)):
@@ -55,7 +55,7 @@ class Preprocessor:
                 self._numeric.append(feature if scale else NumericFeature.unscaled(k, feature.fill))
             if missing[k]:
                 self._numeric.append(MissingFeature(k))
-        self._encoder = TargetEncoder(table, categorical, data.y, data.weights)
+        self._encoder = TargetEncoder(table, categorical, data.y, data.weights, few)
         self.table = self._encoder.table
         self._left_out: set[int] = set()
 

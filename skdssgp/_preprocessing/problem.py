@@ -90,7 +90,10 @@ class Problem:
     def partition(self, part: int, n_parts: int, seed: int) -> "Problem":
         """Return one of ``n_parts`` stratified parts. A stratum too small to split is in all."""
         rng = np.random.default_rng(seed)
-        strata = (rng.permutation(np.flatnonzero(self.strata == c)) for c in (False, True))
+        has_weight = self.weights is None or self.weights > 0
+        strata = (
+            rng.permutation(np.flatnonzero((self.strata == c) & has_weight)) for c in (False, True)
+        )
         parts = [rows[part::n_parts] if len(rows) >= n_parts else rows for rows in strata]
         return self.take(np.sort(np.concatenate(parts)))
 
@@ -105,12 +108,16 @@ class OutputSpec(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """All the data that grows with the rows. The runs of a fit share one."""
+    """All the data that grows with the rows. The runs of a fit share one.
+
+    ``weights`` combine the class weights with the ``sample_weight``, which only a scorer needs.
+    """
 
     table: Table
     y: NDArray[Any]
     weights: Floats32 | None
     validation: "TrainingSet | None" = None
+    sample_weight: NDArray[np.floating] | None = None
 
     def repeated(self, repeats: Indices | None) -> "TrainingSet":
         """Return the data with each row repeated, and its weight shared among the copies."""
@@ -120,7 +127,9 @@ class TrainingSet:
         weights = (1.0 if self.weights is None else self.weights) / repeats
         weights = (weights / weights.max()).astype(np.float32)[rows]
         kept = None if weights.min() > 1 - 1e-6 else weights
-        return replace(self, table=self.table.take(rows), y=self.y[rows], weights=kept)
+        given = None if self.sample_weight is None else (self.sample_weight / repeats)[rows]
+        table, y = self.table.take(rows), self.y[rows]
+        return replace(self, table=table, y=y, weights=kept, sample_weight=given)
 
     @cached_property
     def strata(self) -> ClassIndices:

@@ -80,7 +80,7 @@ class CrossFittedTable(Table):
             return feature
         return replace(feature, values=feature.values * N_FOLDS, shares=())
 
-    def _is_readable_in_place(self) -> bool:
+    def is_readable_in_place(self) -> bool:
         return False
 
 
@@ -96,10 +96,16 @@ class TargetEncoder:
 
     A category's value has seen the targets of its own rows. Where categories are many enough for
     that to matter, ``table`` is a `CrossFittedTable`, which the ``searched`` features read.
+    Up to ``few`` categories never are.
     """
 
     def __init__(
-        self, table: Table, columns: Indices, y: NDArray[Any], weights: Floats32 | None
+        self,
+        table: Table,
+        columns: Indices,
+        y: NDArray[Any],
+        weights: Floats32 | None,
+        few: int = 8,
     ) -> None:
         self.table, self._is_regression = table, y.dtype.kind == "f"
         # For each column, its weight by class, fold and slot: unseen, each category, missing. A
@@ -113,7 +119,7 @@ class TargetEncoder:
         sizes = {k: len(table.columns[k].categories or ()) for k in columns.tolist()}
         class_sizes = class_totals(groups, None, int(groups.max()) + 1).astype(np.int64)
         rarest = class_sizes[class_sizes > 0].min()
-        self._strides = {k: size for k, size in sizes.items() if size > max(8, rarest / 50)}
+        self._strides = {k: size for k, size in sizes.items() if size > max(few, rarest / 50)}
         folds = np.zeros(len(y), np.uint8)
         if self._strides:
             for c, size in enumerate(class_sizes):

@@ -30,7 +30,7 @@ from .._model.model import (
     scored_classes,
 )
 from .._model.operators import LIMIT, N_REGISTERS, Instruction, Op
-from .._model.program import Program
+from .._model.program import MAX_LENGTH, Program
 from .._model.state import (
     BoostingState,
     CascadeState,
@@ -43,7 +43,6 @@ from .._utils.typing import Records
 from .summaries import read_quantiles, read_stored_constraints, read_summaries
 from .values import StoredValue
 
-MAX_LENGTH = 256
 _OPS = {op.name.lower(): op for op in Op}
 _CLASS_TYPES: dict[str, type] = {
     **{"str": str, "object": str, "bool": bool},

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data import Table
+from .._data import Source, Table
 from .._model.model import DecisionFunction, Link, Model, scored_classes
 from .._parallel.pool import Pool
 from .._preprocessing.problem import OutputSpec, TrainingSet
@@ -25,7 +25,7 @@ class FitContext:
     ``baseline`` is a model of constant functions; a trainer replaces those of ``class_indices``,
     which are the classes that can be learnt. ``outputs`` has their features, for each or for all at
     once. ``data`` has the table that the fitted model reads, and ``pool.data`` the one for the
-    search. ``warm_starts`` is empty in a fresh fit.
+    search. ``warm_starts`` is empty in a fresh fit. ``source`` is the table as it was given.
     """
 
     data: TrainingSet
@@ -37,6 +37,7 @@ class FitContext:
     warm_starts: Sequence[Any]
     n_fits: int
     rng: np.random.Generator
+    source: Source
 
     def model(self, functions: Sequence[DecisionFunction]) -> Model:
         """Return the model with these functions, one for each of ``outputs``."""

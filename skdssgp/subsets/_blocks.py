@@ -34,10 +34,10 @@ class EqualParts:
 
     def __init__(self, rows: Rows, count: int) -> None:
         self.rows, self.count = rows, count
+        self.edges = np.arange(count + 1) * len(rows) // count
 
     def __getitem__(self, part: int) -> Rows:
-        n = len(self.rows)
-        return self.rows[part * n // self.count : (part + 1) * n // self.count]
+        return self.rows[self.edges[part] : self.edges[part + 1]]
 
 
 class StratifiedBlocks:
@@ -46,10 +46,10 @@ class StratifiedBlocks:
     def __init__(self, y: NDArray[np.bool_], block_size: int, rng: np.random.Generator) -> None:
         classes = class_rows(y)
         self.count = min(-(-len(y) // block_size), max(map(len, classes)))
-        self._shares = [EqualParts(shuffled(rows, len(y), rng), self.count) for rows in classes]
+        self.classes = [EqualParts(shuffled(rows, len(y), rng), self.count) for rows in classes]
 
     def __getitem__(self, block: int) -> Rows:
-        return np.concatenate([share[block] for share in self._shares])
+        return np.concatenate([parts[block] for parts in self.classes])
 
 
 def visit_limit(max_blocks: int, n_rows: int) -> int:

@@ -1,23 +1,14 @@
 """RSS-DSS: random blocks, and dynamic subsets within each (the paper's section 4.2)."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
-from .._utils.validation import check_integer, check_number
-from ._blocks import StratifiedBlocks, visit_limit
-from ._protocol import SubsetStrategy, Visit, Visits
-
-_BATCH = 8
+from .._kernels.layout import Schedule
+from ._blocks import StratifiedBlocks
+from ._scheduled import ScheduledStrategy
 
 
-def subset_limit(max_subsets: int, error: float) -> int:
-    """Return how many subsets to draw from a block, given its error on the previous visit."""
-    return max(math.ceil(max_subsets * error - 1e-9), 1)
-
-
-class HierarchicalDSS(SubsetStrategy):
+class HierarchicalDSS(ScheduledStrategy):
     """Visit stratified blocks at random, and draw hard or long unseen rows from each.
 
     This is RSS-DSS. A block gets fewer subsets as its error falls. The defaults are the paper's.
@@ -51,36 +42,6 @@ class HierarchicalDSS(SubsetStrategy):
         self.max_blocks = max_blocks
         self.max_subsets = max_subsets
 
-    def visits(self, y: NDArray[np.bool_], rng: np.random.Generator) -> Visits:
-        check_hierarchy(self)
-        blocks = StratifiedBlocks(y, self.block_size, rng)
-        errors = [1.0] * blocks.count
-        n_left = visit_limit(self.max_blocks, len(y))
-        chosen = int(rng.integers(blocks.count))
-        while n_left:
-            # A batch ends before a block repeats, since a visit needs that block's last error.
-            batch: list[int] = []
-            while chosen not in batch and len(batch) < min(_BATCH, n_left):
-                batch.append(chosen)
-                chosen = int(rng.random() * blocks.count)
-            outcomes = yield [
-                Visit(
-                    blocks[block],
-                    n_subsets=subset_limit(self.max_subsets, errors[block]),
-                    subset_size=self.subset_size,
-                    difficulty_weight=self.difficulty_weight,
-                )
-                for block in batch
-            ]
-            for block, outcome in zip(batch, outcomes, strict=True):
-                errors[block] = outcome.error
-            n_left -= len(batch)
-
-
-def check_hierarchy(strategy: SubsetStrategy) -> None:
-    """Check the parameters that both hierarchical strategies have."""
-    check_integer("subset_size", strategy.subset_size, 1)
-    check_integer("block_size", strategy.block_size, 2)
-    check_number("difficulty_weight", strategy.difficulty_weight, 0, 1)
-    check_integer("max_blocks", strategy.max_blocks, 1)
-    check_integer("max_subsets", strategy.max_subsets, 1)
+    def _schedule(self, y: NDArray[np.bool_], rng: np.random.Generator) -> Schedule:
+        self._check_hierarchy()
+        return self._schedule_of(StratifiedBlocks(y, self.block_size, rng).classes, rng)

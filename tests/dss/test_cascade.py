@@ -11,7 +11,7 @@ from tests.helpers import linear, mixed, paper_kinds, quick, single_kinds
 @single_kinds
 def test_runs_differ_and_the_best_is_kept(kind):
     X, y = linear(noise=1)
-    model = quick(kind, n_runs=5).fit(X, y)
+    model = quick(kind, n_runs=5, calibrate=False).fit(X, y)
     runs = model.runs_
     history = model.history_
     courses = {
@@ -52,19 +52,34 @@ def test_an_early_perfect_program_is_the_one_returned():
 
 @paper_kinds
 @pytest.mark.parametrize("partition_rows", [False, True])
-def test_runs_can_vote(kind, partition_rows):
-    model = quick(kind, n_runs=3, combine="vote", partition_rows=partition_rows).fit(*mixed(1500))
+@pytest.mark.parametrize("fitness", ["log_loss", "sse"])
+def test_runs_can_vote(kind, partition_rows, fitness):
+    model = quick(
+        kind, n_runs=3, combine="vote", partition_rows=partition_rows, fitness=fitness
+    ).fit(*mixed(1500))
     assert model.score(*mixed(seed=1)) > 0.85
-    assert sum(map(bool, model._state.model.functions[0].weights)) == 3
+    weights = [weight for weight in model._state.model.functions[0].weights if weight]
+    assert weights == [1 / 3] * (model.runs_["kept"].sum() if fitness == "log_loss" else 3)
 
 
-def test_a_cascade_beats_its_first_layer():
+@pytest.mark.parametrize("fitness", ["log_loss", "sse"])
+def test_a_cascade_beats_its_first_layer(fitness):
     X = np.random.default_rng(0).normal(size=(3000, 8))
     y = np.sin(2 * X[:, 0]) + X[:, 1:].clip(0).sum(axis=1) > 2.8
-    model, gains = CascadeGPClassifier(strategy=BalancedBlockDSS(), max_blocks=2), []
+    model, gains = (
+        CascadeGPClassifier(strategy=BalancedBlockDSS(), max_blocks=2, fitness=fitness),
+        [],
+    )
     for seed in range(4):
         scores = [
             model.set_params(n_layers=n, random_state=seed).fit(X, y).score(X, y) for n in (1, 12)
         ]
         gains.append(scores[1] - scores[0])
     assert np.mean(gains) > 0.02
+
+
+def test_a_cascade_stops_when_layers_no_longer_help():
+    model = CascadeGPClassifier(n_layers=100, random_state=0).fit(*linear(noise=1))
+    assert model.runs_["layer"].tolist() == [*range(5)]
+    assert model.runs_["kept"].tolist() == [True] + [False] * 4
+    assert model.n_instructions_ == model.runs_["n_instructions"][0]

@@ -23,7 +23,7 @@ from skdssgp import (
     DSSGPClassifier,
 )
 from skdssgp._estimators.boosted_regressor import BoostedGPRegressor
-from tests.helpers import QUICK, every_kind, linear, mixed, paper_kinds, quick
+from tests.helpers import QUICK, curved, every_kind, linear, paper_kinds, quick
 
 pytestmark = pytest.mark.filterwarnings("ignore:The fitted model predicts only")
 
@@ -75,10 +75,10 @@ def test_defaults_cross_validate_on_breast_cancer(kind):
 def test_grid_search_over_the_subset_parameters(kind):
     grid = {"subset_size": [20, 60], "block_size": [200], "difficulty_weight": [0.2, 0.9]}
     search = GridSearchCV(quick(kind), grid, cv=2, scoring="neg_log_loss", error_score="raise").fit(
-        *mixed(500)
+        *curved()
     )
     assert len(set(search.cv_results_["mean_test_score"])) == 4
-    assert pickle.loads(pickle.dumps(search)).best_estimator_.score(*mixed(seed=1)) > 0.8
+    assert pickle.loads(pickle.dumps(search)).best_estimator_.score(*curved(seed=1)) > 0.8
 
 
 @every_kind

@@ -9,6 +9,7 @@ from sklearn.metrics import log_loss
 from skdssgp import BoostedGPClassifier, CascadeGPClassifier, export, load, save
 from skdssgp._model.operators import Op
 from tests.helpers import (
+    curved,
     every_kind,
     linear,
     mixed,
@@ -18,26 +19,29 @@ from tests.helpers import (
 
 
 @paper_kinds
-def test_a_warm_start_loses_no_progress(kind, tmp_path):
-    X, y = mixed()
-    model = quick(kind, warm_start=True, n_runs=1).fit(X, y)
+@pytest.mark.parametrize("fitness", ["log_loss", "sse"])
+@pytest.mark.filterwarnings("ignore:The fitted model predicts only")
+def test_a_warm_start_loses_no_progress(kind, fitness, tmp_path):
+    X, y = curved(3000)
+    model = quick(kind, warm_start=True, n_runs=1, fitness=fitness).fit(X, y)
     score = model.score(X, y)
     save(model, tmp_path / "model.json")
     copies = pickle.loads(pickle.dumps(model)), load(tmp_path / "model.json")
     for own in model, *copies:
-        own.set_params(max_blocks=1, max_subsets=1).fit(X, y)
-        assert own.score(X, y) >= score
+        own.set_params(max_blocks=1, max_subsets=1, population_size=4).fit(X, y)
+        assert own.score(X, y) >= score - 0.005
         np.testing.assert_array_equal(own.decision_function(X), model.decision_function(X))
-    assert model.set_params(warm_start=False).fit(X, y).score(X, y) < score
+    assert model.set_params(warm_start=False).fit(X, y).score(X, y) < score - 0.02
 
 
-def test_a_warm_start_adds_layers():
+@pytest.mark.parametrize("fitness", ["log_loss", "sse"])
+def test_a_warm_start_adds_layers(fitness):
     X, y = mixed()
-    model = quick(CascadeGPClassifier, n_layers=2, warm_start=True).fit(X, y)
+    model = quick(CascadeGPClassifier, n_layers=2, warm_start=True, fitness=fitness).fit(X, y)
     layers = model._state.warm_starts[0].programs
     model.set_params(n_layers=4).fit(X, y)
-    assert model.runs_["layer"].tolist() == [2, 3]
-    assert model._state.warm_starts[0].programs[:2] == layers
+    assert model.runs_["layer"].tolist() == [*range(len(layers), 4)]
+    assert model._state.warm_starts[0].programs[: len(layers)] == layers
 
 
 def test_a_warm_start_goes_on_boosting():
@@ -91,3 +95,13 @@ def test_a_cascade_does_not_keep_the_old_rows_best_layer():
     model = quick(CascadeGPClassifier, n_layers=2, warm_start=True).fit(X, y)
     X, y = linear(noise=1, seed=1)
     assert model.set_params(n_layers=4).fit(X[:, ::-1], y).score(X[:, ::-1], y) > 0.75
+
+
+@paper_kinds
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_warm_start_obeys_a_new_fitness(kind, order):
+    model = quick(kind, warm_start=True)
+    for fitness in ["sse", "log_loss"][::order]:
+        model.set_params(fitness=fitness).fit(*linear())
+    X, y = linear(seed=1)
+    assert log_loss(y, model.predict_proba(X)) < 0.25

@@ -17,7 +17,7 @@ def test_removing_introns_changes_no_output(seed):
     evolver, _ = evolved(
         problem_of(X), [Visit(np.arange(64), n_subsets=5)], seed, size=8, ops=tuple(Op)[1:]
     )
-    genes, lengths, code, starts, _ = (part[:8] for part in evolver.population)
+    genes, lengths, code, starts = (part[:8] for part in evolver.population[:4])
     whole = np.array([np.roll(own, -length) for own, length in zip(genes, lengths, strict=True)])
     space = loaded(X)
     np.testing.assert_array_equal(

@@ -18,9 +18,10 @@ from tests.problems import EDGES
 A, B = N_REGISTERS, N_REGISTERS + 1
 CASES = {
     **{f"{kind.__name__}-{n}": (kind, n, {}) for kind in QUICK for n in (2, 3)},
-    "vote": (CascadeGPClassifier, 2, {"combine": "vote", "n_runs": 3}),
+    "vote": (CascadeGPClassifier, 2, {"combine": "vote", "n_runs": 3, "fitness": "sse"}),
+    "calibrated": (CascadeGPClassifier, 3, {"fitness": "sse"}),
     "unaided": (DSSGPClassifier, 3, {"scale": False, "calibrate": False}),
-    "every function": (DSSGPClassifier, 3, {"function_set": list(FUNCTIONS)}),
+    "every function": (DSSGPClassifier, 3, {"function_set": list(FUNCTIONS), "fitness": "sse"}),
     "averaged": (BoostedGPClassifier, 2, {"n_runs": 2, "function_set": list(FUNCTIONS)}),
 }
 

@@ -14,11 +14,11 @@ from tests.helpers import python_command, run_python
 
 FIT = """
     import numpy as np, skdssgp
-    from skdssgp._kernels.visits import run_visits
-    assert not run_visits.signatures, "compiled at import"
+    from skdssgp._kernels.visits import run_schedule
+    assert not run_schedule.signatures, "compiled at import"
     X = np.random.default_rng(0).normal(size=(500, 3))
     model = skdssgp.DSSGPClassifier(max_blocks=30, random_state=0).fit(X, X[:, 0] > X[:, 1] ** 2)
-    print(sum(run_visits.stats.cache_hits.values()), model.decision_function(X).tolist())
+    print(sum(run_schedule.stats.cache_hits.values()), model.decision_function(X).tolist())
 """
 
 INTERPRET = """

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from skdssgp._evolution.evolver import EvolutionParams, Evolver
@@ -65,3 +67,34 @@ def test_the_gain_fitness_matches_its_definition(seed):
     last = g[1] - g[1].mean()  # the second visit is to the second block
     expected = 2 * reference.newton_gain([X[150:].prod(axis=1)], last, last**2) / (1 + 0.3 * 2)
     assert -evolver.population.loss[0] == pytest.approx(expected, rel=2e-3, abs=1e-6)
+
+
+def log_loss_fitness(X, positive, visit, sign=Op.ADD, seed=0):
+    """The fitness of the second column as a term of a model whose logit is the first."""
+    model, term = (
+        Program.of([Instruction(op, 0, N_REGISTERS + k)]) for k, op in enumerate((Op.ADD, sign))
+    )
+    still = {"p_crossover": 0, "p_mutation": 0, "p_swap": 0, "size": 4, "seeds": [term] * 4}
+    evolver, (outcome,) = evolved(
+        problem_of(X, positive), [visit], seed, model=model, fitness="log_loss", **still
+    )
+    return evolver.population.loss[0], outcome
+
+
+@given(seeds, st.sampled_from([None, 100]))
+def test_the_log_loss_fitness_is_a_signed_score_statistic(seed, subset_size):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(300, 2))
+    positive = X.sum(axis=1) + rng.logistic(size=300) > 0
+    visit = Visit(np.arange(300), subset_size=subset_size)
+    loss, outcome = log_loss_fitness(X, positive, visit, seed=seed)
+    residuals, rows = positive - expit(X[:, 0]), outcome.subset
+    difficulty = np.abs(residuals)
+    weights = 1 / (0.7 * difficulty / difficulty.mean() + 0.3) if subset_size else 1
+    g, f = (weights * residuals)[rows], X[rows, 1]
+    shares = np.abs(g) / np.abs(g).sum()
+    slope, variance = g @ (f - shares @ f), shares @ f**2 * 1.0001 - (shares @ f) ** 2
+    assert loss == pytest.approx(-slope * abs(slope) / variance, rel=1e-3, abs=1e-2)
+    assert log_loss_fitness(X, positive, visit, Op.SUB, seed)[0] == pytest.approx(-loss)
+    np.testing.assert_allclose(outcome.difficulty, difficulty[rows], atol=1e-5)
+    np.testing.assert_array_equal(outcome.wrong, (X[:, 0] > 0) != positive)

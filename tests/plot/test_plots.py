@@ -24,7 +24,7 @@ def test_contributions_add_up_to_the_score(name):
         assert plot.contributions(model, X, row, max_terms=3, ax=ax) is ax
         total = sum(bar.get_width() for bar in ax.patches)
         assert total == pytest.approx(np.max(model.decision_function(X)[row]))
-        if getattr(model, "calibrate", False):  # the last bar is the remainder, so check the others
+        if model._state.model.functions[0].calibration:  # the last bar is then the remainder
             function = model._predictor.functions[np.argmax(model.decision_function(X)[row])]
             assert total - ax.patches[-1].get_width() == pytest.approx(
                 function.raw(model._read(X))[row], abs=1e-9

@@ -10,11 +10,12 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
 from skdssgp import CascadeGPClassifier, DSSGPClassifier, subsets
+from skdssgp._kernels.layout import VisitReport
+from skdssgp._kernels.schedule import next_block, record_visit
 from skdssgp.subsets import BalancedBlockDSS, HierarchicalDSS, Outcome, SubsetStrategy, Visit
-from skdssgp.subsets._balanced_block import Partitions
 from skdssgp.subsets._blocks import StratifiedBlocks, shuffled
 from skdssgp.subsets._topology import weakly_linked
-from tests.helpers import linear
+from tests.helpers import curved, linear
 from tests.problems import evolved, problem_of
 
 HardAndRandom = runpy.run_path(
@@ -45,6 +46,12 @@ def test_a_strategy_learns(strategy, fitness):
 
 
 @every_strategy
+def test_a_strategy_finds_terms_under_the_log_loss(strategy):
+    model = DSSGPClassifier(strategy=strategy, n_runs=1, random_state=0).fit(*curved(2000))
+    assert model.score(*curved(seed=1)) > 0.8
+
+
+@every_strategy
 def test_a_strategy_is_reproducible_and_left_unchanged(strategy):
     problem, before = problem_of(linear(300)[0]), copy.deepcopy(vars(strategy))
     first, second = (evolved(problem, strategy)[0].population.genes for _ in range(2))
@@ -71,7 +78,9 @@ def test_each_run_gets_a_clone_of_the_strategy():
 def test_a_strategy_takes_tiny_tables(strategy, n_rows):
     X = np.arange(n_rows)[:, None]
     y = X[:, 0] == n_rows - 1
-    assert DSSGPClassifier(strategy=strategy, random_state=0).fit(X, y).score(X, y) == 1
+    model = DSSGPClassifier(strategy=strategy, random_state=0)
+    assert model.fit(X, y).decision_function(X).argmax() == n_rows - 1
+    assert model.set_params(fitness="sse").fit(X, y).score(X, y) == 1
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES[:-1], ids=repr)
@@ -86,7 +95,7 @@ def test_strategy_parameters_can_be_tuned():
         strategy=subsets.RandomSubset(max_subsets=200), n_runs=1, random_state=0
     )
     search = GridSearchCV(model, {"strategy__subset_size": [1, 100]}, cv=2, scoring="roc_auc")
-    assert search.fit(*linear()).best_params_ == {"strategy__subset_size": 100}
+    assert search.fit(*curved()).best_params_ == {"strategy__subset_size": 100}
 
 
 def test_a_flat_parameter_that_the_strategy_lacks_is_an_error():
@@ -126,33 +135,42 @@ def test_a_bad_visit_is_refused(what, message):
 
 def drive(strategy, y, error):
     """All the visits of a strategy that is always told of the same share of errors."""
-    plan, seen, outcomes = strategy.visits(y, np.random.default_rng(0)), [], None
+    plan, seen, outcome = strategy.visits(y, np.random.default_rng(0)), [], None
     try:
         while True:
-            seen += (visits := plan.send(outcomes))
-            outcomes = [
-                Outcome(np.arange(len(v.rows)) % round(1 / error) == 0, np.arange(2), np.ones(2))
-                for v in visits
-            ]
+            seen.append(visit := plan.send(outcome))
+            wrong = np.arange(len(visit.rows)) % round(1 / error) == 0
+            outcome = Outcome(wrong, np.arange(2), np.ones(2))
     except StopIteration:
         return seen
 
 
+def balanced_schedule(n_partitions, tol=0.0):
+    """Two classes with this many partitions of ten rows each."""
+    strategy = BalancedBlockDSS(block_size=20, minority_fraction=0.5, tol=tol, n_iter_no_change=3)
+    return strategy._schedule(np.arange(20 * n_partitions) % 2 == 0, np.random.default_rng(0))
+
+
 def test_equation_1():
-    partitions = Partitions(np.arange(30), 10, 0.7, 0)
-    partitions.difficulty[:], partitions.age[:] = [1, 1, 2], [5, 4, 1]
+    schedule, counts = balanced_schedule(3), np.zeros(3)
+    partitions = schedule.partitions[:3]
+    partitions["difficulty"] = 1, 1, 2
     chances = [0.7 * 0.25 + 0.3 * 0.5, 0.7 * 0.25 + 0.3 * 0.4, 0.7 * 0.5 + 0.3 * 0.1]
-    rng, counts = np.random.default_rng(0), np.zeros(3)
     for _ in range(5000):
-        partitions.age[:] = 5, 4, 1
-        counts[partitions.choose(rng)] += 1
+        partitions["age"] = 5, 4, 1
+        next_block(schedule)
+        counts[chosen := schedule.classes["chosen"][0]] += 1
     np.testing.assert_allclose(counts / 5000, chances, atol=0.02)
+    assert partitions["age"].tolist() == [1 if k == chosen else (6, 5, 2)[k] for k in range(3)]
 
 
 def test_equations_2_to_4():
-    partitions = Partitions(np.arange(20), 10, 0.7, 0)
-    partitions.record(1, [0.0, 0.5], 0.2)
-    np.testing.assert_allclose(partitions.difficulty, [1, 0.1 * 0.5 + 0.9 * (0.1 * 0 + 0.9 * 1)])
+    next_block(schedule := balanced_schedule(1))
+    record_visit(
+        schedule, VisitReport(np.zeros(20, bool), np.array([3, 10, 9]), np.array([0, 0.2, 0.5]))
+    )
+    expected = [0.1 * 0.5 + 0.9 * (0.1 * 0 + 0.9 * 1), 0.1 * 0.2 + 0.9 * 1]
+    np.testing.assert_allclose(schedule.partitions["difficulty"], expected)
 
 
 def test_equation_5():
@@ -161,14 +179,14 @@ def test_equation_5():
 
 
 def test_equations_6_to_8():
-    partitions = Partitions(np.arange(10), 10, 0.7, 0.09)
-    averages, counts = [], []
-    for error in 0.4, 0.3, 0.3, 0.3, 0.3:
-        partitions.record(0, [], error)
-        averages.append(partitions.average_change)
-        counts.append(partitions.block_count)
+    schedule, averages, n_left = balanced_schedule(1, tol=0.09), [], []
+    for n_wrong in 4, 3, 3, 3, 3:
+        next_block(schedule)
+        record_visit(schedule, VisitReport(np.arange(20) % 10 < n_wrong, np.arange(0), np.ones(0)))
+        averages.append(schedule.classes["average_change"][0])
+        n_left.append(schedule.settings["n_left"][0])
     np.testing.assert_allclose(averages[:3], [0.06 + 0.9, 0.01 + 0.864, 0.7866])
-    assert counts == [0, 0, 1, 2, 3]
+    assert n_left == [99, 98, 97, 96, 0]
 
 
 def test_settled_errors_stop_a_run_but_first_visits_do_not():

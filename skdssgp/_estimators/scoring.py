@@ -1,0 +1,55 @@
+"""Calling the user's scorer on some of the training rows."""
+
+import inspect
+from collections.abc import Callable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from .._history.records import collect_records
+from .._model.model import Model
+from .._model.state import CascadeState
+from .._training.context import FitContext
+from .._utils.typing import Indices
+
+
+def check_scoring(scoring: Any) -> None:
+    """Raise unless ``scoring`` is None, a scorer's name, or a callable that is not a metric."""
+    if callable(scoring):
+        module = getattr(scoring, "__module__", None) or ""
+        if inspect.isfunction(scoring) and module.startswith("sklearn.metrics."):
+            raise ValueError(
+                f"scoring is the metric {scoring.__name__}, but must take (estimator, X, y). Pass "
+                "it through sklearn.metrics.make_scorer."
+            )
+    elif scoring is not None and not (isinstance(scoring, str) and scoring in get_scorer_names()):
+        raise ValueError(
+            "scoring must be None, a callable, or one of sklearn.metrics.get_scorer_names(); got "
+            f"{scoring!r}."
+        )
+
+
+def scorer_on_rows(estimator: Any, context: FitContext, rows: Indices) -> Callable[[Model], float]:
+    """Return a function that gives a model the estimator's ``scoring`` on these rows."""
+    scorer, data = get_scorer(estimator.scoring), context.data
+    X, y = context.source.native_rows(data.table.original(rows)), context.classes[data.y[rows]]
+    options = {}
+    if data.sample_weight is not None and np.ptp(weights := data.sample_weight[rows]):
+        parameters = inspect.signature(scorer).parameters.values()
+        if any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters):
+            options["sample_weight"] = weights
+    candidate = type(estimator)(**estimator.get_params(deep=False))
+
+    def score(model: Model) -> float:
+        importances, records = (0.0,) * len(model.columns), collect_records([])
+        candidate._set_fitted_state(
+            CascadeState(model, context.classes, 0, records, importances, ())
+        )
+        value = scorer(candidate, X, y, **options)
+        if not isinstance(value, Real):
+            raise ValueError(f"scoring must return one number; got {value!r:.80}.")
+        return float(value)
+
+    return score

@@ -1,0 +1,95 @@
+"""Level 1 of the hierarchy: choosing the next block, by the paper's sections 4.2 and 4.4."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .compiler import entry, inner
+from .layout import Array, Schedule, VisitReport
+from .rng import below, uniform
+
+ALPHA = 0.1
+BETA = 0.1
+
+
+@inner
+def choose_partition(partitions: Array, difficulty_weight: float, rng: Array) -> int:
+    """Draw a partition by equation 1, by difficulty or by age at random, and age the others."""
+    by_difficulty, level, chosen = uniform(rng) < difficulty_weight, 0.0, 0
+    for k in range(len(partitions)):
+        level += partitions[k].difficulty if by_difficulty else partitions[k].age
+    level *= uniform(rng)
+    for k in range(len(partitions)):
+        chosen = k if level >= 0 else chosen
+        level -= partitions[k].difficulty if by_difficulty else partitions[k].age
+        partitions[k].age += 1
+    partitions[chosen].age = 1
+    return chosen
+
+
+@entry
+def next_block(schedule: Schedule) -> tuple[Any, int]:
+    """Fill the block with a partition of each class, and return its rows and its subsets.
+
+    A partition is repeated if it fills less than half of its place.
+    """
+    settings, n_rows, error = schedule.settings[0], np.int64(0), 0.0
+    place = below(schedule.rng, schedule.classes[0].count)
+    for c in range(2):
+        own = schedule.classes[c]
+        if settings.balanced:
+            partitions = schedule.partitions[own.first : own.first + own.count]
+            place = choose_partition(partitions, settings.difficulty_weight, schedule.rng)
+        own.chosen = own.first + place
+        partition = schedule.partitions[own.chosen]
+        length = partition.end - partition.start
+        own.n_rows = own.size if length < own.size // 2 else length
+        at = partition.start
+        for i in range(n_rows, n_rows + own.n_rows):
+            schedule.block[i] = schedule.rows[at]
+            at = at + 1 if at + 1 < partition.end else partition.start
+        n_rows += own.n_rows
+        error += partition.error / 2  # equation 5
+    return n_rows, max(math.ceil(settings.max_subsets * error - 1e-9), 1)
+
+
+@inner
+def miss_rate(wrong: Array) -> float:
+    count = 0
+    for i in range(len(wrong)):
+        count += wrong[i]
+    return count / len(wrong)
+
+
+@entry
+def record_visit(schedule: Schedule, report: VisitReport) -> None:
+    """Update the block's partitions after a visit, and count the visits that are left."""
+    settings, first, n_settled = (
+        schedule.settings[0],
+        np.int64(0),
+        schedule.settings[0].patience + 1,
+    )
+    settings.n_left -= 1
+    for c in range(2):
+        own = schedule.classes[c]
+        partition, end = schedule.partitions[own.chosen], first + own.n_rows
+        if not settings.balanced:
+            partition.error = miss_rate(report.wrong)
+            continue
+        running = partition.difficulty  # equation 2
+        for i in range(len(report.subset)):
+            if first <= report.subset[i] < end:
+                running = ALPHA * report.difficulty[i] + (1 - ALPHA) * running  # equation 3
+        partition.difficulty = max(running, 1e-9)  # equation 4, kept from reaching zero
+
+        error = miss_rate(report.wrong[first:end])
+        change = abs(error - partition.error)  # equation 7
+        average = BETA * change + (1 - BETA) * own.average_change  # equation 6
+        # A first visit compares with an error that was never measured, so it shows no convergence.
+        is_flat = partition.visited and abs(average - own.average_change) < settings.tolerance
+        own.n_settled = own.n_settled + 1 if is_flat else 0
+        own.average_change, partition.error, partition.visited = average, error, 1
+        first, n_settled = end, min(n_settled, own.n_settled)
+    if settings.balanced and n_settled > settings.patience:  # equation 8
+        settings.n_left = 0
