@@ -11,7 +11,7 @@ from .._preprocessing.problem import TrainingSet
 from .._training.context import FitContext
 from .chain import Chain
 from .holdout import Holdout
-from .logit_run import evolve_logit
+from .logit_run import evolve_logit, thresholds
 from .params import CascadeParams
 from .run import Layer, evolve
 from .terms import terms_of
@@ -40,7 +40,7 @@ def _evolve_layer(
     # A term that overflows is refused, and needs no warning.
     with np.errstate(all="ignore"):
         return evolve_logit(
-            training, validation, refitted, params, chain.layers, earlier, seed, stop
+            training, validation, refitted, params, chain.layers, earlier, chain.cuts, seed, stop
         )
 
 
@@ -50,7 +50,11 @@ def grow_chains(
     """Return the chains of all outputs, grown a layer at a time until done or out of time."""
     pool, rng = context.pool, context.rng
     n_chains, n_restarts = (params.n_runs, 1) if params.vote else (1, params.n_runs)
-    chains = [Chain(output, part) for part in range(n_chains) for output in context.outputs]
+    outputs = [
+        (output, thresholds(pool.data.problem(output), rng) if params.is_logit else [])
+        for output in context.outputs
+    ]
+    chains = [Chain(output, cuts, part) for part in range(n_chains) for output, cuts in outputs]
     for chain in chains:
         if own := [s for s in context.warm_starts if s.class_index == chain.output.class_index]:
             chain.resume(own[chain.part % len(own)], params, pool.data)

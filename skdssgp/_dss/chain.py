@@ -11,6 +11,7 @@ from .._history.records import RunRecord
 from .._model.program import Program
 from .._model.state import ChainState
 from .._preprocessing.problem import OutputSpec, TrainingSet
+from .._utils.typing import Floats
 from .params import CascadeParams
 from .selection import squared_errors
 from .terms import is_input, terms_of
@@ -23,11 +24,13 @@ _MAX_REFUSED = 4
 class Chain:
     """The layers of one cascade, while it grows. The model will end at ``best_layer``.
 
-    ``part`` numbers the chains of a vote. ``survivors`` are the best programs of the last layer's
-    run; in a chain that ``is_resumed``, the next run starts from them.
+    ``cuts`` are the features' thresholds under the log loss, and ``part`` numbers the chains of a
+    vote. ``survivors`` are the best programs of the last layer's run; in a chain that
+    ``is_resumed``, the next run starts from them.
     """
 
     output: OutputSpec
+    cuts: Sequence[Floats]
     part: int
     layers: list[Program] = field(default_factory=list)
     survivors: Sequence[Program] = ()

@@ -8,7 +8,8 @@ import numpy as np
 
 from .._evolution.workspace import stack
 from .._kernels.layout import Array
-from .._kernels.stepwise import select_terms, standardise, sweep_first
+from .._kernels.logistic import log_loss_pass, standardise
+from .._kernels.stepwise import select_terms, sweep_first
 from .._model.program import MAX_LENGTH, Program
 from .._utils.decimals import significant
 from .._utils.typing import Floats, Mask
@@ -63,6 +64,7 @@ class LogisticModel:
     def __init__(self, rows: LoadedRows, input_ridge: float | None = None) -> None:
         self.rows, self.input_ridge, self.terms = rows, input_ridge, list[Program]()
         self._buffer, self._traits = np.ones((1, len(rows)), np.float32), np.zeros(1, _TERM)
+        self._scratch = np.empty((2, len(rows)), np.float32)
         self._weights: Floats = LOSS.baseline(rows.y[None], rows.weights.astype(float))
         whole_loss = float(rows.losses(np.full(len(rows), self._weights[0], np.float32)).sum())
         self._price = min(whole_loss / _FULL_PRICE_LOSS, 1.0)
@@ -104,12 +106,11 @@ class LogisticModel:
             self.terms[k - 1] if k < n_old else candidates.program(usable[k - n_old])
             for k in places[1:]
         ]
-        self._traits, self._weights = self._traits[kept], self._weights[kept]
+        self._traits = self._traits[kept]
         for new, old in enumerate(places):
             if new != old:
                 self._buffer[new] = self._buffer[old]
-        if not kept[:n_old].all():
-            self._move_to(self._weights)
+        self._move_to(self._weights[kept])
         if places != [*range(n_old)] and self._step(matrix[kept, -1] - self._weights):
             self._fit()
 
@@ -159,7 +160,7 @@ class LogisticModel:
         ridges = _RIDGE / np.where(candidates.sizes > 1, np.minimum(2 * supports, 1), 1)
         traits = np.column_stack([means, spreads, candidates.sizes, ridges])[usable]
         self._traits = np.append(self._traits, traits.view(_TERM))
-        self._weights = np.append(self._weights, np.zeros(len(usable)))
+        self._move_to(np.append(self._weights, np.zeros(len(usable))))
         return usable.tolist()
 
     def _is_dense(self) -> Mask:
@@ -175,25 +176,20 @@ class LogisticModel:
         return np.where(self._is_dense(), _INPUT_COST, searched) * self._price + 1e-9
 
     def _move_to(self, weights: Floats) -> None:
-        self._weights = weights
-        logits = weights.astype(np.float32) @ self._design + self.rows.offsets
-        self.loss = float(self.rows.losses(logits).sum())
-        gradients, hessians = LOSS.gradient_hessian(self.rows.y, logits)
-        self._residuals, self._roots = (
-            gradients * self.rows.weights,
-            np.sqrt(hessians * self.rows.weights),
-        )
+        rows, self._weights, self._slopes = self.rows, weights, np.empty(len(weights))
+        data = rows.offsets, rows.y, rows.weights
+        self.loss = log_loss_pass(self._design, weights, *data, self._slopes, self._scratch)
 
     def _objective(self) -> float:
         return self.loss + float(self._ridges() @ self._weights**2) / 2
 
     def _gradient(self) -> Floats:
-        return self._design @ self._residuals + self._ridges() * self._weights
+        return self._slopes + self._ridges() * self._weights
 
     def _hessian(self) -> Floats:
-        weighted = self._design * self._roots
-        # The extra on the diagonal covers the rounding of float32 sums.
-        return (weighted @ weighted.T) * (1 + 1e-5 * np.eye(len(weighted)))
+        weighted = self._design * self._scratch[0]
+        # Unlike @, dot frees the GIL. The extra on the diagonal covers the rounding of its sums.
+        return np.dot(weighted, weighted.T) * (1 + 1e-5 * np.eye(len(weighted)))
 
     def _step(self, step: Any) -> bool:
         """Take as much of a step as lowers the objective, and return whether it fell by much."""
@@ -207,7 +203,7 @@ class LogisticModel:
 
     def _tune_ridge(self, hessian: Floats) -> None:
         """Move the inputs' ridge towards the greatest marginal likelihood, by MacKay's update."""
-        dense, target = self._is_dense(), hessian @ self._weights - self._design @ self._residuals
+        dense, target = self._is_dense(), hessian @ self._weights - self._slopes
         for _ in range(3):
             inverse = np.linalg.inv(hessian + np.diag(self._ridges()))
             n_determined = (1 - self._ridges() * inverse.diagonal())[dense].sum()

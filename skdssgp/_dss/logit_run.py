@@ -16,7 +16,9 @@ from .._model.program import Program
 from .._parallel.progress import JobResult
 from .._parallel.stopping import StopToken
 from .._preprocessing.problem import Problem
+from .._preprocessing.thresholds import candidate_thresholds
 from .._utils.memory import rows_in_budget
+from .._utils.typing import Floats
 from .early_stopping import EarlyStopping
 from .logistic import Candidates, LogisticModel
 from .params import CascadeParams
@@ -48,6 +50,11 @@ def linear_model(rows: LoadedRows, may_be_dense: bool) -> LogisticModel:
         return sparse
     dense.prune()
     return dense
+
+
+def thresholds(problem: Problem, rng: np.random.Generator) -> list[Floats]:
+    """Return each feature's thresholds, which all runs share."""
+    return candidate_thresholds(problem.take(problem.sample(_N_ROWS, rng).rows), rng, _N_CUTS)
 
 
 def _large_sample_size(problem: Problem) -> int:
@@ -86,6 +93,7 @@ def evolve_logit(
     params: CascadeParams,
     layers: Sequence[Program],
     earlier: Sequence[Program],
+    cuts: Sequence[Floats],
     seed: int,
     stop: StopToken,
 ) -> JobResult[Layer]:
@@ -97,8 +105,7 @@ def evolve_logit(
     recorder, rng, evolution = HistoryRecorder(), np.random.default_rng(seed), params.evolution
     model = _first_model(training, layers, earlier, rng)
     stopping = EarlyStopping(LoadedRows(validation, layers, len(model.rows), rng), model.snapshot())
-    some = training.take(model.rows.rows)
-    primitives = PrimitiveSet.for_problem(evolution.ops, some, len(layers), rng, max_cuts=_N_CUTS)
+    primitives = PrimitiveSet.with_layers(evolution.ops, cuts, len(layers))
     evolver = Evolver(evolution, primitives, Workspace(training, layers), rng)
     evolver.populate(model=stopping.best.program)
     n_tournaments, strategy = _ROUND_LENGTH * evolution.size, clone(params.strategy)

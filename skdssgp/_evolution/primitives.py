@@ -8,7 +8,7 @@ import numpy as np
 from .._kernels.layout import PackedPrimitives
 from .._model.operators import N_REGISTERS, WITH_THRESHOLD, Instruction, Op
 from .._preprocessing.problem import Problem
-from .._preprocessing.thresholds import MAX_CUTS, candidate_thresholds
+from .._preprocessing.thresholds import candidate_thresholds
 from .._utils.typing import Floats
 
 _LAYER_CUTS = np.linspace(-0.95, 0.95, 39)
@@ -34,14 +34,17 @@ class PrimitiveSet:
         n_layers: int,
         rng: np.random.Generator,
         always_cut: bool = False,
-        max_cuts: int = MAX_CUTS,
     ) -> Self:
         """Return the primitives on a problem's features and the outputs of earlier layers."""
         n_inputs = len(problem.features) + n_layers
         if not (always_cut or WITH_THRESHOLD.intersection(ops)):
             return cls(ops, n_inputs)
-        cuts = candidate_thresholds(problem, rng, max_cuts)
-        return cls(ops, n_inputs, cuts + [_LAYER_CUTS] * n_layers)
+        return cls.with_layers(ops, candidate_thresholds(problem, rng), n_layers)
+
+    @classmethod
+    def with_layers(cls, ops: tuple[Op, ...], cuts: Sequence[Floats], n_layers: int) -> Self:
+        """Return the primitives on features with these thresholds, and on earlier layers."""
+        return cls(ops, len(cuts) + n_layers, [*cuts, *[_LAYER_CUTS] * n_layers])
 
     def refine(self, instruction: Instruction) -> Instruction:
         """Return a decoded instruction with its exact threshold, or its shortest constant."""

@@ -8,7 +8,6 @@ weights of the active terms, and their block holds minus the inverse of their He
 import numpy as np
 
 from .compiler import entry, inner
-from .lanes import WIDTH, load, store, total, where
 from .layout import Array
 
 
@@ -80,25 +79,3 @@ def sweep_first(matrix: Array, n_terms: int) -> None:
     """Add the first terms."""
     for term in range(n_terms):
         sweep(matrix, term, 1.0)
-
-
-@entry
-def standardise(outputs: Array, shares: Array, moments: Array) -> None:
-    """Centre each row of outputs, and divide it by its standard deviation under the ``shares``.
-
-    A row of ``moments`` gets the mean, that deviation, and the share on which it was not zero.
-    """
-    for t in range(len(outputs)):
-        own = outputs[t]
-        sums = squares = support = load(shares, 0) * 0.0
-        for first in range(0, len(shares), WIDTH):
-            output, share = load(own, first), load(shares, first)
-            sums, support = sums + output * share, where(output == 0.0, support, support + share)
-        mean = total(sums)
-        for first in range(0, len(shares), WIDTH):
-            deviation = load(own, first) - mean
-            squares = squares + deviation * deviation * load(shares, first)
-        spread = np.sqrt(total(squares))
-        moments[t, 0], moments[t, 1], moments[t, 2] = mean, spread, total(support)
-        for first in range(0, len(shares), WIDTH):
-            store(own, first, (load(own, first) - mean) * (1 / spread))
