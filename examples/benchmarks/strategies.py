@@ -92,7 +92,7 @@ def draw(curves, path):
 
 if __name__ == "__main__":
     parser = command_line(__doc__)
-    parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
     data = load(arguments.data, "adult")
     peer = np.median([seconds(lightgbm().fit, as_array(data[0]), data[1]) for _ in range(5)])

@@ -107,8 +107,8 @@ def summary(name, runs, paper):
 
 if __name__ == "__main__":
     parser = command_line(__doc__)
-    parser.add_argument("--seeds", type=int, default=30)
-    parser.add_argument("--cascade-seeds", type=int, default=6, help="for the cascade on KDD'99")
+    parser.add_argument("--seeds", type=int, default=12)
+    parser.add_argument("--cascade-seeds", type=int, default=4, help="for the cascade on KDD'99")
     parser.add_argument("--jobs", type=int, default=1, help="runs at a time")
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)

@@ -58,6 +58,9 @@ class Visit:
 class Outcome:
     """What came of a :class:`Visit`.
 
+    Under the log loss, ``wrong`` is of the program that the run has built so far, and
+    ``difficulty`` is the probability that this gives to the wrong class.
+
     Attributes
     ----------
     wrong : ndarray of bool
