@@ -151,7 +151,7 @@ class LogisticModel:
             self._buffer[:first] = old
         outputs, moments = self._buffer[first : first + count], np.empty((count, 3))
         rows.workspace.outputs(candidates.code, candidates.starts, len(rows), outputs)
-        standardise(outputs, rows.weights / rows.weights.sum(), moments)
+        standardise(outputs, rows.shares, moments)
         means, spreads, supports = moments.T
         usable = np.flatnonzero((spreads > 1e-5 * np.abs(means) + 1e-12) & (spreads < 1e15))
         if len(usable) < count:

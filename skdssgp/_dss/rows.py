@@ -1,6 +1,7 @@
 """A sample of rows that is loaded once, for many programs to be run on."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from .._utils.memory import rows_in_budget
 from .._utils.typing import Floats32
 
 LOSS = LogLoss()
+# The most that a typical row may weigh. A few heavy rows are no proof that a region has none.
+_MAX_WEIGHT = 1e4
 
 
 class LoadedRows:
@@ -31,14 +34,26 @@ class LoadedRows:
         rows, y, weights = (part[sample.weights > 0] for part in sample)
         squares, spare = weights * (y - weights @ y) ** 2 + 1e-300, (0, -len(rows) % WIDTH)
         self.rows, self.y = np.pad(rows, spare, "edge"), np.pad(y, spare, "edge").astype(np.float32)
-        self.weights = np.pad(
-            weights * (squares.sum() / (weights @ squares + 1e-300)), spare
-        ).astype(np.float32)
+        scale = squares.sum() / (weights @ squares + 1e-300)
+        scale = min(scale, _MAX_WEIGHT / (weights @ weights + 1e-300) * weights.sum())
+        self.weights = np.pad(weights * scale, spare).astype(np.float32)
         self.workspace.load(0, [len(self)], self.rows, 2 * self.y - 1, self.weights)
         self.offsets = self.workspace.offsets(len(self))
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @cached_property
+    def shares(self) -> Floats32:
+        """Weights to standardise by: they sum to one, and give each class at least a row's share.
+
+        Or a term that marks only a class of next to no weight would escape its ridge.
+        """
+        is_positive = self.y > 0
+        totals = np.bincount(is_positive, self.weights, 2) / self.weights.sum(dtype=float)
+        factors = np.maximum(1 / len(self) / (totals + 1e-30), 1).astype(np.float32)
+        lifted = self.weights * factors[is_positive.view(np.uint8)]
+        return lifted / lifted.sum()
 
     def logits(self, program: Program) -> Floats32:
         """Return a program's outputs, added to the offsets."""

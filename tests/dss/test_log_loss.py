@@ -145,3 +145,12 @@ def test_held_out_parts_are_stratified_and_apart(seed):
     assert set(excluded) == {row for row in (*validation, *calibration) if y[row] < 2}
     training = holdout.training(problem_of(np.zeros((len(y), 1)), y > 0))
     np.testing.assert_array_equal(np.flatnonzero(training.weights == 0), excluded)
+
+
+def test_a_class_of_next_to_no_weight_is_not_learnt_by_heart():
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        X, y = rng.normal(size=(1050, 2)), np.arange(1050) % 2
+        model = DSSGPClassifier(n_runs=1, class_weight={0: 1e3, 1: 1e-4}, random_state=seed)
+        with pytest.warns(UserWarning, match="only one class"):
+            assert not model.fit(X[:50], y[:50]).predict(X[50:]).any()
