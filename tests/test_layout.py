@@ -13,7 +13,7 @@ LAYERS = """
     _utils
     _model
     _losses _data _kernels _formula
-    subsets _preprocessing _history _terms
+    subsets _preprocessing _history _terms _streams
     _prediction _parallel
     _training _evolution
     _dss _boosting _storage

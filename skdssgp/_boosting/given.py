@@ -50,7 +50,7 @@ def _reading(table: Table, features: Sequence[Feature], column: int) -> Feature:
             return f
     if (categories := table.columns[column].categories) is not None:
         return CategoryFeature(column, (0.0,) * len(categories), 0.0, 0.0)
-    cells = table.cells(subsample_indices(table.n_rows, 4096), np.array([column]))
+    cells = table.cells(table.typical_rows(4096), np.array([column]))
     cells = cells[~np.isnan(cells)]
     fill = float(np.median(cells)) if len(cells) else 0.0
     return NumericFeature(column, fill, 0.0, 0.0, 0.0, 1.0).unclipped()

@@ -12,7 +12,6 @@ from .._prediction.predictor import PackedFunction
 from .._preprocessing.problem import Problem
 from .._utils.decimals import significant
 from .._utils.memory import rows_in_budget
-from .._utils.sampling import subsample_indices
 
 N_QUANTILES = 256
 _SUPPORT_ROWS, _QUANTILE_ROWS = 100_000, 2**14
@@ -20,18 +19,19 @@ _SUPPORT_ROWS, _QUANTILE_ROWS = 100_000, 2**14
 
 def summarised(function: DecisionFunction, table: Table, on_all_rows: bool) -> DecisionFunction:
     """Return the function with its summaries, which in a large table may be from a sample."""
-    n_rows = table.n_rows if on_all_rows else min(table.n_rows, _SUPPORT_ROWS)
-    rows = subsample_indices(table.n_rows, n_rows) if n_rows < table.n_rows else None
+    rows = np.arange(table.n_rows) if on_all_rows else table.typical_rows(_SUPPORT_ROWS)
+    shares = table.expansion_of(rows) if on_all_rows else np.ones(len(rows))
+    shares /= shares.sum()
     packed, first = PackedFunction(function, len(function.programs)), None
     counts, sums, squares = np.zeros((3, len(function.programs)))
-    for _, _, outputs in packed.stream(table, rows):
-        counts += (outputs != 0).sum(axis=1)
+    for chunk, _, outputs in packed.stream(table, rows):
+        counts += (outputs != 0) @ shares[chunk]
         # About the first row, so that a large mean cannot swamp the variance.
         first = outputs[:, :1].copy() if first is None else first
         outputs -= first
-        sums, squares = sums + outputs.sum(axis=1), squares + np.vecdot(outputs, outputs)
-    spreads = np.sqrt(np.maximum(squares / n_rows - (sums / n_rows) ** 2, 0))
-    supports = np.rint(counts * (table.n_rows / n_rows)).astype(int)
+        sums, squares = sums + outputs @ shares[chunk], squares + outputs**2 @ shares[chunk]
+    spreads = np.sqrt(np.maximum(squares - sums**2, 0))
+    supports = np.rint(counts * table.n_represented).astype(int)
     summaries = (
         TermSummary(term_size(program, function.features), support, significant(spread, 4))
         for program, support, spread in zip(
@@ -44,7 +44,7 @@ def summarised(function: DecisionFunction, table: Table, on_all_rows: bool) -> D
 def column_quantiles(problem: Problem, used: Sequence[int]) -> tuple[tuple[float | None, ...], ...]:
     """Return evenly spaced quantiles of each ``used`` column, and none of the others."""
     table, quantiles = problem.table, dict[int, tuple[float | None, ...]]()
-    rows = subsample_indices(table.n_rows, min(_QUANTILE_ROWS, rows_in_budget(len(used), 1 / 4)))
+    rows = table.typical_rows(min(_QUANTILE_ROWS, rows_in_budget(len(used), 1 / 4)))
     ordered = np.sort(table.cells(rows, np.array(used, np.int64)).T)
     places = (2 * np.arange(N_QUANTILES) + 1) * len(rows) // (2 * N_QUANTILES)
     for column, cells in zip(used, ordered[:, places].tolist(), strict=True):

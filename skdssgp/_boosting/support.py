@@ -13,8 +13,8 @@ from .._model.program import Program
 from .._prediction.predictor import PackedFunction
 from .._preprocessing.problem import Problem
 from .._utils.memory import rows_in_budget
-from .._utils.sampling import subsample_indices
-from .._utils.typing import Mask
+from .._utils.statistics import least_rows
+from .._utils.typing import Floats, Mask
 from .variables import Variable, VariableSet
 
 _SAMPLE_ROWS = 2**17
@@ -24,8 +24,8 @@ def with_supported_cuts(
     problem: Problem, variables: Sequence[Variable], ops: tuple[Op, ...], min_support: int
 ) -> list[Variable]:
     """Return the variables without the thresholds that a sample shows to have too few rows."""
-    rows = subsample_indices(len(problem.y), min(_SAMPLE_ROWS, rows_in_budget(len(variables), 1)))
-    least, result = min_support * len(rows) / len(problem.y), []
+    rows = problem.table.typical_rows(min(_SAMPLE_ROWS, rows_in_budget(len(variables), 1)))
+    least, result = min_support * len(rows) / problem.table.n_represented, []
     for variable, values in zip(
         variables, VariableSet(variables, ops).values(problem, rows), strict=True
     ):
@@ -51,6 +51,17 @@ def _conditions(program: Program, features: Sequence[Feature]) -> Iterator[Progr
             yield Program.of([*program.instructions[:place], *test, *result])
 
 
+def _rows_by_side(packed: PackedFunction, table: Table) -> Floats:
+    """Return `least_rows` on which each program is not zero, and on which it is."""
+    sums = np.zeros((2, packed.n_outputs, 3))
+    for chunk, _, outputs in packed.stream(table):
+        expansion = table.expansion_of(np.arange(chunk.start, chunk.stop))
+        addends = np.column_stack([np.ones(len(expansion)), expansion, expansion * (expansion - 1)])
+        on = (outputs != 0) @ addends
+        sums += on, addends.sum(axis=0) - on
+    return least_rows(*np.moveaxis(sums, -1, 0))
+
+
 def are_supported(
     table: Table, features: tuple[Feature, ...], programs: Sequence[Program], min_support: int
 ) -> Mask:
@@ -60,10 +71,9 @@ def are_supported(
     conditions = [list(_conditions(program, features)) for program in programs]
     counted = list(dict.fromkeys([*programs, *(c for own in conditions for c in own)]))
     packed = PackedFunction(DecisionFunction.of_terms(features, counted), len(counted))
-    totals = np.sum([np.count_nonzero(own, axis=1) for _, _, own in packed.stream(table)], axis=0)
-    counts = dict(zip(counted, totals.tolist(), strict=True))
+    on, off = (dict(zip(counted, side, strict=True)) for side in _rows_by_side(packed, table))
     least = [
-        min([counts[program], *(min(counts[c], table.n_rows - counts[c]) for c in own)])
+        min([on[program], *(min(on[c], off[c]) for c in own)])
         for program, own in zip(programs, conditions, strict=True)
     ]
     return np.array(least) >= min_support

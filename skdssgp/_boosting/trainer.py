@@ -173,4 +173,4 @@ def _constant_state(context: FitContext) -> BoostingState:
 
 
 def _provenance(context: FitContext) -> dict[str, str]:
-    return {"Training rows": f"{len(context.data.y):,}", **versions()}
+    return {"Training rows": f"{context.data.table.n_represented:,}", **versions()}

@@ -43,11 +43,11 @@ class WorkingSet:
     ) -> Self:
         """Return about ``size`` rows, drawn by their difficulty under ``terms``.
 
-        The weights undo the sampling, on a scale where the table's mean row has weight one.
+        The weights undo the sampling, on a scale where a row's worth of evidence has weight one.
         """
         pool_size = max(min(POOL_SIZE, rows_in_budget(loss.n_outputs, 1 / 4)), size)
         rows, y, weights = problem.sample(pool_size, rng)
-        weights *= problem.table.n_rows
+        weights *= problem.table.n_equivalent
         if len(rows) <= size:
             return cls(problem, loss, rows, weights)
         sizes = weights.astype(np.float32)
@@ -79,9 +79,10 @@ class WorkingSet:
 
     @cached_property
     def counts(self) -> Floats32:
-        """The number of the problem's rows that each row stands for, whatever their weights."""
+        """The number of the user's rows that each row stands for, whatever their weights."""
         counts = self.weights / np.maximum(self.problem.weights_of(self.rows), 1e-300)
-        return (counts * (len(self.problem.y) / counts.sum())).astype(np.float32)
+        counts *= self.problem.table.expansion_of(self.rows)
+        return (counts * (self.problem.table.n_represented / counts.sum())).astype(np.float32)
 
     def total_loss(self, scores: Floats32) -> float:
         """Return the weighted sum of the rows' losses; infinite if a score overflowed."""

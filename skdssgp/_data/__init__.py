@@ -1,18 +1,19 @@
 """Reading the user's table, labels and weights into numbers that the kernels can take."""
 
 from .matching import match_columns
-from .reading import declared_categorical, read_table, read_training_table
-from .sources import Source, open_source, open_training_source
+from .reading import TableReader, declared_categorical, read_table, read_training_table
+from .sources import Source, checked_for_training, open_source
 from .table import Table, Window
 
 __all__ = [
     "Source",
     "Table",
+    "TableReader",
     "Window",
+    "checked_for_training",
     "declared_categorical",
     "match_columns",
     "open_source",
-    "open_training_source",
     "read_table",
     "read_training_table",
 ]

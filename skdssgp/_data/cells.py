@@ -66,6 +66,11 @@ def from_array(array: NDArray[Any], exact: bool) -> Cells:
         if exact or not set(map(type, objects)) <= {float, int}:
             return from_objects(objects)
         return Numbers(np.array(objects, np.float64), Kind.NUMBER)
+    if exact and kind in "biu" and len(array) and 0 <= array.min() <= array.max() < 2**10:
+        # Counting is several times faster than sorting, and labels are mostly like this.
+        is_present = np.bincount(small := array.astype(np.intp)) > 0
+        values = np.flatnonzero(is_present).astype(array.dtype)
+        return Distinct((is_present.cumsum() - 1)[small], list(values))
     if exact:
         values, codes = np.unique(array, return_inverse=True)
         return Distinct.of(codes, list(values))

@@ -5,12 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .._model.categories import AMBIGUOUS, BOOLEAN_WORDS, MISSING, MISSING_TEXTS, UNSEEN, spelling
+from .._model.categories import AMBIGUOUS, BOOLEAN_WORDS, MISSING, MISSING_TEXTS, spelling
 from .._model.features import Column, Kind
 from .._utils.typing import Floats
-from .._utils.warnings import warn
-from .cells import Cells, Distinct, Numbers, kind_of
-from .suspect_text import normalised
+from .cells import Cells, Numbers, kind_of
 from .temporal import parse_time, seconds_of
 
 DESCRIPTIONS = {
@@ -80,31 +78,3 @@ def _parsed(kind: Kind, text: str) -> Any:
         return float(text)
     except ValueError:
         return None
-
-
-def warn_of_unseen(column: Column, cells: Distinct, codes: Floats) -> None:
-    """Warn if most of the cells are unseen categories, or one is nearly a known category."""
-    is_unseen, categories = codes == UNSEEN, column.categories
-    if not categories or not is_unseen.any():
-        return
-    counts = np.bincount(cells.codes[is_unseen])
-    if (n_unseen := counts.sum()) > (n_known := np.count_nonzero(codes >= 0)):
-        example, known = spelling(cells.values[counts.argmax()]), spelling(categories[0])
-        known = _near_category(column, [example]).get(example, known)
-        warn(
-            f"Column {column.name!r} has unseen categories in {n_unseen} of {n_unseen + n_known} "
-            f"cells, such as {example!r:.80}, where the model knows such as {known!r:.80}. They "
-            "count as neutral. Check that the column is coded as it was in training."
-        )
-    elif near := _near_category(column, [spelling(cells.values[k]) for k in counts.nonzero()[0]]):
-        text, known = near.popitem()
-        warn(
-            f"Column {column.name!r} has {text!r:.80}, which counts as an unseen category although "
-            f"the model knows {known!r:.80}. Clean it as the training data was."
-        )
-
-
-def _near_category(column: Column, texts: list[str]) -> dict[str, str]:
-    """Return the category that each text is nearly equal to, for those that have one."""
-    known = {normalised(c): c for c in column.categories or () if isinstance(c, str)}
-    return {text: known[normalised(text)] for text in texts if normalised(text) in known}

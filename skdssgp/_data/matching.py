@@ -45,7 +45,7 @@ def match_columns(
             has, was = ("does not have valid", "with") if is_named else ("has", "without")
             warn(f"X {has} feature names, but {estimator} was fitted {was} feature names")
         return replace(source, names=names, naming=naming)
-    places = {label: place for place, label in enumerate(given)}
+    places = {label: source.place(k) for k, label in enumerate(given)}
     required = wanted if needed is None else [wanted[k] for k in needed]
     absent = [label for label in required if label not in places]
     extra = sorted(set(given) - set(wanted)) if needed is None or absent else []

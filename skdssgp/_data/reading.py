@@ -9,9 +9,10 @@ from .._model.features import Column, Kind, Naming
 from .._utils.sampling import subsample_indices
 from .._utils.typing import Floats, Indices
 from .columns import learn_column, warn_of_dropped
-from .encoding import category_codes, encode, warn_of_unseen
+from .encoding import category_codes, encode
 from .sources import Source, label_text
 from .table import Table
+from .unseen import UnseenCategories
 
 _CHECKED_ROWS = 4096
 
@@ -70,23 +71,46 @@ def read_training_table(
     return Table(matrix, tuple(columns), source.naming, rows, uncoded=frozenset(uncoded))
 
 
+class TableReader:
+    """Makes tables for a fitted model, on which only the ``used`` columns may be read.
+
+    It may read many batches of one table, and then warns once of what they held.
+    """
+
+    def __init__(self, columns: tuple[Column, ...], used: Sequence[int]) -> None:
+        self._columns, self._used = columns, used
+        self._unseen = {k: UnseenCategories() for k in used if columns[k].categories is not None}
+
+    def read(self, source: Source) -> Table:
+        columns, used = self._columns, self._used
+        if source.is_numeric_matrix and not any(columns[k].kind.is_temporal for k in used):
+            # The matrix may not fit in memory, so it is coded as it is read, and checked on a
+            # sample.
+            for k in self._unseen:
+                self._read_column(source, k, subsample_indices(source.n_rows, _CHECKED_ROWS))
+            return Table(source.data, columns, source.naming, uncoded=frozenset(self._unseen))
+        matrix = np.empty((source.n_rows, len(used)), order="F")
+        places = np.zeros(len(columns), np.int64)
+        for place, k in enumerate(used):
+            matrix[:, place], places[k] = self._read_column(source, k), place
+        return Table(matrix, columns, source.naming, places=places)
+
+    def warn(self) -> None:
+        """Warn of the unseen categories in all that was read."""
+        for k, unseen in self._unseen.items():
+            unseen.warn(self._columns[k])
+
+    def _read_column(self, source: Source, k: int, rows: Indices | None = None) -> Floats:
+        cells: Any = source.cells(k, rows, exact=k in self._unseen)
+        encoded = encode(self._columns[k], cells)
+        if k in self._unseen:
+            self._unseen[k].count(cells, encoded)
+        return encoded
+
+
 def read_table(source: Source, columns: tuple[Column, ...], used: Sequence[int]) -> Table:
-    """Return a table for a fitted model, on which only the ``used`` columns may be read."""
-    categorical = [k for k in used if columns[k].categories is not None]
-    if source.is_numeric_matrix and not any(columns[k].kind.is_temporal for k in used):
-        # The matrix may not fit in memory, so it is coded as it is read, and checked on a sample.
-        for k in categorical:
-            _read_column(source, columns[k], k, subsample_indices(source.n_rows, _CHECKED_ROWS))
-        return Table(source.data, columns, source.naming, uncoded=frozenset(categorical))
-    matrix = np.empty((source.n_rows, len(used)), order="F")
-    places = np.zeros(len(columns), np.int64)
-    for place, k in enumerate(used):
-        matrix[:, place], places[k] = _read_column(source, columns[k], k), place
-    return Table(matrix, columns, source.naming, places=places)
-
-
-def _read_column(source: Source, column: Column, k: int, rows: Indices | None = None) -> Floats:
-    cells: Any = source.cells(k, rows, exact=column.categories is not None)
-    encoded = encode(column, cells)
-    warn_of_unseen(column, cells, encoded)
-    return encoded
+    """Return a whole source as `TableReader` reads it."""
+    reader = TableReader(columns, used)
+    table = reader.read(source)
+    reader.warn()
+    return table

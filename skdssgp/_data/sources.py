@@ -2,10 +2,10 @@
 
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -13,10 +13,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from .._model.categories import FLOAT64_INTEGERS
-from .._model.features import Kind, Naming
+from .._model.features import Naming
+from .._utils.optional import is_instance
 from .._utils.typing import Indices
 from .._utils.warnings import listing
-from .cells import Cells, Distinct, Numbers, from_array
+from .cells import Cells, from_array
+from .series import series_cells
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,10 @@ class Source:
     def is_numeric_matrix(self) -> bool:
         return not isinstance(self.data, nw.DataFrame) and self.data.dtype.kind in "biuf"
 
+    def place(self, column: int) -> int:
+        """Return where a column is in ``data``."""
+        return column if self.places is None else self.places[column]
+
     def has_category_type(self, column: int) -> bool:
         """Return whether a column has a categorical dtype."""
         if not isinstance(self.data, nw.DataFrame):
@@ -52,18 +58,36 @@ class Source:
         """
         if isinstance(self.data, nw.DataFrame):
             series = self._series(column)
-            return _series_cells(series if rows is None else series[rows], exact)
-        which, place = slice(None) if rows is None else rows, self._place(column)
+            return series_cells(series if rows is None else series[rows], exact)
+        which, place = slice(None) if rows is None else rows, self.place(column)
         if sparse.issparse(self.data):
             return from_array(self.data[:, [place]].toarray()[which, 0], exact)
         return from_array(self.data[which, place], exact)
 
+    def take(self, rows: Indices | slice) -> Self:
+        """Return the source of some rows."""
+        return replace(self, data=self.data[rows])
+
+    def without(self, names: Collection[str]) -> "Source":
+        """Return the source of the other columns, without a copy."""
+        if not names:
+            return self
+        places = tuple(self.place(k) for k, name in enumerate(self.names) if name not in names)
+        labels = self._labels if isinstance(self.data, nw.DataFrame) else self.names
+        return replace(_labelled(self.data, [labels[place] for place in places]), places=places)
+
+    def values(self, name: str) -> Any:
+        """Return a named column as the user would pass it: a native series, or an array."""
+        if isinstance(self.data, nw.DataFrame):
+            return self._series(self.names.index(name)).to_native()
+        return self.data[:, self.place(self.names.index(name))].tolist()
+
     def native_rows(self, rows: Indices) -> Any:
         """Return some rows as the user would pass them: of a frame or matrix, or else as dicts."""
         part = self.data[rows]
+        part = part if self.places is None else part[:, list(self.places)]
         if isinstance(part, nw.DataFrame):
             return part.to_native()
-        part = part if self.places is None else part[:, list(self.places)]
         if self.naming is Naming.NAMES:
             return [
                 dict(zip(self.names, row, strict=True))
@@ -81,37 +105,8 @@ class Source:
         """The frame's column labels, cached because a frame lists them anew each time."""
         return self.data.columns
 
-    def _place(self, column: int) -> int:
-        return column if self.places is None else self.places[column]
-
     def _series(self, column: int) -> Any:
-        return self.data.get_column(self._labels[self._place(column)])
-
-
-def _series_cells(series: Any, exact: bool) -> Cells:
-    dtype = series.dtype
-    # Casting a decimal to a float does not give the nearest one in every library.
-    if dtype == nw.Boolean or (dtype.is_numeric() and dtype not in (nw.Decimal, nw.Int128)):
-        if not exact:
-            kind = Kind.BOOLEAN if dtype == nw.Boolean else Kind.NUMBER
-            return Numbers(np.asarray(series.cast(nw.Float64).to_numpy(), np.float64), kind)
-        # With missing cells, the libraries would give integers as floats.
-        present: Any = from_array(series.drop_nulls().to_numpy(), exact)
-        codes = np.full(len(series), -1)
-        codes[~series.is_null().to_numpy()] = present.codes
-        return Distinct(codes, present.values)
-    if dtype in (nw.Datetime, nw.Date, nw.Duration) and not exact:
-        is_zoned = bool(getattr(dtype, "time_zone", None))
-        naive = (
-            series.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if is_zoned else series
-        )
-        if (array := naive.to_numpy()).dtype.kind in "mM":
-            cells: Any = from_array(array, exact)
-            return cells._replace(kind=Kind.ZONED) if is_zoned else cells
-    if series.implementation.is_pandas() and dtype in (nw.Categorical, nw.Enum, nw.String):
-        codes, values = series.to_native().factorize()  # many times faster than a dict
-        return Distinct.of(codes, values.tolist())
-    return from_array(np.fromiter(series.to_list(), object, len(series)), exact)
+        return self.data.get_column(self._labels[self.place(column)])
 
 
 def _from_records(records: Sequence[Any]) -> Source:
@@ -166,11 +161,15 @@ def open_source(X: Any) -> Source:
     """Check the shape and type of ``X``, and return it as a `Source`."""
     if isinstance(X, list | tuple) and (not X or isinstance(X[0], Mapping)):
         return _from_records(X)
-    if (arrow := sys.modules.get("pyarrow")) and isinstance(X, arrow.RecordBatch):
-        X = arrow.table(X)
+    if is_instance(X, "pyarrow", "RecordBatch"):
+        X = sys.modules["pyarrow"].table(X)
     data: Any = X if isinstance(X, np.ndarray) else nw.from_native(X, pass_through=True)
-    if isinstance(data, nw.LazyFrame):
-        raise TypeError("X is a lazy frame. Collect it first, or feed its chunks to partial_fit.")
+    if isinstance(data, nw.LazyFrame) or is_instance(X, "pyarrow.dataset", "Dataset"):
+        raise TypeError(
+            "X is a lazy table, so collect the rows that you need first. Only fit, score, "
+            "transform, decision_function, predict and predict_proba stream one, from polars, "
+            "pyarrow, DuckDB or Dask."
+        )
     if isinstance(data, nw.DataFrame):
         return _labelled(data, data.columns)
     data = X if sparse.issparse(X) else _as_array(X)
@@ -189,9 +188,8 @@ def open_source(X: Any) -> Source:
     return Source(data, default_names(data.shape[1]), Naming.NONE)
 
 
-def open_training_source(X: Any) -> Source:
-    """Return ``X`` as a `Source`, or raise if it has no rows or no columns."""
-    source = open_source(X)
+def checked_for_training(source: Source) -> Source:
+    """Return the source, or raise if it has no rows or no columns."""
     shape = source.n_rows, len(source.names)
     for size, noun in zip(shape, ("sample(s)", "feature(s)"), strict=True):
         if not size:

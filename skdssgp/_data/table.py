@@ -1,6 +1,9 @@
 """A view of a matrix that hands over a few rows at a time, and never copies it whole."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -9,6 +12,7 @@ from scipy import sparse
 
 from .._model.features import Column, Naming
 from .._utils.memory import chunks
+from .._utils.sampling import subsample_indices
 from .._utils.typing import Floats, Indices
 from .cells import from_array
 from .encoding import encode
@@ -27,7 +31,9 @@ class Table:
     """A numeric view of the user's table: column ``c`` is ``matrix[rows, places[c]]``.
 
     None stands for all rows or columns, in order. The matrix holds the codes of categories, except
-    in the ``uncoded`` columns, which hold the categories themselves.
+    in the ``uncoded`` columns, which hold the categories themselves. If the matrix is a sample,
+    ``expansion`` has for each of its rows the number of the user's rows that it stands for,
+    and ``has_hard_rows`` says that it was drawn by difficulty.
     """
 
     matrix: Any
@@ -36,13 +42,39 @@ class Table:
     rows: Indices | None = None
     places: Indices | None = None
     uncoded: frozenset[int] = frozenset()
+    expansion: Floats | None = None
+    has_hard_rows: bool = False
 
     @property
     def n_rows(self) -> int:
         return int(self.matrix.shape[0]) if self.rows is None else len(self.rows)
 
+    @cached_property
+    def n_represented(self) -> int:
+        """The number of the user's rows that the rows stand for."""
+        if self.expansion is None:
+            return self.n_rows
+        return round(self.expansion_of(np.arange(self.n_rows)).sum())
+
+    @property
+    def n_equivalent(self) -> float:
+        """How many ordinary rows hold as much evidence. Hard ones hold more, but not all of it."""
+        return math.sqrt(self.n_rows * self.n_represented) if self.has_hard_rows else self.n_rows
+
+    def expansion_of(self, rows: Indices) -> Floats:
+        """Return the number of the user's rows that each of these stands for."""
+        return np.ones(len(rows)) if self.expansion is None else self.expansion[self.original(rows)]
+
+    def typical_rows(self, size: int) -> Indices:
+        """Return up to ``size`` rows that are like a uniform sample of the user's table."""
+        if self.expansion is None:
+            return subsample_indices(self.n_rows, size)
+        passed, size = self.expansion_of(np.arange(self.n_rows)).cumsum(), min(size, self.n_rows)
+        marks = np.arange(size) + np.random.default_rng(0).random(size)
+        return passed.searchsorted(marks * (passed[-1] / size))
+
     def original(self, rows: Indices) -> Indices:
-        """Return the positions of these rows in the user's data."""
+        """Return the positions of these rows in the matrix."""
         return rows if self.rows is None else self.rows[rows]
 
     def take(self, rows: Indices) -> Self:
@@ -70,8 +102,11 @@ class Table:
                 numbers[:, k] = encode(self.columns[column], from_array(cells[:, k], exact=True))
         return numbers
 
-    def extent(self) -> tuple[Floats, Floats, NDArray[np.bool_]]:
-        """Return each column's minimum and maximum, and whether it has a missing value."""
+    def extent(self, report: Callable[[int], None]) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+        """Return each column's minimum and maximum, and whether it has a missing value.
+
+        ``report`` is told how many rows have been read.
+        """
         width = self.matrix.shape[1]
         low, high, missing = np.full(width, np.nan), np.full(width, np.nan), np.zeros(width, bool)
         if sparse.issparse(self.matrix):
@@ -93,6 +128,7 @@ class Table:
                 least, most = np.fmin.reduce(part), np.fmax.reduce(part)
             low = np.fmin(low, np.fmin.reduce(least.reshape(-1, width)), dtype=np.float64)
             high = np.fmax(high, np.fmax.reduce(most.reshape(-1, width)), dtype=np.float64)
+            report(chunk.stop)
         return low, high, missing
 
     def _places(self, columns: Indices) -> Indices:

@@ -15,6 +15,7 @@ from .suspect_text import warn_if_near_duplicates
 from .weights import class_totals, combine_weights, read_weights
 
 MAX_CLASSES = 1000
+MISSING_LABELS = "y contains NaN or missing labels. Drop those rows, or label them."
 # A weight in a model is about the target's size over a term's, and must stay below 1e38.
 MAX_TARGET = 1e24
 # More classes than this, of under four rows each, are unlikely to be meant as classes.
@@ -48,7 +49,7 @@ def find_classes(labels: NDArray[Any]) -> NDArray[Any]:
         parts = [np.unique_counts(labels[chunk]).values for chunk in chunks(len(labels), 1)]
         distinct = np.unique(np.concatenate(parts)).tolist()
     if any(map(is_missing, distinct)):
-        raise ValueError("y contains NaN or missing labels. Drop those rows, or label them.")
+        raise ValueError(MISSING_LABELS)
     if all(isinstance(label, str) for label in distinct):
         classes = np.array(sorted(map(str, distinct)), str if labels.dtype.kind == "U" else object)
         warn_if_near_duplicates(

@@ -11,11 +11,20 @@ from sklearn.utils.validation import check_array
 from .._utils.memory import chunks
 from .._utils.typing import ClassIndices, Floats, Floats32
 
+NO_WEIGHT = "sample_weight must have at least one weight that is not zero."
+
 
 def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.floating] | None:
     """Return ``sample_weight`` as a checked array, or None."""
     if sample_weight is None:
         return None
+    if not (weights := read_some_weights(sample_weight, n_rows)).any():
+        raise ValueError(NO_WEIGHT)
+    return weights
+
+
+def read_some_weights(sample_weight: Any, n_rows: int) -> NDArray[np.floating]:
+    """Return the checked weights of some rows, which may all be zero."""
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
     weights = check_array(
@@ -25,8 +34,6 @@ def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.floating] | None
         raise ValueError(f"sample_weight must have shape ({n_rows},); got {weights.shape}.")
     if weights.min() < 0:
         raise ValueError("sample_weight must not be negative.")
-    if not weights.any():
-        raise ValueError("sample_weight must have at least one weight that is not zero.")
     return weights
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from ..subsets import BalancedBlockDSS, SubsetStrategy
 from .docstrings import with_shared_docstring
-from .streaming import StreamingClassifier
+from .incremental import IncrementalClassifier
 
 
 @with_shared_docstring
-class BalancedBlockGPClassifier(StreamingClassifier):
+class BalancedBlockGPClassifier(IncrementalClassifier):
     """A linear program evolved on class-balanced blocks, for data with a rare class.
 
     The blocks are those of Balanced Block DSS (Curry, Lichodzijewski and Heywood, 2007). The

@@ -1,20 +1,21 @@
 """The steps of a fit that all estimators share: check, read, preprocess, train and store."""
 
+import time
 from abc import abstractmethod
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import is_regressor
 from sklearn.utils import check_random_state
 
 from .._data import (
     Source,
     Table,
     match_columns,
-    open_training_source,
     read_table,
     read_training_table,
 )
@@ -29,10 +30,29 @@ from .._parallel.pool import deadline_after, open_pool
 from .._parallel.progress import Progress
 from .._preprocessing.preprocessor import Preprocessor
 from .._preprocessing.problem import OutputSpec, TrainingSet
+from .._streams import Computation, SamplingPlan, labelled_rows
 from .._training.context import FitContext
 from .._utils.typing import ClassIndices
 from .._utils.validation import check_flag, check_integer, check_number
 from .fitted import FittedEstimator
+
+# X, y and sample_weight, as the user gave them.
+Labelled = tuple[Any, Any, Any]
+
+
+class FitStart(NamedTuple):
+    """What is settled before any row is read. ``n_fits`` counts the fits that this one resumes."""
+
+    resume: bool
+    seed: int
+    n_fits: int
+    started: float
+    deadline: float
+    progress: Progress
+
+    def leaves_time_to_repeat(self) -> bool:
+        """Return whether all that was done so far could be done again, more slowly, and uncut."""
+        return self.deadline - time.time() > 4 * (time.time() - self.started)
 
 
 class BaseGPEstimator(FittedEstimator):
@@ -60,6 +80,10 @@ class BaseGPEstimator(FittedEstimator):
 
     def _check_fitted_model(self, table: Table, y: ClassIndices) -> None:
         """Warn if the fitted model is of no use on its training rows."""
+
+    def _pilot(self, state: FittedState, data: TrainingSet) -> Computation | None:
+        """Return a fit's probabilities, if it was on a sample and should be redone on hard rows."""
+        return None
 
     def _few_categories(self) -> int:
         """Return the most categories whose values may be learnt from the rows that they code."""
@@ -90,64 +114,93 @@ class BaseGPEstimator(FittedEstimator):
         if not isinstance(self.verbose, bool | np.bool_):
             check_integer("verbose", self.verbose, 0)
 
-    def _start_fit(self) -> float:
-        """Check the parameters, and return the deadline."""
+    @contextmanager
+    def _start_fit(self, resume: bool) -> Iterator[FitStart]:
+        """Check the parameters, start the clock, and show the progress bar within the context."""
         self._check_parameters()
-        return deadline_after(self.max_time)
+        deadline, resume = deadline_after(self.max_time), resume and self.__sklearn_is_fitted__()
+        seed = self._seed(), self._state.n_fits if resume else 0
+        with closing(
+            Progress(bool(self.verbose), type(self).__name__, self._loss_name())
+        ) as progress:
+            yield FitStart(resume, *seed, time.time(), deadline, progress)
 
-    def _fit(
-        self, X: Any, y: Any, sample_weight: Any, validation: tuple[Any, Any, Any] | None = None
-    ) -> Self:
-        deadline, source = self._start_fit(), open_training_source(X)
-        resume = self.warm_start and self.__sklearn_is_fitted__()
-        known = self._state.classes if resume else None
-        targets = self._read_targets(y, sample_weight, source.n_rows, known, "With warm_start, y")
-        if resume:
-            source = self._match_columns(source)
-        table = read_training_table(source, self.categorical_features, targets.rows)
-        held_out = validation and self._read_validation(*validation, table, targets.classes)
-        data = TrainingSet(table, targets.y, targets.weights, held_out, targets.sample_weight)
-        data = data.repeated(count_repeats(table, targets.y, targets.sample_weight))
-        self._fit_training_set(source, data, targets.classes, resume, deadline)
-        self._check_fitted_model(table, targets.y)
+    def _fit(self, X: Any, y: Any, sample_weight: Any, validation: Labelled | None = None) -> Self:
+        with self._start_fit(self.warm_start) as start:
+            state, data = self._fit_table((X, y, sample_weight), validation, start, None)
+            if start.leaves_time_to_repeat() and (pilot := self._pilot(state, data)):
+                del data
+                state, data = self._fit_table((X, y, sample_weight), validation, start, pilot)
+        self._set_fitted_state(state)
+        self._check_fitted_model(data.table, data.y)
         return self
 
+    def _fit_table(
+        self,
+        given: Labelled,
+        validation: Labelled | None,
+        start: FitStart,
+        pilot: Computation | None,
+    ) -> tuple[FittedState, TrainingSet]:
+        """Return a fit on a table or on a sample of it, and what that learnt from."""
+        known = self._state.classes if start.resume else None
+        match = self._match_columns if start.resume else lambda source: source
+        rows = labelled_rows(*given, self._sampling_plan(start, known, pilot), match)
+        source = rows.source
+        targets = self._read_targets(
+            rows.y, rows.sample_weight, source.n_rows, known, "With warm_start, y"
+        )
+        table = read_training_table(source, self.categorical_features, targets.rows)
+        table = replace(table, expansion=rows.expansion, has_hard_rows=bool(pilot))
+        held_out = validation and self._read_validation(validation, start, table, targets.classes)
+        data = TrainingSet(table, targets.y, targets.weights, held_out, targets.sample_weight)
+        if rows.expansion is None:
+            data = data.repeated(count_repeats(table, targets.y, targets.sample_weight))
+        state = self._fit_training_set(source, data, targets.classes, start)
+        return state if rows.numbers is None else state.renumbered(rows.numbers), data
+
+    def _sampling_plan(
+        self, start: FitStart, classes: NDArray[Any] | None, pilot: Computation | None = None
+    ) -> SamplingPlan:
+        return SamplingPlan(
+            is_regressor(self),
+            1 if is_regressor(self) else 2 if classes is None else len(classes),
+            (start.seed, start.n_fits, 2),
+            self.max_time or np.inf,
+            start.deadline,
+            start.progress.report_rows if self.verbose else None,
+            pilot,
+        )
+
     def _read_validation(
-        self, X: Any, y: Any, sample_weight: Any, training: Table, classes: NDArray[Any]
+        self, given: Labelled, start: FitStart, training: Table, classes: NDArray[Any]
     ) -> TrainingSet:
-        columns, name = training.columns, type(self).__name__
-        every = range(len(columns))
-        source = match_columns(open_training_source(X), columns, training.naming, name, every)
+        columns, every = training.columns, range(len(training.columns))
+
+        def match(source: Source) -> Source:
+            return match_columns(source, columns, training.naming, type(self).__name__, every)
+
+        source, y, weights, *_ = labelled_rows(*given, self._sampling_plan(start, classes), match)
         table = read_table(source, columns, every)
-        targets = self._read_targets(y, sample_weight, source.n_rows, classes, "y_val")
+        targets = self._read_targets(y, weights, source.n_rows, classes, "y_val")
         table = table if targets.rows is None else table.take(targets.rows)
         return TrainingSet(table, targets.y, targets.weights)
 
     def _fit_training_set(
-        self,
-        source: Source,
-        data: TrainingSet,
-        classes: NDArray[Any],
-        resume: bool,
-        deadline: float,
-    ) -> None:
-        """Preprocess and train. The estimator changes last, so a failed fit loses nothing."""
+        self, source: Source, data: TrainingSet, classes: NDArray[Any], start: FitStart
+    ) -> FittedState:
+        """Preprocess and train. The estimator does not change, so a failed fit loses nothing."""
         baseline, indices = self._outputs(data, classes)
-        scale = getattr(self, "scale", True)
-        warm_starts = self._warm_starts(data.table.columns, scale) if resume else ()
-        n_fits = self._state.n_fits if resume else 0
-        preprocessor = Preprocessor(data, scale, self.clip, self._few_categories())
+        scale, progress = getattr(self, "scale", True), start.progress
+        warm_starts = self._warm_starts(data.table.columns, scale) if start.resume else ()
+        preprocessor = Preprocessor(
+            data, scale, self.clip, self._few_categories(), progress.report_rows
+        )
         outputs = self._features(preprocessor, indices, warm_starts)
-        rng = np.random.default_rng([self._seed(), n_fits])
+        rng = np.random.default_rng([start.seed, start.n_fits])
         searched = replace(data, table=preprocessor.table, sample_weight=None)
-        with (
-            one_blas_thread(),
-            closing(
-                Progress(bool(self.verbose), type(self).__name__, self._loss_name())
-            ) as progress,
-            open_pool(searched, self.n_jobs, deadline, progress) as pool,
-        ):
-            state = self._train(
+        with one_blas_thread(), open_pool(searched, self.n_jobs, start.deadline, progress) as pool:
+            return self._train(
                 FitContext(
                     data,
                     pool,
@@ -156,12 +209,11 @@ class BaseGPEstimator(FittedEstimator):
                     indices,
                     outputs,
                     warm_starts,
-                    n_fits + 1,
+                    start.n_fits + 1,
                     rng,
                     source,
                 )
             )
-        self._set_fitted_state(state)
 
     def _warm_starts(self, columns: Sequence[Column], scale: bool) -> Sequence[WarmStartState]:
         """Return the last fit's programs, or none if a change of ``scale`` has voided them."""

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._boosting.given import given_terms
 from .._boosting.params import BoostingParams
 from .._boosting.trainer import train_boosted
+from .._data import Table
 from .._losses.base import Loss
 from .._model.features import Column
 from .._model.operators import opcodes
@@ -24,6 +25,7 @@ from .._prediction.staged import term_values
 from .._preprocessing.preprocessor import Preprocessor
 from .._preprocessing.problem import OutputSpec
 from .._storage.reading import read_boosting_state
+from .._streams import predict_in_batches
 from .._terms.table import term_table
 from .._training.context import FitContext
 from .._utils.typing import Floats
@@ -40,6 +42,11 @@ DEFAULT_FUNCTIONS = ("add", "sub", "mul", "div", "log", "sqrt", "compare", "gate
 def _check_room(name: str, limit: int | None, n_given: int) -> None:
     if limit is not None and n_given > limit:
         raise ValueError(f"{name} is {limit}, but the given terms, which are kept, need {n_given}.")
+
+
+def _terms(predictor: Predictor, table: Table) -> Floats:
+    outputs = term_values(predictor.model, table)
+    return outputs.T if len(outputs) else np.zeros((table.n_rows, 1))
 
 
 class BoostedEstimator(TransformerMixin, BaseGPEstimator):
@@ -83,17 +90,18 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
         ----------
         X : table of shape (n_samples, n_features)
             An array, memory map, sparse matrix, list of rows or of dicts, or pandas, polars or
-            Arrow frame. Text, dates and missing values are allowed.
-        y : array-like of shape (n_samples,)
-            The labels, or the values to predict.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Weights of the rows. A row of weight zero has no effect.
+            Arrow frame; or a lazy table of polars, pyarrow, DuckDB or Dask (:doc:`/large_data`).
+            Text, dates and missing values are allowed.
+        y : array-like of shape (n_samples,) or str
+            The labels or the values to predict, or the name of their column.
+        sample_weight : array-like of shape (n_samples,) or str, default=None
+            Weights of the rows, or the name of their column. A row of weight zero has no effect.
         X_val : table of shape (n_validation, n_features), default=None
             Rows to stop on, in place of the shares of ``X`` that are left out of each sum.
-        y_val : array-like of shape (n_validation,), default=None
-            Their labels or values.
-        sample_weight_val : array-like of shape (n_validation,), default=None
-            Their weights.
+        y_val : array-like of shape (n_validation,) or str, default=None
+            Their labels or values, or the name of their column.
+        sample_weight_val : array-like of shape (n_validation,) or str, default=None
+            Their weights, or the name of their column.
 
         Returns
         -------
@@ -219,9 +227,7 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
         ndarray of shape (n_samples, n_terms)
             A column for each entry of ``terms_``. A model that has no term gives one of zeros.
         """
-        table = self._read(X)
-        outputs = term_values(self._state.model, table)
-        return outputs.T if len(outputs) else np.zeros((table.n_rows, 1))
+        return predict_in_batches(X, self._computation(_terms), self.get_feature_names_out())
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> NDArray[Any]:
         """Name the columns of :meth:`transform`: ``term_1``, ``term_2`` and so on.

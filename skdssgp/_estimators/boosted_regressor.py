@@ -5,20 +5,28 @@ from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
+from .._data import Table
 from .._data.targets import Targets, read_values
 from .._losses.base import Loss
 from .._losses.links import predictions
 from .._losses.regression import LOG_LINK_LOSSES, LOSS_NAMES, regression_loss
 from .._model.model import DecisionFunction, Link, Model
+from .._prediction.predictor import Predictor
 from .._preprocessing.problem import TrainingSet
 from .._storage.reading import read_regression_state
+from .._streams import predict_in_batches
 from .._training.context import FitContext
 from .._utils.typing import Floats
 from .._utils.validation import check_number, check_option
 from .boosted import DEFAULT_FUNCTIONS, BoostedEstimator
 from .docstrings import with_shared_docstring
+
+
+def _predictions(predictor: Predictor, table: Table) -> Floats:
+    return predictions(predictor.scores(table), predictor.model.link)
 
 
 @with_shared_docstring
@@ -155,15 +163,34 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
         ----------
         X : table of shape (n_samples, n_features)
             The columns that were given to ``fit``. Named ones may be in any order, and only those
-            that the model reads are needed.
+            that the model reads are needed. A lazy table is streamed, and on a Dask DataFrame the
+            result is lazy too.
 
         Returns
         -------
         ndarray of shape (n_samples,)
             The mean, median or quantile that the loss asks for.
         """
-        table = self._read(X)
-        return predictions(self._predictor.scores(table), self._state.model.link)
+        return predict_in_batches(X, self._computation(_predictions))
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Give the coefficient of determination of the predictions.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            As for :meth:`predict`.
+        y : array-like of shape (n_samples,) or str
+            The true values, or the name of their column.
+        sample_weight : array-like of shape (n_samples,) or str, default=None
+            Weights of the rows, or the name of their column.
+
+        Returns
+        -------
+        float
+            As from :func:`sklearn.metrics.r2_score`.
+        """
+        return self._score(r2_score, X, y, sample_weight, self._computation(_predictions))
 
     def staged_predict(self, X: ArrayLike) -> Iterator[Floats]:
         """Yield the predictions of each model on ``front_``, from the smallest to the fitted one.

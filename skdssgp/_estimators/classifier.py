@@ -1,10 +1,13 @@
 """What makes an estimator a classifier: labels, one-vs-rest outputs and probabilities."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
+from sklearn.utils.validation import check_is_fitted
 
 from .._data import Table
 from .._data.targets import Targets, read_targets
@@ -12,12 +15,23 @@ from .._data.weights import class_totals
 from .._losses.links import predicted_classes, probabilities
 from .._model.model import Model
 from .._model.state import FittedState
+from .._prediction.predictor import Predictor
 from .._preprocessing.problem import TrainingSet
+from .._streams import Computation, predict_in_batches
+from .._streams.difficulty import MAX_EXCESS, excess_loss
 from .._training.context import baseline_model
 from .._utils.sampling import subsample_indices
 from .._utils.typing import ClassIndices, Floats
 from .._utils.warnings import warn
 from .base import BaseGPEstimator
+
+
+def _probabilities(predictor: Predictor, table: Table) -> Floats:
+    return probabilities(predictor.scores(table))
+
+
+def _labels(classes: NDArray[Any], predictor: Predictor, table: Table) -> NDArray[Any]:
+    return classes[predicted_classes(predictor.scores(table))]
 
 
 class BaseGPClassifier(ClassifierMixin, BaseGPEstimator):
@@ -41,6 +55,22 @@ class BaseGPClassifier(ClassifierMixin, BaseGPEstimator):
         super()._set_fitted_state(state)
         self.classes_ = state.classes
 
+    def _pilot(self, state: FittedState, data: TrainingSet) -> Computation | None:
+        if (expansion := data.table.expansion) is None:
+            return None
+        model, rows = state.model, np.arange(len(data.y))
+        pilot = Computation(
+            model,
+            model.used_columns,
+            type(self).__name__,
+            partial(_probabilities, Predictor(model)),
+        )
+        weights = data.whole_problem().weights_of(rows)
+        excess = excess_loss(
+            pilot.function(data.table)[rows, data.y], weights, expansion, model.n_instructions
+        )
+        return pilot if excess > MAX_EXCESS else None
+
     def _check_fitted_model(self, table: Table, y: ClassIndices) -> None:
         # A rare class may be predicted only on its own few rows, so those are tried as well.
         rarest = np.flatnonzero(y == class_totals(y, None, len(self.classes_)).argmin())
@@ -63,7 +93,8 @@ class BaseGPClassifier(ClassifierMixin, BaseGPEstimator):
         ----------
         X : table of shape (n_samples, n_features)
             The columns that were given to ``fit``. Named ones may be in any order, and only those
-            that the model reads are needed.
+            that the model reads are needed. A lazy table is streamed, and on a Dask DataFrame the
+            result is lazy too.
 
         Returns
         -------
@@ -71,8 +102,8 @@ class BaseGPClassifier(ClassifierMixin, BaseGPEstimator):
             With two classes, the logit of the probability of ``classes_[1]``. With more, scores
             whose softmax is the probabilities.
         """
-        table = self._read(X)
-        return self._predictor.scores(table)
+        computation = self._computation(Predictor.scores)
+        return predict_in_batches(X, computation, self.classes_)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Estimate the probability of each class.
@@ -81,14 +112,16 @@ class BaseGPClassifier(ClassifierMixin, BaseGPEstimator):
         ----------
         X : table of shape (n_samples, n_features)
             The columns that were given to ``fit``. Named ones may be in any order, and only those
-            that the model reads are needed.
+            that the model reads are needed. A lazy table is streamed, and on a Dask DataFrame the
+            result is lazy too.
 
         Returns
         -------
         ndarray of shape (n_samples, n_classes)
             In the order of ``classes_``.
         """
-        return probabilities(self.decision_function(X))
+        computation = self._computation(_probabilities)
+        return predict_in_batches(X, computation, self.classes_)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Predict the most probable class.
@@ -97,12 +130,35 @@ class BaseGPClassifier(ClassifierMixin, BaseGPEstimator):
         ----------
         X : table of shape (n_samples, n_features)
             The columns that were given to ``fit``. Named ones may be in any order, and only those
-            that the model reads are needed.
+            that the model reads are needed. A lazy table is streamed, and on a Dask DataFrame the
+            result is lazy too.
 
         Returns
         -------
         ndarray of shape (n_samples,)
             Labels from ``classes_``.
         """
-        predicted = predicted_classes(self.decision_function(X))
-        return self.classes_[predicted]
+        return predict_in_batches(X, self._labelling())
+
+    def _labelling(self) -> Computation:
+        check_is_fitted(self)
+        return self._computation(partial(_labels, self.classes_))
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Give the accuracy of the predictions.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            As for :meth:`predict`.
+        y : array-like of shape (n_samples,) or str
+            The true labels, or the name of their column.
+        sample_weight : array-like of shape (n_samples,) or str, default=None
+            Weights of the rows, or the name of their column.
+
+        Returns
+        -------
+        float
+            As from :func:`sklearn.metrics.accuracy_score`.
+        """
+        return self._score(accuracy_score, X, y, sample_weight, self._labelling())

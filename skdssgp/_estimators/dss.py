@@ -5,12 +5,12 @@ from typing import Any
 
 from ..subsets import SubsetStrategy
 from .docstrings import with_shared_docstring
+from .incremental import IncrementalClassifier
 from .paper import configured_strategy
-from .streaming import StreamingClassifier
 
 
 @with_shared_docstring
-class DSSGPClassifier(StreamingClassifier):
+class DSSGPClassifier(IncrementalClassifier):
     """A linear program evolved with dynamic subset selection.
 
     By default the subsets are those of RSS-DSS (Curry, Lichodzijewski and Heywood, 2007), and the

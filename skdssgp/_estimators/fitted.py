@@ -3,10 +3,12 @@
 import html
 import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -19,6 +21,7 @@ from .._model.state import FittedState
 from .._prediction.predictor import Predictor
 from .._storage import FORMAT_VERSION, StoredValue, check_version, write_state
 from .._storage.migration import migrated
+from .._streams import Computation, labelled_predictions, predict_in_batches
 
 # What `_set_fitted_state` sets. A pickle holds the fit as plain data in their place.
 _DERIVED = {
@@ -60,6 +63,22 @@ class FittedEstimator(BaseEstimator, ABC):
         """Return ``X`` as a table that the fitted model can read."""
         check_is_fitted(self)
         return read_for(self._state.model, X, self._predictor.used_columns, type(self).__name__)
+
+    def _computation(self, function: Callable[[Predictor, Table], NDArray[Any]]) -> Computation:
+        """Return a function of the predictor, which a later fit does not change."""
+        check_is_fitted(self)
+        model, predictor = self._state.model, self._predictor
+        return Computation(
+            model, predictor.used_columns, type(self).__name__, partial(function, predictor)
+        )
+
+    def _score(self, metric: Any, X: Any, y: Any, sample_weight: Any, predict: Computation) -> Any:
+        """Return a metric of the predictions, where ``y`` and the weights may be names."""
+        if isinstance(y, str) or isinstance(sample_weight, str):
+            y, predicted, sample_weight = labelled_predictions(X, y, sample_weight, predict)
+        else:
+            predicted = predict_in_batches(X, predict)
+        return metric(y, predicted, sample_weight=sample_weight)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_state")

@@ -102,11 +102,12 @@ class PaperClassifier(BaseGPClassifier):
         ----------
         X : table of shape (n_samples, n_features)
             An array, memory map, sparse matrix, list of rows or of dicts, or pandas, polars or
-            Arrow frame. Text, dates and missing values are allowed.
-        y : array-like of shape (n_samples,)
-            The labels.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Weights of the rows. A row of weight zero has no effect.
+            Arrow frame; or a lazy table of polars, pyarrow, DuckDB or Dask (:doc:`/large_data`).
+            Text, dates and missing values are allowed.
+        y : array-like of shape (n_samples,) or str
+            The labels, or the name of their column.
+        sample_weight : array-like of shape (n_samples,) or str, default=None
+            Weights of the rows, or the name of their column. A row of weight zero has no effect.
 
         Returns
         -------

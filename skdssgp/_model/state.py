@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 from numpy.typing import NDArray
 
-from .._utils.typing import Records
+from .._utils.typing import Indices, Records
 from .features import Feature
 from .model import Model, Stage
 from .program import Program
@@ -66,6 +66,11 @@ class FittedState:
     records: FitRecords
     importances: tuple[float, ...]
     warm_starts: tuple[WarmStartState, ...]
+
+    def renumbered(self, numbers: Indices) -> Self:
+        """Return the state of a fit on rows that have these numbers in the user's table."""
+        hardness = {**self.records.hardness, "row": numbers[self.records.hardness["row"]]}
+        return replace(self, records=self.records._replace(hardness=hardness))
 
 
 @dataclass(frozen=True, eq=False)

@@ -26,12 +26,12 @@ def _open_bar(title: str) -> Any:
         monitor_interval = 0  # or tqdm leaves a thread behind
 
     if not (run_visits.signatures or run_schedule.signatures):
-        Bar.write("Loading the kernels. The first fit ever compiles them, in about 15 s.")
+        Bar.write("Loading the kernels. The first fit ever compiles them, in about 20 s.")
     return Bar(desc=title, unit="run")
 
 
 class Progress:
-    """Counts finished runs, and shows the best loss that any thread has reported."""
+    """Shows the rows read, and then the finished runs and the best loss of any thread."""
 
     def __init__(self, shown: bool, title: str, measure: str) -> None:
         self.shown, self._measure = shown, measure
@@ -39,17 +39,25 @@ class Progress:
         self._bar: Any = _open_bar(title) if shown else None
 
     def expect(self, n_jobs: int) -> None:
-        """Set the number of jobs in the whole fit."""
+        """Set the number of jobs that are still to come."""
         if self.shown:
-            self._bar.total = n_jobs
+            self._bar.total = self._bar.n + n_jobs
+
+    def report_rows(self, n_rows: int) -> None:
+        """Show how many rows a pass over the table has read."""
+        if self.shown:
+            self._show(f"read {n_rows:,} rows")
 
     def report(self, loss: float) -> None:
         if self.shown:
             with self._lock:
                 self._best = min(self._best, loss)
-                redraw = time.monotonic() > self._drawn + 0.1
-                self._bar.set_postfix_str(f"best {self._measure} {self._best:.4f}", refresh=redraw)
-                self._drawn = time.monotonic() if redraw else self._drawn
+                self._show(f"best {self._measure} {self._best:.4f}")
+
+    def _show(self, text: str) -> None:
+        redraw = time.monotonic() > self._drawn + 0.1
+        self._bar.set_postfix_str(text, refresh=redraw)
+        self._drawn = time.monotonic() if redraw else self._drawn
 
     def count(self, result: JobResult[T] | None) -> JobResult[T] | None:
         """Count a job as done, and show its loss, which other processes cannot report sooner."""

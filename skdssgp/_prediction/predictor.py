@@ -105,6 +105,7 @@ class Predictor:
     def __init__(self, model: Model) -> None:
         weights = [(f.intercept, *f.weights) for f in model.functions] if model.shared else None
         self.functions = [PackedFunction(f, weights=weights) for f in model.distinct_functions]
+        self.model = model
         self.used_columns, self._n_scores = model.used_columns, len(model.functions)
         self.cost = sum(len(f.steps) + 8 * len(f.inputs.features) for f in self.functions)
         self.cost += sum(len(function.programs) + 50 for function in model.functions)

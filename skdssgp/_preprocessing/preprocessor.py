@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from .._model.features import CategoryFeature, Feature, Kind, MissingFeature, NumericFeature
 from .._model.state import WarmStartState
-from .._utils.sampling import subsample_indices
 from .._utils.warnings import listing, warn
 from .problem import OutputSpec, TrainingSet
 from .scaling import numeric_feature, uncentred, widened
@@ -27,11 +26,19 @@ class Preprocessor:
 
     Numeric features serve every class, while categories are encoded for each class in turn. The
     search must read ``table``, which may be cross-fitted where categories are more than ``few``.
+    ``report`` is told how many rows the pass over the table has read.
     """
 
-    def __init__(self, data: TrainingSet, scale: bool, clip: bool, few: int = 8) -> None:
+    def __init__(
+        self,
+        data: TrainingSet,
+        scale: bool,
+        clip: bool,
+        few: int = 8,
+        report: Callable[[int], None] = lambda n_rows: None,
+    ) -> None:
         table, self._clip = data.table, clip
-        low, high, missing = table.extent()
+        low, high, missing = table.extent(report)
         for k in np.flatnonzero(np.isinf(low) | np.isinf(high)):
             raise ValueError(
                 f"Column {table.columns[k].name!r} contains infinity. Replace it with NaN or with "
@@ -47,7 +54,7 @@ class Preprocessor:
         numeric, categorical = useful[is_numeric], useful[~is_numeric]
 
         self._numeric: list[Feature] = []
-        sample = table.cells(subsample_indices(table.n_rows, _SCALING_ROWS), numeric)
+        sample = table.cells(table.typical_rows(_SCALING_ROWS), numeric)
         for k, values in zip(numeric.tolist(), sample.T, strict=True):
             if low[k] < high[k]:
                 feature = numeric_feature(table, k, values, self._low[k], self._high[k])

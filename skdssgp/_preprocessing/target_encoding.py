@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from .._model.features import MAX_UNGROUPED, CategoryFeature, Feature
 from .._utils.decimals import significant
 from .._utils.memory import chunks
 from .._utils.sampling import assign_folds
-from .._utils.statistics import mean_and_spread, winsorised
+from .._utils.statistics import least_rows, mean_and_spread, winsorised
 from .._utils.typing import Floats, Floats32, Indices, Mask
 from .tiers import split_into_tiers
 
@@ -125,10 +125,14 @@ class TargetEncoder:
             for c, size in enumerate(class_sizes):
                 # Shuffled: in a table sorted by category, folds in turn would give labels away.
                 folds[groups == c] = assign_folds(size, N_FOLDS, np.random.default_rng(c))
-            self.table = CrossFittedTable(**vars(table), strides=self._strides, folds=folds)
+            own = {field.name: getattr(table, field.name) for field in fields(table)}
+            self.table = CrossFittedTable(**own, strides=self._strides, folds=folds)
         # Within a class the weights average one, so that smoothing still counts in rows.
         means = class_totals(groups, weights, len(class_sizes))
         means = self._class_weights = np.where(means > 0, means, 1) / np.maximum(class_sizes, 1)
+        # How many of the user's rows a row of each class stands for.
+        each = None if table.expansion is None else table.expansion_of(np.arange(len(y)))
+        self._expansion = class_totals(groups, each, len(means)) / np.maximum(class_sizes, 1)
         self.counts = {k: np.zeros((len(means), N_FOLDS, size + 2)) for k, size in sizes.items()}
         if self._is_regression:
             y = winsorised(y)
@@ -158,7 +162,9 @@ class TargetEncoder:
         """Return `whole`, or tiers if the categories are many or some have under ``min_rows``."""
         by_fold = self.counts[column].sum(axis=0)
         counts = by_fold.sum(axis=0)
-        is_common = (counts >= min_rows - 0.5) | (counts == 0) | (min_rows == 1)
+        by_class, expansion = self.counts[column].sum(axis=1), self._expansion
+        least = least_rows(counts, expansion @ by_class, expansion * (expansion - 1) @ by_class)
+        is_common = (least >= min_rows - 0.5) | (counts == 0) | (min_rows == 1)
         if np.count_nonzero(counts[1:-1]) <= MAX_UNGROUPED and is_common[1:].all():
             return [self.whole(column, class_index)]
         values = self._values(column, class_index)

@@ -1,6 +1,7 @@
 """Importing the packages that only some functions need."""
 
 import importlib
+import sys
 from typing import Any
 
 
@@ -10,3 +11,8 @@ def require(module: str, extra: str) -> Any:
         return importlib.import_module(module)
     except ImportError as error:
         raise ImportError(f"This needs {module}: pip install 'skdssgp[{extra}]'") from error
+
+
+def is_instance(value: Any, module: str, name: str) -> bool:
+    """Return whether a value is of a class of an optional module, without importing that."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))

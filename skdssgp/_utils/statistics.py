@@ -1,4 +1,4 @@
-"""Weighted statistics of a target."""
+"""Weighted statistics of a target, and of a sample."""
 
 import math
 
@@ -22,3 +22,8 @@ def winsorised(y: Floats) -> Floats:
     """Return the values, clipped at ten times their interdecile range from the median."""
     low, median, high = np.quantile(y[subsample_indices(len(y), 10_000)], [0.1, 0.5, 0.9])
     return y.clip(median - 10 * (high - low), median + 10 * (high - low)) if high > low else y
+
+
+def least_rows(sampled: Floats, estimated: Floats, variance: Floats) -> Floats:
+    """Return a bound on a count of rows: its estimate less three standard errors, or those seen."""
+    return np.maximum(sampled, estimated - 3 * np.sqrt(np.maximum(variance, 0)))

@@ -85,6 +85,7 @@ def test_the_xor_of_two_signs_among_a_hundred(seed):
     )
 
 
+@pytest.mark.slow
 def test_evolution_finds_the_parity_that_histograms_miss():
     scores = np.zeros((2, 4))
     for seed in range(4):

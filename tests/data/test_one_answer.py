@@ -88,12 +88,14 @@ def test_every_kind_of_column(route, gaps):
 @every_route
 @settings(max_examples=8)
 @given(tables, st.integers(0, 99))
+@pytest.mark.slow
 def test_any_table(route, names, seed):
     assert_one_answer(route, *fitted(tuple(names), seed))
 
 
 @pytest.mark.parametrize("reader", READERS)
 @pytest.mark.parametrize("gaps", [0, 1])
+@pytest.mark.slow
 def test_a_model_fitted_through_any_reader_scores_the_original(reader, gaps, tmp_path):
     codes = np.arange(240) % 12
     X = pd.DataFrame({name: pool[codes % len(pool)] for name, pool in CATEGORIES.items()})

@@ -55,6 +55,7 @@ def test_probabilities_are_calibrated(kind):
 
 
 @every_kind
+@pytest.mark.slow
 def test_one_seed_gives_one_model_however_it_is_run(kind):
     X, y = mixed(400, 3)
     expected = quick(kind, n_runs=2).fit(X, y).decision_function(X)

@@ -40,6 +40,7 @@ def test_every_operator_at_its_edges(consumer, op):
 
 @every_consumer
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_random_deep_cascades(consumer, seed):
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(rng.choice([*EDGES, *rng.normal(size=30)], (60, 3)), columns=list("abc"))

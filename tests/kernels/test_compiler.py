@@ -12,6 +12,8 @@ import pytest
 import skdssgp
 from tests.helpers import python_command, run_python
 
+pytestmark = pytest.mark.slow
+
 FIT = """
     import numpy as np, skdssgp
     from skdssgp._kernels.visits import run_schedule

@@ -25,6 +25,7 @@ def mapped(tmp_path_factory):
 
 
 @every_kind
+@pytest.mark.slow
 def test_a_read_only_memory_map_is_never_copied(kind, mapped):
     X, y = mapped
     quick(kind).fit(X[:500], y[:500])  # compiling allocates too
@@ -85,6 +86,7 @@ def client():
 
 
 @pytest.mark.xdist_group("dask")
+@pytest.mark.slow
 class TestDask:
     @every_kind
     def test_the_model_equals_the_local_one(self, client, kind):

@@ -31,7 +31,8 @@ def test_max_time_ends_an_endless_fit_with_a_model_for_every_class(kind, n_jobs)
 @pytest.mark.filterwarnings("ignore:The fitted model predicts only")
 def test_a_fit_that_starts_out_of_time_does_the_least_work(kind):
     X, y = linear(200_000)
-    model = kind(max_time=1e-6, random_state=0).fit(X, y)
+    with pytest.warns(UserWarning, match="max_time ended the pass"):
+        model = kind(max_time=1e-6, random_state=0).fit(X, y)
     assert len(model.runs_["seed"]) == 1
     assert len(model.history_["step"]) <= 8
     assert model.score(X, y) >= 0.6
@@ -39,6 +40,7 @@ def test_a_fit_that_starts_out_of_time_does_the_least_work(kind):
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGINT")
 @pytest.mark.parametrize(("n_jobs", "verbose"), [(1, 0), (2, 0), (2, 1)])
+@pytest.mark.slow
 def test_ctrl_c_leaves_no_thread_running(n_jobs, verbose):
     source = f"""
         import os, signal, threading, numpy as np

@@ -16,6 +16,7 @@ from tests.helpers import QUICK, every_kind, linear, mixed, quick
 
 
 @pytest.mark.filterwarnings("ignore:The search reads at most")
+@pytest.mark.slow
 def test_a_wide_sparse_matrix_is_never_made_dense():
     rng, n = np.random.default_rng(0), 20_000
     y = rng.random(n) < 0.5

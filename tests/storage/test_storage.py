@@ -202,6 +202,7 @@ ODD = [
     st.sampled_from(ODD),
 )
 @pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.slow
 def test_a_mutated_file_with_a_right_checksum_is_refused_or_harmless(
     tmp_path, stored, random, value
 ):

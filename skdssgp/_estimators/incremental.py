@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from .._data import (
     Source,
     declared_categorical,
-    open_training_source,
     read_training_table,
 )
 from .._data.cells import Numbers
@@ -21,10 +20,12 @@ from .._data.targets import encode_labels, find_classes, read_labels
 from .._data.weights import combine_weights, read_weights
 from .._model.features import Column, Kind
 from .._preprocessing.problem import TrainingSet
+from .._streams import LabelledRows, rows_in_memory
+from .base import FitStart
 from .paper import PaperClassifier
 
 
-class StreamingClassifier(PaperClassifier):
+class IncrementalClassifier(PaperClassifier):
     """Adds ``partial_fit``, which trains on a reservoir sample of all chunks so far."""
 
     _reservoir: Reservoir
@@ -50,21 +51,25 @@ class StreamingClassifier(PaperClassifier):
         Parameters
         ----------
         X : table of shape (n_samples, n_features)
-            The chunk, in any form that ``fit`` takes.
-        y : array-like of shape (n_samples,)
-            Its labels.
+            The chunk, in any form that ``fit`` takes but a lazy one.
+        y : array-like of shape (n_samples,) or str
+            Its labels, or the name of their column.
         classes : array-like, default=None
             All the labels of the stream. Needed on the first call.
-        sample_weight : array-like of shape (n_samples,), default=None
-            Weights of the rows.
+        sample_weight : array-like of shape (n_samples,) or str, default=None
+            Weights of the rows, or the name of their column.
 
         Returns
         -------
         self
             The fitted estimator.
         """
-        deadline, resume = self._start_fit(), self.__sklearn_is_fitted__()
-        source = open_training_source(X)
+        with self._start_fit(resume=True) as start:
+            self._add_chunk(rows_in_memory(X, y, sample_weight), classes, start)
+        return self
+
+    def _add_chunk(self, chunk: LabelledRows, classes: Any, start: FitStart) -> None:
+        (source, y, sample_weight, *_), resume = chunk, start.resume
         if classes is None and not resume:
             raise ValueError("classes must be passed on the first call to partial_fit.")
         known = self.classes_ if classes is None else find_classes(np.asarray(classes))
@@ -82,11 +87,11 @@ class StreamingClassifier(PaperClassifier):
         assert weights is not None
 
         reservoir = getattr(self, "_reservoir", Reservoir.empty(len(source.names), len(known)))
-        rng = np.random.default_rng([self._seed(), self._state.n_fits if resume else 0, 1])
+        rng = np.random.default_rng([start.seed, start.n_fits, 1])
         reservoir = reservoir.after(partial(copy_rows, source, declared), codes, weights, rng)
         if resume and self._would_forget_a_class(reservoir):
             self._reservoir = reservoir
-            return self
+            return
         sample = Source(reservoir.cells, source.names, source.naming)
         table = read_training_table(sample, sorted(declared))
         table = replace(table, columns=_with_booleans(table.columns, source, earlier))
@@ -94,9 +99,8 @@ class StreamingClassifier(PaperClassifier):
         combined = combine_weights(codes, known, weights, self.class_weight)
         data = TrainingSet(table, codes, combined, sample_weight=weights)
         data = data.repeated(count_repeats(table, codes, reservoir.weights))
-        self._fit_training_set(sample, data, known, resume, deadline)
+        self._set_fitted_state(self._fit_training_set(sample, data, known, start))
         self._reservoir = reservoir
-        return self
 
     def _would_forget_a_class(self, reservoir: Reservoir) -> bool:
         """Return whether the sample lacks a learnt class, as it may after `fit` or `load`."""

@@ -1,0 +1,65 @@
+"""Reading the cells of a frame's column."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from .._model.features import Kind
+from .cells import Cells, Distinct, Numbers, from_array
+
+
+def series_cells(series: Any, exact: bool) -> Cells:
+    """Return the cells of a narwhals series. With ``exact`` they are `Distinct` objects."""
+    dtype = series.dtype
+    # Casting a decimal to a float does not give the nearest one in every library.
+    if dtype == nw.Boolean or (dtype.is_numeric() and dtype not in (nw.Decimal, nw.Int128)):
+        if not exact:
+            kind = Kind.BOOLEAN if dtype == nw.Boolean else Kind.NUMBER
+            return Numbers(np.asarray(series.cast(nw.Float64).to_numpy(), np.float64), kind)
+        if not series.null_count():
+            return from_array(series.to_numpy(), exact)
+        # With missing cells, the libraries would give integers as floats.
+        present: Any = from_array(series.drop_nulls().to_numpy(), exact)
+        codes = np.full(len(series), -1)
+        codes[~series.is_null().to_numpy()] = present.codes
+        return Distinct(codes, present.values)
+    if dtype in (nw.Datetime, nw.Date, nw.Duration) and not exact:
+        is_zoned = bool(getattr(dtype, "time_zone", None))
+        naive = (
+            series.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if is_zoned else series
+        )
+        if (array := naive.to_numpy()).dtype.kind in "mM":
+            cells: Any = from_array(array, exact)
+            return cells._replace(kind=Kind.ZONED) if is_zoned else cells
+    is_coded = dtype in (nw.Categorical, nw.Enum, nw.String) and len(series)
+    if is_coded and (not series.implementation.is_pyarrow() or can_recode(series.to_native())):
+        return _dictionary_encoded(series)
+    return from_array(np.fromiter(series.to_list(), object, len(series)), exact)
+
+
+def _dictionary_encoded(series: Any) -> Distinct:
+    """Return text or categories as their library encodes them, many times faster than a dict."""
+    native = series.to_native()
+    if series.implementation.is_polars():
+        text = native.cast(str)
+        values = text.drop_nulls().unique(maintain_order=True)
+        codes = text.cast(nw.get_native_namespace(series).Enum(values)).to_physical()
+        return Distinct.of(codes.cast(int).fill_null(-1).to_numpy(), values.to_list())
+    if series.implementation.is_pyarrow():
+        coded = recoded(native).combine_chunks()
+        codes = coded.indices.fill_null(-1).to_numpy().astype(np.intp)
+        return Distinct.of(codes, coded.dictionary.to_pylist())
+    codes, values = native.factorize()
+    return Distinct.of(codes, values.tolist())
+
+
+def can_recode(column: Any) -> bool:
+    """Return whether Arrow can hash a column's values, which it cannot if they are intervals."""
+    values = getattr(column.type, "value_type", column.type)
+    return not getattr(values, "storage_type", values).num_fields
+
+
+def recoded(column: Any) -> Any:
+    """Return an Arrow column with one dictionary, of only the values that it has."""
+    return column.cast(getattr(column.type, "value_type", column.type)).dictionary_encode()

@@ -1,0 +1,58 @@
+"""Warning of categories that a fitted model does not know."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import numpy as np
+
+from .._model.categories import UNSEEN, spelling
+from .._model.features import Column
+from .._utils.typing import Floats
+from .._utils.warnings import warn
+from .cells import Distinct
+from .suspect_text import normalised
+
+# Batches add no more examples once there are this many, which bounds the memory.
+_MAX_EXAMPLES = 100_000
+
+
+class UnseenCategories:
+    """Counts one column's known and unseen cells, over any number of batches."""
+
+    def __init__(self) -> None:
+        self._n_known, self._n_unseen, self._examples = 0, 0, Counter[str]()
+
+    def count(self, cells: Distinct, codes: Floats) -> None:
+        """Count a batch of cells, given their codes."""
+        counts = np.bincount(cells.codes[codes == UNSEEN])
+        self._n_known += int(np.count_nonzero(codes >= 0))
+        self._n_unseen += int(counts.sum())
+        if len(self._examples) < _MAX_EXAMPLES:
+            for k in counts.nonzero()[0].tolist():
+                self._examples[spelling(cells.values[k])] += int(counts[k])
+
+    def warn(self, column: Column) -> None:
+        """Warn if most of the cells are unseen categories, or one is nearly a known category."""
+        if not column.categories or not self._examples:
+            return
+        if self._n_unseen > self._n_known:
+            example, known = self._examples.most_common(1)[0][0], spelling(column.categories[0])
+            known = _near_category(column, [example]).get(example, known)
+            warn(
+                f"Column {column.name!r} has unseen categories in {self._n_unseen} of "
+                f"{self._n_unseen + self._n_known} cells, such as {example!r:.80}, where the model "
+                f"knows such as {known!r:.80}. They count as neutral. Check that the column is "
+                "coded as it was in training."
+            )
+        elif near := _near_category(column, self._examples):
+            text, known = near.popitem()
+            warn(
+                f"Column {column.name!r} has {text!r:.80}, which counts as an unseen category "
+                f"although the model knows {known!r:.80}. Clean it as the training data was."
+            )
+
+
+def _near_category(column: Column, texts: Iterable[str]) -> dict[str, str]:
+    """Return the category that each text is nearly equal to, for those that have one."""
+    known = {normalised(c): c for c in column.categories or () if isinstance(c, str)}
+    return {text: known[normalised(text)] for text in texts if normalised(text) in known}

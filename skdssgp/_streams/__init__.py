@@ -1,0 +1,15 @@
+"""Tables that are read a batch at a time: sampling one for a fit, and predicting on one."""
+
+from .prediction import Computation, labelled_predictions, predict_in_batches
+from .sampling import SamplingPlan
+from .training import LabelledRows, labelled_rows, rows_in_memory
+
+__all__ = [
+    "Computation",
+    "LabelledRows",
+    "SamplingPlan",
+    "labelled_predictions",
+    "labelled_rows",
+    "predict_in_batches",
+    "rows_in_memory",
+]

@@ -1,0 +1,82 @@
+"""Streaming a pyarrow Dataset or a DuckDB relation."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+
+from .._data.series import can_recode, recoded
+from .._utils.optional import require
+from .._utils.typing import Indices
+from .files import parquet_files
+from .stream import LocalStream
+
+pa, dataset = require("pyarrow", "parquet"), require("pyarrow.dataset", "parquet")
+
+_TEXT = r"'((?:[^']|'')*)'"
+# A reader's first argument, which is a text or a list of them, or a file that stands for a table.
+_SCAN = re.compile(
+    rf"""(?:parquet_scan|read_parquet)\(\s*(?:[\w."]+\(|\[)?((?:{_TEXT}[,\s]*)+)"""
+    r"""|(?:FROM|JOIN)\s+["']([^"']+\.parquet)["']""",
+    re.IGNORECASE,
+)
+
+
+class ArrowStream(LocalStream):
+    """A stream of Arrow batches."""
+
+    @staticmethod
+    def take(frame: Any, rows: Indices) -> Any:
+        table = frame.to_native().take(rows)
+        columns = [
+            recoded(c) if pa.types.is_dictionary(c.type) and can_recode(c) else c
+            for c in table.columns
+        ]
+        return nw.from_native(pa.table(columns, table.column_names))
+
+
+class DatasetStream(ArrowStream):
+    """A dataset, which pyarrow scans."""
+
+    def _head(self) -> Any:
+        return self.table.schema.empty_table()
+
+    def _batches(self, columns: Sequence[int], size: int) -> Iterator[Any]:
+        # As fields, since pyarrow reads a full stop in a name as nesting.
+        fields = {name: dataset.field(name) for name in (self.head.names[k] for k in columns)}
+        options = {"batch_size": size, "batch_readahead": 2, "fragment_readahead": 2}
+        if isinstance(getattr(self.table, "format", None), dataset.ParquetFileFormat):
+            # By default whole files are held in memory.
+            scan = dataset.ParquetFragmentScanOptions(pre_buffer=False, use_buffered_stream=True)
+            options["fragment_scan_options"] = scan
+        return self.table.to_batches(columns=fields, **options)
+
+    def _scans(self) -> list[list[Any]]:
+        own = self.table
+        if not isinstance(own, dataset.FileSystemDataset):
+            return []
+        return [[own.format.make_fragment(path, own.filesystem) for path in own.files]]
+
+
+class RelationStream(ArrowStream):
+    """A query that DuckDB runs."""
+
+    def _head(self) -> Any:
+        return self.table.limit(0).to_arrow_reader().schema.empty_table()
+
+    def _batches(self, columns: Sequence[int], size: int) -> Iterator[Any]:
+        quoted = ('"' + self.head.names[k].replace('"', '""') + '"' for k in columns)
+        with self.table.project(", ".join(quoted)).to_arrow_reader(size) as reader:
+            yield from reader
+
+    def _must_agree(self) -> bool:
+        return not re.search(r"union_by_name\W+(?!false)\w", self.table.sql_query(), re.IGNORECASE)
+
+    def _scans(self) -> list[list[Any]]:
+        return [
+            parquet_files(
+                [table] if table else [t.replace("''", "'") for t in re.findall(_TEXT, texts)]
+            )
+            for texts, _, table in _SCAN.findall(self.table.sql_query())
+        ]

@@ -1,0 +1,116 @@
+"""Streaming a Dask DataFrame, whose partitions stay on their workers."""
+
+import operator
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import dask
+import narwhals.stable.v2 as nw
+import numpy as np
+import pandas as pd
+from dask.dataframe.dask_expr import expr, new_collection
+from dask.dataframe.dispatch import concat
+from numpy.typing import NDArray
+
+from .._data import Source, open_source
+from .._utils.typing import Indices
+from .files import parquet_files
+from .stream import Stream
+
+T = TypeVar("T")
+
+# Lengths are not known beforehand, so each partition's rows are numbered from a multiple of this.
+_SPACING = 2**40
+
+
+class _LateSelection(expr.Blockwise):
+    """A choice of columns that keeps the partitions.
+
+    Dask merges the partitions of a read that it knows to be narrow. It learns of this choice only
+    after that step, yet in time to read no other columns.
+    """
+
+    _parameters = ["frame", "labels"]  # noqa: RUF012
+    operation = staticmethod(operator.getitem)
+
+    def _lower(self) -> Any:
+        return self.frame[self.labels]
+
+
+class DaskStream(Stream):
+    """A frame whose batches are its partitions. They are run where Dask's scheduler puts them."""
+
+    def _head(self) -> Any:
+        return self.table.head(0, compute=False)._meta
+
+    def _scans(self) -> list[list[Any]]:
+        paths = (e.operand("path") for e in self.table.expr.walk() if "Parquet" in type(e).__name__)
+        return [parquet_files(map(str, p if isinstance(p, list | tuple) else [p])) for p in paths]
+
+    def _selected(self, columns: Sequence[int]) -> Any:
+        self.check_files(columns)
+        return new_collection(
+            _LateSelection(self.table.expr, [self.table.columns[k] for k in columns])
+        )
+
+    def map(
+        self, function: Callable[[Source, int], T], columns: Sequence[int], is_watched: bool = False
+    ) -> Iterator[T]:
+        with self.reading():
+            tasks = (
+                self._selected(columns)
+                .map_partitions(partial(_result, function), meta=(None, object))
+                .to_delayed()
+            )
+        # Shuffled, so that what a pass has read when it is cut short is like the whole.
+        tasks = [tasks[k] for k in np.random.default_rng(0).permutation(len(tasks))]
+        size = (os.cpu_count() or 1) if is_watched else len(tasks)
+        while tasks:
+            started, group, tasks = time.monotonic(), tasks[:size], tasks[size:]
+            with self.reading():
+                results = [result for own in dask.compute(*group) for result in own]
+            size *= 1 if time.monotonic() - started > 0.25 else 2
+            for result in results:
+                if isinstance(result, Exception):
+                    raise result
+                yield result
+
+    def lazy(
+        self, function: Callable[[Source], NDArray[Any]], columns: Sequence[int], labels: Any
+    ) -> Any:
+        """Return a lazy series of the function's results, or a frame if it gives rows of them."""
+        frame, apply = self._selected(columns), partial(_labelled_result, function, labels)
+        return frame.map_partitions(apply, meta=apply(self._head().iloc[:, list(columns)]))
+
+    @staticmethod
+    def take(frame: Any, rows: Indices) -> Any:
+        part = frame.to_native().take(rows).reset_index(drop=True)
+        for label in part.select_dtypes("category"):
+            part[label] = part[label].cat.remove_unused_categories()
+        return nw.from_native(part)
+
+    @staticmethod
+    def concatenate(frames: Sequence[Any]) -> Any:
+        # Unlike pandas, Dask joins the categories of columns in which they differ.
+        return nw.from_native(concat([frame.to_native() for frame in frames], ignore_index=True))
+
+
+def _result(function: Callable[[Source, int], Any], part: Any, partition_info: Any = None) -> Any:
+    """Return a series of the function's result or its error, which is no fault of a file."""
+    results = np.empty(min(len(part), 1), object)
+    if len(part):
+        try:
+            results[0] = function(open_source(part), partition_info["number"] * _SPACING)
+        except (TypeError, ValueError) as error:
+            results[0] = error
+    return pd.Series(results)
+
+
+def _labelled_result(function: Callable[[Source], NDArray[Any]], labels: Any, part: Any) -> Any:
+    values = function(open_source(part))
+    if values.ndim == 2:
+        return pd.DataFrame(values, part.index, labels)
+    return pd.Series(values, part.index, object if values.dtype.kind in "OU" else None)

@@ -1,0 +1,30 @@
+"""Telling a lazy table from one in memory."""
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+
+from .._utils.optional import is_instance
+from .stream import Stream
+
+
+def open_stream(X: Any) -> Stream | None:
+    """Return ``X`` as a stream, or None if it is no lazy table. Libraries are imported on use."""
+    X = nw.to_native(X, pass_through=True)
+    if is_instance(X, "polars", "LazyFrame"):
+        from .polars import PolarsStream
+
+        return PolarsStream(X)
+    if is_instance(X, "pyarrow.dataset", "Dataset"):
+        from .arrow import DatasetStream
+
+        return DatasetStream(X)
+    if is_instance(X, "duckdb", "DuckDBPyRelation"):
+        from .arrow import RelationStream
+
+        return RelationStream(X)
+    if is_instance(X, "dask.dataframe", "DataFrame"):
+        from .dask import DaskStream
+
+        return DaskStream(X)
+    return None

@@ -1,0 +1,166 @@
+"""A stratified Poisson sample, drawn in one pass and in bounded memory.
+
+Each row has a random key, made from the seed and its number, and is in the sample if that is
+under its chance. Chances only fall as more rows are counted, so a row that was passed over would
+never have been kept. The sample thus depends neither on the batches nor on their order.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._utils.memory import rows_in_budget
+from .._utils.typing import Floats
+from .._utils.warnings import warn
+from .prediction import Computation
+from .strata import Strata
+from .stream import Stream
+from .tally import Tally
+
+MIN_SIZE, MAX_SIZE = 2**14, 2**19
+# A sample of this many rows for each second of max_time leaves most of it to the search.
+_ROWS_PER_SECOND = 2**17
+
+
+class SamplingPlan(NamedTuple):
+    """What a fit asks of a sample. ``report`` is told how many rows a pass has read.
+
+    A pass may end at the ``deadline``, once it has found ``n_strata`` strata. A ``pilot`` gives
+    the probabilities of the classes, by which hard rows are favoured.
+    """
+
+    is_regression: bool
+    n_strata: int
+    seed: tuple[int, ...]
+    max_time: float
+    deadline: float
+    report: Callable[[int], None] | None
+    pilot: Computation | None = None
+
+    @property
+    def is_watched(self) -> bool:
+        """Whether a pass is shown, or may be cut short."""
+        return bool(self.report) or self.deadline < math.inf
+
+    def show(self, n_rows: int) -> None:
+        if self.report:
+            self.report(n_rows)
+
+    def size(self, n_columns: int) -> int:
+        """Return about the most rows that the sample may have."""
+        size = min(MAX_SIZE, rows_in_budget(n_columns, 4), self.max_time * _ROWS_PER_SECOND)
+        return max(int(size), MIN_SIZE)
+
+    def with_time_share(self, share: float) -> "SamplingPlan":
+        """Return the plan with this share of the time that is left."""
+        now = time.time()
+        return self._replace(deadline=now + (self.deadline - now) * share)
+
+    def is_over(self, found: Tally) -> bool:
+        """Return whether a pass that has ``found`` this much should end."""
+        return len(found.rows) >= self.n_strata and time.time() >= self.deadline
+
+
+class Drawn(NamedTuple):
+    """Rows that may be in the sample: their numbers and strata, keys, and any frame of cells."""
+
+    strata: Strata
+    keys: Floats
+    frame: Any
+
+
+class Draw(NamedTuple):
+    """What one batch gives: where it starts, its length and tally, and the rows drawn from it."""
+
+    start: int
+    n_rows: int
+    tally: Tally
+    drawn: Drawn
+
+
+@dataclass
+class Design:
+    """All that a batch needs for its draw, which makes it small enough to send to a worker.
+
+    ``known`` is the tally of an earlier pass, and ``seen`` that of this one so far.
+    """
+
+    size: int
+    seed: tuple[int, ...]
+    known: Tally = field(default_factory=Tally)
+    seen: Tally = field(default_factory=Tally)
+
+    def draw(
+        self, strata: Strata, start: int, n_rows: int, frame: Any = None, take: Any = None
+    ) -> Draw:
+        """Return the draw of a batch, with the rows that ``take`` copies from its ``frame``."""
+        bits, tally = np.random.PCG64(self.seed).advance(start), Tally.of(strata)
+        keys = np.random.Generator(bits).random(n_rows)
+        keys = keys[strata.rows] if len(strata.rows) < n_rows else keys
+        kept = np.flatnonzero(keys < (self.known | self.seen + tally).chances(strata, self.size))
+        own = strata.take(kept)
+        frame = None if frame is None else take(frame, own.rows)
+        return Draw(
+            start, n_rows, tally, Drawn(own._replace(rows=own.rows + start), keys[kept], frame)
+        )
+
+
+class Sample(NamedTuple):
+    """The drawn rows in table order, and the length of the batch at each start.
+
+    ``expansion`` and ``weights`` make the rows stand for the table. If they are all of it, the
+    first is None, and the second are their own.
+    """
+
+    rows: Any
+    frame: Any
+    weights: Floats | None
+    expansion: Floats | None
+    lengths: dict[int, int]
+
+
+def collect(
+    draws: Iterable[Draw], design: Design, plan: SamplingPlan, frames: Any = Stream
+) -> Sample | None:
+    """Return the sample of a pass, or None if it has no rows. ``frames`` takes and joins frames."""
+    parts, lengths, n_held, n_read = list[Drawn](), dict[int, int](), 0, 0
+    plan = plan._replace(n_strata=max(plan.n_strata, len(design.known.rows)))
+    for draw in draws:
+        if lengths and plan.is_over(design.seen):
+            warn(
+                f"max_time ended the pass over X after {n_read:,} rows, so the model knows no "
+                "others. If the table is sorted, allow more time."
+            )
+            break
+        design.seen += draw.tally
+        parts.append(draw.drawn)
+        lengths[draw.start] = draw.n_rows
+        n_held += len(draw.drawn.keys)
+        n_read += draw.n_rows
+        plan.show(n_read)
+        if n_held > 1.5 * design.size or len(parts) > 256:
+            parts = [_thinned(parts, design, frames)]
+            n_held = len(parts[0].keys)
+    if not parts:
+        return None
+    (strata, _, frame), tally = _thinned(parts, design, frames), design.known | design.seen
+    if len(strata.rows) == tally.rows.total():
+        return Sample(strata.rows, frame, strata.weights, None, lengths)
+    expansion, weights = tally.expanded(strata, design.size)
+    return Sample(strata.rows, frame, weights, expansion, lengths)
+
+
+def _thinned(parts: list[Drawn], design: Design, frames: Any) -> Drawn:
+    """Return the rows that are still under their chance, in table order."""
+    strata = Strata.joined([part.strata for part in parts])
+    keys = np.concatenate([part.keys for part in parts])
+    kept = np.flatnonzero(keys < (design.known | design.seen).chances(strata, design.size))
+    kept = kept[strata.rows[kept].argsort(kind="stable")]
+    frame = parts[0].frame
+    if frame is not None:
+        frame = frames.take(frames.concatenate([part.frame for part in parts]), kept)
+    return Drawn(strata.take(kept), keys[kept], frame)

@@ -1,0 +1,163 @@
+"""The rows that a fit learns from: a table as it is, or a sample of one that is lazy or large."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from .._data import Source, checked_for_training, open_source
+from .._data.targets import read_labels
+from .._data.weights import NO_WEIGHT, read_weights
+from .._utils.typing import Floats, Indices
+from .difficulty import with_difficulty
+from .labels import named_columns, split_off
+from .opening import open_stream
+from .prediction import Computation
+from .sampling import MIN_SIZE, Design, Draw, SamplingPlan, collect
+from .strata import Strata
+from .stream import LocalStream, Stream
+from .tally import Tally
+
+# The share of max_time for all the passes, and of that for the one that only counts.
+_PASS_SHARE, _COUNT_SHARE = 0.5, 0.3
+# The most of a table that leaves its workers in a pass. There may be two, and it may cross twice,
+# by way of the scheduler.
+_SENT_SHARE = 0.02
+# The cells that a second of max_time leaves room to read in place, and a row's own cost in cells.
+_CELLS_PER_SECOND, _ROW_COST = 2**26, 20
+_SLICE = 2**15
+
+
+class LabelledRows(NamedTuple):
+    """Rows with their labels and weights, all unchecked.
+
+    If they are not simply the user's, ``numbers`` are their places in that table. If they are a
+    sample, ``expansion`` is how many of its rows each stands for.
+    """
+
+    source: Source
+    y: Any
+    sample_weight: Any
+    numbers: Indices | None = None
+    expansion: Floats | None = None
+
+
+def rows_in_memory(X: Any, y: Any, sample_weight: Any) -> LabelledRows:
+    """Return all the rows of a table in memory."""
+    source, y, sample_weight = split_off(open_source(X), y, sample_weight)
+    return LabelledRows(checked_for_training(source), y, sample_weight)
+
+
+def labelled_rows(
+    X: Any, y: Any, sample_weight: Any, plan: SamplingPlan, match: Callable[[Source], Source]
+) -> LabelledRows:
+    """Return the rows of any table. ``match`` arranges its columns, or refuses them."""
+    plan = plan.with_time_share(_PASS_SHARE)
+    if stream := open_stream(X):
+        others = stream.head.without(named_columns(stream.head, y, sample_weight, is_lazy=True))
+        with warnings.catch_warnings(action="ignore"):
+            match(others)  # so that wrong columns are refused before the pass
+        rows = _from_stream(stream, y, sample_weight, plan)
+        return rows._replace(source=match(checked_for_training(rows.source)))
+    rows = rows_in_memory(X, y, sample_weight)
+    rows = rows._replace(source=match(rows.source))
+    return _from_memory(rows, plan) if _needs_sampling(rows.source, plan) else rows
+
+
+def _needs_sampling(source: Source, plan: SamplingPlan) -> bool:
+    """Return whether a table is too large to copy or, if it is read in place, for the time."""
+    if source.n_rows <= plan.size(len(source.names)):
+        return False
+    if not source.is_numeric_matrix:
+        return True
+    return source.data.size + _ROW_COST * source.n_rows > _CELLS_PER_SECOND * plan.max_time
+
+
+def _from_memory(rows: LabelledRows, plan: SamplingPlan) -> LabelledRows:
+    source, n_rows = rows.source, rows.source.n_rows
+    y = nw.from_native(rows.y, series_only=True, pass_through=True)
+    if not (isinstance(y, nw.Series) and len(y) == n_rows):
+        y = read_labels(rows.y, n_rows)
+    weights, design = (
+        read_weights(rows.sample_weight, n_rows),
+        Design(plan.size(len(source.names)), plan.seed),
+    )
+
+    def draws() -> Iterator[Draw]:
+        # Shuffled, so that what a pass has read when it is cut short is like the whole.
+        for start in np.random.default_rng(0).permutation(range(0, n_rows, _SLICE)).tolist():
+            own = slice(start, min(start + _SLICE, n_rows))
+            strata = Strata.of(
+                y[own], None if weights is None else weights[own], plan.is_regression
+            )
+            if plan.pilot:
+                strata = with_difficulty(strata, source.take(own), plan.pilot)
+            yield design.draw(strata, start, own.stop - start)
+
+    sample = collect(draws(), design, plan)
+    assert sample
+    labels = nw.to_native(y[sample.rows], pass_through=True)
+    return LabelledRows(
+        source.take(sample.rows), labels, sample.weights, sample.rows, sample.expansion
+    )
+
+
+def _strata(
+    y: str, sample_weight: str | None, is_regression: bool, pilot: Computation | None, batch: Source
+) -> Strata:
+    others, labels, weights = split_off(batch, y, sample_weight)
+    strata = Strata.of(labels, weights, is_regression)
+    return with_difficulty(strata, others, pilot) if pilot else strata
+
+
+def _tally(strata: Callable[[Source], Strata], batch: Source, start: int) -> Tally:
+    return Tally.of(strata(batch))
+
+
+def _draw(
+    strata: Callable[[Source], Strata], design: Design, take: Any, batch: Source, start: int
+) -> Draw:
+    return design.draw(strata(batch), start, batch.n_rows, batch.data, take)
+
+
+def _count(tallies: Iterator[Tally], plan: SamplingPlan) -> Tally:
+    total = Tally()
+    for tally in tallies:
+        total += tally
+        plan.show(total.rows.total())
+        if plan.is_over(total):
+            break
+    return total
+
+
+def _from_stream(
+    stream: Stream, y: str, sample_weight: str | None, plan: SamplingPlan
+) -> LabelledRows:
+    names, strata = (
+        stream.head.names,
+        partial(_strata, y, sample_weight, plan.is_regression, plan.pilot),
+    )
+    named = [k for k, name in enumerate(names) if name in (y, sample_weight)]
+    design = Design(plan.size(len(names) - len(named)), plan.seed)
+    if not isinstance(stream, LocalStream):
+        # Workers draw side by side, so they need the counts beforehand.
+        tallies = stream.map(
+            partial(_tally, strata), range(len(names)) if plan.pilot else named, plan.is_watched
+        )
+        design.known = _count(tallies, plan.with_time_share(_COUNT_SHARE))
+        design.size = min(design.size, max(int(_SENT_SHARE * design.known.rows.total()), MIN_SIZE))
+    draws = stream.map(
+        partial(_draw, strata, design, stream.take), range(len(names)), plan.is_watched
+    )
+    if not (sample := collect(draws, design, plan, stream)):
+        return rows_in_memory(stream.head.data, y, sample_weight)  # which says that there are none
+    if not len(sample.rows):
+        raise ValueError(NO_WEIGHT)
+    starts, lengths = np.array(sorted(sample.lengths.items())).T
+    gaps = starts - (lengths.cumsum() - lengths)
+    numbers = sample.rows - gaps[starts.searchsorted(sample.rows, "right") - 1]
+    source, labels, _ = split_off(open_source(sample.frame), y, sample_weight)
+    return LabelledRows(source, labels, sample.weights, numbers, sample.expansion)
