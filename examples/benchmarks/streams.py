@@ -3,7 +3,7 @@
 Each measurement has a process of its own, so that its peak memory is its own.
 """
 
-import resource
+import re
 import tempfile
 import time
 import warnings
@@ -69,7 +69,9 @@ def as_frame(table):
 
 
 def peak():
-    return f"{resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB"
+    """Return the process's peak resident memory. That of getrusage may be its parent's."""
+    kilobytes = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+    return f"{1024 * int(kilobytes) / 1e9:.2f} GB"
 
 
 def alone(function, *arguments):
@@ -135,21 +137,30 @@ def coded(X):
 
 
 def parquet(arguments):
-    boosted, rows = BoostedGPClassifier, []
-    for n_rows in arguments.rows // 10, arguments.rows:
+    first, boosted, rows = DSSGPClassifier, BoostedGPClassifier, []
+    streamed = [(kind, "polars") for kind in ESTIMATORS] + [
+        (boosted, "pyarrow"),
+        (boosted, "DuckDB"),
+    ]
+    for n_rows, fits in (
+        (
+            arguments.rows // 10,
+            [
+                (first, "polars"),
+                (first, "memory"),
+                (boosted, "polars"),
+                (boosted, "memory"),
+                (LGBMClassifier, "memory"),
+            ],
+        ),
+        (arguments.peer_rows, [(boosted, "polars"), (LGBMClassifier, "memory")]),
+        (arguments.rows, streamed),
+    ):
         paths = files(arguments, n_rows)
         unit = np.median([alone(scan, paths) for _ in range(3)])
-        pairs = [(kind, "polars") for kind in ESTIMATORS] + [
-            (boosted, "pyarrow"),
-            (boosted, "DuckDB"),
-        ]
-        fits = [(kind, library, fit_stream, kind, library) for kind, library in pairs]
-        if n_rows < arguments.rows:
-            fits += [(kind, "memory", fit_in_memory, kind) for kind in (DSSGPClassifier, boosted)]
-        if n_rows <= arguments.peer_rows:
-            fits.append((LGBMClassifier, "memory", fit_in_memory, LGBMClassifier))
-        rows.append([f"{n_rows:,}", f"A scan takes {unit:.1f} s", "", "", "", "", ""])
-        for kind, source, *call in fits:
+        rows.append([f"{n_rows:,}", f"One scan, of {unit:.1f} s", "pyarrow", "1.0", "", "", ""])
+        for kind, source in fits:
+            call = (fit_in_memory, kind) if source == "memory" else (fit_stream, kind, source)
             elapsed, *cells = alone(*call, paths)
             rows.append(["", kind.__name__, source, f"{elapsed / unit:.1f}", *cells])
     return ["Rows", "", "From", "Time, in scans", "Peak memory", "Loss", "With max_time=1"], rows
@@ -165,8 +176,8 @@ def fit_on_cluster(is_ours, paths, n_workers):
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": 0}
     with (
-        LocalCluster(n_workers=n_workers, threads_per_worker=1, **options) as cluster,
-        Client(cluster) as client,
+        LocalCluster(n_workers=n_workers, threads_per_worker=1, **options) as workers,
+        Client(workers) as client,
     ):
         client.run(__import__, "skdssgp" if is_ours else "lightgbm")
         frame = dd.read_parquet(paths, split_row_groups=True)
@@ -184,12 +195,12 @@ def fit_on_cluster(is_ours, paths, n_workers):
     return elapsed, n_bytes, *memory, loss(model)
 
 
-def dask(arguments):
+def cluster(arguments):
     rows = []
     for n_rows, n_workers in (2_000_000, 2), (10_000_000, 2), (10_000_000, 4), (arguments.rows, 2):
         paths = files(arguments, n_rows)
         unit, size = alone(scan, paths), sum(Path(path).stat().st_size for path in paths)
-        for is_ours in [True] + [False] * (n_rows <= arguments.rows // 10):
+        for is_ours in [True] + [False] * (n_rows < arguments.rows and n_workers == 2):
             elapsed, n_bytes, *cells = alone(fit_on_cluster, is_ours, paths, n_workers)
             title = "BoostedGPClassifier" if is_ours else "lightgbm.dask"
             traffic = f"{n_bytes / 1e6:.0f} MB", f"{n_bytes / size:.1%}"
@@ -212,9 +223,9 @@ def dask(arguments):
 if __name__ == "__main__":
     parser = command_line(__doc__, data=False)
     parser.add_argument("--rows", type=int, default=100_000_000)
-    parser.add_argument("--peer-rows", type=int, default=100_000_000, help="the most for LightGBM")
+    parser.add_argument("--peer-rows", type=int, default=80_000_000, help="what LightGBM can hold")
     with tempfile.TemporaryDirectory() as folder:
         parser.add_argument(
             "--folder", type=Path, default=Path(folder), help="to keep the files in"
         )
-        run_parts(parser, [parquet, dask])
+        run_parts(parser, [parquet, cluster])

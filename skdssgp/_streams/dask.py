@@ -2,7 +2,9 @@
 
 import operator
 import os
+import pickle
 import time
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -73,7 +75,7 @@ class DaskStream(Stream):
             with self.reading():
                 results = [result for own in dask.compute(*group) for result in own]
             size *= 1 if time.monotonic() - started > 0.25 else 2
-            for result in results:
+            for result in map(pickle.loads, map(zlib.decompress, results)):
                 if isinstance(result, Exception):
                     raise result
                 yield result
@@ -99,14 +101,14 @@ class DaskStream(Stream):
 
 
 def _result(function: Callable[[Source, int], Any], part: Any, partition_info: Any = None) -> Any:
-    """Return a series of the function's result or its error, which is no fault of a file."""
-    results = np.empty(min(len(part), 1), object)
-    if len(part):
-        try:
-            results[0] = function(open_source(part), partition_info["number"] * _SPACING)
-        except (TypeError, ValueError) as error:
-            results[0] = error
-    return pd.Series(results)
+    """Return a series of the function's compressed result, or of an error that no file caused."""
+    if not len(part):
+        return pd.Series([], dtype=object)
+    try:
+        result = function(open_source(part), partition_info["number"] * _SPACING)
+    except (TypeError, ValueError) as error:
+        result = error
+    return pd.Series([zlib.compress(pickle.dumps(result), level=1)])
 
 
 def _labelled_result(function: Callable[[Source], NDArray[Any]], labels: Any, part: Any) -> Any:

@@ -1,15 +1,20 @@
 """Streaming a polars LazyFrame."""
 
 import json
+import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain, islice
 from typing import Any
 
 import polars as pl
 
 from .files import parquet_files
 from .stream import LocalStream
+
+# polars reads several row groups ahead, which takes a gigabyte if they have a million rows each.
+_READ_AHEAD, _LARGE_ROW_GROUP = "POLARS_ROW_GROUP_PREFETCH_SIZE", 2**26
 
 
 class PolarsStream(LocalStream):
@@ -21,7 +26,22 @@ class PolarsStream(LocalStream):
     def _batches(self, columns: Sequence[int], size: int) -> Iterator[Any]:
         # By place, since polars reads some names as patterns.
         query = self.table.select(pl.nth(*columns))
-        return query.collect_batches(chunk_size=size, maintain_order=True, engine="streaming")
+        is_limited = _READ_AHEAD not in os.environ and self._has_large_row_groups()
+        # As in polars.Config, the environment holds the setting while the query starts.
+        os.environ.update({_READ_AHEAD: "1"} if is_limited else {})
+        try:
+            batches = query.collect_batches(
+                chunk_size=size, maintain_order=True, engine="streaming"
+            )
+            first = list(islice(batches, 1))
+        finally:
+            if is_limited:
+                os.environ.pop(_READ_AHEAD, None)
+        return chain(first, batches)
+
+    def _has_large_row_groups(self) -> bool:
+        groups = (group for files in self._scans() for f in files[:1] for group in f.row_groups)
+        return any(group.total_byte_size > _LARGE_ROW_GROUP for group in groups)
 
     def _must_agree(self) -> bool:
         return False  # polars checks for itself, unless it was told not to

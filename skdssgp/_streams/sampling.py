@@ -7,7 +7,7 @@ never have been kept. The sample thus depends neither on the batches nor on thei
 
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -142,9 +142,9 @@ def collect(
         n_held += len(draw.drawn.keys)
         n_read += draw.n_rows
         plan.show(n_read)
-        if n_held > 1.5 * design.size or len(parts) > 256:
-            parts = [_thinned(parts, design, frames)]
-            n_held = len(parts[0].keys)
+        if n_held > 1.3 * design.size or len(parts) > 256:
+            parts = [_thinned(own, design, frames) for own in _groups(parts, design.size // 16)]
+            n_held = sum(len(part.keys) for part in parts)
     if not parts:
         return None
     (strata, _, frame), tally = _thinned(parts, design, frames), design.known | design.seen
@@ -152,6 +152,15 @@ def collect(
         return Sample(strata.rows, frame, strata.weights, None, lengths)
     expansion, weights = tally.expanded(strata, design.size)
     return Sample(strata.rows, frame, weights, expansion, lengths)
+
+
+def _groups(parts: list[Drawn], n_rows: int) -> Iterator[list[Drawn]]:
+    """Remove and yield a few parts at a time, so that they are never all held twice."""
+    while parts:
+        group = [parts.pop()]
+        while parts and sum(len(part.keys) for part in group) < n_rows:
+            group.append(parts.pop())
+        yield group
 
 
 def _thinned(parts: list[Drawn], design: Design, frames: Any) -> Drawn:

@@ -1,5 +1,7 @@
 """Damaged files, and files whose columns differ."""
 
+import os
+
 import dask.dataframe as dd
 import duckdb
 import polars as pl
@@ -80,3 +82,18 @@ def test_an_error_of_the_query_stays_its_own(tmp_path):
     table = pl.scan_parquet(write(tmp_path, FRAME)).with_columns(pl.col("shop").cast(int))
     with pytest.raises(pl.exceptions.InvalidOperationError):
         BoostedGPClassifier().fit(table, "fraud")
+
+
+def test_limiting_polars_leaves_the_environment_as_it_was(tmp_path, monkeypatch):
+    table, before, during = pl.scan_parquet(write(tmp_path, FRAME)), dict(os.environ), []
+    collect_batches = pl.LazyFrame.collect_batches
+
+    def watched(query, **options):
+        during.append(os.environ.keys() - before.keys())
+        return collect_batches(query, **options)
+
+    monkeypatch.setattr("skdssgp._streams.polars._LARGE_ROW_GROUP", 0)
+    monkeypatch.setattr(pl.LazyFrame, "collect_batches", watched)
+    model = quick(BoostedGPClassifier).fit(table, "fraud")
+    assert model._state.provenance["Training rows"] == "2,000"
+    assert during[0] == {"POLARS_ROW_GROUP_PREFETCH_SIZE"} and os.environ == before
