@@ -189,6 +189,7 @@ def fit_on_cluster(is_ours, paths, n_workers):
             for name, n in LEVELS.items():
                 known = pd.CategoricalDtype([f"{name}-{k}" for k in range(n)])
                 frame[name] = frame[name].astype(known)
+            frame = frame.persist()  # or Dask gives the label other partitions than the rest
             model = model.fit(frame.drop(columns="fraud"), frame.fraud).to_local()
         elapsed, n_bytes = time.perf_counter() - start, sent() - before
         memory = max(client.run(peak).values()), peak()

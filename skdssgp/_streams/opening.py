@@ -10,7 +10,7 @@ from .stream import Stream
 
 def open_stream(X: Any) -> Stream | None:
     """Return ``X`` as a stream, or None if it is no lazy table. Libraries are imported on use."""
-    X = nw.to_native(X, pass_through=True)
+    X = X.to_native() if isinstance(X, nw.LazyFrame) else X
     if is_instance(X, "polars", "LazyFrame"):
         from .polars import PolarsStream
 
