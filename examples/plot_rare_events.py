@@ -2,8 +2,8 @@
 Detecting rare events
 =====================
 
-One row in a hundred is positive. Balanced blocks show evolution enough of them, and calibration
-brings the probabilities back to the true rate. The threshold is then chosen by what errors cost.
+One row in a hundred is positive. Balanced blocks show evolution enough of them, and weights
+bring the probabilities back to the true rate. The threshold is then chosen by what errors cost.
 """
 
 import matplotlib.pyplot as plt

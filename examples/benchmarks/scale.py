@@ -3,6 +3,7 @@
 import resource
 import tempfile
 import tracemalloc
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -33,12 +34,14 @@ def measure(folder, kind, n_rows):
     resource.setrlimit(resource.RLIMIT_DATA, (CAP, CAP))
     X, y = np.load(folder / "X.npy", mmap_mode="r")[:n_rows], np.load(folder / "y.npy")[:n_rows]
     kind(max_time=0.1).fit(X[:1000], y[:1000])  # loads the kernels
+    warnings.filterwarnings("ignore", "max_time ended")
     model = kind(n_runs=1, random_state=0, **{"n_layers": 4} if "Cascade" in kind.__name__ else {})
     time = seconds(model.fit, X, y)
     training_error = np.mean(model.predict(X) != y)
     tracemalloc.start()
     model.fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
     return time, peak / 1e6, 100 * training_error, seconds(model.set_params(max_time=1).fit, X, y)
 
 

@@ -224,7 +224,7 @@ def cluster(arguments):
 if __name__ == "__main__":
     parser = command_line(__doc__, data=False)
     parser.add_argument("--rows", type=int, default=100_000_000)
-    parser.add_argument("--peer-rows", type=int, default=80_000_000, help="what LightGBM can hold")
+    parser.add_argument("--peer-rows", type=int, default=50_000_000, help="what LightGBM can hold")
     with tempfile.TemporaryDirectory() as folder:
         parser.add_argument(
             "--folder", type=Path, default=Path(folder), help="to keep the files in"

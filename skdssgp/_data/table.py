@@ -17,6 +17,8 @@ from .._utils.typing import Floats, Indices
 from .cells import from_array
 from .encoding import encode
 
+_LARGE_SAMPLE = 2**19
+
 
 class Window(NamedTuple):
     """A selection of cells: ``cells[np.ix_(rows, columns)]``, of a contiguous float array."""
@@ -58,8 +60,13 @@ class Table:
 
     @property
     def n_equivalent(self) -> float:
-        """How many ordinary rows hold as much evidence. Hard ones hold more, but not all of it."""
-        return math.sqrt(self.n_rows * self.n_represented) if self.has_hard_rows else self.n_rows
+        """How many ordinary rows hold about as much evidence as these.
+
+        A sample favours the rows that say most, so it is worth more than its length, though less
+        than the whole table. Unless it has the hard rows, a large one is not.
+        """
+        between = math.sqrt(self.n_rows * self.n_represented)
+        return between if self.has_hard_rows else max(min(between, _LARGE_SAMPLE), self.n_rows)
 
     def expansion_of(self, rows: Indices) -> Floats:
         """Return the number of the user's rows that each of these stands for."""

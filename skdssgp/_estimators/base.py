@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,33 +26,19 @@ from .._model.features import Column, Kind, NumericFeature
 from .._model.model import Model
 from .._model.state import FittedState, WarmStartState
 from .._parallel.blas import one_blas_thread
-from .._parallel.pool import deadline_after, open_pool
+from .._parallel.pool import open_pool
 from .._parallel.progress import Progress
 from .._preprocessing.preprocessor import Preprocessor
 from .._preprocessing.problem import OutputSpec, TrainingSet
-from .._streams import Computation, SamplingPlan, labelled_rows
+from .._streams import Computation, labelled_rows
 from .._training.context import FitContext
 from .._utils.typing import ClassIndices
 from .._utils.validation import check_flag, check_integer, check_number
 from .fitted import FittedEstimator
+from .start import FitStart
 
 # X, y and sample_weight, as the user gave them.
 Labelled = tuple[Any, Any, Any]
-
-
-class FitStart(NamedTuple):
-    """What is settled before any row is read. ``n_fits`` counts the fits that this one resumes."""
-
-    resume: bool
-    seed: int
-    n_fits: int
-    started: float
-    deadline: float
-    progress: Progress
-
-    def leaves_time_to_repeat(self) -> bool:
-        """Return whether all that was done so far could be done again, more slowly, and uncut."""
-        return self.deadline - time.time() > 4 * (time.time() - self.started)
 
 
 class BaseGPEstimator(FittedEstimator):
@@ -118,12 +104,14 @@ class BaseGPEstimator(FittedEstimator):
     def _start_fit(self, resume: bool) -> Iterator[FitStart]:
         """Check the parameters, start the clock, and show the progress bar within the context."""
         self._check_parameters()
-        deadline, resume = deadline_after(self.max_time), resume and self.__sklearn_is_fitted__()
-        seed = self._seed(), self._state.n_fits if resume else 0
-        with closing(
-            Progress(bool(self.verbose), type(self).__name__, self._loss_name())
-        ) as progress:
-            yield FitStart(resume, *seed, time.time(), deadline, progress)
+        clock, resume = (
+            (time.time(), self.max_time or np.inf),
+            resume and self.__sklearn_is_fitted__(),
+        )
+        seeds = self._seed(), self._state.n_fits if resume else 0
+        bar = Progress(bool(self.verbose), type(self).__name__, self._loss_name())
+        with closing(bar):
+            yield FitStart(is_regressor(self), resume, *seeds, *clock, bar)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, validation: Labelled | None = None) -> Self:
         with self._start_fit(self.warm_start) as start:
@@ -145,7 +133,7 @@ class BaseGPEstimator(FittedEstimator):
         """Return a fit on a table or on a sample of it, and what that learnt from."""
         known = self._state.classes if start.resume else None
         match = self._match_columns if start.resume else lambda source: source
-        rows = labelled_rows(*given, self._sampling_plan(start, known, pilot), match)
+        rows = labelled_rows(*given, start.sampling_plan(known, pilot), match)
         source = rows.source
         targets = self._read_targets(
             rows.y, rows.sample_weight, source.n_rows, known, "With warm_start, y"
@@ -159,19 +147,6 @@ class BaseGPEstimator(FittedEstimator):
         state = self._fit_training_set(source, data, targets.classes, start)
         return state if rows.numbers is None else state.renumbered(rows.numbers), data
 
-    def _sampling_plan(
-        self, start: FitStart, classes: NDArray[Any] | None, pilot: Computation | None = None
-    ) -> SamplingPlan:
-        return SamplingPlan(
-            is_regressor(self),
-            1 if is_regressor(self) else 2 if classes is None else len(classes),
-            (start.seed, start.n_fits, 2),
-            self.max_time or np.inf,
-            start.deadline,
-            start.progress.report_rows if self.verbose else None,
-            pilot,
-        )
-
     def _read_validation(
         self, given: Labelled, start: FitStart, training: Table, classes: NDArray[Any]
     ) -> TrainingSet:
@@ -180,7 +155,7 @@ class BaseGPEstimator(FittedEstimator):
         def match(source: Source) -> Source:
             return match_columns(source, columns, training.naming, type(self).__name__, every)
 
-        source, y, weights, *_ = labelled_rows(*given, self._sampling_plan(start, classes), match)
+        source, y, weights, *_ = labelled_rows(*given, start.sampling_plan(classes), match)
         table = read_table(source, columns, every)
         targets = self._read_targets(y, weights, source.n_rows, classes, "y_val")
         table = table if targets.rows is None else table.take(targets.rows)

@@ -21,8 +21,8 @@ from .._data.weights import combine_weights, read_weights
 from .._model.features import Column, Kind
 from .._preprocessing.problem import TrainingSet
 from .._streams import LabelledRows, rows_in_memory
-from .base import FitStart
 from .paper import PaperClassifier
+from .start import FitStart
 
 
 class IncrementalClassifier(PaperClassifier):

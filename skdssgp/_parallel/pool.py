@@ -1,8 +1,6 @@
 """Running the independent jobs of a fit through joblib, under one clock and one progress bar."""
 
-import math
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -95,8 +93,3 @@ def open_pool(
             yield Pool(data, handle, n_workers, stop, progress)
     else:
         yield Pool(data, data, n_workers, stop, progress)
-
-
-def deadline_after(max_time: float | None) -> float:
-    """Return the wall-clock time at which ``max_time`` runs out."""
-    return math.inf if max_time is None else time.time() + max_time

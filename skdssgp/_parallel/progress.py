@@ -26,7 +26,7 @@ def _open_bar(title: str) -> Any:
         monitor_interval = 0  # or tqdm leaves a thread behind
 
     if not (run_visits.signatures or run_schedule.signatures):
-        Bar.write("Loading the kernels. The first fit ever compiles them, in about 20 s.")
+        Bar.write("Loading the kernels. The first fit ever compiles them, in up to 25 s.")
     return Bar(desc=title, unit="run")
 
 

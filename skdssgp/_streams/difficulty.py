@@ -1,4 +1,4 @@
-"""Drawing a second sample by difficulty, if a classifier has missed too much with the first."""
+"""What sampling has cost a classifier, and the difficulty by which a second sample is drawn."""
 
 import numpy as np
 

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._utils.memory import rows_in_budget
-from .._utils.typing import Floats
+from .._utils.typing import Floats, Indices
 from .._utils.warnings import warn
 from .prediction import Computation
 from .strata import Strata
@@ -116,17 +116,23 @@ class Sample(NamedTuple):
     first is None, and the second are their own.
     """
 
-    rows: Any
+    rows: Indices
     frame: Any
     weights: Floats | None
     expansion: Floats | None
     lengths: dict[int, int]
 
+    def consecutive_rows(self) -> Indices:
+        """Return the rows' numbers, without any gaps between those of the batches."""
+        starts, lengths = np.array(sorted(self.lengths.items())).T
+        gaps = starts - (lengths.cumsum() - lengths)
+        return self.rows - gaps[starts.searchsorted(self.rows, "right") - 1]
+
 
 def collect(
-    draws: Iterable[Draw], design: Design, plan: SamplingPlan, frames: Any = Stream
+    draws: Iterable[Draw], design: Design, plan: SamplingPlan, stream: Stream | None = None
 ) -> Sample | None:
-    """Return the sample of a pass, or None if it has no rows. ``frames`` takes and joins frames."""
+    """Return the sample of a pass, or None if it has no rows. Any frames are the ``stream``'s."""
     parts, lengths, n_held, n_read = list[Drawn](), dict[int, int](), 0, 0
     plan = plan._replace(n_strata=max(plan.n_strata, len(design.known.rows)))
     for draw in draws:
@@ -143,11 +149,11 @@ def collect(
         n_read += draw.n_rows
         plan.show(n_read)
         if n_held > 1.3 * design.size or len(parts) > 256:
-            parts = [_thinned(own, design, frames) for own in _groups(parts, design.size // 16)]
+            parts = [_thinned(own, design, stream) for own in _groups(parts, design.size // 16)]
             n_held = sum(len(part.keys) for part in parts)
     if not parts:
         return None
-    (strata, _, frame), tally = _thinned(parts, design, frames), design.known | design.seen
+    (strata, _, frame), tally = _thinned(parts, design, stream), design.known | design.seen
     if len(strata.rows) == tally.rows.total():
         return Sample(strata.rows, frame, strata.weights, None, lengths)
     expansion, weights = tally.expanded(strata, design.size)
@@ -163,13 +169,11 @@ def _groups(parts: list[Drawn], n_rows: int) -> Iterator[list[Drawn]]:
         yield group
 
 
-def _thinned(parts: list[Drawn], design: Design, frames: Any) -> Drawn:
+def _thinned(parts: list[Drawn], design: Design, stream: Stream | None) -> Drawn:
     """Return the rows that are still under their chance, in table order."""
     strata = Strata.joined([part.strata for part in parts])
     keys = np.concatenate([part.keys for part in parts])
     kept = np.flatnonzero(keys < (design.known | design.seen).chances(strata, design.size))
     kept = kept[strata.rows[kept].argsort(kind="stable")]
-    frame = parts[0].frame
-    if frame is not None:
-        frame = frames.take(frames.concatenate([part.frame for part in parts]), kept)
+    frame = stream and stream.take(stream.concatenate([part.frame for part in parts]), kept)
     return Drawn(strata.take(kept), keys[kept], frame)

@@ -1,6 +1,5 @@
 """The rows that a fit learns from: a table as it is, or a sample of one that is lazy or large."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -58,8 +57,7 @@ def labelled_rows(
     plan = plan.with_time_share(_PASS_SHARE)
     if stream := open_stream(X):
         others = stream.head.without(named_columns(stream.head, y, sample_weight, is_lazy=True))
-        with warnings.catch_warnings(action="ignore"):
-            match(others)  # so that wrong columns are refused before the pass
+        match(others)  # so that wrong columns are refused before the pass
         rows = _from_stream(stream, y, sample_weight, plan)
         return rows._replace(source=match(checked_for_training(rows.source)))
     rows = rows_in_memory(X, y, sample_weight)
@@ -81,10 +79,8 @@ def _from_memory(rows: LabelledRows, plan: SamplingPlan) -> LabelledRows:
     y = nw.from_native(rows.y, series_only=True, pass_through=True)
     if not (isinstance(y, nw.Series) and len(y) == n_rows):
         y = read_labels(rows.y, n_rows)
-    weights, design = (
-        read_weights(rows.sample_weight, n_rows),
-        Design(plan.size(len(source.names)), plan.seed),
-    )
+    weights = read_weights(rows.sample_weight, n_rows)
+    design = Design(plan.size(len(source.names)), plan.seed)
 
     def draws() -> Iterator[Draw]:
         # Shuffled, so that what a pass has read when it is cut short is like the whole.
@@ -136,28 +132,21 @@ def _count(tallies: Iterator[Tally], plan: SamplingPlan) -> Tally:
 def _from_stream(
     stream: Stream, y: str, sample_weight: str | None, plan: SamplingPlan
 ) -> LabelledRows:
-    names, strata = (
-        stream.head.names,
-        partial(_strata, y, sample_weight, plan.is_regression, plan.pilot),
-    )
-    named = [k for k, name in enumerate(names) if name in (y, sample_weight)]
-    design = Design(plan.size(len(names) - len(named)), plan.seed)
+    strata = partial(_strata, y, sample_weight, plan.is_regression, plan.pilot)
+    every = range(len(stream.head.names))
+    named = [k for k in every if stream.head.names[k] in (y, sample_weight)]
+    design = Design(plan.size(len(every) - len(named)), plan.seed)
     if not isinstance(stream, LocalStream):
         # Workers draw side by side, so they need the counts beforehand.
         tallies = stream.map(
-            partial(_tally, strata), range(len(names)) if plan.pilot else named, plan.is_watched
+            partial(_tally, strata), every if plan.pilot else named, plan.is_watched
         )
         design.known = _count(tallies, plan.with_time_share(_COUNT_SHARE))
         design.size = min(design.size, max(int(_SENT_SHARE * design.known.rows.total()), MIN_SIZE))
-    draws = stream.map(
-        partial(_draw, strata, design, stream.take), range(len(names)), plan.is_watched
-    )
+    draws = stream.map(partial(_draw, strata, design, stream.take), every, plan.is_watched)
     if not (sample := collect(draws, design, plan, stream)):
         return rows_in_memory(stream.head.data, y, sample_weight)  # which says that there are none
     if not len(sample.rows):
         raise ValueError(NO_WEIGHT)
-    starts, lengths = np.array(sorted(sample.lengths.items())).T
-    gaps = starts - (lengths.cumsum() - lengths)
-    numbers = sample.rows - gaps[starts.searchsorted(sample.rows, "right") - 1]
     source, labels, _ = split_off(open_source(sample.frame), y, sample_weight)
-    return LabelledRows(source, labels, sample.weights, numbers, sample.expansion)
+    return LabelledRows(source, labels, sample.weights, sample.consecutive_rows(), sample.expansion)
