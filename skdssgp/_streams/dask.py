@@ -61,12 +61,11 @@ class DaskStream(Stream):
     def map(
         self, function: Callable[[Source, int], T], columns: Sequence[int], is_watched: bool = False
     ) -> Iterator[T]:
+        lazy = self._selected(columns).map_partitions(
+            partial(_result, function), meta=(None, object)
+        )
         with self.reading():
-            tasks = (
-                self._selected(columns)
-                .map_partitions(partial(_result, function), meta=(None, object))
-                .to_delayed()
-            )
+            tasks = lazy.to_delayed()
         # Shuffled, so that what a pass has read when it is cut short is like the whole.
         tasks = [tasks[k] for k in np.random.default_rng(0).permutation(len(tasks))]
         size = (os.cpu_count() or 1) if is_watched else len(tasks)

@@ -41,7 +41,7 @@ class Stream(ABC):
 
     @staticmethod
     def take(frame: Any, rows: Indices) -> Any:
-        """Return some rows of a batch's frame, with nothing that keeps the others in memory."""
+        """Return a copy of some rows of a batch's frame, which keeps no others in memory."""
         return frame[rows]
 
     @staticmethod

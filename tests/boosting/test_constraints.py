@@ -51,6 +51,7 @@ def slopes(model, column, reach):
 
 @both_kinds
 @pytest.mark.parametrize("clip", [True, False])
+@pytest.mark.slow
 def test_the_score_is_monotone_on_any_row(kind, clip):
     X, y = wavy(kind)
     model = kind(monotonic_cst={"a": 1, "b": -1}, clip=clip, random_state=0).fit(X, y)

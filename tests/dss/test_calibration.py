@@ -37,6 +37,7 @@ def test_without_calibration_the_rule_is_equation_9(kind):
 @pytest.mark.parametrize("fitness", ["log_loss", "sse"])
 @pytest.mark.parametrize("as_text", [False, True])
 @pytest.mark.filterwarnings("ignore:The fitted model predicts only", "ignore:Column")
+@pytest.mark.slow
 def test_a_small_table_of_noise_gives_no_confidence(kind, fitness, as_text):
     losses = []
     for seed in range(4):

@@ -40,6 +40,7 @@ def fitted(loss):
 
 
 @every_loss
+@pytest.mark.slow
 def test_each_loss_is_as_low_as_that_of_histogram_boosting(loss):
     (X, y), (X_test, y_test) = data(), data(seed=1)
     peer = HistGradientBoostingRegressor(loss=loss, quantile=0.8)
@@ -66,6 +67,7 @@ def test_the_median_ignores_outliers():
 
 @every_loss
 @pytest.mark.parametrize("factor", [1e-12, 3.7, 1e15])
+@pytest.mark.slow
 def test_the_targets_units_do_not_matter(loss, factor):
     (X, y), offset = data(), 0 if loss in ("poisson", "gamma") else 1e5
     model = regressor(loss, max_instructions=40).fit(X, (y + offset) * factor)

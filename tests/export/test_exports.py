@@ -28,6 +28,7 @@ EXPORTERS = [getattr(export, name) for name in export.__all__ if name != "to_htm
 
 @every_consumer
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_fitted_models(consumer, name):
     assert_agrees(consumer, *case(name))
 

@@ -63,6 +63,7 @@ def test_a_scorer_is_not_shown_the_labels_column():
 
 
 @local_libraries
+@pytest.mark.slow
 def test_a_sample_depends_on_neither_the_library_nor_the_files(scan, tmp_path, small_samples):
     frame = events(30_000)[0].assign(w=np.random.default_rng(0).random(30_000))
     expected = fitted(frame, "fraud", "w")
@@ -178,6 +179,7 @@ def test_warm_start_and_validation_rows(tmp_path):
         lazy.fit(tables[0].drop("age"), "fraud")
 
 
+@pytest.mark.slow
 def test_a_large_frame_is_not_copied(small_samples):
     frame = pd.DataFrame(np.random.default_rng(0).random((2_000_000, 10), np.float32))
     frame = frame.add_prefix("c").assign(y=frame.sum(axis=1) > 5)

@@ -75,6 +75,7 @@ def test_each_run_gets_a_clone_of_the_strategy():
 @every_strategy
 @pytest.mark.filterwarnings("ignore:The fitted model predicts only")
 @pytest.mark.parametrize("n_rows", [2, 3, 30])
+@pytest.mark.slow
 def test_a_strategy_takes_tiny_tables(strategy, n_rows):
     X = np.arange(n_rows)[:, None]
     y = X[:, 0] == n_rows - 1

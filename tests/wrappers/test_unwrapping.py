@@ -84,6 +84,7 @@ def wrapped(name):
 
 @pytest.mark.parametrize("consumer", consumers.EXECUTABLE)
 @pytest.mark.parametrize("name", WRAPPERS)
+@pytest.mark.slow
 def test_an_export_agrees_with_the_wrapper(consumer, name):
     assert_agrees(consumer, wrapped(name), pd.concat([numbers(seed)[0][:60] for seed in (0, 1)]))
 
