@@ -19,17 +19,19 @@ _SUPPORT_ROWS, _QUANTILE_ROWS = 100_000, 2**14
 
 def summarised(function: DecisionFunction, table: Table, on_all_rows: bool) -> DecisionFunction:
     """Return the function with its summaries, which in a large table may be from a sample."""
-    rows = np.arange(table.n_rows) if on_all_rows else table.typical_rows(_SUPPORT_ROWS)
-    shares = table.expansion_of(rows) if on_all_rows else np.ones(len(rows))
-    shares /= shares.sum()
+    rows = None if on_all_rows else table.typical_rows(_SUPPORT_ROWS)
     packed, first = PackedFunction(function, len(function.programs)), None
     counts, sums, squares = np.zeros((3, len(function.programs)))
     for chunk, _, outputs in packed.stream(table, rows):
-        counts += (outputs != 0) @ shares[chunk]
+        if rows is None:
+            shares = table.expansion_of(np.arange(chunk.start, chunk.stop)) / table.n_represented
+        else:
+            shares = np.full(outputs.shape[1], 1 / len(rows))
+        counts += (outputs != 0) @ shares
         # About the first row, so that a large mean cannot swamp the variance.
         first = outputs[:, :1].copy() if first is None else first
         outputs -= first
-        sums, squares = sums + outputs @ shares[chunk], squares + outputs**2 @ shares[chunk]
+        sums, squares = sums + outputs @ shares, squares + outputs**2 @ shares
     spreads = np.sqrt(np.maximum(squares - sums**2, 0))
     supports = np.rint(counts * table.n_represented).astype(int)
     summaries = (

@@ -21,7 +21,7 @@ from .._model.state import FittedState
 from .._prediction.predictor import Predictor
 from .._storage import FORMAT_VERSION, StoredValue, check_version, write_state
 from .._storage.migration import migrated
-from .._streams import Computation, labelled_predictions, predict_in_batches
+from .._streams import Computation, labelled_predictions
 
 # What `_set_fitted_state` sets. A pickle holds the fit as plain data in their place.
 _DERIVED = {
@@ -77,7 +77,7 @@ class FittedEstimator(BaseEstimator, ABC):
         if isinstance(y, str) or isinstance(sample_weight, str):
             y, predicted, sample_weight = labelled_predictions(X, y, sample_weight, predict)
         else:
-            predicted = predict_in_batches(X, predict)
+            predicted = self.predict(X)
         return metric(y, predicted, sample_weight=sample_weight)
 
     def __sklearn_is_fitted__(self) -> bool:
