@@ -10,6 +10,7 @@ from skdssgp._evolution.evolver import EvolutionParams, Evolver
 from skdssgp._evolution.primitives import PrimitiveSet
 from skdssgp._evolution.strategy_runner import run_strategy
 from skdssgp._evolution.workspace import Workspace
+from skdssgp._kernels.genes import encode
 from skdssgp._model.features import Column, Naming, NumericFeature
 from skdssgp._model.operators import LIMIT
 from skdssgp._parallel.stopping import StopToken
@@ -48,7 +49,7 @@ def evolved(problem, script, seed=0, seeds=(), model=None, **settings):
     evolver = Evolver(
         search, PrimitiveSet.for_problem(search.ops, problem, 0, rng), Workspace(problem), rng
     )
-    evolver.populate(seeds, model)
+    evolver.populate(seeds, encode([model]) if model else None)
     strategy = Scripted(script) if isinstance(script, list) else script
     visits = run_strategy(evolver, strategy, problem, lambda _: 0, rng, StopToken())
     return evolver, [copy.deepcopy(visit.outcome) for visit in visits]

@@ -9,7 +9,7 @@ import tempfile
 
 import numpy as np
 from common import ESTIMATORS, TITLES, as_array, command_line, lightgbm, load, run_parts, seconds
-from joblib import parallel_config
+from joblib import Parallel, delayed, parallel_config
 from sklearn.datasets import make_classification
 from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import threadpool_limits
@@ -75,11 +75,13 @@ def gil_share(model, X, y):
 
 
 def two_jobs(arguments):
+    """The limit is what two whole fits gain from running at once, in separate processes."""
     rows = []
     for name in "adult", "kdd99":
         X, y = arrays(arguments, name)
         for kind in ESTIMATORS[:2]:
             speedups = {"threading": [], "loky": []}
+            limits = []
             with parallel_config(backend="loky"):
                 kind(n_runs=8, n_jobs=2, max_blocks=20).fit(X, y)  # starts the processes
             for _ in range(arguments.repeats):
@@ -89,10 +91,12 @@ def two_jobs(arguments):
                         own.append(
                             alone / seconds(kind(n_runs=8, n_jobs=2, random_state=0).fit, X, y)
                         )
+                fit = delayed(seconds)(kind(n_runs=8, random_state=0).fit, X, y)
+                limits.append(2 * alone / max(Parallel(2, max_nbytes=None)([fit, fit])))
             share = gil_share(kind(n_runs=2, random_state=0), X, y)
-            cells = (f"{np.median(own):.2f}" for own in speedups.values())
+            cells = (f"{np.median(own):.2f}" for own in (*speedups.values(), limits))
             rows.append([kind.__name__, TITLES[name], *cells, f"{share:.0%}"])
-    return ["", "", "Threads", "Processes", "Outside the kernels"], rows
+    return ["", "", "Threads", "Processes", "The machine's limit", "Outside the kernels"], rows
 
 
 def boosted_time(arguments):

@@ -15,7 +15,7 @@ from .logit_run import evolve_logit, thresholds
 from .params import CascadeParams
 from .run import Layer, evolve
 from .terms import terms_of
-from .validation import Validator
+from .validation import Validator, log_loss
 
 
 def _evolve_layer(
@@ -39,9 +39,14 @@ def _evolve_layer(
     refitted = training if params.partition_rows else everything
     # A term that overflows is refused, and needs no warning.
     with np.errstate(all="ignore"):
-        return evolve_logit(
+        layer, run = evolve_logit(
             training, validation, refitted, params, chain.layers, earlier, chain.cuts, seed, stop
         )
+    # Measured here, and not when the runs are compared, so that the jobs share the work.
+    if chain.layers or (params.n_runs > 1 and not params.vote):
+        loss = log_loss(validation, chain.output, [*chain.layers, layer.validated], params)
+        layer = layer._replace(validation_loss=loss)
+    return JobResult(layer, run)
 
 
 def grow_chains(
@@ -76,7 +81,7 @@ def grow_chains(
         if validator:
             validator.start(growing, [own[0].value.validated for own in results])
         for chain, own in zip(growing, results, strict=True):
-            chain.extend(own, params, partial(validator.loss, chain) if validator else None)
+            chain.extend(own, params, validator)
         if pool.stop.expired:
             break
     return chains

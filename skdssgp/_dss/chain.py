@@ -1,9 +1,9 @@
 """The layers of one cascade, and the rule by which it takes another."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,6 +15,9 @@ from .._utils.typing import Floats
 from .params import CascadeParams
 from .selection import squared_errors
 from .terms import is_input, terms_of
+
+if TYPE_CHECKING:
+    from .validation import Validator
 
 # A chain stops growing when this many of its layers have been refused.
 _MAX_REFUSED = 4
@@ -76,27 +79,24 @@ class Chain:
             self.squared_error = float(errors[self.best_layer])
 
     def extend(
-        self,
-        results: Sequence[Any],
-        params: CascadeParams,
-        loss_of: Callable[[list[Program]], float] | None,
+        self, results: Sequence[Any], params: CascadeParams, validator: "Validator | None"
     ) -> None:
         """Add the best of the runs' programs as a layer.
 
-        ``loss_of`` judges layers on held-out rows. Without it, the training rows decide.
+        The ``validator`` judges layers on held-out rows. Without it, the training rows decide.
         """
         if len(results) == 1 and not self.layers:
-            loss_of = None  # there is nothing to choose
+            validator = None  # there is nothing to choose
         losses = [
-            loss_of([*self.layers, layer.validated]) if loss_of else run.metrics.loss
+            validator.loss_with(self, layer) if validator else run.metrics.loss
             for layer, run in results
         ]
         best = min(range(len(results)), key=lambda k: (losses[k], results[k].run.n_instructions))
         layer, run = results[best]
         if not self.layers:
             is_better = True
-        elif loss_of:
-            is_better = losses[best] < loss_of(self.best_layers)
+        elif validator:
+            is_better = losses[best] < validator.loss(self, self.best_layers)
         else:
             is_better = run.metrics.squared_error < self.squared_error
         # Under the log loss all layers count, so one that does not help cannot stay.

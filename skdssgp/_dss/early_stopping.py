@@ -14,7 +14,7 @@ class EarlyStopping:
     """Keeps the ``best`` of the models that it is shown, and its mean ``loss``."""
 
     def __init__(self, rows: LoadedRows, first: Snapshot) -> None:
-        self._rows, self.best = rows, first
+        self._rows, self.best, self._latest = rows, first, first
         self._losses = self._losses_of(first)
         self._mark, self._n_stalled = self.loss, 0
 
@@ -28,16 +28,18 @@ class EarlyStopping:
 
     def update(self, model: Snapshot) -> None:
         """Count a round, whose model becomes the best if it wins by a standard error."""
-        losses = self._losses_of(model)
+        self._n_stalled += 1
+        if model is self._latest:
+            return
+        self._latest, losses = model, self._losses_of(model)
         gains = self._losses - losses
         if gains.sum() > np.linalg.norm(gains):
             self.best, self._losses = model, losses
-        self._n_stalled += 1
         if (loss := self._mean(losses)) < self._mark * (1 - _MIN_PROGRESS):
             self._mark, self._n_stalled = loss, 0
 
     def _losses_of(self, model: Snapshot) -> Floats32:
-        return self._rows.losses(self._rows.logits(model.program))
+        return self._rows.losses(self._rows.logits(model.genes))
 
     def _mean(self, losses: Floats32) -> float:
         return float(losses.sum() / self._rows.weights.sum())

@@ -2,22 +2,27 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._evolution.workspace import stack
-from .._kernels.layout import Array
-from .._kernels.logistic import log_loss_pass, standardise
+from .._kernels.layout import Array, Regression
+from .._kernels.logistic import CHUNK, penalised_loss, quadratic_model, standardise
 from .._kernels.stepwise import select_terms, sweep_first
 from .._model.program import MAX_LENGTH, Program
+from .._prediction.packing import aligned_empty
 from .._utils.decimals import significant
 from .._utils.typing import Floats, Mask
 from .rows import LOSS, LoadedRows
-from .terms import size_in_sum, weighted_sum
+from .terms import genes_of_sum, size_in_sum, weighted_sum
 
 # The ridge on a standardised term, and the range in which the evidence sets that of the inputs.
 _RIDGE, _RIDGE_RANGE = 1.0, (0.03, 1e4)
+# That of the intercept, which keeps its pivot from zero.
+_LEAST_RIDGE = 1e-6
 # What must be saved in loss: by a term apart from its instructions, by a dense model, and by each
 # input of that.
 _TERM_COST, _DENSE_COST, _INPUT_COST = 2.5, 2.0, 0.25
@@ -45,13 +50,21 @@ class Candidates(NamedTuple):
         return cls(*stack(terms), np.array([*map(size_in_sum, terms)]), terms.__getitem__)
 
 
-class Snapshot(NamedTuple):
+@dataclass(frozen=True)
+class Snapshot:
     """A model without its rows. The first of the ``weights`` is the intercept."""
 
     terms: Sequence[Program]
     weights: Sequence[float]
     input_ridge: float | None
-    program: Program
+
+    @property
+    def program(self) -> Program:
+        return weighted_sum(self.terms, self.weights)
+
+    @cached_property
+    def genes(self) -> Array:
+        return genes_of_sum(self.terms, self.weights)
 
 
 class LogisticModel:
@@ -64,7 +77,9 @@ class LogisticModel:
     def __init__(self, rows: LoadedRows, input_ridge: float | None = None) -> None:
         self.rows, self.input_ridge, self.terms = rows, input_ridge, list[Program]()
         self._buffer, self._traits = np.ones((1, len(rows)), np.float32), np.zeros(1, _TERM)
-        self._scratch = np.empty((2, len(rows)), np.float32)
+        (slopes, curvatures), work = aligned_empty((2, len(rows))), aligned_empty((2, CHUNK))
+        self._regression = Regression(rows.offsets, rows.y, rows.weights, slopes, curvatures, work)
+        self._ridges: Floats = np.full(1, _LEAST_RIDGE)
         self._weights: Floats = LOSS.baseline(rows.y[None], rows.weights.astype(float))
         whole_loss = float(rows.losses(np.full(len(rows), self._weights[0], np.float32)).sum())
         self._price = min(whole_loss / _FULL_PRICE_LOSS, 1.0)
@@ -83,6 +98,10 @@ class LogisticModel:
         model._fit()
         return model
 
+    @property
+    def loss(self) -> float:
+        return self._objective - float(self._ridges @ self._weights**2) / 2
+
     def add(self, terms: Sequence[Program], tune_ridge: bool = False) -> None:
         """Add terms whether or not they pay, and refit."""
         self.terms = [*self.terms, *(terms[k] for k in self._append(Candidates.of(terms)))]
@@ -92,11 +111,13 @@ class LogisticModel:
         """Drop the terms that do not pay or fit, and refit."""
         self.extend(Candidates.of([]), 0)
 
-    def extend(self, candidates: Candidates, n_added: int) -> None:
-        """Add up to ``n_added`` candidates, drop the terms that do not pay or fit, and refit."""
+    def extend(self, candidates: Candidates, n_added: int) -> bool:
+        """Add up to ``n_added`` candidates, drop the terms that do not pay or fit, and refit.
+
+        Return whether that changed the model.
+        """
         n_old, usable = len(self._traits), self._append(candidates)
-        n, hessian = len(self._traits), self._hessian() + np.diag(self._ridges())
-        matrix = np.column_stack([hessian, hessian @ self._weights - self._gradient()])
+        n, matrix = len(self._traits), self._quadratic_model()
         sweep_first(matrix, n_old)
         kept = np.arange(n) < n_old
         rule = self._traits["size"].copy(), self._costs(), np.zeros(n), n_added, 1.0, MAX_LENGTH - 1
@@ -110,34 +131,37 @@ class LogisticModel:
         for new, old in enumerate(places):
             if new != old:
                 self._buffer[new] = self._buffer[old]
-        self._move_to(self._weights[kept])
-        if places != [*range(n_old)] and self._step(matrix[kept, -1] - self._weights):
+        self._ridges, self._weights = self._ridges[kept], self._weights[kept]
+        if places == [*range(n_old)]:
+            return False
+        self._move_to(self._weights)
+        if self._step(matrix[kept, -1]):
             self._fit()
+        return True
 
     def _fit(self, tune_ridge: bool = False) -> None:
         """Find the best weights by Newton's method, and if asked the ridge of the most evidence."""
         for _ in range(20):
-            hessian = self._hessian()
+            matrix = self._quadratic_model()
             if tune_ridge:
-                self._tune_ridge(hessian)
-            if not self._step(
-                -np.linalg.solve(hessian + np.diag(self._ridges()), self._gradient())
-            ):
+                self._tune_ridge(matrix)
+            sweep_first(matrix, len(matrix))
+            if not self._step(matrix[:, -1]):
                 break
 
     def description_length(self) -> float:
         """Return the loss plus what the terms cost; for a dense model, minus its log evidence."""
         if self.input_ridge is None:
-            return self._objective() + float(self._costs()[1:].sum())
-        precision = np.eye(len(self.terms)) + self._hessian()[1:, 1:] / self.input_ridge
-        return self._objective() + np.linalg.slogdet(precision)[1] / 2 + _DENSE_COST * self._price
+            return self._objective + float(self._costs()[1:].sum())
+        precision = self._quadratic_model()[1:, 1:-1] / self.input_ridge
+        return self._objective + np.linalg.slogdet(precision)[1] / 2 + _DENSE_COST * self._price
 
     def snapshot(self) -> Snapshot:
         """Return the model as it is now, with weights of three digits."""
         traits = self._traits[1:]
         rounded = [significant(w, 3) for w in (self._weights[1:] / traits["spread"]).tolist()]
         weights = [round(float(self._weights[0] - traits["mean"] @ rounded), 3), *rounded]
-        return Snapshot(self.terms, weights, self.input_ridge, weighted_sum(self.terms, weights))
+        return Snapshot(self.terms, weights, self.input_ridge)
 
     @property
     def _design(self) -> Array:
@@ -147,27 +171,32 @@ class LogisticModel:
         """Put in the design the candidates that vary and do not overflow; return their places."""
         rows, first, count = self.rows, len(self._traits), len(candidates.sizes)
         if first + count > len(self._buffer):
-            old, self._buffer = self._design, np.empty((2 * first + count, len(rows)), np.float32)
+            old, self._buffer = self._design, aligned_empty((2 * first + count, len(rows)))
             self._buffer[:first] = old
         outputs, moments = self._buffer[first : first + count], np.empty((count, 3))
         rows.workspace.outputs(candidates.code, candidates.starts, len(rows), outputs)
         standardise(outputs, rows.shares, moments)
-        means, spreads, supports = moments.T
-        usable = np.flatnonzero((spreads > 1e-5 * np.abs(means) + 1e-12) & (spreads < 1e15))
+        usable, traits = [], self._traits.tolist()
+        for k, (mean, spread, support) in enumerate(moments.tolist()):
+            if 1e-5 * abs(mean) + 1e-12 < spread < 1e15:
+                # A term that is mostly zero is large elsewhere, and gets a ridge to match.
+                size = candidates.sizes[k]
+                traits.append((mean, spread, size, _RIDGE / min(2 * support if size > 1 else 1, 1)))
+                usable.append(k)
         if len(usable) < count:
             outputs[: len(usable)] = outputs[usable]
-        # A term that is mostly zero is large elsewhere, and gets a ridge to match.
-        ridges = _RIDGE / np.where(candidates.sizes > 1, np.minimum(2 * supports, 1), 1)
-        traits = np.column_stack([means, spreads, candidates.sizes, ridges])[usable]
-        self._traits = np.append(self._traits, traits.view(_TERM))
-        self._move_to(np.append(self._weights, np.zeros(len(usable))))
-        return usable.tolist()
+        self._traits = np.array(traits, _TERM)
+        self._weights = np.concatenate([self._weights, np.zeros(len(usable))])
+        self._set_ridges()
+        return usable
 
     def _is_dense(self) -> Mask:
         return (self._traits["size"] == 1) & (self.input_ridge is not None)
 
-    def _ridges(self) -> Floats:
-        return np.where(self._is_dense(), self.input_ridge or 0, self._traits["ridge"]) + 1e-6
+    def _set_ridges(self) -> None:
+        self._ridges = self._traits["ridge"] + _LEAST_RIDGE
+        if self.input_ridge is not None:
+            self._ridges[self._is_dense()] = self.input_ridge
 
     def _costs(self) -> Floats:
         """Return what each term must save in loss: more, the more terms it was chosen from."""
@@ -176,36 +205,36 @@ class LogisticModel:
         return np.where(self._is_dense(), _INPUT_COST, searched) * self._price + 1e-9
 
     def _move_to(self, weights: Floats) -> None:
-        rows, self._weights, self._slopes = self.rows, weights, np.empty(len(weights))
-        data = rows.offsets, rows.y, rows.weights
-        self.loss = log_loss_pass(self._design, weights, *data, self._slopes, self._scratch)
+        self._weights = weights
+        self._objective = penalised_loss(self._regression, self._design, weights, self._ridges)
 
-    def _objective(self) -> float:
-        return self.loss + float(self._ridges() @ self._weights**2) / 2
+    def _quadratic_model(self) -> Floats:
+        matrix = np.zeros((len(self._weights), len(self._weights) + 1))
+        quadratic_model(self._regression, self._design, self._weights, self._ridges, matrix)
+        return matrix
 
-    def _gradient(self) -> Floats:
-        return self._slopes + self._ridges() * self._weights
-
-    def _hessian(self) -> Floats:
-        weighted = self._design * self._scratch[0]
-        # Unlike @, dot frees the GIL. The extra on the diagonal covers the rounding of its sums.
-        return np.dot(weighted, weighted.T) * (1 + 1e-5 * np.eye(len(weighted)))
-
-    def _step(self, step: Any) -> bool:
-        """Take as much of a step as lowers the objective, and return whether it fell by much."""
-        weights, before = self._weights, self._objective()
+    def _step(self, target: Floats) -> bool:
+        """Go towards some weights as far as lowers the objective; return if it fell by much."""
+        weights, before = self._weights, self._objective
         for halvings in range(10):
-            self._move_to(weights + step / 2**halvings)
-            if (gain := before - self._objective()) >= 0:
+            self._move_to(weights + (target - weights) / 2**halvings)
+            if (gain := before - self._objective) >= 0:
                 return gain > max(0.05 * self._price, _TOLERANCE * before)
         self._move_to(weights)
         return False
 
-    def _tune_ridge(self, hessian: Floats) -> None:
-        """Move the inputs' ridge towards the greatest marginal likelihood, by MacKay's update."""
-        dense, target = self._is_dense(), hessian @ self._weights - self._slopes
+    def _tune_ridge(self, matrix: Floats) -> None:
+        """Move the inputs' ridge towards the greatest marginal likelihood, by MacKay's update.
+
+        The quadratic model in ``matrix`` gets the new ridge too.
+        """
+        dense, diagonal = self._is_dense(), np.diag_indices(len(matrix))
         for _ in range(3):
-            inverse = np.linalg.inv(hessian + np.diag(self._ridges()))
-            n_determined = (1 - self._ridges() * inverse.diagonal())[dense].sum()
-            size = np.square(inverse @ target)[dense].sum()
+            swept, old = matrix.copy(), self._ridges
+            sweep_first(swept, len(swept))
+            n_determined = (1 + old * swept.diagonal())[dense].sum()
+            size = np.square(swept[dense, -1]).sum()
             self.input_ridge = float(np.clip(n_determined / (size + 1e-12), *_RIDGE_RANGE))
+            self._set_ridges()
+            matrix[diagonal] += self._ridges - old
+            self._objective += float((self._ridges - old) @ self._weights**2) / 2

@@ -104,23 +104,26 @@ def evolve_logit(
     """
     recorder, rng, evolution = HistoryRecorder(), np.random.default_rng(seed), params.evolution
     model = _first_model(training, layers, earlier, rng)
-    stopping = EarlyStopping(LoadedRows(validation, layers, len(model.rows), rng), model.snapshot())
+    current = model.snapshot()
+    stopping = EarlyStopping(LoadedRows(validation, layers, len(model.rows), rng), current)
     primitives = PrimitiveSet.with_layers(evolution.ops, cuts, len(layers))
     evolver = Evolver(evolution, primitives, Workspace(training, layers), rng)
-    evolver.populate(model=stopping.best.program)
+    evolver.populate(model=current.genes)
     n_tournaments, strategy = _ROUND_LENGTH * evolution.size, clone(params.strategy)
     for visit in run_strategy(evolver, strategy, training, lambda _: n_tournaments, rng, stop):
-        model.extend(_candidates(evolver, model.rows), _N_ADDED)
-        stopping.update(current := model.snapshot())
+        if model.extend(_candidates(evolver, model.rows), _N_ADDED):
+            current = model.snapshot()
+        stopping.update(current)
         record(recorder, visit, evolver.row_evaluations, stopping.loss)
         stop.report(stopping.loss)
         if stopping.has_stalled:
             break
-        evolver.populate(model=current.program)
+        evolver.populate(model=current.genes)
 
     best = stopping.best
     del model, stopping  # their rows make room for the next
     rows = LoadedRows(everything, layers, _large_sample_size(everything), rng)
-    champion = LogisticModel.refitted(rows, best).snapshot().program
-    result = run_result(seed, rows.metrics(champion), champion, recorder, evolver, training)
+    refitted = LogisticModel.refitted(rows, best).snapshot()
+    champion = refitted.program
+    result = run_result(seed, rows.metrics(refitted.genes), champion, recorder, evolver, training)
     return JobResult(Layer(champion, best.program, [champion]), result)

@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from .._evolution.workspace import Workspace, stack
+from .._evolution.workspace import Workspace
 from .._history.metrics import TrainingMetrics, confusion_sums, metrics_from_sums
 from .._kernels.lanes import WIDTH
+from .._kernels.layout import Array
 from .._losses.log_loss import LogLoss
 from .._model.program import Program
 from .._preprocessing.problem import Problem
@@ -55,15 +56,16 @@ class LoadedRows:
         lifted = self.weights * factors[is_positive.view(np.uint8)]
         return lifted / lifted.sum()
 
-    def logits(self, program: Program) -> Floats32:
-        """Return a program's outputs, added to the offsets."""
-        return self.workspace.outputs(*stack([program]), len(self))[0] + self.offsets
+    def logits(self, genes: Array) -> Floats32:
+        """Return the outputs of a program's genes, added to the offsets."""
+        (outputs,) = self.workspace.outputs(genes[None], np.zeros(1, np.int64), len(self))
+        return outputs + self.offsets
 
     def losses(self, logits: Floats32) -> Floats32:
         """Return each row's weighted log loss, which is huge if its logit overflowed."""
         return np.fmin(LOSS(self.y[None], logits[None]), np.float32(1e12)) * self.weights
 
-    def metrics(self, program: Program) -> TrainingMetrics:
+    def metrics(self, genes: Array) -> TrainingMetrics:
         """Return the metrics of a program that is added to the offsets."""
-        logits, weights = self.logits(program)[None].astype(float), self.weights.astype(float)
+        logits, weights = self.logits(genes)[None].astype(float), self.weights.astype(float)
         return metrics_from_sums(confusion_sums(logits, np.zeros(1), self.y > 0, weights)[0], None)

@@ -26,11 +26,15 @@ N_SHORTLISTED = 12
 
 
 class Layer(NamedTuple):
-    """A run's champion, that program before it met the validation rows, and the best few."""
+    """A run's champion, that program before it met the validation rows, and the best few.
+
+    ``validation_loss`` is that program's log loss on those rows, if it has rivals.
+    """
 
     champion: Program
     validated: Program
     survivors: Sequence[Program]
+    validation_loss: float = np.inf
 
 
 def _shortlist(evolver: Evolver, probe: Sample, criterion: Criterion) -> list[Program]:

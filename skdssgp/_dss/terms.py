@@ -4,10 +4,15 @@ Register 0 starts at the intercept. Each term runs on register 1, and is then ad
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import dropwhile
 
+import numpy as np
+
+from .._kernels.genes import encode, set_constants
+from .._kernels.layout import Array
 from .._model.operators import N_REGISTERS, Instruction, Op
-from .._model.program import Program
+from .._model.program import MAX_LENGTH, Program
 
 # The instructions that clear register 1 before a term, and add it afterwards.
 OVERHEAD = 2
@@ -39,6 +44,21 @@ def weighted_sum(terms: Sequence[Program], weights: Sequence[float]) -> Program:
             code += [Instruction(Op.LOAD, 1), *term.on_registers([1])]
             code.append(Instruction(Op.ADD_SCALED, 0, 1, weight))
     return Program.of(code)
+
+
+def genes_of_sum(terms: Sequence[Program], weights: Sequence[float]) -> Array:
+    """Return the genes of a `weighted_sum`, which is far quicker than making it and encoding it."""
+    pieces = [_genes_in_sum(None), *map(_genes_in_sum, terms)]
+    genes = np.concatenate(pieces)
+    set_constants(genes, np.cumsum([*map(len, pieces)]) - 1, weights)
+    return genes
+
+
+@lru_cache(maxsize=2 * MAX_LENGTH)
+def _genes_in_sum(term: Program | None) -> Array:
+    """Return the genes that add a term, or load the intercept. The last holds the weight."""
+    genes = encode([weighted_sum([term], [0, 1]) if term else weighted_sum([], [0])])
+    return genes[1:] if term else genes
 
 
 def terms_of(program: Program) -> list[Program] | None:

@@ -10,15 +10,27 @@ from .._history.metrics import SAMPLE_SIZE
 from .._model.model import DecisionFunction, Model
 from .._model.program import Program
 from .._prediction.predictor import PackedFunction
+from .._preprocessing.problem import OutputSpec, Problem
 from .._training.context import FitContext
 from .._utils.typing import Indices
 from .chain import Chain
 from .holdout import Holdout
 from .joining import decision_function, raw_function
 from .params import CascadeParams
+from .run import Layer
 
 # Given some rows of the training set, this returns a function that scores a model on them.
 Scorer = Callable[[Indices], Callable[[Model], float]]
+
+
+def log_loss(
+    validation: Problem, output: OutputSpec, layers: Sequence[Program], params: CascadeParams
+) -> float:
+    """Return the log loss of some layers, on a sample of the rows that is always the same."""
+    rows, y, weights = validation.sample(SAMPLE_SIZE, np.random.default_rng(0))
+    function = raw_function(output, [layers], params).pruned()
+    logits = PackedFunction(function).raw(validation.table, rows)
+    return float(-weights @ log_expit(np.where(y, logits, -logits)))
 
 
 class Validator:
@@ -33,10 +45,11 @@ class Validator:
     def loss(self, chain: Chain, layers: list[Program]) -> float:
         """Return the loss of the model that has these layers for the chain's class."""
         problem = self.context.pool.data.problem(chain.output).take(self.holdout.validation)
-        rows, y, weights = problem.sample(SAMPLE_SIZE, np.random.default_rng(0))
-        function = raw_function(chain.output, [layers], self.params).pruned()
-        logits = PackedFunction(function).raw(problem.table, rows)
-        return float(-weights @ log_expit(np.where(y, logits, -logits)))
+        return log_loss(problem, chain.output, layers, self.params)
+
+    def loss_with(self, chain: Chain, layer: Layer) -> float:
+        """Return the loss of the chain with a run's layer added."""
+        return layer.validation_loss
 
 
 class ScoringValidator(Validator):
@@ -71,3 +84,6 @@ class ScoringValidator(Validator):
             functions.append(self._functions[key])
         score = self._score(self.context.model(functions))
         return math.inf if math.isnan(score) else -score
+
+    def loss_with(self, chain: Chain, layer: Layer) -> float:
+        return self.loss(chain, [*chain.layers, layer.validated])

@@ -82,18 +82,19 @@ class Evolver:
     def row_evaluations(self) -> int:
         return int(self.run["row_evaluations"])
 
-    def populate(self, seeds: Sequence[Program] = (), model: Program | None = None) -> None:
+    def populate(self, seeds: Sequence[Program] = (), model: Array = None) -> None:
         """Start afresh, with random programs and, in the first places, the ``seeds``.
 
-        Under the log loss, they are terms to be added to a ``model``.
+        Under the log loss, they are terms to be added to the genes of a ``model``.
         """
-        if model:
+        if model is not None:
             self.run["model_start"] = start = MAX_LENGTH - len(model)
-            self.population.model[start:] = encode([model])
+            self.population.model[start:] = model
         genes, lengths, seeds = self.population.genes, self.population.lengths, seeds[: self.size]
         lengths[:] = 0
-        lengths[: len(seeds)] = [len(seed) for seed in seeds]
-        genes[np.arange(genes.shape[1]) < lengths[:, None]] = encode(seeds)
+        if seeds:
+            lengths[: len(seeds)] = [len(seed) for seed in seeds]
+            genes[np.arange(genes.shape[1]) < lengths[:, None]] = encode(seeds)
         self.run["working_page"], self.run["earlier_loss"] = 1, np.inf
         populate(self.population, self._runs, self.primitives.packed, self._rng)
 
@@ -111,8 +112,8 @@ class Evolver:
         """Return the members that would lower the log loss most on other rows, one of each kind."""
         losses = np.empty(len(self.population.loss))
         rank_members(rows.memory, n_rows, self.population, self._runs, losses)
-        distinct, members = np.unique(losses, return_index=True)
-        return members[distinct < 0][:count].tolist()
+        first = {loss: m for m, loss in reversed([*enumerate(losses.tolist())]) if loss < 0}
+        return [first[loss] for loss in sorted(first)[:count]]
 
     def maximise_gain(
         self, rows: Indices, gradients: Floats, n_visits: int, stop: StopToken

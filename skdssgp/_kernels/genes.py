@@ -6,7 +6,7 @@ slot (16), float32 constant (32). Addition, subtraction, multiplication and load
 multiplication by its reciprocal slot.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain
 from typing import Any
 
@@ -91,6 +91,12 @@ def encode(programs: Iterable[Program]) -> Array:
     genes = np.empty(len(table), np.int64)
     _pack_all(fields, table[:, 3].copy(), genes)
     return genes
+
+
+def set_constants(genes: Array, places: Array, constants: Sequence[float]) -> None:
+    """Replace the constants of some genes."""
+    bits = np.array(constants, np.float32).view(np.int32).astype(np.int64)
+    genes[places] = genes[places] & 0xFFFFFFFF | bits << 32
 
 
 _OPS = {int(op): op for op in Op}

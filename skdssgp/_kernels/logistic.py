@@ -2,10 +2,24 @@
 
 import numpy as np
 
-from .compiler import entry
-from .lanes import WIDTH, absolute, load, maximum, multiply_add, square_root, store, total, where
-from .layout import Array
+from .compiler import entry, inner
+from .lanes import (
+    NARROW,
+    WIDTH,
+    absolute,
+    load,
+    load_narrow,
+    maximum,
+    multiply_add,
+    store,
+    total,
+    where,
+)
+from .layout import Array, Regression
 from .operations import logarithm, squash
+
+# The rows of a design that are worked on at a time, so that they stay in the cache.
+CHUNK = 2048
 
 
 @entry
@@ -31,36 +45,72 @@ def standardise(outputs: Array, shares: Array, moments: Array) -> None:
 
 
 @entry
-def log_loss_pass(
-    design: Array,
-    coefficients: Array,
-    offsets: Array,
-    y: Array,
-    weights: Array,
-    gradient: Array,
-    scratch: Array,
-) -> float:
-    """Return the weighted log loss of ``offsets + coefficients @ design``, and fill its gradient.
-
-    Row 0 of ``scratch`` is left with the root of each row's weighted Hessian.
-    """
-    roots, work, n_rows = scratch[0], scratch[1], len(y)
+def penalised_loss(rows: Regression, design: Array, coefficients: Array, ridges: Array) -> float:
+    """Return the log loss of ``offsets + coefficients @ design``, plus the ridge penalty."""
+    logits, n_rows, penalty = rows.slopes, len(rows.y), 0.0
     for k in range(len(design)):
-        own, earlier = design[k], work if k else offsets
+        own, earlier = design[k], logits if k else rows.offsets
+        penalty += ridges[k] * coefficients[k] * coefficients[k] / 2
         for at in range(0, n_rows, WIDTH):
-            store(work, at, multiply_add(load(own, at), coefficients[k], load(earlier, at)))
-    sums = load(weights, 0) * 0.0
+            store(logits, at, multiply_add(load(own, at), coefficients[k], load(earlier, at)))
+    sums = load(rows.weights, 0) * 0.0
     for at in range(0, n_rows, WIDTH):
-        logit, weight, target = load(work, at), load(weights, at), load(y, at)
+        logit, weight, target = load(logits, at), load(rows.weights, at), load(rows.y, at)
         signed = squash(logit, 7)
         loss = maximum(0.0, logit) - logit * target - logarithm(absolute(signed) * 0.5 + 0.5)
         sums = multiply_add(loss, weight, sums)
-        store(work, at, (signed * 0.5 + 0.5 - target) * weight)
-        store(roots, at, square_root(maximum(1.0 - signed * signed, 1e-6) * weight) * 0.5)
-    loss_sum = total(sums)
-    for k in range(len(design)):
-        own, sums = design[k], load(weights, 0) * 0.0
-        for at in range(0, n_rows, WIDTH):
-            sums = multiply_add(load(own, at), load(work, at), sums)
-        gradient[k] = total(sums)
-    return loss_sum
+        store(rows.slopes, at, (signed * 0.5 + 0.5 - target) * weight)
+        store(rows.curvatures, at, maximum(1.0 - signed * signed, 1e-6) * weight * 0.25)
+    return total(sums) + penalty
+
+
+@inner
+def add_products(rows: Regression, design: Array, i: int, first: int, matrix: Array) -> None:
+    """Add a chunk's part of rows ``i`` and ``i - 1`` of the Hessian, as far as the diagonal.
+
+    Two rows by three give six sums for five loads. Indices below zero are taken as zero.
+    """
+    n_rows, h = min(CHUNK, len(rows.y) - first), max(i - 1, 0)
+    upper, lower, zero = rows.work[0], rows.work[1], load_narrow(rows.weights, 0) * 0.0
+    for at in range(0, n_rows, WIDTH):
+        curvature = load(rows.curvatures, first + at)
+        store(lower, at, load(design[i], first + at) * curvature)
+        store(upper, at, load(design[h], first + at) * curvature)
+    for j in range(i, -1, -3):
+        a, b, c = design[j], design[max(j - 1, 0)], design[max(j - 2, 0)]
+        la = lb = lc = ua = ub = uc = zero
+        for at in range(0, n_rows, NARROW):
+            low, up, row = load_narrow(lower, at), load_narrow(upper, at), first + at
+            x, y, z = load_narrow(a, row), load_narrow(b, row), load_narrow(c, row)
+            la, ua = multiply_add(low, x, la), multiply_add(up, x, ua)
+            lb, ub = multiply_add(low, y, lb), multiply_add(up, y, ub)
+            lc, uc = multiply_add(low, z, lc), multiply_add(up, z, uc)
+        sums = total(la), total(lb), total(lc), total(ua), total(ub), total(uc)
+        for back in range(min(j + 1, 3)):
+            matrix[i, j - back] += sums[back]
+            matrix[h, j - back] += sums[back + 3] * (i - h)
+
+
+@entry
+def quadratic_model(
+    rows: Regression, design: Array, coefficients: Array, ridges: Array, matrix: Array
+) -> None:
+    """Fill a matrix of zeros with the expansion of `penalised_loss` about its latest pass.
+
+    That is the Hessian, bordered on the right by minus the gradient at zero coefficients.
+    """
+    n, n_rows = len(design), len(rows.y)
+    for first in range(0, n_rows, CHUNK):
+        for i in range(n - 1, -1, -2):
+            add_products(rows, design, i, first, matrix)
+        for i in range(n):
+            own, sums = design[i], load(rows.weights, 0) * 0.0
+            for at in range(first, min(first + CHUNK, n_rows), WIDTH):
+                sums = multiply_add(load(own, at), load(rows.slopes, at), sums)
+            matrix[i, n] -= total(sums)
+    for i in range(n):
+        matrix[i, i] *= 1 + 1e-5  # covers the rounding of the sums
+        for j in range(n):
+            matrix[i, j] = matrix[max(i, j), min(i, j)]
+            matrix[i, n] += matrix[i, j] * coefficients[j]
+        matrix[i, i] += ridges[i]

@@ -3,21 +3,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from .._kernels.topology import choose_weakly_linked, update_links
+from .._utils.typing import Indices
 from .._utils.validation import check_integer, check_number
 from ._blocks import StratifiedBlocks, visit_limit
 from ._protocol import SubsetStrategy, Visit, Visits
 
 
-def weakly_linked(links: NDArray[np.float32], size: int, rng: np.random.Generator) -> list[int]:
+def weakly_linked(links: NDArray[np.float32], size: int, rng: np.random.Generator) -> Indices:
     """Return ``size`` rows, each in turn the one least linked to those already chosen."""
-    # The noise only breaks ties.
-    attraction = rng.random(len(links), np.float32) * np.float32(1e-3)
-    chosen = []
-    for _ in range(size):
-        case = int(attraction.argmin())
-        chosen.append(case)
-        attraction += links[case]
-        attraction[case] = np.inf
+    chosen = np.empty(size, np.int64)
+    choose_weakly_linked(links, rng.random(len(links), np.float32) * np.float32(1e-3), chosen)
     return chosen
 
 
@@ -70,7 +66,5 @@ class TopologySubset(SubsetStrategy):
             for _ in range(self.max_subsets):
                 chosen = weakly_linked(links, min(self.subset_size, len(rows)), rng)
                 outcome = yield Visit(rows[chosen])
-                solved = np.zeros(len(rows), np.float32)
-                solved[chosen] = 1 - outcome.difficulty
-                links *= self.decay
-                links[chosen] += np.outer(solved[chosen], solved)
+                solved = (1 - outcome.difficulty).astype(np.float32)
+                update_links(links, float(self.decay), chosen, solved)

@@ -11,7 +11,8 @@ from skdssgp import DSSGPClassifier
 from skdssgp._dss.holdout import Holdout
 from skdssgp._dss.logistic import Candidates, LogisticModel
 from skdssgp._dss.rows import LoadedRows
-from skdssgp._dss.terms import input_term, size_in_sum, terms_of, weighted_sum
+from skdssgp._dss.terms import genes_of_sum, input_term, size_in_sum, terms_of, weighted_sum
+from skdssgp._kernels.genes import encode
 from skdssgp._model.operators import N_REGISTERS, Instruction, Op
 from skdssgp._model.program import MAX_LENGTH, Program
 from tests import reference
@@ -40,6 +41,7 @@ def test_one_program_adds_up_its_terms_and_gives_them_back(seed):
     np.testing.assert_allclose(outputs([program])[0], weights[0] + weights[1:] @ outputs(terms))
     np.testing.assert_array_equal(outputs(terms_of(program)), outputs(terms))
     assert len(program) <= 1 + sum(map(size_in_sum, terms))
+    np.testing.assert_array_equal(genes_of_sum(terms, weights), encode([program]))
 
 
 def test_a_program_of_another_shape_has_no_terms():
@@ -57,7 +59,7 @@ def test_a_dense_model_is_ridge_logistic_regression():
     scaled = (X - X.mean(axis=0)) / X.std(axis=0)
     peer = LogisticRegression(C=1 / model.input_ridge).fit(scaled, y)
     np.testing.assert_allclose(
-        rows.logits(model.program)[:500], peer.decision_function(scaled), atol=0.03
+        rows.logits(model.genes)[:500], peer.decision_function(scaled), atol=0.03
     )
     # The evidence's ridge is about the number of weights over their squared size.
     assert model.input_ridge == pytest.approx(5 / np.square(peer.coef_).sum(), rel=0.05)

@@ -12,6 +12,7 @@ from sklearn.model_selection import GridSearchCV
 from skdssgp import CascadeGPClassifier, DSSGPClassifier, subsets
 from skdssgp._kernels.layout import VisitReport
 from skdssgp._kernels.schedule import next_block, record_visit
+from skdssgp._kernels.topology import update_links
 from skdssgp.subsets import BalancedBlockDSS, HierarchicalDSS, Outcome, SubsetStrategy, Visit
 from skdssgp.subsets._blocks import StratifiedBlocks, shuffled
 from skdssgp.subsets._topology import weakly_linked
@@ -232,3 +233,13 @@ def test_topology_avoids_linked_rows():
         1,
         2,
     ]
+
+
+def test_links_decay_and_grow_among_the_chosen_rows():
+    rng = np.random.default_rng(0)
+    links, chosen = rng.random((9, 9), np.float32), np.array([7, 0, 4])
+    solved = rng.random(3, np.float32)
+    expected = links * 0.7
+    expected[np.ix_(chosen, chosen)] += np.outer(solved, solved)
+    update_links(links, 0.7, chosen, solved)
+    np.testing.assert_allclose(links, expected, rtol=1e-6)
