@@ -92,7 +92,7 @@ def two_jobs(arguments):
                             alone / seconds(kind(n_runs=8, n_jobs=2, random_state=0).fit, X, y)
                         )
                 fit = delayed(seconds)(kind(n_runs=8, random_state=0).fit, X, y)
-                limits.append(2 * alone / max(Parallel(2, max_nbytes=None)([fit, fit])))
+                limits.append(2 * alone / max(Parallel(2)([fit, fit])))
             share = gil_share(kind(n_runs=2, random_state=0), X, y)
             cells = (f"{np.median(own):.2f}" for own in (*speedups.values(), limits))
             rows.append([kind.__name__, TITLES[name], *cells, f"{share:.0%}"])
