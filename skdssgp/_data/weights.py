@@ -41,7 +41,7 @@ def class_totals(
     codes: ClassIndices, weights: NDArray[np.floating] | None, n_classes: int
 ) -> Floats:
     """Return the total weight of each class."""
-    if weights is None and n_classes == 2:  # thirty times quicker
+    if weights is None and n_classes == 2:  # tens of times quicker than bincount
         n_second = np.count_nonzero(codes)
         return np.array([len(codes) - n_second, n_second], float)
     totals = np.zeros(n_classes)

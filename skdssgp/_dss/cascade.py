@@ -15,7 +15,7 @@ from .logit_run import evolve_logit, thresholds
 from .params import CascadeParams
 from .run import Layer, evolve
 from .terms import terms_of
-from .validation import Validator, log_loss
+from .validation import ScoringValidator, Validator, log_loss
 
 
 def _evolve_layer(
@@ -23,11 +23,12 @@ def _evolve_layer(
     chain: Chain,
     holdout: Holdout,
     partition_seed: int,
+    by_log_loss: bool,
     seed: int,
     data: TrainingSet,
     stop: StopToken,
 ) -> JobResult[Layer]:
-    """Run the search for a chain's next layer."""
+    """Run the search for a chain's next layer, which may be judged ``by_log_loss``."""
     everything = data.problem(chain.output)
     training = holdout.training(everything)
     if params.partition_rows:
@@ -43,7 +44,7 @@ def _evolve_layer(
             training, validation, refitted, params, chain.layers, earlier, chain.cuts, seed, stop
         )
     # Measured here, and not when the runs are compared, so that the jobs share the work.
-    if chain.layers or (params.n_runs > 1 and not params.vote):
+    if by_log_loss and (chain.layers or (params.n_runs > 1 and not params.vote)):
         loss = log_loss(validation, chain.output, [*chain.layers, layer.validated], params)
         layer = layer._replace(validation_loss=loss)
     return JobResult(layer, run)
@@ -64,6 +65,7 @@ def grow_chains(
         if own := [s for s in context.warm_starts if s.class_index == chain.output.class_index]:
             chain.resume(own[chain.part % len(own)], params, pool.data)
     partition_seed = int(rng.integers(2**32))
+    by_log_loss = not isinstance(validator, ScoringValidator)
     while growing := [chain for chain in chains if chain.is_growing(params)]:
         seeds = rng.integers(2**32, size=(n_restarts, len(growing))).tolist()
         copies = [
@@ -72,7 +74,7 @@ def grow_chains(
         ]
         rounds = [
             [
-                partial(_evolve_layer, params, chain, holdout, partition_seed, seed)
+                partial(_evolve_layer, params, chain, holdout, partition_seed, by_log_loss, seed)
                 for chain, seed in zip(copies, own, strict=True)
             ]
             for own in seeds

@@ -13,7 +13,7 @@ from .._kernels.layout import Array, Regression
 from .._kernels.logistic import CHUNK, penalised_loss, quadratic_model, standardise
 from .._kernels.stepwise import select_terms, sweep_first
 from .._model.program import MAX_LENGTH, Program
-from .._prediction.packing import aligned_empty
+from .._prediction.packing import aligned_zeros
 from .._utils.decimals import significant
 from .._utils.typing import Floats, Mask
 from .rows import LOSS, LoadedRows
@@ -31,7 +31,11 @@ _FULL_PRICE_LOSS = 30.0
 # Newton's method stops when a step gains less than this share of the objective.
 _TOLERANCE = 1e-3
 
-_TERM = np.dtype([(name, "f8") for name in ("mean", "spread", "size", "ridge")])
+_TERM = np.dtype([(name, "f8") for name in ("mean", "spread", "size")])
+
+
+def _matrix(n_rows: int, n_columns: int) -> Array:
+    return aligned_zeros(n_rows * n_columns, np.float32).reshape(n_rows, n_columns)
 
 
 class Candidates(NamedTuple):
@@ -77,7 +81,7 @@ class LogisticModel:
     def __init__(self, rows: LoadedRows, input_ridge: float | None = None) -> None:
         self.rows, self.input_ridge, self.terms = rows, input_ridge, list[Program]()
         self._buffer, self._traits = np.ones((1, len(rows)), np.float32), np.zeros(1, _TERM)
-        (slopes, curvatures), work = aligned_empty((2, len(rows))), aligned_empty((2, CHUNK))
+        (slopes, curvatures), work = _matrix(2, len(rows)), _matrix(2, CHUNK)
         self._regression = Regression(rows.offsets, rows.y, rows.weights, slopes, curvatures, work)
         self._ridges: Floats = np.full(1, _LEAST_RIDGE)
         self._weights: Floats = LOSS.baseline(rows.y[None], rows.weights.astype(float))
@@ -171,32 +175,31 @@ class LogisticModel:
         """Put in the design the candidates that vary and do not overflow; return their places."""
         rows, first, count = self.rows, len(self._traits), len(candidates.sizes)
         if first + count > len(self._buffer):
-            old, self._buffer = self._design, aligned_empty((2 * first + count, len(rows)))
+            old, self._buffer = self._design, _matrix(2 * first + count, len(rows))
             self._buffer[:first] = old
         outputs, moments = self._buffer[first : first + count], np.empty((count, 3))
         rows.workspace.outputs(candidates.code, candidates.starts, len(rows), outputs)
         standardise(outputs, rows.shares, moments)
-        usable, traits = [], self._traits.tolist()
+        usable, traits, ridges = [], self._traits.tolist(), self._ridges.tolist()
         for k, (mean, spread, support) in enumerate(moments.tolist()):
             if 1e-5 * abs(mean) + 1e-12 < spread < 1e15:
-                # A term that is mostly zero is large elsewhere, and gets a ridge to match.
-                size = candidates.sizes[k]
-                traits.append((mean, spread, size, _RIDGE / min(2 * support if size > 1 else 1, 1)))
+                traits.append((mean, spread, candidates.sizes[k]))
+                ridges.append(self._ridge_of(candidates.sizes[k], support))
                 usable.append(k)
         if len(usable) < count:
             outputs[: len(usable)] = outputs[usable]
-        self._traits = np.array(traits, _TERM)
+        self._traits, self._ridges = np.array(traits, _TERM), np.array(ridges)
         self._weights = np.concatenate([self._weights, np.zeros(len(usable))])
-        self._set_ridges()
         return usable
 
     def _is_dense(self) -> Mask:
         return (self._traits["size"] == 1) & (self.input_ridge is not None)
 
-    def _set_ridges(self) -> None:
-        self._ridges = self._traits["ridge"] + _LEAST_RIDGE
-        if self.input_ridge is not None:
-            self._ridges[self._is_dense()] = self.input_ridge
+    def _ridge_of(self, size: int, support: float) -> float:
+        if size == 1:
+            return self.input_ridge or _RIDGE + _LEAST_RIDGE
+        # A term that is mostly zero is large elsewhere, and gets a ridge to match.
+        return _RIDGE / min(2 * support, 1) + _LEAST_RIDGE
 
     def _costs(self) -> Floats:
         """Return what each term must save in loss: more, the more terms it was chosen from."""
@@ -235,6 +238,6 @@ class LogisticModel:
             n_determined = (1 + old * swept.diagonal())[dense].sum()
             size = np.square(swept[dense, -1]).sum()
             self.input_ridge = float(np.clip(n_determined / (size + 1e-12), *_RIDGE_RANGE))
-            self._set_ridges()
+            self._ridges = np.where(dense, self.input_ridge, old)
             matrix[diagonal] += self._ridges - old
             self._objective += float((self._ridges - old) @ self._weights**2) / 2

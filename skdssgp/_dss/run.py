@@ -28,7 +28,7 @@ N_SHORTLISTED = 12
 class Layer(NamedTuple):
     """A run's champion, that program before it met the validation rows, and the best few.
 
-    ``validation_loss`` is that program's log loss on those rows, if it has rivals.
+    ``validation_loss`` is that program's log loss on those rows, if that will judge it.
     """
 
     champion: Program

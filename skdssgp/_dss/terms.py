@@ -48,17 +48,16 @@ def weighted_sum(terms: Sequence[Program], weights: Sequence[float]) -> Program:
 
 def genes_of_sum(terms: Sequence[Program], weights: Sequence[float]) -> Array:
     """Return the genes of a `weighted_sum`, which is far quicker than making it and encoding it."""
-    pieces = [_genes_in_sum(None), *map(_genes_in_sum, terms)]
+    pieces = [_unweighted_genes(), *(_unweighted_genes(term)[1:] for term in terms)]
     genes = np.concatenate(pieces)
     set_constants(genes, np.cumsum([*map(len, pieces)]) - 1, weights)
     return genes
 
 
 @lru_cache(maxsize=2 * MAX_LENGTH)
-def _genes_in_sum(term: Program | None) -> Array:
-    """Return the genes that add a term, or load the intercept. The last holds the weight."""
-    genes = encode([weighted_sum([term], [0, 1]) if term else weighted_sum([], [0])])
-    return genes[1:] if term else genes
+def _unweighted_genes(*terms: Program) -> Array:
+    """Return the genes of a sum with weights of zero. The intercept's comes first."""
+    return encode([weighted_sum(terms, [0] * (len(terms) + 1))])
 
 
 def terms_of(program: Program) -> list[Program] | None:

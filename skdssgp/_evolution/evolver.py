@@ -112,8 +112,8 @@ class Evolver:
         """Return the members that would lower the log loss most on other rows, one of each kind."""
         losses = np.empty(len(self.population.loss))
         rank_members(rows.memory, n_rows, self.population, self._runs, losses)
-        first = {loss: m for m, loss in reversed([*enumerate(losses.tolist())]) if loss < 0}
-        return [first[loss] for loss in sorted(first)[:count]]
+        distinct, members = np.unique(losses, return_index=True)
+        return members[distinct < 0][:count].tolist()
 
     def maximise_gain(
         self, rows: Indices, gradients: Floats, n_visits: int, stop: StopToken

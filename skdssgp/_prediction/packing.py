@@ -1,6 +1,5 @@
 """Packing the data and the feature definitions into flat arrays for numba."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -35,18 +34,11 @@ def flatten(window: Window) -> FlatCells:
     return FlatCells(_NO_FLOAT32, flat, *offsets)
 
 
-def aligned_empty(shape: tuple[int, ...], dtype: type[np.floating] = np.float32) -> NDArray[Any]:
-    """Return an array that starts on a cache line, where vector loads are twice as quick."""
-    return _aligned(np.empty(math.prod(shape) + 16, dtype)).reshape(shape)
-
-
 def aligned_zeros(size: int, dtype: type[np.floating]) -> NDArray[Any]:
-    """Return zeros that start on a cache line."""
-    return _aligned(np.zeros(size + 16, dtype))
-
-
-def _aligned(spare: NDArray[Any]) -> NDArray[Any]:
-    return spare[-spare.ctypes.data % 64 // spare.itemsize :][: len(spare) - 16]
+    """Return zeros that start on a cache line, where vector loads are twice as quick."""
+    spare = np.zeros(size + 16, dtype)
+    start = -spare.ctypes.data % 64 // spare.itemsize
+    return spare[start : start + size]
 
 
 class PackedFeatures:
