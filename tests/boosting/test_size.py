@@ -22,6 +22,7 @@ from tests.helpers import mixed
 
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.filterwarnings("ignore:The fitted model predicts only")
+@pytest.mark.slow
 def test_a_line_is_short_and_noise_shorter(seed):
     rng = np.random.default_rng(seed)
     X, noise = rng.normal(size=(1000, 8)), rng.logistic(size=1000)

@@ -21,6 +21,7 @@ def fitted(request):
 
 @pytest.mark.parametrize("budget", [1, 4, 8])
 @pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.slow
 def test_the_budget_is_hard(budget, n_classes):
     model = BoostedGPClassifier(max_instructions=budget, n_runs=2, max_rounds=6, random_state=0)
     assert budget / 2 <= model.fit(*mixed(1500, n_classes)).n_instructions_ <= budget

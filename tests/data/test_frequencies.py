@@ -17,6 +17,7 @@ def test_six_rows_that_stand_for_many(kind):
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced"])
+@pytest.mark.slow
 def test_a_grouped_table_gives_the_model_of_its_rows(class_weight):
     X, y = mixed(20_000, 3)
     X = X.assign(age=X.age // 20, income=X.income.isna(), y=y)

@@ -79,6 +79,7 @@ every_route = pytest.mark.parametrize("route", [*READERS, *DATABASES])
 
 @every_route
 @pytest.mark.parametrize("gaps", [0, 1])
+@pytest.mark.slow
 def test_every_kind_of_column(route, gaps):
     names = list(POOLS)
     for start in range(0, len(names), 3):

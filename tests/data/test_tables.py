@@ -37,6 +37,7 @@ ARRAY_FORMS = {
 
 @pytest.mark.parametrize("form", ARRAY_FORMS)
 @pytest.mark.parametrize("kind", [DSSGPClassifier, BoostedGPClassifier])
+@pytest.mark.slow
 def test_every_form_of_an_array_gives_the_same_model(kind, form):
     X, y = linear(200)
     X = np.round(3 * X + 2).clip(0)

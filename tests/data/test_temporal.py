@@ -48,6 +48,7 @@ def test_a_threshold_prints_as_a_date_in_every_export(name):
 
 @pytest.mark.parametrize("name", COLUMNS)
 @pytest.mark.parametrize("functions", [("compare",), ("hinge",), ("add",)])
+@pytest.mark.slow
 def test_the_numbers_are_seconds(name, functions):
     model, X = fitted(name, functions)
     origin = pd.Timedelta(0) if X.t.dtype.kind == "m" else pd.Timestamp(0, tz=X.t.dt.tz and "UTC")

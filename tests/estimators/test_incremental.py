@@ -11,6 +11,7 @@ from tests.helpers import linear, mixed, quick, single_kinds
 
 @single_kinds
 @pytest.mark.parametrize("order", ["label", "colour"])
+@pytest.mark.slow
 def test_partial_fit_takes_chunks_with_one_class_or_new_categories(kind, order):
     X, y = mixed(3000, 3)
     rows = np.argsort(y if order == "label" else X.colour.fillna("").to_numpy(), kind="stable")

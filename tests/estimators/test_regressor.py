@@ -50,6 +50,7 @@ def test_each_loss_is_as_low_as_that_of_histogram_boosting(loss):
 
 
 @pytest.mark.parametrize("quantile", [0.05, 0.5, 0.9])
+@pytest.mark.slow
 def test_a_quantile_covers_its_share(quantile):
     model = BoostedGPRegressor(loss="quantile", quantile=quantile, random_state=0).fit(*data(6000))
     X, y = data(6000, seed=1)
@@ -77,6 +78,7 @@ def test_the_targets_units_do_not_matter(loss, factor):
 
 
 @every_loss
+@pytest.mark.slow
 def test_the_front_describes_the_staged_models(loss):
     X, y = data()
     model = regressor(loss, max_instructions=40).fit(X, y, X_val=X, y_val=y)
@@ -170,6 +172,7 @@ def test_a_constant_target(loss, n_rows):
     arrays(float, st.tuples(st.integers(1, 40), st.just(3)), elements=st.floats(-1e20, 1e20)),
     st.sampled_from(list(REGRESSION)),
 )
+@pytest.mark.slow
 def test_any_finite_table_gives_finite_predictions(table, loss):
     X, y = table[:, :2], np.abs(table[:, 2]) + 1e-9 if loss in ("poisson", "gamma") else table[:, 2]
     assert np.isfinite(copy.deepcopy(regressor(loss).fit(X, y)).predict(X)).all()

@@ -46,6 +46,7 @@ def expected_failures(estimator):
     ],
     expected_failed_checks=expected_failures,
 )
+@pytest.mark.slow
 def test_estimator_checks(estimator, check):
     check(estimator)
 
@@ -82,6 +83,7 @@ def test_grid_search_over_the_subset_parameters(kind):
 
 
 @every_kind
+@pytest.mark.slow
 def test_meta_estimators(kind):
     model, (X, y) = quick(kind), linear(400)
     for wrapper in (

@@ -35,6 +35,7 @@ def test_fitted_models(consumer, name):
 
 @every_consumer
 @pytest.mark.parametrize("op", Op)
+@pytest.mark.slow
 def test_every_operator_at_its_edges(consumer, op):
     assert_agrees(consumer, *edge_case(op))
 
@@ -114,6 +115,7 @@ def test_awkward_text_stays_text():
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not installed")
+@pytest.mark.slow
 def test_latex_compiles(tmp_path):
     models = [case(name)[0] for name in CASES] + [awkward()[0]] + [edge_case(op)[0] for op in Op]
     body = "".join(map(export.to_latex, models)).replace("日", "")  # needs a font of its own

@@ -121,6 +121,7 @@ def test_a_cell_has_one_code(categories, cell, code, route):
 
 @every_case
 @pytest.mark.parametrize("consumer", [consumers.c, consumers.onnx_runtime])
+@pytest.mark.slow
 def test_c_and_onnx_agree_on_the_cells_that_they_take(categories, cell, code, consumer):
     is_text = isinstance(categories[0], str)
     if is_text and not isinstance(cell, str):

@@ -50,6 +50,7 @@ def test_a_pickle_does_not_grow_with_the_rows(kind):
     assert large < small + 20_000 < 70_000
 
 
+@pytest.mark.slow
 def test_all_cores_inside_a_parallel_search():
     X, y = linear(400)
     grid = {"subset_size": [20, 50]}
@@ -85,7 +86,6 @@ def client():
         yield client
 
 
-@pytest.mark.xdist_group("dask")
 @pytest.mark.slow
 class TestDask:
     @every_kind

@@ -44,6 +44,7 @@ def test_outliers_constants_and_gaps_do_no_harm(kind):
 
 
 @every_kind
+@pytest.mark.slow
 def test_hundreds_of_irrelevant_columns(kind):
     model = kind(random_state=0, **{"n_layers": 2} if "n_layers" in QUICK[kind] else {"n_runs": 1})
     assert model.fit(*linear(1000, 300)).score(*linear(1000, 300, seed=1)) > 0.85
@@ -62,6 +63,7 @@ def test_missingness_is_a_signal(kind, column):
 @pytest.mark.filterwarnings("ignore:The fitted model predicts only")
 @pytest.mark.parametrize("repeats", [1, 2, 5])
 @pytest.mark.filterwarnings("ignore:Rare categories count as unseen")
+@pytest.mark.slow
 def test_many_categories_leak_no_labels(kind, repeats):
     X, y = linear(2000)
     frame = (

@@ -110,6 +110,7 @@ def test_every_version_opens(version, stem, suffix, tmp_path):
     assert model.set_params(warm_start=True).fit(X, y).score(X, y) > 0.7
 
 
+@pytest.mark.slow
 def test_a_pickle_names_only_public_classes_and_opens_in_a_new_process(tmp_path):
     X, y = linear(100)
     model = CascadeGPClassifier(n_layers=2, strategy=RandomSubset(max_subsets=50)).fit(X, y)

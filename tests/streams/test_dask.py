@@ -17,7 +17,7 @@ from tests.streams.tables import events, write
 N_PARTS, N_ROWS, N_COLUMNS, LIMIT = 48, 50_000, 40, 700e6
 N_BYTES = 8 * N_PARTS * N_ROWS * N_COLUMNS
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("dask")]
+pytestmark = pytest.mark.slow
 
 
 def partition(number, kill=None):

@@ -15,6 +15,11 @@ from tests.streams.tables import computed, events, every_library, write, write_f
 FRAME = events(2000)[0]
 
 
+@pytest.fixture(scope="module")
+def model():
+    return quick(BoostedGPClassifier, max_rounds=1).fit(FRAME[:200], "fraud")
+
+
 def overwrite_a_page(path):
     start = pq.ParquetFile(path).metadata.row_group(1).column(0).data_page_offset
     content = path.read_bytes()
@@ -36,8 +41,7 @@ DAMAGE = {
 @every_library
 @pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
 @pytest.mark.parametrize("name", ["part-00.parquet", "part-02.parquet"])
-def test_the_error_names_the_file_and_nothing_is_lost(scan, damage, name, tmp_path):
-    model = quick(BoostedGPClassifier, max_rounds=1).fit(FRAME[:200], "fraud")
+def test_the_error_names_the_file_and_nothing_is_lost(scan, damage, name, model, tmp_path):
     before = model._state
     damage(write(tmp_path, FRAME) / name)
     try:

@@ -83,6 +83,7 @@ def sorted_by_label(tmp_path_factory):
 @every_library
 @pytest.mark.filterwarnings("ignore:The fitted model predicts only")
 @pytest.mark.parametrize("kind", [BoostedGPClassifier, DSSGPClassifier])
+@pytest.mark.slow
 def test_a_rare_class_in_the_last_file(scan, kind, sorted_by_label, small_samples):
     (frame, folder), (test, logit) = sorted_by_label, events(100_000, 1, intercept=-8)
     model, truth = fitted(scan(folder), kind=kind), 1 / (1 + np.exp(-logit))
@@ -120,6 +121,7 @@ def test_summaries_are_of_the_table_and_not_of_the_sample(sorted_by_label, small
 
 
 @every_library
+@pytest.mark.slow
 def test_a_regressor_on_a_target_that_is_mostly_zero(scan, tmp_path, small_samples):
     frame, logit = events(60_000, intercept=-6)
     frame["claims"] = np.random.default_rng(0).poisson(np.exp(logit))
