@@ -56,6 +56,7 @@ def test_the_front_ends_within_a_standard_error(rises, size):
 
 
 @pytest.mark.parametrize("spell", ["shop-{:04}-of-the-northern-region".format, "{:05}".format, int])
+@pytest.mark.slow
 def test_ten_named_categories_cost_an_instruction(spell):
     rng = np.random.default_rng(0)
     shop, effects = (5000 * rng.random(40_000) ** 3).astype(int), 2 * rng.normal(size=5000)

@@ -96,6 +96,7 @@ def test_only_the_function_set_is_used(functions):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_small_noisy_data_is_not_overfitted(seed):
     X, y = make_classification(3300, 40, n_informative=4, flip_y=0.3, random_state=seed)
     models = BoostedGPClassifier(random_state=0), HistGradientBoostingClassifier()

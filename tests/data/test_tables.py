@@ -63,6 +63,7 @@ FRAME_FORMS = {
 
 
 @pytest.mark.parametrize("form", FRAME_FORMS)
+@pytest.mark.slow
 def test_every_form_of_a_frame_gives_the_same_model(form):
     X, y = mixed(400)
     other, model = FRAME_FORMS[form](X), quick(BoostedGPClassifier, categorical_features=["size"])

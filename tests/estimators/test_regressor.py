@@ -103,6 +103,7 @@ def test_every_export(loss, consumer):
 
 
 @pytest.mark.parametrize("loss", ["squared_error", "gamma"])
+@pytest.mark.slow
 def test_formulas_plots_and_files(loss, tmp_path):
     model, X = fitted(loss), data(50, seed=2)[0]
     predicted = model.predict(X)

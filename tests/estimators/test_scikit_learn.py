@@ -65,6 +65,7 @@ def test_transformer_checks(check):
 
 
 @every_kind
+@pytest.mark.slow
 def test_defaults_cross_validate_on_breast_cancer(kind):
     assert (
         cross_val_score(kind(random_state=0), *load_breast_cancer(return_X_y=True), cv=3).mean()

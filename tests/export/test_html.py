@@ -55,6 +55,7 @@ def test_the_page_has_every_part_and_users_text_stays_text():
 
 
 @pytest.mark.parametrize("kind", [BoostedGPClassifier, BoostedGPRegressor])
+@pytest.mark.slow
 def test_the_digests_follow_the_data_and_the_model(kind):
     X, y = mixed(300, 3)
     y = y if kind is BoostedGPClassifier else X.age * 1.0

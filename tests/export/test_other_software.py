@@ -67,6 +67,7 @@ LONG = "é" * 32
 )
 @pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgresql"])
 @pytest.mark.filterwarnings("ignore:y has labels that differ only")
+@pytest.mark.slow
 def test_names_that_an_engine_takes_for_one(names, labels, refused, dialect):
     X, y = linear(100, 2)
     X = pd.DataFrame(X, columns=names)

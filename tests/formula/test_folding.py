@@ -14,6 +14,7 @@ from tests.helpers import mixed
 
 @pytest.mark.parametrize("reader", [consumers.text_scores, consumers.sympy_scores])
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_what_is_read_is_what_predicts(reader, name):
     model, X = case(name)
     np.testing.assert_allclose(reader(model, X), model.decision_function(X), rtol=1e-6, atol=1e-6)

@@ -96,6 +96,7 @@ def _any_model():
 
 @every_case
 @pytest.mark.parametrize("route", ["estimator", "python", "sqlite", "duckdb", "postgresql"])
+@pytest.mark.slow
 def test_a_cell_has_one_code(categories, cell, code, route):
     model, X = coding(categories), pd.DataFrame({"a": np.array([cell])})
 

@@ -16,6 +16,7 @@ def close_figures():
 
 
 @every_case
+@pytest.mark.slow
 def test_contributions_add_up_to_the_score(name):
     model, X = case(name)
     ax = plt.gca()

@@ -148,6 +148,7 @@ def test_hive_partitions_and_differing_dictionaries(scan, tmp_path, small_sample
 
 
 @every_library
+@pytest.mark.slow
 def test_awkward_names(scan, tmp_path):
     names = {"amount": "a.b", "age": "^a.*$", "shop": 'the "shop"', "abroad": "*", "fraud": "it's"}
     frame = events(500)[0].rename(columns=names)

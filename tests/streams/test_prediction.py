@@ -22,6 +22,7 @@ def model():
 
 @every_kind
 @pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.slow
 def test_a_stream_predicts_as_its_rows_in_memory(kind, n_classes, tmp_path):
     X, y = mixed(600, n_classes)
     model, folder = quick(kind).fit(X, y), write(tmp_path, X.iloc[:, ::-1].assign(label=y))

@@ -38,6 +38,7 @@ every_strategy = pytest.mark.parametrize("strategy", STRATEGIES, ids=lambda s: t
 
 @every_strategy
 @pytest.mark.parametrize("fitness", ["sse", "wmw", "error"])
+@pytest.mark.slow
 def test_a_strategy_learns(strategy, fitness):
     model = DSSGPClassifier(strategy=strategy, fitness=fitness, n_runs=2, random_state=0).fit(
         *linear()
