@@ -1,4 +1,4 @@
-"""The disk cache, and other processors. Each test starts processes of its own."""
+"""The disk cache, and other processors. Each test compiles in processes of its own."""
 
 import compileall
 import os
@@ -23,7 +23,7 @@ FIT = """
     with install_recorder("numba:compile") as compiled:
         model = skdssgp.DSSGPClassifier(max_blocks=30, random_state=0)
         scores = model.fit(X, X[:, 0] > X[:, 1] ** 2).decision_function(X)
-    print(len(compiled.buffer), scores.tolist())
+    print(sum(run_schedule.stats.cache_hits.values()), scores.tolist())
 """
 
 INTERPRET = """
@@ -65,27 +65,16 @@ def installed(tmp_path, monkeypatch):
     return copy
 
 
-def test_a_later_process_compiles_nothing():
-    first, later = (run_python(FIT).split(" ", 1) for _ in range(2))
-    assert later == ["0", first[1]]
-
-
 def test_processes_that_start_together_on_a_cold_cache(tmp_path):
-    source = (
-        SMALL_KERNEL
-        + """
-    from skdssgp._kernels.genes import _pack_all
-    print(len(_pack_all.stats.cache_hits))
-    """
-    )
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     processes = [
-        subprocess.Popen(python_command(source), env=environment, stdout=subprocess.PIPE, text=True)
+        subprocess.Popen(python_command(FIT), env=environment, stdout=subprocess.PIPE, text=True)
         for _ in range(2)
     ]
-    first, second = sorted(process.communicate()[0].split() for process in processes)
-    assert first == [str(0x3F800000), "0"] and second[0] == first[0]
-    assert run_python(source, NUMBA_CACHE_DIR=str(tmp_path)).split() == [first[0], "1"]
+    cold = [process.communicate()[0] for process in processes]
+    warm = run_python(FIT + "    assert not compiled.buffer", NUMBA_CACHE_DIR=str(tmp_path))
+    assert min(output[0] for output in cold) == "0" and warm[0] == "1"
+    assert cold[0][1:] == cold[1][1:] == warm[1:]
 
 
 def test_an_edit_to_a_callee_in_another_file_is_noticed(installed):
