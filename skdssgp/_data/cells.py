@@ -46,6 +46,15 @@ class Distinct(NamedTuple):
 Cells = Numbers | Distinct
 
 
+def unmasked(values: Any) -> Any:
+    """Return a masked array with NaN or None in its masked cells, and anything else as it is."""
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    # Objects keep large integers exact.
+    gap: Any = np.nan if values.dtype.kind == "f" else None
+    return np.where(values.mask, gap, values.data) if np.ma.is_masked(values) else values.data
+
+
 def from_objects(objects: list[Any]) -> Distinct:
     """Return the cells of a list of Python objects."""
     try:

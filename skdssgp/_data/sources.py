@@ -17,7 +17,7 @@ from .._model.features import Naming
 from .._utils.optional import is_instance
 from .._utils.typing import Indices
 from .._utils.warnings import listing
-from .cells import Cells, from_array
+from .cells import Cells, from_array, unmasked
 from .series import series_cells
 
 
@@ -141,12 +141,8 @@ def default_names(n_columns: int) -> tuple[str, ...]:
 
 
 def _as_array(X: Any) -> NDArray[Any]:
-    if isinstance(X, np.ma.MaskedArray):
-        # Objects keep large integers exact.
-        mask, gap = np.ma.getmaskarray(X), np.nan if X.dtype.kind == "f" else None
-        return np.where(mask, gap, X.data) if mask.any() else X.data  # type: ignore[arg-type]
     try:
-        array = np.asarray(X)
+        array = np.asarray(unmasked(X))
     except ValueError:
         raise ValueError("The rows of X differ in length.") from None
     # In a list, NumPy turns numbers into text beside text, and rounds integers beside floats.

@@ -11,6 +11,7 @@ from .._model.categories import NUMBER_TYPES, is_missing
 from .._utils.memory import chunks
 from .._utils.typing import ClassIndices, Floats32, Indices
 from .._utils.warnings import warn
+from .cells import unmasked
 from .suspect_text import warn_if_near_duplicates
 from .weights import class_totals, combine_weights, read_weights
 
@@ -28,7 +29,7 @@ def read_labels(y: Any, n_rows: int) -> NDArray[Any]:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1:
         y = np.array(y, object)  # or NumPy would spell a NaN or a number as text
-    labels = np.asarray(y)
+    labels = np.asarray(unmasked(y))
     if labels.ndim != 1:
         labels = column_or_1d(labels, warn=True)
     if len(labels) != n_rows:

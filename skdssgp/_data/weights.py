@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_array
 
 from .._utils.memory import chunks
 from .._utils.typing import ClassIndices, Floats, Floats32
+from .cells import unmasked
 
 NO_WEIGHT = "sample_weight must have at least one weight that is not zero."
 
@@ -28,7 +29,10 @@ def read_some_weights(sample_weight: Any, n_rows: int) -> NDArray[np.floating]:
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
     weights = check_array(
-        sample_weight, ensure_2d=False, dtype=[np.float64, np.float32], input_name="sample_weight"
+        unmasked(sample_weight),
+        ensure_2d=False,
+        dtype=[np.float64, np.float32],
+        input_name="sample_weight",
     )
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight must have shape ({n_rows},); got {weights.shape}.")

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import recall_score
 
-from skdssgp import DSSGPClassifier
+from skdssgp import BoostedGPRegressor, DSSGPClassifier
 from tests.helpers import every_kind, linear, mixed, quick
 
 
@@ -82,3 +82,16 @@ def test_class_weights_are_matched_by_label(kind):
     assert recalls[0] + 0.25 < min(recalls[1:])
     with pytest.raises(ValueError, match="Fraud"):
         quick(kind, class_weight={"Fraud": 10}).fit(X, y)
+
+
+@pytest.mark.parametrize("kind", [DSSGPClassifier, BoostedGPRegressor])
+@pytest.mark.parametrize("dtype", [float, int, bool])
+def test_masked_targets_and_weights_are_missing(kind, dtype):
+    X, y = linear(100)
+    masked = np.ma.array(y.astype(dtype), mask=np.arange(100) == 7)
+    with pytest.raises(ValueError, match="y contains NaN or missing"):
+        kind().fit(X, masked)
+    with pytest.raises(ValueError, match="sample_weight contains NaN"):
+        kind().fit(X, y, sample_weight=masked)
+    masked.mask = False
+    assert kind(random_state=0).fit(X, masked).score(X, y) > 0.5
