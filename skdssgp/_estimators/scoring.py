@@ -34,21 +34,34 @@ def check_scoring(scoring: Any) -> None:
 def scorer_on_rows(estimator: Any, context: FitContext, rows: Indices) -> Callable[[Model], float]:
     """Return a function that gives a model the estimator's ``scoring`` on these rows."""
     scorer, data = get_scorer(estimator.scoring), context.data
-    X, y = context.source.native_rows(data.table.original(rows)), context.classes[data.y[rows]]
-    options = {}
-    if data.sample_weight is not None and np.ptp(weights := data.sample_weight[rows]):
-        parameters = inspect.signature(scorer).parameters.values()
-        if any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters):
-            options["sample_weight"] = weights
     candidate = type(estimator)(**estimator.get_params(deep=False))
+
+    def labelled(rows: Indices) -> tuple[Any, Any]:
+        return context.source.native_rows(data.table.original(rows)), context.classes[data.y[rows]]
+
+    weights = None if data.sample_weight is None else data.sample_weight[rows]
+    X, y = labelled(rows)
+
+    def call_scorer() -> Any:
+        nonlocal X, y, weights
+        if weights is not None and np.ptp(weights):
+            try:
+                return scorer(candidate, X, y, sample_weight=weights)
+            except TypeError as error:
+                # Only a call can tell, since a scorer takes weights even if its metric does not.
+                if "sample_weight" not in str(error):
+                    raise
+            # A sample of a large table favours rare classes. Drawing from it again undoes that.
+            X, y = labelled(rows[data.table.take(rows).typical_rows(len(rows))])
+            weights = None
+        return scorer(candidate, X, y)
 
     def score(model: Model) -> float:
         importances, records = (0.0,) * len(model.columns), collect_records([])
         candidate._set_fitted_state(
             CascadeState(model, context.classes, 0, records, importances, ())
         )
-        value = scorer(candidate, X, y, **options)
-        if not isinstance(value, Real):
+        if not isinstance(value := call_scorer(), Real):
             raise ValueError(f"scoring must return one number; got {value!r:.80}.")
         return float(value)
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy import sparse
-from sklearn.metrics import f1_score, get_scorer
+from sklearn.metrics import f1_score, get_scorer, make_scorer
 
 from skdssgp import CascadeGPClassifier, DSSGPClassifier, load, save
 from skdssgp.subsets import SubsetStrategy, Visit
@@ -105,3 +105,16 @@ def test_a_run_without_a_score_loses():
     scores = iter([np.nan, -5.0, np.nan])
     model = quick(DSSGPClassifier, n_runs=3, scoring=lambda *_: next(scores)).fit(*linear(200))
     assert model.runs_["kept"].tolist() == [False, True, False]
+
+
+def test_a_metric_without_weights_gets_typical_rows_of_a_sampled_table(monkeypatch):
+    for name in "MIN_SIZE", "MAX_SIZE":
+        monkeypatch.setattr(f"skdssgp._streams.sampling.{name}", 4000)
+    (X, y), shares = linear(40_000, threshold=2), []
+
+    def metric(truth, predicted):
+        shares.append(np.mean(truth))
+        return np.mean(truth == predicted)
+
+    quick(DSSGPClassifier, scoring=make_scorer(metric)).fit(pl.DataFrame(X), y)
+    assert shares == pytest.approx([y.mean()] * len(shares), abs=0.01) and shares
