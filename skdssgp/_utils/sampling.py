@@ -1,4 +1,4 @@
-"""Drawing samples of rows, and assigning rows to folds."""
+"""Drawing samples of rows."""
 
 from typing import Any
 
@@ -8,22 +8,15 @@ from numpy.typing import NDArray
 from .memory import chunks
 from .typing import Floats, Indices
 
+# The rows from which a figure is estimated in a large table: roughly, or to about one per cent.
+SMALL_SAMPLE, MEDIUM_SAMPLE = 2**12, 2**14
+
 
 def subsample_indices(n_rows: int, size: int) -> Indices:
     """Return a fixed random sample of ``size`` distinct rows, or all rows, in order."""
     if n_rows <= size:
         return np.arange(n_rows)
     return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
-
-
-def assign_folds(n_rows: int, n_folds: int, rng: np.random.Generator) -> NDArray[np.int8]:
-    """Return a random fold for each row, with folds of equal size.
-
-    The order repeats every 100,000 rows, which makes this 20 times quicker than scikit-learn's
-    ``StratifiedKFold`` on a large table.
-    """
-    pattern = rng.permutation(np.arange(min(n_rows, 100_000)) % n_folds).astype(np.int8)
-    return np.resize(pattern, n_rows)
 
 
 def sample_proportionally(
@@ -55,3 +48,13 @@ def rows_by_rank(groups: NDArray[Any], group: int, ranks: Indices) -> Indices:
         rows.append(own[ranks[first:end] - passed] + chunk.start)
         passed += len(own)
     return np.concatenate(rows)
+
+
+def assign_folds(n_rows: int, n_folds: int, rng: np.random.Generator) -> NDArray[np.int8]:
+    """Return a random fold for each row, with folds of equal size.
+
+    The order repeats every 100,000 rows, which makes this 20 times quicker than scikit-learn's
+    ``StratifiedKFold`` on a large table.
+    """
+    pattern = rng.permutation(np.arange(min(n_rows, 100_000)) % n_folds).astype(np.int8)
+    return np.resize(pattern, n_rows)

@@ -27,3 +27,8 @@ def winsorised(y: Floats) -> Floats:
 def least_rows(sampled: Floats, estimated: Floats, variance: Floats) -> Floats:
     """Return a bound on a count of rows: its estimate less three standard errors, or those seen."""
     return np.maximum(sampled, estimated - 3 * np.sqrt(np.maximum(variance, 0)))
+
+
+def chance_gain(n_tried: int) -> float:
+    """Return about the largest of so many score statistics, if all their candidates are noise."""
+    return 2 * math.log(n_tried + 1)

@@ -1,0 +1,19 @@
+"""Keeping float32 arithmetic finite."""
+
+from typing import Any
+
+import numpy as np
+
+from .typing import Floats32
+
+# Added to a divisor that may be zero.
+TINY = 1e-30
+# Its square still fits in float32.
+HUGE = 1e18
+
+
+def bounded(values: Any) -> Floats32:
+    """Return values as float32, clipped to `HUGE`, and with zero for any that is not a number."""
+    result = np.clip(values, -HUGE, HUGE).astype(np.float32, copy=False)
+    result[np.isnan(result)] = 0
+    return result
