@@ -11,18 +11,7 @@ from .selection import Criterion
 def evolution_params(ops: tuple[Op, ...], fitness: str, size: int) -> EvolutionParams:
     """Return the paper's settings; under the log loss, those for terms of four instructions."""
     if fitness == "log_loss":
-        return EvolutionParams(
-            ops,
-            fitness,
-            size,
-            n_registers=1,
-            page_size=2,
-            max_pages=2,
-            length_penalty=0.1,
-            p_constant=0.02,
-            p_register=0.1,
-            p_perturb=0.4,
-        )
+        return EvolutionParams.for_terms(ops, fitness, size)
     has_constants = bool(set(ops) & WITH_CONSTANT - {Op.LOAD})
     return EvolutionParams(ops, fitness, size, p_perturb=0.5 * has_constants)
 

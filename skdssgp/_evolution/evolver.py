@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -40,6 +40,22 @@ class EvolutionParams:
     # "gain" fitness that each instruction costs.
     p_perturb: float = 0.0
     length_penalty: float = 0.0
+
+    @classmethod
+    def for_terms(cls, ops: tuple[Op, ...], fitness: str, size: int) -> Self:
+        """Return the settings for terms of a sum: at most four instructions, on one register."""
+        return cls(
+            ops,
+            fitness,
+            size,
+            n_registers=1,
+            page_size=2,
+            max_pages=2,
+            p_constant=0.02,
+            p_register=0.1,
+            p_perturb=0.4,
+            length_penalty=0.1,
+        )
 
 
 class Evolver:
