@@ -12,7 +12,7 @@ from .table import Table
 # Past this many rows a table has enough to hold some out, whatever its weights mean.
 _MAX_ROWS = 50_000
 # A table this small cannot be validated row by row.
-_FEW_ROWS = 50
+FEW_ROWS = 50
 # About the most rows that a frequency table is expanded to.
 _MAX_EXPANDED = 100_000
 
@@ -33,10 +33,7 @@ def count_repeats(
     if (sample_weight % 1).any() or sample_weight.max() == 1:
         return None
     shares = sample_weight / sample_weight.max()
-    if (
-        table.n_rows >= _FEW_ROWS
-        and shares[_has_several_labels(table, y)].sum() <= shares.sum() / 2
-    ):
+    if table.n_rows >= FEW_ROWS and shares[_has_several_labels(table, y)].sum() <= shares.sum() / 2:
         return None
     repeats = np.minimum(sample_weight, shares * (_MAX_EXPANDED / shares.sum()))
     return np.ceil(repeats).astype(np.int64)
