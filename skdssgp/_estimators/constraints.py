@@ -28,7 +28,7 @@ def parse_terms(terms: Any) -> list[ParsedTerm]:
         )
     if len(terms) > MAX_GIVEN_TERMS:
         raise ValueError(f"terms has {len(terms)} entries, and the limit is {MAX_GIVEN_TERMS}.")
-    return [ParsedTerm(str(text), index) for index, text in enumerate(terms)]
+    return [ParsedTerm(str(text), f"terms[{index}]") for index, text in enumerate(terms)]
 
 
 def _directions(monotonic_cst: Any, table: Table) -> dict[int, int]:

@@ -24,5 +24,5 @@ def canonical_program(
             text := term_text(own, [features[k] for k in sorted(program.inputs)], columns)
         ) == term.text:
             break
-        term = ParsedTerm(text, term.index)
+        term = ParsedTerm(text, term.origin)
     return program

@@ -44,10 +44,10 @@ class Expression(NamedTuple):
 
 
 class ParsedTerm:
-    """Entry ``index`` of the ``terms`` parameter, and its ``root`` expression."""
+    """A formula and its ``root`` expression. Errors name its ``origin``, such as "terms[2]"."""
 
-    def __init__(self, text: str, index: int) -> None:
-        self.text, self.index = text, index
+    def __init__(self, text: str, origin: str) -> None:
+        self.text, self.origin = text, origin
         if len(text) > MAX_CHARACTERS:
             raise self.error(f"A term has at most {MAX_CHARACTERS:,} characters", MAX_CHARACTERS)
         self.root = _Parser(self).whole()
@@ -57,10 +57,10 @@ class ParsedTerm:
         first = max((at or 0) - _EXCERPT, 0)
         shown = "".join(c if c.isprintable() else " " for c in self.text[first:][: 2 * _EXCERPT])
         if at is None:
-            return ValueError(f"terms[{self.index}]: {message}.\n    {shown}")
+            return ValueError(f"{self.origin}: {message}.\n    {shown}")
         pointer = " " * (at - first) + "^"
         return ValueError(
-            f"terms[{self.index}], at character {at + 1}: {message}.\n    {shown}\n    {pointer}"
+            f"{self.origin}, at character {at + 1}: {message}.\n    {shown}\n    {pointer}"
         )
 
 
