@@ -2,7 +2,8 @@
 
 The leaves are ``number``, and ``input``, ``missing`` and ``lookup``, whose value is a feature; an
 ``input`` is its column filled and clipped, but not yet scaled. ``above`` is a condition, which only
-``choose`` reads. ``nonzero`` is its argument, or 1 within the division guard.
+``choose`` reads. ``nonzero`` is its argument, or 1 within the division guard. ``refuse`` is
+its second argument, or an error where its first is above zero.
 """
 
 import math

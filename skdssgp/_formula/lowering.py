@@ -1,14 +1,16 @@
 """Lowering a model to a graph that does the same arithmetic in the same order."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from typing import NamedTuple
 
-from .._model.features import CategoryFeature, Feature, MissingFeature
+from .._model.features import CategoryFeature, Feature, MissingFeature, NumericFeature
 from .._model.model import MAX_LOG, Calibration, DecisionFunction, Link, Model
 from .._model.neutral import factor_table
-from .._model.operators import LIMIT, N_REGISTERS, OPERATORS, Instruction
+from .._model.operators import DIVISION_GUARD, LIMIT, N_REGISTERS, OPERATORS, Instruction, Op
 from .._model.program import Program
-from .graph import Graph, Node
+from .._utils.warnings import listing
+from .graph import Graph, Node, columns_under
 
 
 class LoweredFunction(NamedTuple):
@@ -41,23 +43,72 @@ def _result(
     return row.formula(g, r, v, c)
 
 
-def _output(
+def _run(
     g: Graph, program: Program, inputs: Mapping[int, Node], features: Sequence[Feature]
-) -> Node:
-    """Return the node of a program's output."""
-    slots = dict.fromkeys(range(N_REGISTERS), g.number(0))
+) -> tuple[Node, list[Node]]:
+    """Return the node of a program's output, and that of each instruction's operand."""
+    slots, operands = dict.fromkeys(range(N_REGISTERS), g.number(0)), []
     slots |= {N_REGISTERS + k: inputs[k] for k in program.inputs}
     for i in program.instructions:
+        operands.append(slots[i.source])
         result = _result(g, i, slots[i.target], slots[i.source], features)
         slots[i.target] = g.clip(result, -LIMIT, LIMIT)
-    return slots[0]
+    return slots[0], operands
+
+
+def _inputs(g: Graph, program: Program, features: Sequence[Feature]) -> dict[int, Node]:
+    return {k: _feature(g, features[k]) for k in sorted(program.inputs)}
 
 
 def lower_term(g: Graph, program: Program, features: Sequence[Feature]) -> Node:
     """Return the node of a program that reads only features."""
-    return _output(
-        g, program, {k: _feature(g, features[k]) for k in sorted(program.inputs)}, features
-    )
+    return _run(g, program, _inputs(g, program, features), features)[0]
+
+
+class Fault(NamedTuple):
+    """A node that is 1 where an offset has no value. The ``cause`` has a gap for the columns."""
+
+    node: Node
+    columns: frozenset[int]
+    cause: str
+
+
+def offset_faults(
+    g: Graph, program: Program, features: Sequence[Feature], required: Sequence[int]
+) -> list[Fault]:
+    """Return the ways in which an offset can lack a value.
+
+    Other terms fill in missing cells and guard their operations. In an offset that would be a
+    silent error: a policy with no exposure would count as one of a whole year.
+    """
+    faults, one, zero = [], g.number(1), g.number(0)
+    for f in (features[k] for k in sorted(program.inputs) if features[k].column in required):
+        flag: Feature = MissingFeature(f.column)
+        if isinstance(f, CategoryFeature):
+            flag = CategoryFeature(f.column, (0.0,) * len(f.values), 1.0, 0.0)
+        faults.append((_feature(g, flag), "column {} has missing values"))
+        if isinstance(f, NumericFeature):
+            cell = g.abs(g.node("input", value=f, low=f.low, high=f.high))
+            faults.append((g.choose(cell, f.high / 2, one, zero), "column {} has infinite values"))
+    operands = _run(g, program, _inputs(g, program, features), features)[1]
+    for i, v in zip(program.instructions, operands, strict=True):
+        if i.op is Op.LOG:
+            cause = "it takes the log of zero or less, from {}"
+            faults.append((g.choose(v, DIVISION_GUARD, zero, one), cause))
+        elif i.op is Op.SQRT:
+            cause = "it takes the root of a negative number, from {}"
+            faults.append((g.choose(g.sub(zero, v), 0.0, one, zero), cause))
+        elif i.op is Op.DIV:
+            cause = "it divides by zero, from {}"
+            faults.append((g.choose(g.abs(v), DIVISION_GUARD, zero, one), cause))
+    return [Fault(node, columns_under(node), cause) for node, cause in faults]
+
+
+def offset_refusal(model: Model) -> str:
+    """Return the message of an export that meets a row without an offset."""
+    function = model.functions[0]
+    names = [model.columns[k].name for k in sorted(function.columns_of(function.programs[0]))]
+    return f"The offset has no finite value on some rows: see column {listing(names)}."
 
 
 def _calibrated(g: Graph, raw: Node, calibration: Calibration) -> Node:
@@ -87,7 +138,7 @@ def _function(g: Graph, function: DecisionFunction) -> LoweredFunction:
     inputs = {k: _feature(g, f) for k, f in enumerate(function.features)}
     outputs, squashed, raw = list[Node](), list[Node](), g.number(function.intercept)
     for program, weight in zip(function.programs, function.weights, strict=True):
-        outputs.append(_output(g, program, inputs, function.features))
+        outputs.append(_run(g, program, inputs, function.features)[0])
         squashed.append(g.tanh(g.mul(outputs[-1], g.number(0.5))))
         inputs[len(inputs)] = squashed[-1]
         raw = g.add(raw, g.mul(g.number(weight), squashed[-1] if function.vote else outputs[-1]))
@@ -102,8 +153,16 @@ def lower(model: Model, graph: Graph) -> list[LoweredFunction]:
 
 def exported_roots(model: Model, graph: Graph | None = None) -> list[Node]:
     """Return the node of each of a classifier's scores, or of a regressor's prediction."""
-    graph = graph or Graph()
-    scores = [own.score for own in lower(model, graph)]
+    g = graph or Graph()
+    lowered, function = lower(model, g), model.functions[0]
+    roots = [own.score for own in lowered]
+    if model.is_capped:
+        offset = lowered[0].outputs[0] if model.has_offset else g.number(0)
+        roots = [g.min(roots[0], g.add(offset, g.number(model.max_score)))]
     if model.link is Link.LOG:
-        return [graph.exp(graph.clip(scores[0], -MAX_LOG, MAX_LOG))]
-    return scores
+        roots = [g.exp(g.clip(roots[0], -MAX_LOG, MAX_LOG))]
+    if model.has_offset:
+        faults = offset_faults(g, function.programs[0], function.features, model.required_columns)
+        count = reduce(g.add, (fault.node for fault in faults), g.number(0))
+        roots = [root if count.equals(0) else g.node("refuse", count, root) for root in roots]
+    return roots

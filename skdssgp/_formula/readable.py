@@ -108,6 +108,11 @@ class Formula:
             raw_name = self.namer.exact(f"raw{suffix}") if function.calibration else name
             self.sums.append(ScoreFormula(name, raw_name, intercept, terms, function.calibration))
         roots = [term.node for own in self.sums for term in own.terms]
+        # The cap on a prediction moves with the offset, which then needs a node of its own.
+        self.offset: Node | None = None
+        if model.is_capped and model.has_offset:
+            self.offset = folder.as_node(folder.forms[added[0][0]])
+            roots += [self.offset] * (self.offset not in roots)
         self.nodes = reachable(roots)
         self.names = self._name_parts(roots)
 

@@ -46,9 +46,12 @@ def _wrapped(opening: str, items: Iterable[str], closing: str = "") -> list[str]
     return [*lines[:-1], lines[-1] + closing]
 
 
-def decision_rule(model: Model, score: str) -> list[str]:
+def decision_rule(model: Model, score: str, offset: str = "the offset") -> list[str]:
     """Return the sentences that lead from the score of this name to a prediction."""
     classes = model.classes
+    if model.is_capped:
+        cap = f"{model.max_score} + {offset}" if model.has_offset else model.max_score
+        return [f"Predict exp({score}), but at most exp({cap})."]
     if model.link.is_regression:
         return [f"Predict exp({score})." if model.link is Link.LOG else f"Predict {score}."]
     if model.link is Link.SOFTMAX:
@@ -123,7 +126,8 @@ def _notes(formula: Formula, notation: Notation) -> Iterator[str]:
         f = node.value
         low, high, fill = (notation.value(node, x) for x in (f.low, f.high, f.fill))
         limits = f"clipped to [{low}, {high}], " if f.is_clipped else ""
-        yield f"    {notation.column(f.column)}: {limits}{fill} if missing"
+        gap = "an error" if f.column in formula.model.required_columns else fill
+        yield f"    {notation.column(f.column)}: {limits}{gap} if missing"
 
 
 def _neutral_notes(notation: _TextNotation) -> Iterator[str]:
@@ -140,7 +144,9 @@ def _neutral_notes(notation: _TextNotation) -> Iterator[str]:
 def write_text(model: Model, with_ranking: bool = True) -> str:
     """Return the decision rule, the scores, their named parts, and notes on reading them."""
     formula = Formula(model)
-    notation, sections = _TextNotation(formula), [decision_rule(model, formula.sums[0].name)]
+    notation = _TextNotation(formula)
+    offset = notation.use(formula.offset) if formula.offset else ""
+    sections = [decision_rule(model, formula.sums[0].name, offset)]
     sections.append([*_most_important(formula, notation)] if with_ranking else [])
     for k, own in enumerate(formula.sums):
         heading = [f"# Class {model.classes[k]!r}"] if model.link is Link.SOFTMAX else []
@@ -150,6 +156,7 @@ def write_text(model: Model, with_ranking: bool = True) -> str:
         arg for node in formula.nodes if node not in notation.conditions for arg in node.args
     )
     uses.update(term.node for own in formula.sums for term in own.terms)
+    uses.update([formula.offset] if formula.offset else [])
     uses.update(condition for own in notation.neutral.values() for condition, _ in own)
     named = sorted(
         ((node, name) for node, name in formula.names.items() if uses[node]),

@@ -132,6 +132,10 @@ class Model:
 
     A boosted model has ``quantiles``: for each column that it reads, cells that are spread as in
     training, with None for a missing one. Only exports have a ``threshold`` in place of zero.
+
+    If it ``has_offset``, that is its first program, and no cell of the ``required_columns`` may be
+    missing or infinite. Under the log link, a prediction takes the score as at most ``max_score``
+    plus any offset.
     """
 
     columns: tuple[Column, ...]
@@ -144,10 +148,17 @@ class Model:
     constraints: Constraints = UNCONSTRAINED
     quantiles: tuple[tuple[float | None, ...], ...] = ()
     threshold: float = 0.0
+    has_offset: bool = False
+    required_columns: tuple[int, ...] = ()
+    max_score: float = MAX_LOG
 
     @property
     def n_instructions(self) -> int:
         return sum(function.n_instructions for function in self.distinct_functions)
+
+    @property
+    def is_capped(self) -> bool:
+        return self.max_score < MAX_LOG
 
     @property
     def n_terms(self) -> int:

@@ -8,11 +8,13 @@ import numpy as np
 from .._data import Table, Window
 from .._kernels.lanes import WIDTH
 from .._kernels.prediction import STEP, TERM, predict
+from .._losses.links import predictions
 from .._model.model import DecisionFunction, Model
 from .._model.neutral import neutral_factor
 from .._model.operators import N_REGISTERS, OPERATORS, Instruction, Op
 from .._utils.memory import chunks
 from .._utils.typing import Floats, Indices
+from .offset import Offset
 from .packing import PackedFeatures, aligned_zeros, flatten
 
 
@@ -105,13 +107,28 @@ class Predictor:
     def __init__(self, model: Model) -> None:
         weights = [(f.intercept, *f.weights) for f in model.functions] if model.shared else None
         self.functions = [PackedFunction(f, weights=weights) for f in model.distinct_functions]
-        self.model = model
+        self.model, self._offset = model, Offset.of(model)
         self.used_columns, self._n_scores = model.used_columns, len(model.functions)
         self.cost = sum(len(f.steps) + 8 * len(f.inputs.features) for f in self.functions)
         self.cost += sum(len(function.programs) + 50 for function in model.functions)
 
+    def offsets(self, table: Table) -> Floats | float:
+        """Return each row's offset, or 0. It raises if a row has none, so every reader calls it."""
+        return self._offset.values(table) if self._offset else 0.0
+
     def scores(self, table: Table) -> Floats:
         """Return a score for each class under softmax, and else one score a row."""
+        self.offsets(table)
+        return self._scores(table)
+
+    def predictions(self, table: Table) -> Floats:
+        """Return a regressor's predictions."""
+        model, offsets, scores = self.model, self.offsets(table), self._scores(table)
+        if model.is_capped:
+            scores = np.minimum(scores, offsets + model.max_score)
+        return predictions(scores, model.link)
+
+    def _scores(self, table: Table) -> Floats:
         scores = np.empty((table.n_rows, self._n_scores))
         for k, function in enumerate(self.functions):
             for chunk, raw, _ in function.stream(table):

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .._model.model import MAX_LOG
 from .values import StoredValue
 
 
@@ -54,7 +55,12 @@ def _from_version_3(fit: StoredValue) -> dict[str, Any]:
     return fit.with_fields(scorers=scorers, constraints=constraints, quantiles=[], provenance=[])
 
 
-_STEPS = [_from_version_1, _from_version_2, _from_version_3]
+def _from_version_4(fit: StoredValue) -> dict[str, Any]:
+    """Version 5 added the offset, and the cap on the predictions of a log link."""
+    return fit.with_fields(has_offset=False, max_score=MAX_LOG)
+
+
+_STEPS = [_from_version_1, _from_version_2, _from_version_3, _from_version_4]
 
 
 def migrated(fit: StoredValue, version: int) -> StoredValue:

@@ -169,6 +169,8 @@ def _stage(value: StoredValue, model: Model) -> Stage:
     pairs = zip(stored, model.functions, strict=True)
     sizes = {len(own.items()) for own in stored}
     value.require(len(sizes) == 1 or not model.shared, "have as many weights for every class")
+    has_offset = [own.content for own in stored[0].items()[1:2]] == [1]
+    value.require(has_offset or not model.has_offset, "give the offset a weight of 1")
     return Stage(
         tuple(own.numbers(1, 1 + len(function.programs), LIMIT) for own, function in pairs),
         value["loss"].number(),
@@ -206,6 +208,18 @@ def _records(value: StoredValue, types: Mapping[str, type], *groups: Sequence[st
     return table
 
 
+def _with_offset_and_cap(value: StoredValue, model: Model) -> Model:
+    model = replace(model, max_score=value["max_score"].number(LIMIT))
+    value["max_score"].require(model.link is Link.LOG or not model.is_capped, "suit the link")
+    if not value["has_offset"].flag():
+        return model
+    function = model.functions[0]
+    may_have = model.is_boosted and model.link is not Link.SOFTMAX and function.weights[:1] == (1,)
+    value["has_offset"].require(may_have, "go with one score, whose first term has a weight of 1")
+    required = tuple(sorted(function.columns_of(function.programs[0])))
+    return replace(model, has_offset=True, required_columns=required)
+
+
 def _common_fields(
     value: StoredValue, layered: bool, regression: bool = False
 ) -> tuple[Model, NDArray[Any], int, FitRecords, tuple[float, ...]]:
@@ -238,6 +252,7 @@ def _common_fields(
         constraints=read_stored_constraints(value["constraints"], len(columns)),
         quantiles=read_quantiles(value["quantiles"], columns),
     )
+    model = _with_offset_and_cap(value, model)
     records = FitRecords(
         _records(value["runs"], RUN_TYPES),
         _records(value["history"], HISTORY_TYPES),

@@ -103,6 +103,8 @@ def write_state(state: FittedState) -> Plain:
         ],
         "link": model.link.value,
         "shared": model.shared,
+        "has_offset": model.has_offset,
+        "max_score": model.max_score,
         "constraints": _constraints(model.constraints),
         "quantiles": [list(own) for own in model.quantiles],
         "provenance": [list(pair) for pair in provenance.items()],

@@ -109,4 +109,5 @@ def behind_steps(model: Model, named_steps: Sequence[tuple[str, Any]]) -> Model:
             groups=tuple(map(raw, limits.groups)),
         ),
         quantiles=_raw_quantiles(model, readings, width),
+        required_columns=raw(k for k in model.required_columns if readings[k].fill is None),
     )

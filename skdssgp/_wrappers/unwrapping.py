@@ -14,6 +14,7 @@ from .._data import Table
 from .._data.targets import encode_labels, read_labels, read_values
 from .._estimators.fitted import FittedEstimator, model_of, read_for
 from .._model.model import Link, Model
+from .._prediction.offset import Offset
 from .pipelines import behind_steps
 from .thresholds import score_threshold
 
@@ -27,7 +28,10 @@ class Unwrapped(NamedTuple):
     def read(self, X: Any, also: Sequence[int] = ()) -> Table:
         """Return ``X`` as a table with the columns that the model reads, and ``also`` these."""
         used = sorted({*self.model.used_columns, *also})
-        return read_for(self.model, X, used, type(self.estimator).__name__)
+        table = read_for(self.model, X, used, type(self.estimator).__name__)
+        if offset := Offset.of(self.model):
+            offset.values(table)  # which refuses rows that have none
+        return table
 
     def read_labelled(self, X: Any, y: Any) -> tuple[Table, NDArray[Any]]:
         """Return `read` of some rows, and their values or the indices of their classes."""

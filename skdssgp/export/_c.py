@@ -19,6 +19,7 @@ _TEMPLATES = ARITHMETIC | {
     **{name: name + "({0})" for name in ELEMENTARY},
     "above": "{0} > {1}",
     "choose": "({0} ? {1} : {2})",
+    "refuse": "({0} > 0.0 ? NAN : {1})",
     "nonzero": f"(fabs({{0}}) > {DIVISION_GUARD!r} ? {{0}} : 1.0)",
 }
 
@@ -83,7 +84,7 @@ def to_c(model: Any, *, prefix: str = "model") -> str:
 
     Each function takes one row as ``const double *x``, with every column in its training place.
     A missing cell is ``NAN``, and a text cell is the code from ``model_category(column, text)``.
-    Dates and durations are seconds, dates from 1970-01-01.
+    Dates and durations are seconds, dates from 1970-01-01. A row without an offset scores ``NAN``.
 
     Parameters
     ----------

@@ -16,7 +16,7 @@ from .._formula.attribution import Attribution
 from .._formula.notation import printable
 from .._formula.ranking import most_important, term_shares
 from .._formula.text import decision_rule, write_text
-from .._losses.links import predictions, probabilities
+from .._losses.links import probabilities
 from .._model.model import Link, Model
 from .._prediction.predictor import Predictor
 from .._terms.table import term_table
@@ -73,15 +73,15 @@ def _table(rows: Iterable[Sequence[Any]], header: Sequence[str] = ()) -> str:
 
 
 def _outcomes(
-    model: Model, scores: Floats, y: NDArray[Any]
+    model: Model, table: Table, y: NDArray[Any]
 ) -> tuple[Floats, NDArray[Any], dict[str, float]]:
     """Return what was predicted and what happened, for calibration, and measures of quality."""
     if model.link.is_regression:
-        predicted = predictions(scores, model.link)
+        predicted = Predictor(model).predictions(table)
         measures = {"Root mean squared error": np.sqrt(np.mean((predicted - y) ** 2))}
         measures |= {"R squared": r2_score(y, predicted)} if len(y) > 1 else {}
         return predicted, y, measures
-    p = probabilities(scores)
+    p = probabilities(scores := Predictor(model).scores(table))
     measures = {"Log loss": -np.log(p[np.arange(len(y)), y].clip(1e-15)).mean()}
     if model.link is Link.SOFTMAX:
         is_right = scores.argmax(axis=1) == y
@@ -196,7 +196,7 @@ def to_html(model: Any, X: Any, y: Any, *, title: str = "Model report") -> str:
     """
     estimator, own = unwrapped = unwrap_boosted(model, "to_html")
     table, targets = unwrapped.read_labelled(X, y)
-    predicted, observed, measures = _outcomes(own, Predictor(own).scores(table), targets)
+    predicted, observed, measures = _outcomes(own, table, targets)
     front = estimator.front_["n_instructions"], estimator.front_[estimator._front_loss]
     sections = {
         "Summary": [

@@ -76,9 +76,11 @@ def _sum(own: ScoreFormula, latex: _Latex) -> Iterator[str]:
 def _equations(formula: Formula, latex: _Latex) -> Iterator[str]:
     classes, names = formula.model.classes, [latex.name(own.name) for own in formula.sums]
     if formula.model.link.is_regression:
-        yield r"\hat{y} &= " + (
-            rf"\exp({names[0]})" if formula.model.link is Link.LOG else names[0]
-        )
+        score = names[0]
+        if formula.model.is_capped:
+            offset = f" + {latex.use(formula.offset)}" if formula.offset else ""
+            score = rf"\min({score}, {latex.number(formula.model.max_score)}{offset})"
+        yield r"\hat{y} &= " + (rf"\exp({score})" if formula.model.link is Link.LOG else score)
     elif formula.model.link is Link.LOGIT:
         yield rf"P({latex.label(classes[1])}) &= 1 / (1 + \exp(-{names[0]}))"
         if threshold := formula.model.threshold:
@@ -108,6 +110,8 @@ def _equations(formula: Formula, latex: _Latex) -> Iterator[str]:
         reading = (
             rf"\text{{clipped to }} [{low}, {high}], \text{{ and }} {fill} \text{{ if missing}}"
         )
+        if f.column in formula.model.required_columns:
+            reading = r"\text{an error if missing}"
         yield rf"{latex.column(f.column)} &: {reading}"
     if any(node.op == "nonzero" for node in formula.nodes):
         guard = latex.number(DIVISION_GUARD)

@@ -98,6 +98,8 @@ class _Builder:
         if node.op == "nonzero":
             is_clear = step("Greater", step("Abs", args[0]), constant(DIVISION_GUARD))
             return step("Where", is_clear, args[0], constant(1))
+        if node.op == "refuse":
+            return step("Where", step("Greater", args[0], constant(0)), constant(np.nan), args[1])
         if args:
             return step(_OPERATORS[node.op], *args)
         if node.op == "lookup":
@@ -154,7 +156,7 @@ def to_onnx(model: Any) -> Any:
     A model fitted on a numeric array has one float64 input ``X``. Any other has an input of shape
     (rows, 1) for each column, under its name: strings for text, else float64. A missing cell is
     NaN, or in text the empty string, unless that was a category in training. Dates and durations
-    are seconds, dates from 1970-01-01.
+    are seconds, dates from 1970-01-01. A row without an offset scores NaN.
 
     Parameters
     ----------

@@ -4,6 +4,7 @@ import sys
 from typing import Any
 
 from .._formula.graph import ELEMENTARY, Node
+from .._formula.lowering import offset_refusal
 from .._model.categories import BOOLEAN_WORDS, MISSING_TEXTS, NUMBER_PATTERN, CategoryIndex
 from .._model.features import Naming
 from .._model.model import Model
@@ -20,6 +21,7 @@ _TEMPLATES = ARITHMETIC | {
     **{name: f"np.{name}({{0}})" for name in ELEMENTARY},
     "above": "{0} > {1}",
     "choose": "np.where({0}, {1}, {2})",
+    "refuse": "_unless_refused({0}, {1})",
     "nonzero": f"np.where(np.abs({{0}}) > {DIVISION_GUARD!r}, {{0}}, 1.0)",
 }
 
@@ -59,6 +61,7 @@ def _constants(model: Model) -> dict[str, Any]:
         "KINDS": {k: column.kind.value for k, column in used.items()},
         "CATEGORIES": {k: _tables(column.index) for k, column in categorical.items()},
         "EXAMPLES": {k: (c.categories or [None])[0] for k, c in categorical.items()},
+        "REFUSAL": offset_refusal(model) if model.has_offset else "",
         "MISSING_TEXTS": MISSING_TEXTS,
         "BOOLEAN_WORDS": BOOLEAN_WORDS,
         "NUMBER_PATTERN": NUMBER_PATTERN,

@@ -187,6 +187,12 @@ def _code(cell, texts, booleans, numbers, fractions, float_limits):
     return numbers.get(float(cell), fractions.get(rounded, -1))
 
 
+def _unless_refused(faults, score):
+    if np.any(faults):
+        raise ValueError(REFUSAL)
+    return score
+
+
 def _read(x, fill, low, high):
     return np.clip(np.where(np.isnan(x), fill, x), low, high)
 ''')

@@ -8,6 +8,7 @@ from itertools import count
 from typing import NamedTuple
 
 from .._formula.graph import Node, reachable
+from .._formula.lowering import offset_refusal
 from .._formula.times import time_comment
 from .._model.features import CategoryFeature
 from .._model.model import Model
@@ -74,7 +75,15 @@ class Steps:
         )
         # The codes of the categories that the query names, by column.
         self._named: dict[int, set[int]] = defaultdict(set)
-        self._used = model.used_columns
+        self._used, self._templates = model.used_columns, dict(dialect.templates)
+        if model.has_offset:
+            # PostgreSQL would raise a constant error while it plans, so this one reads the row.
+            text = dialect.text(offset_refusal(model)).replace("{", "{{").replace("}", "}}")
+            message = text + " || SUBSTR(CAST({0} AS TEXT), 1, 0)"
+            refusal = (
+                dialect.refusal("{message}").replace("{}", "{{}}").replace("{message}", message)
+            )
+            self._templates["refuse"] = f"CASE WHEN {{0}} > 0 THEN {refusal} ELSE {{1}} END"
         self._lists: dict[int, list[str]] = defaultdict(list)
         self._made, self._last_read = dict[str, int](), Counter[str]()
         self._inputs, self._taken = dict[str, Expression](), set[bytes]()
@@ -115,7 +124,7 @@ class Steps:
         """Return the roots' expressions. With ``in_lines``, each addition starts a line."""
         nodes = [node for node in reachable(roots) if node not in self.expressions]
         uses = Counter(arg for node in nodes for arg in node.args * (1 + (node.op == "nonzero")))
-        templates = self.dialect.templates | ({"add": "{0}\n      + {1}"} if in_lines else {})
+        templates = self._templates | ({"add": "{0}\n      + {1}"} if in_lines else {})
         for node in nodes:
             if node.op == "number":
                 own = Expression(self.dialect.number(node.value))

@@ -131,6 +131,8 @@ class _Builder:
         symbol = self.sympy.Symbol(self.formula.model.columns[f.column].name)
         if node.op == "missing":
             return _function("missing")(symbol)
+        if f.column in self.formula.model.required_columns:
+            return symbol
         return _function("read")(symbol, *(self._value(node, x) for x in (f.fill, f.low, f.high)))
 
     def _build(self, node: Node) -> Any:
@@ -172,6 +174,14 @@ class _Builder:
         spread = self._linear([(1, _function("abs")(beyond))], last - first)
         tail = self.sympy.Mul(beyond, self.sympy.Pow(spread, -1, evaluate=False), evaluate=False)
         return self._linear([*ramps, (1, tail)], calibration.scores[0])
+
+    def prediction(self, score: Any) -> Any:
+        """Return a regressor's prediction, given its score."""
+        model, offset = self.formula.model, self.formula.offset
+        if model.is_capped:
+            cap = self._linear([(1, self._built[offset])] if offset else [], model.max_score)
+            score = _function("min")(score, cap)
+        return self.sympy.exp(score, evaluate=False) if model.link is Link.LOG else score
 
     def score(self, own: ScoreFormula) -> Any:
         raw = self._linear([(c, self._built[node]) for _, c, node in own.terms], own.intercept)
@@ -226,9 +236,7 @@ def to_sympy(model: Any, *, steps: bool = False) -> Any:
     builder = _Builder(formula, steps)
     scores = [builder.score(own) for own in formula.sums]
     if formula.model.link.is_regression:
-        is_log = formula.model.link is Link.LOG
-        prediction = builder.sympy.exp(scores[0], evaluate=False) if is_log else scores[0]
-        scores = [builder.define(formula.namer.exact("prediction"), prediction)]
+        scores = [builder.define(formula.namer.exact("prediction"), builder.prediction(scores[0]))]
     if threshold := formula.model.threshold:
         builder.define(formula.namer.exact("threshold"), builder.sympy.Float(threshold))
     return builder.equations if steps else scores if len(scores) > 1 else scores[0]
