@@ -13,6 +13,7 @@ LAYERS = """
     _utils
     _model
     _losses _data _kernels _formula
+    _glm
     subsets _preprocessing _history _terms _streams
     _prediction _parallel
     _training _evolution

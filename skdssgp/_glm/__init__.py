@@ -1,0 +1,1 @@
+"""The fitting core: a penalised generalised linear model of terms, whatever proposes them."""
