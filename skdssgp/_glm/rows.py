@@ -1,0 +1,81 @@
+"""The rows that a model is fitted or judged on, as one record."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from .._losses.base import Loss
+from .._utils.floats import HUGE, TINY
+from .._utils.typing import Floats, Floats32, Indices
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A sample of a table's rows, with weights that make it stand for the table.
+
+    ``indices`` are their places in the table, and ``counts`` how many of the user's rows each
+    stands for. The targets ``y`` and ``offsets`` are by output and row. Rows of one group may share
+    their noise, which multiplies the variance of a sum over them by the ``design_effect``.
+    """
+
+    loss: Loss
+    indices: Indices
+    y: Floats32
+    offsets: Floats32
+    weights: Floats32
+    counts: Floats32
+    design_effect: float = 1.0
+
+    def __len__(self) -> int:
+        return len(self.indices)
+
+    @cached_property
+    def total_weight(self) -> float:
+        return float(self.weights.sum(dtype=float))
+
+    @cached_property
+    def baseline(self) -> Floats:
+        """The intercepts of the model that has no terms."""
+        return self.loss.intercepts(self.y, self.offsets, self.weights)
+
+    def shifted(self, intercepts: Floats) -> Floats32:
+        """Return the scores of a model that has only these intercepts."""
+        return self.offsets + intercepts.astype(np.float32)[:, None]
+
+    def losses(self, scores: Floats32) -> Floats32:
+        """Return the loss of each row, which is huge where its score overflowed."""
+        with np.errstate(all="ignore"):
+            return np.fmin(self.loss(self.y, scores), HUGE)
+
+    def total(self, values: Floats32) -> float:
+        """Return the weighted sum of a value for each row."""
+        return float(np.multiply(values, self.weights, dtype=float).sum())
+
+    def standard_error(self, values: Floats32) -> float:
+        """Return the standard error of their `total`."""
+        deviations = self.weights * (values.astype(float) - self.total(values) / self.total_weight)
+        return math.sqrt(self.design_effect * (deviations @ deviations))
+
+    def dispersion(self, scores: Floats32) -> float:
+        """Return the weighted loss that one unit of log-likelihood is worth, at these scores.
+
+        That is the variance of the summed gradient over its Hessian, if the mean weight of one of
+        the user's rows is 1. Noise raises it, and so do unequal weights and groups.
+        """
+        gradients, hessians = self.loss.gradient_hessian(self.y, scores)
+        squares = np.square(gradients, dtype=float).sum(axis=0) * self.weights + TINY
+        per_row = self.weights / (self.counts + TINY) * (self.counts.sum() / self.total_weight)
+        inflation = self.design_effect * float(squares @ per_row / squares.sum())
+        return inflation * self.loss.dispersion(gradients, hessians, self.weights)
+
+    def distilling(self, scores: Floats32, truth_share: float) -> Self:
+        """Return the rows with a model's predictions as targets, but for a share of the truth."""
+        predicted, loss = self.loss.inverse_link(scores), self.loss.for_distillation()
+        if loss is self.loss:
+            return replace(self, y=predicted + np.float32(truth_share) * (self.y - predicted))
+        # True targets would pull a quantile to the mean. The weights keep the units of the loss.
+        curvature = self.loss.gradient_hessian(self.y, scores)[1].mean()
+        return replace(self, loss=loss, y=predicted, weights=self.weights * curvature)
