@@ -1,0 +1,25 @@
+"""The evidence for a ridge: the likelihood, averaged over the weights that the ridge expects."""
+
+import numpy as np
+
+from .._utils.floats import TINY
+from .solver import StepwiseGLM
+
+# The range in which a ridge is sought.
+_RIDGES = np.geomspace(0.03, 1e4, 64)
+
+
+def likeliest_ridge(glm: StepwiseGLM) -> tuple[float, float]:
+    """Return the ridge of the most evidence, for a fitted model whose terms all have one ridge.
+
+    Also returns the Occam factor: what minus the log of the evidence has beyond the objective.
+    """
+    (hessian,), (weights,) = glm.quadratic_model()
+    # The intercept is free, so it is eliminated. Along the principal axes, all else is separable.
+    centred = hessian[1:, 1:] - np.outer(hessian[0, 1:], hessian[0, 1:]) / (hessian[0, 0] + TINY)
+    curvatures, axes = np.linalg.eigh(centred)
+    curvatures, ridges = np.maximum(curvatures, 0), _RIDGES[:, None]
+    pulls = (curvatures + glm.penalty.ridge) * (weights[1:] @ axes)
+    occam_factors = np.log1p(curvatures / ridges).sum(axis=1) / 2
+    best = ((pulls**2 / (curvatures + ridges)).sum(axis=1) / 2 - occam_factors).argmax()
+    return float(_RIDGES[best]), float(occam_factors[best])
