@@ -1,0 +1,107 @@
+"""Pruning: ever smaller models by backward elimination, and their losses on held-out rows."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._utils.floats import bounded
+from .._utils.typing import Floats, Floats32
+from .design import Candidates
+from .penalty import Limit
+from .rows import Rows
+from .solver import StepwiseGLM
+
+# The sizes to which models are pruned, each about a quarter more than the last.
+SIZES = sorted({0, *(round(1.25**power) for power in range(70))})
+# Out of time, pruning takes steps that are this many times longer.
+HASTE = 4
+# The terms that may join in the first step of an exchange.
+_N_EXCHANGED = 8
+
+
+def eliminate(
+    glm: StepwiseGLM, max_size: int, max_terms: int, fine_size: int, is_late: Callable[[], bool]
+) -> Iterator[Limit]:
+    """Prune a model until no term is left, and pause at each step that is within both limits.
+
+    It yields the limit of that step. Above ``fine_size``, where steps cost most, it skips every
+    other one of `SIZES`. Each step lowers the number of instructions or of terms, so the loop ends.
+    Once the model is within the limits, its terms need no longer pay.
+    """
+    limit = Limit(glm.size)
+    while True:
+        glm.select(None, 0, limit)
+        if glm.size <= max_size and glm.n_terms <= max_terms:
+            yield limit._replace(size=min(limit.size, max_terms if limit.by_count else max_size))
+            glm.penalty = glm.penalty._replace(price=0.0)
+        if not glm.size:
+            return
+        # The limit that is further away says whether terms are weighed by their size.
+        by_count = glm.n_terms * max_size > glm.size * max_terms
+        now, end = (glm.n_terms, max_terms) if by_count else (glm.size, max_size)
+        n_steps = HASTE if is_late() else 1 + (now > fine_size)
+        smaller = SIZES[max(bisect_left(SIZES, now) - n_steps, 0)]
+        limit = Limit(smaller if now <= end else max(smaller, end), by_count)
+
+
+def exchange(
+    glm: StepwiseGLM, others: Candidates, limit: Limit, n_added: int = _N_EXCHANGED
+) -> None:
+    """Let other terms take the places of some, where that lowers the loss within the limit.
+
+    Elimination alone misses these, as the best few terms are seldom among the best many.
+    """
+    while n_added:
+        present = set(glm.terms)
+        absent = [k for k, term in enumerate(others.terms) if term not in present]
+        glm.select(others.take(absent), n_added, limit)
+        n_added //= 2
+
+
+class Curve(NamedTuple):
+    """Models of growing ``sizes`` on held-out rows: their mean ``losses``, and their ``errors``.
+
+    ``evidence`` is the log-likelihood that one unit of mean loss is worth on those rows.
+    """
+
+    sizes: Sequence[int]
+    losses: Floats
+    errors: Floats
+    evidence: float
+
+    @classmethod
+    def measure(
+        cls, sizes: Sequence[int], scores: Iterable[Floats32], rows: Rows, dispersion: float
+    ) -> Self:
+        """Return the curve of models that have these scores on the rows."""
+        figures = [
+            (rows.total(rows.losses(finite)), rows.loss.error(rows.y, finite, rows.weights))
+            for finite in map(bounded, scores)
+        ]
+        totals, errors = np.transpose(figures)
+        return cls(sizes, totals / rows.total_weight, errors, rows.total_weight / dispersion)
+
+    def places(self, sizes: Sequence[int]) -> list[int]:
+        """Return for each size the place of the largest model that is no larger."""
+        return (np.searchsorted(self.sizes, sizes, "right") - 1).tolist()
+
+
+def justified_size(curves: Sequence[Curve]) -> int:
+    """Return the least size whose held-out log-likelihood is within 1 a fold of the best.
+
+    A standard error would not do as the margin: a few large residuals can make that huge.
+    """
+    sizes = SIZES[: bisect_left(SIZES, max(curve.sizes[-1] for curve in curves)) + 1]
+    likelihoods = -np.sum([c.evidence * c.losses[c.places(sizes)] for c in curves], axis=0)
+    return sizes[int((likelihoods >= likelihoods.max() - len(curves)).argmax())]
+
+
+def held_out_figures(curves: Sequence[Curve], sizes: Sequence[int]) -> tuple[Floats, Floats]:
+    """Return for each size the folds' mean loss and error, at their best size up to about that."""
+    grid = SIZES[: bisect_left(SIZES, max(sizes)) + 1]
+    losses = np.mean([curve.losses[curve.places(grid)] for curve in curves], axis=0)
+    errors = np.mean([curve.errors[curve.places(grid)] for curve in curves], axis=0)
+    best = [losses[: bisect_left(grid, size) + 1].argmin() for size in sizes]
+    return losses[best], errors[best]

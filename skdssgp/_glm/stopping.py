@@ -1,0 +1,79 @@
+"""Early stopping: which of a growing model's rounds is best on held-out rows, and when to end."""
+
+from typing import Generic, TypeVar
+
+from .._utils.floats import TINY
+from .._utils.typing import Floats, Floats32
+from .rows import Rows
+
+Model = TypeVar("Model")
+
+# A round is progress if it lowers the loss by this share of that loss, or of the gain so far if
+# that is less.
+_MIN_PROGRESS = 0.002
+
+
+class EarlyStopping(Generic[Model]):
+    """Follows a model's loss on held-out ``rows``, and keeps the ``best`` model that it is shown.
+
+    A later model becomes the best if its loss is at most ``margin`` standard errors above the
+    least. A model that will be averaged with others may go a little too far, and has a positive
+    margin. One that stands alone has a negative margin, and must clearly win.
+    """
+
+    best: Model
+
+    def __init__(self, rows: Rows, baseline: Floats, margin: float, patience: int) -> None:
+        self.rows, self._margin, self._patience = rows, margin, patience
+        self._baseline = self._mark = rows.total(rows.losses(constant := rows.shifted(baseline)))
+        self._set_least(self._baseline, constant)
+        self._losses_to_beat: Floats32 | None = None
+        self._n_rounds = self._last_progress = 0
+
+    def update(self, model: Model, scores: Floats32) -> float:
+        """Count a round, whose model has these scores on the rows. Return its mean loss."""
+        rows, losses = self.rows, self.rows.losses(scores)
+        loss, self._n_rounds = rows.total(losses), self._n_rounds + 1
+        if self._losses_to_beat is None:
+            self.best, self._losses_to_beat = model, losses
+        rises = losses - self._losses_to_beat
+        # However steady a difference is, less than a unit of log-likelihood is no evidence.
+        allowed = self._margin * rows.standard_error(rises) + self.dispersion * (self._margin > 0)
+        if (rise := rows.total(rises)) <= allowed:
+            self.best = model
+            self._losses_to_beat = losses if rise < 0 else self._losses_to_beat
+        needed = _MIN_PROGRESS * min(self._mark, self._baseline - self._mark)
+        if loss < self._mark - max(needed, rows.loss.resolution * self._baseline):
+            self._mark, self._last_progress = loss, self._n_rounds
+        if loss < self.least_loss:
+            self._set_least(loss, scores)
+        return loss / rows.total_weight
+
+    def _set_least(self, loss: float, scores: Floats32) -> None:
+        """Keep the least loss so far, and its model's `Rows.dispersion`, which rounding bounds."""
+        floor = self.rows.loss.resolution * self._baseline / self.rows.total_weight
+        self.least_loss, self.dispersion = loss, max(self.rows.dispersion(scores), floor, TINY)
+
+    def forget_best(self) -> None:
+        """Let the next model be the best, whatever its loss."""
+        self._losses_to_beat = None
+
+    def postpone(self) -> None:
+        """Count the patience from this round."""
+        self._last_progress = self._n_rounds
+
+    @property
+    def mean_loss(self) -> float:
+        """The least loss, as a mean over the rows."""
+        return self.least_loss / self.rows.total_weight
+
+    @property
+    def has_stalled(self) -> bool:
+        """Whether too many rounds have passed without progress. A long run is given longer."""
+        patience = max(self._patience, self._last_progress // 4)
+        return self._n_rounds - self._last_progress >= patience
+
+    @property
+    def unexplained(self) -> float:
+        """The least loss, as a share of the constant model's."""
+        return self.least_loss / self._baseline if self._baseline > 0 else 0.0
