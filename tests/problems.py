@@ -10,6 +10,7 @@ from skdssgp._evolution.evolver import EvolutionParams, Evolver
 from skdssgp._evolution.primitives import PrimitiveSet
 from skdssgp._evolution.strategy_runner import run_strategy
 from skdssgp._evolution.workspace import Workspace
+from skdssgp._glm.rows import Rows
 from skdssgp._kernels.genes import encode
 from skdssgp._model.features import Column, Naming, NumericFeature
 from skdssgp._model.operators import LIMIT
@@ -26,6 +27,13 @@ def problem_of(X, positive=None, weights=None):
     table = Table(X, tuple(Column(f"x{k}") for k in range(X.shape[1])), Naming.NONE)
     y = X[:, 0] > 0 if positive is None else positive
     return Problem(table, features, features, y, y, weights)
+
+
+def rows_of(loss, y, weights=None, offsets=None):
+    n = len(y)
+    targets, fixed = loss.standardised(y, np.zeros(n) if offsets is None else offsets)
+    weights = np.ones(n) if weights is None else weights
+    return Rows(loss, np.arange(n), targets, fixed, np.float32(weights), np.ones(n, np.float32))
 
 
 def loaded(X):

@@ -1,39 +1,39 @@
 """Choosing the variables of a fit: the features, derived programs, and their thresholds."""
 
 import math
-from bisect import bisect
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from .._kernels.factors import GATE_OVER, KIND_SHIFT, MAX_BINS, VARIABLE_SHIFT
-from .._losses.base import Loss
+from .._kernels.factors import GATE_OVER, HINGE_OVER, LINEAR, MAX_BINS
 from .._model.features import Feature, NumericFeature
 from .._model.model import Link
 from .._model.operators import Op
 from .._model.program import Program
 from .._preprocessing.problem import Problem, Sample
 from .._preprocessing.thresholds import candidate_thresholds, cuts_between
+from .._training.sums import program_outputs
+from .._utils.floats import HUGE
 from .._utils.memory import rows_in_budget
-from .._utils.typing import Floats, Floats32
+from .._utils.sampling import MEDIUM_SAMPLE, SMALL_SAMPLE
+from .._utils.typing import Floats
 from .derived import DerivedSearch
 from .laws import sparse_law
 from .monomials import monomial_program
-from .params import BoostingParams
+from .params import ROWS_PER_TERM, BoostingParams
 from .rules import weight_sign
 from .score_tests import GradientSample
 from .support import with_supported_cuts
-from .variables import Term, Variable, read_features
+from .variables import Variable, read_features
 
 # A variable that reaches this many times its scale from its median has a heavy tail on that side.
 HEAVY_TAIL = 30
-_SAMPLE_ROWS, _SPLIT_ROWS = 4096, 2**14
+# The outputs that are tested. Random mixtures of more keep the cost from growing with the classes.
+_MAX_OUTPUTS = 4
 # The variables whose best threshold is added to those that are spread over their values.
 _N_BEST_CUTS = 3
-# About minus the log of the chance that a given order of the rows parts the classes.
-_MIN_RULE_EVIDENCE = 40
 
 
 def allowed_kinds(values: Any, ops: Collection[Op]) -> tuple[bool, ...]:
@@ -45,26 +45,20 @@ def allowed_kinds(values: Any, ops: Collection[Op]) -> tuple[bool, ...]:
     ordered = np.sort(values).astype(float)
     median = ordered[len(ordered) // 2]
     distances = np.sort(np.abs(ordered[ordered != median] - median))
-    reach = HEAVY_TAIL * distances[len(distances) * 3 // 4] if len(distances) else 0.0
-    is_waived = Op.GATE_ABOVE not in ops
-    above, below = (
-        is_waived or ordered[-1] - median <= reach,
-        is_waived or median - ordered[0] <= reach,
-    )
+    reach = HEAVY_TAIL * distances[int(0.75 * len(distances))] if len(distances) else 0.0
+    reach = reach if Op.GATE_ABOVE in ops else math.inf
+    above, below = ordered[-1] - median <= reach, median - ordered[0] <= reach
     return True, True, above, below, above and below
 
 
-def max_cuts(n_rows: int, statistic: float = math.inf) -> int:
-    """Return the thresholds of a variable, given the score statistic of the table's best gate.
-
-    More than the data can tell apart cost time, and make the sums differ by chance.
-    """
-    return int(min(max(min(4 * math.sqrt(n_rows), statistic / 10), 16), MAX_BINS - 2))
+def max_cuts(problem: Problem) -> int:
+    """Return how many thresholds a variable gets. More than the rows can tell apart cost time."""
+    return min(math.ceil(5 * math.sqrt(problem.n_informative + ROWS_PER_TERM)), MAX_BINS - 2)
 
 
 def program_variable(program: Program, values: Any, n_cuts: int, ops: Collection[Op]) -> Variable:
     """Return a program as a variable, with thresholds from a sample of its ``values``."""
-    finite = np.nan_to_num(np.atleast_1d(values).astype(float)).clip(-1e18, 1e18)
+    finite = np.nan_to_num(np.atleast_1d(values).astype(float)).clip(-HUGE, HUGE)
     cuts = np.array(cuts_between(finite, 0.0, 1.0, None, n_cuts) or [0.0])
     return Variable(program, cuts, allowed_kinds(finite, ops))
 
@@ -79,164 +73,132 @@ def _uncentred(features: Sequence[Feature]) -> dict[int, int]:
     }
 
 
-def _inputs_and_gradients(
-    problem: Problem, loss: Loss, baseline: Floats, indices: Sequence[int], sample: Sample
-) -> tuple[dict[int, Floats32], Any]:
-    """Return some features on a sample, and the gradients of the constant model."""
-    inputs = dict(zip(indices, read_features(problem, indices, sample.rows), strict=True))
-    scores = baseline.astype(np.float32)[:, None].repeat(len(sample.y), axis=1)
-    gradients: Any = loss.gradient_hessian(loss.targets(sample.y), scores)[0]
-    if len(gradients) > 4:  # a random sketch of the classes keeps the cost from growing with them
-        gradients = np.random.default_rng(0).normal(size=(4, len(gradients))) @ gradients
-    return inputs, gradients
+class _Constructor:
+    """Makes variables, and judges them by score tests on the gradients of the constant model."""
 
+    def __init__(
+        self, problem: Problem, params: BoostingParams, baseline: Floats, rng: np.random.Generator
+    ) -> None:
+        self._problem, self._params, self._baseline, self._rng = problem, params, baseline, rng
+        self._n_cuts, every = max_cuts(problem), range(len(problem.features))
+        size = max(min(SMALL_SAMPLE, rows_in_budget(len(every), 1 / 8)), 512)
+        self.sample = problem.sample(size, rng)
+        figures = self._figures(every, self.sample)
+        halves = np.array_split(rng.permutation(len(self.sample.y)), 2)
+        self.whole, *self.halves = (
+            GradientSample.of(*figures, rows) for rows in (slice(None), *halves)
+        )
 
-class Construction(NamedTuple):
-    """The variables of a fit, and any short model of them that leaves next to nothing to learn.
+    def _figures(self, features: Sequence[int], sample: Sample) -> tuple[Any, Any, Floats]:
+        """Return some features on a sample, the constant model's gradients, and the weights."""
+        values = read_features(self._problem, features, sample.rows)
+        rows = self._problem.rows(self._params.loss, sample.rows, sample.weights)
+        gradients: Any = rows.loss.gradient_hessian(rows.y, rows.shifted(self._baseline))[0]
+        if len(gradients) > _MAX_OUTPUTS:
+            gradients = (
+                np.random.default_rng(0).normal(size=(_MAX_OUTPUTS, len(gradients))) @ gradients
+            )
+        return (
+            dict(zip(features, values, strict=True)),
+            gradients[:, : len(sample.y)],
+            sample.weights,
+        )
 
-    That is a regressor's ``law``, a sum of programs; or a classifier's ``rule``, a single gate.
-    """
+    def is_allowed(self, program: Program) -> bool:
+        sign = weight_sign(program, self._problem.model_features, self._params.constraints)
+        return sign is not None and program.uses_only(self._params.ops)
 
-    variables: list[Variable]
-    law: list[Program]
-    rule: Term
+    def _kinds(self, values: Any, extremes: Sequence[float] = ()) -> tuple[bool, ...]:
+        """Return `allowed_kinds`, which are all if a straight line explains more than any gate."""
+        if all(guarded := allowed_kinds(np.append(values, extremes), self._params.ops)):
+            return guarded
+        gate, line = self.whole.gains(values)[:, 0]
+        return (True,) * len(guarded) if line - gate > 0.1 * (gate + len(values)) else guarded
 
+    def feature_variables(self, searched: Sequence[int]) -> Iterator[Variable]:
+        problem, has_gates = self._problem, Op.GATE_ABOVE in self._params.ops
+        problem = replace(
+            problem, model_features=tuple(problem.model_features[k] for k in searched)
+        )
+        all_cuts = candidate_thresholds(problem, self._rng, self._n_cuts)
+        for k, cuts in zip(searched, all_cuts, strict=True):
+            kinds = (True,) * (LINEAR + 1)
+            if isinstance(f := problem.features[k], NumericFeature):
+                ends = [(x - f.centre) / f.scale for x in (f.low, f.high) if f.is_clipped]
+                kinds = self._kinds(self.whole.inputs[k], ends)
+            # A hinge on categories is hard to read, and on two values it is only a gate.
+            if has_gates and (len(cuts) == 1 or not isinstance(f, NumericFeature)):
+                kinds = (*kinds[:HINGE_OVER], False, False, kinds[LINEAR])
+            yield Variable(k, cuts[: MAX_BINS - 1], kinds)
 
-def _kinds(
-    sample: GradientSample, values: Any, ops: Collection[Op], extremes: Sequence[float] = ()
-) -> tuple[bool, ...]:
-    """Return `allowed_kinds`, which are all if a straight line explains more than any gate."""
-    guarded = allowed_kinds(np.append(values, extremes), ops)
-    if all(guarded):
-        return guarded
-    gate, line = sample.gains(values)[:, 0]
-    return (True,) * len(guarded) if line > 1.1 * gate + 0.1 * len(values) else guarded
+    def derived_variable(self, program: Program) -> Variable:
+        (values,) = self.whole.outputs([program])
+        # A gate on an increasing function of a column is one on the column.
+        has_gates = len(program) > 1 or program.instructions[0].op in (Op.SIN, Op.COS)
+        kinds = has_gates, has_gates, *self._kinds(values)[HINGE_OVER:]
+        return program_variable(program, values, self._n_cuts, self._params.ops)._replace(
+            kinds=kinds
+        )
 
+    def law(self, derived: DerivedSearch) -> list[Program]:
+        """Return the `sparse_law` among the columns and all the programs that a search tried."""
+        problem, (indices, _, shares) = self._problem, self.sample
+        # A column is taken uncentred, since a law has no constant but its intercept.
+        columns = [monomial_program(((k, 1),), self._params.ops) for k in derived.inputs]
+        tried = [*filter(self.is_allowed, dict.fromkeys([*columns, *derived.tried]))]
+        rows = problem.rows(self._params.loss.for_distillation(), indices, shares * len(shares))
+        return sparse_law(rows, tried, program_outputs(problem, tried, rows.indices), self._rng)
 
-def _feature_variables(
-    problem: Problem,
-    searched: Sequence[int],
-    sample: GradientSample,
-    ops: Collection[Op],
-    n_cuts: int,
-    rng: np.random.Generator,
-) -> list[Variable]:
-    own = replace(problem, model_features=tuple(problem.model_features[k] for k in searched))
-    variables = []
-    for k, cuts in zip(searched, candidate_thresholds(own, rng, n_cuts), strict=True):
-        f = problem.features[k]
-        if isinstance(f, NumericFeature):
-            ends = [(x - f.centre) / f.scale for x in (f.low, f.high) if f.is_clipped]
-            kinds = _kinds(sample, sample.inputs[k], ops, ends)
-        else:  # a hinge on the values of categories is hard to read, and a gate names them
-            kinds = True, True, Op.GATE_ABOVE not in ops, Op.GATE_ABOVE not in ops, True
-        variables.append(Variable(k, cuts[: MAX_BINS - 1], kinds))
-    return variables
-
-
-def _derived_variable(
-    program: Program, sample: GradientSample, ops: Collection[Op], n_cuts: int
-) -> Variable:
-    (values,) = sample.outputs([program])
-    # A gate on an increasing function of a column is one on the column.
-    has_gates = len(program) > 1 or program.instructions[0].op in (Op.SIN, Op.COS)
-    kinds = has_gates, has_gates, *_kinds(sample, values, ops)[2:]
-    return program_variable(program, values, n_cuts, ops)._replace(kinds=kinds)
-
-
-def _best_cut(
-    problem: Problem, loss: Loss, baseline: Floats, variable: Variable, sample: Sample
-) -> tuple[list[float], bool]:
-    """Return a threshold that clearly beats a variable's own, if any, and whether it is exact."""
-    source = variable.source
-    indices = [source] if isinstance(source, int) else sorted(source.inputs)
-    inputs, gradients = _inputs_and_gradients(problem, loss, baseline, indices, sample)
-    rows = GradientSample.of(inputs, gradients, sample.weights, slice(None))
-    values = inputs[source] if isinstance(source, int) else rows.outputs([source])[0]
-    pair, is_exact = rows.best_split(values, variable.cuts)
-    f = problem.features[indices[0]]
-    if not isinstance(source, int) or not isinstance(f, NumericFeature):
-        return cuts_between(values[pair].astype(float), 0.0, 1.0, None, 1), is_exact
-    cells = problem.table.cells(sample.rows[pair], np.array([f.column]))
-    cells = np.where(np.isnan(cells), f.fill, cells).clip(f.low, f.high)
-    return cuts_between(cells, f.centre, f.scale, problem.table.columns[f.column].kind, 1), is_exact
-
-
-def _add_best_cuts(
-    problem: Problem,
-    loss: Loss,
-    baseline: Floats,
-    variables: list[Variable],
-    gains: Floats,
-    rng: np.random.Generator,
-) -> Term:
-    """Give the variables with the best ``gains`` their best threshold; return any exact rule."""
-    sample, rules = problem.sample(_SPLIT_ROWS, rng), []
-    # With few rows, or few of one class, some threshold may part the classes by chance.
-    n_rare = min(problem.counts) if loss.link is Link.LOGIT else 0
-    is_telling = n_rare * math.log(len(problem.y) / max(n_rare, 1)) > _MIN_RULE_EVIDENCE
-    for k in np.argsort(-gains, kind="stable")[:_N_BEST_CUTS].tolist():
-        source, cuts, kinds = variables[k]
-        if kinds[GATE_OVER] and not (
-            isinstance(source, int)
-            and problem.features[source] is not problem.model_features[source]
-        ):
-            best, is_exact = _best_cut(problem, loss, baseline, variables[k], sample)
-            if best and len(cuts := np.union1d(cuts, best)) < MAX_BINS:
+    def add_best_cuts(self, variables: list[Variable]) -> None:
+        """Give the variables with the best gates their best threshold, which a sharp rule needs."""
+        values = np.array(
+            [self.whole.values(variable.source) for variable in variables], np.float32
+        )
+        gains = self.whole.gate_gains(values) * [
+            variable.kinds[GATE_OVER] for variable in variables
+        ]
+        sample = self._problem.sample(MEDIUM_SAMPLE, self._rng)
+        for k in np.argsort(-gains, kind="stable")[:_N_BEST_CUTS].tolist():
+            source, cuts, kinds = variables[k]
+            if kinds[GATE_OVER] and len(cuts) < MAX_BINS - 1:
+                cuts = np.union1d(cuts, self._best_cut(variables[k], sample))
                 variables[k] = Variable(source, cuts, kinds)
-                gate = (
-                    k << VARIABLE_SHIFT | GATE_OVER << KIND_SHIFT | int(cuts.searchsorted(best[0]))
-                )
-                rules += [(gate,)] * (is_exact and is_telling)
-    return min(rules, default=())
+
+    def _best_cut(self, variable: Variable, sample: Sample) -> list[float]:
+        """Return a threshold that clearly beats a variable's own, or none."""
+        source, table = variable.source, self._problem.table
+        features = [source] if isinstance(source, int) else sorted(source.inputs)
+        rows = GradientSample.of(*self._figures(features, sample), slice(None))
+        pair = rows.best_split(values := rows.values(source), variable.cuts)
+        if not isinstance(source, int):
+            return cuts_between(values[pair].astype(float), 0.0, 1.0, None, 1)
+        if not isinstance(f := self._problem.features[source], NumericFeature):
+            return []
+        cells = table.cells(sample.rows[pair], np.array([f.column]))
+        cells = np.where(np.isnan(cells), f.fill, cells).clip(f.low, f.high)
+        return cuts_between(cells, f.centre, f.scale, table.columns[f.column].kind, 1)
 
 
 def construct(
     problem: Problem, params: BoostingParams, baseline: Floats, rng: np.random.Generator
-) -> Construction:
-    """Return the features and then the derived programs as variables, with any law or rule."""
-    loss, ops, constraints = params.loss, params.ops, params.constraints
-
-    def is_allowed(program: Program) -> bool:
-        return weight_sign(program, problem.model_features, constraints) is not None
-
-    centred, every = _uncentred(problem.features), range(len(problem.features))
-    searched = [k for k in every if k not in centred]
-    sample = problem.sample(max(min(_SAMPLE_ROWS, rows_in_budget(len(every), 1 / 8)), 512), rng)
-    inputs, gradients = _inputs_and_gradients(problem, loss, baseline, every, sample)
-    whole, *halves = (
-        GradientSample.of(inputs, gradients, sample.weights, rows)
-        for rows in (slice(None), *np.array_split(rng.permutation(len(sample.y)), 2))
+) -> tuple[list[Variable], list[Program]]:
+    """Return the features and then the derived programs as variables, and the terms of any law."""
+    constructor, centred = (
+        _Constructor(problem, params, baseline, rng),
+        _uncentred(problem.features),
     )
-    gains = whole.gate_gains(
-        np.array([inputs[k] for k in searched], np.float32).reshape(-1, len(sample.y))
-    )
-    statistic = gains.max(initial=0) * len(problem.y) / len(sample.y)
-    # Coarser thresholds helped two classes, and harmed regression and more classes.
-    n_cuts = max_cuts(len(problem.y), statistic if loss.link is Link.LOGIT else math.inf)
-    variables = _feature_variables(problem, searched, whole, ops, n_cuts, rng)
-    law = list[Program]()
-    if len(sample.y) < 16 or not variables:
-        return Construction(variables, law, ())
-    if many_valued := [
-        k for k, c in centred.items() if len(variables[bisect(searched, c) - 1].cuts) > 1
-    ]:
-        derived = DerivedSearch(halves, many_valued, ops, with_roots=loss.link is Link.IDENTITY)
-        programs = [*filter(is_allowed, [*derived.functions(), *derived.monomials()])]
-        variables += [_derived_variable(program, whole, ops, n_cuts) for program in programs]
-        outputs = whole.outputs(programs).reshape(-1, len(sample.y))
-        gains = np.append(gains, whole.gate_gains(outputs.astype(np.float32)))
-        if loss.link is Link.IDENTITY:
-            # A column is taken uncentred, since a law has no constant but its intercept.
-            columns = [monomial_program(((k, 1),), ops) for k in derived.inputs]
-            tried = [*dict.fromkeys([*columns, *derived.tried])]
-            tried = [p for p in tried if p.uses_only(ops) and is_allowed(p)]
-            lengths, y = list(map(len, tried)), loss.targets(sample.y)[0]
-            law = [tried[k] for k in sparse_law(whole.outputs(tried), lengths, y, sample.weights)]
-    gains = gains * [v.kinds[GATE_OVER] for v in variables]
-    rule = _add_best_cuts(problem, loss, baseline, variables, gains, rng)
-    if constraints.min_support > 1:  # this moves the thresholds that a rule refers to
-        return Construction(
-            with_supported_cuts(problem, variables, ops, constraints.min_support), law, ()
-        )
-    return Construction(variables, law, rule if {Op.ABOVE, Op.GATE_ABOVE} & set(ops) else ())
+    searched = [k for k in range(len(problem.features)) if k not in centred]
+    variables, law = [*constructor.feature_variables(searched)], list[Program]()
+    if len(problem.y) < 2 * ROWS_PER_TERM or not variables:
+        return variables, law
+    cuts = {variable.source: variable.cuts for variable in variables}
+    if many_valued := [k for k, first in centred.items() if len(cuts[first]) > 1]:
+        seeks_law = params.loss.link is Link.IDENTITY
+        derived = DerivedSearch(constructor.halves, many_valued, params.ops, with_roots=seeks_law)
+        found = dict.fromkeys([*derived.functions(), *derived.contrasts(), *derived.monomials()])
+        variables += map(constructor.derived_variable, filter(constructor.is_allowed, found))
+        law = constructor.law(derived) if seeks_law else []
+    constructor.add_best_cuts(variables)
+    if (min_support := params.constraints.min_support) > 1:
+        variables = with_supported_cuts(problem, variables, params.ops, min_support)
+    return variables, law

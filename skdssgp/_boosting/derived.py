@@ -11,6 +11,8 @@ import numpy as np
 
 from .._model.operators import N_REGISTERS, Instruction, Op
 from .._model.program import Program
+from .._utils.floats import TINY
+from .._utils.statistics import chance_gain
 from .._utils.typing import Floats, Floats32
 from .monomials import monomial_program, search_monomials
 from .score_tests import GradientSample
@@ -19,8 +21,10 @@ from .score_tests import GradientSample
 _MAX_COLUMNS, _N_BEST = 128, 6
 _MAX_MONOMIALS = 4
 _UNARY = Op.LOG, Op.SQRT, Op.EXP, Op.SIN, Op.COS
-# A candidate's score statistic must be this much more than its columns', beside a factor.
-_MIN_EXCESS = 4
+# Each instruction of a candidate must raise its score statistic by this share.
+_COST = 0.03
+# Two columns are contrasted if that leaves less than this share of their logarithms' variance.
+_MAX_CONTRAST = 0.3
 
 
 class DerivedSearch:
@@ -41,25 +45,22 @@ class DerivedSearch:
 
     def _measure(self) -> None:
         """Measure the columns on their own, and put the best first."""
-        gains = np.array(
-            [half.gains([half.inputs[k] for k in self.inputs]) for half in self.halves]
-        )
+        gains = np.array([h.gains([h.inputs[k] for k in self.inputs]) for h in self.halves])
         self.gains = dict(zip(self.inputs, gains.transpose(2, 0, 1), strict=True))
         self.inputs.sort(key=lambda k: -self.gains[k].max(axis=1).sum())
 
-    def _better(self, programs: Sequence[Program], margin: float) -> dict[Program, Floats]:
+    def _better(self, programs: Sequence[Program]) -> dict[Program, Floats]:
         """Return the programs that beat their columns on both halves, with their statistics."""
         self.tried += programs
         gains = np.array([half.gains(half.outputs(programs)) for half in self.halves])
-        return {
-            program: own
-            for program, own in zip(programs, gains.transpose(2, 0, 1), strict=True)
-            if (
-                own.max(axis=1)
-                > margin * np.max([self.gains[k] for k in program.inputs], axis=(0, 2))
-                + _MIN_EXCESS
-            ).all()
-        }
+        # Luck must strike on both halves, so half of it is asked of each.
+        better, luck = {}, chance_gain(len(programs)) / 2
+        for program, statistics in zip(programs, gains.transpose(2, 0, 1), strict=True):
+            statistics = statistics / (1 + _COST * len(program))
+            of_columns = np.max([self.gains[k] for k in program.inputs], axis=(0, 2))
+            if (statistics.max(axis=1) > of_columns + luck).all():
+                better[program] = statistics
+        return better
 
     def _values(self, k: int) -> Floats32:
         return np.concatenate([half.inputs[k] for half in self.halves])
@@ -76,9 +77,7 @@ class DerivedSearch:
             for k in self.inputs
             for low in [self._values(k).min()]
         }
-        better = self._better(
-            [of(op, k) for k in self.inputs[:_N_BEST] for op in suitable[k]], 1.02
-        )
+        better = self._better([of(op, k) for k in self.inputs[:_N_BEST] for op in suitable[k]])
         chosen = {}
         for program in sorted(better, key=lambda program: better[program][:, 1].sum()):
             chosen[min(program.inputs)] = program
@@ -87,6 +86,20 @@ class DerivedSearch:
             if concave and k not in chosen and _is_skewed(self._values(k)):
                 chosen[k] = of(concave[0], k)
         return list(chosen.values())
+
+    def contrasts(self) -> list[Program]:
+        """Return the ratio of each column to the one that it most closely grows with.
+
+        A threshold on either of two such columns mostly sees what they have in common.
+        """
+        if len(positive := [k for k in self.inputs if self._values(k).min() > 0]) < 2:
+            return []
+        covariances = np.cov(np.log([self._values(k) for k in positive]))
+        sums = covariances.diagonal() + covariances.diagonal()[:, None]
+        left = 1 - 2 * covariances / (sums + TINY) + np.eye(len(positive))
+        pairs = sorted({(left[a, b], *sorted((a, b))) for a, b in enumerate(left.argmin(axis=1))})
+        ratios = [((positive[a], 1), (positive[b], -1)) for s, a, b in pairs if s < _MAX_CONTRAST]
+        return [monomial_program(ratio, self.ops) for ratio in ratios[:_N_BEST]]
 
     def monomials(self) -> list[Program]:
         """Return the best products and ratios. Each strong one is subtracted to look for more."""
@@ -106,14 +119,10 @@ class DerivedSearch:
             ]
             found = [*ratios, *search_monomials(self.halves[0], factors)]
             programs = (monomial_program(monomial, self.ops) for monomial in found)
-            allowed = [
-                p for p in dict.fromkeys(programs) if p.uses_only(self.ops) and p not in chosen
-            ]
-            if not (better := self._better(allowed, 1.1)):
+            new = [p for p in dict.fromkeys(programs) if p.uses_only(self.ops) and p not in chosen]
+            if not (better := self._better(new)):
                 break
-            ranked = sorted(
-                better, key=lambda p: -better[p].max(axis=1).sum() / (1 + 0.03 * len(p))
-            )
+            ranked = sorted(better, key=lambda p: -better[p].max(axis=1).sum())
             chosen += ranked[:2]
             # The statistic of a straight line is the number of rows times its R squared.
             if better[ranked[0]][0, 1] < 0.2 * len(self.halves[0].weights):
@@ -129,7 +138,6 @@ def _is_divisor(values: Floats32) -> bool:
 
 
 def _is_skewed(values: Floats32) -> bool:
-    """Return whether a column has many values, and a far longer tail above than below."""
-    distinct = np.unique_counts(values).values
-    low, middle, high = distinct[[0, len(distinct) // 2, len(distinct) * 99 // 100]]
-    return len(distinct) > 16 and bool(high - middle > 5 * (middle - low))
+    """Return whether a column's distinct values reach far further above their median than below."""
+    low, middle, high = np.quantile(np.unique(values), [0, 0.5, 0.99], method="lower")
+    return bool(high - middle > 5 * (middle - low) > 0)

@@ -8,19 +8,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._evolution.evolver import Evolver
+from .._evolution.evolver import EvolutionParams, Evolver
 from .._evolution.primitives import PrimitiveSet
 from .._evolution.workspace import Workspace
+from .._glm.solver import StepwiseGLM
 from .._model.operators import WITH_THRESHOLD, Op
 from .._model.program import Program
 from .._parallel.stopping import StopToken
-from .params import BoostingParams
-from .stepwise import StepwiseGLM
+from .._preprocessing.problem import Problem
+from .._utils.statistics import chance_gain
+from .params import ROWS_PER_TERM, BoostingParams
 from .variables import VariableSet
 
 _N_BLOCKS, _BLOCK_ROWS = 8, 256
-# The score statistic that a program needs on rows that it did not evolve on: five sigma.
-_MIN_STATISTIC = 25.0
 _N_KEPT = 2
 # Fewer visits than the least are not worth setting up.
 _MIN_VISITS, _MAX_VISITS = 50, 8000
@@ -35,10 +35,12 @@ def n_visits(
     It pays where the histograms have found next to nothing, so the number falls steeply with what
     they explained. Under a function set that they cannot search, it is the only source of terms.
     """
-    visits = int(min(n_rows * len(variables.features) / 10, _MAX_VISITS) * unexplained**16)
+    visits = int(
+        min(n_rows * len(variables.features) / ROWS_PER_TERM, _MAX_VISITS) * unexplained**16
+    )
     if not variables.may_extend.all() or _UNSEARCHED.intersection(params.ops):
-        visits = max(visits, _MAX_VISITS // 16)
-    return visits if params.population_size and visits >= _MIN_VISITS and n_rows >= 100 else 0
+        visits = max(visits, _MIN_VISITS * _N_BLOCKS)
+    return visits if params.population_size and min(visits, n_rows // 2) >= _MIN_VISITS else 0
 
 
 def _opcodes(ops: tuple[Op, ...]) -> tuple[Op, ...]:
@@ -49,6 +51,7 @@ def _opcodes(ops: tuple[Op, ...]) -> tuple[Op, ...]:
 
 def evolve_programs(
     glm: StepwiseGLM,
+    problem: Problem,
     variables: VariableSet,
     params: BoostingParams,
     visits: int,
@@ -62,29 +65,32 @@ def evolve_programs(
     """
     rows, noise = glm.rows, np.square(glm.derivatives()[0]).sum(axis=1)
     residuals = glm.residuals(int((noise * rng.exponential(size=len(noise))).argmax()))
-    searched, problem = variables.features, rows.problem
+    searched = variables.features
+    settings = EvolutionParams.for_terms(params.ops, "gain", params.population_size)
     order = rng.permutation(np.flatnonzero(rows.weights))
     used, fresh = np.array_split(order[: 2 * _N_BLOCKS * _BLOCK_ROWS], 2)
     n_blocks = max(len(used) // _BLOCK_ROWS, 1)
     blocks = used[: len(used) // n_blocks * n_blocks].reshape(n_blocks, -1)
     cuts = [variable.cuts for variable in variables.variables[: len(searched)]]
     workspace = Workspace(replace(problem, features=tuple(problem.features[k] for k in searched)))
-    evolver = Evolver(
-        params.evolution, PrimitiveSet(_opcodes(params.ops), len(searched), cuts), workspace, rng
-    )
+    primitives = PrimitiveSet(_opcodes(params.ops), len(searched), cuts)
+    evolver = Evolver(settings, primitives, workspace, rng)
     evolver.populate()
-    evolver.maximise_gain(rows.rows[blocks], residuals[blocks].astype(float), visits, stop)
+    evolver.maximise_gain(rows.indices[blocks], residuals[blocks].astype(float), visits, stop)
 
-    workspace.load(0, [len(fresh)], rows.rows[fresh], residuals[fresh], residuals[fresh])
+    workspace.load(0, [len(fresh)], rows.indices[fresh], residuals[fresh], residuals[fresh])
     code, starts = (
-        part[: evolver.size] for part in (evolver.population.code, evolver.population.starts)
+        evolver.population.code[: evolver.size],
+        evolver.population.starts[: evolver.size],
     )
     g = residuals[fresh] - residuals[fresh].mean(dtype=float)
     with np.errstate(all="ignore"):
         outputs = workspace.outputs(code, starts, len(fresh)).astype(float)
         outputs -= outputs.mean(axis=1, keepdims=True)
         statistics = np.nan_to_num((outputs @ g) ** 2 / (outputs**2 @ g**2), posinf=0)
-    values = statistics / (1 + params.evolution.length_penalty * (code.shape[1] - starts))
-    best = [m for m in np.argsort(-values).tolist() if statistics[m] > _MIN_STATISTIC]
+    values = statistics / (1 + settings.length_penalty * (code.shape[1] - starts))
+    # These rows are new to the programs, and yet twice what luck could give is asked.
+    least = 2 * chance_gain(len(statistics))
+    best = [m for m in np.argsort(-values).tolist() if statistics[m] > least]
     programs = (evolver.program(m).rounded().renumbered(dict(enumerate(searched))) for m in best)
     return list(dict.fromkeys(programs))[:_N_KEPT], evolver.row_evaluations

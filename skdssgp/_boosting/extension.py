@@ -6,17 +6,27 @@ from itertools import islice
 
 import numpy as np
 
+from .._glm.penalty import Penalty
+from .._glm.solver import StepwiseGLM
 from .._kernels.extension import BLOCK_ROWS, GROUP_SIZE, best_extensions
 from .._kernels.factors import GATE_UNDER, KIND_SHIFT, MAX_BINS, VARIABLE_SHIFT, find_bins
 from .._kernels.lanes import NARROW, WIDTH
 from .._prediction.packing import aligned_zeros
+from .._training.working_set import difficulty
+from .._utils.floats import HUGE, TINY
 from .._utils.sampling import sample_proportionally
 from .._utils.typing import Floats32, Indices
-from .params import CandidateParams, LengthPenalty
 from .rules import TermRules
-from .stepwise import StepwiseGLM
 from .variables import Term, VariableSet, kind_of_factor
-from .working_set import WorkingSet, difficulty
+
+# The instructions of a term.
+_MAX_LENGTH = 9
+# The candidates of a round, each of which adds a row to the Hessian. Of those that start a new
+# term, each family of factors offers the best on this many variables.
+_N_OFFERED, _N_NEW = 48, 10
+# The share of the variables that a round searches, and the least number. As in a random forest,
+# this makes the sums differ more, and so their mean better.
+_VARIABLE_SHARE, _MIN_VARIABLES = 0.3, 8
 
 # A term, and the output whose gradient it is extended on.
 Parent = tuple[Term, int]
@@ -32,11 +42,8 @@ def _child(parent: Term, factor: int) -> Term:
 class TermExtender:
     """Bins the variables on a working set once, and finds extensions from histograms."""
 
-    def __init__(
-        self, rows: WorkingSet, variables: VariableSet, rules: TermRules, params: CandidateParams
-    ) -> None:
-        self.variables, self.rules, self.params, self.n_evaluated = variables, rules, params, 0
-        self.values = variables.values(rows.problem, rows.rows)
+    def __init__(self, values: Floats32, variables: VariableSet, rules: TermRules) -> None:
+        self.values, self.variables, self.rules, self.n_evaluated = values, variables, rules, 0
         self._bins = np.empty(self.values.shape, np.uint8)
         self._levels = np.empty_like(variables.cuts)
         scratch = np.empty(WIDTH + MAX_BINS, np.float32)
@@ -53,14 +60,13 @@ class TermExtender:
         """Return new terms, from two steps of beam search on rows drawn by difficulty."""
         if not len(self._searchable):
             return []
-        params, (gradients, hessians) = self.params, glm.derivatives()
-        rows, chances = sample_proportionally(difficulty(gradients, hessians), subset_size, rng)
+        gradients, hessians = glm.derivatives()
+        sizes = difficulty(glm.rows, glm.scores) * glm.rows.weights
+        rows, chances = sample_proportionally(sizes, subset_size, rng)
         if len(rows) < gradients.shape[1]:
             factors = (1 / chances).astype(np.float32)
-            gradients, hessians = (
-                own.take(rows, axis=1) * factors for own in (gradients, hessians)
-            )
-        totals = hessians.sum(axis=1, keepdims=True) + np.float32(1e-20)
+            gradients, hessians = (d.take(rows, axis=1) * factors for d in (gradients, hessians))
+        totals = hessians.sum(axis=1, keepdims=True) + np.float32(TINY)
         gradients = gradients - hessians * (gradients.sum(axis=1, keepdims=True) / totals)
         searched = self._searchable if search_all else self._searchable[self._draw(rng)]
         parents, shortened = self._parents(glm, hessians.sum(axis=1), rng)
@@ -69,21 +75,17 @@ class TermExtender:
         for _ in range(2):
             children = self.extend(parents, searched, known, rows, gradients, hessians, glm.penalty)
             found |= children
-            short = (p for p in children if self.variables.length(p[0]) < params.max_length)
+            short = (p for p in children if self.variables.length(p[0]) < _MAX_LENGTH)
             if not (parents := list(islice(short, NARROW * n_classes_apart))):
                 break
         best = dict.fromkeys(term for term, _ in sorted(found, key=found.__getitem__, reverse=True))
-        new = [term for term in best if term not in known][: params.n_offered * n_classes_apart]
-        return list(
-            dict.fromkeys(
-                [*new, *[t for t in shortened if t not in known][: params.n_shortened_offered]]
-            )
-        )
+        new = [term for term in best if term not in known][: _N_OFFERED * n_classes_apart]
+        return [*dict.fromkeys([*new, *(term for term in shortened if term not in known)])]
 
     def _draw(self, rng: np.random.Generator) -> Indices:
         """Return the variables of one round: a random share, which makes the sums differ more."""
-        n, params = len(self._searchable), self.params
-        size = min(max(math.ceil(params.variable_share * n), params.min_variables), n)
+        n = len(self._searchable)
+        size = min(max(math.ceil(_VARIABLE_SHARE * n), _MIN_VARIABLES), n)
         if len(self._undrawn) < size:  # so that each is drawn before any is drawn twice
             rest = np.delete(np.arange(n), self._undrawn)
             self._undrawn = np.append(self._undrawn, rng.permutation(rest))
@@ -94,8 +96,8 @@ class TermExtender:
         self, glm: StepwiseGLM, noise: Floats32, rng: np.random.Generator
     ) -> tuple[list[Parent], list[Term]]:
         """Return the first step's parents, and those of them that are terms less one factor."""
-        params, n_outputs = self.params, len(glm.weights)
-        n_parents = NARROW * params.n_passes * math.isqrt(n_outputs)
+        n_outputs = len(glm.weights)
+        n_parents = 2 * NARROW * math.isqrt(n_outputs)
         roots = [((), k) for k in rng.permutation(n_outputs)[: n_parents // 2].tolist()]
         order = rng.permutation(len(glm.terms)).tolist()
         # A term is extended for an output that it matters to, and that is still uncertain.
@@ -103,12 +105,12 @@ class TermExtender:
         outputs = (stakes * rng.exponential(size=stakes.shape)).argmax(axis=0).tolist()
         room, shortened = n_parents - len(roots), list[Parent]()
         for t, chance in zip(order[::-1], rng.random(len(order)).tolist(), strict=True):
-            if len(term := glm.terms[t]) > 1 and len(shortened) < params.shortened_share * room:
+            if len(term := glm.terms[t]) > 1 and len(shortened) < room / 3:
                 place = int(chance * len(term))
                 if self.rules.sign(shorter := term[:place] + term[place + 1 :]) is not None:
                     shortened.append((shorter, outputs[t]))
-        sizes = glm.sizes[1:].tolist()
-        whole = [(glm.terms[t], outputs[t]) for t in order if 0 < sizes[t] < params.max_length]
+        sizes = glm.sizes.tolist()
+        whole = [(glm.terms[t], outputs[t]) for t in order if 0 < sizes[t] < _MAX_LENGTH]
         parents = list(dict.fromkeys([*roots, *shortened, *whole]))[:n_parents]
         return parents, [term for term, _ in shortened]
 
@@ -120,41 +122,32 @@ class TermExtender:
         rows: Indices,
         gradients: Floats32,
         hessians: Floats32,
-        penalty: LengthPenalty,
+        penalty: Penalty,
     ) -> dict[Parent, float]:
         """Return the children from the best down, with their gains over their costs.
 
         Each parent offers its best gate, hinge and product. The constant, which starts new terms,
         offers those on several variables. The derivatives follow ``rows``; gradients sum to zero.
         """
-        variables, params = self.variables, self.params
+        variables = self.variables
+        common = searched, in_model, rows, gradients, hessians, penalty.ridge
         parts = [
-            self._histogram_gains(
-                parents[k : k + NARROW],
-                searched,
-                in_model,
-                rows,
-                gradients,
-                hessians,
-                penalty.ridge,
-            )
+            self._histogram_gains(parents[k : k + NARROW], *common)
             for k in range(0, len(parents), NARROW)
         ]
         gains, choices = np.concatenate(parts, axis=-1)[..., : len(parents)].swapaxes(0, 1)
         parent_lengths = np.array([variables.length(term) for term, _ in parents])
         lengths = parent_lengths + 1 + variables.sizes[searched, None, None]
-        allowed = np.where(
-            parent_lengths, variables.may_extend[:, None], variables.may_start[:, None]
-        )
-        allowed = allowed & (lengths <= params.max_length)
+        may_extend, may_start = variables.may_extend[:, None], variables.may_start[:, None]
+        allowed = np.where(parent_lengths, may_extend, may_start) & (lengths <= _MAX_LENGTH)
         allowed &= self.rules.may_interact([term for term, _ in parents])[searched, None]
-        values = np.minimum(gains, 1e30) * allowed / penalty.cost(lengths)
+        values = np.minimum(gains, HUGE) * allowed / penalty.costs(lengths)
         is_offered = values == values.max(axis=0)
         if (roots := parent_lengths == 0).any():
-            own = values[..., roots]
-            is_offered[..., roots] = own >= np.sort(own, axis=0)[-params.n_new :][0]
+            of_roots = values[..., roots]
+            is_offered[..., roots] = of_roots >= np.sort(of_roots, axis=0)[-_N_NEW:][0]
         offered = np.flatnonzero(is_offered & (values > 0))
-        n_children = params.n_offered * math.isqrt(len(gradients))
+        n_children = _N_OFFERED * math.isqrt(len(gradients))
         offered = offered[np.argsort(-values.ravel()[offered], kind="stable")[:n_children]]
         places = np.unravel_index(offered, values.shape)
         factors = searched[places[0]] << VARIABLE_SHIFT | choices[places].astype(np.int64)
@@ -178,11 +171,11 @@ class TermExtender:
         """Return for each variable the best gain, then its factor, by family and lane."""
         variables, n = self.variables, len(parents)
         terms, outputs = zip(*parents, *[parents[0]] * (NARROW - n), strict=True)
-        lanes, totals = np.array(outputs), np.empty((6, NARROW), np.float32)
-        totals[0] = 1 / (hessians.sum(axis=1)[lanes] + 1e-20)
-        totals[3], totals[4] = [term in in_model for term in terms], ridge
-        totals[5] = [self.rules.sign(term) for term in terms]
-        results = np.empty((len(searched), 6 * NARROW), np.float32)
+        lanes, blank = np.array(outputs), np.zeros(NARROW)
+        inverse_totals = 1 / (hessians.sum(axis=1)[lanes] + TINY)
+        is_in_model, signs = [term in in_model for term in terms], [*map(self.rules.sign, terms)]
+        totals = np.array([inverse_totals, blank, blank, is_in_model, blank + ridge, signs])
+        results = np.empty((len(searched), 2, len(variables.may_start), NARROW), np.float32)
         best_extensions(
             self._bins,
             self._levels,
@@ -196,10 +189,10 @@ class TermExtender:
             hessians,
             variables.outputs(self.values, terms),
             lanes,
-            totals.ravel(),
+            totals.astype(np.float32).ravel(),
             self._row_sums,
             self._sums,
-            results,
+            results.reshape(len(searched), -1),
         )
         self.n_evaluated += n * len(rows)
-        return results.reshape(-1, 2, 3, NARROW)
+        return results

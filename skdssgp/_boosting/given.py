@@ -21,9 +21,11 @@ from .._terms.canonical import canonical_program
 from .._terms.compiling import TermCompiler
 from .._terms.features import TermFeatures
 from .._terms.parsing import ParsedTerm
+from .._terms.printing import term_text
 from .._training.context import FitContext
+from .._utils.floats import TINY
 from .._utils.memory import rows_in_budget
-from .._utils.sampling import subsample_indices
+from .._utils.sampling import MEDIUM_SAMPLE, SMALL_SAMPLE, subsample_indices
 from .._utils.typing import Floats
 from .rules import weight_sign
 
@@ -50,26 +52,33 @@ def _reading(table: Table, features: Sequence[Feature], column: int) -> Feature:
             return f
     if (categories := table.columns[column].categories) is not None:
         return CategoryFeature(column, (0.0,) * len(categories), 0.0, 0.0)
-    cells = table.cells(table.typical_rows(4096), np.array([column]))
+    cells = table.cells(table.typical_rows(SMALL_SAMPLE), np.array([column]))
     cells = cells[~np.isnan(cells)]
     fill = float(np.median(cells)) if len(cells) else 0.0
     return NumericFeature(column, fill, 0.0, 0.0, 0.0, 1.0).unclipped()
 
 
-def _check(
-    term: ParsedTerm, program: Program, features: Sequence[Feature], limits: Constraints
+def check_term(
+    term: ParsedTerm,
+    program: Program,
+    features: Sequence[Feature],
+    limits: Constraints,
+    weight: float = 0,
 ) -> None:
+    """Raise if the constraints forbid a term, whose ``weight`` is zero unless it is fixed."""
     if not limits.allows({features[k].column for k in program.inputs}):
         raise term.error("It combines columns that interaction_cst keeps apart")
-    if weight_sign(program, features, limits) is None:
+    if (sign := weight_sign(program, features, limits)) is None:
         raise term.error("It may both rise and fall with the columns of monotonic_cst")
+    if sign * weight < 0:
+        raise term.error("It moves against monotonic_cst")
 
 
 def _standardised(program: Program, features: Sequence[Feature], values: Floats) -> GivenTerm:
     """Return a term about its median, which leaves a rare condition zero on most rows."""
     centre = float(np.partition(values, len(values) // 2)[len(values) // 2])
     reach = float(np.abs(values - centre).max())
-    return GivenTerm(program, term_size(program, features), centre, 1 / max(reach or 1.0, 1e-30))
+    return GivenTerm(program, term_size(program, features), centre, 1 / max(reach or 1.0, TINY))
 
 
 def given_terms(
@@ -82,6 +91,14 @@ def given_terms(
     compiled = {canonical_program(compiler, term, table.columns): term for term in terms}
     # A constant is part of the intercept.
     programs = {program: term for program, term in compiled.items() if program.inputs}
+    if offset := context.offset:
+        # The offset is among the texts of ``terms_``, which may be given back.
+        text = partial(term_text, columns=table.columns)
+        known, taken = (
+            (*output.model_features, *compiler.features),
+            text(offset.program, offset.features),
+        )
+        programs = {p: term for p, term in programs.items() if text(p, known) != taken}
     reader.warn_of_unknown()
     if not programs:
         return output, []
@@ -89,9 +106,9 @@ def given_terms(
         raise ValueError(f"terms may read at most {MAX_FEATURES // 2} columns and category lists.")
     features = output.model_features + added
     for program, term in programs.items():
-        _check(term, program, features, constraints)
+        check_term(term, program, features, constraints)
     packed = PackedFunction(DecisionFunction.of_terms(features, [*programs]), len(programs))
-    rows = subsample_indices(table.n_rows, min(2**14, rows_in_budget(len(programs), 1 / 2)))
+    rows = subsample_indices(table.n_rows, min(MEDIUM_SAMPLE, rows_in_budget(len(programs), 1 / 2)))
     pairs = zip(programs, packed.outputs(table, rows), strict=True)
     if isinstance(searched, CrossFittedTable):
         added = tuple(map(searched.reading, added))

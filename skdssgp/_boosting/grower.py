@@ -1,29 +1,40 @@
 """One sum of terms while it grows: its variables, its rows and its rounds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import compress
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from .._glm.design import Candidates
+from .._glm.penalty import Limit, Penalty
+from .._glm.solver import StepwiseGLM
+from .._glm.stopping import EarlyStopping
+from .._history.metrics import SAMPLE_SIZE
 from .._history.recorder import HistoryRecorder
 from .._kernels.factors import LINEAR
 from .._model.arithmetic import run_program
 from .._parallel.stopping import StopToken
 from .._preprocessing.problem import OutputSpec, Problem
+from .._training.sums import WeightedSum
+from .._training.working_set import WorkingSets, sampled_rows
+from .._utils.floats import TINY
 from .._utils.memory import rows_in_budget
-from .._utils.typing import Floats
+from .._utils.typing import Floats, Floats32
 from .construction import max_cuts, program_variable
-from .early_stopping import EarlyStopping, n_effective
 from .evolution import evolve_programs, n_visits
 from .extension import TermExtender
 from .extrapolation import ExtrapolationGuard
-from .params import BoostingParams, LengthPenalty
+from .params import WORKING_SIZE, BoostingParams
 from .rules import TermRules, weight_sign
-from .stepwise import StepwiseGLM
-from .terms import WeightedSum
 from .variables import Term, Variable, VariableSet, linear_factor
-from .working_set import WorkingSet
+
+# The settings of early stopping.
+_MARGIN, _PATIENCE = 0.5, 2
+# While this share of the loss is left, the sums differ enough without each ignoring variables.
+_NOISY = 0.7
+# How many times lighter the ridge is while dominant terms are sought.
+_LIGHTER = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +47,17 @@ class Start:
     # The user's terms, which need not pay, and others.
     given: Sequence[Term]
     terms: Sequence[Term]
-    # The terms make no error on the training rows, so more could only make the model longer.
-    is_final: bool
+
+
+class Sum(NamedTuple):
+    """Some terms, and for each output the intercept and a weight for each."""
+
+    terms: Sequence[Term]
+    weights: Floats
+
+    def with_terms(self, terms: Sequence[Term]) -> "Sum":
+        """Return the same sum with more terms, whose weights are zero."""
+        return Sum([*self.terms, *terms], np.pad(self.weights, ((0, 0), (0, len(terms)))))
 
 
 class Grower:
@@ -46,143 +66,163 @@ class Grower:
     def __init__(
         self,
         training: Problem,
-        validation: WorkingSet,
+        validation: Problem,
         params: BoostingParams,
         start: Start,
         rng: np.random.Generator,
     ) -> None:
-        self.training, self.params, self.rng = training, params, rng
-        self.n_evaluated, self._evolved, self._has_surcharge = 0, list[Term](), True
-        self._given = dict.fromkeys(start.given, params.given_length(n_effective(training)))
+        self.training, self._validation, self.params, self.rng = training, validation, params, rng
+        self.n_evaluated, self._evolved, self._given = 0, list[Term](), start.given
+        self._loss_at_evolution = np.inf
+        room = max(rows_in_budget(len(start.variables), 1 / 2), 2048)
+        self.working_sets = WorkingSets(training, params.loss, min(WORKING_SIZE, room), rng)
+        rows = sampled_rows(validation, params.loss, min(SAMPLE_SIZE, room), rng)
+        self.stopping = EarlyStopping[Sum](rows, start.baseline, _MARGIN, _PATIENCE)
         self._use(start.variables)
-        self.stopping = EarlyStopping(validation, params, self.variables, start.baseline)
-        terms = [*start.given, *start.terms]
-        zeros = np.zeros((len(start.baseline), len(terms)))
-        self.draw_rows(terms, np.column_stack([start.baseline, zeros]))
+        self.draw_rows(Sum([], start.baseline[:, None]).with_terms([*start.given, *start.terms]))
 
     def _use(self, variables: Sequence[Variable]) -> None:
-        features, constraints = self.training.model_features, self.params.constraints
         self.variables = VariableSet(variables, self.params.ops)
-        self.rules = TermRules(self.variables, features, constraints, self._given)
-
-    def as_sum(self, terms: Sequence[Term], weights: Floats) -> WeightedSum:
-        return WeightedSum(tuple(map(self.variables.program, terms)), weights)
+        self.rules = TermRules(self.variables, self.training, self.params.constraints, self._given)
+        self._held_out = self.variables.values(self._validation, self.stopping.rows.indices)
 
     @property
-    def _penalty(self) -> LengthPenalty:
-        stopping, is_sampled = self.stopping, len(self.training.y) > self.params.working_size
-        penalty = self.params.penalty(stopping.unexplained, stopping.dispersion, is_sampled)
-        # A full ridge would outweigh all the evidence of a class with a handful of rows.
-        ridge = penalty.ridge * min(max(n_effective(self.training), 1) / 40, 1)
-        return replace(
-            penalty, ridge=ridge, surcharge=penalty.surcharge if self._has_surcharge else 1
-        )
+    def current(self) -> Sum:
+        return Sum(self.glm.terms, self.glm.weights)
 
-    def draw_rows(self, terms: Sequence[Term], weights: Floats) -> None:
-        """Draw a new working set, of the rows that are hard for this sum."""
-        params, variables = self.params, self.variables
-        size = min(params.working_size, max(rows_in_budget(len(variables), 1 / 2), 2048))
-        rows = WorkingSet.by_difficulty(
-            self.training, params.loss, self.as_sum(terms, weights), size, self.rng
-        )
-        self.extender = TermExtender(rows, variables, self.rules, params.candidates)
-        # Probabilities are bounded as they are, and the guard made them slightly worse.
-        is_bounded = not params.loss.link.is_regression
-        self._guard = (
-            None if is_bounded else ExtrapolationGuard(variables, self.extender.values, self.rng)
-        )
-        outputs = variables.outputs(self.extender.values, terms)
-        self.glm = StepwiseGLM(
-            rows, terms, outputs, self.rules.traits, weights, self._penalty, self.rng
-        )
+    @property
+    def penalty(self) -> Penalty:
+        stopping, n_informative = self.stopping, self.training.n_informative
+        return self.params.penalty(stopping.unexplained, stopping.dispersion, n_informative)
 
-    def fit_start(self) -> None:
-        """Fit the weights of the terms that the sum starts with, as the penalty settles."""
-        for _ in range(4):
-            self.glm.penalty = self._penalty
-            self._select([], 0)
-            self.stopping.update(self.glm.terms, self.glm.weights)
-        if self._given:
-            self.stopping.best = self.glm.terms, self.glm.weights
+    def as_programs(self, weighted: Sum) -> WeightedSum:
+        return WeightedSum(tuple(map(self.variables.program, weighted.terms)), weighted.weights)
+
+    def candidates(self, terms: Sequence[Term]) -> Candidates:
+        """Return some terms on the working set."""
+        outputs = self.variables.outputs(self.extender.values, terms)
+        return Candidates(terms, outputs, [*map(self.rules.traits, terms)])
+
+    def draw_rows(self, start: Sum) -> None:
+        """Go on from a sum, on a new working set of the rows that are hard for it.
+
+        It also has the rows that only a rare term makes easy, or that term would seem useless.
+        """
+        sums = [self.as_programs(start)]
+        if start.weights[:, 1:].any():
+            counts = np.count_nonzero(
+                self.variables.outputs(self.extender.values, start.terms), axis=1
+            )
+            is_common = np.append(True, counts**2 > len(self.glm.rows))
+            sums += [sums[0]._replace(weights=start.weights * is_common)] * (not is_common.all())
+        rows = self.working_sets.draw(*sums)
+        values = self.variables.values(self.training, rows.indices)
+        self.extender = TermExtender(values, self.variables, self.rules)
+        is_bounded = self.params.loss.is_bounded
+        self._guard = None if is_bounded else ExtrapolationGuard(self.variables, values, self.rng)
+        terms = self.candidates(start.terms)
+        self.glm = StepwiseGLM(rows, self.penalty, terms, start.weights, self.rng)
+
+    def held_out_scores(self, weighted: Sum) -> Floats32:
+        """Return a sum's scores on the validation rows."""
+        outputs = self.variables.outputs(self._held_out, [(), *weighted.terms])
+        with np.errstate(all="ignore"):
+            return weighted.weights.astype(np.float32) @ outputs + self.stopping.rows.offsets
+
+    def validate(self) -> float:
+        """End a round, and return the current sum's validation loss."""
+        return self.stopping.update(self.current, self.held_out_scores(self.current))
+
+    def add_dominant_terms(self) -> None:
+        """Fit the first terms, and add one at a time for as long as that halves the loss.
+
+        This is done under next to no ridge. The usual one follows the noise that is left, so it can
+        keep itself in place: it stops a term from fitting a few large targets, which then count as
+        noise and hide all else.
+        """
+        while not self.is_exact:
+            before, light = (
+                self.glm.loss,
+                Penalty(self.penalty.price, self.penalty.ridge / _LIGHTER),
+            )
+            terms = self._propose(light, search_all=True) if self.params.max_rounds else []
+            self._select(terms, 1, light, Limit(self.glm.n_terms + 1, by_count=True))
+            if not self.glm.loss < before / 2:
+                self._select([], 0, self.penalty, self.params.growth_limit)
+                break
+            self.validate()
+            if self.working_sets.is_sampling:
+                self.draw_rows(self.current)
+        # These terms have proved themselves, even if no validation row shows what they do.
+        self.stopping.forget_best()
+        self.validate()
         self.stopping.postpone()
 
-    def is_right(self) -> bool:
-        """Return whether the sum classifies its whole working set rightly."""
-        rows = self.glm.rows
-        return not rows.loss.error(rows.y, self.glm.scores, rows.weights.astype(float))
+    @property
+    def is_exact(self) -> bool:
+        """Whether no loss is left that could matter."""
+        return self.stopping.unexplained < self.params.loss.resolution
 
     def add_terms(self, round_: int) -> None:
-        """Propose terms, and let the stepwise search choose among them and the old ones."""
-        params, glm = self.params, self.glm
-        search_all = round_ == 1 or self.stopping.unexplained > params.candidates.noisy_share
-        glm.penalty, before = self._penalty, self.extender.n_evaluated
-        proposed = self.extender.propose(glm, params.subset_size, self.rng, search_all)
-        candidates, self._evolved = list(dict.fromkeys([*self._evolved, *proposed])), []
-        self.n_evaluated += self.extender.n_evaluated - before
-        self._select(candidates, params.max_added(round_, n_effective(self.training)))
+        """Propose terms, and let the solver choose among them and the old ones."""
+        penalty, search_all = self.penalty, round_ == 1 or self.stopping.unexplained > _NOISY
+        terms, self._evolved = [*self._evolved, *self._propose(penalty, search_all)], []
+        n_added = self.params.max_added(round_, self.training.n_informative)
+        self._select([*dict.fromkeys(terms)], n_added, penalty, self.params.growth_limit)
 
-    def _select(self, candidates: list[Term], n_added: int) -> None:
-        """Offer those of the candidates that are safe and supported, and choose among all terms."""
+    def _propose(self, penalty: Penalty, search_all: bool) -> list[Term]:
+        self.glm.penalty, before = penalty, self.extender.n_evaluated
+        terms = self.extender.propose(self.glm, self.params.subset_size, self.rng, search_all)
+        self.n_evaluated += self.extender.n_evaluated - before
+        return terms
+
+    def _select(self, terms: list[Term], n_added: int, penalty: Penalty, limit: Limit) -> None:
+        """Offer the terms that are safe and supported, and choose among those and the old ones."""
         glm, min_support = self.glm, self.params.constraints.min_support
         # A user's term leaves while its weight has the wrong sign, which other terms may change.
         lapsed = [term for term in self._given if term not in glm.terms]
-        candidates = [*lapsed, *candidates]
-        outputs = self.variables.outputs(self.extender.values, candidates)
-        kept = (
-            self._guard.are_safe(candidates, outputs)
-            if self._guard
-            else np.ones(len(outputs), bool)
-        )
+        offered = self.candidates([*lapsed, *terms])
+        kept = np.ones(len(offered.terms), bool)
+        if self._guard:
+            kept &= self._guard.are_safe(offered.terms, offered.outputs)
         if min_support > 1:
-            kept &= (outputs != 0) @ glm.rows.counts >= min_support
+            kept &= (offered.outputs != 0) @ glm.rows.counts >= min_support
         kept[: len(lapsed)] = True
-        if not kept.all():
-            candidates, outputs = list(compress(candidates, kept)), outputs[kept]
-        glm.append(candidates, outputs)
-        glm.select(len(candidates), n_added + len(lapsed), *self.params.growth_limit)
-
-    def try_without_surcharge(self) -> bool:
-        """Start a trial of terms of several factors at their plain cost, if that could help."""
-        may_join = self.variables.may_extend.any() and self.params.constraints.max_columns != 1
-        if not may_join or self._penalty.surcharge <= self.params.stopping.trial_surcharge:
-            return False
-        self._has_surcharge = False
-        self.stopping.start_trial()
-        return True
+        glm.penalty, offered = penalty, offered if kept.all() else offered.take(kept.nonzero()[0])
+        glm.select(offered, n_added + len(lapsed), limit)
 
     def add_evolved_variables(self, stop: StopToken) -> bool:
         """Add the variables that evolution finds in the residuals, and return whether it did."""
-        params, old = self.params, self.variables
-        visits = n_visits(params, old, len(self.training.y), self.stopping.unexplained)
-        if not visits:
+        params, old, training = self.params, self.variables, self.training
+        visits = n_visits(params, old, len(training.y), self.stopping.unexplained)
+        # Unless the loss has fallen since the last search, this one would see the same residuals.
+        if not visits or not self.stopping.least_loss < self._loss_at_evolution:
             return False
-        programs, n_evaluated = evolve_programs(self.glm, old, params, visits, self.rng, stop)
-        self.n_evaluated += n_evaluated
-        inputs, known = (
-            dict(zip(old.features, self.extender.values, strict=False)),
-            [v.source for v in old.variables],
+        self._loss_at_evolution = self.stopping.least_loss
+        programs, n_evaluated = evolve_programs(
+            self.glm, training, old, params, visits, self.rng, stop
         )
+        self.n_evaluated += n_evaluated
+        inputs = dict(zip(old.features, self.extender.values, strict=False))
+        known, n_cuts = [variable.source for variable in old.variables], max_cuts(training)
         new = [
-            program_variable(
-                program, run_program(program, inputs), max_cuts(len(self.training.y)), params.ops
-            )
+            program_variable(program, run_program(program, inputs), n_cuts, params.ops)
             for program in programs
             if program not in known
-            and weight_sign(program, self.training.model_features, params.constraints) is not None
+            and weight_sign(program, training.model_features, params.constraints) is not None
         ]
         if new:
             self._use([*old.variables, *new])
             places = (len(old) + k for k, variable in enumerate(new) if variable.kinds[LINEAR])
             self._evolved = [(linear_factor(place),) for place in places]
-            self.stopping.use(self.variables)
             self.stopping.postpone()
-            self.draw_rows(*self.stopping.best)
+            self.draw_rows(self.stopping.best)
         return bool(new)
 
     def record(self, recorder: HistoryRecorder, loss: float) -> None:
         """Record the working set as one block, with each row's gradient as its difficulty."""
         working, sizes = self.glm.rows, np.abs(self.glm.derivatives()[0]).max(axis=0)
-        rows = self.training.table.original(working.rows)
-        error = sizes.sum() / working.weights.sum()
-        loss, sizes = working.loss.unscaled_loss(loss), sizes / np.maximum(working.weights, 1e-30)
+        rows = self.training.table.original(working.indices)
+        error = sizes.sum() / working.total_weight
+        loss, sizes = working.loss.unscaled_loss(loss), sizes / np.maximum(working.weights, TINY)
         recorder.record(self.n_evaluated, loss, rows, float(error), rows, sizes)

@@ -1,132 +1,174 @@
-"""Growing one sum of terms, until its hold-out rows stop it."""
+"""Growing one sum of terms until its held-out rows stop it, and pruning it on those rows."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
+from .._glm.design import Candidates
+from .._glm.penalty import Penalty
+from .._glm.pruning import Curve, eliminate, exchange
+from .._glm.solver import StepwiseGLM
+from .._glm.splitting import Splitter
+from .._history.metrics import SAMPLE_SIZE
 from .._history.recorder import HistoryRecorder
 from .._kernels.extension import PRODUCT
 from .._kernels.factors import LINEAR, VARIABLE_SHIFT
 from .._model.size import term_size
 from .._parallel.progress import JobResult
 from .._parallel.stopping import StopToken
-from .._preprocessing.problem import TrainingSet
-from .._utils.typing import Floats
-from .early_stopping import Folds
-from .front import Curve, smaller_size
-from .grower import Grower, Start
-from .params import PLAIN_SIZE, BoostingParams
-from .stepwise import StepwiseGLM, TermTraits
-from .terms import WeightedSum
+from .._preprocessing.problem import Problem, TrainingSet
+from .._training.sums import WeightedSum, scores_of_each
+from .._training.working_set import SPOILT, sampled_rows
+from .._utils.typing import Floats32
+from .grower import Grower, Start, Sum
+from .params import BoostingParams
 from .variables import Term, linear_factor
-from .working_set import WorkingSet
+
+_N_FOLDS = 5
+# From this many informative rows on, a sum is steady enough to need little averaging.
+_LARGE_TABLE = 4000
+# Up to these sizes, pruning tries other terms in the places of a sum's, and takes short steps.
+_EXCHANGE_SIZE, _FINE_SIZE = 3, 12
+
+
+class Folds(NamedTuple):
+    """A division of the rows. Each of the first ``n_used`` folds is held out of one sum."""
+
+    n_folds: int
+    n_used: int
+
+    @classmethod
+    def for_problem(cls, problem: Problem, has_few_terms: bool) -> "Folds":
+        """Return five folds. A large table gets ten, of which two are used.
+
+        Sums of few terms are quick, and five of them give pruning more to choose from.
+        """
+        is_large = problem.n_informative >= _LARGE_TABLE
+        n_used = 2 if is_large and not has_few_terms else _N_FOLDS
+        n_units = Splitter(problem.strata, problem.groups).n_units
+        return cls(_N_FOLDS * (1 + is_large), min(n_used, n_units))
+
+    def split(self, problem: Problem, seed: int, fold: int) -> tuple[Problem, Problem]:
+        """Return the training rows and the held-out ones."""
+        splitter = Splitter(problem.strata, problem.groups)
+        training, held_out = splitter.split(splitter.folds(self.n_folds, [seed]) == fold)
+        return problem.take(training), problem.take(held_out)
 
 
 class GrownSum(NamedTuple):
-    """A sum, the share of its baseline's validation loss that it leaves, and how it was found.
+    """A sum, the ``curve`` of its validation losses as it is pruned, and how it was found.
 
-    ``curve`` has the validation losses of the sum as it is pruned.
+    ``dispersion`` is that of its validation rows. It ``is_contradicted`` if it did far worse on the
+    user's validation rows than on those held out of the training rows.
     """
 
     terms: WeightedSum
-    unexplained: float
     curve: Curve
+    dispersion: float
+    is_contradicted: bool
     recorder: HistoryRecorder
     row_evaluations: int
     fit_time: float
 
 
-def _with_lines(grower: Grower) -> tuple[Sequence[Term], Floats]:
-    """Return the best sum, and at weight zero a straight line in each of its variables.
+def _grow(grower: Grower, recorder: HistoryRecorder, stop: StopToken) -> None:
+    """Add terms in rounds, until the validation loss stops falling or the time is up."""
+    params, stopping, next_draw = grower.params, grower.stopping, 2
+    grower.add_dominant_terms()
+    if recorder.is_due():
+        grower.record(recorder, stopping.mean_loss)
+    for round_ in range(1, params.max_rounds + 1):
+        if grower.is_exact:
+            break
+        if round_ >= next_draw and grower.working_sets.is_sampling:
+            grower.draw_rows(grower.current)
+            # Which rows are hard changes ever more slowly, and each draw costs a pass over all.
+            next_draw = 2 * round_ + 1
+        grower.add_terms(round_)
+        loss = grower.validate()
+        # A loss that rose may mean that rows outside the working set have become hard.
+        if loss > SPOILT * stopping.mean_loss:
+            next_draw = round_
+        if recorder.is_due():
+            grower.record(recorder, loss)
+        stop.report(params.loss.unscaled_loss(stopping.mean_loss))
+        if stop.expired:
+            break
+        if stopping.has_stalled and not grower.add_evolved_variables(stop):
+            break
+
+
+def _lines(grower: Grower, terms: Sequence[Term]) -> list[Term]:
+    """Return a straight line in each variable of some terms, unless that is one of them.
 
     Under the ridge, several bent terms may have taken a line's place. Pruning can undo that.
     """
-    (terms, weights), variables = grower.stopping.best, grower.variables
+    variables = grower.variables
     used = sorted({factor >> VARIABLE_SHIFT for term in terms for factor in term})
-    lines = [
-        (linear_factor(k),)
-        for k in used
-        if variables.kinds[k, LINEAR] and variables.may_start[PRODUCT]
-    ]
-    lines = [line for line in lines if line not in terms and grower.rules.sign(line) is not None]
-    return [*terms, *lines], np.pad(weights, ((0, 0), (0, len(lines))))
+    is_allowed = variables.kinds[:, LINEAR] & variables.may_start[PRODUCT]
+    lines = [(linear_factor(k),) for k in used if is_allowed[k]]
+    return [line for line in lines if line not in terms and grower.rules.sign(line) is not None]
 
 
-def _pruning_curve(
-    grower: Grower, terms: Sequence[Term], weights: Floats, stop: StopToken
-) -> Curve:
+def _pruning_curve(grower: Grower, best: Sum, lines: Sequence[Term], stop: StopToken) -> Curve:
     """Return the validation losses of a sum, as its terms are dropped."""
-    stopping, params, variables = grower.stopping, grower.params, grower.variables
+    features, stopping = grower.training.model_features, grower.stopping
 
-    @cache
-    def traits(term: Term) -> TermTraits:
-        own, features = grower.rules.traits(term), grower.training.model_features
-        return own._replace(size=own.size and term_size(variables.program(term), features))
+    def sized(terms: Sequence[Term]) -> Candidates:
+        """Return terms whose sizes count the categories that they name, as the limit does."""
+        _, outputs, traits = grower.candidates(terms)
+        sizes = (term_size(grower.variables.program(term), features) for term in terms)
+        traits = [t._replace(size=t.size and size) for t, size in zip(traits, sizes, strict=True)]
+        return Candidates(terms, outputs, traits)
 
-    outputs = variables.outputs(grower.extender.values, terms)
-    single = {term: row.copy() for term, row in zip(terms, outputs, strict=True) if len(term) == 1}
-    rows = grower.glm.rows.distilling(weights, outputs, params.pruning.target_share)
-    penalty = replace(params.pruning_penalty(stopping.unexplained), min_gain=0.0)
-    glm = StepwiseGLM(rows, terms, outputs, traits, weights, penalty, grower.rng)
-    sizes, scores = [int(glm.sizes.sum())], [stopping.scores(terms, weights)]
-    while sizes[0]:
-        # The loss changes slowly at large sizes, where steps cost most.
-        n_steps = 4 if stop.expired else 2 if sizes[0] > 100 else 1
-        glm.select(0, 0, size := smaller_size(sizes[0], n_steps))
-        if size <= PLAIN_SIZE < sizes[0]:
-            glm = glm.exchanged(single, size)
-        sizes.insert(0, int(glm.sizes.sum()))
-        scores.insert(0, stopping.scores(glm.terms, glm.weights))
-    return Curve.measure(sizes, scores, stopping.rows)
+    penalty = Penalty(0.0, grower.penalty.ridge)
+    glm = StepwiseGLM(grower.glm.rows, penalty, sized(best.terms), best.weights, grower.rng)
+    single = sized([term for term in (*best.terms, *lines) if len(term) == 1])
+    sizes, scores = list[int](), list[Floats32]()
+    for limit in eliminate(glm, glm.size, glm.size, _FINE_SIZE, lambda: stop.expired):
+        if 0 < limit.size <= _EXCHANGE_SIZE:
+            exchange(glm, single, limit, 1)
+        sizes.insert(0, glm.size)
+        scores.insert(0, grower.held_out_scores(Sum(glm.terms, glm.weights)))
+    return Curve.measure(sizes, scores, stopping.rows, stopping.dispersion)
+
+
+def _is_contradicted(grower: Grower, held_out: Problem, start: Start) -> bool:
+    """Return whether a sum clearly gains on its own held-out rows, and under half that on X_val."""
+    rows = sampled_rows(held_out, grower.params.loss, SAMPLE_SIZE, grower.rng)
+    constant = rows.losses(rows.shifted(start.baseline))
+    (scores,) = scores_of_each([grower.as_programs(grower.stopping.best)], held_out, rows)
+    gains = constant - rows.losses(scores)
+    least_gain = rows.total(gains) - 2 * rows.standard_error(gains)
+    return least_gain > 2 * (1 - grower.stopping.unexplained) * rows.total(constant)
 
 
 def grow_sum(
     start: Start,
     params: BoostingParams,
     folds: Folds,
+    seed: int,
     fold: int,
     data: TrainingSet,
     stop: StopToken,
 ) -> JobResult[GrownSum]:
     """Return the sum that early stopping chooses on one fold, or on the user's validation rows."""
     recorder, output = HistoryRecorder(), start.output
-    rng = np.random.default_rng([folds.seed, fold])
-    problem = data.whole_problem(output.features, output.model_features)
-    training, held_out = folds.split(problem, fold)
-    held_out = data.validation_problem(output.model_features) or held_out
-    width = len(start.variables) + 4 * params.loss.n_outputs
-    validation = WorkingSet.sampled(held_out, params.loss, width, rng)
-    grower, next_draw = Grower(training, validation, params, start, rng), 2
-    stopping, loss = grower.stopping, 0.0
-    if start.given or start.terms:
-        grower.fit_start()
-        if recorder.is_due():
-            grower.record(recorder, stopping.least_loss)
-    for round_ in range(1, params.max_rounds + 1):
-        if not len(grower.variables) or stopping.is_exact or (start.is_final and grower.is_right()):
-            break
-        # A worse validation loss may mean that rows outside the working set have become hard.
-        is_due = round_ >= next_draw or loss > 1.05 * stopping.least_loss
-        if is_due and len(grower.glm.rows) < len(training.y):
-            grower.draw_rows(grower.glm.terms, grower.glm.weights)
-            # Which rows are hard changes ever more slowly, and each draw costs a pass over all.
-            next_draw = int(round_ * 1.5) + 2
-        grower.add_terms(round_)
-        loss = stopping.update(grower.glm.terms, grower.glm.weights)
-        if recorder.is_due():
-            grower.record(recorder, loss)
-        stop.report(params.loss.unscaled_loss(stopping.least_loss))
-        if stop.expired:
-            break
-        if stopping.should_stop and not (
-            grower.try_without_surcharge() or grower.add_evolved_variables(stop)
-        ):
-            break
-    best = _with_lines(grower)
-    terms, curve = grower.as_sum(*best), _pruning_curve(grower, *best, stop)
-    return JobResult(
-        GrownSum(terms, stopping.unexplained, curve, recorder, grower.n_evaluated, recorder.elapsed)
-    )
+    rng = np.random.default_rng([seed, fold])
+    training, held_out = folds.split(data.whole_problem(output), seed, fold)
+    given = data.validation_problem(output.model_features)
+    grower = Grower(training, given or held_out, params, start, rng)
+    _grow(grower, recorder, stop)
+    stopping, best = grower.stopping, grower.stopping.best
+    if grower.working_sets.is_sampling and not stop.expired:
+        # The latest terms may have spoilt rows outside the working set. A new one has those rows.
+        grower.draw_rows(best)
+        grower.glm.refit()
+        best = grower.current
+    lines = _lines(grower, best.terms)
+    curve = _pruning_curve(grower, best, lines, stop)
+    is_contradicted = bool(given) and _is_contradicted(grower, held_out, start)
+    terms = grower.as_programs(best.with_terms(lines))
+    costs = recorder, grower.n_evaluated, recorder.elapsed
+    return JobResult(GrownSum(terms, curve, stopping.dispersion, is_contradicted, *costs))

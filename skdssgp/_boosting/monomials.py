@@ -22,11 +22,11 @@ def monomial_program(monomial: Monomial, ops: Collection[Op]) -> Program:
     factors = sorted(monomial, key=lambda factor: (factor[1] < 0, abs(factor[1])))
     for register, (k, power) in enumerate(factors):
         source = N_REGISTERS + k
-        if not code and (power == 0.5 or (power == 1 and Op.ADD in ops)):
+        if not code and (0 < power < 1 or (power == 1 and Op.ADD in ops)):
             code.append(Instruction(Op.ADD if power == 1 else Op.SQRT, 0, source))
             continue
         code = code or [Instruction(Op.LOAD, 0, 0, 1.0)]
-        if abs(power) == 0.5:
+        if abs(power) < 1:
             code.append(Instruction(Op.SQRT, register + 1, source))
             source = register + 1
         code.append(Instruction(Op.MUL if power > 0 else Op.DIV, 0, source))
@@ -47,7 +47,7 @@ def search_monomials(half: GradientSample, factors: Sequence[tuple[int, float]])
         if gains.max() <= 1.001 * best:
             break
         best = gains.max()
-        for place in np.argsort(-gains, axis=None)[: 3 * _BEAM_WIDTH].tolist():
+        for place in np.argsort(-gains, axis=None)[: _BEAM_WIDTH**2].tolist():
             p, f = divmod(place, len(factors))
             if (factors[f][0], -factors[f][1]) not in parents[p] and len(children) < _BEAM_WIDTH:
                 children[tuple(sorted([*parents[p], factors[f]]))] = left[p] * right[f]

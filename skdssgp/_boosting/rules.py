@@ -1,6 +1,6 @@
 """Which terms the user's constraints allow, and which sign their weights must have."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -8,12 +8,14 @@ import numpy as np
 from .._formula.graph import Graph
 from .._formula.lowering import lower_term
 from .._formula.monotony import possible_slopes
+from .._glm.penalty import TermTraits
 from .._kernels.factors import VARIABLE_SHIFT
 from .._model.constraints import Constraints
 from .._model.features import Feature
 from .._model.program import Program
+from .._preprocessing.problem import Problem
 from .._utils.typing import Mask
-from .stepwise import TermTraits
+from .params import ROWS_PER_TERM
 from .variables import Term, VariableSet, linear_factor
 
 
@@ -34,31 +36,31 @@ def weight_sign(
 
 
 class TermRules:
-    """The constraints, as they apply to the terms on some variables.
-
-    ``given`` has the user's terms, each with the length that sets its ridge.
-    """
+    """The constraints, as they apply to the terms on some variables. ``given`` are the user's."""
 
     def __init__(
         self,
         variables: VariableSet,
-        features: Sequence[Feature],
+        problem: Problem,
         constraints: Constraints,
-        given: Mapping[Term, float],
+        given: Sequence[Term],
     ) -> None:
+        features = problem.model_features
+        # No search has flattered the user's terms. They get the full ridge only if rows are few.
+        self._given_ridge = min(ROWS_PER_TERM * len(given) / max(problem.n_informative, 1), 1)
         self._variables, self._features, self._constraints = variables, features, constraints
-        self._given, self._signs = given, dict[Term, int | None]({(): 0})
+        self._given, self._signs = set(given), dict[Term, int | None]({(): 0})
         self._is_free = not (constraints.directions or constraints.limits_interactions)
         inputs = (
             [v.source] if isinstance(v.source, int) else v.source.inputs
             for v in variables.variables
         )
-        self._columns = [frozenset(features[k].column for k in own) for own in inputs]
+        self._columns = [frozenset(features[k].column for k in read) for read in inputs]
         self.directions = np.array(
             [self.sign((linear_factor(k),)) or 0 for k in range(len(variables))], np.float32
         )
         self._compatible = cache(
-            lambda columns: [constraints.allows(columns | own) for own in self._columns]
+            lambda columns: [constraints.allows(columns | other) for other in self._columns]
         )
 
     def sign(self, term: Term) -> int | None:
@@ -73,7 +75,7 @@ class TermRules:
     def traits(self, term: Term) -> TermTraits:
         """Return the traits of an allowed term while a sum grows, when categories cost nothing."""
         if term in self._given:
-            return TermTraits(self._given[term], 0, self.sign(term) or 0)
+            return TermTraits(0, self._given_ridge, self.sign(term) or 0)
         length = self._variables.length(term)
         return TermTraits(length, length, self.sign(term) or 0)
 

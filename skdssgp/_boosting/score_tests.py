@@ -9,11 +9,12 @@ from scipy.special import expit
 
 from .._model.arithmetic import run_program
 from .._model.program import Program
+from .._utils.floats import TINY
+from .._utils.statistics import chance_gain
 from .._utils.typing import Floats, Floats32, Indices
 
 # The quantiles at which gates are tried, closer together in the tails.
-_LEVELS = expit(np.linspace(-5, 5, 25))
-_MIN_SPLIT_EXCESS = 12
+_LEVELS = expit(np.linspace(-1, 1, 25) * 5)
 
 
 class GradientSample(NamedTuple):
@@ -27,9 +28,9 @@ class GradientSample(NamedTuple):
     def of(
         cls, inputs: Mapping[int, Floats32], gradients: Any, weights: Floats, rows: Any
     ) -> "GradientSample":
-        g, w = gradients[:, rows] * weights[rows], weights[rows] / (weights[rows].sum() + 1e-300)
+        g, w = gradients[:, rows] * weights[rows], weights[rows] / (weights[rows].sum() + TINY)
         g -= g.sum(axis=1, keepdims=True) * w
-        return cls({k: x[rows] for k, x in inputs.items()}, g / (np.linalg.norm(g) + 1e-300), w)
+        return cls({k: x[rows] for k, x in inputs.items()}, g / (np.linalg.norm(g) + TINY), w)
 
     def linear_gains(self, left: Floats, right: Floats) -> Floats:
         """Return the score statistic of each product of a row of ``left`` and one of ``right``."""
@@ -47,34 +48,27 @@ class GradientSample(NamedTuple):
         shape = len(values), len(_LEVELS) + 1
         flat = (bins + shape[1] * np.arange(shape[0])[:, None]).ravel()
         shares, *sums = (
-            np.bincount(flat, np.tile(own, shape[0]), math.prod(shape))
-            .reshape(shape)
-            .cumsum(axis=1)
-            for own in (self.weights, *self.gradients)
+            np.bincount(flat, np.tile(addends, shape[0]), math.prod(shape)).reshape(shape).cumsum(1)
+            for addends in (self.weights, *self.gradients)
         )
-        return (np.square(sums).sum(axis=0) / (shares * (1 - shares) + 2 / values.shape[1])).max(
-            axis=1
-        )
+        variances = shares * (1 - shares) + 2 / values.shape[1]
+        return (np.square(sums).sum(axis=0) / variances).max(axis=1)
 
-    def best_split(self, values: Any, cuts: Floats) -> tuple[Indices, bool]:
-        """Return the two rows on either side of the best threshold; none if ``cuts`` do as well.
-
-        Also returns whether the threshold parts the gradients by their sign, as an exact rule does.
-        """
+    def best_split(self, values: Any, cuts: Floats) -> Indices:
+        """Return the two rows on either side of the best threshold; none if ``cuts`` do as well."""
         order = values.argsort()
         ordered, shares = values[order], self.weights[order].cumsum()
-        gains = np.square(self.gradients[:, order].cumsum(axis=1)).sum(axis=0)
-        gains = (gains / (np.abs(shares * (1 - shares)) + 1e-12))[:-1] * (
-            ordered[1:] > ordered[:-1]
-        )
+        squares = np.square(self.gradients[:, order].cumsum(axis=1)).sum(axis=0)
+        variances = np.abs(shares * (1 - shares)) + np.finfo(float).eps
+        gains = (squares / variances)[:-1] * (ordered[1:] > ordered[:-1])
         if not gains.any():
-            return order[:0], False
+            return order[:0]
         at, signs = int(gains.argmax()), self.gradients[0, order] > 0
         is_exact = np.flatnonzero(np.diff(signs)).tolist() == [at]
         known = ordered.searchsorted(cuts.astype(ordered.dtype), "right").clip(1, len(gains)) - 1
         # The known cuts are round, so one of more digits must beat them by more than chance.
-        is_better = is_exact or gains[at] > gains[known].max() + _MIN_SPLIT_EXCESS
-        return order[at : at + 2 * is_better], is_exact
+        is_better = is_exact or gains[at] > gains[known].max() + chance_gain(len(gains))
+        return order[at : at + 2 * is_better]
 
     def gains(self, values: Any) -> Floats:
         """Return for each row of values the statistics of its best gate, and of a straight line."""
@@ -83,9 +77,11 @@ class GradientSample(NamedTuple):
         return np.array([self.gate_gains(values), lines])
 
     def outputs(self, programs: Sequence[Program]) -> Floats:
-        return np.nan_to_num(
-            [run_program(program, self.inputs) for program in programs], posinf=0, neginf=0
-        )
+        outputs = [run_program(program, self.inputs) for program in programs]
+        return np.nan_to_num(outputs, posinf=0, neginf=0)
+
+    def values(self, source: int | Program) -> Any:
+        return self.inputs[source] if isinstance(source, int) else self.outputs([source])[0]
 
     def residual(self, program: Program) -> "GradientSample":
         """Return the rows, less what a straight line in the program explains."""

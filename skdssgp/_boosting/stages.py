@@ -7,18 +7,22 @@ from typing import Any
 import numpy as np
 
 from .._data import Table
+from .._losses.base import Loss
+from .._losses.links import predictions
 from .._model.features import Feature
-from .._model.model import DecisionFunction, Model, Stage
+from .._model.model import MAX_LOG, DecisionFunction, Model, Stage
 from .._model.neutral import factor_table
 from .._model.operators import OPERATORS
 from .._model.program import Program
 from .._model.units import in_own_units, on_places
 from .._prediction.importances import permutation_importances
+from .._prediction.offset import Offset
 from .._prediction.staged import StagedPredictor
 from .._training.context import FitContext
 from .._utils.decimals import rounded
+from .._utils.floats import bounded
 from .._utils.typing import Floats
-from .front import Front
+from .averaging import Front
 from .given import GivenTerm
 from .params import BoostingParams
 from .summaries import column_quantiles, summarised
@@ -39,7 +43,7 @@ def _readable_terms(
 ) -> tuple[DecisionFunction, list[Floats]]:
     """Return the front's terms as users read them, each once, and the weights of each stage."""
     places: dict[Feature, int] = {}
-    terms = [(on_places(own.program, features, places), own.unit) for own in given]
+    terms = [(on_places(term.program, features, places), term.unit) for term in given]
     terms += [in_own_units(program, features, places) for program in front.programs[len(given) :]]
     features, programs, numbers = tuple(places), list[Program](), dict[Any, int]()
     conversion = np.zeros((1 + len(terms), 1 + len(terms)))
@@ -51,10 +55,25 @@ def _readable_terms(
         programs += [program] * (number > len(programs))
         conversion[k, number] = unit
         widths.append(1 + len(programs))
-    weights = [
-        own @ conversion[: own.shape[1], : widths[own.shape[1] - 1]] for own in front.weights
-    ]
+    weights = [w @ conversion[: w.shape[1], : widths[w.shape[1] - 1]] for w in front.weights]
     return DecisionFunction.of_terms(features, programs), weights
+
+
+def _in_users_units(weights: Floats, loss: Loss, given: Sequence[GivenTerm]) -> Floats:
+    """Return the weights for the user's target, and for their terms as they are, not centred."""
+    weights = loss.unscaled(weights)
+    if given:
+        shifts = weights[:, 1 : 1 + len(given)] @ [term.centre for term in given]
+        weights[:, 0] = rounded(weights[:, 0] - shifts, 14)
+    return weights
+
+
+def _after_offset(offset: Offset, function: DecisionFunction) -> DecisionFunction:
+    """Return the sum of the offset and then a function's terms."""
+    places: dict[Feature, int] = {}
+    programs = [on_places(offset.program, offset.features, places)]
+    programs += [on_places(program, function.features, places) for program in function.programs]
+    return DecisionFunction.of_terms(tuple(places), programs)
 
 
 def build_stages(
@@ -67,25 +86,25 @@ def build_stages(
     """Return the largest model of a front, and its stages."""
     loss, problem = params.loss, context.data.whole_problem()
     function, weights = _readable_terms(features, front, given)
-    centres = np.array([own.centre for own in given])
-
-    def uncentred(weights: Floats) -> Floats:
-        """Return the weights for the user's terms as they are, not less their centres."""
-        if given:
-            weights[:, 0] = rounded(weights[:, 0] - weights[:, 1 : 1 + len(given)] @ centres, 14)
-        return weights
-
-    staged = StagedPredictor(function, [uncentred(own.copy()) for own in weights])
+    weights = [_in_users_units(w, loss, given) for w in weights]
+    if offset := context.offset:
+        function, weights = (
+            _after_offset(offset, function),
+            [np.insert(w, 1, 1, 1) for w in weights],
+        )
+    staged = StagedPredictor(function, weights)
 
     def predict(table: Table) -> Floats:
-        scores = staged.scores(table).clip(-1e18, 1e18).astype(np.float32)
-        return np.array(list(map(loss.inverse_link, scores)))
+        scores = staged.scores(table)
+        if loss.link.is_regression:
+            return predictions(scores, loss.link)
+        return np.array([*map(loss.inverse_link, bounded(scores))])
 
     used = sorted({feature.column for feature in function.features})
     importances = permutation_importances(predict, staged.cost, used, problem, _IMPORTANCE_ROWS)
     stages = [
-        Stage(context.all_weights(uncentred(loss.unscaled(own))), value, error, tuple(shares))
-        for own, value, error, shares in zip(
+        Stage(context.all_weights(w), value, error, tuple(shares))
+        for w, value, error, shares in zip(
             weights, front.losses, front.errors, importances.tolist(), strict=True
         )
     ]
@@ -97,5 +116,8 @@ def build_stages(
         is_boosted=True,
         constraints=params.constraints,
         quantiles=column_quantiles(problem, used),
+        has_offset=bool(offset),
+        required_columns=tuple(offset.required) if offset else (),
+        max_score=loss.max_score if params.clip else MAX_LOG,
     )
     return stages[-1].apply_to(model), stages

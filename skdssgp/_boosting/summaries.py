@@ -12,9 +12,10 @@ from .._prediction.predictor import PackedFunction
 from .._preprocessing.problem import Problem
 from .._utils.decimals import significant
 from .._utils.memory import rows_in_budget
+from .._utils.sampling import MEDIUM_SAMPLE
 
 N_QUANTILES = 256
-_SUPPORT_ROWS, _QUANTILE_ROWS = 100_000, 2**14
+_SUPPORT_ROWS = 100_000
 
 
 def summarised(function: DecisionFunction, table: Table, on_all_rows: bool) -> DecisionFunction:
@@ -46,7 +47,7 @@ def summarised(function: DecisionFunction, table: Table, on_all_rows: bool) -> D
 def column_quantiles(problem: Problem, used: Sequence[int]) -> tuple[tuple[float | None, ...], ...]:
     """Return evenly spaced quantiles of each ``used`` column, and none of the others."""
     table, quantiles = problem.table, dict[int, tuple[float | None, ...]]()
-    rows = table.typical_rows(min(_QUANTILE_ROWS, rows_in_budget(len(used), 1 / 4)))
+    rows = table.typical_rows(min(MEDIUM_SAMPLE, rows_in_budget(len(used), 1 / 4)))
     ordered = np.sort(table.cells(rows, np.array(used, np.int64)).T)
     places = (2 * np.arange(N_QUANTILES) + 1) * len(rows) // (2 * N_QUANTILES)
     for column, cells in zip(used, ordered[:, places].tolist(), strict=True):

@@ -69,11 +69,11 @@ def are_supported(
     if min_support == 1:
         return np.ones(len(programs), bool)
     conditions = [list(_conditions(program, features)) for program in programs]
-    counted = list(dict.fromkeys([*programs, *(c for own in conditions for c in own)]))
+    counted = list(dict.fromkeys([*programs, *(c for some in conditions for c in some)]))
     packed = PackedFunction(DecisionFunction.of_terms(features, counted), len(counted))
     on, off = (dict(zip(counted, side, strict=True)) for side in _rows_by_side(packed, table))
     least = [
-        min([on[program], *(min(on[c], off[c]) for c in own)])
-        for program, own in zip(programs, conditions, strict=True)
+        min([on[program], *(min(on[c], off[c]) for c in some)])
+        for program, some in zip(programs, conditions, strict=True)
     ]
     return np.array(least) >= min_support

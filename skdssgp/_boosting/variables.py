@@ -24,8 +24,9 @@ from .._model.operators import N_REGISTERS, Instruction, Op
 from .._model.program import Program
 from .._prediction.packing import PackedFeatures, flatten
 from .._preprocessing.problem import Problem
+from .._training.sums import program_outputs
+from .._utils.floats import bounded
 from .._utils.typing import Floats, Floats32, Indices
-from .terms import program_outputs
 
 Term = tuple[int, ...]
 
@@ -103,8 +104,7 @@ class VariableSet:
         loaded = read_features(problem, self.features, rows)
         if not (programs := [v.source for v in self.variables if isinstance(v.source, Program)]):
             return loaded
-        outputs = program_outputs(problem, programs, rows)
-        return np.vstack([loaded, outputs.clip(-1e18, 1e18, out=outputs)])
+        return np.vstack([loaded, bounded(program_outputs(problem, programs, rows))])
 
     def outputs(self, values: Floats32, terms: Sequence[Term]) -> Floats32:
         """Return each term's output, for `values` on whole tiles of rows."""
@@ -128,9 +128,8 @@ class VariableSet:
             first = self._leading(term) if length > len(term) else term[0]
             kind = kind_of_factor(first)
             is_own_value = kind == LINEAR and self._sizes[first >> VARIABLE_SHIFT]
-            self._lengths[term] = length + (
-                -1 if is_own_value else _OPCODES[kind][1] not in self.ops
-            )
+            needs_load = _OPCODES[kind][1] not in self.ops
+            self._lengths[term] = length - 1 if is_own_value else length + needs_load
         return self._lengths[term]
 
     def program(self, term: Term) -> Program:
@@ -147,7 +146,7 @@ class VariableSet:
                 code += source.instructions
                 continue
             else:
-                used = {0, *(r for i in code for r in i[1:3])}
+                used = {0, *(r for i in code for r in (i.target, i.source))}
                 moved = source.on_registers([r for r in range(N_REGISTERS) if r not in used])
                 code, operand = [*code, *moved], moved[-1].target
             if is_first:

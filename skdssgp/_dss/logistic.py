@@ -84,7 +84,7 @@ class LogisticModel:
         (slopes, curvatures), work = _matrix(2, len(rows)), _matrix(2, CHUNK)
         self._regression = Regression(rows.offsets, rows.y, rows.weights, slopes, curvatures, work)
         self._ridges: Floats = np.full(1, _LEAST_RIDGE)
-        self._weights: Floats = LOSS.baseline(rows.y[None], rows.weights.astype(float))
+        self._weights: Floats = LOSS.intercepts(rows.y[None], 0 * rows.y[None], rows.weights)
         whole_loss = float(rows.losses(np.full(len(rows), self._weights[0], np.float32)).sum())
         self._price = min(whole_loss / _FULL_PRICE_LOSS, 1.0)
         self._move_to(self._weights * (not rows.offsets.any()))

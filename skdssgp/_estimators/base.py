@@ -21,24 +21,27 @@ from .._data import (
 )
 from .._data.encoding import DESCRIPTIONS
 from .._data.frequencies import count_repeats
+from .._data.groups import find_copies, read_groups
 from .._data.targets import Targets
+from .._losses.base import Loss
 from .._model.features import Column, Kind, NumericFeature
 from .._model.model import Model
 from .._model.state import FittedState, WarmStartState
 from .._parallel.blas import one_blas_thread
 from .._parallel.pool import open_pool
 from .._parallel.progress import Progress
+from .._prediction.offset import Offset
 from .._preprocessing.preprocessor import Preprocessor
 from .._preprocessing.problem import OutputSpec, TrainingSet
 from .._streams import Computation, labelled_rows
 from .._training.context import FitContext
-from .._utils.typing import ClassIndices
+from .._utils.typing import ClassIndices, Indices
 from .._utils.validation import check_flag, check_integer, check_number
 from .fitted import FittedEstimator
 from .start import FitStart
 
-# X, y and sample_weight, as the user gave them.
-Labelled = tuple[Any, Any, Any]
+# X, y, sample_weight and groups, as the user gave them.
+Labelled = tuple[Any, Any, Any, Any]
 
 
 class BaseGPEstimator(FittedEstimator):
@@ -71,6 +74,14 @@ class BaseGPEstimator(FittedEstimator):
         """Return a fit's probabilities, if it was on a sample and should be redone on hard rows."""
         return None
 
+    def _keeps_copies_together(self) -> bool:
+        """Return whether copies of a row count as a group, if the user gives none."""
+        return True
+
+    def _offset(self, table: Table, classes: NDArray[Any]) -> Offset | None:
+        """Return the part of the score that the user gives, if any."""
+        return None
+
     def _few_categories(self) -> int:
         """Return the most categories whose values may be learnt from the rows that they code."""
         return 8
@@ -80,6 +91,10 @@ class BaseGPEstimator(FittedEstimator):
         self, preprocessor: Preprocessor, indices: Sequence[int], warm_starts: Sequence[Any]
     ) -> list[OutputSpec]:
         """Return the features that the trainer needs."""
+
+    @abstractmethod
+    def _loss(self, data: TrainingSet, indices: Sequence[int]) -> Loss:
+        """Return the loss of the outputs that can be learnt."""
 
     @abstractmethod
     def _loss_name(self) -> str:
@@ -113,12 +128,12 @@ class BaseGPEstimator(FittedEstimator):
         with closing(bar):
             yield FitStart(is_regressor(self), resume, *seeds, *clock, bar)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, validation: Labelled | None = None) -> Self:
+    def _fit(self, given: Labelled, validation: Labelled | None = None) -> Self:
         with self._start_fit(self.warm_start) as start:
-            state, data = self._fit_table((X, y, sample_weight), validation, start, None)
+            state, data = self._fit_table(given, validation, start, None)
             if start.leaves_time_to_repeat() and (pilot := self._pilot(state, data)):
                 del data
-                state, data = self._fit_table((X, y, sample_weight), validation, start, pilot)
+                state, data = self._fit_table(given, validation, start, pilot)
         self._set_fitted_state(state)
         self._check_fitted_model(data.table, data.y)
         return self
@@ -142,10 +157,24 @@ class BaseGPEstimator(FittedEstimator):
         table = replace(table, expansion=rows.expansion, has_hard_rows=bool(pilot))
         held_out = validation and self._read_validation(validation, start, table, targets.classes)
         data = TrainingSet(table, targets.y, targets.weights, held_out, targets.sample_weight)
-        if rows.expansion is None:
-            data = data.repeated(count_repeats(table, targets.y, targets.sample_weight))
+        counts = targets.sample_weight if rows.expansion is None else None
+        data = self._with_units(data, counts, read_groups(rows.groups, source.n_rows, targets.rows))
         state = self._fit_training_set(source, data, targets.classes, start)
         return state if rows.numbers is None else state.renumbered(rows.numbers), data
+
+    def _with_units(self, data: TrainingSet, counts: Any, groups: Indices | None) -> TrainingSet:
+        """Return the data with its independent units made plain, so that splits can keep to them.
+
+        The user's ``groups`` are units. So is each observation in a table whose ``counts`` are
+        frequencies, and else each row with its copies.
+        """
+        if (repeats := count_repeats(data.table, data.y, counts)) is not None:
+            return data.repeated(repeats).grouped(
+                None if groups is None else groups.repeat(repeats)
+            )
+        if groups is None and self._keeps_copies_together():
+            groups = find_copies(data.table, data.y)
+        return data.grouped(groups)
 
     def _read_validation(
         self, given: Labelled, start: FitStart, training: Table, classes: NDArray[Any]
@@ -168,8 +197,14 @@ class BaseGPEstimator(FittedEstimator):
         baseline, indices = self._outputs(data, classes)
         scale, progress = getattr(self, "scale", True), start.progress
         warm_starts = self._warm_starts(data.table.columns, scale) if start.resume else ()
+        fixed = frozenset[int]()
+        if offset := self._offset(data.table, classes):
+            data, fixed = data.with_offsets(offset.values), frozenset(offset.required)
+            if any(f.column in fixed for own in warm_starts for f in own.features):
+                warm_starts = ()
+        loss = self._loss(data, indices)
         preprocessor = Preprocessor(
-            data, scale, self.clip, self._few_categories(), progress.report_rows
+            data, loss, scale, self.clip, self._few_categories(), fixed, progress.report_rows
         )
         outputs = self._features(preprocessor, indices, warm_starts)
         rng = np.random.default_rng([start.seed, start.n_fits])
@@ -178,6 +213,7 @@ class BaseGPEstimator(FittedEstimator):
             return self._train(
                 FitContext(
                     data,
+                    loss,
                     pool,
                     classes,
                     baseline,
@@ -187,6 +223,7 @@ class BaseGPEstimator(FittedEstimator):
                     start.n_fits + 1,
                     rng,
                     source,
+                    offset,
                 )
             )
 

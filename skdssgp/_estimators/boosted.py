@@ -2,7 +2,7 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any, Self
 
@@ -15,7 +15,6 @@ from .._boosting.given import given_terms
 from .._boosting.params import BoostingParams
 from .._boosting.trainer import train_boosted
 from .._data import Table
-from .._losses.base import Loss
 from .._model.features import Column
 from .._model.operators import opcodes
 from .._model.size import NAMES_PER_INSTRUCTION
@@ -45,6 +44,7 @@ def _check_room(name: str, limit: int | None, n_given: int) -> None:
 
 
 def _terms(predictor: Predictor, table: Table) -> Floats:
+    predictor.offsets(table)
     outputs = term_values(predictor.model, table)
     return outputs.T if len(outputs) else np.zeros((table.n_rows, 1))
 
@@ -65,10 +65,6 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
     _front_loss: str
     _state: BoostingState
     _read_state = staticmethod(read_boosting_state)
-
-    @abstractmethod
-    def _loss(self, context: FitContext) -> Loss:
-        """Return the loss to minimise."""
 
     @abstractmethod
     def _default_budget(self, n_outputs: int) -> int:
@@ -97,7 +93,7 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
         sample_weight : array-like of shape (n_samples,) or str, default=None
             Weights of the rows, or the name of their column. A row of weight zero has no effect.
         X_val : table of shape (n_validation, n_features), default=None
-            Rows to stop on, in place of the shares of ``X`` that are left out of each sum.
+            Rows on which to stop and to choose the size, in place of rows held out of ``X``.
         y_val : array-like of shape (n_validation,) or str, default=None
             Their labels or values, or the name of their column.
         sample_weight_val : array-like of shape (n_validation,) or str, default=None
@@ -112,8 +108,8 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
             raise ValueError(
                 "X_val and y_val must be given together, and sample_weight_val needs both."
             )
-        validation = None if X_val is None else (X_val, y_val, sample_weight_val)
-        return self._fit(X, y, sample_weight, validation)
+        validation = None if X_val is None else (X_val, y_val, sample_weight_val, None)
+        return self._fit((X, y, sample_weight, None), validation)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
@@ -139,13 +135,15 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
         max_named = NAMES_PER_INSTRUCTION * budget
         return [preprocessor.shared(indices, warm_starts, max_named, self.min_support)]
 
-    def _staged_scores(self, X: ArrayLike) -> Iterator[Floats]:
+    def _staged(
+        self, X: ArrayLike, function: Callable[[Predictor, Table], Floats]
+    ) -> Iterator[Floats]:
         table = self._read(X)
         for stage in self._state.stages:
-            yield Predictor(stage.apply_to(self._state.model)).scores(table)
+            yield function(Predictor(stage.apply_to(self._state.model)), table)
 
     def _train(self, context: FitContext) -> BoostingState:
-        loss, ops = self._loss(context), opcodes(self.function_set)
+        loss, ops = context.loss, opcodes(self.function_set)
         constraints = read_constraints(
             context.data.table,
             self.monotonic_cst,
@@ -156,19 +154,20 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
         if constraints.directions and len(context.classes) > 2:
             raise ValueError("monotonic_cst is not supported for multiclass classification.")
         output, given = given_terms(context, parse_terms(self.terms), ops, constraints)
-        size, limit = sum(term.size for term in given), self.max_instructions
-        _check_room("max_instructions", limit, size)
-        _check_room("max_terms", self.max_terms, len(given))
+        sizes, limit = [term.size for term in given], self.max_instructions
+        _check_room("max_instructions", limit, sum(sizes))
+        _check_room("max_terms", self.max_terms, len(sizes))
         params = BoostingParams(
             loss,
             ops,
             self.population_size,
             self.subset_size,
             self.max_rounds,
-            self._default_budget(loss.n_outputs) if limit is None else int(limit) - size,
+            self._default_budget(loss.n_outputs) if limit is None else int(limit) - sum(sizes),
             self.n_runs,
             constraints,
-            len(given),
+            len(sizes),
+            self.clip,
         )
         return train_boosted(context, params, output, given)
 

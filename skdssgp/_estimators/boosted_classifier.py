@@ -8,7 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 from .._losses.base import Loss
 from .._losses.links import predicted_classes, probabilities
 from .._losses.log_loss import LogLoss, SoftmaxLoss
-from .._training.context import FitContext
+from .._prediction.predictor import Predictor
+from .._preprocessing.problem import TrainingSet
 from .._utils.typing import Floats
 from .boosted import DEFAULT_FUNCTIONS, BoostedEstimator
 from .classifier import BaseGPClassifier
@@ -101,8 +102,8 @@ class BoostedGPClassifier(BaseGPClassifier, BoostedEstimator):
     def _loss_name(self) -> str:
         return "log loss"
 
-    def _loss(self, context: FitContext) -> Loss:
-        return LogLoss() if len(context.classes) == 2 else SoftmaxLoss(context.class_indices)
+    def _loss(self, data: TrainingSet, indices: Sequence[int]) -> Loss:
+        return SoftmaxLoss(indices) if len(indices) > 1 else LogLoss()
 
     def _default_budget(self, n_outputs: int) -> int:
         return min(300 * max(n_outputs, 1), 1000)
@@ -120,7 +121,7 @@ class BoostedGPClassifier(BaseGPClassifier, BoostedEstimator):
         ndarray
             As from :meth:`decision_function`.
         """
-        yield from self._staged_scores(X)
+        yield from self._staged(X, Predictor.scores)
 
     def staged_predict_proba(self, X: ArrayLike) -> Iterator[Floats]:
         """Yield the probabilities of each model on ``front_``.

@@ -8,25 +8,18 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
-from .._data import Table
 from .._data.targets import Targets, read_values
 from .._losses.base import Loss
-from .._losses.links import predictions
 from .._losses.regression import LOG_LINK_LOSSES, LOSS_NAMES, regression_loss
 from .._model.model import DecisionFunction, Link, Model
 from .._prediction.predictor import Predictor
 from .._preprocessing.problem import TrainingSet
 from .._storage.reading import read_regression_state
 from .._streams import predict_in_batches
-from .._training.context import FitContext
 from .._utils.typing import Floats
 from .._utils.validation import check_number, check_option
 from .boosted import DEFAULT_FUNCTIONS, BoostedEstimator
 from .docstrings import with_shared_docstring
-
-
-def _predictions(predictor: Predictor, table: Table) -> Floats:
-    return predictions(predictor.scores(table), predictor.model.link)
 
 
 @with_shared_docstring
@@ -39,9 +32,9 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
     Parameters
     ----------
     loss : str, default="squared_error"
-        One of "squared_error", "absolute_error", "poisson", "gamma" and "quantile". With "poisson"
-        and "gamma" the prediction is the exponential of the sum; the first needs ``y >= 0`` and the
-        second ``y > 0``.
+        One of "squared_error", "absolute_error", "quantile", "poisson" and "gamma". With
+        the last two the prediction is the exponential of the sum. They need ``y >= 0``, and
+        "gamma" needs ``y > 0``.
     quantile : float, default=None
         The quantile to predict with ``loss="quantile"``, between 0 and 1.
     max_instructions : int, default=None
@@ -126,10 +119,11 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
         self, y: Any, sample_weight: Any, n_rows: int, classes: NDArray[Any] | None, subject: str
     ) -> Targets:
         targets = read_values(y, sample_weight, n_rows)
-        if self.loss == "gamma" and targets.y.min() <= 0:
-            raise ValueError("loss='gamma' requires strictly positive y.")
-        if self.loss == "poisson" and (targets.y.min() < 0 or not targets.y.any()):
-            raise ValueError("loss='poisson' requires non-negative y and sum(y) > 0.")
+        is_gamma = self.loss == "gamma"
+        if is_gamma and targets.y.min() <= 0:
+            raise ValueError(f"loss={self.loss!r} requires strictly positive y, as its power is 2.")
+        if self.loss in LOG_LINK_LOSSES and (targets.y.min() < 0 or not targets.y.any()):
+            raise ValueError(f"loss={self.loss!r} requires non-negative y and sum(y) > 0.")
         return targets
 
     def _outputs(self, data: TrainingSet, classes: NDArray[Any]) -> tuple[Model, list[int]]:
@@ -140,8 +134,9 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
     def _loss_name(self) -> str:
         return f"{self.loss} loss".replace("_error loss", " error")
 
-    def _loss(self, context: FitContext) -> Loss:
-        return regression_loss(self.loss, self.quantile, context.data.y, context.data.weights)
+    def _loss(self, data: TrainingSet, indices: Sequence[int]) -> Loss:
+        settings = self.loss, self.quantile, 1.5
+        return regression_loss(*settings, data.y, data.offsets, data.weights)
 
     def _default_budget(self, n_outputs: int) -> int:
         return 1000
@@ -171,7 +166,7 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
         ndarray of shape (n_samples,)
             The mean, median or quantile that the loss asks for.
         """
-        return predict_in_batches(X, self._computation(_predictions))
+        return predict_in_batches(X, self._computation(Predictor.predictions))
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Give the coefficient of determination of the predictions.
@@ -190,7 +185,7 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
         float
             As from :func:`sklearn.metrics.r2_score`.
         """
-        return self._score(r2_score, X, y, sample_weight, self._computation(_predictions))
+        return self._score(r2_score, X, y, sample_weight, self._computation(Predictor.predictions))
 
     def staged_predict(self, X: ArrayLike) -> Iterator[Floats]:
         """Yield the predictions of each model on ``front_``, from the smallest to the fitted one.
@@ -205,5 +200,4 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
         ndarray
             As from :meth:`predict`.
         """
-        for scores in self._staged_scores(X):
-            yield predictions(scores, self._state.model.link)
+        yield from self._staged(X, Predictor.predictions)

@@ -62,8 +62,8 @@ _PARTS = {
         Formulas that the model keeps, and to which the search adds: entries of ``terms_["text"]``,
         or one's own, such as ``"age > 40"``. See :doc:`/terms` for the language.
     max_rounds : int, default=100
-        The most rounds of adding and dropping terms. With 0, only the weights of ``terms`` are
-        fitted.
+        The most rounds of adding and dropping terms. With 0, only the intercept and the weights of
+        ``terms`` are fitted.
     subset_size : int, default=8192
         Rows, drawn by gradient, that a round searches on.
     population_size : int, default=64
@@ -80,7 +80,8 @@ _PARTS = {
         Numeric columns that hold category codes. Text and category columns need no listing, so
         "from_dtype" is the same as None.
     clip : bool, default=True
-        Clip numeric columns to their training range. If False, the formula extrapolates.
+        Clip numeric columns to their training range, and cap the predictions of a log link
+        (:ref:`cap`). If False, the formula extrapolates.
     max_time : float, default=None
         Seconds after which the best model so far is returned. A fit that it cuts short is not
         reproducible.

@@ -14,7 +14,6 @@ from .._data import (
     read_training_table,
 )
 from .._data.cells import Numbers
-from .._data.frequencies import count_repeats
 from .._data.reservoir import Reservoir, copy_rows
 from .._data.targets import encode_labels, find_classes, read_labels
 from .._data.weights import combine_weights, read_weights
@@ -30,7 +29,12 @@ class IncrementalClassifier(PaperClassifier):
 
     _reservoir: Reservoir
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         super().fit(X, y, sample_weight)
         self.__dict__.pop("_reservoir", None)
         return self
@@ -98,7 +102,7 @@ class IncrementalClassifier(PaperClassifier):
         codes, weights = reservoir.labels, reservoir.representative_weights()
         combined = combine_weights(codes, known, weights, self.class_weight)
         data = TrainingSet(table, codes, combined, sample_weight=weights)
-        data = data.repeated(count_repeats(table, codes, reservoir.weights))
+        data = self._with_units(data, reservoir.weights, None)
         self._set_fitted_state(self._fit_training_set(sample, data, known, start))
         self._reservoir = reservoir
 

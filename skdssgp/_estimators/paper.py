@@ -10,10 +10,12 @@ from sklearn.base import clone
 
 from .._dss.params import CascadeParams, evolution_params
 from .._dss.trainer import train_cascades
+from .._losses.base import Loss
+from .._losses.log_loss import LogLoss
 from .._model.operators import opcodes
 from .._model.state import CascadeState
 from .._preprocessing.preprocessor import Preprocessor
-from .._preprocessing.problem import OutputSpec
+from .._preprocessing.problem import OutputSpec, TrainingSet
 from .._storage.reading import read_cascade_state
 from .._training.context import FitContext
 from .._utils.validation import check_flag, check_integer, check_option
@@ -79,6 +81,10 @@ class PaperClassifier(BaseGPClassifier):
             self.calibrate,
         )
 
+    def _keeps_copies_together(self) -> bool:
+        # The paper's fitnesses draw their rows as the paper does, whatever is in them.
+        return self._fitness() == "log_loss"
+
     def _few_categories(self) -> int:
         # A linear model adds up what every column's values have learnt of their own rows.
         return 2 if self.calibrate or self._fitness() == "log_loss" else super()._few_categories()
@@ -88,6 +94,9 @@ class PaperClassifier(BaseGPClassifier):
     ) -> list[OutputSpec]:
         return preprocessor.one_vs_rest(indices, warm_starts)
 
+    def _loss(self, data: TrainingSet, indices: Sequence[int]) -> Loss:
+        return LogLoss()
+
     def _loss_name(self) -> str:
         return {"wmw": "1 - AUC", "log_loss": "log loss"}.get(self._fitness(), "error")
 
@@ -95,7 +104,12 @@ class PaperClassifier(BaseGPClassifier):
         scorer = None if self.scoring is None else partial(scorer_on_rows, self, context)
         return train_cascades(context, self._params(), scorer)
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+    ) -> Self:
         """Evolve the model.
 
         Parameters
@@ -114,7 +128,7 @@ class PaperClassifier(BaseGPClassifier):
         self
             The fitted estimator.
         """
-        return self._fit(X, y, sample_weight)
+        return self._fit((X, y, sample_weight, None))
 
 
 def configured_strategy(estimator: Any) -> SubsetStrategy:

@@ -7,7 +7,7 @@ of ``values`` is variable ``k``, and row ``k`` of ``cuts`` its thresholds in ord
 import numpy as np
 
 from .compiler import entry
-from .lanes import WIDTH, load, maximum, store, total, where
+from .lanes import WIDTH, load, maximum, store, where
 from .layout import Array
 
 GATE_OVER, GATE_UNDER, HINGE_OVER, HINGE_UNDER, LINEAR = range(5)
@@ -65,26 +65,3 @@ def term_outputs(values: Array, cuts: Array, terms: Array, outputs: Array) -> No
                 else:
                     r = r * maximum(0.0, x - c if kind == HINGE_OVER else c - x)
                 store(out, first, r)
-
-
-@entry
-def normalise(outputs: Array, weights: Array, scales: Array) -> None:
-    """Divide each row of outputs by its weighted root mean square where it is not zero.
-
-    A row that is all zero or has overflowed becomes zero, with a scale of one.
-    """
-    for t in range(len(outputs)):
-        own = outputs[t]
-        squares = support = load(weights, 0) * 0.0
-        for first in range(0, len(weights), WIDTH):
-            output, weight = load(own, first), load(weights, first)
-            squares = squares + output * output * weight
-            support = where(output == 0.0, support, support + weight)
-        scale = np.sqrt(total(squares) / total(support))
-        is_usable = 1e-12 < scale < 1e15
-        scales[t] = scale if is_usable else 1.0
-        for first in range(0, len(weights), WIDTH):
-            if is_usable:
-                store(own, first, load(own, first) * (1 / scale))
-            else:
-                store(own, first, 0.0)

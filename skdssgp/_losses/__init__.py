@@ -1,1 +1,1 @@
-"""The losses that boosting minimises, and the links from scores to probabilities."""
+"""The losses that a fit minimises, and the links from scores to predictions."""

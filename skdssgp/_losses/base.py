@@ -1,32 +1,38 @@
-"""The interface of a loss."""
+"""The interface of a loss. All that differs between losses is behind it."""
 
 from abc import ABC, abstractmethod
 from typing import Any
 
 from numpy.typing import NDArray
 
-from .._model.model import Link
-from .._utils.decimals import rounded
+from .._model.model import MAX_LOG, Link
 from .._utils.typing import Floats, Floats32
+
+
+def noisiness(unexplained: float) -> float:
+    """Return a figure that is near 0 until most of the loss is left, and 1 if all of it is."""
+    return unexplained**4
 
 
 class Loss(ABC):
     """A loss of targets and scores, which are float32 arrays by output and row.
 
-    A loss is zero for a perfect prediction. It may standardise the user's target, so that one set
-    of penalties suits all tables.
+    A loss is zero for a perfect prediction. It may standardise the user's target, so that one
+    penalty suits all tables.
     """
 
     link: Link
     n_outputs = 1
+    # Differences below this share of the constant model's loss do not matter.
+    resolution: float
+    # Whether predictions stay in a fixed range however large a score is, as probabilities do.
+    is_bounded: bool
+    # The largest score that may be predicted, less any offset, in the user's units.
+    max_score = MAX_LOG
 
     @abstractmethod
-    def targets(self, y: NDArray[Any]) -> Floats32:
-        """Return the targets for some of the labels or values of the training set."""
-
-    @abstractmethod
-    def baseline(self, y: Floats32, weights: Floats) -> Floats:
-        """Return the constant scores with the least weighted loss."""
+    def standardised(self, y: NDArray[Any], offsets: Floats) -> tuple[Floats32, Floats32]:
+        """Return the targets of some rows, and the part of their scores that is fixed."""
 
     @abstractmethod
     def __call__(self, y: Floats32, scores: Floats32) -> Floats32:
@@ -36,36 +42,60 @@ class Loss(ABC):
     def gradient_hessian(self, y: Floats32, scores: Floats32) -> tuple[Floats32, Floats32]:
         """Return the gradient of each row's loss, and its Hessian's diagonal or expected value."""
 
-    @abstractmethod
-    def inverse_link(self, scores: Floats32) -> Floats32:
-        """Return the expected targets."""
-
-    @abstractmethod
-    def error(self, y: Floats32, scores: Floats32, weights: Floats) -> float:
-        """Return the error rate, or the root mean squared error in the user's units."""
-
     def curvature(
         self, y: Floats32, gradients: Floats32, hessians: Floats32, step: Floats32
     ) -> Floats32:
         """Return the second derivative of each row's loss along a step in the scores."""
         return hessians[0] * step[0] * step[0]
 
-    def clip(self, scores: Floats32) -> Floats32:
-        """Return scores that are limited, so that one wild row cannot decide a validation loss."""
-        return scores
+    @abstractmethod
+    def inverse_link(self, scores: Floats32) -> Floats32:
+        """Return the predicted targets."""
 
-    def dispersion(self, y: Floats32, scores: Floats32, weights: Floats32) -> float:
+    @abstractmethod
+    def intercepts(self, y: Floats32, scores: Floats32, weights: Floats32) -> Floats:
+        """Return what to add to each output's scores so that the predictions are unbiased.
+
+        Predicted means then add up to the targets, and a predicted quantile covers its share.
+        """
+
+    @abstractmethod
+    def error(self, y: Floats32, scores: Floats32, weights: Floats32) -> float:
+        """Return the error rate, or the root mean squared error in the user's units."""
+
+    @abstractmethod
+    def ridge(self, unexplained: float) -> float:
+        """Return the prior precision of a weight, given the share of the loss that is left."""
+
+    def surcharge(self, unexplained: float) -> float:
+        """Return how many times more a term must gain if it has several instructions."""
+        return 1.0
+
+    def dispersion(self, gradients: Floats32, hessians: Floats32, weights: Floats32) -> float:
         """Return the loss that one unit of log-likelihood is worth, given the noise left."""
         return 1.0
 
     def for_distillation(self) -> "Loss":
-        """Return the loss under which to fit another model's `inverse_link`."""
+        """Return the loss under which to fit another model's predictions."""
         return self
 
+    @abstractmethod
+    def category_addends(
+        self, y: NDArray[Any], offsets: Floats | None, weights: Floats32 | None
+    ) -> list[NDArray[Any]]:
+        """Return the figures of each row whose weighted sums `category_values` needs."""
+
+    @abstractmethod
+    def category_values(self, counts: Floats, sums: Floats, class_index: int) -> Floats:
+        """Return each category's effect on the scale of the link, shrunk towards zero.
+
+        ``counts`` is the weight by class and category; a regressor has one class. ``sums`` has a
+        row for each of the `category_addends`.
+        """
+
+    @abstractmethod
     def unscaled(self, weights: Floats) -> Floats:
         """Return a sum's intercepts and weights, in the user's units and rounded to be short."""
-        # Five digits of a logit are more than the data can tell.
-        return rounded(weights, 5)
 
     def unscaled_loss(self, loss: float) -> float:
         """Return a mean loss in the user's units."""

@@ -7,23 +7,68 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._model.model import Link
+from .._utils.decimals import rounded
+from .._utils.floats import TINY
 from .._utils.typing import Floats, Floats32
-from .base import Loss
+from .base import Loss, noisiness
 
 # Past this logit, float32 can hardly tell a probability from 0 or 1.
-_MAX_LOGIT = 15
+_MAX_LOGIT = 16
+# Past this, an exponential overflows or is a denormal number, which is slow.
+_MAX_EXPONENT = 60
+# The most steps towards the intercepts, and the relative error of the totals at which they end.
+_MAX_STEPS, _BALANCED = 50, 1e-4
+# The prior precision of a weight, for a table that is all noise; and the least noise assumed.
+_BINARY_RIDGE, _SOFTMAX_RIDGE, _LEAST_NOISE = 10, 3, 0.02
+_SURCHARGE = 30
 
 
-class LogLoss(Loss):
+def log_odds(positive: Floats, negative: Floats) -> Floats:
+    """Return each category's log-odds less the table's, from the weights of both classes.
+
+    A prior worth two rows of the rarer class shrinks them towards zero.
+    """
+    totals = np.array([positive.sum(), negative.sum()])
+    if not totals.all():
+        return np.zeros(len(positive))
+    prior = 2 / totals.min()
+    return np.log((positive / totals[0] + prior) / (negative / totals[1] + prior))
+
+
+class ClassificationLoss(Loss):
+    """What the log losses share."""
+
+    # Without this floor, a fit would go on sharpening classes that it already separates.
+    resolution = 1e-4
+    is_bounded = True
+
+    def category_addends(
+        self, y: NDArray[Any], offsets: Floats | None, weights: Floats32 | None
+    ) -> list[NDArray[Any]]:
+        if offsets is None:
+            return []
+        targets, scores = self.standardised(y, offsets)
+        shift = self.intercepts(targets, scores, np.ones(len(y), np.float32))
+        return list(self.inverse_link(scores + np.float32(shift[0])))
+
+    def category_values(self, counts: Floats, sums: Floats, class_index: int) -> Floats:
+        is_class = np.arange(len(counts)) == class_index
+        values = log_odds(counts[is_class].sum(axis=0), counts[~is_class].sum(axis=0))
+        # What an offset expects of a category is not the category's own effect.
+        return values - sum(log_odds(expected, counts.sum(axis=0) - expected) for expected in sums)
+
+    def unscaled(self, weights: Floats) -> Floats:
+        # Five digits of a logit are more than the data can tell.
+        return rounded(weights, 5)
+
+
+class LogLoss(ClassificationLoss):
     """``log(1 + exp(s)) - y * s``, for a logit ``s`` and a target ``y`` from 0 to 1."""
 
     link = Link.LOGIT
 
-    def targets(self, y: NDArray[Any]) -> Floats32:
-        return y.astype(np.float32)[None]
-
-    def baseline(self, y: Floats32, weights: Floats) -> Floats:
-        return np.log((y @ weights + 1e-30) / ((1 - y) @ weights + 1e-30))
+    def standardised(self, y: NDArray[Any], offsets: Floats) -> tuple[Floats32, Floats32]:
+        return y.astype(np.float32)[None], offsets.astype(np.float32)[None]
 
     def __call__(self, y: Floats32, scores: Floats32) -> Floats32:
         s = scores[0]
@@ -34,16 +79,25 @@ class LogLoss(Loss):
         return p - y, p * (1 - p)
 
     def inverse_link(self, scores: Floats32) -> Floats32:
-        return 1 / (1 + np.exp(-self.clip(scores)))
+        return 1 / (1 + np.exp(np.minimum(np.maximum(-scores, -_MAX_LOGIT), _MAX_LOGIT)))
 
-    def error(self, y: Floats32, scores: Floats32, weights: Floats) -> float:
+    def intercepts(self, y: Floats32, scores: Floats32, weights: Floats32) -> Floats:
+        both = np.vstack([1 - y, y]), np.vstack([np.zeros_like(scores), scores])
+        return np.diff(SoftmaxLoss([0, 1]).intercepts(*both, weights))
+
+    def error(self, y: Floats32, scores: Floats32, weights: Floats32) -> float:
         return float(np.average((scores[0] > 0) != y[0], weights=weights))
 
-    def clip(self, scores: Floats32) -> Floats32:
-        return np.minimum(np.maximum(scores, -_MAX_LOGIT), _MAX_LOGIT)
+    def ridge(self, unexplained: float) -> float:
+        # The less noise is left, the larger the logits are.
+        return _BINARY_RIDGE * max(unexplained, _LEAST_NOISE) * (1 + 2 * noisiness(unexplained))
+
+    def surcharge(self, unexplained: float) -> float:
+        # With two classes and much noise, most interactions that seem to pay are luck.
+        return 1 + _SURCHARGE * noisiness(unexplained)
 
 
-class SoftmaxLoss(Loss):
+class SoftmaxLoss(ClassificationLoss):
     """``log(sum(exp(s))) - sum(y * s)``, with an output for each of ``class_indices``."""
 
     link = Link.SOFTMAX
@@ -51,28 +105,17 @@ class SoftmaxLoss(Loss):
     def __init__(self, class_indices: Sequence[int]) -> None:
         self._classes, self.n_outputs = np.array(class_indices)[:, None], len(class_indices)
 
-    def targets(self, y: NDArray[Any]) -> Floats32:
-        return (y == self._classes).astype(np.float32)
-
-    def baseline(self, y: Floats32, weights: Floats) -> Floats:
-        logs = np.log(y @ weights + 1e-30)
-        return logs - logs.mean()
+    def standardised(self, y: NDArray[Any], offsets: Floats) -> tuple[Floats32, Floats32]:
+        targets = (y == self._classes).astype(np.float32)
+        return targets, np.zeros_like(targets)
 
     def __call__(self, y: Floats32, scores: Floats32) -> Floats32:
         s = scores - scores.max(axis=0)
-        # The floor avoids denormal numbers, which are slow.
-        return np.log(np.exp(np.maximum(s, -50)).sum(axis=0)) - np.einsum("kn,kn->n", y, s)
+        return np.log(_odds(s).sum(axis=0)) - np.einsum("kn,kn->n", y, s)
 
     def gradient_hessian(self, y: Floats32, scores: Floats32) -> tuple[Floats32, Floats32]:
         p = self.inverse_link(scores)
         return p - y, p * (1 - p)
-
-    def inverse_link(self, scores: Floats32) -> Floats32:
-        odds = np.exp(self.clip(scores))
-        return odds / odds.sum(axis=0)
-
-    def error(self, y: Floats32, scores: Floats32, weights: Floats) -> float:
-        return float(np.average(scores.argmax(axis=0) != y.argmax(axis=0), weights=weights))
 
     def curvature(
         self, y: Floats32, gradients: Floats32, hessians: Floats32, step: Floats32
@@ -81,5 +124,35 @@ class SoftmaxLoss(Loss):
         weighted = (gradients + y) * step
         return np.einsum("kn,kn->n", weighted, step) - weighted.sum(axis=0) ** 2
 
-    def clip(self, scores: Floats32) -> Floats32:
-        return np.maximum(scores - scores.max(axis=0), -_MAX_LOGIT - 3)
+    def inverse_link(self, scores: Floats32) -> Floats32:
+        odds = _odds(scores - scores.max(axis=0))
+        return odds / odds.sum(axis=0)
+
+    def intercepts(self, y: Floats32, scores: Floats32, weights: Floats32) -> Floats:
+        target, shifts = np.log(_totals(y, weights)), np.zeros(len(y))
+        # Newton's method on the logarithms of the classes' totals, in which a rare one is linear.
+        for _ in range(_MAX_STEPS):
+            p = self.inverse_link(scores + shifts.astype(np.float32)[:, None])
+            predicted = _totals(p, weights)
+            if np.abs(excess := np.log(predicted) - target).max() < _BALANCED:
+                break
+            slopes = (1 + _BALANCED) * np.eye(len(y)) - (p * weights) @ p.T / predicted[:, None]
+            step = np.linalg.solve(slopes, excess)
+            step -= step.mean()
+            # The step is cut to a safe length, as its slope vanishes if classes are separated.
+            shifts -= step / max(np.abs(step).max() / (1 + np.abs(excess).max()), 1)
+        return shifts
+
+    def error(self, y: Floats32, scores: Floats32, weights: Floats32) -> float:
+        return float(np.average(scores.argmax(axis=0) != y.argmax(axis=0), weights=weights))
+
+    def ridge(self, unexplained: float) -> float:
+        return _SOFTMAX_RIDGE * max(unexplained, _LEAST_NOISE)
+
+
+def _odds(logits: Floats32) -> Floats32:
+    return np.exp(np.minimum(np.maximum(logits, -_MAX_EXPONENT), _MAX_EXPONENT))
+
+
+def _totals(values: Floats32, weights: Floats32) -> Floats:
+    return (values * weights).sum(axis=1).astype(float) + TINY

@@ -8,51 +8,64 @@ from numpy.typing import NDArray
 
 from .._model.model import Link
 from .._utils.decimals import rounded
-from .._utils.sampling import subsample_indices
-from .._utils.statistics import mean_and_spread
+from .._utils.floats import HUGE, TINY
+from .._utils.sampling import MEDIUM_SAMPLE, subsample_indices
+from .._utils.statistics import mean_and_spread, winsorised
 from .._utils.typing import Floats, Floats32
-from .base import Loss
+from .base import Loss, noisiness
 
 # Seven digits are what the float32 search can tell.
 _DIGITS = 7
+# The prior precision of a weight, on a target whose variance is one.
+_RIDGE = 50
+_SURCHARGE = 60
 
 
 class RegressionLoss(Loss):
-    """A loss of ``(y - offset) / scale``, which makes a fit independent of the target's units."""
+    """A loss of ``(y - centre) / scale``, which makes a fit independent of the target's units."""
 
     link = Link.IDENTITY
-    # The user's loss is the standardised one times ``factor * scale ** power``.
-    _factor, _power = 2.0, 2
+    # What the rounding of float32 leaves of an exact fit.
+    resolution = 1e-11
+    is_bounded = False
 
-    def __init__(self, offset: float, scale: float) -> None:
-        self.offset, self.scale = offset, scale
+    def __init__(self, centre: float, scale: float) -> None:
+        self.centre, self.scale = centre, scale
 
-    def targets(self, y: NDArray[Any]) -> Floats32:
-        return ((y - self.offset) / self.scale).clip(-1e15, 1e15).astype(np.float32)[None]
-
-    def baseline(self, y: Floats32, weights: Floats) -> Floats:
-        return y @ weights / weights.sum()
+    def standardised(self, y: NDArray[Any], offsets: Floats) -> tuple[Floats32, Floats32]:
+        targets = ((y - offsets - self.centre) / self.scale).clip(-HUGE, HUGE)
+        return targets.astype(np.float32)[None], np.zeros((1, len(y)), np.float32)
 
     def inverse_link(self, scores: Floats32) -> Floats32:
         return scores
 
-    def error(self, y: Floats32, scores: Floats32, weights: Floats) -> float:
+    def error(self, y: Floats32, scores: Floats32, weights: Floats32) -> float:
         residuals = (y - self.inverse_link(scores))[0].astype(np.float64)
         return self.scale * math.sqrt(np.average(residuals**2, weights=weights))
 
-    def dispersion(self, y: Floats32, scores: Floats32, weights: Floats32) -> float:
+    def ridge(self, unexplained: float) -> float:
+        return _RIDGE
+
+    def dispersion(self, gradients: Floats32, hessians: Floats32, weights: Floats32) -> float:
         # Pearson's estimate, as in quasi-likelihood.
-        gradients, hessians = self.gradient_hessian(y, scores)
-        return float(gradients[0] ** 2 @ weights / (hessians[0] @ weights))
+        return float(np.square(gradients[0], dtype=float) @ weights / (hessians[0] @ weights))
+
+    def category_addends(
+        self, y: NDArray[Any], offsets: Floats | None, weights: Floats32 | None
+    ) -> list[NDArray[Any]]:
+        values = winsorised(y if offsets is None else y - offsets)
+        centre, spread = mean_and_spread(values, weights)
+        return [(values - centre) / spread]
+
+    def category_values(self, counts: Floats, sums: Floats, class_index: int) -> Floats:
+        # The mean, as if the category also had five rows at the table's mean.
+        return sums[0] / (counts[0] + 5)
 
     def unscaled(self, weights: Floats) -> Floats:
         result = rounded(weights * self.scale, _DIGITS)
         places = _DIGITS - 2 - math.floor(math.log10(self.scale))
-        result[0, 0] = round(float(weights[0, 0]) * self.scale + self.offset, places)
+        result[0, 0] = round(float(weights[0, 0]) * self.scale + self.centre, places)
         return result
-
-    def unscaled_loss(self, loss: float) -> float:
-        return self._factor * self.scale**self._power * loss
 
 
 class SquaredError(RegressionLoss):
@@ -64,109 +77,174 @@ class SquaredError(RegressionLoss):
     def gradient_hessian(self, y: Floats32, scores: Floats32) -> tuple[Floats32, Floats32]:
         return scores - y, np.ones_like(y)
 
+    def intercepts(self, y: Floats32, scores: Floats32, weights: Floats32) -> Floats:
+        return np.average((y - scores).astype(float), axis=1, weights=weights)
+
+    def unscaled_loss(self, loss: float) -> float:
+        return 2 * self.scale**2 * loss
+
 
 class PinballLoss(RegressionLoss):
-    """``max(q * (y - s), (q - 1) * (y - s))``, which is least at the quantile ``q``."""
+    """``max(q * (y - s), (q - 1) * (y - s))``, which is least at the quantile ``q``.
 
-    _factor, _power = 1.0, 1
+    The user's loss is ``factor`` times that: the absolute error is twice the median's.
+    """
 
-    def __init__(self, offset: float, scale: float, quantile: float) -> None:
-        super().__init__(offset, scale)
-        self.quantile = quantile
-
-    def baseline(self, y: Floats32, weights: Floats) -> Floats:
-        return np.quantile(y[0], [self.quantile], weights=weights, method="inverted_cdf").astype(
-            float
-        )
+    def __init__(self, centre: float, scale: float, quantile: float, factor: float = 1) -> None:
+        super().__init__(centre, scale)
+        self.quantile, self._factor = quantile, factor
 
     def __call__(self, y: Floats32, scores: Floats32) -> Floats32:
         residuals = y[0] - scores[0]
         return np.maximum(self.quantile * residuals, (self.quantile - 1) * residuals)
 
     def gradient_hessian(self, y: Floats32, scores: Floats32) -> tuple[Floats32, Floats32]:
-        # The expected Hessian is the residuals' density at zero. This is an asymmetric Laplace
-        # distribution's, from a mean loss that is winsorised against outliers.
-        q, losses = self.quantile, np.sort(self(y, scores)[:: y.size // 1024 + 1])
-        typical = max(np.minimum(losses, losses[len(losses) * 9 // 10]).mean(), 1e-6)
-        gradients = np.sign(scores - y) * np.where(scores > y, np.float32(1 - q), np.float32(q))
-        return gradients, np.full_like(y, q * (1 - q) / typical)
+        # The loss has no curvature, so the Hessian is the residuals' density at zero: that of an
+        # asymmetric Laplace distribution, from a mean loss in which no outlier counts for much.
+        q, residuals = self.quantile, scores - y
+        typical = max(float(np.minimum(self(y, scores), 1).mean()), 1e-6)
+        slopes = np.where(residuals > 0, np.float32(1 - q), np.float32(q))
+        # The kink is rounded, or rows that tie with the prediction would all pull one way.
+        gradients = slopes * (residuals / (0.1 * typical)).clip(-1, 1)
+        # A row that is far off gets a lower Hessian, so that one step can reach it.
+        reaching = 2 * slopes / (np.abs(residuals) + TINY)
+        return gradients, np.minimum(q * (1 - q) / typical, reaching)
+
+    def intercepts(self, y: Floats32, scores: Floats32, weights: Floats32) -> Floats:
+        residuals, weights = (y - scores)[0].astype(float), weights.astype(float)
+        return np.quantile(residuals, [self.quantile], weights=weights, method="inverted_cdf")
+
+    def dispersion(self, gradients: Floats32, hessians: Floats32, weights: Floats32) -> float:
+        # Rows that tie with their prediction say nothing of the noise of the others.
+        return super().dispersion(gradients, hessians, weights * (np.abs(gradients[0]) + TINY))
 
     def for_distillation(self) -> Loss:
-        return SquaredError(self.offset, self.scale)
+        return SquaredError(self.centre, self.scale)
+
+    def unscaled_loss(self, loss: float) -> float:
+        return self._factor * self.scale * loss
 
 
-class AbsoluteError(PinballLoss):
-    """The pinball loss of the median. The user's loss is the mean absolute error."""
+class TweedieLoss(RegressionLoss):
+    """Half the deviance of a target whose variance grows as its mean ``exp(s)`` to a ``power``.
 
-    _factor = 2.0
-
-    def __init__(self, offset: float, scale: float) -> None:
-        super().__init__(offset, scale, 0.5)
-
-
-class LogLinkLoss(RegressionLoss):
-    """A loss whose score is the logarithm of the mean. The user's loss is the mean deviance."""
+    A power of 1 gives the Poisson loss, and 2 the gamma loss. The target is divided by its mean,
+    ``scale``, and the offsets are shifted by their ``centre`` so that they too predict a mean of 1.
+    """
 
     link = Link.LOG
 
-    def __init__(self, scale: float) -> None:
-        super().__init__(0.0, scale)
+    def __init__(
+        self, power: float, y: Floats, offsets: Floats | None, weights: Floats32 | None
+    ) -> None:
+        mean, spread = mean_and_spread(y, weights)
+        centre, rates = 0.0, y[y > 0]
+        if offsets is not None:
+            shifted = np.exp(offsets - offsets.max())
+            centre = offsets.max() + math.log(np.average(shifted, weights=weights))
+            rates = rates / np.maximum(shifted[y > 0], 1e-200)
+        super().__init__(centre, mean)
+        self.power = power
+        # A target that varies by a thousandth of its mean has effects of that size on its log.
+        self._score_scale = min(spread / mean, 1.0)
+        # An exponential can run away on a new row. This bound is far above any sound prediction,
+        # unless the largest target is an outlier, and then it is that target.
+        high = np.quantile(rates[subsample_indices(len(rates), MEDIUM_SAMPLE)], 0.99)
+        bound = math.log(max(rates.max(), 10 * high)) - (0 if offsets is None else offsets.max())
+        self.max_score = math.floor(100 * bound) / 100
 
-    def baseline(self, y: Floats32, weights: Floats) -> Floats:
-        return np.log(super().baseline(y, weights) + 1e-12)
+    def standardised(self, y: NDArray[Any], offsets: Floats) -> tuple[Floats32, Floats32]:
+        targets = np.where(y > 0, np.maximum(y / self.scale, 1e-20), 0)
+        return targets.astype(np.float32)[None], (offsets - self.centre).astype(np.float32)[None]
+
+    def __call__(self, y: Floats32, scores: Floats32) -> Floats32:
+        # Written in the log of the mean over the target, so that nothing cancels where they agree.
+        p, is_zero = self.power, y[0] == 0
+        positive = y[0] + is_zero
+        log_ratios = scores[0] - np.log(positive)
+        rising = np.expm1((2 - p) * log_ratios) / (2 - p) if p < 2 else log_ratios
+        falling = np.expm1((1 - p) * log_ratios) / (1 - p) if p > 1 else log_ratios
+        at_zero = np.exp((2 - p) * scores[0]) / (2 - p) if p < 2 else 0
+        return np.where(is_zero, at_zero, positive ** (2 - p) * (rising - falling))
+
+    def gradient_hessian(self, y: Floats32, scores: Floats32) -> tuple[Floats32, Floats32]:
+        means = self.inverse_link(scores)
+        hessians = means ** (2 - self.power)
+        return hessians * (1 - y / means), hessians
+
+    def curvature(
+        self, y: Floats32, gradients: Floats32, hessians: Floats32, step: Floats32
+    ) -> Floats32:
+        return (hessians[0] + (1 - self.power) * gradients[0]) * step[0] * step[0]
 
     def inverse_link(self, scores: Floats32) -> Floats32:
-        return np.exp(self.clip(scores))
+        return np.exp(scores.clip(-30, 20))
 
-    def clip(self, scores: Floats32) -> Floats32:
-        return scores.clip(-30, 20)
+    def intercepts(self, y: Floats32, scores: Floats32, weights: Floats32) -> Floats:
+        highest, weights = scores.max(), weights.astype(float)
+        predicted = np.exp(scores - highest, dtype=float) @ weights
+        return np.log((y @ weights + TINY) / (predicted + TINY)) - highest
+
+    def ridge(self, unexplained: float) -> float:
+        return _RIDGE / self._score_scale**2
+
+    def surcharge(self, unexplained: float) -> float:
+        # Counts and claims are mostly noise, where most interactions that seem to pay are luck.
+        return 1 + _SURCHARGE * noisiness(unexplained)
+
+    def category_addends(
+        self, y: NDArray[Any], offsets: Floats | None, weights: Floats32 | None
+    ) -> list[NDArray[Any]]:
+        targets, scores = self.standardised(y, np.zeros(len(y)) if offsets is None else offsets)
+        observed, expected = targets[0].astype(float), self.inverse_link(scores)[0]
+        return [observed, expected, observed**2 / expected]
+
+    def category_values(self, counts: Floats, sums: Floats, class_index: int) -> Floats:
+        # The log of observed over expected. Both get a prior that is worth two events, given
+        # Pearson's dispersion within the categories, as `log_odds` has for a classifier.
+        observed, expected, squares = sums
+        rates = (observed + TINY) / (expected + TINY)
+        scatter = np.maximum(squares - observed * rates, 0) / rates**self.power
+        prior = 2 * (scatter.sum() + self._score_scale**2) / (np.maximum(counts - 1, 0).sum() + 1)
+        # Above a power of 1, a category of low mean has less variance, and needs less of a prior.
+        priors = prior * np.minimum((observed + prior) / (expected + prior), 1) ** (self.power - 1)
+        return np.log((observed + priors) / (expected + priors)) / self._score_scale
 
     def unscaled(self, weights: Floats) -> Floats:
         result = rounded(weights, _DIGITS)
-        result[0, 0] = round(float(weights[0, 0]) + math.log(self.scale), _DIGITS)
+        result[0, 0] = round(float(weights[0, 0]) + math.log(self.scale) - self.centre, _DIGITS)
         return result
 
-
-class PoissonLoss(LogLinkLoss):
-    """``y * log(y / m) - y + m``, for the mean ``m = exp(s)``."""
-
-    _power = 1
-
-    def __call__(self, y: Floats32, scores: Floats32) -> Floats32:
-        return (y * (np.log(y + np.float32(1e-30)) - scores) - y + np.exp(scores))[0]
-
-    def gradient_hessian(self, y: Floats32, scores: Floats32) -> tuple[Floats32, Floats32]:
-        mean = self.inverse_link(scores)
-        return mean - y, mean
+    def unscaled_loss(self, loss: float) -> float:
+        return 2 * self.scale ** (2 - self.power) * loss
 
 
-class GammaLoss(LogLinkLoss):
-    """``y / m - log(y / m) - 1``, for the mean ``m = exp(s)``."""
-
-    _power = 0
-
-    def __call__(self, y: Floats32, scores: Floats32) -> Floats32:
-        log_ratios = np.log(y[0] + np.float32(1e-30)) - scores[0]
-        return np.expm1(log_ratios) - log_ratios
-
-    def gradient_hessian(self, y: Floats32, scores: Floats32) -> tuple[Floats32, Floats32]:
-        return 1 - y / self.inverse_link(scores), np.ones_like(y)
-
-
-LOG_LINK_LOSSES = {"poisson": PoissonLoss, "gamma": GammaLoss}
+LOG_LINK_LOSSES = "poisson", "gamma", "tweedie"
 LOSS_NAMES = "squared_error", "absolute_error", *LOG_LINK_LOSSES, "quantile"
 
 
-def regression_loss(name: str, quantile: Any, y: Floats, weights: Floats32 | None) -> Loss:
+def regression_loss(
+    name: str,
+    quantile: Any,
+    power: Any,
+    y: Floats,
+    offsets: Floats | None,
+    weights: Floats32 | None,
+) -> Loss:
     """Return the loss of this name, standardised for a target."""
-    mean, spread = mean_and_spread(y, weights)
     if name in LOG_LINK_LOSSES:
-        return LOG_LINK_LOSSES[name](mean)
+        power = {"poisson": 1, "gamma": 2}.get(name, power)
+        return TweedieLoss(float(power), y, offsets, weights)
+    y = y if offsets is None else y - offsets
+    mean, spread = mean_and_spread(y, weights)
     if name == "squared_error":
         return SquaredError(mean, spread)
-    # These losses ignore outliers, so their scale must too.
-    low, median, high = np.quantile(y[subsample_indices(len(y), 10_000)], [0.1, 0.5, 0.9]).tolist()
-    scale = (high - low) / 2.5 or spread
-    return (
-        PinballLoss(median, scale, quantile) if name == "quantile" else AbsoluteError(median, scale)
-    )
+    # These losses ignore outliers, so their scale must too. It leaves out the rows that tie with
+    # the median, which may be nearly all.
+    sample = y[subsample_indices(len(y), MEDIUM_SAMPLE)]
+    median = float(np.median(sample))
+    distances = np.abs(sample[sample != median] - median)
+    scale = float(np.quantile(distances, 2 / 3)) if len(distances) else spread
+    if name == "quantile":
+        return PinballLoss(median, scale, float(quantile))
+    return PinballLoss(median, scale, 1 / 2, factor=2)

@@ -2,12 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
 
 import numpy as np
 
+from .._losses.base import Loss
 from .._model.features import CategoryFeature, Feature, Kind, MissingFeature, NumericFeature
 from .._model.state import WarmStartState
 from .._utils.warnings import listing, warn
@@ -26,15 +27,17 @@ class Preprocessor:
 
     Numeric features serve every class, while categories are encoded for each class in turn. The
     search must read ``table``, which may be cross-fitted where categories are more than ``few``.
-    ``report`` is told how many rows the pass over the table has read.
+    The ``ignored`` columns get no feature. ``report`` is told how many rows have been read.
     """
 
     def __init__(
         self,
         data: TrainingSet,
+        loss: Loss,
         scale: bool,
         clip: bool,
         few: int = 8,
+        ignored: Collection[int] = (),
         report: Callable[[int], None] = lambda n_rows: None,
     ) -> None:
         table, self._clip = data.table, clip
@@ -48,6 +51,7 @@ class Preprocessor:
         # As floats, large codes may all be equal.
         varies = (low < high) | [len(column.categories or ()) > 1 for column in table.columns]
         useful = np.flatnonzero(varies | (missing & (low == high)))
+        useful = useful[np.isin(useful, [*ignored], invert=True)]
         if len(useful) > MAX_COLUMNS:
             useful = screen_columns(data.whole_problem(), useful)
         is_numeric = np.array([table.columns[k].categories is None for k in useful], bool)
@@ -62,7 +66,9 @@ class Preprocessor:
                 self._numeric.append(feature if scale else NumericFeature.unscaled(k, feature.fill))
             if missing[k]:
                 self._numeric.append(MissingFeature(k))
-        self._encoder = TargetEncoder(table, categorical, data.y, data.weights, few)
+        self._encoder = TargetEncoder(
+            table, categorical, data.y, data.weights, loss, few, data.offsets, data.groups
+        )
         self.table = self._encoder.table
         self._left_out: set[int] = set()
 

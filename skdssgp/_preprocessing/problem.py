@@ -1,5 +1,6 @@
 """The training data of a fit, and the problem that it poses to one run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,10 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data import Table
+from .._data.groups import design_effect
 from .._data.weights import class_totals
+from .._glm.rows import Rows
+from .._glm.splitting import Splitter
+from .._kernels.lanes import WIDTH
+from .._losses.base import Loss
 from .._model.features import Feature
 from .._utils.sampling import rows_by_rank, subsample_indices
 from .._utils.typing import ClassIndices, Floats, Floats32, Indices
+from .target_encoding import CrossFittedTable
 
 
 class Sample(NamedTuple):
@@ -27,9 +34,9 @@ class Problem:
     """The rows, features, targets and weights that one run learns from.
 
     The search reads ``features``, and the fitted model gets ``model_features`` in their place; they
-    differ where categories are cross-fitted. ``strata`` numbers the groups of rows that
-    samples and folds keep apart, which for a classifier are its classes. ``weights`` of None are
-    all equal.
+    differ where categories are cross-fitted. ``strata`` numbers the kinds of row of which samples
+    and folds each get their share, which for a classifier are its classes. The other fields are
+    those of `TrainingSet`.
     """
 
     table: Table
@@ -38,6 +45,16 @@ class Problem:
     y: NDArray[Any]
     strata: NDArray[Any]
     weights: Floats32 | None
+    offsets: Floats | None = None
+    groups: Indices | None = None
+    design_effect: float = 1.0
+
+    @cached_property
+    def n_informative(self) -> int:
+        """The rows outside the largest class. For a regressor those not 0, but at most half."""
+        if self.y.dtype.kind == "f":
+            return min(len(self.y) // 2, int(np.count_nonzero(self.y)))
+        return len(self.y) - max(self.counts)
 
     @cached_property
     def counts(self) -> list[int]:
@@ -59,10 +76,47 @@ class Problem:
 
     def take(self, rows: Indices) -> "Problem":
         """Return the problem on some of the rows."""
-        weights = None if self.weights is None else self.weights[rows]
-        table, y = self.table.take(rows), self.y[rows]
-        strata = y if self.strata is self.y else self.strata[rows]
-        return replace(self, table=table, y=y, strata=strata, weights=weights)
+        y = self.y[rows]
+        return replace(
+            self,
+            table=self.table.take(rows),
+            y=y,
+            strata=y if self.strata is self.y else self.strata[rows],
+            weights=_taken(self.weights, rows),
+            offsets=_taken(self.offsets, rows),
+            groups=_taken(self.groups, rows),
+        )
+
+    def without_weight(self, rows: Indices) -> "Problem":
+        """Return the problem with no weight on some rows. A strategy still knows every row."""
+        if not len(rows):
+            return self
+        weights = np.ones(len(self.y), np.float32) if self.weights is None else self.weights.copy()
+        weights[rows] = 0
+        return replace(self, weights=weights)
+
+    def as_predicted(self) -> "Problem":
+        """Return the problem as the fitted model reads it: with no category cross-fitted."""
+        table = self.table.plain() if isinstance(self.table, CrossFittedTable) else self.table
+        return replace(self, table=table, features=self.model_features)
+
+    def rows(self, loss: Loss, indices: Indices, weights: Any) -> Rows:
+        """Return a sample for the solver, filled up to whole tiles with rows of no weight."""
+        n_spare = -len(indices) % WIDTH
+        indices = np.append(indices, indices[-1:].repeat(n_spare))
+        weights = np.append(weights, np.zeros(n_spare))
+        offsets = np.zeros(len(indices)) if self.offsets is None else self.offsets[indices]
+        counts = weights / np.maximum(self.weights_of(indices), 1e-300)
+        counts *= self.table.expansion_of(indices)
+        counts *= self.table.n_represented / counts.sum()
+        return Rows(
+            loss,
+            indices,
+            *loss.standardised(self.y[indices], offsets),
+            weights.astype(np.float32),
+            counts.astype(np.float32),
+            self.design_effect,
+        )
 
     def sample(self, size: int, rng: np.random.Generator) -> Sample:
         """Return a sample of about ``size`` rows, of which rare strata get up to an equal share."""
@@ -88,14 +142,14 @@ class Problem:
         return rows_by_rank(self.strata, stratum, ranks)
 
     def partition(self, part: int, n_parts: int, seed: int) -> "Problem":
-        """Return one of ``n_parts`` stratified parts. A stratum too small to split is in all."""
-        rng = np.random.default_rng(seed)
-        has_weight = self.weights is None or self.weights > 0
-        strata = (
-            rng.permutation(np.flatnonzero((self.strata == c) & has_weight)) for c in (False, True)
-        )
-        parts = [rows[part::n_parts] if len(rows) >= n_parts else rows for rows in strata]
-        return self.take(np.sort(np.concatenate(parts)))
+        """Return one of ``n_parts`` stratified parts of the rows that have weight."""
+        own = self if self.weights is None else self.take(np.flatnonzero(self.weights))
+        splitter = Splitter(own.strata, own.groups)
+        return own.take(splitter.part(part, n_parts, np.random.default_rng(seed)))
+
+
+def _taken(values: Any, rows: Indices) -> Any:
+    return None if values is None else values[rows]
 
 
 class OutputSpec(NamedTuple):
@@ -106,11 +160,17 @@ class OutputSpec(NamedTuple):
     model_features: tuple[Feature, ...]
 
 
+_NO_FEATURES = OutputSpec(0, (), ())
+
+
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
     """All the data that grows with the rows. The runs of a fit share one.
 
     ``weights`` combine the class weights with the ``sample_weight``, which only a scorer needs.
+    ``offsets`` are the part of each row's score that is given. ``groups`` number the rows that
+    every split keeps together, and ``design_effect`` is how many rows they make worth one. None
+    stands for equal weights, no offset, and rows that are all independent.
     """
 
     table: Table
@@ -118,11 +178,24 @@ class TrainingSet:
     weights: Floats32 | None
     validation: "TrainingSet | None" = None
     sample_weight: NDArray[np.floating] | None = None
+    offsets: Floats | None = None
+    groups: Indices | None = None
+    design_effect: float = 1.0
 
-    def repeated(self, repeats: Indices | None) -> "TrainingSet":
-        """Return the data with each row repeated, and its weight shared among the copies."""
-        if repeats is None:
+    def grouped(self, groups: Indices | None) -> "TrainingSet":
+        """Return the data with these groups, if there are any."""
+        if groups is None:
             return self
+        effect = design_effect(self.table, self.y, self.weights, groups)
+        return replace(self, groups=groups, design_effect=effect)
+
+    def with_offsets(self, offsets_of: Callable[[Table], Floats]) -> "TrainingSet":
+        """Return the data with the offsets of its rows, and of any validation rows."""
+        validation = self.validation and self.validation.with_offsets(offsets_of)
+        return replace(self, offsets=offsets_of(self.table), validation=validation)
+
+    def repeated(self, repeats: Indices) -> "TrainingSet":
+        """Return the data with each row repeated, and its weight shared among the copies."""
         rows = np.repeat(np.arange(len(repeats)), repeats)
         weights = (1.0 if self.weights is None else self.weights) / repeats
         weights = (weights / weights.max()).astype(np.float32)[rows]
@@ -139,17 +212,18 @@ class TrainingSet:
         low, high = np.quantile(self.y[subsample_indices(len(self.y), 10_000)], [0.01, 0.99])
         return (self.y < low).view(np.uint8) + 2 * (self.y > high).view(np.uint8)
 
-    def whole_problem(
-        self, features: tuple[Feature, ...] = (), model_features: tuple[Feature, ...] = ()
-    ) -> Problem:
+    def whole_problem(self, output: OutputSpec = _NO_FEATURES) -> Problem:
         """Return the problem of all the classes at once, or of a regressor."""
-        return Problem(self.table, features, model_features, self.y, self.strata, self.weights)
+        _, features, model_features = output
+        by_row = self.y, self.strata, self.weights, self.offsets, self.groups
+        return Problem(self.table, features, model_features, *by_row, self.design_effect)
 
     def validation_problem(self, features: tuple[Feature, ...]) -> Problem | None:
         """Return the whole problem of the user's validation rows, if there are any."""
-        return self.validation.whole_problem(features, features) if self.validation else None
+        output = OutputSpec(0, features, features)
+        return self.validation.whole_problem(output) if self.validation else None
 
     def problem(self, output: OutputSpec) -> Problem:
         """Return the one-vs-rest problem of an output's class."""
         y = self.y == output.class_index
-        return Problem(self.table, output.features, output.model_features, y, y, self.weights)
+        return replace(self.whole_problem(output), y=y, strata=y)

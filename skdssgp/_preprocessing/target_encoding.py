@@ -1,6 +1,5 @@
-"""Target encoding: each category becomes its smoothed log-odds for a class, or its mean target."""
+"""Target encoding: each category becomes its effect on the score, as the loss estimates it."""
 
-import copy
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -11,34 +10,20 @@ from numpy.typing import NDArray
 
 from .._data import Table
 from .._data.weights import class_totals
+from .._glm.splitting import Splitter
+from .._losses.base import Loss
 from .._model.features import MAX_UNGROUPED, CategoryFeature, Feature
 from .._utils.decimals import significant
 from .._utils.memory import chunks
-from .._utils.sampling import assign_folds
-from .._utils.statistics import least_rows, mean_and_spread, winsorised
+from .._utils.statistics import least_rows
 from .._utils.typing import Floats, Floats32, Indices, Mask
 from .tiers import split_into_tiers
 
 N_FOLDS = 5
-# A category's mean target is shrunk as if by this many rows at the table's mean.
-_PRIOR_ROWS = 5
 # The rare categories that are pooled as unseen get a value of their own from this many rows on.
 _MIN_POOLED_ROWS = 30
 # Values are stretched to reach this far, or a product of two weak columns would be all but zero.
 _MIN_REACH = 0.25
-
-
-def log_odds(positive: Floats, negative: Floats) -> Floats:
-    """Return each category's log-odds less the table's, from the weights of both classes.
-
-    A prior worth two rows of the rarer class shrinks them towards zero.
-    """
-    totals = np.array([positive.sum(), negative.sum()])
-    if not totals.all():
-        return np.zeros(len(positive))
-    prior = 2 / totals.min()
-    ratio = (positive / totals[0] + prior) / (negative / totals[1] + prior)
-    return np.log(ratio).round(2) + 0.0
 
 
 def _tie_breaks(values: Floats, is_known: Mask) -> Floats:
@@ -74,6 +59,10 @@ class CrossFittedTable(Table):
                 cells[:, k] += (cells[:, k] >= 0) * self.folds[rows] * float(self.strides[column])
         return cells
 
+    def plain(self) -> Table:
+        """Return the table with the categories' own codes."""
+        return Table(**{field.name: getattr(self, field.name) for field in fields(Table)})
+
     def reading(self, feature: Feature) -> Feature:
         """Return the feature that reads this table as ``feature`` reads the plain one."""
         if not isinstance(feature, CategoryFeature) or feature.column not in self.strides:
@@ -105,53 +94,55 @@ class TargetEncoder:
         columns: Indices,
         y: NDArray[Any],
         weights: Floats32 | None,
+        loss: Loss,
         few: int = 8,
+        offsets: Floats | None = None,
+        groups: Indices | None = None,
     ) -> None:
-        self.table, self._is_regression = table, y.dtype.kind == "f"
+        self.table, self._loss = table, loss
         # For each column, its weight by class, fold and slot: unseen, each category, missing. A
-        # regressor has one class, and also the weighted sums of its standardised target.
+        # regressor has one class. The sums are alike, with the loss's addends in place of classes.
         self.counts: dict[int, Floats] = {}
         self._sums: dict[int, Floats] = {}
         self._strides: dict[int, int] = {}
         if not len(columns):
             return
-        groups = np.zeros(len(y), np.uint8) if self._is_regression else y
+        classes = np.zeros(len(y), np.uint8) if loss.link.is_regression else y
         sizes = {k: len(table.columns[k].categories or ()) for k in columns.tolist()}
-        class_sizes = class_totals(groups, None, int(groups.max()) + 1).astype(np.int64)
-        rarest = class_sizes[class_sizes > 0].min()
+        class_sizes = class_totals(classes, None, int(classes.max()) + 1).astype(np.int64)
+        splitter, folds = Splitter(classes, groups), np.zeros(len(y), np.uint8)
+        rarest = min(filter(None, splitter.counts))
+        if loss.link.is_regression:  # of a target that is mostly zero, only the rest says much
+            rarest = min(rarest, int(np.count_nonzero(y)))
         self._strides = {k: size for k, size in sizes.items() if size > max(few, rarest / 50)}
-        folds = np.zeros(len(y), np.uint8)
         if self._strides:
-            for c, size in enumerate(class_sizes):
-                # Shuffled: in a table sorted by category, folds in turn would give labels away.
-                folds[groups == c] = assign_folds(size, N_FOLDS, np.random.default_rng(c))
+            folds = splitter.folds(N_FOLDS)
             own = {field.name: getattr(table, field.name) for field in fields(table)}
             self.table = CrossFittedTable(**own, strides=self._strides, folds=folds)
         # Within a class the weights average one, so that smoothing still counts in rows.
-        means = class_totals(groups, weights, len(class_sizes))
+        means = class_totals(classes, weights, len(class_sizes))
         means = self._class_weights = np.where(means > 0, means, 1) / np.maximum(class_sizes, 1)
         # How many of the user's rows a row of each class stands for.
         each = None if table.expansion is None else table.expansion_of(np.arange(len(y)))
-        self._expansion = class_totals(groups, each, len(means)) / np.maximum(class_sizes, 1)
-        self.counts = {k: np.zeros((len(means), N_FOLDS, size + 2)) for k, size in sizes.items()}
-        if self._is_regression:
-            y = winsorised(y)
-            self._sums, (centre, spread) = copy.deepcopy(self.counts), mean_and_spread(y, weights)
+        self._expansion = class_totals(classes, each, len(means)) / np.maximum(class_sizes, 1)
+        addends = loss.category_addends(y, offsets, weights)
+        for k, size in sizes.items():
+            self.counts[k] = np.zeros((len(means), N_FOLDS, size + 2))
+            self._sums[k] = np.zeros((len(addends), N_FOLDS, size + 2))
         for chunk in chunks(table.n_rows, len(columns)):
             cells = table.cells(np.arange(chunk.start, chunk.stop), columns)
-            places = groups[chunk].astype(np.int64) * N_FOLDS + folds[chunk]
-            relative = None if weights is None else weights[chunk] / means[groups[chunk]]
-            addends = [(self.counts, relative)]
-            if self._is_regression:
-                z = (y[chunk] - centre) / spread
-                addends.append((self._sums, z if relative is None else z * relative))
+            relative = None if weights is None else weights[chunk] / means[classes[chunk]]
+            weighted = [own[chunk] * (1 if relative is None else relative) for own in addends]
+            own_classes, own_folds = (own[chunk].astype(np.int64) for own in (classes, folds))
             for (k, size), codes in zip(sizes.items(), cells.T, strict=True):
-                slots = places * (size + 2) + np.where(np.isnan(codes), size, codes).astype(int) + 1
-                for totals, addend in addends:
-                    totals[k] += np.bincount(slots, addend, totals[k].size).reshape(totals[k].shape)
+                slots = np.where(np.isnan(codes), size, codes).astype(int) + 1
+                slots += own_folds * (size + 2)
+                _add_up(self.counts[k], slots + own_classes * N_FOLDS * (size + 2), relative)
+                for sums, addend in zip(self._sums[k], weighted, strict=True):
+                    _add_up(sums, slots, addend)
 
     def whole(self, column: int, class_index: int) -> EncodedColumn:
-        """Return a column's log-odds for one class against the rest, or its mean target."""
+        """Return a column's effects on one class against the rest, or on a regressor's score."""
         totals = np.roll(self._class_weights @ self.counts[column].sum(axis=1), -1)
         shares = tuple(significant(share, 3) for share in (totals / totals.sum()).tolist())
         return _features(column, self._values(column, class_index), shares)
@@ -172,13 +163,10 @@ class TargetEncoder:
         return [_features(column, own) for own in split_into_tiers(values, counts, max_named)]
 
     def _encoded(self, column: int, class_index: int, without_fold: int) -> Floats:
-        """Return each slot's log-odds or mean target, to two decimals."""
+        """Return each slot's effect on the score, to two decimals."""
         kept = np.arange(N_FOLDS) != without_fold
-        counts = self.counts[column][:, kept].sum(axis=1)
-        if self._is_regression:
-            return (self._sums[column][0, kept].sum(axis=0) / (counts[0] + _PRIOR_ROWS)).round(2)
-        is_class = np.arange(len(counts)) == class_index
-        return log_odds(counts[is_class].sum(axis=0), counts[~is_class].sum(axis=0))
+        counts, sums = (own[column][:, kept].sum(axis=1) for own in (self.counts, self._sums))
+        return self._loss.category_values(counts, sums, class_index).round(2) + 0.0
 
     def _values(self, column: int, class_index: int) -> Floats:
         """Return each slot's value from all rows and, if cross-fitted, from all but each fold."""
@@ -189,6 +177,10 @@ class TargetEncoder:
         values += _tie_breaks(values[0], is_known)
         stretch = math.ceil(_MIN_REACH / (np.abs(values[0]).max() or 1))
         return (values * stretch).round(9) + 0.0
+
+
+def _add_up(totals: Floats, places: Indices, addends: Any) -> None:
+    totals += np.bincount(places, addends, totals.size).reshape(totals.shape)
 
 
 def _features(column: int, values: Floats, shares: tuple[float, ...] = ()) -> EncodedColumn:

@@ -1,4 +1,4 @@
-"""Labels and weights that are given as the names of columns."""
+"""Labels, weights and groups that are given as the names of columns."""
 
 from typing import Any
 
@@ -7,9 +7,11 @@ from .._model.features import Naming
 from .._utils.warnings import listing
 
 
-def named_columns(source: Source, y: Any, sample_weight: Any, is_lazy: bool = False) -> list[str]:
-    """Return those of ``y`` and ``sample_weight`` that are names, or raise if they are wrong."""
-    for parameter, value in ("y", y), ("sample_weight", sample_weight):
+def named_columns(
+    source: Source, y: Any, sample_weight: Any, groups: Any = None, is_lazy: bool = False
+) -> list[str]:
+    """Return those of the arguments that are names, or raise if they are wrong."""
+    for parameter, value in ("y", y), ("sample_weight", sample_weight), ("groups", groups):
         if not isinstance(value, str):
             if is_lazy and (value is not None or parameter == "y"):
                 raise ValueError(
@@ -23,11 +25,12 @@ def named_columns(source: Source, y: Any, sample_weight: Any, is_lazy: bool = Fa
                 f"{parameter} is {value!r:.80}, which is not among the columns of X: "
                 f"{listing(source.names)}."
             )
-    return list(dict.fromkeys(value for value in (y, sample_weight) if isinstance(value, str)))
+    return list(
+        dict.fromkeys(value for value in (y, sample_weight, groups) if isinstance(value, str))
+    )
 
 
-def split_off(source: Source, y: Any, sample_weight: Any) -> tuple[Source, Any, Any]:
-    """Return the other columns, and the labels and weights in place of any names."""
-    others = source.without(named_columns(source, y, sample_weight))
-    y, sample_weight = (source.values(v) if isinstance(v, str) else v for v in (y, sample_weight))
-    return others, y, sample_weight
+def split_off(source: Source, *given: Any) -> tuple[Any, ...]:
+    """Return the other columns, and then the labels, weights and any groups in place of names."""
+    others = source.without(named_columns(source, *given))
+    return others, *(source.values(own) if isinstance(own, str) else own for own in given)

@@ -100,7 +100,7 @@ def labelled_predictions(
         source, y, sample_weight = split_off(open_source(X), y, sample_weight)
         return y, _in_memory(computation, source), sample_weight
     projection = _Projection(
-        computation, stream, named_columns(stream.head, y, sample_weight, True)
+        computation, stream, named_columns(stream.head, y, sample_weight, is_lazy=True)
     )
     names = [y] if sample_weight is None else [y, sample_weight]
     # In one pass, since a query need not give its rows in the same order twice.

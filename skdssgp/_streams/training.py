@@ -8,6 +8,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._data import Source, checked_for_training, open_source
+from .._data.groups import read_groups
 from .._data.targets import read_labels
 from .._data.weights import NO_WEIGHT, read_weights
 from .._utils.typing import Floats, Indices
@@ -31,7 +32,7 @@ _SLICE = 2**15
 
 
 class LabelledRows(NamedTuple):
-    """Rows with their labels and weights, all unchecked.
+    """Rows with their labels, weights and groups, all unchecked.
 
     If they are not simply the user's, ``numbers`` are their places in that table. If they are a
     sample, ``expansion`` is how many of its rows each stands for.
@@ -40,27 +41,35 @@ class LabelledRows(NamedTuple):
     source: Source
     y: Any
     sample_weight: Any
+    groups: Any = None
     numbers: Indices | None = None
     expansion: Floats | None = None
 
 
-def rows_in_memory(X: Any, y: Any, sample_weight: Any) -> LabelledRows:
+def rows_in_memory(X: Any, y: Any, sample_weight: Any, groups: Any = None) -> LabelledRows:
     """Return all the rows of a table in memory."""
-    source, y, sample_weight = split_off(open_source(X), y, sample_weight)
-    return LabelledRows(checked_for_training(source), y, sample_weight)
+    source, *by_row = split_off(open_source(X), y, sample_weight, groups)
+    return LabelledRows(checked_for_training(source), *by_row)
 
 
 def labelled_rows(
-    X: Any, y: Any, sample_weight: Any, plan: SamplingPlan, match: Callable[[Source], Source]
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    groups: Any,
+    plan: SamplingPlan,
+    match: Callable[[Source], Source],
 ) -> LabelledRows:
     """Return the rows of any table. ``match`` arranges its columns, or refuses them."""
     plan = plan.with_time_share(_PASS_SHARE)
     if stream := open_stream(X):
-        others = stream.head.without(named_columns(stream.head, y, sample_weight, is_lazy=True))
+        others = stream.head.without(
+            named_columns(stream.head, y, sample_weight, groups, is_lazy=True)
+        )
         match(others)  # so that wrong columns are refused before the pass
-        rows = _from_stream(stream, y, sample_weight, plan)
+        rows = _from_stream(stream, y, sample_weight, groups, plan)
         return rows._replace(source=match(checked_for_training(rows.source)))
-    rows = rows_in_memory(X, y, sample_weight)
+    rows = rows_in_memory(X, y, sample_weight, groups)
     rows = rows._replace(source=match(rows.source))
     return _from_memory(rows, plan) if _needs_sampling(rows.source, plan) else rows
 
@@ -96,8 +105,9 @@ def _from_memory(rows: LabelledRows, plan: SamplingPlan) -> LabelledRows:
     sample = collect(draws(), design, plan)
     assert sample
     labels = nw.to_native(y[sample.rows], pass_through=True)
+    groups = read_groups(rows.groups, n_rows, sample.rows)
     return LabelledRows(
-        source.take(sample.rows), labels, sample.weights, sample.rows, sample.expansion
+        source.take(sample.rows), labels, sample.weights, groups, sample.rows, sample.expansion
     )
 
 
@@ -130,7 +140,7 @@ def _count(tallies: Iterator[Tally], plan: SamplingPlan) -> Tally:
 
 
 def _from_stream(
-    stream: Stream, y: str, sample_weight: str | None, plan: SamplingPlan
+    stream: Stream, y: str, sample_weight: str | None, groups: str | None, plan: SamplingPlan
 ) -> LabelledRows:
     strata = partial(_strata, y, sample_weight, plan.is_regression, plan.pilot)
     every = range(len(stream.head.names))
@@ -148,5 +158,6 @@ def _from_stream(
         return rows_in_memory(stream.head.data, y, sample_weight)  # which says that there are none
     if not len(sample.rows):
         raise ValueError(NO_WEIGHT)
-    source, labels, _ = split_off(open_source(sample.frame), y, sample_weight)
-    return LabelledRows(source, labels, sample.weights, sample.consecutive_rows(), sample.expansion)
+    source, labels, _, groups = split_off(open_source(sample.frame), y, sample_weight, groups)
+    numbers = sample.consecutive_rows()
+    return LabelledRows(source, labels, sample.weights, groups, numbers, sample.expansion)

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data import Source, Table
+from .._losses.base import Loss
 from .._model.model import DecisionFunction, Link, Model, scored_classes
 from .._parallel.pool import Pool
+from .._prediction.offset import Offset
 from .._preprocessing.problem import OutputSpec, TrainingSet
 from .._utils.typing import Floats, Mask
 
@@ -29,6 +31,7 @@ class FitContext:
     """
 
     data: TrainingSet
+    loss: Loss
     pool: Pool
     classes: NDArray[Any]
     baseline: Model
@@ -38,6 +41,7 @@ class FitContext:
     n_fits: int
     rng: np.random.Generator
     source: Source
+    offset: Offset | None
 
     def model(self, functions: Sequence[DecisionFunction]) -> Model:
         """Return the model with these functions, one for each of ``outputs``."""

@@ -1,5 +1,7 @@
 """Terms as factors and as programs, and their extensions against trying every one."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,12 +12,10 @@ from skdssgp import BoostedGPClassifier
 from skdssgp._boosting.construction import allowed_kinds
 from skdssgp._boosting.extension import TermExtender
 from skdssgp._boosting.monomials import monomial_program
-from skdssgp._boosting.params import CandidateParams, LengthPenalty
 from skdssgp._boosting.rules import TermRules
 from skdssgp._boosting.variables import Term, Variable, VariableSet
-from skdssgp._boosting.working_set import WorkingSet
+from skdssgp._glm.penalty import Penalty
 from skdssgp._kernels.factors import HINGE_OVER, KIND_SHIFT, VARIABLE_SHIFT
-from skdssgp._losses.log_loss import LogLoss
 from skdssgp._model.constraints import Constraints
 from skdssgp._model.features import NumericFeature
 from skdssgp._model.operators import N_REGISTERS, WITH_THRESHOLD, Op
@@ -58,11 +58,11 @@ def test_the_extension_found_has_the_greatest_gain(
     )
     variables = variables_of(3, (*ops, Op.ABOVE, Op.BELOW, Op.RAMP_ABOVE, Op.RAMP_BELOW, Op.ADD))
     variables.may_start = variables.may_extend
-    rows = WorkingSet(problem_of(X), LogLoss(), np.arange(n), np.ones(n))
     features = [NumericFeature(k, 0.0, 1.0, 6.0, 0.0, 1.0) for k in range(3)]
-    rules = TermRules(variables, features, Constraints(rising=(0, 1, 2) * rising), {})
-    extender = TermExtender(rows, variables, rules, CandidateParams())
-    penalty = LengthPenalty(0, ridge)
+    problem = replace(problem_of(X), model_features=features)
+    rules = TermRules(variables, problem, Constraints(rising=(0, 1, 2) * rising), ())
+    extender = TermExtender(variables.values(problem, np.arange(n)), variables, rules)
+    penalty = Penalty(0, ridge)
     children = extender.extend(
         [(parent, output)], np.arange(3), [parent] * in_model, np.arange(n), g, h, penalty
     )
@@ -79,7 +79,7 @@ def test_the_extension_found_has_the_greatest_gain(
     # The weight of f has the sign of minus its gradient, and must make the score rise with x.
     allowed = [f for f, x in options if not rising or np.cov(f, x)[0, 1] * (f @ g[output]) < 0]
     best = max(map(gain_of, allowed), default=0)
-    assert value * penalty.cost(len(parent) + 1) / 2 == pytest.approx(best, rel=0.03, abs=1e-3)
+    assert value * penalty.costs(len(parent) + 1) / 2 == pytest.approx(best, rel=0.03, abs=1e-3)
     found = reference.run(variables.program(child).instructions, X.T, n)
     assert not children or gain_of(found) == pytest.approx(best, rel=0.03, abs=1e-3)
 

@@ -12,8 +12,6 @@ from sklearn.base import clone
 from sklearn.metrics import roc_auc_score
 
 from skdssgp import BoostedGPClassifier, BoostedGPRegressor, export, load, save
-from skdssgp._boosting.front import Curve
-from skdssgp._boosting.params import PruningParams
 from skdssgp.explain import contributions
 from tests.export import consumers
 from tests.export.cases import assert_agrees
@@ -40,19 +38,6 @@ def test_the_front_is_out_of_fold():
     errors = np.square(model.predict(X) - y)
     assert model.front_["loss"][-1] > 1.15 * errors[:400].mean()
     assert model.front_["loss"][-1] == pytest.approx(errors[400:].mean(), rel=0.3)
-
-
-@pytest.mark.parametrize(
-    ("rises", "size"),
-    [((9, 9, 1.1, 0.9), 8), ((9, 9, 0.9, 1.1), 4), ((9, 1.9, 5, 5), 1), ((9, 2.1, 5, 5), 16)],
-)
-def test_the_front_ends_within_a_standard_error(rises, size):
-    # Differences of plus and minus one on 100 rows have a standard error of 0.1.
-    losses = 3 + np.array(
-        [*(0.1 * rise + np.resize([1, -1], 100) for rise in rises), np.zeros(100)]
-    )
-    curve = Curve([0, 1, 4, 8, 16], losses, np.zeros(5), np.full(100, 0.01))
-    assert curve.justified_size(PruningParams()) == size
 
 
 @pytest.mark.parametrize("spell", ["shop-{:04}-of-the-northern-region".format, "{:05}".format, int])

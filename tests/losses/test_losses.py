@@ -16,6 +16,7 @@ REGRESSION = {
     "absolute_error": metrics.mean_absolute_error,
     "poisson": metrics.mean_poisson_deviance,
     "gamma": metrics.mean_gamma_deviance,
+    "tweedie": partial(metrics.mean_tweedie_deviance, power=1.5),
     "quantile": partial(metrics.mean_pinball_loss, alpha=0.8),
 }
 NAMES = ["logit", "softmax", *REGRESSION]
@@ -25,11 +26,17 @@ def case(name, rng):
     """A loss, the user's targets, and float64 targets and scores."""
     if name in REGRESSION:
         y = 40 * rng.gamma(2, size=30)
-        loss = regression_loss(name, 0.8, y, None)
+        y[:5] *= name == "gamma"
+        loss = regression_loss(name, 0.8, 1.5, y, None, None)
     else:
         loss = LogLoss() if name == "logit" else SoftmaxLoss(range(3))
         y = np.arange(30) % max(loss.n_outputs, 2)
-    return loss, y, loss.targets(y).astype(float), rng.normal(size=(loss.n_outputs, 30))
+    return (
+        loss,
+        y,
+        loss.standardised(y, np.zeros(30))[0].astype(float),
+        rng.normal(size=(loss.n_outputs, 30)),
+    )
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -38,7 +45,7 @@ def test_the_value_is_scikit_learns(name, seed):
     loss, y, targets, scores = case(name, np.random.default_rng(seed))
     means = loss.inverse_link(scores)
     if name in REGRESSION:
-        predicted = means[0] * loss.scale + loss.offset
+        predicted = means[0] * loss.scale + loss.centre
         expected = REGRESSION[name](y, predicted)
         error = metrics.root_mean_squared_error(y, predicted)
         assert loss.error(targets, scores, np.ones(30)) == pytest.approx(error, rel=1e-5)
@@ -53,11 +60,9 @@ def test_derivatives(name, seed):
     rng = np.random.default_rng(seed)
     loss, _, y, scores = case(name, rng)
     step, size = rng.normal(size=scores.shape), 1e-5
-    # The gamma loss has the expected Hessian, which is the true one at a perfect fit.
-    y = np.exp(scores) * 1.0001 if name == "gamma" else y
     low, middle, high = (loss(y, scores + shift * step) for shift in (-size, 0, size))
     gradients, hessians = loss.gradient_hessian(y, scores)
-    is_smooth = np.abs(y - scores).min(axis=0) > 1e-3
+    is_smooth = np.abs(y - scores).min(axis=0) > 0.1  # the pinball loss's kink is rounded
     np.testing.assert_allclose(
         (gradients * step).sum(axis=0)[is_smooth], ((high - low) / (2 * size))[is_smooth], atol=1e-6
     )
@@ -70,9 +75,13 @@ def test_derivatives(name, seed):
 
 @pytest.mark.parametrize("name", NAMES)
 @given(seeds)
-def test_no_constant_beats_the_baseline(name, seed):
+def test_the_intercepts_make_predictions_unbiased(name, seed):
     rng = np.random.default_rng(seed)
-    (loss, _, y, _), weights = case(name, rng), rng.random(30)
-    baseline = loss.baseline(y, weights)[:, None] + np.zeros(30)
-    for shift in 0.05 * rng.normal(size=(5, len(y), 1)):
-        assert loss(y, baseline) @ weights <= loss(y, baseline + shift) @ weights + 1e-9
+    (loss, _, y, scores), weights = case(name, rng), rng.random(30)
+    scores = scores * rng.choice([0, 1, 4]) + rng.normal(0, 3, (len(y), 1))
+    predicted = loss.inverse_link(scores + loss.intercepts(y, scores, weights)[:, None])
+    if isinstance(loss, PinballLoss):
+        below, covered = (weights @ (y[0] < predicted[0] + side) for side in (-1e-9, 1e-9))
+        assert below <= loss.quantile * weights.sum() <= covered
+    else:
+        np.testing.assert_allclose(predicted @ weights, y @ weights, rtol=1e-3, atol=1e-6)

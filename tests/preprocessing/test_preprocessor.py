@@ -11,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 from skdssgp import BoostedGPClassifier
 from skdssgp._data.reading import read_training_table
 from skdssgp._data.sources import open_source
+from skdssgp._losses.log_loss import LogLoss
 from skdssgp._preprocessing.target_encoding import TargetEncoder
 from tests.helpers import QUICK, every_kind, linear, mixed, quick
 
@@ -128,7 +129,9 @@ def test_categories_of_equal_log_odds_stay_distinct(kind, n_categories):
 def test_known_categories_have_distinct_values_and_only_others_are_neutral(rows):
     X, y = np.array(rows).T
     table = read_training_table(open_source(X[:, None]), [0])
-    feature = TargetEncoder(table, np.array([0]), y.astype(np.uint8), None).whole(0, 1).model
+    feature = (
+        TargetEncoder(table, np.array([0]), y.astype(np.uint8), None, LogLoss()).whole(0, 1).model
+    )
     assert len({0, *feature.values}) == 1 + len(set(X))
     assert feature.missing == feature.unseen == 0
     np.testing.assert_allclose(feature.shares[:-2], np.unique_counts(X).counts / len(X), rtol=0.006)

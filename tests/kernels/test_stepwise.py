@@ -1,19 +1,11 @@
 """The stepwise search against direct solutions."""
 
-from dataclasses import replace
-
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.linear_model import LogisticRegression
 
-from skdssgp._boosting.params import LengthPenalty
-from skdssgp._boosting.stepwise import StepwiseGLM, TermTraits
-from skdssgp._boosting.working_set import WorkingSet
-from skdssgp._kernels.stepwise import select_terms
-from skdssgp._losses.log_loss import LogLoss, SoftmaxLoss
-from tests.problems import problem_of, seeds
+from skdssgp._kernels.stepwise import select_terms, standardise
+from tests.problems import seeds
 
 
 @given(seeds, st.integers(1, 3), st.integers(0, 6), st.sampled_from([0.0, 0.02]), st.integers(1, 9))
@@ -64,32 +56,14 @@ def test_selection_equals_a_plain_greedy_search(seed, n_outputs, n_added, min_ga
     np.testing.assert_allclose(matrices[:, chosen, -1], solution(chosen), atol=1e-10)
 
 
-@pytest.mark.parametrize("n_classes", [2, 3, 12])
-def test_the_weights_are_those_of_ridge_logistic_regression(n_classes):
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(4096, 4))
-    X /= np.sqrt(np.mean(X**2, axis=0))
-    y = (X @ rng.normal(size=(4, n_classes)) + rng.gumbel(size=(4096, n_classes))).argmax(axis=1)
-    loss = LogLoss() if n_classes == 2 else SoftmaxLoss(range(n_classes))
-    rows = WorkingSet(replace(problem_of(X), y=y), loss, np.arange(4096), np.ones(4096))
-    start, outputs = np.zeros((loss.n_outputs, 5)), np.array(X.T, np.float32, order="C")
-    glm = StepwiseGLM(
-        rows, list("abcd"), outputs, lambda _: TermTraits(1, 1), start, LengthPenalty(0, 50.0), rng
+def test_outputs_are_centred_and_scaled_where_they_are_not_zero():
+    x = np.random.default_rng(0).normal(size=128)
+    outputs = np.float32([3 * (x > 1), 1000 + 2 * x, 0 * x + 5, 1e30 * x])
+    design, (means, scales) = np.empty_like(outputs), np.empty((2, 4))
+    standardise(outputs, np.full(128, 1 / 128, np.float32), design, means, scales)
+    np.testing.assert_allclose(means, [*outputs[:2].mean(axis=1), 0, 0], rtol=1e-6)
+    np.testing.assert_allclose(scales, [3, 2 * x.std(), 1, 1], rtol=1e-4)
+    np.testing.assert_allclose(
+        (design * scales[:, None] + means[:, None])[:2], outputs[:2], 1e-6, 1e-6
     )
-    for _ in range(8):
-        glm.select(0, 0, 100)
-    expected = LogisticRegression(C=1 / 50, tol=1e-8, max_iter=1000).fit(X, y).coef_
-    np.testing.assert_allclose(glm.weights[:, 1:], expected, atol=0.02)
-
-
-@given(seeds)
-def test_no_step_gives_a_weight_the_wrong_sign(seed):
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(256, 1)) + rng.normal(size=(256, 8))
-    y = X @ rng.normal(size=8) + rng.logistic(size=256) > 3
-    rows = WorkingSet(replace(problem_of(X), y=y), LogLoss(), np.arange(256), np.ones(256))
-    outputs, rising = np.array(X.T, np.float32, order="C"), lambda _: TermTraits(1, 1, 1)
-    glm = StepwiseGLM(rows, range(8), outputs, rising, np.zeros((1, 9)), LengthPenalty(0, 0.1), rng)
-    for _ in range(3):
-        glm.select(0, 0, 100)
-        assert (glm.weights[0, 1:] >= 0).all()
+    assert not design[2:].any()

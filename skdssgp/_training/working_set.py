@@ -1,0 +1,67 @@
+"""Drawing the rows that a sum is fitted on, and those that it is judged on."""
+
+import numpy as np
+
+from .._glm.rows import Rows
+from .._kernels.lanes import WIDTH
+from .._losses.base import Loss
+from .._preprocessing.problem import Problem
+from .._utils.floats import HUGE, TINY
+from .._utils.memory import rows_in_budget
+from .._utils.sampling import sample_proportionally
+from .._utils.typing import Floats32
+from .sums import WeightedSum, scores_of_each
+
+# Working sets are drawn from a pool of this many rows, which bounds time and memory.
+POOL_SIZE = 2**19
+# A loss that is this many times what was expected shows rows that the working set lacks.
+SPOILT = 1.03
+
+
+def difficulty(rows: Rows, scores: Floats32) -> Floats32:
+    """Return the size by which each row is drawn: the norm of its gradient and Hessian.
+
+    The gradient is in units of the noise, so a row that is far off stands out however good the fit.
+    """
+    gradients, hessians = rows.loss.gradient_hessian(rows.y, scores)
+    noise = np.float32(rows.loss.dispersion(gradients, hessians, rows.weights) + TINY)
+    with np.errstate(all="ignore"):
+        return np.fmin(np.sqrt((gradients**2 / noise + hessians**2).sum(axis=0)), HUGE)
+
+
+def sampled_rows(problem: Problem, loss: Loss, size: int, rng: np.random.Generator) -> Rows:
+    """Return all the rows, or a stratified sample if they exceed ``size`` or would fill memory."""
+    indices, _, weights = problem.sample(min(size, rows_in_budget(loss.n_outputs, 1 / 4)), rng)
+    return problem.rows(loss, indices, weights * problem.table.n_equivalent)
+
+
+class WorkingSets:
+    """Draws sets of about ``size`` rows by their difficulty, with weights that undo that.
+
+    A row counts as hard as it has ever been. Or the few rows that a term is there for would be left
+    out once it had made them easy, and the term would then seem to do nothing.
+    """
+
+    def __init__(self, problem: Problem, loss: Loss, size: int, rng: np.random.Generator) -> None:
+        self._problem, self._size, self._rng = problem, size, rng
+        self._pool = sampled_rows(problem, loss, POOL_SIZE, rng)
+        self.is_sampling = len(self._pool) > size + WIDTH
+        self._difficulty = np.zeros(1, np.float32)
+
+    @property
+    def constant(self) -> WeightedSum:
+        """The best sum of no terms."""
+        return WeightedSum((), self._pool.baseline[:, None])
+
+    def draw(self, *sums: WeightedSum) -> Rows:
+        """Return a working set that has the rows which are hard for some sums."""
+        pool = self._pool
+        if not self.is_sampling:
+            return pool
+        for scores in scores_of_each(sums, self._problem, pool):
+            sizes = difficulty(pool, scores)
+            # The root lifts the easy rows, which the next terms may make hard.
+            sizes = np.maximum(sizes, np.sqrt(sizes)) * pool.weights
+            self._difficulty = np.maximum(self._difficulty, sizes / (sizes.sum() + TINY))
+        places, chances = sample_proportionally(self._difficulty, self._size, self._rng)
+        return self._problem.rows(pool.loss, pool.indices[places], pool.weights[places] / chances)
