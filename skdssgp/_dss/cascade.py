@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from .._glm.splitting import Holdout
 from .._parallel.progress import JobResult
 from .._parallel.stopping import StopToken
 from .._preprocessing.problem import TrainingSet
 from .._training.context import FitContext
 from .chain import Chain
-from .holdout import Holdout
 from .logit_run import evolve_logit, thresholds
 from .params import CascadeParams
 from .run import Layer, evolve
@@ -30,7 +30,7 @@ def _evolve_layer(
 ) -> JobResult[Layer]:
     """Run the search for a chain's next layer, which may be judged ``by_log_loss``."""
     everything = data.problem(chain.output)
-    training = holdout.training(everything)
+    training = everything.without_weight(holdout.excluded)
     if params.partition_rows:
         training = training.partition(chain.part, params.n_runs, partition_seed)
     if not params.is_logit:

@@ -46,6 +46,12 @@ def weighted_sum(terms: Sequence[Program], weights: Sequence[float]) -> Program:
     return Program.of(code)
 
 
+def shifted_sum(program: Program, shift: float) -> Program:
+    """Return a `weighted_sum` with a number added to its intercept, to three decimals."""
+    first, *rest = program.instructions
+    return Program((first._replace(constant=round(first.constant + float(shift), 3)), *rest))
+
+
 def genes_of_sum(terms: Sequence[Program], weights: Sequence[float]) -> Array:
     """Return the genes of a `weighted_sum`, which is far quicker than making it and encoding it."""
     pieces = [_unweighted_genes(), *(_unweighted_genes(term)[1:] for term in terms)]

@@ -1,5 +1,6 @@
 """Fitting a model of cascades: grow the layers, join them, and calibrate."""
 
+from .._glm.splitting import Splitter
 from .._history.records import collect_records
 from .._losses.links import probabilities
 from .._model.state import CascadeState
@@ -7,7 +8,6 @@ from .._prediction.importances import permutation_importances
 from .._prediction.predictor import Predictor
 from .._training.context import FitContext
 from .cascade import grow_chains
-from .holdout import Holdout
 from .joining import decision_function
 from .params import CascadeParams
 from .validation import Scorer, ScoringValidator, Validator
@@ -21,7 +21,9 @@ def train_cascades(
     """Fit one-vs-rest decision functions with the paper's algorithms."""
     context.pool.progress.expect(len(context.outputs) * params.n_runs * params.n_layers)
     validate, calibrate = params.is_logit or bool(scorer), params.calibrate and not params.is_logit
-    holdout = Holdout.draw(context.data.y, validate, calibrate, context.rng)
+    holdout = Splitter(context.data.y, context.data.groups).holdout(
+        validate, calibrate, context.rng
+    )
     validator = Validator(context, params, holdout) if params.is_logit else None
     if scorer:
         validator = ScoringValidator(context, params, holdout, scorer)

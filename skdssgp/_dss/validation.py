@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.special import log_expit
 
+from .._glm.splitting import Holdout
 from .._history.metrics import SAMPLE_SIZE
 from .._model.model import DecisionFunction, Model
 from .._model.program import Program
@@ -14,7 +15,6 @@ from .._preprocessing.problem import OutputSpec, Problem
 from .._training.context import FitContext
 from .._utils.typing import Indices
 from .chain import Chain
-from .holdout import Holdout
 from .joining import decision_function, raw_function
 from .params import CascadeParams
 from .run import Layer

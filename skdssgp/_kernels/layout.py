@@ -173,18 +173,3 @@ class RowSource(NamedTuple):
     step: int
     targets: Array
     weights: Array
-
-
-class Regression(NamedTuple):
-    """The rows of a logistic regression, which fill whole tiles.
-
-    The latest pass left in ``slopes`` and ``curvatures`` each row's weighted derivatives of the
-    loss. ``work`` has room for two chunks of rows.
-    """
-
-    offsets: Array
-    y: Array
-    weights: Array
-    slopes: Array
-    curvatures: Array
-    work: Array

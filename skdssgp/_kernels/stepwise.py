@@ -102,10 +102,3 @@ def standardise(outputs: Array, shares: Array, design: Array, means: Array, scal
                 store(design[t], first, (load(own, first) - mean) * (1 / scale))
             else:
                 store(design[t], first, 0.0)
-
-
-@entry
-def sweep_first(matrix: Array, n_terms: int) -> None:
-    """Add the first terms."""
-    for term in range(n_terms):
-        sweep(matrix, term, 1.0)

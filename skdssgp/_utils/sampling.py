@@ -48,13 +48,3 @@ def rows_by_rank(groups: NDArray[Any], group: int, ranks: Indices) -> Indices:
         rows.append(own[ranks[first:end] - passed] + chunk.start)
         passed += len(own)
     return np.concatenate(rows)
-
-
-def assign_folds(n_rows: int, n_folds: int, rng: np.random.Generator) -> NDArray[np.int8]:
-    """Return a random fold for each row, with folds of equal size.
-
-    The order repeats every 100,000 rows, which makes this 20 times quicker than scikit-learn's
-    ``StratifiedKFold`` on a large table.
-    """
-    pattern = rng.permutation(np.arange(min(n_rows, 100_000)) % n_folds).astype(np.int8)
-    return np.resize(pattern, n_rows)

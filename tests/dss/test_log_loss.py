@@ -8,8 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from skdssgp import DSSGPClassifier
-from skdssgp._dss.holdout import Holdout
-from skdssgp._dss.logistic import Candidates, LogisticModel
+from skdssgp._dss.logistic import LogisticModel, Snapshot
 from skdssgp._dss.rows import LoadedRows
 from skdssgp._dss.terms import genes_of_sum, input_term, size_in_sum, terms_of, weighted_sum
 from skdssgp._kernels.genes import encode
@@ -50,33 +49,39 @@ def test_a_program_of_another_shape_has_no_terms():
 
 
 def test_a_dense_model_is_ridge_logistic_regression():
-    X, y = linear(500, noise=1)
-    X = X * [1, 10, 0.1, 1, 1] + 3
-    rows = LoadedRows(problem_of(X, y > 0), (), 500, np.random.default_rng(0))
-    dense = LogisticModel(rows, input_ridge=10.0)
-    dense.add([input_term(N_REGISTERS + k) for k in range(5)], tune_ridge=True)
-    model = dense.snapshot()
+    X = (rng := np.random.default_rng(0)).normal(size=(500, 20))
+    y = X.sum(axis=1) / 3 + rng.logistic(size=500) > 0
+    X = X * np.resize([1, 10, 0.1], 20) + 3
+    rows = LoadedRows(problem_of(X, y), (), 500, rng)
+    model = LogisticModel.linear(rows, True, rng).snapshot()
     scaled = (X - X.mean(axis=0)) / X.std(axis=0)
     peer = LogisticRegression(C=1 / model.input_ridge).fit(scaled, y)
     np.testing.assert_allclose(
-        rows.logits(model.genes)[:500], peer.decision_function(scaled), atol=0.03
+        rows.logits(model.genes)[0, :500], peer.decision_function(scaled), atol=0.03
     )
     # The evidence's ridge is about the number of weights over their squared size.
-    assert model.input_ridge == pytest.approx(5 / np.square(peer.coef_).sum(), rel=0.05)
+    assert model.input_ridge == pytest.approx(20 / np.square(peer.coef_).sum(), rel=0.2)
+
+
+def constant_model(X, y, input_ridge=None):
+    rng = np.random.default_rng(0)
+    return LogisticModel(
+        LoadedRows(problem_of(X, y), (), len(X), rng), Snapshot([], [0.0], input_ridge), rng
+    )
 
 
 def test_only_terms_that_pay_and_are_finite_join():
     X, y = curved()
     X[:, 4] = 1e30 * np.sign(X[:, 4])
-    model = LogisticModel(LoadedRows(problem_of(X, y), (), 1000, np.random.default_rng(0)))
+    model = constant_model(X, y)
     products = [
         Program.of(
             [Instruction(Op.ADD, 0, N_REGISTERS + a), Instruction(Op.MUL, 0, N_REGISTERS + b)]
         )
         for a, b in [(4, 4), (0, 3), (0, 1), (1, 0)]
     ]
-    model.extend(Candidates.of(products), 4)
-    assert len(model.terms) == 1 and model.terms[0] in products[2:]
+    model.offer(products)
+    assert len(model.glm.terms) == 1 and model.glm.terms[0] in products[2:]
 
 
 @paper_kinds
@@ -119,11 +124,8 @@ def test_a_few_columns_are_found_among_many(n_columns):
 
 def test_a_program_never_outgrows_a_file():
     X = np.random.default_rng(0).normal(size=(4000, 300))
-    model = LogisticModel(
-        LoadedRows(problem_of(X, X.sum(axis=1) > 0), (), 4000, np.random.default_rng(0)), 1.0
-    )
-    model.add([input_term(N_REGISTERS + k) for k in range(300)])
-    model.prune()
+    model = constant_model(X, X.sum(axis=1) > 0, input_ridge=1.0)
+    model.offer([input_term(N_REGISTERS + k) for k in range(300)])
     assert len(model.snapshot().program) == MAX_LENGTH
 
 
@@ -134,19 +136,6 @@ def test_without_calibration_the_defaults_are_the_papers():
         quick(DSSGPClassifier, calibrate=False, **own).fit(X, y) for own in ({}, paper)
     )
     assert plain._state.model == explicit._state.model
-
-
-@given(seeds)
-def test_held_out_parts_are_stratified_and_apart(seed):
-    rng = np.random.default_rng(seed)
-    y = rng.permutation(np.repeat(np.arange(3, dtype=np.uint8), [500, 50, 4]))
-    validation, calibration, excluded = holdout = Holdout.draw(y, True, True, rng)
-    for part in validation, calibration:
-        assert np.bincount(y[part]).tolist() == [100, 10, 4]
-    assert set(y[np.intersect1d(validation, calibration)]) == {2}
-    assert set(excluded) == {row for row in (*validation, *calibration) if y[row] < 2}
-    training = holdout.training(problem_of(np.zeros((len(y), 1)), y > 0))
-    np.testing.assert_array_equal(np.flatnonzero(training.weights == 0), excluded)
 
 
 def test_a_class_of_next_to_no_weight_is_not_learnt_by_heart():
