@@ -32,11 +32,14 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
     Parameters
     ----------
     loss : str, default="squared_error"
-        One of "squared_error", "absolute_error", "quantile", "poisson" and "gamma". With
-        the last two the prediction is the exponential of the sum. They need ``y >= 0``, and
+        One of "squared_error", "absolute_error", "quantile", "poisson", "tweedie" and "gamma". With
+        the last three the prediction is the exponential of the sum. They need ``y >= 0``, and
         "gamma" needs ``y > 0``.
     quantile : float, default=None
         The quantile to predict with ``loss="quantile"``, between 0 and 1.
+    power : float, default=1.5
+        With ``loss="tweedie"``, the power of the mean with which the target's variance grows,
+        between 1, which is the Poisson loss, and 2, which is the gamma loss.
     max_instructions : int, default=None
         A hard limit on the instructions in the whole model, at most 10,000. About ten named
         categories count as one. None allows the search 1,000.
@@ -69,6 +72,7 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
         *,
         loss: str = "squared_error",
         quantile: float | None = None,
+        power: float = 1.5,
         max_instructions: int | None = None,
         max_terms: int | None = None,
         min_support: int = 1,
@@ -90,6 +94,7 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
     ) -> None:
         self.loss = loss
         self.quantile = quantile
+        self.power = power
         self.max_instructions = max_instructions
         self.max_terms = max_terms
         self.min_support = min_support
@@ -114,12 +119,13 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
         check_option("loss", self.loss, LOSS_NAMES)
         if self.loss == "quantile" or self.quantile is not None:
             check_number("quantile", self.quantile, 0, 1, strict=True)
+        check_number("power", self.power, 1, 2)
 
     def _read_targets(
         self, y: Any, sample_weight: Any, n_rows: int, classes: NDArray[Any] | None, subject: str
     ) -> Targets:
         targets = read_values(y, sample_weight, n_rows)
-        is_gamma = self.loss == "gamma"
+        is_gamma = self.loss == "gamma" or (self.loss == "tweedie" and self.power == 2)
         if is_gamma and targets.y.min() <= 0:
             raise ValueError(f"loss={self.loss!r} requires strictly positive y, as its power is 2.")
         if self.loss in LOG_LINK_LOSSES and (targets.y.min() < 0 or not targets.y.any()):
@@ -135,7 +141,7 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
         return f"{self.loss} loss".replace("_error loss", " error")
 
     def _loss(self, data: TrainingSet, indices: Sequence[int]) -> Loss:
-        settings = self.loss, self.quantile, 1.5
+        settings = self.loss, self.quantile, self.power
         return regression_loss(*settings, data.y, data.offsets, data.weights)
 
     def _default_budget(self, n_outputs: int) -> int:

@@ -51,7 +51,7 @@ def contributions(model: Any, X: Any) -> Contributions:
     """Divide each row's score among the columns.
 
     A row's values and its base value add up to its raw score: the decision function, or a
-    regressor's prediction, which under "poisson" and "gamma" is its logarithm. They are Shapley
+    regressor's prediction, which under a loss with a log link is its logarithm. They are Shapley
     values against the training distribution of each column, so they do not depend on other rows.
 
     Parameters

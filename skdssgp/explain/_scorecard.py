@@ -65,7 +65,7 @@ def scorecard(
     with ``function_set=("compare",)`` has only steps, and differs only by rounding.
 
     A regressor's points rise with its prediction: ``base_points`` at the mean of ``y``, and ``pdo``
-    more for each standard deviation of ``y``, or under "poisson" and "gamma" for each doubling.
+    more for each standard deviation of ``y``, or under a log link for each doubling.
 
     Parameters
     ----------

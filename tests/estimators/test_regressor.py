@@ -16,6 +16,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from skdssgp import export, load, plot, save
 from skdssgp._estimators.boosted_regressor import BoostedGPRegressor
+from skdssgp._losses.regression import LOG_LINK_LOSSES
 from tests.export import consumers
 from tests.helpers import linear, mixed
 from tests.losses.test_losses import REGRESSION
@@ -43,7 +44,7 @@ def fitted(loss):
 @pytest.mark.slow
 def test_each_loss_is_as_low_as_that_of_histogram_boosting(loss):
     (X, y), (X_test, y_test) = data(), data(seed=1)
-    peer = HistGradientBoostingRegressor(loss=loss, quantile=0.8)
+    peer = HistGradientBoostingRegressor(loss=loss.replace("tweedie", "gamma"), quantile=0.8)
     codes = [own.assign(colour=own.colour.astype("category")) for own in (X, X_test)]
     theirs = REGRESSION[loss](y_test, peer.fit(codes[0], y).predict(codes[1]))
     assert REGRESSION[loss](y_test, fitted(loss).predict(X_test)) < theirs
@@ -70,7 +71,7 @@ def test_the_median_ignores_outliers():
 @pytest.mark.parametrize("factor", [1e-12, 3.7, 1e15])
 @pytest.mark.slow
 def test_the_targets_units_do_not_matter(loss, factor):
-    (X, y), offset = data(), 0 if loss in ("poisson", "gamma") else 1e5
+    (X, y), offset = data(), 0 if loss in LOG_LINK_LOSSES else 1e5
     model = regressor(loss, max_instructions=40).fit(X, (y + offset) * factor)
     np.testing.assert_allclose(
         model.predict(X) / factor - offset, fitted(loss).predict(X), atol=2e-3
@@ -156,7 +157,8 @@ def test_warm_start_validation_rows_and_jobs():
     X, y = data(1000)
     model = regressor(max_rounds=1, warm_start=True)
     assert model.fit(X, y).score(X, y) < model.fit(X, y).score(X, y)
-    assert regressor().fit(X, y, X_val=X, y_val=2 * y.mean() - y).n_instructions_ == 0
+    with pytest.warns(UserWarning, match="than on X_val"):
+        assert regressor().fit(X, y, X_val=X, y_val=2 * y.mean() - y).n_instructions_ == 0
     np.testing.assert_array_equal(*(regressor(n_jobs=n).fit(X, y).predict(X) for n in (1, 2)))
 
 
@@ -175,7 +177,7 @@ def test_a_constant_target(loss, n_rows):
 )
 @pytest.mark.slow
 def test_any_finite_table_gives_finite_predictions(table, loss):
-    X, y = table[:, :2], np.abs(table[:, 2]) + 1e-9 if loss in ("poisson", "gamma") else table[:, 2]
+    X, y = table[:, :2], np.abs(table[:, 2]) + 1e-9 if loss in LOG_LINK_LOSSES else table[:, 2]
     assert np.isfinite(copy.deepcopy(regressor(loss).fit(X, y)).predict(X)).all()
 
 
@@ -191,6 +193,9 @@ def test_any_finite_table_gives_finite_predictions(table, loss):
         ({"loss": "poisson"}, [1, -1, 2], "non-negative"),
         ({"loss": "poisson"}, [0, 0, 0], "sum"),
         ({"loss": "gamma"}, [1, 0, 2], "strictly positive"),
+        ({"loss": "tweedie"}, [1, -1, 2], "non-negative"),
+        ({"loss": "tweedie", "power": 2}, [1, 0, 2], "strictly positive"),
+        ({"loss": "tweedie", "power": 0.5}, [1, 2, 3], "power must be"),
         ({"loss": "huber"}, [1, 2, 3], "loss must be one of"),
         ({"loss": "quantile"}, [1, 2, 3], "quantile must be"),
         ({"loss": "quantile", "quantile": 1}, [1, 2, 3], "quantile must be"),
