@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,6 +46,9 @@ Labelled = tuple[Any, Any, Any, Any]
 
 class BaseGPEstimator(FittedEstimator):
     """Runs a fit. One subclass supplies the kind of target, and another the trainer."""
+
+    # Like scikit-learn's splitters, a fit takes any groups that are routed, without being asked.
+    __metadata_request__fit: ClassVar = {"groups": True}
 
     population_size: int
     n_runs: int

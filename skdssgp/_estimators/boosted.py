@@ -76,6 +76,7 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         *,
+        groups: ArrayLike | None = None,
         X_val: ArrayLike | None = None,
         y_val: ArrayLike | None = None,
         sample_weight_val: ArrayLike | None = None,
@@ -92,6 +93,9 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
             The labels or the values to predict, or the name of their column.
         sample_weight : array-like of shape (n_samples,) or str, default=None
             Weights of the rows, or the name of their column. A row of weight zero has no effect.
+        groups : array-like of shape (n_samples,) or str, default=None
+            A label for each row's group, such as its patient or customer, or the name of their
+            column. Every split inside the fit keeps a group together (:ref:`groups`).
         X_val : table of shape (n_validation, n_features), default=None
             Rows on which to stop and to choose the size, in place of rows held out of ``X``.
         y_val : array-like of shape (n_validation,) or str, default=None
@@ -109,7 +113,7 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
                 "X_val and y_val must be given together, and sample_weight_val needs both."
             )
         validation = None if X_val is None else (X_val, y_val, sample_weight_val, None)
-        return self._fit((X, y, sample_weight, None), validation)
+        return self._fit((X, y, sample_weight, groups), validation)
 
     def _check_parameters(self) -> None:
         super()._check_parameters()

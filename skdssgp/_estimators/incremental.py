@@ -34,8 +34,10 @@ class IncrementalClassifier(PaperClassifier):
         X: ArrayLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
     ) -> Self:
-        super().fit(X, y, sample_weight)
+        super().fit(X, y, sample_weight, groups=groups)
         self.__dict__.pop("_reservoir", None)
         return self
 

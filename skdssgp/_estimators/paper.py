@@ -109,6 +109,8 @@ class PaperClassifier(BaseGPClassifier):
         X: ArrayLike,
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Evolve the model.
 
@@ -122,13 +124,16 @@ class PaperClassifier(BaseGPClassifier):
             The labels, or the name of their column.
         sample_weight : array-like of shape (n_samples,) or str, default=None
             Weights of the rows, or the name of their column. A row of weight zero has no effect.
+        groups : array-like of shape (n_samples,) or str, default=None
+            A label for each row's group, such as its patient or customer, or the name of their
+            column. Every split inside the fit keeps a group together (:ref:`groups`).
 
         Returns
         -------
         self
             The fitted estimator.
         """
-        return self._fit((X, y, sample_weight, None))
+        return self._fit((X, y, sample_weight, groups))
 
 
 def configured_strategy(estimator: Any) -> SubsetStrategy:
