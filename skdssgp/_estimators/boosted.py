@@ -11,26 +11,29 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._boosting.given import given_terms
+from .._boosting.given import check_term, given_terms
 from .._boosting.params import BoostingParams
 from .._boosting.trainer import train_boosted
 from .._data import Table
 from .._model.features import Column
 from .._model.operators import opcodes
-from .._model.size import NAMES_PER_INSTRUCTION
+from .._model.size import NAMES_PER_INSTRUCTION, term_size
 from .._model.state import BoostingState, WarmStartState, merged_warm_starts
+from .._prediction.offset import Offset
 from .._prediction.predictor import Predictor
 from .._prediction.staged import term_values
 from .._preprocessing.preprocessor import Preprocessor
 from .._preprocessing.problem import OutputSpec
 from .._storage.reading import read_boosting_state
 from .._streams import predict_in_batches
+from .._terms.parsing import ParsedTerm
 from .._terms.table import term_table
 from .._training.context import FitContext
 from .._utils.typing import Floats
 from .._utils.validation import check_integer
 from .base import BaseGPEstimator
 from .constraints import parse_terms, read_constraints
+from .offsets import compile_offset, parse_offset
 
 MAX_BUDGET = 10_000
 
@@ -58,6 +61,7 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
     monotonic_cst: Any
     interaction_cst: Any
     terms: Sequence[str] | None
+    offset: str | None
     max_rounds: int
     subset_size: int
     function_set: Sequence[str]
@@ -123,11 +127,19 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
             check_integer("max_terms", self.max_terms, 1)
         check_integer("min_support", self.min_support, 1)
         parse_terms(self.terms)
+        parse_offset(self.offset)
         check_integer("max_rounds", self.max_rounds, 0)
         check_integer("subset_size", self.subset_size, 2)
         if self.population_size != 0:
             check_integer("population_size", self.population_size, 4, 100_000)
         opcodes(self.function_set)
+
+    def _offset(self, table: Table, classes: NDArray[Any]) -> Offset | None:
+        if not (term := parse_offset(self.offset)):
+            return None
+        if len(classes) > 2:
+            raise ValueError("offset is not supported for multiclass classification.")
+        return compile_offset(term, table)
 
     def _warm_starts(self, columns: Sequence[Column], scale: bool) -> Sequence[WarmStartState]:
         return merged_warm_starts(super()._warm_starts(columns, scale))
@@ -159,6 +171,15 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
             raise ValueError("monotonic_cst is not supported for multiclass classification.")
         output, given = given_terms(context, parse_terms(self.terms), ops, constraints)
         sizes, limit = [term.size for term in given], self.max_instructions
+        if offset := context.offset:
+            check_term(
+                ParsedTerm(str(self.offset), "offset"),
+                offset.program,
+                offset.features,
+                constraints,
+                1,
+            )
+            sizes.append(term_size(offset.program, offset.features))
         _check_room("max_instructions", limit, sum(sizes))
         _check_room("max_terms", self.max_terms, len(sizes))
         params = BoostingParams(

@@ -65,6 +65,7 @@ class BoostedGPClassifier(BaseGPClassifier, BoostedEstimator):
         monotonic_cst: Any = None,
         interaction_cst: Any = None,
         terms: Sequence[str] | None = None,
+        offset: str | None = None,
         max_rounds: int = 100,
         subset_size: int = 8192,
         population_size: int = 64,
@@ -85,6 +86,7 @@ class BoostedGPClassifier(BaseGPClassifier, BoostedEstimator):
         self.monotonic_cst = monotonic_cst
         self.interaction_cst = interaction_cst
         self.terms = terms
+        self.offset = offset
         self.max_rounds = max_rounds
         self.subset_size = subset_size
         self.population_size = population_size

@@ -79,6 +79,7 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
         monotonic_cst: Any = None,
         interaction_cst: Any = None,
         terms: Sequence[str] | None = None,
+        offset: str | None = None,
         max_rounds: int = 100,
         subset_size: int = 8192,
         population_size: int = 64,
@@ -101,6 +102,7 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
         self.monotonic_cst = monotonic_cst
         self.interaction_cst = interaction_cst
         self.terms = terms
+        self.offset = offset
         self.max_rounds = max_rounds
         self.subset_size = subset_size
         self.population_size = population_size

@@ -61,6 +61,11 @@ _PARTS = {
     terms : list of str, default=None
         Formulas that the model keeps, and to which the search adds: entries of ``terms_["text"]``,
         or one's own, such as ``"age > 40"``. See :doc:`/terms` for the language.
+    offset : str, default=None
+        A formula in the same language, such as ``"log(exposure)"``, that is added to the score with
+        a weight of 1. It is the model's first term, and counts towards the limits on size. Its
+        columns are neither clipped nor searched, and may have no missing or infinite value. Not for
+        more than two classes.
     max_rounds : int, default=100
         The most rounds of adding and dropping terms. With 0, only the intercept and the weights of
         ``terms`` are fitted.
