@@ -135,10 +135,10 @@ def _pruning_curve(grower: Grower, best: Sum, lines: Sequence[Term], stop: StopT
 
 
 def _is_contradicted(grower: Grower, held_out: Problem, start: Start) -> bool:
-    """Return whether a sum clearly gains on its own held-out rows, and under half that on X_val."""
+    """Return whether the last sum clearly gains on its held-out rows, and none half so on X_val."""
     rows = sampled_rows(held_out, grower.params.loss, SAMPLE_SIZE, grower.rng)
     constant = rows.losses(rows.shifted(start.baseline))
-    (scores,) = scores_of_each([grower.as_programs(grower.stopping.best)], held_out, rows)
+    (scores,) = scores_of_each([grower.as_programs(grower.current)], held_out, rows)
     gains = constant - rows.losses(scores)
     least_gain = rows.total(gains) - 2 * rows.standard_error(gains)
     return least_gain > 2 * (1 - grower.stopping.unexplained) * rows.total(constant)
@@ -160,6 +160,7 @@ def grow_sum(
     given = data.validation_problem(output.model_features)
     grower = Grower(training, given or held_out, params, start, rng)
     _grow(grower, recorder, stop)
+    is_contradicted = bool(given) and _is_contradicted(grower, held_out, start)
     stopping, best = grower.stopping, grower.stopping.best
     if grower.working_sets.is_sampling and not stop.expired:
         # The latest terms may have spoilt rows outside the working set. A new one has those rows.
@@ -168,7 +169,6 @@ def grow_sum(
         best = grower.current
     lines = _lines(grower, best.terms)
     curve = _pruning_curve(grower, best, lines, stop)
-    is_contradicted = bool(given) and _is_contradicted(grower, held_out, start)
     terms = grower.as_programs(best.with_terms(lines))
     costs = recorder, grower.n_evaluated, recorder.elapsed
     return JobResult(GrownSum(terms, curve, stopping.dispersion, is_contradicted, *costs))
