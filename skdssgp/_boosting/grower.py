@@ -63,6 +63,9 @@ class Sum(NamedTuple):
 class Grower:
     """One sum while it grows. Each round proposes terms, selects among them, and validates."""
 
+    glm: StepwiseGLM
+    extender: TermExtender
+
     def __init__(
         self,
         training: Problem,

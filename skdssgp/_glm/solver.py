@@ -307,7 +307,7 @@ def _are_copies(hessian: Floats, costs: Floats, n_old: int) -> Mask:
     """
     diagonal, ranks = hessian.diagonal(), costs.argsort(kind="stable").argsort()
     are_equal = hessian[n_old:] ** 2 > (1 - _DAMPING) * np.outer(diagonal[n_old:], diagonal)
-    return (are_equal & (ranks < ranks[n_old:, None])).any(axis=1)
+    return np.count_nonzero(are_equal & (ranks < ranks[n_old:, None]), axis=1) > 0
 
 
 def _damped(matrices: Floats, ridges: Any) -> Floats:
