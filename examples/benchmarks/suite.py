@@ -89,14 +89,13 @@ def results(folder, n_seeds):
 
 
 def summary(arguments, column, form):
+    """For each model and task, the geometric mean over the tables, and the median in brackets."""
     table = results(arguments.tables, arguments.seeds).dropna(subset=column)
-    logs = np.log(table[column]).groupby([table.model, table.task], sort=False).mean()
-    means = np.exp(logs).unstack(sort=False).reindex(columns=list(TASKS))
-    rows = [
-        [title, *("" if np.isnan(x) else format(x, form) for x in own)]
-        for title, own in means.iterrows()
-    ]
-    return ["", *TASKS.values()], rows
+    cells = table.groupby(["model", "task"], sort=False)[column].agg(
+        lambda ratios: f"{np.exp(np.log(ratios).mean()):{form}} ({ratios.median():{form}})"
+    )
+    cells = cells.unstack(sort=False).reindex(columns=list(TASKS)).fillna("")
+    return ["", *TASKS.values()], [[title, *own] for title, own in cells.iterrows()]
 
 
 def suite_loss(arguments):
@@ -114,7 +113,7 @@ def suite_tables(arguments):
 
 
 def suite_paper(arguments):
-    """The paper's three on the tables of two classes, and what the first owes to its parts."""
+    """The DSS classifiers on the tables of two classes, and what the first owes to its parts."""
     first = ESTIMATORS[0]
     models = {kind.__name__: kind() for kind in ESTIMATORS[:3]} | {
         "The first, with n_runs=1": first(n_runs=1),
