@@ -58,8 +58,7 @@ class BoostingParams:
 
     def penalty(self, unexplained: float, dispersion: float, n_informative: int) -> Penalty:
         """Return the penalty on a growing sum, given the noise left on its held-out rows."""
-        # By chance alone, a term gains a little for each class.
-        price = _PRICE * math.sqrt(self.loss.n_outputs)
+        price = _PRICE * self.loss.price_factor(unexplained)
         # A full ridge would outweigh all the evidence of a class with a handful of rows.
         ridge = self.loss.ridge(unexplained) * min(max(n_informative, 1) / 40, 1)
         return Penalty(price * dispersion, ridge * dispersion, self.loss.surcharge(unexplained))

@@ -67,6 +67,10 @@ class Loss(ABC):
     def ridge(self, unexplained: float) -> float:
         """Return the prior precision of a weight, given the share of the loss that is left."""
 
+    def price_factor(self, unexplained: float) -> float:
+        """Return how many times the usual price any term must gain."""
+        return 1.0
+
     def surcharge(self, unexplained: float) -> float:
         """Return how many times more a term must gain if it has several instructions."""
         return 1.0

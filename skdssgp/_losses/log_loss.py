@@ -1,5 +1,6 @@
 """The log loss, of two classes and of more."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -19,7 +20,7 @@ _MAX_EXPONENT = 60
 # The most steps towards the intercepts, and the relative error of the totals at which they end.
 _MAX_STEPS, _BALANCED = 50, 1e-4
 # The prior precision of a weight, for a table that is all noise; and the least noise assumed.
-_BINARY_RIDGE, _SOFTMAX_RIDGE, _LEAST_NOISE = 10, 3, 0.02
+_BINARY_RIDGE, _SOFTMAX_RIDGE, _LEAST_NOISE = 10, 6, 0.005
 _SURCHARGE = 30
 
 
@@ -148,6 +149,10 @@ class SoftmaxLoss(ClassificationLoss):
 
     def ridge(self, unexplained: float) -> float:
         return _SOFTMAX_RIDGE * max(unexplained, _LEAST_NOISE)
+
+    def price_factor(self, unexplained: float) -> float:
+        # By chance alone, a term gains a little for each class that is still uncertain.
+        return math.sqrt(self.n_outputs * unexplained)
 
 
 def _odds(logits: Floats32) -> Floats32:
