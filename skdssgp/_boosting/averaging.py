@@ -33,9 +33,9 @@ from .support import are_supported
 # Elimination takes cubic time, so it starts from about this many terms at most.
 _MAX_TERMS = 1200
 # The mean's predictions have no noise, so fitting them needs next to no penalty.
-_PRICE = _RIDGE = 0.01
+_PRICE, _RIDGE = 0.005, 0.03
 # The share of the true targets in those that pruning fits, which undoes some of the ridge's bias.
-_TRUTH_SHARE = 0.1
+_TRUTH_SHARE = 0.15
 # The size up to which the sums share most of their terms.
 _SHARED_SIZE = 4
 
