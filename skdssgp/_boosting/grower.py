@@ -33,6 +33,8 @@ from .variables import Term, Variable, VariableSet, linear_factor
 _MARGIN, _PATIENCE = 0.5, 2
 # While this share of the loss is left, the sums differ enough without each ignoring variables.
 _NOISY = 0.7
+# A term is dominant if it leaves no more than this share of the loss.
+_DOMINANT = 0.1
 # How many times lighter the ridge is while dominant terms are sought.
 _LIGHTER = 10_000
 
@@ -137,20 +139,18 @@ class Grower:
         return self.stopping.update(self.current, self.held_out_scores(self.current))
 
     def add_dominant_terms(self) -> None:
-        """Fit the first terms, and add one at a time for as long as that halves the loss.
+        """Fit the first terms, and add one at a time for as long as each is dominant.
 
         This is done under next to no ridge. The usual one follows the noise that is left, so it can
         keep itself in place: it stops a term from fitting a few large targets, which then count as
         noise and hide all else.
         """
         while not self.is_exact:
-            before, light = (
-                self.glm.loss,
-                Penalty(self.penalty.price, self.penalty.ridge / _LIGHTER),
-            )
+            before, price, ridge = self.glm.loss, self.penalty.price, self.penalty.ridge
+            light = Penalty(price, ridge / _LIGHTER)
             terms = self._propose(light, search_all=True) if self.params.max_rounds else []
             self._select(terms, 1, light, Limit(self.glm.n_terms + 1, by_count=True))
-            if not self.glm.loss < before / 2:
+            if not self.glm.loss < before * _DOMINANT:
                 self._select([], 0, self.penalty, self.params.growth_limit)
                 break
             self.validate()
