@@ -30,7 +30,7 @@ from .rules import TermRules, weight_sign
 from .variables import Term, Variable, VariableSet, linear_factor
 
 # The settings of early stopping.
-_MARGIN, _PATIENCE = 0.5, 2
+_MARGIN, _PATIENCE = 0.2, 2
 # While this share of the loss is left, the sums differ enough without each ignoring variables.
 _NOISY = 0.7
 # A term is dominant if it leaves no more than this share of the loss.
@@ -82,7 +82,9 @@ class Grower:
         room = max(rows_in_budget(len(start.variables), 1 / 2), 2048)
         self.working_sets = WorkingSets(training, params.loss, min(WORKING_SIZE, room), rng)
         rows = sampled_rows(validation, params.loss, min(SAMPLE_SIZE, room), rng)
-        self.stopping = EarlyStopping[Sum](rows, start.baseline, _MARGIN, _PATIENCE)
+        # Where a few large residuals can sway the held-out loss, progress takes longer to show.
+        patience = _PATIENCE + (not params.loss.is_bounded)
+        self.stopping = EarlyStopping[Sum](rows, start.baseline, _MARGIN, patience)
         self._use(start.variables)
         self.draw_rows(Sum([], start.baseline[:, None]).with_terms([*start.given, *start.terms]))
 
