@@ -152,10 +152,11 @@ class Grower:
             light = Penalty(price, ridge / _LIGHTER)
             terms = self._propose(light, search_all=True) if self.params.max_rounds else []
             self._select(terms, 1, light, Limit(self.glm.n_terms + 1, by_count=True))
+            # The usual penalty must see what the first terms explain, or it would drop them.
+            self.validate()
             if not self.glm.loss < before * _DOMINANT:
                 self._select([], 0, self.penalty, self.params.growth_limit)
                 break
-            self.validate()
             if self.working_sets.is_sampling:
                 self.draw_rows(self.current)
         # These terms have proved themselves, even if no validation row shows what they do.
