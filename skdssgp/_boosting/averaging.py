@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._glm.design import Candidates
-from .._glm.penalty import Penalty, TermTraits
+from .._glm.penalty import TermTraits
 from .._glm.pruning import HASTE, Curve, eliminate, exchange, held_out_figures, justified_size
 from .._glm.rows import Rows
 from .._glm.solver import StepwiseGLM
@@ -26,16 +26,12 @@ from .._utils.floats import TINY
 from .._utils.memory import rows_in_budget
 from .._utils.typing import Floats
 from .growth import GrownSum
-from .params import SMALL_MODEL, WORKING_SIZE, BoostingParams
+from .params import SMALL_MODEL, TRUTH_SHARE, WORKING_SIZE, BoostingParams, pruning_penalty
 from .rules import weight_sign
 from .support import are_supported
 
 # Elimination takes cubic time, so it starts from about this many terms at most.
 _MAX_TERMS = 1200
-# The mean's predictions have no noise, so fitting them needs next to no penalty.
-_PRICE, _RIDGE = 0.005, 0.03
-# The share of the true targets in those that pruning fits, which undoes some of the ridge's bias.
-_TRUTH_SHARE = 0.15
 # The size up to which the sums share most of their terms.
 _SHARED_SIZE = 4
 
@@ -85,14 +81,14 @@ class _Pruner:
         mean, max_size, max_terms = self.mean, self._max_size, self._params.max_terms
         outputs = program_outputs(self._problem, mean.programs, rows.indices)
         terms = Candidates(mean.programs, outputs, [*map(self._traits, mean.programs)])
-        scores = mean.weights[:, 1:].astype(np.float32) @ outputs + rows.shifted(mean.weights[:, 0])
+        scores = rows.scores(outputs, mean.weights)
         effects = np.abs(mean.weights[:, 1:]).sum(axis=0) * [output.std() for output in outputs]
         effects[: len(self._given)] = np.inf
         ranked = [k for k in np.argsort(-effects, kind="stable") if self._is_eligible[k]]
         n_terms = max(_MAX_TERMS // math.isqrt(len(scores)), self._params.budget // 2)
         first = terms.take(sorted(k for k in ranked[: n_terms + len(self._given)] if effects[k]))
-        penalty = Penalty(_PRICE * self._dispersion, _RIDGE * self._dispersion)
-        rows, path = rows.distilling(scores, _TRUTH_SHARE), dict[int, WeightedSum]()
+        penalty = pruning_penalty(self._dispersion)
+        rows, path = rows.distilling(scores, TRUTH_SHARE), dict[int, WeightedSum]()
         glm = StepwiseGLM(rows, penalty, first, mean.weights_on(first.terms), rng)
         steps = eliminate(glm, max_size, max_terms, max_size, lambda: stop.expired)
         for n_before, limit in enumerate(steps):

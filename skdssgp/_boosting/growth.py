@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from .._glm.design import Candidates
-from .._glm.penalty import Penalty
 from .._glm.pruning import Curve, eliminate, exchange
 from .._glm.solver import StepwiseGLM
 from .._glm.splitting import Splitter
@@ -22,7 +21,7 @@ from .._training.sums import WeightedSum, scores_of_each
 from .._training.working_set import SPOILT, sampled_rows
 from .._utils.typing import Floats32
 from .grower import Grower, Start, Sum
-from .params import BoostingParams
+from .params import TRUTH_SHARE, BoostingParams, pruning_penalty
 from .variables import Term, linear_factor
 
 _N_FOLDS = 5
@@ -112,7 +111,7 @@ def _lines(grower: Grower, terms: Sequence[Term]) -> list[Term]:
 
 
 def _pruning_curve(grower: Grower, best: Sum, lines: Sequence[Term], stop: StopToken) -> Curve:
-    """Return the validation losses of a sum, as its terms are dropped."""
+    """Return the validation losses of a sum, as it is pruned in the way that the mean will be."""
     features, stopping = grower.training.model_features, grower.stopping
 
     def sized(terms: Sequence[Term]) -> Candidates:
@@ -122,8 +121,10 @@ def _pruning_curve(grower: Grower, best: Sum, lines: Sequence[Term], stop: StopT
         traits = [t._replace(size=t.size and size) for t, size in zip(traits, sizes, strict=True)]
         return Candidates(terms, outputs, traits)
 
-    penalty = Penalty(0.0, grower.penalty.ridge)
-    glm = StepwiseGLM(grower.glm.rows, penalty, sized(best.terms), best.weights, grower.rng)
+    terms, rows = sized(best.terms), grower.glm.rows
+    rows = rows.distilling(rows.scores(terms.outputs, best.weights), TRUTH_SHARE)
+    penalty = pruning_penalty(stopping.dispersion)._replace(price=0.0)
+    glm = StepwiseGLM(rows, penalty, terms, best.weights, grower.rng)
     single = sized([term for term in (*best.terms, *lines) if len(term) == 1])
     sizes, scores = list[int](), list[Floats32]()
     for limit in eliminate(glm, glm.size, glm.size, _FINE_SIZE, lambda: stop.expired):

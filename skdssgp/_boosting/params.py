@@ -19,6 +19,14 @@ _PRICE = 0.1
 ROWS_PER_TERM = 10
 # The most terms that join in the first round, and in any.
 _FIRST_ADDED, _MAX_ADDED = 10, 60
+# Pruning fits a larger model's predictions, with this share of the true targets mixed in. That
+# undoes some of the bias from the ridge under which the model grew.
+TRUTH_SHARE = 0.15
+
+
+def pruning_penalty(dispersion: float) -> Penalty:
+    """Return the penalty in pruning. It is light, as a model's predictions have no noise."""
+    return Penalty(0.005 * dispersion, 0.03 * dispersion)
 
 
 @dataclass(frozen=True)

@@ -71,6 +71,10 @@ class Rows:
         inflation = self.design_effect * float(squares @ per_row / squares.sum())
         return inflation * self.loss.dispersion(gradients, hessians, self.weights)
 
+    def scores(self, outputs: Floats32, weights: Floats) -> Floats32:
+        """Return the scores of a sum, from its terms' outputs, and its intercepts and weights."""
+        return weights[:, 1:].astype(np.float32) @ outputs + self.shifted(weights[:, 0])
+
     def distilling(self, scores: Floats32, truth_share: float) -> Self:
         """Return the rows with a model's predictions as targets, but for a share of the truth."""
         predicted, loss = self.loss.inverse_link(scores), self.loss.for_distillation()
