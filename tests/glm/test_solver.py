@@ -150,3 +150,12 @@ def test_a_longer_term_must_gain_more_and_the_users_nothing():
     assert kept(2, Penalty(1.2, 0)) and not kept(3, Penalty(1.2, 0))
     assert kept(1, Penalty(1.2, 0, surcharge=2)) and not kept(2, Penalty(1.2, 0, surcharge=2))
     assert kept(0, Penalty(100, 0))
+
+
+def test_a_copy_of_a_term_does_not_join_to_dodge_the_ridge():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(256, 1))
+    glm = model(rows_of(SquaredError(0, 1), X[:, 0]), X, Penalty(0.1, 100))
+    glm.refit()
+    glm.select(candidates(np.hstack([X, 1 - 2 * X]), first=1), 2, NO_LIMIT)
+    assert list(glm.terms) == [0]

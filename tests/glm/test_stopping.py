@@ -94,6 +94,12 @@ def test_elimination_goes_from_the_limits_to_nothing(max_size, max_terms):
     assert (np.diff(sizes) < 0).all()
 
 
+def test_a_step_of_elimination_leaves_an_exchange_no_room_beyond_the_limit():
+    X = np.random.default_rng(0).normal(size=(256, 40))
+    glm = model(rows_of(SquaredError(0, 1), X[:, :3].sum(axis=1)), X, Penalty(1, 0))
+    assert next(eliminate(glm, 7, 1000, 1000, lambda: False)) == Limit(7)
+
+
 def test_an_exchange_finds_the_one_term_that_stands_for_many():
     X = np.random.default_rng(0).normal(size=(256, 4))
     y = X.sum(axis=1)

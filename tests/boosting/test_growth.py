@@ -1,0 +1,59 @@
+"""Rules of growth and pruning, each on a table that needs it."""
+
+import numpy as np
+import pytest
+
+from skdssgp import BoostedGPClassifier
+from skdssgp._boosting import grower
+from skdssgp._boosting.derived import DerivedSearch
+from skdssgp._boosting.score_tests import GradientSample
+from skdssgp._model.operators import Op
+from tests.helpers import mixed
+
+
+def search(columns, y):
+    inputs = dict(enumerate(np.float32(columns)))
+    gradients, weights = np.float32([y - y.mean()]), np.ones(len(y))
+    halves = [GradientSample.of(inputs, gradients, weights, slice(k, None, 2)) for k in (0, 1)]
+    return DerivedSearch(halves, inputs, [Op.ADD, Op.MUL, Op.DIV], with_roots=False)
+
+
+def test_only_columns_that_grow_together_are_contrasted():
+    rng = np.random.default_rng(0)
+    size, other = rng.lognormal(size=(2, 500))
+    length, width = size * rng.lognormal(0, 0.1, (2, 500))
+    (ratio,) = search([length, other, width], rng.normal(size=500)).contrasts()
+    assert set(ratio.inputs) == {0, 2}
+
+
+def test_noise_gives_few_products_however_many_are_tried():
+    rng = np.random.default_rng(0)
+    searches = [search(rng.uniform(-1, 1, (20, 400)), rng.normal(size=400)) for _ in range(10)]
+    assert sum(bool(each.monomials()) for each in searches) <= 4
+
+
+@pytest.mark.filterwarnings("ignore:The fitted model predicts only")
+def test_evolution_runs_again_only_if_the_loss_has_fallen(monkeypatch):
+    evolve, losses = grower.Grower.add_evolved_variables, {}
+
+    def recorded(self, stop):
+        before = self.n_evaluated
+        has_added = evolve(self, stop)
+        if self.n_evaluated > before:
+            losses.setdefault(self, []).append(self.stopping.least_loss)
+        return has_added
+
+    monkeypatch.setattr(grower.Grower, "add_evolved_variables", recorded)
+    # With no significance asked, every search adds a variable, and growth resumes in vain.
+    monkeypatch.setattr("skdssgp._boosting.evolution.chance_gain", lambda n_tried: -np.inf)
+    rng = np.random.default_rng(0)
+    model = BoostedGPClassifier(max_rounds=12, random_state=0)
+    model.fit(rng.normal(size=(1000, 5)), rng.random(1000) < 0.5)
+    assert losses and all((np.diff(own) < 0).all() for own in losses.values())
+
+
+def test_steep_lines_are_not_shared_out_among_many_terms():
+    sizes = [
+        BoostedGPClassifier(random_state=s).fit(*mixed(2000)).n_instructions_ for s in range(5)
+    ]
+    assert np.median(sizes) < 40
