@@ -111,18 +111,8 @@ class Grower:
         return Candidates(terms, outputs, [*map(self.rules.traits, terms)])
 
     def draw_rows(self, start: Sum) -> None:
-        """Go on from a sum, on a new working set of the rows that are hard for it.
-
-        It also has the rows that only a rare term makes easy, or that term would seem useless.
-        """
-        sums = [self.as_programs(start)]
-        if start.weights[:, 1:].any():
-            counts = np.count_nonzero(
-                self.variables.outputs(self.extender.values, start.terms), axis=1
-            )
-            is_common = np.append(True, counts**2 > len(self.glm.rows))
-            sums += [sums[0]._replace(weights=start.weights * is_common)] * (not is_common.all())
-        rows = self.working_sets.draw(*sums)
+        """Go on from a sum, on a new working set of the rows that are hard for it."""
+        rows = self.working_sets.draw(self.as_programs(start))
         values = self.variables.values(self.training, rows.indices)
         self.extender = TermExtender(values, self.variables, self.rules)
         is_bounded = self.params.loss.is_bounded
