@@ -119,6 +119,7 @@ class Grower:
         self._guard = None if is_bounded else ExtrapolationGuard(self.variables, values, self.rng)
         terms = self.candidates(start.terms)
         self.glm = StepwiseGLM(rows, self.penalty, terms, start.weights, self.rng)
+        self.glm.relax_ridges(self.params.loss.max_ridge_cost * self.stopping.dispersion)
 
     def held_out_scores(self, weighted: Sum) -> Floats32:
         """Return a sum's scores on the validation rows."""
@@ -185,6 +186,7 @@ class Grower:
             kept &= (offered.outputs != 0) @ glm.rows.counts >= min_support
         kept[: len(lapsed)] = True
         glm.penalty, offered = penalty, offered if kept.all() else offered.take(kept.nonzero()[0])
+        glm.relax_ridges(self.params.loss.max_ridge_cost * self.stopping.dispersion)
         glm.select(offered, n_added + len(lapsed), limit)
 
     def add_evolved_variables(self, stop: StopToken) -> bool:

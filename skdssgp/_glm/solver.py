@@ -185,6 +185,14 @@ class StepwiseGLM:
             if not self._line_search(length * step, length * change):
                 break
 
+    def relax_ridges(self, most: float) -> None:
+        """Lighten the ridge on each term whose weights cost more than ``most``, to cost that."""
+        costs = self._ridges * np.square(self._point.weights).sum(axis=0) / 2
+        if (costs > most).any():
+            traits = self._design.traits.copy()
+            traits[1] *= most / np.maximum(costs, most)
+            self._design, self._inverses = self._design._replace(traits=traits), None
+
     @property
     def _ridges(self) -> Floats:
         return self.penalty.ridge * self._design.traits[1]

@@ -1,5 +1,6 @@
 """The interface of a loss. All that differs between losses is behind it."""
 
+import math
 from abc import ABC, abstractmethod
 from typing import Any
 
@@ -29,6 +30,8 @@ class Loss(ABC):
     is_bounded: bool
     # The largest score that may be predicted, less any offset, in the user's units.
     max_score = MAX_LOG
+    # The most log-likelihood that the ridge may take for one term.
+    max_ridge_cost = math.inf
 
     @abstractmethod
     def standardised(self, y: NDArray[Any], offsets: Floats) -> tuple[Floats32, Floats32]:

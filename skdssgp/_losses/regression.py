@@ -28,6 +28,9 @@ class RegressionLoss(Loss):
     # What the rounding of float32 leaves of an exact fit.
     resolution = 1e-11
     is_bounded = False
+    # Without a limit, an effect far beyond what the ridge expects, as of a flag on a few huge
+    # targets, would be shrunk and then made up by many other terms.
+    max_ridge_cost = 30
 
     def __init__(self, centre: float, scale: float) -> None:
         self.centre, self.scale = centre, scale

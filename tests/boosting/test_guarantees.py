@@ -149,6 +149,17 @@ def test_a_few_large_targets_do_not_hide_a_slope(size, n_large):
     assert regressor().fit(X, y).score(X[n_large:], y[n_large:]) > 0.97
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_a_huge_effect_on_a_few_rows_is_not_shared_out_among_terms(seed):
+    X = ordinary_rows(rng := np.random.default_rng(seed), 20_000).assign(flag=0.0)
+    X.loc[:9, "flag"] = 1
+    y = np.sin(2 * X.a) * X.b + X.b**2 + 100 * X.flag + rng.normal(0, 0.1, 20_000)
+    model = regressor(max_rounds=8, random_state=seed).fit(X, y)
+    new = X[10:1000]
+    effects = model.predict(new.assign(flag=1.0)) - model.predict(new)
+    np.testing.assert_allclose(effects, 100, rtol=0.02)
+
+
 @pytest.mark.parametrize("loss", LOG_LINKS)
 def test_one_wrong_target_gives_no_prediction_above_it(loss):
     rng = np.random.default_rng(0)
