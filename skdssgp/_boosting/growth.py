@@ -129,7 +129,7 @@ def _pruning_curve(grower: Grower, best: Sum, lines: Sequence[Term], stop: StopT
     sizes, scores = list[int](), list[Floats32]()
     for limit in eliminate(glm, glm.size, glm.size, _FINE_SIZE, lambda: stop.expired):
         if 0 < limit.size <= _EXCHANGE_SIZE:
-            exchange(glm, single, limit, 1)
+            exchange(glm, single, limit, limit.size)
         sizes.insert(0, glm.size)
         scores.insert(0, grower.held_out_scores(Sum(glm.terms, glm.weights)))
     return Curve.measure(sizes, scores, stopping.rows, stopping.dispersion)
