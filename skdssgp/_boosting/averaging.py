@@ -66,7 +66,7 @@ class _Pruner:
         # The mean may be larger than one sum. The larger those are, the fewer terms they share,
         # and the more room it needs for what averaging has gained.
         size = justified_size([grown.curve for grown in sums])
-        self._max_size = min(size + size * (size - 1) // _SHARED_SIZE, params.budget)
+        self._max_size = min(size + size * max(size - 2, 0) // _SHARED_SIZE, params.budget)
 
     def _traits(self, program: Program) -> TermTraits:
         features = self._problem.model_features
