@@ -200,8 +200,8 @@ class StepwiseGLM:
     def _costs(self, limit: Limit) -> Floats:
         """Return how many times the price each term must save."""
         sizes = self._design.traits[0]
-        # Where terms are counted, a share of its size still makes the shorter of two equals win.
-        return np.where(sizes, self.penalty.costs(sizes / 20 if limit.by_count else sizes), TINY)
+        # Where terms are counted, size matters less. But a further factor must still be worth it.
+        return np.where(sizes, self.penalty.costs(sizes) ** (0.25 if limit.by_count else 1), TINY)
 
     def _point_at(self, weights: Floats) -> _Point:
         scores = weights.astype(np.float32) @ self._design.matrix + self.rows.offsets

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.datasets import load_diabetes
 
 from skdssgp import BoostedGPClassifier
 from skdssgp._boosting import grower
@@ -57,3 +58,10 @@ def test_steep_lines_are_not_shared_out_among_many_terms():
         BoostedGPClassifier(random_state=s).fit(*mixed(2000)).n_instructions_ for s in range(5)
     ]
     assert np.median(sizes) < 40
+
+
+def test_a_limit_on_terms_does_not_let_them_gather_idle_factors():
+    X, progression = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    X, y = X[["age", "bmi", "bp", "s3"]], progression > 140
+    models = (BoostedGPClassifier(max_terms=3, random_state=seed) for seed in range(8))
+    assert np.mean([model.fit(X, y).n_instructions_ for model in models]) < 3.5
