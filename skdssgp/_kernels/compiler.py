@@ -8,6 +8,7 @@ from typing import Any
 import numba.extending
 
 from .interrupts import deferring_interrupts
+from .linking import KernelCompiler, link_into_callers
 
 # Kernels never allocate, so they run without reference counting. Fast-math stays off: it would
 # remove the NaN guards and reorder the model's arithmetic.
@@ -18,6 +19,7 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
     "_nrt": False,
 }
+_INNER_OPTIONS = _OPTIONS | {"nopython": True, "no_cpython_wrapper": True}
 
 _FOLDER = Path(__file__).parent
 # An install without sources has none of these files, and numba then keeps no cache either.
@@ -31,12 +33,12 @@ intrinsic: Any = numba.extending.intrinsic
 
 def inner(function: Callable[..., Any]) -> Any:
     """Compile a function that only other kernels call."""
-    return _njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return link_into_callers(function, _INNER_OPTIONS)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile an inner function into its callers, where a call would cost more than its work."""
-    return _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return link_into_callers(function, _INNER_OPTIONS | {"forceinline": True})
 
 
 def entry(function: Callable[..., Any]) -> Any:
@@ -44,8 +46,8 @@ def entry(function: Callable[..., Any]) -> Any:
     # numba names the cache after the function and misses edits to callees in other files.
     function.__qualname__ += f"_{_DIGEST}"
     try:
-        kernel = _njit(cache=bool(_SOURCES), **_OPTIONS)(function)
+        kernel = _njit(cache=bool(_SOURCES), pipeline_class=KernelCompiler, **_OPTIONS)(function)
     except RuntimeError:
-        kernel = _njit(**_OPTIONS)(function)
+        kernel = _njit(pipeline_class=KernelCompiler, **_OPTIONS)(function)
     kernel.compile = deferring_interrupts()(kernel.compile)
     return kernel
