@@ -12,7 +12,8 @@ import skdssgp
 LAYERS = """
     _utils
     _model
-    _losses _data _kernels _formula
+    _data _kernels _formula
+    _losses
     _glm
     subsets _preprocessing _history _terms _streams
     _prediction _parallel

@@ -119,7 +119,6 @@ class Grower:
         self._guard = None if is_bounded else ExtrapolationGuard(self.variables, values, self.rng)
         terms = self.candidates(start.terms)
         self.glm = StepwiseGLM(rows, self.penalty, terms, start.weights, self.rng)
-        self.glm.relax_ridges(self.params.loss.max_ridge_cost * self.stopping.dispersion)
 
     def held_out_scores(self, weighted: Sum) -> Floats32:
         """Return a sum's scores on the validation rows."""
@@ -139,8 +138,8 @@ class Grower:
         noise and hide all else.
         """
         while not self.is_exact:
-            before, price, ridge = self.glm.loss, self.penalty.price, self.penalty.ridge
-            light = Penalty(price, ridge / _LIGHTER)
+            before, usual = self.glm.loss, self.penalty
+            light = usual._replace(ridge=usual.ridge / _LIGHTER, surcharge=1.0)
             terms = self._propose(light, search_all=True) if self.params.max_rounds else []
             self._select(terms, 1, light, Limit(self.glm.n_terms + 1, by_count=True))
             # The usual penalty must see what the first terms explain, or it would drop them.
@@ -186,7 +185,6 @@ class Grower:
             kept &= (offered.outputs != 0) @ glm.rows.counts >= min_support
         kept[: len(lapsed)] = True
         glm.penalty, offered = penalty, offered if kept.all() else offered.take(kept.nonzero()[0])
-        glm.relax_ridges(self.params.loss.max_ridge_cost * self.stopping.dispersion)
         glm.select(offered, n_added + len(lapsed), limit)
 
     def add_evolved_variables(self, stop: StopToken) -> bool:

@@ -69,7 +69,8 @@ class BoostingParams:
         price = _PRICE * self.loss.price_factor(unexplained)
         # A full ridge would outweigh all the evidence of a class with a handful of rows.
         ridge = self.loss.ridge(unexplained) * min(max(n_informative, 1) / 40, 1)
-        return Penalty(price * dispersion, ridge * dispersion, self.loss.surcharge(unexplained))
+        surcharge, most = self.loss.surcharge(unexplained), self.loss.max_ridge_cost
+        return Penalty(price * dispersion, ridge * dispersion, surcharge, most * dispersion)
 
     def max_added(self, round_: int, n_informative: int) -> int:
         """Return how many terms may join in a round.

@@ -5,10 +5,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._kernels.stepwise import standardise
-from .._utils.typing import Floats, Floats32, Indices, Mask
+from .._kernels.design import standardise, swap_rows
+from .._utils.typing import Floats, Floats32, Indices
 from .penalty import TermTraits
 from .rows import Rows
+
+# The rows of `Design.table`. The first three are `TermTraits`.
+SIZES, RIDGE_FACTORS, SIGNS, MEANS, SCALES = range(5)
 
 
 class Candidates(NamedTuple):
@@ -16,24 +19,23 @@ class Candidates(NamedTuple):
 
     terms: Sequence[Any]
     outputs: Floats32
-    traits: Sequence[TermTraits]
+    traits: Sequence[TermTraits] | Floats
 
     def take(self, places: Any) -> "Candidates":
         """Return those at some places."""
-        terms, traits = [self.terms[k] for k in places], [self.traits[k] for k in places]
-        return Candidates(terms, self.outputs[places], traits)
+        traits = np.reshape(self.traits, (-1, len(TermTraits._fields)))[places]
+        return Candidates([self.terms[k] for k in places], self.outputs[places], traits)
 
 
 class Design(NamedTuple):
     """The intercept and then the ``terms``, each centred and scaled so that one ridge suits all.
 
     The matrix is the first rows of ``buffer``, which the designs made from this one share. For each
-    of those rows, ``traits`` has a column of `TermTraits`, and ``moments`` a mean and a scale.
+    of those rows, ``table`` has a column: the term's traits, its mean and its scale.
     """
 
     terms: Sequence[Any]
-    traits: Floats
-    moments: Floats
+    table: Floats
     buffer: Floats32
     shares: Floats32
 
@@ -42,8 +44,8 @@ class Design(NamedTuple):
         # Each row gets some share, or a term that marks only rows of next to no weight would be
         # scaled up until it escaped its ridge.
         shares = rows.weights / np.float32(rows.total_weight) + np.float32(0.1 / len(rows))
-        traits, moments = np.array([TermTraits(0, 0.0)]).T, np.array([[0.0], [1.0]])
-        return cls([], traits, moments, np.ones((1, len(rows)), np.float32), shares / shares.sum())
+        table = np.array([[*TermTraits(0, 0.0), 0.0, 1.0]]).T
+        return cls([], table, np.ones((1, len(rows)), np.float32), shares / shares.sum())
 
     @property
     def matrix(self) -> Floats32:
@@ -55,37 +57,32 @@ class Design(NamedTuple):
             return self
         first, buffer = 1 + len(self.terms), self.buffer
         if (end := first + len(candidates.terms)) > len(buffer):
-            buffer = np.empty((end + end // 2, buffer.shape[1]), np.float32)
+            buffer = np.empty((2 * end, buffer.shape[1]), np.float32)
             buffer[:first] = self.matrix
-        traits = np.hstack([self.traits, np.transpose(candidates.traits)])
-        moments = np.hstack([self.moments, np.empty((2, end - first))])
-        standardise(candidates.outputs, self.shares, buffer[first:end], *moments[:, first:])
-        return type(self)([*self.terms, *candidates.terms], traits, moments, buffer, self.shares)
+        table = np.empty((len(self.table), end))
+        table[:, :first], table[:MEANS, first:].T[:] = self.table, candidates.traits
+        means, scales = table[MEANS, first:], table[SCALES, first:]
+        standardise(candidates.outputs, self.shares, buffer[first:end], means, scales)
+        return type(self)([*self.terms, *candidates.terms], table, buffer, self.shares)
 
-    def restricted(self, kept: Mask) -> tuple[Self, Indices]:
-        """Return the design of the ``kept`` rows, and their old places.
+    def restricted(self, places: Indices) -> Self:
+        """Return the design of the rows at ``places``. Each is in its place, or beyond them all.
 
-        To copy little, the last of them are swapped into the gaps. That spoils this design until
-        the same call is made again, which swaps them back.
+        To copy little, rows are swapped. That spoils this design until the same call is made again,
+        which swaps them back.
         """
-        places = np.arange(np.count_nonzero(kept))
-        gaps = np.flatnonzero(~kept[places])
-        places[gaps] = last = len(places) + np.flatnonzero(kept[len(places) :])
-        self.buffer[gaps], self.buffer[last] = self.buffer[last], self.buffer[gaps]
-        terms = [self.terms[k - 1] for k in places[1:].tolist()]
-        traits, moments = self.traits.take(places, axis=1), self.moments.take(places, axis=1)
-        return self._replace(terms=terms, traits=traits, moments=moments), places
+        swap_rows(self.buffer, places)
+        terms = [*map([None, *self.terms].__getitem__, places[1:].tolist())]
+        return type(self)(terms, self.table.take(places, axis=1), self.buffer, self.shares)
 
     def standardised(self, weights: Floats) -> Floats:
         """Return the weights on the matrix that equal some on the terms' own outputs."""
-        means, scales = self.moments
-        result = weights * scales
-        result[:, 0] += weights @ means
+        result = np.multiply(weights, self.table[SCALES], order="C")
+        result[:, 0] += weights @ self.table[MEANS]
         return result
 
     def unstandardised(self, weights: Floats) -> Floats:
         """Return the weights on the terms' own outputs that equal some on the matrix."""
-        means, scales = self.moments
-        result = weights / scales
-        result[:, 0] -= result @ means
+        result = weights / self.table[SCALES]
+        result[:, 0] -= result @ self.table[MEANS]
         return result

@@ -14,7 +14,7 @@ def likeliest_ridge(glm: StepwiseGLM) -> tuple[float, float]:
 
     Also returns the Occam factor: what minus the log of the evidence has beyond the objective.
     """
-    (hessian,), (weights,) = glm.quadratic_model()
+    hessian, weights = glm.quadratic_model(0)
     # The intercept is free, so it is eliminated. Along the principal axes, all else is separable.
     centred = hessian[1:, 1:] - np.outer(hessian[0, 1:], hessian[0, 1:]) / (hessian[0, 0] + TINY)
     curvatures, axes = np.linalg.eigh(centred)

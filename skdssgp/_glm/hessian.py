@@ -1,67 +1,136 @@
-"""The Hessian of a linear model's weights, kept while the rows' own Hessians change little."""
+"""The inverse Hessian of a linear model's weights, and stepwise selection under it."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._kernels.hessian import BLOCK_ROWS, N_AT_ONCE, append_terms, exclude_copies
+from .._kernels.lanes import NARROW
+from .._kernels.newton import MAX_DRIFT
+from .._kernels.stepwise import Sweeps, apply_sweeps, select_terms
 from .._utils.sampling import sample_proportionally
 from .._utils.typing import Floats, Floats32, Indices
 
-# Rows in one step of the sum; few enough to stay in the cache.
-_BLOCK = 1024
-# The share by which the rows' Hessians may drift before it is computed anew.
-MAX_DRIFT = 0.4
+# Each output's Hessian is summed over this many times its share of the rows, and at least so many.
+_ROWS_PER_SHARE, _MIN_ROWS = 3, 1024
+_MAX_ROWS = 10**9
 
 
-class Hessian(NamedTuple):
-    """``matrices[k]`` is ``design @ diag(row_hessians[k]) @ design.T``, as of some earlier step.
+class Rule(NamedTuple):
+    """What `select_terms` asks of the terms."""
 
-    New terms then cost only their own rows of it. With many classes, each uses a sample of the
-    rows, since most rows say next to nothing about it. ``samples`` has those and their weights.
+    lengths: Floats
+    costs: Floats
+    signs: Floats
+    n_added: int
+    min_gain: float
+    budget: int
+
+
+class Choice(NamedTuple):
+    """The ``places`` of the chosen terms, and what the quadratic model predicts for them."""
+
+    places: Indices
+    weights: Floats
+    rise: float
+    hessian: "InverseHessian"
+
+
+class InverseHessian(NamedTuple):
+    """For each output, minus the inverse of ``design @ diag(row_hessians) @ design.T + ridges``.
+
+    Those are as of some earlier step, so that new terms cost only their own rows of the matrix. The
+    matrices start those of ``swept``, which have room for candidates. With many classes, each is
+    summed over a sample of ``rows``, since most say next to nothing about it. ``diagonal`` is that
+    of the Hessians' sum, without the ridges.
     """
 
-    matrices: Floats
+    swept: Floats
+    diagonal: Floats
+    ridges: Floats
     row_hessians: Floats32
-    samples: Sequence[tuple[Any, Floats32]]
+    rows: Indices
+    sampled_hessians: Floats32
 
     @classmethod
     def of(
-        cls, design: Floats32, gradients: Floats32, hessians: Floats32, rng: np.random.Generator
+        cls,
+        design: Floats32,
+        ridges: Floats,
+        derivatives: tuple[Floats32, Floats32],
+        floors: Floats32 | None,
+        rng: np.random.Generator,
     ) -> Self:
-        size, samples = max(3 * design.shape[1] // len(hessians), _BLOCK), []
-        matrices = np.zeros((len(hessians), len(design), len(design)))
-        for matrix, g, h in zip(matrices, gradients, hessians, strict=True):
-            rows: Any = slice(None)
-            if size < len(h):
-                rows, chances = sample_proportionally(h + np.abs(g), size, rng)
-                h = h[rows] / chances.astype(np.float32)
-            samples.append((rows, h))
-            sampled, roots = _columns(design, rows), np.sqrt(h)
-            for first in range(0, len(roots), _BLOCK):
-                weighted = sampled[:, first : first + _BLOCK] * roots[first : first + _BLOCK]
-                matrix += weighted @ weighted.T
-        return cls(matrices, hessians, samples)
+        """Return the inverse for the rows' weighted derivatives, with a floor on the Hessians."""
+        gradients, hessians = derivatives
+        floored = hessians if floors is None else np.maximum(hessians, floors)
+        swept = np.empty((len(hessians), len(design), len(design)))
+        result = cls(swept, ridges, ridges, hessians, *_sampled(gradients, floored, rng))
+        is_definite, unswept = result._append(design, ridges, 0)
+        diagonal = unswept.diagonal().copy()
+        if not is_definite:
+            # Rounding has outweighed the usual damping. It cannot outweigh this.
+            result._append(design, ridges + diagonal * len(design) * 1e-5, 0)
+        return result._replace(diagonal=diagonal)
 
-    def is_stale(self, hessians: Floats32) -> bool:
-        """Return whether some output's row Hessians are too far from those that it was made of."""
-        drifts = np.abs(hessians - self.row_hessians).sum(axis=1)
-        return bool(drifts.sum() > MAX_DRIFT * hessians.sum())
+    def suits(self, ridges: Floats) -> bool:
+        """Return whether other ridges would change the variance of no weight by much."""
+        variances = self.swept.diagonal(axis1=1, axis2=2)[:, : len(ridges)]
+        return not (np.abs(variances * (ridges - self.ridges)) > MAX_DRIFT).any()
 
-    def extended(self, design: Floats32) -> Self:
-        """Return the Hessian with the terms that have been appended to the design matrix."""
-        n, matrices = self.matrices.shape[1], np.empty((len(self.samples), *[len(design)] * 2))
-        matrices[:, :n, :n] = self.matrices
-        for matrix, (rows, h) in zip(matrices, self.samples, strict=True):
-            sampled = _columns(design, rows)
-            matrix[:, n:] = sampled @ (sampled[n:] * h).T
-            matrix[n:, :n] = matrix[:n, n:].T
-        return self._replace(matrices=matrices)
+    def choose(
+        self, design: Floats32, ridges: Floats, weights: Floats, gradients: Floats, rule: Rule
+    ) -> Choice:
+        """Return the choice among the model's terms and the candidates that end the design.
 
-    def restricted(self, terms: Indices) -> Self:
-        """Return the Hessian of some of the terms."""
-        return self._replace(matrices=self.matrices.take(terms, axis=1).take(terms, axis=2))
+        ``gradients`` are the objective's. This changes ``weights`` and the rule's costs.
+        """
+        (n_outputs, n_terms), n_old = weights.shape, len(self.ridges)
+        full, diagonal = self._with_room(n_terms), np.empty(n_terms)
+        diagonal[:n_old] = self.diagonal
+        if n_terms > n_old:
+            exclude_copies(full._append(design, ridges, n_old)[1], diagonal, rule.costs)
+        most = n_terms + min(rule.n_added, n_terms - n_old)
+        rows, diagonals = np.empty((n_outputs, most, n_terms)), np.empty_like(weights)
+        sweeps = Sweeps(full.swept, diagonals, np.empty(n_terms), rows, *np.empty((2, most)))
+        active, gains, places = np.empty(n_terms, bool), np.empty(n_terms), np.empty(n_terms, int)
+        n_kept, n_sweeps, rise = select_terms(
+            sweeps, weights, gradients, n_old, *rule, active, gains, places
+        )
+        # The next round will have about as many candidates.
+        places, size = places[:n_kept], n_kept + (n_terms - n_old) * 5 // 4
+        swept = np.empty((n_outputs, size, size))
+        apply_sweeps(sweeps, places, np.empty((2, n_sweeps, n_kept)), swept)
+        ridges = np.concatenate([self.ridges, ridges[n_old:]])[places]
+        hessian = InverseHessian(swept, diagonal[places], ridges, *self[3:])
+        return Choice(places, weights.take(places, axis=1), rise, hessian)
+
+    def _with_room(self, n_terms: int) -> Self:
+        if n_terms <= self.swept.shape[1]:
+            return self
+        swept, old = np.empty((len(self.swept), n_terms, n_terms)), slice(len(self.ridges))
+        swept[:, old, old] = self.swept[:, old, old]
+        return self._replace(swept=swept)
+
+    def _append(self, design: Floats32, ridges: Floats, n_old: int) -> tuple[bool, Floats]:
+        """Run `append_terms`, and return its result and the new terms' summed Hessian."""
+        n_terms, n_new = len(design), len(design) - n_old
+        unswept, panel = np.zeros((n_terms, n_new)), np.zeros(BLOCK_ROWS * NARROW, np.float32)
+        sums = np.zeros((n_terms + N_AT_ONCE, n_new + -n_new % NARROW), np.float32)
+        sample = self.rows, self.sampled_hessians
+        return append_terms(design, *sample, ridges, n_old, self.swept, unswept, panel, sums), unswept
 
 
-def _columns(design: Floats32, rows: Any) -> Floats32:
-    return design if isinstance(rows, slice) else design.take(rows, axis=1)
+def _sampled(
+    gradients: Floats32, hessians: Floats32, rng: np.random.Generator
+) -> tuple[Indices, Floats32]:
+    """Return for each output some rows, and their Hessians over their chances of being drawn."""
+    n_outputs, n_rows = hessians.shape
+    size = min(max(_ROWS_PER_SHARE * n_rows // n_outputs, _MIN_ROWS), _MAX_ROWS)
+    if size >= n_rows:
+        return np.arange(n_rows)[None].repeat(n_outputs, axis=0), hessians
+    rows, sampled = np.zeros((n_outputs, size + 1), int), np.zeros((n_outputs, size + 1), np.float32)
+    for k, (gradient, hessian) in enumerate(zip(gradients, hessians, strict=True)):
+        drawn, chances = sample_proportionally(hessian + np.abs(gradient), size, rng)
+        rows[k, : len(drawn)], sampled[k, : len(drawn)] = drawn, hessian[drawn] / chances
+    return rows, sampled

@@ -1,5 +1,6 @@
 """What a model pays for its terms, and the most that it may have."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +13,14 @@ class Penalty(NamedTuple):
 
     A term must save ``price`` for its weight and again for each instruction, since a longer one
     was picked from more candidates and owes more of its gain to luck. Where it has several
-    instructions, it must save ``surcharge`` times that.
+    instructions, it must save ``surcharge`` times that. The ridge on a term is lightened where it
+    would cost more than ``max_ridge_cost``.
     """
 
     price: float
     ridge: float
     surcharge: float = 1.0
+    max_ridge_cost: float = math.inf
 
     def costs(self, sizes: Any) -> Any:
         """Return how many times the price a term of each size must save."""

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from .._losses.base import Loss
-from .._utils.floats import HUGE, TINY
+from .._utils.floats import TINY
 from .._utils.typing import Floats, Floats32, Indices
 
 
@@ -47,8 +47,7 @@ class Rows:
 
     def losses(self, scores: Floats32) -> Floats32:
         """Return the loss of each row, which is huge where its score overflowed."""
-        with np.errstate(all="ignore"):
-            return np.fmin(self.loss(self.y, scores), HUGE)
+        return self.loss(self.y, scores)
 
     def total(self, values: Floats32) -> float:
         """Return the weighted sum of a value for each row."""

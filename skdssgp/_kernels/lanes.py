@@ -102,10 +102,19 @@ def _call(builder: Any, name: str, lanes: Any, vectors: list[Any]) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, width: int) -> Any:
-    array = signature.args[0]
-    data = context.make_array(array)(context, builder, values[0]).data
-    vector = context.get_value_type(Lanes(array.dtype, width))
-    return builder.bitcast(builder.gep(data, [values[1]]), vector.as_pointer())
+    """Return a pointer to lanes, given a tuple of indices or a place among all of an array's items."""
+    kind, index = signature.args[:2]
+    array = context.make_array(kind)(context, builder, values[0])
+    if isinstance(index, types.BaseTuple):
+        indices = cgutils.unpack_tuple(builder, values[1])
+        item = cgutils.get_item_pointer(context, builder, kind, array, indices)
+    else:
+        item = builder.gep(array.data, [values[1]])
+    return builder.bitcast(item, context.get_value_type(Lanes(kind.dtype, width)).as_pointer())
+
+
+def _index_type(start: Any) -> Any:
+    return start if isinstance(start, types.BaseTuple) else types.intp
 
 
 def _loader(width: int) -> Any:
@@ -113,7 +122,7 @@ def _loader(width: int) -> Any:
         def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
             return builder.load(_address(context, builder, signature, values, width), align=4)
 
-        return Lanes(array.dtype, width)(array, types.intp), emit
+        return Lanes(array.dtype, width)(array, _index_type(start)), emit
 
     return intrinsic(load)
 
@@ -132,7 +141,7 @@ def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
         (vector,) = _broadcast(context, builder, signature.args[2:], values[2:], lanes)
         builder.store(builder.fptrunc(vector, context.get_value_type(lanes)), address, align=4)
 
-    return types.none(array, types.intp, value), emit
+    return types.none(array, _index_type(start), value), emit
 
 
 @intrinsic
@@ -202,3 +211,17 @@ def split_float(typing: Any, a: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, parts)
 
     return types.UniTuple(a, 2)(a), emit
+
+
+@intrinsic
+def power_of_two(typing: Any, a: Any) -> Any:
+    """Return ``2 ** a``, for a whole ``a`` that gives a normal number."""
+    n_bits, info = a.dtype.bitwidth, np.finfo(a.dtype.name)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        integers = ir.VectorType(ir.IntType(n_bits), a.width)
+        bias, shift = (ir.Constant(integers, [int(n)] * a.width) for n in (info.maxexp - 1, info.nmant))
+        exponent = builder.add(builder.fptosi(values[0], integers), bias)
+        return builder.bitcast(builder.shl(exponent, shift), values[0].type)
+
+    return a(a), emit

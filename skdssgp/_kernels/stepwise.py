@@ -1,104 +1,149 @@
 """Stepwise selection on a quadratic model of the loss, by the sweep operator.
 
-For each output, ``matrices`` holds the Hessian, bordered on the right by minus the gradient at zero
-weights. Sweeping a pivot moves that term in or out. After any sweeps, the border holds the best
-weights of the active terms, and their block holds minus the inverse of their Hessian.
+Sweeping a term moves it in or out of the model, and changes the whole swept matrix of `hessian` by
+the outer product of one row, its pivot row. Selection reads only the diagonal and a few rows. So the
+pivot rows are collected, and applied at the end as one matrix product to the terms that stay.
 """
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
+from .blas import PLAIN, TRANSPOSED, gemm, gemv
 from .compiler import entry, inner
-from .lanes import WIDTH, load, store, total, where
 from .layout import Array
 
 
-@inner
-def sweep(matrix: Array, term: int, sign: float) -> None:
-    """Sweep one pivot: with ``sign`` 1 to add the term, and -1 to remove it."""
-    row, per_pivot = matrix[term], 1 / matrix[term, term]
-    for i in range(len(matrix)):
-        if i != term:
-            own, factor = matrix[i], matrix[i, term] * per_pivot
-            for j in range(len(row)):
-                own[j] -= factor * row[j]
-            own[term] = sign * factor
-    for j in range(len(row)):
-        row[j] *= sign * per_pivot
-    row[term] = -per_pivot
+class Sweeps(NamedTuple):
+    """The sweeps that are still to be applied to the ``matrices``.
+
+    Output ``k``'s matrix stands for itself times ``outer(untouched, untouched)``, less the sum of
+    ``signs[i] * outer(rows[k, i], rows[k, i])``, and has ``diagonals[k]``. A sign is 1 where a term
+    was added and -1 where one was removed. ``factors`` is scratch for a number for each sweep.
+    """
+
+    matrices: Array
+    diagonals: Array
+    untouched: Array
+    rows: Array
+    signs: Array
+    factors: Array
 
 
 @inner
-def gain_of(matrices: Array, term: int) -> float:
-    """Return how much lower the minimum is with the term than without it, over all outputs."""
-    gain = 0.0
-    for k in range(len(matrices)):
-        gain += matrices[k, term, matrices.shape[1]] ** 2 / (2 * abs(matrices[k, term, term]))
-    return gain
+def sweep(sweeps: Sweeps, n_done: int, term: int, weights: Array) -> None:
+    """Add the pivot row of one more sweep, and update the diagonals and the best ``weights``."""
+    matrices, diagonals, untouched, rows, signs, factors = sweeps
+    n_terms = len(untouched)
+    for k in range(len(rows)):
+        row, diagonal, own = rows[k, n_done], diagonals[k], weights[k]
+        for t in range(n_terms):
+            row[t] = matrices[k, term, t] * untouched[t]
+        for i in range(n_done):
+            factors[i], rows[k, i, term] = signs[i] * rows[k, i, term], 0.0
+        if n_done:
+            gemv((PLAIN, n_terms, n_done, -1.0, rows[k], factors, untouched[term], row))
+        ratio, scale = own[term] / diagonal[term], 1 / math.sqrt(abs(diagonal[term]))
+        row[term], own[term], diagonal[term] = -signs[n_done], 0.0, 0.0
+        for t in range(n_terms):
+            own[t] -= row[t] * ratio
+            row[t] *= scale
+            diagonal[t] -= signs[n_done] * row[t] * row[t]
+    untouched[term] = 0.0
+
+
+@inner
+def measure_gains(diagonals: Array, weights: Array, active: Array, gains: Array) -> None:
+    """Find how much lower the minimum is with each term than without it, over all outputs."""
+    for k in range(len(weights)):
+        for t in range(len(gains)):
+            gain = weights[k, t] * weights[k, t] / diagonals[k, t] * (-0.5 if active[t] else 0.5)
+            gains[t] = gain + (gains[t] if k else 0.0)
 
 
 @entry
 def select_terms(
-    matrices: Array,
-    active: Array,
+    sweeps: Sweeps,
+    weights: Array,
+    gradients: Array,
+    n_old: int,
     lengths: Array,
     costs: Array,
     signs: Array,
     n_added: int,
     min_gain: float,
     budget: int,
-    n_steps: int,
-) -> int:
+    active: Array,
+    gains: Array,
+    places: Array,
+) -> tuple[int, int, float]:
     """Add up to ``n_added`` terms, and then remove those that do not pay or do not fit the budget.
 
     A term pays if its gain is above ``min_gain`` times its cost, and its weight is not against its
-    sign, of which zero allows both. Term 0 always stays. After ``n_steps`` this
-    returns how many terms may still be added, or -1 if it is done.
+    sign, of which zero allows both. Term 0 always stays. ``weights`` become the best ones, and
+    ``places`` starts with the terms that stay, of which the last fill the gaps among the first.
+    Returns their number, that of the sweeps, and the rise in the objective.
     """
-    for _ in range(n_steps):
-        chosen, best, size = 0, min_gain if n_added else np.inf, 0.0
-        for term in range(1, len(active)):
-            size += lengths[term] * active[term]
-            if active[term] == (n_added == 0):
-                value = gain_of(matrices, term) / costs[term]
-                if signs[term] * matrices[0, term, len(active)] < 0:
-                    value = -value
-                if (value > best and lengths[term] <= budget) if n_added else not value >= best:
-                    chosen, best = term, value
+    n_terms, n_sweeps, size, rise = len(active), 0, 0.0, 0.0
+    for t in range(n_terms):
+        active[t], sweeps.untouched[t] = t < n_old, 1.0
+        size += lengths[t] if t < n_old else 0.0
+    for k in range(len(weights)):
+        matrix, newton = sweeps.matrices[k], gains
+        gemv((PLAIN, n_terms, n_old, 1.0, matrix, gradients[k], 0.0, newton))
+        for t in range(n_terms):
+            sweeps.diagonals[k, t] = matrix[t, t]
+            weights[k, t] = newton[t] + (weights[k, t] if t < n_old else -gradients[k, t])
+            rise += newton[t] * gradients[k, t] / 2 if t < n_old else 0.0
+    while True:
+        measure_gains(sweeps.diagonals, weights, active, gains)
+        chosen, best = 0, min_gain if n_added else np.inf
+        for t in range(n_old if n_added else 1, n_terms):
+            if active[t] == (n_added == 0):
+                value = gains[t] / costs[t]
+                if signs[t] * weights[0, t] < 0:
+                    value = -abs(value)
+                if (value > best and lengths[t] <= budget) if n_added else not value >= best:
+                    chosen, best = t, value
         if n_added:
             n_added = n_added - 1 if chosen else 0
         elif not chosen or (best > min_gain and size <= budget):
-            return -1
+            break
         if chosen:
-            for k in range(len(matrices)):
-                sweep(matrices[k], chosen, -1.0 if active[chosen] else 1.0)
-            active[chosen] = not active[chosen]
-    return n_added
+            sweeps.signs[n_sweeps] = sign = -1.0 if active[chosen] else 1.0
+            rise, size = rise - sign * gains[chosen], size + sign * lengths[chosen]
+            sweep(sweeps, n_sweeps, chosen, weights)
+            active[chosen], n_sweeps = sign > 0, n_sweeps + 1
+
+    n_kept, last = 0, n_terms - 1
+    while n_kept <= last:
+        if active[n_kept]:
+            places[n_kept], n_kept = n_kept, n_kept + 1
+        else:
+            places[n_kept] = last
+            n_kept, last = n_kept + active[last], last - 1
+    return n_kept, n_sweeps, rise
 
 
 @entry
-def standardise(outputs: Array, shares: Array, design: Array, means: Array, scales: Array) -> None:
-    """Fill a row of ``design`` with each row of outputs, less its mean and over its scale.
+def apply_sweeps(sweeps: Sweeps, places: Array, scratch: Array, result: Array) -> None:
+    """Start each matrix of ``result`` with the swept matrix of the terms at ``places``.
 
-    The scale is the root mean square where the output is not zero, so that one ridge shrinks a rare
-    gate and a common one alike. For an output that is never zero, it is the standard deviation.
-    Both are under the ``shares``. An output that is constant or has overflowed becomes zero.
+    ``scratch`` is two arrays by sweep and place.
     """
-    for t in range(len(outputs)):
-        own = outputs[t]
-        sums = squares = zeros = load(shares, 0) * 0.0
-        for first in range(0, len(shares), WIDTH):
-            output, share = load(own, first), load(shares, first)
-            sums, zeros = sums + output * share, where(output == 0.0, zeros + share, zeros)
-        mean, zero_share = total(sums), total(zeros)
-        for first in range(0, len(shares), WIDTH):
-            deviation = load(own, first) - mean
-            squares = squares + deviation * deviation * load(shares, first)
-        variance = total(squares)
-        scale = np.sqrt((variance + mean * mean) / (1 - zero_share) if zero_share else variance)
-        is_usable = 1e-10 * mean * mean + 1e-24 < variance and scale < 1e15
-        means[t], scales[t] = (mean, scale) if is_usable else (0.0, 1.0)
-        for first in range(0, len(shares), WIDTH):
-            if is_usable:
-                store(design[t], first, (load(own, first) - mean) * (1 / scale))
-            else:
-                store(design[t], first, 0.0)
+    matrices, _, untouched, rows, signs, _ = sweeps
+    n_sweeps, n_kept = scratch.shape[1], len(places)
+    for k in range(len(result)):
+        for i in range(n_kept):
+            old, new, share = matrices[k, places[i]], result[k, i], untouched[places[i]]
+            for j in range(n_kept):
+                place = np.uint64(places[j])
+                new[j] = old[place] * untouched[place] * share
+        for i in range(n_sweeps):
+            for j in range(n_kept):
+                scratch[0, i, j] = value = rows[k, i, np.uint64(places[j])]
+                scratch[1, i, j] = value * signs[i]
+        if n_sweeps:
+            left, right = scratch[0], scratch[1]
+            gemm((PLAIN, TRANSPOSED, n_kept, n_kept, n_sweeps, -1.0, left, right, 1.0, result[k]))

@@ -4,8 +4,11 @@ import math
 from abc import ABC, abstractmethod
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
+from .._kernels.lanes import WIDTH
+from .._kernels.losses import GRADIENTS, HESSIANS, LOSSES, SCORES, evaluate_loss
 from .._model.model import MAX_LOG, Link
 from .._utils.typing import Floats, Floats32
 
@@ -16,13 +19,16 @@ def noisiness(unexplained: float) -> float:
 
 
 class Loss(ABC):
-    """A loss of targets and scores, which are float32 arrays by output and row.
+    """A loss of targets and scores, which are float32 arrays by output and row, in whole tiles.
 
     A loss is zero for a perfect prediction. It may standardise the user's target, so that one
     penalty suits all tables.
     """
 
     link: Link
+    # Which formula of `_kernels.losses` this is, and its quantile or power.
+    kind: int
+    parameter = 0.0
     n_outputs = 1
     # Differences below this share of the constant model's loss do not matter.
     resolution: float
@@ -37,19 +43,21 @@ class Loss(ABC):
     def standardised(self, y: NDArray[Any], offsets: Floats) -> tuple[Floats32, Floats32]:
         """Return the targets of some rows, and the part of their scores that is fixed."""
 
-    @abstractmethod
     def __call__(self, y: Floats32, scores: Floats32) -> Floats32:
-        """Return the loss of each row."""
+        """Return the loss of each row, which is huge where its score overflowed."""
+        return self._by_row(y, scores)[LOSSES, 0]
 
-    @abstractmethod
     def gradient_hessian(self, y: Floats32, scores: Floats32) -> tuple[Floats32, Floats32]:
         """Return the gradient of each row's loss, and its Hessian's diagonal or expected value."""
+        by_row = self._by_row(y, scores)
+        return by_row[GRADIENTS], by_row[HESSIANS]
 
-    def curvature(
-        self, y: Floats32, gradients: Floats32, hessians: Floats32, step: Floats32
-    ) -> Floats32:
-        """Return the second derivative of each row's loss along a step in the scores."""
-        return hessians[0] * step[0] * step[0]
+    def _by_row(self, y: Floats32, scores: Floats32) -> Floats32:
+        assert y.shape[1] % WIDTH == 0
+        by_row = np.empty((4, *y.shape), np.float32)
+        by_row[SCORES] = scores
+        evaluate_loss(self.kind, self.parameter, y, np.ones(y.shape[1], np.float32), by_row)
+        return by_row
 
     @abstractmethod
     def inverse_link(self, scores: Floats32) -> Floats32:

@@ -7,16 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._kernels.losses import LOGISTIC, MAX_EXPONENT, MAX_LOGIT, SOFTMAX
 from .._model.model import Link
 from .._utils.decimals import rounded
 from .._utils.floats import TINY
 from .._utils.typing import Floats, Floats32
 from .base import Loss, noisiness
 
-# Past this logit, float32 can hardly tell a probability from 0 or 1.
-_MAX_LOGIT = 16
-# Past this, an exponential overflows or is a denormal number, which is slow.
-_MAX_EXPONENT = 60
 # The most steps towards the intercepts, and the relative error of the totals at which they end.
 _MAX_STEPS, _BALANCED = 50, 1e-4
 # The prior precision of a weight, for a table that is all noise; and the least noise assumed.
@@ -66,21 +63,13 @@ class ClassificationLoss(Loss):
 class LogLoss(ClassificationLoss):
     """``log(1 + exp(s)) - y * s``, for a logit ``s`` and a target ``y`` from 0 to 1."""
 
-    link = Link.LOGIT
+    link, kind = Link.LOGIT, LOGISTIC
 
     def standardised(self, y: NDArray[Any], offsets: Floats) -> tuple[Floats32, Floats32]:
         return y.astype(np.float32)[None], offsets.astype(np.float32)[None]
 
-    def __call__(self, y: Floats32, scores: Floats32) -> Floats32:
-        s = scores[0]
-        return np.log1p(np.exp(-np.abs(s))) + (np.maximum(s, 0) - s * y[0])
-
-    def gradient_hessian(self, y: Floats32, scores: Floats32) -> tuple[Floats32, Floats32]:
-        p = self.inverse_link(scores)
-        return p - y, p * (1 - p)
-
     def inverse_link(self, scores: Floats32) -> Floats32:
-        return 1 / (1 + np.exp(np.minimum(np.maximum(-scores, -_MAX_LOGIT), _MAX_LOGIT)))
+        return 1 / (1 + np.exp(np.minimum(np.maximum(-scores, -MAX_LOGIT), MAX_LOGIT)))
 
     def intercepts(self, y: Floats32, scores: Floats32, weights: Floats32) -> Floats:
         both = np.vstack([1 - y, y]), np.vstack([np.zeros_like(scores), scores])
@@ -101,7 +90,7 @@ class LogLoss(ClassificationLoss):
 class SoftmaxLoss(ClassificationLoss):
     """``log(sum(exp(s))) - sum(y * s)``, with an output for each of ``class_indices``."""
 
-    link = Link.SOFTMAX
+    link, kind = Link.SOFTMAX, SOFTMAX
 
     def __init__(self, class_indices: Sequence[int]) -> None:
         self._classes, self.n_outputs = np.array(class_indices)[:, None], len(class_indices)
@@ -109,21 +98,6 @@ class SoftmaxLoss(ClassificationLoss):
     def standardised(self, y: NDArray[Any], offsets: Floats) -> tuple[Floats32, Floats32]:
         targets = (y == self._classes).astype(np.float32)
         return targets, np.zeros_like(targets)
-
-    def __call__(self, y: Floats32, scores: Floats32) -> Floats32:
-        s = scores - scores.max(axis=0)
-        return np.log(_odds(s).sum(axis=0)) - np.einsum("kn,kn->n", y, s)
-
-    def gradient_hessian(self, y: Floats32, scores: Floats32) -> tuple[Floats32, Floats32]:
-        p = self.inverse_link(scores)
-        return p - y, p * (1 - p)
-
-    def curvature(
-        self, y: Floats32, gradients: Floats32, hessians: Floats32, step: Floats32
-    ) -> Floats32:
-        # The variance of the step under the probabilities.
-        weighted = (gradients + y) * step
-        return np.einsum("kn,kn->n", weighted, step) - weighted.sum(axis=0) ** 2
 
     def inverse_link(self, scores: Floats32) -> Floats32:
         odds = _odds(scores - scores.max(axis=0))
@@ -156,7 +130,7 @@ class SoftmaxLoss(ClassificationLoss):
 
 
 def _odds(logits: Floats32) -> Floats32:
-    return np.exp(np.minimum(np.maximum(logits, -_MAX_EXPONENT), _MAX_EXPONENT))
+    return np.exp(np.minimum(np.maximum(logits, -MAX_EXPONENT), MAX_EXPONENT))
 
 
 def _totals(values: Floats32, weights: Floats32) -> Floats:

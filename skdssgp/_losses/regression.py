@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._kernels.losses import MAX_LOG_MEAN, MIN_LOG_MEAN, PINBALL, SQUARED, TWEEDIE
 from .._model.model import Link
 from .._utils.decimals import rounded
 from .._utils.floats import HUGE, TINY
@@ -74,11 +75,7 @@ class RegressionLoss(Loss):
 class SquaredError(RegressionLoss):
     """``(y - s) ** 2 / 2``. The user's loss is the mean squared error."""
 
-    def __call__(self, y: Floats32, scores: Floats32) -> Floats32:
-        return np.square(scores[0] - y[0]) / 2
-
-    def gradient_hessian(self, y: Floats32, scores: Floats32) -> tuple[Floats32, Floats32]:
-        return scores - y, np.ones_like(y)
+    kind = SQUARED
 
     def intercepts(self, y: Floats32, scores: Floats32, weights: Floats32) -> Floats:
         return np.average((y - scores).astype(float), axis=1, weights=weights)
@@ -93,25 +90,12 @@ class PinballLoss(RegressionLoss):
     The user's loss is ``factor`` times that: the absolute error is twice the median's.
     """
 
+    kind = PINBALL
+
     def __init__(self, centre: float, scale: float, quantile: float, factor: float = 1) -> None:
         super().__init__(centre, scale)
-        self.quantile, self._factor = quantile, factor
-
-    def __call__(self, y: Floats32, scores: Floats32) -> Floats32:
-        residuals = y[0] - scores[0]
-        return np.maximum(self.quantile * residuals, (self.quantile - 1) * residuals)
-
-    def gradient_hessian(self, y: Floats32, scores: Floats32) -> tuple[Floats32, Floats32]:
-        # The loss has no curvature, so the Hessian is the residuals' density at zero: that of an
-        # asymmetric Laplace distribution, from a mean loss in which no outlier counts for much.
-        q, residuals = self.quantile, scores - y
-        typical = max(float(np.minimum(self(y, scores), 1).mean()), 1e-6)
-        slopes = np.where(residuals > 0, np.float32(1 - q), np.float32(q))
-        # The kink is rounded, or rows that tie with the prediction would all pull one way.
-        gradients = slopes * (residuals / (0.1 * typical)).clip(-1, 1)
-        # A row that is far off gets a lower Hessian, so that one step can reach it.
-        reaching = 2 * slopes / (np.abs(residuals) + TINY)
-        return gradients, np.minimum(q * (1 - q) / typical, reaching)
+        self.parameter = self.quantile = quantile
+        self._factor = factor
 
     def intercepts(self, y: Floats32, scores: Floats32, weights: Floats32) -> Floats:
         residuals, weights = (y - scores)[0].astype(float), weights.astype(float)
@@ -135,7 +119,7 @@ class TweedieLoss(RegressionLoss):
     ``scale``, and the offsets are shifted by their ``centre`` so that they too predict a mean of 1.
     """
 
-    link = Link.LOG
+    link, kind = Link.LOG, TWEEDIE
 
     def __init__(
         self, power: float, y: Floats, offsets: Floats | None, weights: Floats32 | None
@@ -147,7 +131,7 @@ class TweedieLoss(RegressionLoss):
             centre = offsets.max() + math.log(np.average(shifted, weights=weights))
             rates = rates / np.maximum(shifted[y > 0], 1e-200)
         super().__init__(centre, mean)
-        self.power = power
+        self.parameter = self.power = float(power)
         # A target that varies by a thousandth of its mean has effects of that size on its log.
         self._score_scale = min(spread / mean, 1.0)
         # An exponential can run away on a new row. This bound is far above any sound prediction,
@@ -160,28 +144,8 @@ class TweedieLoss(RegressionLoss):
         targets = np.where(y > 0, np.maximum(y / self.scale, 1e-20), 0)
         return targets.astype(np.float32)[None], (offsets - self.centre).astype(np.float32)[None]
 
-    def __call__(self, y: Floats32, scores: Floats32) -> Floats32:
-        # Written in the log of the mean over the target, so that nothing cancels where they agree.
-        p, is_zero = self.power, y[0] == 0
-        positive = y[0] + is_zero
-        log_ratios = scores[0] - np.log(positive)
-        rising = np.expm1((2 - p) * log_ratios) / (2 - p) if p < 2 else log_ratios
-        falling = np.expm1((1 - p) * log_ratios) / (1 - p) if p > 1 else log_ratios
-        at_zero = np.exp((2 - p) * scores[0]) / (2 - p) if p < 2 else 0
-        return np.where(is_zero, at_zero, positive ** (2 - p) * (rising - falling))
-
-    def gradient_hessian(self, y: Floats32, scores: Floats32) -> tuple[Floats32, Floats32]:
-        means = self.inverse_link(scores)
-        hessians = means ** (2 - self.power)
-        return hessians * (1 - y / means), hessians
-
-    def curvature(
-        self, y: Floats32, gradients: Floats32, hessians: Floats32, step: Floats32
-    ) -> Floats32:
-        return (hessians[0] + (1 - self.power) * gradients[0]) * step[0] * step[0]
-
     def inverse_link(self, scores: Floats32) -> Floats32:
-        return np.exp(scores.clip(-30, 20))
+        return np.exp(scores.clip(MIN_LOG_MEAN, MAX_LOG_MEAN))
 
     def intercepts(self, y: Floats32, scores: Floats32, weights: Floats32) -> Floats:
         highest, weights = scores.max(), weights.astype(float)

@@ -79,11 +79,11 @@ def test_the_five_guarantees(small_working_sets, loss, seed, n_rows, limit, quir
     X, y, weights = quirky_table(rng, loss, n_rows, quirks)
 
     def watched(glm, candidates, n_added, limit):
-        before, may_stay = glm.penalised_loss(limit), limit.shares(glm.sizes).sum() <= limit.size
+        before, may_stay = penalised_loss(glm, limit), limit.shares(glm.sizes).sum() <= limit.size
         select(glm, candidates, n_added, limit)
         n_selections.append(1)
         # 1: no step raises the penalised loss, unless a limit forces it, and no weight runs away.
-        assert glm.penalised_loss(limit) <= before * (1 + 1e-6) + 1e-9 or not may_stay
+        assert penalised_loss(glm, limit) <= before * (1 + 1e-6) + 1e-9 or not may_stay
         assert np.isfinite(glm.weights).all()
         # 5: every loop ends.
         assert len(n_selections) < 2000

@@ -1,0 +1,63 @@
+"""Calls from kernels to SciPy's BLAS and LAPACK, which take no time to compile."""
+
+from typing import Any
+
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import get_cython_function_address
+
+from .compiler import inner, intrinsic
+from .layout import Array
+
+PLAIN, TRANSPOSED, LOWER = map(ord, "NTL")
+_PREFIXES = {types.float32: "s", types.float64: "d"}
+
+
+def _routine(library: str, name: str) -> Any:
+    """Return a routine that takes a tuple of Fortran's arguments, in the precision of its arrays.
+
+    An array stands for two arguments: its data, and the step from one row or item to the next. So
+    Fortran sees a matrix transposed. A routine of LAPACK returns its status, which is 0 on success.
+    """
+    for prefix in _PREFIXES.values():
+        # Cached code finds a routine by its name, as the address differs between processes.
+        address = get_cython_function_address(f"scipy.linalg.cython_{library}", prefix + name)
+        binding.add_symbol(f"skdssgp_{prefix}{name}", address)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        kinds, pointers = signature.args[0], list[Any]()
+        dtype = next(kind.dtype for kind in kinds if isinstance(kind, types.Array))
+        for kind, value in zip(kinds, cgutils.unpack_tuple(builder, values[0]), strict=True):
+            if isinstance(kind, types.Array):
+                array = context.make_array(kind)(context, builder, value)
+                pointers.append(array.data)
+                scalar = builder.sdiv(builder.extract_value(array.strides, 0), array.itemsize)
+            else:
+                wanted = dtype if isinstance(kind, types.Float) else types.int64
+                scalar = context.cast(builder, value, kind, wanted)
+            pointers.append(cgutils.alloca_once_value(builder, scalar))
+        status = cgutils.alloca_once_value(builder, ir.IntType(64)(0))
+        pointers += [status] * (library == "lapack")
+        function = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(ir.VoidType(), [pointer.type for pointer in pointers]),
+            f"skdssgp_{_PREFIXES[dtype]}{name}",
+        )
+        builder.call(function, pointers)
+        return builder.load(status)
+
+    return intrinsic(lambda typing, arguments: (types.int64(arguments), emit))
+
+
+gemm, gemv, swap = (_routine("blas", name) for name in ("gemm", "gemv", "swap"))
+potrf, potri = (_routine("lapack", name) for name in ("potrf", "potri"))
+
+
+@inner
+def multiply(a: Array, b: Array, out: Array, form: int, keep: float) -> None:
+    """Set ``out`` to ``keep * out + a @ b``, or to that with ``b.T`` if ``form`` is `TRANSPOSED`."""
+    if len(a) == 1:
+        gemv((form, b.shape[1], len(b), 1.0, b, a[0], keep, out[0]))
+    else:
+        gemm((form, PLAIN, out.shape[1], len(a), a.shape[1], 1.0, b, a, keep, out))

@@ -1,0 +1,156 @@
+"""Newton's method on the weights of a linear model with a ridge, by conjugate gradient steps.
+
+The inverse Hessian may be old and ignores how the classes interact, so it serves only as the
+preconditioner. Each step's length comes from the true curvature along it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._utils.floats import TINY
+from .blas import PLAIN, TRANSPOSED, gemv, multiply
+from .compiler import entry, inner
+from .lanes import WIDTH, absolute, load, store, total
+from .layout import Array
+from .losses import GRADIENTS, HESSIANS, SCORES, curvature, evaluate_loss
+
+# The method stops when a step would gain less than this share of the loss.
+TOLERANCE = 2e-4
+# The share by which the rows' Hessians may drift before their inverse Hessian is computed anew.
+MAX_DRIFT = 0.4
+# A Hessian that takes more steps than this to converge is checked for drift.
+_STEPS_PER_CHECK = 3
+_MAX_HALVINGS = 20
+
+
+class Objective(NamedTuple):
+    """A loss on some rows, and for each row of the design matrix its ridge and allowed sign."""
+
+    kind: int
+    parameter: float
+    y: Array
+    offsets: Array
+    row_weights: Array
+    design: Array
+    ridges: Array
+    signs: Array
+
+
+@inner
+def add_scaled(base: Array, change: Array, share: float, out: Array) -> None:
+    for at in range(0, base.size, WIDTH):
+        store(out, at, load(base, at) + load(change, at) * share)
+
+
+@inner
+def drift(hessians: Array, earlier: Array) -> float:
+    """Return how far the rows' Hessians are from earlier ones, as a share of their sum."""
+    distance = size = TINY
+    for at in range(0, hessians.size, WIDTH):
+        distance += total(absolute(load(hessians, at) - load(earlier, at)))
+        size += total(load(hessians, at))
+    return distance / size
+
+
+@inner
+def ridge_cost(ridges: Array, weights: Array, step: Array, share: float) -> float:
+    """Return the ridge on the weights after a share of a step."""
+    cost = 0.0
+    for k in range(len(weights)):
+        for t in range(len(ridges)):
+            weight = weights[k, t] + share * step[k, t]
+            cost += ridges[t] * weight * weight
+    return cost / 2
+
+
+@entry
+def minimise(
+    objective: Objective,
+    weights: Array,
+    slopes: Array,
+    by_row: Array,
+    swept: Array,
+    earlier_hessians: Array,
+    n_steps: int,
+    ceiling: float,
+    vectors: Array,
+    scratch: Array,
+) -> tuple[float, float, float, bool]:
+    """Improve ``weights`` in place, and fill ``by_row`` and the loss's ``slopes`` for them.
+
+    ``swept`` starts with minus the inverse Hessians, made from ``earlier_hessians``. Returns the
+    loss, the objective, the `drift`, and whether to go on with a new Hessian. A start whose objective
+    is above ``ceiling`` is left as it is. ``vectors`` is four arrays of zeros like the weights,
+    and ``scratch`` two arrays like the scores.
+    """
+    kind, parameter, y, offsets, row_weights, design, ridges, signs = objective
+    gradient, newton, direction, step = vectors[0], vectors[1], vectors[2], vectors[3]
+    scores, base, change, n_terms = by_row[SCORES], scratch[0], scratch[1], len(design)
+    for k in range(len(weights)):
+        for t in range(n_terms):
+            slopes[k, t] = weights[k, t]  # BLAS needs them in float32
+    multiply(slopes, design, change, PLAIN, 0.0)
+    add_scaled(offsets, change, 1.0, scores)
+    loss = evaluate_loss(kind, parameter, y, row_weights, by_row)
+    value, last_size = loss + ridge_cost(ridges, weights, step, 0.0), np.inf
+    is_stale, n_steps = False, n_steps if value <= ceiling else 0
+    for n_taken in range(n_steps + 1):
+        multiply(by_row[GRADIENTS], design, slopes, TRANSPOSED, 0.0)
+        size = overlap = 0.0
+        for k in range(len(weights) if n_taken < n_steps else 0):
+            for t in range(n_terms):
+                step[k, t] = gradient[k, t]
+                gradient[k, t] = slopes[k, t] + ridges[t] * weights[k, t]
+            gemv((PLAIN, n_terms, n_terms, 1.0, swept[k], gradient[k], 0.0, newton[k]))
+            for t in range(n_terms):
+                size -= gradient[k, t] * newton[k, t]
+                overlap -= step[k, t] * newton[k, t]
+        if not size > 2 * TOLERANCE * loss:
+            break
+        if n_taken and n_taken % _STEPS_PER_CHECK == 0:
+            is_stale = drift(by_row[HESSIANS], earlier_hessians) > MAX_DRIFT
+            if is_stale:
+                break
+
+        # Polak and Ribiere's formula.
+        momentum, last_size = (size - overlap) / last_size if size > overlap else 0.0, size
+        descent, bend = 0.0, TINY
+        for k in range(len(weights)):
+            for t in range(n_terms):
+                along = momentum * direction[k, t] + newton[k, t]
+                direction[k, t] = slopes[k, t] = along
+                descent -= gradient[k, t] * along
+                bend += ridges[t] * along * along
+        multiply(slopes, design, change, PLAIN, 0.0)
+        length = descent / (bend + curvature(kind, parameter, y, row_weights, by_row, change))
+
+        # A weight that would take the wrong sign stops at zero.
+        is_stopped = False
+        for k in range(len(weights)):
+            for t in range(n_terms):
+                along = length * direction[k, t]
+                if (weights[k, t] + along) * signs[t] < 0:
+                    along, is_stopped = -weights[k, t], True
+                step[k, t] = slopes[k, t] = along
+        if is_stopped:
+            multiply(slopes, design, change, PLAIN, 0.0)
+            length = 1.0
+
+        # The step is halved until it lowers the objective, and in the end is none at all.
+        add_scaled(scores, offsets, 0.0, base)
+        share, before = 1.0, value
+        for n_halvings in range(_MAX_HALVINGS + 1):
+            add_scaled(base, change if share else offsets, share * length if share else 0.0, scores)
+            loss = evaluate_loss(kind, parameter, y, row_weights, by_row)
+            value = loss + ridge_cost(ridges, weights, step if share else weights, share)
+            if value < before:
+                break
+            share = share / 2 if n_halvings < _MAX_HALVINGS - 1 else 0.0
+        if not share:
+            multiply(by_row[GRADIENTS], design, slopes, TRANSPOSED, 0.0)
+            break
+        for k in range(len(weights)):
+            for t in range(n_terms):
+                weights[k, t] += share * step[k, t]
+    return loss, value, drift(by_row[HESSIANS], earlier_hessians), is_stale
