@@ -38,7 +38,7 @@ def n_visits(
     visits = int(
         min(n_rows * len(variables.features) / ROWS_PER_TERM, _MAX_VISITS) * unexplained**16
     )
-    if not variables.may_extend.all() or _UNSEARCHED.intersection(params.ops):
+    if not variables.may_follow.all() or _UNSEARCHED.intersection(params.ops):
         visits = max(visits, _MIN_VISITS * _N_BLOCKS)
     return visits if params.population_size and min(visits, n_rows // 2) >= _MIN_VISITS else 0
 

@@ -2,41 +2,44 @@
 
 import math
 from collections.abc import Collection, Sequence
-from itertools import islice
+from itertools import compress, islice
 
 import numpy as np
 
 from .._glm.penalty import Penalty
 from .._glm.solver import StepwiseGLM
-from .._kernels.extension import BLOCK_ROWS, GROUP_SIZE, best_extensions
-from .._kernels.factors import GATE_UNDER, KIND_SHIFT, MAX_BINS, VARIABLE_SHIFT, find_bins
+from .._kernels.children import N_NEW, pick_children
+from .._kernels.extension import (
+    BLOCK_ROWS,
+    GROUP_SIZE,
+    N_FAMILIES,
+    Binned,
+    Subset,
+    best_extensions,
+)
+from .._kernels.factors import MAX_BINS, MAX_LENGTH, NO_FACTOR, find_bins
 from .._kernels.lanes import NARROW, WIDTH
 from .._prediction.packing import aligned_zeros
 from .._training.working_set import difficulty
-from .._utils.floats import HUGE, TINY
+from .._utils.floats import TINY
 from .._utils.sampling import sample_proportionally
 from .._utils.typing import Floats32, Indices
 from .rules import TermRules
-from .variables import Term, VariableSet, kind_of_factor
+from .terms import CONSTANT, Term, as_array, factors_of, from_array, term_of
+from .variables import VariableSet
 
-# The instructions of a term.
-_MAX_LENGTH = 9
-# The candidates of a round, each of which adds a row to the Hessian. Of those that start a new
-# term, each family of factors offers the best on this many variables.
-_N_OFFERED, _N_NEW = 48, 10
+# The candidates of a round, each of which adds a row to the Hessian.
+_N_OFFERED = 48
+_COARSE_BINS, _N_STEPS, _N_PANELS, _SUBSET = 256, 2, 2, 10**6
+_WIDE = math.isqrt
 # The share of the variables that a round searches, and the least number. As in a random forest,
 # this makes the sums differ more, and so their mean better.
 _VARIABLE_SHARE, _MIN_VARIABLES = 0.3, 8
 
+_LENGTHS = np.arange(MAX_LENGTH + 1.0)
+
 # A term, and the output whose gradient it is extended on.
 Parent = tuple[Term, int]
-
-
-def _child(parent: Term, factor: int) -> Term:
-    """Return the parent times a factor. A gate replaces one on the same side of its variable."""
-    is_gate = kind_of_factor(factor) <= GATE_UNDER
-    kept = [f for f in parent if not is_gate or f >> KIND_SHIFT != factor >> KIND_SHIFT]
-    return tuple(sorted([*kept, factor]))
 
 
 class TermExtender:
@@ -44,39 +47,37 @@ class TermExtender:
 
     def __init__(self, values: Floats32, variables: VariableSet, rules: TermRules) -> None:
         self.values, self.variables, self.rules, self.n_evaluated = values, variables, rules, 0
-        self._bins = np.empty(self.values.shape, np.uint8)
-        self._levels = np.empty_like(variables.cuts)
-        scratch = np.empty(WIDTH + MAX_BINS, np.float32)
-        find_bins(self.values, variables.cuts, variables.n_cuts, self._bins, self._levels, scratch)
+        bins, running = np.empty(values.shape, np.uint8), np.zeros((len(values), MAX_BINS + 1, 2))
+        arrays = variables.cuts, variables.n_cuts
+        find_bins(values, *arrays, bins, running)
+        self._binned = Binned(bins, running, *arrays, variables.kinds, rules.directions)
+        self._shifts = np.ceil(np.log2(np.maximum(variables.n_cuts / _COARSE_BINS, 1))).astype(int)
         self._searchable = np.flatnonzero(variables.kinds.any(axis=1))
         self._undrawn = np.empty(0, np.int64)
-        self._row_sums = aligned_zeros(BLOCK_ROWS * WIDTH, np.float32)
         n_bins = int(np.sort(variables.n_cuts + 1)[-GROUP_SIZE:].sum())
-        self._sums = aligned_zeros(n_bins * WIDTH, np.float32)
+        self._scratch = (
+            aligned_zeros(BLOCK_ROWS * WIDTH, np.float32),
+            aligned_zeros(n_bins * WIDTH, np.float32),
+            np.empty((3, MAX_BINS), np.float32),
+        )
 
     def propose(
-        self, glm: StepwiseGLM, subset_size: int, rng: np.random.Generator, search_all: bool
+        self, glm: StepwiseGLM, subset_size: int, rng: np.random.Generator, search_all: bool, is_fine: bool
     ) -> list[Term]:
         """Return new terms, from two steps of beam search on rows drawn by difficulty."""
         if not len(self._searchable):
             return []
-        gradients, hessians = glm.derivatives()
-        sizes = difficulty(glm.rows, glm.scores) * glm.rows.weights
-        rows, chances = sample_proportionally(sizes, subset_size, rng)
-        if len(rows) < gradients.shape[1]:
-            factors = (1 / chances).astype(np.float32)
-            gradients, hessians = (d.take(rows, axis=1) * factors for d in (gradients, hessians))
-        totals = hessians.sum(axis=1, keepdims=True) + np.float32(TINY)
-        gradients = gradients - hessians * (gradients.sum(axis=1, keepdims=True) / totals)
+        subset = _subset(glm, min(subset_size, _SUBSET), rng)
         searched = self._searchable if search_all else self._searchable[self._draw(rng)]
-        parents, shortened = self._parents(glm, hessians.sum(axis=1), rng)
+        parents, shortened = self._parents(glm, subset.hessians.sum(axis=1), rng)
         known, found = set(glm.terms), dict[Parent, float]()
-        n_classes_apart = math.isqrt(len(gradients))
-        for _ in range(2):
-            children = self.extend(parents, searched, known, rows, gradients, hessians, glm.penalty)
+        n_classes_apart = _WIDE(len(glm.scores))
+        for _ in range(_N_STEPS):
+            phase = None if is_fine else int(rng.integers(MAX_BINS))
+            children = self.extend(parents, searched, known, subset, glm.penalty, phase)
             found |= children
-            short = (p for p in children if self.variables.length(p[0]) < _MAX_LENGTH)
-            if not (parents := list(islice(short, NARROW * n_classes_apart))):
+            are_short = self.variables.lengths([term for term, _ in children]) < MAX_LENGTH
+            if not (parents := list(islice(compress(children, are_short), NARROW * n_classes_apart))):
                 break
         best = dict.fromkeys(term for term, _ in sorted(found, key=found.__getitem__, reverse=True))
         new = [term for term in best if term not in known][: _N_OFFERED * n_classes_apart]
@@ -89,28 +90,32 @@ class TermExtender:
         if len(self._undrawn) < size:  # so that each is drawn before any is drawn twice
             rest = np.delete(np.arange(n), self._undrawn)
             self._undrawn = np.append(self._undrawn, rng.permutation(rest))
-        drawn, self._undrawn = np.split(self._undrawn, [size])
+        drawn, self._undrawn = self._undrawn[:size], self._undrawn[size:]
         return drawn
 
     def _parents(
         self, glm: StepwiseGLM, noise: Floats32, rng: np.random.Generator
     ) -> tuple[list[Parent], list[Term]]:
         """Return the first step's parents, and those of them that are terms less one factor."""
-        n_outputs = len(glm.weights)
-        n_parents = 2 * NARROW * math.isqrt(n_outputs)
-        roots = [((), k) for k in rng.permutation(n_outputs)[: n_parents // 2].tolist()]
-        order = rng.permutation(len(glm.terms)).tolist()
-        # A term is extended for an output that it matters to, and that is still uncertain.
-        stakes = np.abs(glm.weights[:, 1:]) * np.sqrt(noise)[:, None]
-        outputs = (stakes * rng.exponential(size=stakes.shape)).argmax(axis=0).tolist()
-        room, shortened = n_parents - len(roots), list[Parent]()
-        for t, chance in zip(order[::-1], rng.random(len(order)).tolist(), strict=True):
-            if len(term := glm.terms[t]) > 1 and len(shortened) < room / 3:
-                place = int(chance * len(term))
-                if self.rules.sign(shorter := term[:place] + term[place + 1 :]) is not None:
+        terms, n_outputs = glm.terms, len(noise)
+        n_parents = _N_PANELS * NARROW * _WIDE(n_outputs)
+        roots = [(CONSTANT, k) for k in rng.permutation(n_outputs)[: n_parents // 2].tolist()]
+        order, outputs = rng.permutation(len(terms)), [0] * len(terms)
+        if n_outputs > 1:
+            # A term is extended for an output that it matters to, and that is still uncertain.
+            stakes = np.abs(glm.weights[:, 1:]) * np.sqrt(noise)[:, None]
+            outputs = (stakes * rng.exponential(size=stakes.shape)).argmax(axis=0).tolist()
+        sizes, shortened = glm.sizes[order], list[Parent]()
+        chances = rng.random(math.ceil((n_parents - len(roots)) / 3)).tolist()
+        for t in order[sizes > 1][::-1].tolist():
+            if len(shortened) == len(chances):
+                break
+            if len(factors := factors_of(terms[t])) > 1:
+                del factors[int(chances[len(shortened)] * len(factors))]
+                if self.rules.sign(shorter := term_of(*factors)) is not None:
                     shortened.append((shorter, outputs[t]))
-        sizes = glm.sizes.tolist()
-        whole = [(glm.terms[t], outputs[t]) for t in order if 0 < sizes[t] < _MAX_LENGTH]
+        extensible = order[(sizes > 0) & (sizes < MAX_LENGTH)][:n_parents].tolist()
+        whole = [(terms[t], outputs[t]) for t in extensible]
         parents = list(dict.fromkeys([*roots, *shortened, *whole]))[:n_parents]
         return parents, [term for term, _ in shortened]
 
@@ -119,80 +124,81 @@ class TermExtender:
         parents: Sequence[Parent],
         searched: Indices,
         in_model: Collection[Term],
-        rows: Indices,
-        gradients: Floats32,
-        hessians: Floats32,
+        subset: Subset,
         penalty: Penalty,
+        phase: int | None = None,
     ) -> dict[Parent, float]:
         """Return the children from the best down, with their gains over their costs.
 
         Each parent offers its best gate, hinge and product. The constant, which starts new terms,
-        offers those on several variables. The derivatives follow ``rows``; gradients sum to zero.
+        offers those on several variables.
         """
-        variables = self.variables
-        common = searched, in_model, rows, gradients, hessians, penalty.ridge
-        parts = [
-            self._histogram_gains(parents[k : k + NARROW], *common)
-            for k in range(0, len(parents), NARROW)
-        ]
-        gains, choices = np.concatenate(parts, axis=-1)[..., : len(parents)].swapaxes(0, 1)
-        parent_lengths = np.array([variables.length(term) for term, _ in parents])
-        lengths = parent_lengths + 1 + variables.sizes[searched, None, None]
-        may_extend, may_start = variables.may_extend[:, None], variables.may_start[:, None]
-        allowed = np.where(parent_lengths, may_extend, may_start) & (lengths <= _MAX_LENGTH)
-        allowed &= self.rules.may_interact([term for term, _ in parents])[searched, None]
-        values = np.minimum(gains, HUGE) * allowed / penalty.costs(lengths)
-        is_offered = values == values.max(axis=0)
-        if (roots := parent_lengths == 0).any():
-            of_roots = values[..., roots]
-            is_offered[..., roots] = of_roots >= np.sort(of_roots, axis=0)[-_N_NEW:][0]
-        offered = np.flatnonzero(is_offered & (values > 0))
-        n_children = _N_OFFERED * math.isqrt(len(gradients))
-        offered = offered[np.argsort(-values.ravel()[offered], kind="stable")[:n_children]]
-        places = np.unravel_index(offered, values.shape)
-        factors = searched[places[0]] << VARIABLE_SHIFT | choices[places].astype(np.int64)
-        options = zip(places[2].tolist(), factors.tolist(), values[places].tolist(), strict=True)
-        return {
-            (child, parents[p][1]): value
-            for p, factor, value in options
-            if self.rules.sign(child := _child(parents[p][0], factor)) is not None
-        }
+        variables, (terms, outputs) = self.variables, zip(*parents, strict=True)
+        gains = self._histogram_gains(parents, searched, in_model, subset, penalty.ridge, phase)
+        most = N_FAMILIES * (len(terms) + N_NEW * terms.count(CONSTANT))
+        children = np.full((most, MAX_LENGTH), NO_FACTOR, np.int32)
+        origins, values = np.empty(most, np.int64), np.empty(most)
+        n_children = pick_children(
+            gains,
+            searched,
+            variables.sizes,
+            as_array(terms),
+            variables.lengths(terms),
+            variables.may_follow,
+            self.rules.may_interact(terms),
+            penalty.costs(_LENGTHS),
+            children,
+            origins,
+            values,
+        )
+        n_offered = _N_OFFERED * _WIDE(len(subset.gradients))
+        best = (-values[:n_children]).argsort(kind="stable")[:n_offered]
+        found = from_array(children[best])
+        pairs = zip(found, map(outputs.__getitem__, origins[best].tolist()), strict=True)
+        valued = zip(pairs, values[best].tolist(), strict=True)
+        return dict(compress(valued, self.rules.allowed(found)))
 
     def _histogram_gains(
         self,
         parents: Sequence[Parent],
         searched: Indices,
         in_model: Collection[Term],
-        rows: Indices,
-        gradients: Floats32,
-        hessians: Floats32,
+        subset: Subset,
         ridge: float,
+        phase: int | None,
     ) -> Floats32:
-        """Return for each variable the best gain, then its factor, by family and lane."""
-        variables, n = self.variables, len(parents)
-        terms, outputs = zip(*parents, *[parents[0]] * (NARROW - n), strict=True)
-        lanes, blank = np.array(outputs), np.zeros(NARROW)
-        inverse_totals = 1 / (hessians.sum(axis=1)[lanes] + TINY)
-        is_in_model, signs = [term in in_model for term in terms], [*map(self.rules.sign, terms)]
-        totals = np.array([inverse_totals, blank, blank, is_in_model, blank + ridge, signs])
-        results = np.empty((len(searched), 2, len(variables.may_start), NARROW), np.float32)
+        """Return the results of `best_extensions`."""
+        terms, outputs = zip(*parents, *[parents[0]] * (-len(parents) % NARROW), strict=True)
+        lanes, n_panels = np.array(outputs), len(terms) // NARROW
+        totals = np.empty((6, len(terms)), np.float32)
+        totals[0] = 1 / (subset.hessians.sum(axis=1)[lanes] + TINY)
+        totals[3], totals[4] = [term in in_model for term in terms], ridge
+        totals[5] = self.rules.signs(terms)
+        results = np.empty((n_panels, len(searched), 2 * N_FAMILIES * NARROW), np.float32)
         best_extensions(
-            self._bins,
-            self._levels,
-            variables.cuts,
-            variables.n_cuts,
-            variables.kinds,
-            self.rules.directions,
+            self._binned,
             searched,
-            rows,
-            gradients,
-            hessians,
-            variables.outputs(self.values, terms),
-            lanes,
-            totals.astype(np.float32).ravel(),
-            self._row_sums,
-            self._sums,
-            results.reshape(len(searched), -1),
+            self._shifts * (phase is not None),
+            phase or 0,
+            subset,
+            self.variables.outputs(self.values, terms).reshape(n_panels, NARROW, -1),
+            lanes.reshape(n_panels, NARROW),
+            totals.reshape(-1, n_panels, NARROW).swapaxes(0, 1).reshape(n_panels, -1),
+            *self._scratch,
+            results,
         )
-        self.n_evaluated += n * len(rows)
+        self.n_evaluated += len(parents) * len(subset.rows)
         return results
+
+
+def _subset(glm: StepwiseGLM, size: int, rng: np.random.Generator) -> Subset:
+    """Return rows drawn by difficulty, whose derivatives stand for all, less what a shift explains."""
+    (gradients, hessians), rows = glm.derivatives(), np.arange(len(glm.rows))
+    if size < len(rows):
+        sizes = difficulty(glm.rows, glm.scores) * glm.rows.weights
+        rows, chances = sample_proportionally(sizes, size, rng)
+        factors = (1 / chances).astype(np.float32)
+        gradients, hessians = (d.take(rows, axis=1) * factors for d in (gradients, hessians))
+    totals = hessians.sum(axis=1, keepdims=True) + np.float32(TINY)
+    shifts = gradients.sum(axis=1, keepdims=True) / totals
+    return Subset(rows, gradients - hessians * shifts, hessians)

@@ -4,14 +4,16 @@ A product of hinges on related columns may be barely touched by the rows, and so
 Clipping does not bound it, since each of a new row's values may be within range.
 """
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
+from .._kernels.factors import term_peaks
 from .._kernels.lanes import WIDTH
 from .._utils.typing import Floats32, Mask
-from .variables import Term, VariableSet
+from .terms import Term, as_array
+from .variables import VariableSet
 
 _N_ROWS = 1024
 # How many times its largest value on real rows a term may reach on mixed rows, and with all its
@@ -24,19 +26,25 @@ class ExtrapolationGuard:
 
     def __init__(self, variables: VariableSet, values: Floats32, rng: np.random.Generator) -> None:
         places = rng.integers(values.shape[1], size=(len(values), _N_ROWS))
-        self._variables, self._mixed = variables, np.take_along_axis(values, places, axis=1)
+        self._cuts, self._values = variables.cuts, values
+        self._mixed = np.take_along_axis(values, places, axis=1)
         extremes = np.column_stack([values.min(axis=1), values.max(axis=1)])
         self._extremes = extremes.repeat(WIDTH // 2, axis=1)
 
-    def are_safe(self, terms: Sequence[Term], outputs: Floats32) -> Mask:
-        """Return for each term whether it stays near the size of its ``outputs`` on real rows."""
-        least = np.abs(self._variables.outputs(self._mixed, terms)).max(axis=1) / _MAX_GROWTH
-        factors = list({factor for term in terms for factor in term})
-        at_extremes = self._variables.outputs(self._extremes, [(f,) for f in factors])
-        reach = dict(zip(factors, np.abs(at_extremes).max(axis=1).tolist(), strict=True))
-        corners = np.array([math.prod(map(reach.__getitem__, term)) for term in terms])
-        least = np.maximum(least, corners / _MAX_CORNER_GROWTH)
+    def are_safe(self, terms: Sequence[Term]) -> Mask:
+        """Return for each term whether it stays near the size of its outputs on real rows."""
+        factors = as_array(terms)
+        reach = self._peaks(self._extremes, factors.reshape(-1, 1), WIDTH).reshape(factors.shape)
+        corners = reach.prod(axis=1, dtype=float) / _MAX_CORNER_GROWTH
+        least = np.maximum(self._peaks(self._mixed, factors, _N_ROWS) / _MAX_GROWTH, corners)
         # The first rows clear most terms.
-        safe = np.abs(outputs[:, :_N_ROWS]).max(axis=1) >= least
-        safe[~safe] = np.abs(outputs[~safe]).max(axis=1) >= least[~safe]
+        n_rows = self._values.shape[1]
+        safe = self._peaks(self._values, factors, min(_N_ROWS, n_rows)) >= least
+        if n_rows > _N_ROWS:
+            safe[~safe] = self._peaks(self._values, factors[~safe], n_rows) >= least[~safe]
         return safe
+
+    def _peaks(self, values: Floats32, factors: NDArray[np.int32], n_rows: int) -> Floats32:
+        peaks = np.empty(len(factors), np.float32)
+        term_peaks(values, self._cuts, factors, n_rows, peaks)
+        return peaks

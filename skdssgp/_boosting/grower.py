@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,8 @@ from .extension import TermExtender
 from .extrapolation import ExtrapolationGuard
 from .params import WORKING_SIZE, BoostingParams
 from .rules import TermRules, weight_sign
-from .variables import Term, Variable, VariableSet, linear_factor
+from .terms import CONSTANT, Term, line
+from .variables import Variable, VariableSet
 
 # The settings of early stopping.
 _MARGIN, _PATIENCE = 0.2, 2
@@ -37,6 +39,7 @@ _NOISY = 0.7
 _DOMINANT = 0.1
 # How many times lighter the ridge is while dominant terms are sought.
 _LIGHTER = 10_000
+_FINE = lambda s: False
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +111,7 @@ class Grower:
     def candidates(self, terms: Sequence[Term]) -> Candidates:
         """Return some terms on the working set."""
         outputs = self.variables.outputs(self.extender.values, terms)
-        return Candidates(terms, outputs, [*map(self.rules.traits, terms)])
+        return Candidates(terms, outputs, self.rules.traits(terms))
 
     def draw_rows(self, start: Sum) -> None:
         """Go on from a sum, on a new working set of the rows that are hard for it."""
@@ -122,7 +125,7 @@ class Grower:
 
     def held_out_scores(self, weighted: Sum) -> Floats32:
         """Return a sum's scores on the validation rows."""
-        outputs = self.variables.outputs(self._held_out, [(), *weighted.terms])
+        outputs = self.variables.outputs(self._held_out, [CONSTANT, *weighted.terms])
         with np.errstate(all="ignore"):
             return weighted.weights.astype(np.float32) @ outputs + self.stopping.rows.offsets
 
@@ -168,7 +171,7 @@ class Grower:
 
     def _propose(self, penalty: Penalty, search_all: bool) -> list[Term]:
         self.glm.penalty, before = penalty, self.extender.n_evaluated
-        terms = self.extender.propose(self.glm, self.params.subset_size, self.rng, search_all)
+        terms = self.extender.propose(self.glm, self.params.subset_size, self.rng, search_all, _FINE(self.stopping))
         self.n_evaluated += self.extender.n_evaluated - before
         return terms
 
@@ -177,14 +180,14 @@ class Grower:
         glm, min_support = self.glm, self.params.constraints.min_support
         # A user's term leaves while its weight has the wrong sign, which other terms may change.
         lapsed = [term for term in self._given if term not in glm.terms]
-        offered = self.candidates([*lapsed, *terms])
-        kept = np.ones(len(offered.terms), bool)
         if self._guard:
-            kept &= self._guard.are_safe(offered.terms, offered.outputs)
+            terms = [*compress(terms, self._guard.are_safe(terms))]
+        offered = self.candidates([*lapsed, *terms])
         if min_support > 1:
-            kept &= (offered.outputs != 0) @ glm.rows.counts >= min_support
-        kept[: len(lapsed)] = True
-        glm.penalty, offered = penalty, offered if kept.all() else offered.take(kept.nonzero()[0])
+            kept = (offered.outputs != 0) @ glm.rows.counts >= min_support
+            kept[: len(lapsed)] = True
+            offered = offered.take(kept.nonzero()[0])
+        glm.penalty = penalty
         glm.select(offered, n_added + len(lapsed), limit)
 
     def add_evolved_variables(self, stop: StopToken) -> bool:
@@ -210,7 +213,7 @@ class Grower:
         if new:
             self._use([*old.variables, *new])
             places = (len(old) + k for k, variable in enumerate(new) if variable.kinds[LINEAR])
-            self._evolved = [(linear_factor(place),) for place in places]
+            self._evolved = [line(place) for place in places]
             self.stopping.postpone()
             self.draw_rows(self.stopping.best)
         return bool(new)

@@ -22,7 +22,7 @@ from .._training.working_set import SPOILT, sampled_rows
 from .._utils.typing import Floats32
 from .grower import Grower, Start, Sum
 from .params import TRUTH_SHARE, BoostingParams, pruning_penalty
-from .variables import Term, linear_factor
+from .terms import Term, factors_of, line
 
 _N_FOLDS = 5
 # From this many informative rows on, a sum is steady enough to need little averaging.
@@ -104,10 +104,10 @@ def _lines(grower: Grower, terms: Sequence[Term]) -> list[Term]:
     Under the ridge, several bent terms may have taken a line's place. Pruning can undo that.
     """
     variables = grower.variables
-    used = sorted({factor >> VARIABLE_SHIFT for term in terms for factor in term})
-    is_allowed = variables.kinds[:, LINEAR] & variables.may_start[PRODUCT]
-    lines = [(linear_factor(k),) for k in used if is_allowed[k]]
-    return [line for line in lines if line not in terms and grower.rules.sign(line) is not None]
+    used = sorted({factor >> VARIABLE_SHIFT for term in terms for factor in factors_of(term)})
+    is_allowed = variables.kinds[:, LINEAR] & variables.may_follow[0, PRODUCT]
+    lines = [line(k) for k in used if is_allowed[k]]
+    return [term for term in lines if term not in terms and grower.rules.sign(term) is not None]
 
 
 def _pruning_curve(grower: Grower, best: Sum, lines: Sequence[Term], stop: StopToken) -> Curve:
@@ -116,16 +116,16 @@ def _pruning_curve(grower: Grower, best: Sum, lines: Sequence[Term], stop: StopT
 
     def sized(terms: Sequence[Term]) -> Candidates:
         """Return terms whose sizes count the categories that they name, as the limit does."""
-        _, outputs, traits = grower.candidates(terms)
-        sizes = (term_size(grower.variables.program(term), features) for term in terms)
-        traits = [t._replace(size=t.size and size) for t, size in zip(traits, sizes, strict=True)]
-        return Candidates(terms, outputs, traits)
+        candidates = grower.candidates(terms)
+        sizes = [term_size(grower.variables.program(term), features) for term in terms]
+        candidates.traits[:, 0] = np.sign(candidates.traits[:, 0]) * sizes
+        return candidates
 
     terms, rows = sized(best.terms), grower.glm.rows
     rows = rows.distilling(rows.scores(terms.outputs, best.weights), TRUTH_SHARE)
     penalty = pruning_penalty(stopping.dispersion)._replace(price=0.0)
     glm = StepwiseGLM(rows, penalty, terms, best.weights, grower.rng)
-    single = sized([term for term in (*best.terms, *lines) if len(term) == 1])
+    single = sized([term for term in (*best.terms, *lines) if len(factors_of(term)) == 1])
     sizes, scores = list[int](), list[Floats32]()
     for limit in eliminate(glm, glm.size, glm.size, _FINE_SIZE, lambda: stop.expired):
         if 0 < limit.size <= _EXCHANGE_SIZE:

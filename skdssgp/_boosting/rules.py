@@ -1,22 +1,23 @@
 """Which terms the user's constraints allow, and which sign their weights must have."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import repeat
 
 import numpy as np
 
 from .._formula.graph import Graph
 from .._formula.lowering import lower_term
 from .._formula.monotony import possible_slopes
-from .._glm.penalty import TermTraits
 from .._kernels.factors import VARIABLE_SHIFT
 from .._model.constraints import Constraints
 from .._model.features import Feature
 from .._model.program import Program
 from .._preprocessing.problem import Problem
-from .._utils.typing import Mask
+from .._utils.typing import Floats, Mask
 from .params import ROWS_PER_TERM
-from .variables import Term, VariableSet, linear_factor
+from .terms import CONSTANT, Term, factors_of, line
+from .variables import VariableSet
 
 
 def weight_sign(
@@ -49,7 +50,7 @@ class TermRules:
         # No search has flattered the user's terms. They get the full ridge only if rows are few.
         self._given_ridge = min(ROWS_PER_TERM * len(given) / max(problem.n_informative, 1), 1)
         self._variables, self._features, self._constraints = variables, features, constraints
-        self._given, self._signs = set(given), dict[Term, int | None]({(): 0})
+        self._given, self._signs = set(given), dict[Term, int | None]({CONSTANT: 0})
         self._is_free = not (constraints.directions or constraints.limits_interactions)
         inputs = (
             [v.source] if isinstance(v.source, int) else v.source.inputs
@@ -57,7 +58,7 @@ class TermRules:
         )
         self._columns = [frozenset(features[k].column for k in read) for read in inputs]
         self.directions = np.array(
-            [self.sign((linear_factor(k),)) or 0 for k in range(len(variables))], np.float32
+            [self.sign(line(k)) or 0 for k in range(len(variables))], np.float32
         )
         self._compatible = cache(
             lambda columns: [constraints.allows(columns | other) for other in self._columns]
@@ -72,19 +73,28 @@ class TermRules:
             self._signs[term] = weight_sign(program, self._features, self._constraints)
         return self._signs[term]
 
-    def traits(self, term: Term) -> TermTraits:
-        """Return the traits of an allowed term while a sum grows, when categories cost nothing."""
-        if term in self._given:
-            return TermTraits(0, self._given_ridge, self.sign(term) or 0)
-        length = self._variables.length(term)
-        return TermTraits(length, length, self.sign(term) or 0)
+    def signs(self, terms: Sequence[Term]) -> list[int] | int:
+        """Return the signs of some allowed terms, or one for them all."""
+        return 0 if self._is_free else [self.sign(term) or 0 for term in terms]
+
+    def allowed(self, terms: Sequence[Term]) -> Iterable[bool]:
+        """Return for each term whether it may have a weight."""
+        return repeat(True) if self._is_free else (self.sign(term) is not None for term in terms)
+
+    def traits(self, terms: Sequence[Term]) -> Floats:
+        """Return a row of `TermTraits` for each allowed term. In growth, categories cost nothing."""
+        traits = np.empty((3, len(terms)))
+        traits[:2], traits[2] = self._variables.lengths(terms), self.signs(terms)
+        if self._given:
+            traits[:2, [term in self._given for term in terms]] = [[0], [self._given_ridge]]
+        return traits.T
 
     def may_interact(self, parents: Sequence[Term]) -> Mask:
-        """Return by variable and parent whether their columns may be in one term."""
+        """Return by parent and variable whether their columns may be in one term."""
         if not self._constraints.limits_interactions:
-            return np.ones((len(self._columns), 1), bool)
+            return np.ones((len(parents), len(self._columns)), bool)
         columns = (
-            frozenset().union(*(self._columns[factor >> VARIABLE_SHIFT] for factor in term))
+            frozenset().union(*(self._columns[f >> VARIABLE_SHIFT] for f in factors_of(term)))
             for term in parents
         )
-        return np.array([*map(self._compatible, columns)]).T
+        return np.array([*map(self._compatible, columns)])

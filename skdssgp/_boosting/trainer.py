@@ -30,7 +30,8 @@ from .growth import Folds, GrownSum, grow_sum
 from .params import BoostingParams
 from .rules import weight_sign
 from .stages import build_stages
-from .variables import Variable, linear_factor
+from .terms import line
+from .variables import Variable
 
 # The share of ``max_time`` that is kept for pruning.
 _PRUNING_SHARE = 0.15
@@ -54,7 +55,7 @@ def _start(
         and p.uses_only(params.ops)
         and weight_sign(p, searched.model_features, params.constraints) is not None
     ]
-    terms = [(linear_factor(len(variables) + k),) for k in range(len(given) + len(programs))]
+    terms = [line(len(variables) + k) for k in range(len(given) + len(programs))]
     variables += [Variable(p, np.zeros(1), (False,) * (LINEAR + 1)) for p in (*given, *programs)]
     return Start(output, variables, baseline, terms[: len(given)], terms[len(given) :])
 

@@ -1,8 +1,4 @@
-"""The variables that terms are made of, and terms as products of factors on them.
-
-A variable is a feature, or a short program such as a ratio. A term is a sorted tuple of factors,
-each an integer as in `_kernels.factors`; the empty one is the constant 1.
-"""
+"""The variables that terms are made of: features, and short programs such as ratios."""
 
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -12,10 +8,10 @@ import numpy as np
 from .._kernels.factors import (
     GATE_OVER,
     HINGE_OVER,
-    KIND_SHIFT,
     LINEAR,
     MAX_BINS,
     VARIABLE_SHIFT,
+    term_lengths,
     term_outputs,
 )
 from .._kernels.lanes import WIDTH
@@ -27,8 +23,7 @@ from .._preprocessing.problem import Problem
 from .._training.sums import program_outputs
 from .._utils.floats import bounded
 from .._utils.typing import Floats, Floats32, Indices
-
-Term = tuple[int, ...]
+from .terms import Term, as_array, factors_of, kind_of_factor
 
 # For each kind of factor, the opcode that multiplies by it, and those that add it to a zero.
 _OPCODES = (
@@ -46,16 +41,6 @@ class Variable(NamedTuple):
     source: int | Program
     cuts: Floats
     kinds: tuple[bool, ...]
-
-
-def kind_of_factor(factor: int) -> int:
-    """Return whether a factor is `GATE_OVER`, `LINEAR` and so on."""
-    return factor >> KIND_SHIFT & 7
-
-
-def linear_factor(variable: int) -> int:
-    """Return the factor that is a variable's own value."""
-    return variable << VARIABLE_SHIFT | LINEAR << KIND_SHIFT
 
 
 def first_instructions(
@@ -85,16 +70,18 @@ class VariableSet:
         self.variables, self.ops = variables, ops
         self.features = [v.source for v in variables if isinstance(v.source, int)]
         self.n_cuts = np.array([len(v.cuts) for v in variables], np.int64)
-        self.cuts = np.zeros((len(variables), MAX_BINS), np.float32)
+        self.cuts = np.full((len(variables), MAX_BINS), np.inf, np.float32)
         for row, variable in zip(self.cuts, variables, strict=True):
             row[: len(variable.cuts)] = variable.cuts
         self.kinds = np.array([v.kinds for v in variables], bool).reshape(-1, len(_OPCODES))
-        # Whether the function set lets each family of factors start a term, and extend one.
+        # Whether the function set lets each family of factors start a term, and then extend one.
         families = [_OPCODES[kind] for kind in (GATE_OVER, HINGE_OVER, LINEAR)]
-        self.may_start = np.array([first in ops or later in ops for later, first in families])
-        self.may_extend = np.array([later in ops for later, _ in families])
+        self.may_follow = np.array(
+            [(first in ops or later in ops, later in ops) for later, first in families]
+        ).T.copy()
+        self._needs_load = np.array([first not in ops for _, first in _OPCODES], np.int64)
         self._sizes = [0 if isinstance(v.source, int) else len(v.source) for v in variables]
-        self.sizes, self._lengths = np.array(self._sizes), dict[Term, int]({(): 0})
+        self.sizes = np.array(self._sizes, np.int64)
 
     def __len__(self) -> int:
         return len(self.variables)
@@ -108,34 +95,27 @@ class VariableSet:
 
     def outputs(self, values: Floats32, terms: Sequence[Term]) -> Floats32:
         """Return each term's output, for `values` on whole tiles of rows."""
-        width = max(map(len, terms), default=0)
-        factors = np.array([term + (-1,) * (width - len(term)) for term in terms], np.int64)
         outputs = np.empty((len(terms), values.shape[1]), np.float32)
-        term_outputs(values, self.cuts, factors.reshape(len(terms), width), outputs)
+        term_outputs(values, self.cuts, as_array(terms), outputs)
         return outputs
 
-    def _leading(self, term: Term) -> int:
+    def lengths(self, terms: Sequence[Term]) -> Indices:
+        """Return the number of instructions in each term's program."""
+        lengths = np.empty(len(terms), np.int64)
+        term_lengths(as_array(terms), self.sizes, self._needs_load, lengths)
+        return lengths
+
+    def _leading(self, factors: Sequence[int]) -> int:
         """Return the factor to compute first: a program's own value, if the term has one."""
-        for factor in reversed(term):
+        for factor in reversed(factors):
             if self._sizes[factor >> VARIABLE_SHIFT] and kind_of_factor(factor) == LINEAR:
                 return factor
-        return term[0]
-
-    def length(self, term: Term) -> int:
-        """Return the number of instructions in a term's program."""
-        if term not in self._lengths:
-            length = len(term) + sum([self._sizes[factor >> VARIABLE_SHIFT] for factor in term])
-            first = self._leading(term) if length > len(term) else term[0]
-            kind = kind_of_factor(first)
-            is_own_value = kind == LINEAR and self._sizes[first >> VARIABLE_SHIFT]
-            needs_load = _OPCODES[kind][1] not in self.ops
-            self._lengths[term] = length - 1 if is_own_value else length + needs_load
-        return self._lengths[term]
+        return factors[0]
 
     def program(self, term: Term) -> Program:
         """Return a term as a program. Each variable that is a program gets unused registers."""
-        others, code = list(term), list[Instruction]()
-        others.remove(first := self._leading(term))
+        others, code = factors_of(term), list[Instruction]()
+        others.remove(first := self._leading(others))
         for factor in first, *others:
             source, cuts, _ = self.variables[factor >> VARIABLE_SHIFT]
             kind = kind_of_factor(factor)

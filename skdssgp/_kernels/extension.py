@@ -5,7 +5,7 @@ bin holds four sums for each lane, with ``o`` the parent's output: of ``g o``, o
 ``h o o``, and of ``h`` where ``o`` is not zero.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,9 +14,29 @@ from .factors import GATE_OVER, HINGE_OVER, KIND_SHIFT, LINEAR
 from .lanes import NARROW, WIDTH, load, load_narrow, maximum, store, where
 from .layout import Array
 
-GATE, HINGE, PRODUCT = range(3)
+N_FAMILIES = 3
+GATE, HINGE, PRODUCT = range(N_FAMILIES)
 # The sums of a block of rows stay in the cache while the variables of a group take their turns.
 BLOCK_ROWS, GROUP_SIZE = 1024, 64
+
+
+class Binned(NamedTuple):
+    """The variables on some rows, as `find_bins` leaves them, and the factors that each allows."""
+
+    bins: Array
+    running: Array
+    cuts: Array
+    n_cuts: Array
+    kinds: Array
+    directions: Array
+
+
+class Subset(NamedTuple):
+    """Some ``rows``, and their weighted derivatives by output. The gradients sum to zero."""
+
+    rows: Array
+    gradients: Array
+    hessians: Array
 
 
 @inlined
@@ -42,8 +62,7 @@ def gain(g: Any, mean: Any, shared: Any, square: Any, support: Any, parent: Any,
 @inner
 def scan(
     sums: Array,
-    levels: Array,
-    cuts: Array,
+    grid: Array,
     n_cuts: int,
     allowed: Array,
     direction: float,
@@ -52,9 +71,10 @@ def scan(
 ) -> None:
     """Put each family's best gain on one variable in ``out``, and then its choice.
 
-    The choice is the factor without its variable. ``allowed`` is by kind of factor. The score must
-    rise with a variable whose ``direction`` is 1, and fall with one of -1.
+    The choice is the factor without its variable. ``grid`` is from `merge_bins`, and ``allowed`` by
+    kind of factor. The score must rise with a variable whose ``direction`` is 1, and fall with one of -1.
     """
+    cuts, levels, places = grid[0], grid[1], grid[2]
     per_hessian, ridge = load_narrow(totals, 0), load_narrow(totals, 4 * NARROW)
     parent_g, parent_mean = load_narrow(totals, NARROW), load_narrow(totals, 2 * NARROW)
     per_spread, parent_sign = load_narrow(totals, 3 * NARROW), load_narrow(totals, 5 * NARROW)
@@ -82,14 +102,14 @@ def scan(
             support = support + load_narrow(sums, at + 3 * NARROW)
             if allowed[GATE_OVER + under]:
                 value = gain(g, m, s, s, support, parent, sign)
-                choice = (GATE_OVER + under) << KIND_SHIFT | cut
+                choice = ((GATE_OVER + under) << KIND_SHIFT) + places[cut]
                 gate, gate_choice = (
                     where(value > gate, value, gate),
                     where(value > gate, choice, gate_choice),
                 )
             if allowed[HINGE_OVER + under]:
                 value = gain(g1, m1, s1, s2, support, parent, sign)
-                choice = (HINGE_OVER + under) << KIND_SHIFT | cut
+                choice = ((HINGE_OVER + under) << KIND_SHIFT) + places[cut]
                 hinge, hinge_choice = (
                     where(value > hinge, value, hinge),
                     where(value > hinge, choice, hinge_choice),
@@ -104,92 +124,115 @@ def scan(
     store(out, GATE * NARROW, gate)
     store(out, HINGE * NARROW, hinge)
     store(out, PRODUCT * NARROW, where(value > 0.0, value, zero))
-    store(out, (3 + GATE) * NARROW, gate_choice)
-    store(out, (3 + HINGE) * NARROW, hinge_choice)
-    store(out, (3 + PRODUCT) * NARROW, zero + (LINEAR << KIND_SHIFT))
+    store(out, (N_FAMILIES + GATE) * NARROW, gate_choice)
+    store(out, (N_FAMILIES + HINGE) * NARROW, hinge_choice)
+    store(out, (N_FAMILIES + PRODUCT) * NARROW, zero + (LINEAR << KIND_SHIFT))
+
+
+@inner
+def merge_bins(binned: Binned, k: int, shift: int, offset: int, grid: Array) -> int:
+    """Return the cuts that are left when bin ``b`` of a variable becomes ``(b + offset) >> shift``.
+
+    ``grid`` gets three rows: those cuts, the mean value in each new bin, and the cuts' old places.
+    """
+    n_cuts, start = binned.n_cuts[k], 0
+    n_left = (n_cuts + offset) >> shift
+    for b in range(n_left + 1):
+        end = ((b + 1) << shift) - offset if b < n_left else n_cuts + 1
+        count = binned.running[k, end, 0] - binned.running[k, start, 0]
+        mean = (binned.running[k, end, 1] - binned.running[k, start, 1]) / count
+        grid[2, b] = place = end - 1 if b < n_left else n_cuts - 1
+        grid[0, b] = binned.cuts[k, place]
+        grid[1, b], start = mean if count else grid[0, b], end
+    return n_left
 
 
 @inner
 def fill_row_sums(
-    outputs: Array,
-    rows: Array,
-    gradients: Array,
-    hessians: Array,
-    lanes: Array,
-    first: int,
-    row_sums: Array,
+    outputs: Array, lanes: Array, subset: Subset, first: int, count: int, row_sums: Array
 ) -> None:
-    """Put the four sums of each of ``rows``, whose derivatives start at ``first``, in place."""
-    for lane in range(NARROW):
-        own = outputs[lane]
-        for i in range(len(rows)):
-            row_sums[np.uint64(i * WIDTH + lane)] = own[np.uint64(rows[i])]
-    for i in range(len(rows)):
-        at, row = i * WIDTH, np.uint64(first + i)
+    """Put the four sums of each of ``count`` rows of the subset in place, from ``first`` on."""
+    rows, gradients, hessians = subset
+    for i in range(count):
+        at, place = i * WIDTH, np.uint64(first + i)
+        row = np.uint64(rows[place])
+        for lane in range(NARROW):
+            row_sums[np.uint64(at + lane)] = outputs[lane, row]
+        for lane in range(NARROW if len(gradients) > 1 else 0):
+            row_sums[np.uint64(at + NARROW + lane)] = gradients[np.uint64(lanes[lane]), place]
+            row_sums[np.uint64(at + 2 * NARROW + lane)] = hessians[np.uint64(lanes[lane]), place]
+    for i in range(count):
+        at, place = i * WIDTH, np.uint64(first + i)
         o = load_narrow(row_sums, at)
-        g, h = o * 0.0 + gradients[0, row], o * 0.0 + hessians[0, row]
-        if len(gradients) > 1:
-            for lane in range(NARROW):
-                row_sums[np.uint64(at + lane)] = gradients[np.uint64(lanes[lane]), row]
-                row_sums[np.uint64(at + NARROW + lane)] = hessians[np.uint64(lanes[lane]), row]
-            g, h = load_narrow(row_sums, at), load_narrow(row_sums, at + NARROW)
+        g, h = load_narrow(row_sums, at + NARROW), load_narrow(row_sums, at + 2 * NARROW)
+        if len(gradients) == 1:
+            g, h = o * 0.0 + gradients[0, place], o * 0.0 + hessians[0, place]
         store(row_sums, at, g * o)
         store(row_sums, at + NARROW, h * o)
         store(row_sums, at + 2 * NARROW, h * o * o)
         store(row_sums, at + 3 * NARROW, where(o == 0.0, 0.0, h))
 
 
+@inner
+def add_totals(sums: Array, n_bins: int, scratch: Array, totals: Array) -> None:
+    """Complete the ``parent`` of `gain` in ``totals``, from the bins of any one variable."""
+    whole = load(sums, 0)
+    for b in range(1, n_bins):
+        whole = whole + load(sums, b * WIDTH)
+    store(scratch, 0, whole)
+    mean, square = load_narrow(scratch, NARROW), load_narrow(scratch, 2 * NARROW)
+    spread = square * 1.0001 - mean * mean * load_narrow(totals, 0) + 1e-30
+    store(totals, NARROW, load_narrow(scratch, 0))
+    store(totals, 2 * NARROW, mean)
+    store(totals, 3 * NARROW, load_narrow(totals, 3 * NARROW) / spread)
+
+
 @entry
 def best_extensions(
-    bins: Array,
-    levels: Array,
-    cuts: Array,
-    n_cuts: Array,
-    allowed: Array,
-    directions: Array,
+    binned: Binned,
     searched: Array,
-    rows: Array,
-    gradients: Array,
-    hessians: Array,
+    shifts: Array,
+    phase: int,
+    subset: Subset,
     outputs: Array,
     lanes: Array,
-    totals: Array,
+    parents: Array,
     row_sums: Array,
     sums: Array,
+    grid: Array,
     results: Array,
 ) -> None:
-    """Fill a row of ``results`` for each ``searched`` variable, as `scan` does.
+    """Fill ``results`` for each `NARROW` parents and each ``searched`` variable, as `scan` does.
 
-    A lane has a row of ``outputs``, and uses row ``lanes[lane]`` of the derivatives, which follow
-    ``rows``. Gradients sum to zero. ``totals`` is the ``parent`` of `gain`; the caller gives its
-    first and last two, and in the fourth place 1 for a parent that is in the model. ``row_sums``
-    and ``sums`` are scratch, for a block of rows and for the bins of a group of variables.
+    A parent has a row of ``outputs``, and uses the derivatives of output ``lanes[parent]``.
+    ``parents`` has the ``parent`` of `gain`, of which the caller gives the first and the last two,
+    and in the fourth place 1 for a parent that is in the model. A variable's bins are merged by its
+    shift, at the offset that the last bits of ``phase`` give. ``row_sums`` and ``sums`` are scratch,
+    for a block of rows and for the bins of a group of variables.
     """
-    for group in range(0, len(searched), GROUP_SIZE):
-        members = searched[group : group + GROUP_SIZE]
-        for first in range(0, len(rows), BLOCK_ROWS):
-            block, start = rows[first : first + BLOCK_ROWS], 0
-            fill_row_sums(outputs, block, gradients, hessians, lanes, first, row_sums)
-            for k in members:
-                own = bins[k]
-                for b in range(0 if first else n_cuts[k] + 1):
-                    store(sums, start + b * WIDTH, 0.0)
-                for i in range(len(block)):
-                    at = start + own[np.uint64(block[i])] * WIDTH
-                    store(sums, at, load(sums, at) + load(row_sums, i * WIDTH))
-                start += (n_cuts[k] + 1) * WIDTH
-        if group == 0:
-            whole = load(sums, 0)
-            for b in range(n_cuts[members[0]]):
-                whole = whole + load(sums, (b + 1) * WIDTH)
-            store(row_sums, 0, whole)
-            mean, square = load_narrow(row_sums, NARROW), load_narrow(row_sums, 2 * NARROW)
-            spread = square * 1.0001 - mean * mean * load_narrow(totals, 0) + 1e-30
-            store(totals, NARROW, load_narrow(row_sums, 0))
-            store(totals, 2 * NARROW, mean)
-            store(totals, 3 * NARROW, load_narrow(totals, 3 * NARROW) / spread)
-        start = 0
-        for i, k in enumerate(members):
-            binned, out = sums[start:], results[group + i]
-            scan(binned, levels[k], cuts[k], n_cuts[k], allowed[k], directions[k], totals, out)
-            start += (n_cuts[k] + 1) * WIDTH
+    rows = subset.rows
+    for panel in range(len(results)):
+        totals, own_outputs, own_lanes = parents[panel], outputs[panel], lanes[panel]
+        for group in range(0, len(searched), GROUP_SIZE):
+            members = searched[group : group + GROUP_SIZE]
+            for first in range(0, len(rows), BLOCK_ROWS):
+                block, start = rows[first : first + BLOCK_ROWS], 0
+                fill_row_sums(own_outputs, own_lanes, subset, first, len(block), row_sums)
+                for k in members:
+                    own, shift, offset = binned.bins[k], shifts[k], phase & ((1 << shifts[k]) - 1)
+                    n_bins = ((binned.n_cuts[k] + offset) >> shift) + 1
+                    for b in range(0 if first else n_bins):
+                        store(sums, start + b * WIDTH, 0.0)
+                    for i in range(len(block)):
+                        at = start + ((own[np.uint64(block[i])] + offset) >> shift) * WIDTH
+                        store(sums, at, load(sums, at) + load(row_sums, i * WIDTH))
+                    start += n_bins * WIDTH
+            start = 0
+            for i in range(len(members)):
+                k = members[i]
+                n_cuts = merge_bins(binned, k, shifts[k], phase & ((1 << shifts[k]) - 1), grid)
+                if group + i == 0:
+                    add_totals(sums, n_cuts + 1, row_sums, totals)
+                out = results[panel, group + i]
+                scan(sums[start:], grid, n_cuts, binned.kinds[k], binned.directions[k], totals, out)
+                start += (n_cuts + 1) * WIDTH

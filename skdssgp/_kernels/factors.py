@@ -4,64 +4,97 @@ A factor is one integer: from the lowest bit, its cut (8), its kind (3) and its 
 of ``values`` is variable ``k``, and row ``k`` of ``cuts`` its thresholds in order.
 """
 
+from typing import Any
+
 import numpy as np
 
-from .compiler import entry
-from .lanes import WIDTH, load, maximum, store, where
+from .compiler import entry, inlined
+from .lanes import WIDTH, absolute, largest, load, maximum, store, where
 from .layout import Array
 
 GATE_OVER, GATE_UNDER, HINGE_OVER, HINGE_UNDER, LINEAR = range(5)
 KIND_SHIFT, VARIABLE_SHIFT = 8, 11
 MAX_BINS = 1 << KIND_SHIFT
+# The most instructions in a term, and so the most factors. A term of fewer ends in `NO_FACTOR`.
+MAX_LENGTH, NO_FACTOR = 9, -1
 
 
 @entry
-def find_bins(
-    values: Array, cuts: Array, n_cuts: Array, bins: Array, levels: Array, scratch: Array
-) -> None:
-    """Give each value the number of cuts that it exceeds, and each such bin its mean in ``levels``.
+def find_bins(values: Array, cuts: Array, n_cuts: Array, bins: Array, running: Array) -> None:
+    """Give each value the number of cuts that it exceeds. A row of ``cuts`` ends in infinities.
 
-    ``scratch`` has room for a tile and then for a count of each bin.
+    ``running[k, b]`` starts at zero, and gets the count and the sum of the values below bin ``b``.
     """
     for k in range(len(values)):
-        own, counts = values[k], scratch[WIDTH:]
-        for b in range(MAX_BINS):
-            counts[b] = levels[k, b] = 0
+        own, found, edges, longest = values[k], bins[k], cuts[k], 1
+        while 2 * longest <= n_cuts[k]:
+            longest *= 2
+        # A binary search, on a tile of rows at a time so that no step waits for the one before.
         for first in range(0, len(own), WIDTH):
-            x = load(own, first)
-            exceeded = load(own, first) * 0.0
-            for cut in range(n_cuts[k]):
-                exceeded = where(x > cuts[k, cut], exceeded + 1.0, exceeded)
-            store(scratch, 0, exceeded)
-            for i in range(WIDTH):
-                bins[k, np.uint64(first + i)] = place = np.uint8(scratch[i])
-                counts[place] += 1
-                levels[k, place] += own[np.uint64(first + i)]
+            step = longest
+            while step:
+                for i in range(np.uint64(first), np.uint64(first + WIDTH)):
+                    place = found[i] if step < longest else 0
+                    found[i] = place + step * (own[i] > edges[np.uint64(place + step - 1)])
+                step >>= 1
+        for i in range(len(own)):
+            running[k, found[i] + 1, 0] += 1
+            running[k, found[i] + 1, 1] += own[i]
         for b in range(n_cuts[k] + 1):
-            levels[k, b] = levels[k, b] / counts[b] if counts[b] else cuts[k, b - (b > 0)]
+            running[k, b + 1, 0] += running[k, b, 0]
+            running[k, b + 1, 1] += running[k, b, 1]
+
+
+@inlined
+def term_tile(values: Array, cuts: Array, factors: Array, first: int) -> Any:
+    """Return a term's outputs on the tile of rows from ``first`` on."""
+    r = where(load(values, first) > np.inf, load(values, first), 1.0)
+    for factor in factors:
+        if factor == NO_FACTOR:
+            break
+        k, kind = factor >> VARIABLE_SHIFT, (factor >> KIND_SHIFT) & 7
+        x, c = load(values, (k, first)), cuts[k, factor & (MAX_BINS - 1)]
+        if kind == GATE_OVER:
+            r = where(x > c, r, 0.0)
+        elif kind == GATE_UNDER:
+            r = where(x > c, 0.0, r)
+        elif kind == LINEAR:
+            r = r * x
+        else:
+            r = r * maximum(0.0, x - c if kind == HINGE_OVER else c - x)
+    return r
 
 
 @entry
 def term_outputs(values: Array, cuts: Array, terms: Array, outputs: Array) -> None:
-    """Fill a row of ``outputs`` for each row of ``terms``, whose factors end at the first -1."""
+    """Fill a row of ``outputs`` for each row of ``terms``."""
     for t in range(len(terms)):
-        out = outputs[t]
-        for first in range(0, len(out), WIDTH):
-            store(out, first, 1.0)
-        for j in range(terms.shape[1]):
-            factor = terms[t, j]
-            if factor < 0:
-                break
-            k, kind = factor >> VARIABLE_SHIFT, (factor >> KIND_SHIFT) & 7
-            own, c = values[k], cuts[k, factor & (MAX_BINS - 1)]
-            for first in range(0, len(out), WIDTH):
-                x, r = load(own, first), load(out, first)
-                if kind == GATE_OVER:
-                    r = where(x > c, r, 0.0)
-                elif kind == GATE_UNDER:
-                    r = where(x > c, 0.0, r)
-                elif kind == LINEAR:
-                    r = r * x
-                else:
-                    r = r * maximum(0.0, x - c if kind == HINGE_OVER else c - x)
-                store(out, first, r)
+        for first in range(0, outputs.shape[1], WIDTH):
+            store(outputs, (t, first), term_tile(values, cuts, terms[t], first))
+
+
+@entry
+def term_peaks(values: Array, cuts: Array, terms: Array, n_rows: int, peaks: Array) -> None:
+    """Find each term's largest absolute output on the first rows."""
+    for t in range(len(terms)):
+        peak = absolute(term_tile(values, cuts, terms[t], 0))
+        for first in range(WIDTH, n_rows, WIDTH):
+            peak = maximum(absolute(term_tile(values, cuts, terms[t], first)), peak)
+        peaks[t] = largest(peak)
+
+
+@entry
+def term_lengths(terms: Array, sizes: Array, needs_load: Array, lengths: Array) -> None:
+    """Count each term's instructions, given those of each variable that is a program.
+
+    A program's own value comes first and needs no instruction of its own. Any other first factor
+    has one more before it if its kind ``needs_load``.
+    """
+    for t in range(len(terms)):
+        length = extra = 0
+        for factor in terms[t]:
+            if factor != NO_FACTOR:
+                size, kind = sizes[factor >> VARIABLE_SHIFT], (factor >> KIND_SHIFT) & 7
+                extra = -1 if size and kind == LINEAR else extra if length else needs_load[kind]
+                length += 1 + size
+        lengths[t] = length + extra

@@ -85,13 +85,17 @@ def minimum(a: Any, b: Any) -> Any:
     """Return the smaller in each lane; ``b`` where either is NaN."""
 
 
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
 _define(operator.add, lambda build, a, b: build.fadd(a, b))
 _define(operator.sub, lambda build, a, b: build.fsub(a, b))
 _define(operator.mul, lambda build, a, b: build.fmul(a, b))
 _define(operator.truediv, lambda build, a, b: build.fdiv(a, b))
 _define(operator.gt, lambda build, a, b: build.fcmp_ordered(">", a, b), is_test=True)
 _define(operator.eq, lambda build, a, b: build.fcmp_ordered("==", a, b), is_test=True)
-_define(maximum, lambda build, a, b: build.select(build.fcmp_ordered(">", a, b), a, b))
+_define(maximum, _larger)
 _define(minimum, lambda build, a, b: build.select(build.fcmp_ordered("<", a, b), a, b))
 
 
@@ -178,19 +182,24 @@ def square_root(typing: Any, a: Any) -> Any:
     return a(a), lambda context, builder, signature, values: _call(builder, "sqrt", a, list(values))
 
 
-@intrinsic
-def total(typing: Any, a: Any) -> Any:
-    """Return the sum of the lanes, added pairwise in a fixed order."""
+def _reduction(combine: Callable[..., Any]) -> Any:
+    def reduce(typing: Any, a: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            vector = values[0]
+            while (half := vector.type.count // 2) > 0:
+                low = _shuffle(builder, vector, list(range(half)))
+                high = _shuffle(builder, vector, list(range(half, 2 * half)))
+                vector = combine(builder, low, high)
+            scalar = builder.extract_element(vector, _INDEX(0))
+            return context.cast(builder, scalar, a.dtype, types.float64)
 
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector = values[0]
-        while (half := vector.type.count // 2) > 0:
-            low = _shuffle(builder, vector, list(range(half)))
-            vector = builder.fadd(low, _shuffle(builder, vector, list(range(half, 2 * half))))
-        scalar = builder.extract_element(vector, _INDEX(0))
-        return context.cast(builder, scalar, a.dtype, types.float64)
+        return types.float64(a), emit
 
-    return types.float64(a), emit
+    return intrinsic(reduce)
+
+
+# Return the sum of the lanes, added pairwise in a fixed order; and the largest lane.
+total, largest = _reduction(lambda build, a, b: build.fadd(a, b)), _reduction(_larger)
 
 
 @intrinsic

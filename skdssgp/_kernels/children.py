@@ -1,0 +1,64 @@
+"""The children of some terms: each times the best factors that `extension` found for it."""
+
+from .._utils.floats import HUGE
+from .compiler import entry, inner
+from .extension import N_FAMILIES
+from .factors import GATE_UNDER, KIND_SHIFT, MAX_LENGTH, NO_FACTOR, VARIABLE_SHIFT
+from .lanes import NARROW
+from .layout import Array
+
+# The constant starts new terms, so it offers the best of each family on this many variables.
+N_NEW = 10
+
+
+@inner
+def multiply_term(parent: Array, factor: int, child: Array) -> None:
+    """Put a factor among the parent's, in order. A gate replaces one on its side of its variable."""
+    is_gate, n = (factor >> KIND_SHIFT) & 7 <= GATE_UNDER, 0
+    for other in parent:
+        if other != NO_FACTOR and not (is_gate and other >> KIND_SHIFT == factor >> KIND_SHIFT):
+            child[n], n = other, n + 1
+    while n and child[n - 1] > factor:
+        child[n], n = child[n - 1], n - 1
+    child[n] = factor
+
+
+@entry
+def pick_children(
+    results: Array,
+    searched: Array,
+    sizes: Array,
+    parents: Array,
+    lengths: Array,
+    may_follow: Array,
+    may_interact: Array,
+    costs: Array,
+    children: Array,
+    origins: Array,
+    values: Array,
+) -> int:
+    """Find each parent's best child of each family, its parent, and its gain over its cost.
+
+    ``may_follow`` says by family whether it may start a term, and then whether it may extend one.
+    ``costs`` are by length, and ``children`` start without factors. Returns the number of children.
+    """
+    n_children = 0
+    for p in range(len(parents)):
+        gains, is_term = results[p // NARROW], 1 if lengths[p] else 0
+        for family in range(N_FAMILIES):
+            at = family * NARROW + p % NARROW
+            for _ in range((1 if is_term else N_NEW) * may_follow[is_term, family]):
+                chosen, best = 0, 0.0
+                for i in range(len(searched)):
+                    length = lengths[p] + 1 + sizes[searched[i]]
+                    if length <= MAX_LENGTH and may_interact[p, searched[i]]:
+                        value = (HUGE if gains[i, at] > HUGE else gains[i, at]) / costs[length]
+                        if value > best:
+                            chosen, best = i, value
+                if best > 0:
+                    choice = int(gains[chosen, at + N_FAMILIES * NARROW])
+                    factor = searched[chosen] << VARIABLE_SHIFT | choice
+                    multiply_term(parents[p], factor, children[n_children])
+                    origins[n_children], values[n_children], gains[chosen, at] = p, best, 0.0
+                    n_children += 1
+    return n_children
