@@ -1,6 +1,6 @@
 """The thresholds that a feature may be compared with, which are round in the column's units."""
 
-from itertools import pairwise
+from itertools import pairwise, repeat
 
 import numpy as np
 
@@ -36,8 +36,7 @@ def cuts_between(
         stretches = np.rint((progress - progress[0]) / np.ptp(progress) * (max_cuts - 1))
     firsts = np.flatnonzero(np.diff(stretches, prepend=-1))
     lasts = np.append(firsts[1:], len(gaps)) - 1
-    lows, highs = distinct[gaps[firsts]].tolist(), distinct[gaps[lasts] + 1].tolist()
-    cuts = np.array([_roundest(low, high, kind) for low, high in zip(lows, highs, strict=True)])
+    cuts = _roundest(distinct[gaps[firsts]], distinct[gaps[lasts] + 1], kind)
     places = gaps[np.clip(distinct[gaps].searchsorted(cuts, "right") - 1, firsts, lasts)]
     below, above = distinct[places], distinct[places + 1]
     with np.errstate(over="ignore"):
@@ -51,8 +50,10 @@ def cuts_between(
     return ((cuts - centre) / scale).tolist()
 
 
-def _roundest(low: float, high: float, kind: Kind | None) -> float:
-    return _between(low, high, kind) if kind and kind.is_temporal else roundest_within(low, high)
+def _roundest(lows: Floats, highs: Floats, kind: Kind | None) -> Floats:
+    if kind and kind.is_temporal:
+        return np.array([*map(_between, lows.tolist(), highs.tolist(), repeat(kind))])
+    return roundest_within(lows, highs)
 
 
 def _between(low: float, high: float, kind: Kind | None) -> float:

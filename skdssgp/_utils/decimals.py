@@ -6,6 +6,9 @@ import numpy as np
 
 from .typing import Floats
 
+# The numbers that `roundest_within` tries have this many digits fewer than one that surely fits.
+_FEWER_DIGITS = np.array([[2], [1], [1], [0]])
+
 
 def significant(value: float, digits: int) -> float:
     """Return the value rounded to this many significant digits."""
@@ -17,13 +20,18 @@ def shortest_between(low: float, high: float) -> float:
     return round(low / 2 + high / 2, -math.floor(math.log10(high / 2 - low / 2)))
 
 
-def roundest_within(low: float, high: float) -> float:
-    """Return the decimal with the fewest digits from ``low`` up to but not including ``high``."""
-    middle, digits = low / 2 + high / 2, -math.floor(math.log10(high / 2 - low / 2))
-    for fewer, near in ((2, middle), (1, middle), (1, low)) if abs(middle) < 1e300 else ():
-        if low <= (value := round(near, digits - fewer)) < high:
-            return value + 0.0
-    return round(middle, digits)
+def roundest_within(lows: Floats, highs: Floats) -> Floats:
+    """Return the decimals with the fewest digits from ``lows`` up to but not including ``highs``."""
+    middles = lows / 2 + highs / 2
+    with np.errstate(all="ignore"):
+        digits = -np.floor(np.log10(highs / 2 - lows / 2)) - _FEWER_DIGITS
+        # Only a whole power of ten is exact, so one of these is 1.
+        up, down = 10 ** np.maximum(digits, 0), 10 ** np.maximum(-digits, 0)
+        options = np.rint(np.array([middles, middles, lows, middles]) * up / down) / up * down
+    options[-1] = np.where(np.isfinite(options[-1]), options[-1], middles)
+    is_within = (lows <= options) & (options < highs)
+    is_within[-1] = True
+    return options[is_within.argmax(axis=0), np.arange(len(lows))] + 0.0
 
 
 def rounded(values: Floats, digits: int) -> Floats:
