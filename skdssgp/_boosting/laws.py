@@ -29,9 +29,14 @@ def sparse_law(
     """
     terms = Candidates(programs, outputs, [TermTraits(len(program), 0.0) for program in programs])
     glm = StepwiseGLM(rows, Penalty(0.0, 0.0), terms.take([]), rows.baseline[:, None], rng)
+    constant, fits = glm.loss, []
+    # What all the programs together cannot explain, no few of them can.
+    together = StepwiseGLM(rows, Penalty(0.0, 0.0), terms, np.zeros((1, 1 + len(programs))), rng)
+    together.refit()
+    if together.loss > _MAX_UNEXPLAINED * constant:
+        return []
     # Among all the programs, many near misses would crowd out the functions of one column.
     simple = terms.take([k for k, program in enumerate(programs) if len(program) == 1])
-    constant, fits = glm.loss, []
     # The best single term may be none of the law's, so each size is found by exchanges.
     for n_terms in range(1, min(_MAX_TERMS, len(rows) // ROWS_PER_TERM) + 1):
         for offered in simple, terms:
