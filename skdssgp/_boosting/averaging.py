@@ -4,31 +4,32 @@ import math
 from collections.abc import Sequence
 from itertools import compress
 from statistics import median_low
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from .._glm.design import Candidates
-from .._glm.penalty import TermTraits
 from .._glm.pruning import HASTE, Curve, eliminate, exchange, held_out_figures, justified_size
 from .._glm.rows import Rows
 from .._glm.solver import StepwiseGLM
 from .._history.metrics import SAMPLE_SIZE
 from .._model.program import Program
-from .._model.size import term_size
 from .._parallel.progress import JobResult
 from .._parallel.stopping import StopToken
-from .._preprocessing.problem import OutputSpec, Problem, TrainingSet
+from .._preprocessing.problem import Problem, TrainingSet
 from .._training.checking import checked
-from .._training.sums import WeightedSum, program_outputs, scores_of_each
+from .._training.sums import scores_of_each
 from .._training.working_set import SPOILT, WorkingSets, sampled_rows
 from .._utils.floats import TINY
 from .._utils.memory import rows_in_budget
 from .._utils.typing import Floats
+from .grower import Start
 from .growth import GrownSum
 from .params import SMALL_MODEL, TRUTH_SHARE, WORKING_SIZE, BoostingParams, pruning_penalty
-from .rules import weight_sign
+from .rules import TermRules
+from .sums import Sum, mean, scores_on_pool
 from .support import are_supported
+from .terms import Term
 
 # Elimination takes cubic time, so it starts from about this many terms at most.
 _MAX_TERMS = 1200
@@ -45,117 +46,141 @@ class Front(NamedTuple):
     errors: Sequence[float]
 
 
+class _Stages(NamedTuple):
+    """Nested sums, from the smallest up, and their losses on all the rows.
+
+    ``weights`` are as for `scores_of_each`. A sum has the first of the programs: ``n_terms`` of them.
+    """
+
+    programs: tuple[Program, ...]
+    sizes: list[int]
+    n_terms: list[int]
+    weights: Floats
+    losses: Floats
+
+
 class _Pruner:
-    """Fits ever fewer terms to the predictions of the mean of some sums. ``given`` terms stay."""
+    """Fits ever fewer terms to the predictions of the mean of some sums. The user's terms stay."""
 
     def __init__(
-        self,
-        sums: Sequence[GrownSum],
-        given: Sequence[Program],
-        problem: Problem,
-        params: BoostingParams,
+        self, sums: Sequence[GrownSum], start: Start, problem: Problem, params: BoostingParams
     ) -> None:
-        self._given, self._problem, self._params = set(given), problem, params
-        mean = WeightedSum.mean([grown.terms for grown in sums])
-        programs = tuple(dict.fromkeys([*given, *mean.programs]))
-        self.mean = WeightedSum(programs, mean.weights_on(programs))
-        table, min_support = problem.as_predicted().table, params.constraints.min_support
-        self._is_eligible = are_supported(table, problem.model_features, programs, min_support)
-        self._is_eligible[: len(given)] = True
+        self._problem, self._params = problem, params
+        given = start.constant.with_terms(start.given)
+        self.mean, self._n_given = mean([grown.terms for grown in sums], given), len(start.given)
+        variables, terms, _ = self.mean
+        rules = TermRules(variables, problem, params.constraints, terms[: self._n_given])
+        self._traits = rules.pruning_traits(terms)
+        self._traits[: self._n_given, 1] = 0
+        self._is_eligible = np.ones(len(terms), bool)
+        if (min_support := params.constraints.min_support) > 1:
+            table, searched = problem.as_predicted().table, terms[self._n_given :]
+            self._is_eligible[self._n_given :] = are_supported(
+                table, problem.model_features, [*map(variables.program, searched)], min_support
+            )
         self._dispersion = median_low(grown.dispersion for grown in sums)
         # The mean may be larger than one sum. The larger those are, the fewer terms they share,
         # and the more room it needs for what averaging has gained.
         size = justified_size([grown.curve for grown in sums])
         self._max_size = min(size + size * max(size - 2, 0) // _SHARED_SIZE, params.budget)
 
-    def _traits(self, program: Program) -> TermTraits:
-        features = self._problem.model_features
-        sign = weight_sign(program, features, self._params.constraints) or 0
-        size = 0 if program in self._given else term_size(program, features)
-        return TermTraits(size, len(program) * bool(size), sign)
-
-    def _path(
-        self, rows: Rows, rng: np.random.Generator, stop: StopToken
-    ) -> dict[int, WeightedSum]:
+    def _path(self, rows: Rows, rng: np.random.Generator, stop: StopToken) -> dict[int, Sum]:
         """Return the sums that pruning gives on a working set, by size from no term up."""
-        mean, max_size, max_terms = self.mean, self._max_size, self._params.max_terms
-        outputs = program_outputs(self._problem, mean.programs, rows.indices)
-        terms = Candidates(mean.programs, outputs, [*map(self._traits, mean.programs)])
-        scores = rows.scores(outputs, mean.weights)
-        effects = np.abs(mean.weights[:, 1:]).sum(axis=0) * [output.std() for output in outputs]
-        effects[: len(self._given)] = np.inf
-        ranked = [k for k in np.argsort(-effects, kind="stable") if self._is_eligible[k]]
+        (variables, terms, weights), n_given = self.mean, self._n_given
+        max_size, max_terms = self._max_size, self._params.max_terms
+        values = variables.values(self._problem, rows.indices)
+
+        def at(places: Sequence[int]) -> Candidates:
+            some = [terms[k] for k in places]
+            return Candidates(some, variables.outputs(values, some), self._traits[places])
+
+        scores = rows.shifted(weights[:, 0]) + variables.weighted(values, terms, weights[:, 1:])
+        effects = np.abs(weights[:, 1:]).sum(axis=0) * variables.spreads(values, terms)
+        effects[:n_given] = np.inf
+        ranked = [k for k in np.argsort(-effects, kind="stable").tolist() if self._is_eligible[k]]
         n_terms = max(_MAX_TERMS // math.isqrt(len(scores)), self._params.budget // 2)
-        first = terms.take(sorted(k for k in ranked[: n_terms + len(self._given)] if effects[k]))
+        first = at(sorted(k for k in ranked[: n_terms + n_given] if effects[k]))
         penalty = pruning_penalty(self._dispersion)
-        rows, path = rows.distilling(scores, TRUTH_SHARE), dict[int, WeightedSum]()
-        glm = StepwiseGLM(rows, penalty, first, mean.weights_on(first.terms), rng)
+        rows, path = rows.distilling(scores, TRUTH_SHARE), dict[int, Sum]()
+        glm = StepwiseGLM(rows, penalty, first, self.mean.weights_on(first.terms), rng)
         steps = eliminate(glm, max_size, max_terms, max_size, lambda: stop.expired)
         for n_before, limit in enumerate(steps):
             # Only the largest sum may take other terms, as the smaller ones must be part of it.
             if not n_before and 0 < limit.size <= SMALL_MODEL and not stop.expired:
-                single = [k for k in ranked if len(mean.programs[k]) == 1]
-                exchange(glm, terms.take(sorted({*ranked[: 2 * SMALL_MODEL], *single})), limit)
+                single = compress(ranked, variables.lengths(terms)[ranked] == 1)
+                exchange(glm, at(sorted({*ranked[: 2 * SMALL_MODEL], *single})), limit)
             if glm.size <= max_size and glm.n_terms <= max_terms:
-                path[glm.size] = WeightedSum(tuple(glm.terms), glm.weights)
+                path[glm.size] = Sum(variables, glm.terms, glm.weights)
         return dict(sorted(path.items()))
 
-    def stages(
-        self, rng: np.random.Generator, stop: StopToken
-    ) -> list[tuple[int, WeightedSum, float]]:
-        """Return the size of each pruned sum, the sum, and its loss on all the rows.
+    def _checked(self, path: dict[int, Sum], stop: StopToken) -> _Stages:
+        """Return the sums of a path as programs, with their intercepts fitted on all the rows."""
+        order, n_terms = dict[Term, None].fromkeys(self.mean.terms[: self._n_given]), []
+        for each in path.values():
+            order |= dict.fromkeys(each.terms)
+            n_terms.append(len(order))
+        programs = tuple(map(self.mean.variables.program, order))
+        weights = np.array([each.weights_on([*order]) for each in path.values()])
+        figures = checked(programs, weights, self._problem, self._params.loss, stop)
+        return _Stages(programs, [*path], n_terms, *figures)
+
+    def stages(self, rng: np.random.Generator, stop: StopToken) -> _Stages:
+        """Return the pruned sums.
 
         In a large table, dropping a term may spoil rows that were too easy to be in the working
         set. So if a sum's loss on all the rows is well above that on the working set, the rows that
         it got wrong join the set, and the mean is pruned once more.
         """
         problem, loss = self._problem, self._params.loss
-        size = min(2 * WORKING_SIZE, rows_in_budget(len(self.mean.programs), 1 / 2))
+        width = max(len(self.mean.terms), len(self.mean.variables))
+        size = min(2 * WORKING_SIZE, rows_in_budget(width, 1 / 2))
         working_sets = WorkingSets(problem, loss, size // HASTE**2 if stop.expired else size, rng)
+        if not working_sets.is_sampling:
+            return self._checked(self._path(working_sets.pool, rng, stop), stop)
         # Pruning goes from the mean to a constant, so it needs the rows that are hard for either.
-        attempts, spoilt = list[list[Any]](), [self.mean, working_sets.constant]
-        while spoilt and len(attempts) < (1 if stop.expired else 2):
-            path = self._path(rows := working_sets.draw(*spoilt), rng, stop)
-            sums = [*path.values(), *[self.mean] * working_sets.is_sampling]
-            sums, losses = checked(sums, problem, loss, stop)
-            # A sum that is no better than a smaller one is left out.
-            is_better = np.diff(np.minimum.accumulate(losses), prepend=np.inf) < 0
-            attempts.append([*compress(zip(path, sums, losses, strict=False), is_better)])
-            if not working_sets.is_sampling:
-                break
-            expected = [rows.total(rows.losses(s)) for s in scores_of_each(sums, problem, rows)]
-            floor = loss.resolution * losses[0] + TINY
-            ratios = np.add(losses, floor) / (np.divide(expected, rows.total_weight) + floor)
-            # The last sum is the mean, which was not fitted to this set.
-            spoilt = [*compress(sums, ratios > SPOILT * max(ratios[-1], 1))]
-        return min(attempts, key=lambda stages: stages[-1][-1])
+        pool = working_sets.pool
+        on_pool = self.mean.scores(problem, pool)
+        rows = working_sets.draw([on_pool, pool.shifted(pool.baseline)])
+        stages = self._checked(path := self._path(rows, rng, stop), stop)
+        if stop.expired:
+            return stages
+        floor = loss.resolution * stages.losses[0] + TINY
+        on_set = scores_of_each(stages.programs, stages.weights, problem, rows)
+        ratios = (stages.losses + floor) / (np.array([*map(rows.mean_loss, on_set)]) + floor)
+        # The mean was not fitted to this set, so its ratio shows what sampling alone does.
+        usual = (pool.mean_loss(on_pool) + floor) / (
+            rows.mean_loss(self.mean.scores(problem, rows)) + floor
+        )
+        if not (spoilt := [*compress(path.values(), ratios > SPOILT * max(usual, 1))]):
+            return stages
+        rows = working_sets.draw(scores_on_pool(spoilt, problem, working_sets))
+        again = self._checked(self._path(rows, rng, stop), stop)
+        return min(stages, again, key=lambda attempt: attempt.losses.min())
 
 
 def prune(
     sums: Sequence[GrownSum],
-    given: Sequence[Program],
-    output: OutputSpec,
+    start: Start,
     params: BoostingParams,
     seed: int,
     data: TrainingSet,
     stop: StopToken,
 ) -> JobResult[Front]:
     """Return the front of the mean of some sums. Out of time, it takes fewer rows and steps."""
-    rng, problem = np.random.default_rng(seed), data.whole_problem(output)
-    stages = _Pruner(sums, given, problem, params).stages(rng, stop)
-    sizes, pruned, training_losses = zip(*stages, strict=True)
-    if validation := data.validation_problem(output.model_features):
+    rng, problem = np.random.default_rng(seed), data.whole_problem(start.output)
+    stages = _Pruner(sums, start, problem, params).stages(rng, stop)
+    # A sum that is no better than a smaller one is left out.
+    kept = np.flatnonzero(np.diff(np.minimum.accumulate(stages.losses), prepend=np.inf) < 0)
+    sizes, n_terms = ([figures[k] for k in kept] for figures in (stages.sizes, stages.n_terms))
+    programs, weights = stages.programs[: n_terms[-1]], stages.weights[kept, :, : 1 + n_terms[-1]]
+    if validation := data.validation_problem(start.output.model_features):
         rows = sampled_rows(validation, params.loss, SAMPLE_SIZE, rng)
-        _, losses, errors, _ = Curve.measure(
-            sizes, scores_of_each(pruned, validation, rows), rows, 1
-        )
+        scores = scores_of_each(programs, weights, validation, rows)
+        _, losses, errors, _ = Curve.measure(sizes, scores, rows, 1)
     else:
         # No row is new to the mean, so a stage gets the held-out figures of sums of its size.
         losses, errors = held_out_figures([grown.curve for grown in sums], sizes)
-        losses = np.maximum(losses, training_losses)
-    order, weights = dict.fromkeys(given), []
-    for stage in pruned:
-        order |= dict.fromkeys(stage.programs)
-        weights.append(stage.weights_on([*order]))
+        losses = np.maximum(losses, stages.losses[kept])
+    by_stage = [each[:, : 1 + n] for each, n in zip(weights, n_terms, strict=True)]
     unscaled = [*map(params.loss.unscaled_loss, losses.tolist())]
-    return JobResult(Front(tuple(order), weights, unscaled, errors.tolist()))
+    return JobResult(Front(programs, by_stage, unscaled, errors.tolist()))

@@ -49,7 +49,8 @@ class TermExtender:
         self.values, self.variables, self.rules, self.n_evaluated = values, variables, rules, 0
         bins, running = np.empty(values.shape, np.uint8), np.zeros((len(values), MAX_BINS + 1, 2))
         arrays = variables.cuts, variables.n_cuts
-        find_bins(values, *arrays, bins, running)
+        coarse = variables.cuts[:, NARROW - 1 :: NARROW].copy()
+        find_bins(values, variables.cuts, coarse, variables.n_cuts, bins, running)
         self._binned = Binned(bins, running, *arrays, variables.kinds, rules.directions)
         self._shifts = np.ceil(np.log2(np.maximum(variables.n_cuts / _COARSE_BINS, 1))).astype(int)
         self._searchable = np.flatnonzero(variables.kinds.any(axis=1))
@@ -62,7 +63,12 @@ class TermExtender:
         )
 
     def propose(
-        self, glm: StepwiseGLM, subset_size: int, rng: np.random.Generator, search_all: bool, is_fine: bool
+        self,
+        glm: StepwiseGLM,
+        subset_size: int,
+        rng: np.random.Generator,
+        search_all: bool,
+        is_fine: bool,
     ) -> list[Term]:
         """Return new terms, from two steps of beam search on rows drawn by difficulty."""
         if not len(self._searchable):
@@ -77,7 +83,9 @@ class TermExtender:
             children = self.extend(parents, searched, known, subset, glm.penalty, phase)
             found |= children
             are_short = self.variables.lengths([term for term, _ in children]) < MAX_LENGTH
-            if not (parents := list(islice(compress(children, are_short), NARROW * n_classes_apart))):
+            if not (
+                parents := list(islice(compress(children, are_short), NARROW * n_classes_apart))
+            ):
                 break
         best = dict.fromkeys(term for term, _ in sorted(found, key=found.__getitem__, reverse=True))
         new = [term for term in best if term not in known][: _N_OFFERED * n_classes_apart]

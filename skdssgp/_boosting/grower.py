@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +16,6 @@ from .._kernels.factors import LINEAR
 from .._model.arithmetic import run_program
 from .._parallel.stopping import StopToken
 from .._preprocessing.problem import OutputSpec, Problem
-from .._training.sums import WeightedSum
 from .._training.working_set import WorkingSets, sampled_rows
 from .._utils.floats import TINY
 from .._utils.memory import rows_in_budget
@@ -28,8 +26,9 @@ from .extension import TermExtender
 from .extrapolation import ExtrapolationGuard
 from .params import WORKING_SIZE, BoostingParams
 from .rules import TermRules, weight_sign
+from .sums import Sum, scores_on_pool
 from .terms import CONSTANT, Term, line
-from .variables import Variable, VariableSet
+from .variables import VariableSet
 
 # The settings of early stopping.
 _MARGIN, _PATIENCE = 0.2, 2
@@ -47,22 +46,15 @@ class Start:
     """What all sums start from: the variables, the constant scores, and any first terms."""
 
     output: OutputSpec
-    variables: Sequence[Variable]
+    variables: VariableSet
     baseline: Floats
     # The user's terms, which need not pay, and others.
     given: Sequence[Term]
     terms: Sequence[Term]
 
-
-class Sum(NamedTuple):
-    """Some terms, and for each output the intercept and a weight for each."""
-
-    terms: Sequence[Term]
-    weights: Floats
-
-    def with_terms(self, terms: Sequence[Term]) -> "Sum":
-        """Return the same sum with more terms, whose weights are zero."""
-        return Sum([*self.terms, *terms], np.pad(self.weights, ((0, 0), (0, len(terms)))))
+    @property
+    def constant(self) -> Sum:
+        return Sum(self.variables, [], self.baseline[:, None])
 
 
 class Grower:
@@ -89,24 +81,21 @@ class Grower:
         patience = _PATIENCE + (not params.loss.is_bounded)
         self.stopping = EarlyStopping[Sum](rows, start.baseline, _MARGIN, patience)
         self._use(start.variables)
-        self.draw_rows(Sum([], start.baseline[:, None]).with_terms([*start.given, *start.terms]))
+        self.draw_rows(start.constant.with_terms([*start.given, *start.terms]))
 
-    def _use(self, variables: Sequence[Variable]) -> None:
-        self.variables = VariableSet(variables, self.params.ops)
+    def _use(self, variables: VariableSet) -> None:
+        self.variables = variables
         self.rules = TermRules(self.variables, self.training, self.params.constraints, self._given)
         self._held_out = self.variables.values(self._validation, self.stopping.rows.indices)
 
     @property
     def current(self) -> Sum:
-        return Sum(self.glm.terms, self.glm.weights)
+        return Sum(self.variables, self.glm.terms, self.glm.weights)
 
     @property
     def penalty(self) -> Penalty:
         stopping, n_informative = self.stopping, self.training.n_informative
         return self.params.penalty(stopping.unexplained, stopping.dispersion, n_informative)
-
-    def as_programs(self, weighted: Sum) -> WeightedSum:
-        return WeightedSum(tuple(map(self.variables.program, weighted.terms)), weighted.weights)
 
     def candidates(self, terms: Sequence[Term]) -> Candidates:
         """Return some terms on the working set."""
@@ -115,7 +104,7 @@ class Grower:
 
     def draw_rows(self, start: Sum) -> None:
         """Go on from a sum, on a new working set of the rows that are hard for it."""
-        rows = self.working_sets.draw(self.as_programs(start))
+        rows = self.working_sets.draw(scores_on_pool([start], self.training, self.working_sets))
         values = self.variables.values(self.training, rows.indices)
         self.extender = TermExtender(values, self.variables, self.rules)
         is_bounded = self.params.loss.is_bounded
@@ -125,9 +114,9 @@ class Grower:
 
     def held_out_scores(self, weighted: Sum) -> Floats32:
         """Return a sum's scores on the validation rows."""
-        outputs = self.variables.outputs(self._held_out, [CONSTANT, *weighted.terms])
-        with np.errstate(all="ignore"):
-            return weighted.weights.astype(np.float32) @ outputs + self.stopping.rows.offsets
+        terms, weights = weighted.terms, weighted.weights
+        sums = self.variables.weighted(self._held_out, [CONSTANT, *terms], weights)
+        return sums + self.stopping.rows.offsets
 
     def validate(self) -> float:
         """End a round, and return the current sum's validation loss."""
@@ -171,7 +160,9 @@ class Grower:
 
     def _propose(self, penalty: Penalty, search_all: bool) -> list[Term]:
         self.glm.penalty, before = penalty, self.extender.n_evaluated
-        terms = self.extender.propose(self.glm, self.params.subset_size, self.rng, search_all, _FINE(self.stopping))
+        terms = self.extender.propose(
+            self.glm, self.params.subset_size, self.rng, search_all, _FINE(self.stopping)
+        )
         self.n_evaluated += self.extender.n_evaluated - before
         return terms
 
@@ -211,7 +202,7 @@ class Grower:
             and weight_sign(program, training.model_features, params.constraints) is not None
         ]
         if new:
-            self._use([*old.variables, *new])
+            self._use(VariableSet([*old.variables, *new], params.ops))
             places = (len(old) + k for k, variable in enumerate(new) if variable.kinds[LINEAR])
             self._evolved = [line(place) for place in places]
             self.stopping.postpone()

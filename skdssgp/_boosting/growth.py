@@ -12,19 +12,19 @@ from .._glm.splitting import Splitter
 from .._history.metrics import SAMPLE_SIZE
 from .._history.recorder import HistoryRecorder
 from .._kernels.extension import PRODUCT
-from .._kernels.factors import LINEAR, VARIABLE_SHIFT
-from .._model.size import term_size
+from .._kernels.factors import LINEAR
 from .._parallel.progress import JobResult
 from .._parallel.stopping import StopToken
 from .._preprocessing.problem import Problem, TrainingSet
-from .._training.sums import WeightedSum, scores_of_each
 from .._training.working_set import SPOILT, sampled_rows
 from .._utils.typing import Floats32
-from .grower import Grower, Start, Sum
+from .grower import Grower, Start
 from .params import TRUTH_SHARE, BoostingParams, pruning_penalty
+from .sums import Sum
 from .terms import Term, factors_of, line
 
-_N_FOLDS = 5
+_N_FOLDS = _N_SMALL = 5
+_N_LARGE = 2
 # From this many informative rows on, a sum is steady enough to need little averaging.
 _LARGE_TABLE = 4000
 # Up to these sizes, pruning tries other terms in the places of a sum's, and takes short steps.
@@ -44,7 +44,7 @@ class Folds(NamedTuple):
         Sums of few terms are quick, and five of them give pruning more to choose from.
         """
         is_large = problem.n_informative >= _LARGE_TABLE
-        n_used = 2 if is_large and not has_few_terms else _N_FOLDS
+        n_used = _N_LARGE if is_large and not has_few_terms else _N_SMALL
         n_units = Splitter(problem.strata, problem.groups).n_units
         return cls(_N_FOLDS * (1 + is_large), min(n_used, n_units))
 
@@ -62,7 +62,7 @@ class GrownSum(NamedTuple):
     user's validation rows than on those held out of the training rows.
     """
 
-    terms: WeightedSum
+    terms: Sum
     curve: Curve
     dispersion: float
     is_contradicted: bool
@@ -98,13 +98,12 @@ def _grow(grower: Grower, recorder: HistoryRecorder, stop: StopToken) -> None:
             break
 
 
-def _lines(grower: Grower, terms: Sequence[Term]) -> list[Term]:
-    """Return a straight line in each variable of some terms, unless that is one of them.
+def _lines(grower: Grower, best: Sum) -> list[Term]:
+    """Return a straight line in each variable of a sum, unless that is one of its terms.
 
     Under the ridge, several bent terms may have taken a line's place. Pruning can undo that.
     """
-    variables = grower.variables
-    used = sorted({factor >> VARIABLE_SHIFT for term in terms for factor in factors_of(term)})
+    variables, terms, used = grower.variables, set(best.terms), best.used_variables().tolist()
     is_allowed = variables.kinds[:, LINEAR] & variables.may_follow[0, PRODUCT]
     lines = [line(k) for k in used if is_allowed[k]]
     return [term for term in lines if term not in terms and grower.rules.sign(term) is not None]
@@ -112,14 +111,10 @@ def _lines(grower: Grower, terms: Sequence[Term]) -> list[Term]:
 
 def _pruning_curve(grower: Grower, best: Sum, lines: Sequence[Term], stop: StopToken) -> Curve:
     """Return the validation losses of a sum, as it is pruned in the way that the mean will be."""
-    features, stopping = grower.training.model_features, grower.stopping
+    stopping = grower.stopping
 
     def sized(terms: Sequence[Term]) -> Candidates:
-        """Return terms whose sizes count the categories that they name, as the limit does."""
-        candidates = grower.candidates(terms)
-        sizes = [term_size(grower.variables.program(term), features) for term in terms]
-        candidates.traits[:, 0] = np.sign(candidates.traits[:, 0]) * sizes
-        return candidates
+        return grower.candidates(terms)._replace(traits=grower.rules.pruning_traits(terms))
 
     terms, rows = sized(best.terms), grower.glm.rows
     rows = rows.distilling(rows.scores(terms.outputs, best.weights), TRUTH_SHARE)
@@ -131,7 +126,7 @@ def _pruning_curve(grower: Grower, best: Sum, lines: Sequence[Term], stop: StopT
         if 0 < limit.size <= _EXCHANGE_SIZE:
             exchange(glm, single, limit, limit.size)
         sizes.insert(0, glm.size)
-        scores.insert(0, grower.held_out_scores(Sum(glm.terms, glm.weights)))
+        scores.insert(0, grower.held_out_scores(Sum(grower.variables, glm.terms, glm.weights)))
     return Curve.measure(sizes, scores, stopping.rows, stopping.dispersion)
 
 
@@ -139,8 +134,7 @@ def _is_contradicted(grower: Grower, held_out: Problem, start: Start) -> bool:
     """Return whether the last sum clearly gains on its held-out rows, and none half so on X_val."""
     rows = sampled_rows(held_out, grower.params.loss, SAMPLE_SIZE, grower.rng)
     constant = rows.losses(rows.shifted(start.baseline))
-    (scores,) = scores_of_each([grower.as_programs(grower.current)], held_out, rows)
-    gains = constant - rows.losses(scores)
+    gains = constant - rows.losses(grower.current.scores(held_out, rows))
     least_gain = rows.total(gains) - 2 * rows.standard_error(gains)
     return least_gain > 2 * (1 - grower.stopping.unexplained) * rows.total(constant)
 
@@ -168,8 +162,8 @@ def grow_sum(
         grower.draw_rows(best)
         grower.glm.refit()
         best = grower.current
-    lines = _lines(grower, best.terms)
+    lines = _lines(grower, best)
     curve = _pruning_curve(grower, best, lines, stop)
-    terms = grower.as_programs(best.with_terms(lines))
+    terms = best.with_terms(lines)
     costs = recorder, grower.n_evaluated, recorder.elapsed
     return JobResult(GrownSum(terms, curve, stopping.dispersion, is_contradicted, *costs))

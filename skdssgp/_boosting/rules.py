@@ -13,10 +13,11 @@ from .._kernels.factors import VARIABLE_SHIFT
 from .._model.constraints import Constraints
 from .._model.features import Feature
 from .._model.program import Program
+from .._model.size import names_many, term_size
 from .._preprocessing.problem import Problem
 from .._utils.typing import Floats, Mask
 from .params import ROWS_PER_TERM
-from .terms import CONSTANT, Term, factors_of, line
+from .terms import CONSTANT, Term, as_array, factors_of, line, term_of
 from .variables import VariableSet
 
 
@@ -52,14 +53,19 @@ class TermRules:
         self._variables, self._features, self._constraints = variables, features, constraints
         self._given, self._signs = set(given), dict[Term, int | None]({CONSTANT: 0})
         self._is_free = not (constraints.directions or constraints.limits_interactions)
-        inputs = (
+        inputs = [
             [v.source] if isinstance(v.source, int) else v.source.inputs
             for v in variables.variables
+        ]
+        # The last is for `NO_FACTOR`.
+        self._names_many = np.array(
+            [any(names_many(features[k]) for k in own) for own in inputs] + [False]
         )
+        self._name_sizes: dict[int, int] = {}
         self._columns = [frozenset(features[k].column for k in read) for read in inputs]
-        self.directions = np.array(
-            [self.sign(line(k)) or 0 for k in range(len(variables))], np.float32
-        )
+        self.directions = np.zeros(len(variables), np.float32)
+        if not self._is_free:
+            self.directions[:] = self.signs([*map(line, range(len(variables)))])
         self._compatible = cache(
             lambda columns: [constraints.allows(columns | other) for other in self._columns]
         )
@@ -88,6 +94,21 @@ class TermRules:
         if self._given:
             traits[:2, [term in self._given for term in terms]] = [[0], [self._given_ridge]]
         return traits.T
+
+    def pruning_traits(self, terms: Sequence[Term]) -> Floats:
+        """Return `traits` whose sizes count the categories that a term names, as the limit does."""
+        traits = self.traits(terms)
+        for t in np.flatnonzero(self._names_many[as_array(terms) >> VARIABLE_SHIFT].any(axis=1)):
+            if traits[t, 0]:
+                traits[t, 0] += sum(map(self._size_of_names, factors_of(terms[t])))
+        return traits
+
+    def _size_of_names(self, factor: int) -> int:
+        """Return the instructions that a factor counts as beyond its own."""
+        if factor not in self._name_sizes:
+            program = self._variables.program(term_of(factor))
+            self._name_sizes[factor] = term_size(program, self._features) - len(program)
+        return self._name_sizes[factor]
 
     def may_interact(self, parents: Sequence[Term]) -> Mask:
         """Return by parent and variable whether their columns may be in one term."""

@@ -98,7 +98,7 @@ def build_stages(
         scores = staged.scores(table)
         if loss.link.is_regression:
             return predictions(scores, loss.link)
-        return np.array([*map(loss.inverse_link, bounded(scores))])
+        return loss.inverse_link(bounded(scores))
 
     used = sorted({feature.column for feature in function.features})
     importances = permutation_importances(predict, staged.cost, used, problem, _IMPORTANCE_ROWS)

@@ -16,7 +16,6 @@ from .._model.program import Program
 from .._model.state import BoostingState, WarmStartState
 from .._preprocessing.problem import OutputSpec, Problem
 from .._training.context import FitContext
-from .._training.sums import WeightedSum, scores_of_each
 from .._training.working_set import sampled_rows
 from .._utils.floats import TINY
 from .._utils.sampling import SMALL_SAMPLE
@@ -30,8 +29,9 @@ from .growth import Folds, GrownSum, grow_sum
 from .params import BoostingParams
 from .rules import weight_sign
 from .stages import build_stages
+from .sums import mean
 from .terms import line
-from .variables import Variable
+from .variables import Variable, VariableSet
 
 # The share of ``max_time`` that is kept for pruning.
 _PRUNING_SHARE = 0.15
@@ -57,19 +57,25 @@ def _start(
     ]
     terms = [line(len(variables) + k) for k in range(len(given) + len(programs))]
     variables += [Variable(p, np.zeros(1), (False,) * (LINEAR + 1)) for p in (*given, *programs)]
-    return Start(output, variables, baseline, terms[: len(given)], terms[len(given) :])
+    return Start(
+        output,
+        VariableSet(variables, params.ops),
+        baseline,
+        terms[: len(given)],
+        terms[len(given) :],
+    )
 
 
 def _run_records(
     context: FitContext, problem: Problem, seed: int, sums: Sequence[GrownSum]
 ) -> list[RunRecord]:
     """Return a run's record for each class, with that class against the rest, or a regressor's."""
-    loss, mean = context.loss, WeightedSum.mean([grown.terms for grown in sums])
+    loss, averaged = context.loss, mean([grown.terms for grown in sums])
     rows = sampled_rows(problem, loss, 2 * SMALL_SAMPLE, context.rng)
-    (scores,), targets, weights = scores_of_each([mean], problem, rows), rows.y, rows.weights
+    scores, targets, weights = averaged.scores(problem, rows), rows.y, rows.weights
     if loss.link.is_regression:
         error = loss.error(targets, scores, weights)
-        metrics = [TrainingMetrics(error, error, 0.0, 0.0, not mean.programs, error**2)]
+        metrics = [TrainingMetrics(error, error, 0.0, 0.0, not averaged.terms, error**2)]
     else:
         margins = scores if len(scores) == 1 else (scores == scores.max(axis=0)) - 0.5
         confusions = [
@@ -79,7 +85,7 @@ def _run_records(
         metrics = [metrics_from_sums(confusion, None) for confusion in confusions]
     # The sums' learning curves are alike, so the first stands for all.
     records = sums[0].recorder.history(), hardness([s.recorder for s in sums], lambda rows: rows)
-    size = sum(map(len, mean.programs))
+    size = int(averaged.variables.lengths(averaged.terms).sum())
     costs = sum(s.fit_time for s in sums), sum(s.row_evaluations for s in sums)
     return [
         RunRecord(k, 0, True, RunResult(seed, of_class, size, *costs, *records))
@@ -113,7 +119,7 @@ def train_boosted(
             "stopped early. Check that X_val and y_val have the columns and units of X and y. A "
             "Pipeline transforms X_val only if that is named in its transform_input."
         )
-    job = partial(prune, sums, scaled, output, params, last_seed)
+    job = partial(prune, sums, start, params, last_seed)
     front = pool.map([[job]])[0][0].value
     model, stages = build_stages(context, params, output.model_features, front, given)
     searched = front.programs[len(given) :]

@@ -11,8 +11,10 @@ from .._kernels.factors import (
     LINEAR,
     MAX_BINS,
     VARIABLE_SHIFT,
+    add_terms,
     term_lengths,
     term_outputs,
+    term_spreads,
 )
 from .._kernels.lanes import WIDTH
 from .._kernels.loading import load_features
@@ -98,6 +100,20 @@ class VariableSet:
         outputs = np.empty((len(terms), values.shape[1]), np.float32)
         term_outputs(values, self.cuts, as_array(terms), outputs)
         return outputs
+
+    def weighted(self, values: Floats32, terms: Sequence[Term], weights: Floats) -> Floats32:
+        """Return for each row of weights the weighted sum of the terms' `outputs`."""
+        sums = np.zeros((len(weights), values.shape[1]), np.float32)
+        add_terms(
+            values, self.cuts, as_array(terms), np.array(weights, np.float32, order="C"), sums
+        )
+        return sums
+
+    def spreads(self, values: Floats32, terms: Sequence[Term]) -> Floats:
+        """Return the standard deviation of each term's `outputs`."""
+        spreads = np.empty(len(terms))
+        term_spreads(values, self.cuts, as_array(terms), spreads)
+        return spreads
 
     def lengths(self, terms: Sequence[Term]) -> Indices:
         """Return the number of instructions in each term's program."""

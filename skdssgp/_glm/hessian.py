@@ -118,7 +118,9 @@ class InverseHessian(NamedTuple):
         unswept, panel = np.zeros((n_terms, n_new)), np.zeros(BLOCK_ROWS * NARROW, np.float32)
         sums = np.zeros((n_terms + N_AT_ONCE, n_new + -n_new % NARROW), np.float32)
         sample = self.rows, self.sampled_hessians
-        return append_terms(design, *sample, ridges, n_old, self.swept, unswept, panel, sums), unswept
+        return append_terms(
+            design, *sample, ridges, n_old, self.swept, unswept, panel, sums
+        ), unswept
 
 
 def _sampled(
@@ -129,7 +131,10 @@ def _sampled(
     size = min(max(_ROWS_PER_SHARE * n_rows // n_outputs, _MIN_ROWS), _MAX_ROWS)
     if size >= n_rows:
         return np.arange(n_rows)[None].repeat(n_outputs, axis=0), hessians
-    rows, sampled = np.zeros((n_outputs, size + 1), int), np.zeros((n_outputs, size + 1), np.float32)
+    rows, sampled = (
+        np.zeros((n_outputs, size + 1), int),
+        np.zeros((n_outputs, size + 1), np.float32),
+    )
     for k, (gradient, hessian) in enumerate(zip(gradients, hessians, strict=True)):
         drawn, chances = sample_proportionally(hessian + np.abs(gradient), size, rng)
         rows[k, : len(drawn)], sampled[k, : len(drawn)] = drawn, hessian[drawn] / chances

@@ -49,6 +49,10 @@ class Rows:
         """Return the loss of each row, which is huge where its score overflowed."""
         return self.loss(self.y, scores)
 
+    def mean_loss(self, scores: Floats32) -> float:
+        """Return the weighted mean of the rows' losses."""
+        return self.loss.evaluate(self.y, scores, self.weights)[0] / self.total_weight
+
     def total(self, values: Floats32) -> float:
         """Return the weighted sum of a value for each row."""
         return float(np.multiply(values, self.weights, dtype=float).sum())

@@ -143,7 +143,10 @@ class StepwiseGLM:
         for n_left in reversed(range(_MAX_ATTEMPTS)):
             hessian = self._current_hessian()
             rule = Rule(lengths, costs.copy(), design.table[SIGNS], n_added, price, limit.size)
-            choice, point = hessian.choose(design.matrix, ridges, weights.copy(), gradients, rule), self._point
+            choice, point = (
+                hessian.choose(design.matrix, ridges, weights.copy(), gradients, rule),
+                self._point,
+            )
             allowed = objective + 2 * max(choice.rise, 0) + TOLERANCE * point.loss
             self._design = design.restricted(choice.places)
             self._take(choice, weights, allowed)
@@ -191,7 +194,9 @@ class StepwiseGLM:
         objective = Objective(*of_rows, design.matrix, self._ridges(design), design.table[SIGNS])
         by_row = np.empty((4, *rows.y.shape), np.float32)
         arrays = start.copy(), np.empty(start.shape, np.float32), by_row
-        inverse = (hessian.swept, hessian.row_hessians) if hessian else (_NO_MATRICES, by_row[HESSIANS])
+        inverse = (
+            (hessian.swept, hessian.row_hessians) if hessian else (_NO_MATRICES, by_row[HESSIANS])
+        )
         scratch = np.zeros((4, *start.shape)), self._scratch
         return _Point(*arrays, *minimise(objective, *arrays, *inverse, n_steps, ceiling, *scratch))
 

@@ -9,7 +9,19 @@ from typing import Any
 import numpy as np
 
 from .compiler import entry, inlined
-from .lanes import WIDTH, absolute, largest, load, maximum, store, where
+from .lanes import (
+    NARROW,
+    WIDTH,
+    absolute,
+    count,
+    largest,
+    load,
+    load_narrow,
+    maximum,
+    store,
+    total,
+    where,
+)
 from .layout import Array
 
 GATE_OVER, GATE_UNDER, HINGE_OVER, HINGE_UNDER, LINEAR = range(5)
@@ -17,29 +29,26 @@ KIND_SHIFT, VARIABLE_SHIFT = 8, 11
 MAX_BINS = 1 << KIND_SHIFT
 # The most instructions in a term, and so the most factors. A term of fewer ends in `NO_FACTOR`.
 MAX_LENGTH, NO_FACTOR = 9, -1
+# Rows that all the terms run on in turn, so that their values stay in the cache.
+_BLOCK_ROWS = 1024
 
 
 @entry
-def find_bins(values: Array, cuts: Array, n_cuts: Array, bins: Array, running: Array) -> None:
+def find_bins(
+    values: Array, cuts: Array, coarse: Array, n_cuts: Array, bins: Array, running: Array
+) -> None:
     """Give each value the number of cuts that it exceeds. A row of ``cuts`` ends in infinities.
 
-    ``running[k, b]`` starts at zero, and gets the count and the sum of the values below bin ``b``.
+    ``coarse`` has the last of each `NARROW` cuts. ``running[k, b]`` starts at zero, and gets the
+    count and the sum of the values below bin ``b``.
     """
     for k in range(len(values)):
-        own, found, edges, longest = values[k], bins[k], cuts[k], 1
-        while 2 * longest <= n_cuts[k]:
-            longest *= 2
-        # A binary search, on a tile of rows at a time so that no step waits for the one before.
-        for first in range(0, len(own), WIDTH):
-            step = longest
-            while step:
-                for i in range(np.uint64(first), np.uint64(first + WIDTH)):
-                    place = found[i] if step < longest else 0
-                    found[i] = place + step * (own[i] > edges[np.uint64(place + step - 1)])
-                step >>= 1
-        for i in range(len(own)):
-            running[k, found[i] + 1, 0] += 1
-            running[k, found[i] + 1, 1] += own[i]
+        for i in range(values.shape[1]):
+            x = values[k, i]
+            first = NARROW * count(x > load_narrow(coarse, (k, 0)))
+            bins[k, i] = place = np.uint64(first + count(x > load_narrow(cuts, (k, first))))
+            running[k, place + np.uint64(1), 0] += 1
+            running[k, place + np.uint64(1), 1] += x
         for b in range(n_cuts[k] + 1):
             running[k, b + 1, 0] += running[k, b, 0]
             running[k, b + 1, 1] += running[k, b, 1]
@@ -71,6 +80,33 @@ def term_outputs(values: Array, cuts: Array, terms: Array, outputs: Array) -> No
     for t in range(len(terms)):
         for first in range(0, outputs.shape[1], WIDTH):
             store(outputs, (t, first), term_tile(values, cuts, terms[t], first))
+
+
+@entry
+def add_terms(values: Array, cuts: Array, terms: Array, weights: Array, sums: Array) -> None:
+    """Add to each row of ``sums`` the terms' outputs, times a row of ``weights``."""
+    n_rows = sums.shape[1]
+    for block in range(0, n_rows, _BLOCK_ROWS):
+        end = block + _BLOCK_ROWS if n_rows - block > _BLOCK_ROWS else n_rows
+        for t in range(len(terms)):
+            for first in range(block, end, WIDTH):
+                output = term_tile(values, cuts, terms[t], first)
+                for k in range(len(sums)):
+                    store(sums, (k, first), load(sums, (k, first)) + output * weights[k, t])
+
+
+@entry
+def term_spreads(values: Array, cuts: Array, terms: Array, spreads: Array) -> None:
+    """Find the standard deviation of each term's outputs."""
+    n_rows = values.shape[1]
+    for t in range(len(terms)):
+        # About the first tile's mean, so that a large mean cannot swamp the variance.
+        centre = total(term_tile(values, cuts, terms[t], 0)) / WIDTH
+        sums = squares = load(values, 0) * 0.0
+        for first in range(0, n_rows, WIDTH):
+            deviation = term_tile(values, cuts, terms[t], first) - centre
+            sums, squares = sums + deviation, squares + deviation * deviation
+        spreads[t] = np.sqrt(abs(total(squares) / n_rows - (total(sums) / n_rows) ** 2))
 
 
 @entry

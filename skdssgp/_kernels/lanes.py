@@ -203,6 +203,17 @@ total, largest = _reduction(lambda build, a, b: build.fadd(a, b)), _reduction(_l
 
 
 @intrinsic
+def count(typing: Any, mask: Any) -> Any:
+    """Return the number of lanes in which a comparison holds."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        bits = builder.bitcast(values[0], ir.IntType(mask.width))
+        return builder.zext(builder.ctpop(bits), ir.IntType(64))
+
+    return types.int64(mask), emit
+
+
+@intrinsic
 def split_float(typing: Any, a: Any) -> Any:
     """Return ``m`` from 1 to 2 and a whole ``e`` with ``a = m * 2 ** e``, for positive ``a``."""
     n_bits, info = a.dtype.bitwidth, np.finfo(a.dtype.name)
@@ -229,7 +240,9 @@ def power_of_two(typing: Any, a: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         integers = ir.VectorType(ir.IntType(n_bits), a.width)
-        bias, shift = (ir.Constant(integers, [int(n)] * a.width) for n in (info.maxexp - 1, info.nmant))
+        bias, shift = (
+            ir.Constant(integers, [int(n)] * a.width) for n in (info.maxexp - 1, info.nmant)
+        )
         exponent = builder.add(builder.fptosi(values[0], integers), bias)
         return builder.bitcast(builder.shl(exponent, shift), values[0].type)
 

@@ -124,7 +124,11 @@ def evaluate_loss(kind: int, parameter: float, y: Array, weights: Array, by_row:
     """Fill ``by_row`` from its scores, and return the weighted loss. An overflow makes it huge."""
     typical, result = typical_pinball(y, by_row, parameter) if kind == PINBALL else 0.0, 0.0
     for at in range(0, len(weights), NARROW):
-        target, score, weight = load_narrow(y, at), load_narrow(by_row, at), load_narrow(weights, at)
+        target, score, weight = (
+            load_narrow(y, at),
+            load_narrow(by_row, at),
+            load_narrow(weights, at),
+        )
         if kind == SOFTMAX:
             loss = softmax(y, weight, by_row, at)
         else:

@@ -52,12 +52,15 @@ class Loss(ABC):
         by_row = self._by_row(y, scores)
         return by_row[GRADIENTS], by_row[HESSIANS]
 
-    def _by_row(self, y: Floats32, scores: Floats32) -> Floats32:
-        assert y.shape[1] % WIDTH == 0
+    def evaluate(self, y: Floats32, scores: Floats32, weights: Floats32) -> tuple[float, Floats32]:
+        """Return the weighted loss, and the ``by_row`` of `_kernels.losses`."""
+        assert y.shape[1] == len(weights) and len(weights) % WIDTH == 0
         by_row = np.empty((4, *y.shape), np.float32)
         by_row[SCORES] = scores
-        evaluate_loss(self.kind, self.parameter, y, np.ones(y.shape[1], np.float32), by_row)
-        return by_row
+        return evaluate_loss(self.kind, self.parameter, y, weights, by_row), by_row
+
+    def _by_row(self, y: Floats32, scores: Floats32) -> Floats32:
+        return self.evaluate(y, scores, np.ones(y.shape[1], np.float32))[1]
 
     @abstractmethod
     def inverse_link(self, scores: Floats32) -> Floats32:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse.linalg import LinearOperator, cg
 
 from .._kernels.losses import LOGISTIC, MAX_EXPONENT, MAX_LOGIT, SOFTMAX
 from .._model.model import Link
@@ -72,8 +73,19 @@ class LogLoss(ClassificationLoss):
         return 1 / (1 + np.exp(np.minimum(np.maximum(-scores, -MAX_LOGIT), MAX_LOGIT)))
 
     def intercepts(self, y: Floats32, scores: Floats32, weights: Floats32) -> Floats:
-        both = np.vstack([1 - y, y]), np.vstack([np.zeros_like(scores), scores])
-        return np.diff(SoftmaxLoss([0, 1]).intercepts(*both, weights))
+        (positive,), (negative,), shift = _totals(y, weights), _totals(1 - y, weights), 0.0
+        # Newton's method on the log-odds of the predicted total, in which a rare class is linear.
+        for _ in range(_MAX_STEPS):
+            odds = _odds(scores[0] + np.float32(shift))
+            of_negative = weights / (1 + odds)
+            of_positive = of_negative * odds
+            predicted, rest = (float(part.sum()) + TINY for part in (of_positive, of_negative))
+            if abs(excess := math.log(predicted / rest * negative / positive)) < _BALANCED:
+                break
+            slope = float((of_positive / (1 + odds)).sum()) * (1 / predicted + 1 / rest)
+            # The step is cut to a safe length, as its slope vanishes if classes are separated.
+            shift -= math.copysign(min(abs(excess) / (slope + _BALANCED), 1 + abs(excess)), excess)
+        return np.array([shift])
 
     def error(self, y: Floats32, scores: Floats32, weights: Floats32) -> float:
         return float(np.average((scores[0] > 0) != y[0], weights=weights))
@@ -100,8 +112,8 @@ class SoftmaxLoss(ClassificationLoss):
         return targets, np.zeros_like(targets)
 
     def inverse_link(self, scores: Floats32) -> Floats32:
-        odds = _odds(scores - scores.max(axis=0))
-        return odds / odds.sum(axis=0)
+        odds = _odds(scores - scores.max(axis=-2, keepdims=True))
+        return odds / odds.sum(axis=-2, keepdims=True)
 
     def intercepts(self, y: Floats32, scores: Floats32, weights: Floats32) -> Floats:
         target, shifts = np.log(_totals(y, weights)), np.zeros(len(y))
@@ -111,8 +123,7 @@ class SoftmaxLoss(ClassificationLoss):
             predicted = _totals(p, weights)
             if np.abs(excess := np.log(predicted) - target).max() < _BALANCED:
                 break
-            slopes = (1 + _BALANCED) * np.eye(len(y)) - (p * weights) @ p.T / predicted[:, None]
-            step = np.linalg.solve(slopes, excess)
+            step = _balancing_step(p, weights, predicted, excess)
             step -= step.mean()
             # The step is cut to a safe length, as its slope vanishes if classes are separated.
             shifts -= step / max(np.abs(step).max() / (1 + np.abs(excess).max()), 1)
@@ -127,6 +138,23 @@ class SoftmaxLoss(ClassificationLoss):
     def price_factor(self, unexplained: float) -> float:
         # By chance alone, a term gains a little for each class that is still uncertain.
         return math.sqrt(self.n_outputs * unexplained)
+
+
+def _balancing_step(p: Floats32, weights: Floats32, totals: Floats, excess: Floats) -> Floats:
+    """Return the shifts that change the logarithms of the predicted ``totals`` by ``excess``.
+
+    Conjugate gradients need no matrix of class by class. The roots make the system symmetric.
+    """
+    roots = np.sqrt(totals)
+
+    def change(step: Floats) -> Floats:
+        shared = p @ ((step / roots).astype(np.float32) @ p * weights)
+        return (1 + _BALANCED) * step - shared / roots
+
+    # No shift changes the sum of the totals.
+    wanted = roots * (excess - excess @ totals / totals.sum())
+    slopes = LinearOperator((len(p), len(p)), change, dtype=float)
+    return cg(slopes, wanted, rtol=_BALANCED, maxiter=_MAX_STEPS)[0] / roots
 
 
 def _odds(logits: Floats32) -> Floats32:

@@ -7,9 +7,11 @@ import numpy as np
 from .._glm.rows import Rows
 from .._history.metrics import SAMPLE_SIZE
 from .._losses.base import Loss
+from .._model.program import Program
 from .._parallel.stopping import StopToken
 from .._preprocessing.problem import Problem
-from .sums import WeightedSum, scores_of_each
+from .._utils.typing import Floats
+from .sums import scores_of_each
 from .working_set import sampled_rows
 
 # Of a larger table, a stratified sample of this size stands for all the rows.
@@ -23,17 +25,18 @@ def all_rows(problem: Problem, loss: Loss, stop: StopToken) -> Rows:
 
 
 def checked(
-    sums: Sequence[WeightedSum], problem: Problem, loss: Loss, stop: StopToken
-) -> tuple[list[WeightedSum], list[float]]:
-    """Return the sums with the intercepts that make them unbiased on `all_rows`, and their losses.
+    programs: Sequence[Program], weights: Floats, problem: Problem, loss: Loss, stop: StopToken
+) -> tuple[Floats, Floats]:
+    """Return sums' weights with the intercepts that make them unbiased on `all_rows`, and losses.
 
-    The rows are read as the fitted model will read them, and not through the search's features.
+    The weights are as for `scores_of_each`. The rows are read as the fitted model will read them,
+    and not through the search's features.
     """
     problem = problem.as_predicted()
-    rows, unbiased, losses = all_rows(problem, loss, stop), [], []
-    for (programs, weights), scores in zip(sums, scores_of_each(sums, problem, rows), strict=True):
-        shifts = loss.intercepts(rows.y, scores, rows.weights)[:, None]
-        unbiased.append(WeightedSum(programs, np.hstack([weights[:, :1] + shifts, weights[:, 1:]])))
-        scores += shifts.astype(np.float32)
-        losses.append(rows.total(rows.losses(scores)) / rows.total_weight)
+    rows, unbiased, losses = all_rows(problem, loss, stop), weights.copy(), np.empty(len(weights))
+    for k, scores in enumerate(scores_of_each(programs, weights, problem, rows)):
+        shifts = loss.intercepts(rows.y, scores, rows.weights)
+        unbiased[k, :, 0] += shifts
+        scores += shifts.astype(np.float32)[:, None]
+        losses[k] = rows.mean_loss(scores)
     return unbiased, losses

@@ -1,5 +1,7 @@
 """Drawing the rows that a sum is fitted on, and those that it is judged on."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from .._glm.rows import Rows
@@ -10,7 +12,6 @@ from .._utils.floats import HUGE, TINY
 from .._utils.memory import rows_in_budget
 from .._utils.sampling import sample_proportionally
 from .._utils.typing import Floats32
-from .sums import WeightedSum, scores_of_each
 
 # Working sets are drawn from a pool of this many rows, which bounds time and memory.
 POOL_SIZE = 2**19
@@ -44,21 +45,19 @@ class WorkingSets:
 
     def __init__(self, problem: Problem, loss: Loss, size: int, rng: np.random.Generator) -> None:
         self._problem, self._size, self._rng = problem, size, rng
-        self._pool = sampled_rows(problem, loss, POOL_SIZE, rng)
-        self.is_sampling = len(self._pool) > size + WIDTH
+        self.pool = sampled_rows(problem, loss, POOL_SIZE, rng)
+        self.is_sampling = len(self.pool) > size + WIDTH
         self._difficulty = np.zeros(1, np.float32)
 
-    @property
-    def constant(self) -> WeightedSum:
-        """The best sum of no terms."""
-        return WeightedSum((), self._pool.baseline[:, None])
+    def draw(self, models: Iterable[Floats32]) -> Rows:
+        """Return a working set that has the rows which are hard for some models.
 
-    def draw(self, *sums: WeightedSum) -> Rows:
-        """Return a working set that has the rows which are hard for some sums."""
-        pool = self._pool
+        They are given as their scores on the ``pool``, which are not read if it is small enough.
+        """
+        pool = self.pool
         if not self.is_sampling:
             return pool
-        for scores in scores_of_each(sums, self._problem, pool):
+        for scores in models:
             sizes = difficulty(pool, scores)
             # The root lifts the easy rows, which the next terms may make hard.
             sizes = np.maximum(sizes, np.sqrt(sizes)) * pool.weights

@@ -12,5 +12,6 @@ def rows_in_budget(n_columns: int, share: float) -> int:
 
 def chunks(n_rows: int, n_columns: int) -> Iterator[slice]:
     """Yield consecutive slices of rows, short enough to copy at once and for Ctrl-C to be seen."""
-    size = min(max(rows_in_budget(n_columns, 1 / 8), 1024), 2**15)
+    # A multiple of 1024 is a whole number of the kernels' tiles.
+    size = 1024 * min(max(rows_in_budget(n_columns, 1 / 8) // 1024, 1), 32)
     return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
