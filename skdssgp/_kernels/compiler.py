@@ -8,7 +8,7 @@ from typing import Any
 import numba.extending
 
 from .interrupts import deferring_interrupts
-from .linking import KernelCompiler, link_into_callers
+from .linking import FOR_SIZE, KernelCompiler, link_into_callers
 
 # Kernels never allocate, so they run without reference counting. Fast-math stays off: it would
 # remove the NaN guards and reorder the model's arithmetic.
@@ -33,12 +33,22 @@ intrinsic: Any = numba.extending.intrinsic
 
 def inner(function: Callable[..., Any]) -> Any:
     """Compile a function that only other kernels call."""
-    return link_into_callers(function, _INNER_OPTIONS)
+    return link_into_callers(function, _INNER_OPTIONS, FOR_SIZE)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile an inner function into its callers, where a call would cost more than its work."""
-    return link_into_callers(function, _INNER_OPTIONS | {"forceinline": True})
+    return link_into_callers(function, _INNER_OPTIONS, ["alwaysinline"])
+
+
+def vectorised(function: Callable[..., Any]) -> Any:
+    """Compile an inner function whose plain loops are worth unrolling and vectorising."""
+    return link_into_callers(function, _INNER_OPTIONS, ["noinline"])
+
+
+def in_kernels(kernel: Any) -> Any:
+    """Return an `entry` as an inner function, so that a caller does not compile it twice."""
+    return inner(kernel.py_func)
 
 
 def entry(function: Callable[..., Any]) -> Any:

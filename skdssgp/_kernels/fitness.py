@@ -77,9 +77,9 @@ def gain_loss(memory: Array, tile: int, n_tiles: int, run: Any, code: Array, sta
         gradient = multiply_add(output, load(memory, at + gradients), gradient)
         first = first + weighted
         second = multiply_add(weighted, output, second)
-    square, slope = total(second), total(gradient)
+    square, slope, mean = total(second), total(gradient), total(first)
     # The floor, relative to the output's size, keeps rounding noise from passing for a signal.
-    gain = slope**2 / (square - total(first) ** 2 + 1e-4 * square)
+    gain = slope * slope / (square - mean * mean + 1e-4 * square)
     if run.fitness == LOG_LOSS and not slope > 0.0:
         return gain if gain > 0.0 else 0.0
     return -gain / (1.0 + run.length_penalty * (len(code) - start)) if gain > 0.0 else 0.0

@@ -42,6 +42,18 @@ def bits_float(typing: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def integers_in(typing: Any, array: Any) -> Any:
+    """Return a pointer to an array's memory as int64, which compiles far quicker than a view."""
+    pointer = types.CPointer(types.int64)
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        data = context.make_array(array)(context, builder, values[0]).data
+        return builder.bitcast(data, context.get_value_type(pointer))
+
+    return pointer(array), emit
+
+
+@intrinsic
 def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Start bringing ``array[index]`` into the cache."""
 

@@ -5,76 +5,117 @@ inside each caller, and inside each of their callers. That was half of the time 
 """
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
+from llvmlite import binding
 from numba import types
+from numba.core import typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
-from numba.core.compiler import Compiler, Flags, compile_extra
+from numba.core.compiler import CompilerBase, Flags, compile_extra
+from numba.core.compiler_machinery import PassManager
 from numba.core.registry import cpu_target
 from numba.extending import lower_builtin, type_callable
 
+# Optimising for size, LLVM neither unrolls nor vectorises loops, and takes far less time.
+FOR_SIZE = ("optsize",)
+_PASSES = (
+    untyped_passes.TranslateByteCode,
+    untyped_passes.FixupArgs,
+    untyped_passes.IRProcessing,
+    untyped_passes.GenericRewrites,
+    untyped_passes.ReconstructSSA,
+    typed_passes.NopythonTypeInference,
+    typed_passes.PreLowerStripPhis,
+    typed_passes.IRLegalization,
+    typed_passes.AnnotateTypes,
+    typed_passes.NativeLowering,
+    typed_passes.NoPythonBackend,
+)
+
 
 class _Source(JITCodeLibrary):
-    """Collects the LLVM code of an inner function and the libraries it needs, and compiles none."""
+    """Collects the LLVM code of a function and the libraries that it needs, and compiles none.
 
-    def __init__(self, codegen: Any, name: str) -> None:
+    The function gets the LLVM ``attributes``.
+    """
+
+    def __init__(self, codegen: Any, name: str, attributes: Sequence[str]) -> None:
         super().__init__(codegen, name)
-        self.modules, self.needed = list[Any](), list[Any]()
+        self.attributes, self.modules, self.needed = attributes, list[Any](), list[Any]()
 
     def add_ir_module(self, ir_module: Any) -> None:
-        self.modules.append(ir_module)
+        for function in ir_module.functions:
+            for attribute in () if function.is_declaration else self.attributes:
+                function.attributes.add(attribute)
+        self.modules.append(binding.parse_assembly(str(ir_module)))
 
     def add_linking_library(self, library: Any) -> None:
-        self.needed.append(library)
+        if library not in self.needed:
+            self.needed.append(library)
 
 
-class _Kernel(JITCodeLibrary):
+class _Kernel(_Source):
     """The library of a function that Python calls, which takes in the code of each `_Source`."""
 
-    def __init__(self, codegen: Any, name: str) -> None:
-        super().__init__(codegen, name)
-        self.sources = list[_Source]()
-
-    def add_linking_library(self, library: Any) -> None:
-        if not isinstance(library, _Source):
-            super().add_linking_library(library)
-        elif library not in self.sources:
-            self.sources.append(library)
+    def finalize(self) -> None:
+        whole, *wrappers = self.modules
+        inner_names = list[str]()
+        for module in wrappers:
+            whole.link_in(module)
+        # The list grows by what each source needs in turn.
+        for library in self.needed:
+            if not isinstance(library, _Source):
+                JITCodeLibrary.add_linking_library(self, library)
+                continue
             for module in library.modules:
-                self.add_ir_module(module)
+                inner_names += [f.name for f in module.functions if not f.is_declaration]
+                whole.link_in(module, preserve=True)
             for needed in library.needed:
                 self.add_linking_library(needed)
-
-    def finalize(self) -> None:
         # LLVM discards an internal function once it is inlined, and drops its unused arguments.
-        for module in (module for source in self.sources for module in source.modules):
-            for function in module.functions:
-                if not function.is_declaration and not function.linkage:
-                    self.get_function(function.name).linkage = "internal"
+        for name in inner_names:
+            whole.get_function(name).linkage = "internal"
+        self.add_llvm_module(whole)
         super().finalize()
 
 
-class KernelCompiler(Compiler):
-    """numba's own pipeline, for a function that may call those of `link_into_callers`."""
+class _LeanCompiler(CompilerBase):
+    """A pipeline without the passes for features that kernels do not use."""
+
+    def define_pipelines(self) -> list[Any]:
+        passes = PassManager("kernel")
+        for each in _PASSES:
+            passes.add_pass(each)
+        passes.finalize()
+        return [passes]
+
+
+class KernelCompiler(_LeanCompiler):
+    """The pipeline for a function that Python calls."""
 
     def compile_extra(self, func: Any) -> Any:
-        self.state.library = _Kernel(self.state.targetctx.codegen(), func.__qualname__)
+        self.state.library = _Kernel(self.state.targetctx.codegen(), func.__qualname__, FOR_SIZE)
         self.state.library.enable_object_caching()
         return super().compile_extra(func)
 
 
-def link_into_callers(function: Callable[..., Any], options: dict[str, Any]) -> Any:
+def link_into_callers(
+    function: Callable[..., Any], options: dict[str, Any], attributes: Sequence[str]
+) -> Any:
     """Let kernels call a function, which is translated once for each set of argument types."""
 
     @cache
     def translated(argument_types: tuple[Any, ...]) -> Any:
-        flags, typing, target = Flags(), cpu_target.typing_context, cpu_target.target_context
+        flags: Any = Flags()
+        typing, target = cpu_target.typing_context, cpu_target.target_context
         cpu_target.options.parse_as_flags(flags, options)
         flags.no_compile = True
-        library = _Source(target.codegen(), function.__qualname__)
-        return compile_extra(typing, target, function, argument_types, None, flags, {}, library)
+        library = _Source(target.codegen(), function.__qualname__, attributes)
+        return compile_extra(
+            typing, target, function, argument_types, None, flags, {}, library, _LeanCompiler
+        )
 
     def signature_of(*argument_types: Any) -> Any:
         return translated(tuple(map(types.unliteral, argument_types))).signature

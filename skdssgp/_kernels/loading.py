@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._model.operators import DIVISION_GUARD, N_REGISTERS
-from .compiler import entry, inner
+from .compiler import entry, inner, vectorised
 from .interpreter import execute
 from .intrinsics import prefetch
 from .lanes import WIDTH, absolute, load, maximum, minimum, store, where
@@ -22,7 +22,7 @@ from .layout import (
 from .operations import squash
 
 
-@inner
+@vectorised
 def read_feature(
     cells: FlatCells, features: Array, lookup: Array, k: int, first: int, count: int, out: Array
 ) -> None:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .compiler import inner
+from .compiler import inlined
 from .layout import Array
 
 _STEP = np.uint64(0x9E3779B97F4A7C15)
@@ -10,7 +10,7 @@ _MIX_A, _MIX_B = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 _30, _27, _32 = np.uint64(30), np.uint64(27), np.uint64(32)
 
 
-@inner
+@inlined
 def below(rng: Array, n: int) -> np.int64:
     """Return a random integer in ``range(n)``."""
     z = rng[0] + _STEP
@@ -23,7 +23,7 @@ def below(rng: Array, n: int) -> np.int64:
 _FINE = np.int64(2**32)
 
 
-@inner
+@inlined
 def uniform(rng: Array) -> float:
     """Return a random number in [0, 1)."""
     return below(rng, _FINE) / _FINE

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .compiler import inlined, inner
-from .intrinsics import choose
+from .compiler import inlined, inner, vectorised
+from .intrinsics import choose, integers_in
 from .lanes import WIDTH, load, square_root, store, total
 from .layout import (
     AGE,
@@ -25,7 +25,7 @@ from .residuals import on_residuals
 from .rng import uniform
 
 
-@inner
+@inlined
 def locate(tile: int, stride: int, position: int) -> int:
     """Return the offset of a row's lane, to which a slot's offset is added."""
     return tile + (position >> 6) * stride + (position & (WIDTH - 1))
@@ -117,7 +117,7 @@ def draw_subset(memory: Array, run: Any, visit: Any, rng: Array, subset: Array) 
     copy_subset(memory, run, visit, subset)
 
 
-@inner
+@vectorised
 def copy_subset(memory: Array, run: Any, visit: Any, subset: Array) -> None:
     """Copy the subset's rows to its tiles.
 
@@ -125,7 +125,7 @@ def copy_subset(memory: Array, run: Any, visit: Any, subset: Array) -> None:
     from the cache.
     """
     size, stride = visit.subset_size, run.stride
-    lanes = memory[: 2 * WIDTH].view(np.int64)  # the registers are free between programs
+    lanes = integers_in(memory)  # the registers are free between programs
     for first in range(0, size, WIDTH):
         tile = run.subset_tile + first // WIDTH * stride
         count = WIDTH if size - first > WIDTH else size - first

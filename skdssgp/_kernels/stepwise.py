@@ -1,8 +1,8 @@
 """Stepwise selection on a quadratic model of the loss, by the sweep operator.
 
 Sweeping a term moves it in or out of the model, and changes the whole swept matrix of `hessian` by
-the outer product of one row, its pivot row. Selection reads only the diagonal and a few rows. So the
-pivot rows are collected, and applied at the end as one matrix product to the terms that stay.
+the outer product of one row, its pivot row. Selection reads only the diagonal and a few rows. So
+the pivot rows are collected, and applied at the end as one matrix product to the terms that stay.
 """
 
 import math
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .blas import PLAIN, TRANSPOSED, gemm, gemv
-from .compiler import entry, inner
+from .compiler import entry, vectorised
 from .layout import Array
 
 
@@ -31,7 +31,7 @@ class Sweeps(NamedTuple):
     factors: Array
 
 
-@inner
+@vectorised
 def sweep(sweeps: Sweeps, n_done: int, term: int, weights: Array) -> None:
     """Add the pivot row of one more sweep, and update the diagonals and the best ``weights``."""
     matrices, diagonals, untouched, rows, signs, factors = sweeps
@@ -53,7 +53,7 @@ def sweep(sweeps: Sweeps, n_done: int, term: int, weights: Array) -> None:
     untouched[term] = 0.0
 
 
-@inner
+@vectorised
 def measure_gains(diagonals: Array, weights: Array, active: Array, gains: Array) -> None:
     """Find how much lower the minimum is with each term than without it, over all outputs."""
     for k in range(len(weights)):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .compiler import inlined, inner
+from .compiler import inlined, inner, vectorised
 from .fitness import evaluate
 from .genes import strip_introns
 from .intrinsics import choose
@@ -26,7 +26,7 @@ def adapt_page_size(run: Any, best_loss: float) -> None:
         run.earlier_loss, run.recent_loss = run.recent_loss, 0.0
 
 
-@inner
+@vectorised
 def same_code(a: Array, a_start: int, b: Array, b_start: int) -> bool:
     if a_start != b_start:
         return False
@@ -36,7 +36,7 @@ def same_code(a: Array, a_start: int, b: Array, b_start: int) -> bool:
     return difference == 0
 
 
-@inner
+@vectorised
 def copy(source: Array, destination: Array, start: int, end: int) -> None:
     for i in range(np.uint64(start), np.uint64(end)):
         destination[i] = source[i]

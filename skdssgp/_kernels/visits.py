@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .compiler import entry, inner
+from .compiler import entry, in_kernels, inner
 from .fitness import evaluate
 from .lanes import WIDTH, load, total
 from .layout import (
@@ -168,6 +168,10 @@ def run_visits(
         run.reported, run.judged = run.reported + size, run.judged + visit.n_rows
 
 
+_run_visits, _weigh_rows = in_kernels(run_visits), in_kernels(weigh_rows)
+_next_block, _record_visit = in_kernels(next_block), in_kernels(record_visit)
+
+
 @inner
 def load_block(
     memory: Array,
@@ -184,7 +188,7 @@ def load_block(
         row = np.uint64(rows[i])
         offsets[i] = source.step * (source.places[row] if len(source.places) else rows[i])
         source.weights[i] = 1
-    weigh_rows(labels, rows, run.fitness == LOG_LOSS, source.targets, source.weights)
+    _weigh_rows(labels, rows, run.fitness == LOG_LOSS, source.targets, source.weights)
     cells = FlatCells(flat.float32, flat.float64, offsets, flat.column_offsets)
     load_rows(
         memory,
@@ -221,15 +225,15 @@ def run_schedule(
     run, visit, settings = runs[0], visits[0], schedule.settings[0]
     while True:
         if run.visit:
-            visit.n_rows, visit.n_subsets = next_block(schedule)
+            visit.n_rows, visit.n_subsets = _next_block(schedule)
             visit.subset_size = min(settings.subset_size, visit.n_rows)
             load_block(memory, run, visits, schedule.block[: visit.n_rows], source, labels, inputs)
             run.visit = run.reported = run.judged = 0
-        run_visits(memory, visits, population, runs, primitives, rng, report, limit)
+        _run_visits(memory, visits, population, runs, primitives, rng, report, limit)
         if not run.visit:
             return
         wrong, size = report.wrong[: visit.n_rows], visit.subset_size
-        record_visit(schedule, VisitReport(wrong, report.subset[:size], report.difficulty[:size]))
+        _record_visit(schedule, VisitReport(wrong, report.subset[:size], report.difficulty[:size]))
         if not settings.n_left or run.tournaments >= run.pause_at:
             return
 
