@@ -3,12 +3,15 @@
 import math
 import threading
 import time
+from contextlib import ExitStack
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from .._history.records import RunResult
-from .._kernels.visits import run_schedule, run_visits
+from .._kernels.notices import before_compiling
 
 T = TypeVar("T")
+
+_COMPILING = "Compiling the kernels. This takes some seconds, and later fits load them from disk."
 
 
 class JobResult(NamedTuple, Generic[T]):
@@ -25,8 +28,6 @@ def _open_bar(title: str) -> Any:
     class Bar(tqdm):
         monitor_interval = 0  # or tqdm leaves a thread behind
 
-    if not (run_visits.signatures or run_schedule.signatures):
-        Bar.write("Loading the kernels. The first fit ever compiles them, in up to 25 s.")
     return Bar(desc=title, unit="run")
 
 
@@ -37,6 +38,9 @@ class Progress:
         self.shown, self._measure = shown, measure
         self._best, self._drawn, self._lock = math.inf, 0.0, threading.Lock()
         self._bar: Any = _open_bar(title) if shown else None
+        self._notices = ExitStack()
+        if shown:
+            self._notices.enter_context(before_compiling(lambda: self._bar.write(_COMPILING)))
 
     def expect(self, n_jobs: int) -> None:
         """Set the number of jobs that are still to come."""
@@ -69,4 +73,5 @@ class Progress:
 
     def close(self) -> None:
         if self.shown:
+            self._notices.close()
             self._bar.close()
