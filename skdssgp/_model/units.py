@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from .._utils.decimals import significant
 from .features import MAX_SCALED, Feature, NumericFeature
@@ -44,6 +45,11 @@ def in_column_units(f: NumericFeature) -> NumericFeature:
     return NumericFeature(f.column, f.fill, low, high, 0.0, 1.0)
 
 
+@lru_cache(maxsize=256)
+def _centred_in_column_units(f: NumericFeature, centre: float) -> NumericFeature:
+    return replace(in_column_units(f), centre=centre)
+
+
 def _is_convertible(f: NumericFeature, op: Op) -> bool:
     """Return whether unscaling the feature would only scale the result of this opcode."""
     is_moderate = f.scale <= 1e9 and abs(f.centre) < 0.1 * MAX_SCALED
@@ -77,7 +83,7 @@ def in_own_units(
                 unit, centre = 1 / f.scale, f.centre
                 if op in WITH_THRESHOLD:
                     constant, centre = unscaled_threshold(constant * f.scale + centre, f), 0.0
-                f = replace(in_column_units(f), centre=centre)
+                f = _centred_in_column_units(f, centre)
             source = N_REGISTERS + places.setdefault(f, len(places))
         elif op not in WITHOUT_OPERAND:
             constant = significant(constant / unit, 14) if op in WITH_THRESHOLD else constant

@@ -9,6 +9,7 @@ from .._data import Table, Window
 from .._kernels.lanes import WIDTH
 from .._kernels.prediction import STEP, TERM, predict
 from .._losses.links import predictions
+from .._model.features import CategoryFeature
 from .._model.model import DecisionFunction, Model
 from .._model.neutral import neutral_factor
 from .._model.operators import N_REGISTERS, OPERATORS, Instruction, Op
@@ -17,18 +18,16 @@ from .._utils.typing import Floats, Indices
 from .offset import Offset
 from .packing import PackedFeatures, aligned_zeros, flatten
 
+_NOT_NEUTRAL = False, 0.0, 0.0
 
-def _step(instruction: Instruction, function: DecisionFunction) -> tuple[Any, ...]:
-    """Return the kernel's STEP record of an instruction."""
+
+def _neutral_fields(instruction: Instruction, function: DecisionFunction) -> tuple[Any, ...]:
+    """Return the end of an instruction's STEP record, which says what a neutral cell gives."""
     neutral = neutral_factor(instruction, function.features)
     if neutral is None:
-        return *instruction, False, 0.0, 0.0
+        return _NOT_NEUTRAL
     factor = neutral.at_zero + neutral.correction
-    return (
-        *instruction,
-        True,
-        *((factor, 0.0) if OPERATORS[instruction.op].multiplies else (1.0, factor)),
-    )
+    return (True, factor, 0.0) if OPERATORS[instruction.op].multiplies else (True, 1.0, factor)
 
 
 class PackedFunction:
@@ -42,14 +41,21 @@ class PackedFunction:
         self.function, self.n_outputs = function, n_outputs
         self.inputs = PackedFeatures(function.features)
         read = set().union(*(program.inputs for program in function.programs))
-        steps: list[Instruction] = []
-        terms = []
+        steps, terms = list[tuple[Any, ...]](), []
+        categories = {
+            N_REGISTERS + k
+            for k, f in enumerate(function.features)
+            if isinstance(f, CategoryFeature)
+        }
         for p, program in enumerate(function.programs):
-            used = {0, *(register for i in program.instructions for register in i[1:3])}
-            steps += [Instruction(Op.LOAD, r) for r in used if r < N_REGISTERS]
-            steps += program.instructions
+            used = {0, *[register for i in program.instructions for register in i[1:3]]}
+            steps += [(Op.LOAD, r, 0, 0.0, *_NOT_NEUTRAL) for r in used if r < N_REGISTERS]
+            steps += [
+                i + (_neutral_fields(i, function) if i.source in categories else _NOT_NEUTRAL)
+                for i in program.instructions
+            ]
             terms.append((len(steps), function.vote or len(function.features) + p in read))
-        self.steps = np.array([_step(step, function) for step in steps], STEP)
+        self.steps = np.array(steps, STEP)
         self.terms = np.array(terms, TERM)
         own = [(function.intercept, *function.weights)] if weights is None else weights
         self._intercepts, self._weights = map(np.array, np.hsplit(np.array(own, float), [1]))

@@ -21,7 +21,7 @@ def shortest_between(low: float, high: float) -> float:
 
 
 def roundest_within(lows: Floats, highs: Floats) -> Floats:
-    """Return the decimals with the fewest digits from ``lows`` up to but not including ``highs``."""
+    """Return the decimals of fewest digits from ``lows`` up to but not including ``highs``."""
     middles = lows / 2 + highs / 2
     with np.errstate(all="ignore"):
         digits = -np.floor(np.log10(highs / 2 - lows / 2)) - _FEWER_DIGITS

@@ -14,6 +14,8 @@ HUGE = 1e18
 
 def bounded(values: Any) -> Floats32:
     """Return values as float32, clipped to `HUGE`, and with zero for any that is not a number."""
-    result = np.clip(values, -HUGE, HUGE).astype(np.float32, copy=False)
-    result[np.isnan(result)] = 0
-    return result
+    with np.errstate(over="ignore"):
+        result = np.asarray(values, np.float32)
+    if result.min(initial=0) >= -HUGE and result.max(initial=0) <= HUGE:
+        return result
+    return np.nan_to_num(result).clip(-HUGE, HUGE)
