@@ -24,6 +24,8 @@ _N_BLOCKS, _BLOCK_ROWS = 8, 256
 _N_KEPT = 2
 # Fewer visits than the least are not worth setting up.
 _MIN_VISITS, _MAX_VISITS = 50, 8000
+# Evolution starts where the histograms leave more than this share of the loss.
+_UNEXPLAINED = 0.9
 _UNSEARCHED = frozenset({Op.MIN, Op.MAX, Op.ABS})
 
 
@@ -32,12 +34,11 @@ def n_visits(
 ) -> int:
     """Return the visits that evolution gets, which may be none.
 
-    It pays where the histograms have found next to nothing, so the number falls steeply with what
+    It pays where the histograms have found next to nothing, so the number falls to none with what
     they explained. Under a function set that they cannot search, it is the only source of terms.
     """
-    visits = int(
-        min(n_rows * len(variables.features) / ROWS_PER_TERM, _MAX_VISITS) * unexplained**16
-    )
+    most = min(n_rows * len(variables.features) / ROWS_PER_TERM, _MAX_VISITS)
+    visits = int(most * (max(unexplained - _UNEXPLAINED, 0) / (1 - _UNEXPLAINED)) ** 2)
     if not variables.may_follow.all() or _UNSEARCHED.intersection(params.ops):
         visits = max(visits, _MIN_VISITS * _N_BLOCKS)
     return visits if params.population_size and min(visits, n_rows // 2) >= _MIN_VISITS else 0

@@ -155,3 +155,17 @@ def test_an_install_without_source_files(installed, zipped):
         print(skdssgp.__file__[-4:], "site.zip" in skdssgp.__file__, len(module["COLUMNS"]))
     """
     assert run_python(source) == f".pyc {zipped} 5\n"
+
+
+def test_a_verbose_boosted_fit_says_that_it_compiles_and_leaves_the_evolver_out(tmp_path):
+    source = """
+        import numpy as np, skdssgp
+        from skdssgp._kernels.visits import run_visits
+        rng = np.random.default_rng(0)
+        X = rng.normal(size=(4000, 20))
+        y = 1.5 * X[:, 0] + rng.logistic(size=4000) > 0
+        skdssgp.BoostedGPClassifier(verbose=1, random_state=0).fit(X, y)
+        assert not run_visits.signatures
+    """
+    cold, warm = (run_python(source, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
+    assert cold.count("Compiling the kernels") == 1 and "Compiling" not in warm
