@@ -49,7 +49,7 @@ class Front(NamedTuple):
 class _Stages(NamedTuple):
     """Nested sums, from the smallest up, and their losses on all the rows.
 
-    ``weights`` are as for `scores_of_each`. A sum has the first of the programs: ``n_terms`` of them.
+    ``weights`` are as for `scores_of_each`. A sum has the first ``n_terms`` programs.
     """
 
     programs: tuple[Program, ...]

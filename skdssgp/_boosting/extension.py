@@ -8,6 +8,7 @@ import numpy as np
 
 from .._glm.penalty import Penalty
 from .._glm.solver import StepwiseGLM
+from .._kernels.bins import find_bins
 from .._kernels.children import N_NEW, pick_children
 from .._kernels.extension import (
     BLOCK_ROWS,
@@ -17,7 +18,7 @@ from .._kernels.extension import (
     Subset,
     best_extensions,
 )
-from .._kernels.factors import MAX_BINS, MAX_LENGTH, NO_FACTOR, find_bins
+from .._kernels.factors import MAX_BINS, MAX_LENGTH, NO_FACTOR
 from .._kernels.lanes import NARROW, WIDTH
 from .._prediction.packing import aligned_zeros
 from .._training.working_set import difficulty
@@ -28,10 +29,6 @@ from .rules import TermRules
 from .terms import CONSTANT, Term, as_array, factors_of, from_array, term_of
 from .variables import VariableSet
 
-# The candidates of a round, each of which adds a row to the Hessian.
-_N_OFFERED = 48
-_COARSE_BINS, _N_STEPS, _N_PANELS, _SUBSET = 256, 2, 2, 10**6
-_WIDE = math.isqrt
 # The share of the variables that a round searches, and the least number. As in a random forest,
 # this makes the sums differ more, and so their mean better.
 _VARIABLE_SHARE, _MIN_VARIABLES = 0.3, 8
@@ -47,48 +44,41 @@ class TermExtender:
 
     def __init__(self, values: Floats32, variables: VariableSet, rules: TermRules) -> None:
         self.values, self.variables, self.rules, self.n_evaluated = values, variables, rules, 0
-        bins, running = np.empty(values.shape, np.uint8), np.zeros((len(values), MAX_BINS + 1, 2))
-        arrays = variables.cuts, variables.n_cuts
-        coarse = variables.cuts[:, NARROW - 1 :: NARROW].copy()
-        find_bins(values, variables.cuts, coarse, variables.n_cuts, bins, running)
-        self._binned = Binned(bins, running, *arrays, variables.kinds, rules.directions)
-        self._shifts = np.ceil(np.log2(np.maximum(variables.n_cuts / _COARSE_BINS, 1))).astype(int)
+        self._binned = _binned(values, variables, rules)
         self._searchable = np.flatnonzero(variables.kinds.any(axis=1))
         self._undrawn = np.empty(0, np.int64)
         n_bins = int(np.sort(variables.n_cuts + 1)[-GROUP_SIZE:].sum())
         self._scratch = (
             aligned_zeros(BLOCK_ROWS * WIDTH, np.float32),
             aligned_zeros(n_bins * WIDTH, np.float32),
-            np.empty((3, MAX_BINS), np.float32),
         )
 
     def propose(
         self,
         glm: StepwiseGLM,
+        n_wanted: int,
         subset_size: int,
         rng: np.random.Generator,
         search_all: bool,
-        is_fine: bool,
     ) -> list[Term]:
-        """Return new terms, from two steps of beam search on rows drawn by difficulty."""
+        """Return new terms, from two steps of beam search on rows drawn by difficulty.
+
+        They are the ``n_wanted`` best, and some of the model's own terms less one factor.
+        """
         if not len(self._searchable):
             return []
-        subset = _subset(glm, min(subset_size, _SUBSET), rng)
+        subset = _subset(glm, subset_size, rng)
         searched = self._searchable if search_all else self._searchable[self._draw(rng)]
-        parents, shortened = self._parents(glm, subset.hessians.sum(axis=1), rng)
-        known, found = set(glm.terms), dict[Parent, float]()
-        n_classes_apart = _WIDE(len(glm.scores))
-        for _ in range(_N_STEPS):
-            phase = None if is_fine else int(rng.integers(MAX_BINS))
-            children = self.extend(parents, searched, known, subset, glm.penalty, phase)
-            found |= children
-            are_short = self.variables.lengths([term for term, _ in children]) < MAX_LENGTH
-            if not (
-                parents := list(islice(compress(children, are_short), NARROW * n_classes_apart))
-            ):
-                break
+        # A parent is extended for one output, so several outputs need more parents.
+        width = NARROW * min(math.isqrt(len(glm.scores)), 2)
+        parents, shortened = self._parents(glm, 2 * width, subset.hessians.sum(axis=1), rng)
+        known = set(glm.terms)
+        found = self.extend(parents, searched, known, subset, glm.penalty)
+        are_short = self.variables.lengths([term for term, _ in found]) < MAX_LENGTH
+        if parents := list(islice(compress(found, are_short), width)):
+            found |= self.extend(parents, searched, known, subset, glm.penalty)
         best = dict.fromkeys(term for term, _ in sorted(found, key=found.__getitem__, reverse=True))
-        new = [term for term in best if term not in known][: _N_OFFERED * n_classes_apart]
+        new = [term for term in best if term not in known][:n_wanted]
         return [*dict.fromkeys([*new, *(term for term in shortened if term not in known)])]
 
     def _draw(self, rng: np.random.Generator) -> Indices:
@@ -102,11 +92,10 @@ class TermExtender:
         return drawn
 
     def _parents(
-        self, glm: StepwiseGLM, noise: Floats32, rng: np.random.Generator
+        self, glm: StepwiseGLM, n_parents: int, noise: Floats32, rng: np.random.Generator
     ) -> tuple[list[Parent], list[Term]]:
         """Return the first step's parents, and those of them that are terms less one factor."""
         terms, n_outputs = glm.terms, len(noise)
-        n_parents = _N_PANELS * NARROW * _WIDE(n_outputs)
         roots = [(CONSTANT, k) for k in rng.permutation(n_outputs)[: n_parents // 2].tolist()]
         order, outputs = rng.permutation(len(terms)), [0] * len(terms)
         if n_outputs > 1:
@@ -134,7 +123,6 @@ class TermExtender:
         in_model: Collection[Term],
         subset: Subset,
         penalty: Penalty,
-        phase: int | None = None,
     ) -> dict[Parent, float]:
         """Return the children from the best down, with their gains over their costs.
 
@@ -142,7 +130,7 @@ class TermExtender:
         offers those on several variables.
         """
         variables, (terms, outputs) = self.variables, zip(*parents, strict=True)
-        gains = self._histogram_gains(parents, searched, in_model, subset, penalty.ridge, phase)
+        gains = self._histogram_gains(parents, searched, in_model, subset, penalty.ridge)
         most = N_FAMILIES * (len(terms) + N_NEW * terms.count(CONSTANT))
         children = np.full((most, MAX_LENGTH), NO_FACTOR, np.int32)
         origins, values = np.empty(most, np.int64), np.empty(most)
@@ -159,8 +147,7 @@ class TermExtender:
             origins,
             values,
         )
-        n_offered = _N_OFFERED * _WIDE(len(subset.gradients))
-        best = (-values[:n_children]).argsort(kind="stable")[:n_offered]
+        best = (-values[:n_children]).argsort(kind="stable")
         found = from_array(children[best])
         pairs = zip(found, map(outputs.__getitem__, origins[best].tolist()), strict=True)
         valued = zip(pairs, values[best].tolist(), strict=True)
@@ -173,7 +160,6 @@ class TermExtender:
         in_model: Collection[Term],
         subset: Subset,
         ridge: float,
-        phase: int | None,
     ) -> Floats32:
         """Return the results of `best_extensions`."""
         terms, outputs = zip(*parents, *[parents[0]] * (-len(parents) % NARROW), strict=True)
@@ -186,8 +172,6 @@ class TermExtender:
         best_extensions(
             self._binned,
             searched,
-            self._shifts * (phase is not None),
-            phase or 0,
             subset,
             self.variables.outputs(self.values, terms).reshape(n_panels, NARROW, -1),
             lanes.reshape(n_panels, NARROW),
@@ -199,8 +183,17 @@ class TermExtender:
         return results
 
 
+def _binned(values: Floats32, variables: VariableSet, rules: TermRules) -> Binned:
+    cuts, bins = variables.cuts, np.empty(values.shape, np.uint8)
+    counts, sums = np.zeros((2, len(values), MAX_BINS))
+    find_bins(values, cuts, cuts[:, NARROW - 1 :: NARROW].copy(), bins, counts, sums)
+    # The level of an empty bin is only ever multiplied by zero.
+    levels = (sums / np.maximum(counts, 1)).astype(np.float32)
+    return Binned(bins, levels, cuts, variables.n_cuts, variables.kinds, rules.directions)
+
+
 def _subset(glm: StepwiseGLM, size: int, rng: np.random.Generator) -> Subset:
-    """Return rows drawn by difficulty, whose derivatives stand for all, less what a shift explains."""
+    """Return rows drawn by difficulty, with derivatives that stand for all and are centred."""
     (gradients, hessians), rows = glm.derivatives(), np.arange(len(glm.rows))
     if size < len(rows):
         sizes = difficulty(glm.rows, glm.scores) * glm.rows.weights

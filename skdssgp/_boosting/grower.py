@@ -30,15 +30,18 @@ from .sums import Sum, scores_on_pool
 from .terms import CONSTANT, Term, line
 from .variables import VariableSet
 
-# The settings of early stopping.
-_MARGIN, _PATIENCE = 0.2, 2
+# The standard errors by which a later sum may be worse, and still be kept for averaging.
+_MARGIN = 0.2
 # While this share of the loss is left, the sums differ enough without each ignoring variables.
 _NOISY = 0.7
 # A term is dominant if it leaves no more than this share of the loss.
 _DOMINANT = 0.1
+# Such a term shows on few rows, if they are drawn by difficulty.
+_DOMINANT_ROWS = 1024
 # How many times lighter the ridge is while dominant terms are sought.
 _LIGHTER = 10_000
-_FINE = lambda s: False
+# The candidates beyond those that may join, each of which adds a row to the Hessian.
+_N_SPARE = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,9 +80,7 @@ class Grower:
         room = max(rows_in_budget(len(start.variables), 1 / 2), 2048)
         self.working_sets = WorkingSets(training, params.loss, min(WORKING_SIZE, room), rng)
         rows = sampled_rows(validation, params.loss, min(SAMPLE_SIZE, room), rng)
-        # Where a few large residuals can sway the held-out loss, progress takes longer to show.
-        patience = _PATIENCE + (not params.loss.is_bounded)
-        self.stopping = EarlyStopping[Sum](rows, start.baseline, _MARGIN, patience)
+        self.stopping = EarlyStopping[Sum](rows, start.baseline, _MARGIN, params.loss.patience)
         self._use(start.variables)
         self.draw_rows(start.constant.with_terms([*start.given, *start.terms]))
 
@@ -129,10 +130,11 @@ class Grower:
         keep itself in place: it stops a term from fitting a few large targets, which then count as
         noise and hide all else.
         """
+        size = min(self.params.subset_size, _DOMINANT_ROWS)
         while not self.is_exact:
             before, usual = self.glm.loss, self.penalty
             light = usual._replace(ridge=usual.ridge / _LIGHTER, surcharge=1.0)
-            terms = self._propose(light, search_all=True) if self.params.max_rounds else []
+            terms = self._propose(light, 1, size, search_all=True) if self.params.max_rounds else []
             self._select(terms, 1, light, Limit(self.glm.n_terms + 1, by_count=True))
             # The usual penalty must see what the first terms explain, or it would drop them.
             self.validate()
@@ -154,15 +156,14 @@ class Grower:
     def add_terms(self, round_: int) -> None:
         """Propose terms, and let the solver choose among them and the old ones."""
         penalty, search_all = self.penalty, round_ == 1 or self.stopping.unexplained > _NOISY
-        terms, self._evolved = [*self._evolved, *self._propose(penalty, search_all)], []
         n_added = self.params.max_added(round_, self.training.n_informative)
+        proposed = self._propose(penalty, n_added, self.params.subset_size, search_all)
+        terms, self._evolved = [*self._evolved, *proposed], []
         self._select([*dict.fromkeys(terms)], n_added, penalty, self.params.growth_limit)
 
-    def _propose(self, penalty: Penalty, search_all: bool) -> list[Term]:
+    def _propose(self, penalty: Penalty, n_added: int, n_rows: int, search_all: bool) -> list[Term]:
         self.glm.penalty, before = penalty, self.extender.n_evaluated
-        terms = self.extender.propose(
-            self.glm, self.params.subset_size, self.rng, search_all, _FINE(self.stopping)
-        )
+        terms = self.extender.propose(self.glm, n_added + _N_SPARE, n_rows, self.rng, search_all)
         self.n_evaluated += self.extender.n_evaluated - before
         return terms
 

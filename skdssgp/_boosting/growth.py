@@ -1,34 +1,29 @@
-"""Growing one sum of terms until its held-out rows stop it, and pruning it on those rows."""
+"""Growing one sum of terms until its held-out rows stop it."""
 
-from collections.abc import Sequence
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from .._glm.design import Candidates
-from .._glm.pruning import Curve, eliminate, exchange
-from .._glm.solver import StepwiseGLM
+from .._glm.pruning import Curve
 from .._glm.splitting import Splitter
 from .._history.metrics import SAMPLE_SIZE
 from .._history.recorder import HistoryRecorder
-from .._kernels.extension import PRODUCT
-from .._kernels.factors import LINEAR
 from .._parallel.progress import JobResult
 from .._parallel.stopping import StopToken
 from .._preprocessing.problem import Problem, TrainingSet
 from .._training.working_set import SPOILT, sampled_rows
-from .._utils.typing import Floats32
+from .curve import pruning_curve, straight_lines
 from .grower import Grower, Start
-from .params import TRUTH_SHARE, BoostingParams, pruning_penalty
+from .params import BoostingParams
 from .sums import Sum
-from .terms import Term, factors_of, line
 
-_N_FOLDS = _N_SMALL = 5
-_N_LARGE = 2
-# From this many informative rows on, a sum is steady enough to need little averaging.
-_LARGE_TABLE = 4000
-# Up to these sizes, pruning tries other terms in the places of a sum's, and takes short steps.
-_EXCHANGE_SIZE, _FINE_SIZE = 3, 12
+_MIN_SUMS, _MAX_SUMS = 2, 5
+# The noise of a mean of sums falls with their number and their rows. So a run grows as many as it
+# takes for their informative rows to add up to this.
+_ROWS_IN_SUMS = 7000
+# The folds by the number of sums. Fewer sums have more rows, and can hold out a smaller share.
+_N_FOLDS = {2: 10, 3: 10, 4: 7, 5: 6}
 
 
 class Folds(NamedTuple):
@@ -39,14 +34,15 @@ class Folds(NamedTuple):
 
     @classmethod
     def for_problem(cls, problem: Problem, has_few_terms: bool) -> "Folds":
-        """Return five folds. A large table gets ten, of which two are used.
+        """Return the folds of a run, of which a larger table uses fewer.
 
-        Sums of few terms are quick, and five of them give pruning more to choose from.
+        Sums of few terms are quick, and more of them give pruning more to choose from.
         """
-        is_large = problem.n_informative >= _LARGE_TABLE
-        n_used = _N_LARGE if is_large and not has_few_terms else _N_SMALL
+        n_needed = math.ceil(_ROWS_IN_SUMS / max(problem.n_informative, 1))
+        n_sums = min(max(n_needed, _MIN_SUMS), _MAX_SUMS)
         n_units = Splitter(problem.strata, problem.groups).n_units
-        return cls(_N_FOLDS * (1 + is_large), min(n_used, n_units))
+        n_used = min(_MAX_SUMS if has_few_terms else n_sums, n_units)
+        return cls(_N_FOLDS[n_sums], n_used)
 
     def split(self, problem: Problem, seed: int, fold: int) -> tuple[Problem, Problem]:
         """Return the training rows and the held-out ones."""
@@ -98,38 +94,6 @@ def _grow(grower: Grower, recorder: HistoryRecorder, stop: StopToken) -> None:
             break
 
 
-def _lines(grower: Grower, best: Sum) -> list[Term]:
-    """Return a straight line in each variable of a sum, unless that is one of its terms.
-
-    Under the ridge, several bent terms may have taken a line's place. Pruning can undo that.
-    """
-    variables, terms, used = grower.variables, set(best.terms), best.used_variables().tolist()
-    is_allowed = variables.kinds[:, LINEAR] & variables.may_follow[0, PRODUCT]
-    lines = [line(k) for k in used if is_allowed[k]]
-    return [term for term in lines if term not in terms and grower.rules.sign(term) is not None]
-
-
-def _pruning_curve(grower: Grower, best: Sum, lines: Sequence[Term], stop: StopToken) -> Curve:
-    """Return the validation losses of a sum, as it is pruned in the way that the mean will be."""
-    stopping = grower.stopping
-
-    def sized(terms: Sequence[Term]) -> Candidates:
-        return grower.candidates(terms)._replace(traits=grower.rules.pruning_traits(terms))
-
-    terms, rows = sized(best.terms), grower.glm.rows
-    rows = rows.distilling(rows.scores(terms.outputs, best.weights), TRUTH_SHARE)
-    penalty = pruning_penalty(stopping.dispersion)._replace(price=0.0)
-    glm = StepwiseGLM(rows, penalty, terms, best.weights, grower.rng)
-    single = sized([term for term in (*best.terms, *lines) if len(factors_of(term)) == 1])
-    sizes, scores = list[int](), list[Floats32]()
-    for limit in eliminate(glm, glm.size, glm.size, _FINE_SIZE, lambda: stop.expired):
-        if 0 < limit.size <= _EXCHANGE_SIZE:
-            exchange(glm, single, limit, limit.size)
-        sizes.insert(0, glm.size)
-        scores.insert(0, grower.held_out_scores(Sum(grower.variables, glm.terms, glm.weights)))
-    return Curve.measure(sizes, scores, stopping.rows, stopping.dispersion)
-
-
 def _is_contradicted(grower: Grower, held_out: Problem, start: Start) -> bool:
     """Return whether the last sum clearly gains on its held-out rows, and none half so on X_val."""
     rows = sampled_rows(held_out, grower.params.loss, SAMPLE_SIZE, grower.rng)
@@ -162,8 +126,8 @@ def grow_sum(
         grower.draw_rows(best)
         grower.glm.refit()
         best = grower.current
-    lines = _lines(grower, best)
-    curve = _pruning_curve(grower, best, lines, stop)
+    lines = straight_lines(grower, best)
+    curve = pruning_curve(grower, best, lines, stop)
     terms = best.with_terms(lines)
     costs = recorder, grower.n_evaluated, recorder.elapsed
     return JobResult(GrownSum(terms, curve, stopping.dispersion, is_contradicted, *costs))

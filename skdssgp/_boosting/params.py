@@ -18,7 +18,7 @@ _PRICE = 0.1
 # The informative rows that it takes to judge one term.
 ROWS_PER_TERM = 10
 # The most terms that join in the first round, and in any.
-_FIRST_ADDED, _MAX_ADDED = 10, 60
+_FIRST_ADDED, _MAX_ADDED = 20, 56
 # Pruning fits a larger model's predictions, with this share of the true targets mixed in. That
 # undoes some of the bias from the ridge under which the model grew.
 TRUTH_SHARE = 0.15
@@ -77,5 +77,5 @@ class BoostingParams:
 
         Early rounds and small tables add few, so that early stopping has fine steps to choose from.
         """
-        most = min(_FIRST_ADDED * round_, _MAX_ADDED, max(n_informative // ROWS_PER_TERM, 2))
-        return most * math.isqrt(self.loss.n_outputs)
+        most = min(_FIRST_ADDED * round_, max(n_informative // ROWS_PER_TERM, 2))
+        return min(most * math.isqrt(self.loss.n_outputs), _MAX_ADDED)

@@ -88,19 +88,19 @@ class TermRules:
         return repeat(True) if self._is_free else (self.sign(term) is not None for term in terms)
 
     def traits(self, terms: Sequence[Term]) -> Floats:
-        """Return a row of `TermTraits` for each allowed term. In growth, categories cost nothing."""
+        """Return a row of `TermTraits` for each allowed term, where categories cost nothing."""
         traits = np.empty((3, len(terms)))
         traits[:2], traits[2] = self._variables.lengths(terms), self.signs(terms)
         if self._given:
-            traits[:2, [term in self._given for term in terms]] = [[0], [self._given_ridge]]
+            traits.T[[term in self._given for term in terms], :2] = 0.0, self._given_ridge
         return traits.T
 
     def pruning_traits(self, terms: Sequence[Term]) -> Floats:
         """Return `traits` whose sizes count the categories that a term names, as the limit does."""
         traits = self.traits(terms)
-        for t in np.flatnonzero(self._names_many[as_array(terms) >> VARIABLE_SHIFT].any(axis=1)):
-            if traits[t, 0]:
-                traits[t, 0] += sum(map(self._size_of_names, factors_of(terms[t])))
+        may_count_more = self._names_many[as_array(terms) >> VARIABLE_SHIFT].any(axis=1)
+        for t in np.flatnonzero(may_count_more * traits[:, 0]).tolist():
+            traits[t, 0] += sum(map(self._size_of_names, factors_of(terms[t])))
         return traits
 
     def _size_of_names(self, factor: int) -> int:

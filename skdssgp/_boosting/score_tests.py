@@ -1,12 +1,12 @@
 """Score tests: how much a gate or a straight line in some values says about a gradient."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
+from .._kernels.bins import N_EDGES, sum_in_bins
 from .._model.arithmetic import run_program
 from .._model.program import Program
 from .._utils.floats import TINY
@@ -37,20 +37,20 @@ class GradientSample(NamedTuple):
         with np.errstate(all="ignore"):
             mean, square = (left * self.weights) @ right.T, (left**2 * self.weights) @ right.T**2
             covariances = sum(((left * g) @ right.T) ** 2 for g in self.gradients)
-            return np.nan_to_num(covariances / (square * (1 + 1e-9) - mean**2), posinf=0)
+            gains = covariances / (square * (1 + 1e-9) - mean**2)
+        return np.where(np.isfinite(gains), gains, 0)
 
     def gate_gains(self, values: Any) -> Floats:
         """Return for each row of values the statistic of its best gate, among some quantiles."""
-        edges = np.sort(values, axis=1)[:, (_LEVELS * values.shape[1]).astype(int)]
-        bins = np.zeros(values.shape, np.uint8)
-        for edge in edges.T:
-            bins += values > edge[:, None]
-        shape = len(values), len(_LEVELS) + 1
-        flat = (bins + shape[1] * np.arange(shape[0])[:, None]).ravel()
-        shares, *sums = (
-            np.bincount(flat, np.tile(addends, shape[0]), math.prod(shape)).reshape(shape).cumsum(1)
-            for addends in (self.weights, *self.gradients)
-        )
+        values = np.ascontiguousarray(values, np.float32)
+        edges = np.full((len(values), N_EDGES), np.inf, np.float32)
+        edges[:, : len(_LEVELS)] = np.sort(values, axis=1)[
+            :, (_LEVELS * values.shape[1]).astype(int)
+        ]
+        addends = np.vstack([self.weights, self.gradients]).T.copy()
+        in_bins = np.zeros((len(values), len(_LEVELS) + 1, addends.shape[1]))
+        sum_in_bins(values, edges, addends, in_bins)
+        shares, *sums = in_bins.cumsum(axis=1).transpose(2, 0, 1)
         variances = shares * (1 - shares) + 2 / values.shape[1]
         return (np.square(sums).sum(axis=0) / variances).max(axis=1)
 
@@ -77,8 +77,8 @@ class GradientSample(NamedTuple):
         return np.array([self.gate_gains(values), lines])
 
     def outputs(self, programs: Sequence[Program]) -> Floats:
-        outputs = [run_program(program, self.inputs) for program in programs]
-        return np.nan_to_num(outputs, posinf=0, neginf=0)
+        outputs = np.array([run_program(program, self.inputs) for program in programs])
+        return np.where(np.isfinite(outputs), outputs, 0)
 
     def values(self, source: int | Program) -> Any:
         return self.inputs[source] if isinstance(source, int) else self.outputs([source])[0]

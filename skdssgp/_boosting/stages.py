@@ -94,7 +94,7 @@ def build_stages(
         )
     staged = StagedPredictor(function, weights)
 
-    def predict(table: Table) -> Floats:
+    def predict(table: Table) -> Any:
         scores = staged.scores(table)
         if loss.link.is_regression:
             return predictions(scores, loss.link)

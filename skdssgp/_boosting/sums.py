@@ -84,7 +84,7 @@ def mean(sums: Sequence[Sum], leading: Sum | None = None) -> Sum:
     variables = VariableSet([distinct[identity] for identity in order], sums[0].variables.ops)
     places, moved = {identity: k for k, identity in enumerate(order)}, []
     for each, some in zip(sums, used, strict=True):
-        new_places = np.zeros(len(each.variables), np.int32)
+        new_places = np.zeros(len(each.variables), np.int64)
         new_places[[*some]] = [places[_identity(variable)] for variable in some.values()]
         moved.append(each.on_variables(variables, new_places))
     # Variables that differ only in their thresholds have one straight line.
@@ -92,7 +92,8 @@ def mean(sums: Sequence[Sum], leading: Sum | None = None) -> Sum:
     same = {line(k): first.setdefault(source, line(k)) for k, (source, _) in enumerate(order)}
     moved = [each._replace(terms=[*map(same.get, each.terms, each.terms)]) for each in moved]
     terms = [*dict.fromkeys(term for each in moved for term in each.terms)]
-    return Sum(variables, terms, sum(each.weights_on(terms) for each in moved[-n_sums:]) / n_sums)
+    weights = np.mean([each.weights_on(terms) for each in moved[-n_sums:]], axis=0)
+    return Sum(variables, terms, weights)
 
 
 def _identity(variable: Variable) -> tuple[object, bytes]:

@@ -122,7 +122,7 @@ def train_boosted(
     job = partial(prune, sums, start, params, last_seed)
     front = pool.map([[job]])[0][0].value
     model, stages = build_stages(context, params, output.model_features, front, given)
-    searched = front.programs[len(given) :]
+    searched = tuple(dict.fromkeys(front.programs[len(given) :]))
     return BoostingState(
         model,
         context.classes,

@@ -81,7 +81,7 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
         terms: Sequence[str] | None = None,
         offset: str | None = None,
         max_rounds: int = 100,
-        subset_size: int = 8192,
+        subset_size: int = 4096,
         population_size: int = 64,
         function_set: Sequence[str] = DEFAULT_FUNCTIONS,
         n_runs: int = 1,

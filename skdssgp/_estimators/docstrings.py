@@ -69,7 +69,7 @@ _PARTS = {
     max_rounds : int, default=100
         The most rounds of adding and dropping terms. With 0, only the intercept and the weights of
         ``terms`` are fitted.
-    subset_size : int, default=8192
+    subset_size : int, default=4096
         Rows, drawn by gradient, that a round searches on.
     population_size : int, default=64
         Programs in the population of the evolver, which runs if growth stalls. 0 turns it off.

@@ -12,8 +12,7 @@ from .._utils.sampling import sample_proportionally
 from .._utils.typing import Floats, Floats32, Indices
 
 # Each output's Hessian is summed over this many times its share of the rows, and at least so many.
-_ROWS_PER_SHARE, _MIN_ROWS = 3, 1024
-_MAX_ROWS = 10**9
+_ROWS_PER_SHARE, _MIN_ROWS = 2, 512
 
 
 class Rule(NamedTuple):
@@ -59,13 +58,14 @@ class InverseHessian(NamedTuple):
         ridges: Floats,
         derivatives: tuple[Floats32, Floats32],
         floors: Floats32 | None,
+        max_rows: int,
         rng: np.random.Generator,
     ) -> Self:
         """Return the inverse for the rows' weighted derivatives, with a floor on the Hessians."""
         gradients, hessians = derivatives
         floored = hessians if floors is None else np.maximum(hessians, floors)
         swept = np.empty((len(hessians), len(design), len(design)))
-        result = cls(swept, ridges, ridges, hessians, *_sampled(gradients, floored, rng))
+        result = cls(swept, ridges, ridges, hessians, *_sampled(gradients, floored, max_rows, rng))
         is_definite, unswept = result._append(design, ridges, 0)
         diagonal = unswept.diagonal().copy()
         if not is_definite:
@@ -75,6 +75,8 @@ class InverseHessian(NamedTuple):
 
     def suits(self, ridges: Floats) -> bool:
         """Return whether other ridges would change the variance of no weight by much."""
+        if ridges.tobytes() == self.ridges.tobytes():
+            return True
         variances = self.swept.diagonal(axis1=1, axis2=2)[:, : len(ridges)]
         return not (np.abs(variances * (ridges - self.ridges)) > MAX_DRIFT).any()
 
@@ -124,11 +126,11 @@ class InverseHessian(NamedTuple):
 
 
 def _sampled(
-    gradients: Floats32, hessians: Floats32, rng: np.random.Generator
+    gradients: Floats32, hessians: Floats32, max_rows: int, rng: np.random.Generator
 ) -> tuple[Indices, Floats32]:
     """Return for each output some rows, and their Hessians over their chances of being drawn."""
     n_outputs, n_rows = hessians.shape
-    size = min(max(_ROWS_PER_SHARE * n_rows // n_outputs, _MIN_ROWS), _MAX_ROWS)
+    size = min(max(_ROWS_PER_SHARE * n_rows // n_outputs, _MIN_ROWS), max_rows)
     if size >= n_rows:
         return np.arange(n_rows)[None].repeat(n_outputs, axis=0), hessians
     rows, sampled = (

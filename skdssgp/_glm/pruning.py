@@ -19,6 +19,8 @@ SIZES = sorted({0, *(round(1.25**power) for power in range(70))})
 HASTE = 4
 # The terms that may join in the first step of an exchange.
 _N_EXCHANGED = 8
+# The held-out log-likelihood, for each fold, that a smaller model may lack.
+_MARGIN = 0.6
 
 
 def eliminate(
@@ -89,13 +91,13 @@ class Curve(NamedTuple):
 
 
 def justified_size(curves: Sequence[Curve]) -> int:
-    """Return the least size whose held-out log-likelihood is within 1 a fold of the best.
+    """Return the least size whose held-out log-likelihood is within a fixed margin of the best.
 
     A standard error would not do as the margin: a few large residuals can make that huge.
     """
     sizes = SIZES[: bisect_left(SIZES, max(curve.sizes[-1] for curve in curves)) + 1]
     likelihoods = -np.sum([c.evidence * c.losses[c.places(sizes)] for c in curves], axis=0)
-    return sizes[int((likelihoods >= likelihoods.max() - len(curves)).argmax())]
+    return sizes[int((likelihoods >= likelihoods.max() - _MARGIN * len(curves)).argmax())]
 
 
 def held_out_figures(curves: Sequence[Curve], sizes: Sequence[int]) -> tuple[Floats, Floats]:

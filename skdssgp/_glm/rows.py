@@ -7,8 +7,10 @@ from typing import Self
 
 import numpy as np
 
+from .._kernels.lanes import WIDTH
 from .._losses.base import Loss
 from .._utils.floats import TINY
+from .._utils.sampling import sample_proportionally
 from .._utils.typing import Floats, Floats32, Indices
 
 
@@ -77,6 +79,20 @@ class Rows:
     def scores(self, outputs: Floats32, weights: Floats) -> Floats32:
         """Return the scores of a sum, from its terms' outputs, and its intercepts and weights."""
         return weights[:, 1:].astype(np.float32) @ outputs + self.shifted(weights[:, 0])
+
+    def sample(self, sizes: Floats32, n: int, rng: np.random.Generator) -> tuple[Indices, Self]:
+        """Draw about ``n`` rows in proportion to ``sizes``; return their places and the rows."""
+        places, chances = sample_proportionally(sizes, n, rng)
+        n_spare = -len(places) % WIDTH
+        places, factors = np.pad(places, (0, n_spare), "edge"), np.pad(1 / chances, (0, n_spare))
+        y, offsets = self.y.take(places, axis=1), self.offsets.take(places, axis=1)
+        weights, counts = (
+            (each[places] * factors).astype(np.float32) for each in (self.weights, self.counts)
+        )
+        indices = self.indices[places]
+        return places, replace(
+            self, indices=indices, y=y, offsets=offsets, weights=weights, counts=counts
+        )
 
     def distilling(self, scores: Floats32, truth_share: float) -> Self:
         """Return the rows with a model's predictions as targets, but for a share of the truth."""

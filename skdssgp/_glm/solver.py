@@ -8,14 +8,19 @@ import numpy as np
 
 from .._kernels.hessian import DAMPING
 from .._kernels.losses import GRADIENTS, HESSIANS, SCORES
-from .._kernels.newton import MAX_DRIFT, TOLERANCE, Objective, minimise
+from .._kernels.newton import MAX_DRIFT, Objective, minimise
+from .._model.model import Link
 from .._utils.floats import TINY
+from .._utils.sampling import SMALL_SAMPLE
 from .._utils.typing import Floats, Floats32
 from .design import MEANS, RIDGE_FACTORS, SIGNS, SIZES, Candidates, Design
 from .hessian import Choice, InverseHessian, Rule
 from .penalty import Limit, Penalty
 from .rows import Rows
 
+# Newton's method stops when a step would gain less than this share of the loss, times the root of
+# the number of outputs: more classes take more steps, and each step takes longer.
+_TOLERANCE = 2e-4
 # The most steps of Newton's method under one Hessian, and the most Hessians in one fit.
 _MAX_STEPS, _MAX_HESSIANS = 20, 5
 # How often a selection is made again, when the quadratic model has misled it.
@@ -51,12 +56,15 @@ class StepwiseGLM:
         rng: np.random.Generator,
     ) -> None:
         self.rows, self.penalty, self._rng = rows, penalty, rng
+        self._tolerance = _TOLERANCE * math.sqrt(len(rows.y))
         self._design = Design.of_intercept(rows).extended(terms)
         self._hessian: InverseHessian | None = None
         # A floor on the rows' Hessians, from steps that cost more than those had predicted.
         self._secants: Floats32 | None = None
         self._scratch = np.empty((2, *rows.y.shape), np.float32)
         self._point = self._minimised(self._design.standardised(weights), 0)
+        if rows.loss.link is Link.LOG:
+            self._tame_exponentials()
         self._relax_ridges()
 
     @property
@@ -130,24 +138,24 @@ class StepwiseGLM:
         choice is made again.
         """
         self._relax_ridges()
-        old, point, objective = self._design, self._point, self.objective
+        old, point = self._design, self._point
         design, n_old = old.extended(candidates) if candidates else old, 1 + len(old.terms)
         sizes, ridges, price = design.table[SIZES], self._ridges(design), float(self.penalty.price)
         costs, lengths = self._costs(sizes, limit), limit.shares(sizes)
         must_shrink = lengths[:n_old].sum() > limit.size
-        before = objective + price * costs[:n_old].sum()
         weights, gradients = np.zeros((2, len(point.weights), len(sizes)))
         weights[:, :n_old], gradients[:, :n_old] = point.weights, point.slopes
-        gradients[:, n_old:] = point.by_row[GRADIENTS] @ design.matrix[n_old:].T
-        gradients += ridges * weights
+        if len(sizes) > n_old:
+            gradients[:, n_old:] = point.by_row[GRADIENTS] @ design.matrix[n_old:].T
+        gradients += (pulls := ridges * weights)
+        objective = point.loss + float(np.vdot(pulls, weights)) / 2
+        before = objective + price * costs[:n_old].sum()
         for n_left in reversed(range(_MAX_ATTEMPTS)):
             hessian = self._current_hessian()
-            rule = Rule(lengths, costs.copy(), design.table[SIGNS], n_added, price, limit.size)
-            choice, point = (
-                hessian.choose(design.matrix, ridges, weights.copy(), gradients, rule),
-                self._point,
-            )
-            allowed = objective + 2 * max(choice.rise, 0) + TOLERANCE * point.loss
+            point, signs = self._point, design.table[SIGNS]
+            rule = Rule(lengths, costs.copy(), signs, n_added, price, limit.size)
+            choice = hessian.choose(design.matrix, ridges, weights.copy(), gradients, rule)
+            allowed = objective + 2 * max(choice.rise, 0) + self._tolerance * point.loss
             self._design = design.restricted(choice.places)
             self._take(choice, weights, allowed)
             was_misled = not self._point.objective <= allowed
@@ -168,8 +176,11 @@ class StepwiseGLM:
         """Minimise the objective over the weights."""
         for _ in range(_MAX_HESSIANS):
             self._current_hessian()
-            self._point = self._minimised(self._point.weights, _MAX_STEPS)
-            if not self._point.needs_hessian:
+            point = self._minimised(self._point.weights, _MAX_STEPS)
+            # Where no step gains, computing the scores anew may round the loss up.
+            if point.objective < self.objective:
+                self._point = point
+            if not point.needs_hessian:
                 break
 
     def _take(self, choice: Choice, old_weights: Floats, allowed: float) -> None:
@@ -178,14 +189,29 @@ class StepwiseGLM:
         self._point = self._minimised(choice.weights, _MAX_STEPS, allowed)
         is_poor = not self._point.objective <= allowed
         if is_poor:
-            constant = np.zeros_like(choice.weights)
-            constant[:, 0] = self.rows.baseline
-            others = old_weights.take(choice.places, axis=1), constant
+            others = old_weights.take(choice.places, axis=1), self._constant_weights()
             points = self._point, *(self._minimised(weights, 0) for weights in others)
             start = min(points, key=lambda point: point.objective)
             self._point = self._minimised(start.weights, _MAX_STEPS)
         if self._point.needs_hessian:
             self.refit()
+
+    def _constant_weights(self) -> Floats:
+        weights = np.zeros_like(self._point.weights)
+        weights[:, 0] = self.rows.baseline
+        return weights
+
+    def _tame_exponentials(self) -> None:
+        """Halve the distance to the constant model until the loss is at most twice that model's.
+
+        Weights from other rows may give some of these a huge score, and under a log link a step of
+        Newton's method lowers that by only 1.
+        """
+        constant = self._minimised(self._constant_weights(), 0)
+        for _ in range(_MAX_STEPS):
+            if self.loss <= 2 * constant.loss:
+                break
+            self._point = self._minimised((self._point.weights + constant.weights) / 2, 0)
 
     def _minimised(self, start: Floats, n_steps: int, ceiling: float = math.inf) -> _Point:
         """Return the point that `minimise` reaches from some weights."""
@@ -198,14 +224,21 @@ class StepwiseGLM:
             (hessian.swept, hessian.row_hessians) if hessian else (_NO_MATRICES, by_row[HESSIANS])
         )
         scratch = np.zeros((4, *start.shape)), self._scratch
-        return _Point(*arrays, *minimise(objective, *arrays, *inverse, n_steps, ceiling, *scratch))
+        return _Point(
+            *arrays,
+            *minimise(objective, *arrays, *inverse, n_steps, self._tolerance, ceiling, *scratch),
+        )
 
     def _current_hessian(self) -> InverseHessian:
         """Return the inverse Hessian, which is made anew if the rows or the ridges have drifted."""
         design, ridges = self._design.matrix, self._ridges(self._design)
         if not self._hessian or self._point.drift > MAX_DRIFT or not self._hessian.suits(ridges):
+            # Under a bounded loss, the few rows that are in doubt have most of the Hessian.
+            max_rows = 2 * SMALL_SAMPLE if self.rows.loss.is_bounded else len(self.rows)
             derivatives = self.derivatives()
-            self._hessian = InverseHessian.of(design, ridges, derivatives, self._secants, self._rng)
+            self._hessian = InverseHessian.of(
+                design, ridges, derivatives, self._secants, max_rows, self._rng
+            )
             self._point = self._point._replace(drift=0.0)
         return self._hessian
 

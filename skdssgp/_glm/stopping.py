@@ -10,7 +10,7 @@ Model = TypeVar("Model")
 
 # A round is progress if it lowers the loss by this share of that loss, or of the gain so far if
 # that is less.
-_MIN_PROGRESS = 0.002
+_MIN_PROGRESS = 0.005
 
 
 class EarlyStopping(Generic[Model]):

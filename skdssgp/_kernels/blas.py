@@ -56,7 +56,7 @@ potrf, potri = (_routine("lapack", name) for name in ("potrf", "potri"))
 
 @inner
 def multiply(a: Array, b: Array, out: Array, form: int, keep: float) -> None:
-    """Set ``out`` to ``keep * out + a @ b``, or to that with ``b.T`` if ``form`` is `TRANSPOSED`."""
+    """Set ``out`` to ``keep * out + a @ b``, with ``b.T`` if ``form`` is `TRANSPOSED`."""
     if len(a) == 1:
         gemv((form, b.shape[1], len(b), 1.0, b, a[0], keep, out[0]))
     else:

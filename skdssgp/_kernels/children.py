@@ -13,7 +13,7 @@ N_NEW = 10
 
 @inner
 def multiply_term(parent: Array, factor: int, child: Array) -> None:
-    """Put a factor among the parent's, in order. A gate replaces one on its side of its variable."""
+    """Sort a factor into the parent's. A gate replaces one on the same side of its variable."""
     is_gate, n = (factor >> KIND_SHIFT) & 7 <= GATE_UNDER, 0
     for other in parent:
         if other != NO_FACTOR and not (is_gate and other >> KIND_SHIFT == factor >> KIND_SHIFT):

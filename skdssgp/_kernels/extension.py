@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .compiler import entry, inlined, inner
+from .compiler import entry, inlined, inner, vectorised
 from .factors import GATE_OVER, HINGE_OVER, KIND_SHIFT, LINEAR
 from .lanes import NARROW, WIDTH, load, load_narrow, maximum, store, where
 from .layout import Array
@@ -17,14 +17,14 @@ from .layout import Array
 N_FAMILIES = 3
 GATE, HINGE, PRODUCT = range(N_FAMILIES)
 # The sums of a block of rows stay in the cache while the variables of a group take their turns.
-BLOCK_ROWS, GROUP_SIZE = 1024, 64
+BLOCK_ROWS, GROUP_SIZE = 512, 64
 
 
 class Binned(NamedTuple):
-    """The variables on some rows, as `find_bins` leaves them, and the factors that each allows."""
+    """The variables: each row's bin, the mean value in each bin, and the factors allowed."""
 
     bins: Array
-    running: Array
+    levels: Array
     cuts: Array
     n_cuts: Array
     kinds: Array
@@ -62,7 +62,8 @@ def gain(g: Any, mean: Any, shared: Any, square: Any, support: Any, parent: Any,
 @inner
 def scan(
     sums: Array,
-    grid: Array,
+    levels: Array,
+    cuts: Array,
     n_cuts: int,
     allowed: Array,
     direction: float,
@@ -71,10 +72,9 @@ def scan(
 ) -> None:
     """Put each family's best gain on one variable in ``out``, and then its choice.
 
-    The choice is the factor without its variable. ``grid`` is from `merge_bins`, and ``allowed`` by
-    kind of factor. The score must rise with a variable whose ``direction`` is 1, and fall with one of -1.
+    The choice is the factor without its variable. ``allowed`` is by kind of factor. The score must
+    rise with a variable whose ``direction`` is 1, and fall with one of -1.
     """
-    cuts, levels, places = grid[0], grid[1], grid[2]
     per_hessian, ridge = load_narrow(totals, 0), load_narrow(totals, 4 * NARROW)
     parent_g, parent_mean = load_narrow(totals, NARROW), load_narrow(totals, 2 * NARROW)
     per_spread, parent_sign = load_narrow(totals, 3 * NARROW), load_narrow(totals, 5 * NARROW)
@@ -102,14 +102,14 @@ def scan(
             support = support + load_narrow(sums, at + 3 * NARROW)
             if allowed[GATE_OVER + under]:
                 value = gain(g, m, s, s, support, parent, sign)
-                choice = ((GATE_OVER + under) << KIND_SHIFT) + places[cut]
+                choice = (GATE_OVER + under) << KIND_SHIFT | cut
                 gate, gate_choice = (
                     where(value > gate, value, gate),
                     where(value > gate, choice, gate_choice),
                 )
             if allowed[HINGE_OVER + under]:
                 value = gain(g1, m1, s1, s2, support, parent, sign)
-                choice = ((HINGE_OVER + under) << KIND_SHIFT) + places[cut]
+                choice = (HINGE_OVER + under) << KIND_SHIFT | cut
                 hinge, hinge_choice = (
                     where(value > hinge, value, hinge),
                     where(value > hinge, choice, hinge_choice),
@@ -129,25 +129,7 @@ def scan(
     store(out, (N_FAMILIES + PRODUCT) * NARROW, zero + (LINEAR << KIND_SHIFT))
 
 
-@inner
-def merge_bins(binned: Binned, k: int, shift: int, offset: int, grid: Array) -> int:
-    """Return the cuts that are left when bin ``b`` of a variable becomes ``(b + offset) >> shift``.
-
-    ``grid`` gets three rows: those cuts, the mean value in each new bin, and the cuts' old places.
-    """
-    n_cuts, start = binned.n_cuts[k], 0
-    n_left = (n_cuts + offset) >> shift
-    for b in range(n_left + 1):
-        end = ((b + 1) << shift) - offset if b < n_left else n_cuts + 1
-        count = binned.running[k, end, 0] - binned.running[k, start, 0]
-        mean = (binned.running[k, end, 1] - binned.running[k, start, 1]) / count
-        grid[2, b] = place = end - 1 if b < n_left else n_cuts - 1
-        grid[0, b] = binned.cuts[k, place]
-        grid[1, b], start = mean if count else grid[0, b], end
-    return n_left
-
-
-@inner
+@vectorised
 def fill_row_sums(
     outputs: Array, lanes: Array, subset: Subset, first: int, count: int, row_sums: Array
 ) -> None:
@@ -191,48 +173,49 @@ def add_totals(sums: Array, n_bins: int, scratch: Array, totals: Array) -> None:
 def best_extensions(
     binned: Binned,
     searched: Array,
-    shifts: Array,
-    phase: int,
     subset: Subset,
     outputs: Array,
     lanes: Array,
     parents: Array,
     row_sums: Array,
     sums: Array,
-    grid: Array,
     results: Array,
 ) -> None:
     """Fill ``results`` for each `NARROW` parents and each ``searched`` variable, as `scan` does.
 
     A parent has a row of ``outputs``, and uses the derivatives of output ``lanes[parent]``.
     ``parents`` has the ``parent`` of `gain`, of which the caller gives the first and the last two,
-    and in the fourth place 1 for a parent that is in the model. A variable's bins are merged by its
-    shift, at the offset that the last bits of ``phase`` give. ``row_sums`` and ``sums`` are scratch,
-    for a block of rows and for the bins of a group of variables.
+    and in the fourth place 1 for a parent that is in the model. ``row_sums`` and ``sums`` are
+    scratch, for a block of rows and for the bins of a group of variables.
     """
-    rows = subset.rows
+    bins, levels, cuts, n_cuts, kinds, directions = binned
     for panel in range(len(results)):
-        totals, own_outputs, own_lanes = parents[panel], outputs[panel], lanes[panel]
         for group in range(0, len(searched), GROUP_SIZE):
             members = searched[group : group + GROUP_SIZE]
-            for first in range(0, len(rows), BLOCK_ROWS):
-                block, start = rows[first : first + BLOCK_ROWS], 0
-                fill_row_sums(own_outputs, own_lanes, subset, first, len(block), row_sums)
+            for first in range(0, len(subset.rows), BLOCK_ROWS):
+                block, start = subset.rows[first : first + BLOCK_ROWS], 0
+                fill_row_sums(outputs[panel], lanes[panel], subset, first, len(block), row_sums)
                 for k in members:
-                    own, shift, offset = binned.bins[k], shifts[k], phase & ((1 << shifts[k]) - 1)
-                    n_bins = ((binned.n_cuts[k] + offset) >> shift) + 1
-                    for b in range(0 if first else n_bins):
+                    own = bins[k]
+                    for b in range(0 if first else n_cuts[k] + 1):
                         store(sums, start + b * WIDTH, 0.0)
                     for i in range(len(block)):
-                        at = start + ((own[np.uint64(block[i])] + offset) >> shift) * WIDTH
+                        at = start + own[np.uint64(block[i])] * WIDTH
                         store(sums, at, load(sums, at) + load(row_sums, i * WIDTH))
-                    start += n_bins * WIDTH
-            start = 0
+                    start += (n_cuts[k] + 1) * WIDTH
+            totals, start = parents[panel], 0
+            if group == 0:
+                add_totals(sums, n_cuts[members[0]] + 1, row_sums, totals)
             for i in range(len(members)):
-                k = members[i]
-                n_cuts = merge_bins(binned, k, shifts[k], phase & ((1 << shifts[k]) - 1), grid)
-                if group + i == 0:
-                    add_totals(sums, n_cuts + 1, row_sums, totals)
-                out = results[panel, group + i]
-                scan(sums[start:], grid, n_cuts, binned.kinds[k], binned.directions[k], totals, out)
-                start += (n_cuts + 1) * WIDTH
+                k, out = members[i], results[panel, group + i]
+                scan(
+                    sums[start:],
+                    levels[k],
+                    cuts[k],
+                    n_cuts[k],
+                    kinds[k],
+                    directions[k],
+                    totals,
+                    out,
+                )
+                start += (n_cuts[k] + 1) * WIDTH

@@ -9,19 +9,7 @@ from typing import Any
 import numpy as np
 
 from .compiler import entry, inlined
-from .lanes import (
-    NARROW,
-    WIDTH,
-    absolute,
-    count,
-    largest,
-    load,
-    load_narrow,
-    maximum,
-    store,
-    total,
-    where,
-)
+from .lanes import WIDTH, absolute, largest, load, maximum, store, total, where
 from .layout import Array
 
 GATE_OVER, GATE_UNDER, HINGE_OVER, HINGE_UNDER, LINEAR = range(5)
@@ -31,27 +19,6 @@ MAX_BINS = 1 << KIND_SHIFT
 MAX_LENGTH, NO_FACTOR = 9, -1
 # Rows that all the terms run on in turn, so that their values stay in the cache.
 _BLOCK_ROWS = 1024
-
-
-@entry
-def find_bins(
-    values: Array, cuts: Array, coarse: Array, n_cuts: Array, bins: Array, running: Array
-) -> None:
-    """Give each value the number of cuts that it exceeds. A row of ``cuts`` ends in infinities.
-
-    ``coarse`` has the last of each `NARROW` cuts. ``running[k, b]`` starts at zero, and gets the
-    count and the sum of the values below bin ``b``.
-    """
-    for k in range(len(values)):
-        for i in range(values.shape[1]):
-            x = values[k, i]
-            first = NARROW * count(x > load_narrow(coarse, (k, 0)))
-            bins[k, i] = place = np.uint64(first + count(x > load_narrow(cuts, (k, first))))
-            running[k, place + np.uint64(1), 0] += 1
-            running[k, place + np.uint64(1), 1] += x
-        for b in range(n_cuts[k] + 1):
-            running[k, b + 1, 0] += running[k, b, 0]
-            running[k, b + 1, 1] += running[k, b, 1]
 
 
 @inlined
@@ -106,7 +73,8 @@ def term_spreads(values: Array, cuts: Array, terms: Array, spreads: Array) -> No
         for first in range(0, n_rows, WIDTH):
             deviation = term_tile(values, cuts, terms[t], first) - centre
             sums, squares = sums + deviation, squares + deviation * deviation
-        spreads[t] = np.sqrt(abs(total(squares) / n_rows - (total(sums) / n_rows) ** 2))
+        mean = total(sums) / n_rows
+        spreads[t] = np.sqrt(abs(total(squares) / n_rows - mean * mean))
 
 
 @entry

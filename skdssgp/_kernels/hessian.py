@@ -51,7 +51,7 @@ def add_products(
 def sum_products(
     design: Array, rows: Array, hessians: Array, n_old: int, panel: Array, sums: Array
 ) -> None:
-    """Add to ``sums[t, j]`` the Hessian of terms ``t`` and ``n_old + j``, up to ``t = n_old + j``."""
+    """Add to ``sums[t, j]`` the Hessian of terms ``t`` and ``n_old + j``, up to the diagonal."""
     for first in range(0, len(rows), BLOCK_ROWS):
         block = rows[first : first + BLOCK_ROWS]
         for new in range(n_old, len(design), NARROW):

@@ -106,7 +106,7 @@ def _call(builder: Any, name: str, lanes: Any, vectors: list[Any]) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, width: int) -> Any:
-    """Return a pointer to lanes, given a tuple of indices or a place among all of an array's items."""
+    """Return a pointer to lanes, given a tuple of indices or a place among all the items."""
     kind, index = signature.args[:2]
     array = context.make_array(kind)(context, builder, values[0])
     if isinstance(index, types.BaseTuple):

@@ -10,18 +10,18 @@ import numpy as np
 
 from .._utils.floats import TINY
 from .blas import PLAIN, TRANSPOSED, gemv, multiply
-from .compiler import entry, inner
+from .compiler import entry, in_kernels, inner
 from .lanes import WIDTH, absolute, load, store, total
 from .layout import Array
 from .losses import GRADIENTS, HESSIANS, SCORES, curvature, evaluate_loss
 
-# The method stops when a step would gain less than this share of the loss.
-TOLERANCE = 2e-4
 # The share by which the rows' Hessians may drift before their inverse Hessian is computed anew.
 MAX_DRIFT = 0.4
 # A Hessian that takes more steps than this to converge is checked for drift.
 _STEPS_PER_CHECK = 3
 _MAX_HALVINGS = 20
+
+_evaluate_loss = in_kernels(evaluate_loss)
 
 
 class Objective(NamedTuple):
@@ -73,6 +73,7 @@ def minimise(
     swept: Array,
     earlier_hessians: Array,
     n_steps: int,
+    tolerance: float,
     ceiling: float,
     vectors: Array,
     scratch: Array,
@@ -80,9 +81,9 @@ def minimise(
     """Improve ``weights`` in place, and fill ``by_row`` and the loss's ``slopes`` for them.
 
     ``swept`` starts with minus the inverse Hessians, made from ``earlier_hessians``. Returns the
-    loss, the objective, the `drift`, and whether to go on with a new Hessian. A start whose objective
-    is above ``ceiling`` is left as it is. ``vectors`` is four arrays of zeros like the weights,
-    and ``scratch`` two arrays like the scores.
+    loss, the objective, the `drift`, and whether to go on with a new Hessian. A start whose
+    objective is above ``ceiling`` is left as it is. ``vectors`` is four arrays of zeros like the
+    weights, and ``scratch`` two arrays like the scores.
     """
     kind, parameter, y, offsets, row_weights, design, ridges, signs = objective
     gradient, newton, direction, step = vectors[0], vectors[1], vectors[2], vectors[3]
@@ -92,7 +93,7 @@ def minimise(
             slopes[k, t] = weights[k, t]  # BLAS needs them in float32
     multiply(slopes, design, change, PLAIN, 0.0)
     add_scaled(offsets, change, 1.0, scores)
-    loss = evaluate_loss(kind, parameter, y, row_weights, by_row)
+    loss = _evaluate_loss(kind, parameter, y, row_weights, by_row)
     value, last_size = loss + ridge_cost(ridges, weights, step, 0.0), np.inf
     is_stale, n_steps = False, n_steps if value <= ceiling else 0
     for n_taken in range(n_steps + 1):
@@ -106,7 +107,7 @@ def minimise(
             for t in range(n_terms):
                 size -= gradient[k, t] * newton[k, t]
                 overlap -= step[k, t] * newton[k, t]
-        if not size > 2 * TOLERANCE * loss:
+        if not size > 2 * tolerance * loss:
             break
         if n_taken and n_taken % _STEPS_PER_CHECK == 0:
             is_stale = drift(by_row[HESSIANS], earlier_hessians) > MAX_DRIFT
@@ -142,7 +143,7 @@ def minimise(
         share, before = 1.0, value
         for n_halvings in range(_MAX_HALVINGS + 1):
             add_scaled(base, change if share else offsets, share * length if share else 0.0, scores)
-            loss = evaluate_loss(kind, parameter, y, row_weights, by_row)
+            loss = _evaluate_loss(kind, parameter, y, row_weights, by_row)
             value = loss + ridge_cost(ridges, weights, step if share else weights, share)
             if value < before:
                 break

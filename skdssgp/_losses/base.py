@@ -34,6 +34,8 @@ class Loss(ABC):
     resolution: float
     # Whether predictions stay in a fixed range however large a score is, as probabilities do.
     is_bounded: bool
+    # The rounds without progress that end a boosted sum.
+    patience = 2
     # The largest score that may be predicted, less any offset, in the user's units.
     max_score = MAX_LOG
     # The most log-likelihood that the ridge may take for one term.

@@ -88,7 +88,7 @@ class LogLoss(ClassificationLoss):
         return np.array([shift])
 
     def error(self, y: Floats32, scores: Floats32, weights: Floats32) -> float:
-        return float(np.average((scores[0] > 0) != y[0], weights=weights))
+        return float(((scores[0] > 0) != y[0]) @ weights / weights.sum())
 
     def ridge(self, unexplained: float) -> float:
         # The less noise is left, the larger the logits are.

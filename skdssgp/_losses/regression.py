@@ -29,6 +29,8 @@ class RegressionLoss(Loss):
     # What the rounding of float32 leaves of an exact fit.
     resolution = 1e-11
     is_bounded = False
+    # Where a few large residuals can sway the held-out loss, progress takes longer to show.
+    patience = 3
     # Without a limit, an effect far beyond what the ridge expects, as of a flag on a few huge
     # targets, would be shrunk and then made up by many other terms.
     max_ridge_cost = 30

@@ -33,7 +33,7 @@ def scores_of_each(
     """
     packed, batch_size = packed_programs(problem, programs), max(rows_in_budget(rows.y.size, 1), 1)
     for first in range(0, len(weights), batch_size):
-        batch = np.vstack(weights[first : first + batch_size])
+        batch = weights[first : first + batch_size].reshape(-1, weights.shape[2])
         scores = np.empty((len(batch), len(rows)), np.float32)
         for chunk, _, outputs in packed.stream(problem.table, rows.indices):
             scores[:, chunk] = bounded(batch[:, 1:] @ outputs + batch[:, :1])

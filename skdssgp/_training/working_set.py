@@ -30,6 +30,14 @@ def difficulty(rows: Rows, scores: Floats32) -> Floats32:
         return np.fmin(np.sqrt((gradients**2 / noise + hessians**2).sum(axis=0)), HUGE)
 
 
+def drawing_shares(rows: Rows, scores: Floats32) -> Floats32:
+    """Return each row's share of a working set that suits a model with these scores."""
+    sizes = difficulty(rows, scores)
+    # The root lifts the easy rows, which the next terms may make hard.
+    sizes = np.maximum(sizes, np.sqrt(sizes)) * rows.weights
+    return sizes / (sizes.sum() + TINY)
+
+
 def sampled_rows(problem: Problem, loss: Loss, size: int, rng: np.random.Generator) -> Rows:
     """Return all the rows, or a stratified sample if they exceed ``size`` or would fill memory."""
     indices, _, weights = problem.sample(min(size, rows_in_budget(loss.n_outputs, 1 / 4)), rng)
@@ -58,9 +66,6 @@ class WorkingSets:
         if not self.is_sampling:
             return pool
         for scores in models:
-            sizes = difficulty(pool, scores)
-            # The root lifts the easy rows, which the next terms may make hard.
-            sizes = np.maximum(sizes, np.sqrt(sizes)) * pool.weights
-            self._difficulty = np.maximum(self._difficulty, sizes / (sizes.sum() + TINY))
+            self._difficulty = np.maximum(self._difficulty, drawing_shares(pool, scores))
         places, chances = sample_proportionally(self._difficulty, self._size, self._rng)
         return self._problem.rows(pool.loss, pool.indices[places], pool.weights[places] / chances)

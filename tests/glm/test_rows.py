@@ -56,3 +56,13 @@ def test_the_likeliest_ridge_is_the_precision_of_the_true_weights(spread):
     ridge, occam_factor = likeliest_ridge(glm)
     assert ridge == pytest.approx(spread**-2, rel=0.2)
     assert occam_factor == pytest.approx(50 * np.log1p(1024 / ridge), rel=0.05)
+
+
+def test_a_sample_fills_whole_tiles_and_stands_for_the_rows():
+    y = np.random.default_rng(0).lognormal(size=4096)
+    rows = rows_of(SquaredError(0, 1), y)
+    places, sample = rows.sample(rows.y[0], 500, np.random.default_rng(0))
+    assert len(sample) == 512 and (sample.y[0] == rows.y[0, places]).all()
+    assert sample.y.mean() > 1.5 * y.mean()
+    assert sample.total(sample.y[0]) == pytest.approx(y.sum(), rel=0.02)
+    assert sample.total_weight == pytest.approx(4096, rel=0.1)

@@ -159,3 +159,13 @@ def test_a_copy_of_a_term_does_not_join_to_dodge_the_ridge():
     glm.refit()
     glm.select(candidates(np.hstack([X, 1 - 2 * X]), first=1), 2, NO_LIMIT)
     assert list(glm.terms) == [0]
+
+
+def test_weights_that_overflow_on_new_rows_are_mended():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1024, 1))
+    y = rng.poisson(np.exp(X[:, 0] / 2)).astype(float)
+    rows = rows_of(TweedieLoss(1, y, None, None), y)
+    glm = StepwiseGLM(rows, Penalty(0, 0), candidates(X), np.array([[0.0, 600]]), rng)
+    glm.refit()
+    assert glm.weights[0, 1] == pytest.approx(0.5, abs=0.1)
