@@ -13,8 +13,10 @@ from skdssgp._boosting.construction import allowed_kinds
 from skdssgp._boosting.extension import TermExtender
 from skdssgp._boosting.monomials import monomial_program
 from skdssgp._boosting.rules import TermRules
-from skdssgp._boosting.variables import Term, Variable, VariableSet
+from skdssgp._boosting.terms import CONSTANT, term_of
+from skdssgp._boosting.variables import Variable, VariableSet
 from skdssgp._glm.penalty import Penalty
+from skdssgp._kernels.extension import Subset
 from skdssgp._kernels.factors import HINGE_OVER, KIND_SHIFT, VARIABLE_SHIFT
 from skdssgp._model.constraints import Constraints
 from skdssgp._model.features import NumericFeature
@@ -29,7 +31,7 @@ FAMILIES = {
     "product": (Op.MUL,),
 }
 CUTS = np.arange(1, 6) + 0.5
-PARENT: Term = (2 << VARIABLE_SHIFT | HINGE_OVER << KIND_SHIFT,)
+PARENT = term_of(2 << VARIABLE_SHIFT | HINGE_OVER << KIND_SHIFT)
 
 
 def variables_of(n_features, ops, programs=()):
@@ -39,7 +41,9 @@ def variables_of(n_features, ops, programs=()):
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize(("parent", "in_model"), [((), False), (PARENT, False), (PARENT, True)])
+@pytest.mark.parametrize(
+    ("parent", "in_model"), [(CONSTANT, False), (PARENT, False), (PARENT, True)]
+)
 @settings(max_examples=15)
 @given(
     seeds,
@@ -51,23 +55,23 @@ def variables_of(n_features, ops, programs=()):
 def test_the_extension_found_has_the_greatest_gain(
     family, parent, in_model, seed, ridge, output, n, rising
 ):
-    rng, ops, rising = np.random.default_rng(seed), FAMILIES[family], rising and not parent
+    rng, ops, rising = np.random.default_rng(seed), FAMILIES[family], rising and parent == CONSTANT
     X = rng.integers(1, 7, (n, 3)) * 1.0
     g, h = (
         np.float32([reference.centred_derivatives(rng, n) for _ in range(2)]).swapaxes(0, 1).copy()
     )
     variables = variables_of(3, (*ops, Op.ABOVE, Op.BELOW, Op.RAMP_ABOVE, Op.RAMP_BELOW, Op.ADD))
-    variables.may_start = variables.may_extend
+    variables.may_follow[0] = variables.may_follow[1]
     features = [NumericFeature(k, 0.0, 1.0, 6.0, 0.0, 1.0) for k in range(3)]
     problem = replace(problem_of(X), model_features=features)
     rules = TermRules(variables, problem, Constraints(rising=(0, 1, 2) * rising), ())
     extender = TermExtender(variables.values(problem, np.arange(n)), variables, rules)
     penalty = Penalty(0, ridge)
     children = extender.extend(
-        [(parent, output)], np.arange(3), [parent] * in_model, np.arange(n), g, h, penalty
+        [(parent, output)], np.arange(3), [parent] * in_model, Subset(np.arange(n), g, h), penalty
     )
-    (child, _), value = next(iter(children.items()), (((0,), 0), 0.0))
-    o = np.maximum(X[:, 2] - 1.5, 0) if parent else np.ones(n)
+    (child, _), value = next(iter(children.items()), ((term_of(0), 0), 0.0))
+    o = np.maximum(X[:, 2] - 1.5, 0) if parent == PARENT else np.ones(n)
     fitted, derivatives = [o] * in_model, (g[output].astype(float), h[output].astype(float))
 
     def gain_of(f):
@@ -79,7 +83,9 @@ def test_the_extension_found_has_the_greatest_gain(
     # The weight of f has the sign of minus its gradient, and must make the score rise with x.
     allowed = [f for f, x in options if not rising or np.cov(f, x)[0, 1] * (f @ g[output]) < 0]
     best = max(map(gain_of, allowed), default=0)
-    assert value * penalty.costs(len(parent) + 1) / 2 == pytest.approx(best, rel=0.03, abs=1e-3)
+    assert value * penalty.costs((parent == PARENT) + 1) / 2 == pytest.approx(
+        best, rel=0.03, abs=1e-3
+    )
     found = reference.run(variables.program(child).instructions, X.T, n)
     assert not children or gain_of(found) == pytest.approx(best, rel=0.03, abs=1e-3)
 
@@ -91,14 +97,14 @@ def test_a_term_and_its_program_have_one_output_and_length(seed, ops):
     monomials = [((0, 1), (1, -1)), ((2, 0.5),), ((0, 1), (1, -0.5))]
     variables = variables_of(3, ops, [monomial_program(m, ALL_OPS) for m in monomials])
     factors = rng.integers([6, 5, 5], size=(rng.integers(1, 4), 3)).tolist()
-    term = tuple(sorted(k << VARIABLE_SHIFT | kind << KIND_SHIFT | c for k, kind, c in factors))
+    term = term_of(*(k << VARIABLE_SHIFT | kind << KIND_SHIFT | c for k, kind, c in factors))
     values, program = variables.values(problem_of(X), np.arange(64)), variables.program(term)
     np.testing.assert_allclose(
         values[3:], [X[:, 0] / X[:, 1], X[:, 2] ** 0.5, X[:, 0] / X[:, 1] ** 0.5], rtol=1e-6
     )
     expected = reference.run(program.instructions, X.T, 64)
     np.testing.assert_allclose(variables.outputs(values, [term])[0], expected, rtol=1e-4, atol=1e-4)
-    assert variables.length(term) == len(program)
+    assert variables.lengths([term]) == [len(program)]
 
 
 def test_a_heavy_upper_tail_may_be_read_only_through_gates():

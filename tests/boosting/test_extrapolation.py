@@ -4,6 +4,7 @@ import numpy as np
 
 from skdssgp import BoostedGPRegressor
 from skdssgp._boosting.extrapolation import ExtrapolationGuard
+from skdssgp._boosting.terms import term_of
 from skdssgp._boosting.variables import Variable, VariableSet
 from skdssgp._kernels.factors import GATE_OVER, HINGE_OVER, KIND_SHIFT, VARIABLE_SHIFT
 from skdssgp._model.operators import Op
@@ -15,11 +16,11 @@ def test_only_hinges_that_the_rows_barely_share_are_unsafe():
     values = np.array([a, b, 0.05 - a], np.float32)
     variables = VariableSet([Variable(k, np.zeros(1), (True,) * 5) for k in range(3)], tuple(Op))
     terms = [
-        tuple(k << VARIABLE_SHIFT | kind << KIND_SHIFT for k in pair)
+        term_of(*(k << VARIABLE_SHIFT | kind << KIND_SHIFT for k in pair))
         for kind, pair in [(HINGE_OVER, (0, 1)), (HINGE_OVER, (0, 2)), (GATE_OVER, (0, 2))]
     ]
     guard = ExtrapolationGuard(variables, values, rng)
-    assert guard.are_safe(terms, variables.outputs(values, terms)).tolist() == [True, False, True]
+    assert guard.are_safe(terms).tolist() == [True, False, True]
 
 
 def test_predictions_stay_near_the_targets_on_new_combinations():
@@ -37,7 +38,7 @@ def test_a_term_that_few_rows_reach_is_unsafe_if_its_corner_is_far_beyond_them()
     values[:, 0], values[range(3), range(1, 4)] = 0.02, 1
     variables = VariableSet([Variable(k, np.zeros(1), (True,) * 5) for k in range(3)], tuple(Op))
     terms = [
-        tuple(k << VARIABLE_SHIFT | HINGE_OVER << KIND_SHIFT for k in range(n)) for n in (1, 3)
+        term_of(*(k << VARIABLE_SHIFT | HINGE_OVER << KIND_SHIFT for k in range(n))) for n in (1, 3)
     ]
     guard = ExtrapolationGuard(variables, values, rng)
-    assert guard.are_safe(terms, variables.outputs(values, terms)).tolist() == [True, False]
+    assert guard.are_safe(terms).tolist() == [True, False]

@@ -33,6 +33,11 @@ def small_working_sets(monkeypatch):
         monkeypatch.setattr(f"skdssgp._boosting.{module}.WORKING_SIZE", 512)
 
 
+def penalised_loss(glm, limit):
+    costs = glm.penalty.costs(glm.sizes[glm.sizes > 0]) ** (0.25 if limit.by_count else 1)
+    return glm.objective + glm.penalty.price * costs.sum()
+
+
 def ordinary_rows(rng, n):
     X = pd.DataFrame(rng.normal(size=(n, 3)), columns=[*"abc"])
     return X.assign(c=X.a + X.c / 5, g=rng.choice([*"uvw"], n))
