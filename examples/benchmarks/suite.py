@@ -64,7 +64,7 @@ def lightgbm_seconds(task, X, y):
 
 
 @cache
-def results(folder, n_seeds):
+def results(folder, n_seeds, variants=tuple(VARIANTS)):
     """Return each model's loss over tuned LightGBM's, and our times over default LightGBM's."""
     peers, rows = pd.read_csv(folder / "peers.csv").set_index(["table", "model"]).loss, []
     for task, name in pd.read_csv(folder / "index.csv")[["task", "name"]].to_numpy():
@@ -79,6 +79,7 @@ def results(folder, n_seeds):
                     axis=0,
                 )
                 for title, own in VARIANTS.items()
+                if title in variants
             }
         theirs = {title: (peers.get((name, key), np.nan), np.nan) for key, title in PEERS.items()}
         floor = 0 if is_regression else 0.01
