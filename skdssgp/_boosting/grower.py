@@ -98,9 +98,9 @@ class Grower:
         stopping, n_informative = self.stopping, self.training.n_informative
         return self.params.penalty(stopping.unexplained, stopping.dispersion, n_informative)
 
-    def candidates(self, terms: Sequence[Term]) -> Candidates:
+    def _candidates(self, terms: Sequence[Term], out: Floats32 | None = None) -> Candidates:
         """Return some terms on the working set."""
-        outputs = self.variables.outputs(self.extender.values, terms)
+        outputs = self.variables.outputs(self.extender.values, terms, out)
         return Candidates(terms, outputs, self.rules.traits(terms))
 
     def draw_rows(self, start: Sum) -> None:
@@ -110,7 +110,7 @@ class Grower:
         self.extender = TermExtender(values, self.variables, self.rules)
         is_bounded = self.params.loss.is_bounded
         self._guard = None if is_bounded else ExtrapolationGuard(self.variables, values, self.rng)
-        terms = self.candidates(start.terms)
+        terms = self._candidates(start.terms)
         self.glm = StepwiseGLM(rows, self.penalty, terms, start.weights, self.rng)
 
     def held_out_scores(self, weighted: Sum) -> Floats32:
@@ -174,7 +174,9 @@ class Grower:
         lapsed = [term for term in self._given if term not in glm.terms]
         if self._guard:
             terms = [*compress(terms, self._guard.are_safe(terms))]
-        offered = self.candidates([*lapsed, *terms])
+        offered = self._candidates(
+            [*lapsed, *terms], glm.room_for_outputs(len(lapsed) + len(terms))
+        )
         if min_support > 1:
             kept = (offered.outputs != 0) @ glm.rows.counts >= min_support
             kept[: len(lapsed)] = True

@@ -95,9 +95,11 @@ class VariableSet:
             return loaded
         return np.vstack([loaded, bounded(program_outputs(problem, programs, rows))])
 
-    def outputs(self, values: Floats32, terms: Sequence[Term]) -> Floats32:
+    def outputs(
+        self, values: Floats32, terms: Sequence[Term], out: Floats32 | None = None
+    ) -> Floats32:
         """Return each term's output, for `values` on whole tiles of rows."""
-        outputs = np.empty((len(terms), values.shape[1]), np.float32)
+        outputs = np.empty((len(terms), values.shape[1]), np.float32) if out is None else out
         term_outputs(values, self.cuts, as_array(terms), outputs)
         return outputs
 

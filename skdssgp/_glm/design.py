@@ -51,14 +51,20 @@ class Design(NamedTuple):
     def matrix(self) -> Floats32:
         return self.buffer[: 1 + len(self.terms)]
 
+    def with_room(self, n_more: int) -> Self:
+        """Return the same design with a buffer that can take more terms."""
+        if (end := 1 + len(self.terms) + n_more) <= len(self.buffer):
+            return self
+        buffer = np.empty((2 * end, self.buffer.shape[1]), np.float32)
+        buffer[: len(self.matrix)] = self.matrix
+        return self._replace(buffer=buffer)
+
     def extended(self, candidates: Candidates) -> Self:
         """Return the design with more terms. One that is constant or overflows becomes zero."""
         if not candidates.terms:
             return self
-        first, buffer = 1 + len(self.terms), self.buffer
-        if (end := first + len(candidates.terms)) > len(buffer):
-            buffer = np.empty((2 * end, buffer.shape[1]), np.float32)
-            buffer[:first] = self.matrix
+        first, buffer = 1 + len(self.terms), self.with_room(len(candidates.terms)).buffer
+        end = first + len(candidates.terms)
         table = np.empty((len(self.table), end))
         table[:, :first], table[:MEANS, first:].T[:] = self.table, candidates.traits
         means, scales = table[MEANS, first:], table[SCALES, first:]

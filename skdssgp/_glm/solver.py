@@ -129,6 +129,11 @@ class StepwiseGLM:
         step = np.linalg.solve(matrix, design @ gradients)
         return gradients - hessians * (step.astype(np.float32) @ design)
 
+    def room_for_outputs(self, n_candidates: int) -> Floats32:
+        """Return the place for the next candidates' outputs from which they need not be copied."""
+        self._design = self._design.with_room(n_candidates)
+        return self._design.buffer[1 + len(self.terms) :][:n_candidates]
+
     def select(self, candidates: Candidates | None, n_added: int, limit: Limit) -> None:
         """Add up to ``n_added`` candidates, drop the terms that do not pay or fit, and refit.
 
