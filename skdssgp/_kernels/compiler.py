@@ -1,7 +1,9 @@
 """The decorators that compile kernels, each on its first call."""
 
+import gc
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +31,18 @@ _njit: Any = numba.njit
 
 # A function that emits LLVM code. Kernels call it without its first argument.
 intrinsic: Any = numba.extending.intrinsic
+
+
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """Pause the garbage collector, which would go through the compiler's objects many times."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def inner(function: Callable[..., Any]) -> Any:
@@ -59,5 +73,5 @@ def entry(function: Callable[..., Any]) -> Any:
         kernel = _njit(cache=bool(_SOURCES), pipeline_class=KernelCompiler, **_OPTIONS)(function)
     except RuntimeError:
         kernel = _njit(pipeline_class=KernelCompiler, **_OPTIONS)(function)
-    kernel.compile = deferring_interrupts()(kernel.compile)
+    kernel.compile = _without_collections()(deferring_interrupts()(kernel.compile))
     return kernel

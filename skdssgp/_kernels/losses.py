@@ -119,8 +119,8 @@ def typical_pinball(y: Array, by_row: Array, q: float) -> float:
     return losses / y.shape[1] + 1e-6
 
 
-@entry
-def evaluate_loss(kind: int, parameter: float, y: Array, weights: Array, by_row: Array) -> float:
+@inner
+def fill_by_row(kind: int, parameter: float, y: Array, weights: Array, by_row: Array) -> float:
     """Fill ``by_row`` from its scores, and return the weighted loss. An overflow makes it huge."""
     typical, result = typical_pinball(y, by_row, parameter) if kind == PINBALL else 0.0, 0.0
     for at in range(0, len(weights), NARROW):
@@ -148,6 +148,11 @@ def evaluate_loss(kind: int, parameter: float, y: Array, weights: Array, by_row:
         store(by_row, (LOSSES, 0, at), loss)
         result += total(loss * weight)
     return result
+
+
+@entry
+def evaluate_loss(kind: int, parameter: float, y: Array, weights: Array, by_row: Array) -> float:
+    return fill_by_row(kind, parameter, y, weights, by_row)
 
 
 @inner

@@ -10,18 +10,16 @@ import numpy as np
 
 from .._utils.floats import TINY
 from .blas import PLAIN, TRANSPOSED, gemv, multiply
-from .compiler import entry, in_kernels, inner
+from .compiler import entry, inner
 from .lanes import WIDTH, absolute, load, store, total
 from .layout import Array
-from .losses import GRADIENTS, HESSIANS, SCORES, curvature, evaluate_loss
+from .losses import GRADIENTS, HESSIANS, SCORES, curvature, fill_by_row
 
 # The share by which the rows' Hessians may drift before their inverse Hessian is computed anew.
 MAX_DRIFT = 0.4
 # A Hessian that takes more steps than this to converge is checked for drift.
 _STEPS_PER_CHECK = 3
 _MAX_HALVINGS = 20
-
-_evaluate_loss = in_kernels(evaluate_loss)
 
 
 class Objective(NamedTuple):
@@ -93,7 +91,7 @@ def minimise(
             slopes[k, t] = weights[k, t]  # BLAS needs them in float32
     multiply(slopes, design, change, PLAIN, 0.0)
     add_scaled(offsets, change, 1.0, scores)
-    loss = _evaluate_loss(kind, parameter, y, row_weights, by_row)
+    loss = fill_by_row(kind, parameter, y, row_weights, by_row)
     value, last_size = loss + ridge_cost(ridges, weights, step, 0.0), np.inf
     is_stale, n_steps = False, n_steps if value <= ceiling else 0
     for n_taken in range(n_steps + 1):
@@ -143,7 +141,7 @@ def minimise(
         share, before = 1.0, value
         for n_halvings in range(_MAX_HALVINGS + 1):
             add_scaled(base, change if share else offsets, share * length if share else 0.0, scores)
-            loss = _evaluate_loss(kind, parameter, y, row_weights, by_row)
+            loss = fill_by_row(kind, parameter, y, row_weights, by_row)
             value = loss + ridge_cost(ridges, weights, step if share else weights, share)
             if value < before:
                 break
