@@ -144,7 +144,7 @@ def fill_by_row(kind: int, parameter: float, y: Array, weights: Array, by_row: A
             store(by_row, (GRADIENTS, 0, at), gradient * weight)
             store(by_row, (HESSIANS, 0, at), hessian * weight)
         # The minimum of NaN and a number is that number.
-        loss = minimum(loss + (score - score), HUGE)
+        loss = minimum(loss, HUGE)
         store(by_row, (LOSSES, 0, at), loss)
         result += total(loss * weight)
     return result
