@@ -36,12 +36,12 @@ _MARGIN = 0.2
 _NOISY = 0.7
 # A term is dominant if it leaves no more than this share of the loss.
 _DOMINANT = 0.1
-# Such a term shows on few rows, if they are drawn by difficulty.
-_DOMINANT_ROWS = 1024
+# Such a term shows on few rows, if they are drawn by difficulty, and is among few candidates.
+_DOMINANT_ROWS, _N_DOMINANT = 1024, 32
 # How many times lighter the ridge is while dominant terms are sought.
 _LIGHTER = 10_000
-# The candidates beyond those that may join, each of which adds a row to the Hessian.
-_N_SPARE = 32
+# The candidates of a round, each of which adds a row to the Hessian.
+_N_OFFERED = 72
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,7 +134,11 @@ class Grower:
         while not self.is_exact:
             before, usual = self.glm.loss, self.penalty
             light = usual._replace(ridge=usual.ridge / _LIGHTER, surcharge=1.0)
-            terms = self._propose(light, 1, size, search_all=True) if self.params.max_rounds else []
+            terms = (
+                self._propose(light, _N_DOMINANT, size, search_all=True)
+                if self.params.max_rounds
+                else []
+            )
             self._select(terms, 1, light, Limit(self.glm.n_terms + 1, by_count=True))
             # The usual penalty must see what the first terms explain, or it would drop them.
             self.validate()
@@ -157,13 +161,15 @@ class Grower:
         """Propose terms, and let the solver choose among them and the old ones."""
         penalty, search_all = self.penalty, round_ == 1 or self.stopping.unexplained > _NOISY
         n_added = self.params.max_added(round_, self.training.n_informative)
-        proposed = self._propose(penalty, n_added, self.params.subset_size, search_all)
+        proposed = self._propose(penalty, _N_OFFERED, self.params.subset_size, search_all)
         terms, self._evolved = [*self._evolved, *proposed], []
         self._select([*dict.fromkeys(terms)], n_added, penalty, self.params.growth_limit)
 
-    def _propose(self, penalty: Penalty, n_added: int, n_rows: int, search_all: bool) -> list[Term]:
+    def _propose(
+        self, penalty: Penalty, n_offered: int, n_rows: int, search_all: bool
+    ) -> list[Term]:
         self.glm.penalty, before = penalty, self.extender.n_evaluated
-        terms = self.extender.propose(self.glm, n_added + _N_SPARE, n_rows, self.rng, search_all)
+        terms = self.extender.propose(self.glm, n_offered, n_rows, self.rng, search_all)
         self.n_evaluated += self.extender.n_evaluated - before
         return terms
 
