@@ -22,10 +22,6 @@ _MIN_SUMS, _MAX_SUMS = 2, 5
 # The noise of a mean of sums falls with their number and their rows. So a run grows as many as it
 # takes for their informative rows to add up to this.
 _ROWS_IN_SUMS = 7000
-# The folds by the number of sums. Fewer sums have more rows, and can hold out a smaller share.
-_N_FOLDS = {2: 10, 3: 10, 4: 7, 5: 6}
-# With fewer informative rows, all are needed to choose the size, so each is held out of one sum.
-_SMALL_TABLE = 300
 
 
 class Folds(NamedTuple):
@@ -44,8 +40,10 @@ class Folds(NamedTuple):
         n_sums = min(max(n_needed, _MIN_SUMS), _MAX_SUMS)
         n_units = Splitter(problem.strata, problem.groups).n_units
         n_used = min(_MAX_SUMS if has_few_terms else n_sums, n_units)
-        is_small = problem.n_informative < _SMALL_TABLE
-        return cls(n_sums if is_small else _N_FOLDS[n_sums], n_used)
+        # A large table can hold out a smaller share. So can a regressor, which gains more from
+        # further rows than from a finer choice of its size.
+        is_large, is_regression = n_sums <= 3, problem.y.dtype.kind == "f"
+        return cls(2 * _MAX_SUMS if is_large else _MAX_SUMS + is_regression, n_used)
 
     def split(self, problem: Problem, seed: int, fold: int) -> tuple[Problem, Problem]:
         """Return the training rows and the held-out ones."""

@@ -17,8 +17,8 @@ SMALL_MODEL = 100
 _PRICE = 0.1
 # The informative rows that it takes to judge one term.
 ROWS_PER_TERM = 10
-# The most terms that join in the first round, and in any.
-_FIRST_ADDED, _MAX_ADDED = 20, 56
+# The most terms that join in any round, and in the first round of a classifier and of a regressor.
+_MAX_ADDED, _FIRST_ADDED, _FIRST_ADDED_IN_REGRESSION = 56, 15, 20
 # Pruning fits a larger model's predictions, with this share of the true targets mixed in. That
 # undoes some of the bias from the ridge under which the model grew.
 TRUTH_SHARE = 0.15
@@ -77,5 +77,6 @@ class BoostingParams:
 
         Early rounds and small tables add few, so that early stopping has fine steps to choose from.
         """
-        most = min(_FIRST_ADDED * round_, max(n_informative // ROWS_PER_TERM, 2))
+        first = _FIRST_ADDED_IN_REGRESSION if self.loss.link.is_regression else _FIRST_ADDED
+        most = min(first * round_, max(n_informative // ROWS_PER_TERM, 2))
         return min(most * math.isqrt(self.loss.n_outputs), _MAX_ADDED)
