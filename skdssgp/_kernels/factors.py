@@ -19,12 +19,13 @@ MAX_BINS = 1 << KIND_SHIFT
 MAX_LENGTH, NO_FACTOR = 9, -1
 # Rows that all the terms run on in turn, so that their values stay in the cache.
 _BLOCK_ROWS = 1024
+_ONES = np.ones(WIDTH, np.float32)
 
 
 @inlined
 def term_tile(values: Array, cuts: Array, factors: Array, first: int) -> Any:
     """Return a term's outputs on the tile of rows from ``first`` on."""
-    r = where(load(values, first) > np.inf, load(values, first), 1.0)
+    r = load(_ONES, 0)
     for factor in factors:
         if factor == NO_FACTOR:
             break
@@ -69,7 +70,7 @@ def term_spreads(values: Array, cuts: Array, terms: Array, spreads: Array) -> No
     for t in range(len(terms)):
         # About the first tile's mean, so that a large mean cannot swamp the variance.
         centre = total(term_tile(values, cuts, terms[t], 0)) / WIDTH
-        sums = squares = load(values, 0) * 0.0
+        sums = squares = load(_ONES, 0) * 0.0
         for first in range(0, n_rows, WIDTH):
             deviation = term_tile(values, cuts, terms[t], first) - centre
             sums, squares = sums + deviation, squares + deviation * deviation

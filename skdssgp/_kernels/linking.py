@@ -20,6 +20,7 @@ from numba.extending import lower_builtin, type_callable
 
 # Optimising for size, LLVM neither unrolls nor vectorises loops, and takes far less time.
 FOR_SIZE = ("optsize",)
+# Kernels need only these of numba's passes. Without the rewrites, fields and tuples compile slowly.
 _PASSES = (
     untyped_passes.TranslateByteCode,
     untyped_passes.FixupArgs,
