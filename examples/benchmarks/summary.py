@@ -15,6 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from skdssgp import BoostedGPClassifier, BoostedGPRegressor, DSSGPClassifier
 
+HEADER = ["Figure", "Table", "Value"]
 TIME = "Fit time over default LightGBM's"
 
 
@@ -79,6 +80,7 @@ def on_suite(arguments):
 
 def on_many_classes():
     """One pair of fits for each table, as LightGBM's is long. As many rows again test the loss."""
+    boosted(0).fit(*make_classification(n_informative=3, n_classes=3, random_state=0))  # compiles
     for n_classes, n_rows in (30, 10_000), (100, 5000):
         X, y = make_classification(
             2 * n_rows,
@@ -94,10 +96,9 @@ def on_many_classes():
         yield "Loss over default LightGBM's", title, f"{ours / theirs:.2f}"
 
 
-def on_adult(X, y, repeats):
+def on_two_threads(X, y, repeats):
     for make in boosted, eight_runs:
         make(0).fit(X, y)  # compiles
-    yield TIME, "Adult", f"{time_ratio(boosted, lambda _: lightgbm(), X, y, repeats):.1f}"
     for title, make in ("Adult", boosted), ("Adult, eight runs of DSSGPClassifier", eight_runs):
         gain = time_ratio(make, lambda seed, make=make: make(seed, 2), X, y, repeats)
         yield "Gain from n_jobs=2", title, f"{gain:.2f}"
@@ -108,9 +109,21 @@ def on_adult(X, y, repeats):
     yield "Gain from n_jobs=2", "The machine's limit: two separate fits", f"{np.median(gains):.2f}"
 
 
-def summary(arguments):
+def read_adult(arguments):
     X, y, *_ = load(arguments.data, "adult")
-    adult = as_array(X), y
+    return as_array(X), y
+
+
+def headline(arguments):
+    """Figures that `suite.py` and `speed.py` give too, among many others that take longer."""
+    with threadpool_limits(1):
+        rows = [*on_suite(arguments)]
+        ratio = time_ratio(boosted, lambda _: lightgbm(), *read_adult(arguments), arguments.repeats)
+    return HEADER, [*rows, (TIME, "Adult", f"{ratio:.1f}")]
+
+
+def scaling(arguments):
+    adult = read_adult(arguments)
     profiled = {
         "credit": (boosted(0), *read(arguments.tables, "binary", "credit")),
         "concrete": (
@@ -121,11 +134,10 @@ def summary(arguments):
         "Adult, eight runs of DSSGPClassifier": (eight_runs(0), *adult),
     }
     with threadpool_limits(1):
-        rows = [*on_suite(arguments), *on_many_classes(), *on_adult(*adult, arguments.repeats)]
+        rows = [*on_many_classes(), *on_two_threads(*adult, arguments.repeats)]
         for title, fit in profiled.items():
             rows.append(("Share outside the kernels", title, f"{share_outside_kernels(*fit):.0%}"))
-    figures = [figure for figure, _, _ in rows]
-    return ["Figure", "Table", "Value"], sorted(rows, key=lambda row: figures.index(row[0]))
+    return HEADER, rows
 
 
 if __name__ == "__main__":
@@ -133,4 +145,4 @@ if __name__ == "__main__":
     parser.add_argument("tables", type=Path, help="folder of the suite's tables")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--repeats", type=int, default=5)
-    run_parts(parser, [summary])
+    run_parts(parser, [headline, scaling])
