@@ -98,7 +98,7 @@ _PARTS = {
     random_state : int, RandomState or Generator, default=None
         An integer makes the fit reproducible.
     verbose : int, default=0
-        If not zero, show a progress bar.""",
+        If not zero, show a progress bar, and say when kernels are being compiled.""",
     "terms": """terms_ : dict
         A table for ``pd.DataFrame``, with an entry for each column of ``transform``: its ``text``,
         ``weight``, the names of its ``columns``, ``n_instructions``, and ``support``, the training
