@@ -56,7 +56,7 @@ def pruning_curve(grower: Grower, best: Sum, lines: Sequence[Term], stop: StopTo
     path = list[tuple[int, Floats32]]()
     for limit in eliminate(glm, glm.size, glm.size, _FINE_SIZE, lambda: stop.expired):
         if 0 < limit.size <= _EXCHANGE_SIZE:
-            exchange(glm, single, limit, 1)
+            exchange(glm, single, limit, limit.size)
         path.append((glm.size, grower.held_out_scores(Sum(variables, glm.terms, glm.weights))))
     sizes, held_out = zip(*path[::-1], strict=True)
     return Curve.measure(sizes, held_out, stopping.rows, stopping.dispersion)

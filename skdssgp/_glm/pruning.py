@@ -20,7 +20,7 @@ HASTE = 4
 # The terms that may join in the first step of an exchange.
 _N_EXCHANGED = 8
 # The held-out log-likelihood, for each fold, that a smaller model may lack.
-_MARGIN = 0.6
+_MARGIN = 1
 
 
 def eliminate(

@@ -65,13 +65,13 @@ def curve(losses):
 @pytest.mark.parametrize(
     ("losses", "size"),
     [
-        ((9, 9, 0.7, 0.5, 0), 9),
-        ((9, 0.5, 5, 5, 0), 1),
+        ((9, 9, 1.1, 0.9, 0), 9),
+        ((9, 0.9, 5, 5, 0), 1),
         ((9, 9, 0, 5, 5), 4),
-        ((0.5, 0, 0, 0, 0), 0),
+        ((0.9, 0, 0, 0, 0), 0),
     ],
 )
-def test_the_size_is_the_least_within_a_margin_of_likelihood_for_each_fold(losses, size):
+def test_the_size_is_the_least_within_a_unit_of_likelihood_for_each_fold(losses, size):
     assert justified_size([curve(losses)]) == justified_size([curve(losses)] * 5) == size
 
 
