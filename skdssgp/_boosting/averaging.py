@@ -102,7 +102,8 @@ class _Pruner:
         first = at(sorted(k for k in ranked[: n_terms + n_given] if effects[k]))
         penalty = pruning_penalty(self._dispersion)
         rows, path = rows.distilling(scores, TRUTH_SHARE), dict[int, Sum]()
-        glm = StepwiseGLM(rows, penalty, first, self.mean.weights_on(first.terms), rng)
+        start = self.mean.weights_on(first.terms)
+        glm = StepwiseGLM(rows, penalty, first, start, rng, self._params.hessian_rows)
         steps = eliminate(glm, max_size, max_terms, max_size, lambda: stop.expired)
         for n_before, limit in enumerate(steps):
             # Only the largest sum may take other terms, as the smaller ones must be part of it.

@@ -111,7 +111,9 @@ class Grower:
         is_bounded = self.params.loss.is_bounded
         self._guard = None if is_bounded else ExtrapolationGuard(self.variables, values, self.rng)
         terms = self._candidates(start.terms)
-        self.glm = StepwiseGLM(rows, self.penalty, terms, start.weights, self.rng)
+        self.glm = StepwiseGLM(
+            rows, self.penalty, terms, start.weights, self.rng, self.params.hessian_rows
+        )
 
     def held_out_scores(self, weighted: Sum) -> Floats32:
         """Return a sum's scores on the validation rows."""

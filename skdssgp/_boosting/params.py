@@ -11,6 +11,7 @@ from .._utils.sampling import MEDIUM_SAMPLE
 
 # The rows on which weights are fitted.
 WORKING_SIZE = MEDIUM_SAMPLE
+_HESSIAN_ROWS = WORKING_SIZE // 2
 # Below this many instructions, it matters which terms a model has and not only how many.
 SMALL_MODEL = 100
 # The log-likelihood that a weight or an instruction must gain.
@@ -63,6 +64,11 @@ class BoostingParams:
         budget, n_terms = max(self.budget, SMALL_MODEL), 2 * self.max_terms
         by_count = self.constraints.max_terms is not None and 3 * n_terms <= budget
         return Limit(n_terms if by_count else budget, by_count)
+
+    @property
+    def hessian_rows(self) -> int | None:
+        """The most rows in a Hessian. Under a bounded loss, those in doubt have most of it."""
+        return _HESSIAN_ROWS if self.loss.is_bounded else None
 
     def penalty(self, unexplained: float, dispersion: float, n_informative: int) -> Penalty:
         """Return the penalty on a growing sum, given the noise left on its held-out rows."""

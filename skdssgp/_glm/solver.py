@@ -11,7 +11,6 @@ from .._kernels.losses import GRADIENTS, HESSIANS, SCORES
 from .._kernels.newton import MAX_DRIFT, Objective, minimise
 from .._model.model import Link
 from .._utils.floats import TINY
-from .._utils.sampling import SMALL_SAMPLE
 from .._utils.typing import Floats, Floats32
 from .design import MEANS, RIDGE_FACTORS, SIGNS, SIZES, Candidates, Design
 from .hessian import Choice, InverseHessian, Rule
@@ -44,7 +43,8 @@ class StepwiseGLM:
     """A generalised linear model with a ridge, whose outputs share their terms.
 
     Its ``objective`` is the loss plus the ridge. No method raises that, but to drop terms that do
-    not pay their price or do not fit the limit.
+    not pay their price or do not fit the limit. The Hessian is summed over a sample of at most
+    ``hessian_rows``, if that is given.
     """
 
     def __init__(
@@ -54,7 +54,9 @@ class StepwiseGLM:
         terms: Candidates,
         weights: Floats,
         rng: np.random.Generator,
+        hessian_rows: int | None = None,
     ) -> None:
+        self._hessian_rows = hessian_rows or len(rows)
         self.rows, self.penalty, self._rng = rows, penalty, rng
         self._tolerance = _TOLERANCE * math.sqrt(len(rows.y))
         self._design = Design.of_intercept(rows).extended(terms)
@@ -238,11 +240,9 @@ class StepwiseGLM:
         """Return the inverse Hessian, which is made anew if the rows or the ridges have drifted."""
         design, ridges = self._design.matrix, self._ridges(self._design)
         if not self._hessian or self._point.drift > MAX_DRIFT or not self._hessian.suits(ridges):
-            # Under a bounded loss, the few rows that are in doubt have most of the Hessian.
-            max_rows = 2 * SMALL_SAMPLE if self.rows.loss.is_bounded else len(self.rows)
             derivatives = self.derivatives()
             self._hessian = InverseHessian.of(
-                design, ridges, derivatives, self._secants, max_rows, self._rng
+                design, ridges, derivatives, self._secants, self._hessian_rows, self._rng
             )
             self._point = self._point._replace(drift=0.0)
         return self._hessian
