@@ -76,10 +76,6 @@ class Rows:
         inflation = self.design_effect * float(squares @ per_row / squares.sum())
         return inflation * self.loss.dispersion(gradients, hessians, self.weights)
 
-    def scores(self, outputs: Floats32, weights: Floats) -> Floats32:
-        """Return the scores of a sum, from its terms' outputs, and its intercepts and weights."""
-        return weights[:, 1:].astype(np.float32) @ outputs + self.shifted(weights[:, 0])
-
     def sample(self, sizes: Floats32, n: int, rng: np.random.Generator) -> tuple[Indices, Self]:
         """Draw about ``n`` rows in proportion to ``sizes``; return their places and the rows."""
         places, chances = sample_proportionally(sizes, n, rng)
