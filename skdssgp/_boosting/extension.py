@@ -7,6 +7,7 @@ from itertools import compress, islice
 import numpy as np
 
 from .._glm.penalty import Penalty
+from .._glm.sampling import sample_proportionally
 from .._glm.solver import StepwiseGLM
 from .._kernels.bins import find_bins
 from .._kernels.children import N_NEW, pick_children
@@ -23,7 +24,6 @@ from .._kernels.lanes import NARROW, WIDTH
 from .._prediction.packing import aligned_zeros
 from .._training.working_set import difficulty
 from .._utils.floats import TINY
-from .._utils.sampling import sample_proportionally
 from .._utils.typing import Floats32, Indices
 from .rules import TermRules
 from .terms import CONSTANT, Term, as_array, factors_of, from_array, term_of

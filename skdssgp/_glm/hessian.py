@@ -8,8 +8,8 @@ from .._kernels.hessian import BLOCK_ROWS, N_AT_ONCE, append_terms, exclude_copi
 from .._kernels.lanes import NARROW
 from .._kernels.newton import MAX_DRIFT
 from .._kernels.stepwise import Sweeps, apply_sweeps, select_terms
-from .._utils.sampling import sample_proportionally
 from .._utils.typing import Floats, Floats32, Indices
+from .sampling import sample_proportionally
 
 # Each output's Hessian is summed over this many times its share of the rows, and at least so many.
 _ROWS_PER_SHARE, _MIN_ROWS = 2, 512

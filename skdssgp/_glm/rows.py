@@ -10,8 +10,8 @@ import numpy as np
 from .._kernels.lanes import WIDTH
 from .._losses.base import Loss
 from .._utils.floats import TINY
-from .._utils.sampling import sample_proportionally
 from .._utils.typing import Floats, Floats32, Indices
+from .sampling import sample_proportionally
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .memory import chunks
-from .typing import Floats, Indices
+from .typing import Indices
 
 # The rows from which a figure is estimated in a large table: roughly, or to about one per cent.
 SMALL_SAMPLE, MEDIUM_SAMPLE = 2**12, 2**14
@@ -17,26 +17,6 @@ def subsample_indices(n_rows: int, size: int) -> Indices:
     if n_rows <= size:
         return np.arange(n_rows)
     return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
-
-
-def sample_proportionally(
-    sizes: NDArray[np.floating], n: int, rng: np.random.Generator
-) -> tuple[Indices, Floats]:
-    """Return about ``n`` indices, and the chance that each had of being drawn.
-
-    This is systematic sampling with probability proportional to size.
-    """
-    if len(sizes) <= n:
-        return np.arange(len(sizes)), np.ones(len(sizes))
-    # A floor bounds the weight that an easy row gets when it is drawn.
-    chances = sizes / (sizes.sum(dtype=np.float64) + 1e-300) + np.float64(0.1 / len(sizes))
-    for _ in range(3):
-        chances *= n / chances.sum()
-        np.minimum(chances, 1, out=chances)
-    passed = chances.cumsum()
-    # A place is drawn where the running sum passes a whole number, from a random start.
-    places = passed.searchsorted(np.arange(1 - rng.random(), passed[-1]))
-    return places, chances[places]
 
 
 def rows_by_rank(groups: NDArray[Any], group: int, ranks: Indices) -> Indices:
