@@ -10,6 +10,8 @@ from .._utils.typing import Floats
 
 # Operations that may be spent in all, so that large models get fewer rows.
 _MAX_WORK = 2**26
+# The cells and predictions of one batch, which should stay in the cache.
+_BATCH_CELLS = 2**16
 
 
 def permutation_importances(
@@ -31,12 +33,15 @@ def permutation_importances(
     places[columns] = np.arange(len(used))
     # Each row takes the cell of the one before it, so a pair weighs the product of their weights.
     weights = sample.weights[order] * np.roll(sample.weights[order], 1)
-    shuffled = Table(cells, table.columns, table.naming, places=places)
-    baseline = predict(shuffled)
-    moved = np.zeros((len(baseline), len(places)))
-    for column, values in zip(used, cells.T, strict=True):
-        own = values.copy()
-        values[:] = np.roll(own, 1)
-        moved[:, column] = np.abs(predict(shuffled) - baseline).sum(axis=1) @ weights
-        values[:] = own
+    baseline = predict(Table(cells, table.columns, table.naming, places=places))
+    moved, rolled = np.zeros((len(baseline), len(places))), np.roll(cells, 1, axis=0)
+    # Copies of the rows, each with another column shuffled, are predicted together.
+    n_at_once = max(_BATCH_CELLS // (cells.size + baseline.size), 1)
+    for first in range(0, len(used), n_at_once):
+        some = np.arange(first, min(first + n_at_once, len(used)))
+        copies = np.tile(cells, (len(some), 1, 1))
+        copies[some - first, :, some] = rolled.T[some]
+        stacked = Table(copies.reshape(-1, len(used)), table.columns, table.naming, places=places)
+        predicted = predict(stacked).reshape(*baseline.shape[:2], len(some), -1)
+        moved[:, columns[some]] = np.abs(predicted - baseline[:, :, None]).sum(axis=1) @ weights
     return moved / np.maximum(moved.sum(axis=1, keepdims=True), 1e-300)
