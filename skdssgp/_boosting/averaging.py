@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._glm.design import Candidates
-from .._glm.pruning import HASTE, Curve, eliminate, exchange, held_out_figures, justified_size
+from .._glm.pruning import HASTE, Figures, eliminate, exchange, held_out_figures, justified_size
 from .._glm.rows import Rows
 from .._glm.solver import StepwiseGLM
 from .._history.metrics import SAMPLE_SIZE
@@ -104,7 +104,10 @@ class _Pruner:
         rows, path = rows.distilling(scores, TRUTH_SHARE), dict[int, Sum]()
         start = self.mean.weights_on(first.terms)
         glm = StepwiseGLM(rows, penalty, first, start, rng, self._params.hessian_rows)
-        steps = eliminate(glm, max_size, max_terms, max_size, lambda: stop.expired)
+        # Above the limit, where steps cost most and no model is kept, they are twice as long.
+        steps = eliminate(
+            glm, max_size, max_terms, lambda size: HASTE if stop.expired else 1 + (size > max_size)
+        )
         for n_before, limit in enumerate(steps):
             # Only the largest sum may take other terms, as the smaller ones must be part of it.
             if not n_before and 0 < limit.size <= SMALL_MODEL and not stop.expired:
@@ -177,7 +180,7 @@ def prune(
     if validation := data.validation_problem(start.output.model_features):
         rows = sampled_rows(validation, params.loss, SAMPLE_SIZE, rng)
         scores = scores_of_each(programs, weights, validation, rows)
-        _, losses, errors, _ = Curve.measure(sizes, scores, rows, 1)
+        losses, errors = np.transpose([Figures.of(each, rows) for each in scores])
     else:
         # No row is new to the mean, so a stage gets the held-out figures of sums of its size.
         losses, errors = held_out_figures([grown.curve for grown in sums], sizes)

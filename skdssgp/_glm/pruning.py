@@ -1,7 +1,7 @@
 """Pruning: ever smaller models by backward elimination, and their losses on held-out rows."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -24,12 +24,12 @@ _MARGIN = 1
 
 
 def eliminate(
-    glm: StepwiseGLM, max_size: int, max_terms: int, fine_size: int, is_late: Callable[[], bool]
+    glm: StepwiseGLM, max_size: int, max_terms: int, stride: Callable[[int], int]
 ) -> Iterator[Limit]:
     """Prune a model until no term is left, and pause at each step that is within both limits.
 
-    It yields the limit of that step. Above ``fine_size``, where steps cost most, it skips every
-    other one of `SIZES`. Each step lowers the number of instructions or of terms, so the loop ends.
+    It yields the limit of that step. From each size, it goes down by ``stride(size)`` of the
+    `SIZES`. Each step lowers the number of instructions or of terms, so the loop ends.
     Once the model is within the limits, its terms need no longer pay.
     """
     limit = Limit(glm.size)
@@ -43,8 +43,7 @@ def eliminate(
         # The limit that is further away says whether terms are weighed by their size.
         by_count = glm.n_terms * max_size > glm.size * max_terms
         now, end = (glm.n_terms, max_terms) if by_count else (glm.size, max_size)
-        n_steps = HASTE if is_late() else 1 + (now > fine_size)
-        smaller = SIZES[max(bisect_left(SIZES, now) - n_steps, 0)]
+        smaller = SIZES[max(bisect_left(SIZES, now) - stride(now), 0)]
         limit = Limit(smaller if now <= end else max(smaller, end), by_count)
 
 
@@ -62,6 +61,18 @@ def exchange(
         n_added //= 2
 
 
+class Figures(NamedTuple):
+    """A model's mean loss on some rows, and its error there."""
+
+    loss: float
+    error: float
+
+    @classmethod
+    def of(cls, scores: Floats32, rows: Rows) -> Self:
+        finite = bounded(scores)
+        return cls(rows.mean_loss(finite), rows.loss.error(rows.y, finite, rows.weights))
+
+
 class Curve(NamedTuple):
     """Models of growing ``sizes`` on held-out rows: their mean ``losses``, and their ``errors``.
 
@@ -74,16 +85,12 @@ class Curve(NamedTuple):
     evidence: float
 
     @classmethod
-    def measure(
-        cls, sizes: Sequence[int], scores: Iterable[Floats32], rows: Rows, dispersion: float
+    def of(
+        cls, sizes: Sequence[int], figures: Sequence[Figures], rows: Rows, dispersion: float
     ) -> Self:
-        """Return the curve of models that have these scores on the rows."""
-        figures = [
-            (rows.total(rows.losses(finite)), rows.loss.error(rows.y, finite, rows.weights))
-            for finite in map(bounded, scores)
-        ]
-        totals, errors = np.transpose(figures)
-        return cls(sizes, totals / rows.total_weight, errors, rows.total_weight / dispersion)
+        """Return the curve of models that have these figures on the rows."""
+        losses, errors = np.transpose(figures)
+        return cls(sizes, losses, errors, rows.total_weight / dispersion)
 
     def places(self, sizes: Sequence[int]) -> list[int]:
         """Return for each size the place of the largest model that is no larger."""
@@ -101,9 +108,16 @@ def justified_size(curves: Sequence[Curve]) -> int:
 
 
 def held_out_figures(curves: Sequence[Curve], sizes: Sequence[int]) -> tuple[Floats, Floats]:
-    """Return for each size the folds' mean loss and error, at their best size up to about that."""
+    """Return for each size the folds' mean loss and error, at their best size up to about that.
+
+    Between the sizes that a fold has measured, its figures are interpolated.
+    """
     grid = SIZES[: bisect_left(SIZES, max(sizes)) + 1]
-    losses = np.mean([curve.losses[curve.places(grid)] for curve in curves], axis=0)
-    errors = np.mean([curve.errors[curve.places(grid)] for curve in curves], axis=0)
+
+    def on_grid(curve: Curve, figures: Floats) -> Floats:
+        return np.interp(np.log1p(grid), np.log1p(curve.sizes), figures)
+
+    losses = np.mean([on_grid(curve, curve.losses) for curve in curves], axis=0)
+    errors = np.mean([on_grid(curve, curve.errors) for curve in curves], axis=0)
     best = [losses[: bisect_left(grid, size) + 1].argmin() for size in sizes]
     return losses[best], errors[best]

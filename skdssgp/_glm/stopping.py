@@ -68,6 +68,11 @@ class EarlyStopping(Generic[Model]):
         return self.least_loss / self.rows.total_weight
 
     @property
+    def constant_loss(self) -> float:
+        """The mean loss of the model that has no terms."""
+        return self._baseline / self.rows.total_weight
+
+    @property
     def has_stalled(self) -> bool:
         """Whether too many rounds have passed without progress. A long run is given longer."""
         patience = max(self._patience, self._last_progress // 4)

@@ -81,15 +81,20 @@ def test_a_fold_with_a_few_large_targets_does_not_hide_the_others():
 
 
 def test_a_size_gets_the_figures_of_the_best_size_up_to_it():
-    losses, errors = held_out_figures([curve([9, 7, 5, 6, 8]), curve([9, 5, 3, 4, 8])], [0, 2, 18])
+    losses, errors = held_out_figures([curve([9, 7, 5, 6, 8]), curve([9, 5, 3, 4, 8])], [0, 1, 18])
     assert (losses.tolist(), errors.tolist()) == ([9, 6, 4], [0, 1, 2])
+
+
+def test_figures_between_measured_sizes_are_interpolated_on_a_log_scale():
+    measured = Curve([0, 3, 15], np.array([9.0, 6, 2]), np.array([0.5, 0.3, 0.1]), 1.0)
+    np.testing.assert_allclose(held_out_figures([measured], [1, 7]), [[7.5, 4], [0.4, 0.2]])
 
 
 @pytest.mark.parametrize(("max_size", "max_terms"), [(100, 25), (7, 100), (0, 5), (100, 100)])
 def test_elimination_goes_from_the_limits_to_nothing(max_size, max_terms):
     X = np.random.default_rng(0).normal(size=(256, 40))
     glm = model(rows_of(SquaredError(0, 1), X @ 1.2 ** -np.arange(40)), X, Penalty(0, 0))
-    sizes = [glm.size for _ in eliminate(glm, max_size, max_terms, 1000, lambda: False)]
+    sizes = [glm.size for _ in eliminate(glm, max_size, max_terms, lambda size: 1)]
     assert sizes[0] == min(max_size, max_terms, 40) and sizes[-1] == 0
     assert (np.diff(sizes) < 0).all()
 
@@ -97,7 +102,7 @@ def test_elimination_goes_from_the_limits_to_nothing(max_size, max_terms):
 def test_a_step_of_elimination_leaves_an_exchange_no_room_beyond_the_limit():
     X = np.random.default_rng(0).normal(size=(256, 40))
     glm = model(rows_of(SquaredError(0, 1), X[:, :3].sum(axis=1)), X, Penalty(1, 0))
-    assert next(eliminate(glm, 7, 1000, 1000, lambda: False)) == Limit(7)
+    assert next(eliminate(glm, 7, 1000, lambda size: 1)) == Limit(7)
 
 
 def test_an_exchange_finds_the_one_term_that_stands_for_many():
