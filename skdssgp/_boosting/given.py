@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data import Table
+from .._formula.signs import weight_sign
 from .._model.constraints import Constraints
 from .._model.features import CategoryFeature, Feature, NumericFeature
 from .._model.model import DecisionFunction
@@ -27,7 +28,6 @@ from .._utils.floats import TINY
 from .._utils.memory import rows_in_budget
 from .._utils.sampling import MEDIUM_SAMPLE, SMALL_SAMPLE, subsample_indices
 from .._utils.typing import Floats
-from .rules import weight_sign
 
 
 class GivenTerm(NamedTuple):

@@ -6,35 +6,15 @@ from itertools import repeat
 
 import numpy as np
 
-from .._formula.graph import Graph
-from .._formula.lowering import lower_term
-from .._formula.monotony import possible_slopes
+from .._formula.signs import weight_sign
 from .._kernels.factors import VARIABLE_SHIFT
 from .._model.constraints import Constraints
-from .._model.features import Feature
-from .._model.program import Program
 from .._model.size import names_many, term_size
 from .._preprocessing.problem import Problem
 from .._utils.typing import Floats, Mask
 from .params import ROWS_PER_TERM
 from .terms import CONSTANT, Term, as_array, factors_of, line, term_of
 from .variables import VariableSet
-
-
-def weight_sign(
-    program: Program, features: Sequence[Feature], constraints: Constraints
-) -> int | None:
-    """Return the sign that a term's weight must have: 0 if it is free, and None if none will do.
-
-    A sum is monotone if each of its weighted terms is, so the constraint holds for any input.
-    """
-    columns, directions = {features[k].column for k in program.inputs}, constraints.directions
-    if not constraints.allows(columns):
-        return None
-    if columns.isdisjoint(directions):
-        return 0
-    slopes = possible_slopes(lower_term(Graph(), program, features), directions)
-    return sum(slopes) if len(slopes) < 2 else None
 
 
 class TermRules:

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from scipy.special import expit
 
 from skdssgp import BoostedGPClassifier, BoostedGPRegressor
-from skdssgp._boosting.rules import weight_sign
 from skdssgp._boosting.support import are_supported
 from skdssgp._data import open_source, read_training_table
+from skdssgp._formula.signs import weight_sign
 from skdssgp._model.constraints import Constraints
 from skdssgp._model.features import NumericFeature
 from skdssgp._model.operators import N_REGISTERS, Instruction, Op

@@ -1,0 +1,26 @@
+"""The sign that the user's constraints require of a term's weight."""
+
+from collections.abc import Sequence
+
+from .._model.constraints import Constraints
+from .._model.features import Feature
+from .._model.program import Program
+from .graph import Graph
+from .lowering import lower_term
+from .monotony import possible_slopes
+
+
+def weight_sign(
+    program: Program, features: Sequence[Feature], constraints: Constraints
+) -> int | None:
+    """Return the sign that a term's weight must have: 0 if it is free, and None if none will do.
+
+    A sum is monotone if each of its weighted terms is, so the constraint holds for any input.
+    """
+    columns, directions = {features[k].column for k in program.inputs}, constraints.directions
+    if not constraints.allows(columns):
+        return None
+    if columns.isdisjoint(directions):
+        return 0
+    slopes = possible_slopes(lower_term(Graph(), program, features), directions)
+    return sum(slopes) if len(slopes) < 2 else None
