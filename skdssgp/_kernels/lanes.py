@@ -19,6 +19,8 @@ from .compiler import intrinsic
 WIDTH = 64
 # The width of `load_narrow`, for kernels whose lanes are not rows.
 NARROW = WIDTH // 4
+# The float64 lanes that leave AVX2 some registers to work with.
+HALF = WIDTH // 2
 _INDEX = ir.IntType(32)
 
 
@@ -131,8 +133,8 @@ def _loader(width: int) -> Any:
     return intrinsic(load)
 
 
-# Return ``array[start : start + WIDTH]``, and ``array[start : start + NARROW]``.
-load, load_narrow = _loader(WIDTH), _loader(NARROW)
+# Return ``array[start : start + WIDTH]``, and likewise `HALF` and `NARROW` items.
+load, load_half, load_narrow = map(_loader, (WIDTH, HALF, NARROW))
 
 
 @intrinsic

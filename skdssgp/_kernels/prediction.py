@@ -3,11 +3,23 @@
 import numpy as np
 
 from .._model.operators import LIMIT, N_REGISTERS
-from .compiler import entry
-from .lanes import WIDTH, load, maximum, minimum, store, where
+from .compiler import entry, inlined
+from .lanes import HALF, WIDTH, load, load_half, maximum, minimum, multiply_add, store, where
 from .layout import Array, FlatCells
 from .loading import read_feature
-from .opcodes import ADD, ADD_SCALED, BILINEAR, LOAD, MUL, SUB, TRANSCENDENTAL, is_in
+from .opcodes import (
+    ADD,
+    ADD_SCALED,
+    BILINEAR,
+    GATE_ABOVE,
+    GATE_BELOW,
+    HINGE_ABOVE,
+    LOAD,
+    MUL,
+    SUB,
+    TRANSCENDENTAL,
+    is_in,
+)
 from .operations import add_transcendental, nonlinear, squash
 
 # With `neutral`, the result where the operand is zero is `r * times + plus`.
@@ -16,7 +28,35 @@ STEP = np.dtype(
     + [("constant", "f8"), ("neutral", "i8"), ("times", "f8"), ("plus", "f8")]
 )
 # `end` is one past the program's last step; `squashed` says that its squashed output is needed.
-TERM = np.dtype([("end", "i8"), ("squashed", "i8")])
+# The steps of a `product` are gates, hinges and multiplications of register 0, which starts at 1.
+TERM = np.dtype([("end", "i8"), ("squashed", "i8"), ("product", "i8")])
+_ONES = np.ones(HALF)
+
+
+@inlined
+def run_product(steps: Array, slots: Array) -> None:
+    """Run a product. Its value stays in the processor's registers, which is three times quicker."""
+    for half in range(0, WIDTH, HALF):
+        r = load_half(_ONES, 0)
+        for step in steps:
+            op, c, at = step.op, step.constant, step.source * WIDTH + half
+            if step.neutral:
+                v = load_half(slots, at)
+                r = minimum(
+                    maximum(where(v == 0.0, r * step.times, nonlinear(op, r, v, c)), -LIMIT), LIMIT
+                )
+            elif op == GATE_ABOVE:
+                r = where(load_half(slots, at) > c, r, 0.0)
+            elif op == GATE_BELOW:
+                r = where(load_half(slots, at) > c, 0.0, r)
+            else:
+                if op == MUL:
+                    r = r * load_half(slots, at)
+                else:
+                    sign = 1.0 if op == HINGE_ABOVE else -1.0
+                    r = r * maximum(0.0, multiply_add(load_half(slots, at), sign, -sign * c))
+                r = minimum(maximum(r, -LIMIT), LIMIT)
+        store(slots, half, r)
 
 
 @entry
@@ -46,7 +86,9 @@ def predict(
         start = 0
         for p in range(len(terms)):
             term = terms[p]
-            for i in range(start, term.end):
+            if term.product:
+                run_product(steps[start : term.end], slots)
+            for i in range(term.end if term.product else start, term.end):
                 step = steps[np.uint64(i)]
                 op, c = step.op, step.constant
                 if op == LOAD:
@@ -79,4 +121,5 @@ def predict(
                 store(slots, at, squash(load(slots, 0), 10))
             output = load(slots, at if vote else 0)
             for k in range(len(scores)):
-                store(scores[k], first, load(scores[k], first) + weights[k, p] * output)
+                if weights[k, p]:  # most are zero in the stages of a model
+                    store(scores[k], first, load(scores[k], first) + weights[k, p] * output)

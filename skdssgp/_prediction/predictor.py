@@ -13,12 +13,22 @@ from .._model.features import CategoryFeature
 from .._model.model import DecisionFunction, Model
 from .._model.neutral import neutral_factor
 from .._model.operators import N_REGISTERS, OPERATORS, Instruction, Op
-from .._utils.memory import chunks
+from .._model.program import Program
+from .._utils.memory import IN_CACHE, chunks
 from .._utils.typing import Floats, Indices
 from .offset import Offset
 from .packing import PackedFeatures, aligned_zeros, flatten
 
 _NOT_NEUTRAL = False, 0.0, 0.0
+# Adding a factor to zero is the same as multiplying one by it.
+_AS_FACTOR = {
+    Op.ADD: Op.MUL,
+    Op.ABOVE: Op.GATE_ABOVE,
+    Op.BELOW: Op.GATE_BELOW,
+    Op.RAMP_ABOVE: Op.HINGE_ABOVE,
+    Op.RAMP_BELOW: Op.HINGE_BELOW,
+}
+_FACTORS = frozenset(_AS_FACTOR.values())
 
 
 def _neutral_fields(instruction: Instruction, function: DecisionFunction) -> tuple[Any, ...]:
@@ -28,6 +38,16 @@ def _neutral_fields(instruction: Instruction, function: DecisionFunction) -> tup
         return _NOT_NEUTRAL
     factor = neutral.at_zero + neutral.correction
     return (True, factor, 0.0) if OPERATORS[instruction.op].multiplies else (True, 1.0, factor)
+
+
+def _as_factors(program: Program) -> list[Instruction] | None:
+    """Return instructions that multiply 1 up to a program's output, if it is such a product."""
+    if not program.instructions or program.instructions[0].op not in _AS_FACTOR:
+        return None
+    first, *others = program.instructions
+    factors = [first._replace(op=_AS_FACTOR[first.op]), *others]
+    is_product = all(i.op in _FACTORS and not i.target and i.source >= N_REGISTERS for i in factors)
+    return factors if is_product else None
 
 
 class PackedFunction:
@@ -48,13 +68,16 @@ class PackedFunction:
             if isinstance(f, CategoryFeature)
         }
         for p, program in enumerate(function.programs):
-            used = {0, *[register for i in program.instructions for register in i[1:3]]}
-            steps += [(Op.LOAD, r, 0, 0.0, *_NOT_NEUTRAL) for r in used if r < N_REGISTERS]
+            factors = _as_factors(program)
+            if not factors:
+                used = {0, *[register for i in program.instructions for register in i[1:3]]}
+                steps += [(Op.LOAD, r, 0, 0.0, *_NOT_NEUTRAL) for r in used if r < N_REGISTERS]
             steps += [
                 i + (_neutral_fields(i, function) if i.source in categories else _NOT_NEUTRAL)
-                for i in program.instructions
+                for i in factors or program.instructions
             ]
-            terms.append((len(steps), function.vote or len(function.features) + p in read))
+            is_read = function.vote or len(function.features) + p in read
+            terms.append((len(steps), is_read, bool(factors)))
         self.steps = np.array(steps, STEP)
         self.terms = np.array(terms, TERM)
         own = [(function.intercept, *function.weights)] if weights is None else weights
@@ -88,7 +111,7 @@ class PackedFunction:
     ) -> Iterator[tuple[slice, Floats, Floats]]:
         """Yield a slice and the results of `run` for each chunk of the given rows, or of all."""
         width = len(self.inputs.columns) + len(self._weights) + self.n_outputs
-        for chunk in chunks(table.n_rows if rows is None else len(rows), width):
+        for chunk in chunks(table.n_rows if rows is None else len(rows), width, IN_CACHE):
             some = np.arange(chunk.start, chunk.stop) if rows is None else rows[chunk]
             yield chunk, *self.run(table.window(some, self.inputs.columns))
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 
 MAX_CELLS = 2**24
+# The share of that which stays in the processor's cache from one step to the next.
+IN_CACHE = 1 / 128
 
 
 def rows_in_budget(n_columns: int, share: float) -> int:
@@ -10,8 +12,9 @@ def rows_in_budget(n_columns: int, share: float) -> int:
     return int(share * MAX_CELLS) // max(n_columns, 1)
 
 
-def chunks(n_rows: int, n_columns: int) -> Iterator[slice]:
+def chunks(n_rows: int, n_columns: int, share: float = 1 / 8) -> Iterator[slice]:
     """Yield consecutive slices of rows, short enough to copy at once and for Ctrl-C to be seen."""
-    # A multiple of 1024 is a whole number of the kernels' tiles.
-    size = 1024 * min(max(rows_in_budget(n_columns, 1 / 8) // 1024, 1), 32)
+    # A multiple of 1024 is a whole number of the kernels' tiles. With a length that is a large
+    # power of two, the columns of a copy would push each other out of the cache.
+    size = 1024 * min(max(rows_in_budget(n_columns, share) // 1024, 1), 31)
     return (slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size))

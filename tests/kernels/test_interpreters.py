@@ -49,6 +49,24 @@ def test_prediction_equals_the_reference(seed, length, order, dtype):
     )
 
 
+@given(seeds, st.integers(0, 8))
+def test_a_product_of_factors_equals_the_reference(seed, n_more):
+    rng = np.random.default_rng(seed)
+    X = rng.choice([*EDGES[:-1], np.nan, *rng.normal(size=9)], (70, 3))
+    first = rng.choice([Op.ADD, Op.ABOVE, Op.BELOW, Op.RAMP_ABOVE, Op.RAMP_BELOW])
+    factors = [Op.MUL, Op.GATE_ABOVE, Op.GATE_BELOW, Op.HINGE_ABOVE, Op.HINGE_BELOW]
+    code = [
+        Instruction(Op(op), 0, N_REGISTERS + int(rng.integers(3)), float(rng.choice([-1, 0, 0.3])))
+        for op in (first, *rng.choice(factors, n_more))
+    ]
+    problem = problem_of(X)
+    packed = PackedFunction(
+        function := DecisionFunction(problem.features, (Program.of(code),), (1.0,))
+    )
+    assert packed.terms["product"].all()
+    np.testing.assert_array_equal(packed.raw(problem.table), reference.score(function, X))
+
+
 @pytest.mark.parametrize("op", Op)
 def test_every_operator_stays_finite_at_its_edges(op):
     X = np.array([[a, b] for a in EDGES for b in EDGES])
