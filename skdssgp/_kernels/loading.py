@@ -21,6 +21,9 @@ from .layout import (
 )
 from .operations import squash
 
+# The earlier features that may have fetched a feature's cache line.
+_LOOK_BACK = 16
+
 
 @vectorised
 def read_feature(
@@ -30,7 +33,9 @@ def read_feature(
     feature, rows, column = features[k], cells.row_offsets[first:], cells.column_offsets[k]
     # Over all features, this asks for the whole of the next tile's rows before they are needed.
     ahead = cells.row_offsets[first + count : first + count + WIDTH]
-    is_new_line = k == 0 or (column ^ cells.column_offsets[k - 1]) >> 3
+    is_new_line = True
+    for earlier in cells.column_offsets[k - _LOOK_BACK if k > _LOOK_BACK else 0 : k]:
+        is_new_line &= (column ^ earlier) >= 8
     for i in range(len(ahead) if is_new_line else 0):
         if len(cells.float32):
             prefetch(cells.float32, ahead[i] + column)
@@ -56,7 +61,9 @@ def read_feature(
         store(out, 0, where(x == x, feature.centre, minimum(x, feature.fill)))
     else:
         x = minimum(maximum(where(x == x, x, feature.fill), feature.low), feature.high)
-        store(out, 0, (x - feature.centre) / feature.scale)
+        store(out, 0, x - feature.centre)
+        if feature.scale != 1:
+            store(out, 0, load(out, 0) / feature.scale)
 
 
 @inner
