@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._formula.signs import weight_sign
 from .._kernels.factors import GATE_OVER, HINGE_OVER, LINEAR, MAX_BINS
 from .._model.features import Feature, NumericFeature
 from .._model.model import Link
@@ -14,7 +15,7 @@ from .._model.operators import Op
 from .._model.program import Program
 from .._preprocessing.problem import Problem, Sample
 from .._preprocessing.thresholds import candidate_thresholds, cuts_between
-from .._training.sums import program_outputs
+from .._training.sums import program_outputs, read_features
 from .._utils.floats import HUGE
 from .._utils.memory import rows_in_budget
 from .._utils.sampling import MEDIUM_SAMPLE, SMALL_SAMPLE
@@ -23,10 +24,9 @@ from .derived import DerivedSearch
 from .laws import sparse_law
 from .monomials import monomial_program
 from .params import ROWS_PER_TERM, BoostingParams
-from .rules import weight_sign
 from .score_tests import GradientSample
 from .support import with_supported_cuts
-from .variables import Variable, read_features
+from .variables import Variable
 
 # A variable that reaches this many times its scale from its median has a heavy tail on that side.
 HEAVY_TAIL = 30

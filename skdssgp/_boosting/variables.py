@@ -16,13 +16,10 @@ from .._kernels.factors import (
     term_outputs,
     term_spreads,
 )
-from .._kernels.lanes import WIDTH
-from .._kernels.loading import load_features
 from .._model.operators import N_REGISTERS, Instruction, Op
 from .._model.program import Program
-from .._prediction.packing import PackedFeatures, flatten
 from .._preprocessing.problem import Problem
-from .._training.sums import program_outputs
+from .._training.sums import packed_programs, read_features
 from .._utils.floats import bounded
 from .._utils.typing import Floats, Floats32, Indices
 from .terms import Term, as_array, factors_of, kind_of_factor
@@ -55,16 +52,6 @@ def first_instructions(
     return [Instruction(Op.LOAD, 0, 0, 1.0), Instruction(multiplying, 0, source, cut)]
 
 
-def read_features(problem: Problem, indices: Sequence[int], rows: Indices) -> Floats32:
-    """Return some features by feature and row."""
-    packed = PackedFeatures([problem.features[k] for k in indices])
-    padded = np.append(rows, rows[-1:].repeat(-len(rows) % WIDTH))
-    values = np.empty((len(indices), len(padded)), np.float32)
-    cells = flatten(problem.table.window(padded, packed.columns))
-    load_features(cells, packed.features, packed.lookup, values, np.zeros(WIDTH))
-    return values[:, : len(rows)]
-
-
 class VariableSet:
     """Some variables in the form that the kernels take. The features among them come first."""
 
@@ -90,10 +77,12 @@ class VariableSet:
 
     def values(self, problem: Problem, rows: Indices) -> Floats32:
         """Return the variables by variable and row."""
-        loaded = read_features(problem, self.features, rows)
-        if not (programs := [v.source for v in self.variables if isinstance(v.source, Program)]):
-            return loaded
-        return np.vstack([loaded, bounded(program_outputs(problem, programs, rows))])
+        n_features = len(self.features)
+        values = read_features(problem, self.features, rows, len(self) - n_features)
+        if programs := [v.source for v in self.variables if isinstance(v.source, Program)]:
+            for chunk, _, outputs in packed_programs(problem, programs).stream(problem.table, rows):
+                values[n_features:, chunk] = bounded(outputs)
+        return values
 
     def outputs(
         self, values: Floats32, terms: Sequence[Term], out: Floats32 | None = None

@@ -20,15 +20,14 @@ class StagedPredictor:
     """Runs the shared programs of a model once, and applies every stage's weights."""
 
     def __init__(self, function: DecisionFunction, stages: Sequence[Floats]) -> None:
-        self._packed = PackedFunction(function, len(function.programs))
-        self._weights = np.zeros((len(stages), len(stages[0]), 1 + len(function.programs)))
-        for matrix, stage in zip(self._weights, stages, strict=True):
+        weights = np.zeros((len(stages), len(stages[0]), 1 + len(function.programs)))
+        for matrix, stage in zip(weights, stages, strict=True):
             matrix[:, : stage.shape[1]] = stage
-        self.cost = len(self._packed.steps) + 8 * len(function.features) + self._weights.size // 8
+        self._shape = weights.shape[:2]
+        self._packed = PackedFunction(function, weights=weights.reshape(-1, weights.shape[2]))
+        self.cost = len(self._packed.steps) + 8 * len(function.features) + weights.size // 8
 
     def scores(self, table: Table) -> Floats:
         """Return the scores by stage, output and row."""
-        n_stages, n_outputs, width = self._weights.shape
-        weights = self._weights.reshape(-1, width)
-        scores = weights[:, 1:] @ self._packed.outputs(table) + weights[:, :1]
-        return scores.reshape(n_stages, n_outputs, -1)
+        scores = np.hstack([scores for _, scores, _ in self._packed.stream(table)])
+        return scores.reshape(*self._shape, -1)

@@ -5,8 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from .._glm.rows import Rows
+from .._kernels.lanes import WIDTH
+from .._kernels.loading import load_features
 from .._model.model import DecisionFunction
 from .._model.program import Program
+from .._prediction.packing import PackedFeatures, flatten
 from .._prediction.predictor import PackedFunction
 from .._preprocessing.problem import Problem
 from .._utils.floats import bounded
@@ -14,9 +17,27 @@ from .._utils.memory import rows_in_budget
 from .._utils.typing import Floats, Floats32, Indices
 
 
-def packed_programs(problem: Problem, programs: Sequence[Program]) -> PackedFunction:
-    """Return the function that gives the outputs of some programs on the search's features."""
-    return PackedFunction(DecisionFunction.of_terms(problem.features, programs), len(programs))
+def read_features(
+    problem: Problem, indices: Sequence[int], rows: Indices, n_spare: int = 0
+) -> Floats32:
+    """Return some features by feature and row, and after them room for ``n_spare`` more."""
+    packed = PackedFeatures([problem.features[k] for k in indices])
+    padded = np.append(rows, rows[-1:].repeat(-len(rows) % WIDTH))
+    values = np.empty((len(indices) + n_spare, len(padded)), np.float32)
+    cells = flatten(problem.table.window(padded, packed.columns))
+    load_features(cells, packed.features, packed.lookup, values[: len(indices)], np.zeros(WIDTH))
+    return values[:, : len(rows)]
+
+
+def packed_programs(
+    problem: Problem, programs: Sequence[Program], weights: Floats | None = None
+) -> PackedFunction:
+    """Return the function that gives the outputs of some programs on the search's features.
+
+    Its scores are those of any ``weights``.
+    """
+    function = DecisionFunction.of_terms(problem.features, programs)
+    return PackedFunction(function, len(programs), weights)
 
 
 def program_outputs(problem: Problem, programs: Sequence[Program], rows: Indices) -> Floats32:
@@ -31,10 +52,13 @@ def scores_of_each(
 
     ``weights`` has for each sum and output the intercept, and then a weight for each program.
     """
-    packed, batch_size = packed_programs(problem, programs), max(rows_in_budget(rows.y.size, 1), 1)
+    function = DecisionFunction.of_terms(problem.features, programs)
+    batch_size = max(rows_in_budget(rows.y.size, 1), 1)
     for first in range(0, len(weights), batch_size):
         batch = weights[first : first + batch_size].reshape(-1, weights.shape[2])
         scores = np.empty((len(batch), len(rows)), np.float32)
-        for chunk, _, outputs in packed.stream(problem.table, rows.indices):
-            scores[:, chunk] = bounded(batch[:, 1:] @ outputs + batch[:, :1])
+        for chunk, raw, _ in PackedFunction(function, weights=batch).stream(
+            problem.table, rows.indices
+        ):
+            scores[:, chunk] = bounded(raw)
         yield from (part + rows.offsets for part in scores.reshape(-1, *rows.y.shape))
