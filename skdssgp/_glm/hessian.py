@@ -4,8 +4,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._kernels.hessian import BLOCK_ROWS, N_AT_ONCE, append_terms, exclude_copies
-from .._kernels.lanes import NARROW
+from .._kernels.hessian import BLOCK_ROWS, N_AT_ONCE, Scratch, append_terms, exclude_copies
+from .._kernels.lanes import NARROW, WIDTH
 from .._kernels.newton import MAX_DRIFT
 from .._kernels.stepwise import Sweeps, apply_sweeps, select_terms
 from .._utils.typing import Floats, Floats32, Indices
@@ -119,10 +119,9 @@ class InverseHessian(NamedTuple):
         n_terms, n_new = len(design), len(design) - n_old
         unswept, panel = np.zeros((n_terms, n_new)), np.zeros(BLOCK_ROWS * NARROW, np.float32)
         sums = np.zeros((n_terms + N_AT_ONCE, n_new + -n_new % NARROW), np.float32)
+        scratch = Scratch(panel, np.empty((n_terms, BLOCK_ROWS), np.float32), sums)
         sample = self.rows, self.sampled_hessians
-        return append_terms(
-            design, *sample, ridges, n_old, self.swept, unswept, panel, sums
-        ), unswept
+        return append_terms(design, *sample, ridges, n_old, self.swept, unswept, scratch), unswept
 
 
 def _sampled(
@@ -131,7 +130,7 @@ def _sampled(
     """Return for each output some rows, and their Hessians over their chances of being drawn."""
     n_outputs, n_rows = hessians.shape
     size = min(max(_ROWS_PER_SHARE * n_rows // n_outputs, _MIN_ROWS), max_rows)
-    if size >= n_rows:
+    if size + WIDTH >= n_rows:
         return np.arange(n_rows)[None].repeat(n_outputs, axis=0), hessians
     rows, sampled = (
         np.zeros((n_outputs, size + 1), int),

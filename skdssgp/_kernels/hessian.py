@@ -4,6 +4,8 @@ Among the model's own terms a swept matrix has minus the inverse of their Hessia
 a candidate it has the candidate's regression on them, and among candidates what that leaves.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .blas import LOWER, PLAIN, TRANSPOSED, gemm, potrf, potri
@@ -19,6 +21,17 @@ N_AT_ONCE = 6
 DAMPING = 4e-6
 
 
+class Scratch(NamedTuple):
+    """Room for a block of rows: a zeroed ``panel`` of `NARROW` terms, and all terms ``packed``.
+
+    ``sums`` are zeros by term and new term, with spare ones up to whole `N_AT_ONCE` and `NARROW`.
+    """
+
+    panel: Array
+    packed: Array
+    sums: Array
+
+
 @inlined
 def add_to(sums: Array, row: int, column: int, addend: Array) -> None:
     store(sums, (row, column), load_narrow(sums, (row, column)) + addend)
@@ -26,16 +39,16 @@ def add_to(sums: Array, row: int, column: int, addend: Array) -> None:
 
 @inner
 def add_products(
-    design: Array, rows: Array, panel: Array, n_terms: int, sums: Array, column: int
+    design: Array, start: int, n_rows: int, panel: Array, n_terms: int, sums: Array, column: int
 ) -> None:
-    """Add ``design[:n_terms, rows] @ panel`` to ``sums`` from a column on. It needs spare rows."""
+    """Add some rows of the first terms, times the ``panel``, to ``sums`` from a column on."""
     last = n_terms - 1
     for t in range(0, n_terms, N_AT_ONCE):
         t1, t2, t3 = min(t + 1, last), min(t + 2, last), min(t + 3, last)
         t4, t5 = min(t + 4, last), min(t + 5, last)
         s0 = s1 = s2 = s3 = s4 = s5 = load_narrow(panel, 0) * 0.0
-        for i in range(len(rows)):
-            x, row = load_narrow(panel, i * NARROW), np.uint64(rows[i])
+        for i in range(n_rows):
+            x, row = load_narrow(panel, i * NARROW), np.uint64(start + i)
             s0, s1 = multiply_add(x, design[t, row], s0), multiply_add(x, design[t1, row], s1)
             s2, s3 = multiply_add(x, design[t2, row], s2), multiply_add(x, design[t3, row], s3)
             s4, s5 = multiply_add(x, design[t4, row], s4), multiply_add(x, design[t5, row], s5)
@@ -48,19 +61,24 @@ def add_products(
 
 
 @inner
-def sum_products(
-    design: Array, rows: Array, hessians: Array, n_old: int, panel: Array, sums: Array
-) -> None:
+def sum_products(design: Array, rows: Array, hessians: Array, n_old: int, scratch: Scratch) -> None:
     """Add to ``sums[t, j]`` the Hessian of terms ``t`` and ``n_old + j``, up to the diagonal."""
+    panel, packed, sums = scratch
     for first in range(0, len(rows), BLOCK_ROWS):
-        block = rows[first : first + BLOCK_ROWS]
+        block, source, start = rows[first : first + BLOCK_ROWS], design, first
+        if len(rows) < design.shape[1]:
+            # Scattered rows would be fetched from memory again for each panel.
+            source, start = packed, 0
+            for t in range(len(design)):
+                for i in range(len(block)):
+                    packed[t, i] = design[t, np.uint64(block[i])]
         for new in range(n_old, len(design), NARROW):
             end = min(new + NARROW, len(design))
             for t in range(new, end):
                 for i in range(len(block)):
-                    value = design[t, np.uint64(block[i])] * hessians[np.uint64(first + i)]
+                    value = source[t, np.uint64(start + i)] * hessians[np.uint64(first + i)]
                     panel[np.uint64(i * NARROW + t - new)] = value
-            add_products(design, block, panel, end, sums, new - n_old)
+            add_products(source, start, len(block), panel, end, sums, new - n_old)
 
 
 @entry
@@ -72,19 +90,18 @@ def append_terms(
     n_old: int,
     swept: Array,
     unswept: Array,
-    panel: Array,
-    sums: Array,
+    scratch: Scratch,
 ) -> bool:
     """Extend ``swept`` from the first ``n_old`` terms to all. With no old ones, sweep them all.
 
-    Each output has its own ``rows`` and their ``hessians``. ``unswept[t, j]`` gains the Hessian of
-    terms ``t`` and ``n_old + j``, summed over the outputs. ``panel`` and ``sums`` are zeros to work
-    in. Returns whether the matrices were positive definite.
+    Each output has its own ``rows``, all or fewer, and their ``hessians``. ``unswept[t, j]`` gains
+    the Hessian of terms ``t`` and ``n_old + j``, summed over the outputs.
+    Returns whether the matrices were positive definite.
     """
-    n_terms, n_new = len(design), len(design) - n_old
+    n_terms, n_new, sums = len(design), len(design) - n_old, scratch.sums
     for k in range(len(swept)):
         matrix = swept[k]
-        sum_products(design, rows[k], hessians[k], n_old, panel, sums)
+        sum_products(design, rows[k], hessians[k], n_old, scratch)
         for j in range(n_old, n_terms):
             for t in range(j + 1):
                 matrix[j, t] = matrix[t, j] = product = sums[t, j - n_old]
