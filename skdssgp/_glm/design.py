@@ -40,12 +40,15 @@ class Design(NamedTuple):
     shares: Floats32
 
     @classmethod
-    def of_intercept(cls, rows: Rows) -> Self:
+    def of_intercept(cls, rows: Rows, buffer: Floats32 | None = None) -> Self:
+        """Return the design of no terms, which takes the first row of any ``buffer``."""
+        buffer = np.empty((1, len(rows)), np.float32) if buffer is None else buffer
+        buffer[0] = 1
         # Each row gets some share, or a term that marks only rows of next to no weight would be
         # scaled up until it escaped its ridge.
         shares = rows.weights / np.float32(rows.total_weight) + np.float32(0.1 / len(rows))
         table = np.array([[*TermTraits(0, 0.0), 0.0, 1.0]]).T
-        return cls([], table, np.ones((1, len(rows)), np.float32), shares / shares.sum())
+        return cls([], table, buffer, shares / shares.sum())
 
     @property
     def matrix(self) -> Floats32:

@@ -44,7 +44,8 @@ class StepwiseGLM:
 
     Its ``objective`` is the loss plus the ridge. No method raises that, but to drop terms that do
     not pay their price or do not fit the limit. The Hessian is summed over a sample of at most
-    ``hessian_rows``, if that is given.
+    ``hessian_rows``, if that is given. The design matrix goes in any ``buffer``, in which the
+    terms' outputs may already be, from the second row on.
     """
 
     def __init__(
@@ -55,11 +56,12 @@ class StepwiseGLM:
         weights: Floats,
         rng: np.random.Generator,
         hessian_rows: int | None = None,
+        buffer: Floats32 | None = None,
     ) -> None:
         self._hessian_rows = hessian_rows or len(rows)
         self.rows, self.penalty, self._rng = rows, penalty, rng
         self._tolerance = _TOLERANCE * math.sqrt(len(rows.y))
-        self._design = Design.of_intercept(rows).extended(terms)
+        self._design = Design.of_intercept(rows, buffer).extended(terms)
         self._hessian: InverseHessian | None = None
         # A floor on the rows' Hessians, from steps that cost more than those had predicted.
         self._secants: Floats32 | None = None
@@ -130,6 +132,13 @@ class StepwiseGLM:
         matrix += np.diag(DAMPING * matrix.diagonal() + 1e-9)
         step = np.linalg.solve(matrix, design @ gradients)
         return gradients - hessians * (step.astype(np.float32) @ design)
+
+    def recycled_buffer(self, n_terms: int, n_rows: int) -> Floats32:
+        """Return a buffer for a model that replaces this one. Fresh memory is slow to touch."""
+        memory = self._design.buffer.ravel()
+        if len(memory) < (1 + n_terms) * n_rows:
+            return np.empty((2 * (1 + n_terms), n_rows), np.float32)
+        return memory[: len(memory) - len(memory) % n_rows].reshape(-1, n_rows)
 
     def room_for_outputs(self, n_candidates: int) -> Floats32:
         """Return the place for the next candidates' outputs from which they need not be copied."""
