@@ -52,10 +52,24 @@ class WorkingSets:
     """
 
     def __init__(self, problem: Problem, loss: Loss, size: int, rng: np.random.Generator) -> None:
-        self._problem, self._size, self._rng = problem, size, rng
+        self._problem, self.size, self._rng = problem, size, rng
         self.pool = sampled_rows(problem, loss, POOL_SIZE, rng)
-        self.is_sampling = len(self.pool) > size + WIDTH
-        self._difficulty = np.zeros(1, np.float32)
+        self._difficulty, self._chances = np.zeros(1, np.float32), np.ones(1)
+
+    @property
+    def is_sampling(self) -> bool:
+        """Whether a working set is less than the whole pool."""
+        return len(self.pool) > self.size + WIDTH
+
+    def excess_loss(self, gradients: Floats32, hessians: Floats32) -> float:
+        """Return the loss that each term costs because its weights are fitted on the last set.
+
+        The arguments are that set's weighted derivatives. Beside a fit on the whole pool, a weight
+        costs half the sampling variance of its gradient, over its Hessian.
+        """
+        squares = np.square(gradients[:, : len(self._chances)], dtype=float)
+        variances = squares @ (1 - self._chances) if self.is_sampling else 0.0
+        return float(np.sum(variances / (hessians.sum(axis=1) + TINY))) / 2
 
     def draw(self, models: Iterable[Floats32]) -> Rows:
         """Return a working set that has the rows which are hard for some models.
@@ -67,5 +81,6 @@ class WorkingSets:
             return pool
         for scores in models:
             self._difficulty = np.maximum(self._difficulty, drawing_shares(pool, scores))
-        places, chances = sample_proportionally(self._difficulty, self._size, self._rng)
-        return self._problem.rows(pool.loss, pool.indices[places], pool.weights[places] / chances)
+        places, self._chances = sample_proportionally(self._difficulty, self.size, self._rng)
+        weights = pool.weights[places] / self._chances
+        return self._problem.rows(pool.loss, pool.indices[places], weights)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from skdssgp._losses.log_loss import LogLoss
+from skdssgp._losses.regression import SquaredError
 from skdssgp._training.working_set import WorkingSets
 from tests.problems import problem_of
 
@@ -37,3 +38,16 @@ def test_rows_that_were_hard_once_stay_in(problem):
     working_sets.draw([30 * x])
     rows = working_sets.draw([30 * x - 100 * (x == 2)])
     assert np.count_nonzero(rows.indices < 20) == 20
+
+
+def test_the_excess_loss_is_what_a_weight_loses_to_sampling():
+    rng, y = np.random.default_rng(0), np.random.default_rng(1).normal(size=6400)
+    working_sets = WorkingSets(problem_of(np.zeros((6400, 1)), y), SquaredError(0, 1), 640, rng)
+    pool, estimates, losses = working_sets.pool, [], []
+    for _ in range(300):
+        x = rng.choice(np.float32([-1, 1]), 6400)
+        rows = working_sets.draw([pool.offsets])
+        estimates.append(working_sets.excess_loss(-rows.y * rows.weights, rows.weights[None]))
+        weight = np.average(rows.y[0] * x[rows.indices], weights=rows.weights)
+        losses.append(6400 * (weight - np.mean(y * x)) ** 2 / 2)
+    assert np.mean(estimates) == pytest.approx(np.mean(losses), rel=0.2)
