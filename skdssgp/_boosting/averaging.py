@@ -27,10 +27,12 @@ from .grower import Start
 from .growth import GrownSum
 from .params import SMALL_MODEL, TRUTH_SHARE, WORKING_SIZE, BoostingParams, pruning_penalty
 from .rules import TermRules
-from .sums import Sum, mean, scores_on_pool
+from .sums import Sum, mean
 from .support import are_supported
 from .terms import Term
 
+# The rows on which the mean is pruned.
+PRUNING_ROWS = 2 * WORKING_SIZE
 # Elimination takes cubic time, so it starts from about this many terms at most.
 _MAX_TERMS = 1200
 # The size up to which the sums share most of their terms.
@@ -81,29 +83,30 @@ class _Pruner:
         self._dispersion = median_low(grown.dispersion for grown in sums)
         # The mean may be larger than one sum. The larger those are, the fewer terms they share,
         # and the more room it needs for what averaging has gained.
+        self._budget = max(grown.budget for grown in sums)
         size = justified_size([grown.curve for grown in sums])
-        self._max_size = min(size + size * max(size - 2, 0) // _SHARED_SIZE, params.budget)
+        self._max_size = min(size + size * max(size - 2, 0) // _SHARED_SIZE, self._budget)
 
     def _path(self, rows: Rows, rng: np.random.Generator, stop: StopToken) -> dict[int, Sum]:
         """Return the sums that pruning gives on a working set, by size from no term up."""
         (variables, terms, weights), n_given = self.mean, self._n_given
-        max_size, max_terms = self._max_size, self._params.max_terms
+        max_size, max_terms = self._max_size, min(self._params.max_terms, self._budget)
         values = variables.values(self._problem, rows.indices)
 
         def at(places: Sequence[int]) -> Candidates:
             some = [terms[k] for k in places]
             return Candidates(some, variables.outputs(values, some), self._traits[places])
 
-        scores = rows.shifted(weights[:, 0]) + variables.weighted(values, terms, weights[:, 1:])
+        scores = self.mean.scores_from(values, rows)
         effects = np.abs(weights[:, 1:]).sum(axis=0) * variables.spreads(values, terms)
         effects[:n_given] = np.inf
         ranked = [k for k in np.argsort(-effects, kind="stable").tolist() if self._is_eligible[k]]
-        n_terms = max(_MAX_TERMS // math.isqrt(len(scores)), self._params.budget // 2)
+        n_terms = max(_MAX_TERMS // math.isqrt(len(scores)), self._budget // 2)
         first = at(sorted(k for k in ranked[: n_terms + n_given] if effects[k]))
         penalty = pruning_penalty(self._dispersion)
         rows, path = rows.distilling(scores, TRUTH_SHARE), dict[int, Sum]()
         start = self.mean.weights_on(first.terms)
-        glm = StepwiseGLM(rows, penalty, first, start, rng, self._params.hessian_rows)
+        glm = StepwiseGLM(rows, penalty, first, start, rng, self._params.hessian_rows(len(rows)))
         # Above the limit, where steps cost most and no model is kept, they are twice as long.
         steps = eliminate(
             glm, max_size, max_terms, lambda size: HASTE if stop.expired else 1 + (size > max_size)
@@ -137,7 +140,7 @@ class _Pruner:
         """
         problem, loss = self._problem, self._params.loss
         width = max(len(self.mean.terms), len(self.mean.variables))
-        size = min(2 * WORKING_SIZE, rows_in_budget(width, 1 / 2))
+        size = min(PRUNING_ROWS, rows_in_budget(width, 1 / 2))
         working_sets = WorkingSets(problem, loss, size // HASTE**2 if stop.expired else size, rng)
         if not working_sets.is_sampling:
             return self._checked(self._path(working_sets.pool, rng, stop), stop)
@@ -145,7 +148,7 @@ class _Pruner:
         pool = working_sets.pool
         on_pool = self.mean.scores(problem, pool)
         rows = working_sets.draw([on_pool, pool.shifted(pool.baseline)])
-        stages = self._checked(path := self._path(rows, rng, stop), stop)
+        stages = self._checked(self._path(rows, rng, stop), stop)
         if stop.expired:
             return stages
         floor = loss.resolution * stages.losses[0] + TINY
@@ -155,9 +158,9 @@ class _Pruner:
         usual = (pool.mean_loss(on_pool) + floor) / (
             rows.mean_loss(self.mean.scores(problem, rows)) + floor
         )
-        if not (spoilt := [*compress(path.values(), ratios > SPOILT * max(usual, 1))]):
+        if not len(spoilt := stages.weights[ratios > SPOILT * max(usual, 1)]):
             return stages
-        rows = working_sets.draw(scores_on_pool(spoilt, problem, working_sets))
+        rows = working_sets.draw(scores_of_each(stages.programs, spoilt, problem, pool))
         again = self._checked(self._path(rows, rng, stop), stop)
         return min(stages, again, key=lambda attempt: attempt.losses.min())
 

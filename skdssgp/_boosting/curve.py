@@ -13,7 +13,7 @@ from .._training.working_set import drawing_shares
 from .grower import Grower
 from .params import TRUTH_SHARE, pruning_penalty
 from .sums import Sum
-from .terms import CONSTANT, Term, factors_of, line
+from .terms import Term, factors_of, line
 
 # Up to these sizes, pruning tries other terms in the places of a sum's, and takes short steps.
 _EXCHANGE_SIZE, _FINE_SIZE = 3, 12
@@ -44,10 +44,10 @@ def pruning_curve(grower: Grower, best: Sum, lines: Sequence[Term], stop: StopTo
     """Return the validation losses of a sum, as it is pruned in the way that the mean will be."""
     variables, stopping, rows = grower.variables, grower.stopping, grower.glm.rows
     values = grower.extender.values
-    scores = variables.weighted(values, [CONSTANT, *best.terms], best.weights) + rows.offsets
-    if len(rows) > _CURVE_ROWS + WIDTH:
+    scores = best.scores_from(values, rows)
+    if len(rows) > (size := _CURVE_ROWS * grower.growth) + WIDTH:
         shares = drawing_shares(rows, scores) + drawing_shares(rows, rows.shifted(rows.baseline))
-        places, rows = rows.sample(shares, _CURVE_ROWS, grower.rng)
+        places, rows = rows.sample(shares, size, grower.rng)
         values, scores = values.take(places, axis=1), scores.take(places, axis=1)
 
     def sized(terms: Sequence[Term]) -> Candidates:

@@ -6,6 +6,7 @@ from itertools import compress
 
 import numpy as np
 
+from .._formula.signs import weight_sign
 from .._glm.design import Candidates
 from .._glm.penalty import Limit, Penalty
 from .._glm.solver import StepwiseGLM
@@ -17,7 +18,7 @@ from .._model.arithmetic import run_program
 from .._parallel.stopping import StopToken
 from .._preprocessing.problem import OutputSpec, Problem
 from .._training.working_set import WorkingSets, sampled_rows
-from .._utils.floats import TINY
+from .._utils.floats import TINY, bounded
 from .._utils.memory import rows_in_budget
 from .._utils.typing import Floats, Floats32
 from .construction import max_cuts, program_variable
@@ -25,9 +26,9 @@ from .evolution import evolve_programs, n_visits
 from .extension import TermExtender
 from .extrapolation import ExtrapolationGuard
 from .params import WORKING_SIZE, BoostingParams
-from .rules import TermRules, weight_sign
-from .sums import Sum, scores_on_pool
-from .terms import CONSTANT, Term, line
+from .rules import TermRules
+from .sums import Sum
+from .terms import Term, line
 from .variables import VariableSet
 
 # The standard errors by which a later sum may be worse, and still be kept for averaging.
@@ -42,6 +43,12 @@ _DOMINANT_ROWS, _N_DOMINANT = 1024, 32
 _LIGHTER = 10_000
 # The candidates of a round, each of which adds a row to the Hessian.
 _N_OFFERED = 72
+# The working set doubles while its sampling adds this share to the loss, and memory allows.
+_MAX_EXCESS, _MEMORY_SHARE = 0.002, 4
+# With this share of a constant's loss left, a classifier has little to gain from more rows.
+_SOLVED = 0.02
+# The share of the memory budget in which the variables' values on the whole pool may be kept.
+_POOL_SHARE = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +86,7 @@ class Grower:
         self._loss_at_evolution = np.inf
         room = max(rows_in_budget(len(start.variables), 1 / 2), 2048)
         self.working_sets = WorkingSets(training, params.loss, min(WORKING_SIZE, room), rng)
+        self._first_size = self.working_sets.size
         rows = sampled_rows(validation, params.loss, min(SAMPLE_SIZE, room), rng)
         self.stopping = EarlyStopping[Sum](rows, start.baseline, _MARGIN, params.loss.patience)
         self._use(start.variables)
@@ -86,6 +94,7 @@ class Grower:
 
     def _use(self, variables: VariableSet) -> None:
         self.variables = variables
+        self._on_pool: Floats32 | None = None
         self.rules = TermRules(self.variables, self.training, self.params.constraints, self._given)
         self._held_out = self.variables.values(self._validation, self.stopping.rows.indices)
 
@@ -103,23 +112,58 @@ class Grower:
         outputs = self.variables.outputs(self.extender.values, terms, out)
         return Candidates(terms, outputs, self.rules.traits(terms))
 
+    def _pool_scores(self, weighted: Sum) -> Floats32:
+        pool = self.working_sets.pool
+        if not weighted.terms or len(pool) > rows_in_budget(len(self.variables), _POOL_SHARE):
+            return weighted.scores(self.training, pool)
+        if self._on_pool is None:
+            self._on_pool = self.variables.values(self.training, pool.indices)
+        return bounded(weighted.scores_from(self._on_pool, pool))
+
     def draw_rows(self, start: Sum) -> None:
         """Go on from a sum, on a new working set of the rows that are hard for it."""
-        rows = self.working_sets.draw(scores_on_pool([start], self.training, self.working_sets))
+        rows = self.working_sets.draw(map(self._pool_scores, [start]))
         values = self.variables.values(self.training, rows.indices)
         self.extender = TermExtender(values, self.variables, self.rules)
         is_bounded = self.params.loss.is_bounded
         self._guard = None if is_bounded else ExtrapolationGuard(self.variables, values, self.rng)
-        terms = self._candidates(start.terms)
+        n_terms, n_rows = len(start.terms), len(rows)
+        if hasattr(self, "glm"):
+            buffer = self.glm.recycled_buffer(n_terms + _N_OFFERED, n_rows)
+            del self.glm  # so that two design matrices are never held at once
+        else:
+            buffer = np.empty((1 + n_terms, n_rows), np.float32)
+        terms = self._candidates(start.terms, buffer[1 : 1 + n_terms])
+        hessian_rows = self.params.hessian_rows(n_rows)
         self.glm = StepwiseGLM(
-            rows, self.penalty, terms, start.weights, self.rng, self.params.hessian_rows
+            rows, self.penalty, terms, start.weights, self.rng, hessian_rows, buffer
         )
+
+    @property
+    def growth(self) -> int:
+        """How many times the working set has multiplied its rows."""
+        return self.working_sets.size // self._first_size
+
+    @property
+    def limit(self) -> Limit:
+        return self.params.growth_limit(self.growth)
+
+    def enlarge_working_set(self) -> bool:
+        """Double the next working set, if having so few rows costs much. Return whether so."""
+        sets, glm, stopping = self.working_sets, self.glm, self.stopping
+        excess = glm.n_terms * sets.excess_loss(*glm.derivatives()) / glm.rows.total_weight
+        is_solved = self.params.loss.is_bounded and stopping.unexplained < _SOLVED
+        room = rows_in_budget(len(self.variables) + len(glm.terms) + _N_OFFERED, _MEMORY_SHARE)
+        has_room = min(2 * sets.size, len(sets.pool)) <= room
+        if is_solved or not has_room or excess <= _MAX_EXCESS * stopping.mean_loss:
+            return False
+        sets.size *= 2
+        stopping.double_rows()
+        return True
 
     def held_out_scores(self, weighted: Sum) -> Floats32:
         """Return a sum's scores on the validation rows."""
-        terms, weights = weighted.terms, weighted.weights
-        sums = self.variables.weighted(self._held_out, [CONSTANT, *terms], weights)
-        return sums + self.stopping.rows.offsets
+        return weighted.scores_from(self._held_out, self.stopping.rows)
 
     def validate(self) -> float:
         """End a round, and return the current sum's validation loss."""
@@ -145,7 +189,7 @@ class Grower:
             # The usual penalty must see what the first terms explain, or it would drop them.
             self.validate()
             if not self.glm.loss < before * _DOMINANT:
-                self._select([], 0, self.penalty, self.params.growth_limit)
+                self._select([], 0, self.penalty, self.limit)
                 break
             if self.working_sets.is_sampling:
                 self.draw_rows(self.current)
@@ -163,9 +207,10 @@ class Grower:
         """Propose terms, and let the solver choose among them and the old ones."""
         penalty, search_all = self.penalty, round_ == 1 or self.stopping.unexplained > _NOISY
         n_added = self.params.max_added(round_, self.training.n_informative)
-        proposed = self._propose(penalty, _N_OFFERED, self.params.subset_size, search_all)
+        n_rows = self.params.subset_size * self.growth
+        proposed = self._propose(penalty, _N_OFFERED, n_rows, search_all)
         terms, self._evolved = [*self._evolved, *proposed], []
-        self._select([*dict.fromkeys(terms)], n_added, penalty, self.params.growth_limit)
+        self._select([*dict.fromkeys(terms)], n_added, penalty, self.limit)
 
     def _propose(
         self, penalty: Penalty, n_offered: int, n_rows: int, search_all: bool

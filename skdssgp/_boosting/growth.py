@@ -22,6 +22,8 @@ _MIN_SUMS, _MAX_SUMS = 2, 5
 # The noise of a mean of sums falls with their number and their rows. So a run grows as many as it
 # takes for their informative rows to add up to this.
 _ROWS_IN_SUMS = 7000
+# The first rounds find the large effects, which show on any working set.
+_FIRST_ROUNDS = 3
 
 
 class Folds(NamedTuple):
@@ -55,13 +57,15 @@ class Folds(NamedTuple):
 class GrownSum(NamedTuple):
     """A sum, the ``curve`` of its validation losses as it is pruned, and how it was found.
 
-    ``dispersion`` is that of its validation rows. It ``is_contradicted`` if it did far worse on the
-    user's validation rows than on those held out of the training rows.
+    ``dispersion`` is that of its validation rows, and ``budget`` the size that its working set
+    allows. It ``is_contradicted`` if it did far worse on the user's validation rows than on those
+    held out of the training rows.
     """
 
     terms: Sum
     curve: Curve
     dispersion: float
+    budget: int
     is_contradicted: bool
     recorder: HistoryRecorder
     row_evaluations: int
@@ -77,7 +81,9 @@ def _grow(grower: Grower, recorder: HistoryRecorder, stop: StopToken) -> None:
     for round_ in range(1, params.max_rounds + 1):
         if grower.is_exact:
             break
-        if round_ >= next_draw and grower.working_sets.is_sampling:
+        if (round_ > _FIRST_ROUNDS and grower.enlarge_working_set()) or (
+            round_ >= next_draw and grower.working_sets.is_sampling
+        ):
             grower.draw_rows(grower.current)
             # Which rows are hard changes ever more slowly, and each draw costs a pass over all.
             next_draw = 2 * round_ + 1
@@ -129,6 +135,6 @@ def grow_sum(
         best = grower.current
     lines = straight_lines(grower, best)
     curve = pruning_curve(grower, best, lines, stop)
-    terms = best.with_terms(lines)
+    terms, budget = best.with_terms(lines), params.grown_budget(grower.growth)
     costs = recorder, grower.n_evaluated, recorder.elapsed
-    return JobResult(GrownSum(terms, curve, stopping.dispersion, is_contradicted, *costs))
+    return JobResult(GrownSum(terms, curve, stopping.dispersion, budget, is_contradicted, *costs))

@@ -9,13 +9,15 @@ from .._model.constraints import UNCONSTRAINED, Constraints
 from .._model.operators import Op
 from .._utils.sampling import MEDIUM_SAMPLE
 
-# The rows on which weights are fitted.
+# The rows on which weights are fitted at first.
 WORKING_SIZE = MEDIUM_SAMPLE
 _HESSIAN_ROWS = WORKING_SIZE // 2
+# A round takes time in proportion to the terms, so the budget grows no further than this.
+_MAX_GROWN_BUDGET = 1000
 # Below this many instructions, it matters which terms a model has and not only how many.
 SMALL_MODEL = 100
 # The log-likelihood that a weight or an instruction must gain.
-_PRICE = 0.1
+PRICE = 0.1
 # The informative rows that it takes to judge one term.
 ROWS_PER_TERM = 10
 # The most terms that join in any round, and in the first round of a classifier and of a regressor.
@@ -35,6 +37,7 @@ class BoostingParams:
     """The settings of one fit. A ``population_size`` of zero turns evolution off.
 
     ``budget`` is the instructions that are left beside the ``n_given`` terms of the user's.
+    As a large table brings more evidence, a model may pass that, up to the ``size_limit``.
     """
 
     loss: Loss
@@ -43,6 +46,7 @@ class BoostingParams:
     subset_size: int
     max_rounds: int
     budget: int
+    size_limit: int
     n_runs: int
     constraints: Constraints = UNCONSTRAINED
     n_given: int = 0
@@ -52,27 +56,29 @@ class BoostingParams:
     def max_terms(self) -> int:
         """The most terms that the search may add to the user's."""
         limit = self.constraints.max_terms
-        return self.budget if limit is None else limit - self.n_given
+        return self.size_limit if limit is None else limit - self.n_given
 
-    @property
-    def growth_limit(self) -> Limit:
-        """The limit on each sum.
+    def grown_budget(self, growth: int) -> int:
+        """Return the budget once the working set has multiplied its rows by ``growth``."""
+        return min(self.budget * growth, max(self.budget, _MAX_GROWN_BUDGET), self.size_limit)
+
+    def growth_limit(self, growth: int = 1) -> Limit:
+        """Return the limit on each sum.
 
         Pruning a larger mean beats growing to a tight limit on instructions. A limit on terms is
         different, as only growth can lengthen the few that stay.
         """
-        budget, n_terms = max(self.budget, SMALL_MODEL), 2 * self.max_terms
+        budget, n_terms = max(self.grown_budget(growth), SMALL_MODEL), 2 * self.max_terms
         by_count = self.constraints.max_terms is not None and 3 * n_terms <= budget
         return Limit(n_terms if by_count else budget, by_count)
 
-    @property
-    def hessian_rows(self) -> int | None:
-        """The most rows in a Hessian. Under a bounded loss, those in doubt have most of it."""
-        return _HESSIAN_ROWS if self.loss.is_bounded else None
+    def hessian_rows(self, n_rows: int) -> int:
+        """Return the most rows in a Hessian. Under a bounded loss, few rows have most of it."""
+        return max(_HESSIAN_ROWS, n_rows // 8) * (1 if self.loss.is_bounded else 2)
 
     def penalty(self, unexplained: float, dispersion: float, n_informative: int) -> Penalty:
         """Return the penalty on a growing sum, given the noise left on its held-out rows."""
-        price = _PRICE * self.loss.price_factor(unexplained)
+        price = PRICE * self.loss.price_factor(unexplained)
         # A full ridge would outweigh all the evidence of a class with a handful of rows.
         ridge = self.loss.ridge(unexplained) * min(max(n_informative, 1) / 40, 1)
         surcharge, most = self.loss.surcharge(unexplained), self.loss.max_ridge_cost

@@ -1,6 +1,6 @@
 """A weighted sum of terms, which is the model while it is being fitted."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -8,11 +8,10 @@ import numpy as np
 from .._glm.rows import Rows
 from .._kernels.factors import NO_FACTOR, VARIABLE_SHIFT
 from .._preprocessing.problem import Problem
-from .._training.working_set import WorkingSets
 from .._utils.floats import bounded
 from .._utils.memory import chunks
 from .._utils.typing import Floats, Floats32, Indices
-from .terms import Term, as_array, from_array, line
+from .terms import CONSTANT, Term, as_array, from_array, line
 from .variables import Variable, VariableSet
 
 
@@ -51,8 +50,12 @@ class Sum(NamedTuple):
         factors.view(np.uint32).sort(axis=1)
         return self._replace(variables=variables, terms=from_array(factors))
 
+    def scores_from(self, values: Floats32, rows: Rows) -> Floats32:
+        """Return the sum plus the offsets by output and row, given its variables' values there."""
+        return self.variables.weighted(values, [CONSTANT, *self.terms], self.weights) + rows.offsets
+
     def scores(self, problem: Problem, rows: Rows) -> Floats32:
-        """Return the sum plus the offsets, by output and row. Only its own variables are read."""
+        """Return the same for any number of rows. Only the variables that it uses are read."""
         scores = rows.shifted(self.weights[:, 0])
         if self.terms:
             variables, terms, weights = mean([self])
@@ -60,13 +63,6 @@ class Sum(NamedTuple):
                 values = variables.values(problem, rows.indices[chunk])
                 scores[:, chunk] += bounded(variables.weighted(values, terms, weights[:, 1:]))
         return scores
-
-
-def scores_on_pool(
-    sums: Sequence[Sum], problem: Problem, working_sets: WorkingSets
-) -> Iterator[Floats32]:
-    """Yield the scores that `WorkingSets.draw` takes."""
-    return (each.scores(problem, working_sets.pool) for each in sums)
 
 
 def mean(sums: Sequence[Sum], leading: Sum | None = None) -> Sum:

@@ -103,7 +103,7 @@ def train_boosted(
     problem = pool.data.whole_problem(output)
     start = _start(context, params, output, scaled)
     *seeds, last_seed = context.rng.integers(2**32, size=params.n_runs + 1).tolist()
-    folds = Folds.for_problem(problem, params.growth_limit.by_count)
+    folds = Folds.for_problem(problem, params.growth_limit().by_count)
     grow = partial(grow_sum, start, params, folds)
     jobs = [[partial(grow, seed, fold)] for seed in seeds for fold in range(folds.n_used)]
     pool.progress.expect(len(jobs) + 1)

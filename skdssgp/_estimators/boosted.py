@@ -182,13 +182,15 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
             sizes.append(term_size(offset.program, offset.features))
         _check_room("max_instructions", limit, sum(sizes))
         _check_room("max_terms", self.max_terms, len(sizes))
+        size_limit = int(limit or MAX_BUDGET) - sum(sizes)
         params = BoostingParams(
             loss,
             ops,
             self.population_size,
             self.subset_size,
             self.max_rounds,
-            self._default_budget(loss.n_outputs) if limit is None else int(limit) - sum(sizes),
+            self._default_budget(loss.n_outputs) if limit is None else size_limit,
+            size_limit,
             self.n_runs,
             constraints,
             len(sizes),

@@ -29,6 +29,7 @@ class EarlyStopping(Generic[Model]):
         self._set_least(self._baseline, constant)
         self._losses_to_beat: Floats32 | None = None
         self._n_rounds = self._last_progress = 0
+        self._min_progress = _MIN_PROGRESS
 
     def update(self, model: Model, scores: Floats32) -> float:
         """Count a round, whose model has these scores on the rows. Return its mean loss."""
@@ -42,7 +43,7 @@ class EarlyStopping(Generic[Model]):
         if (rise := rows.total(rises)) <= allowed:
             self.best = model
             self._losses_to_beat = losses if rise < 0 else self._losses_to_beat
-        needed = _MIN_PROGRESS * min(self._mark, self._baseline - self._mark)
+        needed = self._min_progress * min(self._mark, self._baseline - self._mark)
         if loss < self._mark - max(needed, rows.loss.resolution * self._baseline):
             self._mark, self._last_progress = loss, self._n_rounds
         if loss < self.least_loss:
@@ -57,6 +58,11 @@ class EarlyStopping(Generic[Model]):
     def forget_best(self) -> None:
         """Let the next model be the best, whatever its loss."""
         self._losses_to_beat = None
+
+    def double_rows(self) -> None:
+        """Give a model that now learns from twice the rows new patience, for half the progress."""
+        self._min_progress /= 2
+        self.postpone()
 
     def postpone(self) -> None:
         """Count the patience from this round."""
@@ -74,8 +80,13 @@ class EarlyStopping(Generic[Model]):
 
     @property
     def has_stalled(self) -> bool:
-        """Whether too many rounds have passed without progress. A long run is given longer."""
-        patience = max(self._patience, self._last_progress // 4)
+        """Whether too many rounds have passed without progress.
+
+        A long run is given longer, unless its rounds have become dearer by `double_rows`.
+        """
+        patience = self._patience
+        if self._min_progress == _MIN_PROGRESS:
+            patience = max(patience, self._last_progress // 4)
         return self._n_rounds - self._last_progress >= patience
 
     @property

@@ -65,3 +65,21 @@ def test_a_limit_on_terms_does_not_let_them_gather_idle_factors():
     X, y = X[["age", "bmi", "bp", "s3"]], progression > 140
     models = (BoostedGPClassifier(max_terms=3, random_state=seed) for seed in range(8))
     assert np.mean([model.fit(X, y).n_instructions_ for model in models]) < 3.5
+
+
+@pytest.mark.parametrize(("n_waves", "noise", "grows"), [(12, 1, True), (0, 0, False)])
+def test_the_working_set_and_the_size_grow_only_where_more_rows_pay(
+    n_waves, noise, grows, monkeypatch
+):
+    rng, sizes, validate = np.random.default_rng(0), [], grower.Grower.validate
+    X = rng.normal(size=(70_000, 12))
+    logits = 9 * X[:, 0] * (not grows) + np.sin(6 * X[:, :n_waves]).sum(axis=1) / 2
+
+    def recording(self):
+        sizes.append(len(self.glm.rows))
+        return validate(self)
+
+    monkeypatch.setattr(grower.Grower, "validate", recording)
+    model = BoostedGPClassifier(random_state=0, max_rounds=14)
+    model.fit(X, logits > noise * rng.logistic(size=len(X)))
+    assert (max(sizes) > 30_000, model.n_instructions_ > 300) == (grows, grows)

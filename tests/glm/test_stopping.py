@@ -58,6 +58,18 @@ def test_rounds_without_progress_end_a_run(losses, n_rounds):
     assert count == n_rounds
 
 
+def test_twice_the_rows_give_new_patience_for_half_the_progress():
+    rule = stopping()
+    for loss in 20, 20, 20:
+        rule.update("a", scores_with(loss))
+    rule.double_rows()
+    for loss in 20, 19.93, 19.93:
+        rule.update("a", scores_with(loss))
+        assert not rule.has_stalled
+    rule.update("a", scores_with(19.93))
+    assert rule.has_stalled
+
+
 def curve(losses):
     return Curve([0, 1, 4, 9, 18], np.array(losses, float), np.arange(5.0), 1.0)
 
