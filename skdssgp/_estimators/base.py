@@ -33,7 +33,7 @@ from .._parallel.progress import Progress
 from .._prediction.offset import Offset
 from .._preprocessing.preprocessor import Preprocessor
 from .._preprocessing.problem import OutputSpec, TrainingSet
-from .._streams import Computation, labelled_rows
+from .._streams import Computation, WholeTable, labelled_rows
 from .._training.context import FitContext
 from .._utils.typing import ClassIndices, Indices
 from .._utils.validation import check_flag, check_integer, check_number
@@ -162,7 +162,7 @@ class BaseGPEstimator(FittedEstimator):
         data = TrainingSet(table, targets.y, targets.weights, held_out, targets.sample_weight)
         counts = targets.sample_weight if rows.expansion is None else None
         data = self._with_units(data, counts, read_groups(rows.groups, source.n_rows, targets.rows))
-        state = self._fit_training_set(source, data, targets.classes, start)
+        state = self._fit_training_set(source, data, targets.classes, start, rows.whole)
         return state if rows.numbers is None else state.renumbered(rows.numbers), data
 
     def _with_units(self, data: TrainingSet, counts: Any, groups: Indices | None) -> TrainingSet:
@@ -194,7 +194,12 @@ class BaseGPEstimator(FittedEstimator):
         return TrainingSet(table, targets.y, targets.weights)
 
     def _fit_training_set(
-        self, source: Source, data: TrainingSet, classes: NDArray[Any], start: FitStart
+        self,
+        source: Source,
+        data: TrainingSet,
+        classes: NDArray[Any],
+        start: FitStart,
+        whole: WholeTable | None = None,
     ) -> FittedState:
         """Preprocess and train. The estimator does not change, so a failed fit loses nothing."""
         baseline, indices = self._outputs(data, classes)
@@ -227,6 +232,7 @@ class BaseGPEstimator(FittedEstimator):
                     rng,
                     source,
                     offset,
+                    whole,
                 )
             )
 

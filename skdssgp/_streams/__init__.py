@@ -2,12 +2,17 @@
 
 from .prediction import Computation, labelled_predictions, predict_in_batches
 from .sampling import SamplingPlan
+from .strata import Strata
 from .training import LabelledRows, labelled_rows, rows_in_memory
+from .whole import Batch, WholeTable
 
 __all__ = [
+    "Batch",
     "Computation",
     "LabelledRows",
     "SamplingPlan",
+    "Strata",
+    "WholeTable",
     "labelled_predictions",
     "labelled_rows",
     "predict_in_batches",

@@ -20,6 +20,7 @@ from .sampling import MIN_SIZE, Design, Draw, SamplingPlan, collect
 from .strata import Strata
 from .stream import LocalStream, Stream
 from .tally import Tally
+from .whole import LazyTable, TableInMemory, WholeTable
 
 # The share of max_time for all the passes, and of that for the one that only counts.
 _PASS_SHARE, _COUNT_SHARE = 0.5, 0.3
@@ -35,7 +36,7 @@ class LabelledRows(NamedTuple):
     """Rows with their labels, weights and groups, all unchecked.
 
     If they are not simply the user's, ``numbers`` are their places in that table. If they are a
-    sample, ``expansion`` is how many of its rows each stands for.
+    sample, ``expansion`` is how many of its rows each stands for, and ``whole`` is the table.
     """
 
     source: Source
@@ -44,6 +45,7 @@ class LabelledRows(NamedTuple):
     groups: Any = None
     numbers: Indices | None = None
     expansion: Floats | None = None
+    whole: WholeTable | None = None
 
 
 def rows_in_memory(X: Any, y: Any, sample_weight: Any, groups: Any = None) -> LabelledRows:
@@ -68,7 +70,9 @@ def labelled_rows(
         )
         match(others)  # so that wrong columns are refused before the pass
         rows = _from_stream(stream, y, sample_weight, groups, plan)
-        return rows._replace(source=match(checked_for_training(rows.source)))
+        source = match(checked_for_training(rows.source))
+        whole = None if rows.expansion is None else LazyTable(stream, source, y, sample_weight)
+        return rows._replace(source=source, whole=whole)
     rows = rows_in_memory(X, y, sample_weight, groups)
     rows = rows._replace(source=match(rows.source))
     return _from_memory(rows, plan) if _needs_sampling(rows.source, plan) else rows
@@ -106,8 +110,15 @@ def _from_memory(rows: LabelledRows, plan: SamplingPlan) -> LabelledRows:
     assert sample
     labels = nw.to_native(y[sample.rows], pass_through=True)
     groups = read_groups(rows.groups, n_rows, sample.rows)
+    whole = None if sample.expansion is None else TableInMemory(source, y, weights)
     return LabelledRows(
-        source.take(sample.rows), labels, sample.weights, groups, sample.rows, sample.expansion
+        source.take(sample.rows),
+        labels,
+        sample.weights,
+        groups,
+        sample.rows,
+        sample.expansion,
+        whole,
     )
 
 

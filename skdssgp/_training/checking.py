@@ -15,12 +15,12 @@ from .sums import scores_of_each
 from .working_set import sampled_rows
 
 # Of a larger table, a stratified sample of this size stands for all the rows.
-_MAX_ROWS = 2**20
+MAX_ROWS = 2**20
 
 
 def all_rows(problem: Problem, loss: Loss, stop: StopToken) -> Rows:
     """Return the rows on which a fit ends. If its time is up, a small sample must do."""
-    size = SAMPLE_SIZE if stop.expired else _MAX_ROWS
+    size = SAMPLE_SIZE if stop.expired else MAX_ROWS
     return sampled_rows(problem, loss, size, np.random.default_rng(0))
 
 

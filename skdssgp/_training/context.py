@@ -13,6 +13,7 @@ from .._model.model import DecisionFunction, Link, Model, scored_classes
 from .._parallel.pool import Pool
 from .._prediction.offset import Offset
 from .._preprocessing.problem import OutputSpec, TrainingSet
+from .._streams import WholeTable
 from .._utils.typing import Floats, Mask
 
 # The size of the constant score of a class with no rows, or with all. Under softmax it must be
@@ -28,6 +29,7 @@ class FitContext:
     which are the classes that can be learnt. ``outputs`` has their features, for each or for all at
     once. ``data`` has the table that the fitted model reads, and ``pool.data`` the one for the
     search. ``warm_starts`` is empty in a fresh fit. ``source`` is the table as it was given.
+    If that is a sample, ``whole`` may read all the rows again.
     """
 
     data: TrainingSet
@@ -42,6 +44,7 @@ class FitContext:
     rng: np.random.Generator
     source: Source
     offset: Offset | None
+    whole: WholeTable | None = None
 
     def model(self, functions: Sequence[DecisionFunction]) -> Model:
         """Return the model with these functions, one for each of ``outputs``."""

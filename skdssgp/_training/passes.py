@@ -1,0 +1,122 @@
+"""Passes over all the rows of the user's table, whether or not the fit holds them."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from .._data import TableReader
+from .._data.targets import read_values
+from .._data.weights import class_totals
+from .._model.features import Column
+from .._prediction.offset import Offset
+from .._preprocessing.problem import Problem, TrainingSet
+from .._streams import Batch, Strata
+from .._utils.typing import Floats
+from .context import FitContext
+
+T = TypeVar("T")
+
+# The most rows that a pass works on at a time.
+_PART_ROWS = 2**17
+
+
+class Part(NamedTuple):
+    """Some rows as a problem without features. Over the table, their weights average 1.
+
+    They are numbered from ``start``, and no two rows of a pass have one number.
+    """
+
+    problem: Problem
+    start: int
+
+    def random_keys(self) -> Floats:
+        """Return for each row a random number under 1, which is the same in every pass."""
+        return np.random.Generator(np.random.PCG64(0).advance(self.start)).random(
+            len(self.problem.y)
+        )
+
+
+def _parts(problem: Problem, start: int, scale: Any) -> Iterator[Part]:
+    """Yield a problem in parts, with its weights multiplied by a ``scale`` for each stratum."""
+    for first in range(0, len(problem.y), _PART_ROWS):
+        part = problem.take(np.arange(first, min(first + _PART_ROWS, len(problem.y))))
+        weights = part.weights_of(slice(None)) * (scale[part.y] if len(scale) > 1 else scale[0])
+        yield Part(replace(part, weights=weights), start + first)
+
+
+@dataclass(frozen=True)
+class _BatchReader:
+    """Reads batches as the sample was read. It is small enough to send to a worker."""
+
+    columns: tuple[Column, ...]
+    classes: list[Any]
+    # What a sample weight is multiplied by, for each class or for a regressor's one.
+    factors: Floats
+    offset: Offset | None
+
+    @classmethod
+    def of(cls, context: FitContext) -> "_BatchReader":
+        data, classes = context.data, context.classes.tolist()
+        codes = data.y if classes else np.zeros(len(data.y), np.uint8)
+        fitted, given = (
+            class_totals(codes, weights, len(classes) or 1)
+            for weights in (data.weights, data.sample_weight)
+        )
+        factors = fitted / fitted.sum() * data.table.n_represented / np.where(given, given, 1)
+        return cls(data.table.columns, classes, factors, context.offset)
+
+    def parts(self, batch: Batch) -> Iterator[Part]:
+        strata = Strata.of(batch.y, batch.weights, is_regression=not self.classes)
+        if not len(rows := strata.rows):
+            return
+        source = batch.source if len(rows) == batch.source.n_rows else batch.source.take(rows)
+        table = TableReader(self.columns, range(len(self.columns))).read(source)
+        if self.classes:
+            y = strata.cells.mapped(map(self.classes.index, strata.cells.values)).astype(np.intp)
+        else:
+            y = read_values(batch.y, batch.weights, batch.source.n_rows).y
+        offsets = self.offset.values(table) if self.offset else None
+        # They become float32 only once they are scaled, which keeps them in its range.
+        weights: Any = strata.weights
+        problem = Problem(table, (), (), y, y, weights, offsets)
+        yield from _parts(problem, batch.start, self.factors)
+
+
+def _of_batch(
+    reader: _BatchReader, function: Callable[[Part], T], add: Callable[[T, T], T], batch: Batch
+) -> tuple[list[T], int]:
+    """Return the total of a batch, unless it has no weight, and its number of rows."""
+    results = map(function, reader.parts(batch))
+    return [reduce(add, results, first) for first in results], batch.source.n_rows
+
+
+def _held_parts(data: TrainingSet) -> Iterator[Part]:
+    problem = data.whole_problem()
+    return _parts(problem, 0, [len(problem.y) / problem.totals.sum()])
+
+
+def total_over_all_rows(
+    context: FitContext, function: Callable[[Part], T], add: Callable[[T, T], T]
+) -> T | None:
+    """Return the total of a function over the table, or None if the time runs out first.
+
+    Under Dask the function runs on the workers, so it and its results should be small.
+    """
+    stop, progress = context.pool.stop, context.pool.progress
+    if context.whole:
+        of_batch = partial(_of_batch, _BatchReader.of(context), function, add)
+        batches = context.whole.map(of_batch, progress.shown or stop.deadline < math.inf)
+    else:
+        batches = (([function(part)], len(part.problem.y)) for part in _held_parts(context.data))
+    totals, n_read = list[T](), 0
+    for results, n_rows in batches:
+        if stop.expired:
+            return None
+        totals = [add(*totals, *results)] if totals and results else totals + results
+        n_read += n_rows
+        progress.report_rows(n_read)
+    return totals[0]
