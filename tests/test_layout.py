@@ -18,6 +18,7 @@ LAYERS = """
     subsets _preprocessing _history _terms _streams
     _prediction _parallel
     _training _evolution
+    _refinement
     _dss _boosting _storage
     _estimators
     _wrappers
