@@ -1,9 +1,10 @@
 """The rows that a model is fitted or judged on, as one record."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -75,6 +76,17 @@ class Rows:
         per_row = self.weights / (self.counts + TINY) * (self.counts.sum() / self.total_weight)
         inflation = self.design_effect * float(squares @ per_row / squares.sum())
         return inflation * self.loss.dispersion(gradients, hessians, self.weights)
+
+    def with_weights(self, weights: Floats32) -> Self:
+        """Return the same rows with other weights. Those of no weight no longer count."""
+        return replace(self, weights=weights, counts=self.counts * (weights > 0))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Return the rows of several, one after another."""
+        names = "indices", "y", "offsets", "weights", "counts"
+        arrays: Any = {name: np.hstack([getattr(part, name) for part in parts]) for name in names}
+        return replace(parts[0], **arrays)
 
     def sample(self, sizes: Floats32, n: int, rng: np.random.Generator) -> tuple[Indices, Self]:
         """Draw about ``n`` rows in proportion to ``sizes``; return their places and the rows."""
