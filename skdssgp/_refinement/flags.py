@@ -1,0 +1,181 @@
+"""Rare flags: values that few rows have, and that the model gets clearly wrong.
+
+The search reads samples, which may have too few of those rows or none. So one pass sums their
+gradients, and if any stand out, a second gathers those rows for a term of their own.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data import Table
+from .._glm.rows import Rows
+from .._model.features import Column, Feature, MissingFeature, NumericFeature
+from .._model.operators import N_REGISTERS, Instruction, Op
+from .._model.program import Program
+from .._model.size import term_size
+from .._utils.decimals import shortest_between
+from .._utils.floats import TINY
+from .._utils.memory import IN_CACHE, chunks
+from .._utils.sampling import SMALL_SAMPLE
+from .._utils.statistics import chance_gain
+from .._utils.typing import Floats, Floats32, Indices, Mask
+from .effects import n_slots
+from .formula import NewTerm
+from .limits import Cost, Limits
+from .tables import indicator
+
+# The share of the rows under which a value is rare.
+_RARE = 1 / 512
+# The levels of a numeric column: under its usual values, over them, and missing.
+_BELOW, _ABOVE, _MISSING = range(3)
+_MAX_FLAGS = 32
+# By how much a flag's score statistic, and then twice its gain, must beat the best of chance.
+_MARGIN = 6
+
+
+class Flag(NamedTuple):
+    """One of the numbered `Levels`, and its number of rows."""
+
+    level: int
+    n_rows: float
+
+
+class Levels(NamedTuple):
+    """The levels of some ``columns``, numbered through all of them from each one's ``starts``.
+
+    A categorical column has a level for each slot. A number is rare if it is missing, under its
+    column's ``lows`` or over its ``highs``.
+    """
+
+    columns: Indices
+    is_numeric: Mask
+    starts: Indices
+    lows: Floats
+    highs: Floats
+    is_rare: Mask
+
+    @classmethod
+    def of(cls, table: Table, columns: Indices) -> "Levels":
+        """Return the levels of a table. A range has rare values only past an end that is common."""
+        cells = table.cells(table.typical_rows(SMALL_SAMPLE), columns)
+        ordered = np.sort(cells.T)
+        last = np.maximum(np.count_nonzero(ordered == ordered, axis=1) - 1, 0)
+        ranks = np.rint(last[:, None] * [_RARE, 2 * _RARE, 1 - 2 * _RARE, 1 - _RARE]).astype(int)
+        low, next_low, next_high, high = np.take_along_axis(ordered, ranks, axis=1).T
+        # Where nearly all cells are missing, every number counts as over the usual ones.
+        is_sparse = last < 2 * _RARE * len(cells)
+        lows = np.where((low == next_low) & ~is_sparse, low, -np.inf)
+        highs = np.where(is_sparse, -np.inf, np.where(high == next_high, high, np.inf))
+        described = [table.columns[k] for k in columns.tolist()]
+        is_numeric = np.array([column.categories is None for column in described], bool)
+        starts = np.append(0, np.where(is_numeric, 3, [*map(n_slots, described)]).cumsum())
+        levels = cls(columns, is_numeric, starts, lows, highs, np.ones(starts[-1], bool))
+        counts = np.bincount(levels._rare_cells(cells)[1], minlength=starts[-1])
+        return levels._replace(is_rare=counts <= 2 * _RARE * len(cells))
+
+    def _rare_cells(self, cells: Floats) -> tuple[Indices, Indices]:
+        """Return the row and the level of each rare cell."""
+        is_unusual = ~((self.lows <= cells) & (cells <= self.highs)) | ~self.is_numeric
+        rows, places = np.divmod(found := np.flatnonzero(is_unusual), len(self.columns))
+        values, first = cells.take(found), self.starts[places]
+        of_number = np.where(values == values, values > self.highs[places], _MISSING)
+        slots = np.fmin(values + 1, self.starts[places + 1] - first - 1)
+        levels = first + np.where(self.is_numeric[places], of_number, slots).astype(np.int64)
+        return rows[self.is_rare[levels]], levels[self.is_rare[levels]]
+
+    def _in_table(self, table: Table) -> Iterator[tuple[Indices, Indices]]:
+        for chunk in chunks(table.n_rows, len(self.columns), IN_CACHE):
+            cells = table.cells(np.arange(chunk.start, chunk.stop), self.columns)
+            rows, levels = self._rare_cells(cells)
+            yield rows + chunk.start, levels
+
+    def sums(self, table: Table, gradients: Floats32, hessians: Floats32) -> Floats:
+        """Return the count, gradient, squared gradient and Hessian by output and level."""
+        rows, levels = map(np.concatenate, zip(*self._in_table(table), strict=True))
+        g, h = (by_row.take(rows, axis=1).astype(float) for by_row in (gradients, hessians))
+        total = partial(np.bincount, levels, minlength=len(self.is_rare))
+        return np.array(
+            [[*map(total, addends)] for addends in (np.ones_like(g), g, g * g, h)], float
+        )
+
+    def suspects(self, sums: Floats, dispersion: float, skipped: Sequence[int]) -> list[Flag]:
+        """Return the levels whose gradients are far from chance, from the furthest down."""
+        counts, gradients, squares, hessians = sums
+        # The squares keep a single outlier from passing, and the Hessian a run of easy rows.
+        statistics = (gradients**2 / (np.maximum(squares, dispersion * hessians) + TINY)).max(
+            axis=0
+        )
+        statistics[np.isin(self.columns, skipped).repeat(np.diff(self.starts))] = 0
+        least = chance_gain(int(np.count_nonzero(counts))) + _MARGIN
+        best = np.argsort(-statistics, kind="stable")[:_MAX_FLAGS]
+        return [Flag(k, counts[0, k]) for k in best.tolist() if statistics[k] > least]
+
+    def marks(self, table: Table, flags: Sequence[Flag]) -> Mask:
+        """Return by flag and row whether the row has the flag."""
+        marks = np.zeros((len(flags), table.n_rows), bool)
+        for rows, levels in self._in_table(table):
+            for mark, flag in zip(marks, flags, strict=True):
+                mark[rows[levels == flag.level]] = True
+        return marks
+
+    def place_of(self, flag: Flag) -> int:
+        """Return the place among the columns of a flag's column."""
+        return int(self.starts.searchsorted(flag.level, "right")) - 1
+
+    def term(
+        self, flag: Flag, cells: Floats, columns: Sequence[Column], weights: Floats
+    ) -> NewTerm:
+        """Return the term that is 1 where a flag holds. ``cells`` are those of some such rows."""
+        place = self.place_of(flag)
+        column, level = int(self.columns[place]), flag.level - int(self.starts[place])
+        feature: Feature = MissingFeature(column)
+        op, cut = Op.ADD, 0.0
+        if not self.is_numeric[place]:
+            feature = indicator(columns, column, level)
+        elif level == _ABOVE and self.highs[place] == -np.inf:
+            op, cut = Op.BELOW, 0.5
+        elif level != _MISSING:
+            op, usual = (Op.ABOVE, self.highs) if level == _ABOVE else (Op.BELOW, self.lows)
+            nearest = cells[np.abs(cells - usual[place]).argmin()]
+            cut = shortest_between(*sorted([float(usual[place]), float(nearest)]))
+            feature = NumericFeature.unscaled(column, float(usual[place]))
+        return NewTerm(Program.of([Instruction(op, 0, N_REGISTERS, cut)]), [feature], weights)
+
+
+class FlaggedRows(NamedTuple):
+    """Some rows, their scores, and by flag and row the `Levels.marks` and the flag's column."""
+
+    rows: Rows
+    scores: Floats32
+    marks: Mask
+    cells: Floats
+
+
+def flag_terms(
+    flags: Sequence[Flag],
+    flagged: FlaggedRows,
+    levels: Levels,
+    columns: Sequence[Column],
+    limits: Limits,
+    dispersion: float,
+) -> Iterator[NewTerm]:
+    """Yield a term for each flag that still gains once the earlier flags have theirs."""
+    rows, scores = flagged.rows, flagged.scores
+    for flag, mark, cells in zip(flags, flagged.marks, flagged.cells, strict=True):
+        own = rows.with_weights(rows.weights * mark)
+        if flag.n_rows < limits.constraints.min_support or not own.total_weight:
+            continue
+        # One more row, at the present prediction, keeps a flag that decides the class finite.
+        y = rows.y + (rows.loss.inverse_link(scores) - rows.y) / np.float32(flag.n_rows + 1)
+        shifts = rows.loss.intercepts(y, scores, own.weights)
+        shifted = scores + shifts.astype(np.float32)[:, None] * mark
+        gain = own.total(rows.losses(scores) - rows.losses(shifted))
+        term = levels.term(flag, cells[mark], columns, shifts)
+        pays = 2 * gain > dispersion * (chance_gain(len(levels.columns)) + _MARGIN)
+        cost = Cost(term_size(term.program, term.features), 1)
+        if pays and limits.has_room(cost) and limits.allows(term):
+            scores, limits = shifted, limits.less(cost)
+            yield term
