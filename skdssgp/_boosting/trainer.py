@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 
+from .._formula.signs import weight_sign
 from .._history.metrics import SAMPLE_SIZE, TrainingMetrics, confusion_sums, metrics_from_sums
 from .._history.recorder import hardness
 from .._history.records import RunRecord, RunResult, collect_records
@@ -27,7 +28,7 @@ from .given import GivenTerm
 from .grower import Start
 from .growth import Folds, GrownSum, grow_sum
 from .params import BoostingParams
-from .rules import weight_sign
+from .refining import refined
 from .stages import build_stages
 from .sums import mean
 from .terms import line
@@ -121,8 +122,9 @@ def train_boosted(
         )
     job = partial(prune, sums, start, params, last_seed)
     front = pool.map([[job]])[0][0].value
-    model, stages = build_stages(context, params, output.model_features, front, given)
     searched = tuple(dict.fromkeys(front.programs[len(given) :]))
+    front, features, _ = refined(context, params, start, front)
+    model, stages = build_stages(context, params, features, front, given)
     return BoostingState(
         model,
         context.classes,

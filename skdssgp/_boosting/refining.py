@@ -1,0 +1,72 @@
+"""The last stage of a large table's front: the pruned mean, refined on all the rows."""
+
+from typing import NamedTuple
+
+from .._glm.pruning import Figures
+from .._history.metrics import SAMPLE_SIZE
+from .._model.features import Feature
+from .._model.size import term_size
+from .._preprocessing.preprocessor import MAX_FEATURES
+from .._refinement.formula import Formula
+from .._refinement.limits import Limits
+from .._refinement.refiner import Refiner
+from .._training.checking import MAX_ROWS, checked
+from .._training.context import FitContext
+from .._training.working_set import sampled_rows
+from .averaging import PRUNING_ROWS, Front
+from .grower import Start
+from .params import PRICE, WORKING_SIZE, BoostingParams
+
+
+class Refined(NamedTuple):
+    """A front, the features that it reads, and whether it has learnt from every row."""
+
+    front: Front
+    features: tuple[Feature, ...]
+    has_all_rows: bool
+
+
+def _limits(formula: Formula, params: BoostingParams, n_given: int) -> Limits:
+    """Return what is left for new terms. Without rounds, none may be added."""
+    searched = formula.programs[n_given:]
+    size = sum(term_size(program, formula.features) for program in searched)
+    # A stored model's features are limited. In the columns' own units each may have two forms,
+    # and a new term adds up to two.
+    n_features = 2 * len(set().union(*(program.inputs for program in formula.programs)))
+    n_terms = (MAX_FEATURES - n_features) // 2
+    if params.constraints.max_terms is not None:
+        n_terms = min(n_terms, params.max_terms - len(searched))
+    n_terms *= params.max_rounds > 0
+    return Limits(params.size_limit - size, n_terms, params.ops, params.constraints, PRICE)
+
+
+def refined(context: FitContext, params: BoostingParams, start: Start, front: Front) -> Refined:
+    """Return the front with its last stage refitted or, if that gains terms, with one more."""
+    output, stop, loss = start.output, context.pool.stop, params.loss
+    problem, n_rows = context.pool.data.whole_problem(output), context.data.table.n_represented
+    unchanged = Refined(front, output.model_features, not context.whole)
+    if n_rows <= WORKING_SIZE or stop.expired:
+        return unchanged
+    old = Formula(output.model_features, front.programs, front.weights[-1])
+    refiner = Refiner(context, problem, old, _limits(old, params, len(start.given)))
+    cuts = {v.source: v.cuts for v in start.variables.variables if isinstance(v.source, int)}
+    if not refiner.choose_effects(cuts) and n_rows <= PRUNING_ROWS:
+        return unchanged
+    has_all_rows = refiner.use_all_rows() or not context.whole
+    new = refiner.result()
+    if not context.whole and len(problem.y) <= MAX_ROWS:
+        on_rows = new.on(problem.as_predicted())
+        new = new._replace(
+            weights=checked(new.programs, new.weights[None], on_rows, loss, stop)[0][0]
+        )
+    figures = Figures(front.losses[-1] * refiner.gain.loss, front.errors[-1] * refiner.gain.error)
+    if validation := context.pool.data.validation_problem(output.model_features):
+        rows = sampled_rows(validation, loss, SAMPLE_SIZE, context.rng)
+        before, after = (Figures.of(each.scores(validation, rows), rows) for each in (old, new))
+        if after.loss > before.loss and len(new.programs) > len(old.programs):
+            return unchanged
+        figures = Figures(loss.unscaled_loss(after.loss), after.error)
+    kept = slice(None if len(new.programs) > len(old.programs) else -1)
+    weights, losses = [*front.weights[kept], new.weights], [*front.losses[kept], figures.loss]
+    front = Front(new.programs, weights, losses, [*front.errors[kept], figures.error])
+    return Refined(front, new.features, has_all_rows)
