@@ -1,6 +1,5 @@
 """Streaming a pyarrow Dataset or a DuckDB relation."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,18 +8,10 @@ import narwhals.stable.v2 as nw
 from .._data.series import can_recode, recoded
 from .._utils.optional import require
 from .._utils.typing import Indices
-from .files import parquet_files
+from .files import checked_files
 from .stream import LocalStream
 
 pa, dataset = require("pyarrow", "parquet"), require("pyarrow.dataset", "parquet")
-
-_TEXT = r"'((?:[^']|'')*)'"
-# A reader's first argument, which is a text or a list of them, or a file that stands for a table.
-_SCAN = re.compile(
-    rf"""(?:parquet_scan|read_parquet)\(\s*(?:[\w."]+\(|\[)?((?:{_TEXT}[,\s]*)+)"""
-    r"""|(?:FROM|JOIN)\s+["']([^"']+\.parquet)["']""",
-    re.IGNORECASE,
-)
 
 
 class ArrowStream(LocalStream):
@@ -50,13 +41,8 @@ class DatasetStream(ArrowStream):
             # By default whole files are held in memory.
             scan = dataset.ParquetFragmentScanOptions(pre_buffer=False, use_buffered_stream=True)
             options["fragment_scan_options"] = scan
-        return self.table.to_batches(columns=fields, **options)
-
-    def _scans(self) -> list[list[Any]]:
-        own = self.table
-        if not isinstance(own, dataset.FileSystemDataset):
-            return []
-        return [[own.format.make_fragment(path, own.filesystem) for path in own.files]]
+        with checked_files(self.table, fields):
+            yield from self.table.to_batches(columns=fields, **options)
 
 
 class RelationStream(ArrowStream):
@@ -69,14 +55,3 @@ class RelationStream(ArrowStream):
         quoted = ('"' + self.head.names[k].replace('"', '""') + '"' for k in columns)
         with self.table.project(", ".join(quoted)).to_arrow_reader(size) as reader:
             yield from reader
-
-    def _must_agree(self) -> bool:
-        return not re.search(r"union_by_name\W+(?!false)\w", self.table.sql_query(), re.IGNORECASE)
-
-    def _scans(self) -> list[list[Any]]:
-        return [
-            parquet_files(
-                [table] if table else [t.replace("''", "'") for t in re.findall(_TEXT, texts)]
-            )
-            for texts, _, table in _SCAN.findall(self.table.sql_query())
-        ]

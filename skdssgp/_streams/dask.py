@@ -1,6 +1,5 @@
 """Streaming a Dask DataFrame, whose partitions stay on their workers."""
 
-import operator
 import os
 import pickle
 import time
@@ -13,13 +12,12 @@ import dask
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
-from dask.dataframe.dask_expr import expr, new_collection
 from dask.dataframe.dispatch import concat
+from dask.dataframe.utils import make_meta
 from numpy.typing import NDArray
 
 from .._data import Source, open_source
 from .._utils.typing import Indices
-from .files import parquet_files
 from .stream import Stream
 
 T = TypeVar("T")
@@ -28,35 +26,14 @@ T = TypeVar("T")
 _SPACING = 2**40
 
 
-class _LateSelection(expr.Blockwise):
-    """A choice of columns that keeps the partitions.
-
-    Dask merges the partitions of a read that it knows to be narrow. It learns of this choice only
-    after that step, yet in time to read no other columns.
-    """
-
-    _parameters = ["frame", "labels"]  # noqa: RUF012
-    operation = staticmethod(operator.getitem)
-
-    def _lower(self) -> Any:
-        return self.frame[self.labels]
-
-
 class DaskStream(Stream):
     """A frame whose batches are its partitions. They are run where Dask's scheduler puts them."""
 
     def _head(self) -> Any:
-        return self.table.head(0, compute=False)._meta
-
-    def _scans(self) -> list[list[Any]]:
-        paths = (e.operand("path") for e in self.table.expr.walk() if "Parquet" in type(e).__name__)
-        return [parquet_files(map(str, p if isinstance(p, list | tuple) else [p])) for p in paths]
+        return make_meta(self.table)
 
     def _selected(self, columns: Sequence[int]) -> Any:
-        self.check_files(columns)
-        return new_collection(
-            _LateSelection(self.table.expr, [self.table.columns[k] for k in columns])
-        )
+        return self.table[[self.table.columns[k] for k in columns]]
 
     def map(
         self, function: Callable[[Source, int], T], columns: Sequence[int], is_watched: bool = False
@@ -64,15 +41,15 @@ class DaskStream(Stream):
         lazy = self._selected(columns).map_partitions(
             partial(_result, function), meta=(None, object)
         )
-        with self.reading():
+        # Dask would merge the partitions of a narrow read, and so number the rows otherwise.
+        with dask.config.set({"optimization.tune.active": False}):
             tasks = lazy.to_delayed()
         # Shuffled, so that what a pass has read when it is cut short is like the whole.
         tasks = [tasks[k] for k in np.random.default_rng(0).permutation(len(tasks))]
         size = (os.cpu_count() or 1) if is_watched else len(tasks)
         while tasks:
             started, group, tasks = time.monotonic(), tasks[:size], tasks[size:]
-            with self.reading():
-                results = [result for own in dask.compute(*group) for result in own]
+            results = [result for own in dask.compute(*group) for result in own]
             size *= 1 if time.monotonic() - started > 0.25 else 2
             for result in map(pickle.loads, map(zlib.decompress, results)):
                 if isinstance(result, Exception):

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import narwhals.stable.v2 as nw
@@ -10,7 +9,6 @@ import narwhals.stable.v2 as nw
 from .._data import Source, open_source
 from .._utils.memory import rows_in_budget
 from .._utils.typing import Indices
-from .files import check_columns, name_culprit
 
 T = TypeVar("T")
 
@@ -25,9 +23,7 @@ class Stream(ABC):
 
     def __init__(self, table: Any) -> None:
         self.table = table
-        with self.reading():
-            head = self._head()
-        self.head = open_source(head)
+        self.head = open_source(self._head())
 
     @abstractmethod
     def map(
@@ -53,31 +49,6 @@ class Stream(ABC):
     def _head(self) -> Any:
         """Return a native frame with no rows."""
 
-    @abstractmethod
-    def _scans(self) -> list[list[Any]]:
-        """Return for each scan behind the table its files, as pyarrow's fragments."""
-
-    def _must_agree(self) -> bool:
-        """Return whether the files of a scan must be checked to have the same columns."""
-        return True
-
-    def check_files(self, columns: Sequence[int]) -> None:
-        """Raise if a file is empty or differs in these columns, which a library may pass over."""
-        names = {self.head.names[k] for k in columns} if self._must_agree() else set()
-        for files in self._scans():
-            check_columns(files, names)
-
-    @contextmanager
-    def reading(self) -> Iterator[None]:
-        """Turn a library's error into one that names the file at fault, if there is one."""
-        try:
-            yield
-        except (KeyboardInterrupt, SystemExit, GeneratorExit, MemoryError):
-            raise
-        except BaseException as error:  # a panic in polars is no Exception
-            name_culprit(self._scans(), error)
-            raise
-
 
 class LocalStream(Stream):
     """A stream that this process reads, in the order of its rows."""
@@ -89,13 +60,8 @@ class LocalStream(Stream):
     def map(
         self, function: Callable[[Source, int], T], columns: Sequence[int], is_watched: bool = False
     ) -> Iterator[T]:
-        self.check_files(columns)
         start = 0
-        for batch in map(open_source, self._guarded_batches(columns)):
+        for batch in map(open_source, self._batches(columns, batch_size(len(columns)))):
             if batch.n_rows:
                 yield function(batch, start)
                 start += batch.n_rows
-
-    def _guarded_batches(self, columns: Sequence[int]) -> Iterator[Any]:
-        with self.reading():
-            yield from self._batches(columns, batch_size(len(columns)))

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -71,10 +72,14 @@ def test_predictions_are_lazy_and_keep_the_partitions(client, tmp_path):
         labels, p = model.predict(X), model.predict_proba(X)
         assert isinstance(labels, dd.Series) and p.columns.tolist() == [False, True]
         assert labels.divisions == p.divisions == X.divisions
-        lengths = [own.map_partitions(len).compute().tolist() for own in (labels, p, X)]
+        with dask.config.set({"optimization.tune.active": False}):
+            lengths = [own.map_partitions(len).compute().tolist() for own in (labels, p, X)]
         assert lengths[0] == lengths[1] == lengths[2]
         np.testing.assert_array_equal(
             X.assign(p=p[True]).compute().p, model.predict_proba(frame)[:, 1]
+        )
+        np.testing.assert_array_equal(
+            X.assign(p=p[True])[["age", "p"]].compute().p, model.predict_proba(frame)[:, 1]
         )
     expected = model.predict(frame)
     model.fit(frame.assign(fraud=~frame.fraud), "fraud")

@@ -1,16 +1,15 @@
 """Damaged files, and files whose columns differ."""
 
-import os
-
 import dask.dataframe as dd
 import duckdb
 import polars as pl
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 import pytest
 
 from skdssgp import BoostedGPClassifier
 from tests.helpers import quick
-from tests.streams.tables import computed, events, every_library, write, write_file
+from tests.streams.tables import OPENERS, events, write, write_file
 
 FRAME = events(2000)[0]
 
@@ -38,34 +37,57 @@ DAMAGE = {
 }
 
 
-@every_library
 @pytest.mark.parametrize("damage", DAMAGE.values(), ids=DAMAGE)
 @pytest.mark.parametrize("name", ["part-00.parquet", "part-02.parquet"])
-def test_the_error_names_the_file_and_nothing_is_lost(scan, damage, name, model, tmp_path):
+def test_the_error_names_a_datasets_file_and_nothing_is_lost(damage, name, model, tmp_path):
     before = model._state
     damage(write(tmp_path, FRAME) / name)
-    try:
-        table = scan(tmp_path)
-    except Exception:
-        return pytest.skip("The library itself refuses to open the files.")
     with pytest.raises(ValueError, match=name):
+        model.fit(ds.dataset(tmp_path), "fraud")
+    assert model._state is before
+
+
+@pytest.mark.parametrize("library", ["polars", "duckdb", "dask"])
+@pytest.mark.parametrize("damage", ["cut off", "a bad page", "a column less", "renamed"])
+def test_a_librarys_own_error_comes_through_and_nothing_is_lost(library, damage, model, tmp_path):
+    before, table = model._state, OPENERS[library](write(tmp_path, FRAME))
+    DAMAGE[damage](tmp_path / "part-02.parquet")
+    with pytest.raises(Exception, match=r"(?i)magic|PAR1|thrift|what type|amount|sum"):
         model.fit(table, "fraud")
     assert model._state is before
 
 
-@every_library
-def test_fractions_after_integers_are_not_rounded(scan, tmp_path):
+def test_fractions_after_integers_are_not_rounded(tmp_path):
     write_file(write(tmp_path, FRAME) / "part-01.parquet", FRAME.assign(age=FRAME.age + 0.5))
     with pytest.raises(ValueError, match=r"part-01.*'age' is double and not int64"):
-        BoostedGPClassifier().fit(scan(tmp_path), "fraud")
+        BoostedGPClassifier().fit(ds.dataset(tmp_path), "fraud")
 
 
-@every_library
-def test_prediction_names_a_file_that_lacks_a_column(scan, tmp_path):
+def test_prediction_names_a_file_that_lacks_a_column(tmp_path):
     model = quick(BoostedGPClassifier).fit(FRAME, "fraud")
     DAMAGE["renamed"](write(tmp_path, FRAME) / "part-03.parquet")
     with pytest.raises(ValueError, match=r"part-03.*lacks 'amount'"):
-        computed(model.predict(scan(tmp_path)))
+        model.predict(ds.dataset(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("scan", "stray"),
+    [
+        (dd.read_parquet, "manifest.json"),
+        (dd.read_parquet, "logs/run.txt"),
+        (lambda folder: dd.read_parquet(folder, parquet_file_extension=".parquet"), "old.pq"),
+        (lambda folder: ds.dataset(folder, exclude_invalid_files=True), "manifest.json"),
+        (lambda folder: ds.dataset(folder, ignore_prefixes=["tmp"]), "tmp/part-09.parquet"),
+        (ds.dataset, "_temporary/part-09.parquet"),
+        (lambda folder: pl.scan_parquet(folder, hidden_file_prefix="tmp"), "tmp.parquet"),
+        (OPENERS["duckdb"], "manifest.json"),
+    ],
+)
+def test_a_file_that_the_library_passes_over_is_not_read(scan, stray, tmp_path):
+    (path := write(tmp_path, FRAME) / stray).parent.mkdir(exist_ok=True)
+    path.write_text("Not a table")
+    models = [quick(BoostedGPClassifier).fit(X, "fraud") for X in (scan(tmp_path), FRAME)]
+    assert models[0]._state.model == models[1]._state.model
 
 
 def test_a_query_may_reconcile_or_join_files_that_differ(tmp_path):
@@ -86,18 +108,3 @@ def test_an_error_of_the_query_stays_its_own(tmp_path):
     table = pl.scan_parquet(write(tmp_path, FRAME)).with_columns(pl.col("shop").cast(int))
     with pytest.raises(pl.exceptions.InvalidOperationError):
         BoostedGPClassifier().fit(table, "fraud")
-
-
-def test_limiting_polars_leaves_the_environment_as_it_was(tmp_path, monkeypatch):
-    table, before, during = pl.scan_parquet(write(tmp_path, FRAME)), dict(os.environ), []
-    collect_batches = pl.LazyFrame.collect_batches
-
-    def watched(query, **options):
-        during.append(os.environ.keys() - before.keys())
-        return collect_batches(query, **options)
-
-    monkeypatch.setattr("skdssgp._streams.polars._LARGE_ROW_GROUP", 0)
-    monkeypatch.setattr(pl.LazyFrame, "collect_batches", watched)
-    model = quick(BoostedGPClassifier).fit(table, "fraud")
-    assert model._state.provenance["Training rows"] == "2,000"
-    assert during[0] == {"POLARS_ROW_GROUP_PREFETCH_SIZE"} and os.environ == before

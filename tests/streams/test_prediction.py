@@ -9,6 +9,7 @@ import pytest
 
 from skdssgp import BoostedGPClassifier, BoostedGPRegressor
 from skdssgp._streams import prediction
+from skdssgp._streams.opening import open_stream
 from tests.helpers import every_kind, mixed, quick
 from tests.streams.tables import OPENERS, computed, events, every_library, local_libraries, write
 
@@ -42,7 +43,7 @@ def test_only_the_models_columns_are_read(scan, model, tmp_path):
         content[start : start + 40] = b"\xff" * 40
         path.write_bytes(content)
     np.testing.assert_array_equal(computed(model.predict(scan(tmp_path))), model.predict(FRAME))
-    with pytest.raises(ValueError, match="damaged"):
+    with pytest.raises(Exception, match=r"(?i)thrift|what type"):
         BoostedGPClassifier().fit(scan(tmp_path), "fraud")
 
 
@@ -75,3 +76,13 @@ def test_a_frame_in_batches(convert, model, monkeypatch):
     expected = model.predict_proba(FRAME)
     monkeypatch.setattr(prediction, "batch_size", lambda n_columns: 70)
     np.testing.assert_array_equal(model.predict_proba(convert(FRAME)), expected)
+
+
+@every_library
+def test_rows_have_the_same_numbers_whichever_columns_are_read(scan, tmp_path):
+    stream = open_stream(scan(write(tmp_path, FRAME, 8)))
+    narrow, wide = (
+        sorted(stream.map(lambda batch, start: (start, batch.n_rows), columns))
+        for columns in ([1], range(6))
+    )
+    assert narrow == wide
