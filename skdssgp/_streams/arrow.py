@@ -1,6 +1,7 @@
 """Streaming a pyarrow Dataset or a DuckDB relation."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -36,22 +37,38 @@ class DatasetStream(ArrowStream):
     def _batches(self, columns: Sequence[int], size: int) -> Iterator[Any]:
         # As fields, since pyarrow reads a full stop in a name as nesting.
         fields = {name: dataset.field(name) for name in (self.head.names[k] for k in columns)}
-        options = {"batch_size": size, "batch_readahead": 2, "fragment_readahead": 2}
-        if isinstance(getattr(self.table, "format", None), dataset.ParquetFileFormat):
-            # By default whole files are held in memory.
-            scan = dataset.ParquetFragmentScanOptions(pre_buffer=False, use_buffered_stream=True)
-            options["fragment_scan_options"] = scan
-        with checked_files(self.table, fields):
-            yield from self.table.to_batches(columns=fields, **options)
+        with checked_files(self.table, fields), _without_pre_buffering(self.table):
+            yield from self.table.to_batches(
+                columns=fields, batch_size=size, batch_readahead=2, fragment_readahead=2
+            )
+
+
+@contextmanager
+def _without_pre_buffering(table: Any) -> Iterator[None]:
+    """Keep pyarrow from holding whole Parquet files, unless the dataset has options of its own.
+
+    The dataset's options are changed in place, since a copy would lose any keys for decryption.
+    """
+    options = getattr(getattr(table, "format", None), "default_fragment_scan_options", None)
+    is_parquet = isinstance(options, dataset.ParquetFragmentScanOptions)
+    if not (options and is_parquet and options.equals(dataset.ParquetFragmentScanOptions())):
+        yield
+        return
+    before = options.pre_buffer, options.use_buffered_stream
+    options.pre_buffer, options.use_buffered_stream = False, True
+    try:
+        yield
+    finally:
+        options.pre_buffer, options.use_buffered_stream = before
 
 
 class RelationStream(ArrowStream):
     """A query that DuckDB runs."""
 
     def _head(self) -> Any:
-        return self.table.limit(0).to_arrow_reader().schema.empty_table()
+        return self.table.limit(0).arrow().schema.empty_table()
 
     def _batches(self, columns: Sequence[int], size: int) -> Iterator[Any]:
         quoted = ('"' + self.head.names[k].replace('"', '""') + '"' for k in columns)
-        with self.table.project(", ".join(quoted)).to_arrow_reader(size) as reader:
+        with self.table.project(", ".join(quoted)).arrow(size) as reader:
             yield from reader

@@ -17,11 +17,12 @@ _READ_ERRORS = OSError, UnicodeError, pa.ArrowException
 def checked_files(dataset: Any, read: Collection[str]) -> Iterator[None]:
     """Check that the files agree in the columns that are ``read``, and name one that fails later.
 
-    pyarrow itself would fill a column that a file lacks with missing cells.
+    pyarrow itself fills a column that a file lacks with missing cells. That is taken as meant only
+    if the dataset was given a schema.
     """
     paths = dataset.files if isinstance(dataset, FileSystemDataset) else []
     files = [dataset.format.make_fragment(path, dataset.filesystem) for path in paths]
-    _check_columns(files, read)
+    _check_columns(files, () if _has_given_schema(dataset.schema, files) else read)
     try:
         yield
     except _READ_ERRORS as error:
@@ -56,6 +57,16 @@ def _schemas(files: Sequence[Any]) -> Iterator[tuple[str, dict[str, Any]]]:
         with _reading(file):
             schema = file.physical_schema
         yield file.path, {f.name: f.type for f in schema if not f.name.startswith("__index_level_")}
+
+
+def _has_given_schema(schema: Any, files: Sequence[Any]) -> bool:
+    """Return whether a dataset's schema is the user's, and not that of its first file."""
+    schemas = _schemas(files)
+    _, first = next(schemas, ("", {}))
+    declared = {field.name: field.type for field in schema}
+    # The other columns that the first file lacks are partition keys, which no file has.
+    added = declared.keys() - first.keys()
+    return not first.items() <= declared.items() or any(added & set(later) for _, later in schemas)
 
 
 def _check_columns(files: Sequence[Any], read: Collection[str] | None, exact: bool = False) -> None:

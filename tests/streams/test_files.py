@@ -1,10 +1,14 @@
 """Damaged files, and files whose columns differ."""
 
+import base64
+
 import dask.dataframe as dd
 import duckdb
 import polars as pl
+import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
+import pyarrow.parquet.encryption as encryption
 import pytest
 
 from skdssgp import BoostedGPClassifier
@@ -108,3 +112,55 @@ def test_an_error_of_the_query_stays_its_own(tmp_path):
     table = pl.scan_parquet(write(tmp_path, FRAME)).with_columns(pl.col("shop").cast(int))
     with pytest.raises(pl.exceptions.InvalidOperationError):
         BoostedGPClassifier().fit(table, "fraud")
+
+
+def parquet_format(**scan_options):
+    options = ds.ParquetFragmentScanOptions(**scan_options)
+    return ds.ParquetFileFormat(default_fragment_scan_options=options)
+
+
+def test_a_dataset_verifies_checksums_if_it_was_told_to(model, tmp_path):
+    path, plain = tmp_path / "a.parquet", {"compression": "none", "use_dictionary": False}
+    pq.write_table(pa.table(FRAME), path, write_page_checksum=True, **plain)
+    content = path.read_bytes()
+    path.write_bytes(content[:2000] + bytes(400) + content[2400:])
+    assert len(model.predict(ds.dataset(path))) == len(FRAME)
+    with pytest.raises(ValueError, match=r"a\.parquet.*checksum"):
+        model.predict(ds.dataset(path, format=parquet_format(page_checksum_verification=True)))
+
+
+class PlainKeys(encryption.KmsClient):
+    def wrap_key(self, key, master_key):
+        return base64.b64encode(key)
+
+    def unwrap_key(self, wrapped, master_key):
+        return base64.b64decode(wrapped)
+
+
+def test_a_dataset_keeps_its_keys_and_its_options(model, tmp_path):
+    keys = encryption.CryptoFactory(lambda _: PlainKeys()), encryption.KmsConnectionConfig()
+    secret = encryption.EncryptionConfiguration("footer", column_keys={"column": ["amount"]})
+    writing = ds.ParquetFileFormat().make_write_options(
+        encryption_config=ds.ParquetEncryptionConfig(*keys, secret)
+    )
+    ds.write_dataset(pa.table(FRAME), tmp_path, format="parquet", file_options=writing)
+    reading = ds.ParquetDecryptionConfig(*keys, encryption.DecryptionConfiguration())
+    table = ds.dataset(tmp_path, format=parquet_format(decryption_config=reading))
+    assert (model.predict_proba(table) == model.predict_proba(FRAME)).all()
+    assert table.format.default_fragment_scan_options.equals(ds.ParquetFragmentScanOptions())
+
+
+@pytest.mark.parametrize(
+    ("name", "changed"),
+    [
+        ("part-00.parquet", FRAME.drop(columns="amount")),
+        ("part-00.parquet", FRAME.assign(amount=1)),
+        ("part-02.parquet", FRAME.assign(more=1)),
+    ],
+)
+def test_a_dataset_may_be_given_a_schema_that_reconciles_its_files(name, changed, tmp_path):
+    write_file(write(tmp_path, FRAME) / name, changed)
+    schemas = [pq.read_schema(path) for path in sorted(tmp_path.iterdir())]
+    table = ds.dataset(tmp_path, pa.unify_schemas(schemas, promote_options="permissive"))
+    models = [quick(BoostedGPClassifier).fit(X, "fraud") for X in (table, table.to_table())]
+    assert models[0]._state.model == models[1]._state.model
