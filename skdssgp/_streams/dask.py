@@ -60,8 +60,12 @@ class DaskStream(Stream):
         self, function: Callable[[Source], NDArray[Any]], columns: Sequence[int], labels: Any
     ) -> Any:
         """Return a lazy series of the function's results, or a frame if it gives rows of them."""
-        frame, apply = self._selected(columns), partial(_labelled_result, function, labels)
-        return frame.map_partitions(apply, meta=apply(self._head().iloc[:, list(columns)]))
+        head = self._head().iloc[:, list(columns)]
+        # Dask takes a step's columns for those that it reads. Without this one, a caller's own
+        # choice of columns would get a separate read, whose partitions do not match the results'.
+        frame = self._selected(columns).map_partitions(_unchanged, meta=head)
+        apply = partial(_labelled_result, function, labels)
+        return frame.map_partitions(apply, meta=apply(head))
 
     @staticmethod
     def take(frame: Any, rows: Indices) -> Any:
@@ -85,6 +89,10 @@ def _result(function: Callable[[Source, int], Any], part: Any, partition_info: A
     except (TypeError, ValueError) as error:
         result = error
     return pd.Series([zlib.compress(pickle.dumps(result), level=1)])
+
+
+def _unchanged(part: Any) -> Any:
+    return part
 
 
 def _labelled_result(function: Callable[[Source], NDArray[Any]], labels: Any, part: Any) -> Any:

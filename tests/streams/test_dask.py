@@ -78,9 +78,6 @@ def test_predictions_are_lazy_and_keep_the_partitions(client, tmp_path):
         np.testing.assert_array_equal(
             X.assign(p=p[True]).compute().p, model.predict_proba(frame)[:, 1]
         )
-        np.testing.assert_array_equal(
-            X.assign(p=p[True])[["age", "p"]].compute().p, model.predict_proba(frame)[:, 1]
-        )
     expected = model.predict(frame)
     model.fit(frame.assign(fraud=~frame.fraud), "fraud")
     np.testing.assert_array_equal(labels.compute(), expected)

@@ -86,3 +86,13 @@ def test_rows_have_the_same_numbers_whichever_columns_are_read(scan, tmp_path):
         for columns in ([1], range(6))
     )
     assert narrow == wide
+
+
+@pytest.mark.parametrize("kept", [["noise"], ["amount"], ["noise", "shop"]])
+def test_dask_puts_predictions_beside_any_choice_of_columns(kept, tmp_path):
+    terms = ["amount", "age", "shop == 'web'", "abroad"]
+    model = BoostedGPClassifier(terms=terms, max_rounds=0).fit(FRAME, "fraud")
+    table = OPENERS["dask"](write(tmp_path, FRAME, 6))
+    scores = model.decision_function(table)
+    for scored in table[kept].assign(score=scores), table.assign(score=scores)[[*kept, "score"]]:
+        np.testing.assert_array_equal(scored.compute().score, model.decision_function(FRAME))
