@@ -2,11 +2,13 @@
 
 import ast
 import inspect
+import tomllib
 from pathlib import Path
 
 import pytest
 
 import skdssgp
+from skdssgp._utils.optional import MINIMUM_VERSIONS
 
 # A folder imports only from itself and from the lines above its own.
 LAYERS = """
@@ -70,3 +72,13 @@ def test_every_module_is_in_a_folder_that_the_tests_mirror():
     assert {path.stem for path in ROOT.glob("*.py")} == {"__init__", "metrics"}
     folders = {path.parent.name.lstrip("_") for path in ROOT.glob("*/__init__.py")}
     assert folders == {path.parent.name for path in Path(__file__).parent.glob("*/test_*.py")}
+
+
+def test_the_extras_and_the_manual_state_the_minimum_versions():
+    extras = tomllib.loads((ROOT.parent / "pyproject.toml").read_text())["project"]
+    manual = (ROOT.parent / "doc" / "getting_started.rst").read_text().lower()
+    for extra in "plot", "sympy", "onnx", "parquet":
+        package, minimum = extras["optional-dependencies"][extra][0].split(">=")
+        assert MINIMUM_VERSIONS[package] == minimum
+    for package, minimum in MINIMUM_VERSIONS.items():
+        assert [package, minimum] in (line.split()[:2] for line in manual.splitlines())

@@ -5,14 +5,13 @@ from contextlib import contextmanager
 from typing import Any
 
 import narwhals.stable.v2 as nw
+import pyarrow as pa
+from pyarrow import dataset
 
 from .._data.series import can_recode, recoded
-from .._utils.optional import require
 from .._utils.typing import Indices
 from .files import checked_files
 from .stream import LocalStream
-
-pa, dataset = require("pyarrow", "parquet"), require("pyarrow.dataset", "parquet")
 
 
 class ArrowStream(LocalStream):
