@@ -11,7 +11,7 @@ MINIMUM_VERSIONS = {
     "duckdb": "1.4",
     "matplotlib": "3.8.4",
     "onnx": "1.16",
-    "polars": "1.36.1",
+    "polars": "1.37",  # before it, a query that fails in batches just ends early
     "pyarrow": "21",
     "sympy": "1.12.1",
 }

@@ -13,9 +13,7 @@ import pytest
 OPENERS = {
     "polars": lambda folder: pl.scan_parquet(folder),
     "pyarrow": lambda folder: ds.dataset(folder, partitioning="hive"),
-    "duckdb": lambda folder: duckdb.connect().read_parquet(
-        f"{folder}/**/*.parquet", hive_partitioning=True
-    ),
+    "duckdb": lambda folder: duckdb.read_parquet(f"{folder}/**/*.parquet", hive_partitioning=True),
     "dask": lambda folder: dd.read_parquet(folder),
 }
 every_library = pytest.mark.parametrize("scan", OPENERS.values(), ids=OPENERS)
