@@ -100,6 +100,10 @@ class _Builder:
             return step("Where", is_clear, args[0], constant(1))
         if node.op == "refuse":
             return step("Where", step("Greater", args[0], constant(0)), constant(np.nan), args[1])
+        if node.op == "cos":
+            # ONNX Runtime 1.23 has no Cos for float64. A shift by pi / 2 would round a large angle.
+            sine = step("Sin", step("Mul", args[0], constant(0.5)))
+            return step("Sub", constant(1), step("Mul", step("Mul", sine, sine), constant(2)))
         if args:
             return step(_OPERATORS[node.op], *args)
         if node.op == "lookup":
