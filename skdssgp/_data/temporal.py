@@ -46,7 +46,7 @@ def temporal_kind(name: str, value: Any) -> Kind | None:
 
 def seconds_of(value: Any) -> float:
     """Return one date, time of day or duration as seconds."""
-    if _is_sql_interval(value):  # SQL counts a month as 30 days
+    if _is_sql_interval(value):  # a month has 30 days, as when SQL compares intervals
         return ((30 * value.months + value.days) * DAY * 10**9 + value.nanoseconds) / 10**9
     if hasattr(value, "to_numpy"):  # pandas, whose zoned times become UTC
         value = value.to_numpy()

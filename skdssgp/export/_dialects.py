@@ -10,7 +10,7 @@ from .._model.features import CategoryFeature, Column, Kind
 from .._model.operators import DIVISION_GUARD
 from .._model.temporal import DAY
 
-_TIME_TYPES = {Kind.DATE: "TIMESTAMP", Kind.ZONED: "TIMESTAMPTZ", Kind.DURATION: "INTERVAL"}
+_TIME_TYPES = {Kind.DATE: "TIMESTAMP", Kind.ZONED: "TIMESTAMPTZ"}
 
 
 def _quoted(text: str, mark: str) -> str:
@@ -96,9 +96,16 @@ class DuckDB:
 
     def seconds(self, text: str, kind: Kind) -> str:
         """Return the seconds of a date or a duration that is given as text."""
-        if kind is Kind.DURATION:
-            text = f"REPLACE({text}, '+', '')"  # as pandas writes a negative one
-        return self._epoch.format(f"CAST({text} AS {_TIME_TYPES[kind]})")
+        if kind is not Kind.DURATION:
+            return self._epoch.format(f"CAST({text} AS {_TIME_TYPES[kind]})")
+        interval = f"CAST(REPLACE({text}, '+', '') AS INTERVAL)"  # pandas writes "-1 days +23:00"
+        # The engine's year has 365.25 days, and the estimator's has twelve months of 30 days.
+        excess = f"EXTRACT(YEAR FROM {interval}) * INTERVAL '5 days 6 hours'"
+        return self._epoch.format(f"({interval} - {excess})")
+
+    def is_duration(self, text: str) -> str:
+        """Return the condition that a text has a unit of time, unlike a bare number."""
+        return " OR ".join(f"{text} LIKE '%{unit}%'" for unit in (":", "day", "mon", "year"))
 
     def stored_seconds(self, cell: str) -> str:
         """Return the WHEN clauses for durations that are stored as numbers."""
@@ -172,6 +179,11 @@ class SQLite(DuckDB):
         whole = f"strftime('%s', SUBSTR({text}, 1, 19) || LTRIM({rest}, '.0123456789'))"
         microseconds = f"CAST(CAST('0' || {rest} AS REAL) * 1e6 + 1e-4 AS INTEGER)"
         return f"(({days}{whole}) * 1000000 + {microseconds}) / 1e6"
+
+    def is_duration(self, text: str) -> str:
+        # `seconds` would take a leading number of months or years for the days.
+        has_months = f"{text} LIKE '%mon%' OR {text} LIKE '%year%'"
+        return f"({text} LIKE '%:%' OR {text} LIKE '%day%') AND NOT ({has_months})"
 
     def stored_seconds(self, cell: str) -> str:
         # There is no type for durations. Integers are refused: pandas writes them in several units.

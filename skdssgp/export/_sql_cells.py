@@ -65,10 +65,7 @@ class CellReader:
         """Return the seconds of a date or a duration, which goes through text to check its form."""
         dialect, kind, text = self._dialect, self._column.kind, f"TRIM({as_text(self._cell)})"
         if kind is Kind.DURATION:
-            stored, is_valid = (
-                dialect.stored_seconds(self._cell),
-                f"{text} LIKE '%:%' OR {text} LIKE '%day%'",
-            )
+            stored, is_valid = dialect.stored_seconds(self._cell), dialect.is_duration(text)
         else:
             has_zone = " OR ".join(f"{text} LIKE '{form}'" for form in ("%:%+%", "%:%-%", "%Z"))
             stored = ""

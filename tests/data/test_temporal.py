@@ -4,13 +4,14 @@ import functools
 import pickle
 import re
 
+import duckdb
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
 import sympy
 
-from skdssgp import BoostedGPClassifier, DSSGPClassifier, export, plot
+from skdssgp import BoostedGPClassifier, BoostedGPRegressor, DSSGPClassifier, export, plot
 from tests.data.readers import DATABASES, SQL_ERRORS, sql_scores
 from tests.export import consumers
 from tests.helpers import quick
@@ -122,3 +123,43 @@ def test_dates_kept_as_text_get_one_warning(form):
     with pytest.warns(UserWarning, match="'opened' is text that looks like dates") as seen:
         quick(BoostedGPClassifier).fit(X, X.x > 99)
     assert len(seen) == 1
+
+
+SPANS = {
+    "1 month": 30,
+    "11 months 2 days": 332,
+    "1 year": 360,
+    "2 years 3 months": 810,
+    "-1 year -1 month": -390,
+    "19 years 5 days 12:00:00": 6845.5,
+}
+
+
+@pytest.mark.parametrize("route", ["estimator", "python", "duckdb", "postgresql"])
+def test_a_month_is_thirty_days_and_a_year_is_twelve_months(route):
+    days = np.arange(-1000.0, 9000, 50)
+    model = BoostedGPRegressor(terms=["t"], max_rounds=0)
+    model.fit(pd.DataFrame({"t": pd.to_timedelta(days, "D")}), days)
+    expected = model.predict(pd.DataFrame({"t": pd.to_timedelta(list(SPANS.values()), "D")}))
+    assert np.ptp(expected) > 7000
+    X = pd.DataFrame({"t": list(SPANS)})
+    intervals = duckdb.sql("SELECT t::INTERVAL AS t FROM X")
+    if route == "estimator":
+        predicted = model.predict(intervals)
+    elif route == "python":
+        (predicted,) = consumers.python(model, intervals.arrow().read_all())
+    else:
+        with DATABASES[route][0](X) as connection:
+            connection.execute("CREATE TEMP TABLE spans AS SELECT t::text::interval AS t FROM data")
+            rows = connection.execute(export.to_sql(model, "spans", route)).fetchall()
+        predicted = np.ravel(rows)
+    np.testing.assert_allclose(predicted, expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("text", ["1 year 3 days", "2 mons 3 days 04:00:00"])
+def test_sqlite_refuses_text_with_months_or_years_as_the_estimator_does(text):
+    model, X = fitted("duration")[0], pd.DataFrame({"t": [text]})
+    with pytest.raises(ValueError, match="Column 't'"):
+        model.predict(X)
+    with pytest.raises(SQL_ERRORS, match=r"Column '+t'"):
+        sql_scores("sqlite", model, X)
