@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import column_or_1d
 
-from .._model.categories import NUMBER_TYPES, is_missing
+from .._model.categories import NUMBER_TYPES, CategoryIndex, is_missing
 from .._utils.memory import chunks
 from .._utils.typing import ClassIndices, Floats32, Indices
 from .._utils.warnings import warn
@@ -82,19 +82,31 @@ def encode_labels(
 ) -> ClassIndices:
     """Return the index of each label among the classes, in the narrowest integer type.
 
+    Labels of another type are matched by value, as categories are: True is the class "yes".
     ``found`` is `find_classes` of these labels, if the caller has made that pass already.
     """
     found = find_classes(labels) if found is None else found
     codes = np.empty(len(labels), np.min_scalar_type(len(classes)))
     places = {label: place for place, label in enumerate(classes.tolist())}
+    if is_other_type(found, classes):
+        index = CategoryIndex(classes.tolist())
+        places = {label: code for label in found.tolist() if (code := index.code(label)) >= 0}
     if unknown := [label for label in found.tolist() if label not in places]:
-        raise ValueError(f"y has labels that are not among the classes {list(places)}: {unknown}.")
+        raise ValueError(
+            f"y has labels that are not among the classes {classes.tolist()}: {unknown}."
+        )
+    found_codes = np.array([places[label] for label in found.tolist()], codes.dtype)
     for chunk in chunks(len(labels), 1):
         if labels.dtype.kind in "OT":
             codes[chunk] = list(map(places.__getitem__, labels[chunk].tolist()))
         else:
-            codes[chunk] = classes.searchsorted(labels[chunk])
+            codes[chunk] = found_codes[found.searchsorted(labels[chunk])]
     return codes
+
+
+def is_other_type(labels: NDArray[Any], classes: NDArray[Any]) -> bool:
+    """Return whether the labels are text and the classes are not, or the reverse."""
+    return len(labels) > 0 and isinstance(labels[0], str) != isinstance(classes[0], str)
 
 
 class Targets(NamedTuple):

@@ -10,7 +10,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import Table
-from .._data.targets import Targets, read_targets
+from .._data.targets import Targets, encode_labels, is_other_type, read_targets
 from .._data.weights import class_totals
 from .._losses.links import predicted_classes, probabilities
 from .._model.model import Model
@@ -32,6 +32,12 @@ def _probabilities(predictor: Predictor, table: Table) -> Floats:
 
 def _labels(classes: NDArray[Any], predictor: Predictor, table: Table) -> NDArray[Any]:
     return classes[predicted_classes(predictor.scores(table))]
+
+
+def _accuracy(classes: NDArray[Any], y: Any, predicted: Any, sample_weight: Any) -> float:
+    if is_other_type(labels := np.ravel(y), classes):
+        y = classes[encode_labels(labels, classes)]
+    return accuracy_score(y, predicted, sample_weight=sample_weight)
 
 
 class BaseGPClassifier(ClassifierMixin, BaseGPEstimator):
@@ -161,4 +167,5 @@ class BaseGPClassifier(ClassifierMixin, BaseGPEstimator):
         float
             As from :func:`sklearn.metrics.accuracy_score`.
         """
-        return self._score(accuracy_score, X, y, sample_weight, self._labelling())
+        labelling = self._labelling()
+        return self._score(partial(_accuracy, self.classes_), X, y, sample_weight, labelling)

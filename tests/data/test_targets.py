@@ -1,11 +1,12 @@
 """Labels and weights."""
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import recall_score
 
-from skdssgp import BoostedGPRegressor, DSSGPClassifier
+from skdssgp import BoostedGPClassifier, BoostedGPRegressor, DSSGPClassifier
 from tests.helpers import every_kind, linear, mixed, quick
 
 
@@ -95,3 +96,49 @@ def test_masked_targets_and_weights_are_missing(kind, dtype):
         kind().fit(X, y, sample_weight=masked)
     masked.mask = False
     assert kind(random_state=0).fit(X, masked).score(X, y) > 0.5
+
+
+@pytest.mark.parametrize(
+    ("trained", "given"),
+    [
+        (["no", "yes"], [False, True]),
+        (["F", "T"], [False, True]),
+        (["Yes", "no"], [True, False]),
+        (["10", "9"], [10, 9]),
+        (["01", "02"], [1.0, 2.0]),
+        ([False, True], ["no", "yes"]),
+        ([False, True], ["false", "TRUE"]),
+        ([3, 10], ["3", "10"]),
+    ],
+)
+def test_labels_are_known_in_the_type_that_another_reader_gives_them(trained, given):
+    X, y = linear(300)
+    model = quick(BoostedGPClassifier).fit(X, np.array(trained)[y])
+    accuracy = model.score(X, np.array(trained)[y])
+    assert 0.8 < accuracy < 1
+    for labels in np.array(given)[y], np.array(given, object)[y], pd.Series(np.array(given)[y]):
+        assert model.score(X, labels) == accuracy
+    validated = [
+        quick(BoostedGPClassifier).fit(
+            X[:200], np.array(trained)[y[:200]], X_val=X[200:], y_val=np.array(labels)[y[200:]]
+        )
+        for labels in (trained, given)
+    ]
+    assert validated[0]._state.model == validated[1]._state.model
+
+
+def test_yes_and_no_that_duckdb_reads_as_booleans(tmp_path):
+    X, y = linear(300, 2)
+    frame = pd.DataFrame(X, columns=["a", "b"]).assign(label=np.where(y, "yes", "no"))
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    model = quick(BoostedGPClassifier).fit(frame, "label")
+    table = duckdb.read_csv(str(tmp_path / "rows.csv"))
+    assert table.types[-1] == "BOOLEAN"
+    assert model.score(table, "label") == model.score(frame, "label") > 0.8
+
+
+@pytest.mark.parametrize("trained", [["cat", "dog"], ["y", "yes"]])
+def test_labels_of_another_type_that_match_no_one_class_are_refused(trained):
+    X, y = linear(100)
+    with pytest.raises(ValueError, match="not among the classes"):
+        quick(BoostedGPClassifier).fit(X, np.array(trained)[y]).score(X, y > 0)
