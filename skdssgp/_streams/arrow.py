@@ -1,4 +1,4 @@
-"""Streaming a pyarrow Dataset or a DuckDB relation."""
+"""Streaming Arrow batches, and a pyarrow Dataset."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -59,15 +59,3 @@ def _without_pre_buffering(table: Any) -> Iterator[None]:
         yield
     finally:
         options.pre_buffer, options.use_buffered_stream = before
-
-
-class RelationStream(ArrowStream):
-    """A query that DuckDB runs."""
-
-    def _head(self) -> Any:
-        return self.table.limit(0).arrow().schema.empty_table()
-
-    def _batches(self, columns: Sequence[int], size: int) -> Iterator[Any]:
-        quoted = ('"' + self.head.names[k].replace('"', '""') + '"' for k in columns)
-        with self.table.project(", ".join(quoted)).arrow(size) as reader:
-            yield from reader

@@ -24,7 +24,7 @@ def open_stream(X: Any) -> Stream | None:
     if is_instance(X, "duckdb", "DuckDBPyRelation"):
         check_version("duckdb")
         require("pyarrow", "parquet")
-        from .arrow import RelationStream
+        from .duckdb import RelationStream
 
         return RelationStream(X)
     if is_instance(X, "dask.dataframe", "DataFrame"):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from .._data import Source, Table, TableReader, match_columns, open_source
 from .._model.model import Model
+from .._utils.warnings import warn
 from .labels import named_columns, split_off
 from .opening import open_stream
 from .stream import LocalStream, Stream, batch_size
@@ -79,6 +80,13 @@ def predict_in_batches(X: Any, computation: Computation, labels: Any = None) -> 
     projection = _Projection(computation, stream)
     if not isinstance(stream, LocalStream):
         return stream.lazy(projection, projection.columns, labels)
+    if not stream.has_fixed_order():
+        warn(
+            "X is a query that does not fix the order of its rows, such as a join or a group-by, "
+            "so the results may not be in the order in which you next read it. Use "
+            "skdssgp.predict_table(model, X, keep_columns=[...]) to get each beside its row's key, "
+            "or sort the query by a unique key."
+        )
     results = list(stream.map(projection, projection.columns))
     projection.warn()
     return np.concatenate(

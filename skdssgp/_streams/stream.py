@@ -57,6 +57,10 @@ class LocalStream(Stream):
     def _batches(self, columns: Sequence[int], size: int) -> Iterator[Any]:
         """Yield native frames of some columns, of about ``size`` rows."""
 
+    def has_fixed_order(self) -> bool:
+        """Return whether the rows come in the same order each time that the table is read."""
+        return True
+
     def map(
         self, function: Callable[[Source, int], T], columns: Sequence[int], is_watched: bool = False
     ) -> Iterator[T]:
