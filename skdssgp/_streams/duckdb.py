@@ -22,8 +22,19 @@ class RelationStream(ArrowStream):
 
     def _batches(self, columns: Sequence[int], size: int) -> Iterator[Any]:
         quoted = ('"' + self.head.names[k].replace('"', '""') + '"' for k in columns)
+        n_rows = 0
         with self.table.project(", ".join(quoted)).arrow(size) as reader:
-            yield from reader
+            for batch in reader:
+                n_rows += batch.num_rows
+                yield batch
+        # DuckDB 1 ends a result without an error if its connection runs another query. It can have
+        # done so only after a full batch.
+        may_be_cut = n_rows and not n_rows % size and is_older("duckdb", "2")
+        if may_be_cut and n_rows < len(self.table):
+            raise RuntimeError(
+                f"DuckDB stopped after {n_rows} rows, because its connection ran another query. "
+                "Run other queries on connection.cursor() until the table has been read."
+            )
 
     def has_fixed_order(self) -> bool:
         if last := re.search(f"(?P<sort>{_SORTS})|{_SHUFFLES}", self._plan()):
