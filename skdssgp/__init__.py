@@ -8,6 +8,7 @@ from ._estimators.cascade import CascadeGPClassifier
 from ._estimators.dss import DSSGPClassifier
 from ._estimators.persistence import load, save
 from ._utils.versions import __version__ as __version__
+from .export._arrow import predict_table
 
 __all__ = [
     "BalancedBlockGPClassifier",
@@ -20,6 +21,7 @@ __all__ = [
     "load",
     "metrics",
     "plot",
+    "predict_table",
     "save",
     "subsets",
 ]

@@ -163,8 +163,8 @@ def open_source(X: Any) -> Source:
     if isinstance(data, nw.LazyFrame) or is_instance(X, "pyarrow.dataset", "Dataset"):
         raise TypeError(
             "X is a lazy table, so collect the rows that you need first. Only fit, score, "
-            "transform, decision_function, predict and predict_proba stream one, from polars, "
-            "pyarrow, DuckDB or Dask."
+            "transform, decision_function, predict, predict_proba and predict_table stream one, "
+            "from polars, pyarrow, DuckDB or Dask."
         )
     if isinstance(data, nw.DataFrame):
         return _labelled(data, data.columns)

@@ -6,6 +6,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any, TypeVar
 
 import dask
@@ -35,26 +36,34 @@ class DaskStream(Stream):
     def _selected(self, columns: Sequence[int]) -> Any:
         return self.table[[self.table.columns[k] for k in columns]]
 
-    def map(
-        self, function: Callable[[Source, int], T], columns: Sequence[int], is_watched: bool = False
-    ) -> Iterator[T]:
+    def _tasks(self, function: Callable[[Source, int], Any], columns: Sequence[int]) -> list[Any]:
+        """Return a delayed call of the function for each partition."""
         lazy = self._selected(columns).map_partitions(
             partial(_result, function), meta=(None, object)
         )
         # Dask would merge the partitions of a narrow read, and so number the rows otherwise.
         with dask.config.set({"optimization.tune.active": False}):
-            tasks = lazy.to_delayed()
+            return lazy.to_delayed()
+
+    def map(
+        self, function: Callable[[Source, int], T], columns: Sequence[int], is_watched: bool = False
+    ) -> Iterator[T]:
+        tasks = self._tasks(function, columns)
         # Shuffled, so that what a pass has read when it is cut short is like the whole.
         tasks = [tasks[k] for k in np.random.default_rng(0).permutation(len(tasks))]
         size = (os.cpu_count() or 1) if is_watched else len(tasks)
         while tasks:
             started, group, tasks = time.monotonic(), tasks[:size], tasks[size:]
-            results = [result for own in dask.compute(*group) for result in own]
+            results = dask.compute(*group)
             size *= 1 if time.monotonic() - started > 0.25 else 2
-            for result in map(pickle.loads, map(zlib.decompress, results)):
-                if isinstance(result, Exception):
-                    raise result
-                yield result
+            yield from _unpacked(results)
+
+    def map_in_order(
+        self, function: Callable[[Source, int], T], columns: Sequence[int]
+    ) -> Iterator[T]:
+        tasks, size = self._tasks(function, columns), os.cpu_count() or 1
+        for start in range(0, len(tasks), size):
+            yield from _unpacked(dask.compute(*tasks[start : start + size]))
 
     def lazy(
         self, function: Callable[[Source], NDArray[Any]], columns: Sequence[int], labels: Any
@@ -81,7 +90,7 @@ class DaskStream(Stream):
 
 
 def _result(function: Callable[[Source, int], Any], part: Any, partition_info: Any = None) -> Any:
-    """Return a series of the function's compressed result, or of an error that no file caused."""
+    """Return a series of the function's compressed result, or of the error that it raised."""
     if not len(part):
         return pd.Series([], dtype=object)
     try:
@@ -89,6 +98,14 @@ def _result(function: Callable[[Source, int], Any], part: Any, partition_info: A
     except (TypeError, ValueError) as error:
         result = error
     return pd.Series([zlib.compress(pickle.dumps(result), level=1)])
+
+
+def _unpacked(series: Sequence[Any]) -> Iterator[Any]:
+    """Yield what `_result` has packed, or raise it if it is an error."""
+    for packed in chain.from_iterable(series):
+        if isinstance(result := pickle.loads(zlib.decompress(packed)), Exception):
+            raise result
+        yield result
 
 
 def _unchanged(part: Any) -> Any:

@@ -33,11 +33,20 @@ class Computation(NamedTuple):
         )
 
 
-class _Projection:
-    """A computation on the batches of a stream, of which it reads only some ``columns``."""
+class Projection:
+    """A computation on the batches of a stream, of which it reads only some ``columns``.
 
-    def __init__(self, computation: Computation, stream: Stream, also: Sequence[str] = ()) -> None:
-        head = computation.matched(stream.head.without(also))
+    Those named in ``also`` are read too. The ``others`` are not matched to the model's columns.
+    """
+
+    def __init__(
+        self,
+        computation: Computation,
+        stream: Stream,
+        also: Sequence[str] = (),
+        others: Sequence[str] = (),
+    ) -> None:
+        head = computation.matched(stream.head.without(others))
         read = {head.place(k) for k in computation.used} | set(map(stream.head.names.index, also))
         # Even a constant needs a column, to count the rows by.
         self.columns = sorted(read or {0})
@@ -77,7 +86,7 @@ def predict_in_batches(X: Any, computation: Computation, labels: Any = None) -> 
     stream: Any = open_stream(X)
     if not stream:
         return _in_memory(computation, open_source(X))
-    projection = _Projection(computation, stream)
+    projection = Projection(computation, stream)
     if not isinstance(stream, LocalStream):
         return stream.lazy(projection, projection.columns, labels)
     if not stream.has_fixed_order():
@@ -95,7 +104,7 @@ def predict_in_batches(X: Any, computation: Computation, labels: Any = None) -> 
 
 
 def _with_labels(
-    projection: _Projection, names: Sequence[str], batch: Source, start: int
+    projection: Projection, names: Sequence[str], batch: Source, start: int
 ) -> list[NDArray[Any]]:
     return [projection(batch), *(np.array(batch.values(name)) for name in names)]
 
@@ -107,9 +116,8 @@ def labelled_predictions(
     if not (stream := open_stream(X)):
         source, y, sample_weight = split_off(open_source(X), y, sample_weight)
         return y, _in_memory(computation, source), sample_weight
-    projection = _Projection(
-        computation, stream, named_columns(stream.head, y, sample_weight, is_lazy=True)
-    )
+    named = named_columns(stream.head, y, sample_weight, is_lazy=True)
+    projection = Projection(computation, stream, also=named, others=named)
     names = [y] if sample_weight is None else [y, sample_weight]
     # In one pass, since a query need not give its rows in the same order twice.
     batches = list(stream.map(partial(_with_labels, projection, names), projection.columns))

@@ -35,6 +35,12 @@ class Stream(ABC):
         ``is_watched``, results come as the pass goes on, so that it can be shown and cut short.
         """
 
+    def map_in_order(
+        self, function: Callable[[Source, int], T], columns: Sequence[int]
+    ) -> Iterator[T]:
+        """Yield the results of `map` in the table's order, and hold only a few at a time."""
+        return self.map(function, columns)
+
     @staticmethod
     def take(frame: Any, rows: Indices) -> Any:
         """Return a copy of some rows of a batch's frame, which keeps no others in memory."""

@@ -5,7 +5,7 @@ eight times slower.
 """
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -39,3 +39,12 @@ def check_flag(name: str, value: Any) -> None:
     """Raise unless the value is a boolean."""
     if not isinstance(value, bool | np.bool_):
         raise ValueError(f"{name} must be True or False; got {value!r}.")
+
+
+def checked_names(name: str, value: Any) -> list[str]:
+    """Return one name, a sequence of names or None as a list, and raise for anything else."""
+    names = [] if value is None else value
+    names = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    if not all(isinstance(item, str) and item for item in names):
+        raise ValueError(f"{name} must be a name or a sequence of names; got {value!r}.")
+    return names

@@ -9,7 +9,7 @@ from .._formula.graph import Graph
 from .._formula.lowering import exported_roots, lower
 from .._formula.readable import column_groups
 from .._model.model import Link, Model
-from .._utils.validation import check_integer, check_option
+from .._utils.validation import check_integer, check_option, checked_names
 from .._wrappers.unwrapping import unwrap, unwrap_boosted
 from ..explain._contributions import MAX_REASONS
 from ._dialects import DIALECTS, DuckDB, identifier
@@ -139,7 +139,7 @@ def to_sql(
     check_integer("reasons", reasons, 0, MAX_REASONS)
     own = (unwrap_boosted(model, "reasons") if reasons else unwrap(model)).model
     check_option("dialect", dialect, DIALECTS)
-    parts, kept = _names("table", table), _names("keep_columns", keep_columns)
+    parts, kept = checked_names("table", table), checked_names("keep_columns", keep_columns)
     if not parts:
         raise ValueError("table must be a name.")
     engine = DIALECTS[dialect]()
@@ -176,13 +176,6 @@ def to_sql(
     outputs = [*zip(kept, carried, strict=True), *results.items()]
     listed = ",\n  ".join(f"{text} AS {identifier(name)}" for name, text in outputs)
     return f"{engine.header}WITH {', '.join(clauses)}\nSELECT\n  {listed}\nFROM {origin}"
-
-
-def _names(parameter: str, given: Any) -> list[str]:
-    names = [given] if isinstance(given, str) else [] if given is None else list(given)
-    if not all(isinstance(name, str) and name for name in names):
-        raise ValueError(f"{parameter} must be a name or a sequence of names; got {given!r}.")
-    return names
 
 
 def _require_distinct(

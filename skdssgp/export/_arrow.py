@@ -1,0 +1,90 @@
+"""A model's predictions as a stream of Arrow batches, with the columns of the SQL export."""
+
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain
+from typing import Any
+
+from .._losses.links import probabilities
+from .._model.model import Link, Model
+from .._prediction.predictor import Predictor
+from .._streams import Computation
+from .._utils.optional import require
+from .._utils.typing import Floats
+from .._utils.validation import checked_names
+from .._utils.warnings import listing
+from .._wrappers.unwrapping import unwrap
+
+
+def _result_names(model: Model) -> list[str]:
+    if model.link.is_regression:
+        return ["prediction"]
+    names = ["prediction", *(f"proba_{label}" for label in model.classes)]
+    return [*names, "score"] if model.link is Link.LOGIT else names
+
+
+def _result_columns(model: Model, classes: Any, results: Floats) -> list[Any]:
+    """Return the columns for a regressor's predictions, or for a classifier's scores."""
+    if model.link.is_regression:
+        return [results]
+    if model.link is Link.LOGIT:
+        is_second = results > model.threshold
+        return [classes.take(is_second.view("u1")), *probabilities(results).T, results]
+    return [classes.take(results.argmax(axis=1)), *probabilities(results).T]
+
+
+def predict_table(model: Any, table: Any, keep_columns: Sequence[str] = ()) -> Any:
+    """Score a table in batches, and keep each row's key beside its results.
+
+    The table is read as the result is, so memory does not grow with the rows. This needs pyarrow.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted estimator of this package, which may be :ref:`wrapped <wrapped>`.
+    table : table of shape (n_samples, n_features)
+        Any table that ``predict`` takes, lazy or in memory, with the raw columns.
+    keep_columns : sequence of str, default=()
+        Columns to pass through, such as a key. The model may read them too. Columns without
+        names are ``x0``, ``x1`` and so on.
+
+    Returns
+    -------
+    pyarrow.RecordBatchReader
+        The kept columns, and those of :func:`skdssgp.export.to_sql`: ``prediction``,
+        ``proba_<label>`` for each class and, with two classes, ``score``, which is the decision
+        function. A regressor has only ``prediction``. It can be read once; close it if you stop
+        early. A warning about unseen categories comes with its end.
+
+    Raises
+    ------
+    ValueError
+        If a kept column is not in the table, is listed twice, or has the name of a result.
+    """
+    pa = require("pyarrow", "parquet")
+    from .._streams.keyed import keyed_results
+
+    estimator, unwrapped = unwrap(model)
+    kept, names = checked_names("keep_columns", keep_columns), _result_names(unwrapped)
+    if repeated := sorted({name for name in kept if kept.count(name) > 1}):
+        raise ValueError(f"keep_columns has {listing(repeated)} more than once.")
+    if clashes := [name for name in kept if name in names]:
+        raise ValueError(
+            f"keep_columns has {listing(clashes)}, which is the name of a result. Rename it."
+        )
+    is_regression = unwrapped.link.is_regression
+    classes = None if is_regression else pa.array(estimator.classes_)
+    function = partial(
+        Predictor.predictions if is_regression else Predictor.scores, Predictor(unwrapped)
+    )
+    computation = Computation(unwrapped, unwrapped.used_columns, type(estimator).__name__, function)
+    parts = (
+        pa.table([*keys, *_result_columns(unwrapped, classes, results)], [*kept, *names])
+        for keys, results in keyed_results(table, computation, kept)
+    )
+    # The first batch gives the types, and raises most errors here and not in the reader's consumer.
+    first = next(parts)
+    batches = (batch for part in chain([first], parts) for batch in part.to_batches())
+    reader = pa.RecordBatchReader.from_batches(first.schema, batches)
+    # Closing that reader would leave the query open, and DuckDB's connection busy.
+    return pa.RecordBatchReader.from_stream(reader)
