@@ -224,7 +224,8 @@ def test_another_query_on_duckdbs_connection_loses_no_rows_silently(model):
     with duckdb.connect() as connection:
         connection.from_df(FRAME).create("events")
         reader = predict_table(model, connection.table("events"), ["id"])
-        connection.cursor().from_arrow(reader).create("scores")
+        with connection.cursor() as cursor:
+            cursor.from_arrow(reader).create("scores")
         assert_scores_belong_to_their_rows(connection.table("scores").arrow(), model)
         with (
             predict_table(model, connection.table("events"), ["id"]) as reader,
