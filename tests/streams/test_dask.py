@@ -11,7 +11,7 @@ import pytest
 from distributed import Client, LocalCluster
 from tornado.iostream import BaseIOStream
 
-from skdssgp import BoostedGPClassifier, DSSGPClassifier
+from skdssgp import BoostedGPClassifier, DSSGPClassifier, predict_table
 from tests.helpers import quick
 from tests.streams.tables import events, write
 
@@ -86,3 +86,11 @@ def test_predictions_are_lazy_and_keep_the_partitions(client, tmp_path):
 def test_nothing_is_computed_until_asked(client, tmp_path):
     quick(DSSGPClassifier).fit(partition(0)[:2000], "y").predict(table(str(tmp_path / "killed")))
     assert not (tmp_path / "killed").exists()
+
+
+def test_workers_send_predictions_beside_their_keys(client):
+    frame = events(3000)[0]
+    model = quick(BoostedGPClassifier).fit(frame, "fraud")
+    result = predict_table(model, dd.from_pandas(frame, npartitions=5), ["noise"]).read_all()
+    np.testing.assert_array_equal(result["noise"], frame.noise)
+    np.testing.assert_array_equal(result["score"], model.decision_function(frame))
