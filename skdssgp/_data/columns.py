@@ -19,6 +19,7 @@ from .._utils.warnings import listing, warn
 from .cells import Cells, Distinct, Numbers, kind_of
 from .encoding import DESCRIPTIONS
 from .suspect_text import warn_if_not_categories
+from .temporal import is_sql_interval
 
 MAX_CATEGORIES = 10_000
 # With more categories than this, those that occur once are pooled with the unseen ones.
@@ -40,6 +41,11 @@ def learn_column(name: str, cells: Cells, declared: bool) -> LearntColumn:
         kinds = {kind_of(name, value) for value in cells.values}
         if Kind.TEXT not in kinds:
             return LearntColumn(Column(name, kind=_common_kind(name, kinds)))
+    if cells.values and is_sql_interval(cells.values[0]):
+        raise ValueError(
+            f"Column {name!r} has SQL intervals, which cannot be categories, since each reader "
+            "spells them differently. Cast it to text, or take it out of categorical_features."
+        )
     counts = _count_categories(name, cells)
     # The sort is stable, so that of equally common categories the first in order are kept.
     ranked = sorted(sorted(counts), key=counts.__getitem__, reverse=True)

@@ -26,7 +26,7 @@ def array_seconds(array: NDArray[Any]) -> Floats:
     return np.where(np.isnat(array), np.nan, seconds)
 
 
-def _is_sql_interval(value: Any) -> bool:
+def is_sql_interval(value: Any) -> bool:
     """Return whether a cell is an SQL interval, as DuckDB passes it through Arrow."""
     return type(value).__name__ == "MonthDayNano"
 
@@ -35,7 +35,7 @@ def temporal_kind(name: str, value: Any) -> Kind | None:
     """Return the kind of a date, a time of day or a duration; None for any other cell."""
     if isinstance(value, datetime.time) and value.tzinfo:
         raise ValueError(f"Column {name!r} has times of day with a zone. Add the date to them.")
-    if isinstance(value, datetime.time | datetime.timedelta | np.timedelta64) or _is_sql_interval(
+    if isinstance(value, datetime.time | datetime.timedelta | np.timedelta64) or is_sql_interval(
         value
     ):
         return Kind.DURATION
@@ -46,7 +46,7 @@ def temporal_kind(name: str, value: Any) -> Kind | None:
 
 def seconds_of(value: Any) -> float:
     """Return one date, time of day or duration as seconds."""
-    if _is_sql_interval(value):  # a month has 30 days, as when SQL compares intervals
+    if is_sql_interval(value):  # a month has 30 days, as when SQL compares intervals
         return ((30 * value.months + value.days) * DAY * 10**9 + value.nanoseconds) / 10**9
     if hasattr(value, "to_numpy"):  # pandas, whose zoned times become UTC
         value = value.to_numpy()

@@ -163,3 +163,9 @@ def test_sqlite_refuses_text_with_months_or_years_as_the_estimator_does(text):
         model.predict(X)
     with pytest.raises(SQL_ERRORS, match=r"Column '+t'"):
         sql_scores("sqlite", model, X)
+
+
+def test_sql_intervals_are_refused_as_categories():
+    table = duckdb.sql("SELECT to_months((i % 20)::INT) AS t, i AS y FROM range(100) r(i)")
+    with pytest.raises(ValueError, match="'t' has SQL intervals, which cannot be categories"):
+        BoostedGPRegressor(categorical_features=["t"]).fit(table, "y")
