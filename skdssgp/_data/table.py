@@ -99,6 +99,8 @@ class Table:
         own, places = self.original(rows), self._places(columns)
         if sparse.issparse(self.matrix):
             cells = self.matrix[own][:, places].toarray()
+        elif len(places) == 1:
+            cells = self.matrix[own, places[0]][:, None]
         elif 4 * len(places) < self.matrix.shape[1]:
             cells = self.matrix[np.ix_(own, places)]
         else:

@@ -6,23 +6,24 @@ straight line. Its values follow from sums of derivatives, which any batch of ro
 """
 
 import math
-from functools import cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import solveh_banded
 
 from .._glm.rows import Rows
-from .._kernels.cells import COUPLING, GRADIENT, HESSIAN, sum_by_cell
 from .._kernels.losses import GRADIENTS, HESSIANS
+from .._kernels.totals import COUPLING, GRADIENT, HESSIAN, sum_by_cell
 from .._model.features import Column
 from .._model.size import NAMES_PER_INSTRUCTION
 from .._preprocessing.problem import Problem
+from .._preprocessing.target_encoding import N_FOLDS
 from .._training.sums import read_features
 from .._utils.floats import TINY
 from .._utils.typing import Floats, Floats32, Indices, Mask
 from .limits import Cost
 
+HELD_OUT_SHARE = 1 / N_FOLDS
 # The ridges that are tried, in Hessians of an average row.
 _RIDGES = np.geomspace(1e-4, 1e4, 17)
 # The ridge is on a curve's mean square, plus this share of that of its slope across the knots.
@@ -94,28 +95,36 @@ class Locator:
 
     def __init__(self, problem: Problem, rows: Indices) -> None:
         self.columns, self._problem, self._rows = problem.table.columns, problem, rows
-        self.slots, self.values = cache(self._slots), cache(self._values)
-        self._positions = cache(self._position)
+        self._slots, self._values = dict[int, Indices](), dict[int, Floats32]()
+        self._positions: dict[tuple[int, tuple[float, ...]], tuple[Any, Floats32]] = {}
         self._no_shares = np.zeros(len(rows), np.float32)
 
-    def _slots(self, column: int) -> Indices:
-        codes = self._problem.table.cells(self._rows, np.array([column]))[:, 0]
-        return np.fmin(codes + 1, n_slots(self.columns[column]) - 1).astype(np.int64)
+    def slots(self, column: int) -> Indices:
+        """Return each row's slot in a categorical column."""
+        if column not in self._slots:
+            codes = self._problem.table.cells(self._rows, np.array([column]))[:, 0]
+            self._slots[column] = np.fmin(codes + 1, n_slots(self.columns[column]) - 1).astype(int)
+        return self._slots[column]
 
-    def _values(self, feature: int) -> Floats32:
-        return read_features(self._problem, [feature], self._rows)[0]
+    def values(self, feature: int) -> Floats32:
+        if feature not in self._values:
+            self._values[feature] = read_features(self._problem, [feature], self._rows)[0]
+        return self._values[feature]
 
     def _position(self, feature: int, knots: tuple[float, ...]) -> tuple[Any, Floats32]:
-        position = np.interp(self.values(feature), knots, np.arange(len(knots)))
-        lower = np.minimum(position, len(knots) - 2).astype(np.uint8)  # small, as it is kept
-        return lower, (position - lower).astype(np.float32)
+        """Return the knot before each row's value, and the share of the way to the next."""
+        if (feature, knots) not in self._positions:
+            position = np.interp(self.values(feature), knots, np.arange(len(knots)))
+            lower = np.minimum(position, len(knots) - 2).astype(np.uint8)
+            self._positions[feature, knots] = lower, (position - lower).astype(np.float32)
+        return self._positions[feature, knots]
 
     def places(self, grid: Grid) -> Places:
         shape, cells, shares = grid.shape(self.columns), self.slots(grid.column), self._no_shares
         if grid.partner is not None:
             cells = cells * shape[1] + self.slots(grid.partner)
         if grid.feature is not None:
-            lower, shares = self._positions(grid.feature, grid.knots)
+            lower, shares = self._position(grid.feature, grid.knots)
             cells = cells * shape[2] + lower
         return Places(shape, cells, shares)
 
@@ -193,6 +202,23 @@ class Effect(NamedTuple):
         result = sums.copy()
         result[..., GRADIENT] -= times_hessian(sums, self.values)
         return result
+
+    def gain_from_refit(self, without: Floats, dispersion: float) -> float:
+        """Return the log-likelihood that the best values would gain on new rows, from both parts.
+
+        The present values may have seen the held-out part, which therefore cannot judge between the
+        two. But if the ridge is right, any values lose their squared distance from the best. The
+        held-out part only checks that: having seen it is worth a fraction of a unit a cell.
+        """
+        (training, held_out), whole = without, without.sum(axis=0)
+        change = best_values(whole, self.ridge) - self.values
+        lead = loss_change(held_out, best_values(training, self.ridge))
+        lead -= loss_change(held_out, self.values)
+        if lead > dispersion * HELD_OUT_SHARE / (1 - HELD_OUT_SHARE) * np.count_nonzero(
+            whole[..., HESSIAN]
+        ):
+            return 0.0
+        return float(np.vdot(times_hessian(whole, change), change)) / (2 * dispersion)
 
     def refitted(self, sums: Floats, max_step: float, dispersion: float) -> Self:
         """Return the effect after a step of Newton's method, from the sums of rows that have it."""

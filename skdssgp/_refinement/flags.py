@@ -6,16 +6,19 @@ gradients, and if any stand out, a second gathers those rows for a term of their
 
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._data import Table
 from .._glm.rows import Rows
+from .._kernels.totals import LEVELS, find_rare_cells
 from .._model.features import Column, Feature, MissingFeature, NumericFeature
 from .._model.operators import N_REGISTERS, Instruction, Op
 from .._model.program import Program
 from .._model.size import term_size
+from .._prediction.packing import flatten
 from .._utils.decimals import shortest_between
 from .._utils.floats import TINY
 from .._utils.memory import IN_CACHE, chunks
@@ -44,57 +47,49 @@ class Flag(NamedTuple):
 
 
 class Levels(NamedTuple):
-    """The levels of some ``columns``, numbered through all of them from each one's ``starts``.
+    """The levels of some ``columns``, numbered through all of them, with a record of `LEVELS` each.
 
-    A categorical column has a level for each slot. A number is rare if it is missing, under its
-    column's ``lows`` or over its ``highs``.
+    A categorical column has a level for each slot. A numeric one has three.
     """
 
     columns: Indices
-    is_numeric: Mask
-    starts: Indices
-    lows: Floats
-    highs: Floats
+    records: NDArray[Any]
     is_rare: Mask
 
     @classmethod
     def of(cls, table: Table, columns: Indices) -> "Levels":
         """Return the levels of a table. A range has rare values only past an end that is common."""
-        cells = table.cells(table.typical_rows(SMALL_SAMPLE), columns)
-        ordered = np.sort(cells.T)
+        sample = table.take(table.typical_rows(SMALL_SAMPLE))
+        ordered = np.sort(sample.cells(np.arange(sample.n_rows), columns).T)
         last = np.maximum(np.count_nonzero(ordered == ordered, axis=1) - 1, 0)
         ranks = np.rint(last[:, None] * [_RARE, 2 * _RARE, 1 - 2 * _RARE, 1 - _RARE]).astype(int)
         low, next_low, next_high, high = np.take_along_axis(ordered, ranks, axis=1).T
-        # Where nearly all cells are missing, every number counts as over the usual ones.
-        is_sparse = last < 2 * _RARE * len(cells)
-        lows = np.where((low == next_low) & ~is_sparse, low, -np.inf)
-        highs = np.where(is_sparse, -np.inf, np.where(high == next_high, high, np.inf))
-        described = [table.columns[k] for k in columns.tolist()]
-        is_numeric = np.array([column.categories is None for column in described], bool)
-        starts = np.append(0, np.where(is_numeric, 3, [*map(n_slots, described)]).cumsum())
-        levels = cls(columns, is_numeric, starts, lows, highs, np.ones(starts[-1], bool))
-        counts = np.bincount(levels._rare_cells(cells)[1], minlength=starts[-1])
-        return levels._replace(is_rare=counts <= 2 * _RARE * len(cells))
+        described, records = [table.columns[k] for k in columns], np.zeros(len(columns), LEVELS)
+        records["is_categorical"] = [column.categories is not None for column in described]
+        n_levels = np.where(records["is_categorical"], [*map(n_slots, described)], 3)
+        records["first"], records["end"] = n_levels.cumsum() - n_levels, n_levels.cumsum()
+        # No number is usual where nearly all cells are missing, or where they are categories.
+        has_range = (last >= (most := 2 * _RARE * sample.n_rows)) & (records["is_categorical"] == 0)
+        records["low"] = np.where((low == next_low) & has_range, low, -np.inf)
+        records["high"] = np.where(has_range, np.where(high == next_high, high, np.inf), -np.inf)
+        levels = cls(columns, records, np.ones(n_levels.sum(), bool))
+        counts = np.bincount(levels._rare_cells(sample)[1], minlength=len(levels.is_rare))
+        return levels._replace(is_rare=counts <= most)
 
-    def _rare_cells(self, cells: Floats) -> tuple[Indices, Indices]:
-        """Return the row and the level of each rare cell."""
-        is_unusual = ~((self.lows <= cells) & (cells <= self.highs)) | ~self.is_numeric
-        rows, places = np.divmod(found := np.flatnonzero(is_unusual), len(self.columns))
-        values, first = cells.take(found), self.starts[places]
-        of_number = np.where(values == values, values > self.highs[places], _MISSING)
-        slots = np.fmin(values + 1, self.starts[places + 1] - first - 1)
-        levels = first + np.where(self.is_numeric[places], of_number, slots).astype(np.int64)
-        return rows[self.is_rare[levels]], levels[self.is_rare[levels]]
-
-    def _in_table(self, table: Table) -> Iterator[tuple[Indices, Indices]]:
+    def _rare_cells(self, table: Table) -> Indices:
+        """Return the rows of a table's rare cells, and then their levels."""
+        parts = []
         for chunk in chunks(table.n_rows, len(self.columns), IN_CACHE):
-            cells = table.cells(np.arange(chunk.start, chunk.stop), self.columns)
-            rows, levels = self._rare_cells(cells)
-            yield rows + chunk.start, levels
+            rows = np.arange(chunk.start, chunk.stop)
+            cells = flatten(table.window(rows, self.columns))
+            found = np.empty((2, len(rows) * len(self.columns) + 1), np.int64)
+            n_found = find_rare_cells(cells, self.records, self.is_rare, *found)
+            parts.append(found[:, :n_found] + [[chunk.start], [0]])
+        return np.hstack(parts)
 
     def sums(self, table: Table, gradients: Floats32, hessians: Floats32) -> Floats:
         """Return the count, gradient, squared gradient and Hessian by output and level."""
-        rows, levels = map(np.concatenate, zip(*self._in_table(table), strict=True))
+        rows, levels = self._rare_cells(table)
         g, h = (by_row.take(rows, axis=1).astype(float) for by_row in (gradients, hessians))
         total = partial(np.bincount, levels, minlength=len(self.is_rare))
         return np.array(
@@ -108,40 +103,41 @@ class Levels(NamedTuple):
         statistics = (gradients**2 / (np.maximum(squares, dispersion * hessians) + TINY)).max(
             axis=0
         )
-        statistics[np.isin(self.columns, skipped).repeat(np.diff(self.starts))] = 0
+        statistics[
+            np.isin(self.columns, skipped).repeat(self.records["end"] - self.records["first"])
+        ] = 0
         least = chance_gain(int(np.count_nonzero(counts))) + _MARGIN
         best = np.argsort(-statistics, kind="stable")[:_MAX_FLAGS]
         return [Flag(k, counts[0, k]) for k in best.tolist() if statistics[k] > least]
 
     def marks(self, table: Table, flags: Sequence[Flag]) -> Mask:
         """Return by flag and row whether the row has the flag."""
-        marks = np.zeros((len(flags), table.n_rows), bool)
-        for rows, levels in self._in_table(table):
-            for mark, flag in zip(marks, flags, strict=True):
-                mark[rows[levels == flag.level]] = True
+        marks, (rows, levels) = np.zeros((len(flags), table.n_rows), bool), self._rare_cells(table)
+        for mark, flag in zip(marks, flags, strict=True):
+            mark[rows[levels == flag.level]] = True
         return marks
 
     def place_of(self, flag: Flag) -> int:
         """Return the place among the columns of a flag's column."""
-        return int(self.starts.searchsorted(flag.level, "right")) - 1
+        return int(self.records["end"].searchsorted(flag.level, "right"))
 
     def term(
         self, flag: Flag, cells: Floats, columns: Sequence[Column], weights: Floats
     ) -> NewTerm:
         """Return the term that is 1 where a flag holds. ``cells`` are those of some such rows."""
-        place = self.place_of(flag)
-        column, level = int(self.columns[place]), flag.level - int(self.starts[place])
+        column = int(self.columns[place := self.place_of(flag)])
+        first, _, is_categorical, low, high = self.records[place].tolist()
         feature: Feature = MissingFeature(column)
-        op, cut = Op.ADD, 0.0
-        if not self.is_numeric[place]:
+        level, op, cut = flag.level - first, Op.ADD, 0.0
+        if is_categorical:
             feature = indicator(columns, column, level)
-        elif level == _ABOVE and self.highs[place] == -np.inf:
+        elif level == _ABOVE and high == -np.inf:
             op, cut = Op.BELOW, 0.5
         elif level != _MISSING:
-            op, usual = (Op.ABOVE, self.highs) if level == _ABOVE else (Op.BELOW, self.lows)
-            nearest = cells[np.abs(cells - usual[place]).argmin()]
-            cut = shortest_between(*sorted([float(usual[place]), float(nearest)]))
-            feature = NumericFeature.unscaled(column, float(usual[place]))
+            op, usual = (Op.ABOVE, high) if level == _ABOVE else (Op.BELOW, low)
+            nearest = float(cells[np.abs(cells - usual).argmin()])
+            cut = shortest_between(min(usual, nearest), max(usual, nearest))
+            feature = NumericFeature.unscaled(column, usual)
         return NewTerm(Program.of([Instruction(op, 0, N_REGISTERS, cut)]), [feature], weights)
 
 

@@ -8,6 +8,9 @@ from .._model.constraints import Constraints
 from .._model.operators import Op
 from .formula import NewTerm
 
+# The log-likelihood under which no table is worth a reader's time.
+_LEAST_GAIN = 30
+
 
 class Cost(NamedTuple):
     """What some terms take of a model's limits."""
@@ -30,6 +33,10 @@ class Limits(NamedTuple):
 
     def has_room(self, cost: Cost) -> bool:
         return cost.n_instructions <= self.n_instructions and cost.n_terms <= self.n_terms
+
+    def pays(self, gain: float, cost: Cost) -> bool:
+        """Return whether a table of categories fits, and its log-likelihood is worth its size."""
+        return self.has_room(cost) and gain > self.price * cost.n_instructions + _LEAST_GAIN
 
     def less(self, cost: Cost) -> Self:
         """Return the limits once some terms have been added."""

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._glm.rows import Rows
+from .._kernels.totals import sum_by_term
 from .._losses.base import Loss
 from .._training.passes import Part
 from .._training.sums import packed_programs
 from .._utils.floats import bounded
 from .._utils.typing import Floats, Floats32
-from .effects import Effect, Locator, derivatives
+from .effects import HELD_OUT_SHARE, Effect, Locator, derivatives
 from .flags import Flag, FlaggedRows, Levels
 from .formula import Formula
-from .search import HELD_OUT_SHARE
 
 # About the most rows of one flag that are gathered.
 _ROWS_PER_FLAG = 4096
@@ -56,20 +56,20 @@ def measure(
     rows = _rows(part, loss, np.arange(len(problem.y)))
     locator = Locator(problem, rows.indices)
     offsets = rows.offsets + effect_scores(effects, locator)
-    by_row, by_term = (
-        np.empty((2, *rows.y.shape), np.float32),
-        np.zeros((3, *formula.weights.shape)),
-    )
+    gradients, hessians = np.empty((2, *rows.y.shape), np.float32)
+    by_term = np.zeros((3, len(rows.y), len(formula.programs)))
     packed = packed_programs(problem, formula.programs, formula.weights)
     for chunk, scores, outputs in packed.stream(problem.table, rows.indices):
         some = replace(rows, y=rows.y[:, chunk].copy(), weights=rows.weights[chunk])
-        by_row[:, :, chunk] = derivatives(some, bounded(scores) + offsets[:, chunk])
-        by_term[:2, :, 1:] += by_row[:, :, chunk] @ outputs.T
-        by_term[2, :, 1:] += by_row[1, :, chunk] @ np.square(outputs, out=outputs).T
-    by_term[:, :, 0], (gradients, hessians) = by_row.sum(axis=2, dtype=float)[[0, 1, 1]], by_row
+        g, h = derivatives(some, bounded(scores) + offsets[:, chunk])
+        sum_by_term(np.ascontiguousarray(outputs), g.astype(float), h.astype(float), by_term)
+        gradients[:, chunk], hessians[:, chunk] = g, h
+    of_intercept = [each.sum(axis=1, dtype=float) for each in (gradients, hessians, hessians)]
     is_held_out = np.resize(part.random_keys() < HELD_OUT_SHARE, len(rows))
     by_cell = [locator.places(e.grid).sums(gradients, hessians, is_held_out) for e in effects]
-    return Totals(by_term, by_cell, levels.sums(problem.table, gradients, hessians))
+    return Totals(
+        np.dstack([of_intercept, by_term]), by_cell, levels.sums(problem.table, gradients, hessians)
+    )
 
 
 def gather(

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from .._kernels.cells import GRADIENT
 from .._kernels.hessian import DAMPING
+from .._kernels.totals import GRADIENT
 from .._training.sums import program_outputs
 from .._utils.floats import TINY, bounded
 from .._utils.typing import Floats, Floats32, Mask
@@ -20,7 +20,7 @@ from .sample import Sample
 
 # The present weights are a prior worth this many rows. Where the rows say little, that keeps what
 # averaging the sums has gained.
-_PRIOR_ROWS = 100
+_PRIOR_ROWS = 4096
 _STEP_LENGTHS = 1, 1 / 2, 1 / 4, 1 / 8, 0
 
 

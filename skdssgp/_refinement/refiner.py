@@ -19,23 +19,21 @@ from .._training.passes import total_over_all_rows
 from .._utils.floats import TINY
 from .._utils.memory import rows_in_budget
 from .._utils.typing import Floats
-from .cross_fitting import first_fold, reads_cross_fitted, replaced_values, without_first_fold
-from .effects import Effect, Grid, Locator, best_ridge, derivatives, loss_change
+from .cross_fitting import first_fold, has_seen_targets, without_first_fold
+from .effects import Effect, Grid, Locator, best_ridge, derivatives
 from .flags import Levels, flag_terms
 from .formula import Formula, NewTerm
 from .limits import Limits
 from .measuring import Totals, add_totals, effect_scores, gather, joined, measure
 from .newton import newton_step
 from .sample import Sample
-from .search import HELD_OUT_SHARE, EffectSearch, has_many_categories, is_allowed
+from .search import EffectSearch, has_many_categories, is_allowed
 from .tables import effect_terms
 
 # The most rows from which the Hessian of the weights is summed, and the least.
 _HESSIAN_ROWS, _MIN_HESSIAN_ROWS = 2**16, 2**10
 # The most that one step of Newton's method may change a logit or a logarithm.
 _MAX_STEP = 2.0
-# The held-out log-likelihood that the best of the ridges can gain by luck.
-_LUCK = 4
 
 
 class Refiner:
@@ -53,6 +51,7 @@ class Refiner:
         self.gain, problem = Figures(1.0, 1.0), searched.as_predicted()
         self._table, rows = problem.table, all_rows(problem, context.loss, context.pool.stop)
         self._sample = Sample.of(problem, rows, formula, context.rng)
+        self._is_small_sample = 2 * len(self._sample.rows) < self._table.n_represented
         self._dispersion = self._sample.rows.dispersion(self._sample.scores) + TINY
         # Features in the order in which the terms read them, which is roughly by importance.
         first_read = (k for program in formula.programs for k in sorted(program.inputs))
@@ -62,9 +61,6 @@ class Refiner:
         columns = (f.column for f in self._ranked.values() if isinstance(f, CategoryFeature))
         self._categorical = [*dict.fromkeys(columns)]
         self._many = [k for k in self._categorical if has_many_categories(self._table.columns[k])]
-
-    def _replaced(self, formula: Formula, column: int) -> Floats:
-        return replaced_values(formula, self._searched, self._sample, column)
 
     def choose_effects(self, cuts: Mapping[int, Floats]) -> bool:
         """Search for effects, which may vary with features that have cuts. Return if any pays."""
@@ -78,14 +74,14 @@ class Refiner:
         search = EffectSearch(
             sample, is_held_out, {k: cuts[k] for k in numeric if k in cuts}, self._limits
         )
-        replaced = {column: self._replaced(honest, column) for column in self._many}
+        replaced = {column: self._sample.column_values(honest, column) for column in self._many}
         search.run(self._categorical, replaced, self._context.pool.stop)
         if not search.effects:
             return False
         figures = [Figures.of(each, search.held_out) for each in (search.scores, sample.scores)]
         self.gain, self._limits = Figures(*np.divide(*np.add(figures, TINY))), search.limits
         self._effects = [
-            e._replace(replaced=self._replaced(self._formula, e.grid.column))
+            e._replace(replaced=self._sample.column_values(self._formula, e.grid.column))
             if e.grid.is_main
             else e
             for e in search.effects.values()
@@ -127,43 +123,42 @@ class Refiner:
         return True
 
     def _levels(self) -> Levels:
-        """Return the levels of all columns but an offset's; of a very wide table, the searched."""
+        """Return the levels of the columns that have no main effect and are no part of an offset.
+
+        Of a very wide table, only those that the search has read count.
+        """
         columns, offset = set(range(len(self._table.columns))), self._context.offset
         if len(columns) > MAX_COLUMNS:
             columns = {feature.column for feature in self._formula.features}
         columns -= set(offset.required if offset else ())
+        columns -= {effect.grid.column for effect in self._effects if effect.grid.is_main}
         return Levels.of(self._table, np.array(sorted(columns), np.int64))
 
-    @property
-    def _may_validate(self) -> bool:
-        """Whether a pass has rows that the search lacked, and may hold them out one by one."""
-        return self._searched.groups is None and self._table.n_represented > len(self._sample.rows)
-
     def _untried_effects(self) -> list[Effect]:
-        """Return main effects that add nothing yet, as more rows may show that they pay."""
-        chosen = {effect.grid for effect in self._effects}
+        """Return main effects that add nothing yet, as all the rows may show that they pay."""
+        # A pass holds out rows one by one, which would split the user's groups.
+        grids = map(Grid, self._many if self._searched.groups is None else ())
+        chosen, problem = {effect.grid for effect in self._effects}, self._sample.problem
         return [
-            Effect(grid, 0.0, replaced := self._replaced(self._formula, grid.column), replaced)
-            for grid in map(Grid, self._many if self._may_validate else ())
-            if grid not in chosen and is_allowed(grid, self._sample.problem, self._limits)
+            Effect(grid, 0.0, old := self._sample.column_values(self._formula, grid.column), old)
+            for grid in grids
+            if grid not in chosen and is_allowed(grid, problem, self._limits)
         ]
 
     def _paying(self, effects: Sequence[Effect], totals: Totals) -> dict[int, Effect]:
         """Return by place the chosen effects and the new ones that pay, with their best ridges."""
-        if not self._may_validate:
-            return dict(enumerate(effects))
         kept, row_hessian = {}, totals.terms[1, :, 0].mean() / self._table.n_represented
         for k, (effect, sums) in enumerate(zip(effects, totals.effects, strict=True)):
-            without = effect.without(sums)
-            ridge, gain = best_ridge(without, row_hessian)
-            if k >= len(self._effects):
-                gain += loss_change(without[1], effect.values)
+            without, is_new = effect.without(sums), k >= len(self._effects)
+            # The other effects have seen the held-out rows, unless most rows are new to them.
+            if is_new or (self._is_small_sample and self._searched.groups is None):
+                effect = effect._replace(ridge=best_ridge(without, row_hessian)[0])
+            if is_new:
                 cost = effect.grid.cost(self._table.columns, self._loss.n_outputs)
-                price = self._limits.price * HELD_OUT_SHARE * cost.n_instructions + _LUCK
-                if gain <= price * self._dispersion or not self._limits.has_room(cost):
+                if not self._limits.pays(effect.gain_from_refit(without, self._dispersion), cost):
                     continue
                 self._limits = self._limits.less(cost)
-            kept[k] = effect._replace(ridge=ridge)
+            kept[k] = effect
         return kept
 
     def _flag_terms(
@@ -190,7 +185,7 @@ class Refiner:
         n_outputs, n_weights = formula.weights.shape
         size = min(rows_in_budget(n_weights, 1), _HESSIAN_ROWS) // n_outputs
         sample = self._sample.thinned(max(size, _MIN_HESSIAN_ROWS), self._context.rng)
-        is_free = ~reads_cross_fitted(formula, self._searched)
+        is_free = ~has_seen_targets(formula, self._searched)
         signs = [weight_sign(p, formula.features, constraints) or 0 for p in formula.programs]
         self._formula, self._effects = newton_step(
             formula, effects, targets, totals, sample, is_free, np.array(signs)

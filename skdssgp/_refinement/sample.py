@@ -4,13 +4,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._data import Table
 from .._glm.rows import Rows
 from .._preprocessing.problem import Problem
+from .._training.sums import packed_programs
 from .._training.working_set import difficulty
 from .._utils.floats import TINY
 from .._utils.sampling import MEDIUM_SAMPLE
-from .._utils.typing import Floats32
-from .effects import Locator
+from .._utils.typing import Floats, Floats32
+from .effects import Locator, n_slots
 from .formula import Formula
 
 _MAX_CELLS = 2**19
@@ -43,3 +45,22 @@ class Sample(NamedTuple):
         places, rows = self.rows.sample(sizes, size, rng)
         scores = self.scores.take(places, axis=1)
         return self._replace(rows=rows, scores=scores, locator=Locator(self.problem, rows.indices))
+
+    def column_values(self, formula: Formula, column: int) -> Floats:
+        """Return by output and slot what a formula's terms on one column alone add, centred.
+
+        Those terms shrink a category by a fixed prior, and lump or omit many.
+        """
+        table, weights = self.problem.table, formula.weights[:, 1:]
+        codes = np.append(np.arange(-1.0, n_slots(table.columns[column]) - 2), np.nan)[:, None]
+        read = ({formula.features[k].column for k in p.inputs} for p in formula.programs)
+        if not (places := [k for k, columns in enumerate(read) if columns == {column}]):
+            return np.zeros((len(weights), len(codes), 1, 1))
+        slots = Table(codes, table.columns, table.naming, places=np.zeros(len(table.columns), int))
+        packed = packed_programs(formula.on(self.problem), [formula.programs[k] for k in places])
+        values = weights[:, places] @ packed.outputs(slots)
+        shares = np.bincount(self.locator.slots(column), self.rows.weights, len(codes))
+        values -= np.average(values, axis=1, weights=shares)[:, None]
+        # Categories that the model does not know keep their score.
+        values[:, 0] = 0
+        return values[:, :, None, None]

@@ -8,14 +8,21 @@ import numpy as np
 from .._model.features import Column
 from .._parallel.stopping import StopToken
 from .._preprocessing.problem import Problem
-from .._preprocessing.target_encoding import N_FOLDS
 from .._utils.typing import Floats, Floats32, Mask
-from .effects import Effect, Grid, Places, best_ridge, best_values, derivatives, n_slots
+from .effects import (
+    HELD_OUT_SHARE,
+    Effect,
+    Grid,
+    Places,
+    best_ridge,
+    best_values,
+    derivatives,
+    n_slots,
+)
 from .limits import Cost, Limits
 from .sample import Sample
 from .tables import table_term
 
-HELD_OUT_SHARE = 1 / N_FOLDS
 # Ordinary terms can tell this many categories apart well enough.
 _FEW_CATEGORIES = 8
 # The most categories of a partner, each of which takes terms of its own.
@@ -144,7 +151,8 @@ class EffectSearch:
             limits, paid = limits.plus(self._cost(old.grid)), self._price(old.grid)
         elif replaced is not None:
             taken = self._locator.places(key).read(replaced)
-        fits = self._fits(key, self._gradients - self._hessians * taken, limits)
+        gradients = self._gradients - self._hessians * taken
+        fits = self._fits(key, gradients, limits)
         if not (best := max(fits, key=lambda pair: pair[0], default=(0, None))[1]):
             return
         scores = self.scores - taken + self._locator.places(best.grid).read(best.values)

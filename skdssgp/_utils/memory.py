@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 MAX_CELLS = 2**24
 # The share of that which stays in the processor's cache from one step to the next.
-IN_CACHE = 1 / 128
+IN_CACHE = 1 / 64
 
 
 def rows_in_budget(n_columns: int, share: float) -> int:

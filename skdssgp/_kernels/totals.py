@@ -1,0 +1,78 @@
+"""Sums of derivatives over rows: by cell of a grid, by rare level, and by term."""
+
+import numpy as np
+
+from .compiler import entry
+from .lanes import NARROW, load_narrow, multiply_add, total
+from .layout import Array, FlatCells
+
+GRADIENT, HESSIAN, COUPLING = range(3)
+# A column's levels run from `first` to before `end`, and the last is for missing cells. The others
+# are the codes of categories from -1 on, or the numbers under `low` and those over `high`.
+LEVELS = np.dtype(
+    [("first", "i8"), ("end", "i8"), ("is_categorical", "i8"), ("low", "f8"), ("high", "f8")]
+)
+# The rows whose cells are read column by column, so that a matrix in either order stays in cache.
+_BLOCK_ROWS = 256
+
+
+@entry
+def sum_by_cell(
+    cells: Array, shares: Array, gradients: Array, hessians: Array, sums: Array
+) -> None:
+    """Add to ``sums[cell]`` the gradient and Hessian of its value, and its coupling to the next.
+
+    A row's score is its cell's value, moved by its share of the way towards the next cell's. So
+    ``sums`` needs a spare last cell.
+    """
+    for row in range(len(cells)):
+        cell, upper = np.uint64(cells[row]), np.float64(shares[row])
+        above, lower = np.uint64(cells[row] + 1), 1 - upper
+        gradient, hessian = gradients[row], hessians[row]
+        sums[cell, GRADIENT] += gradient * lower
+        sums[cell, HESSIAN] += hessian * lower * lower
+        if upper:
+            sums[cell, COUPLING] += hessian * lower * upper
+            sums[above, GRADIENT] += gradient * upper
+            sums[above, HESSIAN] += hessian * upper * upper
+
+
+@entry
+def find_rare_cells(
+    cells: FlatCells, columns: Array, is_rare: Array, rows: Array, levels: Array
+) -> int:
+    """Fill in the row and the level of each rare cell, and count them. ``columns`` are `LEVELS`.
+
+    The outputs need one spare place.
+    """
+    n_found, n_rows = 0, len(cells.row_offsets)
+    for block in range(0, n_rows, _BLOCK_ROWS):
+        end = block + _BLOCK_ROWS if n_rows - block > _BLOCK_ROWS else n_rows
+        for k in range(len(columns)):
+            column, offset = columns[k], cells.column_offsets[k]
+            low, high = column.low, column.high
+            for row in range(np.uint64(block), np.uint64(end)):
+                at = np.uint64(cells.row_offsets[row] + offset)
+                cell = np.float64(cells.float32[at]) if len(cells.float32) else cells.float64[at]
+                if not ((low <= cell) & (cell <= high)):
+                    place = np.int64(cell) + 1 if column.is_categorical else np.int64(cell > high)
+                    level = column.first + place if cell == cell else column.end - 1
+                    rows[n_found], levels[n_found] = row, level
+                    n_found += is_rare[np.uint64(level)]
+    return n_found
+
+
+@entry
+def sum_by_term(outputs: Array, gradients: Array, hessians: Array, sums: Array) -> None:
+    """Add the sums of ``g o``, ``h o`` and ``h o o`` to ``sums``, by output and term ``o``."""
+    for t in range(len(outputs)):
+        for k in range(len(gradients)):
+            slope = first = second = load_narrow(outputs, (t, 0)) * 0.0
+            for at in range(0, outputs.shape[1], NARROW):
+                output = load_narrow(outputs, (t, at))
+                weighted = output * load_narrow(hessians, (k, at))
+                slope = multiply_add(output, load_narrow(gradients, (k, at)), slope)
+                first, second = first + weighted, multiply_add(weighted, output, second)
+            sums[0, k, t] += total(slope)
+            sums[1, k, t] += total(first)
+            sums[2, k, t] += total(second)
