@@ -73,8 +73,11 @@ class BoostingParams:
         return Limit(n_terms if by_count else budget, by_count)
 
     def hessian_rows(self, n_rows: int) -> int:
-        """Return the most rows in a Hessian. Under a bounded loss, few rows have most of it."""
-        return max(_HESSIAN_ROWS, n_rows // 8) * (1 if self.loss.is_bounded else 2)
+        """Return the most rows in the Hessian of a working set."""
+        if self.loss.is_bounded:  # the rows in doubt have most of it
+            return max(_HESSIAN_ROWS, n_rows // 8)
+        # A sample's errors cost more steps of Newton's method, which only a large set makes up for.
+        return n_rows // 4 if n_rows > 3 * WORKING_SIZE else n_rows
 
     def penalty(self, unexplained: float, dispersion: float, n_informative: int) -> Penalty:
         """Return the penalty on a growing sum, given the noise left on its held-out rows."""

@@ -19,11 +19,11 @@ from .params import PRICE, WORKING_SIZE, BoostingParams
 
 
 class Refined(NamedTuple):
-    """A front, the features that it reads, and whether it has learnt from every row."""
+    """A front, the features that it reads, and the rows of a table that was read again."""
 
     front: Front
     features: tuple[Feature, ...]
-    has_all_rows: bool
+    n_rows: int | None = None
 
 
 def _limits(formula: Formula, params: BoostingParams, n_given: int) -> Limits:
@@ -44,15 +44,15 @@ def refined(context: FitContext, params: BoostingParams, start: Start, front: Fr
     """Return the front with its last stage refitted or, if that gains terms, with one more."""
     output, stop, loss = start.output, context.pool.stop, params.loss
     problem, n_rows = context.pool.data.whole_problem(output), context.data.table.n_represented
-    unchanged = Refined(front, output.model_features, not context.whole)
-    if n_rows <= WORKING_SIZE or stop.expired:
+    unchanged = Refined(front, output.model_features)
+    if (len(problem.y) <= WORKING_SIZE and not context.whole) or stop.expired:
         return unchanged
     old = Formula(output.model_features, front.programs, front.weights[-1])
     refiner = Refiner(context, problem, old, _limits(old, params, len(start.given)))
     cuts = {v.source: v.cuts for v in start.variables.variables if isinstance(v.source, int)}
-    if not refiner.choose_effects(cuts) and n_rows <= PRUNING_ROWS:
+    if not refiner.choose_effects(cuts) and len(problem.y) <= PRUNING_ROWS and not context.whole:
         return unchanged
-    has_all_rows = refiner.use_all_rows() or not context.whole
+    has_all_rows = refiner.use_all_rows()
     new = refiner.result()
     if not context.whole and len(problem.y) <= MAX_ROWS:
         on_rows = new.on(problem.as_predicted())
@@ -69,4 +69,4 @@ def refined(context: FitContext, params: BoostingParams, start: Start, front: Fr
     kept = slice(None if len(new.programs) > len(old.programs) else -1)
     weights, losses = [*front.weights[kept], new.weights], [*front.losses[kept], figures.loss]
     front = Front(new.programs, weights, losses, [*front.errors[kept], figures.error])
-    return Refined(front, new.features, has_all_rows)
+    return Refined(front, new.features, n_rows if has_all_rows and context.whole else None)

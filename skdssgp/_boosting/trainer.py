@@ -123,7 +123,7 @@ def train_boosted(
     job = partial(prune, sums, start, params, last_seed)
     front = pool.map([[job]])[0][0].value
     searched = tuple(dict.fromkeys(front.programs[len(given) :]))
-    front, features, _ = refined(context, params, start, front)
+    front, features, n_rows = refined(context, params, start, front)
     model, stages = build_stages(context, params, features, front, given)
     return BoostingState(
         model,
@@ -134,6 +134,7 @@ def train_boosted(
         (WarmStartState(0, context.outputs[0].model_features, searched),),
         tuple(stages),
         _provenance(context),
+        n_rows=n_rows,
     )
 
 

@@ -29,10 +29,16 @@ class Distinct(NamedTuple):
     @classmethod
     def of(cls, codes: NDArray[np.intp], values: Sequence[Any]) -> "Distinct":
         """Return the cells ``values[codes]``, where some of the values may be missing ones."""
-        present = np.array([not is_missing(value) for value in values], bool)
+        present = np.array([type(v) is str or not is_missing(v) for v in values], bool)
         if not present.all():
             codes = np.append(np.where(present, present.cumsum() - 1, -1), -1)[codes]
         return cls(codes, list(compress(values, present)))
+
+    def with_twice(self, values: Sequence[Any]) -> "Distinct":
+        """Return these cells, and then two more of each of some values."""
+        places = {value: k for k, value in enumerate(dict.fromkeys([*self.values, *values]))}
+        added = np.array([*map(places.__getitem__, values)] * 2, np.intp)
+        return Distinct(np.append(self.codes, added), [*places])
 
     def counts(self) -> NDArray[np.intp]:
         """Return the number of cells that have each value."""

@@ -1,6 +1,6 @@
 """Making a `Table` of the user's data, to learn from or to predict on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,8 @@ import numpy as np
 from .._model.features import Column, Kind, Naming
 from .._utils.sampling import subsample_indices
 from .._utils.typing import Floats, Indices
-from .columns import learn_column, warn_of_dropped
+from .cells import Cells, Distinct
+from .columns import LearntColumn, learn_column, warn_of_dropped
 from .encoding import category_codes, encode
 from .sources import Source, label_text
 from .table import Table
@@ -46,23 +47,35 @@ def declared_categorical(source: Source, categorical_features: Any) -> set[int]:
 
 
 def read_training_table(
-    source: Source, categorical_features: Any, rows: Indices | None = None
+    source: Source,
+    categorical_features: Any,
+    rows: Indices | None = None,
+    others: Mapping[int, list[Any]] | None = None,
 ) -> Table:
-    """Return the table for a fit, with its columns learnt from the given ``rows`` alone."""
+    """Return the table for a fit, with its columns learnt from the given ``rows`` alone.
+
+    If the source is a sample, a column also gets the whole table's categories from ``others``.
+    """
+
+    def learn(k: int, cells: Cells) -> LearntColumn:
+        if others and k in others and isinstance(cells, Distinct):
+            cells = cells.with_twice(others[k])
+        return learn_column(names[k], cells, k in declared)
+
     declared, names = declared_categorical(source, categorical_features), source.names
     learnt, uncoded = {}, set()
     if source.is_numeric_matrix:
         for k in sorted(declared):
             cells: Any = source.cells(k, rows, exact=True)
-            learnt[k] = learn_column(names[k], cells, declared=True)
+            learnt[k] = learn(k, cells)
             if category_codes(learnt[k].column, cells.values).tolist() != cells.values:
                 uncoded.add(k)
         matrix, kind = source.data, Kind.BOOLEAN if source.data.dtype == bool else Kind.NUMBER
     else:
         matrix, kind = np.empty((source.n_rows, len(names))), Kind.NUMBER
-        for k, name in enumerate(names):
+        for k in range(len(names)):
             cells = source.cells(k, rows, exact=k in declared)
-            learnt[k] = learn_column(name, cells, k in declared)
+            learnt[k] = learn(k, cells)
             matrix[slice(None) if rows is None else rows, k] = encode(learnt[k].column, cells)
     warn_of_dropped(list(learnt.values()))
     columns = (

@@ -51,6 +51,12 @@ class Source:
             return False
         return self._series(column).dtype in (nw.Categorical, nw.Enum)
 
+    def has_text_type(self, column: int) -> bool:
+        """Return whether a column's dtype is one that may hold text."""
+        if not isinstance(self.data, nw.DataFrame):
+            return not self.is_numeric_matrix
+        return self._series(column).dtype in (nw.String, nw.Object)
+
     def cells(self, column: int, rows: Indices | None = None, exact: bool = False) -> Cells:
         """Return the given rows of a column, or all of them.
 

@@ -28,7 +28,7 @@ from .._model.features import Column, Kind, NumericFeature
 from .._model.model import Model
 from .._model.state import FittedState, WarmStartState
 from .._parallel.blas import one_blas_thread
-from .._parallel.pool import open_pool
+from .._parallel.pool import n_threads, open_pool
 from .._parallel.progress import Progress
 from .._prediction.offset import Offset
 from .._preprocessing.preprocessor import Preprocessor
@@ -54,6 +54,7 @@ class BaseGPEstimator(FittedEstimator):
     n_runs: int
     categorical_features: Any
     clip: bool
+    max_samples: int | None
     max_time: float | None
     warm_start: bool
     n_jobs: int | None
@@ -111,6 +112,8 @@ class BaseGPEstimator(FittedEstimator):
         check_integer("n_runs", self.n_runs, 1, 10_000)
         check_flag("clip", self.clip)
         check_flag("warm_start", self.warm_start)
+        if self.max_samples is not None:
+            check_integer("max_samples", self.max_samples, 1)
         if self.max_time is not None:
             check_number("max_time", self.max_time, 0, np.inf, strict=True)
         if self.n_jobs is not None:
@@ -129,12 +132,15 @@ class BaseGPEstimator(FittedEstimator):
         seeds = self._seed(), self._state.n_fits if resume else 0
         bar = Progress(bool(self.verbose), type(self).__name__, self._loss_name())
         with closing(bar):
-            yield FitStart(is_regressor(self), resume, *seeds, *clock, bar)
+            limits = self.max_samples, n_threads(self.n_jobs)
+            yield FitStart(is_regressor(self), resume, *seeds, *clock, bar, *limits)
 
     def _fit(self, given: Labelled, validation: Labelled | None = None) -> Self:
         with self._start_fit(self.warm_start) as start:
             state, data = self._fit_table(given, validation, start, None)
-            if start.leaves_time_to_repeat() and (pilot := self._pilot(state, data)):
+            is_capped = data.table.n_represented > (self.max_samples or np.inf)
+            may_repeat = not is_capped and start.leaves_time_to_repeat()
+            if may_repeat and (pilot := self._pilot(state, data)):
                 del data
                 state, data = self._fit_table(given, validation, start, pilot)
         self._set_fitted_state(state)
@@ -151,18 +157,23 @@ class BaseGPEstimator(FittedEstimator):
         """Return a fit on a table or on a sample of it, and what that learnt from."""
         known = self._state.classes if start.resume else None
         match = self._match_columns if start.resume else lambda source: source
-        rows = labelled_rows(*given, start.sampling_plan(known, pilot), match)
+        rows = labelled_rows(
+            *given, start.sampling_plan(known, pilot), match, self.categorical_features
+        )
         source = rows.source
         targets = self._read_targets(
             rows.y, rows.sample_weight, source.n_rows, known, "With warm_start, y"
         )
-        table = read_training_table(source, self.categorical_features, targets.rows)
+        others = rows.categories.frequent()
+        table = read_training_table(source, self.categorical_features, targets.rows, others)
         table = replace(table, expansion=rows.expansion, has_hard_rows=bool(pilot))
         held_out = validation and self._read_validation(validation, start, table, targets.classes)
         data = TrainingSet(table, targets.y, targets.weights, held_out, targets.sample_weight)
+        data = replace(data, category_shares=rows.categories.shares(table.columns, targets.classes))
         counts = targets.sample_weight if rows.expansion is None else None
         data = self._with_units(data, counts, read_groups(rows.groups, source.n_rows, targets.rows))
         state = self._fit_training_set(source, data, targets.classes, start, rows.whole)
+        state = replace(state, n_rows=state.n_rows or table.n_rows)
         return state if rows.numbers is None else state.renumbered(rows.numbers), data
 
     def _with_units(self, data: TrainingSet, counts: Any, groups: Indices | None) -> TrainingSet:
@@ -187,7 +198,8 @@ class BaseGPEstimator(FittedEstimator):
         def match(source: Source) -> Source:
             return match_columns(source, columns, training.naming, type(self).__name__, every)
 
-        source, y, weights, *_ = labelled_rows(*given, start.sampling_plan(classes), match)
+        plan = start.sampling_plan(classes)._replace(max_samples=None)
+        source, y, weights, *_ = labelled_rows(*given, plan, match)
         table = read_table(source, columns, every)
         targets = self._read_targets(y, weights, source.n_rows, classes, "y_val")
         table = table if targets.rows is None else table.take(targets.rows)

@@ -87,6 +87,7 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
         n_runs: int = 1,
         categorical_features: Any = None,
         clip: bool = True,
+        max_samples: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
@@ -110,6 +111,7 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
         self.n_runs = n_runs
         self.categorical_features = categorical_features
         self.clip = clip
+        self.max_samples = max_samples
         self.max_time = max_time
         self.warm_start = warm_start
         self.n_jobs = n_jobs

@@ -65,6 +65,7 @@ class CascadeGPClassifier(PaperClassifier):
         class_weight: Any = None,
         categorical_features: Any = None,
         clip: bool = True,
+        max_samples: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
         n_jobs: int | None = None,
@@ -90,6 +91,7 @@ class CascadeGPClassifier(PaperClassifier):
         self.class_weight = class_weight
         self.categorical_features = categorical_features
         self.clip = clip
+        self.max_samples = max_samples
         self.max_time = max_time
         self.warm_start = warm_start
         self.n_jobs = n_jobs

@@ -87,6 +87,9 @@ _PARTS = {
     clip : bool, default=True
         Clip numeric columns to their training range, and cap the predictions of a log link
         (:ref:`cap`). If False, the formula extrapolates.
+    max_samples : int, default=None
+        The most rows to learn from, for a quick look at a large table. They are a stratified
+        sample, weighted to stand for the table (:ref:`max_samples`).
     max_time : float, default=None
         Seconds after which the best model so far is returned. A fit that it cuts short is not
         reproducible.
@@ -112,6 +115,9 @@ _PARTS = {
         The number of columns.
     feature_names_in_ : ndarray of str
         The names of the columns, if they had any.
+    n_samples_seen_ : int or None
+        The rows that the last fit could learn from. That is fewer than the table has if some have
+        no weight, or if it used only a sample. None in a model that was stored without it.
     n_instructions_ : int
         Effective instructions in the whole model.
     feature_importances_ : ndarray of shape (n_features,)

@@ -27,7 +27,7 @@ from .._streams import Computation, labelled_predictions
 _DERIVED = {
     *("_state", "_predictor", "classes_", "n_features_in_", "feature_names_in_"),
     *("n_instructions_", "feature_importances_", "runs_", "history_", "hardness_"),
-    *("front_", "intercept_", "_term_table"),
+    *("front_", "intercept_", "_term_table", "n_samples_seen_"),
 }
 
 
@@ -49,7 +49,7 @@ class FittedEstimator(BaseEstimator, ABC):
         self.__dict__.pop("feature_names_in_", None)
         if model.naming is Naming.NAMES:
             self.feature_names_in_ = np.array([column.name for column in model.columns], object)
-        self.n_instructions_ = model.n_instructions
+        self.n_instructions_, self.n_samples_seen_ = model.n_instructions, state.n_rows
         self.feature_importances_ = np.array(state.importances)
         self.runs_, self.history_, self.hardness_ = (
             {name: values.copy() for name, values in table.items()} for table in state.records

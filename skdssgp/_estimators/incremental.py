@@ -105,7 +105,8 @@ class IncrementalClassifier(PaperClassifier):
         combined = combine_weights(codes, known, weights, self.class_weight)
         data = TrainingSet(table, codes, combined, sample_weight=weights)
         data = self._with_units(data, reservoir.weights, None)
-        self._set_fitted_state(self._fit_training_set(sample, data, known, start))
+        state = self._fit_training_set(sample, data, known, start)
+        self._set_fitted_state(replace(state, n_rows=table.n_rows))
         self._reservoir = reservoir
 
     def _would_forget_a_class(self, reservoir: Reservoir) -> bool:

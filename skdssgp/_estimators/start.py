@@ -19,6 +19,8 @@ class FitStart(NamedTuple):
     started: float
     max_time: float
     progress: Progress
+    max_samples: int | None
+    n_threads: int
 
     @property
     def deadline(self) -> float:
@@ -37,5 +39,13 @@ class FitStart(NamedTuple):
         report = self.progress.report_rows if self.progress.shown else None
         seed = self.seed, self.n_fits, 2
         return SamplingPlan(
-            self.is_regression, n_strata, seed, self.max_time, self.deadline, report, pilot
+            self.is_regression,
+            n_strata,
+            seed,
+            self.max_time,
+            self.deadline,
+            report,
+            pilot,
+            self.max_samples,
+            self.n_threads,
         )

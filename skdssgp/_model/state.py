@@ -1,7 +1,7 @@
 """The state that a fit leaves in an estimator, with one class for each trainer."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 from numpy.typing import NDArray
@@ -58,7 +58,11 @@ class FitRecords(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class FittedState:
-    """What every trainer returns. ``n_fits`` counts warm starts too, so that each has new seeds."""
+    """What every trainer returns. ``n_fits`` counts warm starts too, so that each has new seeds.
+
+    ``n_rows`` are those that it learnt from. A trainer gives them only if it has read more rows
+    than it was handed.
+    """
 
     model: Model
     classes: NDArray[Any]
@@ -66,6 +70,7 @@ class FittedState:
     records: FitRecords
     importances: tuple[float, ...]
     warm_starts: tuple[WarmStartState, ...]
+    n_rows: int | None = field(default=None, kw_only=True)
 
     def renumbered(self, numbers: Indices) -> Self:
         """Return the state of a fit on rows that have these numbers in the user's table."""

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from joblib import effective_n_jobs
+from joblib import cpu_count, effective_n_jobs
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -77,14 +77,23 @@ def _call(job: Job, handle: Any, stop: StopToken, parts: int, optional: bool) ->
         return job(data, stop.share(1 / parts))
 
 
+def _resolved(n_jobs: int | None) -> int | None:
+    """Return the number of jobs. joblib drops that of a `parallel_config` when it picks threads."""
+    return get_active_backend()[1] if n_jobs is None else n_jobs
+
+
+def n_threads(n_jobs: int | None) -> int:
+    """Return how many threads of this process may work at once."""
+    return 1 if (n_jobs := _resolved(n_jobs)) == 1 else min(effective_n_jobs(n_jobs), cpu_count())
+
+
 @contextmanager
 def open_pool(
     data: TrainingSet, n_jobs: int | None, deadline: float, progress: Progress
 ) -> Iterator[Pool]:
     """Yield a pool for the active joblib backend."""
     stop = StopToken(deadline, report=progress.report)
-    # Resolved here, because joblib drops the n_jobs of a parallel_config when it picks threads.
-    n_jobs = get_active_backend()[1] if n_jobs is None else n_jobs
+    n_jobs = _resolved(n_jobs)
     n_workers = 1 if n_jobs == 1 else effective_n_jobs(n_jobs)
     if n_jobs != 1 and type(backend := _backend()).__name__ == "DaskDistributedBackend":
         from .dask import on_workers

@@ -67,7 +67,15 @@ class Preprocessor:
             if missing[k]:
                 self._numeric.append(MissingFeature(k))
         self._encoder = TargetEncoder(
-            table, categorical, data.y, data.weights, loss, few, data.offsets, data.groups
+            table,
+            categorical,
+            data.y,
+            data.weights,
+            loss,
+            few,
+            data.offsets,
+            data.groups,
+            data.category_shares,
         )
         self.table = self._encoder.table
         self._left_out: set[int] = set()

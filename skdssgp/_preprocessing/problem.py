@@ -1,7 +1,7 @@
 """The training data of a fit, and the problem that it poses to one run."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -170,7 +170,8 @@ class TrainingSet:
     ``weights`` combine the class weights with the ``sample_weight``, which only a scorer needs.
     ``offsets`` are the part of each row's score that is given. ``groups`` number the rows that
     every split keeps together, and ``design_effect`` is how many rows they make worth one. None
-    stands for equal weights, no offset, and rows that are all independent.
+    stands for equal weights, no offset, and rows that are all independent. If the rows are a
+    sample, ``category_shares`` has the `CategoryTally.shares` of the whole table.
     """
 
     table: Table
@@ -181,6 +182,7 @@ class TrainingSet:
     offsets: Floats | None = None
     groups: Indices | None = None
     design_effect: float = 1.0
+    category_shares: Mapping[int, Floats] = field(default_factory=dict)
 
     def grouped(self, groups: Indices | None) -> "TrainingSet":
         """Return the data with these groups, if there are any."""

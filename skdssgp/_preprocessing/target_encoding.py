@@ -85,7 +85,8 @@ class TargetEncoder:
 
     A category's value has seen the targets of its own rows. Where categories are many enough for
     that to matter, ``table`` is a `CrossFittedTable`, which the ``searched`` features read.
-    Up to ``few`` categories never are.
+    Up to ``few`` categories never are. If the rows are a sample, a column may have ``shares`` of
+    each class by slot in the whole table, from which its values then come.
     """
 
     def __init__(
@@ -98,6 +99,7 @@ class TargetEncoder:
         few: int = 8,
         offsets: Floats | None = None,
         groups: Indices | None = None,
+        shares: Mapping[int, Floats] | None = None,
     ) -> None:
         self.table, self._loss = table, loss
         # For each column, its weight by class, fold and slot: unseen, each category, missing. A
@@ -105,6 +107,7 @@ class TargetEncoder:
         self.counts: dict[int, Floats] = {}
         self._sums: dict[int, Floats] = {}
         self._strides: dict[int, int] = {}
+        self._shares: dict[int, Floats] = {}
         if not len(columns):
             return
         classes = np.zeros(len(y), np.uint8) if loss.link.is_regression else y
@@ -126,6 +129,8 @@ class TargetEncoder:
         each = None if table.expansion is None else table.expansion_of(np.arange(len(y)))
         self._expansion = class_totals(classes, each, len(means)) / np.maximum(class_sizes, 1)
         addends = loss.category_addends(y, offsets, weights)
+        # Counts of classes alone cannot say what an offset expects.
+        self._shares = {k: v for k, v in (shares or {}).items() if k in sizes and not addends}
         for k, size in sizes.items():
             self.counts[k] = np.zeros((len(means), N_FOLDS, size + 2))
             self._sums[k] = np.zeros((len(addends), N_FOLDS, size + 2))
@@ -166,12 +171,23 @@ class TargetEncoder:
         """Return each slot's effect on the score, to two decimals."""
         kept = np.arange(N_FOLDS) != without_fold
         counts, sums = (own[column][:, kept].sum(axis=1) for own in (self.counts, self._sums))
+        if column in self._shares:
+            # The whole table's rows, less the fold's few in the sample.
+            left_out = self.counts[column].sum(axis=1) - counts
+            counts = np.maximum(self._table_counts(column) - left_out, 0)
         return self._loss.category_values(counts, sums, class_index).round(2) + 0.0
+
+    def _table_counts(self, column: int) -> Floats:
+        """Return the weight by class and slot, in the whole table if its shares are known."""
+        counts = self.counts[column].sum(axis=1)
+        if column not in self._shares:
+            return counts
+        return self._shares[column] * (counts.sum(axis=1) * self._expansion)[:, None]
 
     def _values(self, column: int, class_index: int) -> Floats:
         """Return each slot's value from all rows and, if cross-fitted, from all but each fold."""
         folds = range(N_FOLDS if column in self._strides else 0)
-        counts = self.counts[column].sum(axis=(0, 1))
+        counts = self._table_counts(column).sum(axis=0)
         is_known = np.append(counts[0] >= _MIN_POOLED_ROWS, counts[1:] > 0)
         values = is_known * np.array([self._encoded(column, class_index, f) for f in (-1, *folds)])
         values += _tie_breaks(values[0], is_known)

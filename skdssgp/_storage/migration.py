@@ -60,7 +60,12 @@ def _from_version_4(fit: StoredValue) -> dict[str, Any]:
     return fit.with_fields(has_offset=False, max_score=MAX_LOG)
 
 
-_STEPS = [_from_version_1, _from_version_2, _from_version_3, _from_version_4]
+def _from_version_5(fit: StoredValue) -> dict[str, Any]:
+    """Version 6 added the number of rows that the fit learnt from."""
+    return fit.with_fields(n_rows=None)
+
+
+_STEPS = [_from_version_1, _from_version_2, _from_version_3, _from_version_4, _from_version_5]
 
 
 def migrated(fit: StoredValue, version: int) -> StoredValue:

@@ -264,11 +264,16 @@ def _common_fields(
     return model, classes, value["n_fits"].integer(1, 2**62), records, importances
 
 
+def _n_rows(value: StoredValue) -> int | None:
+    stored = value["n_rows"]
+    return None if stored.content is None else stored.integer(1, 2**62)
+
+
 def read_cascade_state(value: StoredValue) -> CascadeState:
     """Return the checked state of one of the paper's classifiers."""
     common = _common_fields(value, layered=True)
     chains = tuple(_chain(item, common[0]) for item in value["lineages"].items())
-    return CascadeState(*common, chains)
+    return CascadeState(*common, chains, n_rows=_n_rows(value))
 
 
 def _boosting_state(value: StoredValue, regression: bool) -> BoostingState:
@@ -282,6 +287,7 @@ def _boosting_state(value: StoredValue, regression: bool) -> BoostingState:
             name.text(): text.text()
             for name, text in (own.items(2, 2) for own in value["provenance"].items())
         },
+        n_rows=_n_rows(value),
     )
 
 

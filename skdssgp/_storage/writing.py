@@ -112,6 +112,7 @@ def write_state(state: FittedState) -> Plain:
         "stages": [_stage(stage) for stage in stages],
         "lineages": [_warm_start(start) for start in state.warm_starts],
         "n_fits": state.n_fits,
+        "n_rows": state.n_rows,
         "runs": _records(state.records.runs),
         "history": _records(state.records.history),
         "hardness": _records(state.records.hardness),

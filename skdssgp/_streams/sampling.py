@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data import Source
 from .._utils.memory import rows_in_budget
 from .._utils.typing import Floats, Indices
 from .._utils.warnings import warn
+from .categories import CategoryTally
 from .prediction import Computation
 from .strata import Strata
 from .stream import Stream
@@ -30,7 +32,8 @@ class SamplingPlan(NamedTuple):
     """What a fit asks of a sample. ``report`` is told how many rows a pass has read.
 
     A pass may end at the ``deadline``, once it has found ``n_strata`` strata. A ``pilot`` gives
-    the probabilities of the classes, by which hard rows are favoured.
+    the probabilities of the classes, by which hard rows are favoured. A sample never has more than
+    ``max_samples`` rows.
     """
 
     is_regression: bool
@@ -40,6 +43,8 @@ class SamplingPlan(NamedTuple):
     deadline: float
     report: Callable[[int], None] | None
     pilot: Computation | None = None
+    max_samples: int | None = None
+    n_threads: int = 1
 
     @property
     def is_watched(self) -> bool:
@@ -53,7 +58,7 @@ class SamplingPlan(NamedTuple):
     def size(self, n_columns: int) -> int:
         """Return about the most rows that the sample may have."""
         size = min(MAX_SIZE, rows_in_budget(n_columns, 4), self.max_time * _ROWS_PER_SECOND)
-        return max(int(size), MIN_SIZE)
+        return min(max(int(size), MIN_SIZE), self.max_samples or MAX_SIZE)
 
     def with_time_share(self, share: float) -> "SamplingPlan":
         """Return the plan with this share of the time that is left."""
@@ -74,39 +79,43 @@ class Drawn(NamedTuple):
 
 
 class Draw(NamedTuple):
-    """What one batch gives: where it starts, its length and tally, and the rows drawn from it."""
+    """What one batch gives: where it starts, its length and tally, and the rows drawn from it.
+
+    Its ``categories`` are counted on all its rows.
+    """
 
     start: int
     n_rows: int
     tally: Tally
     drawn: Drawn
+    categories: CategoryTally
 
 
 @dataclass
 class Design:
     """All that a batch needs for its draw, which makes it small enough to send to a worker.
 
-    ``known`` is the tally of an earlier pass, and ``seen`` that of this one so far.
+    ``known`` is the tally of an earlier pass, and ``seen`` that of this one so far. ``categories``
+    are those so far of the columns that are counted.
     """
 
     size: int
     seed: tuple[int, ...]
     known: Tally = field(default_factory=Tally)
     seen: Tally = field(default_factory=Tally)
+    categories: CategoryTally = field(default_factory=CategoryTally)
 
-    def draw(
-        self, strata: Strata, start: int, n_rows: int, frame: Any = None, take: Any = None
-    ) -> Draw:
-        """Return the draw of a batch, with the rows that ``take`` copies from its ``frame``."""
+    def draw(self, strata: Strata, start: int, batch: Source, take: Any = None) -> Draw:
+        """Return the draw of a batch, with the rows that any ``take`` copies from its frame."""
+        n_rows = batch.n_rows
         bits, tally = np.random.PCG64(self.seed).advance(start), Tally.of(strata)
         keys = np.random.Generator(bits).random(n_rows)
         keys = keys[strata.rows] if len(strata.rows) < n_rows else keys
         kept = np.flatnonzero(keys < (self.known | self.seen + tally).chances(strata, self.size))
         own = strata.take(kept)
-        frame = None if frame is None else take(frame, own.rows)
-        return Draw(
-            start, n_rows, tally, Drawn(own._replace(rows=own.rows + start), keys[kept], frame)
-        )
+        frame = take and take(batch.data, own.rows)
+        drawn = Drawn(own._replace(rows=own.rows + start), keys[kept], frame)
+        return Draw(start, n_rows, tally, drawn, self.categories.of_batch(batch, strata))
 
 
 class Sample(NamedTuple):
@@ -143,6 +152,7 @@ def collect(
             )
             break
         design.seen += draw.tally
+        design.categories.add(draw.categories)
         parts.append(draw.drawn)
         lengths[draw.start] = draw.n_rows
         n_held += len(draw.drawn.keys)
@@ -153,11 +163,31 @@ def collect(
             n_held = sum(len(part.keys) for part in parts)
     if not parts:
         return None
-    (strata, _, frame), tally = _thinned(parts, design, stream), design.known | design.seen
+    drawn, tally = _thinned(parts, design, stream), design.known | design.seen
+    strata, _, frame = _capped(drawn, tally, design.size, plan.max_samples, stream)
     if len(strata.rows) == tally.rows.total():
         return Sample(strata.rows, frame, strata.weights, None, lengths)
+    if plan.max_samples and len(np.unique(strata.cells.codes)) < len(tally.rows):
+        kinds = "sign" if plan.is_regression else "class"
+        raise ValueError(
+            f"max_samples={plan.max_samples} is too few for rows of every {kinds} of y."
+        )
     expansion, weights = tally.expanded(strata, design.size)
     return Sample(strata.rows, frame, weights, expansion, lengths)
+
+
+def _capped(
+    drawn: Drawn, tally: Tally, size: int, most: int | None, stream: Stream | None
+) -> Drawn:
+    """Return at most so many rows: luck may have drawn a few more than the size."""
+    if not most or len(drawn.keys) <= most:
+        return drawn
+    chances = tally.chances(drawn.strata, size)
+    # The rows of a stratum that is kept whole go last.
+    kept = np.sort(np.argsort(drawn.keys / chances * (chances < 1), kind="stable")[:most])
+    return Drawn(
+        drawn.strata.take(kept), drawn.keys[kept], stream and stream.take(drawn.frame, kept)
+    )
 
 
 def _groups(parts: list[Drawn], n_rows: int) -> Iterator[list[Drawn]]:

@@ -8,6 +8,7 @@ import narwhals.stable.v2 as nw
 
 from .._data import Source, open_source
 from .._utils.memory import rows_in_budget
+from .._utils.threads import map_in_threads
 from .._utils.typing import Indices
 
 T = TypeVar("T")
@@ -19,7 +20,12 @@ def batch_size(n_columns: int) -> int:
 
 
 class Stream(ABC):
-    """A table that is read in batches. ``head`` has its columns, and no rows."""
+    """A table that is read in batches. ``head`` has its columns, and no rows.
+
+    In this process, `map` works on ``n_threads`` batches at a time.
+    """
+
+    n_threads = 1
 
     def __init__(self, table: Any) -> None:
         self.table = table
@@ -70,8 +76,11 @@ class LocalStream(Stream):
     def map(
         self, function: Callable[[Source, int], T], columns: Sequence[int], is_watched: bool = False
     ) -> Iterator[T]:
+        return map_in_threads(lambda pair: function(*pair), self._numbered(columns), self.n_threads)
+
+    def _numbered(self, columns: Sequence[int]) -> Iterator[tuple[Source, int]]:
         start = 0
         for batch in map(open_source, self._batches(columns, batch_size(len(columns)))):
             if batch.n_rows:
-                yield function(batch, start)
+                yield batch, start
                 start += batch.n_rows

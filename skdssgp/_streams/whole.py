@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from .._data import Source
+from .._utils.threads import map_in_threads
 from .stream import Stream, batch_size
 
 T = TypeVar("T")
@@ -29,13 +30,17 @@ class TableInMemory(NamedTuple):
     source: Source
     y: Any
     weights: Any
+    n_threads: int
 
     def map(self, function: Callable[[Batch], T], is_watched: bool) -> Iterator[T]:
+        return map_in_threads(function, self._batches(), self.n_threads)
+
+    def _batches(self) -> Iterator[Batch]:
         size = batch_size(len(self.source.names))
         for start in range(0, self.source.n_rows, size):
             rows = slice(start, start + size)
             weights = None if self.weights is None else self.weights[rows]
-            yield function(Batch(self.source.take(rows), self.y[rows], weights, start))
+            yield Batch(self.source.take(rows), self.y[rows], weights, start)
 
 
 class LazyTable(NamedTuple):

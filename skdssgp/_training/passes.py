@@ -96,7 +96,7 @@ def _of_batch(
 
 def _held_parts(data: TrainingSet) -> Iterator[Part]:
     problem = data.whole_problem()
-    return _parts(problem, 0, [len(problem.y) / problem.totals.sum()])
+    return _parts(problem, 0, [data.table.n_represented / problem.totals.sum()])
 
 
 def total_over_all_rows(

@@ -106,7 +106,7 @@ def test_every_version_opens(version, stem, suffix, tmp_path):
     X = X.assign(seen=pd.to_datetime(X.seen)) if "seen" in X else X
     classes = getattr(model, "classes_", None)
     y = expected if classes is None else rows.label.where(rows.label.isin(classes), classes[-1])
-    assert model.clip is True
+    assert model.clip is True and (model.n_samples_seen_ is None) == (version < 6)
     assert model.set_params(warm_start=True).fit(X, y).score(X, y) > 0.7
 
 

@@ -36,6 +36,18 @@ def events(n_rows, seed=0, intercept=-1.0):
     return frame.assign(fraud=logit > rng.logistic(size=n_rows)), logit.to_numpy(float)
 
 
+def shops(n_rows=80_000, seed=0):
+    """A target ``y`` with an effect for each of 400 shops, and its mean apart.
+
+    The best estimate from all 80,000 rows has a squared error of 0.02, and one from 8,000 of 0.17.
+    """
+    rng = np.random.default_rng(seed)
+    shop, size = rng.integers(400, size=n_rows), rng.normal(size=n_rows)
+    truth = size + np.random.default_rng(99).normal(size=400)[shop]
+    frame = pd.DataFrame({"size": size, "shop": [f"s{k}" for k in shop]})
+    return frame.assign(y=truth + 2 * rng.normal(size=n_rows)), truth
+
+
 def write(folder, frame, n_files=4):
     """Return the folder, with the rows in order in files of several row groups."""
     for k, rows in enumerate(np.array_split(np.arange(len(frame)), n_files)):

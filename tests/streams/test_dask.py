@@ -11,9 +11,10 @@ import pytest
 from distributed import Client, LocalCluster
 from tornado.iostream import BaseIOStream
 
-from skdssgp import BoostedGPClassifier, DSSGPClassifier, predict_table
+from skdssgp import BoostedGPClassifier, BoostedGPRegressor, DSSGPClassifier, predict_table
+from skdssgp._streams import training
 from tests.helpers import quick
-from tests.streams.tables import events, write
+from tests.streams.tables import events, shops, write
 
 N_PARTS, N_ROWS, N_COLUMNS, LIMIT = 48, 50_000, 40, 700e6
 N_BYTES = 8 * N_PARTS * N_ROWS * N_COLUMNS
@@ -52,6 +53,8 @@ def test_little_travels_and_a_lost_worker_changes_nothing(client, monkeypatch, t
         return read_into(stream, buffer, partial)
 
     monkeypatch.setattr(BaseIOStream, "read_into", counting)  # the client's and the scheduler's
+    # The bound on the traffic holds from this size on.
+    monkeypatch.setattr(training, "_LARGE_TABLE", N_PARTS * N_ROWS)
     model = quick(DSSGPClassifier, n_runs=1).fit(table(), "y")
     between_workers = client.run(lambda dask_worker: dask_worker.transfer_incoming_log)
     assert N_BYTES > LIMIT
@@ -94,3 +97,10 @@ def test_workers_send_predictions_beside_their_keys(client):
     result = predict_table(model, dd.from_pandas(frame, npartitions=5), ["noise"]).read_all()
     np.testing.assert_array_equal(result["noise"], frame.noise)
     np.testing.assert_array_equal(result["score"], model.decision_function(frame))
+
+
+def test_the_workers_sum_all_the_rows(client, small_samples):
+    frame, truth = shops()
+    model = BoostedGPRegressor(random_state=0).fit(dd.from_pandas(frame, npartitions=4), "y")
+    assert model.n_samples_seen_ == len(frame)
+    assert np.mean((model.predict(frame) - truth) ** 2) < 0.04

@@ -11,6 +11,7 @@ from scipy.optimize import brentq
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
+from skdssgp._data import open_source
 from skdssgp._streams.difficulty import excess_loss
 from skdssgp._streams.sampling import Design, SamplingPlan, collect
 from skdssgp._streams.strata import Strata
@@ -21,7 +22,11 @@ PLAN = SamplingPlan(False, 2, (0,), math.inf, math.inf, None)
 def sample_of(y, weights, size, seed, batches):
     design = Design(size, (seed,))
     draws = (
-        design.draw(Strata.of(y[a:b], None if weights is None else weights[a:b], False), a, b - a)
+        design.draw(
+            Strata.of(y[a:b], None if weights is None else weights[a:b], False),
+            a,
+            open_source(np.zeros((b - a, 1))),
+        )
         for a, b in batches
     )
     return collect(draws, design, PLAN)
