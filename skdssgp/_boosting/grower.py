@@ -149,13 +149,19 @@ class Grower:
         return self.params.growth_limit(self.growth)
 
     def enlarge_working_set(self) -> bool:
-        """Double the next working set, if having so few rows costs much. Return whether so."""
+        """Double the next working set, if its size holds the sum back. Return whether it did.
+
+        That shows as a loss from sampling. But effects that are too small for the set show in no
+        way, so a sum that has stalled gets more rows for as long as they bring progress.
+        """
         sets, glm, stopping = self.working_sets, self.glm, self.stopping
-        excess = glm.n_terms * sets.excess_loss(*glm.derivatives()) / glm.rows.total_weight
         is_solved = self.params.loss.is_bounded and stopping.unexplained < _SOLVED
         room = rows_in_budget(len(self.variables) + len(glm.terms) + _N_OFFERED, _MEMORY_SHARE)
-        has_room = min(2 * sets.size, len(sets.pool)) <= room
-        if is_solved or not has_room or excess <= _MAX_EXCESS * stopping.mean_loss:
+        if is_solved or min(2 * sets.size, len(sets.pool)) > room:
+            return False
+        excess = glm.n_terms * sets.excess_loss(*glm.derivatives()) / glm.rows.total_weight
+        may_pay = len(sets.pool) > 2 * sets.size and stopping.rows_have_paid
+        if excess <= _MAX_EXCESS * stopping.mean_loss and not (stopping.has_stalled and may_pay):
             return False
         sets.size *= 2
         stopping.double_rows()

@@ -75,15 +75,14 @@ class GrownSum(NamedTuple):
 def _grow(grower: Grower, recorder: HistoryRecorder, stop: StopToken) -> None:
     """Add terms in rounds, until the validation loss stops falling or the time is up."""
     params, stopping, next_draw = grower.params, grower.stopping, 2
+    is_larger = False
     grower.add_dominant_terms()
     if recorder.is_due():
         grower.record(recorder, stopping.mean_loss)
     for round_ in range(1, params.max_rounds + 1):
         if grower.is_exact:
             break
-        if (round_ > _FIRST_ROUNDS and grower.enlarge_working_set()) or (
-            round_ >= next_draw and grower.working_sets.is_sampling
-        ):
+        if is_larger or (round_ >= next_draw and grower.working_sets.is_sampling):
             grower.draw_rows(grower.current)
             # Which rows are hard changes ever more slowly, and each draw costs a pass over all.
             next_draw = 2 * round_ + 1
@@ -97,6 +96,9 @@ def _grow(grower: Grower, recorder: HistoryRecorder, stop: StopToken) -> None:
         stop.report(params.loss.unscaled_loss(stopping.mean_loss))
         if stop.expired:
             break
+        is_larger = (
+            round_ >= _FIRST_ROUNDS or stopping.has_stalled
+        ) and grower.enlarge_working_set()
         if stopping.has_stalled and not grower.add_evolved_variables(stop):
             break
 
