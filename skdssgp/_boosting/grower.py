@@ -18,7 +18,7 @@ from .._model.arithmetic import run_program
 from .._parallel.stopping import StopToken
 from .._preprocessing.problem import OutputSpec, Problem
 from .._training.working_set import WorkingSets, sampled_rows
-from .._utils.floats import TINY, bounded
+from .._utils.floats import TINY
 from .._utils.memory import rows_in_budget
 from .._utils.typing import Floats, Floats32
 from .construction import max_cuts, program_variable
@@ -45,10 +45,6 @@ _LIGHTER = 10_000
 _N_OFFERED = 72
 # The working set doubles while its sampling adds this share to the loss, and memory allows.
 _MAX_EXCESS, _MEMORY_SHARE = 0.002, 4
-# With this share of a constant's loss left, a classifier has little to gain from more rows.
-_SOLVED = 0.02
-# The share of the memory budget in which the variables' values on the whole pool may be kept.
-_POOL_SHARE = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +90,6 @@ class Grower:
 
     def _use(self, variables: VariableSet) -> None:
         self.variables = variables
-        self._on_pool: Floats32 | None = None
         self.rules = TermRules(self.variables, self.training, self.params.constraints, self._given)
         self._held_out = self.variables.values(self._validation, self.stopping.rows.indices)
 
@@ -112,17 +107,10 @@ class Grower:
         outputs = self.variables.outputs(self.extender.values, terms, out)
         return Candidates(terms, outputs, self.rules.traits(terms))
 
-    def _pool_scores(self, weighted: Sum) -> Floats32:
-        pool = self.working_sets.pool
-        if not weighted.terms or len(pool) > rows_in_budget(len(self.variables), _POOL_SHARE):
-            return weighted.scores(self.training, pool)
-        if self._on_pool is None:
-            self._on_pool = self.variables.values(self.training, pool.indices)
-        return bounded(weighted.scores_from(self._on_pool, pool))
-
     def draw_rows(self, start: Sum) -> None:
         """Go on from a sum, on a new working set of the rows that are hard for it."""
-        rows = self.working_sets.draw(map(self._pool_scores, [start]))
+        sets = self.working_sets
+        rows = sets.draw([start.scores(self.training, sets.pool)] if sets.is_sampling else [])
         values = self.variables.values(self.training, rows.indices)
         self.extender = TermExtender(values, self.variables, self.rules)
         is_bounded = self.params.loss.is_bounded
@@ -155,9 +143,8 @@ class Grower:
         way, so a sum that has stalled gets more rows for as long as they bring progress.
         """
         sets, glm, stopping = self.working_sets, self.glm, self.stopping
-        is_solved = self.params.loss.is_bounded and stopping.unexplained < _SOLVED
         room = rows_in_budget(len(self.variables) + len(glm.terms) + _N_OFFERED, _MEMORY_SHARE)
-        if is_solved or min(2 * sets.size, len(sets.pool)) > room:
+        if self.params.is_solved(stopping.unexplained) or min(2 * sets.size, len(sets.pool)) > room:
             return False
         excess = glm.n_terms * sets.excess_loss(*glm.derivatives()) / glm.rows.total_weight
         may_pay = len(sets.pool) > 2 * sets.size and stopping.rows_have_paid

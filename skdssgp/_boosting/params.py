@@ -14,6 +14,8 @@ WORKING_SIZE = MEDIUM_SAMPLE
 _HESSIAN_ROWS = WORKING_SIZE // 2
 # A round takes time in proportion to the terms, so the budget grows no further than this.
 _MAX_GROWN_BUDGET = 1000
+# The share of a constant's loss under which a classifier has little to gain from more rows.
+_SOLVED = 0.02
 # Below this many instructions, it matters which terms a model has and not only how many.
 SMALL_MODEL = 100
 # The log-likelihood that a weight or an instruction must gain.
@@ -71,6 +73,10 @@ class BoostingParams:
         budget, n_terms = max(self.grown_budget(growth), SMALL_MODEL), 2 * self.max_terms
         by_count = self.constraints.max_terms is not None and 3 * n_terms <= budget
         return Limit(n_terms if by_count else budget, by_count)
+
+    def is_solved(self, unexplained: float) -> bool:
+        """Return whether a classifier has so few hard rows left that a working set holds them."""
+        return self.loss.is_bounded and unexplained < _SOLVED
 
     def hessian_rows(self, n_rows: int) -> int:
         """Return the most rows in the Hessian of a working set."""

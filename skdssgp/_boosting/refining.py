@@ -12,7 +12,8 @@ from .._refinement.limits import Limits
 from .._refinement.refiner import Refiner
 from .._training.checking import MAX_ROWS, checked
 from .._training.context import FitContext
-from .._training.working_set import sampled_rows
+from .._training.working_set import POOL_SIZE, sampled_rows
+from .._utils.floats import TINY
 from .averaging import PRUNING_ROWS, Front
 from .grower import Start
 from .params import PRICE, WORKING_SIZE, BoostingParams
@@ -45,7 +46,10 @@ def refined(context: FitContext, params: BoostingParams, start: Start, front: Fr
     output, stop, loss = start.output, context.pool.stop, params.loss
     problem, n_rows = context.pool.data.whole_problem(output), context.data.table.n_represented
     unchanged = Refined(front, output.model_features)
-    if (len(problem.y) <= WORKING_SIZE and not context.whole) or stop.expired:
+    # The search has seen every row that matters, if that is all of them or all the hard ones.
+    is_solved = params.is_solved(front.losses[-1] / (front.losses[0] + TINY))
+    has_seen_all = len(problem.y) <= (POOL_SIZE if is_solved else WORKING_SIZE)
+    if (has_seen_all and not context.whole) or stop.expired:
         return unchanged
     old = Formula(output.model_features, front.programs, front.weights[-1])
     refiner = Refiner(context, problem, old, _limits(old, params, len(start.given)))

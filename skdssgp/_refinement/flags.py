@@ -66,7 +66,7 @@ class Levels(NamedTuple):
         low, next_low, next_high, high = np.take_along_axis(ordered, ranks, axis=1).T
         described, records = [table.columns[k] for k in columns], np.zeros(len(columns), LEVELS)
         records["is_categorical"] = [column.categories is not None for column in described]
-        n_levels = np.where(records["is_categorical"], [*map(n_slots, described)], 3)
+        n_levels = np.where(records["is_categorical"], np.fromiter(map(n_slots, described), int), 3)
         records["first"], records["end"] = n_levels.cumsum() - n_levels, n_levels.cumsum()
         # No number is usual where nearly all cells are missing, or where they are categories.
         has_range = (last >= (most := 2 * _RARE * sample.n_rows)) & (records["is_categorical"] == 0)

@@ -196,3 +196,14 @@ def test_the_weights_are_those_of_all_the_rows():
     exact = np.linalg.lstsq(design, y * np.sqrt(weights))[0]
     # Weights from 32,768 of the rows are off by about 0.015.
     np.testing.assert_allclose([model.intercept_, *model.terms_["weight"]], exact, atol=0.001)
+
+
+def test_a_large_table_of_only_an_offset():
+    X = panel(40_000)[0][["x"]]
+    assert regressor(offset="x").fit(X, X.x + 2).intercept_ == pytest.approx(2)
+
+
+def test_a_rare_flag_in_a_table_that_is_otherwise_solved():
+    X, flagged = with_flag(0.0, 1.0)
+    model = classifier().fit(X, (X.x > 1) | (X.flag > 0))
+    assert model.predict_proba(X.iloc[flagged])[:, 1].mean() > 0.9
