@@ -20,7 +20,7 @@ from .._model.program import Program
 from .._model.size import term_size
 from .._prediction.packing import flatten
 from .._utils.decimals import shortest_between
-from .._utils.floats import TINY
+from .._utils.floats import HUGE, TINY
 from .._utils.memory import IN_CACHE, chunks
 from .._utils.sampling import SMALL_SAMPLE
 from .._utils.statistics import chance_gain
@@ -63,7 +63,9 @@ class Levels(NamedTuple):
         ordered = np.sort(sample.cells(np.arange(sample.n_rows), columns).T)
         last = np.maximum(np.count_nonzero(ordered == ordered, axis=1) - 1, 0)
         ranks = np.rint(last[:, None] * [_RARE, 2 * _RARE, 1 - 2 * _RARE, 1 - _RARE]).astype(int)
-        low, next_low, next_high, high = np.take_along_axis(ordered, ranks, axis=1).T
+        ends = np.take_along_axis(ordered, ranks, axis=1).T
+        # No threshold is put past such a size.
+        low, next_low, next_high, high = np.where(np.abs(ends) < HUGE, ends, np.nan)
         described, records = [table.columns[k] for k in columns], np.zeros(len(columns), LEVELS)
         records["is_categorical"] = [column.categories is not None for column in described]
         n_levels = np.where(records["is_categorical"], np.fromiter(map(n_slots, described), int), 3)
@@ -135,7 +137,7 @@ class Levels(NamedTuple):
             op, cut = Op.BELOW, 0.5
         elif level != _MISSING:
             op, usual = (Op.ABOVE, high) if level == _ABOVE else (Op.BELOW, low)
-            nearest = float(cells[np.abs(cells - usual).argmin()])
+            nearest = float(cells[np.abs(cells - usual).argmin()].clip(-2 * HUGE, 2 * HUGE))
             cut = shortest_between(min(usual, nearest), max(usual, nearest))
             feature = NumericFeature.unscaled(column, usual)
         return NewTerm(Program.of([Instruction(op, 0, N_REGISTERS, cut)]), [feature], weights)

@@ -65,7 +65,7 @@ def measure(
         sum_by_term(np.ascontiguousarray(outputs), g.astype(float), h.astype(float), by_term)
         gradients[:, chunk], hessians[:, chunk] = g, h
     of_intercept = [each.sum(axis=1, dtype=float) for each in (gradients, hessians, hessians)]
-    is_held_out = np.resize(part.random_keys() < HELD_OUT_SHARE, len(rows))
+    is_held_out = np.resize(part.keys < HELD_OUT_SHARE, len(rows))
     by_cell = [locator.places(e.grid).sums(gradients, hessians, is_held_out) for e in effects]
     return Totals(
         np.dstack([of_intercept, by_term]), by_cell, levels.sums(problem.table, gradients, hessians)
@@ -85,7 +85,7 @@ def gather(
     marks = levels.marks(problem.table, flags)
     rates = np.array([min(_ROWS_PER_FLAG / flag.n_rows, 1) for flag in flags])
     chances = (marks * rates[:, None]).max(axis=0)
-    if not len(drawn := np.flatnonzero(part.random_keys() < chances)):
+    if not len(drawn := np.flatnonzero(part.keys < chances)):
         return []
     rows = _rows(part, loss, drawn, 1 / chances[drawn])
     scores = formula.scores(problem, rows) + effect_scores(effects, Locator(problem, rows.indices))

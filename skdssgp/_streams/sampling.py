@@ -15,6 +15,7 @@ import numpy as np
 
 from .._data import Source
 from .._utils.memory import rows_in_budget
+from .._utils.sampling import row_keys
 from .._utils.typing import Floats, Indices
 from .._utils.warnings import warn
 from .categories import CategoryTally
@@ -108,8 +109,7 @@ class Design:
     def draw(self, strata: Strata, start: int, batch: Source, take: Any = None) -> Draw:
         """Return the draw of a batch, with the rows that any ``take`` copies from its frame."""
         n_rows = batch.n_rows
-        bits, tally = np.random.PCG64(self.seed).advance(start), Tally.of(strata)
-        keys = np.random.Generator(bits).random(n_rows)
+        keys, tally = row_keys(self.seed, start, n_rows), Tally.of(strata)
         keys = keys[strata.rows] if len(strata.rows) < n_rows else keys
         kept = np.flatnonzero(keys < (self.known | self.seen + tally).chances(strata, self.size))
         own = strata.take(kept)
@@ -130,6 +130,7 @@ class Sample(NamedTuple):
     weights: Floats | None
     expansion: Floats | None
     lengths: dict[int, int]
+    was_cut_short: bool
 
     def consecutive_rows(self) -> Indices:
         """Return the rows' numbers, without any gaps between those of the batches."""
@@ -143,9 +144,10 @@ def collect(
 ) -> Sample | None:
     """Return the sample of a pass, or None if it has no rows. Any frames are the ``stream``'s."""
     parts, lengths, n_held, n_read = list[Drawn](), dict[int, int](), 0, 0
+    was_cut_short = False
     plan = plan._replace(n_strata=max(plan.n_strata, len(design.known.rows)))
     for draw in draws:
-        if lengths and plan.is_over(design.seen):
+        if was_cut_short := bool(lengths) and plan.is_over(design.seen):
             warn(
                 f"max_time ended the pass over X after {n_read:,} rows, so the model knows no "
                 "others. If the table is sorted, allow more time."
@@ -166,14 +168,14 @@ def collect(
     drawn, tally = _thinned(parts, design, stream), design.known | design.seen
     strata, _, frame = _capped(drawn, tally, design.size, plan.max_samples, stream)
     if len(strata.rows) == tally.rows.total():
-        return Sample(strata.rows, frame, strata.weights, None, lengths)
+        return Sample(strata.rows, frame, strata.weights, None, lengths, was_cut_short)
     if plan.max_samples and len(np.unique(strata.cells.codes)) < len(tally.rows):
         kinds = "sign" if plan.is_regression else "class"
         raise ValueError(
             f"max_samples={plan.max_samples} is too few for rows of every {kinds} of y."
         )
     expansion, weights = tally.expanded(strata, design.size)
-    return Sample(strata.rows, frame, weights, expansion, lengths)
+    return Sample(strata.rows, frame, weights, expansion, lengths, was_cut_short)
 
 
 def _capped(

@@ -20,7 +20,7 @@ from .opening import open_stream
 from .prediction import Computation
 from .sampling import Design, Draw, SamplingPlan, collect
 from .strata import Strata
-from .stream import LocalStream, Stream
+from .stream import LocalStream
 from .tally import Tally
 from .whole import LazyTable, TableInMemory, WholeTable
 
@@ -75,10 +75,10 @@ def labelled_rows(
             named_columns(stream.head, y, sample_weight, groups, is_lazy=True)
         )
         # Wrong columns are thus refused before the pass.
-        categories = _to_count(match(others), categorical_features)
-        rows = _from_stream(stream, y, sample_weight, groups, plan, categories)
-        source = match(checked_for_training(rows.source))
-        rows = rows._replace(source=source, whole=LazyTable(stream, source, y, sample_weight))
+        layout = match(others)
+        categories = _to_count(layout, categorical_features)
+        rows = _from_stream(LazyTable(stream, layout, y, sample_weight), groups, plan, categories)
+        rows = rows._replace(source=match(checked_for_training(rows.source)))
     else:
         rows = rows_in_memory(X, y, sample_weight, groups)
         rows = rows._replace(source=match(rows.source))
@@ -135,7 +135,7 @@ def _from_memory(rows: LabelledRows, plan: SamplingPlan, categories: CategoryTal
         groups,
         sample.rows,
         sample.expansion,
-        TableInMemory(source, y, weights, plan.n_threads),
+        None if sample.was_cut_short else TableInMemory(source, y, weights, plan.n_threads),
         categories,
     )
 
@@ -169,13 +169,9 @@ def _count(tallies: Iterator[Tally], plan: SamplingPlan) -> Tally:
 
 
 def _from_stream(
-    stream: Stream,
-    y: str,
-    sample_weight: str | None,
-    groups: str | None,
-    plan: SamplingPlan,
-    categories: CategoryTally,
+    table: LazyTable, groups: str | None, plan: SamplingPlan, categories: CategoryTally
 ) -> LabelledRows:
+    stream, _, y, sample_weight = table
     strata = partial(_strata, y, sample_weight, plan.is_regression, plan.pilot)
     every = range(len(stream.head.names))
     named = [k for k in every if stream.head.names[k] in (y, sample_weight)]
@@ -194,7 +190,7 @@ def _from_stream(
     if not len(sample.rows):
         raise ValueError(NO_WEIGHT)
     source, labels, _, groups = split_off(open_source(sample.frame), y, sample_weight, groups)
-    numbers = sample.consecutive_rows()
+    numbers, whole = sample.consecutive_rows(), None if sample.was_cut_short else table
     return LabelledRows(
-        source, labels, sample.weights, groups, numbers, sample.expansion, None, categories
+        source, labels, sample.weights, groups, numbers, sample.expansion, whole, categories
     )

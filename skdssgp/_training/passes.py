@@ -15,7 +15,8 @@ from .._model.features import Column
 from .._prediction.offset import Offset
 from .._preprocessing.problem import Problem, TrainingSet
 from .._streams import Batch, Strata
-from .._utils.typing import Floats
+from .._utils.sampling import row_keys
+from .._utils.typing import Floats, Indices
 from .context import FitContext
 
 T = TypeVar("T")
@@ -27,25 +28,24 @@ _PART_ROWS = 2**17
 class Part(NamedTuple):
     """Some rows as a problem without features. Over the table, their weights average 1.
 
-    They are numbered from ``start``, and no two rows of a pass have one number.
+    Each row has a random key under 1, which depends only on its place in the table.
     """
 
     problem: Problem
-    start: int
-
-    def random_keys(self) -> Floats:
-        """Return for each row a random number under 1, which is the same in every pass."""
-        return np.random.Generator(np.random.PCG64(0).advance(self.start)).random(
-            len(self.problem.y)
-        )
+    keys: Floats
 
 
-def _parts(problem: Problem, start: int, scale: Any) -> Iterator[Part]:
-    """Yield a problem in parts, with its weights multiplied by a ``scale`` for each stratum."""
+def _parts(problem: Problem, start: int, rows: Indices | None, scale: Any) -> Iterator[Part]:
+    """Yield a problem in parts, with its weights multiplied by a ``scale`` for each class.
+
+    It is some ``rows``, or all, of a batch that begins at ``start`` in the table.
+    """
     for first in range(0, len(problem.y), _PART_ROWS):
-        part = problem.take(np.arange(first, min(first + _PART_ROWS, len(problem.y))))
+        places = np.arange(first, min(first + _PART_ROWS, len(problem.y)))
+        part, numbers = problem.take(places), places if rows is None else rows[places]
         weights = part.weights_of(slice(None)) * (scale[part.y] if len(scale) > 1 else scale[0])
-        yield Part(replace(part, weights=weights), start + first)
+        keys = row_keys((0,), start + int(numbers[0]), int(numbers[-1] - numbers[0]) + 1)
+        yield Part(replace(part, weights=weights), keys[numbers - numbers[0]])
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class _BatchReader:
         # They become float32 only once they are scaled, which keeps them in its range.
         weights: Any = strata.weights
         problem = Problem(table, (), (), y, y, weights, offsets)
-        yield from _parts(problem, batch.start, self.factors)
+        yield from _parts(problem, batch.start, rows, self.factors)
 
 
 def _of_batch(
@@ -96,7 +96,7 @@ def _of_batch(
 
 def _held_parts(data: TrainingSet) -> Iterator[Part]:
     problem = data.whole_problem()
-    return _parts(problem, 0, [data.table.n_represented / problem.totals.sum()])
+    return _parts(problem, 0, None, [data.table.n_represented / problem.totals.sum()])
 
 
 def total_over_all_rows(
@@ -119,4 +119,5 @@ def total_over_all_rows(
         totals = [add(*totals, *results)] if totals and results else totals + results
         n_read += n_rows
         progress.report_rows(n_read)
-    return totals[0]
+    # A query on a one-off reader has no rows the second time.
+    return totals[0] if totals else None

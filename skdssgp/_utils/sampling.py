@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .memory import chunks
-from .typing import Indices
+from .typing import Floats, Indices
 
 # The rows from which a figure is estimated in a large table: roughly, or to about one per cent.
 SMALL_SAMPLE, MEDIUM_SAMPLE = 2**12, 2**14
@@ -17,6 +17,11 @@ def subsample_indices(n_rows: int, size: int) -> Indices:
     if n_rows <= size:
         return np.arange(n_rows)
     return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
+
+
+def row_keys(seed: tuple[int, ...], start: int, n_rows: int) -> Floats:
+    """Return a random number under 1 for each row from ``start`` on, whichever batch it is in."""
+    return np.random.Generator(np.random.PCG64(seed).advance(start)).random(n_rows)
 
 
 def rows_by_rank(groups: NDArray[Any], group: int, ranks: Indices) -> Indices:

@@ -273,6 +273,7 @@ def test_memory_does_not_grow_and_an_unfinished_reader_lets_python_exit(library,
         scan = dict(
             polars=polars.scan_parquet, pyarrow=pyarrow.dataset.dataset, duckdb=duckdb.read_parquet
         )[{library!r}]
+        duckdb.sql("SET enable_progress_bar = false")  # which a slow run would print
         model = skdssgp.BoostedGPRegressor(terms=["x"], max_rounds=0)
         model.fit(polars.read_parquet({str(path)!r}, n_rows=100), "id")
         for n_files in 20, 120:

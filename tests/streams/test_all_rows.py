@@ -8,7 +8,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from skdssgp import BoostedGPClassifier, BoostedGPRegressor, DSSGPClassifier
-from skdssgp._streams import categories
+from skdssgp._streams import SamplingPlan, categories
 from tests.helpers import every_kind, linear, quick
 from tests.streams.tables import OPENERS, events, shops, write
 
@@ -115,3 +115,12 @@ def test_a_cap_that_the_table_is_within_changes_nothing(small_samples):
 def test_bad_max_samples(value, message):
     with pytest.raises(ValueError, match=message):
         quick(BoostedGPClassifier, max_samples=value).fit(linear()[0], np.arange(1000) % 10)
+
+
+def test_a_pass_that_was_cut_short_is_not_made_again(tmp_path, small_samples, monkeypatch):
+    frame = events(300_000)[0].astype({"fraud": int})
+    frame.loc[299_990:, "fraud"] = 2
+    monkeypatch.setattr(SamplingPlan, "is_over", lambda self, found: True)
+    with pytest.warns(UserWarning, match="max_time ended the pass"):
+        model = quick(BoostedGPClassifier).fit(OPENERS["pyarrow"](write(tmp_path, frame)), "fraud")
+    assert model.classes_.tolist() == [0, 1] and model.n_samples_seen_ < 9000

@@ -100,7 +100,8 @@ def test_a_sharp_boundary_is_learnt_from_a_second_sample(
     scan, tmp_path, small_samples, monkeypatch
 ):
     def n_errors():
-        return np.sum(fitted(table, max_rounds=20).predict(frame) != frame.fraud)
+        models = (fitted(table, max_rounds=20, random_state=seed) for seed in range(3))
+        return sum(np.sum(model.predict(frame) != frame.fraud) for model in models)
 
     frame = events(200_000)[0].dropna()[["amount", "noise"]]
     frame["fraud"] = frame.amount - frame.noise > 3.5

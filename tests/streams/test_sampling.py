@@ -72,7 +72,7 @@ def test_the_weights_undo_the_sampling():
     by_count = [np.average(values[own.rows], weights=own.expansion) for own in samples]
     assert np.mean(by_weight) == pytest.approx(np.average(values, weights=weights), abs=0.02)
     assert np.mean(by_count) == pytest.approx(values.mean(), abs=0.02)
-    rows, _, own_weights, expansion, _ = samples[0]
+    rows, _, own_weights, expansion, *_ = samples[0]
     np.testing.assert_allclose(np.bincount(y[rows], own_weights), np.bincount(y, weights))
     np.testing.assert_allclose(np.bincount(y[rows], expansion), np.bincount(y))
     assert y[rows].sum() == y.sum()
