@@ -112,7 +112,7 @@ def fit_stream(kind, library, paths):
 
 
 def fit_in_memory(kind, paths):
-    """The time includes the reading. Our estimators get an array, of which they use every row."""
+    """The time includes the reading. Our estimators get an array."""
     model = (
         LGBMClassifier(n_jobs=N_THREADS, **PEER)
         if kind is LGBMClassifier
@@ -153,7 +153,6 @@ def parquet(arguments):
                 (LGBMClassifier, "memory"),
             ],
         ),
-        (arguments.peer_rows, [(boosted, "polars"), (LGBMClassifier, "memory")]),
         (arguments.rows, streamed),
     ):
         paths = files(arguments, n_rows)
@@ -224,7 +223,6 @@ def cluster(arguments):
 if __name__ == "__main__":
     parser = command_line(__doc__, data=False)
     parser.add_argument("--rows", type=int, default=100_000_000)
-    parser.add_argument("--peer-rows", type=int, default=50_000_000, help="what LightGBM can hold")
     with tempfile.TemporaryDirectory() as folder:
         parser.add_argument(
             "--folder", type=Path, default=Path(folder), help="to keep the files in"
