@@ -36,14 +36,13 @@ class DatasetStream(ArrowStream):
     def _batches(self, columns: Sequence[int], size: int) -> Iterator[Any]:
         # As fields, since pyarrow reads a full stop in a name as nesting.
         fields = {name: dataset.field(name) for name in (self.head.names[k] for k in columns)}
-        # Arrow's own threads read hundreds of megabytes ahead, which pays only if cores are idle.
-        threads = {
-            "use_threads": self.n_threads == 1,
-            "batch_readahead": 0,
-            "fragment_readahead": 1,
-        }
         with checked_files(self.table, fields), _without_pre_buffering(self.table):
-            yield from self.table.to_batches(columns=fields, batch_size=size, **threads)
+            for batch in self.table.to_batches(
+                columns=fields, batch_size=size, batch_readahead=0, fragment_readahead=1
+            ):
+                yield batch
+                # Arrow would keep about as much freed memory as it has read ahead.
+                pa.default_memory_pool().release_unused()
 
 
 @contextmanager

@@ -27,7 +27,7 @@ from .whole import LazyTable, TableInMemory, WholeTable
 # The share of max_time for all the passes, and of that for the one that only counts.
 _PASS_SHARE, _COUNT_SHARE = 0.5, 0.3
 # The most of a table that leaves its workers as a sample, and as a second one of hard rows. Both
-# may cross twice, by way of the scheduler. A smaller table may send as much as one of these rows.
+# may cross twice, by way of the scheduler. A smaller table may send as much as a large one.
 _SENT_SHARE, _SENT_AGAIN, _LARGE_TABLE = 0.04, 0.008, 10_000_000
 # The cells that a second of max_time leaves room to read in place, and a row's own cost in cells.
 _CELLS_PER_SECOND, _ROW_COST = 2**26, 20
