@@ -16,7 +16,7 @@ from .._preprocessing.target_encoding import N_FOLDS, CrossFittedTable
 from .._utils.typing import Mask
 from .formula import Formula
 
-# Values that were learnt from this share of the table may be judged on the whole of it.
+# Values that were learnt from this share of each kind of row may be judged on the whole table.
 _SMALL_SHARE = 0.25
 
 
@@ -40,7 +40,9 @@ def without_first_fold(formula: Formula, searched: Problem) -> Formula:
 
 def has_seen_targets(formula: Formula, searched: Problem) -> Mask:
     """Return for each program whether it reads a cross-fitted feature, and would be overrated."""
-    if searched.table.n_rows < _SMALL_SHARE * searched.table.n_represented:
+    # A classifier's values come from all the rows, and a regressor's from the sample.
+    expansion, is_regression = searched.table.expansion, searched.y.dtype.kind == "f"
+    if is_regression and expansion is not None and expansion.min() * _SMALL_SHARE > 1:
         return np.zeros(len(formula.programs), bool)
     pairs = enumerate(zip(searched.features, searched.model_features, strict=True))
     places = {k for k, (by_fold, final) in pairs if by_fold != final}

@@ -124,3 +124,17 @@ def test_a_pass_that_was_cut_short_is_not_made_again(tmp_path, small_samples, mo
     with pytest.warns(UserWarning, match="max_time ended the pass"):
         model = quick(BoostedGPClassifier).fit(OPENERS["pyarrow"](write(tmp_path, frame)), "fraud")
     assert model.classes_.tolist() == [0, 1] and model.n_samples_seen_ < 9000
+
+
+def test_a_classifiers_category_values_are_not_refitted_on_the_rows_that_gave_them(small_samples):
+    def draw(seed):
+        rng = np.random.default_rng(seed)
+        shop = rng.integers(1500, size=200_000)
+        logits = np.random.default_rng(9).normal(0, 0.4, 1500)[shop] - 4.5
+        X = pd.DataFrame({"shop": pd.Categorical(shop)})
+        return X, logits > rng.logistic(size=len(X)), expit(logits)
+
+    (X, y, _), (new, _, truth) = draw(0), draw(1)
+    with pytest.warns(UserWarning, match="only one class"):
+        p = quick(BoostedGPClassifier).fit(X, y).predict_proba(new)[:, 1]
+    assert np.mean((p - truth) ** 2) < np.var(truth)
