@@ -96,9 +96,8 @@ def _grow(grower: Grower, recorder: HistoryRecorder, stop: StopToken) -> None:
         stop.report(params.loss.unscaled_loss(stopping.mean_loss))
         if stop.expired:
             break
-        is_larger = (
-            round_ >= _FIRST_ROUNDS or stopping.has_stalled
-        ) and grower.enlarge_working_set()
+        may_grow = round_ >= _FIRST_ROUNDS or stopping.has_stalled
+        is_larger = may_grow and grower.enlarge_working_set()
         if stopping.has_stalled and not grower.add_evolved_variables(stop):
             break
 

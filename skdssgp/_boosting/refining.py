@@ -58,12 +58,12 @@ def refined(context: FitContext, params: BoostingParams, start: Start, front: Fr
         return unchanged
     has_all_rows = refiner.use_all_rows()
     new = refiner.result()
+    figures = Figures(front.losses[-1] * refiner.gain.loss, front.errors[-1] * refiner.gain.error)
     if not context.whole and len(problem.y) <= MAX_ROWS:
         on_rows = new.on(problem.as_predicted())
-        new = new._replace(
-            weights=checked(new.programs, new.weights[None], on_rows, loss, stop)[0][0]
-        )
-    figures = Figures(front.losses[-1] * refiner.gain.loss, front.errors[-1] * refiner.gain.error)
+        (unbiased,), (least,) = checked(new.programs, new.weights[None], on_rows, loss, stop)
+        new = new._replace(weights=unbiased)
+        figures = figures._replace(loss=max(figures.loss, loss.unscaled_loss(float(least))))
     if validation := context.pool.data.validation_problem(output.model_features):
         rows = sampled_rows(validation, loss, SAMPLE_SIZE, context.rng)
         before, after = (Figures.of(each.scores(validation, rows), rows) for each in (old, new))

@@ -45,7 +45,8 @@ def _parts(problem: Problem, start: int, rows: Indices | None, scale: Any) -> It
         part, numbers = problem.take(places), places if rows is None else rows[places]
         weights = part.weights_of(slice(None)) * (scale[part.y] if len(scale) > 1 else scale[0])
         keys = row_keys((0,), start + int(numbers[0]), int(numbers[-1] - numbers[0]) + 1)
-        yield Part(replace(part, weights=weights), keys[numbers - numbers[0]])
+        if weights.any():  # a class may have no weight
+            yield Part(replace(part, weights=weights), keys[numbers - numbers[0]])
 
 
 @dataclass(frozen=True)

@@ -104,8 +104,14 @@ def test_categories_that_say_nothing_get_no_effect():
 
 def test_effects_that_do_not_hold_on_the_validation_rows_are_left_out():
     (X, truth), (X_val, _) = panel(), panel(2000, seed=1)
-    y_val = regressor(max_instructions=60).fit(X, noisy(truth)).predict(X_val)
-    assert regressor().fit(X, noisy(truth), X_val=X_val, y_val=y_val).n_instructions_ <= 1000
+    options = {"max_rounds": 1, "population_size": 0}
+    model = regressor(**options).fit(X, noisy(truth))
+    plain = model.pruned(model.front_["n_instructions"][-2])
+    for teacher, has_effects in (model, True), (plain, False):
+        fitted = regressor(**options).fit(
+            X, noisy(truth), X_val=X_val, y_val=teacher.predict(X_val)
+        )
+        assert (excess(fitted.predict(X), truth) < 0.05) == has_effects
 
 
 @pytest.mark.parametrize("task", ["binary", "multiclass", "poisson", "absolute_error"])
@@ -207,3 +213,10 @@ def test_a_rare_flag_in_a_table_that_is_otherwise_solved():
     X, flagged = with_flag(0.0, 1.0)
     model = classifier().fit(X, (X.x > 1) | (X.flag > 0))
     assert model.predict_proba(X.iloc[flagged])[:, 1].mean() > 0.9
+
+
+def test_a_long_stretch_of_a_class_without_weight():
+    x = np.sort(np.random.default_rng(0).normal(size=300_000))
+    y = np.where(x < 0, 0, 1 + (x > 1 + np.random.default_rng(1).logistic(size=len(x))))
+    p = classifier(class_weight={0: 0}).fit(x[:, None], y).predict_proba([[2.0]])
+    np.testing.assert_allclose(p[0], [0, expit(-1), expit(1)], atol=0.02)
