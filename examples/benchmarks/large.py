@@ -28,7 +28,9 @@ def stopped_early(model, X, y, is_regression):
     """Fit LightGBM on four fifths of the rows until the rest stop it, and return its loss there."""
     strata = None if is_regression else y
     A, B, a, b = train_test_split(X, y, test_size=0.2, random_state=0, stratify=strata)
-    model.fit(A, a, eval_set=[(B, b)], callbacks=[lightgbm.early_stopping(50, verbose=False)])
+    model.fit(
+        A, a, eval_X=(B,), eval_y=(b,), callbacks=[lightgbm.early_stopping(50, verbose=False)]
+    )
     return next(iter(model.best_score_["valid_0"].values()))
 
 

@@ -30,7 +30,8 @@ class BoostedGPClassifier(BaseGPClassifier, BoostedEstimator):
     max_instructions : int, default=None
         A hard limit on the instructions in the whole model, at most 10,000. About ten named
         categories count as one. None allows the search 300 with two classes, and with more 300 for
-        each class, up to 1,000.
+        each class, up to 1,000. On a large table that grows to 1,000 where more rows pay, and
+        category effects may take the rest of the 10,000.
     {boosting}
     {class_weight}
     {common}

@@ -42,7 +42,8 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
         between 1, which is the Poisson loss, and 2, which is the gamma loss.
     max_instructions : int, default=None
         A hard limit on the instructions in the whole model, at most 10,000. About ten named
-        categories count as one. None allows the search 1,000.
+        categories count as one. None allows the search 1,000, and the category effects of a large
+        table the rest of the 10,000.
     {boosting}
     {common}
 

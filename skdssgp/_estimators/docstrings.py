@@ -70,7 +70,7 @@ _PARTS = {
         The most rounds of adding and dropping terms. With 0, only the intercept and the weights of
         ``terms`` are fitted.
     subset_size : int, default=4096
-        Rows, drawn by gradient, that a round searches on.
+        Rows, drawn by gradient, that a round searches on. They double when the working set does.
     population_size : int, default=64
         Programs in the population of the evolver, which runs if growth stalls. 0 turns it off.
     function_set : sequence of str, optional
@@ -96,8 +96,8 @@ _PARTS = {
     warm_start : bool, default=False
         Go on from those programs of the last fit that the parameters still allow.
     n_jobs : int, default=None
-        Runs at a time, in threads unless joblib is told otherwise; -1 uses all cores. It does not
-        change the model.
+        Runs at a time, in threads unless joblib is told otherwise, and batches of a lazy table at a
+        time; -1 uses all cores. It does not change the model.
     random_state : int, RandomState or Generator, default=None
         An integer makes the fit reproducible.
     verbose : int, default=0
