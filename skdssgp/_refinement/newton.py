@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .._glm.rows import Rows
 from .._kernels.hessian import DAMPING
 from .._kernels.totals import GRADIENT
 from .._training.sums import program_outputs
@@ -18,8 +19,8 @@ from .formula import Formula
 from .measuring import Totals
 from .sample import Sample
 
-# The present weights are a prior worth this many rows. Where the rows say little, that keeps what
-# averaging the sums has gained.
+# The present weights are a prior worth this many effective rows. Where the rows say little, that
+# keeps what the ridge and the averaging of the sums have gained.
 _PRIOR_ROWS = 4096
 _STEP_LENGTHS = 1, 1 / 2, 1 / 4, 1 / 8, 0
 
@@ -44,6 +45,12 @@ def _sampled_hessian(design: Floats32, hessians: Floats32) -> Floats:
     centred = design - means.astype(np.float32)[:, None]
     centred *= np.sqrt(hessians)
     return (centred @ centred.T).astype(float)
+
+
+def _effective_rows(rows: Rows, scores: Floats32) -> float:
+    """Return how many rows with equal residuals say as much. Rare events make that few."""
+    sizes = np.abs(rows.loss.gradient_hessian(rows.y, scores)[0]).sum(axis=0, dtype=float) + TINY
+    return float((sizes @ rows.counts) ** 2 / (sizes**2 @ rows.counts))
 
 
 def _along(effect: Effect, target: Effect, sums: Floats) -> Floats:
@@ -85,6 +92,7 @@ def newton_step(
     design[1:n_weights] = bounded(program_outputs(problem, formula.programs, rows.indices))
     is_free = np.concatenate([[True], is_free, np.ones(len(effects), bool)])
     row_gradients, row_hessians = derivatives(rows, scores)
+    prior_share = _PRIOR_ROWS / _effective_rows(rows, scores)
     steps, change, curvature = np.empty_like(gradients), np.empty_like(scores), 0.0
     for k, (gradient, extra) in enumerate(zip(gradients, ridges, strict=True)):
         for place, by_output in enumerate(on_rows, start=n_weights):
@@ -92,7 +100,7 @@ def newton_step(
         hessian = _sampled_hessian(design, row_hessians[k])
         # The sample may lack the rows of a rare term, and its weight would then move too far.
         extra += np.maximum(variances[k] - 2 * hessian.diagonal(), 0) + TINY
-        extra[1:] += (DAMPING + _PRIOR_ROWS / rows.total_weight) * hessian.diagonal()[1:]
+        extra[1:] += (DAMPING + prior_share) * hessian.diagonal()[1:]
         room = np.zeros(len(design))
         room[1:n_weights] = signs * (np.abs(formula.weights[k, 1:]) + TINY)
         steps[k] = _solved(
