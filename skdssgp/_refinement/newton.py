@@ -11,6 +11,7 @@ import numpy as np
 from .._glm.rows import Rows
 from .._kernels.hessian import DAMPING
 from .._kernels.totals import GRADIENT
+from .._losses.base import noisiness
 from .._training.sums import program_outputs
 from .._utils.floats import TINY, bounded
 from .._utils.typing import Floats, Floats32, Mask
@@ -19,8 +20,8 @@ from .formula import Formula
 from .measuring import Totals
 from .sample import Sample
 
-# The present weights are a prior worth this many effective rows. Where the rows say little, that
-# keeps what the ridge and the averaging of the sums have gained.
+# The present weights are a prior worth this many rows. Where the rows say little, that keeps
+# what the ridge and the averaging of the sums have gained.
 _PRIOR_ROWS = 4096
 _STEP_LENGTHS = 1, 1 / 2, 1 / 4, 1 / 8, 0
 
@@ -47,10 +48,15 @@ def _sampled_hessian(design: Floats32, hessians: Floats32) -> Floats:
     return (centred @ centred.T).astype(float)
 
 
-def _effective_rows(rows: Rows, scores: Floats32) -> float:
-    """Return how many rows with equal residuals say as much. Rare events make that few."""
+def _prior_share(rows: Rows, scores: Floats32) -> float:
+    """Return the weight of the prior over that of the table.
+
+    Few events amid much noise say only as much as few rows with equal residuals would.
+    """
     sizes = np.abs(rows.loss.gradient_hessian(rows.y, scores)[0]).sum(axis=0, dtype=float) + TINY
-    return float((sizes @ rows.counts) ** 2 / (sizes**2 @ rows.counts))
+    n_effective = float((sizes @ rows.counts) ** 2 / (sizes**2 @ rows.counts))
+    unexplained = rows.mean_loss(scores) / (rows.mean_loss(rows.shifted(rows.baseline)) + TINY)
+    return _PRIOR_ROWS * max(1 / rows.total_weight, noisiness(min(unexplained, 1)) / n_effective)
 
 
 def _along(effect: Effect, target: Effect, sums: Floats) -> Floats:
@@ -92,7 +98,7 @@ def newton_step(
     design[1:n_weights] = bounded(program_outputs(problem, formula.programs, rows.indices))
     is_free = np.concatenate([[True], is_free, np.ones(len(effects), bool)])
     row_gradients, row_hessians = derivatives(rows, scores)
-    prior_share = _PRIOR_ROWS / _effective_rows(rows, scores)
+    prior_share = _prior_share(rows, scores)
     steps, change, curvature = np.empty_like(gradients), np.empty_like(scores), 0.0
     for k, (gradient, extra) in enumerate(zip(gradients, ridges, strict=True)):
         for place, by_output in enumerate(on_rows, start=n_weights):
