@@ -38,11 +38,13 @@ class DatasetStream(ArrowStream):
         fields = {name: dataset.field(name) for name in (self.head.names[k] for k in columns)}
         with checked_files(self.table, fields), _without_pre_buffering(self.table):
             for batch in self.table.to_batches(
-                columns=fields, batch_size=size, batch_readahead=0, fragment_readahead=1
+                columns=fields, batch_size=size, batch_readahead=2, fragment_readahead=2
             ):
                 yield batch
-                # Arrow would keep about as much freed memory as it has read ahead.
-                pa.default_memory_pool().release_unused()
+                # Arrow keeps about as much freed memory as it has read ahead. Giving that back
+                # takes time, and is needed only beside the batches of several threads.
+                if self.n_threads > 1:
+                    pa.default_memory_pool().release_unused()
 
 
 @contextmanager
