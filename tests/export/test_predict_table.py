@@ -276,10 +276,11 @@ def test_memory_does_not_grow_and_an_unfinished_reader_lets_python_exit(library,
         duckdb.sql("SET enable_progress_bar = false")  # which a slow run would print
         model = skdssgp.BoostedGPRegressor(terms=["x"], max_rounds=0)
         model.fit(polars.read_parquet({str(path)!r}, n_rows=100), "id")
-        for n_files in 20, 120:
+        # pyarrow may read some hundred megabytes ahead, so even the shorter table exceeds that.
+        for n_files in 80, 280:
             reader = skdssgp.predict_table(model, scan([{str(path)!r}] * n_files), ["id"])
             print(max(psutil.Process().memory_info().rss for _ in reader))
         unfinished = skdssgp.predict_table(model, scan([{str(path)!r}] * n_files), ["id"])
     """)
     few, many = map(int, printed.split())
-    assert many - few < 0.25 * 16 * 100 * len(rows)
+    assert many - few < 0.25 * 16 * 200 * len(rows)
