@@ -42,11 +42,10 @@ def _dictionary_encoded(series: Any) -> Distinct:
     """Return text or categories as their library encodes them, many times faster than a dict."""
     native = series.to_native()
     if series.implementation.is_polars():
-        # Categories of its own, since polars would keep those of the default for good.
-        polars = nw.get_native_namespace(series)
-        coded = native.cast(str).cast(polars.Categorical(categories := polars.Categories.random()))
-        codes = coded.to_physical().cast(int).fill_null(-1).to_numpy()
-        return Distinct.of(codes, categories.to_series().to_list())
+        text = native.cast(str)
+        values = text.drop_nulls().unique(maintain_order=True)
+        codes = text.cast(nw.get_native_namespace(series).Enum(values)).to_physical()
+        return Distinct.of(codes.cast(int).fill_null(-1).to_numpy(), values.to_list())
     if series.implementation.is_pyarrow():
         coded = recoded(native).combine_chunks()
         codes = coded.indices.fill_null(-1).to_numpy().astype(np.intp)
