@@ -19,13 +19,13 @@ from .._prediction.importances import permutation_importances
 from .._prediction.offset import Offset
 from .._prediction.staged import StagedPredictor
 from .._training.context import FitContext
+from .._training.summaries import column_quantiles, summarised
 from .._utils.decimals import rounded
 from .._utils.floats import bounded
 from .._utils.typing import Floats
 from .averaging import Front
 from .given import GivenTerm
 from .params import BoostingParams
-from .summaries import column_quantiles, summarised
 
 _IMPORTANCE_ROWS = 512
 
@@ -113,7 +113,7 @@ def build_stages(
         context.baseline,
         functions=(function,) * len(context.baseline.functions),
         shared=len(context.baseline.functions) > 1,
-        is_boosted=True,
+        is_sum_of_terms=True,
         constraints=params.constraints,
         quantiles=column_quantiles(problem, used),
         has_offset=bool(offset),

@@ -140,7 +140,7 @@ def train_boosted(
 
 def _constant_state(context: FitContext) -> BoostingState:
     """Return the state of a fit in which only one class has any weight."""
-    model = replace(context.baseline, is_boosted=True)
+    model = replace(context.baseline, is_sum_of_terms=True)
     nothing = (0.0,) * len(model.columns)
     stage = Stage(tuple((function.intercept,) for function in model.functions), 0.0, 0.0, nothing)
     records, origin = collect_records([]), _provenance(context)

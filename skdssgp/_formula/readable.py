@@ -94,7 +94,7 @@ class Formula:
         for k, (function, outputs) in enumerate(zip(model.functions, added, strict=True)):
             intercept, terms = function.intercept, list[Term]()
             count = 0 if model.shared else count
-            is_single = sum(map(bool, function.weights)) == 1 and not model.is_boosted
+            is_single = sum(map(bool, function.weights)) == 1 and not model.is_sum_of_terms
             for weight, output in zip(function.weights, outputs, strict=True):
                 form, count = folder.forms[output].times(weight), count + 1
                 if len(form.parts) > 1 and not is_single:

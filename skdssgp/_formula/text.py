@@ -22,7 +22,7 @@ class _TextNotation(Notation):
 
     def __init__(self, formula: Formula) -> None:
         self.neutral: dict[Node, list[tuple[Node, float]]] = {}
-        self.conditions = formula.neutral_conditions if formula.model.is_boosted else set()
+        self.conditions = formula.neutral_conditions if formula.model.is_sum_of_terms else set()
         super().__init__(formula.model.columns, formula.nodes, formula.names)
 
     def _write(self, node: Node) -> tuple[str, int]:

@@ -130,8 +130,9 @@ class Model:
 
     If they are ``shared``, all functions have the same features and programs.
 
-    A boosted model has ``quantiles``: for each column that it reads, cells that are spread as in
-    training, with None for a missing one. Only exports have a ``threshold`` in place of zero.
+    If it ``is_sum_of_terms``, every program reads only features, and the score is their plain
+    weighted sum. It then has ``quantiles``: for each column that it reads, cells that are spread as
+    in training, with None for a missing one. Only exports have a ``threshold`` in place of zero.
 
     If it ``has_offset``, that is its first program, and no cell of the ``required_columns`` may be
     missing or infinite. Under the log link, a prediction takes the score as at most ``max_score``
@@ -144,7 +145,7 @@ class Model:
     link: Link
     classes: tuple[Any, ...]
     shared: bool = False
-    is_boosted: bool = False
+    is_sum_of_terms: bool = False
     constraints: Constraints = UNCONSTRAINED
     quantiles: tuple[tuple[float | None, ...], ...] = ()
     threshold: float = 0.0

@@ -214,7 +214,9 @@ def _with_offset_and_cap(value: StoredValue, model: Model) -> Model:
     if not value["has_offset"].flag():
         return model
     function = model.functions[0]
-    may_have = model.is_boosted and model.link is not Link.SOFTMAX and function.weights[:1] == (1,)
+    may_have = (
+        model.is_sum_of_terms and model.link is not Link.SOFTMAX and function.weights[:1] == (1,)
+    )
     value["has_offset"].require(may_have, "go with one score, whose first term has a weight of 1")
     required = tuple(sorted(function.columns_of(function.programs[0])))
     return replace(model, has_offset=True, required_columns=required)
@@ -248,7 +250,7 @@ def _common_fields(
         link,
         tuple(classes.tolist()),
         is_shared,
-        is_boosted=not layered,
+        is_sum_of_terms=not layered,
         constraints=read_stored_constraints(value["constraints"], len(columns)),
         quantiles=read_quantiles(value["quantiles"], columns),
     )

@@ -72,9 +72,9 @@ def unwrap(wrapper: Any) -> Unwrapped:
     )
 
 
-def unwrap_boosted(wrapper: Any, purpose: str) -> Unwrapped:
-    """Return `unwrap` of a boosted estimator, and refuse another for this ``purpose``."""
-    if not (unwrapped := unwrap(wrapper)).model.is_boosted:
+def unwrap_sum(wrapper: Any, purpose: str) -> Unwrapped:
+    """Return `unwrap` of a sum of terms, and refuse another model for this ``purpose``."""
+    if not (unwrapped := unwrap(wrapper)).model.is_sum_of_terms:
         raise TypeError(
             f"{purpose} needs a sum of terms, as BoostedGPClassifier and BoostedGPRegressor have; "
             f"got {type(unwrapped.estimator).__name__}."

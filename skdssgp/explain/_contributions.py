@@ -13,7 +13,7 @@ from .._formula.graph import Node, reachable
 from .._utils.memory import chunks
 from .._utils.typing import Floats
 from .._utils.validation import check_integer
-from .._wrappers.unwrapping import unwrap_boosted
+from .._wrappers.unwrapping import unwrap_sum
 
 MAX_REASONS = 100
 
@@ -67,7 +67,7 @@ def contributions(model: Any, X: Any) -> Contributions:
         ``values`` and ``base_values``, with the columns in the order of ``fit``. With more than
         two classes, both have a last axis for the class.
     """
-    unwrapped = unwrap_boosted(model, "contributions")
+    unwrapped = unwrap_sum(model, "contributions")
     table, attribution, used = (
         unwrapped.read(X),
         Attribution(unwrapped.model),
@@ -106,7 +106,7 @@ def reasons(model: Any, X: Any, n: int = 4) -> NDArray[Any]:
         Names, from the largest of :func:`contributions` down; of equal ones the earlier column
         comes first. The rest are None, where fewer columns push the score up.
     """
-    unwrapped = unwrap_boosted(model, "reasons")
+    unwrapped = unwrap_sum(model, "reasons")
     check_integer("n", n, 1, MAX_REASONS)
     table, parts = unwrapped.read(X), Attribution(unwrapped.model).predicted_parts()
     names = np.array([table.columns[k].name for k in parts], object)

@@ -14,7 +14,7 @@ from .._model.model import Link, Model
 from .._utils.typing import Floats
 from .._utils.validation import check_integer, check_number
 from .._utils.warnings import listing
-from .._wrappers.unwrapping import unwrap_boosted
+from .._wrappers.unwrapping import unwrap_sum
 from ._bins import category_bins, numeric_bins
 
 
@@ -92,7 +92,7 @@ def scorecard(
         ``event_rate``, which is a regressor's mean ``y``, and NaN without rows. Each column that
         the model reads has bins for every cell: intervals or categories and "other", and "missing".
     """
-    unwrapped = unwrap_boosted(model, "scorecard")
+    unwrapped = unwrap_sum(model, "scorecard")
     _check_additive(own := unwrapped.model)
     check_number("pdo", pdo, 0, 1e9, strict=True)
     check_number("base_points", base_points, -1e9, 1e9)

@@ -23,7 +23,7 @@ from .._terms.table import term_table
 from .._utils.memory import chunks
 from .._utils.typing import Floats
 from .._utils.versions import versions
-from .._wrappers.unwrapping import Unwrapped, unwrap_boosted
+from .._wrappers.unwrapping import Unwrapped, unwrap_sum
 from ..plot._effect import draw_effect
 from ._html_figures import draw_calibration, draw_front, image
 
@@ -194,7 +194,7 @@ def to_html(model: Any, X: Any, y: Any, *, title: str = "Model report") -> str:
     str
         The page, in ASCII.
     """
-    estimator, own = unwrapped = unwrap_boosted(model, "to_html")
+    estimator, own = unwrapped = unwrap_sum(model, "to_html")
     table, targets = unwrapped.read_labelled(X, y)
     predicted, observed, measures = _outcomes(own, table, targets)
     front = estimator.front_["n_instructions"], estimator.front_[estimator._front_loss]

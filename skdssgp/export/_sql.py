@@ -10,7 +10,7 @@ from .._formula.lowering import exported_roots, lower
 from .._formula.readable import column_groups
 from .._model.model import Link, Model
 from .._utils.validation import check_integer, check_option, checked_names
-from .._wrappers.unwrapping import unwrap, unwrap_boosted
+from .._wrappers.unwrapping import unwrap, unwrap_sum
 from ..explain._contributions import MAX_REASONS
 from ._dialects import DIALECTS, DuckDB, identifier
 from ._sql_steps import Expression, Steps, derived
@@ -25,13 +25,13 @@ def _scores(steps: Steps, model: Model, graph: Graph) -> list[Expression]:
     """Return the named scores. Before them, a boosted model's terms get a step of their own."""
     functions = lower(model, graph)[: len(model.distinct_functions)]
     terms = [node for own in functions for node in own.outputs]
-    if model.is_boosted and 0 < len(terms) <= _MAX_NAMED_TERMS:
+    if model.is_sum_of_terms and 0 < len(terms) <= _MAX_NAMED_TERMS:
         order = [k for group in column_groups(terms) for k in group]
         named = steps.name(steps.write([terms[k] for k in order]), [f"term_{k + 1}" for k in order])
         steps.expressions |= zip((terms[k] for k in order), named, strict=True)
     roots = exported_roots(model, graph)
     aliases = [f"score_{k}" for k in range(len(roots))] if len(roots) > 1 else ["score"]
-    return steps.name(steps.write(roots, in_lines=model.is_boosted), aliases)
+    return steps.name(steps.write(roots, in_lines=model.is_sum_of_terms), aliases)
 
 
 def _reasons(steps: Steps, model: Model, graph: Graph, n: int) -> list[Expression]:
@@ -137,7 +137,7 @@ def to_sql(
         If the engine would take two columns, or two ``proba_`` names, for one.
     """
     check_integer("reasons", reasons, 0, MAX_REASONS)
-    own = (unwrap_boosted(model, "reasons") if reasons else unwrap(model)).model
+    own = (unwrap_sum(model, "reasons") if reasons else unwrap(model)).model
     check_option("dialect", dialect, DIALECTS)
     parts, kept = checked_names("table", table), checked_names("keep_columns", keep_columns)
     if not parts:

@@ -16,7 +16,7 @@ from .._model.features import Column, Kind
 from .._model.temporal import DAY
 from .._utils.sampling import subsample_indices
 from .._utils.typing import Floats
-from .._wrappers.unwrapping import unwrap_boosted
+from .._wrappers.unwrapping import unwrap_sum
 from ..explain._contributions import streamed
 from ._canvas import LITERAL, axes, function_index, score_name, shortened
 
@@ -141,7 +141,7 @@ def effect(model: Any, X: Any, column: str | int, *, label: Any = None, ax: Any 
     matplotlib.axes.Axes
         The axes drawn on.
     """
-    unwrapped = unwrap_boosted(model, "effect")
+    unwrapped = unwrap_sum(model, "effect")
     own = unwrapped.model
     k = column_index("column", column, own.columns, own.naming)
     if not (table := unwrapped.read(X, also=[k])).n_rows:

@@ -1,4 +1,4 @@
-"""What a boosted model keeps of its training rows: figures on each term and each column."""
+"""What a sum of terms keeps of its training rows: figures on each term and each column."""
 
 from collections.abc import Sequence
 from dataclasses import replace
