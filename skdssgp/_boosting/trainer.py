@@ -20,7 +20,6 @@ from .._training.context import FitContext
 from .._training.working_set import sampled_rows
 from .._utils.floats import TINY
 from .._utils.sampling import SMALL_SAMPLE
-from .._utils.versions import versions
 from .._utils.warnings import warn
 from .averaging import prune
 from .construction import construct
@@ -133,7 +132,6 @@ def train_boosted(
         stages[-1].importances,
         (WarmStartState(0, context.outputs[0].model_features, searched),),
         tuple(stages),
-        _provenance(context),
         n_rows=n_rows,
     )
 
@@ -143,11 +141,5 @@ def _constant_state(context: FitContext) -> BoostingState:
     model = replace(context.baseline, is_sum_of_terms=True)
     nothing = (0.0,) * len(model.columns)
     stage = Stage(tuple((function.intercept,) for function in model.functions), 0.0, 0.0, nothing)
-    records, origin = collect_records([]), _provenance(context)
-    return BoostingState(
-        model, context.classes, context.n_fits, records, nothing, (), (stage,), origin
-    )
-
-
-def _provenance(context: FitContext) -> dict[str, str]:
-    return {"Training rows": f"{context.data.table.n_represented:,}", **versions()}
+    records = collect_records([])
+    return BoostingState(model, context.classes, context.n_fits, records, nothing, (), (stage,))

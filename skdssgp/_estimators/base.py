@@ -37,6 +37,7 @@ from .._streams import Computation, WholeTable, labelled_rows
 from .._training.context import FitContext
 from .._utils.typing import ClassIndices, Indices
 from .._utils.validation import check_flag, check_integer, check_number
+from .._utils.versions import versions
 from .fitted import FittedEstimator
 from .start import FitStart
 
@@ -230,7 +231,7 @@ class BaseGPEstimator(FittedEstimator):
         rng = np.random.default_rng([start.seed, start.n_fits])
         searched = replace(data, table=preprocessor.table, sample_weight=None)
         with one_blas_thread(), open_pool(searched, self.n_jobs, start.deadline, progress) as pool:
-            return self._train(
+            state = self._train(
                 FitContext(
                     data,
                     loss,
@@ -247,6 +248,8 @@ class BaseGPEstimator(FittedEstimator):
                     whole,
                 )
             )
+        provenance = {"Training rows": f"{data.table.n_represented:,}", **versions()}
+        return replace(state, provenance=provenance)
 
     def _warm_starts(self, columns: Sequence[Column], scale: bool) -> Sequence[WarmStartState]:
         """Return the last fit's programs, or none if a change of ``scale`` has voided them."""

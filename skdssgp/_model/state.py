@@ -61,7 +61,8 @@ class FittedState:
     """What every trainer returns. ``n_fits`` counts warm starts too, so that each has new seeds.
 
     ``n_rows`` are those that it learnt from. A trainer gives them only if it has read more rows
-    than it was handed.
+    than it was handed. ``provenance`` has the number of training rows and the versions of the
+    libraries, as text.
     """
 
     model: Model
@@ -71,6 +72,7 @@ class FittedState:
     importances: tuple[float, ...]
     warm_starts: tuple[WarmStartState, ...]
     n_rows: int | None = field(default=None, kw_only=True)
+    provenance: Mapping[str, str] = field(default_factory=dict, kw_only=True)
 
     def renumbered(self, numbers: Indices) -> Self:
         """Return the state of a fit on rows that have these numbers in the user's table."""
@@ -87,13 +89,9 @@ class CascadeState(FittedState):
 
 @dataclass(frozen=True, eq=False)
 class BoostingState(FittedState):
-    """The fitted state of a boosted model, with its nested ``stages`` from the smallest up.
-
-    ``provenance`` has the number of training rows and the versions of the libraries, as text.
-    """
+    """The fitted state of a boosted model, with its nested ``stages`` from the smallest up."""
 
     stages: tuple[Stage, ...]
-    provenance: Mapping[str, str]
 
     def truncated(self, n_stages: int) -> Self:
         """Return the state whose model is the last of the first ``n_stages`` stages."""

@@ -266,16 +266,20 @@ def _common_fields(
     return model, classes, value["n_fits"].integer(1, 2**62), records, importances
 
 
-def _n_rows(value: StoredValue) -> int | None:
-    stored = value["n_rows"]
-    return None if stored.content is None else stored.integer(1, 2**62)
+def _keyword_fields(value: StoredValue) -> dict[str, Any]:
+    """Return the last fields of any `FittedState`."""
+    n_rows, pairs = value["n_rows"], (pair.items(2, 2) for pair in value["provenance"].items())
+    return {
+        "n_rows": None if n_rows.content is None else n_rows.integer(1, 2**62),
+        "provenance": {name.text(): text.text() for name, text in pairs},
+    }
 
 
 def read_cascade_state(value: StoredValue) -> CascadeState:
     """Return the checked state of one of the paper's classifiers."""
     common = _common_fields(value, layered=True)
     chains = tuple(_chain(item, common[0]) for item in value["lineages"].items())
-    return CascadeState(*common, chains, n_rows=_n_rows(value))
+    return CascadeState(*common, chains, **_keyword_fields(value))
 
 
 def _boosting_state(value: StoredValue, regression: bool) -> BoostingState:
@@ -285,11 +289,7 @@ def _boosting_state(value: StoredValue, regression: bool) -> BoostingState:
         *common,
         tuple(_warm_start(item, model, layered=False) for item in starts),
         tuple(_stage(item, model) for item in value["stages"].items(1, 1000)),
-        {
-            name.text(): text.text()
-            for name, text in (own.items(2, 2) for own in value["provenance"].items())
-        },
-        n_rows=_n_rows(value),
+        **_keyword_fields(value),
     )
 
 

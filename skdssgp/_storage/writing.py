@@ -80,9 +80,7 @@ def _records(columns: Records) -> Plain:
 def write_state(state: FittedState) -> Plain:
     """Return the stored form of a fitted state."""
     model, dtype = state.model, state.classes.dtype
-    stages, provenance = (
-        (state.stages, state.provenance) if isinstance(state, BoostingState) else ((), {})
-    )
+    stages = state.stages if isinstance(state, BoostingState) else ()
     return {
         "columns": [
             {
@@ -107,7 +105,7 @@ def write_state(state: FittedState) -> Plain:
         "max_score": model.max_score,
         "constraints": _constraints(model.constraints),
         "quantiles": [list(own) for own in model.quantiles],
-        "provenance": [list(pair) for pair in provenance.items()],
+        "provenance": [list(pair) for pair in state.provenance.items()],
         "importances": list(state.importances),
         "stages": [_stage(stage) for stage in stages],
         "lineages": [_warm_start(start) for start in state.warm_starts],
