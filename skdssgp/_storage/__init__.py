@@ -5,7 +5,7 @@ from .reading import read_boosting_state, read_cascade_state, read_regression_st
 from .values import StoredValue
 from .writing import write_state
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 
 
 def check_version(version: object) -> int:

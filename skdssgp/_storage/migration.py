@@ -65,7 +65,19 @@ def _from_version_5(fit: StoredValue) -> dict[str, Any]:
     return fit.with_fields(n_rows=None)
 
 
-_STEPS = [_from_version_1, _from_version_2, _from_version_3, _from_version_4, _from_version_5]
+def _from_version_6(fit: StoredValue) -> dict[str, Any]:
+    """Version 7 says whether a model is a sum of terms. Before, only boosted models were."""
+    return fit.with_fields(is_sum_of_terms=bool(fit["stages"].items()))
+
+
+_STEPS = [
+    _from_version_1,
+    _from_version_2,
+    _from_version_3,
+    _from_version_4,
+    _from_version_5,
+    _from_version_6,
+]
 
 
 def migrated(fit: StoredValue, version: int) -> StoredValue:

@@ -223,9 +223,10 @@ def _with_offset_and_cap(value: StoredValue, model: Model) -> Model:
 
 
 def _common_fields(
-    value: StoredValue, layered: bool, regression: bool = False
+    value: StoredValue, regression: bool = False
 ) -> tuple[Model, NDArray[Any], int, FitRecords, tuple[float, ...]]:
-    """Return the first fields of any `FittedState`. ``layered`` programs may read earlier ones."""
+    """Return the first fields of any `FittedState`."""
+    layered = not value["is_sum_of_terms"].flag()
     columns = tuple(map(_column, value["columns"].items(1)))
     classes = (
         np.empty(0)
@@ -277,13 +278,14 @@ def _keyword_fields(value: StoredValue) -> dict[str, Any]:
 
 def read_cascade_state(value: StoredValue) -> CascadeState:
     """Return the checked state of one of the paper's classifiers."""
-    common = _common_fields(value, layered=True)
+    common = _common_fields(value)
     chains = tuple(_chain(item, common[0]) for item in value["lineages"].items())
     return CascadeState(*common, chains, **_keyword_fields(value))
 
 
 def _boosting_state(value: StoredValue, regression: bool) -> BoostingState:
-    common = _common_fields(value, layered=False, regression=regression)
+    common = _common_fields(value, regression)
+    value.require(common[0].is_sum_of_terms, "be a sum of terms")
     model, starts = common[0], value["lineages"].items()
     return BoostingState(
         *common,

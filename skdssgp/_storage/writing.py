@@ -101,6 +101,7 @@ def write_state(state: FittedState) -> Plain:
         ],
         "link": model.link.value,
         "shared": model.shared,
+        "is_sum_of_terms": model.is_sum_of_terms,
         "has_offset": model.has_offset,
         "max_score": model.max_score,
         "constraints": _constraints(model.constraints),
