@@ -24,6 +24,7 @@ from .._utils.sampling import subsample_indices
 from .._utils.typing import ClassIndices, Floats
 from .._utils.warnings import warn
 from .base import BaseGPEstimator
+from .fitted import FittedEstimator
 
 
 def _probabilities(predictor: Predictor, table: Table) -> Floats:
@@ -40,57 +41,12 @@ def _accuracy(classes: NDArray[Any], y: Any, predicted: Any, sample_weight: Any)
     return accuracy_score(y, predicted, sample_weight=sample_weight)
 
 
-class BaseGPClassifier(ClassifierMixin, BaseGPEstimator):
-    """The parts of a fit and of prediction that deal with classes."""
-
-    class_weight: Any
-
-    def _read_targets(
-        self, y: Any, sample_weight: Any, n_rows: int, classes: NDArray[Any] | None, subject: str
-    ) -> Targets:
-        targets = read_targets(y, sample_weight, n_rows, self.class_weight, classes)
-        targets.require_every_class(subject)
-        return targets
-
-    def _outputs(self, data: TrainingSet, classes: NDArray[Any]) -> tuple[Model, list[int]]:
-        present = class_totals(data.y, data.weights, len(classes)) > 0
-        model = baseline_model(data.table, classes, present)
-        return model, [k for k in model.class_indices if present[k] and present.sum() > 1]
+class FittedClassifier(ClassifierMixin, FittedEstimator):
+    """The predictions of a fitted classifier."""
 
     def _set_fitted_state(self, state: FittedState) -> None:
         super()._set_fitted_state(state)
         self.classes_ = state.classes
-
-    def _pilot(self, state: FittedState, data: TrainingSet) -> Computation | None:
-        if (expansion := data.table.expansion) is None:
-            return None
-        model, rows = state.model, np.arange(len(data.y))
-        pilot = Computation(
-            model,
-            model.used_columns,
-            type(self).__name__,
-            partial(_probabilities, Predictor(model)),
-        )
-        weights = data.whole_problem().weights_of(rows)
-        excess = excess_loss(
-            pilot.function(data.table)[rows, data.y], weights, expansion, model.n_instructions
-        )
-        return pilot if excess > MAX_EXCESS else None
-
-    def _check_fitted_model(self, table: Table, y: ClassIndices) -> None:
-        # A rare class may be predicted only on its own few rows, so those are tried as well.
-        rarest = np.flatnonzero(y == class_totals(y, None, len(self.classes_)).argmin())
-        rows = np.append(
-            subsample_indices(table.n_rows, 2048), rarest[subsample_indices(len(rarest), 2048)]
-        )
-        predicted = predicted_classes(self._predictor.scores(table.take(rows)))
-        if (predicted == predicted[0]).all():
-            only = self._state.model.classes[predicted[0]]
-            warn(
-                f"The fitted model predicts only one class, {only!r}. "
-                "Try class_weight='balanced', more runs or more time, or choose a threshold on "
-                "predict_proba with TunedThresholdClassifierCV."
-            )
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """Score each row.
@@ -169,3 +125,52 @@ class BaseGPClassifier(ClassifierMixin, BaseGPEstimator):
         """
         labelling = self._labelling()
         return self._score(partial(_accuracy, self.classes_), X, y, sample_weight, labelling)
+
+
+class BaseGPClassifier(FittedClassifier, BaseGPEstimator):
+    """The parts of a fit that deal with classes."""
+
+    class_weight: Any
+
+    def _read_targets(
+        self, y: Any, sample_weight: Any, n_rows: int, classes: NDArray[Any] | None, subject: str
+    ) -> Targets:
+        targets = read_targets(y, sample_weight, n_rows, self.class_weight, classes)
+        targets.require_every_class(subject)
+        return targets
+
+    def _outputs(self, data: TrainingSet, classes: NDArray[Any]) -> tuple[Model, list[int]]:
+        present = class_totals(data.y, data.weights, len(classes)) > 0
+        model = baseline_model(data.table, classes, present)
+        return model, [k for k in model.class_indices if present[k] and present.sum() > 1]
+
+    def _pilot(self, state: FittedState, data: TrainingSet) -> Computation | None:
+        if (expansion := data.table.expansion) is None:
+            return None
+        model, rows = state.model, np.arange(len(data.y))
+        pilot = Computation(
+            model,
+            model.used_columns,
+            type(self).__name__,
+            partial(_probabilities, Predictor(model)),
+        )
+        weights = data.whole_problem().weights_of(rows)
+        excess = excess_loss(
+            pilot.function(data.table)[rows, data.y], weights, expansion, model.n_instructions
+        )
+        return pilot if excess > MAX_EXCESS else None
+
+    def _check_fitted_model(self, table: Table, y: ClassIndices) -> None:
+        # A rare class may be predicted only on its own few rows, so those are tried as well.
+        rarest = np.flatnonzero(y == class_totals(y, None, len(self.classes_)).argmin())
+        rows = np.append(
+            subsample_indices(table.n_rows, 2048), rarest[subsample_indices(len(rarest), 2048)]
+        )
+        predicted = predicted_classes(self._predictor.scores(table.take(rows)))
+        if (predicted == predicted[0]).all():
+            only = self._state.model.classes[predicted[0]]
+            warn(
+                f"The fitted model predicts only one class, {only!r}. "
+                "Try class_weight='balanced', more runs or more time, or choose a threshold on "
+                "predict_proba with TunedThresholdClassifierCV."
+            )
