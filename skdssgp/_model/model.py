@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .._utils.typing import Floats
+from .card import Card
 from .constraints import UNCONSTRAINED, Constraints
 from .features import Column, Feature, Naming
 from .program import Program
@@ -137,6 +138,9 @@ class Model:
     If it ``has_offset``, that is its first program, and no cell of the ``required_columns`` may be
     missing or infinite. Under the log link, a prediction takes the score as at most ``max_score``
     plus any offset.
+
+    A scorecard has a ``card``, with its bins and points. Its one function, a sum of terms, gives
+    the very same score.
     """
 
     columns: tuple[Column, ...]
@@ -152,6 +156,7 @@ class Model:
     has_offset: bool = False
     required_columns: tuple[int, ...] = ()
     max_score: float = MAX_LOG
+    card: Card | None = None
 
     @property
     def n_instructions(self) -> int:
@@ -179,6 +184,18 @@ class Model:
     def class_indices(self) -> range:
         """The index of the class that each function scores."""
         return scored_classes(len(self.classes))
+
+    def with_card(self, card: Card) -> Self:
+        """Return the model whose score is that of a card."""
+        constant, terms = card.as_terms()
+        places = {f: place for place, f in enumerate(dict.fromkeys(t.feature for t in terms))}
+        function = DecisionFunction(
+            tuple(places),
+            tuple(term.program.renumbered({0: places[term.feature]}) for term in terms),
+            tuple(card.slope * term.points for term in terms),
+            card.intercept + card.slope * constant,
+        )
+        return replace(self, functions=(function,), card=card)
 
 
 @dataclass(frozen=True)

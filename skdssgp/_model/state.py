@@ -115,6 +115,14 @@ class BoostingState(FittedState):
         )
 
 
+@dataclass(frozen=True, eq=False)
+class CardState(FittedState):
+    """The fitted state of a scorecard, with each bin's training weight and that of its events."""
+
+    counts: tuple[float, ...]
+    events: tuple[float, ...]
+
+
 def merged_warm_starts(starts: Sequence[WarmStartState]) -> Sequence[WarmStartState]:
     """Return one state with the programs of all, which older boosted models have for each class."""
     if len(starts) < 2:

@@ -4,6 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from .._model.bins import Groups
+from .._model.card import Card, Characteristic
 from .._model.categories import MISSING
 from .._model.features import (
     CategoryFeature,
@@ -74,6 +78,43 @@ def _raw_quantiles(model: Model, readings: Sequence[Reading], width: int) -> tup
     return tuple(quantiles) if model.quantiles else ()
 
 
+def _raw_characteristic(c: Characteristic, own: Reading, column: Column) -> Characteristic:
+    """Return the bins and points of a raw column, given those of a step's output."""
+    bins, (*present, missing) = replace(c.bins, column=own.column), c.points
+    if isinstance(bins, Groups):
+        code = column.index.code(own.fill)
+        if code != MISSING:
+            missing = present[bins.places(np.array([max(code, -1)]))[0]]
+        return Characteristic(bins, (*present, missing))
+    bins = replace(
+        bins, edges=tuple(edge._replace(value=own.raw(edge.value)) for edge in bins.edges)
+    )
+    if own.is_flag:
+        on_flag = tuple(present[place] for place in bins.places(np.array([0.0, 1.0])))
+        return Characteristic(replace(bins, edges=()), on_flag)
+    if own.fill is not None:
+        missing = present[bins.places(np.array([float(own.fill)]))[0]]
+    return Characteristic(bins, (*present, missing))
+
+
+def _raw_card(model: Model, readings: Sequence[Reading], columns: Sequence[Column]) -> Card | None:
+    """Return any card on the raw ``columns``. A missing flag's points go to its own column."""
+    if not model.card:
+        return None
+    merged: dict[int, Characteristic] = {}
+    for c in model.card.characteristics:  # flags come after the columns
+        own = readings[c.bins.column]
+        raw = _raw_characteristic(c, own, model.columns[c.bins.column])
+        if own.is_flag:
+            bins, points = merged.get(own.column) or Characteristic.blank(
+                own.column, columns[own.column]
+            )
+            present, missing = raw.points
+            raw = Characteristic(bins, (*(p + present for p in points[:-1]), points[-1] + missing))
+        merged[own.column] = raw
+    return replace(model.card, characteristics=tuple(merged.values()))
+
+
 def behind_steps(model: Model, named_steps: Sequence[tuple[str, Any]]) -> Model:
     """Return the model that reads what a pipeline's first step does, and predicts as its last."""
     if not (steps := list(supported_steps(named_steps))):
@@ -108,6 +149,7 @@ def behind_steps(model: Model, named_steps: Sequence[tuple[str, Any]]) -> Model:
             falling=raw(limits.falling),
             groups=tuple(map(raw, limits.groups)),
         ),
+        card=_raw_card(model, readings, columns),
         quantiles=_raw_quantiles(model, readings, width),
         required_columns=raw(k for k in model.required_columns if readings[k].fill is None),
     )
