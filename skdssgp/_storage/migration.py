@@ -66,8 +66,8 @@ def _from_version_5(fit: StoredValue) -> dict[str, Any]:
 
 
 def _from_version_6(fit: StoredValue) -> dict[str, Any]:
-    """Version 7 says whether a model is a sum of terms. Before, only boosted models were."""
-    return fit.with_fields(is_sum_of_terms=bool(fit["stages"].items()))
+    """Version 7 added scorecards, and says whether a model is a sum of terms."""
+    return fit.with_fields(is_sum_of_terms=bool(fit["stages"].items()), card=None)
 
 
 _STEPS = [

@@ -33,6 +33,7 @@ from .._model.operators import LIMIT, N_REGISTERS, Instruction, Op
 from .._model.program import MAX_LENGTH, Program
 from .._model.state import (
     BoostingState,
+    CardState,
     CascadeState,
     ChainState,
     FitRecords,
@@ -40,6 +41,7 @@ from .._model.state import (
 )
 from .._preprocessing.preprocessor import MAX_FEATURES
 from .._utils.typing import Records
+from .cards import read_card
 from .summaries import read_quantiles, read_stored_constraints, read_summaries
 from .values import StoredValue
 
@@ -281,6 +283,27 @@ def read_cascade_state(value: StoredValue) -> CascadeState:
     common = _common_fields(value)
     chains = tuple(_chain(item, common[0]) for item in value["lineages"].items())
     return CascadeState(*common, chains, **_keyword_fields(value))
+
+
+def read_card_state(value: StoredValue) -> CardState:
+    """Return the checked state of a scorecard."""
+    model, classes, n_fits, records, importances = _common_fields(value)
+    is_plain = model.is_sum_of_terms and model.link is Link.LOGIT and not model.has_offset
+    value.require(is_plain, "be a sum of terms for two classes, without an offset")
+    card = read_card(stored := value["card"], model.columns)
+    n_bins = sum(len(c.bins) for c in card.characteristics)
+    counts, events = (stored[name].numbers(n_bins, n_bins) for name in ("counts", "events"))
+    return CardState(
+        replace(model, card=card),
+        classes,
+        n_fits,
+        records,
+        importances,
+        (),
+        counts,
+        events,
+        **_keyword_fields(value),
+    )
 
 
 def _boosting_state(value: StoredValue, regression: bool) -> BoostingState:

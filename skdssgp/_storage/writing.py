@@ -7,8 +7,9 @@ from .._model.constraints import Constraints
 from .._model.features import CategoryFeature, Feature, MissingFeature
 from .._model.model import DecisionFunction, Stage
 from .._model.program import Program
-from .._model.state import BoostingState, ChainState, FittedState, WarmStartState
+from .._model.state import BoostingState, CardState, ChainState, FittedState, WarmStartState
 from .._utils.typing import Records
+from .cards import write_card
 
 Plain = dict[str, Any]
 
@@ -81,6 +82,9 @@ def write_state(state: FittedState) -> Plain:
     """Return the stored form of a fitted state."""
     model, dtype = state.model, state.classes.dtype
     stages = state.stages if isinstance(state, BoostingState) else ()
+    card = model.card and write_card(model.card)
+    if card and isinstance(state, CardState):
+        card |= {"counts": list(state.counts), "events": list(state.events)}
     return {
         "columns": [
             {
@@ -104,6 +108,7 @@ def write_state(state: FittedState) -> Plain:
         "is_sum_of_terms": model.is_sum_of_terms,
         "has_offset": model.has_offset,
         "max_score": model.max_score,
+        "card": card,
         "constraints": _constraints(model.constraints),
         "quantiles": [list(own) for own in model.quantiles],
         "provenance": [list(pair) for pair in state.provenance.items()],
