@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
@@ -11,12 +12,21 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import Table
-from .._data.targets import encode_labels, read_labels, read_values
+from .._data.targets import read_targets, read_values
 from .._estimators.fitted import FittedEstimator, model_of, read_for
 from .._model.model import Link, Model
 from .._prediction.offset import Offset
+from .._utils.typing import Floats
 from .pipelines import behind_steps
 from .thresholds import score_threshold
+
+
+class LabelledTable(NamedTuple):
+    """Some rows, their values or the indices of their classes, and their weights."""
+
+    table: Table
+    y: NDArray[Any]
+    weights: Floats
 
 
 class Unwrapped(NamedTuple):
@@ -33,13 +43,20 @@ class Unwrapped(NamedTuple):
             offset.values(table)  # which refuses rows that have none
         return table
 
-    def read_labelled(self, X: Any, y: Any) -> tuple[Table, NDArray[Any]]:
-        """Return `read` of some rows, and their values or the indices of their classes."""
-        if not (table := self.read(X)).n_rows:
+    def read_labelled(self, X: Any, y: Any, sample_weight: Any = None) -> LabelledTable:
+        """Return `read` of the rows that have weight, with their targets and their weights."""
+        listed = self.model.card.characteristics if self.model.card else ()
+        if not (table := self.read(X, [c.bins.column for c in listed])).n_rows:
             raise ValueError("X has no rows.")
         if self.model.link.is_regression:
-            return table, read_values(y, None, table.n_rows).y
-        return table, encode_labels(read_labels(y, table.n_rows), self.estimator.classes_)
+            targets = read_values(y, sample_weight, table.n_rows)
+        else:
+            targets = read_targets(y, sample_weight, table.n_rows, None, self.estimator.classes_)
+        table = table if targets.rows is None else table.take(targets.rows)
+        given = targets.sample_weight
+        return LabelledTable(
+            table, targets.y, np.ones(table.n_rows) if given is None else given.astype(float)
+        )
 
 
 def unwrap(wrapper: Any) -> Unwrapped:

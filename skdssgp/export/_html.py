@@ -195,7 +195,7 @@ def to_html(model: Any, X: Any, y: Any, *, title: str = "Model report") -> str:
         The page, in ASCII.
     """
     estimator, own = unwrapped = unwrap_sum(model, "to_html")
-    table, targets = unwrapped.read_labelled(X, y)
+    table, targets, _ = unwrapped.read_labelled(X, y)
     predicted, observed, measures = _outcomes(own, table, targets)
     front = estimator.front_["n_instructions"], estimator.front_[estimator._front_loss]
     sections = {
