@@ -131,12 +131,14 @@ class DuckDB:
         filled = f"COALESCE({x}, {number(f.fill)})"
         return f"{self.least}({self.greatest}({filled}, {number(f.low)}), {number(f.high)})"
 
+    def membership(self, codes: Sequence[int], column: Column) -> str:
+        """Return what follows the spelling of a cell's category, to test for some categories."""
+        listed = ", ".join(self.text(spelling((column.categories or ())[code])) for code in codes)
+        return f"IN ({listed})" if len(codes) > 1 else f"= {listed}"
+
     def lookup(self, f: CategoryFeature, x: str, column: Column) -> str:
         """Return the value of a table, from the spelling of a cell's category."""
-        cases, categories = [], column.categories or ()
-        for value, codes in f.groups().items():
-            listed = ", ".join(self.text(spelling(categories[code])) for code in codes)
-            cases.append((f"IN ({listed})" if len(codes) > 1 else f"= {listed}", value))
+        cases = [(self.membership(codes, column), value) for value, codes in f.groups().items()]
         cases += [("IS NULL", f.missing)] * (f.missing != f.unseen)
         whens = "".join(f" WHEN {x} {test} THEN {self.number(value)}" for test, value in cases)
         return f"CASE{whens} ELSE {self.number(f.unseen)} END"

@@ -8,6 +8,7 @@ from .._formula.attribution import Attribution
 from .._formula.graph import Graph
 from .._formula.lowering import exported_roots, lower
 from .._formula.readable import column_groups
+from .._model.card import Card
 from .._model.model import Link, Model
 from .._utils.validation import check_integer, check_option, checked_names
 from .._wrappers.unwrapping import unwrap, unwrap_sum
@@ -32,6 +33,20 @@ def _scores(steps: Steps, model: Model, graph: Graph) -> list[Expression]:
     roots = exported_roots(model, graph)
     aliases = [f"score_{k}" for k in range(len(roots))] if len(roots) > 1 else ["score"]
     return steps.name(steps.write(roots, in_lines=model.is_sum_of_terms), aliases)
+
+
+def _card_score(steps: Steps, card: Card) -> tuple[list[Expression], list[Expression]]:
+    """Return a scorecard's named score, and the named total of its points."""
+    parts, number = [*map(steps.points, card.characteristics)], steps.dialect.number
+    total = steps.name([derived(_total([part.text for part in parts]), parts)], ["points"])
+    score = derived(f"{number(card.intercept)} + {number(card.slope)} * points", total)
+    return steps.name([score], ["score"]), total
+
+
+def _total(items: Sequence[str]) -> str:
+    """Return a sum, which is bracketed in parts if it would be too deep for the engines."""
+    parts = [" + ".join(items[i : i + 50]) for i in range(0, len(items), 50)]
+    return parts[0] if len(parts) == 1 else " + ".join(f"({part})" for part in parts)
 
 
 def _reasons(steps: Steps, model: Model, graph: Graph, n: int) -> list[Expression]:
@@ -82,7 +97,6 @@ def _decision(
         }
     best = "".join(f" WHEN {s} THEN {label}" for s, label in zip(scores, labels, strict=True))
     odds = [f"e{k}" for k in range(len(scores))]
-    total = " + ".join(f"({' + '.join(odds[i : i + 50])})" for i in range(0, len(odds), 50))
     exponentials = (f"EXP({dialect.clip(f'{score} - top', -700, 0)})" for score in scores)
     steps = [
         [*scores, f"{dialect.largest(scores)} AS top"],
@@ -90,7 +104,7 @@ def _decision(
             f"CASE top{best} END AS best",
             *(f"{x} AS {e}" for x, e in zip(exponentials, odds, strict=True)),
         ],
-        ["best", *odds, f"{total} AS total"],
+        ["best", *odds, f"{_total(odds)} AS total"],
     ]
     return steps, {"prediction": "best"} | {
         n: f"{e} / total" for n, e in zip(names, odds, strict=True)
@@ -108,6 +122,7 @@ def to_sql(
     """Write one query that scores every row of a table.
 
     In a boosted model's query, each term is one expression that is named as in :func:`to_text`.
+    In a scorecard's, each column is one ``CASE`` that gives its points.
 
     Parameters
     ----------
@@ -129,7 +144,8 @@ def to_sql(
     -------
     str
         A query for the kept columns, ``prediction``, ``proba_<label>`` for each class and, with
-        two classes, ``score``, which is the decision function. A regressor has only ``prediction``.
+        two classes, ``score``, which is the decision function. A scorecard also has its total
+        ``points``. A regressor has only ``prediction``.
 
     Raises
     ------
@@ -145,10 +161,12 @@ def to_sql(
     engine = DIALECTS[dialect]()
     computing, graph = Steps(own, engine), Graph()
     why = _reasons(computing, own, graph, reasons) if reasons else []
-    scores = _scores(computing, own, graph)
+    scores, points = (
+        _card_score(computing, own.card) if own.card else (_scores(computing, own, graph), [])
+    )
     further, results = _decision(own, [score.text for score in scores], engine)
-    results |= {reason.text: reason.text for reason in why}
-    steps = computing.select_lists([*scores, *why])
+    results |= {extra.text: extra.text for extra in (*points, *why)}
+    steps = computing.select_lists([*scores, *points, *why])
     steps += [[*step, *(reason.text for reason in why)] for step in further]
     if clashes := [name for name in kept if name.lower() in map(str.lower, results)]:
         raise ValueError(f"keep_columns has {clashes}, which the query itself returns.")

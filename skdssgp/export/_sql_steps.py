@@ -10,8 +10,11 @@ from typing import NamedTuple
 from .._formula.graph import Node, reachable
 from .._formula.lowering import offset_refusal
 from .._formula.times import time_comment
+from .._model.bins import Groups
+from .._model.card import Characteristic
 from .._model.features import CategoryFeature
 from .._model.model import Model
+from .._model.temporal import time_text
 from ._dialects import DuckDB, identifier
 from ._sql_cells import CellReader
 
@@ -21,7 +24,9 @@ _NESTING, _DEPTH = 10, 100
 _REPEATED = 400
 _BINDING = {"add": 0, "sub": 0, "mul": 1, "div": 1}
 # The names that the query gives its own parts.
-_RESERVED = re.compile(r"[a-z]\d+|(term|score|part|top|reason|best|total)[_\d]*", re.IGNORECASE)
+_RESERVED = re.compile(
+    r"[a-z]\d+|(term|points|score|part|top|reason|best|total)[_\d]*", re.IGNORECASE
+)
 _MAX_NAME_BYTES = 60
 
 
@@ -117,6 +122,29 @@ class Steps:
             return own._replace(text=self.dialect.lookup(f, own.text, column), nesting=1)
         text = _commented(self.dialect.leaf(node, cell), time_comment(node, self._columns))
         return self._input(text, column.name + "_missing" * (node.op == "missing"))
+
+    def points(self, characteristic: Characteristic) -> Expression:
+        """Return a column's points on a card, named after that column."""
+        bins, points = characteristic
+        column, cell, dialect = self._columns[bins.column], f"c{bins.column}", self.dialect
+        if bins.column not in self._used:
+            return self._input(str(points[0]), f"{column.name}_points")
+        if isinstance(bins, Groups):
+            self._named[bins.column].update(*bins.groups)
+            tests = [dialect.membership(codes, column) for codes in bins.groups]
+        else:
+            tests = [
+                _commented(
+                    f"{'<=' if is_closed else '<'} {dialect.beside_double(value, 'above')}",
+                    time_text(value, column.kind) if column.kind.is_temporal else "",
+                )
+                for value, is_closed in bins.edges
+            ]
+        cases = [("IS NULL", points[-1]), *zip(tests, points, strict=False)]
+        whens = "".join(f"\n      WHEN {cell} {test} THEN {own}" for test, own in cases)
+        return self._input(
+            f"CASE{whens}\n      ELSE {points[-2]}\n    END", f"{column.name}_points"
+        )
 
     def write(
         self, roots: Sequence[Node], max_repeated: int = _REPEATED, in_lines: bool = False
