@@ -7,6 +7,7 @@ from ._estimators.boosted_regressor import BoostedGPRegressor
 from ._estimators.cascade import CascadeGPClassifier
 from ._estimators.dss import DSSGPClassifier
 from ._estimators.persistence import load, save
+from ._estimators.scorecard import ScorecardClassifier
 from ._utils.versions import __version__ as __version__
 from .export._arrow import predict_table
 
@@ -16,6 +17,7 @@ __all__ = [
     "BoostedGPRegressor",
     "CascadeGPClassifier",
     "DSSGPClassifier",
+    "ScorecardClassifier",
     "explain",
     "export",
     "load",
@@ -33,5 +35,6 @@ for _kind in (
     BoostedGPRegressor,
     CascadeGPClassifier,
     DSSGPClassifier,
+    ScorecardClassifier,
 ):
     _kind.__module__ = __name__

@@ -21,6 +21,7 @@ from .boosted_regressor import BoostedGPRegressor
 from .cascade import CascadeGPClassifier
 from .dss import DSSGPClassifier
 from .fitted import FittedEstimator
+from .scorecard import ScorecardClassifier
 
 MAX_BYTES = 64 * 2**20
 
@@ -32,6 +33,7 @@ _ESTIMATORS: dict[str, Any] = {
         CascadeGPClassifier,
         BoostedGPClassifier,
         BoostedGPRegressor,
+        ScorecardClassifier,
     )
 }
 _STRATEGIES = {
@@ -39,6 +41,8 @@ _STRATEGIES = {
     for name in subsets.__all__
     if subsets.SubsetStrategy in (kind := getattr(subsets, name)).__mro__[1:]
 }
+# The parameters that are stored by their own parameters.
+_NESTED = _STRATEGIES | _ESTIMATORS
 _SEQUENCES = {"list": list, "tuple": tuple}
 
 
@@ -46,7 +50,7 @@ def _write_parameter(name: str, value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
     if value is None or isinstance(value, str | int | float):
         return value
-    if type(value) in _STRATEGIES.values():
+    if type(value) in _NESTED.values():
         return {"type": type(value).__name__, "parameters": _write_parameters(value)}
     if isinstance(value, Mapping):
         return {"type": "dict", "items": [_write_parameter(name, pair) for pair in value.items()]}
@@ -67,9 +71,9 @@ def _write_parameters(estimator: Any) -> dict[str, Any]:
 def _read_parameter(value: StoredValue) -> Any:
     if not isinstance(value.content, dict | list):
         return value.content
-    kind = value["type"].text([*_STRATEGIES, *_SEQUENCES, "dict"])
-    if kind in _STRATEGIES:
-        return _construct(_STRATEGIES[kind], value["parameters"])
+    kind = value["type"].text([*_NESTED, *_SEQUENCES, "dict"])
+    if kind in _NESTED:
+        return _construct(_NESTED[kind], value["parameters"])
     items = value["items"].items(0, 2**24)
     if kind in _SEQUENCES:
         return _SEQUENCES[kind](map(_read_parameter, items))

@@ -21,6 +21,7 @@ from skdssgp import (
     BoostedGPClassifier,
     CascadeGPClassifier,
     DSSGPClassifier,
+    ScorecardClassifier,
 )
 from skdssgp._estimators.boosted_regressor import BoostedGPRegressor
 from tests.helpers import QUICK, curved, every_kind, linear, paper_kinds, quick
@@ -43,6 +44,8 @@ def expected_failures(estimator):
         BoostedGPClassifier(max_rounds=2),
         BoostedGPRegressor(max_rounds=2),
         BoostedGPRegressor(loss="poisson", max_rounds=2),
+        ScorecardClassifier(BoostedGPClassifier(max_rounds=2)),
+        ScorecardClassifier(max_points=5),
     ],
     expected_failed_checks=expected_failures,
 )

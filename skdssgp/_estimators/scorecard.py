@@ -1,0 +1,258 @@
+"""The scorecard classifier."""
+
+import math
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import Tags
+
+from .._data import Table, TableReader
+from .._data.groups import read_groups
+from .._losses.links import probabilities
+from .._model.card import Card
+from .._model.model import Link, Model
+from .._model.state import CardState
+from .._parallel.pool import n_threads
+from .._prediction.predictor import Predictor
+from .._preprocessing.problem import TrainingSet
+from .._scorecard.effects import check_additive
+from .._scorecard.tables import points_table
+from .._scorecard.trainer import CardParams, train_card
+from .._storage.reading import read_card_state
+from .._streams import SamplingPlan, labelled_rows, predict_in_batches
+from .._utils.typing import Indices
+from .._utils.validation import check_integer, check_number
+from .base import Labelled
+from .boosted_classifier import BoostedGPClassifier
+from .classifier import BaseGPClassifier, FittedClassifier
+from .fitted import model_of
+
+# The rows that a bin needs by default, and the share of a small table that is enough.
+_MIN_SUPPORT, _MIN_SHARE = 30, 0.05
+
+
+def _points(predictor: Predictor, table: Table) -> Indices:
+    card: Any = predictor.model.card
+    return np.rint((predictor.scores(table) - card.intercept) / card.slope).astype(np.int64)
+
+
+def _check_source(model: Model) -> None:
+    if model.link is not Link.LOGIT:
+        raise ValueError(
+            f"Only binary classification is supported by a scorecard; y has {len(model.classes)} "
+            "classes."
+        )
+    if not model.is_sum_of_terms:
+        raise ValueError("A scorecard needs an estimator whose model is a sum of terms.")
+    if model.has_offset:
+        raise ValueError("A scorecard cannot hold an offset. Give that formula in terms instead.")
+    check_additive(model, "A scorecard")
+
+
+def _training_set(estimator: BaseGPClassifier, given: Labelled) -> TrainingSet:
+    """Return some labelled rows, or a sample of many, as a fitted estimator reads them."""
+    columns, classes = model_of(estimator).columns, estimator.classes_
+    plan = SamplingPlan(False, len(classes), (0,), math.inf, math.inf, None)
+    plan = plan._replace(max_samples=estimator.max_samples, n_threads=n_threads(estimator.n_jobs))
+    rows = labelled_rows(*given, plan, estimator._match_columns)
+    source = rows.source
+    targets = estimator._read_targets(rows.y, rows.sample_weight, source.n_rows, classes, "y")
+    weighted = source if targets.rows is None else source.take(targets.rows)
+    table = TableReader(columns, range(len(columns))).read(weighted)
+    table = replace(table, expansion=rows.expansion)
+    data = TrainingSet(table, targets.y, targets.weights, sample_weight=targets.sample_weight)
+    counts = targets.sample_weight if rows.expansion is None else None
+    return estimator._with_units(
+        data, counts, read_groups(rows.groups, source.n_rows, targets.rows)
+    )
+
+
+class ScorecardClassifier(FittedClassifier):
+    """A scorecard: each column gives a row whole points, and their total alone gives its risk.
+
+    The ``estimator`` is fitted without interactions. Each column's effect is then cut into bins,
+    and the points of all bins are fitted together. They rise and fall where the effect does, so the
+    card keeps the estimator's ``monotonic_cst``. See :doc:`/approving`.
+
+    Parameters
+    ----------
+    estimator : estimator, default=None
+        The classifier of this package that learns the effects. None means
+        ``BoostedGPClassifier(random_state=0)``. A clone of it is fitted with
+        ``interaction_cst="no_interactions"``, unless it is in a ``FrozenEstimator``. Any of its
+        ``terms`` such as ``"usage == -1"`` names a :term:`special code`, which gets its own bin.
+    pdo : float, default=20
+        The points that double the odds against the event, which is ``classes_[1]``; from 1 to
+        1,000.
+    base_points : float, default=600
+        The points at ``base_odds``. They are shared among the columns.
+    base_odds : float, default=50
+        Odds against the event: 50 means one event to 50 others.
+    max_bins : int, default=8
+        The most intervals, or groups of categories, in a column. Special codes, "other" and
+        "missing" come on top.
+    min_support : int, default=None
+        The fewest training rows in a bin, except that of a special code. If "other" or "missing"
+        has fewer, it shares the points of another bin. None means 30, or 5% of a small table. A
+        larger ``min_support`` of the estimator holds too.
+    max_columns : int, default=None
+        The most columns on the card.
+    max_points : int, default=None
+        If given, the card is a bedside score: each bin has from 0 to this many points, at most 100,
+        and more points mean a higher risk. They are searched for the least log loss, and ``pdo``,
+        ``base_points`` and ``base_odds`` do not apply.
+
+    Attributes
+    ----------
+    card_ : dict
+        A table for ``pd.DataFrame``, as from :func:`skdssgp.explain.scorecard` on the training
+        rows.
+    risk_table_ : dict
+        A table for ``pd.DataFrame``: all ``points`` from the least total to the greatest, and the
+        ``risk`` of each, which is the probability of ``classes_[1]``.
+    estimator_ : estimator
+        The fitted estimator. The card does not need it, and :func:`save` leaves it out.
+    classes_ : ndarray of shape (2,)
+        The labels, sorted.
+    n_features_in_ : int
+        The number of columns.
+    feature_names_in_ : ndarray of str
+        The names of the columns, if they had any.
+    feature_importances_ : ndarray of shape (n_features,)
+        How far shuffling each column moves the card's predictions of the training rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from skdssgp import ScorecardClassifier
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> card = ScorecardClassifier(max_columns=3, max_points=5).fit(X, y)
+    >>> bool(card.points(X).max() <= 15)
+    True
+    """
+
+    __metadata_request__fit: ClassVar = {"groups": True}
+
+    _state: CardState
+    _read_state = staticmethod(read_card_state)
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        pdo: float = 20,
+        base_points: float = 600,
+        base_odds: float = 50,
+        max_bins: int = 8,
+        min_support: int | None = None,
+        max_columns: int | None = None,
+        max_points: int | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.pdo = pdo
+        self.base_points = base_points
+        self.base_odds = base_odds
+        self.max_bins = max_bins
+        self.min_support = min_support
+        self.max_columns = max_columns
+        self.max_points = max_points
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the estimator, and make the card.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            Any table that :meth:`BoostedGPClassifier.fit` takes.
+        y : array-like of shape (n_samples,) or str
+            Labels of two classes, or the name of their column.
+        sample_weight : array-like of shape (n_samples,) or str, default=None
+            Weights of the rows, or the name of their column. A row of weight zero has no effect.
+        groups : array-like of shape (n_samples,) or str, default=None
+            A label for each row's group, or the name of their column (:ref:`groups`).
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        self._check_parameters()
+        estimator = self._fitted_estimator(X, y, sample_weight, groups)
+        _check_source(model := model_of(estimator))
+        data = _training_set(estimator, (X, y, sample_weight, groups))
+        default = min(_MIN_SUPPORT, math.ceil(_MIN_SHARE * data.table.n_represented))
+        min_support = max(self.min_support or default, model.constraints.min_support)
+        scale = float(self.pdo), float(self.base_points), float(self.base_odds)
+        params = CardParams(
+            *scale, self.max_bins, int(min_support), self.max_columns, self.max_points
+        )
+        self._set_fitted_state(train_card(estimator._state, data, params))
+        self.estimator_ = estimator
+        return self
+
+    def _check_parameters(self) -> None:
+        check_number("pdo", self.pdo, 1, 1000)
+        check_number("base_points", self.base_points, -1e5, 1e5)
+        check_number("base_odds", self.base_odds, 0, math.inf, strict=True)
+        check_integer("max_bins", self.max_bins, 1)
+        for name, most in ("min_support", math.inf), ("max_columns", math.inf), ("max_points", 100):
+            if (value := getattr(self, name)) is not None:
+                check_integer(name, value, 1, most)
+
+    def _fitted_estimator(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Any:
+        given = BoostedGPClassifier(random_state=0) if self.estimator is None else self.estimator
+        estimator = given.estimator if isinstance(given, FrozenEstimator) else given
+        if not isinstance(estimator, BaseGPClassifier):
+            raise TypeError(
+                "estimator must be a classifier of skdssgp, such as BoostedGPClassifier; got "
+                f"{type(estimator).__name__}. Put a Pipeline or a search around the scorecard."
+            )
+        if estimator is not given:
+            return estimator
+        estimator = clone(estimator)
+        if "interaction_cst" in estimator.get_params():
+            estimator.set_params(interaction_cst="no_interactions")
+        return estimator.fit(X, y, sample_weight, groups=groups)
+
+    def _set_fitted_state(self, state: Any) -> None:
+        super()._set_fitted_state(state)
+        card: Card = state.model.card
+        self.card_ = points_table(
+            card.characteristics,
+            state.model.columns,
+            np.array(state.counts),
+            np.array(state.events),
+        )
+        totals = np.array(card.totals)
+        risks = probabilities(card.intercept + card.slope * totals)[:, 1]
+        self.risk_table_ = {"points": totals, "risk": risks}
+
+    def points(self, X: ArrayLike) -> NDArray[np.int64]:
+        """Add up each row's points.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            As for :meth:`predict`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The totals. :meth:`decision_function` is a straight line in them.
+        """
+        return predict_in_batches(X, self._computation(_points))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
