@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -70,6 +70,16 @@ class StepwiseGLM:
         if rows.loss.link is Link.LOG:
             self._tame_exponentials()
         self._relax_ridges()
+
+    @classmethod
+    def fitted(
+        cls, rows: Rows, penalty: Penalty, terms: Candidates, rng: np.random.Generator
+    ) -> Self:
+        """Return the model of all the terms, fitted from the constant model."""
+        weights = np.column_stack([rows.baseline, np.zeros((len(rows.y), len(terms.terms)))])
+        glm = cls(rows, penalty, terms, weights, rng)
+        glm.refit()
+        return glm
 
     @property
     def terms(self) -> Sequence[Any]:
