@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from .._formula.signs import weight_sign
-from .._kernels.factors import GATE_OVER, HINGE_OVER, LINEAR, MAX_BINS
+from .._kernels.factors import GATE_OVER, GATE_UNDER, HINGE_OVER, HINGE_UNDER, LINEAR, MAX_BINS
+from .._model.constraints import Turn
 from .._model.features import Feature, NumericFeature
 from .._model.model import Link
 from .._model.operators import Op
@@ -179,6 +180,23 @@ class _Constructor:
         return cuts_between(cells, f.centre, f.scale, table.columns[f.column].kind, 1)
 
 
+def _sides(variable: Variable, problem: Problem, turns: Sequence[Turn]) -> list[Variable]:
+    """Return a variable, or if its column has a turn, one for each side with factors only there."""
+    source, cuts, kinds = variable
+    f = problem.features[source] if isinstance(source, int) else None
+    if not isinstance(f, NumericFeature) or not (own := [t for t in turns if t.column == f.column]):
+        return [variable]
+    is_before = cuts < (own[0].value - f.centre) / f.scale
+    return [
+        Variable(source, cuts[side], tuple(flag and k in allowed for k, flag in enumerate(kinds)))
+        for side, allowed in (
+            (is_before, (GATE_UNDER, HINGE_UNDER)),
+            (~is_before, (GATE_OVER, HINGE_OVER)),
+        )
+        if side.any()
+    ]
+
+
 def construct(
     problem: Problem, params: BoostingParams, baseline: Floats, rng: np.random.Generator
 ) -> tuple[list[Variable], list[Program]]:
@@ -199,6 +217,8 @@ def construct(
         variables += map(constructor.derived_variable, filter(constructor.is_allowed, found))
         law = constructor.law(derived) if seeks_law else []
     constructor.add_best_cuts(variables)
+    turns = params.constraints.turns
+    variables = [side for variable in variables for side in _sides(variable, problem, turns)]
     if (min_support := params.constraints.min_support) > 1:
         variables = with_supported_cuts(problem, variables, params.ops, min_support)
     return variables, law

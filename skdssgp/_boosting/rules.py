@@ -13,7 +13,7 @@ from .._model.size import names_many, term_size
 from .._preprocessing.problem import Problem
 from .._utils.typing import Floats, Mask
 from .params import ROWS_PER_TERM
-from .terms import CONSTANT, Term, as_array, factors_of, line, term_of
+from .terms import CONSTANT, Term, as_array, factors_of, first_gate, line, term_of
 from .variables import VariableSet
 
 
@@ -32,7 +32,7 @@ class TermRules:
         self._given_ridge = min(ROWS_PER_TERM * len(given) / max(problem.n_informative, 1), 1)
         self._variables, self._features, self._constraints = variables, features, constraints
         self._given, self._signs = set(given), dict[Term, int | None]({CONSTANT: 0})
-        self._is_free = not (constraints.directions or constraints.limits_interactions)
+        self._is_free = not (constraints.shapes or constraints.limits_interactions)
         inputs = [
             [v.source] if isinstance(v.source, int) else v.source.inputs
             for v in variables.variables
@@ -45,10 +45,16 @@ class TermRules:
         self._columns = [frozenset(features[k].column for k in read) for read in inputs]
         self.directions = np.zeros(len(variables), np.float32)
         if not self._is_free:
-            self.directions[:] = self.signs([*map(line, range(len(variables)))])
+            self.directions[:] = [*map(self._direction, range(len(variables)))]
         self._compatible = cache(
             lambda columns: [constraints.allows(columns | other) for other in self._columns]
         )
+
+    def _direction(self, variable: int) -> int:
+        """Return the way in which the score must move with a variable, over its thresholds."""
+        sign = self.sign(line(variable))
+        # A variable for one side of a turn has no line, but its gates all have one sign.
+        return (self.sign(first_gate(variable)) if sign is None else sign) or 0
 
     def sign(self, term: Term) -> int | None:
         """Return the `weight_sign` of a term."""
@@ -60,7 +66,7 @@ class TermRules:
         return self._signs[term]
 
     def signs(self, terms: Sequence[Term]) -> list[int] | int:
-        """Return the signs of some allowed terms, or one for them all."""
+        """Return the signs of some allowed terms, or one for them all. A special code has none."""
         return 0 if self._is_free else [self.sign(term) or 0 for term in terms]
 
     def allowed(self, terms: Sequence[Term]) -> Iterable[bool]:

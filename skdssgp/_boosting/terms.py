@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels.factors import KIND_SHIFT, LINEAR, MAX_LENGTH, NO_FACTOR, VARIABLE_SHIFT
+from .._kernels.factors import GATE_OVER, KIND_SHIFT, LINEAR, MAX_LENGTH, NO_FACTOR, VARIABLE_SHIFT
 
 Term = bytes
 
@@ -47,3 +47,8 @@ def kind_of_factor(factor: int) -> int:
 def line(variable: int) -> Term:
     """Return the term that is a variable's own value."""
     return term_of(variable << VARIABLE_SHIFT | LINEAR << KIND_SHIFT)
+
+
+def first_gate(variable: int) -> Term:
+    """Return the term that is 1 over a variable's first threshold."""
+    return term_of(variable << VARIABLE_SHIFT | GATE_OVER << KIND_SHIFT)

@@ -1,14 +1,27 @@
 """The constraints that a boosted model was fitted under."""
 
-from collections.abc import Set
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Set
+from typing import NamedTuple, Self
+
+
+class Turn(NamedTuple):
+    """The ``value`` of a column at which the score has a peak, of ``sign`` 1, or a valley."""
+
+    column: int
+    value: float
+    sign: int
+
+
+# What ``monotonic_cst`` calls a turn of each sign.
+TURN_NAMES = {1: "peak", -1: "valley"}
 
 
 class Constraints(NamedTuple):
     """Limits on a model's terms. Columns are given by index, and None is no limit.
 
-    The score never falls as a ``rising`` column grows, and never rises with a ``falling`` one. A
-    term reads at most ``max_columns`` columns, which are all in one of the ``groups`` or in none.
+    The score never falls as a ``rising`` column grows, and never rises with a ``falling`` one. In a
+    column with one of the ``turns``, it goes one way up to that and the other way after it. A term
+    reads at most ``max_columns`` columns, which are all in one of the ``groups`` or in none.
     """
 
     rising: tuple[int, ...] = ()
@@ -17,11 +30,28 @@ class Constraints(NamedTuple):
     max_columns: int | None = None
     max_terms: int | None = None
     min_support: int = 1
+    turns: tuple[Turn, ...] = ()
 
     @property
     def directions(self) -> dict[int, int]:
         """1 for each rising column, and -1 for each falling one."""
         return dict.fromkeys(self.rising, 1) | dict.fromkeys(self.falling, -1)
+
+    @property
+    def shapes(self) -> dict[int, int | tuple[str, float]]:
+        """The direction or the turn of each column that has one, as ``monotonic_cst`` gives it."""
+        turns: dict[int, int | tuple[str, float]] = {
+            turn.column: (TURN_NAMES[turn.sign], turn.value) for turn in self.turns
+        }
+        return dict(sorted((turns | self.directions).items()))
+
+    def with_shapes(self, directions: Mapping[int, int], turns: Iterable[Turn]) -> Self:
+        """Return the constraints with these ``directions`` and turns beside their own."""
+        known = sorted((self.directions | dict(directions)).items())
+        rising, falling = (tuple(k for k, own in known if own == sign) for sign in (1, -1))
+        return self._replace(
+            rising=rising, falling=falling, turns=tuple(sorted((*self.turns, *turns)))
+        )
 
     @property
     def limits_interactions(self) -> bool:

@@ -66,8 +66,11 @@ def _from_version_5(fit: StoredValue) -> dict[str, Any]:
 
 
 def _from_version_6(fit: StoredValue) -> dict[str, Any]:
-    """Version 7 added scorecards, and says whether a model is a sum of terms."""
-    return fit.with_fields(is_sum_of_terms=bool(fit["stages"].items()), card=None)
+    """Version 7 added scorecards and turns, and says whether a model is a sum of terms."""
+    constraints = fit["constraints"].with_fields(turns=[])
+    return fit.with_fields(
+        is_sum_of_terms=bool(fit["stages"].items()), card=None, constraints=constraints
+    )
 
 
 _STEPS = [

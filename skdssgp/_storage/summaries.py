@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from .._model.constraints import Constraints
+from .._model.constraints import Constraints, Turn
 from .._model.features import Column
 from .._model.model import TermSummary
 from .values import StoredValue
@@ -29,6 +29,11 @@ def read_stored_constraints(value: StoredValue, n_columns: int) -> Constraints:
     def limit(stored: StoredValue) -> int | None:
         return None if stored.content is None else stored.integer(1, _MANY)
 
+    def turn(stored: StoredValue) -> Turn:
+        column, number, sign = stored.items(3, 3)
+        sign.require(sign.integer(-1, 1), "not be zero")
+        return Turn(column.integer(0, n_columns - 1), number.number(), sign.content)
+
     return Constraints(
         columns(value["rising"]),
         columns(value["falling"]),
@@ -36,6 +41,7 @@ def read_stored_constraints(value: StoredValue, n_columns: int) -> Constraints:
         limit(value["max_columns"]),
         limit(value["max_terms"]),
         value["min_support"].integer(1, _MANY),
+        tuple(map(turn, value["turns"].items())),
     )
 
 

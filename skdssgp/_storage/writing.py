@@ -67,6 +67,7 @@ def _constraints(limits: Constraints) -> Plain:
     return {
         "rising": list(limits.rising),
         "falling": list(limits.falling),
+        "turns": [list(turn) for turn in limits.turns],
         "groups": [list(group) for group in limits.groups],
         "max_columns": limits.max_columns,
         "max_terms": limits.max_terms,

@@ -147,6 +147,11 @@ def behind_steps(model: Model, named_steps: Sequence[tuple[str, Any]]) -> Model:
         constraints=limits._replace(
             rising=raw(limits.rising),
             falling=raw(limits.falling),
+            turns=tuple(
+                turn._replace(column=own.column, value=own.raw(turn.value))
+                for turn in limits.turns
+                if not (own := readings[turn.column]).is_flag
+            ),
             groups=tuple(map(raw, limits.groups)),
         ),
         card=_raw_card(model, readings, columns),
