@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._data import Table
+from .._formula.codes import special_code
 from .._formula.signs import weight_sign
 from .._model.constraints import Constraints
 from .._model.features import CategoryFeature, Feature, NumericFeature
@@ -37,6 +38,7 @@ class GivenTerm(NamedTuple):
     size: int
     centre: float
     unit: float
+    parsed: ParsedTerm
 
     @property
     def scaled(self) -> Program:
@@ -65,24 +67,46 @@ def check_term(
     limits: Constraints,
     weight: float = 0,
 ) -> None:
-    """Raise if the constraints forbid a term, whose ``weight`` is zero unless it is fixed."""
+    """Raise if the constraints forbid a term, whose ``weight`` is zero unless it is fixed.
+
+    A special code stands outside the order of its column, so it may have any weight.
+    """
     if not limits.allows({features[k].column for k in program.inputs}):
         raise term.error("It combines columns that interaction_cst keeps apart")
+    if not weight and special_code(program, features):
+        return
     if (sign := weight_sign(program, features, limits)) is None:
         raise term.error("It may both rise and fall with the columns of monotonic_cst")
     if sign * weight < 0:
         raise term.error("It moves against monotonic_cst")
 
 
-def _standardised(program: Program, features: Sequence[Feature], values: Floats) -> GivenTerm:
+def _standardised(
+    parsed: ParsedTerm, program: Program, features: Sequence[Feature], values: Floats
+) -> GivenTerm:
     """Return a term about its median, which leaves a rare condition zero on most rows."""
     centre = float(np.partition(values, len(values) // 2)[len(values) // 2])
     reach = float(np.abs(values - centre).max())
-    return GivenTerm(program, term_size(program, features), centre, 1 / max(reach or 1.0, TINY))
+    return GivenTerm(
+        program, term_size(program, features), centre, 1 / max(reach or 1.0, TINY), parsed
+    )
+
+
+def _exact_if_code(program: Program, compiler: TermCompiler, output: OutputSpec) -> Program:
+    """Return a term, with its column unclipped if it tests for a special code.
+
+    Clipping would hide a code that is far out, or give it all the values beyond it.
+    """
+    features: Any = (*output.model_features, *compiler.features)
+    if not special_code(program, features):
+        return program
+    return program.renumbered(
+        {k: compiler.place(features[k].unclipped()) for k in sorted(program.inputs)}
+    )
 
 
 def given_terms(
-    context: FitContext, terms: Sequence[ParsedTerm], ops: tuple[Op, ...], constraints: Constraints
+    context: FitContext, terms: Sequence[ParsedTerm], ops: tuple[Op, ...]
 ) -> tuple[OutputSpec, list[GivenTerm]]:
     """Return the fit's features followed by those that the user's terms need, and those terms."""
     (output,), table, searched = context.outputs, context.data.table, context.pool.data.table
@@ -90,7 +114,9 @@ def given_terms(
     compiler = TermCompiler(reader, len(output.features), ops)
     compiled = {canonical_program(compiler, term, table.columns): term for term in terms}
     # A constant is part of the intercept.
-    programs = {program: term for program, term in compiled.items() if program.inputs}
+    programs = {
+        _exact_if_code(p, compiler, output): term for p, term in compiled.items() if p.inputs
+    }
     if offset := context.offset:
         # The offset is among the texts of ``terms_``, which may be given back.
         text = partial(term_text, columns=table.columns)
@@ -105,8 +131,6 @@ def given_terms(
     if len(added := tuple(compiler.features)) > MAX_FEATURES // 2:
         raise ValueError(f"terms may read at most {MAX_FEATURES // 2} columns and category lists.")
     features = output.model_features + added
-    for program, term in programs.items():
-        check_term(term, program, features, constraints)
     packed = PackedFunction(DecisionFunction.of_terms(features, [*programs]), len(programs))
     rows = subsample_indices(table.n_rows, min(MEDIUM_SAMPLE, rows_in_budget(len(programs), 1 / 2)))
     pairs = zip(programs, packed.outputs(table, rows), strict=True)
@@ -114,5 +138,5 @@ def given_terms(
         added = tuple(map(searched.reading, added))
     return (
         OutputSpec(0, output.features + added, features),
-        [_standardised(program, features, values) for program, values in pairs],
+        [_standardised(programs[program], program, features, values) for program, values in pairs],
     )

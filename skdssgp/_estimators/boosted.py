@@ -11,10 +11,12 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._boosting.given import check_term, given_terms
+from .._boosting.given import GivenTerm, check_term, given_terms
 from .._boosting.params import BoostingParams
+from .._boosting.shapes import automatic_shapes
 from .._boosting.trainer import train_boosted
 from .._data import Table
+from .._model.constraints import Constraints
 from .._model.features import Column
 from .._model.operators import opcodes
 from .._model.size import NAMES_PER_INSTRUCTION, term_size
@@ -32,7 +34,7 @@ from .._training.context import FitContext
 from .._utils.typing import Floats
 from .._utils.validation import check_integer
 from .base import BaseGPEstimator
-from .constraints import parse_terms, read_constraints
+from .constraints import parse_terms, read_constraints, shapes_by_name, split_shapes
 from .offsets import compile_offset, parse_offset
 
 MAX_BUDGET = 10_000
@@ -158,18 +160,29 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
         for stage in self._state.stages:
             yield function(Predictor(stage.apply_to(self._state.model)), table)
 
+    def _constraints(
+        self, context: FitContext, output: OutputSpec, given: Sequence[GivenTerm]
+    ) -> Constraints:
+        """Return the user's constraints, with a shape chosen for each column that is "auto"."""
+        table = context.data.table
+        plain, turns, automatic = split_shapes(self.monotonic_cst, table)
+        limits = self.interaction_cst, self.max_terms, self.min_support
+        constraints = read_constraints(table, plain, *limits).with_shapes({}, turns)
+        if (constraints.shapes or automatic) and len(context.classes) > 2:
+            raise ValueError("monotonic_cst is not supported for multiclass classification.")
+        if not automatic or not context.class_indices:
+            return constraints
+        programs = [term.program for term in given]
+        return constraints.with_shapes(
+            *automatic_shapes(context, automatic, programs, output.model_features)
+        )
+
     def _train(self, context: FitContext) -> BoostingState:
         loss, ops = context.loss, opcodes(self.function_set)
-        constraints = read_constraints(
-            context.data.table,
-            self.monotonic_cst,
-            self.interaction_cst,
-            self.max_terms,
-            self.min_support,
-        )
-        if constraints.directions and len(context.classes) > 2:
-            raise ValueError("monotonic_cst is not supported for multiclass classification.")
-        output, given = given_terms(context, parse_terms(self.terms), ops, constraints)
+        output, given = given_terms(context, parse_terms(self.terms), ops)
+        constraints = self._constraints(context, output, given)
+        for term in given:
+            check_term(term.parsed, term.program, output.model_features, constraints)
         sizes, limit = [term.size for term in given], self.max_instructions
         if offset := context.offset:
             check_term(
@@ -202,6 +215,7 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
         super()._set_fitted_state(state)
         intercepts = np.array([function.intercept for function in state.model.functions])
         self.intercept_ = intercepts if len(intercepts) > 1 else float(intercepts[0])
+        self.monotonic_cst_ = shapes_by_name(state.model)
         # Printing the terms takes time that most fits should not pay.
         self._term_table = cache(partial(term_table, state.model))
         self.front_ = {

@@ -1,5 +1,6 @@
 """Reading the parameters that constrain a boosted model, and its given terms."""
 
+import math
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -7,8 +8,11 @@ import numpy as np
 
 from .._data import Table
 from .._data.matching import column_index
-from .._model.constraints import Constraints
+from .._model.constraints import TURN_NAMES, Constraints, Turn
+from .._model.features import Column
+from .._model.model import Model
 from .._terms.parsing import ParsedTerm
+from .._utils.validation import check_number
 
 MAX_GIVEN_TERMS = 2000
 _MAX_COLUMNS = {"no_interactions": 1, "pairwise": 2}
@@ -31,30 +35,78 @@ def parse_terms(terms: Any) -> list[ParsedTerm]:
     return [ParsedTerm(str(text), f"terms[{index}]") for index, text in enumerate(terms)]
 
 
-def _directions(monotonic_cst: Any, table: Table) -> dict[int, int]:
+def _by_column(monotonic_cst: Any, table: Table) -> dict[int, Any]:
     if hasattr(monotonic_cst, "keys"):
         pairs = dict(monotonic_cst).items()
-        given = {
+        return {
             column_index("monotonic_cst", key, table.columns, table.naming): value
             for key, value in pairs
         }
-    elif _is_list(monotonic_cst):
-        if len(given := dict(enumerate(monotonic_cst))) != len(table.columns):
-            raise ValueError(
-                f"monotonic_cst has {len(given)} entries, but X has {len(table.columns)} columns."
-            )
-    else:
+    if not _is_list(monotonic_cst):
         raise ValueError(f"monotonic_cst must be a dict or an array; got {monotonic_cst!r:.80}.")
-    for k, value in given.items():
+    if len(given := dict(enumerate(monotonic_cst))) != len(table.columns):
+        raise ValueError(
+            f"monotonic_cst has {len(given)} entries, but X has {len(table.columns)} columns."
+        )
+    return given
+
+
+def _check_order(column: Column) -> None:
+    if column.categories is not None:
+        raise ValueError(
+            f"monotonic_cst constrains {column.name!r}, a categorical column, which has no order. "
+            "Code it as numbers first."
+        )
+
+
+def _directions(monotonic_cst: Any, table: Table) -> dict[int, int]:
+    for k, value in (given := _by_column(monotonic_cst, table)).items():
         name = table.columns[k].name
         if not isinstance(value, int | float | np.number) or value not in (-1, 0, 1):
             raise ValueError(f"monotonic_cst must be -1, 0 or 1; got {value!r:.80} for {name!r}.")
-        if value and table.columns[k].categories is not None:
-            raise ValueError(
-                f"monotonic_cst constrains {name!r}, a categorical column, which has no order. "
-                "Code it as numbers first."
-            )
+        if value:
+            _check_order(table.columns[k])
     return given
+
+
+def _turn(k: int, value: Any, name: str) -> Turn:
+    for sign, word in TURN_NAMES.items():
+        if len(pair := list(value)) == 2 and isinstance(pair[0], str) and pair[0] == word:
+            check_number(
+                f"The {word} of {name!r} in monotonic_cst",
+                pair[1],
+                -math.inf,
+                math.inf,
+                strict=True,
+            )
+            return Turn(k, float(pair[1]), sign)
+    raise ValueError(
+        f"A turn in monotonic_cst must be ('peak', x) or ('valley', x); "
+        f"got {value!r:.80} for {name!r}."
+    )
+
+
+def split_shapes(monotonic_cst: Any, table: Table) -> tuple[Any, list[Turn], list[int]]:
+    """Return the plain part of ``monotonic_cst``, its turns, and the columns that are "auto"."""
+    if monotonic_cst is None:
+        return None, [], []
+    if isinstance(monotonic_cst, str):
+        if monotonic_cst != "auto":
+            raise ValueError(
+                f"monotonic_cst must be 'auto', a dict or an array; got {monotonic_cst!r:.80}."
+            )
+        return None, [], [k for k, column in enumerate(table.columns) if column.categories is None]
+    plain, turns, automatic = {}, [], []
+    for k, value in _by_column(monotonic_cst, table).items():
+        if _is_list(value):
+            turns.append(_turn(k, value, table.columns[k].name))
+        elif isinstance(value, str) and value == "auto":
+            automatic.append(k)
+        else:
+            plain[k] = value
+    for k in *automatic, *(turn.column for turn in turns):
+        _check_order(table.columns[k])
+    return plain, turns, automatic
 
 
 def _groups(interaction_cst: Any, table: Table) -> tuple[tuple[int, ...], ...]:
@@ -78,8 +130,14 @@ def read_constraints(
 ) -> Constraints:
     """Return the constraints that the parameters put on a table's columns."""
     directions = {} if monotonic_cst is None else _directions(monotonic_cst, table)
-    rising, falling = (tuple(sorted(k for k in directions if directions[k] == d)) for d in (1, -1))
     max_columns = _MAX_COLUMNS.get(interaction_cst) if isinstance(interaction_cst, str) else None
     groups = () if interaction_cst is None or max_columns else _groups(interaction_cst, table)
     limit = None if max_terms is None else int(max_terms)
-    return Constraints(rising, falling, groups, max_columns, limit, int(min_support))
+    return Constraints((), (), groups, max_columns, limit, int(min_support)).with_shapes(
+        directions, ()
+    )
+
+
+def shapes_by_name(model: Model) -> dict[str, int | tuple[str, float]]:
+    """Return the attribute ``monotonic_cst_``."""
+    return {model.columns[k].name: shape for k, shape in model.constraints.shapes.items()}

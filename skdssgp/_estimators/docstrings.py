@@ -52,9 +52,12 @@ _PARTS = {
     min_support : int, default=1
         The fewest training rows on either side of a condition, in a named category, and on which
         a term is not zero. It does not apply to the given ``terms``.
-    monotonic_cst : dict or array-like of shape (n_features,), default=None
+    monotonic_cst : "auto", dict or array-like of shape (n_features,), default=None
         1 where the score must never fall as a column grows, -1 where it must never rise, and else
-        0; in a dict by the columns' names. It holds for every input. Not for more than two classes.
+        0; in a dict by the columns' names. With ``("peak", x)`` it rises up to ``x`` and then
+        falls, and ``("valley", x)`` is the reverse. "auto" chooses one of these four, for one
+        column or for all numeric ones. It holds for every input but a :term:`special code`. Not for
+        more than two classes.
     interaction_cst : {"no_interactions", "pairwise"} or list of lists, default=None
         The columns that may meet in a term: none, any two, or those of one group of names or
         indices. The columns that are in no group make one more.
@@ -107,6 +110,9 @@ _PARTS = {
         ``weight``, the names of its ``columns``, ``n_instructions``, and ``support``, the training
         rows on which it is not zero. Past 100,000 rows that is estimated, unless ``min_support``
         is set. With more than two classes, a weight is an array with one for each.
+    monotonic_cst_ : dict
+        The direction or turn of each column that has one, by name, with those that "auto" chose.
+        It can be given as ``monotonic_cst``.
     intercept_ : float or ndarray of shape (n_classes,)
         The score is ``intercept_ + transform(X) @ terms_["weight"]``.""",
     "classes": """classes_ : ndarray of shape (n_classes,)

@@ -27,7 +27,15 @@ from .._streams import Computation, labelled_predictions
 _DERIVED = {
     *("_state", "_predictor", "classes_", "n_features_in_", "feature_names_in_"),
     *("n_instructions_", "feature_importances_", "runs_", "history_", "hardness_"),
-    *("front_", "intercept_", "_term_table", "n_samples_seen_", "card_", "risk_table_"),
+    *(
+        "front_",
+        "intercept_",
+        "_term_table",
+        "n_samples_seen_",
+        "monotonic_cst_",
+        "card_",
+        "risk_table_",
+    ),
 }
 
 

@@ -29,6 +29,7 @@ from .._utils.validation import check_integer, check_number
 from .base import Labelled
 from .boosted_classifier import BoostedGPClassifier
 from .classifier import BaseGPClassifier, FittedClassifier
+from .constraints import shapes_by_name
 from .fitted import model_of
 
 # The rows that a bin needs by default, and the share of a small table that is enough.
@@ -114,6 +115,8 @@ class ScorecardClassifier(FittedClassifier):
     risk_table_ : dict
         A table for ``pd.DataFrame``: all ``points`` from the least total to the greatest, and the
         ``risk`` of each, which is the probability of ``classes_[1]``.
+    monotonic_cst_ : dict
+        The direction or turn of the risk in each column to which the estimator gave one.
     estimator_ : estimator
         The fitted estimator. The card does not need it, and :func:`save` leaves it out.
     classes_ : ndarray of shape (2,)
@@ -233,6 +236,7 @@ class ScorecardClassifier(FittedClassifier):
             np.array(state.counts),
             np.array(state.events),
         )
+        self.monotonic_cst_ = shapes_by_name(state.model)
         totals = np.array(card.totals)
         risks = probabilities(card.intercept + card.slope * totals)[:, 1]
         self.risk_table_ = {"points": totals, "risk": risks}

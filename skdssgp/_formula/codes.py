@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from .._model.features import Feature, NumericFeature
-from .._model.model import Model
 from .._model.program import Program
 from .folding import ConstantFolder
 from .graph import Graph
@@ -29,11 +28,11 @@ def special_code(program: Program, features: Sequence[Feature]) -> tuple[int, fl
     )
 
 
-def special_codes(model: Model) -> dict[int, list[float]]:
-    """Return the special codes of each column that has any, in a sum of terms."""
+def special_codes(
+    programs: Sequence[Program], features: Sequence[Feature]
+) -> dict[int, list[float]]:
+    """Return the special codes of each column that some terms test."""
     codes: dict[int, list[float]] = {}
-    for function in model.distinct_functions:
-        for program in function.programs:
-            if code := special_code(program, function.features):
-                codes.setdefault(code[0], []).append(code[1])
+    for column, value in filter(None, (special_code(program, features) for program in programs)):
+        codes.setdefault(column, []).append(value)
     return codes

@@ -81,7 +81,8 @@ class AdditiveModel:
     def __init__(self, model: Model) -> None:
         attribution = Attribution(model)
         self.base, self._parts = attribution.bases[0], attribution.parts[0]
-        self._columns, self._codes = model.columns, special_codes(model)
+        (function,), self._columns = model.functions, model.columns
+        self._codes = special_codes(function.programs, function.features)
 
     def effect(self, k: int, table: Table, weights: Floats) -> Effect:
         """Return the effect of a column that the model reads, on some weighted rows."""

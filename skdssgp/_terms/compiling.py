@@ -79,8 +79,12 @@ class TermCompiler:
             raise term.error(*error.args) from None
         return Program.of(self._code)
 
+    def place(self, feature: Feature) -> int:
+        """Return the number of a feature's input, which is added if it is new."""
+        return self.features.setdefault(feature, self._first + len(self.features))
+
     def _input(self, feature: Feature) -> int:
-        return N_REGISTERS + self.features.setdefault(feature, self._first + len(self.features))
+        return N_REGISTERS + self.place(feature)
 
     def _emit(self, op: Op, target: int, source: int = 0, constant: float = 0.0) -> None:
         if len(self._code) == MAX_INSTRUCTIONS:

@@ -1,6 +1,7 @@
 """ScorecardClassifier, read back from its table as a committee would."""
 
 import pickle
+import re
 import sqlite3
 from contextlib import closing
 from functools import cache
@@ -17,6 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skdssgp import BoostedGPClassifier, ScorecardClassifier, explain, export, load, save
+from tests.boosting.test_shapes import coded, shaped
 from tests.explain.test_scorecard import total_points
 from tests.export import consumers
 from tests.export.cases import assert_agrees, awkward, case
@@ -225,3 +227,29 @@ def test_a_card_without_any_effect_predicts_the_rate(parameters):
 def test_what_has_no_card_is_named(parameters, n_classes, message):
     with pytest.raises((ValueError, TypeError), match=message):
         ScorecardClassifier(**parameters).fit(*mixed(100, n_classes))
+
+
+@both_scales
+def test_special_codes_keep_their_own_bins_in_a_monotone_column(parameters):
+    X, y = coded(-1)
+    X.loc[:19, "usage"], X.loc[20:199, "usage"], X.loc[200:399, "usage"] = -2, -3, 9999
+    estimator = boosted(terms=[f"usage == {k}" for k in (-1, -2, -3, 9999)], monotonic_cst=[1])
+    card = ScorecardClassifier(estimator, max_bins=4, min_support=100, **parameters).fit(X, y)
+    np.testing.assert_array_equal(total_points(card.card_, X, y), card.points(X))
+    bins = pd.DataFrame(card.card_).query("count > 0")
+    assert [*bins["count"].iloc[[0, 1, 2, -1]]] == [sum(X.usage == k) for k in (-3, -2, -1, 9999)]
+    assert len(bins) == 8 and bins["count"].iloc[3:-1].min() >= 100
+    scores = card.decision_function(pd.DataFrame({"usage": [-1, -50, *range(100), 5000, 20_000]}))
+    assert np.diff(scores[1:]).min() >= 0 and scores[0] > scores[-1] > scores[1] + 2
+
+
+def test_the_card_keeps_the_shapes_of_its_estimator():
+    X, y = shaped(BoostedGPClassifier)
+    card = ScorecardClassifier(boosted(monotonic_cst="auto")).fit(X, y)
+    steps = {
+        column: "".join("+-"[int(step > 0)] for step in np.diff(bins.points[:-1]))
+        for column, bins in pd.DataFrame(card.card_).groupby("column")
+    }
+    for column, pattern in {"a": r"\++", "b": "-+", "c": r"\++-+", "d": r"-+\++"}.items():
+        assert re.fullmatch(pattern, steps[column])
+    assert card.monotonic_cst_ == card.estimator_.monotonic_cst_
