@@ -31,8 +31,9 @@ from .._utils.sampling import MEDIUM_SAMPLE
 from .._utils.typing import Floats, Indices
 
 _N_CUTS, _N_FOLDS = 15, 5
-# The held-out log-likelihood that a turn must gain over a direction.
-_MARGIN = 3
+# The held-out log-likelihood that a turn must gain over a direction. Noise passes in about
+# one column of a hundred.
+_MARGIN = 4
 _RIDGE = 1.0
 
 
