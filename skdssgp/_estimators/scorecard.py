@@ -83,7 +83,7 @@ class ScorecardClassifier(FittedClassifier):
     ----------
     estimator : estimator, default=None
         The classifier of this package that learns the effects. None means
-        ``BoostedGPClassifier(random_state=0)``. A clone of it is fitted with
+        ``BoostedGPClassifier(monotonic_cst="auto", random_state=0)``. A clone of it is fitted with
         ``interaction_cst="no_interactions"``, unless it is in a ``FrozenEstimator``. Any of its
         ``terms`` such as ``"usage == -1"`` names a :term:`special code`, which gets its own bin.
     pdo : float, default=20
@@ -213,7 +213,8 @@ class ScorecardClassifier(FittedClassifier):
                 check_integer(name, value, 1, most)
 
     def _fitted_estimator(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Any:
-        given = BoostedGPClassifier(random_state=0) if self.estimator is None else self.estimator
+        default = BoostedGPClassifier(monotonic_cst="auto", random_state=0)
+        given = default if self.estimator is None else self.estimator
         estimator = given.estimator if isinstance(given, FrozenEstimator) else given
         if not isinstance(estimator, BaseGPClassifier):
             raise TypeError(
