@@ -4,7 +4,6 @@ Every cell is in exactly one bin, and the last bin is that of missing cells.
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
@@ -136,9 +135,9 @@ Bins = Intervals | Groups
 
 def simplified(
     bins: Bins, values: NDArray[Any], keys: NDArray[Any] | None = None
-) -> tuple[Bins, Sequence[Any]]:
+) -> tuple[Bins, tuple[Any, ...]]:
     """Return the bins `merged` by their values or by finer ``keys``, and the value of each."""
     merged, places = bins.merged(values if keys is None else keys)
     result = np.empty(len(merged), values.dtype)
     result[places] = values
-    return merged, result.tolist()
+    return merged, tuple(result.tolist())

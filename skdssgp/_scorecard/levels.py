@@ -35,8 +35,7 @@ class Levels(NamedTuple):
         by_bin = keys = points[self.of_bins]
         if isinstance(self.bins, Intervals):
             keys = np.where(self.of_bins < self.n_ordered, by_bin, points.max() + 1 + self.of_bins)
-        bins, merged = simplified(self.bins, by_bin, keys)
-        return Characteristic(bins, tuple(merged))
+        return Characteristic(*simplified(self.bins, by_bin, keys))
 
 
 def _code_of_bins(effect: Effect, counts: Floats) -> Indices:

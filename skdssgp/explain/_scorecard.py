@@ -45,8 +45,7 @@ def _rounded_effects(
     for k in model.used_columns:
         effect = additive.effect(k, table, weights)
         points = cut_slopes(effect._replace(values=base + factor * effect.values), weights, limits)
-        bins, merged = simplified(effect.bins, np.rint(points).astype(int))
-        yield Characteristic(bins, tuple(merged))
+        yield Characteristic(*simplified(effect.bins, np.rint(points).astype(int)))
 
 
 def scorecard(

@@ -26,16 +26,24 @@ def is_in(label, cells, others):
     )
 
 
+def rows_by_bin(table, X):
+    """Yield each line of a table and its rows, having checked that a cell is in just one bin."""
+    for column, bins in pd.DataFrame(table).groupby("column"):
+        covered = pd.Series(False, X.index)
+        for line in bins.itertuples():
+            rows = is_in(line.bin, X[column].astype(object), covered)
+            assert not (covered & rows).any()
+            covered = covered | rows
+            yield line, rows
+        assert covered.all()
+
+
 def total_points(card, X, events):
     totals = np.zeros(len(X))
-    for column, bins in pd.DataFrame(card).groupby("column"):
-        covered = pd.Series(False, X.index)
-        for own in bins.itertuples():
-            rows = is_in(own.bin, X[column].astype(object), covered)
-            assert rows.sum() == own.count and not (covered & rows).any()
-            assert own.event_rate == pytest.approx(pd.Series(events)[rows].mean(), nan_ok=True)
-            covered, totals = covered | rows, totals + own.points * rows
-        assert covered.all()
+    for line, rows in rows_by_bin(card, X):
+        assert rows.sum() == line.count
+        assert line.event_rate == pytest.approx(pd.Series(events)[rows].mean(), nan_ok=True)
+        totals[rows] += line.points
     return totals
 
 
@@ -84,3 +92,60 @@ def test_what_has_no_scorecard_is_named():
         scorecard(model, X, y == "mid")
     with pytest.raises(ValueError, match="pdo"):
         scorecard(model, X, y, pdo=0)
+
+
+@pytest.mark.parametrize("kind", [BoostedGPClassifier, BoostedGPRegressor])
+def test_a_weight_counts_as_that_many_rows(kind):
+    X, y = mixed(300)
+    y, weights = (
+        1 * (y == "mid"),
+        np.random.default_rng(0).integers(4, size=300) * (1 + 3 * X.member),
+    )
+    model = kind(terms=["age", "colour == 'red'", "member"], max_rounds=0).fit(X, y)
+    repeated = scorecard(model, X.loc[X.index.repeat(weights)], y.repeat(weights), max_bins=1)
+    np.testing.assert_equal(scorecard(model, X, y, weights, max_bins=1), repeated)
+    halved = scorecard(model, X, y, weights / 2, max_bins=1)
+    np.testing.assert_equal(halved, repeated | {"count": repeated["count"] / 2})
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "log(x) > 1.5",
+        "sqrt(x) <= 2",
+        "abs(x - 5) < 0.01",
+        "x * x - 8 * x > -3",
+        "1 / x >= 0.3",
+        "sin(x) > 0.5",
+    ],
+)
+def test_a_step_is_an_edge_however_it_is_written(condition):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": np.append(rng.uniform(0.1, 10, 900), [4, 5] * 50)})
+    model = BoostedGPRegressor(terms=[condition], max_rounds=0)
+    y = model.fit(X, X.x).transform(X)[:, 0]
+    card = scorecard(model.fit(X, y), X, y, max_bins=1)
+    assert set(card["event_rate"][:-1]) == {0, 1}
+    assert len(set(total_points(card, X, y))) == 2
+
+
+@pytest.mark.parametrize("first", [1_700_000_000_000, -4_000_000_000_000_000, 1e-7])
+def test_an_edge_is_printed_with_all_its_digits(first):
+    steps = np.random.default_rng(0).integers(40, size=500)
+    X = pd.DataFrame({"serial": first + steps * (1 if abs(first) > 1 else 1e-21)})
+    model = BoostedGPClassifier(function_set=("compare",), max_terms=1, random_state=0)
+    card = scorecard(model.fit(X, steps > 13), X, steps > 13)
+    total_points(card, X, steps > 13)
+    assert card["event_rate"][:2].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("condition", ["x == {}", "x > {}"])
+def test_steps_leave_the_slope_its_bins(condition):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"x": np.append(rng.uniform(0, 100, 1500), rng.integers(-12, 0, 600))})
+    y = np.where(X.x < 0, 30 * (X.x % 2), X.x)
+    terms = ["x", *(condition.format(k) for k in range(-12, 0))]
+    model = BoostedGPRegressor(terms=terms, max_rounds=0, min_support=200).fit(X, y)
+    card = pd.DataFrame(scorecard(model, X, y))
+    total_points(card, X, y)
+    assert card["count"].max() < 400 and card["count"][-7:-1].min() >= 200
