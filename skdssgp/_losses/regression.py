@@ -192,6 +192,11 @@ LOG_LINK_LOSSES = "poisson", "gamma", "tweedie"
 LOSS_NAMES = "squared_error", "absolute_error", *LOG_LINK_LOSSES, "quantile"
 
 
+def tweedie_power(name: str, power: Any) -> float:
+    """Return the power of the mean in the variance, under one of the `LOG_LINK_LOSSES`."""
+    return float({"poisson": 1, "gamma": 2}.get(name, power))
+
+
 def regression_loss(
     name: str,
     quantile: Any,
@@ -202,8 +207,7 @@ def regression_loss(
 ) -> Loss:
     """Return the loss of this name, standardised for a target."""
     if name in LOG_LINK_LOSSES:
-        power = {"poisson": 1, "gamma": 2}.get(name, power)
-        return TweedieLoss(float(power), y, offsets, weights)
+        return TweedieLoss(tweedie_power(name, power), y, offsets, weights)
     y = y if offsets is None else y - offsets
     mean, spread = mean_and_spread(y, weights)
     if name == "squared_error":

@@ -1,0 +1,108 @@
+"""Standard errors for the weights of a model's terms."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._data.groups import read_groups
+from .._glm.families import Family, Gaussian, Multinomial, Tweedie
+from .._glm.inference import estimate
+from .._losses.regression import tweedie_power
+from .._model.model import Link
+from .._prediction.staged import term_values
+from .._terms.table import term_table
+from .._utils.warnings import listing, warn
+from .._wrappers.unwrapping import Unwrapped, unwrap_sum
+
+
+def _family(unwrapped: Unwrapped, y: NDArray[Any]) -> Family:
+    estimator, model = unwrapped
+    if not model.link.is_regression:
+        if absent := sorted({*range(len(model.classes))} - {*y.tolist()}):
+            raise ValueError(
+                f"y must have rows of every class, and has none of {model.classes[absent[0]]!r}."
+            )
+        return Multinomial(y)
+    if model.link is Link.LOG:
+        if y.min() < 0 or not y.any():
+            raise ValueError(f"loss={estimator.loss!r} requires non-negative y and sum(y) > 0.")
+        return Tweedie(y, tweedie_power(estimator.loss, estimator.power))
+    if estimator.loss != "squared_error":
+        raise ValueError(
+            f"standard_errors needs a smooth likelihood, which loss={estimator.loss!r} does not "
+            "have. Refit with max_rounds=0 and these terms on bootstrap samples instead."
+        )
+    return Gaussian(y)
+
+
+def standard_errors(
+    model: Any, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+) -> dict[str, Any]:
+    """Refit a model's terms on some rows without a penalty, and give each weight a standard error.
+
+    **The errors are valid only on rows that did not choose the terms.** On the training rows the
+    search has picked the terms that look best, so their weights seem surer than they are.
+
+    Without ``groups``, the errors are those of a generalised linear model. Its dispersion is 1 for
+    classes and under the Poisson loss, and else Pearson's estimate. With ``groups`` they are
+    clustered, and do not depend on the variance being right. So for overdispersed counts or for
+    sampling weights, give each row a group of its own.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted estimator whose model is a sum of terms, which may be :ref:`wrapped <wrapped>`. It
+        does not change. A regressor must not have a quantile loss or the absolute error.
+    X : table of shape (n_samples, n_features)
+        The columns that were given to ``fit``, on other rows.
+    y : array-like of shape (n_samples,)
+        Their labels or values.
+    sample_weight : array-like of shape (n_samples,), default=None
+        A row counts as the mean of this many observations. Class weights do not apply.
+    groups : array-like of shape (n_samples,), default=None
+        A label for each row's group, such as its patient or customer.
+
+    Returns
+    -------
+    dict
+        A table for ``pd.DataFrame``, with the ``text``, ``weight`` and ``standard_error`` of each
+        entry of ``terms_``. The intercept is refitted too, but no constraint applies. An offset
+        keeps its weight of 1, with no error. A term that is constant on these rows, or a
+        combination of earlier ones, has NaN. With more than two classes, a weight and an error are
+        arrays with one for each class, against the first.
+    """
+    unwrapped = unwrap_sum(model, "standard_errors")
+    own, (table, targets, weights) = unwrapped.model, unwrapped.read_labelled(X, y, sample_weight)
+    family, clusters = (
+        _family(unwrapped, targets),
+        read_groups(groups, table.matrix.shape[0], table.rows),
+    )
+    n_fixed, texts = int(own.has_offset), term_table(own)["text"]
+    outputs = term_values(own, table) if own.n_terms else np.zeros((1, table.n_rows))
+    # From the constant model, as a new row may have an extreme score.
+    offsets = (
+        np.zeros((table.n_rows, max(len(own.classes) - 1, 1)))
+        + outputs[:n_fixed].sum(axis=0)[:, None]
+    )
+    start = offsets
+    if own.link is Link.LOG:
+        start = offsets + np.log(weights @ targets / (weights @ np.exp(offsets)))
+    fitted, errors, has_converged = estimate(
+        family, outputs[n_fixed:], offsets, start, weights, clusters
+    )
+    if not has_converged:
+        worst = texts[n_fixed + np.nanargmax(errors.max(axis=1) * outputs[n_fixed:].std(axis=1))]
+        warn(
+            f"Some weights grow without limit, such as that of {listing([worst])}. Their errors "
+            "mean nothing. The rows that the term marks may all have one outcome."
+        )
+    result = {
+        "weight": np.insert(fitted, [0] * n_fixed, 1, axis=0),
+        "standard_error": np.insert(errors, [0] * n_fixed, 0, axis=0),
+    }
+    if own.link is Link.SOFTMAX:
+        return {"text": texts} | {
+            name: list(np.pad(x, ((0, 0), (1, 0)))) for name, x in result.items()
+        }
+    return {"text": texts} | {name: x[:, 0] for name, x in result.items()}
