@@ -12,9 +12,10 @@ from sklearn.utils import Tags
 
 from .._data import Table, TableReader
 from .._data.groups import read_groups
+from .._data.targets import Targets
 from .._losses.links import probabilities
 from .._model.card import Card
-from .._model.model import Link, Model
+from .._model.model import Model
 from .._model.state import CardState
 from .._parallel.pool import n_threads
 from .._prediction.predictor import Predictor
@@ -23,7 +24,7 @@ from .._scorecard.effects import check_additive
 from .._scorecard.tables import points_table
 from .._scorecard.trainer import CardParams, train_card
 from .._storage.reading import read_card_state
-from .._streams import SamplingPlan, labelled_rows, predict_in_batches
+from .._streams import LabelledRows, SamplingPlan, labelled_rows, predict_in_batches
 from .._utils.typing import Indices
 from .._utils.validation import check_integer, check_number
 from .base import Labelled
@@ -42,11 +43,6 @@ def _points(predictor: Predictor, table: Table) -> Indices:
 
 
 def _check_source(model: Model) -> None:
-    if model.link is not Link.LOGIT:
-        raise ValueError(
-            f"Only binary classification is supported by a scorecard; y has {len(model.classes)} "
-            "classes."
-        )
     if not model.is_sum_of_terms:
         raise ValueError("A scorecard needs an estimator whose model is a sum of terms.")
     if model.has_offset:
@@ -54,14 +50,26 @@ def _check_source(model: Model) -> None:
     check_additive(model, "A scorecard")
 
 
-def _training_set(estimator: BaseGPClassifier, given: Labelled) -> TrainingSet:
-    """Return some labelled rows, or a sample of many, as a fitted estimator reads them."""
-    columns, classes = model_of(estimator).columns, estimator.classes_
-    plan = SamplingPlan(False, len(classes), (0,), math.inf, math.inf, None)
+def _read_rows(estimator: BaseGPClassifier, given: Labelled) -> tuple[LabelledRows, Targets]:
+    """Return some rows of two classes, or a sample of many, as an estimator weighs them."""
+    plan = SamplingPlan(False, 2, (0,), math.inf, math.inf, None)
     plan = plan._replace(max_samples=estimator.max_samples, n_threads=n_threads(estimator.n_jobs))
-    rows = labelled_rows(*given, plan, estimator._match_columns)
-    source = rows.source
-    targets = estimator._read_targets(rows.y, rows.sample_weight, source.n_rows, classes, "y")
+    rows, known = (
+        labelled_rows(*given, plan, lambda source: source),
+        getattr(estimator, "classes_", None),
+    )
+    targets = estimator._read_targets(rows.y, rows.sample_weight, rows.source.n_rows, known, "y")
+    if len(targets.classes) > 2:
+        raise ValueError(
+            "Only binary classification is supported. A scorecard has one score, and there are "
+            f"{len(targets.classes)} classes."
+        )
+    return rows, targets
+
+
+def _training_set(estimator: BaseGPClassifier, rows: LabelledRows, targets: Targets) -> TrainingSet:
+    """Return the rows as a fitted estimator reads them."""
+    columns, source = model_of(estimator).columns, estimator._match_columns(rows.source)
     weighted = source if targets.rows is None else source.take(targets.rows)
     table = TableReader(columns, range(len(columns))).read(weighted)
     table = replace(table, expansion=rows.expansion)
@@ -190,9 +198,13 @@ class ScorecardClassifier(FittedClassifier):
             The fitted estimator.
         """
         self._check_parameters()
-        estimator = self._fitted_estimator(X, y, sample_weight, groups)
+        estimator = self._estimator()
+        # Read first, so that labels which cannot have a card are refused before the fit.
+        rows, targets = _read_rows(estimator, (X, y, sample_weight, groups))
+        if not isinstance(self.estimator, FrozenEstimator):
+            estimator.fit(X, y, sample_weight, groups=groups)
         _check_source(model := model_of(estimator))
-        data = _training_set(estimator, (X, y, sample_weight, groups))
+        data = _training_set(estimator, rows, targets)
         default = min(_MIN_SUPPORT, math.ceil(_MIN_SHARE * data.table.n_represented))
         min_support = max(self.min_support or default, model.constraints.min_support)
         scale = float(self.pdo), float(self.base_points), float(self.base_odds)
@@ -212,21 +224,26 @@ class ScorecardClassifier(FittedClassifier):
             if (value := getattr(self, name)) is not None:
                 check_integer(name, value, 1, most)
 
-    def _fitted_estimator(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Any:
-        default = BoostedGPClassifier(monotonic_cst="auto", random_state=0)
-        given = default if self.estimator is None else self.estimator
-        estimator = given.estimator if isinstance(given, FrozenEstimator) else given
+    def _estimator(self) -> Any:
+        """Return the estimator that is frozen, or else the clone to fit."""
+        if self.estimator is None:
+            return BoostedGPClassifier(
+                monotonic_cst="auto", interaction_cst="no_interactions", random_state=0
+            )
+        is_frozen = isinstance(self.estimator, FrozenEstimator)
+        estimator = self.estimator.estimator if is_frozen else self.estimator
         if not isinstance(estimator, BaseGPClassifier):
             raise TypeError(
                 "estimator must be a classifier of skdssgp, such as BoostedGPClassifier; got "
                 f"{type(estimator).__name__}. Put a Pipeline or a search around the scorecard."
             )
-        if estimator is not given:
+        estimator._check_parameters()
+        if is_frozen:
             return estimator
-        estimator = clone(estimator)
-        if "interaction_cst" in estimator.get_params():
-            estimator.set_params(interaction_cst="no_interactions")
-        return estimator.fit(X, y, sample_weight, groups=groups)
+        additive = (
+            {"interaction_cst": "no_interactions"} if hasattr(estimator, "interaction_cst") else {}
+        )
+        return clone(estimator).set_params(**additive)
 
     def _set_fitted_state(self, state: Any) -> None:
         super()._set_fitted_state(state)
