@@ -21,7 +21,7 @@ from .._model.constraints import Constraints, Turn
 from .._model.features import Feature, Kind, NumericFeature
 from .._model.program import Program
 from .._preprocessing.problem import Problem
-from .._preprocessing.thresholds import cuts_between
+from .._preprocessing.thresholds import round_cuts
 from .._training.context import FitContext
 from .._training.sums import read_features
 from .._training.working_set import sampled_rows
@@ -89,7 +89,7 @@ def _turn_gain(whole: _Profile, folds: Sequence[_Profile]) -> float:
 
 def _middle(values: Floats, kind: Kind) -> float:
     """Return a round number among some values."""
-    return (cuts_between(values, 0.0, 1.0, kind, 1) or [float(values[0])])[0]
+    return (round_cuts(values, kind, 1) or [float(values[0])])[0]
 
 
 class _BinnedColumn(NamedTuple):
@@ -106,7 +106,7 @@ class _BinnedColumn(NamedTuple):
         cls, column: int, kind: Kind, cells: Floats, codes: Collection[float]
     ) -> "_BinnedColumn":
         rows = np.flatnonzero(~np.isnan(cells) & ~np.isin(cells, [*codes]))
-        cuts = cuts_between(values := cells[rows], 0.0, 1.0, kind, _N_CUTS)
+        cuts = round_cuts(values := cells[rows], kind, _N_CUTS)
         return cls(column, kind, rows, values, np.searchsorted(cuts, values))
 
     def ranks(self, n_rows: int) -> Floats:

@@ -18,7 +18,26 @@ _CUT_SAMPLE = 50_000
 def cuts_between(
     values: Floats, centre: float, scale: float, kind: Kind | None, max_cuts: int
 ) -> list[float]:
-    """Return scaled thresholds, spread evenly over both the distinct values and the rows.
+    """Return the `_cuts` of a feature, scaled as it is."""
+    return ((_cuts(values, centre, scale, kind, max_cuts) - centre) / scale).tolist()
+
+
+def round_cuts(values: Floats, kind: Kind, max_cuts: int) -> list[float]:
+    """Return the `_cuts` of a column in its own units, however large or small its values are."""
+    if not len(values):
+        return []
+    centre = float(np.quantile(values, 0.5, method="lower"))
+    # Halves cannot overflow.
+    distances = np.abs(values[values != centre] / 2 - centre / 2)
+    scale = (
+        max(float(np.quantile(distances, 0.5, method="lower")), 1e-300) if len(distances) else 1.0
+    )
+    feature = NumericFeature(0, centre, centre, centre, centre, scale).unclipped()
+    return _cuts(values.clip(feature.low, feature.high), centre, scale, kind, max_cuts).tolist()
+
+
+def _cuts(values: Floats, centre: float, scale: float, kind: Kind | None, max_cuts: int) -> Floats:
+    """Return round thresholds, spread evenly over both the distinct values and the rows.
 
     One may equal a value only if that is a whole number in a column of some ``kind``, since any
     other value may be rounded to either side of it, by float32 or by arithmetic.
@@ -28,7 +47,7 @@ def cuts_between(
     scaled = (distinct - centre) / scale
     gaps = np.flatnonzero(np.diff(scaled) > 1e-6 * np.abs(scaled[1:]) + 1e-30)
     if not len(gaps):
-        return []
+        return np.empty(0)
     # Each threshold is the roundest number in a stretch of neighbouring gaps.
     stretches = np.arange(len(gaps))
     if len(gaps) > max_cuts:
@@ -47,7 +66,7 @@ def cuts_between(
         is_clear = np.minimum(cuts - below, above - cuts) > margin
     for k in np.flatnonzero(~is_tie & ~is_clear).tolist():
         cuts[k] = _between(float(below[k]), float(above[k]), kind)
-    return ((cuts - centre) / scale).tolist()
+    return cuts
 
 
 def _roundest(lows: Floats, highs: Floats, kind: Kind | None) -> Floats:

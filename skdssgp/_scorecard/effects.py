@@ -13,7 +13,7 @@ from .._formula.evaluation import evaluate_nodes
 from .._formula.graph import Node, reachable
 from .._model.bins import Bins, Edge, Groups, Intervals
 from .._model.model import Link, Model
-from .._preprocessing.thresholds import cuts_between
+from .._preprocessing.thresholds import round_cuts
 from .._utils.memory import chunks
 from .._utils.typing import Floats, Indices, Mask
 from .._utils.warnings import listing
@@ -91,9 +91,7 @@ class AdditiveModel:
         if column.categories is None:
             values = cells[np.isfinite(cells)]
             steps = find_steps(node, k, np.unique(values)).union(*map(Edge.around, codes))
-            cuts = cuts_between(
-                values[~np.isin(values, codes)], 0.0, 1.0, column.kind, _N_CANDIDATES
-            )
+            cuts = round_cuts(values[~np.isin(values, codes)], column.kind, _N_CANDIDATES)
             edges = sorted(steps.union(map(Edge, cuts)))
             bins: Bins = Intervals(k, tuple(edges))
             ends_at_step = np.array([*(edge in steps for edge in edges), False, False])
