@@ -54,10 +54,9 @@ def _read_rows(estimator: BaseGPClassifier, given: Labelled) -> tuple[LabelledRo
     """Return some rows of two classes, or a sample of many, as an estimator weighs them."""
     plan = SamplingPlan(False, 2, (0,), math.inf, math.inf, None)
     plan = plan._replace(max_samples=estimator.max_samples, n_threads=n_threads(estimator.n_jobs))
-    rows, known = (
-        labelled_rows(*given, plan, lambda source: source),
-        getattr(estimator, "classes_", None),
-    )
+    known = getattr(estimator, "classes_", None)
+    match = (lambda source: source) if known is None else estimator._match_columns
+    rows = labelled_rows(*given, plan, match)
     targets = estimator._read_targets(rows.y, rows.sample_weight, rows.source.n_rows, known, "y")
     if len(targets.classes) > 2:
         raise ValueError(
@@ -69,7 +68,7 @@ def _read_rows(estimator: BaseGPClassifier, given: Labelled) -> tuple[LabelledRo
 
 def _training_set(estimator: BaseGPClassifier, rows: LabelledRows, targets: Targets) -> TrainingSet:
     """Return the rows as a fitted estimator reads them."""
-    columns, source = model_of(estimator).columns, estimator._match_columns(rows.source)
+    columns, source = model_of(estimator).columns, rows.source
     weighted = source if targets.rows is None else source.take(targets.rows)
     table = TableReader(columns, range(len(columns))).read(weighted)
     table = replace(table, expansion=rows.expansion)
@@ -211,7 +210,7 @@ class ScorecardClassifier(FittedClassifier):
         params = CardParams(
             *scale, self.max_bins, int(min_support), self.max_columns, self.max_points
         )
-        self._set_fitted_state(train_card(estimator._state, data, params))
+        self._set_fitted_state(train_card(estimator._state, data, rows.whole, params))
         self.estimator_ = estimator
         return self
 

@@ -1,16 +1,23 @@
 """The fitted state of a scorecard, from that of the estimator which it is made of."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
-from .._data import Table
+from .._data import Table, TableReader
+from .._data.targets import encode_labels
+from .._model.card import Card
+from .._model.model import Model
 from .._model.state import CardState, FittedState
 from .._parallel.blas import one_blas_thread
 from .._prediction.importances import permutation_importances
 from .._prediction.predictor import Predictor
 from .._preprocessing.problem import TrainingSet
+from .._streams import Batch, Strata, WholeTable
 from .._training.summaries import summarised
 from .._utils.decimals import rounded
 from .._utils.sampling import SMALL_SAMPLE
@@ -19,8 +26,28 @@ from .fitting import CardParams, fit_card
 from .tables import bin_totals
 
 
-def train_card(source: FittedState, data: TrainingSet, params: CardParams) -> CardState:
-    """Return the card of a fit of two classes without interactions, on some rows."""
+def _totals(card: Card, table: Table, y: NDArray[Any], sample_weight: Any) -> Floats:
+    """Return the weight in each of a card's bins, and that of its events."""
+    weights = np.ones(table.n_rows) if sample_weight is None else sample_weight.astype(float)
+    return bin_totals([c.bins for c in card.characteristics], table, (weights, weights * y))
+
+
+def _batch_totals(model: Model, card: Card, classes: NDArray[Any], batch: Batch) -> Any:
+    strata = Strata.of(batch.y, batch.weights, is_regression=False)
+    if not len(strata.rows):
+        return 0
+    reader = TableReader(model.columns, [c.bins.column for c in card.characteristics])
+    y = strata.cells.mapped(encode_labels(np.array(strata.cells.values), classes).tolist())
+    return _totals(card, reader.read(batch.source.take(strata.rows)), y, strata.weights)
+
+
+def train_card(
+    source: FittedState, data: TrainingSet, whole: WholeTable | None, params: CardParams
+) -> CardState:
+    """Return the card of a fit of two classes without interactions, on some rows.
+
+    If those are a sample, the bins are counted on the ``whole`` table.
+    """
     problem, table = data.whole_problem(), data.table
     with one_blas_thread():
         card = fit_card(source.model, problem, params)
@@ -38,11 +65,12 @@ def train_card(source: FittedState, data: TrainingSet, params: CardParams) -> Ca
     (importances,) = permutation_importances(
         predict, predictor.cost, model.used_columns, problem, SMALL_SAMPLE
     )
-    given = data.sample_weight
-    weights = np.ones(table.n_rows) if given is None else given.astype(float)
-    all_bins = [c.bins for c in card.characteristics]
+    if whole:
+        totals: Any = sum(whole.map(partial(_batch_totals, model, card, source.classes), False))
+    else:
+        totals = _totals(card, table, data.y, data.sample_weight)
     # Rounded, so that the shares of a frequency table's row add up to a whole number again.
-    counts, events = rounded(bin_totals(all_bins, table, (weights, weights * data.y)), 10).tolist()
+    counts, events = rounded(totals, 12).tolist()
     return CardState(
         model,
         source.classes,

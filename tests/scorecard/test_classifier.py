@@ -22,7 +22,7 @@ from tests.boosting.test_shapes import coded, shaped
 from tests.explain.test_scorecard import total_points
 from tests.export import consumers
 from tests.export.cases import assert_agrees, awkward, case
-from tests.helpers import mixed
+from tests.helpers import linear, mixed
 from tests.storage.test_storage import FIXTURES
 
 pytestmark = pytest.mark.filterwarnings("ignore:The fitted model predicts only")
@@ -253,3 +253,21 @@ def test_the_card_keeps_the_shapes_of_its_estimator():
     for column, pattern in {"a": r"\++", "b": "-+", "c": r"\++-+", "d": r"-+\++"}.items():
         assert re.fullmatch(pattern, steps[column])
     assert card.monotonic_cst_ == card.estimator_.monotonic_cst_
+
+
+@pytest.mark.parametrize(("unit", "mean"), [(1, 1e9), (1e-200, 0), (1e300, 0)])
+def test_a_column_of_any_size_gets_its_bins(unit, mean):
+    X, y = linear(600)
+    plain, moved = (ScorecardClassifier().fit(own, y) for own in (X, X * unit + mean))
+    assert np.corrcoef(plain.points(X), moved.points(X * unit + mean))[0, 1] > 0.97
+
+
+@pytest.mark.slow
+def test_the_bins_of_a_sampled_table_are_counted_on_all_its_rows():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=700_000), "weight": rng.integers(6, size=700_000)})
+    y = X.a**3 + rng.logistic(size=len(X)) > 6
+    lazy = pl.from_pandas(X.assign(label=y)).lazy()
+    card = ScorecardClassifier(boosted(), min_support=3000).fit(lazy, "label", "weight")
+    np.testing.assert_equal(card.card_, explain.scorecard(card, X, y, X.weight))
+    assert explain.scorecard(card, X, y, X.weight > 0)["count"][:-1].min() >= 3000
