@@ -14,8 +14,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 
-from skdssgp import BoostedGPClassifier, BoostedGPRegressor
-from skdssgp.explain import scorecard
+from skdssgp import BoostedGPClassifier, BoostedGPRegressor, ScorecardClassifier
 from skdssgp.export import to_sql, to_text
 
 RISK_TABLES = "german", "telco_churn", "credit", "lending_club", "attrition"
@@ -91,32 +90,14 @@ def plain_targets(arguments):
     ]
 
 
-def card_points(card, X):
-    """Return each row's points, read from the labels of the bins."""
-    total = np.zeros(len(X))
-    for name, bins in card.groupby("column"):
-        cells, points = X[name], dict(zip(bins["bin"], bins["points"], strict=True))
-        missing = points.pop("missing")
-        if "other" in points:
-            other = points.pop("other")
-            named = {c.strip("'"): x for label, x in points.items() for c in label.split("', '")}
-            own = cells.astype(object).map(named).fillna(other)
-        else:
-            edges = [float(label[1:-1].split(", ")[1]) for label in points]
-            own = np.array([*points.values()])[np.searchsorted(edges, cells.fillna(0))]
-        total += np.where(cells.isna(), missing, own)
-    return total
-
-
 def ours(X, y, X_test):
     model = BoostedGPClassifier(random_state=0).fit(X, y)
     return model.decision_function(X_test), model.n_instructions_
 
 
 def our_card(X, y, X_test):
-    model = BoostedGPClassifier(interaction_cst="no_interactions", random_state=0).fit(X, y)
-    card = pd.DataFrame(scorecard(model, X, y))
-    return -card_points(card, X_test), np.count_nonzero(card["count"])
+    card = ScorecardClassifier().fit(X, y)
+    return -card.points(X_test), np.count_nonzero(card.card_["count"])
 
 
 def ebm(X, y, X_test, **parameters):
@@ -128,10 +109,11 @@ def small_ebm(X, y, X_test):
     return ebm(X, y, X_test, interactions=0, max_bins=8)
 
 
-def optbinning(X, y, X_test):
+def optbinning(X, y, X_test, n_columns=None):
     X, X_test = (own.astype(dict.fromkeys(text_columns(X), object)) for own in (X, X_test))
+    kept = {"strategy": "highest", "top": n_columns} if n_columns else {"min": 0.02}
     binning = BinningProcess(
-        list(X), categorical_variables=text_columns(X), selection_criteria={"iv": {"min": 0.02}}
+        list(X), categorical_variables=text_columns(X), selection_criteria={"iv": kept}
     )
     model = Scorecard(binning, LogisticRegression(max_iter=1000))
     model.fit(X, y.astype(int), metric_missing="empirical")
@@ -140,7 +122,7 @@ def optbinning(X, y, X_test):
 
 MODELS = {
     "Boosted, defaults": ours,
-    "Boosted, as a scorecard": our_card,
+    "ScorecardClassifier": our_card,
     "optbinning scorecard": optbinning,
     "EBM": ebm,
     "EBM, additive with 8 bins": small_ebm,
