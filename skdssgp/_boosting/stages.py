@@ -108,14 +108,14 @@ def build_stages(
             weights, front.losses, front.errors, importances.tolist(), strict=True
         )
     ]
-    function = summarised(function, problem.table, params.constraints.min_support > 1)
+    function = summarised(function, context.data, params.constraints.min_support > 1)
     model = replace(
         context.baseline,
         functions=(function,) * len(context.baseline.functions),
         shared=len(context.baseline.functions) > 1,
         is_sum_of_terms=True,
         constraints=params.constraints,
-        quantiles=column_quantiles(problem, used),
+        quantiles=column_quantiles(context.data, used),
         has_offset=bool(offset),
         required_columns=tuple(offset.required) if offset else (),
         max_score=loss.max_score if params.clip else MAX_LOG,

@@ -37,11 +37,15 @@ class Calibration:
 
 
 class TermSummary(NamedTuple):
-    """A boosted term's size, and its training rows that are not zero and standard deviation."""
+    """A term's size, its training rows that are not zero, and its standard deviation and mean.
+
+    A model that is older than format 7 has no ``mean``.
+    """
 
     n_instructions: int
     support: int
     spread: float
+    mean: float | None = None
 
 
 @dataclass(frozen=True)
@@ -133,7 +137,8 @@ class Model:
 
     If it ``is_sum_of_terms``, every program reads only features, and the score is their plain
     weighted sum. It then has ``quantiles``: for each column that it reads, cells that are spread as
-    in training, with None for a missing one. Only exports have a ``threshold`` in place of zero.
+    in training, with None for a missing one. Only exports have a ``threshold`` in place of zero,
+    and ``imputed`` columns, whose quantiles have a pipeline's fill in place of missing cells.
 
     If it ``has_offset``, that is its first program, and no cell of the ``required_columns`` may be
     missing or infinite. Under the log link, a prediction takes the score as at most ``max_score``
@@ -153,6 +158,7 @@ class Model:
     constraints: Constraints = UNCONSTRAINED
     quantiles: tuple[tuple[float | None, ...], ...] = ()
     threshold: float = 0.0
+    imputed: tuple[tuple[int, float], ...] = ()
     has_offset: bool = False
     required_columns: tuple[int, ...] = ()
     max_score: float = MAX_LOG

@@ -54,7 +54,7 @@ def train_card(
     model = source.model.with_card(card)
     model = replace(
         model,
-        functions=(summarised(model.functions[0], table, on_all_rows=True),),
+        functions=(summarised(model.functions[0], data, on_all_rows=True),),
         constraints=model.constraints._replace(max_terms=None, min_support=params.min_support),
     )
     predictor = Predictor(model)

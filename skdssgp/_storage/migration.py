@@ -66,10 +66,20 @@ def _from_version_5(fit: StoredValue) -> dict[str, Any]:
 
 
 def _from_version_6(fit: StoredValue) -> dict[str, Any]:
-    """Version 7 added scorecards and turns, and says whether a model is a sum of terms."""
+    """Version 7 added scorecards, turns and terms' means, and says what is a sum of terms."""
+
+    def with_means(scorer: StoredValue) -> dict[str, Any]:
+        summaries = [
+            [*(x.content for x in row.items()), None] for row in scorer["summaries"].items()
+        ]
+        return scorer.with_fields(summaries=summaries)
+
     constraints = fit["constraints"].with_fields(turns=[])
     return fit.with_fields(
-        is_sum_of_terms=bool(fit["stages"].items()), card=None, constraints=constraints
+        is_sum_of_terms=bool(fit["stages"].items()),
+        card=None,
+        constraints=constraints,
+        scorers=[with_means(value) for value in fit["scorers"].items()],
     )
 
 

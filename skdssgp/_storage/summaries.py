@@ -12,11 +12,16 @@ _MANY = 2**62
 
 def read_summaries(value: StoredValue, n_programs: int) -> tuple[TermSummary, ...]:
     """Return a summary for each program, or none."""
-    rows = [item.items(3, 3) for item in value.items()]
+    rows = [item.items(4, 4) for item in value.items()]
     value.require(len(rows) in (0, n_programs), "be empty, or have one for each program")
     return tuple(
-        TermSummary(size.integer(0, 2**20), support.integer(0, _MANY), abs(spread.number(1e39)))
-        for size, support, spread in rows
+        TermSummary(
+            size.integer(0, 2**20),
+            support.integer(0, _MANY),
+            abs(spread.number(1e39)),
+            None if mean.content is None else mean.number(1e39),
+        )
+        for size, support, spread, mean in rows
     )
 
 

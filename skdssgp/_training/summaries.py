@@ -1,55 +1,74 @@
-"""What a sum of terms keeps of its training rows: figures on each term and each column."""
+"""What a sum of terms keeps of its training rows: figures on each term and each column.
 
+Means, spreads and quantiles follow the sample weights. They ignore the class weights, which state
+costs and not how common a row is.
+"""
+
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from .._data import Table
 from .._model.model import DecisionFunction, TermSummary
 from .._model.size import term_size
 from .._prediction.predictor import PackedFunction
-from .._preprocessing.problem import Problem
+from .._preprocessing.problem import TrainingSet
 from .._utils.decimals import significant
 from .._utils.memory import rows_in_budget
 from .._utils.sampling import MEDIUM_SAMPLE
+from .._utils.typing import Floats, Indices
 
 N_QUANTILES = 256
 _SUPPORT_ROWS = 100_000
 
 
-def summarised(function: DecisionFunction, table: Table, on_all_rows: bool) -> DecisionFunction:
+def _user_weights(data: TrainingSet, rows: Indices) -> Floats:
+    """Return the user's own weights of some rows, without what makes up for sampling them."""
+    if data.sample_weight is None:
+        return np.ones(len(rows))
+    weights = data.sample_weight[rows] / data.table.expansion_of(rows)
+    return weights / weights.max()
+
+
+def _summary(size: int, support: float, mean: float, spread: float) -> TermSummary:
+    # Rounded, so that the order in which the rows were added up leaves no trace.
+    mean = round(mean, 11 - math.floor(math.log10(spread))) if spread else mean
+    return TermSummary(size, round(support), significant(spread, 4), mean + 0.0)
+
+
+def summarised(
+    function: DecisionFunction, data: TrainingSet, on_all_rows: bool
+) -> DecisionFunction:
     """Return the function with its summaries, which in a large table may be from a sample."""
-    rows = None if on_all_rows else table.typical_rows(_SUPPORT_ROWS)
-    packed, first = PackedFunction(function, len(function.programs)), None
-    counts, sums, squares = np.zeros((3, len(function.programs)))
-    for chunk, _, outputs in packed.stream(table, rows):
-        if rows is None:
-            shares = table.expansion_of(np.arange(chunk.start, chunk.stop)) / table.n_represented
-        else:
-            shares = np.full(outputs.shape[1], 1 / len(rows))
-        counts += (outputs != 0) @ shares
+    table = data.table
+    rows = np.arange(table.n_rows) if on_all_rows else table.typical_rows(_SUPPORT_ROWS)
+    counts = table.expansion_of(rows) if on_all_rows else np.ones(len(rows))
+    shares = counts * _user_weights(data, rows)
+    counts, shares = counts * (table.n_represented / counts.sum()), shares / shares.sum()
+    packed = PackedFunction(function, len(function.programs))
+    first, supports, sums, squares = np.zeros((4, len(function.programs)))
+    for chunk, _, outputs in packed.stream(table, None if on_all_rows else rows):
+        supports += (outputs != 0) @ counts[chunk]
         # About the first row, so that a large mean cannot swamp the variance.
-        first = outputs[:, :1].copy() if first is None else first
-        outputs -= first
-        sums, squares = sums + outputs @ shares, squares + outputs**2 @ shares
-    spreads = np.sqrt(np.maximum(squares - sums**2, 0))
-    supports = np.rint(counts * table.n_represented).astype(int)
-    summaries = (
-        TermSummary(term_size(program, function.features), support, significant(spread, 4))
-        for program, support, spread in zip(
-            function.programs, supports.tolist(), spreads.tolist(), strict=True
-        )
-    )
-    return replace(function, summaries=tuple(summaries))
+        first = first if chunk.start else outputs[:, 0].copy()
+        outputs -= first[:, None]
+        sums, squares = sums + outputs @ shares[chunk], squares + outputs**2 @ shares[chunk]
+    sizes = (term_size(program, function.features) for program in function.programs)
+    figures = np.array([supports, first + sums, np.sqrt(np.maximum(squares - sums**2, 0))])
+    return replace(function, summaries=tuple(map(_summary, sizes, *figures.tolist())))
 
 
-def column_quantiles(problem: Problem, used: Sequence[int]) -> tuple[tuple[float | None, ...], ...]:
+def column_quantiles(
+    data: TrainingSet, used: Sequence[int]
+) -> tuple[tuple[float | None, ...], ...]:
     """Return evenly spaced quantiles of each ``used`` column, and none of the others."""
-    table, quantiles = problem.table, dict[int, tuple[float | None, ...]]()
+    table, quantiles = data.table, dict[int, tuple[float | None, ...]]()
     rows = table.typical_rows(min(MEDIUM_SAMPLE, rows_in_budget(len(used), 1 / 4)))
-    ordered = np.sort(table.cells(rows, np.array(used, np.int64)).T)
-    places = (2 * np.arange(N_QUANTILES) + 1) * len(rows) // (2 * N_QUANTILES)
-    for column, cells in zip(used, ordered[:, places].tolist(), strict=True):
-        quantiles[column] = tuple(cell if cell == cell else None for cell in cells)
+    weights, levels = _user_weights(data, rows), (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
+    for column, cells in zip(used, table.cells(rows, np.array(used, np.int64)).T, strict=True):
+        # Only unequal weights need the order of the rows, which is slower to find than a sort.
+        passed = (weights[cells.argsort()] if weights.min() < 1 else weights).cumsum()
+        chosen = np.sort(cells)[passed.searchsorted(levels * passed[-1], "right")]
+        quantiles[column] = tuple(cell if cell == cell else None for cell in chosen.tolist())
     return tuple(quantiles.get(k, ()) for k in range(len(table.columns)))
