@@ -2,12 +2,14 @@
 
 import operator
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._model.arithmetic import ArrayArithmetic
-from .graph import ELEMENTARY, Node
+from .._utils.typing import Floats
+from .graph import ELEMENTARY, Node, reachable
 
 # The nodes that are plain functions of their arguments. They take numbers or arrays.
 FUNCTION_NODES: dict[str, Any] = {
@@ -24,6 +26,30 @@ _FUNCTIONS: dict[str, Any] = FUNCTION_NODES | {
     **{"above": np.greater, "choose": np.where},
 }
 _SIGNS = {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operator.le}
+# The rows that are averaged at once, so that their values on a sample stay in the cache.
+_BLOCK = 128
+
+
+@dataclass(frozen=True, eq=False)
+class FactorSample:
+    """The ``nodes`` that compute a factor from its ``operands``, and those on some sample rows.
+
+    The last node is the factor, and each operand reads one column.
+    """
+
+    nodes: list[Node]
+    operands: dict[Node, Floats]
+
+
+def _average(sample: FactorSample, fixed: Mapping[Node, Floats]) -> Floats:
+    means = np.empty(len(next(iter(fixed.values()))))
+    for start in range(0, len(means), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        values = sample.operands | {node: own[rows, None] for node, own in fixed.items()}
+        for node in sample.nodes:
+            values[node] = _value(node, [values[arg] for arg in node.args], {})
+        means[rows] = values[sample.nodes[-1]].mean(axis=1)
+    return means
 
 
 def _value(node: Node, args: list[Any], cells: Mapping[int, Any]) -> Any:
@@ -36,6 +62,8 @@ def _value(node: Node, args: list[Any], cells: Mapping[int, Any]) -> Any:
         return 1.0 * _SIGNS[f[0]](args[0], f[1])
     if node.op == "number":
         return f
+    if node.op == "average":
+        return _average(f, dict(zip(node.args, args, strict=True)))
     cell = cells[f.column]
     is_missing = np.isnan(cell)
     if node.op == "input":
@@ -55,3 +83,11 @@ def evaluate_nodes(nodes: Iterable[Node], cells: Mapping[int, Any]) -> dict[Node
         for node in nodes:
             values[node] = _value(node, [values[arg] for arg in node.args], cells)
     return values
+
+
+def evaluate_sum(addends: Iterable[tuple[float, Node]], column: int, cells: Floats) -> Floats:
+    """Return a weighted sum of nodes that read only one column, on some cells of that."""
+    total = np.zeros(len(cells))
+    for weight, node in addends:
+        total += weight * evaluate_nodes(reachable([node]), {column: cells})[node]
+    return total

@@ -112,7 +112,8 @@ class ConstantFolder:
             )
         return factor, self.as_node(LinearForm({node: sign}, form.constant / factor))
 
-    def _product(self, a: LinearForm, b: LinearForm) -> LinearForm:
+    def product(self, a: LinearForm, b: LinearForm) -> LinearForm:
+        """Return the product of two forms, with their coefficients taken out."""
         if not a.parts or not b.parts:
             return a.times(b.constant) if a.parts else b.times(a.constant)
         (first, x), (second, y) = self._factored(a), self._factored(b)
@@ -140,7 +141,7 @@ class ConstantFolder:
         members = Membership(f.column, codes, missing != unseen, unseen)
         return _single(self.graph.node("member", value=members))
 
-    def _lookup(self, f: CategoryFeature) -> LinearForm:
+    def table(self, f: CategoryFeature) -> LinearForm:
         """Return a table; or if it is a condition, that and its value for neutral cells."""
         values = *f.values, f.missing, f.unseen
         if (
@@ -188,14 +189,14 @@ class ConstantFolder:
         if op == "number":
             return LinearForm({}, node.value)
         if op == "lookup":
-            return self._lookup(node.value)
+            return self.table(node.value)
         if not node.args:
             return _single(g.node(op, value=node.value))
         if op == "choose":
             condition, above, otherwise = node.args
             form, threshold = self.forms[condition.args[0]], condition.args[1].value
             holds = otherwise.equals(0)
-            return self._product(
+            return self.product(
                 self.forms[above if holds else otherwise], self._test(form, threshold, holds)
             )
         a, b = self.forms[node.args[0]], self.forms[node.args[-1]]
@@ -207,7 +208,7 @@ class ConstantFolder:
         if op in ("add", "sub"):
             return a.plus(b.times(1 if op == "add" else -1))
         if op == "mul":
-            return self._product(a, b)
+            return self.product(a, b)
         if op == "div" and not b.parts:
             return a.times(1 / b.constant)
         if op == "div":

@@ -3,12 +3,13 @@
 The leaves are ``number``, and ``input``, ``missing`` and ``lookup``, whose value is a feature; an
 ``input`` is its column filled and clipped, but not yet scaled. ``above`` is a condition, which only
 ``choose`` reads. ``nonzero`` is its argument, or 1 within the division guard. ``refuse`` is
-its second argument, or an error where its first is above zero.
+its second argument, or an error where its first is above zero. ``average`` is the mean of a factor
+over a `FactorSample`, which is its value, with the operands that are its arguments held fixed.
 """
 
 import math
 import operator
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -33,11 +34,11 @@ class Node:
         return self.op == "number" and self.value == number
 
 
-def reachable(roots: Iterable[Node]) -> list[Node]:
-    """Return the roots and all the nodes that they read, each after its arguments."""
+def reachable(roots: Iterable[Node], given: Container[Node] = ()) -> list[Node]:
+    """Return the nodes that compute the roots from any ``given`` ones, each after its arguments."""
     found, waiting = set(), list(roots)
     while waiting:
-        if (node := waiting.pop()) not in found:
+        if (node := waiting.pop()) not in found and node not in given:
             found.add(node)
             waiting += node.args
     return sorted(found, key=lambda node: node.index)

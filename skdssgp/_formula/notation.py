@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Self
 
-from .._model.features import MAX_UNGROUPED, CategoryFeature, Column
+from .._model.features import MAX_UNGROUPED, CategoryFeature, Column, Kind
 from .._model.temporal import time_literal
 from .._utils.decimals import significant
-from .folding import Membership
+from .folding import LinearForm, Membership
 from .graph import Node
+from .pieces import FIRST, LAST, Span
 from .readable import Formula, is_plain
 from .times import time_kind, time_shift
 
@@ -81,6 +82,8 @@ class Notation:
                 return self.condition(
                     self.comparison(self.use(a), sign, self.value(a, threshold))
                 ), ATOM
+            case "within", (a,):
+                return self.condition(self.within(a.value.column, node.value)), ATOM
             case "sum", _:
                 return self._sum(node), SUM
             case "product", (a, b) if a is b:
@@ -90,6 +93,33 @@ class Notation:
             case "ratio", (a, b):
                 return self.ratio(a, b), PRODUCT
         return self.call(node.op, [self.use(arg) for arg in node.args]), ATOM
+
+    def linear(self, form: LinearForm) -> str:
+        """Return a constant and then some weighted nodes."""
+        text = self.coefficient(form.constant) if form.constant or not form.parts else ""
+        for node, coefficient in form.parts.items():
+            sign = (" - " if coefficient < 0 else " + ") if text else "-" * (coefficient < 0)
+            text += sign + self.scaled(coefficient, node)
+        return text
+
+    def within(self, column: int, span: Span) -> str:
+        """Return the condition that a numeric column is in a range; in any, if it has no end."""
+        (low, high), x, kind = span, self.column(column), self.columns[column].kind
+        has_false, has_true = (low.last < truth <= high.last for truth in (0, 1))
+        if kind is Kind.BOOLEAN and has_false != has_true:
+            return self.comparison(x, "==", str(has_true))
+        if span == (FIRST, LAST):
+            return self.presence(column)
+        if low.value == high.value:
+            return self.comparison(x, "==", self.cell(low.value, kind))
+        if high == LAST:
+            return self.comparison(x, ">" if low.is_closed else ">=", self.cell(low.value, kind))
+        if low != FIRST:
+            x = self.comparison(self.cell(low.value, kind), "<" if low.is_closed else "<=", x)
+        return self.comparison(x, "<=" if high.is_closed else "<", self.cell(high.value, kind))
+
+    def presence(self, column: int) -> str:
+        return f"not {self.call('missing', [self.column(column)])}"
 
     def listed(self, members: Membership) -> list[str]:
         """Return the written categories of a membership test."""
@@ -138,8 +168,10 @@ class Notation:
 
     def value(self, node: Node, value: float) -> str:
         """Return a value of the node: as a date or a duration, if it is such a column."""
-        kind = time_kind(node, self.columns)
-        return self.name(time_literal(value, kind)) if kind else self.number(value)
+        return self.cell(value, time_kind(node, self.columns) or Kind.NUMBER)
+
+    def cell(self, value: float, kind: Kind) -> str:
+        return self.name(time_literal(value, kind)) if kind.is_temporal else self.number(value)
 
     def coefficient(self, value: float) -> str:
         return self.number(significant(value, self.digits))
@@ -161,6 +193,29 @@ class Notation:
 
     def call(self, function: str, arguments: Sequence[str]) -> str:
         return f"{function}({', '.join(arguments)})"
+
+
+class WordNotation(Notation):
+    """Writes for people who do not read code: plain names, and words for tests of equality."""
+
+    digits = 6
+
+    def column(self, index: int) -> str:
+        return self.columns[index].name
+
+    def comparison(self, left: str, sign: str, right: str) -> str:
+        return super().comparison(left, "is" if sign == "==" else sign, right)
+
+    def presence(self, column: int) -> str:
+        return f"{self.column(column)} is not missing"
+
+    def membership(self, members: Membership) -> str:
+        verbs = (
+            ("is one of", "is none of")
+            if (listed := self.listed(members))[1:]
+            else ("is", "is not")
+        )
+        return f"{self.column(members.column)} {verbs[members.negated]} {', '.join(listed)}"
 
 
 def printable(text: str) -> str:
