@@ -1,7 +1,6 @@
 """A model laid out for reading: a sum of terms for each class, and named parts."""
 
 import keyword
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -12,8 +11,6 @@ from .graph import ELEMENTARY, Graph, Node, columns_under, reachable
 from .lowering import lower
 
 RESERVED = {"min", "max", "abs", *ELEMENTARY, "nonzero", "missing", "score", "raw"}
-# A part with more steps than this gets a name, to keep lines short.
-_LINE = 12
 _LONG_LIST = 45
 
 
@@ -65,22 +62,15 @@ def column_groups(nodes: Sequence[Node]) -> list[list[int]]:
     return [groups[columns] for columns in sorted(groups, key=lambda columns: len(columns) > 1)]
 
 
-def by_column(terms: list[Term]) -> list[Term]:
-    """Return the terms with those on the same columns together, in order of threshold."""
-
-    def threshold(term: Term) -> float:
-        return term.node.value[1] if term.node.op == "test" else -math.inf
-
-    groups = column_groups([term.node for term in terms])
-    return [term for group in groups for term in sorted((terms[k] for k in group), key=threshold)]
-
-
 class Formula:
     """A model's scores as folded sums of terms.
 
     ``nodes`` are in order of evaluation. Those in ``names`` are long or shared, and are defined
     once.
     """
+
+    # A part of more steps than these gets a name: if it is shared, and to keep lines short.
+    _max_shared, _max_line = 4, 12
 
     def __init__(self, model: Model) -> None:
         self.model, lowered = model, lower(model, Graph())
@@ -90,7 +80,11 @@ class Formula:
             for s, own in zip(model.functions, lowered, strict=True)
         ]
         folder = ConstantFolder(node for own in added for node in own)
-        self.sums, self.neutral_conditions, count = [], folder.neutral_conditions, 0
+        self.sums, self.neutral_conditions, count = (
+            list[ScoreFormula](),
+            folder.neutral_conditions,
+            0,
+        )
         for k, (function, outputs) in enumerate(zip(model.functions, added, strict=True)):
             intercept, terms = function.intercept, list[Term]()
             count = 0 if model.shared else count
@@ -107,14 +101,18 @@ class Formula:
             name = self.namer.exact(f"score{suffix}")
             raw_name = self.namer.exact(f"raw{suffix}") if function.calibration else name
             self.sums.append(ScoreFormula(name, raw_name, intercept, terms, function.calibration))
-        roots = [term.node for own in self.sums for term in own.terms]
+        roots = self._arrange(folder)
         # The cap on a prediction moves with the offset, which then needs a node of its own.
         self.offset: Node | None = None
         if model.is_capped and model.has_offset:
             self.offset = folder.as_node(folder.forms[added[0][0]])
             roots += [self.offset] * (self.offset not in roots)
-        self.nodes = reachable(roots)
+        self.roots, self.nodes = roots, reachable(roots)
         self.names = self._name_parts(roots)
+
+    def _arrange(self, folder: ConstantFolder) -> list[Node]:
+        """Put the sums in their final form, and return the nodes that are to be written."""
+        return [term.node for own in self.sums for term in own.terms]
 
     @property
     def inputs(self) -> list[Node]:
@@ -147,8 +145,8 @@ class Formula:
                     names[node] = self.namer.numbered(f"{stem}_group", first="")
             elif node.op == "tanh":
                 names[node] = self.namer.numbered("layer")
-            elif (uses[node] > 1 and sizes[node] > 4) or (
-                sizes[node] > _LINE and node not in roots
+            elif (uses[node] > 1 and sizes[node] > self._max_shared) or (
+                sizes[node] > self._max_line and node not in roots
             ):
                 names[node] = self.namer.numbered("t")
         return names

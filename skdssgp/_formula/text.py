@@ -1,29 +1,38 @@
 """A model as plain text."""
 
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
+from .._model.card import Card
 from .._model.model import Link, Model
 from .._model.operators import DIVISION_GUARD
+from .effects import Effect, FormulaByColumn, RangeTable, card_effects
 from .graph import Node
 from .notation import ATOM, Notation
-from .ranking import N_LISTED, most_important, term_shares
-from .readable import Formula, ScoreFormula, by_column
+from .ranking import N_LISTED
+from .readable import Formula, NameAllocator, ScoreFormula, Term, column_groups
 from .times import time_kind
 
 _WIDTH = 100
 
 
-class _TextNotation(Notation):
-    """Leaves out what a boosted condition counts as on neutral cells, and collects that.
+class NeutralNotation(Notation):
+    """Leaves out what a condition counts as on neutral cells, and collects that.
 
-    ``neutral`` maps each test for such cells to the conditions and their values there.
+    ``neutral`` maps each test for such cells to the conditions and their values there. ``named``
+    has the parts that need a definition, and their names.
     """
 
     def __init__(self, formula: Formula) -> None:
         self.neutral: dict[Node, list[tuple[Node, float]]] = {}
         self.conditions = formula.neutral_conditions if formula.model.is_sum_of_terms else set()
         super().__init__(formula.model.columns, formula.nodes, formula.names)
+        read = {arg for node in formula.nodes if node not in self.conditions for arg in node.args}
+        read |= {*formula.roots, *(node for own in self.neutral.values() for node, _ in own)}
+        # Steps come in the order of evaluation, and the tables of categories after them.
+        self.named = sorted(
+            ((node, name) for node, name in formula.names.items() if node in read),
+            key=lambda item: (not item[0].args, item[0].op == "lookup"),
+        )
 
     def _write(self, node: Node) -> tuple[str, int]:
         if node not in self.conditions:
@@ -64,14 +73,28 @@ def decision_rule(model: Model, score: str, offset: str = "the offset") -> list[
     ]
 
 
-def _sum(own: ScoreFormula, notation: Notation) -> Iterator[str]:
-    if len(own.terms) == 1 and not own.intercept and own.terms[0].coefficient == 1:
-        yield f"{own.raw_name} = {notation.use(own.terms[0].node)}"
+def _commented(line: str, numbers: Sequence[int | None]) -> str:
+    """Return a line of a sum with the term that it comes from, or the number of those."""
+    if len(numbers) > 1:
+        return f"{line:<76}  # {len(numbers)} terms"
+    return f"{line:<76}  # term_{numbers[0]}" if any(numbers) else line
+
+
+def _signed(term: Term, notation: Notation) -> str:
+    return f"{'-' if term.coefficient < 0 else '+'} {notation.scaled(term.coefficient, term.node)}"
+
+
+def _sum(own: ScoreFormula, effects: list[Effect], notation: Notation) -> Iterator[str]:
+    terms = own.terms
+    if len(terms) == 1 and not own.intercept and terms[0].coefficient == 1 and not effects:
+        yield f"{own.raw_name} = {notation.use(terms[0].node)}"
     else:
         yield f"{own.raw_name} = {notation.coefficient(own.intercept)}"
-        for number, coefficient, node in by_column(own.terms):
-            line = f"    {'-' if coefficient < 0 else '+'} {notation.scaled(coefficient, node)}"
-            yield f"{line:<76}  # term_{number}" if number else line
+        for effect in effects:
+            yield _commented(f"    + {effect.name}", effect.numbers)
+        for group in column_groups([term.node for term in terms]):
+            for k in group:
+                yield _commented(f"    {_signed(terms[k], notation)}", [terms[k].number])
     if calibration := own.calibration:
         points = zip(
             map(notation.number, calibration.knots),
@@ -82,18 +105,36 @@ def _sum(own: ScoreFormula, notation: Notation) -> Iterator[str]:
         yield from _wrapped(opening, (f"{knot}: {score}" for knot, score in points), "})")
 
 
-def _most_important(formula: Formula, notation: Notation) -> Iterator[str]:
-    """Yield a list of the terms that move the scores most, unless the whole model is as short."""
-    if len(shares := term_shares(formula.model)) <= N_LISTED:
+def _most_important(formula: FormulaByColumn, notation: Notation) -> Iterator[str]:
+    """Yield a list of the parts that move the scores most, unless the whole model is as short."""
+    if len(shares := formula.shares) <= N_LISTED:
         return
-    yield f"The {N_LISTED} most important of {len(shares)} terms, with their shares of the effect:"
-    is_single = len(formula.sums) == 1
-    terms = {term.number: term for own in formula.sums for term in own.terms}
-    for k in (k for k in most_important(shares) if k + 1 in terms):
-        _, coefficient, node = terms[k + 1]
-        sign = "-" if coefficient < 0 else "+"
-        text = f"{sign} {notation.scaled(coefficient, node)}" if is_single else notation.use(node)
-        yield f"  {shares[k]:4.0%}  {f'term_{k + 1}':<9} {text}"
+    yield f"The {N_LISTED} most important of {len(shares)} parts, with their shares of the effect:"
+    for part in sorted(shares, key=lambda part: -shares[part])[:N_LISTED]:
+        text = notation.use(part) if isinstance(part, Node) else notation.column(part)
+        yield f"  {shares[part]:4.0%}  {text}"
+
+
+def _aligned(rows: Sequence[tuple[str, str]]) -> Iterator[str]:
+    width = min(max((len(key) for key, _ in rows), default=0), _WIDTH // 2) + 1
+    return (f"    {key + ':':<{width}} {value}," for key, value in rows)
+
+
+def _effect(effect: Effect, notation: Notation) -> Iterator[str]:
+    """Yield the table of a column's effect on one score."""
+    yield f"{effect.name} = {{"
+    if isinstance(table := effect.table, RangeTable):
+        k = effect.column
+        rows = [(notation.within(k, span), notation.linear(form)) for span, (form,) in table.rows]
+        missing = notation.call("missing", [notation.column(k)])
+        yield from _aligned([*rows, (missing, notation.coefficient(*table.missing))])
+        yield "    }[True]"
+        return
+    entries = [(labels, notation.coefficient(value)) for labels, value in notation.entries(*table)]
+    singles = _aligned([(labels[0], value) for labels, value in entries if len(labels) == 1])
+    for labels, value in entries:
+        yield from _wrapped("    (", labels, f"): {value},") if labels[1:] else [next(singles)]
+    yield f"    }}.get({notation.column(effect.column)}, {notation.coefficient(table[0].unseen)})"
 
 
 def _definition(node: Node, name: str, notation: Notation) -> list[str]:
@@ -108,19 +149,29 @@ def _definition(node: Node, name: str, notation: Notation) -> list[str]:
     return [f"{name} = {notation.definition(node)}"]
 
 
-def _notes(formula: Formula, notation: Notation) -> Iterator[str]:
+def notes(formula: Formula) -> Iterator[str]:
+    """Yield lines that say how to read the conditions, functions and dates of a formula."""
     ops = {node.op for node in formula.nodes}
-    if ops & {"test", "member", "missing"}:
+    if ops & {"test", "within", "member", "missing"}:
         yield "A condition counts as 1 if it holds, else as 0."
     if "nonzero" in ops:
         yield f"nonzero(v) is v, or 1 if abs(v) <= {DIVISION_GUARD:g}."
     if any(own.calibration for own in formula.sums):
         yield "calibrate joins its points by straight lines. At a distance d past either end it"
         yield "moves on by d / (d + w), where w is the distance between the ends."
-    inputs = formula.inputs
-    if any(time_kind(node, notation.columns) for node in inputs):
+    if any(time_kind(node, formula.model.columns) for node in formula.inputs):
         yield "Dates and durations count in seconds, dates from 1970-01-01."
-    if inputs:
+
+
+def _table_notes(effects: Iterable[Effect]) -> Iterator[str]:
+    if any(isinstance(effect.table, RangeTable) for effect in effects):
+        yield "A table of ranges gives the value on the last of its lines that is true."
+
+
+def _reading_notes(formula: FormulaByColumn, notation: Notation) -> Iterator[str]:
+    yield from _table_notes(formula.effects)
+    yield from notes(formula)
+    if inputs := formula.inputs:
         yield "Numeric columns are read as follows:"
     for node in inputs:
         f = node.value
@@ -130,7 +181,7 @@ def _notes(formula: Formula, notation: Notation) -> Iterator[str]:
         yield f"    {notation.column(f.column)}: {limits}{gap} if missing"
 
 
-def _neutral_notes(notation: _TextNotation) -> Iterator[str]:
+def _neutral_notes(notation: NeutralNotation) -> Iterator[str]:
     if notation.neutral:
         yield "A condition on a category that training did not have counts as its mean:"
     for test, conditions in notation.neutral.items():
@@ -141,30 +192,43 @@ def _neutral_notes(notation: _TextNotation) -> Iterator[str]:
             yield f"        {notation.use(condition)} is {notation.coefficient(mean)}"
 
 
-def write_text(model: Model, with_ranking: bool = True) -> str:
-    """Return the decision rule, the scores, their named parts, and notes on reading them."""
-    formula = Formula(model)
-    notation = _TextNotation(formula)
+def _card_sections(model: Model, card: Card) -> list[list[str]]:
+    namer = NameAllocator(column.name for column in model.columns)
+    score, total, notation = (
+        namer.exact("score"),
+        namer.exact("points"),
+        Notation(model.columns, [], {}),
+    )
+    effects = [*card_effects(card, model.columns, namer)]
+    slope = f"{'-' if card.slope < 0 else '+'} {notation.number(abs(card.slope))}"
+    addends = "\n    + ".join(effect.name for effect in effects) or "0"
+    tables = [line for effect in effects for line in _effect(effect, notation)]
+    return [
+        decision_rule(model, score),
+        [f"{score} = {notation.number(card.intercept)} {slope} * {total}", f"{total} = {addends}"],
+        ["where", *tables] if tables else [],
+        [*_table_notes(effects)],
+    ]
+
+
+def _formula_sections(model: Model, with_ranking: bool) -> list[list[str]]:
+    formula = FormulaByColumn(model)
+    notation = NeutralNotation(formula)
     offset = notation.use(formula.offset) if formula.offset else ""
     sections = [decision_rule(model, formula.sums[0].name, offset)]
     sections.append([*_most_important(formula, notation)] if with_ranking else [])
     for k, own in enumerate(formula.sums):
         heading = [f"# Class {model.classes[k]!r}"] if model.link is Link.SOFTMAX else []
-        sections.append([*heading, *_sum(own, notation)])
-    # Steps come in the order of evaluation, and the tables of categories after them.
-    uses = Counter(
-        arg for node in formula.nodes if node not in notation.conditions for arg in node.args
-    )
-    uses.update(term.node for own in formula.sums for term in own.terms)
-    uses.update([formula.offset] if formula.offset else [])
-    uses.update(condition for own in notation.neutral.values() for condition, _ in own)
-    named = sorted(
-        ((node, name) for node, name in formula.names.items() if uses[node]),
-        key=lambda item: (not item[0].args, item[0].op == "lookup"),
-    )
-    if named:
-        sections.append(
-            ["where", *(line for item in named for line in _definition(*item, notation))]
-        )
-    sections.append([*_notes(formula, notation), *_neutral_notes(notation)])
+        effects = [effect for effect in formula.effects if k in effect.scores]
+        sections.append([*heading, *_sum(own, effects, notation)])
+    definitions = [line for effect in formula.effects for line in _effect(effect, notation)]
+    definitions += (line for item in notation.named for line in _definition(*item, notation))
+    sections.append(["where", *definitions] if definitions else [])
+    return [*sections, [*_reading_notes(formula, notation), *_neutral_notes(notation)]]
+
+
+def write_text(model: Model, with_ranking: bool = True) -> str:
+    """Return the decision rule, the scores, their tables and named parts, and notes on them."""
+    card = model.card
+    sections = _card_sections(model, card) if card else _formula_sections(model, with_ranking)
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"

@@ -119,7 +119,7 @@ def _equations(formula: Formula, latex: _Latex) -> Iterator[str]:
 
 
 def to_latex(model: Any) -> str:
-    """Write the formula of :func:`to_text` in LaTeX.
+    """Write the formula in LaTeX, term by term.
 
     A condition in square brackets counts as 1 if it holds, else as 0. Dates and durations count
     in seconds.

@@ -7,7 +7,9 @@ from .._wrappers.unwrapping import unwrap
 def to_text(model: Any) -> str:
     """Write the model in the names and units of the user's columns.
 
-    Constants are folded and shown to ten digits; thresholds are exact.
+    Each column's own effect stands once, as a table of ranges or of categories with the weights
+    multiplied in, and a scorecard's as its points. Interactions follow in their simplest form.
+    Constants are folded and shown to ten digits; thresholds on a column are exact.
 
     Parameters
     ----------
@@ -17,6 +19,6 @@ def to_text(model: Any) -> str:
     Returns
     -------
     str
-        The decision rule, the formula, its named parts, and how the columns are read.
+        The decision rule, the formula, its tables and named parts, and how the columns are read.
     """
     return write_text(unwrap(model).model)

@@ -63,7 +63,7 @@ def _layout(edges: dict[Node, tuple[Node, ...]], root: Node) -> dict[Node, tuple
 
 
 def program_graph(model: Any, *, label: Any = None, max_nodes: int = 40, ax: Any = None) -> Any:
-    """Draw how the columns flow through the formula of :func:`~skdssgp.export.to_text`.
+    """Draw how the columns flow through the model's formula.
 
     Parameters
     ----------

@@ -56,19 +56,15 @@ def test_ten_named_categories_cost_an_instruction(spell):
     assert re.search(r"\('?[\w-]+'?, [^()]*\): ", "".join(model.terms_["text"]))
 
 
-def test_the_text_ranks_terms_and_keeps_those_of_a_column_together():
+def test_the_sql_keeps_the_terms_of_a_column_together():
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.integers(0, 1000, (3000, 3)), columns=[*"abc"])
     y = 9 * (X.c > 500) + np.sin(X.a / 100) + np.cos(X.b / 100) + 0.1 * rng.normal(size=3000)
     model = BoostedGPRegressor(interaction_cst="no_interactions", random_state=0).fit(X, y)
-    terms, text, sql = model.terms_, export.to_text(model), export.to_sql(model)
-    sizes = np.abs(terms["weight"]) * model.transform(X).std(axis=0)
-    listed = re.findall(r"% +term_(\d+)", text.split("score =")[0])
-    np.testing.assert_allclose(sizes[np.array(listed, int) - 1], np.sort(sizes)[::-1][:10], 2e-3)
-    for numbers in re.findall(r"# term_(\d+)", text), re.findall(r" AS term_(\d+)", sql):
-        assert sorted(map(int, numbers)) == list(range(1, len(sizes) + 1))
-        columns = [terms["columns"][int(n) - 1] for n in numbers]
-        assert sum(a != b for a, b in pairwise(columns)) == 2
+    terms, sql = model.terms_, export.to_sql(model)
+    numbers = [int(number) - 1 for number in re.findall(r" AS term_(\d+)", sql)]
+    assert sorted(numbers) == list(range(len(terms["text"])))
+    assert sum(a != b for a, b in pairwise(terms["columns"][n] for n in numbers)) == 2
     assert re.search(r'CASE WHEN "c" > 500 THEN \S+ ELSE \S+ END AS term_', sql)
 
 

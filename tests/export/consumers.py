@@ -90,7 +90,7 @@ def onnx_runtime(model, X):
     )
 
 
-def _sql(connection, dialect, mark, model, X, reasons):
+def _sql(connection, dialect, mark, model, X, reasons, detail):
     def declaration(name):
         present = [cell for cell in cells(X[name]) if cell is not None] or [0.0]
         kinds = {str: "TEXT", bool: "BOOLEAN", int: "INTEGER", float: "DOUBLE PRECISION"}
@@ -105,7 +105,9 @@ def _sql(connection, dialect, mark, model, X, reasons):
         f'INSERT INTO "my ""data" VALUES {values}', [cell for row in rows for cell in row]
     )
     cursor = connection.execute(
-        export.to_sql(model, 'my "data', dialect, keep_columns=["id"], reasons=reasons)
+        export.to_sql(
+            model, 'my "data', dialect, keep_columns=["id"], reasons=reasons, detail=detail
+        )
     )
     result = pd.DataFrame(
         sorted(cursor.fetchall()), columns=[column[0] for column in cursor.description]
@@ -122,21 +124,21 @@ def _sql(connection, dialect, mark, model, X, reasons):
     )
 
 
-def sqlite(model, X, reasons=0):
+def sqlite(model, X, reasons=0, detail=False):
     with closing(sqlite3.connect(":memory:")) as connection:
-        return _sql(connection, "sqlite", "?", model, X, reasons)
+        return _sql(connection, "sqlite", "?", model, X, reasons, detail)
 
 
-def duck(model, X, reasons=0):
+def duck(model, X, reasons=0, detail=False):
     with duckdb.connect() as connection:
-        return _sql(connection, "duckdb", "?", model, X, reasons)
+        return _sql(connection, "duckdb", "?", model, X, reasons, detail)
 
 
-def postgresql(model, X, reasons=0):
+def postgresql(model, X, reasons=0, detail=False):
     if "SKDSSGP_TEST_POSTGRES" not in os.environ:
         pytest.skip("no PostgreSQL server: set SKDSSGP_TEST_POSTGRES to a connection string")
     with psycopg.connect(os.environ["SKDSSGP_TEST_POSTGRES"]) as connection:
-        return _sql(connection, "postgresql", "%s", model, X, reasons)
+        return _sql(connection, "postgresql", "%s", model, X, reasons, detail)
 
 
 def _stacked(values, model, n_rows):
@@ -188,6 +190,11 @@ def text_scores(model, X):
     class Missing:
         def __call__(self, cell):
             return cell is self or isinstance(cell, Filled)
+
+        def __lt__(self, edge):  # a card fills in no cell, and a missing one is in no range
+            return False
+
+        __le__ = __gt__ = __ge__ = __lt__
 
     class Filled(float):
         pass
