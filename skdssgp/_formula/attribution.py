@@ -1,120 +1,202 @@
-"""Dividing a boosted model's scores among its columns, as nodes that Python and SQL both run.
+"""Dividing a sum of terms among its columns, as nodes that Python and SQL both run.
 
-A term is a product of factors, each on its own columns. A factor's part is its Shapley value, when
-a factor that is left out stands at its mean over the training rows. The columns of one factor, as
-in a condition on a ratio, have equal shares of that.
+A column's part is its Shapley value. In each term, some known columns are worth the term's mean
+over the others, which `Background` gives. No column at all is worth its mean over the training
+rows, so that the base value is the mean score however the columns go together.
 """
 
 import math
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, reduce
+from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
-from .._model.features import NumericFeature
-from .._model.model import Model
-from .._model.operators import LIMIT
-from .._utils.typing import Floats
-from .evaluation import evaluate_nodes
-from .graph import Graph, Node, columns_under, reachable
+from .._model.model import DecisionFunction, Model
+from .background import Background
+from .graph import Graph, Node, columns_under
 from .lowering import lower
+from .products import Expansion, Product
+
+# A factor with more columns than this has too many subsets of them to average over each.
+_MAX_ENUMERATED = 8
 
 
-def _background(model: Model) -> dict[int, Floats]:
-    """Return cells that are spread as in training, or for an old model one typical cell each."""
-    features = (f for function in model.functions for f in function.features)
-    fills = {f.column: f.fill for f in features if isinstance(f, NumericFeature)}
-    cells = {}
-    for k in model.used_columns:
-        own = (model.quantiles and model.quantiles[k]) or (fills.get(k, -1.0),)
-        # Shuffled, so that the columns are independent. RandomState's numbers never change.
-        cells[k] = np.random.RandomState(k).permutation(np.array(own, float))
-    return cells
+class _Game(NamedTuple):
+    """A factor's mean value, and the mean gain from each column, by how many columns are known."""
+
+    values: list[Node]
+    gains: dict[int, list[Node]]
 
 
-def _unsaturated(node: Node) -> Node:
-    while node.op in ("min", "max") and (node.args[1].equals(LIMIT) or node.args[1].equals(-LIMIT)):
-        node = node.args[0]
-    return node
+class Shares(NamedTuple):
+    """One column's part of a score, by where it comes from.
+
+    Beside its ``own`` effect it has a node for each of its ``factors`` in interactions, and a
+    ``constant`` from those.
+    """
+
+    own: Node
+    factors: dict[Node, Node]
+    constant: float
 
 
-def _factors(g: Graph, node: Node) -> Iterator[Node]:
-    """Yield nodes whose product is this one, as far as they read different columns."""
-    node, zero, one = _unsaturated(node), g.number(0), g.number(1)
-    if len(columns_under(node)) < 2:
-        yield node
-    elif node.op in ("mul", "div") and node.args[0] is not node.args[1] and node.args[0] is not one:
-        yield from _factors(g, node.args[0])
-        yield from _factors(g, node.args[1] if node.op == "mul" else g.div(one, node.args[1]))
-    elif node.op == "choose" and zero in node.args[1:] and one not in node.args[1:]:
-        (x, threshold), sides = node.args[0].args, node.args[1:]
-        yield from _factors(g, sides[sides[0] is zero])
-        yield g.choose(x, threshold.value, *(zero if side is zero else one for side in sides))
-    else:
-        yield node
+def _coalitions(columns: list[int], k: int, size: int) -> list[frozenset[int]]:
+    """Return the sets of so many other columns that may be known before column ``k``.
+
+    If they are too many, they are those that end next to ``k`` when the columns form a ring. That
+    still gives the exact Shapley values of all that single columns and pairs contribute.
+    """
+    place = columns.index(k)
+    others = columns[place + 1 :] + columns[:place]
+    if len(columns) <= _MAX_ENUMERATED:
+        return [*map(frozenset, combinations(others, size))]
+    return [frozenset(others[:size]), frozenset(others[::-1][:size])]
 
 
-def _addends(node: Node, sign: float) -> Iterator[tuple[Node, float]]:
-    if (node := _unsaturated(node)).op in ("add", "sub") and len(columns_under(node)) > 1:
-        yield from _addends(node.args[0], sign)
-        yield from _addends(node.args[1], sign if node.op == "add" else -sign)
-    else:
-        yield node, sign
+def _binomial(n: int, chance: float) -> list[float]:
+    return [math.comb(n, k) * chance**k * (1 - chance) ** (n - k) for k in range(n + 1)]
 
 
 class Attribution:
-    """For each decision function, its ``bases`` value and its ``parts``: a node for each column."""
+    """For each decision function, its ``bases`` value and its ``parts``: a node for each column.
+
+    ``shares`` divide those parts further. A part no larger than ``noise`` is only rounding error.
+    """
 
     def __init__(self, model: Model, graph: Graph | None = None) -> None:
-        self.model, self.graph, self.background = model, graph or Graph(), _background(model)
-        g, split = self.graph, cache(self._split)
-        self._lowered = lower(model, g)
-        self.bases, self.parts = list[float](), list[dict[int, Node]]()
+        self.model, self.graph = model, (g := graph or Graph())
+        self.background, self._expansion = Background(model, g), Expansion(g)
+        self._lowered, self._split = lower(model, g), cache(self._split_product)
+        self.bases, self.shares = list[float](), list[dict[int, Shares]]()
         for function, lowered in zip(model.functions, self._lowered, strict=True):
-            base, parts = function.intercept, dict.fromkeys(model.used_columns, g.number(0))
-            for weight, output in zip(function.weights, lowered.outputs, strict=True):
-                for product, signed in _addends(output, weight):
-                    mean, shares = split(product)
-                    base += signed * mean
-                    for column, fraction, node in shares:
-                        parts[column] = g.add(
-                            parts[column], g.mul(g.number(signed * fraction), node)
-                        )
-            self.bases.append(base)
-            self.parts.append(parts)
-
-    def _mean(self, node: Node) -> Node:
-        return self.graph.number(np.mean(evaluate_nodes(reachable([node]), self.background)[node]))
-
-    def _split(self, product: Node) -> tuple[float, list[tuple[int, float, Node]]]:
-        """Return a product at its factors' means, and each column's fraction of a factor's part."""
-        g, factors = self.graph, dict[frozenset[int], Node]()
-        for factor in _factors(g, product):
-            columns = columns_under(factor)
-            factors[columns] = g.mul(factors.get(columns, g.number(1)), factor)
-        means = {columns: self._mean(factor) for columns, factor in factors.items()}
-        changes = {columns: g.sub(factor, means[columns]) for columns, factor in factors.items()}
-        # The Shapley value is an integral along the line from the means to the row. That is a
-        # polynomial, for which Gauss's rule is exact.
-        points, weights = np.polynomial.legendre.leggauss((len(factors) + 1) // 2)
-        lines = [
-            {c: g.add(means[c], g.mul(g.number((point + 1) / 2), changes[c])) for c in factors}
-            for point in points
+            self._add_function(function, lowered.outputs)
+        self.parts = [
+            {
+                k: reduce(g.add, [own, *factors.values(), g.number(constant)])
+                for k, (own, factors, constant) in shares.items()
+            }
+            for shares in self.shares
         ]
-        shares = []
-        for columns in factors:
-            others = (
-                reduce(g.mul, (line[c] for c in factors if c != columns), g.number(weight / 2))
-                for line, weight in zip(lines, weights, strict=True)
-            )
-            part = g.mul(changes[columns], reduce(g.add, others))
-            shares += [(column, 1 / len(columns), part) for column in sorted(columns)]
-        return math.prod(mean.value for mean in means.values()), shares
+        self.noise = 1e-10 * sum(
+            abs(weight) * summary.spread
+            for function in model.functions
+            for weight, summary in zip(function.weights, function.summaries, strict=False)
+        )
 
-    def predicted_parts(self) -> dict[int, Node]:
-        """Return the parts of the only score, or with more classes of the predicted one's."""
-        g, best, parts = self.graph, self._lowered[0].score, self.parts[0]
-        for lowered, own in zip(self._lowered[1:], self.parts[1:], strict=True):
+    def _add_function(self, function: DecisionFunction, outputs: Sequence[Node]) -> None:
+        g, zero, base = self.graph, self.graph.number(0), function.intercept
+        own, factors = (
+            defaultdict[int, Node](lambda: zero),
+            defaultdict[int, dict[Node, Node]](dict),
+        )
+        centres, constants = defaultdict[int, float](float), defaultdict[int, float](float)
+        for place, (weight, output) in enumerate(zip(function.weights, outputs, strict=True)):
+            products, columns = self._expansion.products(output), columns_under(output)
+            mean = sum(map(self._mean, products))
+            for coefficient, product in products:
+                scale = weight * coefficient
+                if len(product) == 1 and len(read := columns_under(product[0])) == 1:
+                    (k,) = read
+                    own[k] = g.add(own[k], g.mul(g.number(scale), product[0]))
+                    centres[k] += scale * self.background.mean(product[0])
+                    continue
+                for k, factor, share in self._split(product):
+                    share = g.mul(g.number(scale), share)
+                    factors[k][factor] = g.add(factors[k].get(factor, zero), share)
+            stored = function.summaries[place].mean if function.summaries and columns else None
+            # Each column is the first to be known equally often, so they share the difference.
+            difference = 0.0 if stored is None else weight * (mean - stored)
+            base += weight * mean - difference
+            for k in columns:
+                if len(columns) == 1:
+                    centres[k] -= difference
+                else:
+                    constants[k] += difference / len(columns)
+        self.bases.append(base)
+        self.shares.append(
+            {
+                k: Shares(g.sub(own[k], g.number(centres[k])), factors[k], constants[k])
+                for k in self.model.used_columns
+            }
+        )
+
+    def _mean(self, product: Product) -> float:
+        return product.coefficient * math.prod(map(self.background.mean, product.factors))
+
+    def _weighted(self, weights: Iterable[float], nodes: Iterable[Node]) -> Node:
+        g = self.graph
+        return reduce(g.add, (g.mul(g.number(w), n) for w, n in zip(weights, nodes, strict=True)))
+
+    def _game(self, factor: Node) -> _Game:
+        g, columns = self.graph, sorted(columns_under(factor))
+        joined = {k: [_coalitions(columns, k, n) for n in range(len(columns))] for k in columns}
+        value = cache(lambda known: self.background.given(factor, known))
+
+        def average(nodes: list[Node]) -> Node:
+            return g.div(reduce(g.add, nodes), g.number(len(nodes)))
+
+        values = [
+            average([*dict.fromkeys(value(known) for sets in of_size for known in sets)])
+            for of_size in zip(*joined.values(), strict=True)
+        ]
+        gains = {
+            k: [
+                average([g.sub(value(known | {k}), value(known)) for known in sets]) for sets in own
+            ]
+            for k, own in joined.items()
+        }
+        return _Game([*values, factor], gains)
+
+    def _split_product(self, factors: tuple[Node, ...]) -> list[tuple[int, Node, Node]]:
+        """Return each column of a product, its factor, and its Shapley value.
+
+        That is its expected gain when each other column is known with some chance, integrated over
+        the chance (Owen's formula). The integrand is a polynomial, so Gauss's rule is exact.
+        """
+        g, games, shares = self.graph, [*map(self._game, factors)], []
+        n_columns = sum(len(game.gains) for game in games)
+        points, weights = np.polynomial.legendre.leggauss(max(n_columns + 1, 2) // 2)
+        chances = ((points + 1) / 2).tolist()
+        expected = [
+            [self._weighted(_binomial(len(game.gains), chance), game.values) for game in games]
+            for chance in chances
+        ]
+        for place, (factor, game) in enumerate(zip(factors, games, strict=True)):
+            others = [
+                reduce(g.mul, own[:place] + own[place + 1 :], g.number(1)) for own in expected
+            ]
+            by_size = (
+                np.transpose([_binomial(len(game.gains) - 1, c) for c in chances]) * weights / 2
+            )
+            scales = [self._weighted(own, others) for own in by_size]
+            shares += [
+                (k, factor, reduce(g.add, map(g.mul, gains, scales)))
+                for k, gains in game.gains.items()
+            ]
+        return shares
+
+    def partial_dependence(self, score: int, k: int) -> Node:
+        """Return a score's mean over the other columns as a function of column ``k``, centred."""
+        g = self.graph
+        own = self.shares[score][k].own if k in self.shares[score] else g.number(0)
+        return reduce(g.add, self._interactions(score, k), own)
+
+    def _interactions(self, score: int, k: int) -> Iterator[Node]:
+        g, weights = self.graph, self.model.functions[score].weights
+        for weight, output in zip(weights, self._lowered[score].outputs, strict=True):
+            for product in self._expansion.products(output):
+                if {k} < set().union(*map(columns_under, product.factors)):
+                    means = (self.background.given(factor, {k}) for factor in product.factors)
+                    given = reduce(g.mul, means, g.number(product.coefficient))
+                    yield g.mul(g.number(weight), g.sub(given, g.number(self._mean(product))))
+
+    def of_predicted(self, by_score: Sequence[dict[int, Node]]) -> dict[int, Node]:
+        """Return the nodes of the only score, or with more classes those of the predicted one."""
+        g, best, nodes = self.graph, self._lowered[0].score, by_score[0]
+        for lowered, own in zip(self._lowered[1:], by_score[1:], strict=True):
             lead, best = g.sub(lowered.score, best), g.max(lowered.score, best)
-            parts = {k: g.choose(lead, 0.0, own[k], parts[k]) for k in parts}
-        return parts
+            nodes = {k: g.choose(lead, 0.0, own[k], nodes[k]) for k in nodes}
+        return nodes

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from .._data import Table
 from .._formula.attribution import Attribution
+from .._formula.details import reason_texts
 from .._formula.evaluation import evaluate_nodes
 from .._formula.graph import Node, reachable
 from .._utils.memory import chunks
 from .._utils.typing import Floats
-from .._utils.validation import check_integer
+from .._utils.validation import check_flag, check_integer
 from .._wrappers.unwrapping import unwrap_sum
 
 MAX_REASONS = 100
@@ -26,7 +27,7 @@ class Contributions(NamedTuple):
     values : ndarray of shape (n_samples, n_features)
         What each column adds to each row's score.
     base_values : ndarray of shape (n_samples,)
-        The score that they are added to, which is the same for every row.
+        The mean score of the training rows under their sample weights, repeated for every row.
     """
 
     values: Floats
@@ -51,13 +52,14 @@ def contributions(model: Any, X: Any) -> Contributions:
     """Divide each row's score among the columns.
 
     A row's values and its base value add up to its raw score: the decision function, or a
-    regressor's prediction, which under a loss with a log link is its logarithm. They are Shapley
-    values against the training distribution of each column, so they do not depend on other rows.
+    regressor's prediction, which under a loss with a log link is its logarithm. They are
+    :ref:`Shapley values <contributions>` against the training distribution of each column, so they
+    do not depend on other rows.
 
     Parameters
     ----------
     model : estimator
-        A fitted boosted estimator, which may be :ref:`wrapped <wrapped>`.
+        A fitted :term:`sum of terms`, which may be :ref:`wrapped <wrapped>`.
     X : table of shape (n_samples, n_features)
         The columns that were given to ``fit``.
 
@@ -85,7 +87,7 @@ def contributions(model: Any, X: Any) -> Contributions:
     )
 
 
-def reasons(model: Any, X: Any, n: int = 4) -> NDArray[Any]:
+def reasons(model: Any, X: Any, n: int = 4, *, detail: bool = False) -> NDArray[Any]:
     """Name the columns that push each row's score up most.
 
     With two classes that is towards ``classes_[1]``, so for the reasons to decline, let that be the
@@ -94,25 +96,34 @@ def reasons(model: Any, X: Any, n: int = 4) -> NDArray[Any]:
     Parameters
     ----------
     model : estimator
-        A fitted boosted estimator, which may be :ref:`wrapped <wrapped>`.
+        A fitted :term:`sum of terms`, which may be :ref:`wrapped <wrapped>`.
     X : table of shape (n_samples, n_features)
         The columns that were given to ``fit``.
     n : int, default=4
         Reasons for each row, at most 100.
+    detail : bool, default=False
+        Whether to say what about the column counts, such as ``"income is missing"``,
+        ``"home is 'rent'"``, ``"age <= 25"`` or ``"debt: debt / income > 0.4"``.
 
     Returns
     -------
     ndarray of shape (n_samples, n)
-        Names, from the largest of :func:`contributions` down; of equal ones the earlier column
-        comes first. The rest are None, where fewer columns push the score up.
+        Names or details, from the largest of :func:`contributions` down; of equal ones the earlier
+        column comes first. The rest are None, where fewer columns push the score up.
     """
     unwrapped = unwrap_sum(model, "reasons")
     check_integer("n", n, 1, MAX_REASONS)
-    table, parts = unwrapped.read(X), Attribution(unwrapped.model).predicted_parts()
-    names = np.array([table.columns[k].name for k in parts], object)
+    check_flag("detail", detail)
+    table, attribution = unwrapped.read(X), Attribution(unwrapped.model)
+    parts = attribution.of_predicted(attribution.parts)
+    texts, places = reason_texts(attribution, detail)
+    # The texts of all columns are in one array, after a None.
+    listed = np.array([None, *(text for own in texts.values() for text in own)], object)
+    starts = np.cumsum([1, *map(len, texts.values())])[:-1]
     result = np.full((table.n_rows, n), None, object)
-    for chunk, values in streamed(table, [*parts], [*parts.values()]):
+    for chunk, both in streamed(table, [*parts], [*parts.values(), *places.values()]):
+        values, picks = np.hsplit(both, 2)
+        chosen = np.where(values > attribution.noise, starts + picks.astype(np.intp), 0)
         order = np.argsort(-values, axis=1, kind="stable")[:, :n]
-        is_up = np.take_along_axis(values, order, axis=1) > 0
-        result[chunk, : order.shape[1]] = np.where(is_up, names[order], result[chunk, :1])
+        result[chunk, : order.shape[1]] = listed[np.take_along_axis(chosen, order, axis=1)]
     return result

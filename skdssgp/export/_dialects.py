@@ -1,6 +1,6 @@
 """How each SQL engine spells numbers, text and the steps of a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -34,6 +34,8 @@ class DuckDB:
     # What stops the planner from pasting a step into each of its uses, which is exponential.
     planner_fence = ""
     header = ""
+    # A sample as a list to average over, since many correlated subqueries take minutes to plan.
+    sample_list = "(SELECT list(s0) FROM {} AS s0)"
     _epoch = "epoch({})"
 
     def __init__(self) -> None:
@@ -123,6 +125,12 @@ class DuckDB:
             items = [f"{self.greatest}({', '.join(g)})" if len(g) > 1 else g[0] for g in groups]
         return items[0]
 
+    def average(self, sample: str, parts: Mapping[str, str], value: str) -> str:
+        """Return a value's mean over a sample, whose rows are ``s0`` and gain some named parts."""
+        for name, part in parts.items():
+            sample = f"[struct_insert(s0, {name} := {part}) FOR s0 IN {sample}]"
+        return f"list_avg([{value} FOR s0 IN {sample}])"
+
     def leaf(self, node: Node, x: str) -> str:
         """Return a numeric column filled and clipped, or the flag of its missing cells."""
         f, number = node.value, partial(self.beside_double, op="max")
@@ -144,7 +152,22 @@ class DuckDB:
         return f"CASE{whens} ELSE {self.number(f.unseen)} END"
 
 
-class SQLite(DuckDB):
+class _WithSubqueries(DuckDB):
+    """A dialect that averages over a sample in a subquery."""
+
+    sample_list = ""
+
+    def average(self, sample: str, parts: Mapping[str, str], value: str) -> str:
+        clauses = []
+        for name, part in parts.items():
+            select = f"SELECT *, {part} AS {name} FROM {sample} AS s0{self.planner_fence}"
+            clauses.append(f"{name} AS ({select})")
+            sample = name
+        steps = f"WITH {', '.join(clauses)} " if clauses else ""
+        return f"({steps}SELECT AVG({value}) FROM {sample} AS s0)"
+
+
+class SQLite(_WithSubqueries):
     least, greatest = "MIN", "MAX"
     planner_fence = " LIMIT -1 OFFSET 0"
 
@@ -192,7 +215,7 @@ class SQLite(DuckDB):
         return f"WHEN typeof({cell}) = 'real' THEN {cell} "
 
 
-class PostgreSQL(DuckDB):
+class PostgreSQL(_WithSubqueries):
     planner_fence = " OFFSET 0"
     _epoch = "CAST(EXTRACT(EPOCH FROM {}) AS float8)"
 

@@ -10,16 +10,20 @@ from .._formula.lowering import exported_roots, lower
 from .._formula.readable import column_groups
 from .._model.card import Card
 from .._model.model import Link, Model
-from .._utils.validation import check_integer, check_option, checked_names
+from .._utils.validation import check_flag, check_integer, check_option, checked_names
 from .._wrappers.unwrapping import unwrap, unwrap_sum
 from ..explain._contributions import MAX_REASONS
 from ._dialects import DIALECTS, DuckDB, identifier
+from ._sql_reasons import write_reasons
 from ._sql_steps import Expression, Steps, derived
 
 # The engines allow 1,664 columns. Past the limit on steps, PostgreSQL takes too long to plan.
 MAX_COLUMNS, MAX_STEPS = 1600, 300
 # More terms than this would not leave room for the other columns of their step.
 _MAX_NAMED_TERMS = 1000
+# The reasons use a factor once for each column of its term, so it is named once it is this long.
+# If that takes too many columns, longer ones are repeated.
+_MAX_REPEATED = 40, 400, 4000
 
 
 def _scores(steps: Steps, model: Model, graph: Graph) -> list[Expression]:
@@ -47,34 +51,6 @@ def _total(items: Sequence[str]) -> str:
     """Return a sum, which is bracketed in parts if it would be too deep for the engines."""
     parts = [" + ".join(items[i : i + 50]) for i in range(0, len(items), 50)]
     return parts[0] if len(parts) == 1 else " + ".join(f"({part})" for part in parts)
-
-
-def _reasons(steps: Steps, model: Model, graph: Graph, n: int) -> list[Expression]:
-    """Return the names of the ``n`` columns with the largest positive contributions, or NULL."""
-    dialect, parts = steps.dialect, Attribution(model, graph).predicted_parts()
-    # A factor is in the part of each of its term's columns, so it is named sooner than usual.
-    values = steps.write([*parts.values()], max_repeated=40)
-    labels = [dialect.text(model.columns[k].name) for k in parts]
-    reasons = []
-    for r in range(1, min(n, len(parts)) + 1):
-        values = steps.name(values, [f"part_{r}_{k}" for k in parts])
-        (top,) = steps.name(
-            [derived(dialect.largest([v.text for v in values]), values)], [f"top_{r}"]
-        )
-        cases = "".join(
-            f" WHEN {v.text} THEN {name}" for v, name in zip(values, labels, strict=True)
-        )
-        text = f"CASE WHEN {top.text} > 0 THEN CASE {top.text}{cases} END END"
-        reasons += steps.name([derived(text, [top, *values])], [f"reason_{r}"])
-        values = [
-            derived(
-                f"CASE WHEN reason_{r} = {name} THEN {dialect.number(0)} ELSE {v.text} END",
-                [v, reasons[-1]],
-            )
-            for v, name in zip(values, labels, strict=True)
-        ]
-    rest = [f"reason_{r + 1}" for r in range(len(reasons), n)]
-    return reasons + steps.name([Expression("CAST(NULL AS TEXT)")] * len(rest), rest)
 
 
 def _decision(
@@ -111,6 +87,22 @@ def _decision(
     }
 
 
+def _laid_out(
+    steps: Steps, model: Model, n_reasons: int, detail: bool, max_repeated: int
+) -> tuple[list[list[str]], dict[str, str]]:
+    """Return the select list of each step of a query, and the result's columns."""
+    graph, why = Graph(), []
+    if n_reasons:
+        why = write_reasons(steps, Attribution(model, graph), n_reasons, detail, max_repeated)
+    scores, points = (
+        _card_score(steps, model.card) if model.card else (_scores(steps, model, graph), [])
+    )
+    further, results = _decision(model, [score.text for score in scores], steps.dialect)
+    lists = steps.select_lists([*scores, *points, *why])
+    lists += [[*step, *(reason.text for reason in why)] for step in further]
+    return lists, results | {extra.text: extra.text for extra in (*points, *why)}
+
+
 def to_sql(
     model: Any,
     table: str | Sequence[str] = "data",
@@ -118,10 +110,11 @@ def to_sql(
     keep_columns: Sequence[str] = (),
     *,
     reasons: int = 0,
+    detail: bool = False,
 ) -> str:
     """Write one query that scores every row of a table.
 
-    In a boosted model's query, each term is one expression that is named as in :func:`to_text`.
+    In a boosted model's query, each term is one expression, from ``term_1`` on as in ``terms_``.
     In a scorecard's, each column is one ``CASE`` that gives its points.
 
     Parameters
@@ -138,7 +131,9 @@ def to_sql(
         Columns to pass through, such as a key. SQL promises no order of rows.
     reasons : int, default=0
         How many of :func:`skdssgp.explain.reasons` to return, as ``reason_1``, ``reason_2`` and so
-        on. Only a boosted model has them.
+        on. Only a :term:`sum of terms` has them.
+    detail : bool, default=False
+        Whether the reasons say what about each column counts, as that function's do.
 
     Returns
     -------
@@ -153,21 +148,21 @@ def to_sql(
         If the engine would take two columns, or two ``proba_`` names, for one.
     """
     check_integer("reasons", reasons, 0, MAX_REASONS)
+    check_flag("detail", detail)
+    if detail and not reasons:
+        raise ValueError("detail=True describes the reasons, so it needs reasons=1 or more.")
     own = (unwrap_sum(model, "reasons") if reasons else unwrap(model)).model
     check_option("dialect", dialect, DIALECTS)
     parts, kept = checked_names("table", table), checked_names("keep_columns", keep_columns)
     if not parts:
         raise ValueError("table must be a name.")
     engine = DIALECTS[dialect]()
-    computing, graph = Steps(own, engine), Graph()
-    why = _reasons(computing, own, graph, reasons) if reasons else []
-    scores, points = (
-        _card_score(computing, own.card) if own.card else (_scores(computing, own, graph), [])
-    )
-    further, results = _decision(own, [score.text for score in scores], engine)
-    results |= {extra.text: extra.text for extra in (*points, *why)}
-    steps = computing.select_lists([*scores, *points, *why])
-    steps += [[*step, *(reason.text for reason in why)] for step in further]
+    stem = "stage" if parts[-1].lower().startswith("step") else "step"
+    for max_repeated in _MAX_REPEATED if reasons else _MAX_REPEATED[:1]:
+        computing = Steps(own, engine, stem)
+        steps, results = _laid_out(computing, own, reasons, detail, max_repeated)
+        if max(map(len, steps)) + len(kept) <= MAX_COLUMNS:
+            break
     if clashes := [name for name in kept if name.lower() in map(str.lower, results)]:
         raise ValueError(f"keep_columns has {clashes}, which the query itself returns.")
     names = [column.name for column in own.columns]
@@ -182,8 +177,8 @@ def to_sql(
             f"{max(map(len, steps))} columns, and the limits are {MAX_STEPS} and {MAX_COLUMNS}."
         )
 
-    stem = "stage" if parts[-1].lower().startswith("step") else "step"
-    origin, clauses = ".".join(map(identifier, parts)) + " AS source", []
+    origin = ".".join(map(identifier, parts)) + " AS source"
+    clauses = [name + definition for definition, name in computing.samples.items()]
     carried = [f"source.{identifier(name)} AS k{i}" for i, name in enumerate(kept)]
     for number, step in enumerate(steps, start=1):
         listed = ",\n    ".join([*carried, *step])

@@ -2,11 +2,14 @@
 
 import copy
 import re
+import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cache
 from itertools import count
 from typing import NamedTuple
 
+from .._formula.evaluation import FactorSample
 from .._formula.graph import Node, reachable
 from .._formula.lowering import offset_refusal
 from .._formula.times import time_comment
@@ -25,7 +28,7 @@ _REPEATED = 400
 _BINDING = {"add": 0, "sub": 0, "mul": 1, "div": 1}
 # The names that the query gives its own parts.
 _RESERVED = re.compile(
-    r"[a-z]\d+|(term|points|score|part|top|reason|best|total)[_\d]*", re.IGNORECASE
+    r"[a-z]\d+|(term|points|score|part|top|detail|reason|best|total)[_\d]*", re.IGNORECASE
 )
 _MAX_NAME_BYTES = 60
 
@@ -69,10 +72,27 @@ def _combined(node: Node, args: list[Expression], dialect: DuckDB, template: str
     )
 
 
-class Steps:
-    """Writes the nodes of a model, and names those that are too large or shared to write again."""
+def _uses(nodes: Sequence[Node]) -> Counter[Node]:
+    return Counter(arg for node in nodes for arg in node.args * (1 + (node.op == "nonzero")))
 
-    def __init__(self, model: Model, dialect: DuckDB) -> None:
+
+def _needs_name(node: Node, own: Expression, n_uses: int, max_repeated: int = _REPEATED) -> bool:
+    """Return whether a node's expression is too deep to build on, or too long to repeat."""
+    is_large = own.nesting >= _NESTING or own.depth >= _DEPTH
+    is_large |= own.nesting > 0 and n_uses > 1 and len(own.text) > max_repeated
+    return is_large and node.op != "above"
+
+
+class Steps:
+    """Writes the nodes of a model, and names those that are too large or shared to write again.
+
+    ``samples`` has the definition and the name of each table that an ``average`` runs over. The
+    names start with ``stem``.
+    """
+
+    def __init__(self, model: Model, dialect: DuckDB, stem: str) -> None:
+        self.samples, self._stem = dict[str, str](), stem
+        self._written_sample = cache(self._sample)
         self.dialect, self.expressions, self._columns = (
             dialect,
             dict[Node, Expression](),
@@ -146,27 +166,64 @@ class Steps:
             f"CASE{whens}\n      ELSE {points[-2]}\n    END", f"{column.name}_points"
         )
 
+    def _named_node(self, node: Node) -> Expression:
+        """Return the name of a node that has been written, giving it one if it has none."""
+        if (own := self.expressions[node]).text not in self._made:
+            (self.expressions[node],) = self.name([own], [f"v{node.index}"])
+        return self.expressions[node]
+
+    def _sample(self, sample: FactorSample) -> Expression:
+        """Return the name of a table or list whose fields q0, q1 and so on are some operands."""
+        cells = zip(
+            *(map(self.dialect.number, own) for own in sample.operands.values()), strict=True
+        )
+        rows = ", ".join(f"({','.join(row)})" for row in cells)
+        lines = textwrap.wrap(rows, 96, break_long_words=False, break_on_hyphens=False)
+        names = ", ".join(f"q{k}" for k in range(len(sample.operands)))
+        definition = "\n  ".join([f"({names}) AS (VALUES", *lines]) + "\n)"
+        table = self.samples.setdefault(definition, f"{self._stem}_sample{len(self.samples) + 1}")
+        listed = self.dialect.sample_list.format(table)
+        return self._input(listed, "sample") if listed else Expression(table)
+
+    def _average(self, node: Node) -> Expression:
+        """Return the mean of a factor over its sample, with some operands fixed."""
+        sample, args = node.value, [*map(self._named_node, node.args)]
+        written = {operand: Expression(f"s0.q{k}") for k, operand in enumerate(sample.operands)}
+        written |= zip(node.args, args, strict=True)
+        source, uses, parts = self._written_sample(sample), _uses(sample.nodes), dict[str, str]()
+        for part in sample.nodes:
+            if part.op == "number":
+                own = Expression(self.dialect.number(part.value))
+            else:
+                operands = [written[arg] for arg in part.args]
+                own = _combined(part, operands, self.dialect, self._templates[part.op])
+            if _needs_name(part, own, uses[part]):
+                parts[name := f"u{len(parts)}"] = own.text
+                own = Expression(f"s0.{name}")
+            written[part] = own
+        return derived(self.dialect.average(source.text, parts, own.text), [source, *args])
+
     def write(
         self, roots: Sequence[Node], max_repeated: int = _REPEATED, in_lines: bool = False
     ) -> list[Expression]:
         """Return the roots' expressions. With ``in_lines``, each addition starts a line."""
         nodes = [node for node in reachable(roots) if node not in self.expressions]
-        uses = Counter(arg for node in nodes for arg in node.args * (1 + (node.op == "nonzero")))
+        uses = _uses(nodes)
         templates = self._templates | ({"add": "{0}\n      + {1}"} if in_lines else {})
         for node in nodes:
             if node.op == "number":
                 own = Expression(self.dialect.number(node.value))
             elif not node.args:
                 own = self._leaf(node)
+            elif node.op == "average":
+                own = self._average(node)
             else:
                 args = [self.expressions[arg] for arg in node.args]
                 own = _combined(node, args, self.dialect, templates[node.op])
                 own = own._replace(text=_commented(own.text, time_comment(node, self._columns)))
-            is_large = own.nesting >= _NESTING or own.depth >= _DEPTH
-            is_large |= own.nesting > 0 and uses[node] > 1 and len(own.text) > max_repeated
-            if is_large and node.op != "above":
-                (own,) = self.name([own], [f"v{node.index}"])
             self.expressions[node] = own
+            if node.op == "average" or _needs_name(node, own, uses[node], max_repeated):
+                self._named_node(node)
         return [self.expressions[root] for root in roots]
 
     def select_lists(self, results: Sequence[Expression]) -> list[list[str]]:

@@ -1,15 +1,20 @@
 """Contributions against Shapley's definition, and reasons in Python and in SQL."""
 
-from itertools import permutations, product
+import re
+from itertools import combinations, permutations, product
+from math import comb
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
 
-from skdssgp import BoostedGPRegressor, export
+from skdssgp import BoostedGPClassifier, BoostedGPRegressor, ScorecardClassifier, export
 from skdssgp.explain import contributions, reasons
 from tests.export import consumers
 from tests.export.cases import awkward, case
+from tests.formula.strategies import formulas
+from tests.helpers import curved, mixed
 
 BOOSTED = ["BoostedGPClassifier-2", "BoostedGPClassifier-3", "averaged"]
 
@@ -38,6 +43,110 @@ def test_they_are_shapley_values():
     np.testing.assert_allclose(contributions(model, row).values[0], expected, atol=1e-9)
 
 
+def shapley(predict, X, row):
+    """By the definition: a set of known columns is worth the mean prediction over the rows X."""
+    n = X.shape[1]
+    sets = [own for size in range(n + 1) for own in combinations(range(n), size)]
+    worth = {own: predict(np.where(np.isin(range(n), own), row, X)).mean() for own in sets}
+    return [
+        sum(
+            (worth[tuple(sorted((*own, k)))] - worth[own]) / n / comb(n - 1, len(own))
+            for own in sets
+            if k not in own
+        )
+        for k in range(n)
+    ]
+
+
+def assert_shapley(texts, X, tolerance, n_rows=3):
+    y = np.random.default_rng(0).normal(size=len(X))
+    model = BoostedGPRegressor(terms=texts, max_rounds=0, random_state=0).fit(X, y)
+    spread, rows = model.predict(X).std(), X[:: len(X) // n_rows + 1]
+    expected = [shapley(model.predict, X, row) for row in rows]
+    np.testing.assert_allclose(
+        contributions(model, rows).values, expected, atol=tolerance * spread + 1e-12
+    )
+
+
+@settings(max_examples=25)
+@given(formulas(["x0", "x1"]), formulas(["x2"]))
+def test_they_are_shapley_values_of_any_factor_on_two_columns(first, second):
+    X = np.random.default_rng(0).permutation(list(product([1.0, 2, 4, 7], repeat=3)))
+    assert_shapley([f"({first}) * ({second}) + x2"], X, 1e-8)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "(x0 + max(x1 - 3, 0)) * (x2 > 1) * (x3 - x0)",
+        "(x0 + x1 - x2)**2 * x3",
+        "(x0 / x1 > 0.4) * (x2 + x3 > 5)",
+        "(x0 - x1 > 0.5) * max(x0, 3) * x2 / x3",
+    ],
+)
+def test_they_are_shapley_values_of_sums_and_products_of_such_factors(text):
+    X = np.random.default_rng(0).permutation(list(product([1.0, 2, 4, 7], repeat=4)))
+    assert_shapley([text], X, 1e-8)
+
+
+@pytest.mark.parametrize("text", ["x0 * x1 / x2 > 1", "x0 + 2 * x1 - x2 + x3 - x4 + x5 - x6 > 1"])
+def test_they_are_near_the_shapley_values_of_a_factor_on_more_columns(text):
+    X = np.random.default_rng(0).uniform(0.5, 2, (10_000, text.count("x")))
+    assert_shapley([text], X, 0.03)
+
+
+def test_past_eight_columns_a_factor_of_pairs_still_gets_its_shapley_values():
+    X = np.random.default_rng(0).permuted(np.tile([[1.0], [2]], (128, 9)), axis=0)
+    # The absolute value changes nothing but that the sum is one factor.
+    text = "abs(x0 * x4 + x1 * x2 - x3 * x8 + x5 + x6 * x7)"
+    model = BoostedGPRegressor(terms=[text], max_rounds=0, clip=False).fit(X, X[:, 0])
+    grid = np.array(list(product([1.0, 2], repeat=9)))
+    # They share one difference, between the term's means on the grid and on the training rows.
+    errors = contributions(model, X[:1]).values[0] - shapley(model.predict, grid, X[0])
+    assert np.ptp(errors) < 1e-9
+
+
+def test_two_columns_that_go_together_get_the_shapley_values_of_their_rows():
+    X = np.exp(np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 256))
+    assert_shapley(["(x0 > 1) * x1", "x0 / x1 > 0.4"], X, 1e-8)
+
+
+@pytest.mark.parametrize("kind", [BoostedGPClassifier, ScorecardClassifier])
+def test_the_base_value_is_the_mean_score_under_the_weights(kind):
+    X, y = curved(600)
+    X[:, 1] += X[:, 0]
+    weights = np.where(y, 1, 30.5)
+    model = kind().fit(X, y, sample_weight=weights)
+    values, base_values = contributions(model, X)
+    scores = model.decision_function(X)
+    np.testing.assert_allclose(base_values, np.average(scores, weights=weights), atol=1e-8)
+    np.testing.assert_allclose(values.sum(axis=1) + base_values, scores, atol=1e-10)
+
+
+@pytest.mark.parametrize("detail", [False, True])
+@pytest.mark.parametrize("engine", consumers.SQL)
+def test_sql_gives_the_same_reasons_for_factors_on_several_columns(engine, detail):
+    X = mixed(300)[0].astype({"size": float})
+    deep = "abs(" * 12 + "age - size" + " - 3)" * 12
+    table = "{'red': 20, missing: 5}.get(colour, 0)"
+    texts = ["income / age > 400", f"member * (age + {table} - size > 30)", deep]
+    model = BoostedGPRegressor(terms=texts, max_rounds=0, random_state=0)
+    model.fit(X, model.fit(X, X.age).transform(X) @ [1, 1, 0.02])
+    assert engine(model, X[:40], 4, detail) == reasons(model, X[:40], 4, detail=detail).tolist()
+
+
+def test_a_query_that_would_be_too_wide_repeats_more_of_its_parts(monkeypatch):
+    model, X = case(BOOSTED[1])
+    monkeypatch.setattr("skdssgp.export._sql.MAX_COLUMNS", 0)
+    with monkeypatch.context() as first_only:
+        first_only.setattr("skdssgp.export._sql._MAX_REPEATED", [40])
+        with pytest.raises(ValueError, match="too large") as refusal:
+            export.to_sql(model, reasons=2)
+    width = int(re.search(r"up to (\d+) columns", str(refusal.value))[1])
+    monkeypatch.setattr("skdssgp.export._sql.MAX_COLUMNS", width - 1)
+    assert consumers.sqlite(model, X, 2) == reasons(model, X, 2).tolist()
+
+
 @pytest.mark.parametrize("name", BOOSTED[:2])
 def test_reasons_are_the_largest_positive_contributions(name):
     model, X = case(name)
@@ -59,9 +168,17 @@ def test_sql_gives_the_same_reasons(engine, name):
 @pytest.mark.parametrize("engine", consumers.SQL)
 def test_of_equal_reasons_the_earlier_column_is_first(engine):
     X = pd.DataFrame(list(product([1.0, 2, 4, 7], repeat=2)), columns=["b", "a"])
-    model = BoostedGPRegressor(terms=["a / b > 1.5"], max_rounds=0).fit(X, X.a / X.b > 1.5)
-    assert engine(model, X[:2], reasons=2) == [[None, None], ["b", "a"]]
-    assert reasons(model, X[:2], 2).tolist() == [[None, None], ["b", "a"]]
+    model = BoostedGPRegressor(terms=["a + b > 7"], max_rounds=0).fit(X, X.a + X.b > 7)
+    rows, expected = X.iloc[[0, 10, 3]], [[None, None], ["b", "a"], ["a", None]]
+    assert engine(model, rows, reasons=2) == reasons(model, rows, 2).tolist() == expected
+
+
+@pytest.mark.parametrize("engine", consumers.SQL)
+def test_rounding_error_is_no_reason(engine):
+    X = pd.DataFrame(list(product([0.1, 0.2, 0.3], repeat=2)) * 9, columns=["a", "b"])
+    for sign in 1, -1:
+        model = BoostedGPRegressor(terms=["a / 3", "b"], max_rounds=0).fit(X, sign * (X.a + X.b))
+        assert engine(model, X[4:5], reasons=1) == reasons(model, X[4:5], 1).tolist() == [[None]]
 
 
 def test_bad_arguments_are_named():
@@ -71,5 +188,9 @@ def test_bad_arguments_are_named():
     model, X = case(BOOSTED[0])
     with pytest.raises(ValueError, match="n must be an integer"):
         reasons(model, X, 0)
+    with pytest.raises(ValueError, match="detail must be"):
+        reasons(model, X, detail="yes")
+    with pytest.raises(ValueError, match="needs reasons=1"):
+        export.to_sql(model, detail=True)
     with pytest.raises(ValueError, match="keep_columns"):
         export.to_sql(model, keep_columns=["Reason_1"], reasons=1)

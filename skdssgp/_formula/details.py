@@ -1,0 +1,139 @@
+"""Saying what about a column pushes a row's score up, as nodes that Python and SQL both run.
+
+That is its category, that it is missing, or else whatever has the largest share of its part: its
+own effect or a factor of an interaction. A function of one column is told by the widest range
+around the cell on which it stays on one side of its mean.
+"""
+
+import sys
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+
+from .._model.bins import Edge, Intervals
+from .._model.features import CategoryFeature, MissingFeature, NumericFeature
+from .._utils.decimals import roundest_within, significant
+from .._utils.typing import Floats
+from .attribution import Attribution, Shares
+from .background import training_cells
+from .evaluation import evaluate_sum
+from .folding import ConstantFolder
+from .graph import Node, columns_under, reachable
+from .notation import WordNotation
+from .pieces import FIRST, LAST, Span, pieces
+from .simplifying import NEGATED, Simplifier, flattened
+
+
+def _probes(cells: Floats, intervals: Intervals) -> Floats:
+    """Return the distinct finite cells in order, with one more in each interval that has none."""
+    cells, values = cells[np.isfinite(cells)], [edge.value for edge in intervals.edges] or [0.0]
+    bounds = np.array([values[0] - 1, *values, values[-1] + 1])
+    middles = bounds[:-1] / 2 + bounds[1:] / 2
+    return np.union1d(cells, middles[~np.isin(intervals.places(middles), intervals.places(cells))])
+
+
+class _Details:
+    """For each column its ``texts``, and in ``places`` a node that picks one for each row."""
+
+    def __init__(self, attribution: Attribution) -> None:
+        self._attribution, self._graph = attribution, attribution.graph
+        self._columns, self._cells = attribution.model.columns, training_cells(attribution.model)
+        self._words, self._side = WordNotation(self._columns, [], {}), cache(self._side_of_mean)
+        self.texts: dict[int, dict[str, int]] = {k: {} for k in attribution.model.used_columns}
+        self.places = attribution.of_predicted(
+            [
+                {k: self._detail(k, own) for k, own in shares.items()}
+                for shares in attribution.shares
+            ]
+        )
+
+    def _place(self, k: int, text: str) -> Node:
+        return self._graph.number(self.texts[k].setdefault(text, len(self.texts[k])))
+
+    def _detail(self, k: int, shares: Shares) -> Node:
+        g, (name, categories) = self._graph, (self._columns[k].name, self._columns[k].categories)
+        missing = self._place(k, f"{name} is missing")
+        if categories is not None:
+            labels = [*map(self._words.label, categories), "another category"]
+            *known, unseen = (self._place(k, f"{name} is {label}").value for label in labels)
+            return g.node(
+                "lookup",
+                value=CategoryFeature(k, tuple(known), missing.value, unseen),
+                low=0.0,
+                high=unseen,
+            )
+        rivals = [(shares.own, self._range(k, shares.own, 0.0))]
+        rivals += [(share, self._side(k, factor)) for factor, share in shares.factors.items()]
+        while len(rivals) > 1:  # in pairs, which keeps the SQL shallow
+            pairs = zip(rivals[::2], rivals[1::2], strict=False)
+            winners = [(g.max(a, b), g.choose(g.sub(b, a), 0.0, y, x)) for (a, x), (b, y) in pairs]
+            rivals = winners + rivals[2 * len(winners) :]
+        is_missing = g.node("missing", value=MissingFeature(k), low=0.0, high=1.0)
+        return g.choose(is_missing, 0.5, missing, rivals[0][1])
+
+    def _side_of_mean(self, k: int, factor: Node) -> Node:
+        """Return the place of a condition that says on which side of its mean a factor is."""
+        mean = self._attribution.background.mean(factor)
+        if len(columns_under(factor)) == 1:
+            return self._range(k, factor, mean)
+        folder = ConstantFolder([factor])
+        simplifier, whole = Simplifier(folder, self._columns), folder.as_node(folder.forms[factor])
+        form, level = simplifier.form(whole), significant(mean, 3)
+        if [node.op for node in form.parts] == ["test"]:
+            level = form.constant + sum(form.parts.values()) / 2
+        test = simplifier.comparison(form, ">", level)
+        (node,), (sign, threshold) = test.args, test.value
+        words = WordNotation(self._columns, reachable([node]), {})
+        above, below = (
+            self._place(k, f"{words.column(k)}: {words.use(node)} {own} {words.number(threshold)}")
+            for own in (sign, NEGATED[sign])
+        )
+        return self._graph.choose(factor, level, above, below)
+
+    def _range(self, k: int, function: Node, mean: float) -> Node:
+        """Return the place of the range around a cell where a function does not pass its mean."""
+        g, ends = self._graph, [FIRST, *self._crossings(k, function, mean), LAST]
+        *lower, place = (
+            self._place(k, self._words.within(k, Span(*pair))) for pair in pairwise(ends)
+        )
+        reach = sys.float_info.max
+        f = NumericFeature(k, 0.0, -reach, reach, 0.0, 1.0)
+        cell = g.node("input", value=f, low=-reach, high=reach)
+        for edge, below in reversed([*zip(ends[1:], lower, strict=False)]):
+            if edge.is_closed:
+                place = g.choose(cell, edge.value, place, below)
+            else:
+                place = g.choose(g.sub(g.number(0), cell), -edge.value, below, place)
+        return place
+
+    def _crossings(self, k: int, function: Node, mean: float) -> list[Edge]:
+        """Return where a function of a column passes a level: at its steps, or on round values."""
+        form = flattened(ConstantFolder([function]).forms[function])
+        if not (inputs := [node for node in reachable(form.parts) if node.op == "input"]):
+            return []
+        edges = sorted({span.high for node in form.parts for span, _ in pieces(node, inputs[0])})[
+            :-1
+        ]
+        probes = _probes(self._cells[k], Intervals(k, tuple(edges)))
+        addends = ((weight, node) for node, weight in form.parts.items())
+        is_above = evaluate_sum(addends, k, probes) > mean - form.constant
+        changes = np.flatnonzero(is_above[:-1] != is_above[1:])
+        lows, highs = probes[changes], probes[changes + 1]
+        return [
+            next((edge for edge in edges if low <= edge.last < high), Edge(between))
+            for low, high, between in zip(
+                lows, highs, roundest_within(lows, highs).tolist(), strict=True
+            )
+        ]
+
+
+def reason_texts(
+    attribution: Attribution, detail: bool
+) -> tuple[dict[int, list[str]], dict[int, Node]]:
+    """Return the texts that may stand for each column, and the nodes that pick one by its place."""
+    if detail:
+        details = _Details(attribution)
+        return {k: [*texts] for k, texts in details.texts.items()}, details.places
+    names = {k: [attribution.model.columns[k].name] for k in attribution.model.used_columns}
+    return names, dict.fromkeys(names, attribution.graph.number(0))

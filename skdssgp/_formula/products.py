@@ -1,0 +1,70 @@
+"""Multiplying a term out, as far as that leaves factors that share no column."""
+
+from typing import NamedTuple
+
+from .._model.operators import LIMIT
+from .graph import Graph, Node, columns_under
+
+# Multiplying out can double the products with each instruction. Past this many, a node stays whole.
+_MAX_PRODUCTS = 64
+
+
+class Product(NamedTuple):
+    """A coefficient times some factors, of which no two read the same column."""
+
+    coefficient: float
+    factors: tuple[Node, ...]
+
+
+def _unsaturated(node: Node) -> Node:
+    while node.op in ("min", "max") and (node.args[1].equals(LIMIT) or node.args[1].equals(-LIMIT)):
+        node = node.args[0]
+    return node
+
+
+class Expansion:
+    """Writes the nodes of a lowered graph as sums of products."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._products = graph, dict[Node, list[Product]]()
+
+    def products(self, node: Node) -> list[Product]:
+        """Return products whose sum is the node."""
+        if node.op == "number":
+            return [Product(node.value, ())]
+        if node not in self._products:
+            products = self._expanded(node) if len(columns_under(node)) > 1 else []
+            is_split = len(products) > 1 or any(len(own.factors) > 1 for own in products)
+            is_kept = is_split and len(products) <= _MAX_PRODUCTS
+            self._products[node] = products if is_kept else [Product(1.0, (node,))]
+        return self._products[node]
+
+    def _expanded(self, whole: Node) -> list[Product]:
+        g, node = self._graph, _unsaturated(whole)
+        zero, one = g.number(0), g.number(1)
+        match node.op, node.args:
+            case "add" | "sub", (a, b):
+                sign = 1 if node.op == "add" else -1
+                return [*self.products(a), *(Product(sign * c, f) for c, f in self.products(b))]
+            # The factors of a square that can saturate would soon saturate on their own.
+            case "mul", (a, b) if a is not b or node is whole:
+                pass
+            case "div", (a, divisor) if a is not one:
+                b = g.div(one, divisor)
+            case "choose", (condition, *sides) if zero in sides and one not in sides:
+                a, (x, threshold) = sides[sides[0] is zero], condition.args
+                b = g.choose(x, threshold.value, *(zero if side is zero else one for side in sides))
+            case _:
+                return []
+        first, second = self.products(a), self.products(b)
+        return [self._times(p, q) for p in first for q in second]
+
+    def _times(self, a: Product, b: Product) -> Product:
+        g, factors = self._graph, list(a.factors)
+        for factor in b.factors:
+            columns = columns_under(factor)
+            for other in [own for own in factors if columns & columns_under(own)]:
+                factors.remove(other)
+                factor = g.clip(g.mul(other, factor), -LIMIT, LIMIT)
+            factors.append(factor)
+        return Product(a.coefficient * b.coefficient, tuple(factors))
