@@ -8,6 +8,7 @@ from .._utils.optional import require
 
 # Keeps matplotlib from reading a user's dollar signs as mathematics.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+_MAX_LEGEND = 10
 
 
 def axes(ax: Any, size: tuple[float, float] = (6.4, 4.2), n_columns: int = 1) -> Any:
@@ -16,6 +17,18 @@ def axes(ax: Any, size: tuple[float, float] = (6.4, 4.2), n_columns: int = 1) ->
         return ax
     pyplot = require("matplotlib.pyplot", "plot")
     return pyplot.subplots(1, n_columns, figsize=size, layout="constrained")[1]
+
+
+def add_legend(ax: Any) -> None:
+    """Name the lines, if there are several and not too many to tell apart."""
+    if 1 < len(ax.get_legend_handles_labels()[1]) <= _MAX_LEGEND:
+        for text in ax.legend(frameon=False, fontsize="small").get_texts():
+            text.set(**LITERAL)
+
+
+def line_style(k: int) -> str:
+    """Return the dashes of the line in this place, which tell it from others without colour."""
+    return ("-", "--", "-.", ":")[k % 4]
 
 
 def shortened(text: str, width: int) -> str:

@@ -36,6 +36,31 @@ def test_the_line_is_the_partial_dependence_over_the_distribution():
     assert not lines(model, X, "day")[1]["effect"][1].any()
 
 
+def test_weights_count_as_repeated_rows():
+    model, X = case("BoostedGPClassifier-2")
+    weights = np.arange(len(X) - 30) % 4
+    repeated = X[30:].iloc[np.repeat(np.arange(len(weights)), weights)]
+
+    def bars(rows, column, **options):
+        patches = lines(model, rows, column, **options)[0].child_axes[0].patches
+        return (
+            patches[0].get_data().values if column == "age" else [p.get_height() for p in patches]
+        )
+
+    for column in "age", "colour":
+        np.testing.assert_equal(bars(X[30:], column, sample_weight=weights), bars(repeated, column))
+    with pytest.raises(ValueError, match="sample_weight must have shape"):
+        lines(model, X, "age", sample_weight=weights)
+
+
+def test_the_line_of_a_ratio_is_its_partial_dependence():
+    X = np.random.default_rng(0).lognormal(size=(256, 2))
+    model = BoostedGPRegressor(terms=["x0 / x1 > 0.4"], max_rounds=0).fit(X, X[:, 0] > X[:, 1])
+    x, effect = lines(model, X, 1)[1]["effect"]
+    means = [model.predict(np.where([False, True], value, X)).mean() for value in x]
+    assert np.ptp(effect - means) < 1e-9 < np.ptp(effect)
+
+
 def test_more_classes_get_a_line_each_or_the_one_asked_for():
     model, X = case("BoostedGPClassifier-3")
     drawn = lines(model, X[30:], "age")[1]
