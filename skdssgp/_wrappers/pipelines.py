@@ -1,6 +1,6 @@
 """Folding a pipeline's steps into the features of its model."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -76,6 +76,16 @@ def _raw_quantiles(model: Model, readings: Sequence[Reading], width: int) -> tup
             nearest = sorted(values, key=lambda x: 0 if x is None else abs(x - fill))
             quantiles[own.column] = (None,) * n_missing + tuple(nearest[n_missing:])
     return tuple(quantiles) if model.quantiles else ()
+
+
+def _imputed(model: Model, readings: Sequence[Reading]) -> Iterator[tuple[int, float]]:
+    """Yield each raw column whose missing cells the model never saw, and the cell that they got."""
+    pairs = zip(readings, model.quantiles, strict=False)
+    flagged = {own.column for own, cells in pairs if own.is_flag and cells}
+    for own, column in zip(readings, model.columns, strict=True):
+        if own.fill is not None and not own.is_flag and own.column not in flagged:
+            code = own.fill if column.categories is None else max(column.index.code(own.fill), -1)
+            yield own.column, float(code)
 
 
 def _raw_characteristic(c: Characteristic, own: Reading, column: Column) -> Characteristic:
@@ -155,6 +165,7 @@ def behind_steps(model: Model, named_steps: Sequence[tuple[str, Any]]) -> Model:
             groups=tuple(map(raw, limits.groups)),
         ),
         card=_raw_card(model, readings, columns),
+        imputed=tuple(_imputed(model, readings)),
         quantiles=_raw_quantiles(model, readings, width),
         required_columns=raw(k for k in model.required_columns if readings[k].fill is None),
     )

@@ -1,54 +1,70 @@
 """The pictures of the report, as images that the page holds itself."""
 
-import base64
-import html
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
+from .._formula.attribution import Attribution
+from .._formula.notation import printable
 from .._model.model import Model
 from .._utils.optional import require
-from .._utils.typing import Floats
+from .._wrappers.unwrapping import LabelledTable
+from ..plot._canvas import LITERAL, add_legend, line_style
+from ..plot._effect import draw_effect, set_one_scale
+from ._html_markup import image
 
-_N_GROUPS = 10
+# More points than this only make the page larger.
+_MAX_POINTS = 400
 
 
-def image(description: str, draw: Callable[[Any], object]) -> str:
-    """Return an ``img`` element of what a function draws on new axes."""
-    figure = require("matplotlib.figure", "plot").Figure((4.6, 3.2), layout="constrained")
-    draw(figure.subplots())
+def _new_axes() -> Any:
+    return require("matplotlib.figure", "plot").Figure((3.9, 3), layout="constrained").subplots()
+
+
+def _rendered(description: str, ax: Any) -> str:
     # The browser sets the text, so letters that matplotlib's font lacks do no harm.
     settings = {"svg.fonttype": "none", "svg.hashsalt": "skdssgp"}
     with require("matplotlib", "plot").rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
-    source = base64.b64encode(svg.getvalue()).decode()
-    return f'<img alt="{html.escape(description)}" src="data:image/svg+xml;base64,{source}">'
+        ax.figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+    return image(description, svg.getvalue())
 
 
-def draw_calibration(model: Model, predicted: Floats, observed: NDArray[Any], ax: Any) -> None:
-    """Draw the mean outcome against the mean prediction, in tenths of the rows by prediction."""
-    groups = np.array_split(predicted.argsort(kind="stable"), min(_N_GROUPS, len(predicted)))
-    x, y = ([float(own[rows].mean()) for rows in groups] for own in (predicted, observed))
-    ends = [min(*x, *y), max(*x, *y)]
-    ax.plot(ends, ends, color="0.7", linestyle=":")
-    ax.plot(x, y, "o-")
-    if model.link.is_regression:
-        ax.set(xlabel="mean prediction", ylabel="mean value")
-    elif len(model.classes) == 2:
-        ax.set(xlabel="predicted probability", ylabel="observed rate")
-    else:
-        ax.set(xlabel="probability of the predicted class", ylabel="share that is right")
+def line_chart(
+    title: str,
+    labels: tuple[str, str],
+    lines: Mapping[str, tuple[ArrayLike, ArrayLike]],
+    *,
+    has_diagonal: bool = False,
+    has_markers: bool = False,
+) -> str:
+    """Return an image of some named lines. ``labels`` are those of the two axes."""
+    ax = _new_axes()
+    for k, (name, (x, y)) in enumerate(lines.items()):
+        points = np.array([x, y], float)
+        shown = np.linspace(0, points.shape[1] - 1, min(points.shape[1], _MAX_POINTS)).astype(int)
+        style = {"marker": "o" * has_markers, "markersize": 4, "linestyle": line_style(k)}
+        ax.plot(*points[:, shown], label=name, **style)
+    if has_diagonal:
+        ends = [np.min(ax.dataLim.get_points()), np.max(ax.dataLim.get_points())]
+        ax.plot(ends, ends, color="0.7", linestyle=":", zorder=0)
+    add_legend(ax)
+    ax.set_title(title, fontsize="medium", loc="left")
+    ax.set_xlabel(labels[0], **LITERAL)
+    ax.set_ylabel(labels[1], **LITERAL)
     ax.spines[["top", "right"]].set_visible(False)
+    return _rendered(title, ax)
 
 
-def draw_front(sizes: NDArray[Any], losses: Floats, loss_name: str, ax: Any) -> None:
-    """Draw the loss of each model on the front against its size."""
-    ax.plot(sizes, losses, "o-", markersize=4)
-    ax.set(xlabel="instructions", ylabel=loss_name)
-    ax.xaxis.get_major_locator().set_params(integer=True)
-    ax.spines[["top", "right"]].set_visible(False)
+def effect_charts(model: Model, rows: LabelledTable, columns: Sequence[int]) -> Iterator[str]:
+    """Yield an image of each column's effect, all on one vertical scale."""
+    attribution, plots = Attribution(model), [_new_axes() for _ in columns]
+    for k, ax in zip(columns, plots, strict=True):
+        draw_effect(ax, attribution, rows.table, rows.weights, k, [*range(len(model.functions))])
+    set_one_scale(plots)
+    for k, ax in zip(columns, plots, strict=True):
+        yield _rendered(f"The effect of {printable(model.columns[k].name)}", ax)

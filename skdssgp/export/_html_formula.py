@@ -1,0 +1,178 @@
+"""The model in the report: a card's points, or a table for each column and the interactions."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._formula.effects import Effect, FormulaByColumn, RangeTable
+from .._formula.graph import Node
+from .._formula.notation import WordNotation
+from .._formula.text import NeutralNotation, notes
+from .._model.card import Card
+from .._model.features import MAX_UNGROUPED, CategoryFeature
+from .._model.model import Model
+from .._wrappers.unwrapping import LabelledTable
+from ._html_markup import Bar, Number, group, number, paragraph, percent, subheading, table
+
+# The classes whose values fit beside each other on a page.
+_MAX_CLASSES = 6
+
+
+class _ReportNotation(NeutralNotation, WordNotation):
+    times = " \N{MULTIPLICATION SIGN} "
+
+    def square(self, base: str) -> str:
+        return f"{base}\N{SUPERSCRIPT TWO}"
+
+
+def points_tables(model: Model, card: Card, rows: LabelledTable) -> Iterator[str]:
+    """Yield a card's bins and points, and how the report's rows fall in them."""
+    yield paragraph(
+        "A row gets the points of one bin from each table, and they add up to its total. Its "
+        f"score is {card.intercept:.8g} {'-+'[card.slope > 0]} {abs(card.slope):.8g} "
+        "\N{MULTIPLICATION SIGN} total. Shares and event rates are those of this report's rows."
+    )
+    widest = max((np.ptp(points) for _, points in card.characteristics), default=0) or 1
+    tables, every = [], np.arange(rows.table.n_rows)
+    for bins, points in card.characteristics:
+        column = model.columns[bins.column]
+        places = bins.places(rows.table.cells(every, np.array([bins.column]))[:, 0])
+        totals, events = (
+            np.bincount(places, own, len(bins)) for own in (rows.weights, rows.weights * rows.y)
+        )
+        cells = (
+            bins.labels(column),
+            map(Number, points),
+            (Bar(0, (own - min(points)) / widest) for own in points),
+            map(percent, totals / totals.sum()),
+            map(percent, events / np.where(totals, totals, np.nan)),
+        )
+        header = "Bin", "Points", "", "Share", "Event rate"
+        tables.append(table(zip(*cells, strict=True), header, column.name))
+    yield group("columns", tables)
+
+
+class _FormulaTables:
+    """Writes a formula as tables, in which each score has a column."""
+
+    def __init__(self, formula: FormulaByColumn) -> None:
+        self._formula, self._model = formula, (model := formula.model)
+        self._notation = _ReportNotation(formula)
+        self._classes = [*map(str, model.classes)] if len(model.functions) > 1 else []
+
+    def _by_score(
+        self, header: Sequence[str], value: str, rows: Iterable[Sequence[Any]], caption: str = ""
+    ) -> Iterator[str]:
+        """Yield a table whose last cells are a ``value`` for each score; several, if it is wide."""
+        listed, names, first = list(rows), self._classes or [value], len(header)
+        for start in range(0, len(names), _MAX_CLASSES):
+            some = slice(start, start + _MAX_CLASSES)
+            cells = ([*row[:first], *row[first:][some]] for row in listed)
+            yield table(cells, [*header, *names[some]], caption)
+
+    def _number(self, value: float) -> Number:
+        return Number(self._notation.coefficient(value))
+
+    def _categories(self, features: Sequence[CategoryFeature]) -> Iterator[tuple[Any, ...]]:
+        """Yield the rows of some tables of one column, with equal categories on one row."""
+        categories = self._model.columns[features[0].column].categories or ()
+        *known, missing, unseen = zip(
+            *((*f.values, f.missing, f.unseen) for f in features), strict=True
+        )
+        labels: dict[tuple[float, ...], list[str]] = {}
+        for category, values in zip(categories, known, strict=True):
+            if values != unseen or len(categories) <= MAX_UNGROUPED:
+                labels.setdefault(values, []).append(self._notation.label(category))
+        rows = [(", ".join(labels[values]), values) for values in sorted(labels, reverse=True)]
+        for label, values in (*rows, ("other", unseen), ("missing", missing)):
+            yield label, *map(self._number, values)
+
+    def _effect(self, effect: Effect) -> Iterator[str]:
+        k, notation = effect.column, self._notation
+        caption = notation.column(k)
+        caption += f" ({self._formula.shares[k]:.0%})" if k in self._formula.shares else ""
+        if not isinstance(effect.table, RangeTable):
+            return self._by_score(["Category"], "Adds", self._categories(effect.table), caption)
+        rows = [
+            (
+                notation.within(k, span),
+                *(notation.linear(f) if f.parts else self._number(f.constant) for f in forms),
+            )
+            for span, forms in effect.table.rows
+        ]
+        rows.append(("missing", *map(self._number, effect.table.missing)))
+        return self._by_score(["Range"], "Adds", rows, caption)
+
+    def _interactions(self) -> Iterator[str]:
+        formula, weights = self._formula, dict[Node, list[float]]()
+        for score, own in enumerate(formula.sums):
+            for _, weight, node in own.terms:
+                weights.setdefault(node, [0.0] * len(formula.sums))[score] = weight
+        if weights:
+            yield subheading(
+                "Interactions and the offset" if self._model.has_offset else "Interactions"
+            )
+            rows = (
+                (
+                    self._notation.use(node),
+                    number(formula.shares.get(node, np.nan), ".1%"),
+                    *map(self._number, weights[node]),
+                )
+                for node in sorted(weights, key=lambda node: -formula.shares.get(node, 0))
+            )
+            yield from self._by_score(["Formula", "Share"], "Weight", rows)
+
+    def _named_parts(self) -> Iterator[str]:
+        notation = self._notation
+        lookups = {name: node.value for node, name in notation.named if node.op == "lookup"}
+        others = [
+            (name, notation.definition(n)) for n, name in notation.named if name not in lookups
+        ]
+        if others:
+            yield table(others, ("Name", "Stands for"))
+        if lookups:
+            tables = (
+                table(self._categories([f]), (notation.column(f.column), "Value"), name)
+                for name, f in lookups.items()
+            )
+            yield group("columns", tables)
+
+    def _readings(self) -> Iterator[str]:
+        notation, rows = self._notation, []
+        yield subheading("How cells are read")
+        if sentences := " ".join(notes(self._formula)):
+            yield paragraph(sentences)
+        for node in self._formula.inputs:
+            f = node.value
+            low, high, fill = (notation.value(node, x) for x in (f.low, f.high, f.fill))
+            gap = "an error" if f.column in self._model.required_columns else fill
+            rows.append(
+                (notation.column(f.column), f"{low} to {high}" if f.is_clipped else "", gap)
+            )
+        if rows:
+            yield table(rows, ("Column", "Clipped to", "If missing, in a formula"))
+        for test, conditions in notation.neutral.items():
+            means = ((notation.use(node), self._number(mean)) for node, mean in conditions)
+            yield table(means, (f"If {notation.membership(test.value)}", "Counts as"))
+
+    def elements(self) -> Iterator[str]:
+        formula = self._formula
+        yield paragraph(
+            "The score is a constant, plus what each column adds on its own, plus each interaction "
+            "times its weight. A share in per cent says how much of the model's effect a part has. "
+            "Values are shown to six digits, and thresholds in full."
+        )
+        constants = [("Constant", *(self._number(own.intercept) for own in formula.sums))]
+        yield from self._by_score([""], "Adds", constants)
+        effects = sorted(formula.effects, key=lambda own: -formula.shares.get(own.column, 0))
+        tables = [own for effect in effects for own in self._effect(effect)]
+        yield from tables if self._classes else [group("columns", tables)]
+        yield from self._interactions()
+        yield from self._named_parts()
+        yield from self._readings()
+
+
+def formula_tables(formula: FormulaByColumn) -> Iterator[str]:
+    """Yield the whole of a formula whose effects stand side by side."""
+    return _FormulaTables(formula).elements()
