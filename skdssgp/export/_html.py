@@ -29,7 +29,10 @@ def _summary(
     model: Model, rows: LabelledTable, measures: Iterable[tuple[str, Number]]
 ) -> Iterator[str]:
     sizes = [("Columns read", Number(f"{len(model.used_columns)} of {len(model.columns)}"))]
-    if not model.card:
+    if card := model.card:
+        sizes.append(("Bins", number(sum(len(bins) for bins, _ in card.characteristics))))
+        sizes.append(("Total points", Number(f"{card.totals[0]} to {card.totals[-1]}")))
+    else:
         sizes += [("Terms", number(model.n_terms)), ("Instructions", number(model.n_instructions))]
     counts = [("Rows", number(rows.table.n_rows))]
     if (rows.weights != 1).any():
@@ -48,7 +51,7 @@ def _effects(formula: FormulaByColumn, rows: LabelledTable) -> Iterator[str]:
         which = "each column" if len(shown) == len(sizes) else f"each of {len(shown)} main columns"
         yield paragraph(
             f"How far {which} moves the score from its mean, with its interactions, on one scale. "
-            "Faint dots are single rows, and the grey bars show where the rows lie."
+            "Any faint dots are single rows, and the grey bars show where the rows lie."
         )
         yield group("figures", effect_charts(formula.model, rows, shown))
 
@@ -59,12 +62,14 @@ def _constraints(model: Model) -> str:
     def names(indices: Iterable[int]) -> str:
         return ", ".join(model.columns[k].name for k in indices)
 
+    # A card's points fall as its score rises.
+    subject = "The risk" if model.card else "The score"
     rows = [
-        ("The score never falls as these grow", names(limits.rising)),
-        ("The score never rises as these grow", names(limits.falling)),
+        (f"{subject} never falls as these grow", names(limits.rising)),
+        (f"{subject} never rises as these grow", names(limits.falling)),
         *(
             (
-                f"The score has one {TURN_NAMES[sign]} in {names([k])}, at",
+                f"{subject} has one {TURN_NAMES[sign]} in {names([k])}, at",
                 notation.cell(value, model.columns[k].kind),
             )
             for k, value, sign in limits.turns
@@ -145,17 +150,15 @@ def to_html(
     estimator, own = unwrapped.estimator, unwrapped.model
     rows = unwrapped.read_labelled(X, y, sample_weight)
     report = ValueReport(estimator, own, rows) if own.link.is_regression else ClassReport(own, rows)
-    if own.card:
-        described = {"Points": points_tables(own, own.card, rows)}
-    else:
-        formula = FormulaByColumn(own, side_by_side=True)
-        described = {"Effects": _effects(formula, rows), "Formula": formula_tables(formula)}
+    formula = None if own.card else FormulaByColumn(own, side_by_side=True)
     sections: dict[str, Iterable[str]] = {
         "Summary": _summary(own, rows, report.measures()),
         "Constraints": [_constraints(own)],
+        "Points": points_tables(own, own.card, rows) if own.card else (),
         **report.sections(),
         "Drift": drift(own, rows),
-        **described,
+        "Effects": _effects(formula, rows) if formula else (),
+        "Formula": formula_tables(formula) if formula else (),
         "Front": _front(estimator),
         "Data and versions": [table(_origin(unwrapped, rows))],
     }

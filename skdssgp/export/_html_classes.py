@@ -114,11 +114,15 @@ class ClassReport:
                 self._mean(is_event, ~is_approved),
                 self._mean(~is_approved, is_event),
             )
-            rows.append((Number(int(-cut)) if card else number(cut), *map(percent, rates)))
+            cells = (
+                [Number(int(-cut)), percent(chances[is_approved].max())] if card else [number(cut)]
+            )
+            rows.append((*cells, *map(percent, rates)))
         rule = "its points are at least" if card else "its probability of the event is at most"
         yield paragraph(f"A row is approved if {rule} the cut-off.")
-        header = "Approval rate", "Event rate if approved", "Predicted if approved"
-        yield table(rows, ("Cut-off", *header, "Event rate if declined", "Events declined"))
+        header = ["Cut-off", "Probability there"] if card else ["Cut-off"]
+        header += "Approval rate", "Event rate if approved", "Predicted if approved"
+        yield table(rows, (*header, "Event rate if declined", "Events declined"))
 
     def _of_many(self) -> Iterator[str]:
         y, predicted, names = self._y, self._predicted, [*map(str, self._model.classes)]
@@ -147,4 +151,4 @@ class ClassReport:
                 y, predicted, labels=np.arange(len(names)), sample_weight=self._weights
             )
             lines = ((name, *map(number, own)) for name, own in zip(names, counts, strict=True))
-            yield table(lines, ("True class", *names), "Weight of the rows by predicted class")
+            yield table(lines, ("True class", *names), "By predicted class")

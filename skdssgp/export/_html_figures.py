@@ -19,18 +19,25 @@ from ._html_markup import image
 
 # More points than this only make the page larger.
 _MAX_POINTS = 400
+# In inches.
+_WIDTH, _PLOT_HEIGHT = 3.9, 2.3
 
 
 def _new_axes() -> Any:
-    return require("matplotlib.figure", "plot").Figure((3.9, 3), layout="constrained").subplots()
+    size = _WIDTH, 2 * _PLOT_HEIGHT
+    return require("matplotlib.figure", "plot").Figure(size, layout="constrained").subplots()
 
 
 def _rendered(description: str, ax: Any) -> str:
     # The browser sets the text, so letters that matplotlib's font lacks do no harm.
-    settings = {"svg.fonttype": "none", "svg.hashsalt": "skdssgp"}
+    figure, settings = ax.figure, {"svg.fonttype": "none", "svg.hashsalt": "skdssgp"}
     with require("matplotlib", "plot").rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        ax.figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
+        # Long labels lengthen the figure, as a lower plot would put it on another scale.
+        figure.get_layout_engine().execute(figure)
+        labels_height = figure.get_figheight() * (1 - ax.get_position().height)
+        figure.set_figheight(_PLOT_HEIGHT + labels_height)
+        figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
     return image(description, svg.getvalue())
 
 
@@ -65,6 +72,7 @@ def effect_charts(model: Model, rows: LabelledTable, columns: Sequence[int]) -> 
     attribution, plots = Attribution(model), [_new_axes() for _ in columns]
     for k, ax in zip(columns, plots, strict=True):
         draw_effect(ax, attribution, rows.table, rows.weights, k, [*range(len(model.functions))])
+        ax.yaxis.label.set_fontsize("small")
     set_one_scale(plots)
     for k, ax in zip(columns, plots, strict=True):
         yield _rendered(f"The effect of {printable(model.columns[k].name)}", ax)

@@ -44,7 +44,7 @@ def points_tables(model: Model, card: Card, rows: LabelledTable) -> Iterator[str
         cells = (
             bins.labels(column),
             map(Number, points),
-            (Bar(0, (own - min(points)) / widest) for own in points),
+            (Bar((own - min(points)) / widest) for own in points),
             map(percent, totals / totals.sum()),
             map(percent, events / np.where(totals, totals, np.nan)),
         )
@@ -129,6 +129,8 @@ class _FormulaTables:
         others = [
             (name, notation.definition(n)) for n, name in notation.named if name not in lookups
         ]
+        if notation.named:
+            yield subheading("Named parts")
         if others:
             yield table(others, ("Name", "Stands for"))
         if lookups:
@@ -136,7 +138,7 @@ class _FormulaTables:
                 table(self._categories([f]), (notation.column(f.column), "Value"), name)
                 for name, f in lookups.items()
             )
-            yield group("columns", tables)
+            yield group("flowing", tables)
 
     def _readings(self) -> Iterator[str]:
         notation, rows = self._notation, []
@@ -166,8 +168,7 @@ class _FormulaTables:
         constants = [("Constant", *(self._number(own.intercept) for own in formula.sums))]
         yield from self._by_score([""], "Adds", constants)
         effects = sorted(formula.effects, key=lambda own: -formula.shares.get(own.column, 0))
-        tables = [own for effect in effects for own in self._effect(effect)]
-        yield from tables if self._classes else [group("columns", tables)]
+        yield group("flowing", (own for effect in effects for own in self._effect(effect)))
         yield from self._interactions()
         yield from self._named_parts()
         yield from self._readings()

@@ -30,11 +30,12 @@ th { border-bottom: 1px solid #999; vertical-align: bottom; }
 td { border-bottom: 1px solid #e4e4e4; font-variant-numeric: tabular-nums; }
 td.long { overflow-wrap: anywhere; }
 .number { text-align: right; }
-td.number { white-space: nowrap; }
+td.number, tr > :first-child:not(.long) { white-space: nowrap; }
 tr, img, table.short { break-inside: avoid; }
 .bar { border-top: 0.7em solid #1f77b4; display: inline-block; }
 .columns { columns: 2 22em; column-gap: 2.5em; }
 .columns table { width: 100%; }
+.flowing { align-items: flex-start; column-gap: 2.5em; display: flex; flex-wrap: wrap; }
 .figures { display: grid; grid-template-columns: repeat(auto-fill, minmax(19em, 1fr)); gap: 0.6em; }
 .figures { margin-bottom: 1em; }
 img { width: 100%; }
@@ -61,10 +62,9 @@ class Number(str):
 
 
 class Bar(NamedTuple):
-    """A cell that is a horizontal bar. Where it starts and ends are shares of the full length."""
+    """A cell that is a horizontal bar. Its ``length`` is a share of the longest."""
 
-    start: float
-    end: float
+    length: float
 
 
 def number(value: float, style: str = ".4g") -> Number:
@@ -94,7 +94,7 @@ def subheading(text: str) -> str:
 
 
 def group(layout: str, elements: Iterable[str]) -> str:
-    """Return some elements in one of the page's layouts, "columns" or "figures"."""
+    """Return some elements in one of the page's layouts: "columns", "flowing" or "figures"."""
     return "\n".join([f'<div class="{layout}">', *elements, "</div>"])
 
 
@@ -105,9 +105,7 @@ def image(description: str, svg: bytes) -> str:
 
 def _cell(tag: str, value: Any, is_number: bool) -> str:
     if isinstance(value, Bar):
-        start, end = sorted(5 * share for share in value)
-        style = f"margin-left: {start:.2f}em; width: {end - start:.2f}em"
-        return f'<td><span class="bar" style="{style}"></span></td>'
+        return f'<td><span class="bar" style="width: {5 * value.length:.2f}em"></span></td>'
     kind = "number" if is_number else "long" if len(str(value)) > _SHORT_TEXT else ""
     return f"<{tag}{f' class={kind!r}' if kind else ''}>{_text(value)}</{tag}>"
 

@@ -19,10 +19,10 @@ def axes(ax: Any, size: tuple[float, float] = (6.4, 4.2), n_columns: int = 1) ->
     return pyplot.subplots(1, n_columns, figsize=size, layout="constrained")[1]
 
 
-def add_legend(ax: Any) -> None:
+def add_legend(ax: Any, **layout: Any) -> None:
     """Name the lines, if there are several and not too many to tell apart."""
     if 1 < len(ax.get_legend_handles_labels()[1]) <= _MAX_LEGEND:
-        for text in ax.legend(frameon=False, fontsize="small").get_texts():
+        for text in ax.legend(frameon=False, fontsize="small", **layout).get_texts():
             text.set(**LITERAL)
 
 

@@ -115,7 +115,7 @@ def draw_effect(
         _draw_numbers(ax, column, cells, weights[rows], effect_at, dots)
     else:
         _draw_categories(ax, column, cells, weights[rows], effect_at)
-    add_legend(ax)
+    add_legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, columnspacing=1)
     unit = ", days" if column.kind is Kind.DURATION else ""
     ax.set_xlabel(shortened(printable(column.name), 50) + unit, **LITERAL)
     subject = shortened(score_name(model, scores[0]), 30) if len(scores) == 1 else "each class"

@@ -149,9 +149,10 @@ def test_a_card_has_its_points_and_cut_offs_in_points():
         assert [*bins] == [*own["bin"]] and [*map(int, shown)] == [*own["points"]]
         expected = own["count"] / len(X), own["event_rate"]
         np.testing.assert_allclose([[*map(value, x)] for x in (shares, rates)], expected, atol=6e-4)
-    for cut, approved, rate, *_ in page.numbers("Cut-off"):
-        expected = np.mean(points >= cut), IS_EVENT[points >= cut].mean()
-        assert (approved, rate) == pytest.approx(expected, abs=6e-4)
+    for cut, chance, approved, rate, *_ in page.numbers("Cut-off"):
+        there = card.predict_proba(X[points == cut])[0, 1]
+        expected = there, np.mean(points >= cut), IS_EVENT[points >= cut].mean()
+        assert (chance, approved, rate) == pytest.approx(expected, abs=6e-4)
     assert "Front" not in page.text
 
 
@@ -162,7 +163,7 @@ def test_each_of_more_classes_is_measured_even_if_one_has_no_rows():
     page, p = report(model, rows, y), model.predict_proba(rows)
     aucs = [metrics.roc_auc_score(y == name, p[:, k]) for k, name in enumerate(["low", "mid"])]
     np.testing.assert_allclose([value(r[3]) for r in page.rows("Class")], [*aucs, np.nan], 1e-3)
-    counts = [[*map(int, row[1:])] for row in page.rows("Weight of the rows")[1:]]
+    counts = [[*map(int, row[1:])] for row in page.rows("By predicted class")[1:]]
     assert (
         counts == metrics.confusion_matrix(y, model.predict(rows), labels=model.classes_).tolist()
     )
