@@ -27,7 +27,7 @@ _MAX_ROWS = 2**16
 # Points must raise the risk, even on a card that has none.
 _LEAST_SLOPE = 1e-3
 # The log-likelihood that a cut must gain, and the ridge on each step between two levels.
-_PRICE, _RIDGE = 0.1, 0.3
+_PRICE, _RIDGE = 0.03, 0.3
 # With this many rows of the rarer class for each level, the labels count as much as the model.
 _ROWS_PER_LEVEL = 50
 
