@@ -4,13 +4,12 @@ A pilot model has a straight line in the rank of each column. A column's shape i
 partial residuals, so it is the shape given the other columns, which is what a constraint limits.
 """
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from .._formula.codes import special_code, special_codes
 from .._formula.signs import weight_sign
 from .._glm.design import Candidates
 from .._glm.penalty import Penalty, TermTraits
@@ -139,21 +138,17 @@ class _BinnedColumn(NamedTuple):
         return _Shape(direction, Turn(self.column, value, sign))
 
 
-def _pilot_terms(
-    problem: Problem, indices: Indices, codes: Mapping[int, Collection[float]]
-) -> Iterator[Floats]:
+def _pilot_terms(problem: Problem, indices: Indices, constraints: Constraints) -> Iterator[Floats]:
     """Yield the outputs of the features that are not numbers, and of each special code."""
     flags = [k for k, f in enumerate(problem.features) if not isinstance(f, NumericFeature)]
     if flags:
         yield from read_features(problem, flags, indices)
-    for column, values in codes.items():
-        yield from (
-            np.array([*values])[:, None] == problem.table.cells(indices, np.array([column])).T
-        )
+    for column, value in constraints.special_codes:
+        yield problem.table.cells(indices, np.array([column]))[:, 0] == value
 
 
 def _choose_shapes(
-    problem: Problem, loss: Loss, codes: Mapping[int, Collection[float]], rng: np.random.Generator
+    problem: Problem, loss: Loss, constraints: Constraints, rng: np.random.Generator
 ) -> dict[int, _Shape]:
     """Return the shape of each numeric column that has a feature, apart from its special codes."""
     numeric = sorted({f.column for f in problem.features if isinstance(f, NumericFeature)})
@@ -162,11 +157,11 @@ def _choose_shapes(
     size = min(2 * MEDIUM_SAMPLE, rows_in_budget(len(problem.features), 1 / 4))
     table, rows = problem.table, sampled_rows(problem, loss, size, rng)
     columns = [
-        _BinnedColumn.of(k, table.columns[k].kind, cells, codes.get(k, ()))
+        _BinnedColumn.of(k, table.columns[k].kind, cells, constraints.codes_of(k))
         for k, cells in zip(numeric, table.cells(rows.indices, np.array(numeric)).T, strict=True)
     ]
     ranks = [column.ranks(len(rows)) for column in columns]
-    outputs = np.array([*ranks, *_pilot_terms(problem, rows.indices, codes)], np.float32)
+    outputs = np.array([*ranks, *_pilot_terms(problem, rows.indices, constraints)], np.float32)
     terms = Candidates(range(len(outputs)), outputs, [TermTraits(1, 1.0)] * len(outputs))
     penalty = Penalty(0.0, _RIDGE * rows.dispersion(rows.shifted(rows.baseline)))
     pilot = StepwiseGLM.fitted(rows, penalty, terms, rng)
@@ -182,26 +177,31 @@ def _choose_shapes(
     }
 
 
-def automatic_shapes(
-    context: FitContext,
+def with_automatic_shapes(
+    constraints: Constraints,
     columns: Collection[int],
+    context: FitContext,
     given: Sequence[Program],
     features: Sequence[Feature],
-) -> tuple[dict[int, int], list[Turn]]:
-    """Return the directions and the turns of some columns.
+) -> Constraints:
+    """Return the constraints with a direction or a turn for each of some columns.
 
     A column gets no turn that would rule out one of the ``given`` terms, which read ``features``.
     """
+
+    def suits_given(turn: Turn) -> bool:
+        return all(weight_sign(p, features, Constraints(turns=(turn,))) is not None for p in given)
+
     problem = context.pool.data.whole_problem(context.outputs[0])
-    shapes = _choose_shapes(problem, context.loss, special_codes(given, features), context.rng)
-    ordinary = [program for program in given if not special_code(program, features)]
-    directions, turns = {}, []
-    for k in (k for k in columns if k in shapes):
+    shapes, directions, turns = (
+        _choose_shapes(problem, context.loss, constraints, context.rng),
+        {},
+        [],
+    )
+    for k in shapes.keys() & columns:
         direction, turn = shapes[k]
-        if turn and all(
-            weight_sign(p, features, Constraints(turns=(turn,))) is not None for p in ordinary
-        ):
+        if turn and suits_given(turn):
             turns.append(turn)
         else:
             directions[k] = direction
-    return directions, turns
+    return constraints.with_shapes(directions, turns)

@@ -13,9 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._boosting.given import GivenTerm, check_term, given_terms
 from .._boosting.params import BoostingParams
-from .._boosting.shapes import automatic_shapes
+from .._boosting.shapes import with_automatic_shapes
 from .._boosting.trainer import train_boosted
 from .._data import Table
+from .._formula.codes import special_code
 from .._model.constraints import Constraints
 from .._model.features import Column
 from .._model.operators import opcodes
@@ -170,12 +171,13 @@ class BoostedEstimator(TransformerMixin, BaseGPEstimator):
         constraints = read_constraints(table, plain, *limits).with_shapes({}, turns)
         if (constraints.shapes or automatic) and len(context.classes) > 2:
             raise ValueError("monotonic_cst is not supported for multiclass classification.")
+        features = output.model_features
+        codes = {term.program: special_code(term.program, features) for term in given}
+        constraints = constraints._replace(special_codes=tuple(filter(None, codes.values())))
         if not automatic or not context.class_indices:
             return constraints
-        programs = [term.program for term in given]
-        return constraints.with_shapes(
-            *automatic_shapes(context, automatic, programs, output.model_features)
-        )
+        ordinary = [program for program, code in codes.items() if not code]
+        return with_automatic_shapes(constraints, automatic, context, ordinary, features)
 
     def _train(self, context: FitContext) -> BoostingState:
         loss, ops = context.loss, opcodes(self.function_set)

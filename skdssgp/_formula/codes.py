@@ -26,13 +26,3 @@ def special_code(program: Program, features: Sequence[Feature]) -> tuple[int, fl
         if is_equality and cell.op == "input" and second.args == (cell,)
         else None
     )
-
-
-def special_codes(
-    programs: Sequence[Program], features: Sequence[Feature]
-) -> dict[int, list[float]]:
-    """Return the special codes of each column that some terms test."""
-    codes: dict[int, list[float]] = {}
-    for column, value in filter(None, (special_code(program, features) for program in programs)):
-        codes.setdefault(column, []).append(value)
-    return codes

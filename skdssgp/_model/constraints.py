@@ -22,6 +22,8 @@ class Constraints(NamedTuple):
     The score never falls as a ``rising`` column grows, and never rises with a ``falling`` one. In a
     column with one of the ``turns``, it goes one way up to that and the other way after it. A term
     reads at most ``max_columns`` columns, which are all in one of the ``groups`` or in none.
+
+    Each of the ``special_codes`` is a column and a value that stands outside its order.
     """
 
     rising: tuple[int, ...] = ()
@@ -31,6 +33,7 @@ class Constraints(NamedTuple):
     max_terms: int | None = None
     min_support: int = 1
     turns: tuple[Turn, ...] = ()
+    special_codes: tuple[tuple[int, float], ...] = ()
 
     @property
     def directions(self) -> dict[int, int]:
@@ -44,6 +47,19 @@ class Constraints(NamedTuple):
             turn.column: (TURN_NAMES[turn.sign], turn.value) for turn in self.turns
         }
         return dict(sorted((turns | self.directions).items()))
+
+    def codes_of(self, column: int) -> list[float]:
+        """Return the special codes of one column."""
+        return [value for k, value in self.special_codes if k == column]
+
+    def on_columns(self, kept: Set[int]) -> Self:
+        """Return the constraints without the shapes and special codes of any other columns."""
+        return self._replace(
+            rising=tuple(k for k in self.rising if k in kept),
+            falling=tuple(k for k in self.falling if k in kept),
+            turns=tuple(turn for turn in self.turns if turn.column in kept),
+            special_codes=tuple(code for code in self.special_codes if code[0] in kept),
+        )
 
     def with_shapes(self, directions: Mapping[int, int], turns: Iterable[Turn]) -> Self:
         """Return the constraints with these ``directions`` and turns beside their own."""

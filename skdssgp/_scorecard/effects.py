@@ -8,7 +8,6 @@ import numpy as np
 
 from .._data import Table
 from .._formula.attribution import Attribution
-from .._formula.codes import special_codes
 from .._formula.evaluation import evaluate_nodes
 from .._formula.graph import Node, reachable
 from .._model.bins import Bins, Edge, Groups, Intervals
@@ -81,12 +80,11 @@ class AdditiveModel:
     def __init__(self, model: Model) -> None:
         attribution = Attribution(model)
         self.base, self._parts = attribution.bases[0], attribution.parts[0]
-        (function,), self._columns = model.functions, model.columns
-        self._codes = special_codes(function.programs, function.features)
+        self._columns, self._constraints = model.columns, model.constraints
 
     def effect(self, k: int, table: Table, weights: Floats) -> Effect:
         """Return the effect of a column that the model reads, on some weighted rows."""
-        column, node, codes = self._columns[k], self._parts[k], self._codes.get(k, [])
+        column, node, codes = self._columns[k], self._parts[k], self._constraints.codes_of(k)
         cells, effect_of = column_cells(table, k), partial(_evaluated, node, k)
         if column.categories is None:
             values = cells[np.isfinite(cells)]

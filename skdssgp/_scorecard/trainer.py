@@ -52,10 +52,11 @@ def train_card(
     with one_blas_thread():
         card = fit_card(source.model, problem, params)
     model = source.model.with_card(card)
+    constraints = model.constraints.on_columns(set(model.used_columns))
     model = replace(
         model,
         functions=(summarised(model.functions[0], data, on_all_rows=True),),
-        constraints=model.constraints._replace(max_terms=None, min_support=params.min_support),
+        constraints=constraints._replace(max_terms=None, min_support=params.min_support),
     )
     predictor = Predictor(model)
 

@@ -66,7 +66,7 @@ def _from_version_5(fit: StoredValue) -> dict[str, Any]:
 
 
 def _from_version_6(fit: StoredValue) -> dict[str, Any]:
-    """Version 7 added scorecards, turns and terms' means, and says what is a sum of terms."""
+    """Version 7 added scorecards, turns, special codes, terms' means and ``is_sum_of_terms``."""
 
     def with_means(scorer: StoredValue) -> dict[str, Any]:
         summaries = [
@@ -74,7 +74,7 @@ def _from_version_6(fit: StoredValue) -> dict[str, Any]:
         ]
         return scorer.with_fields(summaries=summaries)
 
-    constraints = fit["constraints"].with_fields(turns=[])
+    constraints = fit["constraints"].with_fields(turns=[], special_codes=[])
     return fit.with_fields(
         is_sum_of_terms=bool(fit["stages"].items()),
         card=None,

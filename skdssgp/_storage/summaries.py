@@ -39,6 +39,10 @@ def read_stored_constraints(value: StoredValue, n_columns: int) -> Constraints:
         sign.require(sign.integer(-1, 1), "not be zero")
         return Turn(column.integer(0, n_columns - 1), number.number(), sign.content)
 
+    def code(stored: StoredValue) -> tuple[int, float]:
+        column, number = stored.items(2, 2)
+        return column.integer(0, n_columns - 1), number.number()
+
     return Constraints(
         columns(value["rising"]),
         columns(value["falling"]),
@@ -47,6 +51,7 @@ def read_stored_constraints(value: StoredValue, n_columns: int) -> Constraints:
         limit(value["max_terms"]),
         value["min_support"].integer(1, _MANY),
         tuple(map(turn, value["turns"].items())),
+        tuple(map(code, value["special_codes"].items())),
     )
 
 

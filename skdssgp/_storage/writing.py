@@ -68,6 +68,7 @@ def _constraints(limits: Constraints) -> Plain:
         "rising": list(limits.rising),
         "falling": list(limits.falling),
         "turns": [list(turn) for turn in limits.turns],
+        "special_codes": [list(code) for code in limits.special_codes],
         "groups": [list(group) for group in limits.groups],
         "max_columns": limits.max_columns,
         "max_terms": limits.max_terms,

@@ -162,6 +162,11 @@ def behind_steps(model: Model, named_steps: Sequence[tuple[str, Any]]) -> Model:
                 for turn in limits.turns
                 if not (own := readings[turn.column]).is_flag
             ),
+            special_codes=tuple(
+                (readings[k].column, readings[k].raw(value))
+                for k, value in limits.special_codes
+                if not readings[k].is_flag
+            ),
             groups=tuple(map(raw, limits.groups)),
         ),
         card=_raw_card(model, readings, columns),

@@ -74,6 +74,13 @@ def _constraints(model: Model) -> str:
             )
             for k, value, sign in limits.turns
         ),
+        *(
+            (
+                f"A special code of {names([k])}, outside its order",
+                notation.cell(value, model.columns[k].kind),
+            )
+            for k, value in limits.special_codes
+        ),
         ("Most columns in a term", limits.max_columns),
         *(("Columns that may share a term", names(group)) for group in limits.groups),
         ("Most terms", limits.max_terms),

@@ -89,9 +89,9 @@ def test_max_columns_keeps_those_that_are_best_together():
     X = pd.DataFrame(rng.normal(size=(3000, 3)), columns=["a", "b", "weak"])
     y = 2 * X.a + X.b + 0.4 * X.weak + rng.logistic(size=3000) > 0
     X["twin"] = X.a + 0.2 * rng.normal(size=3000)
-    card = ScorecardClassifier(boosted(), max_columns=2).fit(X, y)
+    card = ScorecardClassifier(max_columns=2).fit(X, y)
     assert set(card.card_["column"]) in ({"a", "b"}, {"twin", "b"})
-    assert np.count_nonzero(card.feature_importances_) == 2
+    assert np.count_nonzero(card.feature_importances_) == 2 == len(card.monotonic_cst_)
     assert card.score(X[list(set(card.card_["column"]))], y) > 0.75
 
 
@@ -236,6 +236,7 @@ def test_special_codes_keep_their_own_bins_in_a_monotone_column(parameters):
     estimator = boosted(terms=[f"usage == {k}" for k in (-1, -2, -3, 9999)], monotonic_cst=[1])
     card = ScorecardClassifier(estimator, max_bins=4, min_support=100, **parameters).fit(X, y)
     np.testing.assert_array_equal(total_points(card.card_, X, y), card.points(X))
+    assert export.to_html(card, X, y).count("A special code of usage") == 4
     bins = pd.DataFrame(card.card_).query("count > 0")
     assert [*bins["count"].iloc[[0, 1, 2, -1]]] == [sum(X.usage == k) for k in (-3, -2, -1, 9999)]
     assert len(bins) == 8 and bins["count"].iloc[3:-1].min() >= 100
