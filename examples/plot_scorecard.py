@@ -2,8 +2,9 @@
 From a credit table to a scorecard
 ==================================
 
-A raw table of loans becomes a model that keeps to the lender's policy, a card of points, the
-reasons for each refusal, and one SQL query. The loans are simulated.
+A raw table of loans becomes a card of points that keeps to the lender's policy. The card that the
+committee signs is the model: it gives the decisions, the reasons for each refusal, and one SQL
+query. The loans are simulated.
 """
 
 import sqlite3
@@ -12,11 +13,11 @@ from contextlib import closing
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import FixedThresholdClassifier, train_test_split
 
-from skdssgp import BoostedGPClassifier, explain, export, plot
+from skdssgp import BoostedGPClassifier, ScorecardClassifier, explain, export, plot
 
 rng, n = np.random.default_rng(0), 20_000
 loans = pd.DataFrame(
@@ -37,48 +38,59 @@ risk = (
     + 0.6 * loans.home.isin(["rent", "other"])
 )
 loans["income"] = loans.income.mask(withheld := rng.random(n) < 0.08)
-defaulted = risk + 0.5 * withheld + rng.logistic(size=n) > 3.6
+# The bureau reports -1 for an applicant who has never had a card, and those are a high risk.
+loans["card_use"] = loans.card_use.mask(no_card := rng.random(n) < 0.05, -1)
+defaulted = risk + 0.5 * withheld + 1.2 * no_card + rng.logistic(size=n) > 3.6
 X, X_test, y, y_test = train_test_split(loans, defaulted, random_state=0)
 print(X.head())
 
 # %%
-# The policy: one column in each term, no rule on fewer than 300 loans, and a risk that never rises
-# with income or falls with debt.
-model = BoostedGPClassifier(
-    monotonic_cst={"income": -1, "years_in_job": -1, "card_use": 1, "late_payments": 1},
-    interaction_cst="no_interactions",
-    max_terms=8,
-    min_support=300,
+# The policy: at most five columns, no bin of fewer than 300 loans, and a risk that never rises with
+# income or falls with debt. The data choose the shape of ``years_in_job``. The code -1 stands
+# outside the order of its column, and gets a bin of its own.
+effects = BoostedGPClassifier(
+    monotonic_cst={"income": -1, "card_use": 1, "late_payments": 1, "years_in_job": "auto"},
+    terms=["card_use == -1"],
     random_state=0,
-).fit(X, y)
-print(pd.DataFrame(model.terms_).drop(columns="columns").to_string())
-print(f"\nAUC {roc_auc_score(y_test, model.decision_function(X_test)):.3f}")
-
-_, axes = plt.subplots(1, 3, figsize=(11, 3.2), layout="constrained")
-for column, ax in zip(["income", "card_use", "home"], axes, strict=True):
-    plot.effect(model, X, column, ax=ax)
+)
+card = ScorecardClassifier(effects, max_columns=5, max_bins=5, min_support=300).fit(X, y)
+print(pd.DataFrame(card.card_).round(3).to_string(index=False))
+print(f"\nAUC {roc_auc_score(y_test, card.decision_function(X_test)):.3f}")
 
 # %%
-# The committee strikes out the terms on the kind of home, and the rest are weighted anew.
-terms = pd.DataFrame(model.terms_)
-kept = terms.text[["home" not in columns for columns in terms["columns"]]]
-signed = clone(model).set_params(terms=list(kept), max_rounds=0).fit(X, y)
-print(f"AUC {roc_auc_score(y_test, signed.decision_function(X_test)):.3f}\n")
-print(pd.DataFrame(explain.scorecard(signed, X, y, max_bins=5)).round(3).to_string(index=False))
+# A loan's total alone gives its risk. On new loans, the rates of default bear that out.
+_, axes = plt.subplots(1, 3, figsize=(11, 3.2), layout="constrained")
+for column, ax in zip(["income", "years_in_job"], axes, strict=False):
+    plot.effect(card, X, column, ax=ax)
+new = pd.DataFrame({"points": card.points(X_test), "defaulted": y_test})
+observed = new.groupby(pd.qcut(new.points, 10), observed=True).mean()
+axes[2].plot("points", "risk", data=card.risk_table_, label="Card")
+axes[2].plot(observed.points, observed.defaulted, "o", label="New loans")
+axes[2].set(xlabel="Total points", ylabel="Risk")
+axes[2].legend()
 
 # %%
 # Applicants with a risk of 20% or more are refused, with up to two reasons each.
-policy = FixedThresholdClassifier(signed, threshold=0.2).fit(X, y)
+risks = pd.DataFrame(card.risk_table_)
+print(f"The cut-off is {risks.points[risks.risk < 0.2].min()} points.\n")
+policy = FixedThresholdClassifier(FrozenEstimator(card), threshold=0.2).fit(X, y)
 refused = X_test[policy.predict(X_test)].head()
-print(refused.assign(reasons=explain.reasons(policy, refused, n=2).tolist()).to_string())
+why = explain.reasons(policy, refused, n=2, detail=True)
+print(pd.DataFrame(why, refused.index).assign(points=card.points(refused)).to_string())
 
 # %%
-# The database gives the same decisions and reasons.
-query = export.to_sql(policy, table="applications", keep_columns=["id"], reasons=2)
+# The database gives the same points, decisions and reasons.
+query = export.to_sql(policy, table="applications", keep_columns=["id"], reasons=2, detail=True)
 with closing(sqlite3.connect(":memory:")) as connection:
     refused.to_sql("applications", connection, index_label="id")
     print(pd.read_sql(query, connection).round(3).to_string(index=False))
 
 # %%
-# Without the reasons, the query is short enough to read.
+# Without the reasons, the query reads as the card does.
 print(export.to_sql(policy, table="applications", dialect="duckdb"))
+
+# %%
+# For an officer to add up by hand, the points can be held to 0 to 5. They then count the risk.
+small = ScorecardClassifier(effects, max_columns=4, max_bins=3, max_points=5).fit(X, y)
+print(pd.DataFrame(small.card_).query("count > 0").round(3).to_string(index=False))
+print(f"\nAUC {roc_auc_score(y_test, small.points(X_test)):.3f}")
