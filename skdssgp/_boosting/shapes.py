@@ -33,6 +33,7 @@ _N_CUTS, _N_FOLDS = 15, 5
 # The held-out log-likelihood that a turn must gain over a direction. Noise passes in about
 # one column of a hundred.
 _MARGIN = 4
+# The pilot's ridge only keeps its weights finite.
 _RIDGE = 1.0
 
 
@@ -79,7 +80,7 @@ def _turn_gain(whole: _Profile, folds: Sequence[_Profile]) -> float:
     total = 0.0
     for held_out in folds:
         training = _Profile(
-            *(np.maximum(whole.weights - held_out.weights, 0), whole.sums - held_out.sums)
+            np.maximum(whole.weights - held_out.weights, 0), whole.sums - held_out.sums
         )
         turning, straight = (held_out.gain(training.best(flag)[1]) for flag in (True, False))
         total += turning - straight
@@ -193,11 +194,8 @@ def with_automatic_shapes(
         return all(weight_sign(p, features, Constraints(turns=(turn,))) is not None for p in given)
 
     problem = context.pool.data.whole_problem(context.outputs[0])
-    shapes, directions, turns = (
-        _choose_shapes(problem, context.loss, constraints, context.rng),
-        {},
-        [],
-    )
+    shapes = _choose_shapes(problem, context.loss, constraints, context.rng)
+    directions, turns = {}, []
     for k in shapes.keys() & columns:
         direction, turn = shapes[k]
         if turn and suits_given(turn):

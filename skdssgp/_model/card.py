@@ -13,9 +13,6 @@ from .features import CategoryFeature, Column, Feature, MissingFeature, NumericF
 from .operators import LIMIT, N_REGISTERS, Instruction, Op
 from .program import Program
 
-# The most points, of either sign, that a bin may have.
-MAX_POINTS = 10**7
-
 
 class Characteristic(NamedTuple):
     """One column of a card: its bins, and the points of each."""
@@ -57,10 +54,9 @@ class Card:
         Rows of one total then have the very same score, here and in every export, so no cut-off
         can part them.
         """
-        reach = abs(intercept) + 8 * abs(slope) * sum(
-            max(map(abs, c.points)) for c in characteristics
-        )
-        grain, zero = math.ulp(reach + abs(slope)), -intercept / slope
+        # Added in order, the terms stay within a few times the columns' largest points.
+        most = 1 + 8 * sum(max(map(abs, c.points)) for c in characteristics)
+        grain, zero = math.ulp(abs(intercept) + abs(slope) * most), -intercept / slope
         rounded = round(slope / grain) * grain
         # Where a whole total has even odds, its score stays zero.
         is_whole = math.isclose(zero, round(zero), rel_tol=1e-14)

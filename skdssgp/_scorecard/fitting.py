@@ -133,7 +133,7 @@ def fit_card(model: Model, problem: Problem, params: CardParams) -> Card:
     dispersion = rows.dispersion(scores)
     columns = _cut_columns(model, problem, all_scores, dispersion, params)
     needed = _ROWS_PER_LEVEL * dispersion * sum(len(column.values) - 1 for column in columns)
-    rows = rows.distilling(scores, problem.n_informative / (problem.n_informative + needed or 1))
+    rows = rows.distilling(scores, problem.n_informative / (problem.n_informative + needed))
     penalty = Penalty(0.0, _RIDGE * dispersion)
     if params.max_columns and len(columns) > params.max_columns:
         columns = best_columns(columns, rows, penalty, params.max_columns)

@@ -5,10 +5,19 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from skdssgp import BoostedGPClassifier, BoostedGPRegressor
+from skdssgp._formula.signs import weight_sign
+from skdssgp._model.constraints import Constraints, Turn
+from skdssgp._model.features import NumericFeature
+from skdssgp._model.operators import N_REGISTERS, Instruction, Op
+from skdssgp._model.program import Program
+from tests import reference
 from tests.boosting.test_constraints import both_kinds, raw_score, slopes, wavy
 from tests.helpers import mixed
+from tests.problems import seeds
 
 pytestmark = pytest.mark.filterwarnings("ignore:The fitted model predicts only")
 GRID = np.concatenate([[-1e6, -50, 0], np.linspace(0.5, 5.5, 40), [50, 1e6]])
@@ -55,6 +64,22 @@ def test_a_turn_holds_against_the_data(kind):
     model = kind(monotonic_cst=shapes, max_rounds=4, random_state=0).fit(*wavy(kind))
     assert model.monotonic_cst_ == shapes and slopes(model, "a", 8).max() > 0
     assert_keeps_its_shapes(model)
+
+
+@settings(max_examples=150)
+@given(seeds, st.integers(0, 3), st.sampled_from([1, -1]))
+def test_a_sign_that_is_proven_for_a_turn_holds_on_both_its_sides(seed, length, turn_sign):
+    rng, grid = np.random.default_rng(seed), np.linspace(-3, 3, 61)
+    ops = [
+        *rng.choice([Op.ABOVE, Op.BELOW, Op.RAMP_ABOVE, Op.RAMP_BELOW], 1),
+        *rng.integers(len(Op), size=length),
+    ]
+    program = Program.of(Instruction(Op(op), 0, N_REGISTERS, rng.integers(-4, 5) / 2) for op in ops)
+    features, turn = [NumericFeature(0, 0.0, -3.0, 3.0, 0.0, 1.0)], Turn(0, 1.0, turn_sign)
+    if (sign := weight_sign(program, features, Constraints(turns=(turn,)))) is not None:
+        steps = np.diff(reference.run(program.instructions, [grid], len(grid)))
+        steps *= np.where(grid[1:] <= 1, turn_sign, -turn_sign)
+        assert (sign * steps >= 0).all() if sign else not steps.any()
 
 
 def test_noise_and_straight_lines_seldom_get_a_turn():

@@ -118,6 +118,22 @@ def test_it_comes_back_whole(parameters, tmp_path):
         np.testing.assert_array_equal(other.decision_function(X), card.decision_function(X))
 
 
+@pytest.mark.parametrize(
+    ("place", "field", "content", "message"),
+    [
+        (0, "edges", [[2, True], [1, True]], "must ascend"),
+        (0, "points", [1], "must be a list"),
+        (2, "groups", [[0], [0]], "must share no category"),
+        (2, "groups", [[99]], "must be an integer"),
+    ],
+)
+def test_a_damaged_card_is_refused(place, field, content, message):
+    state = fitted().__getstate__()
+    state["fit"]["card"]["characteristics"][place][field] = content
+    with pytest.raises(ValueError, match=f"{field}.* {message}"):
+        ScorecardClassifier().__setstate__(state)
+
+
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("*/cards/*.json")))
 def test_a_stored_card_of_every_version_opens(path):
     X = pd.read_csv(path.parents[1] / "rows.csv").drop(columns="label")
