@@ -95,7 +95,8 @@ class _Search:
             options = _neighbours(points[k], self._columns[k], self._max_points)
             lines = self._lines(k, options, others, line)
             best = min(range(len(lines)), key=lambda place: lines[place].loss)
-            best *= lines[best].loss < min(lines[0].loss, line.loss) - _TOLERANCE
+            if lines[best].loss >= min(lines[0].loss, line.loss) - _TOLERANCE:
+                best = 0  # which is the points as they are
             points[k], line, n_settled = options[best], lines[best], 0 if best else n_settled + 1
             totals, k = others + points[k][self._levels[k]], (k + 1) % len(points)
         return points, line

@@ -145,6 +145,7 @@ def test_a_stored_card_of_every_version_opens(path):
 
 
 @pytest.mark.parametrize("consumer", consumers.EXECUTABLE)
+@pytest.mark.slow
 def test_every_export_agrees(consumer):
     assert_agrees(consumer, fitted(), new_rows())
 
@@ -157,6 +158,7 @@ def test_the_query_has_the_points_and_a_case_for_each_column():
     assert export.to_sql(card).count("CASE\n") == len(set(card.card_["column"]))
 
 
+@pytest.mark.slow
 def test_awkward_names_stay_text():
     model, X = awkward()
     card = ScorecardClassifier(boosted(), min_support=5).fit(X, model.predict(X))
@@ -260,6 +262,17 @@ def test_special_codes_keep_their_own_bins_in_a_monotone_column(parameters):
     assert np.diff(scores[1:]).min() >= 0 and scores[0] > scores[-1] > scores[1] + 2
 
 
+@both_scales
+def test_a_direction_holds_against_the_labels(parameters):
+    rng = np.random.default_rng(0)
+    x, noise = rng.integers(4, size=(4000, 1)), rng.logistic(size=4000)
+    rising = boosted(monotonic_cst=[1], terms=["x0"], max_rounds=0).fit(x, x[:, 0] + noise > 1.5)
+    y = np.array([-2, 2, -1, 2])[x[:, 0]] + noise > 0
+    card = ScorecardClassifier(FrozenEstimator(rising), **parameters).fit(x, y)
+    steps = np.diff(card.decision_function([[0], [1], [2], [3]]))
+    assert steps[1] == 0 and steps.min() >= 0 < steps.max()
+
+
 def test_the_card_keeps_the_shapes_of_its_estimator():
     X, y = shaped(BoostedGPClassifier)
     card = ScorecardClassifier(boosted(monotonic_cst="auto")).fit(X, y)
@@ -273,6 +286,7 @@ def test_the_card_keeps_the_shapes_of_its_estimator():
 
 
 @pytest.mark.parametrize(("unit", "mean"), [(1, 1e9), (1e-200, 0), (1e300, 0)])
+@pytest.mark.slow
 def test_a_column_of_any_size_gets_its_bins(unit, mean):
     X, y = linear(600)
     plain, moved = (ScorecardClassifier().fit(own, y) for own in (X, X * unit + mean))

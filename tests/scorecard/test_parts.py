@@ -97,5 +97,6 @@ def test_the_search_finds_the_best_points_of_a_small_card(seed):
         totals = (X @ points)[:, None]
         return log_loss(y, LogisticRegression(C=100).fit(totals, y).predict_proba(totals))
 
-    found = [own[1] for own in search_points(columns, values, rows, 2)]
+    # From equal values, so that rounding them at any scale is not enough.
+    found = [own[1] for own in search_points(columns, [np.array([0, 1.0])] * 3, rows, 2)]
     assert loss(found) == pytest.approx(min(map(loss, product(range(3), repeat=3))), abs=1e-4)
