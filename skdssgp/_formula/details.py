@@ -13,6 +13,7 @@ import numpy as np
 
 from .._model.bins import Edge, Intervals
 from .._model.features import CategoryFeature, MissingFeature, NumericFeature
+from .._model.temporal import DAY
 from .._utils.decimals import roundest_within, significant
 from .._utils.typing import Floats
 from .attribution import Attribution, Shares
@@ -25,12 +26,18 @@ from .pieces import FIRST, LAST, Span, pieces
 from .simplifying import NEGATED, Simplifier, flattened
 
 
-def _probes(cells: Floats, intervals: Intervals) -> Floats:
-    """Return the distinct finite cells in order, with one more in each interval that has none."""
-    cells, values = cells[np.isfinite(cells)], [edge.value for edge in intervals.edges] or [0.0]
+def _probes(cells: Floats, intervals: Intervals, f: NumericFeature) -> Floats:
+    """Return the distinct finite cells in order, and more where those leave a column unseen.
+
+    That is in any interval that has none, and in doubling steps out to the column's limits.
+    """
+    cells, values = cells[np.isfinite(cells)], [edge.value for edge in intervals.edges] or [f.fill]
     bounds = np.array([values[0] - 1, *values, values[-1] + 1])
     middles = bounds[:-1] / 2 + bounds[1:] / 2
-    return np.union1d(cells, middles[~np.isin(intervals.places(middles), intervals.places(cells))])
+    middles = middles[~np.isin(intervals.places(middles), intervals.places(cells))]
+    ends, shares = [[cells.min(initial=f.fill)], [cells.max(initial=f.fill)]], 0.5 ** np.arange(40)
+    tails = (1 - shares) * ends + shares * [[f.low], [f.high]]
+    return np.unique(np.concatenate([cells, middles, *tails]))
 
 
 class _Details:
@@ -63,8 +70,9 @@ class _Details:
                 low=0.0,
                 high=unseen,
             )
-        rivals = [(shares.own, self._range(k, shares.own, 0.0))]
-        rivals += [(share, self._side(k, factor)) for factor, share in shares.factors.items()]
+        rivals = [(share, self._side(k, factor)) for factor, share in shares.factors.items()]
+        if shares.own.op != "number" or not rivals:
+            rivals.insert(0, (shares.own, self._range(k, shares.own, 0.0)))
         while len(rivals) > 1:  # in pairs, which keeps the SQL shallow
             pairs = zip(rivals[::2], rivals[1::2], strict=False)
             winners = [(g.max(a, b), g.choose(g.sub(b, a), 0.0, y, x)) for (a, x), (b, y) in pairs]
@@ -80,8 +88,10 @@ class _Details:
         folder = ConstantFolder([factor])
         simplifier, whole = Simplifier(folder, self._columns), folder.as_node(folder.forms[factor])
         form, level = simplifier.form(whole), significant(mean, 3)
-        if [node.op for node in form.parts] == ["test"]:
-            level = form.constant + sum(form.parts.values()) / 2
+        if len(form.parts) == 1:  # whose scale the comparison will not show
+            ((part, scale),) = form.parts.items()
+            inner = 0.5 if part.op == "test" else significant((mean - form.constant) / scale, 3)
+            level = form.constant + scale * inner
         test = simplifier.comparison(form, ">", level)
         (node,), (sign, threshold) = test.args, test.value
         words = WordNotation(self._columns, reachable([node]), {})
@@ -115,16 +125,16 @@ class _Details:
         edges = sorted({span.high for node in form.parts for span, _ in pieces(node, inputs[0])})[
             :-1
         ]
-        probes = _probes(self._cells[k], Intervals(k, tuple(edges)))
+        probes = _probes(self._cells[k], Intervals(k, tuple(edges)), inputs[0].value)
         addends = ((weight, node) for node, weight in form.parts.items())
         is_above = evaluate_sum(addends, k, probes) > mean - form.constant
         changes = np.flatnonzero(is_above[:-1] != is_above[1:])
         lows, highs = probes[changes], probes[changes + 1]
+        unit = DAY if self._columns[k].kind.is_temporal else 1
+        round_values = roundest_within(lows / unit, highs / unit) * unit
         return [
             next((edge for edge in edges if low <= edge.last < high), Edge(between))
-            for low, high, between in zip(
-                lows, highs, roundest_within(lows, highs).tolist(), strict=True
-            )
+            for low, high, between in zip(lows, highs, round_values.tolist(), strict=True)
         ]
 
 

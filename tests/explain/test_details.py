@@ -19,6 +19,7 @@ X = pd.DataFrame(
         "debt": RNG.lognormal(0, 0.7, 900),
         "net income": np.where(RNG.random(900) < 0.1, np.nan, RNG.lognormal(1, 0.5, 900)),
         "home": RNG.choice(np.array(["own", "rent", None]), 900),
+        "fines": np.arange(900) // 899 * 9000,
         "member": RNG.random(900) < 0.3,
         "joined": pd.Timestamp("2020") + pd.to_timedelta(RNG.integers(0, 900, 900), "D"),
     }
@@ -35,6 +36,7 @@ RATIO = "debt / `net income` > 0.4"
         (["years <= 16", "years <= 5", "years <= 2"], {"years": 1}, "years <= 5"),
         (["years"], {"years": 15}, "years > 9"),
         (["3 < years <= 8"], {"years": 5}, "3 < years <= 8"),
+        (["fines"], {"fines": 500}, "fines > 10"),
         (["years == 3"], {"years": 3}, "years is 3"),
         (["log(debt) > 0"], {"debt": 3}, "debt > 1"),
         (["missing(`net income`)"], {"net income": np.nan}, "net income is missing"),
@@ -42,11 +44,17 @@ RATIO = "debt / `net income` > 0.4"
         (["home != 'own'"], {"home": "rent"}, "home is 'rent'"),
         (["home != 'own'"], {"home": None}, "home is missing"),
         (["{'own': 0, 'rent': 0.5}.get(home, 2)"], {"home": "boat"}, "home is another category"),
+        (["joined"], {"joined": X.joined.max()}, "joined > date('2021-04-05')"),
         (["1 - member"], {"member": False}, "member is False"),
         (
             ["joined > date('2021-03-01')"],
             {"joined": X.joined.max()},
             "joined > date('2021-03-01')",
+        ),
+        (
+            ["max(years - 3 * debt, 0) / 7"],
+            {"years": 19, "debt": 1},
+            "years: years - 3 * debt > 6.44",
         ),
         ([RATIO], {"debt": 0.7, "net income": 0.9}, "net income: debt / net income > 0.4"),
         ([f"1 - ({RATIO})"], {"debt": 0.2, "net income": 2.7}, "debt: debt / net income <= 0.4"),
