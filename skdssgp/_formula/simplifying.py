@@ -76,6 +76,11 @@ class Simplifier:
         (k,) = columns
         if self._columns[k].categories is not None:
             return self._table(node, k)
+        if [leaf.op for leaf in leaves] == ["missing"]:
+            present, missing = evaluate_sum([(1, node)], k, np.array([0, np.nan])).tolist()
+            return (
+                LinearForm({leaves[0]: 1.0}).times(missing - present).plus(LinearForm({}, present))
+            )
         if any(leaf.op != "input" for leaf in leaves):
             return None
         x, found = leaves[0], pieces(node, leaves[0])

@@ -17,7 +17,7 @@ from tests.helpers import mixed
 RNG = np.random.default_rng(0)
 X = pd.DataFrame(RNG.uniform(0.5, 9, (200, 2)), columns=["a", "b"])
 X["gain"], X["job"] = RNG.integers(0, 400, 200) * 100, RNG.choice([*"pqrs"], 200)
-X.loc[:9, "b"], X.loc[20:29, "gain"] = np.nan, 18600
+X.loc[:9, "b"], X.loc[35:45, "a"], X.loc[20:29, "gain"] = np.nan, np.nan, 18600
 Y = RNG.normal(size=200)
 
 
@@ -83,6 +83,7 @@ def test_the_terms_on_a_categorical_column_are_one_table():
         ("(a > 2) + (a > 3) + (a > 4) > 1.5", "(a > 3)"),
         ("(a > 2) * (a <= 6) * (a > 3)", "(3 < a <= 6)"),
         ("(a > 2) * max(a - 3, 0)", "max(a - 3, 0)"),
+        ("3 * missing(a) > 0.2", "missing(a)"),
         ("gain == 18600", "(gain == 18600)"),
         ("(job != 'p') * (job in {'p', 'q'})", "(job in {'q'})"),
         ("1 - 0.5 * max(gain / a - 900, 0) > 0", "(gain / a < 902)"),
