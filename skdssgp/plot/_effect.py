@@ -55,7 +55,7 @@ def _draw_categories(
         ax.plot(own[order], marker, markersize=5, label=name)
     labels = [*map(Notation([], [], {}).label, column.categories or ()), "missing", "other"]
     ticks = [shortened(labels[int(code)], 18) for code in codes[shown[order]]]
-    ax.set_xticks(range(len(shown)), ticks, rotation=35, ha="right", fontsize="small", **LITERAL)
+    ax.set_xticks(range(len(shown)), ticks, rotation=55, ha="right", fontsize="small", **LITERAL)
     _distribution_axes(ax, counts.max()).bar(range(len(shown)), counts[shown[order]], color="0.85")
 
 
