@@ -12,6 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from .._model.bins import Edge, Intervals
+from .._model.categories import spelling
 from .._model.features import CategoryFeature, MissingFeature, NumericFeature
 from .._model.temporal import DAY
 from .._utils.decimals import roundest_within, significant
@@ -24,6 +25,9 @@ from .graph import Node, columns_under, reachable
 from .notation import WordNotation
 from .pieces import FIRST, LAST, Span, pieces
 from .simplifying import NEGATED, Simplifier, flattened
+
+# What is said of a cell: the first of these, and then its category or one of the others.
+IS, MISSING, UNSEEN = "{} is ", "missing", "another category"
 
 
 def _probes(cells: Floats, intervals: Intervals, f: NumericFeature) -> Floats:
@@ -60,16 +64,12 @@ class _Details:
 
     def _detail(self, k: int, shares: Shares) -> Node:
         g, (name, categories) = self._graph, (self._columns[k].name, self._columns[k].categories)
-        missing = self._place(k, f"{name} is missing")
+        missing = self._place(k, IS.format(name) + MISSING)
         if categories is not None:
-            labels = [*map(self._words.label, categories), "another category"]
-            *known, unseen = (self._place(k, f"{name} is {label}").value for label in labels)
-            return g.node(
-                "lookup",
-                value=CategoryFeature(k, tuple(known), missing.value, unseen),
-                low=0.0,
-                high=unseen,
-            )
+            labels = [*map(spelling, categories), UNSEEN]
+            *known, unseen = (self._place(k, IS.format(name) + label).value for label in labels)
+            f = CategoryFeature(k, tuple(known), missing.value, unseen)
+            return g.node("lookup", value=f, low=0.0, high=len(labels))
         rivals = [(share, self._side(k, factor)) for factor, share in shares.factors.items()]
         if shares.own.op != "number" or not rivals:
             rivals.insert(0, (shares.own, self._range(k, shares.own, 0.0)))

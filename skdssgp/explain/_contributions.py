@@ -103,7 +103,7 @@ def reasons(model: Any, X: Any, n: int = 4, *, detail: bool = False) -> NDArray[
         Reasons for each row, at most 100.
     detail : bool, default=False
         Whether to say what about the column counts, such as ``"income is missing"``,
-        ``"home is 'rent'"``, ``"age <= 25"`` or ``"debt: debt / income > 0.4"``.
+        ``"home is rent"``, ``"age <= 25"`` or ``"debt: debt / income > 0.4"``.
 
     Returns
     -------

@@ -1,7 +1,7 @@
 """The steps of a query that find each row's reasons."""
 
 from .._formula.attribution import Attribution
-from .._formula.details import reason_texts
+from .._formula.details import IS, MISSING, UNSEEN, reason_texts
 from ._sql_steps import Expression, Steps, derived
 
 
@@ -10,15 +10,20 @@ def _reason_texts(
 ) -> list[Expression]:
     """Return what stands for each column as a reason: its name, or its named detail."""
     texts, places = reason_texts(attribution, detail)
-    labels = []
-    for k, place in zip(places, steps.write([*places.values()], max_repeated), strict=True):
-        if len(listed := [*map(steps.dialect.text, texts[k])]) == 1:
-            labels.append(Expression(listed[0]))
+    columns, quoted, labels = attribution.model.columns, steps.dialect.text, []
+    for k, place in places.items():
+        if not detail:
+            labels.append(Expression(quoted(*texts[k])))
+            continue
+        if columns[k].categories is None:
+            (read,) = steps.write([place], max_repeated)
+            cases = "".join(f" WHEN {n} THEN {quoted(own)}" for n, own in enumerate(texts[k]))
+            text = f"CASE {read.text}{cases} END"
         else:
-            cases = "".join(f" WHEN {number} THEN {text}" for number, text in enumerate(listed))
-            labels += steps.name(
-                [derived(f"CASE {place.text}{cases} END", [place])], [f"detail_{k}"]
-            )
+            # DuckDB takes minutes over a CASE with a branch for each of some thousand categories.
+            read = steps.category(k, MISSING, UNSEEN)
+            text = f"{quoted(IS.format(columns[k].name))} || {read.text}"
+        labels += steps.name([derived(text, [read])], [f"detail_{k}"])
     return labels
 
 

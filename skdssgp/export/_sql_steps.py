@@ -166,6 +166,16 @@ class Steps:
             f"CASE{whens}\n      ELSE {points[-2]}\n    END", f"{column.name}_points"
         )
 
+    def category(self, k: int, missing: str, unseen: str) -> Expression:
+        """Return the spelling of a cell's category, or the text for a missing or an unseen one."""
+        column, dialect = self._columns[k], self.dialect
+        self._named[k].update(codes := range(len(column.categories or ())))
+        cell = self._input(f"c{k}", column.name)
+        cases = f"WHEN {cell.text} IS NULL THEN {dialect.text(missing)}"
+        if codes:
+            cases += f" WHEN {cell.text} {dialect.membership(codes, column)} THEN {cell.text}"
+        return derived(f"CASE {cases} ELSE {dialect.text(unseen)} END", [cell])
+
     def _named_node(self, node: Node) -> Expression:
         """Return the name of a node that has been written, giving it one if it has none."""
         if (own := self.expressions[node]).text not in self._made:

@@ -41,7 +41,7 @@ RATIO = "debt / `net income` > 0.4"
         (["log(debt) > 0"], {"debt": 3}, "debt > 1"),
         (["missing(`net income`)"], {"net income": np.nan}, "net income is missing"),
         (["1 - missing(`net income`)"], {"net income": 2}, "net income is not missing"),
-        (["home != 'own'"], {"home": "rent"}, "home is 'rent'"),
+        (["home != 'own'"], {"home": "rent"}, "home is rent"),
         (["home != 'own'"], {"home": None}, "home is missing"),
         (["{'own': 0, 'rent': 0.5}.get(home, 2)"], {"home": "boat"}, "home is another category"),
         (["joined"], {"joined": X.joined.max()}, "joined > date('2021-04-05')"),
@@ -83,6 +83,8 @@ def test_each_detail_is_true_of_its_row_and_names_its_reason(name):
                 assert detail == (column and f"{column} is missing")
             elif row[column] in ("pink", 99):
                 assert detail == f"{column} is another category"
+            elif column in ("colour", "size"):
+                assert detail == f"{column} is {row[column]}"
             else:
                 condition = re.sub(r" is not missing", " > -1e308", detail).replace(" is ", " == ")
                 assert eval(condition, {column: row[column]})
