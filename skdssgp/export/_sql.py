@@ -21,9 +21,6 @@ from ._sql_steps import Expression, Steps, derived
 MAX_COLUMNS, MAX_STEPS = 1600, 300
 # More terms than this would not leave room for the other columns of their step.
 _MAX_NAMED_TERMS = 1000
-# The reasons use a factor once for each column of its term, so it is named once it is this long.
-# If that takes too many columns, longer ones are repeated.
-_MAX_REPEATED = 40, 400, 4000
 
 
 def _scores(steps: Steps, model: Model, graph: Graph) -> list[Expression]:
@@ -88,12 +85,11 @@ def _decision(
 
 
 def _laid_out(
-    steps: Steps, model: Model, n_reasons: int, detail: bool, max_repeated: int
+    steps: Steps, model: Model, n_reasons: int, detail: bool
 ) -> tuple[list[list[str]], dict[str, str]]:
     """Return the select list of each step of a query, and the result's columns."""
-    graph, why = Graph(), []
-    if n_reasons:
-        why = write_reasons(steps, Attribution(model, graph), n_reasons, detail, max_repeated)
+    graph = Graph()
+    why = write_reasons(steps, Attribution(model, graph), n_reasons, detail) if n_reasons else []
     scores, points = (
         _card_score(steps, model.card) if model.card else (_scores(steps, model, graph), [])
     )
@@ -158,11 +154,8 @@ def to_sql(
         raise ValueError("table must be a name.")
     engine = DIALECTS[dialect]()
     stem = "stage" if parts[-1].lower().startswith("step") else "step"
-    for max_repeated in _MAX_REPEATED if reasons else _MAX_REPEATED[:1]:
-        computing = Steps(own, engine, stem)
-        steps, results = _laid_out(computing, own, reasons, detail, max_repeated)
-        if max(map(len, steps)) + len(kept) <= MAX_COLUMNS:
-            break
+    computing = Steps(own, engine, stem)
+    steps, results = _laid_out(computing, own, reasons, detail)
     if clashes := [name for name in kept if name.lower() in map(str.lower, results)]:
         raise ValueError(f"keep_columns has {clashes}, which the query itself returns.")
     names = [column.name for column in own.columns]

@@ -2,41 +2,48 @@
 
 from .._formula.attribution import Attribution
 from .._formula.details import IS, MISSING, UNSEEN, reason_texts
+from .._model.features import Column
 from ._sql_steps import Expression, Steps, derived
 
 
-def _reason_texts(
-    steps: Steps, attribution: Attribution, detail: bool, max_repeated: int
-) -> list[Expression]:
-    """Return what stands for each column as a reason: its name, or its named detail."""
+def _named_detail(
+    steps: Steps, k: int, column: Column, texts: list[str], place: Expression | None
+) -> Expression:
+    """Return the one of a numeric column's texts that is in this place, or tell of a category."""
+    quoted = steps.dialect.text
+    if place:
+        cases = "".join(f" WHEN {n} THEN {quoted(own)}" for n, own in enumerate(texts))
+        text = derived(f"CASE {place.text}{cases} END", [place])
+    else:
+        # DuckDB takes minutes over a CASE with a branch for each of some thousand categories.
+        category = steps.category(k, MISSING, UNSEEN)
+        text = derived(f"{quoted(IS.format(column.name))} || {category.text}", [category])
+    return steps.name([text], [f"detail_{k}"])[0]
+
+
+def _parts_and_labels(
+    steps: Steps, attribution: Attribution, detail: bool
+) -> tuple[dict[int, Expression], list[Expression]]:
+    """Return each column's contribution, and what stands for it as a reason."""
+    columns, parts = attribution.model.columns, attribution.of_predicted(attribution.parts)
     texts, places = reason_texts(attribution, detail)
-    columns, quoted, labels = attribution.model.columns, steps.dialect.text, []
-    for k, place in places.items():
-        if not detail:
-            labels.append(Expression(quoted(*texts[k])))
-            continue
-        if columns[k].categories is None:
-            (read,) = steps.write([place], max_repeated)
-            cases = "".join(f" WHEN {n} THEN {quoted(own)}" for n, own in enumerate(texts[k]))
-            text = f"CASE {read.text}{cases} END"
-        else:
-            # DuckDB takes minutes over a CASE with a branch for each of some thousand categories.
-            read = steps.category(k, MISSING, UNSEEN)
-            text = f"{quoted(IS.format(columns[k].name))} || {read.text}"
-        labels += steps.name([derived(text, [read])], [f"detail_{k}"])
-    return labels
+    places = {k: own for k, own in places.items() if detail and columns[k].categories is None}
+    # A column's two nodes read the same parts, so they are written together.
+    roots = [own[k] for k in parts for own in (parts, places) if k in own]
+    written = dict(zip(roots, steps.write_named(roots), strict=True))
+    labels = [
+        _named_detail(steps, k, columns[k], texts[k], written[places[k]] if k in places else None)
+        if detail
+        else Expression(steps.dialect.text(*texts[k]))
+        for k in parts
+    ]
+    return {k: written[part] for k, part in parts.items()}, labels
 
 
-def write_reasons(
-    steps: Steps, attribution: Attribution, n: int, detail: bool, max_repeated: int
-) -> list[Expression]:
+def write_reasons(steps: Steps, attribution: Attribution, n: int, detail: bool) -> list[Expression]:
     """Return the texts of the ``n`` columns with the largest positive contributions, or NULL."""
-    dialect, parts = steps.dialect, attribution.of_predicted(attribution.parts)
-    values = steps.write([*parts.values()], max_repeated)
-    labels, noise = (
-        _reason_texts(steps, attribution, detail, max_repeated),
-        dialect.number(attribution.noise),
-    )
+    dialect, (parts, labels) = steps.dialect, _parts_and_labels(steps, attribution, detail)
+    values, noise = [*parts.values()], dialect.number(attribution.noise)
     reasons = []
     for r in range(1, min(n, len(parts)) + 1):
         values = steps.name(values, [f"part_{r}_{k}" for k in parts])

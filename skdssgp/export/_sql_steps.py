@@ -4,7 +4,7 @@ import copy
 import re
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import count
 from typing import NamedTuple
@@ -25,6 +25,7 @@ from ._sql_cells import CellReader
 _NESTING, _DEPTH = 10, 100
 # A shared part is repeated while it is this short, because each name costs a step.
 _REPEATED = 400
+_NAMES_AT_ONCE = 300
 _BINDING = {"add": 0, "sub": 0, "mul": 1, "div": 1}
 # The names that the query gives its own parts.
 _RESERVED = re.compile(
@@ -92,6 +93,7 @@ class Steps:
 
     def __init__(self, model: Model, dialect: DuckDB, stem: str) -> None:
         self.samples, self._stem = dict[str, str](), stem
+        self._earliest = 0
         self._written_sample = cache(self._sample)
         self.dialect, self.expressions, self._columns = (
             dialect,
@@ -179,6 +181,7 @@ class Steps:
     def _named_node(self, node: Node) -> Expression:
         """Return the name of a node that has been written, giving it one if it has none."""
         if (own := self.expressions[node]).text not in self._made:
+            own = own._replace(ready=max(own.ready, self._earliest))
             (self.expressions[node],) = self.name([own], [f"v{node.index}"])
         return self.expressions[node]
 
@@ -213,13 +216,36 @@ class Steps:
             written[part] = own
         return derived(self.dialect.average(source.text, parts, own.text), [source, *args])
 
-    def write(
-        self, roots: Sequence[Node], max_repeated: int = _REPEATED, in_lines: bool = False
-    ) -> list[Expression]:
+    def write(self, roots: Sequence[Node], in_lines: bool = False) -> list[Expression]:
         """Return the roots' expressions. With ``in_lines``, each addition starts a line."""
-        nodes = [node for node in reachable(roots) if node not in self.expressions]
-        uses = _uses(nodes)
+        nodes = reachable(roots, self.expressions)
         templates = self._templates | ({"add": "{0}\n      + {1}"} if in_lines else {})
+        self._write_nodes(nodes, templates, _uses(nodes), _REPEATED)
+        return [self.expressions[root] for root in roots]
+
+    def write_named(self, roots: Sequence[Node]) -> list[Expression]:
+        """Return the names of roots that share many parts, which are named sooner than usual.
+
+        Once the steps have many names, the next roots wait for later steps, which no longer have
+        to carry the parts that only earlier roots read.
+        """
+        uses, n_before = _uses(reachable(roots, self.expressions)), len(self._made)
+        for root in roots:
+            if len(self._made) - n_before > _NAMES_AT_ONCE:
+                self._earliest, n_before = max(self._lists), len(self._made)
+            nodes = reachable([root], self.expressions)
+            self._write_nodes(nodes, self._templates, uses, _REPEATED // 10)
+            self._named_node(root)
+        self._earliest = 0
+        return [self.expressions[root] for root in roots]
+
+    def _write_nodes(
+        self,
+        nodes: Sequence[Node],
+        templates: Mapping[str, str],
+        uses: Counter[Node],
+        max_repeated: int,
+    ) -> None:
         for node in nodes:
             if node.op == "number":
                 own = Expression(self.dialect.number(node.value))
@@ -234,7 +260,6 @@ class Steps:
             self.expressions[node] = own
             if node.op == "average" or _needs_name(node, own, uses[node], max_repeated):
                 self._named_node(node)
-        return [self.expressions[root] for root in roots]
 
     def select_lists(self, results: Sequence[Expression]) -> list[list[str]]:
         """Return every step, from the one that reads the table to one that has the results."""

@@ -1,6 +1,5 @@
 """Contributions against Shapley's definition, and reasons in Python and in SQL."""
 
-import re
 from itertools import combinations, permutations, product
 from math import comb
 
@@ -135,16 +134,23 @@ def test_sql_gives_the_same_reasons_for_factors_on_several_columns(engine, detai
     assert engine(model, X[:40], 4, detail) == reasons(model, X[:40], 4, detail=detail).tolist()
 
 
-def test_a_query_that_would_be_too_wide_repeats_more_of_its_parts(monkeypatch):
-    model, X = case(BOOSTED[1])
-    monkeypatch.setattr("skdssgp.export._sql.MAX_COLUMNS", 0)
-    with monkeypatch.context() as first_only:
-        first_only.setattr("skdssgp.export._sql._MAX_REPEATED", [40])
-        with pytest.raises(ValueError, match="too large") as refusal:
-            export.to_sql(model, reasons=2)
-    width = int(re.search(r"up to (\d+) columns", str(refusal.value))[1])
-    monkeypatch.setattr("skdssgp.export._sql.MAX_COLUMNS", width - 1)
-    assert consumers.sqlite(model, X, 2) == reasons(model, X, 2).tolist()
+def test_many_shared_parts_are_spread_over_more_steps(monkeypatch):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 12))).add_prefix("x")
+    texts = [
+        f"(x{k} > {j / 9}) * max(x{k + 1} - {j / 7}, 0)"
+        for k in (0, 2, 4, 6, 8, 10)
+        for j in range(6)
+    ]
+    model = BoostedGPRegressor(terms=texts, max_rounds=0, random_state=0).fit(X, X.sum(axis=1))
+
+    def width():
+        steps = export.to_sql(model, reasons=2, detail=True).split("SELECT\n")
+        return max(step.count(",\n") for step in steps)
+
+    whole = width()
+    monkeypatch.setattr("skdssgp.export._sql_steps._NAMES_AT_ONCE", 5)
+    assert width() < 0.8 * whole
+    assert consumers.sqlite(model, X, 2, True) == reasons(model, X, 2, detail=True).tolist()
 
 
 @pytest.mark.parametrize("name", BOOSTED[:2])
