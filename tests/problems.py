@@ -19,6 +19,7 @@ from skdssgp._preprocessing.problem import Problem
 from skdssgp.subsets import SubsetStrategy, Visit
 
 seeds = st.integers(0, 2**32 - 1)
+EXPONENTS = [-1e9, -31, -8.5, -3, -2, -1.5, -1, -0.01, 0, 0.3, 0.5, 1, 1.5, 2, 3, 8, 8.5, 31, 50]
 EDGES = [0.0, -0.0, 1.0, -1.0, 2.5, 1e-9, -1e-9, 1.1e-9, 9e-10, 1e-200, 1e30, -1e38, 1e300]
 
 

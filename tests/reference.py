@@ -10,6 +10,14 @@ def _divide(r, v):
     return r / np.where(np.abs(v) > DIVISION_GUARD, v, 1.0)
 
 
+def _power(r, c):
+    c = np.clip(c, -32, 32)
+    is_divisor = (c < 0) & (np.abs(r) <= DIVISION_GUARD)
+    with np.errstate(over="ignore", under="ignore"):
+        size = np.where(is_divisor, 1.0, np.abs(r)) ** c
+    return np.where((r < 0) & (c % 2 == 1) & ~is_divisor, -size, size)
+
+
 MEANING = {
     Op.LOAD: lambda r, v, c: np.full_like(r, c),
     Op.ADD: lambda r, v, c: r + v,
@@ -33,6 +41,8 @@ MEANING = {
     Op.EXP: lambda r, v, c: r + np.exp(np.clip(v, -80, 80)),
     Op.SIN: lambda r, v, c: r + np.sin(np.clip(v, -1e6, 1e6)),
     Op.COS: lambda r, v, c: r + np.cos(np.clip(v, -1e6, 1e6)),
+    Op.TANH: lambda r, v, c: r + np.tanh(v),
+    Op.POWER: lambda r, v, c: _power(r, c),
 }
 
 

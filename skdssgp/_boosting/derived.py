@@ -20,7 +20,7 @@ from .score_tests import GradientSample
 # The columns that monomials are made of, and the best of them, whose functions are tried.
 _MAX_COLUMNS, _N_BEST = 128, 6
 _MAX_MONOMIALS = 4
-_UNARY = Op.LOG, Op.SQRT, Op.EXP, Op.SIN, Op.COS
+_UNARY = Op.LOG, Op.SQRT, Op.EXP, Op.SIN, Op.COS, Op.TANH
 # Each instruction of a candidate must raise its score statistic by this share.
 _COST = 0.03
 # Two columns are contrasted if that leaves less than this share of their logarithms' variance.

@@ -26,7 +26,7 @@ _N_KEPT = 2
 _MIN_VISITS, _MAX_VISITS = 50, 8000
 # Evolution starts where the histograms leave more than this share of the loss.
 _UNEXPLAINED = 0.9
-_UNSEARCHED = frozenset({Op.MIN, Op.MAX, Op.ABS})
+_UNSEARCHED = frozenset({Op.MIN, Op.MAX, Op.ABS, Op.POWER})
 
 
 def n_visits(

@@ -24,8 +24,8 @@ _PARTS = {
     function_set : sequence of str, default=None
         What evolved code is made of. None means "add", "sub", "mul", "compare", "gate" and "hinge"
         under the log loss, and else the paper's "add", "sub", "mul" and "div". There are also
-        "min", "max", "abs", "log", "sqrt", "exp", "sin", "cos" and "real", which gives real-valued
-        constants.
+        "min", "max", "abs", "log", "sqrt", "exp", "sin", "cos", "tanh", "pow" and "real", which
+        gives real-valued constants.
     fitness : {"auto", "log_loss", "sse", "wmw", "error"}, default="auto"
         Under "log_loss" the program is a logit: a linear model, plus weighted terms that evolve
         for as long as they help on held-out rows. The others evolve whole programs as the paper
@@ -78,7 +78,8 @@ _PARTS = {
         Programs in the population of the evolver, which runs if growth stalls. 0 turns it off.
     function_set : sequence of str, optional
         What programs are made of: by default "add", "sub", "mul", "div", "log", "sqrt", "compare",
-        "gate", "hinge" and "real". There are also "min", "max", "abs", "exp", "sin" and "cos".
+        "gate", "hinge" and "real". There are also "min", "max", "abs", "exp", "sin", "cos", "tanh"
+        and "pow".
     n_runs : int, default=1
         Independent seeds. Their models are averaged, and then pruned.""",
     "class_weight": """class_weight : dict or "balanced", default=None

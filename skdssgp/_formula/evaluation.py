@@ -15,6 +15,7 @@ from .graph import ELEMENTARY, Node, reachable
 FUNCTION_NODES: dict[str, Any] = {
     "product": operator.mul,
     "ratio": operator.truediv,
+    "pow": np.power,
     "min": np.minimum,
     "max": np.maximum,
     "abs": np.abs,

@@ -1,7 +1,7 @@
 """Rewriting steps for a reader: constants folded, and thresholds in the user's units.
 
 This reorders arithmetic, so the last digits may change. Beside the leaves, ``abs``, ``min``,
-``max``, ``nonzero`` and the elementary functions, the result has these nodes:
+``max``, ``nonzero``, ``pow`` and the elementary functions, the result has these nodes:
 
 - ``sum``: its value is a coefficient for each argument, and then a constant;
 - ``product`` and ``ratio``;
@@ -57,6 +57,8 @@ def _of_constants(op: str, args: list[float]) -> float:
     """Return a function of constants, with the guards of its opcode if it has one."""
     if op in ("log", "sqrt", "exp"):
         return float(OPERATORS[Op[op.upper()]].formula(ArrayArithmetic, 0.0, args[0], 0.0))
+    if op == "pow":
+        return float(OPERATORS[Op.POWER].formula(ArrayArithmetic, args[0], 0.0, args[1]))
     return float(FUNCTION_NODES[op](*args))
 
 
@@ -221,4 +223,5 @@ class ConstantFolder:
         if op == "abs" or (op == "max" and node.args[1].equals(0)):
             factor, inner = self._factored(a, signed=False)
             return _single(g.node(op, inner, *[g.number(0)] * (op == "max")), factor)
-        return _single(g.node(op, *(self.as_node(self.forms[arg]) for arg in node.args)))
+        args = (self.as_node(self.forms[arg]) for arg in node.args)
+        return _single(g.node(op, *args, value=node.value))

@@ -5,6 +5,8 @@ The leaves are ``number``, and ``input``, ``missing`` and ``lookup``, whose valu
 ``choose`` reads. ``nonzero`` is its argument, or 1 within the division guard. ``refuse`` is
 its second argument, or an error where its first is above zero. ``average`` is the mean of a factor
 over a `FactorSample`, which is its value, with the operands that are its arguments held fixed.
+``pow`` raises its first argument to its second, a number. A ``tanh`` whose value is `LAYER`
+squashes the output of a program.
 """
 
 import math
@@ -17,6 +19,7 @@ from .._model.operators import DIVISION_GUARD
 
 # The nodes that are the function of the same name in NumPy, C, SymPy and ONNX.
 ELEMENTARY = ("tanh", "log", "sqrt", "exp", "sin", "cos")
+LAYER = "layer"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +35,10 @@ class Node:
 
     def equals(self, number: float) -> bool:
         return self.op == "number" and self.value == number
+
+    def __float__(self) -> float:
+        """Return the value of a ``number``."""
+        return float(self.value)
 
 
 def reachable(roots: Iterable[Node], given: Container[Node] = ()) -> list[Node]:
@@ -126,20 +133,36 @@ class Graph:
             return a
         return self.node("abs", a, low=max(-a.high, 0.0), high=max(-a.low, a.high))
 
-    def _bounded(self, op: str, a: Node) -> Node:
+    def _bounded(self, op: str, a: Node, value: Any = None) -> Node:
         """Return a function of ``a`` whose values are from -1 to 1."""
         if a.op == "number":
             return self.number(getattr(math, op)(a.value))
-        return self.node(op, a, low=-1.0, high=1.0)
+        return self.node(op, a, value=value, low=-1.0, high=1.0)
 
-    def tanh(self, a: Node) -> Node:
-        return self._bounded("tanh", a)
+    def squash(self, output: Node) -> Node:
+        """Return ``tanh(output / 2)``, as which a later program reads an earlier one."""
+        return self._bounded("tanh", self.mul(output, self.number(0.5)), LAYER)
+
+    def _inexact(self, op: str, *args: Node, low: float, high: float) -> Node:
+        """Return a function that libraries round differently, with room for that in its range."""
+        slack = 0.0 if args[0].op == "number" else 1e-14
+        return self.node(op, *args, low=low - slack * abs(low), high=high + slack * abs(high))
 
     def _increasing(self, op: str, a: Node) -> Node:
-        """Return an increasing function of ``a``, with room in its range for rounding."""
-        low, high = getattr(math, op)(a.low), getattr(math, op)(a.high)
-        slack = 0.0 if a.op == "number" else 1e-14
-        return self.node(op, a, low=low - slack * abs(low), high=high + slack * abs(high))
+        return self._inexact(op, a, low=getattr(math, op)(a.low), high=getattr(math, op)(a.high))
+
+    def pow(self, a: Node, exponent: Node) -> Node:
+        """Return a constant power of ``a``, which must have passed the guards of `Op.POWER`."""
+        if (c := exponent.value) in (0, 1):
+            return a if c else self.number(1)
+        bases = [a.low, a.high]
+        if a.low < 0 < a.high:
+            bases += [0.0] if c > 0 else [DIVISION_GUARD, -DIVISION_GUARD if c % 2 == 1 else 1.0]
+        ends = [math.pow(base, c) for base in bases]
+        return self._inexact("pow", a, exponent, low=min(ends), high=max(ends))
+
+    def tanh(self, a: Node) -> Node:
+        return self._increasing("tanh", a)
 
     def log(self, a: Node) -> Node:
         return self._increasing("log", a)

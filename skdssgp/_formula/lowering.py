@@ -46,11 +46,11 @@ def _result(
 def _run(
     g: Graph, program: Program, inputs: Mapping[int, Node], features: Sequence[Feature]
 ) -> tuple[Node, list[Node]]:
-    """Return the node of a program's output, and that of each instruction's operand."""
+    """Return the node of a program's output, and of each instruction's operand or base."""
     slots, operands = dict.fromkeys(range(N_REGISTERS), g.number(0)), []
     slots |= {N_REGISTERS + k: inputs[k] for k in program.inputs}
     for i in program.instructions:
-        operands.append(slots[i.source])
+        operands.append(slots[i.target if i.op is Op.POWER else i.source])
         result = _result(g, i, slots[i.target], slots[i.source], features)
         slots[i.target] = g.clip(result, -LIMIT, LIMIT)
     return slots[0], operands
@@ -95,10 +95,10 @@ def offset_faults(
         if i.op is Op.LOG:
             cause = "it takes the log of zero or less, from {}"
             faults.append((g.choose(v, DIVISION_GUARD, zero, one), cause))
-        elif i.op is Op.SQRT:
+        if i.op is Op.SQRT or (i.op is Op.POWER and i.constant % 1):
             cause = "it takes the root of a negative number, from {}"
             faults.append((g.choose(g.sub(zero, v), 0.0, one, zero), cause))
-        elif i.op is Op.DIV:
+        if i.op is Op.DIV or (i.op is Op.POWER and i.constant < 0):
             cause = "it divides by zero, from {}"
             faults.append((g.choose(g.abs(v), DIVISION_GUARD, zero, one), cause))
     return [Fault(node, columns_under(node), cause) for node, cause in faults]
@@ -139,7 +139,7 @@ def _function(g: Graph, function: DecisionFunction) -> LoweredFunction:
     outputs, squashed, raw = list[Node](), list[Node](), g.number(function.intercept)
     for program, weight in zip(function.programs, function.weights, strict=True):
         outputs.append(_run(g, program, inputs, function.features)[0])
-        squashed.append(g.tanh(g.mul(outputs[-1], g.number(0.5))))
+        squashed.append(g.squash(outputs[-1]))
         inputs[len(inputs)] = squashed[-1]
         raw = g.add(raw, g.mul(g.number(weight), squashed[-1] if function.vote else outputs[-1]))
     score = _calibrated(g, raw, function.calibration) if function.calibration else raw

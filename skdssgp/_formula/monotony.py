@@ -33,6 +33,9 @@ def _slopes(node: Node, moves: list[Set[int]]) -> Set[int]:
             return _times(moves[0], jump) | moves[1] | moves[2]
         case "abs":
             return _times(moves[0], _signs(a.low, a.high))
+        case "pow":
+            rising = _times(moves[0], _signs(b.value, b.value))
+            return _times(rising, _signs(a.low, a.high)) if b.value % 2 == 0 else rising
         case "nonzero" | "sin" | "cos":
             return _times(moves[0], _EITHER)
     return set().union(*moves)

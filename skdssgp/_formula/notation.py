@@ -12,7 +12,7 @@ from .pieces import FIRST, LAST, Span
 from .readable import Formula, is_plain
 from .times import time_kind, time_shift
 
-SUM, PRODUCT, ATOM = range(3)
+SUM, PRODUCT, POWER, ATOM = range(4)
 
 
 class Notation:
@@ -87,7 +87,9 @@ class Notation:
             case "sum", _:
                 return self._sum(node), SUM
             case "product", (a, b) if a is b:
-                return self.square(self.use(a, ATOM)), PRODUCT
+                return self.power(self.use(a, ATOM), 2.0), POWER
+            case "pow", (a, exponent):
+                return self.power(self.use(a, ATOM), exponent.value), POWER
             case "product", (a, b):
                 return self.use(a, PRODUCT) + self.times + self.use(b, PRODUCT), PRODUCT
             case "ratio", (a, b):
@@ -185,11 +187,11 @@ class Notation:
     def comparison(self, left: str, sign: str, right: str) -> str:
         return f"{left} {sign} {right}"
 
-    def square(self, base: str) -> str:
-        return f"{base}**2"
+    def power(self, base: str, exponent: float) -> str:
+        return f"{base}**{self.number(exponent)}"
 
     def ratio(self, a: Node, b: Node) -> str:
-        return f"{self.use(a, PRODUCT)} / {self.use(b, ATOM)}"
+        return f"{self.use(a, PRODUCT)} / {self.use(b, POWER)}"
 
     def call(self, function: str, arguments: Sequence[str]) -> str:
         return f"{function}({', '.join(arguments)})"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from .._model.model import Calibration, Model
 from .folding import ConstantFolder
-from .graph import ELEMENTARY, Graph, Node, columns_under, reachable
+from .graph import ELEMENTARY, LAYER, Graph, Node, columns_under, reachable
 from .lowering import lower
 
 RESERVED = {"min", "max", "abs", *ELEMENTARY, "nonzero", "missing", "score", "raw"}
@@ -143,7 +143,7 @@ class Formula:
                     > _LONG_LIST
                 ):
                     names[node] = self.namer.numbered(f"{stem}_group", first="")
-            elif node.op == "tanh":
+            elif node.value == LAYER:
                 names[node] = self.namer.numbered("layer")
             elif (uses[node] > 1 and sizes[node] > self._max_shared) or (
                 sizes[node] > self._max_line and node not in roots

@@ -9,7 +9,7 @@ from .intrinsics import choose
 from .lanes import WIDTH, load, multiply_add, store
 from .layout import N_SHARED, ONES, Array
 from .opcodes import BILINEAR, TRANSCENDENTAL, is_in
-from .operations import add_transcendental, nonlinear
+from .operations import nonlinear, run_transcendental
 
 # The a and b of r * (a * v + b) + c * v.
 _A = np.array([op == Op.MUL for op in sorted(Op)], np.float32)
@@ -31,7 +31,7 @@ def execute(memory: Array, tile: int, code: Array, start: int, n_registers: int)
             r, v = load(memory, at), load(memory, source)
             store(memory, at, multiply_add(r, multiply_add(v, _A[op], _B[op]), v * c))
         elif is_in(op, TRANSCENDENTAL):
-            add_transcendental(op, memory, at, source)
+            run_transcendental(op, memory, at, source, c)
         else:
             store(memory, at, nonlinear(op, load(memory, at), load(memory, source), c))
 

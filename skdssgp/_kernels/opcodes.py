@@ -12,6 +12,7 @@ DIV, MIN, MAX, ABS = map(np.int64, (Op.DIV, Op.MIN, Op.MAX, Op.ABS))
 ABOVE, GATE_ABOVE, RAMP_ABOVE = map(np.int64, (Op.ABOVE, Op.GATE_ABOVE, Op.RAMP_ABOVE))
 BELOW, GATE_BELOW, RAMP_BELOW = map(np.int64, (Op.BELOW, Op.GATE_BELOW, Op.RAMP_BELOW))
 HINGE_ABOVE, LOG, SQRT, EXP, SIN = map(np.int64, (Op.HINGE_ABOVE, Op.LOG, Op.SQRT, Op.EXP, Op.SIN))
+COS, POWER = map(np.int64, (Op.COS, Op.POWER))
 
 
 def _mask(ops: Iterable[Op]) -> np.int64:
@@ -21,8 +22,8 @@ def _mask(ops: Iterable[Op]) -> np.int64:
 # The opcodes of the form r * (a * v + b) + c * v.
 BILINEAR = _mask((Op.LOAD, Op.ADD, Op.SUB, Op.MUL, Op.ADD_SCALED))
 HAS_THRESHOLD, HAS_CONSTANT = _mask(WITH_THRESHOLD), _mask(WITH_CONSTANT)
-# The opcodes that add a function of the operand which is too long to inline.
-TRANSCENDENTAL = _mask((Op.LOG, Op.SQRT, Op.EXP, Op.SIN, Op.COS))
+# The opcodes whose function is too long to inline.
+TRANSCENDENTAL = _mask((Op.LOG, Op.SQRT, Op.EXP, Op.SIN, Op.COS, Op.TANH, Op.POWER))
 NO_OPERAND = _mask(WITHOUT_OPERAND)
 
 

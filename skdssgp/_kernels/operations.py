@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model.operators import ANGLE_LIMIT, DIVISION_GUARD, EXP_LIMIT, SQUASH_LIMIT
+from .._model.operators import ANGLE_LIMIT, DIVISION_GUARD, EXP_LIMIT, MAX_EXPONENT, SQUASH_LIMIT
 from .compiler import inlined, inner
 from .lanes import (
     WIDTH,
@@ -24,6 +24,7 @@ from .opcodes import (
     ABOVE,
     ABS,
     BELOW,
+    COS,
     DIV,
     EXP,
     GATE_ABOVE,
@@ -32,6 +33,7 @@ from .opcodes import (
     LOG,
     MAX,
     MIN,
+    POWER,
     RAMP_ABOVE,
     RAMP_BELOW,
     SIN,
@@ -98,8 +100,22 @@ def logarithm(x: Any) -> Any:
 
 
 @inner
-def add_transcendental(op: int, memory: Array, target: int, source: int) -> None:
-    """Add a function of the slot at offset ``source`` to the one at ``target``."""
+def raise_to_power(memory: Array, target: int, c: float) -> None:
+    """Raise the slot at offset ``target`` to the power ``c``."""
+    exponent = MAX_EXPONENT if c > MAX_EXPONENT else -MAX_EXPONENT if c < -MAX_EXPONENT else c
+    is_whole = exponent == np.int64(exponent)
+    for i in range(WIDTH):
+        r: float = np.float64(memory[np.uint64(target + i)])
+        base = 1.0 if exponent < 0 and abs(r) <= DIVISION_GUARD else r if is_whole else abs(r)
+        memory[np.uint64(target + i)] = math.pow(base, exponent) + (r - r)  # keeps an overflow
+
+
+@inner
+def run_transcendental(op: int, memory: Array, target: int, source: int, c: float) -> None:
+    """Run an opcode in `TRANSCENDENTAL` on the slots at the offsets ``target`` and ``source``."""
+    if op == POWER:
+        raise_to_power(memory, target, c)
+        return
     if op == LOG or op == SQRT:
         size = absolute(load(memory, source))
         if op == SQRT:
@@ -112,5 +128,8 @@ def add_transcendental(op: int, memory: Array, target: int, source: int) -> None
     for i in range(WIDTH):
         v: float = np.float64(memory[np.uint64(source + i)])
         v = limit if v > limit else -limit if v < -limit else v
-        value = math.exp(v) if op == EXP else math.sin(v) if op == SIN else math.cos(v)
+        if op == SIN or op == COS:
+            value = math.sin(v) if op == SIN else math.cos(v)
+        else:
+            value = math.exp(v) if op == EXP else math.tanh(v)
         memory[np.uint64(target + i)] += value

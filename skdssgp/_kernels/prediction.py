@@ -20,7 +20,7 @@ from .opcodes import (
     TRANSCENDENTAL,
     is_in,
 )
-from .operations import add_transcendental, nonlinear, squash
+from .operations import nonlinear, run_transcendental, squash
 
 # With `neutral`, the result where the operand is zero is `r * times + plus`.
 STEP = np.dtype(
@@ -95,7 +95,7 @@ def predict(
                     store(slots, step.target * WIDTH, c)
                     continue
                 if is_in(op, TRANSCENDENTAL):
-                    add_transcendental(op, slots, step.target * WIDTH, step.source * WIDTH)
+                    run_transcendental(op, slots, step.target * WIDTH, step.source * WIDTH, c)
                 r, v = load(slots, step.target * WIDTH), load(slots, step.source * WIDTH)
                 if not is_in(op, BILINEAR | TRANSCENDENTAL):
                     usual = nonlinear(op, r, v, c)

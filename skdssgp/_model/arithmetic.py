@@ -14,7 +14,8 @@ class ArrayArithmetic:
 
     add, sub, mul, div = np.add, np.subtract, np.multiply, np.divide
     min, max, abs, clip = np.minimum, np.maximum, np.abs, np.clip
-    log, sqrt, exp, sin, cos, number = np.log, np.sqrt, np.exp, np.sin, np.cos, float
+    log, sqrt, exp, pow = np.log, np.sqrt, np.exp, np.power
+    sin, cos, tanh, number = np.sin, np.cos, np.tanh, float
 
     @staticmethod
     def nonzero(a: Any) -> Any:

@@ -20,6 +20,10 @@ SQUASH_LIMIT = 40.0
 # The operands of exp, and of sin and cos, are clipped here. The first keeps exp within float32;
 # past the second, an angle's last bits matter and libraries disagree.
 EXP_LIMIT, ANGLE_LIMIT = 80.0, 1e6
+# An exponent is clipped here, where a power of `DIVISION_GUARD` is still finite in float64.
+MAX_EXPONENT = 32.0
+# Up to this exponent, a power of `LIMIT` is finite too.
+SAFE_EXPONENT = 8.0
 
 
 class Op(IntEnum):
@@ -47,6 +51,8 @@ class Op(IntEnum):
     EXP = 19
     SIN = 20
     COS = 21
+    TANH = 22
+    POWER = 23
 
 
 class Instruction(NamedTuple):
@@ -89,6 +95,18 @@ def _angle(g: Any, v: Any) -> Any:
     return g.clip(v, -ANGLE_LIMIT, ANGLE_LIMIT)
 
 
+def _power(g: Any, r: Any, v: Any, c: Any) -> Any:
+    """Return ``r ** c``: of ``abs(r)`` unless ``c`` is whole, and guarded as a divisor below 0."""
+    exponent = min(max(float(c), -MAX_EXPONENT), MAX_EXPONENT)
+    base = r if exponent.is_integer() else g.abs(r)
+    if exponent < 0:
+        base = g.nonzero(base)
+    elif exponent > SAFE_EXPONENT:
+        # This only prevents an overflow: the power of a larger base saturates all the same.
+        base = g.clip(base, -1 / DIVISION_GUARD, 1 / DIVISION_GUARD)
+    return g.pow(base, g.number(exponent))
+
+
 # Random instructions index the enabled opcodes in this order, so it is part of what a seed gives.
 OPERATORS: dict[Op, Operator] = {
     Op.LOAD: Operator(None, lambda g, r, v, c: c, "real", reads_operand=False),
@@ -113,6 +131,8 @@ OPERATORS: dict[Op, Operator] = {
     Op.EXP: Operator("exp", lambda g, r, v, c: g.add(r, g.exp(g.clip(v, -EXP_LIMIT, EXP_LIMIT)))),
     Op.SIN: Operator("sin", lambda g, r, v, c: g.add(r, g.sin(_angle(g, v)))),
     Op.COS: Operator("cos", lambda g, r, v, c: g.add(r, g.cos(_angle(g, v)))),
+    Op.TANH: Operator("tanh", lambda g, r, v, c: g.add(r, g.tanh(v))),
+    Op.POWER: Operator("pow", _power, "real", reads_operand=False),
 }
 
 WITHOUT_OPERAND = frozenset(op for op, row in OPERATORS.items() if not row.reads_operand)

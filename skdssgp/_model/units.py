@@ -11,6 +11,7 @@ from .operators import (
     DIVISION_GUARD,
     N_REGISTERS,
     OPERATORS,
+    SAFE_EXPONENT,
     WITH_THRESHOLD,
     WITHOUT_OPERAND,
     Instruction,
@@ -93,6 +94,11 @@ def in_own_units(
             units[target] = 1.0
         elif op in (Op.MUL, Op.DIV) or OPERATORS[op].multiplies:
             units[target] = units.get(target, 1.0) * factor
+        elif op is Op.POWER:
+            # The guards of other exponents are not the same in every unit.
+            if (of_base := units.setdefault(target, 1.0)) != 1:
+                is_sound &= 0 <= constant <= SAFE_EXPONENT
+                units[target] = of_base**constant if is_sound else of_base
         elif op is not Op.ABS:
             is_sound &= units.setdefault(target, factor) == factor
         is_sound &= _MIN_UNIT < units.get(target, 1.0) < _MAX_UNIT

@@ -1,6 +1,7 @@
 """Compiling a parsed term to a program, which for a printed term is as short as the original."""
 
 from collections.abc import Collection
+from functools import reduce
 
 from .._model.features import Feature
 from .._model.operators import N_REGISTERS, Instruction, Op
@@ -10,7 +11,9 @@ from .features import TermError, TermFeatures
 from .parsing import Expression, ParsedTerm
 
 MAX_INSTRUCTIONS = 200
-_ELEMENTARY = {"log": Op.LOG, "sqrt": Op.SQRT, "exp": Op.EXP, "sin": Op.SIN, "cos": Op.COS}
+# Whole powers up to this are products, unless `Op.POWER` is among the opcodes.
+_MAX_FACTORS = 8
+_ELEMENTARY = {op.name.lower(): op for op in (Op.LOG, Op.SQRT, Op.EXP, Op.SIN, Op.COS, Op.TANH)}
 _BINARY = {"-": Op.SUB, "/": Op.DIV, "min": Op.MIN, "max": Op.MAX, "or": Op.MAX}
 _MULTIPLYING = {
     Op.ADD: Op.MUL,
@@ -93,7 +96,10 @@ class TermCompiler:
         self._busy.discard(source if source != target and source else -1)
 
     def _simplified(self, e: Expression) -> Expression:
-        """Return `_rewritten` of the expression, or on categories a test of membership."""
+        """Return `_rewritten` of the expression, a test of membership, or a power as a product."""
+        if e.op == "**" and e.value in range(1, 1 + (2 if Op.POWER in self._ops else _MAX_FACTORS)):
+            product = reduce(lambda a, b: Expression("*", e.at, (a, b)), e.args * int(e.value))
+            return self._simplified(product)
         if e.op in ("==", "!="):
             for column, label in e.args, e.args[::-1]:
                 is_label = label.op == "number" and self._reader.is_categorical(column)
@@ -171,6 +177,8 @@ class TermCompiler:
         b = self._simplified(e.args[-1])
         if e.op == "abs":
             self._emit(Op.ABS, r)
+        elif e.op == "**":
+            self._emit(Op.POWER, r, 0, e.value)
         elif e.op == "/" and b.op == "number":
             if abs(b.value) < 1e-30:
                 raise TermError("Division by zero", b.at)

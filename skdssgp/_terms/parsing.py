@@ -6,7 +6,8 @@ negation    "not" negation | comparison
 comparison  sum (SIGN sum)* | sum ["not"] "in" labels
 sum         product (("+" | "-") product)*
 product     signed (("*" | "/") signed)*
-signed      ("-" | "+") signed | atom ["**" NUMBER]
+signed      ("-" | "+") signed | atom ["**" exponent]
+exponent    NUMBER | "(" NUMBER ["/" NUMBER] ")"
 atom        NUMBER | TEXT | column | NAME "(" arguments ")" | "(" either ")" | table
 table       "{" (label | labels) ":" NUMBER, ... "}" ".get(" column "," NUMBER ")"
 """
@@ -17,12 +18,14 @@ from typing import Any, NamedTuple
 
 from .._data.temporal import parse_time, seconds_of, temporal_kind
 from .._model.features import Kind
+from .._model.operators import MAX_EXPONENT
 from .tokens import Token, tokens
 
 MAX_CHARACTERS, MAX_NESTING, MAX_OPERATIONS = 500_000, 20, 100
-MAX_NUMBER, MAX_POWER = 1e30, 8
+MAX_NUMBER = 1e30
 FUNCTIONS = {
-    **dict.fromkeys(("abs", "log", "sqrt", "exp", "sin", "cos", "missing", "date", "duration"), 1),
+    **dict.fromkeys(("abs", "log", "sqrt", "exp", "sin", "cos", "tanh"), 1),
+    **dict.fromkeys(("missing", "date", "duration"), 1),
     **dict.fromkeys(("min", "max"), 2),
 }
 _COMPARISONS = ">", ">=", "<", "<=", "==", "!="
@@ -35,6 +38,7 @@ class Expression(NamedTuple):
 
     The leaves are "number", "text" and "column". The ``value`` of "in" is its labels, and that of
     "table" is pairs of a label and a number, then the default. None is the label of missing cells.
+    The ``value`` of "**" is its exponent.
     """
 
     op: str
@@ -156,14 +160,21 @@ class _Parser:
             if token.value == "-" and operand.op == "number":
                 return Expression("number", token.at, value=-operand.value)
             return operand if token.value == "+" else self._node("negative", token.at, operand)
-        result = base = self._atom()
-        if token := self._take("**"):
-            at, power = self._next.at, self._number()
-            if power not in range(1, MAX_POWER + 1):
-                raise self._error(f"A power is a whole number from 1 to {MAX_POWER}", at)
-            for _ in range(int(power) - 1):
-                result = self._node("*", token.at, result, base)
-        return result
+        base = self._atom()
+        token = self._take("**")
+        return self._node("**", token.at, base, value=self._exponent()) if token else base
+
+    def _exponent(self) -> float:
+        at, is_bracketed = self._next.at, self._take("(")
+        if self._next.kind in ("name", "column"):
+            raise self._error("An exponent is a number. Write exp(b * log(a)) for a**b", at)
+        numerator = self._number()
+        denominator = self._number() if is_bracketed and self._take("/") else 1.0
+        if is_bracketed:
+            self._expect(")")
+        if not denominator or abs(numerator / denominator) > MAX_EXPONENT:
+            raise self._error(f"An exponent is at most {MAX_EXPONENT:g} in size", at)
+        return numerator / denominator
 
     def _number(self) -> float:
         sign = -1 if self._take("-") else 1

@@ -1,7 +1,7 @@
 """Printing a term as text that parses back to the same function.
 
 The text leaves out what holds for every term: how columns are filled and clipped, the guards of
-division, ``log`` and ``sqrt``, and what unseen categories count as in a condition.
+division, powers, ``log`` and ``sqrt``, and what unseen categories count as in a condition.
 """
 
 from collections.abc import Sequence
@@ -29,9 +29,16 @@ class _UnguardedGraph(Graph):
     def _increasing(self, op: str, a: Node) -> Node:
         if a.op == "number":
             return super()._increasing(op, a)
-        while op != "exp" and a.op in ("nonzero", "abs"):
+        while op in ("log", "sqrt") and a.op in ("nonzero", "abs"):
             (a,) = a.args
         return self.node(op, a)
+
+    def pow(self, a: Node, exponent: Node) -> Node:
+        if a.op == "nonzero":
+            (a,) = a.args
+        if a.op == "abs" and exponent.value % 1:
+            (a,) = a.args
+        return super().pow(a, exponent)
 
 
 class _TermNotation(Notation):

@@ -16,6 +16,7 @@ _TEMPLATES = ARITHMETIC | {
     "min": "fmin({0}, {1})",
     "max": "fmax({0}, {1})",
     "abs": "fabs({0})",
+    "pow": "pow({0}, {1})",
     **{name: name + "({0})" for name in ELEMENTARY},
     "above": "{0} > {1}",
     "choose": "({0} ? {1} : {2})",

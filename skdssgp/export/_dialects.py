@@ -7,7 +7,7 @@ from typing import Any
 from .._formula.graph import ELEMENTARY, Node
 from .._model.categories import MISSING_TEXTS, NUMBER_PATTERN, spelling
 from .._model.features import CategoryFeature, Column, Kind
-from .._model.operators import DIVISION_GUARD
+from .._model.operators import DIVISION_GUARD, LIMIT
 from .._model.temporal import DAY
 
 _TIME_TYPES = {Kind.DATE: "TIMESTAMP", Kind.ZONED: "TIMESTAMPTZ"}
@@ -44,6 +44,7 @@ class DuckDB:
             "min": self.least + "({0}, {1})",
             "max": self.greatest + "({0}, {1})",
             "abs": "ABS({0})",
+            "pow": "POWER({0}, {1})",
             **{name: name.upper() + "({0})" for name in ELEMENTARY},
             "log": "LN({0})",
             "above": "{0} > {1}",
@@ -258,12 +259,23 @@ class PostgreSQL(_WithSubqueries):
             return 1e-16 * min(abs(value) or 1.0 for value in (*f.values, f.missing, f.unseen))
         return 1.0 if node.op == "missing" else self._resolutions.get(node, 0.0)
 
+    def _base(self, x: str, exponent: float) -> str:
+        """Return a base whose power is zero or at least 1e-290, as a smaller one is an error."""
+        if abs(exponent) <= 1:
+            return x
+        bound = 10 ** (-290 / exponent)
+        if exponent < 0:
+            return self.clip(x, -bound, bound) if bound < LIMIT else x
+        return f"CASE WHEN ABS({x}) > {self.number(bound)} THEN {x} ELSE {self.number(0)} END"
+
     def operands(self, node: Node, written: list[str]) -> list[str]:
         """Return the operands with tiny values flushed to zero, since underflow is an error.
 
         Adding and subtracting 1e-130 does so, and leaves any value above 1e-113 as it was.
         """
         resolutions, written = [self._resolution(arg) for arg in node.args], list(written)
+        if node.op == "pow":
+            return [self._base(written[0], node.args[1].value), written[1]]
         if node.op in ("log", "exp", "cos"):  # these are never tiny, however small their operand
             self._resolutions[node] = 1e-52
             return written

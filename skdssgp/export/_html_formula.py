@@ -22,8 +22,8 @@ _MAX_CLASSES = 6
 class _ReportNotation(NeutralNotation, WordNotation):
     times = " \N{MULTIPLICATION SIGN} "
 
-    def square(self, base: str) -> str:
-        return f"{base}\N{SUPERSCRIPT TWO}"
+    def power(self, base: str, exponent: float) -> str:
+        return f"{base}\N{SUPERSCRIPT TWO}" if exponent == 2 else f"{base}^{exponent:g}"
 
 
 def points_tables(model: Model, card: Card, rows: LabelledTable) -> Iterator[str]:

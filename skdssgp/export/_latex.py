@@ -52,8 +52,8 @@ class _Latex(Notation):
     def comparison(self, left: str, sign: str, right: str) -> str:
         return super().comparison(left, {"<=": r"\le", ">=": r"\ge"}.get(sign, sign), right)
 
-    def square(self, base: str) -> str:
-        return f"{{{base}}}^2"
+    def power(self, base: str, exponent: float) -> str:
+        return f"{{{base}}}^{{{self.number(exponent)}}}"
 
     def call(self, function: str, arguments: Sequence[str]) -> str:
         return super().call(rf"\operatorname{{{function}}}", arguments)

@@ -18,7 +18,7 @@ from .._wrappers.unwrapping import unwrap
 
 _OPERATORS = {
     **{op: op.title() for op in ("add", "sub", "mul", "div", "min", "max", "abs", *ELEMENTARY)},
-    **{"above": "Greater", "choose": "Where"},
+    **{"pow": "Pow", "above": "Greater", "choose": "Where"},
 }
 
 

@@ -18,6 +18,7 @@ _TEMPLATES = ARITHMETIC | {
     "min": "np.minimum({0}, {1})",
     "max": "np.maximum({0}, {1})",
     "abs": "np.abs({0})",
+    "pow": "np.power({0}, {1})",
     **{name: f"np.{name}({{0}})" for name in ELEMENTARY},
     "above": "{0} > {1}",
     "choose": "np.where({0}, {1}, {2})",

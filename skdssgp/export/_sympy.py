@@ -147,6 +147,8 @@ class _Builder:
                 return self._linear(zip(node.value, args, strict=False), node.value[-1])
             case "product" if node.args[0] is node.args[1]:
                 return sympy.Pow(args[0], 2, evaluate=False)
+            case "pow":
+                return sympy.Pow(*args, evaluate=False)
             case "product":
                 return sympy.Mul(*args, evaluate=False)
             case "ratio":

@@ -11,7 +11,8 @@ from .._formula.readable import Formula
 from .._utils.validation import check_integer
 from ._canvas import LITERAL, ShortNotation, axes, function_index, score_name, shortened
 
-_SYMBOLS = {"product": "*", "ratio": "/", "sum": "+"}
+_SYMBOLS = {"product": "*", "ratio": "/", "sum": "+", "pow": "**"}
+_SECOND_ARGUMENTS = {"ratio": "divisor", "pow": "exponent"}
 
 
 def _is_simple(node: Node) -> bool:
@@ -35,7 +36,7 @@ def _label(node: Node, notation: ShortNotation) -> str:
 def _edge_labels(node: Node, notation: ShortNotation) -> list[str]:
     if node.op == "sum":
         return [notation.coefficient(c) if c != 1 else "" for c in node.value[:-1]]
-    return ["", "divisor"] if node.op == "ratio" else [""] * len(node.args)
+    return ["", _SECOND_ARGUMENTS.get(node.op, "")][: len(node.args)]
 
 
 def _layout(edges: dict[Node, tuple[Node, ...]], root: Node) -> dict[Node, tuple[int, float]]:

@@ -188,6 +188,8 @@ def test_without_clipping_there_is_no_cap():
         ("log(exposure)", -1, "log of zero or less, from 'exposure'"),
         ("sqrt(exposure)", -1, "root of a negative number, from 'exposure'"),
         ("1 / exposure", 0, "divides by zero, from 'exposure'"),
+        ("exposure**0.7", -1, "root of a negative number, from 'exposure'"),
+        ("exposure**-2", 0, "divides by zero, from 'exposure'"),
     ],
 )
 def test_a_row_without_an_offset_is_an_error_that_names_the_column(offset, cell, message):

@@ -13,7 +13,7 @@ from skdssgp._model.operators import FUNCTIONS, LIMIT, N_REGISTERS, Instruction,
 from skdssgp._model.program import Program
 from tests.export import consumers
 from tests.helpers import QUICK, mixed, quick
-from tests.problems import EDGES
+from tests.problems import EDGES, EXPONENTS
 
 A, B = N_REGISTERS, N_REGISTERS + 1
 CASES = {
@@ -82,6 +82,18 @@ def holding(programs, X, weights=None):
 def edge_case(op):
     X = pd.DataFrame([[a, b] for a in EDGES for b in EDGES], columns=["a", "b"])
     return holding([[Instruction(Op.ADD, 0, A), Instruction(op, 0, B, 1.0)]], X), X
+
+
+def powers_case():
+    """A term for each exponent, which reads a column that is 1 on the rows of the others."""
+    bases = [*EDGES, -1.7, 0.4, -1e-45, 1e-200, 2e9]
+    X = np.ones((len(EXPONENTS), len(bases), len(EXPONENTS)))
+    programs = []
+    for k, exponent in enumerate(EXPONENTS):
+        X[k, :, k] = bases
+        programs.append([Instruction(Op.ADD, 0, A + k), Instruction(Op.POWER, 0, 0, exponent)])
+    X = pd.DataFrame(X.reshape(-1, len(EXPONENTS))).add_prefix("x")
+    return holding(programs, X), X
 
 
 @functools.cache

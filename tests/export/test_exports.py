@@ -18,7 +18,17 @@ from skdssgp._model.operators import Instruction, Op
 from tests import reference
 from tests.data.test_tables import FRAME_FORMS
 from tests.export import consumers
-from tests.export.cases import CASES, TEXTS, A, assert_agrees, awkward, case, edge_case, holding
+from tests.export.cases import (
+    CASES,
+    TEXTS,
+    A,
+    assert_agrees,
+    awkward,
+    case,
+    edge_case,
+    holding,
+    powers_case,
+)
 from tests.helpers import linear, mixed, quick
 from tests.problems import EDGES
 
@@ -38,6 +48,11 @@ def test_fitted_models(consumer, name):
 @pytest.mark.slow
 def test_every_operator_at_its_edges(consumer, op):
     assert_agrees(consumer, *edge_case(op))
+
+
+@every_consumer
+def test_powers_at_their_edges(consumer):
+    assert_agrees(consumer, *powers_case())
 
 
 @every_consumer

@@ -8,7 +8,7 @@ import pytest
 from skdssgp import BoostedGPClassifier, export
 from skdssgp._model.operators import Op
 from tests.export import consumers
-from tests.export.cases import CASES, case, edge_case
+from tests.export.cases import CASES, case, edge_case, powers_case
 from tests.helpers import mixed
 
 
@@ -32,6 +32,17 @@ def test_every_operator_can_be_read(op):
         == (op in (Op.DIV, Op.LOG))
         == ("10^{-9}" in export.to_latex(model))
     )
+
+
+@pytest.mark.parametrize("reader", [consumers.text_scores, consumers.sympy_scores])
+def test_powers_can_be_read(reader):
+    model, X = powers_case()
+    np.testing.assert_allclose(reader(model, X), model.decision_function(X), rtol=1e-9)
+
+
+def test_only_an_earlier_program_is_called_a_layer():
+    assert "layer" not in export.to_text(edge_case(Op.TANH)[0])
+    assert "layer1 = tanh(" in export.to_text(case("vote")[0])
 
 
 def test_text_is_in_the_users_units():

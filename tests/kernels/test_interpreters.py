@@ -11,10 +11,10 @@ from skdssgp._model.operators import N_REGISTERS, Instruction, Op
 from skdssgp._model.program import Program
 from skdssgp._prediction.predictor import PackedFunction
 from tests import reference
-from tests.problems import EDGES, loaded, problem_of, seeds
+from tests.problems import EDGES, EXPONENTS, loaded, problem_of, seeds
 
 # The operators whose last bit is the same in every library.
-EXACT = tuple(op for op in Op if op not in (Op.LOG, Op.EXP, Op.SIN, Op.COS))
+EXACT = tuple(op for op in Op if op not in (Op.LOG, Op.EXP, Op.SIN, Op.COS, Op.TANH, Op.POWER))
 
 
 @given(seeds, st.integers(0, 12), st.integers(1, 150))
@@ -102,7 +102,7 @@ def test_equation_9():
     np.testing.assert_allclose(squashed, np.tanh(X[:, 0] / 2), rtol=1e-14)
 
 
-@pytest.mark.parametrize("op", [Op.LOG, Op.SQRT, Op.EXP, Op.SIN, Op.COS])
+@pytest.mark.parametrize("op", [Op.LOG, Op.SQRT, Op.EXP, Op.SIN, Op.COS, Op.TANH])
 @given(seeds)
 def test_the_functions_are_accurate_in_both_precisions(op, seed):
     rng = np.random.default_rng(seed)
@@ -115,3 +115,31 @@ def test_the_functions_are_accurate_in_both_precisions(op, seed):
     function = DecisionFunction(problem.features, (program,), (1.0,))
     np.testing.assert_allclose(PackedFunction(function).raw(problem.table), expected, rtol=2e-15)
     np.testing.assert_allclose(loaded(X).outputs(*stack([program]), 250)[0], expected, rtol=1e-6)
+
+
+def powers(bases, exponent):
+    """The powers of some numbers in prediction, and in the search."""
+    X = np.array(bases, float)[:, None]
+    code = [Instruction(Op.ADD, 0, N_REGISTERS), Instruction(Op.POWER, 0, 0, float(exponent))]
+    problem, program = problem_of(X), Program.of(code)
+    function = DecisionFunction(problem.features, (program,), (1.0,))
+    searched = loaded(X).outputs(*stack([program]), len(X))[0]
+    return PackedFunction(function).raw(problem.table), searched
+
+
+@pytest.mark.parametrize("exponent", EXPONENTS)
+def test_a_power_is_finite_and_matches_the_reference(exponent):
+    moderate = [-7.0, -1.5, -1, -0.25, 0, 1e-12, 0.5, 1, 3]
+    bases = np.array([*moderate, *EDGES]).clip(-1e38, 1e38)
+    expected = reference.MEANING[Op.POWER](bases, None, exponent).clip(-1e38, 1e38)
+    np.testing.assert_allclose(powers(bases, exponent)[0], expected, rtol=1e-15)
+    searched = powers(moderate, exponent)[1]
+    np.testing.assert_allclose(searched, expected[: len(moderate)], rtol=1e-6, atol=1e-37)
+
+
+@pytest.mark.parametrize(
+    ("base", "exponent", "expected"),
+    [(-2, 3, -8), (-2, -1, -0.5), (-3, 2, 9), (-4, 1.5, 8), (0, 0.3, 0), (0, -2, 1), (0, 0, 1)],
+)
+def test_the_usual_powers_are_exact(base, exponent, expected):
+    assert np.ravel(powers([base], exponent)).tolist() == [expected] * 2
