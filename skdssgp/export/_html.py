@@ -81,10 +81,6 @@ def _constraints(model: Model) -> str:
             )
             for k, value in limits.special_codes
         ),
-        *(
-            (f"A special code of {names([k])}", notation.cell(value, model.columns[k].kind))
-            for k, value in limits.special_codes
-        ),
         ("Most columns in a term", limits.max_columns),
         *(("Columns that may share a term", names(group)) for group in limits.groups),
         ("Most terms", limits.max_terms),
