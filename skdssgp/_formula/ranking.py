@@ -6,8 +6,6 @@ from scipy.linalg import block_diag
 from .._model.model import Model
 from .._utils.typing import Floats
 
-N_LISTED = 10
-
 
 def term_weights(model: Model) -> Floats:
     """Return the weights by term and decision function; zero where a function lacks a term."""
@@ -29,8 +27,3 @@ def term_shares(model: Model) -> Floats:
         weights = weights - np.median(weights, axis=1, keepdims=True)
     sizes = np.abs(weights).sum(axis=1) * spreads
     return sizes / (sizes.sum() or 1)
-
-
-def most_important(shares: Floats) -> list[int]:
-    """Return the places of the largest shares, from the largest down."""
-    return np.argsort(-shares, kind="stable")[:N_LISTED].tolist()

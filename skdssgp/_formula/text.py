@@ -8,11 +8,10 @@ from .._model.operators import DIVISION_GUARD
 from .effects import Effect, FormulaByColumn, RangeTable, card_effects
 from .graph import Node
 from .notation import ATOM, Notation
-from .ranking import N_LISTED
 from .readable import Formula, NameAllocator, ScoreFormula, Term, column_groups
 from .times import time_kind
 
-_WIDTH = 100
+_WIDTH, _N_LISTED = 100, 10
 
 
 class NeutralNotation(Notation):
@@ -107,10 +106,10 @@ def _sum(own: ScoreFormula, effects: list[Effect], notation: Notation) -> Iterat
 
 def _most_important(formula: FormulaByColumn, notation: Notation) -> Iterator[str]:
     """Yield a list of the parts that move the scores most, unless the whole model is as short."""
-    if len(shares := formula.shares) <= N_LISTED:
+    if len(shares := formula.shares) <= _N_LISTED:
         return
-    yield f"The {N_LISTED} most important of {len(shares)} parts, with their shares of the effect:"
-    for part in sorted(shares, key=lambda part: -shares[part])[:N_LISTED]:
+    yield f"The {_N_LISTED} most important of {len(shares)} parts, with their shares of the effect:"
+    for part in sorted(shares, key=lambda part: -shares[part])[:_N_LISTED]:
         text = notation.use(part) if isinstance(part, Node) else notation.column(part)
         yield f"  {shares[part]:4.0%}  {text}"
 
