@@ -142,11 +142,26 @@ WITH_CONSTANT = frozenset(op for op, row in OPERATORS.items() if row.constant)
 FUNCTIONS = tuple(dict.fromkeys(row.function for row in OPERATORS.values() if row.function))
 
 
-def opcodes(function_set: Iterable[str]) -> tuple[Op, ...]:
-    """Return the opcodes that the ``function_set`` parameter enables."""
+def function_names(function_set: Iterable[str]) -> list[str]:
+    """Return the items of the ``function_set`` parameter."""
     if isinstance(function_set, str) or not isinstance(function_set, Iterable):
         raise ValueError(f"function_set must be a sequence of names; got {function_set!r}.")
-    names = list(function_set)
+    return list(function_set)
+
+
+def is_definition(item: object) -> bool:
+    """Return whether an item of ``function_set`` is meant to define an operator."""
+    return isinstance(item, str) and ("(" in item or "=" in item)
+
+
+def opcodes(function_set: Iterable[str]) -> tuple[Op, ...]:
+    """Return the opcodes that a ``function_set`` of built-in names enables."""
+    names = function_names(function_set)
+    if definition := next(filter(is_definition, names), None):
+        raise ValueError(
+            "Only DSSGPRegressor searches with operators of your own, and function_set has "
+            f"{definition!r:.80}."
+        )
     if not names or any(not isinstance(name, str) or name not in FUNCTIONS for name in names):
         raise ValueError(
             f"function_set must hold one or more of {', '.join(map(repr, FUNCTIONS))}; got {names}."

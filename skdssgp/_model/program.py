@@ -41,6 +41,11 @@ class Program:
         """The indices of the inputs that the program reads."""
         return {i.source - N_REGISTERS for i in self.instructions if i.source >= N_REGISTERS}
 
+    @property
+    def registers(self) -> list[int]:
+        """The registers that the program reads or writes, in order."""
+        return sorted({0, *(r for i in self.instructions for r in i[1:3] if r < N_REGISTERS)})
+
     def uses_only(self, ops: Collection[Op]) -> bool:
         """Return whether the program needs no opcodes but these, and loading constants."""
         return all(i.op in ops or i.op is Op.LOAD for i in self.instructions)
@@ -62,8 +67,7 @@ class Program:
 
     def on_registers(self, registers: Sequence[int]) -> list[Instruction]:
         """Return the instructions, with their registers replaced by the first of these."""
-        own = {0, *(r for i in self.instructions for r in i[1:3] if r < N_REGISTERS)}
-        moved = dict(zip(sorted(own), registers, strict=False))
+        moved = dict(zip(self.registers, registers, strict=False))
         return [
             i._replace(target=moved[i.target], source=moved.get(i.source, i.source))
             for i in self.instructions

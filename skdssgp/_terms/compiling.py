@@ -127,16 +127,32 @@ class TermCompiler:
         """Return an input or a register with an expression's value. Reading a register frees it."""
         if feature := self._feature(e):
             return self._input(feature)
+        self._load(e, register := self._new_register(e.at))
+        return register
+
+    def _preferred(self, free: list[int]) -> int:
+        """Return the free register to use: if possible, one that needs no clearing."""
+        return min(free, key=self._written.__contains__)
+
+    def _new_register(self, at: int) -> int:
+        """Return a register that is zero, and mark it as busy."""
         free = [r for r in range(N_REGISTERS) if r not in self._busy]
         if not free:
-            raise TermError(f"A term holds at most {N_REGISTERS} unfinished parts at once", e.at)
-        register = min(free, key=self._written.__contains__)
+            raise TermError(f"A term holds at most {N_REGISTERS} unfinished parts at once", at)
+        register = self._preferred(free)
         if register in self._written:
             self._emit(Op.LOAD, register)
         self._written.add(register)
         self._busy.add(register)
-        self._load(e, register)
         return register
+
+    def _call(self, e: Expression, r: int) -> None:
+        """Put the result of a user's operator in a register that is zero."""
+        busy, sources = set(self._busy), [*map(self._operand, e.args)]
+        registers = [r, *(self._new_register(e.at) for _ in range(e.value.n_registers - 1))]
+        for instruction in e.value.inlined(sources, registers, zeros=registers):
+            self._emit(*instruction)
+        self._busy = busy
 
     def _factor(self, e: Expression) -> tuple[Op, int, float] | None:
         """Return the opcode, operand and threshold that add a condition or a hinge."""
@@ -160,6 +176,8 @@ class TermCompiler:
             self._start(r, Op.ADD, self._input(feature), 0.0)
         elif factor := self._factor(e):
             self._start(r, *factor)
+        elif e.op == "call":
+            self._call(e, r)
         elif e.op in _ELEMENTARY or e.op == "negative":
             self._emit(_ELEMENTARY.get(e.op, Op.SUB), r, self._operand(e.args[0]))
         else:

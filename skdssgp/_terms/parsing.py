@@ -12,13 +12,14 @@ atom        NUMBER | TEXT | column | NAME "(" arguments ")" | "(" either ")" | t
 table       "{" (label | labels) ":" NUMBER, ... "}" ".get(" column "," NUMBER ")"
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from .._data.temporal import parse_time, seconds_of, temporal_kind
 from .._model.features import Kind
 from .._model.operators import MAX_EXPONENT
+from .templates import UserOperator
 from .tokens import Token, tokens
 
 MAX_CHARACTERS, MAX_NESTING, MAX_OPERATIONS = 500_000, 20, 100
@@ -30,6 +31,7 @@ FUNCTIONS = {
 }
 _COMPARISONS = ">", ">=", "<", "<=", "==", "!="
 _WORDS = {"True": True, "False": False, "missing": None}
+_ARITIES = "one argument", "two arguments", "three arguments", "four arguments"
 _EXCERPT = 60
 
 
@@ -38,7 +40,7 @@ class Expression(NamedTuple):
 
     The leaves are "number", "text" and "column". The ``value`` of "in" is its labels, and that of
     "table" is pairs of a label and a number, then the default. None is the label of missing cells.
-    The ``value`` of "**" is its exponent.
+    The ``value`` of "**" is its exponent, and that of "call" is a `UserOperator`.
     """
 
     op: str
@@ -48,13 +50,18 @@ class Expression(NamedTuple):
 
 
 class ParsedTerm:
-    """A formula and its ``root`` expression. Errors name its ``origin``, such as "terms[2]"."""
+    """A formula and its ``root`` expression. Errors name its ``origin``, such as "terms[2]".
 
-    def __init__(self, text: str, origin: str) -> None:
+    The formula begins at ``start`` in the text, and may call the user's ``operators``.
+    """
+
+    def __init__(
+        self, text: str, origin: str, operators: Iterable[UserOperator] = (), start: int = 0
+    ) -> None:
         self.text, self.origin = text, origin
         if len(text) > MAX_CHARACTERS:
             raise self.error(f"A term has at most {MAX_CHARACTERS:,} characters", MAX_CHARACTERS)
-        self.root = _Parser(self).whole()
+        self.root = _Parser(self, operators, start).whole()
 
     def error(self, message: str, at: int | None = None) -> ValueError:
         """Return an error that shows the text, and points at a place in it."""
@@ -69,8 +76,9 @@ class ParsedTerm:
 
 
 class _Parser:
-    def __init__(self, term: ParsedTerm) -> None:
-        self._error, self._tokens = term.error, tokens(term.text)
+    def __init__(self, term: ParsedTerm, operators: Iterable[UserOperator], start: int) -> None:
+        self._error, self._tokens = term.error, tokens(term.text, start)
+        self._operators = {operator.name: operator for operator in operators}
         self._next, self._depth, self._n_operations = next(self._tokens), 0, 0
 
     def _advance(self) -> Token:
@@ -215,13 +223,14 @@ class _Parser:
         return self._node("table", at, column, value=(pairs, default))
 
     def _call(self, name: str, at: int) -> Expression:
-        if name not in FUNCTIONS:
-            raise self._error(f"The functions are {', '.join(FUNCTIONS)}; not {name!r:.40}", at)
+        arities = FUNCTIONS | {own.name: own.arity for own in self._operators.values()}
+        if name not in arities:
+            raise self._error(f"The functions are {', '.join(arities)}; not {name!r:.40}", at)
         args = self._listed(self._either, ")")
-        if len(args) != FUNCTIONS[name]:
-            raise self._error(
-                f"{name} takes {('one argument', 'two arguments')[FUNCTIONS[name] - 1]}", at
-            )
+        if len(args) != arities[name]:
+            raise self._error(f"{name} takes {_ARITIES[arities[name] - 1]}", at)
+        if name in self._operators:
+            return self._node("call", at, *args, value=self._operators[name])
         if name not in ("date", "duration"):
             return self._node(name, at, *args)
         time = parse_time(args[0].value) if args[0].op == "text" else None

@@ -33,9 +33,9 @@ def _unescaped(quoted: str) -> str:
     return quoted[1:-1].encode("latin-1", "backslashreplace").decode("unicode_escape")
 
 
-def tokens(text: str) -> Iterator[Token]:
+def tokens(text: str, start: int = 0) -> Iterator[Token]:
     """Yield the tokens. The last is of kind "end", and what fits no pattern of kind "other"."""
-    for match in _TOKEN.finditer(text):
+    for match in _TOKEN.finditer(text, start):
         kind = str(match.lastgroup)
         value: Any = match[kind]
         if kind == "text":

@@ -31,7 +31,7 @@ TABLE = read_training_table(open_source(X), None)
 a, b, c = X.a.to_numpy(), X.b.to_numpy(), X["c d"].fillna(2).to_numpy()
 
 
-def compiled(text, table=TABLE):
+def compiled(text, table=TABLE, operators=()):
     """The values of a term, its printed text, and its length."""
 
     def reading(k):
@@ -40,7 +40,7 @@ def compiled(text, table=TABLE):
         return NumericFeature(k, 2.0, -9.0, 9.0, 0.0, 1.0)
 
     compiler = TermCompiler(TermFeatures(table.columns, reading), 0, tuple(Op))
-    program = canonical_program(compiler, ParsedTerm(text, 0), table.columns)
+    program = canonical_program(compiler, ParsedTerm(text, 0, operators), table.columns)
     function = DecisionFunction(tuple(compiler.features), (program,), (1.0,))
     return (
         PackedFunction(function).raw(table),
