@@ -28,9 +28,9 @@ caption { font-weight: bold; text-align: left; overflow-wrap: anywhere; }
 th, td { padding: 0.15em 1.2em 0.15em 0; text-align: left; vertical-align: top; }
 th { border-bottom: 1px solid #999; vertical-align: bottom; }
 td { border-bottom: 1px solid #e4e4e4; font-variant-numeric: tabular-nums; }
-td.long { overflow-wrap: anywhere; }
+td:not(.brief, .number) { overflow-wrap: anywhere; }
 .number { text-align: right; }
-td.number, tr > :first-child:not(.long) { white-space: nowrap; }
+td.number, .brief:first-child { white-space: nowrap; }
 tr, img, table.short { break-inside: avoid; }
 .bar { border-top: 0.7em solid #1f77b4; display: inline-block; }
 .columns { columns: 2 22em; column-gap: 2.5em; }
@@ -106,7 +106,7 @@ def image(description: str, svg: bytes) -> str:
 def _cell(tag: str, value: Any, is_number: bool) -> str:
     if isinstance(value, Bar):
         return f'<td><span class="bar" style="width: {5 * value.length:.2f}em"></span></td>'
-    kind = "number" if is_number else "long" if len(str(value)) > _SHORT_TEXT else ""
+    kind = "number" if is_number else "brief" if len(str(value)) <= _SHORT_TEXT else ""
     return f"<{tag}{f' class={kind!r}' if kind else ''}>{_text(value)}</{tag}>"
 
 
