@@ -5,6 +5,7 @@ Beside the folded nodes, the result has ``within``: 1 if its column is in the `S
 value, and else 0.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import partial, reduce
@@ -49,6 +50,15 @@ def flattened(form: LinearForm) -> LinearForm:
             )
         total = total.plus(own.times(factor))
     return total
+
+
+def _simplest_divisor(coefficients: Sequence[float]) -> float:
+    """Return the divisor that leaves some coefficients shortest, and the first one positive."""
+
+    def length(size: float) -> int:
+        return sum(len(f"{abs(c) / size:.10g}") for c in coefficients if abs(c) != size)
+
+    return math.copysign(min([*map(abs, coefficients), 1.0], key=length), coefficients[0])
 
 
 class Simplifier:
@@ -100,8 +110,8 @@ class Simplifier:
         return None
 
     def _within(self, x: Node, span: Span) -> LinearForm:
-        if span.low >= span.high or span == (FIRST, LAST):
-            return LinearForm({}, float(span.low < span.high))
+        if span == (FIRST, LAST):
+            return LinearForm({}, 1.0)
         return LinearForm({self._graph.node("within", x, value=span): 1.0})
 
     def _table(self, node: Node, k: int) -> LinearForm:
@@ -152,7 +162,7 @@ class Simplifier:
     def comparison(self, form: LinearForm, sign: str, threshold: float) -> Node:
         """Return a test without the scales, shifts and rising functions on its left side."""
         if form.parts:
-            scale = next(iter(flattened(form).parts.values()), 1.0)
+            scale = _simplest_divisor([*flattened(form).parts.values()] or [1.0])
             # Rounded while columns are still centred, or a large centre would magnify the error.
             parts = {node: significant(own / scale, 10) for node, own in form.parts.items()}
             threshold -= form.constant
@@ -160,7 +170,7 @@ class Simplifier:
             form, sign = flattened(LinearForm(parts)), sign if scale > 0 else _MIRRORED[sign]
             threshold = significant(threshold - form.constant, 15) if form.constant else threshold
         node = self._folder.as_node(LinearForm(form.parts))
-        if node.op in ("log", "sqrt", "exp") and np.isfinite(inverse(node.op, threshold)):
+        if node.op in ("log", "sqrt", "exp") and math.isfinite(inverse(node.op, threshold)):
             return self.comparison(
                 LinearForm({node.args[0]: 1.0}), sign, inverse(node.op, threshold)
             )

@@ -87,7 +87,8 @@ def test_the_terms_on_a_categorical_column_are_one_table():
         ("gain == 18600", "(gain == 18600)"),
         ("(job != 'p') * (job in {'p', 'q'})", "(job in {'q'})"),
         ("1 - 0.5 * max(gain / a - 900, 0) > 0", "(gain / a < 902)"),
-        ("0.5 * (a - 3) - 0.25 * (gain - 100) > 1", "(a - 0.5 * gain > -45)"),
+        ("0.5 * (a - 3) - 0.25 * (gain - 100) > 1", "(2 * a - gain > -90)"),
+        ("3 * gain - 7000 * a > 1", "(3 * gain - 7000 * a > 1)"),
     ],
 )
 def test_an_interaction_is_in_its_simplest_form(text, simplest):
