@@ -6,15 +6,15 @@ rows, so that the base value is the mean score however the columns go together.
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cache, reduce
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
-from .._model.model import DecisionFunction, Model
+from .._model.model import Model
 from .background import Background
 from .graph import Graph, Node, columns_under
 from .lowering import lower
@@ -31,16 +31,24 @@ class _Game(NamedTuple):
     gains: dict[int, list[Node]]
 
 
-class Shares(NamedTuple):
+@dataclass
+class Shares:
     """One column's part of a score, by where it comes from.
 
-    Beside its ``own`` effect it has a node for each of its ``factors`` in interactions, and a
-    ``constant`` from those.
+    Its ``own`` effect has the mean ``centre``. It has a node for each of its ``factors`` in
+    interactions, and a ``constant`` from those.
     """
 
     own: Node
-    factors: dict[Node, Node]
-    constant: float
+    centre: float = 0.0
+    factors: dict[Node, Node] = field(default_factory=dict)
+    constant: float = 0.0
+
+    def centred(self, g: Graph) -> Node:
+        return g.sub(self.own, g.number(self.centre))
+
+    def total(self, g: Graph) -> Node:
+        return reduce(g.add, [self.centred(g), *self.factors.values(), g.number(self.constant)])
 
 
 def _coalitions(columns: list[int], k: int, size: int) -> list[frozenset[int]]:
@@ -72,56 +80,45 @@ class Attribution:
         self._lowered, self._split = lower(model, g), cache(self._split_product)
         self.bases, self.shares = list[float](), list[dict[int, Shares]]()
         for function, lowered in zip(model.functions, self._lowered, strict=True):
-            self._add_function(function, lowered.outputs)
-        self.parts = [
-            {
-                k: reduce(g.add, [own, *factors.values(), g.number(constant)])
-                for k, (own, factors, constant) in shares.items()
-            }
-            for shares in self.shares
-        ]
+            shares, base = {k: Shares(g.number(0)) for k in model.used_columns}, function.intercept
+            means = [own.mean for own in function.summaries] or [None] * len(function.programs)
+            for weight, term, mean in zip(function.weights, lowered.outputs, means, strict=True):
+                base += self._share_out(shares, weight, term, mean)
+            self.bases.append(base)
+            self.shares.append(shares)
+        self.parts = [{k: own.total(g) for k, own in shares.items()} for shares in self.shares]
         self.noise = 1e-10 * sum(
             abs(weight) * summary.spread
             for function in model.functions
             for weight, summary in zip(function.weights, function.summaries, strict=False)
         )
 
-    def _add_function(self, function: DecisionFunction, outputs: Sequence[Node]) -> None:
-        g, zero, base = self.graph, self.graph.number(0), function.intercept
-        own, factors = (
-            defaultdict[int, Node](lambda: zero),
-            defaultdict[int, dict[Node, Node]](dict),
-        )
-        centres, constants = defaultdict[int, float](float), defaultdict[int, float](float)
-        for place, (weight, output) in enumerate(zip(function.weights, outputs, strict=True)):
-            products, columns = self._expansion.products(output), columns_under(output)
-            mean = sum(map(self._mean, products))
-            for coefficient, product in products:
-                scale = weight * coefficient
-                if len(product) == 1 and len(read := columns_under(product[0])) == 1:
-                    (k,) = read
-                    own[k] = g.add(own[k], g.mul(g.number(scale), product[0]))
-                    centres[k] += scale * self.background.mean(product[0])
-                    continue
-                for k, factor, share in self._split(product):
-                    share = g.mul(g.number(scale), share)
-                    factors[k][factor] = g.add(factors[k].get(factor, zero), share)
-            stored = function.summaries[place].mean if function.summaries and columns else None
-            # Each column is the first to be known equally often, so they share the difference.
-            difference = 0.0 if stored is None else weight * (mean - stored)
-            base += weight * mean - difference
-            for k in columns:
-                if len(columns) == 1:
-                    centres[k] -= difference
-                else:
-                    constants[k] += difference / len(columns)
-        self.bases.append(base)
-        self.shares.append(
-            {
-                k: Shares(g.sub(own[k], g.number(centres[k])), factors[k], constants[k])
-                for k in self.model.used_columns
-            }
-        )
+    def _share_out(
+        self, shares: dict[int, Shares], weight: float, term: Node, training_mean: float | None
+    ) -> float:
+        """Add a weighted term to the shares of its columns, and return its mean."""
+        g, products, columns = self.graph, self._expansion.products(term), columns_under(term)
+        for coefficient, factors in products:
+            scale = g.number(weight * coefficient)
+            if len(factors) == 1 and len(read := columns_under(factors[0])) == 1:
+                share = shares[min(read)]
+                share.own = g.add(share.own, g.mul(scale, factors[0]))
+                share.centre += scale.value * self.background.mean(factors[0])
+                continue
+            for k, factor, value in self._split(factors):
+                earlier = shares[k].factors.get(factor, g.number(0))
+                shares[k].factors[factor] = g.add(earlier, g.mul(scale, value))
+        mean = sum(map(self._mean, products))
+        if training_mean is None or not columns:
+            return weight * mean
+        # Each column is the first to be known equally often, so they share the difference.
+        difference = weight * (mean - training_mean) / len(columns)
+        for k in columns:
+            if len(columns) == 1:
+                shares[k].centre -= difference
+            else:
+                shares[k].constant += difference
+        return weight * training_mean
 
     def _mean(self, product: Product) -> float:
         return product.coefficient * math.prod(map(self.background.mean, product.factors))
@@ -181,7 +178,7 @@ class Attribution:
     def partial_dependence(self, score: int, k: int) -> Node:
         """Return a score's mean over the other columns as a function of column ``k``, centred."""
         g = self.graph
-        own = self.shares[score][k].own if k in self.shares[score] else g.number(0)
+        own = self.shares[score][k].centred(g) if k in self.shares[score] else g.number(0)
         return reduce(g.add, self._interactions(score, k), own)
 
     def _interactions(self, score: int, k: int) -> Iterator[Node]:

@@ -72,7 +72,7 @@ class _Details:
             return g.node("lookup", value=f, low=0.0, high=len(labels))
         rivals = [(share, self._side(k, factor)) for factor, share in shares.factors.items()]
         if shares.own.op != "number" or not rivals:
-            rivals.insert(0, (shares.own, self._range(k, shares.own, 0.0)))
+            rivals.insert(0, (shares.centred(g), self._range(k, shares.own, shares.centre)))
         while len(rivals) > 1:  # in pairs, which keeps the SQL shallow
             pairs = zip(rivals[::2], rivals[1::2], strict=False)
             winners = [(g.max(a, b), g.choose(g.sub(b, a), 0.0, y, x)) for (a, x), (b, y) in pairs]
@@ -122,9 +122,8 @@ class _Details:
         form = flattened(ConstantFolder([function]).forms[function])
         if not (inputs := [node for node in reachable(form.parts) if node.op == "input"]):
             return []
-        edges = sorted({span.high for node in form.parts for span, _ in pieces(node, inputs[0])})[
-            :-1
-        ]
+        spans = (span for node in form.parts for span, _ in pieces(node, inputs[0]))
+        edges = sorted({span.high for span in spans} - {LAST})
         probes = _probes(self._cells[k], Intervals(k, tuple(edges)), inputs[0].value)
         addends = ((weight, node) for node, weight in form.parts.items())
         is_above = evaluate_sum(addends, k, probes) > mean - form.constant
