@@ -74,7 +74,8 @@ def _combined(node: Node, args: list[Expression], dialect: DuckDB, template: str
 
 
 def _uses(nodes: Sequence[Node]) -> Counter[Node]:
-    return Counter(arg for node in nodes for arg in node.args * (1 + (node.op == "nonzero")))
+    """Return how often each node is written. A guard writes its argument twice."""
+    return Counter(a for node in nodes for a in node.args * (1 + (node.op in ("nonzero", "pow"))))
 
 
 def _needs_name(node: Node, own: Expression, n_uses: int, max_repeated: int = _REPEATED) -> bool:

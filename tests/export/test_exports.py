@@ -55,6 +55,13 @@ def test_powers_at_their_edges(consumer):
     assert_agrees(consumer, *powers_case())
 
 
+@pytest.mark.parametrize("dialect", ["sqlite", "postgresql"])
+def test_sql_is_linear_in_the_powers(dialect):
+    extra = Instruction(Op.POWER, 0, 0, 3.0), Instruction(Op.ADD, 0, A)
+    ten, twenty = (len(export.to_sql(squared(n, extra)[0], dialect=dialect)) for n in (10, 20))
+    assert twenty < 2.3 * ten
+
+
 @every_consumer
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.slow
