@@ -77,6 +77,7 @@ def test_the_terms_on_a_categorical_column_are_one_table():
         ("0.0001 * max(gain - 3600, 0) <= 1.5", "(gain <= 18600)"),
         ("max(0.0001 * max(gain - 3600, 0) - 1.5, 0)", "max(gain - 18600, 0)"),
         ("sqrt(a) > 2", "(a > 4)"),
+        ("gain < 18600", "(gain < 18600)"),
         ("log(gain) > 9", "(gain > 8103.08392758)"),
         ("2 / a >= 0.5", "(a <= 4)"),
         ("abs(a - 5) < 2", "(3 < a < 7)"),
