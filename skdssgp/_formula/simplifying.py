@@ -14,7 +14,7 @@ import numpy as np
 
 from .._model.features import CategoryFeature, Column
 from .._utils.decimals import significant
-from .evaluation import evaluate_sum
+from .evaluation import evaluate_nodes, evaluate_sum
 from .folding import ConstantFolder, LinearForm
 from .graph import Node, columns_under, reachable
 from .pieces import FIRST, LAST, Span, inverse, is_short, pieces
@@ -130,9 +130,12 @@ class Simplifier:
             addends = map(LinearForm.times, parts, node.value)
             return reduce(LinearForm.plus, addends, LinearForm({}, node.value[-1]))
         if node.op == "test":
-            return LinearForm({self.comparison(forms[0], *node.value): 1.0})
-        args = map(self._folder.as_node, forms)
-        return LinearForm({self._graph.node(node.op, *args, value=node.value): 1.0})
+            new = self.comparison(forms[0], *node.value)
+        else:
+            new = self._graph.node(node.op, *map(self._folder.as_node, forms), value=node.value)
+        if columns_under(new):
+            return LinearForm({new: 1.0})
+        return LinearForm({}, float(evaluate_nodes(reachable([new]), {})[new]))
 
     def _whole(self, form: LinearForm, node: Node) -> LinearForm:
         """Return the form of a part of a sum. One that had brackets of its own keeps them."""
