@@ -1,6 +1,6 @@
 """The mean of a factor when some of its columns are unknown, but spread as in training."""
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
 
 import numpy as np
 from scipy.stats import qmc
@@ -21,6 +21,17 @@ def training_cells(model: Model) -> dict[int, Floats]:
     return {
         k: np.array((model.quantiles and model.quantiles[k]) or [fills.get(k, -1.0)], float)
         for k in model.used_columns
+    }
+
+
+def combined(quantiles: Mapping[int, Floats], columns: Set[int]) -> dict[int, Floats]:
+    """Return sample rows in which some columns are independent, and spread as their quantiles."""
+    # Sobol's points have each quantile of a column once, and fill the space of several columns far
+    # more evenly than random ones.
+    levels = qmc.Sobol(len(columns), scramble=False).random(_SAMPLE_SIZE).T
+    return {
+        k: quantiles[k][(own * len(quantiles[k])).astype(int)]
+        for k, own in zip(sorted(columns), levels, strict=True)
     }
 
 
@@ -47,15 +58,9 @@ class Background:
 
     def _sampled(self, factor: Node) -> tuple[FactorSample, float]:
         if factor not in self._samples:
-            columns, nodes = sorted(columns_under(factor)), reachable([factor])
-            # Sobol's points have each quantile of a column once, and fill the space of several
-            # columns far more evenly than random ones.
-            levels = qmc.Sobol(len(columns), scramble=False).random(_SAMPLE_SIZE).T
-            cells = {
-                k: self._cells[k][(own * len(self._cells[k])).astype(int)]
-                for k, own in zip(columns, levels, strict=True)
-            }
-            values = evaluate_nodes(nodes, cells)
+            values = evaluate_nodes(
+                reachable([factor]), combined(self._cells, columns_under(factor))
+            )
             operands = {operand: values[operand] for operand in _operands(factor)}
             sample = FactorSample(reachable([factor], operands), operands)
             self._samples[factor] = sample, float(np.mean(values[factor]))

@@ -25,7 +25,7 @@ from .pieces import (
     substituted,
     weighted_sum,
 )
-from .ranking import term_shares
+from .ranking import Addend, part_shares
 from .readable import Formula, NameAllocator, Term, is_plain
 from .simplifying import Simplifier, category_table
 
@@ -74,7 +74,7 @@ class FormulaByColumn(Formula):
 
     Each score has effects of its own, and a column that is one smooth term stays that term. If they
     are to stand ``side_by_side``, each column has one effect for all scores. ``shares`` has the
-    `term_shares` of each column's own terms together, by its index, and of each other node.
+    `part_shares` of each column's own effect, by its index, and of each other node.
     """
 
     _max_shared, _max_line = 16, 24
@@ -86,15 +86,13 @@ class FormulaByColumn(Formula):
 
     def _arrange(self, folder: ConstantFolder) -> list[Node]:
         self._folder, self._simplifier = folder, Simplifier(folder, self.model.columns)
-        self._parts = defaultdict[int | None, set[int | Node]](set)
+        self._parts = defaultdict[int | Node, list[Addend]](list)
         by_column = [self._separated(score) for score in range(len(self.sums))]
         every = tuple(range(len(self.sums)))
         for scores in [every] if self._side_by_side else [(score,) for score in every]:
             for k in dict.fromkeys(k for score in scores for k in by_column[score]):
                 self._add_effect(k, scores, [by_column[score].get(k, []) for score in scores])
-        for number, share in enumerate(term_shares(self.model).tolist(), start=1):
-            for part in self._parts[number]:
-                self.shares[part] = self.shares.get(part, 0) + share / len(self._parts[number])
+        self.shares = part_shares(self.model, self._parts)
         tables = [effect.table for effect in self.effects if isinstance(effect.table, RangeTable)]
         forms = (form for table in tables for _, row in table.rows for form in row)
         own = (term for terms in by_column for of_column in terms.values() for term in of_column)
@@ -109,7 +107,7 @@ class FormulaByColumn(Formula):
         def keep(number: int | None, coefficient: float, node: Node) -> None:
             first = kept.get(node, Term(number, 0.0, node))
             kept[node] = first._replace(coefficient=first.coefficient + coefficient)
-            self._parts[number].add(node)
+            self._parts[node].append((score, Term(number, coefficient, node)))
 
         for whole in self.sums[score].terms:
             is_offset = self.model.has_offset and whole.number == 1
@@ -121,7 +119,7 @@ class FormulaByColumn(Formula):
                     intercept += term
                 elif len(columns := columns_under(term.node)) == 1:
                     by_column[min(columns)].append(term)
-                    self._parts[term.number] |= columns
+                    self._parts[min(columns)].append((score, term))
                 else:
                     form = self._simplifier.form(term.node).times(term.coefficient)
                     intercept += form.constant

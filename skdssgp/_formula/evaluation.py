@@ -61,6 +61,8 @@ def _value(node: Node, args: list[Any], cells: Mapping[int, Any]) -> Any:
         return sum(map(operator.mul, f, args)) + f[-1]
     if node.op == "test":
         return 1.0 * _SIGNS[f[0]](args[0], f[1])
+    if node.op == "within":
+        return 1.0 * ((args[0] > f.low.last) & (args[0] <= f.high.last))
     if node.op == "number":
         return f
     if node.op == "average":

@@ -1,10 +1,22 @@
-"""Which of a boosted model's terms matter most."""
+"""Which parts of a sum of terms matter most."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from .._model.model import Model
 from .._utils.typing import Floats
+from .background import combined, training_cells
+from .evaluation import evaluate_nodes
+from .graph import columns_under, reachable
+from .readable import Term
+
+T = TypeVar("T")
+# The index of a score, and a term of it or a piece of one.
+Addend = tuple[int, Term]
 
 
 def term_weights(model: Model) -> Floats:
@@ -14,16 +26,40 @@ def term_weights(model: Model) -> Floats:
     return block_diag(*(np.reshape(function.weights, (-1, 1)) for function in model.functions))
 
 
-def term_shares(model: Model) -> Floats:
-    """Return each term's standard deviation times its weights, as a share of the sum of those.
+def _relative(by_score: Floats) -> Floats:
+    """Return values less their median over the scores, as what all classes gain changes nothing."""
+    return by_score - np.median(by_score, axis=0) if len(by_score) > 1 else by_score
 
-    A model without summaries has none.
+
+def _sampled_spread(
+    addends: Sequence[Addend], model: Model, quantiles: Mapping[int, Floats]
+) -> float:
+    nodes = [term.node for _, term in addends]
+    cells = combined(quantiles, frozenset().union(*map(columns_under, nodes)))
+    values = evaluate_nodes(reachable(nodes), cells)
+    by_score = np.zeros((len(model.functions), len(next(iter(cells.values())))))
+    for score, (_, coefficient, node) in addends:
+        by_score[score] += coefficient * values[node]
+    return float(_relative(by_score).std(axis=1).sum())
+
+
+def part_shares(model: Model, parts: Mapping[T, Sequence[Addend]]) -> dict[T, float]:
+    """Return the standard deviation of each part of the scores, as a share of the sum of those.
+
+    That of a whole term is known from training. Any other is measured on the quantiles, so that
+    terms which cancel do not count. A model without summaries has no shares.
     """
     spreads = [own.spread for function in model.distinct_functions for own in function.summaries]
-    if not spreads:
-        return np.empty(0)
-    weights = term_weights(model)
-    if len(model.functions) > 1:  # what all classes gain changes no probability
-        weights = weights - np.median(weights, axis=1, keepdims=True)
-    sizes = np.abs(weights).sum(axis=1) * spreads
-    return sizes / (sizes.sum() or 1)
+    if not spreads or not any(model.quantiles):
+        return {}
+    of_terms = np.abs(_relative(term_weights(model).T)).sum(axis=0) * spreads
+    numbers = {part: {term.number or 0 for _, term in own} for part, own in parts.items()}
+    n_parts = Counter(number for own in numbers.values() for number in own)
+    quantiles, sizes = training_cells(model), dict[T, float]()
+    for part, (first, *others) in numbers.items():
+        is_whole = not others and n_parts[first] == 1
+        sizes[part] = (
+            of_terms[first - 1] if is_whole else _sampled_spread(parts[part], model, quantiles)
+        )
+    total = sum(sizes.values()) or 1
+    return {part: float(size / total) for part, size in sizes.items()}

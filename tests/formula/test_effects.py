@@ -76,6 +76,7 @@ def test_the_terms_on_a_categorical_column_are_one_table():
     [
         ("0.0001 * max(gain - 3600, 0) <= 1.5", "(gain <= 18600)"),
         ("max(0.0001 * max(gain - 3600, 0) - 1.5, 0)", "max(gain - 18600, 0)"),
+        ("a * ((a > 5) * (a <= 2) * gain < 1)", "a"),
         ("sqrt(a) > 2", "(a > 4)"),
         ("gain < 18600", "(gain < 18600)"),
         ("log(gain) > 9", "(gain > 8103.08392758)"),
@@ -103,15 +104,20 @@ def test_the_own_effects_inside_a_sum_join_their_columns():
     assert "2 < a <= 3:" in text and text.count("a * b") == 1 and "(a > 2)" not in text
 
 
-def test_the_list_of_important_parts_adds_up_the_terms_of_a_column():
-    texts = ["a > 2", "a > 5", *(f"(b > {k}) * a" for k in range(1, 9)), "gain", "job == 'p'"]
-    model = fitted(*texts)
-    sizes = np.abs(model.terms_["weight"]) * model.transform(X).std(axis=0)
-    names = ["a", *(f"(b > {k}) * a" for k in range(1, 9)), "gain", "job"]
-    shares = dict(zip(names, np.append(sizes[:2].sum(), sizes[2:]) / sizes.sum(), strict=True))
-    listed = re.findall(r" +(\d+)%  (.*)", export.to_text(model))
-    assert [name for _, name in listed] == sorted(shares, key=shares.get, reverse=True)[:10]
-    assert all(abs(int(share) - 100 * shares[name]) < 0.51 for share, name in listed)
+def test_the_list_of_important_parts_does_not_count_terms_that_cancel():
+    gates = [f"(b > {k}) * a" for k in range(1, 8)]
+    model = fitted("gain", "max(gain - 900, 0)", *gates, "job == 'p'", "(2 < a <= 5) * b + b")
+    model.fit(X, model.transform(X) @ [0.01, -0.009, *range(1, 8), 30, 9])
+    values, last = model.terms_["weight"] * model.transform(X), model.terms_["weight"][-1]
+    b = X.b.fillna(model.transform(X[:1].assign(a=9))[0, -1])
+    parts = values[:, :2].sum(axis=1), *values.T[2:-1], values[:, -1] - last * b, last * b
+    sizes = np.std(parts, axis=1)
+    names = ["gain", *gates, "job", "(2 < a <= 5) * b", "b"]
+    shares = dict(zip(names, 100 * sizes / sizes.sum(), strict=True))
+    listed = {name: int(x) for x, name in re.findall(r" +(\d+)%  (.*)", export.to_text(model))}
+    assert set(shares) - set(listed) == {min(shares, key=shares.get)}
+    assert [*listed.values()] == sorted(listed.values(), reverse=True)
+    assert all(abs(share - shares[name]) < 1 for name, share in listed.items())
 
 
 def test_a_card_is_written_in_points():
