@@ -60,9 +60,18 @@ def _draw_categories(
 
 
 def _draw_numbers(
-    ax: Any, column: Column, cells: Floats, weights: Floats, effect_at: Effect, dots: Floats | None
+    ax: Any,
+    column: Column,
+    cells: Floats,
+    weights: Floats,
+    effect_at: Effect,
+    dots: Floats | None,
+    codes: Sequence[float],
 ) -> None:
-    """Draw the effect as lines, and any ``dots``, which are the contributions of the first rows."""
+    """Draw the effect as lines, and any ``dots``, which are the contributions of the first rows.
+
+    Special ``codes`` stand outside the order of the column, so no line leads to them.
+    """
     if np.isnan(cells).any() and len(effects := effect_at(np.array([np.nan]))) == 1:
         ax.axhline(effects.popitem()[1][0], color="C1", linestyle="--", label="missing")
     if not (is_shown := np.isfinite(cells)).any():
@@ -71,22 +80,28 @@ def _draw_numbers(
         cells[is_shown], [0.002, 0.998], weights=weights[is_shown], method="inverted_cdf"
     )
     is_shown &= (low == high) | ((low <= cells) & (cells <= high))
-    values, x = cells[is_shown], np.unique(cells[is_shown])
+    values = cells[is_shown]
+    x, special = np.setdiff1d(values, codes), np.intersect1d(values, codes)
     if len(x) > _N_POINTS:
-        x = np.union1d(x[:: len(x) // _N_POINTS], np.linspace(x[0], x[-1], _N_POINTS))
+        x = np.union1d(
+            x[:: len(x) // _N_POINTS], np.setdiff1d(np.linspace(x[0], x[-1], _N_POINTS), codes)
+        )
     unit = DAY if column.kind.is_temporal else 1  # matplotlib counts dates in days from 1970
     if column.kind in (Kind.DATE, Kind.ZONED):
         ax.xaxis_date()
         ax.tick_params("x", labelrotation=30)
     marker = "o" if len(x) <= 12 else ""
     for place, (name, own) in enumerate(effect_at(x).items()):
-        ax.plot(x / unit, own, linestyle=line_style(place), marker=marker, label=name, zorder=3)
+        style = {"linestyle": line_style(place), "marker": marker, "label": name, "zorder": 3}
+        (line,) = ax.plot(x / unit, own, **style)
+        if len(special):
+            ax.plot(special / unit, effect_at(special)[name], "D", color=line.get_color(), zorder=3)
     if dots is not None:
         at, dots = (own[: len(dots)][is_shown[: len(dots)]] for own in (cells / unit, dots))
         ax.plot(at, dots, ".", color="C0", alpha=0.2, markeredgewidth=0)
-    counts, edges = np.histogram(values - x[0], _N_BINS, weights=weights[is_shown])
+    counts, edges = np.histogram(values - values.min(), _N_BINS, weights=weights[is_shown])
     behind = _distribution_axes(ax, counts.max())
-    behind.stairs(counts, (edges + x[0]) / unit, fill=True, color="0.85")
+    behind.stairs(counts, (edges + values.min()) / unit, fill=True, color="0.85")
 
 
 def _effects(functions: Mapping[str, Node], k: int, cells: Floats) -> dict[str, Floats]:
@@ -108,11 +123,11 @@ def draw_effect(
     column, cells = model.columns[k], table.cells(rows, np.array([k]))[:, 0]
     ax.axhline(0, color="0.8", linewidth=0.8, zorder=1)
     if column.categories is None:
-        dots = None
+        dots, codes = None, model.constraints.codes_of(k)
         if len(parts) == 1 and len(columns_under(parts[0])) > 1:
             some = streamed(table.take(rows[:_MAX_DOTS]), model.used_columns, parts)
             dots = np.concatenate([own[:, 0] for _, own in some])
-        _draw_numbers(ax, column, cells, weights[rows], effect_at, dots)
+        _draw_numbers(ax, column, cells, weights[rows], effect_at, dots, codes)
     else:
         _draw_categories(ax, column, cells, weights[rows], effect_at)
     add_legend(ax, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, columnspacing=1)
@@ -137,7 +152,8 @@ def effect(
     """Draw one column's :func:`~skdssgp.explain.contributions` above its distribution.
 
     Where the column interacts with others, dots show single rows, and the line is the partial
-    dependence. Of many categories, the 15 most frequent are shown.
+    dependence. A :ref:`special code <special_codes>` is a diamond apart from the line. Of many
+    categories, the 15 most frequent are shown.
 
     Parameters
     ----------

@@ -70,3 +70,17 @@ def test_more_classes_get_a_line_each_or_the_one_asked_for():
     )
     with pytest.raises(ValueError, match="'agee', which is not a column"):
         lines(model, X, "agee")
+
+
+@pytest.mark.parametrize("code", [-1, 50, 999])
+def test_no_line_leads_to_a_special_code(code):
+    usage = np.where(np.arange(400) % 5, np.linspace(10, 90, 400), code)
+    X, y = pd.DataFrame({"usage": usage}), np.where(usage == code, 7, usage / 100)
+    model = BoostedGPRegressor(terms=["usage", f"usage == {code}"], max_rounds=0).fit(X, y)
+    ax, drawn = lines(model, X, "usage")
+    x, effect = drawn["effect"]
+    assert x[0] >= 10 and x[-1] <= 90
+    np.testing.assert_allclose(effect, x / 100 - y.mean(), atol=0.02)
+    (diamond,) = (line for line in ax.lines if line.get_marker() == "D")
+    np.testing.assert_allclose(np.ravel(diamond.get_data()), [code, 7 - y.mean()], atol=0.02)
+    assert ax.child_axes[0].patches[0].get_data().edges[0] == pytest.approx(usage.min(), abs=1)
