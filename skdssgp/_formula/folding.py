@@ -98,11 +98,17 @@ class ConstantFolder:
             return None
         return node, slope, unscaled_threshold(root, node.value)
 
+    def _stays_whole(self, node: Node) -> bool:
+        """Return whether ``1 - 2 * node`` reads better as a factor than ``-2 * (node - 0.5)``."""
+        return node.op not in ("input", "sum")
+
     def _factored(self, form: LinearForm, signed: bool = True) -> tuple[float, Node]:
         """Return the form as a coefficient times a node. Unless ``signed``, it is positive."""
         if len(form.parts) != 1:
             return 1.0, self.as_node(form)
         ((node, slope),) = form.parts.items()
+        if signed and form.constant and self._stays_whole(node):
+            return 1.0, self.as_node(form)
         factor = slope if signed else abs(slope)
         # A coefficient that grew without limit would overflow where the program does not.
         if not 1e-100 < abs(factor) < 1e100 and node.op != "sum":
@@ -122,6 +128,14 @@ class ConstantFolder:
         if not 1e-100 < abs(first * second) < 1e100:
             return _single(self.graph.node("product", self.as_node(a), self.as_node(b)))
         return _single(self._times(x, y), first * second)
+
+    def _ratio(self, a: LinearForm, b: LinearForm) -> LinearForm:
+        factor, numerator = self._factored(a)
+        if len(b.parts) == 1 and not b.constant:
+            ((divisor, by),) = b.parts.items()
+            if 1e-100 < abs(factor / by) < 1e100:
+                return _single(self.graph.node("ratio", numerator, divisor), factor / by)
+        return _single(self.graph.node("ratio", numerator, self.as_node(b)), factor)
 
     def _times(self, x: Node, y: Node) -> Node:
         """Return a product that is grouped from the left, as it is read."""
@@ -214,12 +228,7 @@ class ConstantFolder:
         if op == "div" and not b.parts:
             return a.times(1 / b.constant)
         if op == "div":
-            factor, numerator = self._factored(a)
-            if len(b.parts) == 1 and not b.constant:
-                ((divisor, by),) = b.parts.items()
-                if 1e-100 < abs(factor / by) < 1e100:
-                    return _single(g.node("ratio", numerator, divisor), factor / by)
-            return _single(g.node("ratio", numerator, self.as_node(b)), factor)
+            return self._ratio(a, b)
         if op == "abs" or (op == "max" and node.args[1].equals(0)):
             factor, inner = self._factored(a, signed=False)
             return _single(g.node(op, inner, *[g.number(0)] * (op == "max")), factor)

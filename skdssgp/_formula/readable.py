@@ -71,15 +71,16 @@ class Formula:
 
     # A part of more steps than these gets a name: if it is shared, and to keep lines short.
     _max_shared, _max_line = 4, 12
+    _graph_type = Graph
 
     def __init__(self, model: Model) -> None:
-        self.model, lowered = model, lower(model, Graph())
+        self.model, lowered = model, lower(model, self._graph_type())
         self.namer = NameAllocator(column.name for column in model.columns)
         added = [
             own.squashed if s.vote else own.outputs
             for s, own in zip(model.functions, lowered, strict=True)
         ]
-        folder = ConstantFolder(node for own in added for node in own)
+        folder = self._new_folder(node for own in added for node in own)
         self.sums, self.neutral_conditions, count = (
             list[ScoreFormula](),
             folder.neutral_conditions,
@@ -109,6 +110,9 @@ class Formula:
             roots += [self.offset] * (self.offset not in roots)
         self.roots, self.nodes = roots, reachable(roots)
         self.names = self._name_parts(roots)
+
+    def _new_folder(self, outputs: Iterable[Node]) -> ConstantFolder:
+        return ConstantFolder(outputs)
 
     def _arrange(self, folder: ConstantFolder) -> list[Node]:
         """Put the sums in their final form, and return the nodes that are to be written."""

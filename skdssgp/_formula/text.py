@@ -4,10 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from .._model.card import Card
 from .._model.model import Link, Model
-from .._model.operators import DIVISION_GUARD
+from .._model.operators import ANGLE_LIMIT, DIVISION_GUARD, EXP_LIMIT, LIMIT
+from .compact import PlainNotation, is_smooth
 from .effects import Effect, FormulaByColumn, RangeTable, card_effects
 from .graph import Node
 from .notation import ATOM, Notation
+from .plain import PlainFormula
 from .readable import Formula, NameAllocator, ScoreFormula, Term, column_groups
 from .times import time_kind
 
@@ -170,6 +172,10 @@ def _table_notes(effects: Iterable[Effect]) -> Iterator[str]:
 def _reading_notes(formula: FormulaByColumn, notation: Notation) -> Iterator[str]:
     yield from _table_notes(formula.effects)
     yield from notes(formula)
+    yield from _input_notes(formula, notation)
+
+
+def _input_notes(formula: Formula, notation: Notation) -> Iterator[str]:
     if inputs := formula.inputs:
         yield "Numeric columns are read as follows:"
     for node in inputs:
@@ -226,8 +232,41 @@ def _formula_sections(model: Model, with_ranking: bool) -> list[list[str]]:
     return [*sections, [*_reading_notes(formula, notation), *_neutral_notes(notation)]]
 
 
+def _guard_notes(formula: Formula) -> Iterator[str]:
+    """Yield what the guards do that a plain formula leaves out."""
+    ops = {node.op for node in formula.nodes}
+    yield f"The model clips the result of each step to [{-LIMIT:g}, {LIMIT:g}]."
+    if ops & {"ratio", "pow"}:
+        yield f"Where a step divides by at most {DIVISION_GUARD:g} in size, it divides by 1."
+    if ops & {"log", "sqrt", "pow"}:
+        yield "Logarithms, roots and fractional powers are taken of absolute values."
+    if "log" in ops:
+        yield f"The logarithm of at most {DIVISION_GUARD:g} counts as 0."
+    for op, limit in ("exp", EXP_LIMIT), ("sin", ANGLE_LIMIT), ("cos", ANGLE_LIMIT):
+        if op in ops:
+            yield f"The argument of {op} is clipped to [{-limit:g}, {limit:g}]."
+
+
+def _equation_sections(model: Model) -> list[list[str]]:
+    """Return the sections of a regressor that is one smooth formula; none for another model."""
+    if not model.link.is_regression or model.n_terms != 1 or model.has_offset:
+        return []
+    if not is_smooth((formula := PlainFormula(model)).nodes):
+        return []
+    notation, name = PlainNotation.of(formula), formula.sums[0].name
+    definitions = [line for item in formula.names.items() for line in _definition(*item, notation)]
+    return [
+        decision_rule(model, name),
+        [f"{name} = {notation.use(formula.totals[0])}"],
+        ["where", *definitions] if definitions else [],
+        [*_guard_notes(formula), *notes(formula), *_input_notes(formula, notation)],
+    ]
+
+
 def write_text(model: Model, with_ranking: bool = True) -> str:
     """Return the decision rule, the scores, their tables and named parts, and notes on them."""
-    card = model.card
-    sections = _card_sections(model, card) if card else _formula_sections(model, with_ranking)
+    if model.card:
+        sections = _card_sections(model, model.card)
+    else:
+        sections = _equation_sections(model) or _formula_sections(model, with_ranking)
     return "\n\n".join("\n".join(lines) for lines in sections if lines) + "\n"

@@ -20,9 +20,9 @@ def canonical_program(
         program = compiler.compile(term)
         features = {place: f for f, place in compiler.features.items()}
         own = program.renumbered({k: place for place, k in enumerate(sorted(program.inputs))})
-        if (
-            text := term_text(own, [features[k] for k in sorted(program.inputs)], columns)
-        ) == term.text:
+        # A coefficient that comes first becomes part of a feature, and takes no instruction.
+        text = term_text(own, [features[k] for k in sorted(program.inputs)], columns, literal=True)
+        if text == term.text:
             break
         term = ParsedTerm(text, term.origin)
     return program

@@ -205,6 +205,9 @@ class TermCompiler:
             self._emit(_BINARY[e.op], r, self._operand(b))
         elif e.op == "*" and e.args[0] is e.args[1]:
             self._emit(Op.MUL, r, r)
+        elif e.op == b.op == "*" and (power := e.args[1]).op == "**" and self._feature(*power.args):
+            for _ in range(int(power.value)):
+                self._emit(Op.MUL, r, self._operand(power.args[0]))
         else:
             op, source, threshold = self._factor(b) or (Op.ADD, self._operand(b), 0.0)
             self._emit(op if e.op == "+" else _MULTIPLYING[op], r, source, threshold)

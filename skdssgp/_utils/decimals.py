@@ -1,6 +1,7 @@
 """Rounding to short decimals, which keep a printed model both readable and exact."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 
@@ -8,6 +9,23 @@ from .typing import Floats
 
 # The numbers that `roundest_within` tries have this many digits fewer than one that surely fits.
 _FEWER_DIGITS = np.array([[2], [1], [1], [0]])
+# Numbers that differ by less than this share count as equal up to rounding.
+ROUNDING = 1e-12
+_MAX_WHOLE, _MAX_SIMPLE, _MAX_RECIPROCAL = 1e9, 32, 100
+
+
+def simple_fraction(value: float) -> Fraction | None:
+    """Return the integer or the simple fraction that a value equals up to rounding, if any.
+
+    Simple are 1/100 to 1/2, and fractions of numbers up to 32 but for decimals such as 0.3.
+    """
+    if not abs(value) < _MAX_WHOLE:
+        return None
+    fraction = Fraction(value).limit_denominator(_MAX_RECIPROCAL)
+    numerator, denominator = abs(fraction).as_integer_ratio()
+    is_small = max(numerator, denominator) <= _MAX_SIMPLE and denominator not in (10, 20, 25)
+    is_simple = is_small or 1 in (numerator, denominator)
+    return fraction if is_simple and abs(value - fraction) <= ROUNDING * abs(value) else None
 
 
 def significant(value: float, digits: int) -> float:

@@ -1,13 +1,17 @@
 """A model as LaTeX equations."""
 
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from typing import Any
 
+from .._formula.compact import PlainNotation, Written
 from .._formula.folding import Membership
-from .._formula.notation import Notation, printable
+from .._formula.notation import PRODUCT, SUM, Notation, printable
+from .._formula.plain import PlainFormula
 from .._formula.readable import Formula, ScoreFormula
 from .._model.model import Link
 from .._model.operators import DIVISION_GUARD
+from .._utils.decimals import simple_fraction
 from .._wrappers.unwrapping import unwrap
 
 _ESCAPES = {
@@ -16,6 +20,8 @@ _ESCAPES = {
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
 }
 _BREAK = r" \\ &\qquad "
+# A plain sum of more terms than this gets a line for each.
+_MAX_ON_A_LINE = 4
 
 
 def _text(text: str) -> str:
@@ -59,21 +65,69 @@ class _Latex(Notation):
         return super().call(rf"\operatorname{{{function}}}", arguments)
 
 
-def _sum(own: ScoreFormula, latex: _Latex) -> Iterator[str]:
-    terms = (f"{'-' if c < 0 else '+'} {latex.scaled(c, node)}" for _, c, node in own.terms)
-    yield f"{latex.name(own.raw_name)} &= " + _BREAK.join(
-        [latex.coefficient(own.intercept), *terms]
-    )
+class _PlainLatex(PlainNotation, _Latex):
+    """Writes fractions, roots and functions as they are set in print."""
+
+    power = _Latex.power
+
+    def column(self, index: int) -> str:
+        name = self.columns[index].name
+        return name if len(name) == 1 and name.isascii() and name.isalpha() else _text(name)
+
+    def label(self, label: Any) -> str:
+        return _Latex.number(self, label) if isinstance(label, float) else super().label(label)
+
+    def is_split(self, coefficient: Fraction) -> bool:
+        return True
+
+    def fraction(self, value: float) -> str | None:
+        if not (fraction := simple_fraction(value)):
+            return None
+        numerator, denominator = abs(fraction).as_integer_ratio()
+        size = rf"\frac{{{numerator}}}{{{denominator}}}" if denominator > 1 else str(numerator)
+        return "-" * (value < 0) + size
+
+    def quotient(self, above: Sequence[Written], below: Sequence[Written]) -> str:
+        top, bottom = (self.joined(own, PRODUCT if own[1:] else SUM) for own in (above, below))
+        return rf"\frac{{{top}}}{{{bottom}}}"
+
+    def bracket(self, text: str) -> str:
+        # A pair of \left and \right cannot span lines, as a long list of categories does.
+        return f"({text})" if _BREAK in text else rf"\left({text}\right)"
+
+    def call(self, function: str, arguments: Sequence[str]) -> str:
+        inside = ", ".join(arguments)
+        if function == "sqrt":
+            return rf"\sqrt{{{inside}}}"
+        if function == "abs":
+            return rf"\lvert {inside} \rvert"
+        if function == "missing":
+            return super().call(function, arguments)
+        return "\\" + function + self.bracket(inside)
+
+
+def _terms(own: ScoreFormula, latex: _Latex) -> str:
+    """Return a sum with a line for each term."""
+    lines = [f"{'-' if c < 0 else '+'} {latex.scaled(c, node)}" for _, c, node in own.terms]
+    if own.intercept or not lines:
+        lines.insert(0, latex.coefficient(own.intercept))
+    return _BREAK.join(lines).removeprefix("+ ")
+
+
+def _score(own: ScoreFormula, raw: str, latex: _Latex) -> Iterator[str]:
+    """Yield the equations of a score, whose sum is written ``raw``."""
+    yield f"{latex.name(own.raw_name)} &= {raw}"
     if calibration := own.calibration:
         pairs = zip(
             map(latex.number, calibration.knots), map(latex.number, calibration.scores), strict=True
         )
         points = _lines([rf"{knot} \mapsto {score}" for knot, score in pairs])
-        raw = latex.name(own.raw_name)
-        yield rf"{latex.name(own.name)} &= \operatorname{{calibrate}}({raw};\ {points})"
+        name = latex.name(own.raw_name)
+        yield rf"{latex.name(own.name)} &= \operatorname{{calibrate}}({name};\ {points})"
 
 
-def _equations(formula: Formula, latex: _Latex) -> Iterator[str]:
+def _predictions(formula: Formula, latex: _Latex) -> Iterator[str]:
+    """Yield the equations that lead from the scores to a prediction."""
     classes, names = formula.model.classes, [latex.name(own.name) for own in formula.sums]
     if formula.model.link.is_regression:
         score = names[0]
@@ -90,8 +144,9 @@ def _equations(formula: Formula, latex: _Latex) -> Iterator[str]:
     else:
         for label, name in zip(classes, names, strict=True):
             yield rf"P({latex.label(label)}) &\propto \exp({name})"
-    for own in formula.sums:
-        yield from _sum(own, latex)
+
+
+def _definitions(formula: Formula, latex: _Latex) -> Iterator[str]:
     for node, name in formula.names.items():
         definition = latex.definition(node)
         if node.op == "lookup":
@@ -104,6 +159,14 @@ def _equations(formula: Formula, latex: _Latex) -> Iterator[str]:
             table = _lines(items)
             definition = rf"\operatorname{{lookup}}({definition};\ {table})"
         yield f"{latex.name(name)} &= {definition}"
+
+
+def _equations(formula: Formula) -> Iterator[str]:
+    latex = _Latex.of(formula)
+    yield from _predictions(formula, latex)
+    for own in formula.sums:
+        yield from _score(own, _terms(own, latex), latex)
+    yield from _definitions(formula, latex)
     for node in formula.inputs:
         f = node.value
         low, high, fill = (latex.value(node, x) for x in (f.low, f.high, f.fill))
@@ -118,7 +181,22 @@ def _equations(formula: Formula, latex: _Latex) -> Iterator[str]:
         yield rf"\operatorname{{nonzero}}(v) &= v \text{{ if }} |v| > {guard}, \text{{ else }} 1"
 
 
-def to_latex(model: Any) -> str:
+def _plain_equations(formula: PlainFormula) -> Iterator[str]:
+    latex = _PlainLatex.of(formula)
+    sums = [
+        latex.use(total) if len(own.terms) <= _MAX_ON_A_LINE else _terms(own, latex)
+        for own, total in zip(formula.sums, formula.totals, strict=True)
+    ]
+    if formula.model.link is Link.IDENTITY:
+        yield rf"\hat{{y}} &= {sums[0]}"
+    else:
+        yield from _predictions(formula, latex)
+        for own, raw in zip(formula.sums, sums, strict=True):
+            yield from _score(own, raw, latex)
+    yield from _definitions(formula, latex)
+
+
+def to_latex(model: Any, *, plain: bool = False) -> str:
     """Write the formula in LaTeX, term by term.
 
     A condition in square brackets counts as 1 if it holds, else as 0. Dates and durations count
@@ -128,12 +206,16 @@ def to_latex(model: Any) -> str:
     ----------
     model : estimator
         A fitted estimator of this package, which may be :ref:`wrapped <wrapped>`.
+    plain : bool, default=False
+        Give the :ref:`bare formula <plain>`, without guards, clipping or filling, and with
+        fractions and roots as they are set in print.
 
     Returns
     -------
     str
         An ``align*`` environment, which needs the ``amsmath`` package.
     """
-    formula = Formula(unwrap(model).model)
-    body = " \\\\\n".join(_equations(formula, _Latex.of(formula)))
+    own = unwrap(model).model
+    equations = _plain_equations(PlainFormula(own)) if plain else _equations(Formula(own))
+    body = " \\\\\n".join(equations)
     return f"\\begin{{align*}}\n{body}\n\\end{{align*}}\n"

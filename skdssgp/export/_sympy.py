@@ -10,11 +10,13 @@ import numpy as np
 from .._formula.evaluation import FUNCTION_NODES
 from .._formula.graph import ELEMENTARY, Node
 from .._formula.notation import Notation
+from .._formula.plain import PlainFormula
 from .._formula.readable import Formula, ScoreFormula
 from .._formula.times import time_kind, time_shift
 from .._model.model import Calibration, Link
 from .._model.operators import DIVISION_GUARD
 from .._model.temporal import time_literal
+from .._utils.decimals import significant, simple_fraction
 from .._utils.optional import require
 from .._wrappers.unwrapping import unwrap
 
@@ -72,6 +74,11 @@ def _time_type() -> Any:
 
 
 class _Builder:
+    """Builds expressions that have the model's own structure."""
+
+    # SymPy would otherwise spread each coefficient over the sum that it multiplies.
+    evaluate = False
+
     def __init__(self, formula: Formula, steps: bool) -> None:
         self.sympy, self.formula, self.steps = require("sympy", "sympy"), formula, steps
         self.equations: list[Any] = []
@@ -101,15 +108,14 @@ class _Builder:
         return time
 
     def _linear(self, pairs: Any, constant: Any) -> Any:
-        # Unevaluated, or SymPy would spread each coefficient over the sum that it multiplies.
         terms = [
-            x if c == 1 else self.sympy.Mul(self._number(c), x, evaluate=False)
+            x if c == 1 else self.sympy.Mul(self._number(c), x, evaluate=self.evaluate)
             for c, x in pairs
             if c
         ]
         number = self._number(constant) if isinstance(constant, int | float) else constant
         terms += [number] if constant or not terms else []
-        return self.sympy.Add(*terms, evaluate=False)
+        return self.sympy.Add(*terms, evaluate=self.evaluate and not hasattr(number, "text"))
 
     def _indicator(self, column: int, code: int | None) -> Any:
         own = self.formula.model.columns[column]
@@ -137,6 +143,7 @@ class _Builder:
 
     def _build(self, node: Node) -> Any:
         sympy, args = self.sympy, [self._built[arg] for arg in node.args]
+        options = {"evaluate": self.evaluate}
         match node.op:
             case "number":
                 return self._number(node.value)
@@ -146,13 +153,13 @@ class _Builder:
             case "sum":
                 return self._linear(zip(node.value, args, strict=False), node.value[-1])
             case "product" if node.args[0] is node.args[1]:
-                return sympy.Pow(args[0], 2, evaluate=False)
+                return sympy.Pow(args[0], 2, **options)
             case "pow":
-                return sympy.Pow(*args, evaluate=False)
+                return sympy.Pow(*args, **options)
             case "product":
-                return sympy.Mul(*args, evaluate=False)
+                return sympy.Mul(*args, **options)
             case "ratio":
-                return sympy.Mul(args[0], sympy.Pow(args[1], -1, evaluate=False), evaluate=False)
+                return sympy.Mul(args[0], sympy.Pow(args[1], -1, **options), **options)
             case "test":
                 sign, threshold = node.value
                 side = 1 if sign in (">", "<=") else -1
@@ -160,7 +167,7 @@ class _Builder:
                 strict = _function("step")(self._linear([(side, args[0])], offset))
                 return self._linear([(-1, strict)], 1) if "=" in sign else strict
             case name if name in ELEMENTARY:
-                return getattr(sympy, name)(*args, evaluate=False)
+                return getattr(sympy, name)(*args, **options)
         return _function(node.op)(*args) if args else self._leaf(node)
 
     def _calibrated(self, raw: Any, calibration: Calibration) -> Any:
@@ -183,7 +190,7 @@ class _Builder:
         if model.is_capped:
             cap = self._linear([(1, self._built[offset])] if offset else [], model.max_score)
             score = _function("min")(score, cap)
-        return self.sympy.exp(score, evaluate=False) if model.link is Link.LOG else score
+        return self.sympy.exp(score, evaluate=self.evaluate) if model.link is Link.LOG else score
 
     def score(self, own: ScoreFormula) -> Any:
         raw = self._linear([(c, self._built[node]) for _, c, node in own.terms], own.intercept)
@@ -193,6 +200,25 @@ class _Builder:
             if own.calibration
             else raw
         )
+
+
+class _PlainBuilder(_Builder):
+    """Builds expressions in SymPy's standard form, which it can compare with others."""
+
+    evaluate = True
+
+    def _number(self, value: float) -> Any:
+        if (fraction := simple_fraction(value)) is None:
+            return self.sympy.Float(significant(value, 15))
+        return self.sympy.Rational(*fraction.as_integer_ratio())
+
+    def _build(self, node: Node) -> Any:
+        if node.op == "input":
+            return self.sympy.Symbol(self.formula.model.columns[node.value.column].name)
+        if node.op == "abs":
+            # Evaluating it would bring in the real and imaginary parts of the symbols.
+            return self.sympy.Abs(self._built[node.args[0]], evaluate=False)
+        return super()._build(node)
 
 
 def _written_size(formula: Formula) -> int:
@@ -206,7 +232,7 @@ def _written_size(formula: Formula) -> int:
     )
 
 
-def to_sympy(model: Any, *, steps: bool = False) -> Any:
+def to_sympy(model: Any, *, steps: bool = False, plain: bool = False) -> Any:
     """Give the decision function, or a regressor's prediction, as a SymPy expression.
 
     A numeric column is a symbol of its name, and may be NaN. A category is a symbol such as
@@ -222,6 +248,10 @@ def to_sympy(model: Any, *, steps: bool = False) -> Any:
     steps : bool, default=False
         Return equations that name each shared part once. One expression must repeat such parts,
         and is refused past 100,000 nodes, which a deep cascade can reach.
+    plain : bool, default=False
+        Give the :ref:`bare formula <plain>`, without guards, clipping or filling, so that SymPy can
+        cancel it against a law. Integers and simple fractions are exact, and ``absolute`` is
+        ``sympy.Abs``.
 
     Returns
     -------
@@ -230,12 +260,12 @@ def to_sympy(model: Any, *, steps: bool = False) -> Any:
         ``sympy.Eq`` in order of evaluation, which defines ``score``, or ``score_0`` and so on,
         and then a regressor's ``prediction``, or a wrapper's ``threshold`` on the score.
     """
-    formula = Formula(unwrap(model).model)
+    formula = (PlainFormula if plain else Formula)(unwrap(model).model)
     if not steps and _written_size(formula) > MAX_SIZE:
         raise ValueError(
             f"As one expression this model would have over {MAX_SIZE} nodes. Pass steps=True."
         )
-    builder = _Builder(formula, steps)
+    builder = (_PlainBuilder if plain else _Builder)(formula, steps)
     scores = [builder.score(own) for own in formula.sums]
     if formula.model.link.is_regression:
         scores = [builder.define(formula.namer.exact("prediction"), builder.prediction(scores[0]))]

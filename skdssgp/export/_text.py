@@ -9,7 +9,8 @@ def to_text(model: Any) -> str:
 
     Each column's own effect stands once, as a table of ranges or of categories with the weights
     multiplied in, and a scorecard's as its points. Interactions follow in their simplest form.
-    Constants are folded and shown to ten digits; thresholds on a column are exact.
+    Constants are folded and shown to ten digits; thresholds on a column are exact. A regressor that
+    is one smooth formula is written as one equation, with its guards in the notes.
 
     Parameters
     ----------

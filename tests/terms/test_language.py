@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skdssgp import BoostedGPRegressor
+from skdssgp import BoostedGPRegressor, load
 from skdssgp._data import open_source, read_training_table
 from skdssgp._model.features import CategoryFeature, NumericFeature
 from skdssgp._model.model import DecisionFunction
@@ -123,6 +123,10 @@ def test_printing_and_parsing_round_trip(expression):
         ("a**-1.5", nonzero(np.abs(a)) ** -1.5, 2),
         ("abs(a)**0.3", np.abs(a) ** 0.3, 3),
         ("b / (a + 1)**3", b / nonzero((a + 1) ** 3), 4),
+        ("a * b**2 / 2", a * b**2 / 2, 3),
+        ("2 * b**(1/3) / 3", 2 * np.cbrt(b) / 3, 4),
+        ("b * (1 - exp(a))", b * (1 - np.exp(a)), 5),
+        ("a * b / `c d` - b * exp(-a**2 / 2)", a * b / c - b * np.exp(-(a**2) / 2), 10),
         ("log(0.001 * `c d`)", np.log(c / 1000), 1),
         ("kind in {'x', missing}", X.kind.isna() | (X.kind == "x"), 1),
     ],
@@ -210,3 +214,11 @@ def test_a_term_past_a_limit_is_refused(text):
     with pytest.raises(ValueError, match="at most") as error:
         BoostedGPRegressor(terms=[text]).fit(X, a)
     assert len(str(error.value)) < 400
+
+
+def test_tanh_and_powers_are_saved(tmp_path):
+    model = BoostedGPRegressor(terms=["tanh(a) * b**-1.5"], max_rounds=0).fit(X, np.tanh(a))
+    model.save(tmp_path / "model.json")
+    again = load(tmp_path / "model.json")
+    assert again.terms_["text"] == ["tanh(a) * b**-1.5"]
+    np.testing.assert_array_equal(again.predict(X), model.predict(X))

@@ -1,0 +1,147 @@
+"""A model's bare formula: without guards, clipping, filling or a cap."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from .._model.features import NumericFeature
+from .._model.model import MAX_LOG, Model
+from .._utils.decimals import ROUNDING
+from .._utils.typing import Floats
+from .background import training_cells
+from .evaluation import evaluate_nodes
+from .folding import ConstantFolder, LinearForm
+from .graph import Node, reachable
+from .readable import Formula, Term
+from .times import time_kind
+from .unguarded import UnguardedGraph, without_neutral_cells
+
+_LEVELS = np.linspace(0, 1, 17)
+# Multiplying out a shift of more than this many ranges of its column would cost printed digits.
+_MAX_SHIFT = 100
+
+
+def _typical_rows(model: Model) -> dict[int, Floats]:
+    """Return rows in which all columns rise together, over the ranges that they had in training.
+
+    Drawn independently, two columns of which one is always the larger would cross.
+    """
+    cells = {k: own[~np.isnan(own)] for k, own in training_cells(model).items()}
+    for f in (f for function in model.functions for f in function.features):
+        if isinstance(f, NumericFeature) and f.is_clipped:
+            cells[f.column] = np.append(cells[f.column], (f.low, f.high))
+    return {
+        k: np.quantile(own if len(own) else [-1.0], _LEVELS, method="nearest")
+        for k, own in cells.items()
+    }
+
+
+class _PlainFolder(ConstantFolder):
+    """Folds an `UnguardedGraph`, with one node for each column and no guard on a divisor."""
+
+    def __init__(self, roots: Iterable[Node], model: Model) -> None:
+        self._inputs, self._rows = dict[int, Node](), _typical_rows(model)
+        self._columns = model.columns
+        super().__init__(roots)
+
+    def _stays_whole(self, node: Node) -> bool:
+        return node.op != "sum"
+
+    def _needs_origin(self, node: Node) -> bool:
+        """Return whether a sum is a column less a date, or less a number far beyond its spread."""
+        x, *others = node.args
+        if others or x.op != "input":
+            return False
+        is_far = abs(node.value[-1]) > _MAX_SHIFT * np.ptp(self._rows[x.value.column]) > 0
+        return node.value[0] == 1 and bool(is_far or time_kind(x, self._columns))
+
+    def _addends(self, form: LinearForm) -> Iterator[tuple[Node | None, float]]:
+        """Yield the weighted nodes of a form and of the sums in it. None stands for a constant."""
+        yield None, form.constant
+        for node, factor in form.parts.items():
+            if node.op == "sum" and not self._needs_origin(node):
+                inner = LinearForm(dict(zip(node.args, node.value, strict=False)), node.value[-1])
+                yield from self._addends(inner.times(factor))
+            else:
+                yield node, factor
+
+    def total(self, *forms: LinearForm) -> LinearForm:
+        """Return the sum of some forms, multiplied out and without what cancels up to rounding."""
+        weights = defaultdict[Node | None, list[float]](list)
+        for node, weight in chain.from_iterable(map(self._addends, forms)):
+            weights[node].append(weight)
+        kept = {n: sum(w) for n, w in weights.items() if abs(sum(w)) > ROUNDING * max(map(abs, w))}
+        return LinearForm({node: w for node, w in kept.items() if node}, kept.get(None, 0.0))
+
+    def _absolute(self, form: LinearForm) -> LinearForm:
+        """Return a form's absolute value, without ``abs`` if it keeps its sign on typical rows."""
+        node = self.as_node(form)
+        with np.errstate(all="ignore"):
+            values = evaluate_nodes(reachable([node]), self._rows)[node]
+        if not np.any(values < 0):
+            return form
+        if not np.any(values > 0):
+            return self.total(form.times(-1))
+        return LinearForm({self.graph.node("abs", node): 1.0})
+
+    def _power(self, base: LinearForm, exponent: float) -> LinearForm:
+        """Return a power, with any coefficient of its base taken out."""
+        size, node = self._factored(base, signed=False)
+        if base.constant or abs(exponent * math.log10(size)) > 300:
+            size, node = 1.0, self.as_node(base)
+        power = self.graph.node("pow", node, self.graph.number(exponent))
+        return LinearForm({power: size**exponent})
+
+    def _fold(self, node: Node) -> LinearForm:
+        if node.op == "input":
+            own = self.graph.node("input", value=node.value)
+            return LinearForm({self._inputs.setdefault(node.value.column, own): 1.0})
+        if not node.args or node.op == "choose":
+            return super()._fold(node)
+        first, a, b = node.args[0], self.forms[node.args[0]], self.forms[node.args[-1]]
+        match node.op:
+            case "nonzero" if a.parts:
+                return a
+            case "log" | "sqrt" if a.parts:
+                return LinearForm({self.graph.node(node.op, self.as_node(self._absolute(a))): 1.0})
+            case "pow" if a.parts:
+                return self._power(self._absolute(a) if b.constant % 1 else a, b.constant)
+            case "add" | "sub" if first.op != "input" or b.parts:
+                return self.total(a, b.times(1 if node.op == "add" else -1))
+            case "div" if b.parts and not a.parts:
+                return self._ratio(LinearForm({}, 1.0), b).times(a.constant)
+        return super()._fold(node)
+
+
+class PlainFormula(Formula):
+    """A formula that holds wherever no guard acts. ``totals`` has each of its sums as one node."""
+
+    _max_shared, _max_line = 24, 80
+    _graph_type = UnguardedGraph
+
+    def __init__(self, model: Model) -> None:
+        functions = (
+            replace(f, features=without_neutral_cells(f.features)) for f in model.functions
+        )
+        super().__init__(replace(model, functions=tuple(functions), max_score=MAX_LOG))
+
+    def _new_folder(self, outputs: Iterable[Node]) -> ConstantFolder:
+        self._folder = _PlainFolder(outputs, self.model)
+        return self._folder
+
+    def _arrange(self, folder: ConstantFolder) -> list[Node]:
+        self.totals: list[Node] = []
+        for k, (own, function) in enumerate(zip(self.sums, self.model.functions, strict=True)):
+            # The intercept comes in two parts, so that they can cancel.
+            constants = function.intercept, own.intercept - function.intercept
+            terms = (LinearForm({node: coefficient}) for _, coefficient, node in own.terms)
+            form = self._folder.total(*terms, *(LinearForm({}, c) for c in constants))
+            self.sums[k] = own._replace(
+                intercept=form.constant, terms=[Term(None, c, n) for n, c in form.parts.items()]
+            )
+            self.totals.append(folder.as_node(form))
+        return self.totals
