@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skdssgp import BoostedGPRegressor, load
+from skdssgp import BoostedGPRegressor, load, save
 from skdssgp._data import open_source, read_training_table
 from skdssgp._model.features import CategoryFeature, NumericFeature
 from skdssgp._model.model import DecisionFunction
@@ -218,7 +218,7 @@ def test_a_term_past_a_limit_is_refused(text):
 
 def test_tanh_and_powers_are_saved(tmp_path):
     model = BoostedGPRegressor(terms=["tanh(a) * b**-1.5"], max_rounds=0).fit(X, np.tanh(a))
-    model.save(tmp_path / "model.json")
+    save(model, tmp_path / "model.json")
     again = load(tmp_path / "model.json")
     assert again.terms_["text"] == ["tanh(a) * b**-1.5"]
     np.testing.assert_array_equal(again.predict(X), model.predict(X))
