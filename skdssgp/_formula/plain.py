@@ -10,7 +10,7 @@ import numpy as np
 
 from .._model.features import NumericFeature
 from .._model.model import MAX_LOG, Model
-from .._utils.decimals import ROUNDING
+from .._utils.decimals import ROUNDING, simple_fraction
 from .._utils.typing import Floats
 from .background import training_cells
 from .evaluation import evaluate_nodes
@@ -23,6 +23,21 @@ from .unguarded import UnguardedGraph, without_neutral_cells
 _LEVELS = np.linspace(0, 1, 17)
 # Multiplying out a shift of more than this many ranges of its column would cost printed digits.
 _MAX_SHIFT = 100
+# Weights are fitted to outputs in float32, so a few of its last bits are rounding error.
+_WEIGHT_ROUNDING = 5e-7
+
+
+def with_simple_weights(model: Model) -> Model:
+    """Return the model with each weight that is nearly a `simple_fraction` set to that."""
+
+    def simple(weight: float) -> float:
+        return float(simple_fraction(weight, _WEIGHT_ROUNDING) or weight)
+
+    functions = (
+        replace(f, weights=tuple(map(simple, f.weights)), intercept=simple(f.intercept))
+        for f in model.functions
+    )
+    return replace(model, functions=tuple(functions))
 
 
 def _typical_rows(model: Model) -> dict[int, Floats]:

@@ -14,7 +14,7 @@ ROUNDING = 1e-12
 _MAX_WHOLE, _MAX_SIMPLE, _MAX_RECIPROCAL = 1e9, 32, 100
 
 
-def simple_fraction(value: float) -> Fraction | None:
+def simple_fraction(value: float, tolerance: float = ROUNDING) -> Fraction | None:
     """Return the integer or the simple fraction that a value equals up to rounding, if any.
 
     Simple are 1/100 to 1/2, and fractions of numbers up to 32 but for decimals such as 0.3.
@@ -25,7 +25,7 @@ def simple_fraction(value: float) -> Fraction | None:
     numerator, denominator = abs(fraction).as_integer_ratio()
     is_small = max(numerator, denominator) <= _MAX_SIMPLE and denominator not in (10, 20, 25)
     is_simple = is_small or 1 in (numerator, denominator)
-    return fraction if is_simple and abs(value - fraction) <= ROUNDING * abs(value) else None
+    return fraction if is_simple and abs(value - fraction) <= tolerance * abs(value) else None
 
 
 def significant(value: float, digits: int) -> float:

@@ -7,9 +7,9 @@ from typing import Any
 from .._formula.compact import PlainNotation, Written
 from .._formula.folding import Membership
 from .._formula.notation import PRODUCT, SUM, Notation, printable
-from .._formula.plain import PlainFormula
+from .._formula.plain import PlainFormula, with_simple_weights
 from .._formula.readable import Formula, ScoreFormula
-from .._model.model import Link
+from .._model.model import Link, Model
 from .._model.operators import DIVISION_GUARD
 from .._utils.decimals import simple_fraction
 from .._wrappers.unwrapping import unwrap
@@ -161,7 +161,8 @@ def _definitions(formula: Formula, latex: _Latex) -> Iterator[str]:
         yield f"{latex.name(name)} &= {definition}"
 
 
-def _equations(formula: Formula) -> Iterator[str]:
+def _equations(model: Model) -> Iterator[str]:
+    formula = Formula(model)
     latex = _Latex.of(formula)
     yield from _predictions(formula, latex)
     for own in formula.sums:
@@ -181,7 +182,8 @@ def _equations(formula: Formula) -> Iterator[str]:
         yield rf"\operatorname{{nonzero}}(v) &= v \text{{ if }} |v| > {guard}, \text{{ else }} 1"
 
 
-def _plain_equations(formula: PlainFormula) -> Iterator[str]:
+def _plain_equations(model: Model) -> Iterator[str]:
+    formula = PlainFormula(with_simple_weights(model))
     latex = _PlainLatex.of(formula)
     sums = [
         latex.use(total) if len(own.terms) <= _MAX_ON_A_LINE else _terms(own, latex)
@@ -215,7 +217,6 @@ def to_latex(model: Any, *, plain: bool = False) -> str:
     str
         An ``align*`` environment, which needs the ``amsmath`` package.
     """
-    own = unwrap(model).model
-    equations = _plain_equations(PlainFormula(own)) if plain else _equations(Formula(own))
+    equations = (_plain_equations if plain else _equations)(unwrap(model).model)
     body = " \\\\\n".join(equations)
     return f"\\begin{{align*}}\n{body}\n\\end{{align*}}\n"

@@ -10,7 +10,7 @@ import numpy as np
 from .._formula.evaluation import FUNCTION_NODES
 from .._formula.graph import ELEMENTARY, Node
 from .._formula.notation import Notation
-from .._formula.plain import PlainFormula
+from .._formula.plain import PlainFormula, with_simple_weights
 from .._formula.readable import Formula, ScoreFormula
 from .._formula.times import time_kind, time_shift
 from .._model.model import Calibration, Link
@@ -260,7 +260,8 @@ def to_sympy(model: Any, *, steps: bool = False, plain: bool = False) -> Any:
         ``sympy.Eq`` in order of evaluation, which defines ``score``, or ``score_0`` and so on,
         and then a regressor's ``prediction``, or a wrapper's ``threshold`` on the score.
     """
-    formula = (PlainFormula if plain else Formula)(unwrap(model).model)
+    fitted = unwrap(model).model
+    formula = PlainFormula(with_simple_weights(fitted)) if plain else Formula(fitted)
     if not steps and _written_size(formula) > MAX_SIZE:
         raise ValueError(
             f"As one expression this model would have over {MAX_SIZE} nodes. Pass steps=True."

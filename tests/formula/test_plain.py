@@ -71,7 +71,7 @@ def test_the_formula_is_the_law(law, clip):
     assert f"\nscore = {law}\n" in export.to_text(model)
 
 
-@pytest.mark.parametrize("law", ["a * b", "a * b**2 / 2", "3 * sqrt(a) - 2 * b / c"])
+@pytest.mark.parametrize("law", ["a * b / c", "a * b**2 / 2", "3 * sqrt(a) - 2 * b / c"])
 def test_a_fitted_law_cancels(law):
     model = BoostedGPRegressor(random_state=0).fit(X, values(expected := sympy.sympify(law)))
     assert export.to_sympy(model, plain=True) == expected
