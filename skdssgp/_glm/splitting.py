@@ -80,27 +80,34 @@ class Splitter:
 
         A stratum that is too small to spare any rows is whole in every part.
         """
-        wanted, parts = np.flatnonzero([validate, calibrate]), [np.arange(0)] * 2
-        if not len(wanted):
-            return Holdout(parts[0], parts[1], np.arange(0))
+        parts, none = self.holdouts(int(validate) + int(calibrate), rng), np.arange(0)
+        return Holdout(
+            parts[0].validation if validate else none,
+            parts[-1].validation if calibrate else none,
+            np.sort(np.concatenate([none, *(part.excluded for part in parts)])),
+        )
+
+    def holdouts(self, n_parts: int, rng: np.random.Generator) -> list[Holdout]:
+        """Return hold-outs that share no unit, each for the validation of one model."""
+        if not n_parts:
+            return []
         share = min(_HELD_OUT_SHARE, _MAX_HELD_OUT / len(self._strata))
-        # For each unit, the part that it is in, or -1 for training.
+        # For each unit, the part that it is in, or -1 for none.
         places = np.full(len(self._unit_strata), -1, np.int8)
         for stratum, count in enumerate(self.counts):
-            size = min(max(round(share * count), 2), count // (len(wanted) + 1))
+            size = min(max(round(share * count), 2), count // (n_parts + 1))
             if size > 0 and self._row_counts[stratum] >= _MIN_STRATUM:
-                ranks = np.sort(rng.choice(count, len(wanted) * size, replace=False))
+                ranks = np.sort(rng.choice(count, n_parts * size, replace=False))
                 units = rng.permutation(rows_by_rank(self._unit_strata, stratum, ranks))
-                places[units] = wanted.repeat(size)
-        places = self._by_row(places)
-        excluded = np.flatnonzero(places >= 0)
-        for part in wanted:
-            rows = excluded[places[excluded] == part]
+                places[units] = np.arange(n_parts).repeat(size)
+        places, holdouts = self._by_row(places), []
+        for part in range(n_parts):
+            rows = excluded = np.flatnonzero(places == part)
             absent = np.flatnonzero(np.equal(_counts(self._strata[rows], len(self.counts)), 0))
             if len(absent):
                 rows = np.union1d(rows, np.flatnonzero(np.isin(self._strata, absent)))
-            parts[part] = rows
-        return Holdout(parts[0], parts[1], excluded)
+            holdouts.append(Holdout(rows, np.arange(0), excluded))
+        return holdouts
 
     def part(self, part: int, n_parts: int, rng: np.random.Generator) -> Indices:
         """Return the rows of one of some equal parts. A stratum too small to split is in all."""
