@@ -14,12 +14,21 @@ def likeliest_ridge(glm: StepwiseGLM) -> tuple[float, float]:
 
     Also returns the Occam factor: what minus the log of the evidence has beyond the objective.
     """
-    hessian, weights = glm.quadratic_model(0)
-    # The intercept is free, so it is eliminated. Along the principal axes, all else is separable.
-    centred = hessian[1:, 1:] - np.outer(hessian[0, 1:], hessian[0, 1:]) / (hessian[0, 0] + TINY)
-    curvatures, axes = np.linalg.eigh(centred)
-    curvatures, ridges = np.maximum(curvatures, 0), _RIDGES[:, None]
-    pulls = (curvatures + glm.penalty.ridge) * (weights[1:] @ axes)
-    occam_factors = np.log1p(curvatures / ridges).sum(axis=1) / 2
-    best = ((pulls**2 / (curvatures + ridges)).sum(axis=1) / 2 - occam_factors).argmax()
+    ridges, evidence, occam_factors = (
+        _RIDGES[:, None],
+        np.zeros(len(_RIDGES)),
+        np.zeros(len(_RIDGES)),
+    )
+    for output in range(len(glm.weights)):
+        hessian, weights = glm.quadratic_model(output)
+        # The intercept is free, so it is eliminated. The rest is separable on the principal axes.
+        centred = hessian[1:, 1:] - np.outer(hessian[0, 1:], hessian[0, 1:]) / (
+            hessian[0, 0] + TINY
+        )
+        curvatures, axes = np.linalg.eigh(centred)
+        curvatures = np.maximum(curvatures, 0)
+        pulls = (curvatures + glm.penalty.ridge) * (weights[1:] @ axes)
+        occam_factors += np.log1p(curvatures / ridges).sum(axis=1) / 2
+        evidence += (pulls**2 / (curvatures + ridges)).sum(axis=1) / 2
+    best = (evidence - occam_factors).argmax()
     return float(_RIDGES[best]), float(occam_factors[best])

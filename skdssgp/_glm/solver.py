@@ -135,6 +135,10 @@ class StepwiseGLM:
         """Know the terms by these objects from now on."""
         self._design = self._design._replace(terms=terms)
 
+    def set_ridge_factors(self, factors: Sequence[float]) -> None:
+        """Give each term a new `TermTraits.ridge_factor`."""
+        self._design.table[RIDGE_FACTORS, 1:] = factors
+
     def residuals(self, output: int) -> Floats32:
         """Return an output's weighted gradients, less what the terms could explain unpenalised."""
         gradients, hessians = (by_output[output] for by_output in self.derivatives())
