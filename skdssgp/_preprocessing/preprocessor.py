@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
 
@@ -93,6 +93,17 @@ class Preprocessor:
         self._warn_of_left_out()
         return outputs
 
+    def joint(
+        self, class_indices: Sequence[int], warm_starts: Iterable[WarmStartState]
+    ) -> OutputSpec:
+        """Return the features of `one_vs_rest` for all the classes at once."""
+        encoded = [
+            self._encoder.whole(k, c)
+            for k, classes in self._classes_by_column(class_indices)
+            for c in classes
+        ]
+        return self._for_all_classes(encoded, [], warm_starts)
+
     def shared(
         self,
         class_indices: Sequence[int],
@@ -105,9 +116,7 @@ class Preprocessor:
         The last two arguments are those of `TargetEncoder.in_tiers`.
         """
         encoded = list[EncodedColumn]()
-        for k, counts in self._encoder.counts.items():
-            # Two categories have one order whatever the class, so they need only one feature.
-            classes = class_indices[: None if np.count_nonzero(counts.any(axis=(0, 1))) > 2 else 1]
+        for k, classes in self._classes_by_column(class_indices):
             tiers = [self._encoder.in_tiers(k, c, max_named, min_rows) for c in classes]
             encoded += filter(None, chain.from_iterable(zip_longest(*tiers)))
         copies = [
@@ -115,6 +124,20 @@ class Preprocessor:
             for f in self._numeric
             if isinstance(f, NumericFeature) and self.table.columns[f.column].kind is Kind.NUMBER
         ]
+        return self._for_all_classes(encoded, copies, warm_starts)
+
+    def _classes_by_column(self, indices: Sequence[int]) -> Iterator[tuple[int, Sequence[int]]]:
+        """Yield each categorical column, and the classes for which it needs a feature."""
+        for k, counts in self._encoder.counts.items():
+            # Two categories have one order whatever the class, so they need only one feature.
+            yield k, indices[: None if np.count_nonzero(counts.any(axis=(0, 1))) > 2 else 1]
+
+    def _for_all_classes(
+        self,
+        encoded: Sequence[EncodedColumn],
+        copies: Sequence[Feature],
+        warm_starts: Iterable[WarmStartState],
+    ) -> OutputSpec:
         earlier = [feature for start in warm_starts for feature in start.features]
         output = self._output(0, encoded, copies, earlier)
         self._warn_of_left_out()

@@ -95,6 +95,11 @@ class Problem:
         weights[rows] = 0
         return replace(self, weights=weights)
 
+    def against_rest(self, class_index: int) -> "Problem":
+        """Return the problem of telling one class from all the others."""
+        y = self.y == class_index
+        return replace(self, y=y, strata=y)
+
     def as_predicted(self) -> "Problem":
         """Return the problem as the fitted model reads it: with no category cross-fitted."""
         table = self.table.plain() if isinstance(self.table, CrossFittedTable) else self.table
@@ -134,6 +139,13 @@ class Problem:
             strata
         ]
         return Sample(rows, self.y[rows], weights / weights.sum())
+
+    def subsampled(self, size: int, rng: np.random.Generator) -> "Problem":
+        """Return the problem on a `sample` of its rows, if they are more than ``size``."""
+        if len(self.strata) <= size:
+            return self
+        rows, _, weights = self.sample(size, rng)
+        return replace(self.take(rows), weights=(weights / weights.max()).astype(np.float32))
 
     def _draw(self, stratum: int, n: int, rng: np.random.Generator) -> Indices:
         """Return one row from each of ``n`` equal stretches of a stratum."""
@@ -227,5 +239,4 @@ class TrainingSet:
 
     def problem(self, output: OutputSpec) -> Problem:
         """Return the one-vs-rest problem of an output's class."""
-        y = self.y == output.class_index
-        return replace(self.whole_problem(output), y=y, strata=y)
+        return self.whole_problem(output).against_rest(output.class_index)
