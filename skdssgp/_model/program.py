@@ -33,6 +33,16 @@ class Program:
             kept.append(Instruction(op, target, source, constant if op in WITH_CONSTANT else 0.0))
         return cls(tuple(reversed(kept)))
 
+    @classmethod
+    def of_input(cls, place: int) -> "Program":
+        """Return the program whose output is one input."""
+        return cls((Instruction(Op.ADD, 0, N_REGISTERS + place),))
+
+    @cached_property
+    def is_input(self) -> bool:
+        """Whether the output is just one input."""
+        return len(self) == 1 and self.instructions[0].op is Op.ADD and bool(self.inputs)
+
     def __len__(self) -> int:
         return len(self.instructions)
 
