@@ -1,12 +1,13 @@
 """How well a program classifies the training rows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._model.operators import squash
-from .._utils.typing import Floats
+from .._utils.typing import Floats, Floats32
 
 # Rows on which a run measures its programs.
 SAMPLE_SIZE = 2**15
@@ -58,8 +59,21 @@ def metrics_from_sums(sums: Floats, auc_loss: float | None) -> TrainingMetrics:
     return TrainingMetrics(
         loss=error if auc_loss is None else auc_loss,
         training_error=error,
-        detection_rate=true_positives / positive,
-        false_positive_rate=false_positives / negative,
+        detection_rate=true_positives / (positive or 1),
+        false_positive_rate=false_positives / (negative or 1),
         degenerate=n_above_zero in (0, n_rows),
         squared_error=squared / (positive + negative),
     )
+
+
+def metrics_by_class(
+    scores: Floats32, targets: Floats32, weights: Floats32
+) -> list[TrainingMetrics]:
+    """Return the metrics of each class against the rest. The arrays are by output and row."""
+    margins: Any = scores if len(scores) == 1 else (scores == scores.max(axis=0)) - 0.5
+    shares = weights.astype(float)
+    sums = (
+        confusion_sums(m[None], np.zeros(1), t > 0, shares)[0]
+        for m, t in zip(margins, targets, strict=True)
+    )
+    return [metrics_from_sums(of_class, None) for of_class in sums]

@@ -5,8 +5,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from .._data import Table
+from .._losses.links import probabilities
+from .._model.model import Model
 from .._preprocessing.problem import Problem
 from .._utils.typing import Floats
+from .predictor import Predictor
 
 # Operations that may be spent in all, so that large models get fewer rows.
 _MAX_WORK = 2**26
@@ -45,3 +48,16 @@ def permutation_importances(
         predicted = predict(stacked).reshape(*baseline.shape[:2], len(some), -1)
         moved[:, columns[some]] = np.abs(predicted - baseline[:, :, None]).sum(axis=1) @ weights
     return moved / np.maximum(moved.sum(axis=1, keepdims=True), 1e-300)
+
+
+def class_importances(model: Model, problem: Problem, max_rows: int) -> tuple[float, ...]:
+    """Return the `permutation_importances` of the columns for a classifier's probabilities."""
+    predictor = Predictor(model)
+    (importances,) = permutation_importances(
+        lambda table: probabilities(predictor.scores(table)).T[None],
+        predictor.cost,
+        model.used_columns,
+        problem,
+        max_rows,
+    )
+    return tuple(importances.tolist())
