@@ -4,16 +4,21 @@ The text leaves out what holds for every term: how columns are filled and clippe
 division, powers, ``log`` and ``sqrt``, and what unseen categories count as in a condition.
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 from .._formula.compact import CompactNotation, is_smooth
 from .._formula.folding import ConstantFolder
 from .._formula.graph import Node, reachable
 from .._formula.lowering import lower_term
 from .._formula.notation import ATOM, Notation
+from .._formula.readable import NameAllocator
 from .._formula.unguarded import UnguardedGraph, without_neutral_cells
 from .._model.features import Column, Feature
 from .._model.program import Program
+
+# The most nodes in a part that is written out each time that it is used.
+_MAX_REPEATED = 12
 
 
 class _TermNotation(Notation):
@@ -31,6 +36,27 @@ class _CompactTermNotation(_TermNotation, CompactNotation):
     """Writes a term that has no conditions, whose order of factors tells a reader nothing."""
 
 
+def _folded(program: Program, features: Sequence[Feature]) -> Node:
+    root = lower_term(UnguardedGraph(), program, without_neutral_cells(features))
+    folder = ConstantFolder([root])
+    return folder.as_node(folder.forms[root])
+
+
+def _text(root: Node, columns: Sequence[Column], names: Mapping[Node, str], literal: bool) -> str:
+    """Return a node's text, after the definitions of the parts that have ``names``."""
+    nodes = reachable([root])
+    kind = _TermNotation if literal or not is_smooth(nodes) else _CompactTermNotation
+    notation = kind(columns, nodes, names)
+
+    def definition(node: Node) -> str:
+        text = notation.definition(node)
+        return text[1:-1] if node.op in ("test", "member") else text
+
+    return "; ".join(
+        [*(f"{name} = {definition(node)}" for node, name in names.items()), definition(root)]
+    )
+
+
 def term_text(
     program: Program, features: Sequence[Feature], columns: Sequence[Column], literal: bool = False
 ) -> str:
@@ -38,9 +64,20 @@ def term_text(
 
     A ``literal`` text has the factors in their order, and coefficients as decimals.
     """
-    root = lower_term(UnguardedGraph(), program, without_neutral_cells(features))
-    folder = ConstantFolder([root])
-    nodes = reachable([node := folder.as_node(folder.forms[root])])
-    notation = _TermNotation if literal or not is_smooth(nodes) else _CompactTermNotation
-    text = notation(columns, nodes, {}).definition(node)
-    return text[1:-1] if node.op in ("test", "member") else text
+    return _text(_folded(program, features), columns, {}, literal)
+
+
+def program_text(program: Program, features: Sequence[Feature], columns: Sequence[Column]) -> str:
+    """Return `term_text`, with any long part that is used twice defined first: ``t1 = ...; ...``.
+
+    Written out in full, the text of a long program could double with every few instructions.
+    """
+    root, namer = _folded(program, features), NameAllocator(column.name for column in columns)
+    nodes = reachable([root])
+    uses = Counter(arg for node in nodes for arg in set(node.args))
+    names, sizes = dict[Node, str](), dict[Node, int]()
+    for node in nodes:
+        sizes[node] = 1 + sum(1 if arg in names else sizes[arg] for arg in node.args)
+        if uses[node] > 1 and sizes[node] > _MAX_REPEATED:
+            names[node] = namer.numbered("t")
+    return _text(root, columns, names, literal=bool(names))
