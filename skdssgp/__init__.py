@@ -8,6 +8,7 @@ from ._estimators.cascade import CascadeGPClassifier
 from ._estimators.dss import DSSGPClassifier
 from ._estimators.persistence import load, save
 from ._estimators.scorecard import ScorecardClassifier
+from ._evolution.linear_gp import LinearGP
 from ._utils.versions import __version__ as __version__
 from .export._arrow import predict_table
 
@@ -17,6 +18,7 @@ __all__ = [
     "BoostedGPRegressor",
     "CascadeGPClassifier",
     "DSSGPClassifier",
+    "LinearGP",
     "ScorecardClassifier",
     "explain",
     "export",
@@ -35,6 +37,7 @@ for _kind in (
     BoostedGPRegressor,
     CascadeGPClassifier,
     DSSGPClassifier,
+    LinearGP,
     ScorecardClassifier,
 ):
     _kind.__module__ = __name__

@@ -11,7 +11,6 @@ from skdssgp._evolution.primitives import PrimitiveSet
 from skdssgp._evolution.strategy_runner import run_strategy
 from skdssgp._evolution.workspace import Workspace
 from skdssgp._glm.rows import Rows
-from skdssgp._kernels.genes import encode
 from skdssgp._model.features import Column, Naming, NumericFeature
 from skdssgp._model.operators import LIMIT
 from skdssgp._parallel.stopping import StopToken
@@ -58,7 +57,9 @@ def evolved(problem, script, seed=0, seeds=(), model=None, **settings):
     evolver = Evolver(
         search, PrimitiveSet.for_problem(search.ops, problem, 0, rng), Workspace(problem), rng
     )
-    evolver.populate(seeds, encode([model]) if model else None)
+    if model:
+        evolver.add_to(*model)
+    evolver.populate(seeds)
     strategy = Scripted(script) if isinstance(script, list) else script
     visits = run_strategy(evolver, strategy, problem, lambda _: 0, rng, StopToken())
     return evolver, [copy.deepcopy(visit.outcome) for visit in visits]

@@ -21,7 +21,7 @@ LAYERS = """
     _prediction _parallel
     _training _evolution
     _refinement
-    _dss _boosting _scorecard _storage
+    _dss _paper _boosting _scorecard _storage
     _estimators
     _wrappers
     explain metrics

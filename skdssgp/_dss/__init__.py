@@ -1,1 +1,1 @@
-"""The trainer of the paper's three classifiers (Curry, Lichodzijewski and Heywood, 2007)."""
+"""The default trainer of the DSS classifiers: a sum of evolved terms, under the log loss."""

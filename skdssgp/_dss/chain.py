@@ -1,129 +1,127 @@
-"""The layers of one cascade, and the rule by which it takes another."""
+"""One sum's layers: its rows, the runs that it takes, and when it ends."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
-from typing import TYPE_CHECKING, Any
+from typing import NamedTuple
 
 import numpy as np
 
+from .._evolution.workspace import Workspace
+from .._glm.splitting import Holdout
+from .._history.metrics import SAMPLE_SIZE
 from .._history.records import RunRecord
 from .._model.program import Program
-from .._model.state import ChainState
-from .._preprocessing.problem import OutputSpec, TrainingSet
-from .._utils.typing import Floats
-from .params import CascadeParams
-from .selection import squared_errors
-from .terms import is_input, terms_of
+from .._parallel.progress import JobResult
+from .._parallel.stopping import StopToken
+from .._preprocessing.problem import OutputSpec, Problem, TrainingSet
+from .._utils.memory import rows_in_budget
+from .layers import LayerInputs
+from .linear import linear_sum
+from .params import SumParams
+from .rows import LoadedRows, likelihood_rows
+from .run import Grown, Start, grow
+from .selection import TermSelector
+from .sums import Sum
 
-if TYPE_CHECKING:
-    from .validation import Validator
+# Rows on which the first layer chooses its terms. If the linear model's loss on them is small,
+# they hold too few errors to learn from, and the layer gets more.
+_N_ROWS, _SMALL_LOSS = 10_000, 500.0
+# The terms of a warm start are first fitted as if they left this share of the loss. The ridge for
+# what the linear model leaves would shrink them until they no longer paid.
+_RESUMED_UNEXPLAINED = 0.1
 
-# A chain stops growing when this many of its layers have been refused.
-_MAX_REFUSED = 4
+
+class ChainSetup(NamedTuple):
+    """What all the runs of one sum share, such as the rows that it holds out.
+
+    With ``partition_rows`` it trains on only one ``part`` of the others. ``earlier`` are the terms
+    of a warm start.
+    """
+
+    params: SumParams
+    output: OutputSpec
+    class_indices: Sequence[int]
+    inputs: LayerInputs
+    earlier: Sequence[Program]
+    holdout: Holdout
+    part: int
+    partition_seed: int
+
+    def _first_start(self, problem: Problem, rng: np.random.Generator) -> Start:
+        """Return the linear model, with any earlier terms."""
+        params, features = self.params, problem.model_features
+        loaded = LoadedRows(Workspace(problem), likelihood_rows(problem, params.loss, _N_ROWS, rng))
+        start, rows = linear_sum(loaded, features, params, rng), loaded.rows
+        loss = rows.total(rows.losses(loaded.scores(start)))
+        if self.earlier:
+            # They join all at once, since some pay only beside others.
+            start = start.with_terms(self.earlier)
+            start = TermSelector(loaded, start, _RESUMED_UNEXPLAINED, features, params, rng).current
+        return Start(start, large_sample_size(problem) if loss < _SMALL_LOSS else _N_ROWS)
+
+    def run(
+        self, start: Start | None, seed: int, data: TrainingSet, stop: StopToken
+    ) -> JobResult[Grown]:
+        """Return the result of one run. That of a first layer has no ``start`` yet."""
+        everything, params = data.whole_problem(self.output), self.params
+        training = everything.without_weight(self.holdout.excluded)
+        if params.partition_rows:
+            training = training.partition(self.part, params.n_runs, self.partition_seed)
+        start = start or self._first_start(training, np.random.default_rng([seed, 1]))
+        validation = everything.take(self.holdout.validation)
+        grown = grow(
+            training, validation, self.class_indices, start, self.inputs, params, seed, stop
+        )
+        return JobResult(grown, grown.results[0])
+
+
+def large_sample_size(problem: Problem) -> int:
+    """Return the rows in a sample that should have the rare ones too."""
+    return min(max(rows_in_budget(len(problem.features), 1 / 16), _N_ROWS), SAMPLE_SIZE)
 
 
 @dataclass(eq=False)
 class Chain:
-    """The layers of one cascade, while it grows. The model will end at ``best_layer``.
+    """One sum while it gains layers. ``best`` is the run of its last layer, once it has one.
 
-    ``cuts`` are the features' thresholds under the log loss, and ``part`` numbers the chains of a
-    vote. ``survivors`` are the best programs of the last layer's run; in a chain that
-    ``is_resumed``, the next run starts from them.
+    With ``scorer_loss``, the user's scorer judges the runs in place of their log loss.
     """
 
-    output: OutputSpec
-    cuts: Sequence[Floats]
-    part: int
-    layers: list[Program] = field(default_factory=list)
-    survivors: Sequence[Program] = ()
-    is_resumed: bool = False
-    best_layer: int = 0
-    squared_error: float = np.inf
-    n_refused: int = 0
+    setup: ChainSetup
+    scorer_loss: Callable[[Sum], float] | None
+    best: Grown | None = None
+    least_loss: float = math.inf
+    n_layers: int = 0
+    is_growing: bool = True
     records: list[RunRecord] = field(default_factory=list)
 
     @property
-    def best_layers(self) -> list[Program]:
-        return self.layers[: self.best_layer + 1]
+    def start(self) -> Start | None:
+        """What the next layer starts from.
 
-    @property
-    def n_tried(self) -> int:
-        return len(self.layers) + self.n_refused
-
-    def is_growing(self, params: CascadeParams) -> bool:
-        return self.n_tried < params.n_layers and self.n_refused < _MAX_REFUSED
-
-    def resume(self, state: ChainState, params: CascadeParams, data: TrainingSet) -> None:
-        """Take over an earlier chain: to add layers if there is room, else to evolve its last.
-
-        It ends before any layer that the parameters no longer allow. The others are measured
-        again, since the rows or their weights may have changed.
+        What is left to find is ever smaller, so it gets twice the rows, as far as memory allows.
         """
+        if not self.best:
+            return None
+        n_rows, width = self.best.n_rows, 2 * len(self.setup.inputs.cuts) + len(self.best.sum.terms)
+        return Start(self.best.sum, max(min(2 * n_rows, rows_in_budget(width, 2)), n_rows))
 
-        def is_allowed(program: Program) -> bool:
-            if not params.is_logit:
-                return program.uses_only(ops)
-            terms = terms_of(program)
-            return terms is not None and all(is_input(t) or t.uses_only(ops) for t in terms)
-
-        state, ops = state.with_features(self.output.model_features), params.evolution.ops
-        self.layers = list(takewhile(is_allowed, state.programs[: params.n_layers]))
-        if len(self.layers) == params.n_layers:
-            last = self.layers.pop()
-            survivors = state.survivors if len(state.programs) == params.n_layers else [last]
-            self.survivors, self.is_resumed = list(filter(is_allowed, survivors)), True
-        if self.layers:
-            errors = squared_errors(data.problem(self.output), self.layers)
-            self.best_layer = len(self.layers) - 1 if params.is_logit else int(errors.argmin())
-            self.squared_error = float(errors[self.best_layer])
-
-    def extend(
-        self, results: Sequence[Any], params: CascadeParams, validator: "Validator | None"
-    ) -> None:
-        """Add the best of the runs' programs as a layer.
-
-        The ``validator`` judges layers on held-out rows. Without it, the training rows decide.
-        """
-        if len(results) == 1 and not self.layers:
-            validator = None  # there is nothing to choose
-        losses = [
-            validator.loss_with(self, layer) if validator else run.metrics.loss
-            for layer, run in results
-        ]
-        best = min(range(len(results)), key=lambda k: (losses[k], results[k].run.n_instructions))
-        layer, run = results[best]
-        if not self.layers:
-            is_better = True
-        elif validator:
-            is_better = losses[best] < validator.loss(self, self.best_layers)
-        else:
-            is_better = run.metrics.squared_error < self.squared_error
-        # Under the log loss all layers count, so one that does not help cannot stay.
-        is_refused = (
-            params.is_logit and bool(self.layers) and not (is_better and terms_of(layer.champion))
-        )
+    def extend(self, runs: Sequence[Grown]) -> None:
+        """Go on from the best of some runs, if that is the first or does better. If not, end."""
+        losses = [self.scorer_loss(run.sum) if self.scorer_loss else run.loss for run in runs]
+        place = min(range(len(runs)), key=lambda k: (losses[k], runs[k].sum.size))
+        # Less than a unit of log-likelihood is no evidence.
+        is_kept = not self.best or losses[place] < self.least_loss - (not self.scorer_loss)
         self.records += [
-            RunRecord(self.output.class_index, self.n_tried, own is run and not is_refused, own)
-            for _, own in results
+            RunRecord(class_index, self.n_layers, is_kept and k == place, result)
+            for k, run in enumerate(runs)
+            for class_index, result in zip(self.setup.class_indices, run.results, strict=True)
         ]
-        self.n_refused, self.is_resumed = self.n_refused + is_refused, False
-        if is_refused:
-            self.survivors = self.layers[-1:]
-            return
-        if is_better:
-            self.best_layer, self.squared_error = len(self.layers), run.metrics.squared_error
-        self.layers.append(layer.champion)
-        self.survivors = layer.survivors
-
-    def state(self) -> ChainState:
-        """Return what a warm start needs of the chain."""
-        layers, survivors = tuple(self.layers), tuple(self.survivors)
-        return ChainState(
-            self.output.class_index,
-            self.output.model_features,
-            layers,
-            survivors,
-            self.best_layer,
-            self.squared_error,
-        )
+        if is_kept:
+            self.best, self.least_loss, self.n_layers = (
+                runs[place],
+                losses[place],
+                self.n_layers + 1,
+            )
+        self.is_growing = is_kept and self.n_layers < self.setup.params.n_layers

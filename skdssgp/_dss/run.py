@@ -1,109 +1,104 @@
-"""One run of the paper's search, from a random population to its best program."""
+"""One run: a sum gains evolved terms in rounds, until its held-out rows stop it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 
-from .._evolution.evolver import Evolver
-from .._evolution.primitives import PrimitiveSet
-from .._evolution.strategy_runner import LastVisit, run_strategy
+from .._evolution.strategy_runner import record_visit
 from .._evolution.workspace import Workspace
-from .._history.metrics import SAMPLE_SIZE, TrainingMetrics
+from .._glm.stopping import EarlyStopping
+from .._history.metrics import SAMPLE_SIZE, metrics_by_class
 from .._history.recorder import HistoryRecorder, hardness
 from .._history.records import RunResult
-from .._model.program import Program
-from .._parallel.progress import JobResult
 from .._parallel.stopping import StopToken
-from .._preprocessing.problem import Problem, Sample
-from .params import CascadeParams
-from .selection import Criterion, select_best
+from .._preprocessing.problem import Problem
+from .layers import LayerInputs
+from .params import SumParams
+from .proposals import Proposals, TermProposer
+from .rows import LoadedRows, likelihood_rows
+from .selection import TermSelector
+from .sums import Sum
 
-# Rows on which the champions of different blocks are compared.
-PROBE_SIZE = 2048
-N_SHORTLISTED = 12
+# The most terms that join in a round, and the informative rows that it takes to judge one.
+_MAX_ADDED, _ROWS_PER_TERM = 12, 10
+# The standard errors by which a later sum may be worse, and still be kept, if it will be averaged.
+_MARGIN = 0.2
 
 
-class Layer(NamedTuple):
-    """A run's champion, that program before it met the validation rows, and the best few.
+class Start(NamedTuple):
+    """The sum that a run starts from, and the number of rows on which it chooses terms."""
 
-    ``validation_loss`` is that program's log loss on those rows, if that will judge it.
+    sum: Sum
+    n_rows: int
+
+
+class Grown(NamedTuple):
+    """A run's best sum, with its loss on the held-out rows as minus a log-likelihood.
+
+    ``unexplained`` is that loss as a share of a constant's. ``n_rows`` is as in `Start`. There is
+    a result for each class.
     """
 
-    champion: Program
-    validated: Program
-    survivors: Sequence[Program]
-    validation_loss: float = np.inf
+    sum: Sum
+    loss: float
+    unexplained: float
+    n_rows: int
+    population: Proposals | None
+    results: Sequence[RunResult]
 
 
-def _shortlist(evolver: Evolver, probe: Sample, criterion: Criterion) -> list[Program]:
-    """Return the programs that do best on the probe, with the shortest of equal outputs."""
-    code, starts = evolver.population.code, evolver.population.starts
-    outputs = evolver.workspace.outputs(code, starts, len(probe.rows))
-    shortest_first = np.argsort(-starts, kind="stable").tolist()
-    members = list({outputs[m].tobytes(): m for m in reversed(shortest_first)}.values())
-    losses, _ = criterion.losses(outputs[members], probe)
-    order = np.lexsort((-starts[members], losses))[:N_SHORTLISTED]
-    return [evolver.program(members[i]) for i in order]
-
-
-def evolve(
-    problem: Problem,
-    params: CascadeParams,
-    layers: Sequence[Program],
-    survivors: Sequence[Program],
+def grow(
+    training: Problem,
+    validation: Problem,
+    class_indices: Sequence[int],
+    start: Start,
+    inputs: LayerInputs,
+    params: SumParams,
     seed: int,
     stop: StopToken,
-) -> JobResult[Layer]:
-    """Return the best programs of a run, which may read the outputs of ``layers``.
-
-    The population starts with the ``survivors``.
-    """
-    evolution, strategy, criterion = params.evolution, params.strategy, params.criterion
-    recorder, rng = HistoryRecorder(), np.random.default_rng(seed)
-    primitives = PrimitiveSet.for_problem(
-        evolution.ops, problem, len(layers), rng, always_cut=bool(survivors)
+) -> Grown:
+    """Return the best sum of a run. In each round, terms are evolved and the best of them join."""
+    recorder, rng, loss = HistoryRecorder(), np.random.default_rng(seed), params.loss
+    if params.is_cascade:
+        inputs = inputs.with_terms_of(start.sum, training, params.evolution, rng)
+    rows = likelihood_rows(training, loss, start.n_rows, rng)
+    loaded = LoadedRows(Workspace(training, inputs.terms, squashes=False), rows)
+    # Runs are compared on these rows, so all draw the same.
+    held_out = LoadedRows(
+        Workspace(validation),
+        likelihood_rows(validation, loss, SAMPLE_SIZE, np.random.default_rng(0), 0.0),
     )
-    evolver = Evolver(evolution, primitives, Workspace(problem, layers), rng)
-    evolver.populate(survivors)
-    probe = problem.sample(PROBE_SIZE, rng)
-    evolver.load_probe(probe.rows, np.where(probe.y, 1.0, -1.0), probe.weights)
+    # A sum that stands alone must win by as much.
+    margin = _MARGIN if params.is_averaged else -_MARGIN
+    stopping = EarlyStopping[Sum](held_out.rows, rows.baseline, margin, params.patience)
+    stopping.update(start.sum, held_out.scores(start.sum))
+    stopping.postpone()
 
-    # The records are dense at the start, where most happens.
-    for visit in run_strategy(
-        evolver, clone(strategy), problem, lambda done: done // 16, rng, stop
-    ):
-        loss = float(evolver.run["probe_loss"])
-        record(recorder, visit, evolver.row_evaluations, loss)
-        stop.report(loss)
+    def unexplained() -> float:
+        return min(stopping.unexplained, 1.0)
 
-    shortlist = list(dict.fromkeys([*survivors[:1], *_shortlist(evolver, probe, criterion)]))
-    sample = problem.sample(SAMPLE_SIZE, rng)
-    programs, metrics = select_best(problem, layers, shortlist, sample, criterion, stop)
-    result = run_result(seed, metrics, programs[0], recorder, evolver, problem)
-    return JobResult(Layer(programs[0], programs[0], programs), result)
-
-
-def run_result(
-    seed: int,
-    metrics: TrainingMetrics,
-    champion: Program,
-    recorder: HistoryRecorder,
-    evolver: Evolver,
-    problem: Problem,
-) -> RunResult:
-    """Return what a finished run reports."""
-    records = recorder.history(), hardness([recorder], problem.table.original)
-    return RunResult(
-        seed, metrics, len(champion), recorder.elapsed, evolver.row_evaluations, *records
+    selector = TermSelector(loaded, start.sum, unexplained(), training.model_features, params, rng)
+    proposer = TermProposer(training, class_indices, inputs, params, rng, stop)
+    n_added = min(
+        max(training.n_informative // _ROWS_PER_TERM, 2), _MAX_ADDED * max(len(rows) // 16384, 1)
     )
+    current = selector.current
+    while proposals := proposer.propose(current, loaded, selector.glm.derivatives()[0]):
+        selector.select(proposals, n_added, unexplained())
+        stopping.update(current := selector.current, held_out.scores(current))
+        if visit := proposer.last_visit:
+            visit = visit._replace(step=proposer.n_visits)
+            record_visit(recorder, visit, proposer.row_evaluations, stopping.mean_loss)
+        stop.report(stopping.mean_loss)
+        if stopping.has_stalled or stopping.unexplained < loss.resolution:
+            break
 
-
-def record(recorder: HistoryRecorder, visit: LastVisit, row_evaluations: int, loss: float) -> None:
-    """Record the state of a run at a pause."""
-    step, rows, outcome = visit
-    if recorder.is_due(step):
-        recorder.record(
-            row_evaluations, loss, rows, outcome.error, rows[outcome.subset], outcome.difficulty
-        )
+    best, records = stopping.best, (recorder.history(), hardness([recorder], lambda rows: rows))
+    costs = best.size, recorder.elapsed, proposer.row_evaluations
+    metrics = metrics_by_class(loaded.scores(best), rows.y, rows.weights)
+    results = [RunResult(seed, of_class, *costs, *records) for of_class in metrics]
+    held_out_loss = held_out.rows.total(held_out.rows.losses(held_out.scores(best)))
+    return Grown(
+        best, held_out_loss, unexplained(), start.n_rows, proposer.last_population, results
+    )

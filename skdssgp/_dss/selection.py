@@ -1,137 +1,86 @@
-"""Choosing a run's champion: by a ranking on a sample, and then by the error over all rows."""
+"""Choosing among a sum's terms and the evolved ones, by what they gain and what they cost."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from .._history.metrics import TrainingMetrics, confusion_sums, metrics_from_sums
-from .._model.model import DecisionFunction
+from .._formula.signs import weight_sign
+from .._glm.design import Candidates
+from .._glm.penalty import Penalty, TermTraits
+from .._glm.solver import StepwiseGLM
+from .._losses.base import Loss
+from .._model.features import Feature
 from .._model.program import Program
-from .._parallel.stopping import StopToken
-from .._prediction.predictor import PackedFunction
-from .._preprocessing.problem import Problem, Sample
-from .._utils.typing import Floats
+from .params import HESSIAN_ROWS, SumParams
+from .proposals import Proposals
+from .rows import LoadedRows
+from .sums import Sum
 
-N_FINALISTS = 4
+# The log-likelihood that a weight or an instruction must gain, before the loss's surcharges.
+_PRICE = 0.2
+# The share of the loss's ridge that each instruction of an evolved term gets.
+_RIDGE_SHARE = 1.0
 
 
-@dataclass(frozen=True)
-class Criterion:
-    """The loss by which programs are chosen: one minus the AUC, or the weighted error.
+def _penalty(loss: Loss, unexplained: float) -> Penalty:
+    price, ridge = _PRICE * loss.price_factor(unexplained), _RIDGE_SHARE * loss.ridge(unexplained)
+    return Penalty(price, ridge, loss.surcharge(unexplained))
 
-    With ``best_threshold``, calibration will follow, so a program is judged at its best threshold
-    and not at zero.
+
+class TermSelector:
+    """A sum on some loaded rows, which takes the terms that pay and drops those that do not.
+
+    Its penalty suits a sum that leaves the share ``unexplained`` of the loss on held-out rows.
     """
 
-    auc: bool
-    best_threshold: bool
+    def __init__(
+        self,
+        loaded: LoadedRows,
+        start: Sum,
+        unexplained: float,
+        features: Sequence[Feature],
+        params: SumParams,
+        rng: np.random.Generator,
+    ) -> None:
+        self.loaded, self._features, self._params = loaded, features, params
+        self._input_ridge, self._penalty = start.input_ridge, _penalty(params.loss, unexplained)
+        traits = [self._traits(len(t), t.is_input, self._sign(t) or 0) for t in start.terms]
+        terms = Candidates(start.terms, loaded.outputs(start.terms), traits)
+        self.glm = StepwiseGLM(loaded.rows, self._penalty, terms, start.weights, rng, HESSIAN_ROWS)
+        self.glm.refit()
 
-    def losses(self, outputs: NDArray[np.floating], sample: Sample) -> tuple[Floats, Floats]:
-        """Return the loss and the threshold of each row of outputs. Overflow has infinite loss."""
-        finite = np.isfinite(outputs).all(axis=1)
-        losses, thresholds = np.full(len(outputs), np.inf), np.zeros(len(outputs))
-        signed = np.where(sample.y, sample.weights, -sample.weights)
-        n_positive = sample.weights[sample.y].sum()
-        if finite.any():
-            outputs = outputs[finite]
-            if self.best_threshold:
-                thresholds[finite], gains = best_thresholds(outputs, signed)
-            else:
-                gains = np.where(outputs > 0, signed, 0).sum(axis=1)
-            losses[finite] = 1 - auc(outputs, sample) if self.auc else n_positive - gains
-        return losses, thresholds
+    @property
+    def current(self) -> Sum:
+        return Sum(self.glm.terms, self.glm.weights, self._input_ridge)
 
+    def pruned(self) -> Sum:
+        """Return the sum without the terms that do not pay."""
+        self.glm.select(None, 0, self._params.limit)
+        return self.current
 
-def best_thresholds(outputs: NDArray[np.floating], signed: Floats) -> tuple[Floats, Floats]:
-    """Return each row of outputs' threshold with the most signed weight above it, and that weight.
+    def select(self, proposals: Proposals, n_added: int, unexplained: float) -> None:
+        """Add up to ``n_added`` terms that pay, drop those that no longer do, and refit.
 
-    A threshold lies between two outputs, or is infinite if one class for all rows is best.
-    """
-    thresholds, gains = [], []
-    for row in outputs:
-        order = row.argsort()
-        values = row[order].astype(np.float64, copy=False)
-        ascending = np.concatenate([[-np.inf], values, [np.inf]])
-        below = np.concatenate([[0.0], signed[order].cumsum()])
-        total = below[-1]
-        # Outputs that differ only by rounding are ties; an export may round them otherwise.
-        below[1:-1][np.diff(values) <= 1e-9 * np.abs(values[1:]) + 1e-30] = np.inf
-        best = below.argmin()
-        thresholds.append(ascending[best] / 2 + ascending[best + 1] / 2)
-        gains.append(total - below[best])
-    return np.array(thresholds), np.array(gains)
+        Most proposals are never kept, and decoding them would take longer than judging them. So
+        each is known by its place until it joins, unless a constraint needs to see it.
+        """
+        glm, sizes = self.glm, proposals.sizes
+        signs = dict.fromkeys(range(len(sizes)), 0)
+        glm.penalty = self._penalty = _penalty(self._params.loss, unexplained)
+        glm.set_ridge_factors([self._traits(len(t), t.is_input, 0).ridge_factor for t in glm.terms])
+        if self._params.constraints.shapes:
+            signs = {k: s for k in signs if (s := self._sign(proposals.program(k))) is not None}
+        places, room = [*signs], glm.room_for_outputs(len(signs))
+        code, starts, *_ = proposals.members.take(places)
+        outputs = self.loaded.workspace.outputs(code, starts, len(glm.rows), room)
+        traits = [self._traits(sizes[k], False, sign) for k, sign in signs.items()]
+        glm.select(Candidates(places, outputs, traits), n_added, self._params.limit)
+        glm.rename([proposals.program(t) if isinstance(t, int) else t for t in glm.terms])
 
+    def _sign(self, term: Program) -> int | None:
+        return weight_sign(term, self._features, self._params.constraints)
 
-def auc(outputs: NDArray[np.floating], sample: Sample) -> Floats:
-    """Return the weighted area under the ROC curve of each row of outputs; a tie counts half.
-
-    Every run ranks its whole population, on which ``roc_auc_score`` is 20 times slower.
-    """
-    areas = []
-    for row in outputs:
-        ranks = np.unique(row, return_inverse=True)[1]
-        positive = np.bincount(ranks, sample.weights * sample.y)
-        negative = np.bincount(ranks, sample.weights * ~sample.y)
-        pairs = positive.sum() * negative.sum()
-        areas.append((positive * (negative.cumsum() - negative / 2)).sum() / pairs)
-    return np.array(areas)
-
-
-def pack_programs(
-    problem: Problem, layers: Sequence[Program], programs: Sequence[Program]
-) -> PackedFunction:
-    """Return a function that gives the outputs of ``programs``, which may read the ``layers``."""
-    weights = (0.0,) * len(layers) + (1.0,) * len(programs)
-    return PackedFunction(
-        DecisionFunction(problem.features, (*layers, *programs), weights).pruned(), len(programs)
-    )
-
-
-def select_best(
-    problem: Problem,
-    layers: Sequence[Program],
-    shortlist: Sequence[Program],
-    sample: Sample,
-    criterion: Criterion,
-    stop: StopToken,
-) -> tuple[list[Program], TrainingMetrics]:
-    """Return the shortlist with its champion first, and the champion's metrics.
-
-    The sample ranks the shortlist and sets the thresholds. The best few are then run on all rows,
-    unless the time is up. Ties go to the shorter program.
-    """
-    outputs = pack_programs(problem, layers, shortlist).outputs(problem.table, sample.rows)
-    losses, thresholds = criterion.losses(outputs, sample)
-    order = np.lexsort((np.array([len(program) for program in shortlist]), losses.round(12)))
-    is_everything = len(sample.rows) == problem.table.n_rows
-    finalists = order[: 1 if is_everything or criterion.auc else N_FINALISTS]
-    sums = confusion_sums(outputs[finalists], thresholds[finalists], sample.y, sample.weights)
-    if not is_everything:
-        packed = pack_programs(problem, layers, [shortlist[i] for i in finalists])
-        exact = np.zeros_like(sums)
-        for chunk, _, some in packed.stream(problem.table):
-            if stop.expired:
-                break
-            positive, weights = problem.y[chunk], problem.weights_of(chunk)
-            exact += confusion_sums(some, thresholds[finalists], positive, weights)
-        else:
-            sums = exact
-    metrics = [
-        metrics_from_sums(row, float(losses[i]) if criterion.auc else None)
-        for i, row in zip(finalists, sums, strict=True)
-    ]
-    best = min(range(len(metrics)), key=lambda i: metrics[i].loss)
-    ranked = [finalists[best], *(i for i in order if i != finalists[best])]
-    return [shortlist[i] for i in ranked], metrics[best]
-
-
-def squared_errors(problem: Problem, layers: Sequence[Program]) -> Floats:
-    """Return each layer's mean squared error over all rows."""
-    sums: Any = 0.0
-    for chunk, _, outputs in pack_programs(problem, (), layers).stream(problem.table):
-        weights = problem.weights_of(chunk)
-        sums = sums + confusion_sums(outputs, np.zeros(len(layers)), problem.y[chunk], weights)
-    return np.array([metrics_from_sums(row, None).squared_error for row in sums])
+    def _traits(self, size: int, is_input: bool, sign: int) -> TermTraits:
+        if is_input:
+            return TermTraits(1, self._input_ridge / self._penalty.ridge, sign)
+        return TermTraits(size, size, sign)

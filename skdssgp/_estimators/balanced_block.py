@@ -1,8 +1,9 @@
-"""One program, trained on blocks in which the rare class has a fixed share."""
+"""One model, evolved on blocks in which the rare class has a fixed share."""
 
 from collections.abc import Sequence
 from typing import Any
 
+from .._evolution.linear_gp import LinearGP
 from ..subsets import BalancedBlockDSS, SubsetStrategy
 from .docstrings import with_shared_docstring
 from .incremental import IncrementalClassifier
@@ -10,10 +11,11 @@ from .incremental import IncrementalClassifier
 
 @with_shared_docstring
 class BalancedBlockGPClassifier(IncrementalClassifier):
-    """A linear program evolved on class-balanced blocks, for data with a rare class.
+    """A model evolved on class-balanced blocks, for data with a rare class.
 
     The blocks are those of Balanced Block DSS (Curry, Lichodzijewski and Heywood, 2007). The
-    probabilities undo the balancing; to favour the rare class in the predictions too, set
+    default model is that of :class:`DSSGPClassifier`, and :meth:`as_published` gives the paper's.
+    The probabilities undo the balancing; to favour the rare class in the predictions too, set
     ``class_weight="balanced"``.
 
     Parameters
@@ -44,6 +46,7 @@ class BalancedBlockGPClassifier(IncrementalClassifier):
     ----------
     {classes}
     {attributes}
+    {evolved}
 
     Examples
     --------
@@ -65,12 +68,17 @@ class BalancedBlockGPClassifier(IncrementalClassifier):
         max_blocks: int = 1000,
         max_subsets: int = 100,
         tol: float | None = None,
+        evolver: LinearGP | None = None,
         population_size: int = 125,
         function_set: Sequence[str] | None = None,
         fitness: str = "auto",
+        published_search: bool = False,
+        n_iter_no_change: int | None = None,
+        max_terms: int | None = None,
+        monotonic_cst: Any = None,
         n_runs: int = 4,
         scoring: Any = None,
-        combine: str = "best",
+        combine: str = "auto",
         partition_rows: bool = False,
         calibrate: bool = True,
         scale: bool = True,
@@ -91,9 +99,14 @@ class BalancedBlockGPClassifier(IncrementalClassifier):
         self.max_blocks = max_blocks
         self.max_subsets = max_subsets
         self.tol = tol
+        self.evolver = evolver
         self.population_size = population_size
         self.function_set = function_set
         self.fitness = fitness
+        self.published_search = published_search
+        self.n_iter_no_change = n_iter_no_change
+        self.max_terms = max_terms
+        self.monotonic_cst = monotonic_cst
         self.n_runs = n_runs
         self.scoring = scoring
         self.combine = combine
@@ -110,9 +123,14 @@ class BalancedBlockGPClassifier(IncrementalClassifier):
         self.random_state = random_state
         self.verbose = verbose
 
+    def _log_loss_parameters(self) -> tuple[str, ...]:
+        # The paper's rule for stopping has its own use for ``n_iter_no_change``.
+        return "max_terms", "monotonic_cst"
+
     def _strategy(self) -> SubsetStrategy:
         # Under the log loss, a block's errors change only between rounds, and would seem settled.
-        usual = 0.0 if self._fitness() == "log_loss" else BalancedBlockDSS().tol
+        paper, has_rounds = BalancedBlockDSS(), self._has_log_loss()
+        usual, patience = (0.0, None) if has_rounds else (paper.tol, self.n_iter_no_change)
         return BalancedBlockDSS(
             subset_size=self.subset_size,
             block_size=self.block_size,
@@ -121,4 +139,5 @@ class BalancedBlockGPClassifier(IncrementalClassifier):
             max_blocks=self.max_blocks,
             max_subsets=self.max_subsets,
             tol=usual if self.tol is None else self.tol,
+            n_iter_no_change=patience or paper.n_iter_no_change,
         )

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from .._evolution.linear_gp import LinearGP
 from .._utils.validation import check_integer
 from ..subsets import SubsetStrategy
 from .docstrings import with_shared_docstring
@@ -11,11 +12,13 @@ from .paper import PaperClassifier, configured_strategy
 
 @with_shared_docstring
 class CascadeGPClassifier(PaperClassifier):
-    """A cascade of linear programs, each evolved with dynamic subset selection.
+    """A cascade of layers, each evolved with dynamic subset selection.
 
-    Each layer's output becomes an input of the later ones. Under the log loss the score is the sum
-    of the layers, and a layer stays only if it helps on held-out rows. Under another fitness the
-    model ends at its best layer, and drops the layers which that one does not read.
+    By default each layer adds terms to a logistic regression, and may build them from the terms of
+    the layers before it. Two to five such sums are grown, each until a layer does not help on its
+    own held-out rows, and their mean is pruned. :meth:`as_published` gives the cascade of Curry,
+    Lichodzijewski and Heywood (2007), in which each layer is a whole program that may read the
+    outputs of the earlier ones, and the model ends at its best layer.
 
     Parameters
     ----------
@@ -33,6 +36,7 @@ class CascadeGPClassifier(PaperClassifier):
     ----------
     {classes}
     {attributes}
+    {evolved}
 
     Examples
     --------
@@ -42,6 +46,8 @@ class CascadeGPClassifier(PaperClassifier):
     >>> CascadeGPClassifier(n_layers=4, random_state=0).fit(X, y).score(X, y) > 0.95
     True
     """
+
+    _is_cascade = True
 
     def __init__(
         self,
@@ -53,12 +59,17 @@ class CascadeGPClassifier(PaperClassifier):
         difficulty_weight: float | None = None,
         max_blocks: int | None = None,
         max_subsets: int | None = None,
+        evolver: LinearGP | None = None,
         population_size: int = 125,
         function_set: Sequence[str] | None = None,
         fitness: str = "auto",
+        published_search: bool = False,
+        n_iter_no_change: int | None = None,
+        max_terms: int | None = None,
+        monotonic_cst: Any = None,
         n_runs: int = 1,
         scoring: Any = None,
-        combine: str = "best",
+        combine: str = "auto",
         partition_rows: bool = False,
         calibrate: bool = True,
         scale: bool = True,
@@ -79,9 +90,14 @@ class CascadeGPClassifier(PaperClassifier):
         self.difficulty_weight = difficulty_weight
         self.max_blocks = max_blocks
         self.max_subsets = max_subsets
+        self.evolver = evolver
         self.population_size = population_size
         self.function_set = function_set
         self.fitness = fitness
+        self.published_search = published_search
+        self.n_iter_no_change = n_iter_no_change
+        self.max_terms = max_terms
+        self.monotonic_cst = monotonic_cst
         self.n_runs = n_runs
         self.scoring = scoring
         self.combine = combine

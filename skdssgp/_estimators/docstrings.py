@@ -19,7 +19,10 @@ _PARTS = {
         Blocks in a run; 1000 in the default strategy.
     max_subsets : int, default=None
         The most subsets drawn from one block; 100 in the default strategy.""",
-    "search": """population_size : int, default=125
+    "search": """evolver : LinearGP, default=None
+        The shape of the programs and the rates at which they vary, which can be tuned as
+        ``evolver__name``. None means ``LinearGP()``.
+    population_size : int, default=125
         Programs in the population.
     function_set : sequence of str, default=None
         What evolved code is made of. None means "add", "sub", "mul", "compare", "gate" and "hinge"
@@ -27,18 +30,32 @@ _PARTS = {
         "min", "max", "abs", "log", "sqrt", "exp", "sin", "cos", "tanh", "pow" and "real", which
         gives real-valued constants.
     fitness : {"auto", "log_loss", "sse", "wmw", "error"}, default="auto"
-        Under "log_loss" the program is a logit: a linear model, plus weighted terms that evolve
-        for as long as they help on held-out rows. The others evolve whole programs as the paper
-        does, for the least squared error, the greatest Wilcoxon-Mann-Whitney estimate of AUC, or
-        the least misclassified weight. "auto" is "log_loss", or "sse" if ``calibrate=False``.""",
+        Under "log_loss" the model is a linear one, plus weighted terms that evolve for as long as
+        they help on held-out rows. The others evolve whole programs as the paper does, for the
+        least squared error, the greatest Wilcoxon-Mann-Whitney estimate of AUC, or the least
+        misclassified weight. "auto" is "log_loss", or "sse" if ``calibrate=False``.
+    published_search : bool, default=False
+        Search exactly as the paper does, without our aids to it (:ref:`as_published`). It needs a
+        fitness other than the log loss. :meth:`as_published` sets it, with all else of the paper's.
+    n_iter_no_change : int, default=None
+        Under the log loss, the rounds without progress on held-out rows that end a run. More buy a
+        longer search. None means 2. Under another fitness it is
+        only for balanced blocks, where it counts settled blocks, and None means 15.
+    max_terms : int, default=None
+        A hard limit on the number of terms. Only under the log loss.
+    monotonic_cst : dict or array-like of shape (n_features,), default=None
+        1 where the score must never fall as a column grows, -1 where it must never rise, and else
+        0; in a dict by the columns' names. It holds for every input. Only under the log loss, and
+        for two classes.""",
     "combining": """scoring : str or callable, default=None
         A scikit-learn scorer's name, or a function of ``(estimator, X, y)`` where higher is
         better. On a held-out fifth of the rows, it chooses among the runs and the layers. It gets
         ``sample_weight`` if it takes that, but no class weights. None means the held-out log loss
         under that fitness, and else the paper's choice on the training rows.
-    combine : {"best", "vote"}, default="best"
-        Keep the best run, or average all: their logits under the log loss, and else their
-        squashed outputs.
+    combine : {"auto", "best", "vote"}, default="auto"
+        Keep the best run, or average all: their sums under the log loss, whose mean is then
+        pruned, and else their squashed outputs. "auto" is "vote" under the log loss and with no
+        ``scoring``, and else "best".
     partition_rows : bool, default=False
         With ``combine="vote"``, train each run on its own share of the rows.
     calibrate : bool, default=True
@@ -116,6 +133,17 @@ _PARTS = {
         It can be given as ``monotonic_cst``.
     intercept_ : float or ndarray of shape (n_classes,)
         The score is ``intercept_ + transform(X) @ terms_["weight"]``.""",
+    "evolved": """population_ : dict
+        A table for ``pd.DataFrame``, with an entry for each member of the best run's last
+        population, from the fittest on: its ``text``, ``n_instructions`` and ``fitness``, of which
+        less is better (:ref:`population`). It is empty in a model that was stored without it.
+    terms_ : dict
+        Only under the log loss. A table for ``pd.DataFrame``, with each term's ``text``,
+        ``weight``, the names of its ``columns``, ``n_instructions``, ``support`` (the training rows
+        on which it is not zero) and whether it was ``evolved``, which a plain column is not. With
+        more than two classes, a weight is an array with one for each.
+    intercept_ : float or ndarray of shape (n_classes,)
+        Only under the log loss. The score is this plus the weighted terms.""",
     "classes": """classes_ : ndarray of shape (n_classes,)
         The labels, sorted.""",
     "attributes": """n_features_in_ : int

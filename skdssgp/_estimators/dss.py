@@ -1,8 +1,9 @@
-"""One program, trained on the subsets that a strategy chooses."""
+"""One model, evolved on the subsets that a strategy chooses."""
 
 from collections.abc import Sequence
 from typing import Any
 
+from .._evolution.linear_gp import LinearGP
 from ..subsets import SubsetStrategy
 from .docstrings import with_shared_docstring
 from .incremental import IncrementalClassifier
@@ -11,11 +12,11 @@ from .paper import configured_strategy
 
 @with_shared_docstring
 class DSSGPClassifier(IncrementalClassifier):
-    """A linear program evolved with dynamic subset selection.
+    """A model evolved with dynamic subset selection.
 
-    By default the subsets are those of RSS-DSS (Curry, Lichodzijewski and Heywood, 2007), and the
-    fitness is the log loss; :doc:`/algorithms` says how to get the paper's own search. More
-    than two classes get one program each.
+    The subsets are by default those of RSS-DSS (Curry, Lichodzijewski and Heywood, 2007). The
+    default model is ours: a logistic regression plus short evolved terms, which more than two
+    classes share. :meth:`as_published` gives the paper's, which is one whole program.
 
     Parameters
     ----------
@@ -31,6 +32,7 @@ class DSSGPClassifier(IncrementalClassifier):
     ----------
     {classes}
     {attributes}
+    {evolved}
 
     Examples
     --------
@@ -50,12 +52,17 @@ class DSSGPClassifier(IncrementalClassifier):
         difficulty_weight: float | None = None,
         max_blocks: int | None = None,
         max_subsets: int | None = None,
+        evolver: LinearGP | None = None,
         population_size: int = 125,
         function_set: Sequence[str] | None = None,
         fitness: str = "auto",
+        published_search: bool = False,
+        n_iter_no_change: int | None = None,
+        max_terms: int | None = None,
+        monotonic_cst: Any = None,
         n_runs: int = 4,
         scoring: Any = None,
-        combine: str = "best",
+        combine: str = "auto",
         partition_rows: bool = False,
         calibrate: bool = True,
         scale: bool = True,
@@ -75,9 +82,14 @@ class DSSGPClassifier(IncrementalClassifier):
         self.difficulty_weight = difficulty_weight
         self.max_blocks = max_blocks
         self.max_subsets = max_subsets
+        self.evolver = evolver
         self.population_size = population_size
         self.function_set = function_set
         self.fitness = fitness
+        self.published_search = published_search
+        self.n_iter_no_change = n_iter_no_change
+        self.max_terms = max_terms
+        self.monotonic_cst = monotonic_cst
         self.n_runs = n_runs
         self.scoring = scoring
         self.combine = combine

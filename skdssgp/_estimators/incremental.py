@@ -1,4 +1,4 @@
-"""`partial_fit`, for the two classifiers that hold a single program."""
+"""`partial_fit`, for the two DSS classifiers that are not cascades."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -111,7 +111,7 @@ class IncrementalClassifier(PaperClassifier):
 
     def _would_forget_a_class(self, reservoir: Reservoir) -> bool:
         """Return whether the sample lacks a learnt class, as it may after `fit` or `load`."""
-        learnt = [chain.class_index for chain in self._state.warm_starts]
+        learnt = np.unique(self.runs_["class_index"]).tolist()
         seen = reservoir.totals > 0
         return bool(learnt) and not (seen[learnt].all() and seen.sum() > 1)
 

@@ -12,6 +12,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .. import subsets
+from .._evolution.linear_gp import LinearGP
 from .._storage import FORMAT_VERSION, StoredValue, check_version, write_state
 from .._storage.migration import migrated
 from .._utils.warnings import warn
@@ -42,7 +43,7 @@ _STRATEGIES = {
     if subsets.SubsetStrategy in (kind := getattr(subsets, name)).__mro__[1:]
 }
 # The parameters that are stored by their own parameters.
-_NESTED = _STRATEGIES | _ESTIMATORS
+_NESTED = _STRATEGIES | _ESTIMATORS | {"LinearGP": LinearGP}
 _SEQUENCES = {"list": list, "tuple": tuple}
 
 

@@ -1,6 +1,7 @@
 """Calling the user's scorer on some of the training rows."""
 
 import inspect
+import math
 from collections.abc import Callable
 from numbers import Real
 from typing import Any
@@ -32,7 +33,7 @@ def check_scoring(scoring: Any) -> None:
 
 
 def scorer_on_rows(estimator: Any, context: FitContext, rows: Indices) -> Callable[[Model], float]:
-    """Return a function that gives a model the estimator's ``scoring`` on these rows."""
+    """Return a function that gives a model minus the estimator's ``scoring`` on these rows."""
     scorer, data = get_scorer(estimator.scoring), context.data
     candidate = type(estimator)(**estimator.get_params(deep=False))
 
@@ -56,13 +57,13 @@ def scorer_on_rows(estimator: Any, context: FitContext, rows: Indices) -> Callab
             weights = None
         return scorer(candidate, X, y)
 
-    def score(model: Model) -> float:
+    def loss(model: Model) -> float:
         importances, records = (0.0,) * len(model.columns), collect_records([])
         candidate._set_fitted_state(
             CascadeState(model, context.classes, 0, records, importances, ())
         )
         if not isinstance(value := call_scorer(), Real):
             raise ValueError(f"scoring must return one number; got {value!r:.80}.")
-        return float(value)
+        return math.inf if math.isnan(value) else -float(value)
 
-    return score
+    return loss

@@ -6,14 +6,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._kernels.genes import decode, encode
-from .._kernels.layout import FITNESS, RUN, VISIT, Array, Population, VisitReport
+from .._kernels.genes import encode
+from .._kernels.lanes import WIDTH
+from .._kernels.layout import FITNESS, RUN, VISIT, Array, PackedSum, Population, VisitReport
 from .._kernels.variation import populate
 from .._kernels.visits import rank_members, run_visits
-from .._model.operators import N_REGISTERS, Op
-from .._model.program import MAX_LENGTH, Program
+from .._model.operators import N_REGISTERS, WITH_CONSTANT, Op
+from .._model.program import Program
 from .._parallel.stopping import StopToken
+from .._prediction.packing import aligned_zeros
 from .._utils.typing import Floats, Indices
+from .members import Members
 from .primitives import PrimitiveSet
 from .visit_checks import VisitRule
 from .workspace import Workspace, n_tiles
@@ -40,6 +43,23 @@ class EvolutionParams:
     # "gain" fitness that each instruction costs.
     p_perturb: float = 0.0
     length_penalty: float = 0.0
+    # Without the archive, the kept fitnesses and the stratified draws, which are not in the paper.
+    as_published: bool = False
+
+    @property
+    def max_length(self) -> int:
+        return int(self.page_size) * int(self.max_pages)
+
+    def can_hold(self, program: Program) -> bool:
+        """Return whether a program could be a member."""
+        fits = len(program) <= self.max_length and max(program.registers) < self.n_registers
+        return fits and program.uses_only(self.ops)
+
+    @classmethod
+    def for_programs(cls, ops: tuple[Op, ...], fitness: str, size: int) -> Self:
+        """Return the paper's settings. Its function set has no constant that could be moved."""
+        has_constants = bool(set(ops) & WITH_CONSTANT - {Op.LOAD})
+        return cls(ops, fitness, size, p_perturb=0.5 * has_constants)
 
     @classmethod
     def for_terms(cls, ops: tuple[Op, ...], fitness: str, size: int) -> Self:
@@ -51,11 +71,24 @@ class EvolutionParams:
             n_registers=1,
             page_size=2,
             max_pages=2,
+            p_crossover=0.5,
+            p_mutation=0.8,
+            p_swap=0.2,
             p_constant=0.02,
             p_register=0.1,
             p_perturb=0.4,
             length_penalty=0.1,
         )
+
+
+def packed_sum(terms: Sequence[Array], weights: Floats) -> PackedSum:
+    """Return a sum, given each term's genes, and for each class the intercept and the weights."""
+    ends = np.cumsum([0, *map(len, terms)])
+    genes, scores = (
+        np.concatenate([ends[:0], *terms]),
+        aligned_zeros(len(weights) * WIDTH, np.float32),
+    )
+    return PackedSum(genes, ends, np.array(weights.T, np.float32, order="C"), scores)
 
 
 class Evolver:
@@ -83,29 +116,30 @@ class Evolver:
         run["p_constant"], run["p_register"] = params.p_constant, params.p_register
         run["fitness"], run["length_penalty"] = FITNESS[params.fitness], params.length_penalty
         run["real"], run["stride"] = Op.ADD_SCALED in params.ops, workspace.stride
-        shape = params.size + ARCHIVE_SIZE, params.page_size * params.max_pages
+        shape = params.size + ARCHIVE_SIZE, params.max_length
         self.population = Population(
             genes=np.zeros(shape, np.int64),
             lengths=np.zeros(shape[0], np.int64),
             code=np.zeros(shape, np.int64),
             starts=np.full(shape[0], shape[1]),
             loss=np.full(shape[0], np.inf),
-            model=np.zeros(MAX_LENGTH, np.int64),
+            model=packed_sum([], np.zeros((1, 1))),
         )
-        run["model_start"], run["probe_loss"] = MAX_LENGTH, np.inf
+        run["as_published"], run["probe_loss"] = params.as_published, np.inf
 
     @property
     def row_evaluations(self) -> int:
         return int(self.run["row_evaluations"])
 
-    def populate(self, seeds: Sequence[Program] = (), model: Array = None) -> None:
-        """Start afresh, with random programs and, in the first places, the ``seeds``.
+    def add_to(self, model: PackedSum, class_index: int) -> None:
+        """Under the log loss, judge members as terms to be added to the score of a class."""
+        self.population = self.population._replace(model=model)
+        self.run["class_index"] = class_index
+        # Most terms need few registers, and clearing the others would take as long as the term.
+        self.run["model_registers"] = N_REGISTERS if (model.genes & 0xFC00).any() else 2
 
-        Under the log loss, they are terms to be added to the genes of a ``model``.
-        """
-        if model is not None:
-            self.run["model_start"] = start = MAX_LENGTH - len(model)
-            self.population.model[start:] = model
+    def populate(self, seeds: Sequence[Program] = ()) -> None:
+        """Start afresh, with random programs and, in the first places, the ``seeds``."""
         genes, lengths, seeds = self.population.genes, self.population.lengths, seeds[: self.size]
         lengths[:] = 0
         if seeds:
@@ -121,15 +155,15 @@ class Evolver:
 
     def program(self, member: int) -> Program:
         """Return the effective program of a member of the population or the archive."""
-        code = self.population.code[member, self.population.starts[member] :]
-        return decode(code, self.primitives.refine)
+        return self.primitives.decode(
+            self.population.code[member, self.population.starts[member] :]
+        )
 
-    def best_members(self, rows: Workspace, n_rows: int, count: int) -> list[int]:
-        """Return the members that would lower the log loss most on other rows, one of each kind."""
-        losses = np.empty(len(self.population.loss))
-        rank_members(rows.memory, n_rows, self.population, self._runs, losses)
-        distinct, members = np.unique(losses, return_index=True)
-        return members[distinct < 0][:count].tolist()
+    def members(self, rows: Workspace, n_rows: int) -> Members:
+        """Return the population and then the archive, with their fitness on some loaded rows."""
+        population, losses = self.population, np.empty(len(self.population.loss))
+        rank_members(rows.memory, n_rows, population, self._runs, losses)
+        return Members(population.code.copy(), population.starts.copy(), losses, self.primitives)
 
     def maximise_gain(
         self, rows: Indices, gradients: Floats, n_visits: int, stop: StopToken

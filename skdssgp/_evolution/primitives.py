@@ -1,15 +1,18 @@
 """The primitives that random instructions are made of: opcodes, inputs and thresholds."""
 
+import copy
 from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 
-from .._kernels.layout import PackedPrimitives
+from .._kernels.genes import decode
+from .._kernels.layout import Array, PackedPrimitives
 from .._model.operators import N_REGISTERS, WITH_THRESHOLD, Instruction, Op
+from .._model.program import Program
 from .._preprocessing.problem import Problem
 from .._preprocessing.thresholds import candidate_thresholds
-from .._utils.typing import Floats
+from .._utils.typing import Floats, Indices
 
 _LAYER_CUTS = np.linspace(-0.95, 0.95, 39)
 
@@ -39,14 +42,19 @@ class PrimitiveSet:
         n_inputs = len(problem.features) + n_layers
         if not (always_cut or WITH_THRESHOLD.intersection(ops)):
             return cls(ops, n_inputs)
-        return cls.with_layers(ops, candidate_thresholds(problem, rng), n_layers)
+        return cls(ops, n_inputs, [*candidate_thresholds(problem, rng), *[_LAYER_CUTS] * n_layers])
 
-    @classmethod
-    def with_layers(cls, ops: tuple[Op, ...], cuts: Sequence[Floats], n_layers: int) -> Self:
-        """Return the primitives on features with these thresholds, and on earlier layers."""
-        return cls(ops, len(cuts) + n_layers, [*cuts, *[_LAYER_CUTS] * n_layers])
+    def on_inputs(self, inputs: Indices) -> Self:
+        """Return the same set, from which new instructions read only some of the inputs."""
+        other = copy.copy(self)
+        other.packed = self.packed._replace(inputs=inputs)
+        return other
 
-    def refine(self, instruction: Instruction) -> Instruction:
+    def decode(self, genes: Array) -> Program:
+        """Return the program in some genes, with what float32 lost of its constants restored."""
+        return decode(genes, self._refine)
+
+    def _refine(self, instruction: Instruction) -> Instruction:
         """Return a decoded instruction with its exact threshold, or its shortest constant."""
         op, target, source, constant = instruction
         if op in WITH_THRESHOLD and source >= N_REGISTERS and self.cuts:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._history.recorder import HistoryRecorder
 from .._kernels.layout import LOG_LOSS, VISIT, Labels, RowSource, Schedule
 from .._kernels.loading import weigh_rows
 from .._kernels.visits import run_schedule
@@ -13,7 +14,7 @@ from .._preprocessing.problem import Problem
 from .._utils.typing import Indices
 from ..subsets import Outcome, SubsetStrategy, Visit
 from ..subsets._protocol import Visits
-from ..subsets._scheduled import follow, schedule_of
+from ..subsets._scheduled import adapted, follow, schedule_of
 from .evolver import Evolver, empty_report
 from .visit_checks import PackedBlocks, VisitRule, as_visits, checked_blocks, checked_rule
 from .workspace import n_tiles
@@ -25,6 +26,17 @@ class LastVisit(NamedTuple):
     step: int
     rows: Indices
     outcome: Outcome
+
+
+def record_visit(
+    recorder: HistoryRecorder, visit: LastVisit, row_evaluations: int, loss: float
+) -> None:
+    """Record the state of a run at a pause."""
+    step, rows, outcome = visit
+    if recorder.is_due(step):
+        recorder.record(
+            row_evaluations, loss, rows, outcome.error, rows[outcome.subset], outcome.difficulty
+        )
 
 
 def run_strategy(
@@ -46,6 +58,7 @@ def run_strategy(
     weights.flags.writeable = False
     labels = Labels(y, weights, np.array(problem.counts, float), problem.totals)
     name = type(strategy).__name__
+    strategy = adapted(strategy, bool(run["fitness"] == LOG_LOSS), bool(run["as_published"]))
     if (schedule := schedule_of(strategy, y, rng)) is None:
         visits = _in_python(evolver, strategy.visits(y, rng), name, labels, stop)
     elif source := evolver.workspace.source(len(schedule.block)):

@@ -1,13 +1,17 @@
 """The float32 tiles that one run searches on."""
 
+import copy
 from collections.abc import Sequence
+from functools import cache, partial
+from typing import Self
 
 import numpy as np
 
+from .._data import Table, Window
 from .._kernels.genes import encode
 from .._kernels.interpreter import run_programs
 from .._kernels.lanes import WIDTH
-from .._kernels.layout import FIRST_INPUT, N_SHARED, OFFSET, ONES, Array, Inputs, RowSource
+from .._kernels.layout import FIRST_INPUT, N_SHARED, ONES, Array, Inputs, RowSource
 from .._kernels.loading import load_blocks
 from .._model.program import Program
 from .._prediction.packing import PackedFeatures, aligned_zeros, flatten
@@ -23,31 +27,60 @@ def n_tiles(n_rows: int) -> int:
     return -(-n_rows // WIDTH)
 
 
-def stack(programs: Sequence[Program]) -> tuple[Array, Array]:
-    """Return programs as rows of right-aligned genes, and the index at which each starts."""
-    length = max(map(len, programs), default=0)
-    code = np.zeros((len(programs), length), np.int64)
-    starts = np.array([length - len(program) for program in programs], np.int64)
-    code[np.arange(length) >= starts[:, None]] = encode(programs)
+def stack_genes(genes: Sequence[Array]) -> tuple[Array, Array]:
+    """Return programs' genes as right-aligned rows, and the index at which each starts."""
+    lengths = np.array([*map(len, genes)], np.int64)
+    code = np.zeros((len(genes), lengths.max(initial=0)), np.int64)
+    starts = code.shape[1] - lengths
+    code[np.arange(code.shape[1]) >= starts[:, None]] = np.concatenate([starts[:0], *genes])
     return code, starts
+
+
+def stack(programs: Sequence[Program]) -> tuple[Array, Array]:
+    """Return `stack_genes` of some programs."""
+    return stack_genes([encode([program]) for program in programs])
+
+
+def _shared_slots() -> Floats32:
+    memory = aligned_zeros(N_SHARED * WIDTH, np.float32)
+    memory[ONES * WIDTH : (ONES + 1) * WIDTH] = 1
+    return memory
+
+
+def _whole_table(table: Table, columns: Indices) -> tuple[Window, Indices] | None:
+    """Return a window through which kernels can read any row, and the `RowSource.places`."""
+    if table.is_readable_in_place():
+        places = np.arange(0) if table.rows is None else np.ascontiguousarray(table.rows, np.int64)
+        return table.window(np.arange(0), columns), places
+    if table.n_rows * len(columns) <= _MAX_COPIED:
+        return table.window(np.arange(table.n_rows), columns), np.arange(0)
+    return None
 
 
 class Workspace:
     """The memory in which a run's rows are held as tiles of 64, numbered from 0.
 
     Earlier ``layers`` of a cascade are run as rows are loaded, so their outputs take no memory for
-    rows that are not.
+    rows that are not. The paper's cascade ``squashes`` those outputs.
     """
 
-    def __init__(self, problem: Problem, layers: Sequence[Program] = ()) -> None:
+    def __init__(
+        self, problem: Problem, layers: Sequence[Program] = (), squashes: bool = True
+    ) -> None:
         packed = PackedFeatures(problem.features)
         self.table, self.columns = problem.table, packed.columns
         scratch = aligned_zeros(WIDTH, np.float64)
-        self.inputs = Inputs(packed.features, packed.lookup, *stack(layers), scratch)
+        self.inputs = Inputs(packed.features, packed.lookup, *stack(layers), squashes, scratch)
         self.n_inputs = len(problem.features) + len(layers)
         self.stride = (FIRST_INPUT - N_SHARED + 2 * self.n_inputs) * WIDTH
-        self.memory = aligned_zeros(N_SHARED * WIDTH, np.float32)
-        self.memory[ONES * WIDTH : (ONES + 1) * WIDTH] = 1
+        self.memory = _shared_slots()
+        self._whole_table = cache(partial(_whole_table, self.table, self.columns))
+
+    def empty_copy(self) -> Self:
+        """Return a workspace without rows, which shares all else with this one."""
+        other = copy.copy(self)
+        other.memory = _shared_slots()
+        return other
 
     def reserve(self, count: int) -> None:
         """Make room for ``count`` tiles, keeping those already there."""
@@ -74,23 +107,18 @@ class Workspace:
 
     def source(self, n_rows: int) -> RowSource | None:
         """Return the table for kernels that load ``n_rows`` at a time, if they can read it."""
-        table, columns, places = self.table, self.columns, self.table.rows
-        if table.is_readable_in_place():
-            window = table.window(np.arange(0), columns)
-        elif table.n_rows * len(columns) <= _MAX_COPIED:
-            window, places = table.window(np.arange(table.n_rows), columns), None
-        else:
+        if not (whole := self._whole_table()):
             return None
+        window, places = whole
         cells = flatten(window._replace(rows=np.ones(n_rows, np.int64)))
-        places = np.arange(0) if places is None else np.ascontiguousarray(places, np.int64)
         return RowSource(
             cells, places, int(cells.row_offsets[0]), *np.empty((2, n_rows), np.float32)
         )
 
-    def offsets(self, n_rows: int) -> Floats32:
-        """Return the sum of the layers' outputs on the first ``n_rows`` rows."""
-        tiles = self.memory[N_SHARED * WIDTH :].reshape(-1, self.stride)[: n_tiles(n_rows)]
-        return tiles[:, OFFSET - N_SHARED * WIDTH :][:, :WIDTH].ravel()[:n_rows]
+    def store(self, slot: int, values: Floats32) -> None:
+        """Put a value for each of the first rows in a slot. They must fill whole tiles."""
+        tiles = self.memory[N_SHARED * WIDTH :].reshape(-1, self.stride)[: n_tiles(len(values))]
+        tiles[:, slot - N_SHARED * WIDTH :][:, :WIDTH] = values.reshape(-1, WIDTH)
 
     def outputs(self, code: Array, starts: Array, n_rows: int, out: Array = None) -> Floats32:
         """Return each program's output on the first ``n_rows`` rows. ``out`` holds whole tiles."""

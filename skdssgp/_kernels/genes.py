@@ -6,7 +6,7 @@ slot (16), float32 constant (32). Addition, subtraction, multiplication and load
 multiplication by its reciprocal slot.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import Any
 
@@ -93,10 +93,9 @@ def encode(programs: Iterable[Program]) -> Array:
     return genes
 
 
-def set_constants(genes: Array, places: Array, constants: Sequence[float]) -> None:
-    """Replace the constants of some genes."""
-    bits = np.array(constants, np.float32).view(np.int32).astype(np.int64)
-    genes[places] = genes[places] & 0xFFFFFFFF | bits << 32
+def inputs_read(genes: Array) -> Array:
+    """Return the input that each gene reads, or -1 for one that reads none."""
+    return np.maximum((((genes >> 16) & 0xFFFF) - FIRST_INPUT) >> 1, -1)
 
 
 _OPS = {int(op): op for op in Op}

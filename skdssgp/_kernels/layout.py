@@ -19,11 +19,11 @@ ONES = N_REGISTERS
 LANE_TOTALS = (ONES + 1) * WIDTH
 N_SHARED = ONES + 2
 # Tile slots, as offsets. Input k has slot FIRST_INPUT + 2k, and its reciprocal the next.
-# OFFSET is the sum of a cascade's earlier layers. GRADIENT and VARIANCE weigh a score statistic.
-TARGET, WEIGHT, OUTPUT, DIFFICULTY, AGE, CUMULATIVE, OFFSET, GRADIENT, VARIANCE = (
-    slot * WIDTH for slot in range(N_SHARED, N_SHARED + 9)
+# GRADIENT and VARIANCE weigh a score statistic.
+TARGET, WEIGHT, OUTPUT, DIFFICULTY, AGE, CUMULATIVE, GRADIENT, VARIANCE = (
+    slot * WIDTH for slot in range(N_SHARED, N_SHARED + 8)
 )
-FIRST_INPUT = N_SHARED + 9
+FIRST_INPUT = N_SHARED + 8
 
 SSE, ERROR, WMW, GAIN, LOG_LOSS = range(5)
 FITNESS = {"sse": SSE, "error": ERROR, "wmw": WMW, "gain": GAIN, "log_loss": LOG_LOSS}
@@ -56,7 +56,7 @@ RUN = np.dtype(
             *("stride", "probe_rows", "subset_tile"),
             *("visit", "subset", "round", "tried", "reported", "judged"),
             *("working_page", "tournaments", "row_evaluations", "n_visits", "pause_at"),
-            "model_start",
+            *("class_index", "model_registers", "as_published"),
         )
     ]
     + [
@@ -83,7 +83,7 @@ CLASS = np.dtype(
 
 SCHEDULE = np.dtype(
     [(name, "i8") for name in ("balanced", "n_left", "subset_size", "max_subsets", "patience")]
-    + [(name, "f8") for name in ("difficulty_weight", "tolerance")]
+    + [(name, "f8") for name in ("difficulty_weight", "tolerance", "least_error")]
 )
 
 
@@ -96,12 +96,25 @@ class FlatCells(NamedTuple):
     column_offsets: Array
 
 
+class PackedSum(NamedTuple):
+    """The sum that the log-loss fitness adds terms to. Its scores' softmax gives probabilities.
+
+    Term ``p`` is ``genes[ends[p - 1] : ends[p]]``. ``weights`` are by term and class, and start
+    with the intercepts. ``scores`` has room for a tile of each class.
+    """
+
+    genes: Array
+    ends: Array
+    weights: Array
+    scores: Array
+
+
 class Population(NamedTuple):
     """One row for each member, then one for each place in the archive.
 
     ``code[m, starts[m]:]`` are the effective genes of ``genes[m, :lengths[m]]``. ``loss`` is a
     member's fitness on the current subset (NaN until known), or an archived one's on the probe.
-    Under the log loss, members are terms to be added to the program ``model[run.model_start:]``.
+    Under the log loss, members are terms to be added to the ``model``.
     """
 
     genes: Array
@@ -109,7 +122,7 @@ class Population(NamedTuple):
     code: Array
     starts: Array
     loss: Array
-    model: Array
+    model: PackedSum
 
 
 class PackedPrimitives(NamedTuple):
@@ -153,12 +166,16 @@ class Labels(NamedTuple):
 
 
 class Inputs(NamedTuple):
-    """What rows are loaded with: FEATURE records, their lookup, earlier layers, a float64 tile."""
+    """What rows are loaded with: FEATURE records, their lookup, earlier layers, a float64 tile.
+
+    The layers' outputs are inputs too, squashed as in the paper if ``squashes``.
+    """
 
     features: Array
     lookup: Array
     layers: Array
     layer_starts: Array
+    squashes: bool
     scratch: Array
 
 

@@ -11,7 +11,6 @@ from .layout import (
     CATEGORY,
     FIRST_INPUT,
     MISSING,
-    OFFSET,
     TARGET,
     WEIGHT,
     Array,
@@ -117,13 +116,13 @@ def load_rows(
 ) -> None:
     """Load the rows from ``first`` to ``end`` into the tiles from offset ``tile`` on.
 
-    The inputs are the features, then the squashed outputs of the layers. Lanes past the end get
+    The inputs are the features, then the outputs of the layers. Lanes past the end get
     target and weight zero.
     """
-    features, lookup, layers, layer_starts, scratch = inputs
+    features, lookup, layers, layer_starts, squashes, scratch = inputs
     while first < end:
         count = WIDTH if end - first > WIDTH else end - first
-        for slot in TARGET, WEIGHT, OFFSET:
+        for slot in TARGET, WEIGHT:
             store(memory, tile + slot, 0.0)
         for i in range(count):
             memory[np.uint64(tile + TARGET + i)] = targets[np.uint64(first + i)]
@@ -136,8 +135,7 @@ def load_rows(
             else:
                 p = k - len(features)
                 execute(memory, tile, layers[p], layer_starts[p], np.int64(N_REGISTERS))
-                store(memory, tile + OFFSET, load(memory, tile + OFFSET) + load(memory, 0))
-                store(memory, at, squash(load(memory, 0), 7))
+                store(memory, at, squash(load(memory, 0), 7) if squashes else load(memory, 0))
             fill_reciprocal(memory, at)
         first += count
         tile += stride

@@ -1,15 +1,24 @@
-"""What the log-loss fitness knows of the rows: the errors of the model that terms are added to."""
+"""What the log-loss fitness knows of the rows: the errors of the sum that terms are added to."""
 
 from typing import Any
 
 import numpy as np
 
-from .._model.operators import N_REGISTERS
 from .compiler import inlined, inner
 from .interpreter import execute
-from .lanes import WIDTH, load, store, total, where
-from .layout import DIFFICULTY, GRADIENT, LOG_LOSS, OFFSET, OUTPUT, TARGET, VARIANCE, WEIGHT, Array
-from .operations import squash
+from .lanes import WIDTH, load, maximum, minimum, multiply_add, store, total, where
+from .layout import (
+    DIFFICULTY,
+    GRADIENT,
+    LOG_LOSS,
+    OUTPUT,
+    TARGET,
+    VARIANCE,
+    WEIGHT,
+    Array,
+    PackedSum,
+)
+from .losses import exp_less
 
 
 @inlined
@@ -19,15 +28,37 @@ def on_residuals(run: Any, visit: Any) -> bool:
 
 
 @inner
-def run_model(memory: Array, tile: int, n_rows: int, run: Any, model: Array) -> None:
-    """Store the model's logits, and as difficulty its probabilities of the wrong class."""
+def run_model(memory: Array, tile: int, n_rows: int, run: Any, model: PackedSum) -> None:
+    """Store as each row's difficulty how far its probability of the run's class is from the truth.
+
+    Its output is that probability less a half.
+    """
+    genes, ends, weights, scores = model
+    n_classes = weights.shape[1]
     for t in range((n_rows + WIDTH - 1) // WIDTH):
         at = tile + t * run.stride
-        execute(memory, at, model, run.model_start, np.int64(N_REGISTERS))
-        logit, target = load(memory, 0) + load(memory, at + OFFSET), load(memory, at + TARGET)
-        store(memory, at + OUTPUT, logit)
+        for k in range(n_classes):
+            store(scores, k * WIDTH, weights[0, k])
+        for p in range(1, len(ends)):
+            execute(memory, at, genes[: ends[p]], ends[p - 1], run.model_registers)
+            output = load(memory, 0)
+            for k in range(n_classes):
+                store(
+                    scores, k * WIDTH, multiply_add(output, weights[p, k], load(scores, k * WIDTH))
+                )
+        highest = load(scores, 0)
+        for k in range(1, n_classes):
+            highest = maximum(highest, load(scores, k * WIDTH))
+        all_odds = highest * 0.0
+        for k in range(n_classes):
+            store(scores, k * WIDTH, exp_less(load(scores, k * WIDTH) - highest, 0.0))
+            all_odds = all_odds + load(scores, k * WIDTH)
+        # Where a term overflows, the minimum puts 1 in place of NaN.
+        margin = minimum(load(scores, run.class_index * WIDTH) / all_odds, 1.0) - 0.5
+        target = load(memory, at + TARGET)
+        store(memory, at + OUTPUT, margin)
         # The floor leaves every row a chance to be drawn.
-        store(memory, at + DIFFICULTY, (target * 0.500001 - squash(logit, 5) * 0.5) * target)
+        store(memory, at + DIFFICULTY, (target * 0.500001 - margin) * target)
     run.row_evaluations += n_rows
 
 

@@ -104,11 +104,11 @@ def draw_subset(memory: Array, run: Any, visit: Any, rng: Array, subset: Array) 
             subset[i] = (run.subset * size + i) % visit.n_rows
     else:
         # One draw from each equal slice of the total weight: the expected counts of independent
-        # draws, with fewer repeats.
+        # draws, with fewer repeats. The paper's draws are independent.
         width = accumulate_weights(memory, stride, visit) / size
         n_lanes = WIDTH if visit.n_rows > WIDTH else visit.n_rows
         for i in range(size):
-            level = (i + uniform(rng)) * width
+            level = (size * uniform(rng) if run.as_published else i + uniform(rng)) * width
             lane = first_above(memory, np.int64(LANE_TOTALS), np.int64(1), n_lanes, level)
             level -= memory[np.uint64(LANE_TOTALS + lane - 1)] if lane else 0.0
             depth = (visit.n_rows - lane + WIDTH - 1) // WIDTH

@@ -51,6 +51,7 @@ def next_block(schedule: Schedule) -> tuple[Any, int]:
             at = at + 1 if at + 1 < partition.end else partition.start
         n_rows += own.n_rows
         error += partition.error / 2  # equation 5
+    error = max(error, settings.least_error)
     return n_rows, max(math.ceil(settings.max_subsets * error - 1e-9), 1)
 
 

@@ -22,7 +22,10 @@ def adapt_page_size(run: Any, best_loss: float) -> None:
     run.recent_loss += best_loss
     if run.tournaments % PLATEAU == 0:
         if run.recent_loss >= run.earlier_loss:
-            run.working_page = 2 * run.working_page if run.working_page < run.page_size else 1
+            doubled = choose(
+                2 * run.working_page < run.page_size, 2 * run.working_page, run.page_size
+            )
+            run.working_page = doubled if run.working_page < run.page_size else 1
         run.earlier_loss, run.recent_loss = run.recent_loss, 0.0
 
 
@@ -59,14 +62,17 @@ def tournament(
     primitives: PackedPrimitives,
     rng: Array,
 ) -> None:
-    """Run one tournament on ``n_rows`` rows, evaluating only members whose loss is unknown."""
+    """Run one tournament on ``n_rows`` rows.
+
+    The paper runs all four members. Otherwise, only those whose loss is unknown are run.
+    """
     genes, lengths, code, starts, loss, _ = population
     a = b = c = d = np.int64(0)
     while a == b or a == c or a == d or b == c or b == d or c == d:
         a, b = below(rng, run.size), below(rng, run.size)
         c, d = below(rng, run.size), below(rng, run.size)
     for m in a, b, c, d:
-        if loss[m] != loss[m]:
+        if loss[m] != loss[m] or run.as_published:
             loss[m] = evaluate(
                 memory, tile, n_rows, run, code[m], starts[m], run.fitness, error_limit
             )

@@ -40,7 +40,7 @@ def update_archive(memory: Array, population: Population, run: Any, visit: Any) 
     """Run the last subset's best member on the block and the probe, and offer it to the archive.
 
     Its outputs stay in the block for the strategy to see. Under the log loss there is no probe, the
-    outputs stay the model's, and the archive has the latest champions.
+    outputs stay the model's, and the archive has the latest champions. The paper has no archive.
     """
     _, _, code, starts, loss, _ = population
     champion, place = 0, run.size
@@ -56,6 +56,8 @@ def update_archive(memory: Array, population: Population, run: Any, visit: Any) 
         kind = WMW if run.fitness == WMW else ERROR
         probe_loss = evaluate(memory, np.int64(0), run.probe_rows, run, own, start, kind, np.inf)
         run.probe_loss = min(run.probe_loss, probe_loss)
+        if run.as_published:
+            return
         for m in range(run.size, len(loss)):
             if loss[m] == probe_loss and same_code(own, start, code[m], starts[m]):
                 return
@@ -242,10 +244,21 @@ def run_schedule(
 def rank_members(
     memory: Array, n_rows: int, population: Population, runs: Array, losses: Array
 ) -> None:
-    """Give each member of the population and the archive its log-loss fitness on the first rows."""
+    """Give each member of the population and the archive its fitness on the first rows.
+
+    Under the log loss, the rows must have their targets and difficulties.
+    """
     run, first = runs[0], np.int64(0)
-    run_model(memory, first, n_rows, run, population.model)
-    weigh_residuals(memory, first, n_rows, run.stride, 1.0, 0.0)
+    if run.fitness == LOG_LOSS:
+        weigh_residuals(memory, first, n_rows, run.stride, 1.0, 0.0)
+    code, starts = population.code, population.starts
     for m in range(len(losses)):
-        code, start = population.code[m], population.starts[m]
-        losses[m] = evaluate(memory, first, n_rows, run, code, start, run.fitness, np.inf)
+        twin = np.int64(0)
+        while not same_code(code[twin], starts[twin], code[m], starts[m]):
+            twin += 1
+        if twin < m:
+            losses[m] = losses[twin]
+        else:
+            losses[m] = evaluate(
+                memory, first, n_rows, run, code[m], starts[m], run.fitness, np.inf
+            )

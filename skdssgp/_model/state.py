@@ -48,6 +48,20 @@ class ChainState(WarmStartState):
         )
 
 
+class LastPopulation(NamedTuple):
+    """The best run's last population: its ``programs``, and the ``fitness`` of each, as a loss.
+
+    They read the features of the warm start at ``place``, and past those the outputs of its layers.
+    """
+
+    place: int
+    programs: tuple[Program, ...]
+    fitness: tuple[float, ...]
+
+
+NO_POPULATION = LastPopulation(0, (), ())
+
+
 class FitRecords(NamedTuple):
     """The attributes ``runs_``, ``history_`` and ``hardness_``."""
 
@@ -82,9 +96,12 @@ class FittedState:
 
 @dataclass(frozen=True, eq=False)
 class CascadeState(FittedState):
-    """The fitted state of the paper's classifiers. One program is a cascade of one layer."""
+    """The fitted state of the DSS classifiers, of which the first two are cascades of one layer.
 
-    warm_starts: tuple[ChainState, ...]
+    Under the paper's fitnesses, the warm starts are `ChainState`.
+    """
+
+    population: LastPopulation = NO_POPULATION
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,7 +66,10 @@ def _from_version_5(fit: StoredValue) -> dict[str, Any]:
 
 
 def _from_version_6(fit: StoredValue) -> dict[str, Any]:
-    """Version 7 added scorecards, turns, special codes, terms' means and ``is_sum_of_terms``."""
+    """Version 7 added scorecards, turns, special codes, terms' means and populations.
+
+    It also says whether a model is a sum of terms. Before, only boosted models were.
+    """
 
     def with_means(scorer: StoredValue) -> dict[str, Any]:
         summaries = [
@@ -78,6 +81,7 @@ def _from_version_6(fit: StoredValue) -> dict[str, Any]:
     return fit.with_fields(
         is_sum_of_terms=bool(fit["stages"].items()),
         card=None,
+        population={"lineage": 0, "programs": [], "fitness": []},
         constraints=constraints,
         scorers=[with_means(value) for value in fit["scorers"].items()],
     )

@@ -32,11 +32,13 @@ from .._model.model import (
 from .._model.operators import LIMIT, N_REGISTERS, Instruction, Op
 from .._model.program import MAX_LENGTH, Program
 from .._model.state import (
+    NO_POPULATION,
     BoostingState,
     CardState,
     CascadeState,
     ChainState,
     FitRecords,
+    LastPopulation,
     WarmStartState,
 )
 from .._preprocessing.preprocessor import MAX_FEATURES
@@ -278,11 +280,27 @@ def _keyword_fields(value: StoredValue) -> dict[str, Any]:
     }
 
 
+def _population(
+    value: StoredValue, starts: Sequence[WarmStartState], layered: bool
+) -> LastPopulation:
+    if not (stored := value["programs"].items()):
+        return NO_POPULATION
+    place = value["lineage"].integer(0, len(starts) - 1)
+    n_inputs = len(starts[place].features) + layered * len(starts[place].programs)
+    programs = tuple(_program(item, n_inputs) for item in stored)
+    return LastPopulation(place, programs, value["fitness"].numbers(len(stored), len(stored)))
+
+
 def read_cascade_state(value: StoredValue) -> CascadeState:
-    """Return the checked state of one of the paper's classifiers."""
+    """Return the checked state of one of the DSS classifiers."""
     common = _common_fields(value)
-    chains = tuple(_chain(item, common[0]) for item in value["lineages"].items())
-    return CascadeState(*common, chains, **_keyword_fields(value))
+    model, layered = common[0], not common[0].is_sum_of_terms
+    starts = tuple(
+        _chain(item, model) if layered else _warm_start(item, model, layered)
+        for item in value["lineages"].items()
+    )
+    population = _population(value["population"], starts, layered)
+    return CascadeState(*common, starts, population, **_keyword_fields(value))
 
 
 def read_card_state(value: StoredValue) -> CardState:

@@ -7,7 +7,16 @@ from .._model.constraints import Constraints
 from .._model.features import CategoryFeature, Feature, MissingFeature
 from .._model.model import DecisionFunction, Stage
 from .._model.program import Program
-from .._model.state import BoostingState, CardState, ChainState, FittedState, WarmStartState
+from .._model.state import (
+    NO_POPULATION,
+    BoostingState,
+    CardState,
+    CascadeState,
+    ChainState,
+    FittedState,
+    LastPopulation,
+    WarmStartState,
+)
 from .._utils.typing import Records
 from .cards import write_card
 
@@ -52,6 +61,11 @@ def _warm_start(start: WarmStartState) -> Plain:
         return plain | {"survivors": [], "end": 0, "loss": 0.0}
     survivors = _programs(start.survivors)
     return plain | {"survivors": survivors, "end": start.best_layer, "loss": start.loss}
+
+
+def _population(population: LastPopulation) -> Plain:
+    place, programs, fitness = population
+    return {"lineage": place, "programs": _programs(programs), "fitness": list(fitness)}
 
 
 def _stage(stage: Stage) -> Plain:
@@ -117,6 +131,9 @@ def write_state(state: FittedState) -> Plain:
         "importances": list(state.importances),
         "stages": [_stage(stage) for stage in stages],
         "lineages": [_warm_start(start) for start in state.warm_starts],
+        "population": _population(
+            state.population if isinstance(state, CascadeState) else NO_POPULATION
+        ),
         "n_fits": state.n_fits,
         "n_rows": state.n_rows,
         "runs": _records(state.records.runs),

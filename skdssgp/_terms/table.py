@@ -1,12 +1,16 @@
-"""A boosted model as a table with a row for each term."""
+"""A sum of terms, or a population, as a table with a row for each program."""
 
 from typing import Any
 
 import numpy as np
 
 from .._formula.ranking import term_weights
+from .._formula.readable import NameAllocator
+from .._model.features import Column, NumericFeature
 from .._model.model import Model
-from .printing import term_text
+from .._model.program import Program
+from .._model.state import CascadeState
+from .printing import program_text, term_text
 
 
 def term_table(model: Model) -> dict[str, Any]:
@@ -30,4 +34,25 @@ def term_table(model: Model) -> dict[str, Any]:
         "columns": list(columns),
         "n_instructions": np.array(sizes),
         "support": np.array(supports),
+    }
+
+
+def population_table(state: CascadeState) -> dict[str, Any]:
+    """Return the attribute ``population_``."""
+    place, programs, fitness = state.population
+    texts: dict[Program, str] = {}
+    if programs:
+        start, columns = state.warm_starts[place], state.model.columns
+        # The output of an earlier layer is written as if it were one more column.
+        namer, layers = NameAllocator(column.name for column in columns), range(len(start.programs))
+        features = [
+            *start.features,
+            *(NumericFeature.unscaled(len(columns) + k, 0.0) for k in layers),
+        ]
+        columns += tuple(Column(namer.exact(f"layer_{k}")) for k in layers)
+        texts = {program: program_text(program, features, columns) for program in set(programs)}
+    return {
+        "text": [texts[program] for program in programs],
+        "fitness": np.array(fitness),
+        "n_instructions": np.array([*map(len, programs)], int),
     }

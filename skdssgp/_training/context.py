@@ -1,6 +1,6 @@
 """The inputs that all trainers take."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,11 +14,15 @@ from .._parallel.pool import Pool
 from .._prediction.offset import Offset
 from .._preprocessing.problem import OutputSpec, TrainingSet
 from .._streams import WholeTable
-from .._utils.typing import Floats, Mask
+from .._utils.typing import Floats, Indices, Mask
 
 # The size of the constant score of a class with no rows, or with all. Under softmax it must be
 # beyond any score that the other classes can have.
 _CERTAIN = {Link.LOGIT: 30.0, Link.SOFTMAX: 1e6}
+
+# Given some rows of the training set, this returns a function that judges a model on them by the
+# user's ``scoring``. That function gives a loss, so that less is better.
+Scorer = Callable[[Indices], Callable[[Model], float]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -93,7 +93,7 @@ def unwrap_sum(wrapper: Any, purpose: str) -> Unwrapped:
     """Return `unwrap` of a sum of terms, and refuse another model for this ``purpose``."""
     if not (unwrapped := unwrap(wrapper)).model.is_sum_of_terms:
         raise TypeError(
-            f"{purpose} needs a sum of terms, as BoostedGPClassifier and BoostedGPRegressor have; "
-            f"got {type(unwrapped.estimator).__name__}."
+            f"{purpose} needs a sum of terms, but this {type(unwrapped.estimator).__name__} "
+            "holds whole programs. Fit it again under the log loss, or use a boosted estimator."
         )
     return unwrapped

@@ -1,5 +1,6 @@
 """What the two hierarchical strategies share: a schedule of blocks, which compiled code follows."""
 
+import copy
 from abc import abstractmethod
 from collections.abc import Sequence
 
@@ -11,6 +12,10 @@ from .._kernels.schedule import next_block, record_visit
 from .._utils.validation import check_integer, check_number
 from ._blocks import EqualParts, visit_limit
 from ._protocol import SubsetStrategy, Visit, Visits
+
+# Under the log loss, a block gets subsets as if it had at least this error. The sum that a run has
+# built errs far less than a new program, and loading a block takes as long as many subsets.
+_LEAST_ERROR = 0.2
 
 
 class ScheduledStrategy(SubsetStrategy):
@@ -24,6 +29,9 @@ class ScheduledStrategy(SubsetStrategy):
     difficulty_weight: float
     max_blocks: int
     max_subsets: int
+    # What `adapted` sets.
+    _least_error = 0.0
+    _makes_all_visits = False
 
     @abstractmethod
     def _schedule(self, y: NDArray[np.bool_], rng: np.random.Generator) -> Schedule:
@@ -50,15 +58,17 @@ class ScheduledStrategy(SubsetStrategy):
         edges = np.append(first.edges, classes[1].edges[1:] + len(first.rows))
         partitions = np.ones(len(edges) - 1, PARTITION)
         partitions["start"], partitions["end"], partitions["visited"] = edges[:-1], edges[1:], 0
-        n_visits, subset_size = (
-            visit_limit(self.max_blocks, len(rows)),
-            min(self.subset_size, 2**31),
+        n_visits = (
+            min(self.max_blocks, 2**62)
+            if self._makes_all_visits
+            else visit_limit(self.max_blocks, len(rows))
         )
+        subset_size = min(self.subset_size, 2**31)
         settings = any(sizes), n_visits, subset_size, self.max_subsets, min(patience, n_visits)
         own = [(c * first.count, classes[c].count, sizes[c], 0, 0, 0, 1.0) for c in (0, 1)]
         room = sum(max(-(-len(classes[c].rows) // classes[c].count), sizes[c]) for c in (0, 1))
         return Schedule(
-            np.array([(*settings, self.difficulty_weight, tol)], SCHEDULE),
+            np.array([(*settings, self.difficulty_weight, tol, self._least_error)], SCHEDULE),
             np.array(own, CLASS),
             partitions,
             rows,
@@ -68,6 +78,15 @@ class ScheduledStrategy(SubsetStrategy):
 
     def visits(self, y: NDArray[np.bool_], rng: np.random.Generator) -> Visits:
         yield from follow(self._schedule(y, rng))
+
+
+def adapted(strategy: SubsetStrategy, has_log_loss: bool, as_published: bool) -> SubsetStrategy:
+    """Return the strategy, or if it has a schedule, a copy that suits the search."""
+    if not isinstance(strategy, ScheduledStrategy):
+        return strategy
+    strategy = copy.copy(strategy)
+    strategy._least_error, strategy._makes_all_visits = _LEAST_ERROR * has_log_loss, as_published
+    return strategy
 
 
 def schedule_of(

@@ -1,87 +1,21 @@
-"""The default search: a linear model with evolved terms, in one program."""
+"""The default search: a linear model with evolved terms."""
 
 import numpy as np
+import pandas as pd
 import pytest
-from hypothesis import given
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from skdssgp import DSSGPClassifier
-from skdssgp._dss.logistic import LogisticModel, Snapshot
-from skdssgp._dss.rows import LoadedRows
-from skdssgp._dss.terms import genes_of_sum, input_term, size_in_sum, terms_of, weighted_sum
-from skdssgp._kernels.genes import encode
-from skdssgp._model.operators import N_REGISTERS, Instruction, Op
-from skdssgp._model.program import MAX_LENGTH, Program
-from tests import reference
-from tests.helpers import curved, linear, paper_kinds, quick, single_kinds
-from tests.problems import problem_of, seeds
-
-
-def random_terms(rng):
-    drawn = (
-        reference.random_instructions(rng, rng.integers(1, 5), 3, tuple(Op), 1) for _ in range(5)
-    )
-    terms = [term for term in map(Program.of, drawn) if term.inputs]
-    return [*terms, input_term(N_REGISTERS + 1)]
-
-
-@given(seeds)
-def test_one_program_adds_up_its_terms_and_gives_them_back(seed):
-    rng = np.random.default_rng(seed)
-    terms, X = random_terms(rng), rng.normal(size=(3, 20))
-    weights = rng.normal(size=len(terms) + 1).tolist()
-    program = weighted_sum(terms, weights)
-
-    def outputs(programs):
-        return np.array([reference.run(own.instructions, X, 20) for own in programs])
-
-    np.testing.assert_allclose(outputs([program])[0], weights[0] + weights[1:] @ outputs(terms))
-    np.testing.assert_array_equal(outputs(terms_of(program)), outputs(terms))
-    assert len(program) <= 1 + sum(map(size_in_sum, terms))
-    np.testing.assert_array_equal(genes_of_sum(terms, weights), encode([program]))
-
-
-def test_a_program_of_another_shape_has_no_terms():
-    product = Program.of([Instruction(Op.LOAD, 0, 0, 2), Instruction(Op.MUL, 0, N_REGISTERS)])
-    assert terms_of(product) is terms_of(input_term(N_REGISTERS)) is terms_of(Program(())) is None
-
-
-def test_a_dense_model_is_ridge_logistic_regression():
-    X = (rng := np.random.default_rng(0)).normal(size=(500, 20))
-    y = X.sum(axis=1) / 3 + rng.logistic(size=500) > 0
-    X = X * np.resize([1, 10, 0.1], 20) + 3
-    rows = LoadedRows(problem_of(X, y), (), 500, rng)
-    model = LogisticModel.linear(rows, True, rng).snapshot()
-    scaled = (X - X.mean(axis=0)) / X.std(axis=0)
-    peer = LogisticRegression(C=1 / model.input_ridge).fit(scaled, y)
-    np.testing.assert_allclose(
-        rows.logits(model.genes)[0, :500], peer.decision_function(scaled), atol=0.03
-    )
-    # The evidence's ridge is about the number of weights over their squared size.
-    assert model.input_ridge == pytest.approx(20 / np.square(peer.coef_).sum(), rel=0.2)
-
-
-def constant_model(X, y, input_ridge=None):
-    rng = np.random.default_rng(0)
-    return LogisticModel(
-        LoadedRows(problem_of(X, y), (), len(X), rng), Snapshot([], [0.0], input_ridge), rng
-    )
-
-
-def test_only_terms_that_pay_and_are_finite_join():
-    X, y = curved()
-    X[:, 4] = 1e30 * np.sign(X[:, 4])
-    model = constant_model(X, y)
-    products = [
-        Program.of(
-            [Instruction(Op.ADD, 0, N_REGISTERS + a), Instruction(Op.MUL, 0, N_REGISTERS + b)]
-        )
-        for a, b in [(4, 4), (0, 3), (0, 1), (1, 0)]
-    ]
-    model.offer(products)
-    assert len(model.glm.terms) == 1 and model.glm.terms[0] in products[2:]
+from skdssgp import (
+    BoostedGPClassifier,
+    CascadeGPClassifier,
+    DSSGPClassifier,
+    LinearGP,
+    explain,
+    export,
+)
+from tests.helpers import curved, linear, mixed, paper_kinds, quick
 
 
 @paper_kinds
@@ -95,24 +29,132 @@ def test_the_defaults_beat_logistic_regression_on_curves_and_match_it_on_lines(k
         assert ours < bound * peer
 
 
-@single_kinds
-def test_the_result_is_one_program_whose_output_is_the_logit(kind):
-    X, y = curved()
-    model = quick(kind, scale=False).fit(X, y)
-    (function,) = model._state.model.functions
-    (program,) = function.programs
-    output = reference.run(
-        program.instructions, [X[:, f.column] for f in function.features], len(X)
+@paper_kinds
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_table_of_terms_is_the_model(kind, n_classes):
+    X, y = mixed(600, n_classes)
+    X["age"] = (X.age - 45).abs()
+    model = quick(kind).fit(X, y)
+    terms = pd.DataFrame(model.terms_)
+    given = BoostedGPClassifier(terms=[*terms.text], max_rounds=0).fit(X, y)
+    scores = model.intercept_ + given.transform(X) @ np.stack(terms.weight)
+    expected = expit(np.c_[-scores, scores]) if n_classes == 2 else softmax(scores, axis=1)
+    np.testing.assert_allclose(model.predict_proba(X), expected, atol=1e-6)
+    assert terms.n_instructions.sum() == model.n_instructions_
+    values, base_values = explain.contributions(model, X)
+    np.testing.assert_allclose(values.sum(axis=1) + base_values, scores, atol=1e-6)
+
+
+@paper_kinds
+def test_evolved_terms_are_marked(kind):
+    terms = pd.DataFrame(quick(kind, scale=False).fit(*curved(2000)).terms_)
+    assert (terms.evolved == ~terms.text.str.fullmatch(r"x\d")).all()
+    assert terms.evolved.any() and not terms.evolved.all()
+
+
+def test_the_report_takes_a_sum_of_evolved_terms():
+    X, y = curved(500)
+    assert "x0" in export.to_html(quick(DSSGPClassifier).fit(X, y), X, y)
+
+
+@paper_kinds
+def test_many_classes_are_fitted_jointly(kind):
+    def sectors(n_rows, seed):
+        """One against the rest, no class is linear; under a softmax, all are."""
+        X = (rng := np.random.default_rng(seed)).normal(size=(n_rows, 2))
+        scores = 4 * np.outer(X[:, 0], range(5)) - 2 * (np.arange(5) - 2) ** 2 - 8 * X[:, :1]
+        return X, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+
+    (X, y), (X_test, y_test) = sectors(3000, 0), sectors(5000, 1)
+    ours, peer = (
+        log_loss(y_test, model.fit(X, y).predict_proba(X_test))
+        for model in (quick(kind), LogisticRegression(C=100))
     )
-    np.testing.assert_allclose(model.predict_proba(X)[:, 1], expit(output), atol=1e-12)
-    kept = {name: values[model.runs_["kept"]].item() for name, values in model.runs_.items()}
-    assert kept["training_error"] == pytest.approx(1 - model.score(X, y))
-    assert kept["n_instructions"] == len(program)
+    assert ours < 1.03 * peer
 
 
-def test_a_run_stops_when_the_held_out_rows_gain_no_more():
-    model = DSSGPClassifier(n_runs=1, random_state=0).fit(*linear(5000, noise=1))
-    assert len(model.history_["step"]) == 3 and model.history_["step"][-1] < 50
+@paper_kinds
+@pytest.mark.parametrize("max_terms", [1, 2, 6])
+@pytest.mark.parametrize("combine", ["best", "vote"])
+def test_max_terms_is_a_hard_limit_and_keeps_the_best(kind, max_terms, combine):
+    model = quick(kind, max_terms=max_terms, combine=combine, n_runs=2).fit(*curved(1500))
+    assert len(model.terms_["text"]) <= max_terms
+    assert model.score(*curved(seed=1)) > (0.7 if max_terms == 1 else 0.88)
+
+
+@paper_kinds
+@pytest.mark.parametrize("direction", [1, -1])
+@pytest.mark.filterwarnings("ignore:The fitted model predicts only")
+def test_a_monotone_column_is_so_for_every_input(kind, direction):
+    X, y = curved(1500)
+    model = quick(kind, monotonic_cst=[direction, 0, direction, 0, 0]).fit(X, y)
+    probes = 3 * np.random.default_rng(1).normal(size=(2000, 5))
+    for step in [0.3, 0, 0, 0, 0], [0, 0, 0.3, 0, 0]:
+        rises = model.decision_function(probes + step) - model.decision_function(probes)
+        assert (direction * rises > -1e-9).all()
+    assert (np.abs(rises).max() > 0.5) == (direction == 1)
+
+
+@pytest.mark.parametrize(
+    ("parameters", "message"),
+    [
+        ({"fitness": "sse", "max_terms": 3}, "max_terms needs the log loss"),
+        ({"calibrate": False, "monotonic_cst": [1] * 5}, "monotonic_cst needs the log loss"),
+        ({"fitness": "wmw", "n_iter_no_change": 3}, "n_iter_no_change needs the log loss"),
+        ({"published_search": True}, "not the log loss"),
+        ({"n_iter_no_change": 0}, "n_iter_no_change must be"),
+        ({"max_terms": 0}, "max_terms must be"),
+        ({"monotonic_cst": [1] * 5}, "multiclass"),
+    ],
+)
+def test_a_parameter_that_could_not_take_effect_is_refused(parameters, message):
+    with pytest.raises(ValueError, match=message):
+        DSSGPClassifier(**parameters).fit(linear(90)[0], np.arange(90) % 3)
+
+
+def test_a_whole_program_has_no_terms():
+    model = quick(DSSGPClassifier, fitness="sse").fit(*linear(200))
+    with pytest.raises(AttributeError, match="whole program"):
+        _ = model.terms_
+    with pytest.raises(TypeError, match="under the log loss"):
+        explain.reasons(model, linear(5)[0])
+
+
+@pytest.mark.parametrize("partition_rows", [False, True])
+def test_a_vote_is_the_pruned_mean_of_all_the_runs(partition_rows):
+    model = quick(DSSGPClassifier, n_runs=3, combine="vote", partition_rows=partition_rows)
+    runs = model.fit(*curved(3000)).runs_
+    assert runs["kept"].tolist() == [True] * 3 and model.score(*curved(seed=1)) > 0.88
+    assert model.n_instructions_ < runs["n_instructions"].sum()
+
+
+def test_a_cascade_stops_when_layers_no_longer_help():
+    runs = pd.DataFrame(
+        CascadeGPClassifier(n_layers=100, random_state=0).fit(*linear(noise=1)).runs_
+    )
+    assert runs.kept[runs.layer == 0].tolist() == [True] * 5
+    assert (~runs.kept).sum() == 5 and runs.layer.max() < 4
+
+
+def test_a_cascade_finds_terms_that_are_too_long_for_one_run():
+    def products(n_rows, seed):
+        X = (rng := np.random.default_rng(seed)).normal(size=(n_rows, 5))
+        return X, 4 * X[:, 0] * X[:, 1] * (1 + X[:, 2]) + rng.logistic(size=n_rows) > 0
+
+    (X, y), (X_test, y_test) = products(3000, 0), products(3000, 1)
+    evolver = LinearGP(page_size=1, max_pages=2)
+    single, cascade = (
+        kind(evolver=evolver, random_state=0).fit(X, y)
+        for kind in (DSSGPClassifier, CascadeGPClassifier)
+    )
+    assert max(map(len, single.terms_["columns"])) <= 2 < max(map(len, cascade.terms_["columns"]))
+    assert cascade.score(X_test, y_test) > single.score(X_test, y_test) + 0.02
+
+
+@pytest.mark.parametrize(("patience", "n_rounds"), [(None, 2), (1, 1), (7, 7)])
+def test_a_run_stops_when_the_held_out_rows_gain_no_more(patience, n_rounds):
+    model = DSSGPClassifier(n_runs=1, n_iter_no_change=patience, random_state=0)
+    assert len(model.fit(*linear(5000, noise=1)).history_["step"]) == n_rounds
 
 
 @pytest.mark.parametrize("n_columns", [150, 600])
@@ -120,13 +162,6 @@ def test_a_few_columns_are_found_among_many(n_columns):
     X, y = linear(2300, n_columns)
     model = quick(DSSGPClassifier).fit(X[:300, ::-1], y[:300])
     assert model.score(X[300:, ::-1], y[300:]) > 0.9 and model.n_instructions_ < 15
-
-
-def test_a_program_never_outgrows_a_file():
-    X = np.random.default_rng(0).normal(size=(4000, 300))
-    model = constant_model(X, X.sum(axis=1) > 0, input_ridge=1.0)
-    model.offer([input_term(N_REGISTERS + k) for k in range(300)])
-    assert len(model.snapshot().program) == MAX_LENGTH
 
 
 def test_without_calibration_the_defaults_are_the_papers():

@@ -1,5 +1,6 @@
 """The parameter `scoring`."""
 
+import itertools
 import pickle
 
 import numpy as np
@@ -22,12 +23,23 @@ def test_the_scorer_chooses_the_run(kind, fitness, sign):
     own = {"n_layers": 1} if kind is CascadeGPClassifier else {}
     model = quick(kind, n_runs=5, fitness=fitness, **own)
     model.set_params(scoring=lambda fitted, X, y: sign * fitted.n_instructions_).fit(*curved())
-    sizes = sign * model.runs_["n_instructions"]
-    assert sizes.min() < sizes.max() == sign * model.n_instructions_
+    # A cascade under the log loss chooses for each of its sums.
+    sizes, kept = (model.runs_[name].reshape(-1, 5) for name in ("n_instructions", "kept"))
+    assert sizes.min() < sizes.max()
+    np.testing.assert_array_equal(sign * sizes[kept], (sign * sizes).max(axis=1))
+    assert fitness == "log_loss" or sizes[kept].item() == model.n_instructions_
 
 
 @both_fitnesses
 def test_the_scorer_chooses_the_layers(fitness):
+    def last_layer(sign):
+        model = quick(
+            CascadeGPClassifier, n_layers=6, fitness=fitness, max_blocks=1, max_subsets=20
+        )
+        calls = itertools.count()
+        runs = model.set_params(scoring=lambda *_: sign * next(calls)).fit(*curved(3000)).runs_
+        return runs["layer"][runs["kept"]].max()
+
     def n_kept(sign):
         model = quick(
             CascadeGPClassifier, n_layers=6, fitness=fitness, max_blocks=1, max_subsets=20
@@ -37,7 +49,10 @@ def test_the_scorer_chooses_the_layers(fitness):
         )
         return len(model.fit(*curved(3000))._state.model.functions[0].programs)
 
-    assert n_kept(-1) == 1 < n_kept(1)
+    if fitness == "log_loss":
+        assert (last_layer(-1), last_layer(1)) == (0, 5)
+    else:
+        assert n_kept(-1) == 1 < n_kept(1)
 
 
 class EveryRow(SubsetStrategy):
@@ -58,7 +73,7 @@ def test_the_scorer_gets_held_out_rows_as_they_were_given():
 
     model = DSSGPClassifier(strategy=EveryRow(), n_runs=2, scoring=scoring, class_weight="balanced")
     model.set_params(random_state=0).fit(X, y, weights)
-    assert len(calls) == 3 * 2 and calls[0] == pytest.approx(150, abs=2)
+    assert len(calls) == 2 and calls[0] == pytest.approx(150, abs=2)
 
 
 @pytest.mark.parametrize(

@@ -34,10 +34,9 @@ def test_a_warm_start_loses_no_progress(kind, fitness, tmp_path):
     assert model.set_params(warm_start=False).fit(X, y).score(X, y) < score - 0.02
 
 
-@pytest.mark.parametrize("fitness", ["log_loss", "sse"])
-def test_a_warm_start_adds_layers(fitness):
+def test_a_warm_start_adds_layers():
     X, y = mixed()
-    model = quick(CascadeGPClassifier, n_layers=2, warm_start=True, fitness=fitness).fit(X, y)
+    model = quick(CascadeGPClassifier, n_layers=2, warm_start=True, fitness="sse").fit(X, y)
     layers = model._state.warm_starts[0].programs
     model.set_params(n_layers=4).fit(X, y)
     assert model.runs_["layer"].tolist() == [*range(len(layers), 4)]
@@ -71,7 +70,8 @@ def test_a_warm_start_obeys_a_new_function_set(kind):
     X, y = linear()
     model = quick(kind, function_set=["compare", "mul", "sub"], warm_start=True).fit(X, y)
     (function,) = model.set_params(function_set=["real"]).fit(X, y)._state.model.functions
-    assert {i.op for p in function.programs for i in p.instructions} <= {Op.LOAD, Op.ADD_SCALED}
+    evolved = [p for p in function.programs if kind is BoostedGPClassifier or not p.is_input]
+    assert {i.op for p in evolved for i in p.instructions} <= {Op.LOAD, Op.ADD_SCALED}
     assert model.score(X, y) > 0.85
 
 

@@ -8,12 +8,18 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 
-from skdssgp import BoostedGPClassifier, BoostedGPRegressor, ScorecardClassifier, export
+from skdssgp import (
+    BoostedGPClassifier,
+    BoostedGPRegressor,
+    DSSGPClassifier,
+    ScorecardClassifier,
+    export,
+)
 from skdssgp.explain import contributions, reasons
 from tests.export import consumers
 from tests.export.cases import awkward, case
 from tests.formula.strategies import formulas
-from tests.helpers import curved, mixed
+from tests.helpers import curved, linear, mixed
 
 BOOSTED = ["BoostedGPClassifier-2", "BoostedGPClassifier-3", "averaged"]
 
@@ -188,9 +194,11 @@ def test_rounding_error_is_no_reason(engine):
 
 
 def test_bad_arguments_are_named():
+    X, y = linear(100)
+    whole_program = DSSGPClassifier(fitness="sse", max_blocks=5, random_state=0).fit(X, y)
     for explain in contributions, reasons, lambda model, X: export.to_sql(model, reasons=1):
-        with pytest.raises(TypeError, match=r"needs a sum of terms.*got DSSGPClassifier"):
-            explain(*case("DSSGPClassifier-2"))
+        with pytest.raises(TypeError, match=r"needs a sum of terms.*DSSGPClassifier holds whole"):
+            explain(whole_program, X)
     model, X = case(BOOSTED[0])
     with pytest.raises(ValueError, match="n must be an integer"):
         reasons(model, X, 0)

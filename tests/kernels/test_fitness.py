@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn.metrics import roc_auc_score
 
+from skdssgp._dss.sums import Sum
 from skdssgp._evolution.evolver import EvolutionParams, Evolver
 from skdssgp._evolution.primitives import PrimitiveSet
 from skdssgp._evolution.workspace import Workspace
@@ -71,12 +72,11 @@ def test_the_gain_fitness_matches_its_definition(seed):
 
 def log_loss_fitness(X, positive, visit, sign=Op.ADD, seed=0):
     """The fitness of the second column as a term of a model whose logit is the first."""
-    model, term = (
-        Program.of([Instruction(op, 0, N_REGISTERS + k)]) for k, op in enumerate((Op.ADD, sign))
-    )
+    model = Sum([Program.of_input(0)], np.array([[0.0, 1.0]]), 0.0).packed()
+    term = Program.of([Instruction(sign, 0, N_REGISTERS + 1)])
     still = {"p_crossover": 0, "p_mutation": 0, "p_swap": 0, "size": 4, "seeds": [term] * 4}
     evolver, (outcome,) = evolved(
-        problem_of(X, positive), [visit], seed, model=model, fitness="log_loss", **still
+        problem_of(X, positive), [visit], seed, model=(model, 1), fitness="log_loss", **still
     )
     return evolver.population.loss[0], outcome
 
@@ -98,3 +98,21 @@ def test_the_log_loss_fitness_is_a_signed_score_statistic(seed, subset_size):
     assert log_loss_fitness(X, positive, visit, Op.SUB, seed)[0] == pytest.approx(-loss)
     np.testing.assert_allclose(outcome.difficulty, difficulty[rows], atol=1e-5)
     np.testing.assert_array_equal(outcome.wrong, (X[:, 0] > 0) != positive)
+
+
+@given(seeds, st.integers(3, 6))
+def test_a_rows_difficulty_is_its_distance_from_the_softmax_of_the_sum(seed, n_classes):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(150, 3)), np.arange(150) % n_classes
+    drawn = (reference.random_instructions(rng, 6, 3, (Op.ADD, Op.MUL), 4) for _ in range(4))
+    terms = [Program.of_input(0), *map(Program.of, drawn)]
+    weights, chosen = rng.normal(size=(n_classes, 6)), rng.integers(n_classes)
+    _, (outcome,) = evolved(
+        problem_of(X, y == chosen),
+        [Visit(np.arange(150))],
+        model=(Sum(terms, weights, 0.0).packed(), chosen),
+        fitness="log_loss",
+    )
+    outputs = [np.ones(150), *(reference.run(term.instructions, X.T, 150) for term in terms)]
+    probabilities = softmax(weights @ outputs, axis=0)[chosen]
+    np.testing.assert_allclose(outcome.difficulty, np.abs((y == chosen) - probabilities), atol=1e-3)

@@ -98,7 +98,9 @@ def test_the_time_is_shared_among_the_workers_that_a_parallel_config_gives(confi
 
     X = np.arange(60)[:, None]
     with parallel_config(**config):
-        DSSGPClassifier(strategy=Meeting(), n_runs=1, max_time=0.3).fit(X, X[:, 0] // 10)
+        DSSGPClassifier(strategy=Meeting(), fitness="sse", n_runs=1, max_time=0.3).fit(
+            X, X[:, 0] // 10
+        )
     assert sizes == [len(seen)] == [barrier.parties]
 
 

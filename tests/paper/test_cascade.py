@@ -52,14 +52,13 @@ def test_an_early_perfect_program_is_the_one_returned():
 
 @paper_kinds
 @pytest.mark.parametrize("partition_rows", [False, True])
-@pytest.mark.parametrize("fitness", ["log_loss", "sse"])
-def test_runs_can_vote(kind, partition_rows, fitness):
-    model = quick(
-        kind, n_runs=3, combine="vote", partition_rows=partition_rows, fitness=fitness
-    ).fit(*mixed(1500))
+def test_runs_can_vote(kind, partition_rows):
+    model = quick(kind, n_runs=3, combine="vote", partition_rows=partition_rows, fitness="sse").fit(
+        *mixed(1500)
+    )
     assert model.score(*mixed(seed=1)) > 0.85
     weights = [weight for weight in model._state.model.functions[0].weights if weight]
-    assert weights == [1 / 3] * (model.runs_["kept"].sum() if fitness == "log_loss" else 3)
+    assert weights == [1 / 3] * 3
 
 
 @pytest.mark.parametrize("fitness", ["log_loss", "sse"])
@@ -76,10 +75,3 @@ def test_a_cascade_beats_its_first_layer(fitness):
         ]
         gains.append(scores[1] - scores[0])
     assert np.mean(gains) > 0.02
-
-
-def test_a_cascade_stops_when_layers_no_longer_help():
-    model = CascadeGPClassifier(n_layers=100, random_state=0).fit(*linear(noise=1))
-    assert model.runs_["layer"].tolist() == [*range(5)]
-    assert model.runs_["kept"].tolist() == [True] + [False] * 4
-    assert model.n_instructions_ == model.runs_["n_instructions"][0]

@@ -6,8 +6,8 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import log_loss, roc_auc_score
 
-from skdssgp._dss.calibration import tempered
 from skdssgp._model.model import Calibration
+from skdssgp._paper.calibration import tempered
 from skdssgp._preprocessing.problem import Sample
 from tests import reference
 from tests.helpers import linear, paper_kinds, quick

@@ -127,7 +127,3 @@ def _rising(knots: tuple[float, ...], scores: Floats) -> Calibration:
     steps = np.arange(len(scores))
     units = np.maximum.accumulate(np.rint(scores * 1e4) - steps) + steps
     return Calibration(knots, tuple((units / 1e4 + 0.0).tolist()))
-
-
-_LOGITS = (-30.0, -3.0, -1.0, 0.0, 1.0, 3.0, 8.0)
-LOG_PROBABILITY = as_log_probability(Calibration(_LOGITS, _LOGITS))
