@@ -24,6 +24,11 @@ _SPARSE_RIDGE, _DENSE_RIDGE = 0.25, 10.0
 _DENSE_DISCOUNT = 20
 
 
+def input_price(n_inputs: int) -> float:
+    """Return the log-likelihood that an input must gain. It grows with those it was chosen from."""
+    return 1 + math.log(n_inputs + 1) / 2
+
+
 def _fit_ridge(glm: StepwiseGLM) -> float:
     """Refit a model under its likeliest ridge, and return minus the log of its evidence."""
     for _ in range(2):
@@ -44,8 +49,7 @@ def linear_sum(
     rows, terms = loaded.rows, [*map(Program.of_input, range(len(features)))]
     signs = [weight_sign(term, features, params.constraints) or 0 for term in terms]
     inputs = Candidates(terms, loaded.outputs(terms), [TermTraits(1, 1.0, sign) for sign in signs])
-    # An input must gain more, the more it was chosen from.
-    price = (1 + math.log(len(terms) + 1) / 2) * rows.loss.price_factor(1.0)
+    price = input_price(len(terms)) * rows.loss.price_factor(1.0)
     penalty, constant = Penalty(price, _SPARSE_RIDGE), rows.baseline[:, None]
     sparse = StepwiseGLM(rows, penalty, inputs.take([]), constant, rng, HESSIAN_ROWS)
     for first in range(0, len(terms), _MAX_INPUTS):

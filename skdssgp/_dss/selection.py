@@ -8,23 +8,17 @@ from .._formula.signs import weight_sign
 from .._glm.design import Candidates
 from .._glm.penalty import Penalty, TermTraits
 from .._glm.solver import StepwiseGLM
-from .._losses.base import Loss
 from .._model.features import Feature
 from .._model.program import Program
+from .linear import input_price
 from .params import HESSIAN_ROWS, SumParams
 from .proposals import Proposals
 from .rows import LoadedRows
 from .sums import Sum
 
-# The log-likelihood that a weight or an instruction must gain, before the loss's surcharges.
-_PRICE = 0.2
-# The share of the loss's ridge that each instruction of an evolved term gets.
-_RIDGE_SHARE = 1.0
-
-
-def _penalty(loss: Loss, unexplained: float) -> Penalty:
-    price, ridge = _PRICE * loss.price_factor(unexplained), _RIDGE_SHARE * loss.ridge(unexplained)
-    return Penalty(price, ridge, loss.surcharge(unexplained))
+# The share of `input_price` that an evolved term must gain for its weight and for each instruction.
+# It is low, since averaging and pruning remove most of the terms that have paid by luck.
+_PRICE_SHARE = 0.08
 
 
 class TermSelector:
@@ -43,7 +37,7 @@ class TermSelector:
         rng: np.random.Generator,
     ) -> None:
         self.loaded, self._features, self._params = loaded, features, params
-        self._input_ridge, self._penalty = start.input_ridge, _penalty(params.loss, unexplained)
+        self._input_ridge, self._penalty = start.input_ridge, self._penalty_at(unexplained)
         traits = [self._traits(len(t), t.is_input, self._sign(t) or 0) for t in start.terms]
         terms = Candidates(start.terms, loaded.outputs(start.terms), traits)
         self.glm = StepwiseGLM(loaded.rows, self._penalty, terms, start.weights, rng, HESSIAN_ROWS)
@@ -66,7 +60,7 @@ class TermSelector:
         """
         glm, sizes = self.glm, proposals.sizes
         signs = dict.fromkeys(range(len(sizes)), 0)
-        glm.penalty = self._penalty = _penalty(self._params.loss, unexplained)
+        glm.penalty = self._penalty = self._penalty_at(unexplained)
         glm.set_ridge_factors([self._traits(len(t), t.is_input, 0).ridge_factor for t in glm.terms])
         if self._params.constraints.shapes:
             signs = {k: s for k in signs if (s := self._sign(proposals.program(k))) is not None}
@@ -76,6 +70,11 @@ class TermSelector:
         traits = [self._traits(sizes[k], False, sign) for k, sign in signs.items()]
         glm.select(Candidates(places, outputs, traits), n_added, self._params.limit)
         glm.rename([proposals.program(t) if isinstance(t, int) else t for t in glm.terms])
+
+    def _penalty_at(self, unexplained: float) -> Penalty:
+        loss, price = self._params.loss, _PRICE_SHARE * input_price(len(self._features))
+        price *= loss.price_factor(unexplained)
+        return Penalty(price, loss.ridge(unexplained), loss.surcharge(unexplained))
 
     def _sign(self, term: Program) -> int | None:
         return weight_sign(term, self._features, self._params.constraints)

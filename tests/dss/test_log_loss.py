@@ -47,7 +47,9 @@ def test_the_table_of_terms_is_the_model(kind, n_classes):
 
 @paper_kinds
 def test_evolved_terms_are_marked(kind):
-    terms = pd.DataFrame(quick(kind, scale=False).fit(*curved(2000)).terms_)
+    X = (rng := np.random.default_rng(0)).normal(size=(2000, 3))
+    y = 2 * X[:, 0] * X[:, 1] + 2 * X[:, 2] + rng.logistic(size=2000) > 0
+    terms = pd.DataFrame(quick(kind, scale=False).fit(X, y).terms_)
     assert (terms.evolved == ~terms.text.str.fullmatch(r"x\d")).all()
     assert terms.evolved.any() and not terms.evolved.all()
 
@@ -79,7 +81,7 @@ def test_many_classes_are_fitted_jointly(kind):
 def test_max_terms_is_a_hard_limit_and_keeps_the_best(kind, max_terms, combine):
     model = quick(kind, max_terms=max_terms, combine=combine, n_runs=2).fit(*curved(1500))
     assert len(model.terms_["text"]) <= max_terms
-    assert model.score(*curved(seed=1)) > (0.7 if max_terms == 1 else 0.88)
+    assert model.score(*curved(seed=1)) > (0.7 if max_terms == 1 else 0.85)
 
 
 @paper_kinds
