@@ -51,32 +51,23 @@ def _ranked(loss: Array, a: int, b: int) -> tuple[int, int]:
     return better, a + b - better
 
 
-@inner
-def tournament(
-    memory: Array,
-    tile: int,
-    n_rows: int,
-    error_limit: float,
-    population: Population,
-    run: Any,
-    primitives: PackedPrimitives,
-    rng: Array,
-) -> None:
-    """Run one tournament on ``n_rows`` rows.
-
-    The paper runs all four members. Otherwise, only those whose loss is unknown are run.
-    """
-    genes, lengths, code, starts, loss, _ = population
+@inlined
+def draw_entrants(run: Any, rng: Array) -> Any:
+    """Return four different members."""
     a = b = c = d = np.int64(0)
     while a == b or a == c or a == d or b == c or b == d or c == d:
         a, b = below(rng, run.size), below(rng, run.size)
         c, d = below(rng, run.size), below(rng, run.size)
-    for m in a, b, c, d:
-        if loss[m] != loss[m] or run.as_published:
-            loss[m] = evaluate(
-                memory, tile, n_rows, run, code[m], starts[m], run.fitness, error_limit
-            )
-            run.tried += 1
+    return a, b, c, d
+
+
+@inlined
+def breed(
+    entrants: Any, population: Population, run: Any, primitives: PackedPrimitives, rng: Array
+) -> None:
+    """Replace the worse two of four members, whose losses are known, by children of the others."""
+    genes, lengths, code, starts, loss, _ = population
+    a, b, c, d = entrants
     (a, b), (c, d) = _ranked(loss, a, b), _ranked(loss, c, d)
     (a, c), (b, d) = _ranked(loss, a, c), _ranked(loss, b, d)
     b, c = _ranked(loss, b, c)
@@ -93,3 +84,29 @@ def tournament(
     for parent, child in (a, c), (b, d):
         unchanged = same_code(code[child], starts[child], code[parent], starts[parent])
         loss[child] = loss[parent] if unchanged else np.nan
+
+
+@inner
+def tournament(
+    memory: Array,
+    tile: int,
+    n_rows: int,
+    error_limit: float,
+    population: Population,
+    run: Any,
+    primitives: PackedPrimitives,
+    rng: Array,
+) -> None:
+    """Run one tournament on ``n_rows`` rows.
+
+    The paper runs all four members. Otherwise, only those whose loss is unknown are run.
+    """
+    code, starts, loss = population.code, population.starts, population.loss
+    entrants = draw_entrants(run, rng)
+    for m in entrants:
+        if loss[m] != loss[m] or run.as_published:
+            loss[m] = evaluate(
+                memory, tile, n_rows, run, code[m], starts[m], run.fitness, error_limit
+            )
+            run.tried += 1
+    breed(entrants, population, run, primitives, rng)
