@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data import Table
 from .._formula.codes import special_code
 from .._formula.signs import weight_sign
 from .._model.constraints import Constraints
-from .._model.features import CategoryFeature, Feature, NumericFeature
+from .._model.features import Feature
 from .._model.model import DecisionFunction
 from .._model.operators import Instruction, Op
 from .._model.program import Program
@@ -24,10 +23,11 @@ from .._terms.compiling import TermCompiler
 from .._terms.features import TermFeatures
 from .._terms.parsing import ParsedTerm
 from .._terms.printing import term_text
+from .._terms.reading import column_reading
 from .._training.context import FitContext
 from .._utils.floats import TINY
 from .._utils.memory import rows_in_budget
-from .._utils.sampling import MEDIUM_SAMPLE, SMALL_SAMPLE, subsample_indices
+from .._utils.sampling import MEDIUM_SAMPLE, subsample_indices
 from .._utils.typing import Floats
 
 
@@ -45,19 +45,6 @@ class GivenTerm(NamedTuple):
         shift = Instruction(Op.LOAD, 1, 0, self.centre), Instruction(Op.SUB, 0, 1)
         scale = Instruction(Op.LOAD, 1, 0, self.unit), Instruction(Op.MUL, 0, 1)
         return Program.of([*self.program.instructions, *shift, *scale])
-
-
-def _reading(table: Table, features: Sequence[Feature], column: int) -> Feature:
-    """Return the feature that says how a column is read: its first, or else a new one."""
-    for f in features:
-        if f.column == column and isinstance(f, NumericFeature | CategoryFeature):
-            return f
-    if (categories := table.columns[column].categories) is not None:
-        return CategoryFeature(column, (0.0,) * len(categories), 0.0, 0.0)
-    cells = table.cells(table.typical_rows(SMALL_SAMPLE), np.array([column]))
-    cells = cells[~np.isnan(cells)]
-    fill = float(np.median(cells)) if len(cells) else 0.0
-    return NumericFeature(column, fill, 0.0, 0.0, 0.0, 1.0).unclipped()
 
 
 def check_term(
@@ -110,7 +97,7 @@ def given_terms(
 ) -> tuple[OutputSpec, list[GivenTerm]]:
     """Return the fit's features followed by those that the user's terms need, and those terms."""
     (output,), table, searched = context.outputs, context.data.table, context.pool.data.table
-    reader = TermFeatures(table.columns, partial(_reading, table, output.model_features))
+    reader = TermFeatures(table.columns, partial(column_reading, table, output.model_features))
     compiler = TermCompiler(reader, len(output.features), ops)
     compiled = {canonical_program(compiler, term, table.columns): term for term in terms}
     # A constant is part of the intercept.

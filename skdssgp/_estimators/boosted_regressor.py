@@ -4,26 +4,24 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import RegressorMixin
-from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from .._data.targets import Targets, read_values
 from .._losses.base import Loss
 from .._losses.regression import LOG_LINK_LOSSES, LOSS_NAMES, regression_loss
-from .._model.model import DecisionFunction, Link, Model
+from .._model.model import Link
 from .._prediction.predictor import Predictor
 from .._preprocessing.problem import TrainingSet
 from .._storage.reading import read_regression_state
-from .._streams import predict_in_batches
 from .._utils.typing import Floats
 from .._utils.validation import check_number, check_option
 from .boosted import DEFAULT_FUNCTIONS, BoostedEstimator
 from .docstrings import with_shared_docstring
+from .regressor import BaseGPRegressor
 
 
 @with_shared_docstring
-class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
+class BoostedGPRegressor(BaseGPRegressor, BoostedEstimator):
     """A weighted sum of short programs, for regression.
 
     It is fitted as :class:`BoostedGPClassifier` is. Where the data follow a law such as
@@ -137,10 +135,8 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
             raise ValueError(f"loss={self.loss!r} requires non-negative y and sum(y) > 0.")
         return targets
 
-    def _outputs(self, data: TrainingSet, classes: NDArray[Any]) -> tuple[Model, list[int]]:
-        link = Link.LOG if self.loss in LOG_LINK_LOSSES else Link.IDENTITY
-        table, constant = data.table, DecisionFunction((), (), ())
-        return Model(table.columns, table.naming, (constant,), link, ()), [0]
+    def _link(self) -> Link:
+        return Link.LOG if self.loss in LOG_LINK_LOSSES else Link.IDENTITY
 
     def _loss_name(self) -> str:
         return f"{self.loss} loss".replace("_error loss", " error")
@@ -152,51 +148,10 @@ class BoostedGPRegressor(RegressorMixin, BoostedEstimator):
     def _default_budget(self, n_outputs: int) -> int:
         return 1000
 
-    def _set_fitted_state(self, state: Any) -> None:
-        super()._set_fitted_state(state)
-        for name in "class_index", "detection_rate", "false_positive_rate":
-            del self.runs_[name]
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = self.loss in LOG_LINK_LOSSES
         return tags
-
-    def predict(self, X: ArrayLike) -> Floats:
-        """Predict the target.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            The columns that were given to ``fit``. Named ones may be in any order, and only those
-            that the model reads are needed. A lazy table is streamed, and on a Dask DataFrame the
-            result is lazy too.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-            The mean, median or quantile that the loss asks for.
-        """
-        return predict_in_batches(X, self._computation(Predictor.predictions))
-
-    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Give the coefficient of determination of the predictions.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            As for :meth:`predict`.
-        y : array-like of shape (n_samples,) or str
-            The true values, or the name of their column.
-        sample_weight : array-like of shape (n_samples,) or str, default=None
-            Weights of the rows, or the name of their column.
-
-        Returns
-        -------
-        float
-            As from :func:`sklearn.metrics.r2_score`.
-        """
-        return self._score(r2_score, X, y, sample_weight, self._computation(Predictor.predictions))
 
     def staged_predict(self, X: ArrayLike) -> Iterator[Floats]:
         """Yield the predictions of each model on ``front_``, from the smallest to the fitted one.

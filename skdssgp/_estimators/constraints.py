@@ -1,7 +1,7 @@
 """Reading the parameters that constrain a boosted model, and its given terms."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from .._model.constraints import TURN_NAMES, Constraints, Turn
 from .._model.features import Column
 from .._model.model import Model
 from .._terms.parsing import ParsedTerm
+from .._terms.templates import UserOperator
 from .._utils.validation import check_number
 
 MAX_GIVEN_TERMS = 2000
@@ -22,17 +23,19 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping)
 
 
-def parse_terms(terms: Any) -> list[ParsedTerm]:
-    """Return the parsed entries of the ``terms`` parameter."""
+def parse_terms(
+    terms: Any, name: str = "terms", operators: Sequence[UserOperator] = ()
+) -> list[ParsedTerm]:
+    """Return the parsed entries of a parameter that lists terms, which may call ``operators``."""
     if terms is None:
         return []
     if not _is_list(terms) or not all(isinstance(text, str) for text in terms):
         raise ValueError(
-            f"terms must be a list of texts, such as ['age > 40']; got {terms!r:.200}."
+            f"{name} must be a list of texts, such as ['age > 40']; got {terms!r:.200}."
         )
     if len(terms) > MAX_GIVEN_TERMS:
-        raise ValueError(f"terms has {len(terms)} entries, and the limit is {MAX_GIVEN_TERMS}.")
-    return [ParsedTerm(str(text), f"terms[{index}]") for index, text in enumerate(terms)]
+        raise ValueError(f"{name} has {len(terms)} entries, and the limit is {MAX_GIVEN_TERMS}.")
+    return [ParsedTerm(str(text), f"{name}[{k}]", operators) for k, text in enumerate(terms)]
 
 
 def _by_column(monotonic_cst: Any, table: Table) -> dict[int, Any]:

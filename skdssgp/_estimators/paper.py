@@ -267,13 +267,19 @@ class PaperClassifier(BaseGPClassifier):
         return self._fit((X, y, sample_weight, groups))
 
 
-def configured_strategy(estimator: Any) -> SubsetStrategy:
-    """Return a clone of the estimator's ``strategy``, with its flat parameters set."""
-    given = HierarchicalDSS() if estimator.strategy is None else estimator.strategy
+def checked_strategy(strategy: Any) -> SubsetStrategy:
+    """Return the strategy that the parameter ``strategy`` stands for."""
+    given = HierarchicalDSS() if strategy is None else strategy
     if not isinstance(given, SubsetStrategy):
         raise ValueError(
             f"strategy must be None or an instance of a SubsetStrategy; got {given!r}."
         )
+    return given
+
+
+def configured_strategy(estimator: Any) -> SubsetStrategy:
+    """Return a clone of the estimator's ``strategy``, with its flat parameters set."""
+    given = checked_strategy(estimator.strategy)
     flat = {n: value for n in _FLAT_PARAMETERS if (value := getattr(estimator, n)) is not None}
     for name in sorted(flat.keys() - given.get_params().keys()):
         raise ValueError(f"{name} is set, but {type(given).__name__} has no such parameter.")
