@@ -20,7 +20,7 @@ LAYERS = """
     subsets _preprocessing _history _terms _streams
     _prediction _parallel
     _training _evolution
-    _refinement
+    _refinement _symbolic
     _dss _paper _boosting _scorecard _storage
     _estimators
     _wrappers

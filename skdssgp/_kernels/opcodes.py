@@ -12,7 +12,7 @@ DIV, MIN, MAX, ABS = map(np.int64, (Op.DIV, Op.MIN, Op.MAX, Op.ABS))
 ABOVE, GATE_ABOVE, RAMP_ABOVE = map(np.int64, (Op.ABOVE, Op.GATE_ABOVE, Op.RAMP_ABOVE))
 BELOW, GATE_BELOW, RAMP_BELOW = map(np.int64, (Op.BELOW, Op.GATE_BELOW, Op.RAMP_BELOW))
 HINGE_ABOVE, LOG, SQRT, EXP, SIN = map(np.int64, (Op.HINGE_ABOVE, Op.LOG, Op.SQRT, Op.EXP, Op.SIN))
-COS, POWER = map(np.int64, (Op.COS, Op.POWER))
+COS, TANH, POWER = map(np.int64, (Op.COS, Op.TANH, Op.POWER))
 
 
 def _mask(ops: Iterable[Op]) -> np.int64:

@@ -1,0 +1,209 @@
+"""A program's residuals in float64, with their derivatives by its constants, in reverse mode."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._model.operators import ANGLE_LIMIT, DIVISION_GUARD, EXP_LIMIT, MAX_EXPONENT, N_REGISTERS
+from .compiler import inlined, inner
+from .lanes import (
+    NARROW,
+    absolute,
+    load_narrow,
+    maximum,
+    minimum,
+    multiply_add,
+    power_of_two,
+    square_root,
+    store,
+    total,
+    where,
+)
+from .layout import Array
+from .opcodes import ADD, ADD_SCALED, COS, DIV, EXP, LOAD, LOG, MUL, POWER, SIN, SQRT, SUB, TANH
+from .operations import logarithm, nonlinear
+
+# The first two rows of `columns`. Input k follows them.
+TARGETS, ROOT_WEIGHTS, FIRST_COLUMN = range(3)
+# What the tape has for each instruction: its result, the derivatives of that by the register, the
+# operand and the constant, and the derivative of the weighted output by the result.
+RESULT, BY_REGISTER, BY_OPERAND, BY_CONSTANT, ADJOINT, TAPE_STRIDE = range(0, 6 * NARROW, NARROW)
+
+# Adding and subtracting this rounds a float64 to a whole number.
+_ROUNDER = 1.5 * 2**52
+_EXP_SERIES = np.array([1 / math.factorial(k) for k in range(12, -1, -1)])
+_SIN_SERIES = np.array([(-1) ** k / math.factorial(2 * k + 1) for k in range(7, -1, -1)])
+# The step of a difference quotient, which on a straight piece is exact but for rounding.
+_STEP = 1e-7
+
+
+class Code(NamedTuple):
+    """A program: rows of opcode, target and source, and a constant for each.
+
+    ``places`` are the instructions whose constants are fitted.
+    """
+
+    instructions: Array
+    constants: Array
+    places: Array
+
+
+class Tape(NamedTuple):
+    """Room for one program. Entry 0 of ``values`` is a register that was never written.
+
+    ``links`` has the entries that each instruction reads. ``jacobian`` has a row for each fitted
+    constant, then the residuals, and then the outputs.
+    """
+
+    values: Array
+    links: Array
+    registers: Array
+    jacobian: Array
+
+
+@inlined
+def _clipped(x: Any, limit: float) -> Any:
+    return maximum(-limit, minimum(limit, x))
+
+
+@inlined
+def _nonzero(x: Any) -> Any:
+    return where(absolute(x) > DIVISION_GUARD, x, x - x + 1.0)
+
+
+@inlined
+def _polynomial(coefficients: Array, x: Any) -> Any:
+    result = multiply_add(x, coefficients[0], coefficients[1])
+    for k in range(2, len(coefficients)):
+        result = multiply_add(result, x, coefficients[k])
+    return result
+
+
+@inlined
+def _exp(x: Any) -> Any:
+    x = _clipped(x, EXP_LIMIT)
+    whole = x * (1 / math.log(2)) + _ROUNDER - _ROUNDER
+    series = _polynomial(_EXP_SERIES, multiply_add(whole, -math.log(2), x))
+    return series * power_of_two(where(whole == whole, whole, 0.0))
+
+
+@inlined
+def _sine_and_cosine(x: Any) -> tuple[Any, Any]:
+    """Return both, by doubling a quarter of the angle twice."""
+    x = _clipped(x, ANGLE_LIMIT)
+    turns = x * (0.5 / math.pi) + _ROUNDER - _ROUNDER
+    x = multiply_add(turns, -2 * math.pi, x) * 0.25
+    sine = x * _polynomial(_SIN_SERIES, x * x)
+    cosine = square_root(1.0 - sine * sine)
+    sine, cosine = 2.0 * sine * cosine, 1.0 - 2.0 * sine * sine
+    return 2.0 * sine * cosine, 1.0 - 2.0 * sine * sine
+
+
+@inlined
+def _power(r: Any, c: float) -> tuple[Any, Any, Any]:
+    """Return ``r ** c`` as `Op.POWER` defines it, and its derivatives by ``r`` and by ``c``."""
+    c = MAX_EXPONENT if c > MAX_EXPONENT else -MAX_EXPONENT if c < -MAX_EXPONENT else c
+    base = _nonzero(r) if c < 0 else where(r == 0.0, 1e-300, r)
+    log = logarithm(absolute(base)) + (r - r)
+    result = _exp(log * c)
+    if c == np.int64(c) and np.int64(c) & 1:
+        result = where(base > 0.0, result, 0.0 - result)
+    return result, where(r == 0.0, 0.0, result * c / base), result * log
+
+
+@inlined
+def _step(op: int, r: Any, v: Any, c: float, one: Any) -> tuple[Any, Any, Any, Any]:
+    """Return the new register, and its derivatives by ``r``, ``v`` and ``c``."""
+    zero = one - one
+    if op == ADD_SCALED:
+        return multiply_add(v, c, r), one, zero + c, v
+    if op == MUL:
+        return r * v, v, r, zero
+    if op == ADD:
+        return r + v, one, one, zero
+    if op == LOAD:
+        return zero + c, zero, zero, one
+    if op == SUB:
+        return r - v, one, zero - one, zero
+    if op == EXP:
+        value = _exp(v)
+        return r + value, one, value, zero
+    if op == DIV:
+        inverse = one / _nonzero(v)
+        return r * inverse, inverse, zero - r * inverse * inverse, zero
+    if op == POWER:
+        value, by_base, by_exponent = _power(r, c)
+        return value, by_base, zero, by_exponent
+    if op == SIN or op == COS:
+        sine, cosine = _sine_and_cosine(v)
+        if op == SIN:
+            return r + sine, one, cosine, zero
+        return r + cosine, one, zero - sine, zero
+    if op == LOG:
+        return r + logarithm(absolute(_nonzero(v))) + (v - v), one, one / _nonzero(v), zero
+    if op == SQRT:
+        value = square_root(absolute(v))
+        return r + value, one, value * 0.5 / _nonzero(v), zero
+    if op == TANH:
+        value = 1.0 - 2.0 / (_exp(v + v) + 1.0)
+        return r + value, one, 1.0 - value * value, zero
+    # The other opcodes are piecewise linear, and a constant is a threshold on the operand.
+    value = nonlinear(op, r, v, c)
+    by_register = (nonlinear(op, r + _STEP, v, c) - value) * (1 / _STEP)
+    by_operand = (nonlinear(op, r, v + _STEP, c) - value) * (1 / _STEP)
+    return value, by_register, by_operand, zero - by_operand
+
+
+@inner
+def link(code: Code, tape: Tape) -> None:
+    """Note the entries that each instruction reads. An operand that is an input has entry 0."""
+    for register in range(N_REGISTERS):
+        tape.registers[register] = 0
+    for i in range(len(code.instructions)):
+        target, source = code.instructions[i, 1], code.instructions[i, 2]
+        tape.links[i, 0] = tape.registers[target]
+        tape.links[i, 1] = tape.registers[source] if source < N_REGISTERS else 0
+        tape.registers[target] = (i + 1) * TAPE_STRIDE
+
+
+@inner
+def differentiate(code: Code, columns: Array, n_rows: int, tape: Tape) -> float:
+    """Fill the Jacobian of a linked program, and return its weighted sum of squared errors."""
+    instructions, constants, places = code
+    values, links, registers, jacobian = tape
+    zero, output = load_narrow(values, RESULT), registers[0]
+    one, squares = zero + 1.0, zero
+    for first in range(0, n_rows, NARROW):
+        for i in range(len(instructions)):
+            at, source = (i + 1) * TAPE_STRIDE, instructions[i, 2] - N_REGISTERS
+            r, v = load_narrow(values, links[i, 0]), load_narrow(values, links[i, 1])
+            if source >= 0:
+                v = load_narrow(columns, (FIRST_COLUMN + source, first))
+            result, by_r, by_v, by_c = _step(instructions[i, 0], r, v, constants[i], one)
+            store(values, at + RESULT, result)
+            store(values, at + BY_REGISTER, by_r)
+            store(values, at + BY_OPERAND, by_v)
+            store(values, at + BY_CONSTANT, by_c)
+            store(values, at + ADJOINT, zero)
+        weight = load_narrow(columns, (ROOT_WEIGHTS, first))
+        residual = (load_narrow(columns, (TARGETS, first)) - load_narrow(values, output)) * weight
+        store(jacobian, (len(places), first), residual)
+        store(jacobian, (len(places) + 1, first), load_narrow(values, output))
+        squares = multiply_add(residual, residual, squares)
+        store(values, output + ADJOINT, weight)
+        for back in range(len(instructions) if len(places) else 0):
+            i = len(instructions) - 1 - back
+            at = (i + 1) * TAPE_STRIDE
+            adjoint = load_narrow(values, at + ADJOINT)
+            for k in range(2):
+                read = links[i, k]
+                if read:
+                    slope = load_narrow(values, at + BY_REGISTER + k * NARROW)
+                    earlier = load_narrow(values, read + ADJOINT)
+                    store(values, read + ADJOINT, multiply_add(adjoint, slope, earlier))
+        for p in range(len(places)):
+            at = (places[p] + 1) * TAPE_STRIDE
+            slope = load_narrow(values, at + ADJOINT) * load_narrow(values, at + BY_CONSTANT)
+            store(jacobian, (p, first), slope)
+    return total(squares)

@@ -1,0 +1,1 @@
+"""The search for one short formula, and the trainer of `DSSGPRegressor`."""

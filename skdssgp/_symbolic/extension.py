@@ -1,0 +1,248 @@
+"""Extending a formula by one piece, at the places where a score test promises most."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property, partial
+from itertools import chain, islice, zip_longest
+from typing import NamedTuple
+
+import numpy as np
+
+from .._terms.templates import UserOperator
+from .._utils.typing import Floats, Floats32
+from .algebra import EXP, LOG, TooLargeError, of_base
+from .fitting import Fit, Sample
+from .formula import (
+    ONE,
+    Call,
+    Factor,
+    Formula,
+    Number,
+    Term,
+    all_terms,
+    free_numbers,
+    replaced,
+    with_inner,
+)
+from .params import Vocabulary
+from .pieces import (
+    DIFFERENCE,
+    MAX_PAIRED,
+    MONOMIAL,
+    OWN,
+    Piece,
+    Pieces,
+    all_pieces,
+    own_pieces,
+)
+from .rows import relevant_inputs
+
+FEW_ROWS = 128
+# The fits of one extension on `FEW_ROWS`. On more rows they are fewer, down to the second number.
+N_FITS, _LEAST_FITS = 24, 6
+_MAX_STEPS = 24
+# Rows are enough to fit a piece on if it gains this much chi-square for each number of the formula.
+_EVIDENCE = 4.0
+_ZERO = Number(0.0, True)
+
+
+class Extension(NamedTuple):
+    """A fit to the first ``n_rows`` rows, and its ``loss`` on all."""
+
+    fit: Fit
+    n_rows: int
+    loss: float
+
+
+class _Site(NamedTuple):
+    """A term of a formula, a piece for it, and the share of the loss that this promises to save."""
+
+    term: Term
+    piece: Piece
+    gain: float
+
+
+def _basis(rows: Floats) -> Floats:
+    """Return orthonormal rows that span the same space as some."""
+    rows = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300)
+    values, vectors = np.linalg.eigh(rows @ rows.T)
+    kept = values > 1e-13 * values[-1]
+    return (vectors[:, kept] / np.sqrt(values[kept])).T @ rows
+
+
+def _gains(
+    sites: Floats, groups: Iterable[Floats32], jacobian: Floats, residuals: Floats
+) -> Iterator[Floats]:
+    """Yield for groups of pieces the share of the loss that each site times each would save."""
+    whole, n_few = _basis(jacobian), min(2 * FEW_ROWS, len(residuals))
+    residuals = residuals - (whole @ residuals) @ whole
+    residuals, sites = (x / np.linalg.norm(x, axis=-1, keepdims=True) for x in (residuals, sites))
+    # How much of a product the Jacobian spans takes most of the time, and a few rows tell that.
+    spanned = sites[:, None, :n_few] * _basis(jacobian[:, :n_few])
+    for pieces in groups:
+        firsts = pieces[:, :n_few].T.astype(float)
+        new = 1 - ((spanned @ firsts) ** 2).sum(axis=1) / (sites[:, :n_few] ** 2 @ firsts**2)
+        products = (sites * residuals).astype(np.float32) @ pieces.T
+        squares = (sites**2).astype(np.float32) @ (pieces**2).T
+        yield np.where(new > 1e-9, np.nan_to_num(products**2 / (new * squares)), 0.0)
+
+
+def _shifted(formula: Formula) -> Iterator[Formula]:
+    """Yield a formula with ``(x + 0) ** p`` for one of its powers of an input."""
+    for term in all_terms(formula):
+        for k, (base, exponent) in enumerate(term.factors):
+            if isinstance(base, int) and exponent.value != 1:
+                shifted = Factor((Term(_ZERO), *of_base(base)), exponent)
+                factors = *term.factors[:k], shifted, *term.factors[k + 1 :]
+                yield replaced(formula, term, (Term(term.coefficient, factors),))
+
+
+class Extender:
+    """Finds the extensions of formulas on one sample."""
+
+    def __init__(self, sample: Sample, vocabulary: Vocabulary) -> None:
+        self._sample, self._vocabulary = sample, vocabulary
+        self.paired = relevant_inputs(sample.inputs, sample.y, MAX_PAIRED)
+        self._dense = [k for k in self.paired if k in sample.positive]
+
+    @cached_property
+    def _pieces(self) -> Pieces:
+        sample, vocabulary = self._sample, self._vocabulary
+        return Pieces.on(sample, all_pieces(sample, self.paired, vocabulary), vocabulary)
+
+    def _may_be_real(self, factor: Factor) -> bool:
+        """Return whether an exponent may move: a real power is of the absolute value."""
+        base, (power, _) = factor
+        if isinstance(base, int):
+            return bool(power % 1 or self._sample.inputs[base].min() >= 0)
+        if isinstance(base, Call) and base.function == EXP:
+            return False
+        return bool(power % 2 != 1 or self._sample.outputs(of_base(base)).min() >= 0)
+
+    def _relaxed_factor(self, factor: Factor) -> Factor:
+        function = factor.base.function if isinstance(factor.base, Call) else None
+        base = with_inner(
+            factor.base, partial(self.relaxed, function=function, is_base=not function)
+        )
+        return Factor(base, Number(factor.exponent.value, self._may_be_real(factor)))
+
+    def relaxed(
+        self, formula: Formula, function: UserOperator | None = None, is_base: bool = False
+    ) -> Formula:
+        """Return the same function with all numbers free that can be, and a constant in each sum.
+
+        The formula may be the argument of a ``function``, or the base of a power. One term of a
+        base stays fixed, and so do its exponents in a logarithm: their scale is fitted outside.
+        """
+        anchor = min(formula, key=lambda term: term.coefficient.is_free, default=None)
+        terms = []
+        for term in formula:
+            is_fixed = term is anchor and (is_base or function == LOG)
+            factors = (
+                f if is_fixed and isinstance(f.base, int) else self._relaxed_factor(f)
+                for f in term.factors
+            )
+            is_free = not (term is anchor and is_base)
+            terms.append(Term(Number(term.coefficient.value, is_free), tuple(factors)))
+        if function != EXP and all(term.factors for term in terms):
+            terms.append(Term(_ZERO))
+        return tuple(terms)
+
+    def dense(self, factors: Sequence[Factor]) -> tuple[Factor, ...]:
+        """Return the same product with a free exponent on each positive input that is paired."""
+        powers, others = dict.fromkeys(self._dense, 0.0), []
+        for base, exponent in factors:
+            if isinstance(base, int) and base in self._sample.positive:
+                powers[base] = powers.get(base, 0.0) + exponent.value
+            else:
+                others.append(Factor(base, exponent))
+        return (*others, *(Factor(k, Number(power, True)) for k, power in powers.items()))
+
+    def all_dense(self, formula: Formula) -> Formula:
+        """Return a relaxed formula with its terms `dense`, unless they are fixed or zero."""
+        terms = []
+        for c, factors in formula:
+            own = tuple(
+                f
+                if isinstance(f.base, Call) and f.base.function == LOG
+                else Factor(with_inner(f.base, self.all_dense), f.exponent)
+                for f in factors
+            )
+            terms.append(Term(c, self.dense(own) if c.is_free and c.value else own))
+        return tuple(terms)
+
+    def _sites(self, parent: Formula, own: Pieces, n_rows: int) -> list[_Site]:
+        """Return the best piece of each family for each term, the most promising first."""
+        sample, pieces = self._sample, self._pieces
+        jacobian, residuals = Fit(sample, parent).linearised(n_rows)
+        terms = {k: own for k, own in enumerate(free_numbers(parent)) if isinstance(own, Term)}
+        if not np.isfinite(jacobian).all():
+            return []
+        items = pieces.items + own.items
+        groups = pieces.values[:, :n_rows], own.values[:, :n_rows]
+        gains = np.hstack([*_gains(jacobian[[*terms]], groups, jacobian, residuals)])
+        families = np.array([piece.family for piece in items])
+        sites = []
+        for family in dict.fromkeys(families.tolist()):
+            members = np.flatnonzero(families == family)
+            for term, row in zip(terms.values(), gains[:, members], strict=True):
+                for best in np.argsort(-row)[: 1 + (family == MONOMIAL)]:
+                    sites.append(_Site(term, items[members[best]], row[best]))
+        return sorted((site for site in sites if site.gain > 0), key=lambda site: -site.gain)
+
+    def _forms(self, term: Term, piece: Piece) -> Iterator[Formula]:
+        """Yield terms that may stand in for one. All but a plain product start out equal to it."""
+        (c, factors), names = term, self._vocabulary.names
+        new = tuple(map(self._relaxed_factor, piece.factors))
+        if piece.family != OWN:
+            new = self.all_dense((Term(Number(1.0, True), new),))[0].factors
+        is_monomial = all(isinstance(f.base, int) for f in factors)
+        if is_monomial:
+            plain = tuple(f for f in new if f.exponent.value or not isinstance(f.base, int))
+            yield term, Term(_ZERO, self.dense((*factors, *plain)))
+        if not c.value:
+            return
+        host, small = self.dense(factors), Term(_ZERO, new)
+        if not all(
+            isinstance(base, int) and base in self._sample.positive for base, _ in piece.factors
+        ):
+            values = self._sample.outputs((Term(ONE, piece.factors),))
+            scale = Number(c.value * float(values.mean() / np.mean(values**2)), True)
+            yield (Term(scale, self.dense((*factors, *new))),)
+        if not is_monomial:
+            yield (Term(c, (*host, Factor((Term(ONE), small)))),)
+        if "div" in names:
+            yield (Term(c, (*host, Factor((Term(ONE), small), Number(-1.0, True)))),)
+        if "exp" in names:
+            yield (Term(c, (*host, Factor(Call(EXP, ((small,),))))),)
+        if "sqrt" in names and piece.family in (MONOMIAL, OWN, DIFFERENCE):
+            yield (Term(c, (*host, Factor((Term(ONE), small), Number(0.5, True)))),)
+
+    def extensions(self, formula: Formula) -> Iterator[Extension]:
+        """Yield fits of formulas that have a piece more, on as few rows as can show its gain."""
+        sample, parent = self._sample, self.relaxed(formula)
+        own = Pieces.on(sample, own_pieces(formula), self._vocabulary)
+        n_numbers, n_rows = sum(1 for _ in free_numbers(parent)) + 5, min(FEW_ROWS, sample.n_rows)
+        while True:
+            sites = self._sites(parent, own, n_rows)
+            if (
+                not sites
+                or n_rows == sample.n_rows
+                or sites[0].gain * n_rows > _EVIDENCE * n_numbers
+            ):
+                break
+            n_rows = min(4 * n_rows, sample.n_rows)
+        # A monomial's exponents are all fitted, so it often gains far more than its test says.
+        plain = [site for site in sites if site.piece.family == MONOMIAL]
+        others = [site for site in sites if site.piece.family != MONOMIAL]
+        changes = (
+            replaced(parent, site.term, terms)
+            for site in filter(None, chain.from_iterable(zip_longest(others, plain)))
+            for terms in self._forms(site.term, site.piece)
+        )
+        n_fits = max(N_FITS * FEW_ROWS // n_rows, _LEAST_FITS)
+        shifts = islice(_shifted(parent), n_fits // _LEAST_FITS)
+        for child in chain([self.all_dense(parent)], shifts, islice(changes, n_fits)):
+            with suppress(TooLargeError):
+                (fit := Fit(sample, child)).improve(n_rows, _MAX_STEPS, 1e-3)
+                yield Extension(fit, n_rows, fit.loss())

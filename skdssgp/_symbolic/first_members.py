@@ -1,0 +1,137 @@
+"""First formulas by linear regression: power laws, and short sums for y or a function of it."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from .._utils.typing import Floats
+from .algebra import EXP, TooLargeError, add, call, constant, power, scaled
+from .fitting import Sample
+from .formula import Factor, Formula, Number, Term
+
+_N_ROWS, _MAX_MONOMIALS, _MAX_DEGREE = 256, 1200, 8
+# Greedy selection takes wrong terms on its way to the right ones, so it goes on beyond those kept.
+_MAX_SELECTED, _MAX_KEPT = 24, 8
+# The share of the target's sum of squares that rounding leaves.
+_EXACT = 1e-24
+
+# Pairs of an input and its exponent.
+Monomial = tuple[tuple[int, int], ...]
+
+
+def power_law(sample: Sample) -> Iterator[Formula]:
+    """Yield the product of powers of the positive inputs that best gives the target's size."""
+    inputs, y = list(sample.positive), sample.y[:_N_ROWS]
+    if 0 < len(inputs) < int(np.count_nonzero(y)):
+        logs = np.vstack([np.ones(len(y)), np.log(sample.inputs[inputs, :_N_ROWS])])
+        first, *exponents = np.linalg.lstsq(logs.T[y != 0], np.log(np.abs(y[y != 0])))[0].tolist()
+        factors = (Factor(k, Number(p, True)) for k, p in zip(inputs, exponents, strict=True))
+        yield (Term(Number(float(np.copysign(np.exp(first), sample.mean)), True), tuple(factors)),)
+
+
+def _monomials(factors: Sequence[tuple[int, int]], x: Floats) -> Iterator[tuple[Monomial, Floats]]:
+    """Yield the products of some powers 1 and -1 of inputs, by degree, each with its values."""
+    last: list[tuple[Monomial, Floats]] = [((), np.ones(x.shape[1]))]
+    yield from last
+    columns = [x[k] ** float(sign) for k, sign in factors]
+    for _ in range(_MAX_DEGREE):
+        parents, last = last, []
+        for monomial, values in parents:
+            for (k, sign), column in zip(factors, columns, strict=True):
+                if not monomial or monomial[-1] == (k, sign) or monomial[-1][0] < k:
+                    last.append(((*monomial, (k, sign)), values * column))
+                    yield last[-1]
+
+
+def _forward(columns: Floats, target: Floats, prices: Any = 1.0) -> Iterator[tuple[int, float]]:
+    """Yield in turn the column that gains most for its price, and the squared error after it."""
+    unit = np.nan_to_num(columns / np.linalg.norm(columns, axis=1)[:, None], False, 0.0, 0.0, 0.0)
+    basis, residuals, new = np.empty((0, len(target))), target, (unit**2).sum(axis=1)
+    while 2 * len(basis) < len(target) and residuals @ residuals > _EXACT * (target @ target):
+        gains = np.where(new > 1e-11, (unit @ residuals) ** 2 / new, 0.0) / prices
+        if not gains[k := int(gains.argmax())] > 0:
+            return
+        direction = unit[k] - (basis @ unit[k]) @ basis
+        direction -= (basis @ direction) @ basis
+        basis = np.vstack([basis, direction / np.linalg.norm(direction)])
+        residuals = residuals - (basis[-1] @ residuals) * basis[-1]
+        new = new - (unit @ basis[-1]) ** 2
+        yield k, float(residuals @ residuals)
+
+
+def _selected(columns: Floats, target: Floats, least_gain: float) -> tuple[list[int], Floats]:
+    """Return a few columns that explain a target, and their weights, by stepwise regression.
+
+    Each must divide the sum of squared errors by ``least_gain``.
+    """
+    chosen = [k for k, _ in islice(_forward(columns, target), _MAX_SELECTED)]
+    while chosen:
+        norms = np.linalg.norm(own := columns[chosen], axis=1)
+        inverse = np.linalg.pinv(own.T / norms)
+        weights = inverse @ target
+        rises = weights**2 / (inverse**2).sum(axis=1)
+        loss = ((target - weights / norms @ own) ** 2).sum() + _EXACT * (target @ target)
+        if len(chosen) <= _MAX_KEPT and rises.min() > (least_gain - 1) * loss:
+            return chosen, weights / norms
+        del chosen[rises.argmin()]
+    return [], np.empty(0)
+
+
+def _term(weight: float, monomial: Monomial) -> Formula:
+    powers = {k: Number(float(sign * monomial.count((k, sign)))) for k, sign in monomial}
+    return (Term(Number(weight, True), tuple(map(Factor, powers, powers.values()))),)
+
+
+def sparse_regressions(sample: Sample, inputs: Sequence[int]) -> Iterator[Formula]:
+    """Yield formulas in which ``y``, ``y ** 2``, ``1 / y`` or ``log(y)`` is a few monomials."""
+    x, y, roots = sample.inputs[:, :_N_ROWS], sample.y[:_N_ROWS], sample.weights[:_N_ROWS] ** 0.5
+    sign, costs = Number(float(np.copysign(1, sample.mean))), sample.costs(len(y))
+    least_gain = float(np.exp(2 * (costs.number + 2 * costs.input) / len(y)))
+    # A function of y times a scale that keeps its errors bounded, that scale, and the inverse.
+    targets: list[tuple[Floats, Any, Callable[[Formula], Formula]]] = [
+        (y, 1.0, lambda f: f),
+        (y * y, 1.0, lambda f: scaled(power(f, Number(0.5)), sign)),
+        (y, y * y, lambda f: power(f, Number(-1.0))),
+        (y * np.log(np.abs(y) + 1e-300), y, lambda f: scaled(call(EXP, f), sign)),
+    ]
+    powers, reciprocals = (
+        [(k, 1) for k in inputs],
+        [(k, -1) for k in inputs if k in sample.positive],
+    )
+    for factors in [powers, sorted(powers + reciprocals)][: 1 + bool(reciprocals)]:
+        monomials, values = zip(*islice(_monomials(factors, x), _MAX_MONOMIALS), strict=True)
+        columns = np.array(values) * roots
+        for target, scale, inverse in targets:
+            chosen, weights = _selected(columns * scale, target * roots, least_gain)
+            with suppress(TooLargeError):
+                yield inverse(add(*map(_term, weights.tolist(), (monomials[k] for k in chosen))))
+
+
+def growing_sums(sample: Sample, sizes: Mapping[Term, int]) -> Iterator[Formula]:
+    """Yield sums of ever more of some terms, for as long as each gains enough.
+
+    A term is chosen for what it gains, over the root of its size in instructions.
+    """
+    terms, roots, n_rows = list(sizes), sample.weights**0.5, sample.n_rows
+    values = np.reshape([sample.outputs((term,)) for term in terms], (len(terms), n_rows))
+    columns = (values - (means := values @ sample.weights / n_rows)[:, None]) * roots
+    target, misfit, chosen = (
+        (sample.y - sample.mean) * roots,
+        sample.misfit(sample.variance, n_rows),
+        [],
+    )
+    for k, squares in _forward(columns, target, np.sqrt([*sizes.values()])) if terms else ():
+        earlier, misfit = misfit, sample.misfit(squares / n_rows, n_rows)
+        if earlier - misfit < sample.costs(n_rows).number:
+            return
+        chosen.append(k)
+        norms = np.linalg.norm(columns[chosen], axis=1)
+        weights = np.linalg.lstsq(columns[chosen].T / norms, target)[0] / norms
+        parts = (
+            scaled((terms[k],), Number(w, True))
+            for k, w in zip(chosen, weights.tolist(), strict=True)
+        )
+        yield add(constant(float(sample.mean - weights @ means[chosen])), *parts)

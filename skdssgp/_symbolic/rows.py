@@ -1,0 +1,81 @@
+"""The rows and the inputs that a search for a formula reads."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import rankdata
+
+from .._glm.splitting import Splitter
+from .._model.features import Feature, NumericFeature
+from .._model.operators import N_REGISTERS, Instruction, Op
+from .._model.program import Program
+from .._model.units import in_column_units
+from .._preprocessing.problem import Problem
+from .._preprocessing.scaling import uncentred
+from .._training.sums import packed_programs
+from .._utils.sampling import MEDIUM_SAMPLE, SMALL_SAMPLE
+from .._utils.typing import Floats, Indices
+from .fitting import Sample
+
+# Columns of these sizes stay clear of the guard of division, and of overflow in a product.
+_LEAST_SIZE, _MOST_SIZE = 1e-4, 1e9
+# A column that varies by less than this share of its size is all but constant unless it is centred.
+_LEAST_VARIATION = 1e-3
+
+
+class Split(NamedTuple):
+    """Samples of the ``training`` rows and of the ``held_out`` ones, and all that are held out."""
+
+    training: Indices
+    held_out: Indices
+    excluded: Indices
+
+    @classmethod
+    def of(cls, problem: Problem) -> "Split":
+        """Return the split of a table. It has no seed, so that a warm start keeps to it."""
+        n_rows, rng = len(problem.y), np.random.default_rng(0)
+        splitter = Splitter(np.zeros(n_rows, np.uint8), problem.groups)
+        held_out, _, excluded = splitter.holdout(True, False, rng)
+        drawn = rng.choice(n_rows, min(n_rows, MEDIUM_SAMPLE), replace=False)
+        training = drawn[np.isin(drawn, excluded, invert=True)]
+        held_out = rng.choice(held_out, min(len(held_out), SMALL_SAMPLE), replace=False)
+        return cls(training, held_out, excluded)
+
+
+def plain_feature(feature: Feature, is_temporal: bool, clip: bool) -> Feature:
+    """Return a feature in its column's own unit and with its own zero, where those are of use."""
+    if not isinstance(feature, NumericFeature):
+        return feature
+    if is_temporal or feature.scale < _LEAST_VARIATION * abs(feature.centre):
+        return feature
+    is_moderate = _LEAST_SIZE <= max(abs(feature.centre), feature.scale) <= _MOST_SIZE
+    return in_column_units(feature) if is_moderate else uncentred(feature, clip)
+
+
+def read_inputs(problem: Problem, rows: Indices) -> Floats:
+    """Return the features in float64, by feature and row."""
+    programs = [
+        Program((Instruction(Op.ADD, 0, N_REGISTERS + k),)) for k in range(len(problem.features))
+    ]
+    return packed_programs(problem, programs).outputs(problem.table, rows)
+
+
+def read_sample(problem: Problem, rows: Indices, has_logarithms: bool = True) -> Sample:
+    """Return some rows of a problem, in their order."""
+    inputs, weights = read_inputs(problem, rows), problem.weights_of(rows) + 1e-300
+    positive = np.flatnonzero(inputs.min(axis=1) > 0).tolist() if has_logarithms else []
+    return Sample(inputs, problem.y[rows], weights, positive, problem.design_effect)
+
+
+def relevant_inputs(inputs: Floats, y: Floats, n_wanted: int) -> list[int]:
+    """Return the inputs whose ranks, or distance from the middle, go most with those of ``y``."""
+    if len(inputs) <= n_wanted:
+        return list(range(len(inputs)))
+
+    def trends(values: Floats) -> Floats:
+        ranks = rankdata(values, axis=-1) - (len(y) + 1) / 2
+        both = np.array([ranks, np.abs(ranks) - np.abs(ranks).mean(axis=-1, keepdims=True)])
+        return both / (np.linalg.norm(both, axis=-1, keepdims=True) + 1e-300)
+
+    relevance = np.abs(trends(inputs) @ trends(y).T).max(axis=(0, 2))
+    return sorted(np.argsort(-relevance, kind="stable")[:n_wanted].tolist())
