@@ -6,6 +6,7 @@ from ._estimators.boosted_classifier import BoostedGPClassifier
 from ._estimators.boosted_regressor import BoostedGPRegressor
 from ._estimators.cascade import CascadeGPClassifier
 from ._estimators.dss import DSSGPClassifier
+from ._estimators.dss_regressor import DSSGPRegressor
 from ._estimators.persistence import load, save
 from ._estimators.scorecard import ScorecardClassifier
 from ._evolution.linear_gp import LinearGP
@@ -18,6 +19,7 @@ __all__ = [
     "BoostedGPRegressor",
     "CascadeGPClassifier",
     "DSSGPClassifier",
+    "DSSGPRegressor",
     "LinearGP",
     "ScorecardClassifier",
     "explain",
@@ -37,6 +39,7 @@ for _kind in (
     BoostedGPRegressor,
     CascadeGPClassifier,
     DSSGPClassifier,
+    DSSGPRegressor,
     LinearGP,
     ScorecardClassifier,
 ):

@@ -21,6 +21,7 @@ from .boosted_classifier import BoostedGPClassifier
 from .boosted_regressor import BoostedGPRegressor
 from .cascade import CascadeGPClassifier
 from .dss import DSSGPClassifier
+from .dss_regressor import DSSGPRegressor
 from .fitted import FittedEstimator
 from .scorecard import ScorecardClassifier
 
@@ -34,6 +35,7 @@ _ESTIMATORS: dict[str, Any] = {
         CascadeGPClassifier,
         BoostedGPClassifier,
         BoostedGPRegressor,
+        DSSGPRegressor,
         ScorecardClassifier,
     )
 }

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from .._utils.typing import Indices, Records
 from .features import Feature
-from .model import Model, Stage
+from .model import DecisionFunction, Model, Stage
 from .program import Program
 from .units import on_places
 
@@ -138,6 +138,27 @@ class CardState(FittedState):
 
     counts: tuple[float, ...]
     events: tuple[float, ...]
+
+
+class FrontFormula(NamedTuple):
+    """One of the formulas of different sizes that a fit found, with its held-out ``loss``."""
+
+    function: DecisionFunction
+    loss: float
+    importances: tuple[float, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class SymbolicState(FittedState):
+    """The fitted state of one formula, which is the last on a ``front`` from the shortest up."""
+
+    front: tuple[FrontFormula, ...]
+
+    def truncated(self, n_formulas: int) -> Self:
+        """Return the state whose model is the last of the first ``n_formulas`` on the front."""
+        front = self.front[:n_formulas]
+        model = replace(self.model, functions=(front[-1].function,))
+        return replace(self, model=model, importances=front[-1].importances, front=front)
 
 
 def merged_warm_starts(starts: Sequence[WarmStartState]) -> Sequence[WarmStartState]:

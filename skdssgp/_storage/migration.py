@@ -81,6 +81,7 @@ def _from_version_6(fit: StoredValue) -> dict[str, Any]:
     return fit.with_fields(
         is_sum_of_terms=bool(fit["stages"].items()),
         card=None,
+        front=[],
         population={"lineage": 0, "programs": [], "fitness": []},
         constraints=constraints,
         scorers=[with_means(value) for value in fit["scorers"].items()],

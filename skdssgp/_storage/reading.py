@@ -38,7 +38,9 @@ from .._model.state import (
     CascadeState,
     ChainState,
     FitRecords,
+    FrontFormula,
     LastPopulation,
+    SymbolicState,
     WarmStartState,
 )
 from .._preprocessing.preprocessor import MAX_FEATURES
@@ -344,3 +346,27 @@ def read_boosting_state(value: StoredValue) -> BoostingState:
 def read_regression_state(value: StoredValue) -> BoostingState:
     """Return the checked state of a boosted regressor."""
     return _boosting_state(value, regression=True)
+
+
+def _front_formula(value: StoredValue, columns: Sequence[Column]) -> FrontFormula:
+    function = _function(value["scorer"], columns, layered=False)
+    is_plain = len(function.programs) < 2 and not function.vote and not function.calibration
+    value["scorer"].require(is_plain, "be one program with a weight and a bias")
+    value["loss"].require(value["loss"].number() >= 0, "not be negative")
+    importances = value["importances"].numbers(len(columns), len(columns))
+    return FrontFormula(function, value["loss"].number(), importances)
+
+
+def read_symbolic_state(value: StoredValue) -> SymbolicState:
+    """Return the checked state of a `DSSGPRegressor`."""
+    common = _common_fields(value, regression=True)
+    model, stored = common[0], value["front"]
+    is_plain = model.is_sum_of_terms and model.link is Link.IDENTITY and not model.has_offset
+    value.require(is_plain, "be a sum of terms, with the identity link and without an offset")
+    front = tuple(_front_formula(item, model.columns) for item in stored.items(1, MAX_LENGTH))
+    sizes = [formula.function.n_instructions for formula in front]
+    _ascending(stored, sizes)
+    has_ends = not sizes[0] and front[-1].function == model.functions[0]
+    stored.require(has_ends, "go from a constant to the model")
+    starts = tuple(_warm_start(item, model, layered=False) for item in value["lineages"].items())
+    return SymbolicState(*common, starts, front, **_keyword_fields(value))

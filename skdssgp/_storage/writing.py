@@ -14,7 +14,9 @@ from .._model.state import (
     CascadeState,
     ChainState,
     FittedState,
+    FrontFormula,
     LastPopulation,
+    SymbolicState,
     WarmStartState,
 )
 from .._utils.typing import Records
@@ -77,6 +79,11 @@ def _stage(stage: Stage) -> Plain:
     }
 
 
+def _front_formula(formula: FrontFormula) -> Plain:
+    function, loss, importances = formula
+    return {"scorer": _function(function), "loss": loss, "importances": list(importances)}
+
+
 def _constraints(limits: Constraints) -> Plain:
     return {
         "rising": list(limits.rising),
@@ -98,6 +105,7 @@ def write_state(state: FittedState) -> Plain:
     """Return the stored form of a fitted state."""
     model, dtype = state.model, state.classes.dtype
     stages = state.stages if isinstance(state, BoostingState) else ()
+    front = state.front if isinstance(state, SymbolicState) else ()
     card = model.card and write_card(model.card)
     if card and isinstance(state, CardState):
         card |= {"counts": list(state.counts), "events": list(state.events)}
@@ -130,6 +138,7 @@ def write_state(state: FittedState) -> Plain:
         "provenance": [list(pair) for pair in state.provenance.items()],
         "importances": list(state.importances),
         "stages": [_stage(stage) for stage in stages],
+        "front": [_front_formula(formula) for formula in front],
         "lineages": [_warm_start(start) for start in state.warm_starts],
         "population": _population(
             state.population if isinstance(state, CascadeState) else NO_POPULATION

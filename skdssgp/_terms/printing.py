@@ -15,6 +15,8 @@ from .._formula.notation import ATOM, Notation
 from .._formula.readable import NameAllocator
 from .._formula.unguarded import UnguardedGraph, without_neutral_cells
 from .._model.features import Column, Feature
+from .._model.model import DecisionFunction
+from .._model.operators import Instruction, Op
 from .._model.program import Program
 
 # The most nodes in a part that is written out each time that it is used.
@@ -81,3 +83,11 @@ def program_text(program: Program, features: Sequence[Feature], columns: Sequenc
         if uses[node] > 1 and sizes[node] > _MAX_REPEATED:
             names[node] = namer.numbered("t")
     return _text(root, columns, names, literal=bool(names))
+
+
+def function_text(function: DecisionFunction, columns: Sequence[Column]) -> str:
+    """Return the text of a function of at most one program, with its weight and its intercept."""
+    code = [i for program in function.programs for i in program.instructions]
+    for op, number in (Op.MUL, sum(function.weights)), (Op.ADD, function.intercept):
+        code += [Instruction(Op.LOAD, 1, 0, number), Instruction(op, 0, 1)]
+    return term_text(Program.of(code), function.features, columns)

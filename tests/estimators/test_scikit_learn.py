@@ -21,6 +21,7 @@ from skdssgp import (
     BoostedGPClassifier,
     CascadeGPClassifier,
     DSSGPClassifier,
+    DSSGPRegressor,
     ScorecardClassifier,
 )
 from skdssgp._estimators.boosted_regressor import BoostedGPRegressor
@@ -44,6 +45,7 @@ def expected_failures(estimator):
         BoostedGPClassifier(max_rounds=2),
         BoostedGPRegressor(max_rounds=2),
         BoostedGPRegressor(loss="poisson", max_rounds=2),
+        DSSGPRegressor(max_rounds=1, max_instructions=8, function_set=["add", "mul", "div"]),
         ScorecardClassifier(BoostedGPClassifier(max_rounds=2)),
         ScorecardClassifier(max_points=5),
     ],

@@ -90,7 +90,7 @@ def test_every_version_opens(version, stem, suffix, tmp_path):
     X, expected = rows.drop(columns="label"), np.loadtxt(path.with_suffix(".txt"))
     np.testing.assert_allclose(scores_of(model, X), expected, rtol=1e-12, atol=1e-12)
     assert "score" in export.to_text(model) and len(model.runs_["seed"])
-    if hasattr(model, "front_"):
+    if hasattr(model, "front_") and stem != "formula":
         terms, (values, base_values) = model.terms_, contributions(model, X)
         assert terms["n_instructions"].sum() == model.n_instructions_
         for raw in (

@@ -1,0 +1,137 @@
+"""Evolving formulas: the shared evolver under a subset strategy, with a least-squares fitness."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+
+from .._evolution.evolver import EvolutionParams, Evolver
+from .._evolution.primitives import PrimitiveSet
+from .._evolution.strategy_runner import LastVisit, run_strategy
+from .._evolution.workspace import Workspace, n_tiles
+from .._kernels.derivatives import FIRST_COLUMN, Code
+from .._kernels.lanes import WIDTH
+from .._kernels.layout import Array, VisitReport
+from .._kernels.regression import Regression, rank_regression_members, run_regression_visits
+from .._model.operators import WITH_THRESHOLD
+from .._model.program import MAX_LENGTH, Program
+from .._parallel.stopping import StopToken
+from .._preprocessing.problem import Problem
+from .._utils.typing import Indices
+from ..subsets import SubsetStrategy
+from .algebra import TooLargeError, formula_of
+from .compiling import weighted_program
+from .extension import FEW_ROWS
+from .fitting import MAX_CONSTANTS, Sample, new_solver, new_tape, packed_columns
+from .rows import read_inputs
+from .search import Search
+
+# The tournaments of a round, at least, and the members that then go to the search.
+_N_TOURNAMENTS, _N_OFFERED = 1000, 6
+# The chi-square that an instruction or a constant must gain.
+_COST = 4.0
+
+
+class _RegressionWorkspace(Workspace):
+    """A workspace whose tiles have no inputs. Those and the target are in ``rows``, in float64."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(replace(problem, features=()))
+        self._problem, self.rows = problem, np.zeros((FIRST_COLUMN + len(problem.features), 0))
+
+    def source(self, n_rows: int) -> None:
+        return None
+
+    def load(
+        self, tile: int, sizes: list[int], rows: Indices, targets: Array, weights: Array
+    ) -> None:
+        super().load(tile, sizes, rows, targets, weights)
+        columns = packed_columns(read_inputs(self._problem, rows), self._problem.y[rows], weights)
+        self.rows = np.zeros((len(columns), (tile + sum(map(n_tiles, sizes))) * WIDTH))
+        for first, size in zip(np.cumsum([0, *sizes]), sizes, strict=False):
+            self.rows[:, tile * WIDTH :][:, :size] = columns[:, first : first + size]
+            tile += n_tiles(size)
+
+
+class _RegressionEvolver(Evolver):
+    """An evolver that fits the constants of each member to the rows that judge it."""
+
+    workspace: _RegressionWorkspace
+
+    def prepare(self, sample: Sample) -> None:
+        """Make room for fitting, and take the rows that rank members from a sample."""
+        room = MAX_LENGTH + 4
+        code = Code(
+            np.zeros((room, 3), np.int64), np.zeros(room), np.zeros(MAX_CONSTANTS, np.int64)
+        )
+        probe = np.ascontiguousarray(sample.columns[:, :FEW_ROWS])
+        scratch = code, new_tape(FEW_ROWS), new_solver()
+        self._probe = self._room = Regression(probe, probe, *scratch, _COST, sample.exact_loss)
+
+    def run_visits(self, visits: Array, report: VisitReport, stop: StopToken) -> bool:
+        if (rows := self.workspace.rows) is not self._room.rows:
+            width = n_tiles(int(visits["n_rows"].max())) * WIDTH
+            subset, tape = np.zeros((len(rows), width)), new_tape(width)
+            self._room = self._room._replace(rows=rows, subset=subset, tape=tape)
+        self.run["visit"] = self.run["reported"] = self.run["judged"] = 0
+        return self.call(run_regression_visits, visits, report, stop, self._room)
+
+    def ranked(self) -> Iterator[Program]:
+        """Yield the members from the best down, and of those that are equally good only one."""
+        losses, n_rows = np.empty(self.size), self._probe.subset.shape[1]
+        rank_regression_members(self.population, self._runs, n_rows, self._probe, losses)
+        distinct, members = np.unique(losses.round(3), return_index=True)
+        return map(self.program, members[np.isfinite(distinct)].tolist())
+
+
+class Evolution:
+    """Evolves the best formulas of a search together with random programs, a round at a time.
+
+    The strategy is told which targets are above their median, in place of classes.
+    """
+
+    def __init__(
+        self,
+        search: Search,
+        problem: Problem,
+        params: EvolutionParams,
+        strategy: SubsetStrategy,
+        rng: np.random.Generator,
+        stop: StopToken,
+    ) -> None:
+        self._search, self._params, sample = search, params, search.sample
+        levels = np.linspace(0.05, 0.95, 19) if WITH_THRESHOLD.intersection(params.ops) else None
+        cuts = [] if levels is None else [np.unique(np.quantile(x, levels)) for x in sample.inputs]
+        primitives = PrimitiveSet(params.ops, sample.n_inputs, cuts)
+        self.evolver = _RegressionEvolver(params, primitives, _RegressionWorkspace(problem), rng)
+        self.evolver.prepare(sample)
+        median = np.median(sample.y)
+        is_high = problem.y > median if median < sample.y.max() else problem.y >= median
+        halves = replace(problem, y=is_high, strata=is_high)
+        self._visits = run_strategy(self.evolver, strategy, halves, _interval, rng, stop)
+        self._survivors: Sequence[Program] = []
+
+    def _seeds(self) -> Iterator[Program]:
+        for _, member in sorted(self._search.best.items()):
+            with suppress(TooLargeError):
+                has_power, n_registers = self._search.vocabulary.has_power, self._params.n_registers
+                program = weighted_program(member.formula, has_power, n_registers).program
+                if len(program) and self._params.can_hold(program):
+                    yield program
+
+    def evolve(self) -> LastVisit | None:
+        """Run a round, and offer its best members to the search; None if the strategy has ended."""
+        self.evolver.populate([*self._survivors, *self._seeds()])
+        if not (visit := next(self._visits, None)):
+            return None
+        self._survivors = [*islice(self.evolver.ranked(), _N_OFFERED)]
+        for program in self._survivors:
+            with suppress(TooLargeError):
+                self._search.offer_with_scale(formula_of(program))
+        return visit
+
+
+def _interval(n_tournaments: int) -> int:
+    return _N_TOURNAMENTS

@@ -1,0 +1,79 @@
+"""Choosing among the formulas of all runs, and fitting the numbers of those that stay."""
+
+import math
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from .._preprocessing.problem import Problem
+from .._utils.decimals import significant
+from .algebra import TooLargeError
+from .fitting import Fit, Sample
+from .formula import Formula
+from .params import SymbolicParams
+from .rows import Split, read_sample
+from .search import Search
+
+# The best formulas have their numbers freed and snapped once more, on all the training rows.
+_N_POLISHED = 3
+_MAX_DIGITS = 13
+
+
+class Choice(NamedTuple):
+    """A formula, and the loss on held-out rows that it had before it was fitted to them too."""
+
+    formula: Formula
+    loss: float
+
+
+def _rounded(fit: Fit, sample: Sample, loss: float) -> Formula:
+    """Return a formula whose numbers have only the digits that change its fit."""
+    jacobian, _ = fit.linearised(sample.n_rows)
+    errors = np.sqrt(loss / (jacobian**2).sum(axis=1))
+    digits = np.nan_to_num(np.log10(np.abs(fit.values) / errors), nan=_MAX_DIGITS) + 2
+    pairs = zip(fit.values.tolist(), digits.clip(3, _MAX_DIGITS).astype(int).tolist(), strict=True)
+    return fit.formula(np.array([significant(value, n) for value, n in pairs]))
+
+
+def _pareto(search: Search, held_out: Sample) -> Iterator[tuple[float, Choice]]:
+    """Yield by size each formula that beats all smaller ones on the held-out rows.
+
+    It comes after its description length on those and the training rows together.
+    """
+    training, least = search.sample, math.inf
+    n_rows = training.n_rows + held_out.n_rows
+    for _, member in sorted(search.best.items()):
+        loss = min(Fit(held_out, member.formula).loss(), 1e300)
+        if loss < least:
+            least = loss
+            mean = (member.loss * training.n_rows + loss * held_out.n_rows) / n_rows
+            length = training.misfit(mean, n_rows) + training.costs(n_rows).of_formula(
+                member.formula
+            )
+            yield length, Choice(member.formula, loss)
+
+
+@np.errstate(all="ignore")
+def chosen_front(
+    formulas: Iterable[Formula], problem: Problem, split: Split, params: SymbolicParams
+) -> list[Choice]:
+    """Return the best formula of each size, up to the one with the shortest description."""
+    # Without logarithms, the coefficient of a real power may be snapped too.
+    training = read_sample(problem, split.training, False)
+    search = Search(training, params.vocabulary, params.max_instructions)
+    for formula in dict.fromkeys(formulas):
+        search.keep(Fit(training, formula))
+    for member in sorted(search.best.values(), key=lambda own: own.length)[:_N_POLISHED]:
+        if params.max_rounds and member.loss > training.exact_loss:
+            with suppress(TooLargeError):
+                search.simplified(search.extender.relaxed(member.formula), training.n_rows)
+    lengths, front = zip(*_pareto(search, read_sample(problem, split.held_out, False)), strict=True)
+    both = read_sample(problem, np.union1d(split.training, split.held_out), False)
+    refitted = []
+    for formula, loss in front[: np.argmin(lengths) + 1]:
+        fit = Fit(both, formula)
+        rounded = _rounded(fit, both, fit.improve(both.n_rows, 10, 1e-7))
+        refitted.append(Choice(rounded if search.admits(rounded) else formula, loss))
+    return refitted
