@@ -175,7 +175,10 @@ class TargetEncoder:
             # The whole table's rows, less the fold's few in the sample.
             left_out = self.counts[column].sum(axis=1) - counts
             counts = np.maximum(self._table_counts(column) - left_out, 0)
-        return self._loss.category_values(counts, sums, class_index).round(2) + 0.0
+        # A fold's values must be shrunk no more than the model's. Or they could all lie on one side
+        # of a threshold, and the model's on the other.
+        scale = self._table_counts(column).sum() / (counts.sum() or 1)
+        return self._loss.category_values(scale * counts, scale * sums, class_index).round(2) + 0.0
 
     def _table_counts(self, column: int) -> Floats:
         """Return the weight by class and slot, in the whole table if its shares are known."""
