@@ -69,7 +69,7 @@ def evolve_programs(
     searched = variables.features
     settings = EvolutionParams.for_terms(params.ops, "gain", params.population_size)
     # Where nothing short of the whole program gains, mutation must keep the population searching.
-    settings = replace(settings, p_crossover=0.5, p_mutation=1.0, p_swap=0.2)
+    settings = replace(settings, p_mutation=1.0, length_penalty=0.1)
     order = rng.permutation(np.flatnonzero(rows.weights))
     used, fresh = np.array_split(order[: 2 * _N_BLOCKS * _BLOCK_ROWS], 2)
     n_blocks = max(len(used) // _BLOCK_ROWS, 1)

@@ -1,6 +1,5 @@
 """From the chains' sums to one: refit each on all its rows, and prune their mean."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,8 +21,8 @@ from .sums import Sum, mean
 
 # Pruning fits a larger sum's predictions, with this share of the true targets mixed in.
 _TRUTH_SHARE = 0.15
-# Those predictions have no noise, so the penalty is light.
-_PRICE, _RIDGE = 0.1, 0.03
+# Those predictions have no noise, so the ridge is light.
+_RIDGE = 0.03
 
 
 def _pruned(
@@ -41,8 +40,7 @@ def _pruned(
     ]
     terms = Candidates(whole.terms, loaded.outputs(whole.terms), traits)
     rows = loaded.rows.distilling(loaded.scores(whole), _TRUTH_SHARE)
-    # The more classes there are, the fewer rows a term for one of them can gain on.
-    penalty = Penalty(_PRICE / math.sqrt(params.loss.n_outputs), _RIDGE)
+    penalty = Penalty(params.pruning_price, _RIDGE)
     glm = StepwiseGLM(rows, penalty, terms, whole.weights, rng, HESSIAN_ROWS)
     limit = next(
         eliminate(glm, params.max_size, params.max_terms, lambda _: HASTE if stop.expired else 1)

@@ -74,6 +74,8 @@ class LayerInputs(NamedTuple):
 
     def inlined(self, program: Program) -> Program:
         """Return the program on the features alone, with the code of each term that it reads."""
+        if not self.terms:
+            return program
         first_term, code = N_REGISTERS + self.n_features, list[Instruction]()
         free, used = [r for r in range(N_REGISTERS) if r not in program.registers], list[int]()
         for i in program.instructions:

@@ -1,5 +1,6 @@
 """The settings of a fit under the log loss."""
 
+import math
 from dataclasses import dataclass
 
 from .._evolution.evolver import EvolutionParams
@@ -19,7 +20,8 @@ class SumParams:
     """The settings of a fit under the log loss.
 
     With ``vote``, each run grows its own layers. Without, the runs compete for each layer. A run
-    ends after ``patience`` rounds without progress.
+    ends after ``patience`` rounds without progress. A cascade is there for accuracy, so it searches
+    longer and may be larger.
     """
 
     loss: Loss
@@ -37,6 +39,19 @@ class SumParams:
     def is_averaged(self) -> bool:
         """Whether the model is the mean of several sums."""
         return self.is_cascade or (self.vote and self.n_runs > 1)
+
+    @property
+    def n_populations(self) -> int:
+        """The populations of a round. The time grows with only the root of the classes."""
+        return round((6 if self.is_cascade else 3) * math.sqrt(self.loss.n_outputs))
+
+    @property
+    def pruning_price(self) -> float:
+        """The log-likelihood that a weight or an instruction of a mean of sums must gain.
+
+        The more classes there are, the fewer rows a term for one of them can gain on.
+        """
+        return (0.02 if self.is_cascade else 0.07) / math.sqrt(self.loss.n_outputs)
 
     @property
     def max_size(self) -> int:

@@ -25,9 +25,9 @@ from .params import SumParams
 from .rows import LoadedRows
 from .sums import Sum
 
-# The populations of a round with two classes, and the tournaments that each gets for a member.
-# Several short searches find more different terms than one long one, which converges on its best.
-_N_POPULATIONS, _N_TOURNAMENTS = 2, 5
+# The tournaments that a population gets for each member. Several short searches find more different
+# terms than a long one, which converges on its best.
+_N_TOURNAMENTS = 2
 # The candidates of a round.
 _N_PROPOSED = 48
 
@@ -101,7 +101,7 @@ class TermProposer:
         """
         rows, model, best = loaded.rows, current.packed(), list[Members]()
         difficulties = np.abs(gradients) / (rows.weights + np.float32(TINY))
-        n_populations = round(_N_POPULATIONS * math.sqrt(len(gradients)))
+        n_populations = self._params.n_populations
         while not best and not self._has_ended.all():
             errors = (
                 (np.abs(gradients).sum(axis=1, dtype=float) + TINY) * ~self._has_ended

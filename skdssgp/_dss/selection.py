@@ -18,7 +18,7 @@ from .sums import Sum
 
 # The share of `input_price` that an evolved term must gain for its weight and for each instruction.
 # It is low, since averaging and pruning remove most of the terms that have paid by luck.
-_PRICE_SHARE = 0.08
+_PRICE_SHARE = 0.05
 
 
 class TermSelector:
@@ -74,7 +74,8 @@ class TermSelector:
     def _penalty_at(self, unexplained: float) -> Penalty:
         loss, price = self._params.loss, _PRICE_SHARE * input_price(len(self._features))
         price *= loss.price_factor(unexplained)
-        return Penalty(price, loss.ridge(unexplained), loss.surcharge(unexplained))
+        # Few candidates are offered, so luck needs only half the usual surcharge.
+        return Penalty(price, loss.ridge(unexplained), (1 + loss.surcharge(unexplained)) / 2)
 
     def _sign(self, term: Program) -> int | None:
         return weight_sign(term, self._features, self._params.constraints)

@@ -63,7 +63,11 @@ class EvolutionParams:
 
     @classmethod
     def for_terms(cls, ops: tuple[Op, ...], fitness: str, size: int) -> Self:
-        """Return the settings for terms of a sum: at most four instructions, on one register."""
+        """Return the settings for terms of a sum: at most four instructions, on one register.
+
+        Their length costs much. Or the fittest would be sums of unrelated parts, which gain by luck
+        and which the solver can make by itself.
+        """
         return cls(
             ops,
             fitness,
@@ -77,7 +81,7 @@ class EvolutionParams:
             p_constant=0.02,
             p_register=0.1,
             p_perturb=0.4,
-            length_penalty=0.1,
+            length_penalty=1.0,
         )
 
 

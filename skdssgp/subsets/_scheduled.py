@@ -13,8 +13,9 @@ from .._utils.validation import check_integer, check_number
 from ._blocks import EqualParts, visit_limit
 from ._protocol import SubsetStrategy, Visit, Visits
 
-# Under the log loss, a block gets subsets as if it had at least this error. The sum that a run has
-# built errs far less than a new program, and loading a block takes as long as many subsets.
+# Under the log loss, a block gets subsets as if it had at least this error, which a new block is
+# taken to have. A run's sum errs far less than a random program, but loading a block takes as long
+# as many subsets.
 _LEAST_ERROR = 0.2
 
 
@@ -58,6 +59,7 @@ class ScheduledStrategy(SubsetStrategy):
         edges = np.append(first.edges, classes[1].edges[1:] + len(first.rows))
         partitions = np.ones(len(edges) - 1, PARTITION)
         partitions["start"], partitions["end"], partitions["visited"] = edges[:-1], edges[1:], 0
+        partitions["error"] = self._least_error or 1
         n_visits = (
             min(self.max_blocks, 2**62)
             if self._makes_all_visits
