@@ -1,4 +1,4 @@
-"""The study of Curry, Lichodzijewski and Heywood (2007), unaided and with our defaults.
+"""The study of Curry, Lichodzijewski and Heywood (2007), as published and with our defaults.
 
 Each finished run is appended to study.jsonl, so the same command resumes where it stopped.
 """
@@ -27,12 +27,11 @@ NAMES = "adult", "census", "shuttle", "kdd99"
 
 def one_run(data, name, algorithm, setting, seed):
     X, y, X_test, y_test = data
-    unaided = {"scale": False, "calibrate": False} | (
-        {"block_size": 5000} if name == "kdd99" else {}
-    )
-    model = ALGORITHMS[algorithm](
-        n_runs=1, random_state=seed, **unaided if setting == "unaided" else {}
-    )
+    kind = ALGORITHMS[algorithm]
+    if setting == "as published":
+        model = kind.as_published(block_size=5000 if name == "kdd99" else 1000, random_state=seed)
+    else:
+        model = kind(random_state=seed)
     time = seconds(model.fit, X, y)
     predicted = model.predict(X_test)
     # The paper takes the larger class as the positive one.
@@ -64,12 +63,11 @@ def read_log(path):
 
 def run_missing(arguments, name, log):
     done = {tuple(run["key"]) for run in read_log(log)}
-    few = arguments.cascade_seeds if name == "kdd99" else arguments.seeds
     keys = [
         (name, algorithm, setting, seed)
         for algorithm in ALGORITHMS
-        for setting in ("unaided", "defaults")
-        for seed in range(min(few, arguments.seeds) if algorithm == "Cascade" else arguments.seeds)
+        for setting in ("as published", "defaults")
+        for seed in range(arguments.cascade_seeds if algorithm == "Cascade" else arguments.seeds)
     ]
     if not (missing := [key for key in keys if key not in done]):
         return
@@ -81,7 +79,9 @@ def run_missing(arguments, name, log):
     peer = np.median(
         list(parallel(delayed(seconds)(lightgbm().fit, *arrays[:2]) for _ in range(4)))
     )
-    jobs = (delayed(one_run)(arrays if key[2] == "unaided" else frames, *key) for key in missing)
+    jobs = (
+        delayed(one_run)(arrays if key[2] == "as published" else frames, *key) for key in missing
+    )
     for run in tqdm(parallel(jobs), TITLES[name], len(keys), initial=len(keys) - len(missing)):
         with log.open("a") as file:
             print(json.dumps(run | {"time": run["time"] / peer}), file=file)
@@ -96,7 +96,7 @@ def summary(name, runs, paper):
             *(published.get(m, "") for m in MEASURES),
             published["degenerate"],
         ]
-        for setting in "unaided", "defaults":
+        for setting in "as published", "defaults":
             own = pd.DataFrame(
                 [run for run in runs if run["key"][:3] == [name, algorithm, setting]]
             )
@@ -108,7 +108,7 @@ def summary(name, runs, paper):
 if __name__ == "__main__":
     parser = command_line(__doc__)
     parser.add_argument("--seeds", type=int, default=12)
-    parser.add_argument("--cascade-seeds", type=int, default=4, help="for the cascade on KDD'99")
+    parser.add_argument("--cascade-seeds", type=int, default=4)
     parser.add_argument("--jobs", type=int, default=1, help="runs at a time")
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)

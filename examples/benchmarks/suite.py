@@ -114,28 +114,37 @@ def suite_tables(arguments):
 
 
 def suite_paper(arguments):
-    """The DSS classifiers on the tables of two classes, and what the first owes to its parts."""
+    """The DSS classifiers, and what the first owes to its parts."""
     first = ESTIMATORS[0]
     models = {kind.__name__: kind() for kind in ESTIMATORS[:3]} | {
-        "The first, with n_runs=1": first(n_runs=1),
-        "The same, with one subset in all": first(n_runs=1, max_blocks=1, max_subsets=1),
-        'The first, with fitness="sse"': first(fitness="sse"),
+        "The first, with n_iter_no_change=8": first(n_iter_no_change=8),
+        "With n_runs=1": first(n_runs=1),
+        "With one subset in a run": first(max_blocks=1, max_subsets=1),
     }
     peers = pd.read_csv(arguments.tables / "peers.csv").set_index(["table", "model"]).loss + 0.01
-    ratios = {title: [] for title in models}
-    for name in pd.read_csv(arguments.tables / "index.csv").query("task == 'binary'").name:
-        X, y = read(arguments.tables, "binary", name)
+    index, rows = pd.read_csv(arguments.tables / "index.csv").query("task != 'regression'"), []
+    for task, name in index[["task", "name"]].to_numpy():
+        X, y = read(arguments.tables, task, name)
         first(n_runs=1).fit(X, y)  # compiles
         with threadpool_limits(1):
-            unit = lightgbm_seconds("binary", X, y)
+            unit = lightgbm_seconds(task, X, y)
             for title, model in models.items():
                 seeded = (model.set_params(random_state=s) for s in range(arguments.seeds))
-                loss, elapsed = np.mean([measure(own, "binary", X, y) for own in seeded], axis=0)
-                losses = (loss + 0.01) / peers[name][["linear", "lightgbm_tuned"]]
-                ratios[title].append([*losses, elapsed / unit])
-    means = {title: np.exp(np.log(own).mean(axis=0)) for title, own in ratios.items()}
-    rows = [[title, f"{a:.3f}", f"{b:.3f}", f"{c:.1f}"] for title, (a, b, c) in means.items()]
-    return ["", "Loss over the linear model's", "over tuned LightGBM's", "Time"], rows
+                loss, elapsed = np.mean([measure(each, task, X, y) for each in seeded], axis=0)
+                rows.append(
+                    (title, task, (loss + 0.01) / peers[name, "lightgbm_tuned"], elapsed / unit)
+                )
+    table = pd.DataFrame(rows, columns=["model", "task", "loss", "time"])
+    by_model = table.groupby(["model", "task"])
+    means, medians = by_model.agg(lambda ratios: np.exp(np.log(ratios).mean())), by_model.median()
+
+    def cells(key):
+        return f"{means.loss[key]:.3f} ({medians.loss[key]:.3f})", f"{means.time[key]:.1f}"
+
+    header = ["", "Two classes: loss", "time", "Multiclass: loss", "time"]
+    return header, [
+        [title, *cells((title, "binary")), *cells((title, "multiclass"))] for title in models
+    ]
 
 
 if __name__ == "__main__":
