@@ -2,7 +2,8 @@
 Tuning the subset selection
 ===========================
 
-``subset_size`` and ``difficulty_weight`` are ordinary parameters. A ``difficulty_weight`` of zero
+``subset_size`` and ``difficulty_weight`` are ordinary parameters. They matter most to the paper's
+own algorithm, in which the subsets are all that selection sees. A ``difficulty_weight`` of zero
 draws rows by age alone, and one of 1 by difficulty alone.
 """
 
@@ -15,7 +16,7 @@ from skdssgp import DSSGPClassifier
 
 X, y = make_classification(10_000, n_informative=6, weights=[0.85], flip_y=0.05, random_state=0)
 grid = {"subset_size": [20, 50, 200], "difficulty_weight": [0.0, 0.35, 0.7, 1.0]}
-model = DSSGPClassifier(n_runs=1, max_blocks=300, random_state=0)
+model = DSSGPClassifier.as_published(max_blocks=300, random_state=0)
 search = GridSearchCV(model, grid, scoring="roc_auc", cv=3).fit(X, y)
 print(search.best_params_)
 

@@ -74,7 +74,7 @@ def scorecard(
     Parameters
     ----------
     model : estimator
-        A fitted boosted estimator or scorecard, which may be :ref:`wrapped <wrapped>`. Fit it with
+        A fitted :term:`sum of terms`, which may be :ref:`wrapped <wrapped>`. Fit it with
         ``interaction_cst="no_interactions"``.
     X : table of shape (n_samples, n_features)
         The columns that were given to ``fit``.

@@ -24,7 +24,7 @@ _MAX_NAMED_TERMS = 1000
 
 
 def _scores(steps: Steps, model: Model, graph: Graph) -> list[Expression]:
-    """Return the named scores. Before them, a boosted model's terms get a step of their own."""
+    """Return the named scores. Before them, the terms of a sum get a step of their own."""
     functions = lower(model, graph)[: len(model.distinct_functions)]
     terms = [node for own in functions for node in own.outputs]
     if model.is_sum_of_terms and 0 < len(terms) <= _MAX_NAMED_TERMS:
@@ -110,7 +110,7 @@ def to_sql(
 ) -> str:
     """Write one query that scores every row of a table.
 
-    In a boosted model's query, each term is one expression, from ``term_1`` on as in ``terms_``.
+    For a sum of terms, each term is one expression, from ``term_1`` on as in ``terms_``.
     In a scorecard's, each column is one ``CASE`` that gives its points.
 
     Parameters

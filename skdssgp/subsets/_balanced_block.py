@@ -30,6 +30,7 @@ class BalancedBlockDSS(ScheduledStrategy):
         more.
     max_subsets : int, default=100
         A visit gets this many subsets times the mean of its two partitions' last errors.
+        Under the log loss, a first visit gets a fifth of them, and no visit gets fewer.
     tol : float, default=0.0025
         A class has settled when its average change in error moves by less than this. Zero turns
         early stopping off.

@@ -25,6 +25,7 @@ class HierarchicalDSS(ScheduledStrategy):
         Visits in a run. A small table gets at most one for each row, or 100 if that is more.
     max_subsets : int, default=100
         Subsets on the first visit to a block. Later visits get this times the block's last error.
+        Under the log loss, a first visit gets a fifth of them, and no visit gets fewer.
     """
 
     def __init__(

@@ -58,7 +58,7 @@ class Visit:
 class Outcome:
     """What came of a :class:`Visit`.
 
-    Under the log loss, ``wrong`` is of the program that the run has built so far, and
+    Under the log loss, ``wrong`` is of the sum that the run has built so far, and
     ``difficulty`` is the probability that this gives to the wrong class.
 
     Attributes
