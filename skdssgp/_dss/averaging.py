@@ -58,7 +58,7 @@ def combined(
     stop: StopToken,
 ) -> Sum:
     """Return the model's sum. Each chain's weights are first refitted with its held-out rows."""
-    n_rows = max(large_sample_size(problem), *(best.n_rows for best in grown))
+    n_rows = max(large_sample_size(problem), *(best.start.n_rows for best in grown))
     loaded = LoadedRows(Workspace(problem), likelihood_rows(problem, params.loss, n_rows, rng))
     sums = [
         best.sum

@@ -83,13 +83,14 @@ def large_sample_size(problem: Problem) -> int:
 
 @dataclass(eq=False)
 class Chain:
-    """One sum while it gains layers. ``best`` is the run of its last layer, once it has one.
+    """One sum while it gains layers. ``first`` and ``best`` are its first and last layers' runs.
 
     With ``scorer_loss``, the user's scorer judges the runs in place of their log loss.
     """
 
     setup: ChainSetup
     scorer_loss: Callable[[Sum], float] | None
+    first: Grown | None = None
     best: Grown | None = None
     least_loss: float = math.inf
     n_layers: int = 0
@@ -104,7 +105,10 @@ class Chain:
         """
         if not self.best:
             return None
-        n_rows, width = self.best.n_rows, 2 * len(self.setup.inputs.cuts) + len(self.best.sum.terms)
+        n_rows, width = (
+            self.best.start.n_rows,
+            2 * len(self.setup.inputs.cuts) + len(self.best.sum.terms),
+        )
         return Start(self.best.sum, max(min(2 * n_rows, rows_in_budget(width, 2)), n_rows))
 
     def extend(self, runs: Sequence[Grown]) -> None:
@@ -119,9 +123,24 @@ class Chain:
             for class_index, result in zip(self.setup.class_indices, run.results, strict=True)
         ]
         if is_kept:
+            self.first = self.first or runs[place]
             self.best, self.least_loss, self.n_layers = (
                 runs[place],
                 losses[place],
                 self.n_layers + 1,
             )
         self.is_growing = is_kept and self.n_layers < self.setup.params.n_layers
+
+
+def justified_runs(chains: Sequence[Chain]) -> list[Grown]:
+    """Return the last run of each chain that has one, with the sum that the model should take.
+
+    That is the sum which the chain started from, unless evolution has gained a unit of held-out
+    log-likelihood for each chain. A user's scorer is not overruled.
+    """
+    pairs = [(chain.first, chain.best) for chain in chains if chain.first and chain.best]
+    if chains[0].scorer_loss or sum(first.start_loss - best.loss for first, best in pairs) > len(
+        pairs
+    ):
+        return [best for _, best in pairs]
+    return [best._replace(sum=first.start.sum) for first, best in pairs]

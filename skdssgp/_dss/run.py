@@ -36,14 +36,15 @@ class Start(NamedTuple):
 class Grown(NamedTuple):
     """A run's best sum, with its loss on the held-out rows as minus a log-likelihood.
 
-    ``unexplained`` is that loss as a share of a constant's. ``n_rows`` is as in `Start`. There is
-    a result for each class.
+    ``unexplained`` is that loss as a share of a constant's, and ``start_loss`` is that of the sum
+    that it started from. There is a result for each class.
     """
 
     sum: Sum
     loss: float
     unexplained: float
-    n_rows: int
+    start: Start
+    start_loss: float
     population: Proposals | None
     results: Sequence[RunResult]
 
@@ -72,7 +73,7 @@ def grow(
     # A sum that stands alone must win by as much.
     margin = _MARGIN if params.is_averaged else -_MARGIN
     stopping = EarlyStopping[Sum](held_out.rows, rows.baseline, margin, params.patience)
-    stopping.update(start.sum, held_out.scores(start.sum))
+    start_loss = stopping.update(start.sum, held_out.scores(start.sum)) * held_out.rows.total_weight
     stopping.postpone()
 
     def unexplained() -> float:
@@ -100,5 +101,5 @@ def grow(
     results = [RunResult(seed, of_class, *costs, *records) for of_class in metrics]
     held_out_loss = held_out.rows.total(held_out.rows.losses(held_out.scores(best)))
     return Grown(
-        best, held_out_loss, unexplained(), start.n_rows, proposer.last_population, results
+        best, held_out_loss, unexplained(), start, start_loss, proposer.last_population, results
     )

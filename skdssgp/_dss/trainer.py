@@ -15,7 +15,7 @@ from .._preprocessing.thresholds import candidate_thresholds
 from .._training.checking import checked
 from .._training.context import FitContext, Scorer
 from .averaging import combined
-from .chain import Chain, ChainSetup
+from .chain import Chain, ChainSetup, justified_runs
 from .layers import LayerInputs
 from .model import plain_model, readable_model
 from .params import SumParams
@@ -108,7 +108,7 @@ def train_sum(context: FitContext, params: SumParams, scorer: Scorer | None) -> 
     (output,), pool = context.outputs, context.pool
     chains = _chains(context, params, scorer)
     _grow(chains, context, 1 if params.vote else params.n_runs)
-    problem, grown = pool.data.whole_problem(output), [c.best for c in chains if c.best]
+    problem, grown = pool.data.whole_problem(output), justified_runs(chains)
     final = combined(grown, problem, params, context.rng, pool.stop)
     (weights,), _ = checked(final.terms, final.weights[None], problem, params.loss, pool.stop)
     model = readable_model(context, output.model_features, final._replace(weights=weights))

@@ -182,3 +182,9 @@ def test_a_class_of_next_to_no_weight_is_not_learnt_by_heart():
         model = DSSGPClassifier(n_runs=1, class_weight={0: 1e3, 1: 1e-4}, random_state=seed)
         with pytest.warns(UserWarning, match="only one class"):
             assert not model.fit(X[:50], y[:50]).predict(X[50:]).any()
+
+
+@paper_kinds
+def test_where_nothing_beats_the_linear_model_no_term_is_evolved(kind):
+    fits = (kind(random_state=0).fit(*linear(1500, seed=seed, noise=1)) for seed in range(4))
+    assert sum(model.terms_["evolved"].any() for model in fits) <= 1
