@@ -28,8 +28,9 @@ from .sums import Sum
 # The tournaments that a population gets for each member. Several short searches find more different
 # terms than a long one, which converges on its best.
 _N_TOURNAMENTS = 2
-# The candidates of a round.
-_N_PROPOSED = 48
+# The candidates of a round: members, and parts of those. A member's fitness takes no account of the
+# terms that the sum has, so it may be a useful part plus what makes up for them.
+_N_PROPOSED, _N_PARTS = 36, 18
 
 
 class Proposals(NamedTuple):
@@ -118,7 +119,8 @@ class TermProposer:
                 loaded.workspace.store(TARGET, 2 * rows.y[output] - 1)
                 loaded.workspace.store(DIFFICULTY, difficulties[output])
                 members = evolver.members(loaded.workspace, len(rows))
-                best.append(members.best(math.ceil(_N_PROPOSED / n_populations)))
+                chosen = members.best(math.ceil(_N_PROPOSED / n_populations))
+                best += [chosen, chosen.parts(math.ceil(_N_PARTS / n_populations))]
                 self.last_visit = visit._replace(rows=self._problem.table.original(visit.rows))
                 self.last_population = Proposals(members.take(slice(evolver.size)), self._inputs)
         return Proposals(Members.joined(best), self._inputs) if best else None

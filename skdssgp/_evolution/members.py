@@ -5,11 +5,18 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .._kernels.genes import inputs_read, opcodes_of
 from .._kernels.layout import Array
+from .._model.operators import OPERATORS, WITH_THRESHOLD, Op
 from .._model.program import Program
 from .._model.state import LastPopulation
 from .._utils.typing import Floats
 from .primitives import PrimitiveSet
+
+# By opcode, whether it adds a condition or a hinge to its register.
+_ADDS_FACTOR = np.array(
+    [op in WITH_THRESHOLD and not OPERATORS[op].multiplies for op in sorted(Op)]
+)
 
 
 class Members(NamedTuple):
@@ -36,6 +43,15 @@ class Members(NamedTuple):
         """Return up to ``count`` members that gain something, and only one for each fitness."""
         distinct, places = np.unique(self.losses, return_index=True)
         return self.take(places[distinct < 0][:count])
+
+    def parts(self, count: int) -> Self:
+        """Return up to ``count`` of the conditions and hinges that members add, each on its own."""
+        width = self.code.shape[1]
+        genes = self.code[np.arange(width) >= self.starts[:, None]]
+        genes = genes[_ADDS_FACTOR[opcodes_of(genes)] & (inputs_read(genes) >= 0)]
+        genes = genes[np.sort(np.unique(genes, return_index=True)[1])][:count]
+        code, starts = genes[:, None].repeat(width, axis=1), np.full(len(genes), width - 1)
+        return type(self)(code, starts, np.zeros(len(genes)), self.primitives)
 
     def program(self, member: int) -> Program:
         """Return a member's effective program."""

@@ -93,6 +93,11 @@ def encode(programs: Iterable[Program]) -> Array:
     return genes
 
 
+def opcodes_of(genes: Array) -> Array:
+    """Return the opcode of each gene."""
+    return (genes >> 3) & 31
+
+
 def inputs_read(genes: Array) -> Array:
     """Return the input that each gene reads, or -1 for one that reads none."""
     return np.maximum((((genes >> 16) & 0xFFFF) - FIRST_INPUT) >> 1, -1)
