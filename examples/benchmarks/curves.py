@@ -13,7 +13,12 @@ FITNESSES = {
     "log_loss": ("held-out log loss", {"n_iter_no_change": 8}),
     "sse": ("training error", {}),
 }
-STRATEGIES = RandomSubset(), HierarchicalDSS(), BalancedBlockDSS(tol=0), FullData(max_subsets=200)
+STRATEGIES = (
+    RandomSubset(),
+    HierarchicalDSS(max_blocks=4000),
+    BalancedBlockDSS(max_blocks=4000, tol=0),
+    FullData(max_subsets=2000),
+)
 GRID = np.geomspace(1e5, 1e10, 201)
 
 
