@@ -1,5 +1,6 @@
 """From the chains' sums to one: refit each on all its rows, and prune their mean."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -23,6 +24,8 @@ from .sums import Sum, mean
 _TRUTH_SHARE = 0.15
 # Those predictions have no noise, so the ridge is light.
 _RIDGE = 0.03
+# Pruning takes cubic time, so more sums than this are averaged and pruned in groups first.
+_MAX_AVERAGED = 8
 
 
 def _pruned(
@@ -68,6 +71,10 @@ def combined(
         ).pruned()
         for best in grown
     ]
+    while len(sums) > _MAX_AVERAGED:
+        n_groups = math.ceil(len(sums) / _MAX_AVERAGED)
+        groups = [sums[first::n_groups] for first in range(n_groups)]
+        sums = [_pruned(mean(group), loaded, problem, params, rng, stop) for group in groups]
     whole = mean(sums)
     if len(sums) == 1 and len(whole.terms) <= params.max_terms and whole.size <= params.max_size:
         return whole

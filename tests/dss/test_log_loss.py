@@ -188,3 +188,10 @@ def test_a_class_of_next_to_no_weight_is_not_learnt_by_heart():
 def test_where_nothing_beats_the_linear_model_no_term_is_evolved(kind):
     fits = (kind(random_state=0).fit(*linear(1500, seed=seed, noise=1)) for seed in range(4))
     assert sum(model.terms_["evolved"].any() for model in fits) <= 1
+
+
+def test_many_runs_are_averaged_in_groups():
+    X, y = curved(1000)
+    few, many = (quick(DSSGPClassifier, n_runs=n).fit(X, y) for n in (2, 18))
+    X, y = curved(5000, seed=1)
+    assert log_loss(y, many.predict_proba(X)) < log_loss(y, few.predict_proba(X)) + 0.005
