@@ -105,10 +105,8 @@ class Chain:
         """
         if not self.best:
             return None
-        n_rows, width = (
-            self.best.start.n_rows,
-            2 * len(self.setup.inputs.cuts) + len(self.best.sum.terms),
-        )
+        n_rows = self.best.start.n_rows
+        width = 2 * len(self.setup.inputs.cuts) + len(self.best.sum.terms)
         return Start(self.best.sum, max(min(2 * n_rows, rows_in_budget(width, 2)), n_rows))
 
     def extend(self, runs: Sequence[Grown]) -> None:
@@ -124,11 +122,8 @@ class Chain:
         ]
         if is_kept:
             self.first = self.first or runs[place]
-            self.best, self.least_loss, self.n_layers = (
-                runs[place],
-                losses[place],
-                self.n_layers + 1,
-            )
+            self.best, self.least_loss = runs[place], losses[place]
+            self.n_layers += 1
         self.is_growing = is_kept and self.n_layers < self.setup.params.n_layers
 
 
@@ -139,8 +134,7 @@ def justified_runs(chains: Sequence[Chain]) -> list[Grown]:
     log-likelihood for each chain. A user's scorer is not overruled.
     """
     pairs = [(chain.first, chain.best) for chain in chains if chain.first and chain.best]
-    if chains[0].scorer_loss or sum(first.start_loss - best.loss for first, best in pairs) > len(
-        pairs
-    ):
+    gain = sum(first.start_loss - best.loss for first, best in pairs)
+    if gain > len(pairs) or chains[0].scorer_loss:
         return [best for _, best in pairs]
     return [best._replace(sum=first.start.sum) for first, best in pairs]

@@ -13,6 +13,7 @@ from .._history.recorder import HistoryRecorder, hardness
 from .._history.records import RunResult
 from .._parallel.stopping import StopToken
 from .._preprocessing.problem import Problem
+from .._utils.sampling import MEDIUM_SAMPLE
 from .layers import LayerInputs
 from .params import SumParams
 from .proposals import Proposals, TermProposer
@@ -20,7 +21,8 @@ from .rows import LoadedRows, likelihood_rows
 from .selection import TermSelector
 from .sums import Sum
 
-# The most terms that join in a round, and the informative rows that it takes to judge one.
+# The most terms that join in a round, for each `MEDIUM_SAMPLE` of rows, and the informative rows
+# that it takes to judge one.
 _MAX_ADDED, _ROWS_PER_TERM = 12, 10
 # The standard errors by which a later sum may be worse, and still be kept, if it will be averaged.
 _MARGIN = 0.2
@@ -81,9 +83,8 @@ def grow(
 
     selector = TermSelector(loaded, start.sum, unexplained(), training.model_features, params, rng)
     proposer = TermProposer(training, class_indices, inputs, params, rng, stop)
-    n_added = min(
-        max(training.n_informative // _ROWS_PER_TERM, 2), _MAX_ADDED * max(len(rows) // 16384, 1)
-    )
+    n_added = _MAX_ADDED * max(len(rows) // MEDIUM_SAMPLE, 1)
+    n_added = min(n_added, max(training.n_informative // _ROWS_PER_TERM, 2))
     current = selector.current
     while proposals := proposer.propose(current, loaded, selector.glm.derivatives()[0]):
         selector.select(proposals, n_added, unexplained())

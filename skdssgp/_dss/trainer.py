@@ -49,10 +49,8 @@ def _chains(context: FitContext, params: SumParams, scorer: Scorer | None) -> li
     (output,), pool, rng = context.outputs, context.pool, context.rng
     problem, features = pool.data.whole_problem(output), output.model_features
     sample = problem.take(problem.sample(_CUT_ROWS, rng).rows)
-    inputs, partition_seed = (
-        LayerInputs(candidate_thresholds(sample, rng, _N_CUTS)),
-        int(rng.integers(2**32)),
-    )
+    inputs = LayerInputs(candidate_thresholds(sample, rng, _N_CUTS))
+    partition_seed = int(rng.integers(2**32))
     earlier = [
         term
         for start in context.warm_starts

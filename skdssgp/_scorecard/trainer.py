@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from .._data import Table, TableReader
 from .._data.targets import encode_labels
@@ -14,8 +13,7 @@ from .._model.card import Card
 from .._model.model import Model
 from .._model.state import CardState, FittedState
 from .._parallel.blas import one_blas_thread
-from .._prediction.importances import permutation_importances
-from .._prediction.predictor import Predictor
+from .._prediction.importances import class_importances
 from .._preprocessing.problem import TrainingSet
 from .._streams import Batch, Strata, WholeTable
 from .._training.summaries import summarised
@@ -58,14 +56,6 @@ def train_card(
         functions=(summarised(model.functions[0], data, on_all_rows=True),),
         constraints=constraints._replace(max_terms=None, min_support=params.min_support),
     )
-    predictor = Predictor(model)
-
-    def predict(some: Table) -> Floats:
-        return expit(predictor.scores(some))[None, None]
-
-    (importances,) = permutation_importances(
-        predict, predictor.cost, model.used_columns, problem, SMALL_SAMPLE
-    )
     if whole:
         totals: Any = sum(whole.map(partial(_batch_totals, model, card, source.classes), False))
     else:
@@ -77,7 +67,7 @@ def train_card(
         source.classes,
         source.n_fits,
         source.records,
-        tuple(importances.tolist()),
+        class_importances(model, problem, SMALL_SAMPLE),
         (),
         tuple(counts),
         tuple(events),
