@@ -14,16 +14,16 @@ from .._model.features import Feature, NumericFeature
 from .._model.model import Link
 from .._model.operators import Op
 from .._model.program import Program
+from .._parallel.stopping import StopToken
 from .._preprocessing.problem import Problem, Sample
 from .._preprocessing.thresholds import candidate_thresholds, cuts_between
-from .._training.sums import program_outputs, read_features
+from .._training.sums import read_features
 from .._utils.floats import HUGE
 from .._utils.memory import rows_in_budget
 from .._utils.sampling import MEDIUM_SAMPLE, SMALL_SAMPLE
 from .._utils.typing import Floats
 from .derived import DerivedSearch
-from .laws import sparse_law
-from .monomials import monomial_program
+from .laws import law_terms
 from .params import ROWS_PER_TERM, BoostingParams
 from .score_tests import GradientSample
 from .support import with_supported_cuts
@@ -141,15 +141,6 @@ class _Constructor:
             kinds=kinds
         )
 
-    def law(self, derived: DerivedSearch) -> list[Program]:
-        """Return the `sparse_law` among the columns and all the programs that a search tried."""
-        problem, (indices, _, shares) = self._problem, self.sample
-        # A column is taken uncentred, since a law has no constant but its intercept.
-        columns = [monomial_program(((k, 1),), self._params.ops) for k in derived.inputs]
-        tried = [*filter(self.is_allowed, dict.fromkeys([*columns, *derived.tried]))]
-        rows = problem.rows(self._params.loss.for_distillation(), indices, shares * len(shares))
-        return sparse_law(rows, tried, program_outputs(problem, tried, rows.indices), self._rng)
-
     def add_best_cuts(self, variables: list[Variable]) -> None:
         """Give the variables with the best gates their best threshold, which a sharp rule needs."""
         values = np.array(
@@ -198,7 +189,11 @@ def _sides(variable: Variable, problem: Problem, turns: Sequence[Turn]) -> list[
 
 
 def construct(
-    problem: Problem, params: BoostingParams, baseline: Floats, rng: np.random.Generator
+    problem: Problem,
+    params: BoostingParams,
+    baseline: Floats,
+    rng: np.random.Generator,
+    stop: StopToken,
 ) -> tuple[list[Variable], list[Program]]:
     """Return the features and then the derived programs as variables, and the terms of any law."""
     constructor, centred = (
@@ -215,7 +210,8 @@ def construct(
         derived = DerivedSearch(constructor.halves, many_valued, params.ops, with_roots=seeks_law)
         found = dict.fromkeys([*derived.functions(), *derived.contrasts(), *derived.monomials()])
         variables += map(constructor.derived_variable, filter(constructor.is_allowed, found))
-        law = constructor.law(derived) if seeks_law else []
+        if seeks_law:
+            law = law_terms(problem, many_valued, constructor.sample, params.ops, stop)
     constructor.add_best_cuts(variables)
     turns = params.constraints.turns
     variables = [side for variable in variables for side in _sides(variable, problem, turns)]

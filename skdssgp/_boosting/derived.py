@@ -28,7 +28,7 @@ _MAX_CONTRAST = 0.3
 
 
 class DerivedSearch:
-    """Finds programs on some ``inputs``. ``tried`` has all that were measured."""
+    """Finds programs on some ``inputs``."""
 
     def __init__(
         self,
@@ -39,7 +39,6 @@ class DerivedSearch:
     ) -> None:
         self.halves, self.ops, self.inputs = list(halves), ops, list(inputs)
         self._with_roots = with_roots and Op.SQRT in ops
-        self.tried: list[Program] = []
         self._measure()
         self.inputs = self.inputs[:_MAX_COLUMNS]
 
@@ -51,7 +50,6 @@ class DerivedSearch:
 
     def _better(self, programs: Sequence[Program]) -> dict[Program, Floats]:
         """Return the programs that beat their columns on both halves, with their statistics."""
-        self.tried += programs
         gains = np.array([half.gains(half.outputs(programs)) for half in self.halves])
         # Luck must strike on both halves, so half of it is asked of each.
         better, luck = {}, chance_gain(len(programs)) / 2

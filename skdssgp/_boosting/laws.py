@@ -1,49 +1,52 @@
-"""Finding a few programs whose sum is all but the whole of a regressor's target."""
+"""A short run of the search for a formula, where a regressor's target may follow a law."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from .._glm.design import Candidates
-from .._glm.penalty import Limit, Penalty, TermTraits
-from .._glm.pruning import exchange
-from .._glm.rows import Rows
-from .._glm.solver import StepwiseGLM
+from .._model.operators import Op
 from .._model.program import Program
-from .._utils.typing import Floats32
-from .params import ROWS_PER_TERM
+from .._parallel.stopping import StopToken
+from .._preprocessing.problem import Problem, Sample
+from .._symbolic.compiling import weighted_program
+from .._symbolic.first_members import unexplained_share
+from .._symbolic.fitting import FittingRows
+from .._symbolic.front import refitted
+from .._symbolic.params import Vocabulary
+from .._symbolic.rows import read_inputs, relevant_inputs
+from .._symbolic.search import Search
+from .._terms.operators import FunctionSet
 
-_MAX_TERMS = 6
-# A law leaves no more than this share of the loss.
+_N_ROWS, _MAX_INPUTS, _N_STEPS, _MAX_INSTRUCTIONS = 1024, 9, 6, 24
+# A law leaves no more than this share of the variance.
 _MAX_UNEXPLAINED = 0.02
-# Each of its terms divides what is left by this much.
-_MIN_FACTOR = 1.5
 
 
-def sparse_law(
-    rows: Rows, programs: Sequence[Program], outputs: Floats32, rng: np.random.Generator
+@np.errstate(all="ignore")
+def law_terms(
+    problem: Problem, inputs: Sequence[int], sample: Sample, ops: tuple[Op, ...], stop: StopToken
 ) -> list[Program]:
-    """Return the programs that make a law, or none, by stepwise selection without a ridge.
+    """Return the terms of a formula in some inputs that is all but the whole target, or none.
 
-    Boosting would reach the same error with more terms, as its ridge spreads weight among them.
+    Boosting would reach the same error with many more terms, and only within the training range.
     """
-    terms = Candidates(programs, outputs, [TermTraits(len(program), 0.0) for program in programs])
-    glm = StepwiseGLM(rows, Penalty(0.0, 0.0), terms.take([]), rows.baseline[:, None], rng)
-    constant, fits = glm.loss, []
-    # What all the programs together cannot explain, no few of them can.
-    together = StepwiseGLM(rows, Penalty(0.0, 0.0), terms, np.zeros((1, 1 + len(programs))), rng)
-    together.refit()
-    if together.loss > _MAX_UNEXPLAINED * constant:
+    chosen = np.random.default_rng(0).permutation(len(sample.rows))[:_N_ROWS]
+    indices, features = sample.rows[chosen], tuple(problem.features[k] for k in inputs)
+    y = problem.y[indices] - (0 if problem.offsets is None else problem.offsets[indices])
+    x = read_inputs(replace(problem, features=features), indices)
+    kept = relevant_inputs(x, y, _MAX_INPUTS)
+    rows = FittingRows(x[kept], y, sample.weights[chosen], problem.design_effect)
+    # Most tables end here, so they neither run the search nor compile its kernels.
+    if not unexplained_share(rows) < _MAX_UNEXPLAINED:
         return []
-    # Among all the programs, many near misses would crowd out the functions of one column.
-    simple = terms.take([k for k, program in enumerate(programs) if len(program) == 1])
-    # The best single term may be none of the law's, so each size is found by exchanges.
-    for n_terms in range(1, min(_MAX_TERMS, len(rows) // ROWS_PER_TERM) + 1):
-        for offered in simple, terms:
-            exchange(glm, offered, Limit(n_terms, by_count=True))
-        loss = max(glm.loss, constant * rows.loss.resolution)
-        fits.append((loss * _MIN_FACTOR**n_terms, loss, list(glm.terms)))
-        if glm.loss < loss or loss > constant / n_terms:
-            break
-    _, loss, law = min(fits, key=lambda fit: fit[0])
-    return law if loss < _MAX_UNEXPLAINED * constant else []
+    vocabulary = Vocabulary.of(FunctionSet(ops, ()))
+    search = Search(rows, vocabulary, _MAX_INSTRUCTIONS)
+    search.start_from_regressions(stop)
+    search.advance(_N_STEPS, stop)
+    if search.champion.loss > _MAX_UNEXPLAINED * rows.variance:
+        return []
+    places = {place: inputs[k] for place, k in enumerate(kept)}
+    terms = refitted(search.champion.formula, rows.without_logarithms())
+    programs = (weighted_program((term,), vocabulary.has_power).program for term in terms)
+    return [program.renumbered(places) for program in programs]

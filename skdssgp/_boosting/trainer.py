@@ -44,7 +44,11 @@ def _start(
     (searched,), loss, rng = context.outputs, params.loss, context.rng
     problem = context.pool.data.whole_problem(searched)
     baseline = sampled_rows(problem, loss, SAMPLE_SIZE, rng).baseline
-    variables, law = construct(problem, params, baseline, rng) if params.max_rounds else ([], [])
+    variables, law = (
+        construct(problem, params, baseline, rng, context.pool.stop)
+        if params.max_rounds
+        else ([], [])
+    )
     # Without rounds, the given terms are the whole model.
     resumed = context.warm_starts if params.max_rounds or not given else ()
     earlier = (p for start in resumed for p in start.programs)

@@ -176,7 +176,9 @@ class WeightedProgram(NamedTuple):
     intercept: float
 
 
-def whole_program(formula: Formula, has_power: bool, n_registers: int = N_REGISTERS) -> Program:
+def whole_program(
+    formula: Formula, has_power: bool = True, n_registers: int = N_REGISTERS
+) -> Program:
     """Return the program of a formula."""
     return Program.of(Instruction(*i) for i in Compiler(formula, {}, has_power, n_registers).code)
 

@@ -24,7 +24,7 @@ from ..subsets import SubsetStrategy
 from .algebra import TooLargeError, formula_of
 from .compiling import weighted_program
 from .extension import FEW_ROWS
-from .fitting import MAX_CONSTANTS, Sample, new_solver, new_tape, packed_columns
+from .fitting import MAX_CONSTANTS, FittingRows, new_solver, new_tape, packed_columns
 from .rows import read_inputs
 from .search import Search
 
@@ -60,7 +60,7 @@ class _RegressionEvolver(Evolver):
 
     workspace: _RegressionWorkspace
 
-    def prepare(self, sample: Sample) -> None:
+    def prepare(self, sample: FittingRows) -> None:
         """Make room for fitting, and take the rows that rank members from a sample."""
         room = MAX_LENGTH + 4
         code = Code(

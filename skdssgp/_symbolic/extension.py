@@ -11,7 +11,7 @@ import numpy as np
 from .._terms.templates import UserOperator
 from .._utils.typing import Floats, Floats32
 from .algebra import EXP, LOG, TooLargeError, of_base
-from .fitting import Fit, Sample
+from .fitting import Fit, FittingRows
 from .formula import (
     ONE,
     Call,
@@ -100,7 +100,7 @@ def _shifted(formula: Formula) -> Iterator[Formula]:
 class Extender:
     """Finds the extensions of formulas on one sample."""
 
-    def __init__(self, sample: Sample, vocabulary: Vocabulary) -> None:
+    def __init__(self, sample: FittingRows, vocabulary: Vocabulary) -> None:
         self._sample, self._vocabulary = sample, vocabulary
         self.paired = relevant_inputs(sample.inputs, sample.y, MAX_PAIRED)
         self._dense = [k for k in self.paired if k in sample.positive]

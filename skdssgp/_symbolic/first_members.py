@@ -9,7 +9,7 @@ import numpy as np
 
 from .._utils.typing import Floats
 from .algebra import EXP, TooLargeError, add, call, constant, power, scaled
-from .fitting import Sample
+from .fitting import FittingRows
 from .formula import Factor, Formula, Number, Term
 
 _N_ROWS, _MAX_MONOMIALS, _MAX_DEGREE = 256, 1200, 8
@@ -22,7 +22,7 @@ _EXACT = 1e-24
 Monomial = tuple[tuple[int, int], ...]
 
 
-def power_law(sample: Sample) -> Iterator[Formula]:
+def power_law(sample: FittingRows) -> Iterator[Formula]:
     """Yield the product of powers of the positive inputs that best gives the target's size."""
     inputs, y = list(sample.positive), sample.y[:_N_ROWS]
     if 0 < len(inputs) < int(np.count_nonzero(y)):
@@ -85,7 +85,7 @@ def _term(weight: float, monomial: Monomial) -> Formula:
     return (Term(Number(weight, True), tuple(map(Factor, powers, powers.values()))),)
 
 
-def sparse_regressions(sample: Sample, inputs: Sequence[int]) -> Iterator[Formula]:
+def sparse_regressions(sample: FittingRows, inputs: Sequence[int]) -> Iterator[Formula]:
     """Yield formulas in which ``y``, ``y ** 2``, ``1 / y`` or ``log(y)`` is a few monomials."""
     x, y, roots = sample.inputs[:, :_N_ROWS], sample.y[:_N_ROWS], sample.weights[:_N_ROWS] ** 0.5
     sign, costs = Number(float(np.copysign(1, sample.mean))), sample.costs(len(y))
@@ -110,7 +110,25 @@ def sparse_regressions(sample: Sample, inputs: Sequence[int]) -> Iterator[Formul
                 yield inverse(add(*map(_term, weights.tolist(), (monomials[k] for k in chosen))))
 
 
-def growing_sums(sample: Sample, sizes: Mapping[Term, int]) -> Iterator[Formula]:
+def unexplained_share(sample: FittingRows) -> float:
+    """Return the share of the variance that some monomials leave of ``y`` or of its logarithm.
+
+    It takes a few milliseconds and no kernel, and is small for nearly every smooth law.
+    """
+    x, y, roots = sample.inputs[:, :_N_ROWS], sample.y[:_N_ROWS], sample.weights[:_N_ROWS] ** 0.5
+    factors = sorted([(k, 1) for k in range(len(x))] + [(k, -1) for k in sample.positive])
+    monomials = [values for _, values in islice(_monomials(factors, x), _MAX_MONOMIALS // 3)]
+    standard = (x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True)
+    powers = np.cumprod([standard] * _MAX_DEGREE, axis=0).reshape(-1, len(y))
+    columns = np.vstack([monomials, powers, np.log(x[sample.positive])]) * roots
+    n_steps, least = min(_MAX_SELECTED, len(y) // 10), np.inf
+    for target, scale in (y - sample.mean, 1.0), (y * np.log(np.abs(y) + 1e-300), y):
+        for _, squares in islice(_forward(columns * scale, target * roots), n_steps):
+            least = min(least, squares)
+    return float(least / np.sum(((y - sample.mean) * roots) ** 2))
+
+
+def growing_sums(sample: FittingRows, sizes: Mapping[Term, int]) -> Iterator[Formula]:
     """Yield sums of ever more of some terms, for as long as each gains enough.
 
     A term is chosen for what it gains, over the root of its size in instructions.

@@ -45,10 +45,10 @@ def packed_columns(inputs: Floats, y: Floats, weights: Floats) -> Floats:
     return columns
 
 
-class Sample:
+class FittingRows:
     """Rows in random order, so that their first few are a sample too.
 
-    The inputs that are ``positive`` in the whole table may have real exponents at little cost.
+    If it ``has_logarithms``, the ``positive`` inputs may have real exponents at little cost.
     ``worth`` is how many independent rows of equal weight each row counts as.
     """
 
@@ -57,10 +57,12 @@ class Sample:
         inputs: Floats,
         y: Floats,
         weights: Floats,
-        positive: Collection[int],
         design_effect: float = 1.0,
+        has_logarithms: bool = True,
     ) -> None:
+        positive = np.flatnonzero(inputs.min(axis=1) > 0).tolist() if has_logarithms else []
         self.n_rows, self.n_inputs, self.positive = len(y), len(inputs), positive
+        self._design_effect, weights = design_effect, weights + 1e-300
         self.inputs, self.y, self.weights = inputs, y, weights / weights.mean()
         self.worth = 1 / (float(np.mean(self.weights**2)) * design_effect)
         logs = np.log(inputs[[*positive]])
@@ -77,6 +79,10 @@ class Sample:
         self.exact_loss += 1e-300
         self.tape, self.solver = new_tape(self.columns.shape[1]), new_solver()
         self.row_evaluations = 0
+
+    def without_logarithms(self) -> "FittingRows":
+        """Return the same rows, on which a fit's values are the formula's own numbers."""
+        return FittingRows(self.inputs, self.y, self.weights, self._design_effect, False)
 
     def run(self, code: Code, n_rows: int, max_steps: int = 0, tolerance: float = 0.0) -> float:
         """Fit some constants to the first rows, and return the mean squared error."""
@@ -115,7 +121,7 @@ class Sample:
 class Fit:
     """A compiled formula, whose free numbers are the ``values`` that `improve` changes."""
 
-    def __init__(self, sample: Sample, formula: Formula) -> None:
+    def __init__(self, sample: FittingRows, formula: Formula) -> None:
         self._sample, self.start = sample, formula
         self._compiled = compiled = Compiler(formula, sample.logarithms)
         if len(compiled.code) > MAX_CODE or len(compiled.places) > MAX_CONSTANTS:

@@ -10,7 +10,7 @@ import numpy as np
 from .._preprocessing.problem import Problem
 from .._utils.decimals import significant
 from .algebra import TooLargeError
-from .fitting import Fit, Sample
+from .fitting import Fit, FittingRows
 from .formula import Formula
 from .params import SymbolicParams
 from .rows import Split, read_sample
@@ -28,8 +28,10 @@ class Choice(NamedTuple):
     loss: float
 
 
-def _rounded(fit: Fit, sample: Sample, loss: float) -> Formula:
-    """Return a formula whose numbers have only the digits that change its fit."""
+def refitted(formula: Formula, sample: FittingRows) -> Formula:
+    """Return a formula fitted to rows without logarithms, with only the digits that matter."""
+    fit = Fit(sample, formula)
+    loss = fit.improve(sample.n_rows, 10, 1e-7)
     jacobian, _ = fit.linearised(sample.n_rows)
     errors = np.sqrt(loss / (jacobian**2).sum(axis=1))
     digits = np.nan_to_num(np.log10(np.abs(fit.values) / errors), nan=_MAX_DIGITS) + 2
@@ -37,7 +39,7 @@ def _rounded(fit: Fit, sample: Sample, loss: float) -> Formula:
     return fit.formula(np.array([significant(value, n) for value, n in pairs]))
 
 
-def _pareto(search: Search, held_out: Sample) -> Iterator[tuple[float, Choice]]:
+def _pareto(search: Search, held_out: FittingRows) -> Iterator[tuple[float, Choice]]:
     """Yield by size each formula that beats all smaller ones on the held-out rows.
 
     It comes after its description length on those and the training rows together.
@@ -71,9 +73,6 @@ def chosen_front(
                 search.simplified(search.extender.relaxed(member.formula), training.n_rows)
     lengths, front = zip(*_pareto(search, read_sample(problem, split.held_out, False)), strict=True)
     both = read_sample(problem, np.union1d(split.training, split.held_out), False)
-    refitted = []
-    for formula, loss in front[: np.argmin(lengths) + 1]:
-        fit = Fit(both, formula)
-        rounded = _rounded(fit, both, fit.improve(both.n_rows, 10, 1e-7))
-        refitted.append(Choice(rounded if search.admits(rounded) else formula, loss))
-    return refitted
+    kept = front[: np.argmin(lengths) + 1]
+    pairs = ((refitted(choice.formula, both), choice) for choice in kept)
+    return [old._replace(formula=new) if search.admits(new) else old for new, old in pairs]

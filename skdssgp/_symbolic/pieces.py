@@ -9,7 +9,7 @@ import numpy as np
 from .._terms.templates import UserOperator
 from .._utils.typing import Floats32
 from .algebra import ABS, COS, EXP, HINGE, LOG, SIN, STEP, TANH, of_base
-from .fitting import Sample
+from .fitting import FittingRows
 from .formula import ONE, Call, Factor, Formula, Number, Term, all_terms
 from .params import Vocabulary
 
@@ -37,7 +37,7 @@ class Pieces(NamedTuple):
     values: Floats32
 
     @classmethod
-    def on(cls, sample: Sample, pieces: Iterable[Piece], vocabulary: Vocabulary) -> "Pieces":
+    def on(cls, sample: FittingRows, pieces: Iterable[Piece], vocabulary: Vocabulary) -> "Pieces":
         """Return those of some pieces that are allowed, finite and not zero."""
         items, rows = [], []
         for piece in pieces:
@@ -63,7 +63,7 @@ def _times(formula: Formula, by: float) -> Formula:
 
 
 def _functions_of(
-    argument: Formula, sample: Sample, frequencies: Iterable[float], vocabulary: Vocabulary
+    argument: Formula, sample: FittingRows, frequencies: Iterable[float], vocabulary: Vocabulary
 ) -> Iterator[Piece]:
     """Yield the built-in functions of one argument, at scales that suit its values."""
     values = sample.outputs(argument)
@@ -89,7 +89,7 @@ def _functions_of(
 
 
 def _operator_calls(
-    function: UserOperator, sample: Sample, inputs: Sequence[int]
+    function: UserOperator, sample: FittingRows, inputs: Sequence[int]
 ) -> Iterator[Piece]:
     """Yield calls whose arguments are inputs, or constants: 1, or the median of the first input."""
     for n_inputs in range(1, function.arity + 1):
@@ -103,7 +103,7 @@ def _operator_calls(
                     yield _call(function, *arguments)
 
 
-def single_pieces(sample: Sample) -> Iterator[Piece]:
+def single_pieces(sample: FittingRows) -> Iterator[Piece]:
     """Yield some powers of each input. One that has only two values needs no others."""
     for k in range(sample.n_inputs):
         is_flag = len(np.unique(sample.inputs[k])) < 3
@@ -111,14 +111,14 @@ def single_pieces(sample: Sample) -> Iterator[Piece]:
         yield from (Piece(_monomial((k, power)), MONOMIAL) for power in powers)
 
 
-def products(sample: Sample, inputs: Sequence[int]) -> Iterator[Piece]:
+def products(sample: FittingRows, inputs: Sequence[int]) -> Iterator[Piece]:
     """Yield the products of two of the inputs, and their ratios if the divisor is positive."""
     for j, k in permutations(inputs, 2):
         powers = [1] * (j < k) + [-1] * (k in sample.positive)
         yield from (Piece(_monomial((j, 1), (k, power)), MONOMIAL) for power in powers)
 
 
-def _variable_powers(sample: Sample, j: int, k: int) -> Iterator[Piece]:
+def _variable_powers(sample: FittingRows, j: int, k: int) -> Iterator[Piece]:
     """Yield input ``k``, and 1 more than it, to the power of a multiple of input ``j``."""
     for base in of_base(k), (Term(ONE), *of_base(k)):
         logarithm = (Term(ONE, (Factor(Call(LOG, (base,))), Factor(j))),)
@@ -128,7 +128,9 @@ def _variable_powers(sample: Sample, j: int, k: int) -> Iterator[Piece]:
         )
 
 
-def _functions(sample: Sample, inputs: Sequence[int], vocabulary: Vocabulary) -> Iterator[Piece]:
+def _functions(
+    sample: FittingRows, inputs: Sequence[int], vocabulary: Vocabulary
+) -> Iterator[Piece]:
     """Yield differences of the inputs, and functions of one or two that have many values."""
     varied = [k for k in inputs if len(np.unique(sample.inputs[k])) > 2]
     differences = [
@@ -147,7 +149,9 @@ def _functions(sample: Sample, inputs: Sequence[int], vocabulary: Vocabulary) ->
         yield from islice(_operator_calls(function, sample, inputs), _MAX_CALLS)
 
 
-def all_pieces(sample: Sample, paired: Sequence[int], vocabulary: Vocabulary) -> Iterator[Piece]:
+def all_pieces(
+    sample: FittingRows, paired: Sequence[int], vocabulary: Vocabulary
+) -> Iterator[Piece]:
     """Yield powers of every input, and the pieces made of the ``paired`` ones."""
     yield from single_pieces(sample)
     yield from products(sample, paired)

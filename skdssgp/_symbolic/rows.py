@@ -15,7 +15,7 @@ from .._preprocessing.scaling import uncentred
 from .._training.sums import packed_programs
 from .._utils.sampling import MEDIUM_SAMPLE, SMALL_SAMPLE
 from .._utils.typing import Floats, Indices
-from .fitting import Sample
+from .fitting import FittingRows
 
 # Columns of these sizes stay clear of the guard of division, and of overflow in a product.
 _LEAST_SIZE, _MOST_SIZE = 1e-4, 1e9
@@ -37,7 +37,7 @@ class Split(NamedTuple):
         splitter = Splitter(np.zeros(n_rows, np.uint8), problem.groups)
         held_out, _, excluded = splitter.holdout(True, False, rng)
         drawn = rng.choice(n_rows, min(n_rows, MEDIUM_SAMPLE), replace=False)
-        training = drawn[np.isin(drawn, excluded, invert=True)]
+        training = drawn[np.isin(drawn, excluded, invert=True, kind="table")]
         held_out = rng.choice(held_out, min(len(held_out), SMALL_SAMPLE), replace=False)
         return cls(training, held_out, excluded)
 
@@ -60,11 +60,10 @@ def read_inputs(problem: Problem, rows: Indices) -> Floats:
     return packed_programs(problem, programs).outputs(problem.table, rows)
 
 
-def read_sample(problem: Problem, rows: Indices, has_logarithms: bool = True) -> Sample:
+def read_sample(problem: Problem, rows: Indices, has_logarithms: bool = True) -> FittingRows:
     """Return some rows of a problem, in their order."""
-    inputs, weights = read_inputs(problem, rows), problem.weights_of(rows) + 1e-300
-    positive = np.flatnonzero(inputs.min(axis=1) > 0).tolist() if has_logarithms else []
-    return Sample(inputs, problem.y[rows], weights, positive, problem.design_effect)
+    columns = read_inputs(problem, rows), problem.y[rows], problem.weights_of(rows)
+    return FittingRows(*columns, problem.design_effect, has_logarithms)
 
 
 def relevant_inputs(inputs: Floats, y: Floats, n_wanted: int) -> list[int]:

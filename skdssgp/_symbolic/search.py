@@ -12,9 +12,10 @@ from .._model.operators import MAX_EXPONENT
 from .._parallel.stopping import StopToken
 from .._terms.parsing import MAX_NUMBER
 from .algebra import TooLargeError, constant
+from .compiling import whole_program
 from .extension import FEW_ROWS, Extender
 from .first_members import growing_sums, power_law, sparse_regressions
-from .fitting import Fit, Sample
+from .fitting import Fit, FittingRows
 from .formula import ONE, Formula, Term, all_factors, all_terms, n_parts, shape
 from .params import Vocabulary
 from .pieces import products, single_pieces
@@ -49,7 +50,7 @@ class Search:
     The queues take turns, so that long formulas that are merely close cannot crowd out short ones.
     """
 
-    def __init__(self, sample: Sample, vocabulary: Vocabulary, max_instructions: int) -> None:
+    def __init__(self, sample: FittingRows, vocabulary: Vocabulary, max_instructions: int) -> None:
         self.sample, self.vocabulary, self._max_size = sample, vocabulary, max_instructions
         self._queues: dict[int, list[_Waiting]] = defaultdict(list)
         self._order, self._losses, self._extended = count(), set[str](), dict[str, float]()
@@ -88,6 +89,7 @@ class Search:
         rival = self.best.get(member.size)
         is_better = length < (rival.length if rival else math.inf)
         if is_better and member.size <= self._max_size and self.admits(formula):
+            whole_program(formula)  # raises if the registers are too few
             self.best[member.size] = member
         return member
 

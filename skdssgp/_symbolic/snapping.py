@@ -10,7 +10,7 @@ import numpy as np
 
 from .._utils.typing import Floats
 from .algebra import normalised
-from .fitting import Fit, Sample
+from .fitting import Fit, FittingRows
 from .formula import MAX_DENOMINATOR, MAX_NUMERATOR, Costs, Factor, Formula, free_numbers
 
 _MAX_STEPS = 40
@@ -27,7 +27,7 @@ class _Snap(NamedTuple):
     loss: float
 
 
-def _covariance(fit: Fit, sample: Sample, n_rows: int, loss: float) -> Floats:
+def _covariance(fit: Fit, sample: FittingRows, n_rows: int, loss: float) -> Floats:
     """Return the covariance of a fit's values, with zeros for those that have no gradient."""
     jacobian, _ = fit.linearised(n_rows)
     gram = jacobian @ jacobian.T
@@ -88,7 +88,7 @@ def _snaps(
 
 
 def snapped(
-    formula: Formula, sample: Sample, n_rows: int, has_power: bool, caution: float = 1.0
+    formula: Formula, sample: FittingRows, n_rows: int, has_power: bool, caution: float = 1.0
 ) -> Fit:
     """Return the fit to the first rows of a formula in which no more numbers are worth fixing.
 

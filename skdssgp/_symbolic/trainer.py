@@ -107,7 +107,7 @@ def train_symbolic(
         quantiles=column_quantiles(context.data, used),
     )
     best = min(results, key=lambda result: result.run.metrics.loss)
-    programs = tuple(whole_program(choice.formula, has_power) for choice in chosen[1:])
+    programs = tuple(whole_program(choice.formula) for choice in chosen[1:])
     return SymbolicState(
         model,
         context.classes,

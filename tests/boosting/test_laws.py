@@ -44,6 +44,8 @@ def test_a_threshold_on_a_ratio(draw, seed):
         (lambda a, b, c, d: np.sqrt(a / b), 3),
         (lambda a, b, c, d: np.log(a) + np.sqrt(b), 2),
         (lambda a, b, c, d: a * b + c / d, 4),
+        (lambda a, b, c, d: a / (b + c), 4),
+        (lambda a, b, c, d: np.hypot(a, b), 6),
     ],
 )
 @pytest.mark.parametrize("seed", range(2))
@@ -67,6 +69,16 @@ def test_only_clipping_stops_a_score_at_the_training_range(kind, clip):
     model.fit(X, y).set_params(clip=clip).fit(X, y)
     near, far = getattr(model, "decision_function", model.predict)([[10, 0], [20, 0]])
     assert (near == far) == clip
+
+
+def test_a_table_without_a_law_is_not_searched_for_one(monkeypatch):
+    monkeypatch.setattr("skdssgp._boosting.laws.Search", None)
+    X = table(0)[:1000]
+    y = X[:, 0] * X[:, 1] / X[:, 2]
+    noise = np.random.default_rng(1).normal(0, 0.3 * y.std(), len(y))
+    assert BoostedGPRegressor(max_rounds=1, random_state=0).fit(X, y + noise).n_instructions_
+    with pytest.raises(TypeError):
+        BoostedGPRegressor(max_rounds=1, random_state=0).fit(X, y)
 
 
 def test_a_function_of_the_users_choice():

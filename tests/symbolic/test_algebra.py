@@ -10,7 +10,7 @@ from skdssgp._model.program import Program
 from skdssgp._symbolic.algebra import TooLargeError, formula_of, normalised
 from skdssgp._symbolic.compiling import weighted_program, whole_program
 from skdssgp._symbolic.extension import Extender
-from skdssgp._symbolic.fitting import Fit, Sample
+from skdssgp._symbolic.fitting import Fit, FittingRows
 from skdssgp._symbolic.formula import Costs, Number, free_numbers, with_numbers
 from skdssgp._symbolic.rewriting import shortest_form
 from tests import reference
@@ -58,15 +58,15 @@ def test_a_fit_has_the_free_numbers_in_their_order(seed):
     owners = [*free_numbers(formula)]
     values = [own[0].value if isinstance(own[0], Number) else own[1].value for own in owners]
     formula = with_numbers(formula, (Number(v * next(factors), True) for v in values))
-    sample = Sample(X, np.zeros(20), np.ones(20), [0, 2])
+    sample = FittingRows(X, np.zeros(20), np.ones(20))
     assert_close(sample.outputs(formula), evaluate(formula, X))
     assert_close(evaluate(Fit(sample, formula).formula(), X), evaluate(formula, X))
 
 
 @given(seeds)
 def test_freeing_the_numbers(seed):
-    formula, X, expected = case(seed)
-    extender = Extender(Sample(X, expected, np.ones(20), [0, 1, 2]), vocabulary())
+    formula, X, expected = case(seed, 1)
+    extender = Extender(FittingRows(X, expected, np.ones(20)), vocabulary())
     assert_close(evaluate(extender.all_dense(extender.relaxed(formula)), X), expected)
 
 
