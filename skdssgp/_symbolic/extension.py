@@ -10,7 +10,7 @@ import numpy as np
 
 from .._terms.templates import UserOperator
 from .._utils.typing import Floats, Floats32
-from .algebra import EXP, LOG, TooLargeError, of_base
+from .algebra import COS, EXP, LOG, SIN, TANH, TooLargeError, of_base
 from .fitting import Fit, FittingRows
 from .formula import (
     ONE,
@@ -39,7 +39,7 @@ from .rows import relevant_inputs
 
 FEW_ROWS = 128
 # The fits of one extension on `FEW_ROWS`. On more rows they are fewer, down to the second number.
-N_FITS, _LEAST_FITS = 24, 6
+_N_FITS, _LEAST_FITS = 28, 6
 _MAX_STEPS = 24
 # Rows are enough to fit a piece on if it gains this much chi-square for each number of the formula.
 _EVIDENCE = 4.0
@@ -103,16 +103,19 @@ class Extender:
     def __init__(self, sample: FittingRows, vocabulary: Vocabulary) -> None:
         self._sample, self._vocabulary = sample, vocabulary
         self.paired = relevant_inputs(sample.inputs, sample.y, MAX_PAIRED)
-        self._dense = [k for k in self.paired if k in sample.positive]
+        self._has_exponents = not vocabulary.names.isdisjoint(("mul", "div", "pow"))
+        self._dense = [k for k in self.paired if k in sample.positive and self._has_exponents]
 
     @cached_property
     def _pieces(self) -> Pieces:
         sample, vocabulary = self._sample, self._vocabulary
-        return Pieces.on(sample, all_pieces(sample, self.paired, vocabulary), vocabulary)
+        return Pieces(sample, all_pieces(sample, self.paired, vocabulary), vocabulary)
 
     def _may_be_real(self, factor: Factor) -> bool:
         """Return whether an exponent may move: a real power is of the absolute value."""
         base, (power, _) = factor
+        if not self._has_exponents:
+            return False
         if isinstance(base, int):
             return bool(power % 1 or self._sample.inputs[base].min() >= 0)
         if isinstance(base, Call) and base.function == EXP:
@@ -152,19 +155,22 @@ class Extender:
         """Return the same product with a free exponent on each positive input that is paired."""
         powers, others = dict.fromkeys(self._dense, 0.0), []
         for base, exponent in factors:
-            if isinstance(base, int) and base in self._sample.positive:
+            if isinstance(base, int) and base in self._sample.positive and self._has_exponents:
                 powers[base] = powers.get(base, 0.0) + exponent.value
             else:
                 others.append(Factor(base, exponent))
         return (*others, *(Factor(k, Number(power, True)) for k, power in powers.items()))
 
     def all_dense(self, formula: Formula) -> Formula:
-        """Return a relaxed formula with its terms `dense`, unless they are fixed or zero."""
+        """Return a relaxed formula with its terms `dense`, unless they are fixed or zero.
+
+        The arguments of a logarithm or a user's operator stay, as their scale may have no effect.
+        """
         terms = []
         for c, factors in formula:
             own = tuple(
                 f
-                if isinstance(f.base, Call) and f.base.function == LOG
+                if isinstance(f.base, Call) and f.base.function not in (EXP, SIN, COS, TANH)
                 else Factor(with_inner(f.base, self.all_dense), f.exponent)
                 for f in factors
             )
@@ -179,7 +185,7 @@ class Extender:
         if not np.isfinite(jacobian).all():
             return []
         items = pieces.items + own.items
-        groups = pieces.values[:, :n_rows], own.values[:, :n_rows]
+        groups = pieces.values(n_rows), own.values(n_rows)
         gains = np.hstack([*_gains(jacobian[[*terms]], groups, jacobian, residuals)])
         families = np.array([piece.family for piece in items])
         sites = []
@@ -191,28 +197,28 @@ class Extender:
         return sorted((site for site in sites if site.gain > 0), key=lambda site: -site.gain)
 
     def _forms(self, term: Term, piece: Piece) -> Iterator[Formula]:
-        """Yield terms that may stand in for one. All but a plain product start out equal to it."""
-        (c, factors), names = term, self._vocabulary.names
+        """Yield terms that may stand in for one. All but the products start out equal to it."""
+        (c, factors), names, sample = term, self._vocabulary.names, self._sample
         new = tuple(map(self._relaxed_factor, piece.factors))
         if piece.family != OWN:
             new = self.all_dense((Term(Number(1.0, True), new),))[0].factors
         is_monomial = all(isinstance(f.base, int) for f in factors)
         if is_monomial:
-            plain = tuple(f for f in new if f.exponent.value or not isinstance(f.base, int))
-            yield term, Term(_ZERO, self.dense((*factors, *plain)))
+            yield term, Term(_ZERO, self.dense((*factors, *new)))
+        # Fitted exponents stand in for a product with positive inputs.
+        if not all(isinstance(b, int) and b in sample.positive for b, _ in piece.factors):
+            values = sample.outputs((Term(ONE, piece.factors),))
+            scale = Number(c.value * float(values.mean() / np.mean(values**2)), True)
+            # With few free numbers a fit converges quickly, and with many it can go further.
+            yield (Term(scale, (*(self.dense(factors) if c.value else ()), *piece.factors)),)
+            if c.value:
+                yield (Term(scale, self.dense((*factors, *new))),)
         if not c.value:
             return
         host, small = self.dense(factors), Term(_ZERO, new)
-        if not all(
-            isinstance(base, int) and base in self._sample.positive for base, _ in piece.factors
-        ):
-            values = self._sample.outputs((Term(ONE, piece.factors),))
-            scale = Number(c.value * float(values.mean() / np.mean(values**2)), True)
-            yield (Term(scale, self.dense((*factors, *new))),)
-        if not is_monomial:
-            yield (Term(c, (*host, Factor((Term(ONE), small)))),)
-        if "div" in names:
-            yield (Term(c, (*host, Factor((Term(ONE), small), Number(-1.0, True)))),)
+        exponents = [ONE] * (not is_monomial) + [Number(-1.0, True)] * ("div" in names)
+        for exponent in exponents:
+            yield (Term(c, (*host, Factor((Term(ONE), small), exponent))),)
         if "exp" in names:
             yield (Term(c, (*host, Factor(Call(EXP, ((small,),))))),)
         if "sqrt" in names and piece.family in (MONOMIAL, OWN, DIFFERENCE):
@@ -221,7 +227,7 @@ class Extender:
     def extensions(self, formula: Formula) -> Iterator[Extension]:
         """Yield fits of formulas that have a piece more, on as few rows as can show its gain."""
         sample, parent = self._sample, self.relaxed(formula)
-        own = Pieces.on(sample, own_pieces(formula), self._vocabulary)
+        own = Pieces(sample, own_pieces(formula), self._vocabulary)
         n_numbers, n_rows = sum(1 for _ in free_numbers(parent)) + 5, min(FEW_ROWS, sample.n_rows)
         while True:
             sites = self._sites(parent, own, n_rows)
@@ -240,7 +246,7 @@ class Extender:
             for site in filter(None, chain.from_iterable(zip_longest(others, plain)))
             for terms in self._forms(site.term, site.piece)
         )
-        n_fits = max(N_FITS * FEW_ROWS // n_rows, _LEAST_FITS)
+        n_fits = max(_N_FITS * FEW_ROWS // n_rows, _LEAST_FITS)
         shifts = islice(_shifted(parent), n_fits // _LEAST_FITS)
         for child in chain([self.all_dense(parent)], shifts, islice(changes, n_fits)):
             with suppress(TooLargeError):

@@ -94,8 +94,7 @@ class FittingRows:
 
     def outputs(self, formula: Formula) -> Floats:
         """Return the values of a formula on all rows."""
-        Fit(self, formula).loss()
-        return self.tape.jacobian[1, : self.n_rows].copy()
+        return Fit(self, formula).outputs(self.n_rows)
 
     def with_line(self, formula: Formula) -> Formula:
         """Return a formula with the free weight and intercept that best give the target."""
@@ -154,10 +153,15 @@ class Fit:
         self._sample.solver.is_exponent[self._compiled.exponents] = 1
         return self._sample.run(self._code, n_rows, max_steps, tolerance)
 
-    def loss(self) -> float:
-        """Return the mean squared error on all rows."""
+    def loss(self, n_rows: int | None = None) -> float:
+        """Return the mean squared error on the first rows, or on all."""
         fixed = self._code._replace(places=self._code.places[:0])
-        return self._sample.run(fixed, self._sample.n_rows)
+        return self._sample.run(fixed, n_rows or self._sample.n_rows)
+
+    def outputs(self, n_rows: int) -> Floats:
+        """Return the formula's values on the first rows."""
+        self.loss(n_rows)
+        return self._sample.tape.jacobian[1, : min(n_rows, self._sample.n_rows)].copy()
 
     def linearised(self, n_rows: int) -> tuple[Floats, Floats]:
         """Return the Jacobian, by value and row, and the residuals. Both are weighted."""

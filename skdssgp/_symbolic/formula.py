@@ -167,16 +167,18 @@ class Costs(NamedTuple):
         return cls(2 + math.log(n_rows) / 2, 1 + math.log(max(n_inputs, 1)))
 
     def of_number(self, number: Number) -> float:
-        """Return the cost of a number, which for a fraction ``p / q`` is ``log(p * q)``."""
+        """Return the cost of a number, which for a fraction ``p / q`` is ``log(p * q**2)``."""
         for q in () if number.is_free else range(1, MAX_DENOMINATOR + 1):
             if (p := abs(number.value) * q) == round(p):
-                return min(math.log(max(p, 1) * q), self.number)
+                return min(math.log(max(p, 1) * q**2), self.number)
         return self.number
 
     def of_base(self, base: Base) -> float:
         if isinstance(base, int):
             return self.input
-        return _FUNCTION_COST + sum(map(self.of_formula, inner_formulas(base)))
+        # A wave can imitate any gentle curve, and is seldom the cause of one.
+        is_wave = isinstance(base, Call) and base.function.name in ("sin", "cos")
+        return _FUNCTION_COST * (1 + is_wave) + sum(map(self.of_formula, inner_formulas(base)))
 
     def of_product(self, factors: tuple[Factor, ...]) -> float:
         """Return the cost of a term without its coefficient."""

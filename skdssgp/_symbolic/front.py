@@ -15,6 +15,7 @@ from .formula import Formula
 from .params import SymbolicParams
 from .rows import Split, read_sample
 from .search import Search
+from .snapping import snapped
 
 # The best formulas have their numbers freed and snapped once more, on all the training rows.
 _N_POLISHED = 3
@@ -73,6 +74,10 @@ def chosen_front(
                 search.simplified(search.extender.relaxed(member.formula), training.n_rows)
     lengths, front = zip(*_pareto(search, read_sample(problem, split.held_out, False)), strict=True)
     both = read_sample(problem, np.union1d(split.training, split.held_out), False)
-    kept = front[: np.argmin(lengths) + 1]
-    pairs = ((refitted(choice.formula, both), choice) for choice in kept)
+    *shorter, last = front[: np.argmin(lengths) + 1]
+    with suppress(TooLargeError):
+        final = snapped(last.formula, both, both.n_rows, params.vocabulary.has_power).formula()
+        if params.vocabulary.size(final) == params.vocabulary.size(last.formula):
+            last = last._replace(formula=final if search.admits(final) else last.formula)
+    pairs = ((refitted(choice.formula, both), choice) for choice in (*shorter, last))
     return [old._replace(formula=new) if search.admits(new) else old for new, old in pairs]

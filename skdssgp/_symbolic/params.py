@@ -36,7 +36,8 @@ class Vocabulary(NamedTuple):
         return "pow" in self.names
 
     def allows(self, formula: Formula) -> bool:
-        return used_functions(formula) <= self.names
+        """Return whether a formula may be a model, whose intercept takes no function."""
+        return used_functions(tuple(term for term in formula if term.factors)) <= self.names
 
     def size(self, formula: Formula) -> int:
         """Return the instructions that a formula takes in a model."""

@@ -9,7 +9,7 @@ import numpy as np
 from .._terms.templates import UserOperator
 from .._utils.typing import Floats32
 from .algebra import ABS, COS, EXP, HINGE, LOG, SIN, STEP, TANH, of_base
-from .fitting import FittingRows
+from .fitting import Fit, FittingRows
 from .formula import ONE, Call, Factor, Formula, Number, Term, all_terms
 from .params import Vocabulary
 
@@ -20,7 +20,7 @@ MONOMIAL, DIFFERENCE, POWER, OWN = "a * b", "a - b", "a ** b", "own piece"
 # The radians or e-folds for one standard deviation of an argument that are tried.
 _FREQUENCIES, _PAIR_FREQUENCIES, _RATES = np.arange(0.75, 10, 0.75), (1.0, 2.5), (-2, -0.7, 0.7)
 _QUANTILES = 0.15, 0.5, 0.85
-_MAX_CALLS = 300
+_MAX_CALLS, _SCALING_ROWS = 300, 512
 
 
 class Piece(NamedTuple):
@@ -30,23 +30,25 @@ class Piece(NamedTuple):
     family: str
 
 
-class Pieces(NamedTuple):
-    """Some pieces, and their values on a sample, each with a mean square of 1."""
+class Pieces:
+    """Those of some pieces that are allowed, compiled for a sample."""
 
-    items: list[Piece]
-    values: Floats32
+    def __init__(
+        self, sample: FittingRows, pieces: Iterable[Piece], vocabulary: Vocabulary
+    ) -> None:
+        self.items = [piece for piece in pieces if vocabulary.allows((Term(ONE, piece.factors),))]
+        self._fits = [Fit(sample, (Term(ONE, piece.factors),)) for piece in self.items]
+        self._values: dict[int, Floats32] = {}
 
-    @classmethod
-    def on(cls, sample: FittingRows, pieces: Iterable[Piece], vocabulary: Vocabulary) -> "Pieces":
-        """Return those of some pieces that are allowed, finite and not zero."""
-        items, rows = [], []
-        for piece in pieces:
-            if vocabulary.allows(formula := (Term(ONE, piece.factors),)):
-                values = sample.outputs(formula)
-                if 0 < (square := values @ values / len(values)) < np.inf:
-                    items.append(piece)
-                    rows.append((values / square**0.5).astype(np.float32))
-        return cls(items, np.array(rows, np.float32).reshape(len(items), sample.n_rows))
+    def values(self, n_rows: int) -> Floats32:
+        """Return the pieces on the first rows, each with a norm of 1, or else all zero."""
+        if n_rows not in self._values:
+            self._values[n_rows] = np.zeros((len(self._fits), n_rows), np.float32)
+            for row, fit in zip(self._values[n_rows], self._fits, strict=True):
+                values = fit.outputs(n_rows)
+                if 0 < (square := values @ values) < np.inf:
+                    row[:] = values / square**0.5
+        return self._values[n_rows]
 
 
 def _monomial(*powers: tuple[int, float]) -> tuple[Factor, ...]:
@@ -66,7 +68,7 @@ def _functions_of(
     argument: Formula, sample: FittingRows, frequencies: Iterable[float], vocabulary: Vocabulary
 ) -> Iterator[Piece]:
     """Yield the built-in functions of one argument, at scales that suit its values."""
-    values = sample.outputs(argument)
+    values = Fit(sample, argument).outputs(_SCALING_ROWS)
     spread, size = float(values.std()), float(np.median(np.abs(values)))
     if not (0 < spread < np.inf and size):
         return
@@ -106,9 +108,10 @@ def _operator_calls(
 def single_pieces(sample: FittingRows) -> Iterator[Piece]:
     """Yield some powers of each input. One that has only two values needs no others."""
     for k in range(sample.n_inputs):
-        is_flag = len(np.unique(sample.inputs[k])) < 3
-        powers = (1,) if is_flag else (1, -1, 2, -2, 0.5) if k in sample.positive else (1, -1, 2, 3)
-        yield from (Piece(_monomial((k, power)), MONOMIAL) for power in powers)
+        x = sample.inputs[k]
+        powers = [1, -1, 2, -2, 0.5] if k in sample.positive else [1, *[-1] * bool(x.all()), 2, 3]
+        for power in powers if len(np.unique(x)) > 2 else [1]:
+            yield Piece(_monomial((k, power)), MONOMIAL)
 
 
 def products(sample: FittingRows, inputs: Sequence[int]) -> Iterator[Piece]:

@@ -13,7 +13,7 @@ from .._model.units import in_column_units
 from .._preprocessing.problem import Problem
 from .._preprocessing.scaling import uncentred
 from .._training.sums import packed_programs
-from .._utils.sampling import MEDIUM_SAMPLE, SMALL_SAMPLE
+from .._utils.sampling import MEDIUM_SAMPLE
 from .._utils.typing import Floats, Indices
 from .fitting import FittingRows
 
@@ -24,7 +24,7 @@ _LEAST_VARIATION = 1e-3
 
 
 class Split(NamedTuple):
-    """Samples of the ``training`` rows and of the ``held_out`` ones, and all that are held out."""
+    """Samples of the ``training`` and the ``held_out`` rows, and all that training must avoid."""
 
     training: Indices
     held_out: Indices
@@ -34,12 +34,14 @@ class Split(NamedTuple):
     def of(cls, problem: Problem) -> "Split":
         """Return the split of a table. It has no seed, so that a warm start keeps to it."""
         n_rows, rng = len(problem.y), np.random.default_rng(0)
-        splitter = Splitter(np.zeros(n_rows, np.uint8), problem.groups)
-        held_out, _, excluded = splitter.holdout(True, False, rng)
         drawn = rng.choice(n_rows, min(n_rows, MEDIUM_SAMPLE), replace=False)
-        training = drawn[np.isin(drawn, excluded, invert=True, kind="table")]
-        held_out = rng.choice(held_out, min(len(held_out), SMALL_SAMPLE), replace=False)
-        return cls(training, held_out, excluded)
+        groups = None if problem.groups is None else problem.groups[drawn]
+        splitter = Splitter(np.zeros(len(drawn), np.uint8), groups)
+        held_out, _, apart = splitter.holdout(True, False, rng)
+        excluded = drawn[apart]
+        if problem.groups is not None:
+            excluded = np.flatnonzero(np.isin(problem.groups, problem.groups[excluded]))
+        return cls(np.delete(drawn, apart), drawn[held_out], excluded)
 
 
 def plain_feature(feature: Feature, is_temporal: bool, clip: bool) -> Feature:

@@ -23,7 +23,9 @@ from .rewriting import shortest_form
 from .snapping import snapped
 
 # A formula that is too long is snapped as if the rows were this many times fewer, again and again.
-_MORE_CAUTION, _MAX_CAUTION = 4, 1e4
+_MORE_CAUTION, _MAX_CAUTION = 3, 100
+# Formulas with this many more parts than the champion are left waiting, unless they beat it.
+_MAX_MORE_PARTS = 2
 
 
 class Member(NamedTuple):
@@ -176,7 +178,12 @@ class Search:
     def advance(self, n_steps: int, stop: StopToken) -> None:
         """Extend the best waiting formula of each queue in turn, this many in all."""
         for _ in range(n_steps):
-            waiting = [parts for parts, queue in self._queues.items() if queue]
+            length, *_, best = self.champion
+            waiting = [
+                parts
+                for parts, queue in self._queues.items()
+                if queue and (parts <= n_parts(best) + _MAX_MORE_PARTS or queue[0].length < length)
+            ]
             if self.is_exact or stop.expired or not waiting:
                 return
             parts = min(waiting, key=lambda parts: (parts < self._turn, parts))

@@ -13,8 +13,9 @@ from .algebra import normalised
 from .fitting import Fit, FittingRows
 from .formula import MAX_DENOMINATOR, MAX_NUMERATOR, Costs, Factor, Formula, free_numbers
 
-_MAX_STEPS = 40
-_DENOMINATORS = np.arange(1.0, MAX_DENOMINATOR + 1)
+_MAX_STEPS, _SMALL_MOVE = 40, 0.1
+# The saving that outweighs any loss.
+_FORCED = 1e9
 # Under this curvature, rounding hides whether the errors change at all.
 _FLAT = 1e-14
 
@@ -45,46 +46,65 @@ def _covariance(fit: Fit, sample: FittingRows, n_rows: int, loss: float) -> Floa
 
 
 def _snaps(
-    fit: Fit, spread: Floats, costs: Costs, has_power: bool, banned: set[int]
+    fit: Fit, spread: Floats, costs: Costs, has_power: bool, reach: float
 ) -> Iterator[_Snap]:
     """Yield the snaps that shorten the description, the best first, as a linear model sees them.
 
-    Each moves the other values to where they make up for it best.
+    Each moves the other values to where they make up for it best. It moves an exponent by less than
+    ``reach``, and a coefficient by less than that share.
     """
     owners, values = [*free_numbers(fit.start)], fit.values
-    is_exponent = np.array([isinstance(owner, Factor) for owner in owners])
+    is_exponent = np.array([isinstance(owner, Factor) for owner in owners], bool)
     dropped = [
         costs.of_base(own.base) if isinstance(own, Factor) else costs.of_product(own.factors)
         for own in owners
     ]
-    is_open = np.isin(np.arange(len(values)), [*banned], invert=True)
+    # The options of each value are 0, and the nearest fraction of each denominator that is not 0.
+    denominators = np.arange(1.0, MAX_DENOMINATOR + 1)
+    savings = np.zeros((len(values), 1 + MAX_DENOMINATOR))
+    savings[:, 0], savings[fit.is_centred, 1:] = np.add(dropped, costs.number), -np.inf
+    if not has_power:
+        savings[is_exponent, :3] += _FORCED
+    reaches = reach * np.where(is_exponent, 1.0, np.abs(values) + 1e-300)[:, None]
+    is_open, options = np.ones(len(values), bool), np.zeros_like(savings)
+    waiting, balance = list[_Snap](), 0.0
     while is_open.any():
         variances = np.maximum(spread.diagonal(), 1e-300)[:, None]
-        numerators = np.rint(values[:, None] * _DENOMINATORS)
-        numerators[numerators == 0] = np.sign(values)[(numerators == 0).nonzero()[0]]
-        sizes = np.maximum(np.abs(numerators), 1)
+        numerators = np.maximum(np.rint(np.abs(values)[:, None] * denominators), 1)
+        options[:, 1:] = np.copysign(numerators / denominators, values[:, None])
+        moves = options - values[:, None]
+        losses = moves**2 / (2 * variances)
+        gains = savings - losses
         # Even a long fraction is no coincidence if the error is far under the gaps between such.
-        savings = np.maximum(
-            costs.number - np.log(sizes * _DENOMINATORS),
-            -1 - np.log(variances * _DENOMINATORS**4) / 2,
+        gains[:, 1:] += np.maximum(
+            costs.number - np.log(numerators * denominators**2),
+            -1 - np.log(variances * denominators**4) / 2,
         )
-        savings[(sizes > MAX_NUMERATOR) & (_DENOMINATORS > 1) | fit.is_centred[:, None]] = -np.inf
-        if not has_power:
-            savings[is_exponent, :2] += 1e6
-        savings = np.column_stack([costs.number + np.array(dropped), savings])
-        if not has_power:
-            savings[is_exponent, 0] += 1e6
-        options = np.column_stack([np.zeros(len(values)), numerators / _DENOMINATORS])
-        losses = (options - values[:, None]) ** 2 / (2 * variances)
-        gains = np.where(is_open[:, None], savings - losses, -np.inf)
+        gains[:, 2:][numerators[:, 1:] > MAX_NUMERATOR] = -np.inf
+        gains[~is_open[:, None] | (np.abs(moves) > reaches)] = -np.inf
         k, choice = divmod(int(gains.argmax()), gains.shape[1])
-        if not gains[k, choice] > 0:
+        # A snap that costs a little may make the next ones pay, so it waits for them.
+        if not (balance := balance + gains[k, choice]) > -costs.number / 2:
             return
         slopes = spread[k] / variances[k]
-        values = np.where(is_open, values + slopes * (options[k, choice] - values[k]), values)
+        values = np.where(is_open, values + slopes * moves[k, choice], values)
         values[k], is_open[k] = options[k, choice], False
         spread = spread - np.outer(slopes, spread[k])
-        yield _Snap(k, values, losses[k, choice])
+        waiting.append(_Snap(k, values, losses[k, choice]))
+        if balance > 0:
+            yield from waiting
+            waiting, balance = [], 0.0
+
+
+def _batches(fit: Fit, spread: Floats, costs: Costs, has_power: bool) -> Iterator[list[_Snap]]:
+    """Yield snaps to try together: all of them, only the small ones, and then ever fewer."""
+    if not (every := [*_snaps(fit, spread, costs, has_power, np.inf)]):
+        return
+    yield every
+    small = [*_snaps(fit, spread, costs, has_power, _SMALL_MOVE)]
+    batches = every, small, every[: len(every) // 2], small[: len(small) // 2], every[:1], small[:1]
+    distinct = {frozenset((s.place, s.values[s.place]) for s in own): own for own in batches if own}
+    yield from [*distinct.values()][1:]
 
 
 def snapped(
@@ -93,23 +113,23 @@ def snapped(
     """Return the fit to the first rows of a formula in which no more numbers are worth fixing.
 
     A ``caution`` over 1 counts the rows as that many times fewer, which leaves a shorter formula.
+    Without ``has_power``, an exponent must become a multiple of a half.
     """
-    fit, costs, banned = Fit(sample, formula), sample.costs(n_rows), set[int]()
-    loss, is_normal = fit.improve(n_rows, _MAX_STEPS), False
-    while np.isfinite(loss) and len(banned) < 3:
+    costs = sample.costs(n_rows)
+    (fit := Fit(sample, formula)).improve(n_rows, _MAX_STEPS)
+    fit = Fit(sample, normalised(fit.formula()))
+    loss = fit.improve(n_rows, 1)
+    while np.isfinite(loss):
         spread = _covariance(fit, sample, n_rows, loss) * caution
-        snaps = [*_snaps(fit, spread, costs, has_power, banned)]
-        if not snaps:
-            break
-        # The linear model may be wrong, so a refit must confirm it. Else half the snaps are tried.
-        while snaps:
+        # The linear model may be wrong, so a refit must confirm what it promises.
+        for snaps in _batches(fit, spread, costs, has_power):
             fixed = {snap.place for snap in snaps}
             trial = Fit(sample, normalised(fit.formula(snaps[-1].values, fixed)))
             new = trial.improve(n_rows, _MAX_STEPS // 2)
             rise = (sample.misfit(new, n_rows) - sample.misfit(loss, n_rows)) / caution
             if rise < sum(snap.loss for snap in snaps) + costs.number:
-                fit, loss, banned, is_normal = trial, new, set(), True
+                fit, loss = trial, new
                 break
-            banned |= fixed if len(snaps) == 1 else set()
-            snaps = snaps[: len(snaps) // 2]
-    return fit if is_normal else Fit(sample, normalised(fit.formula()))
+        else:
+            break
+    return fit

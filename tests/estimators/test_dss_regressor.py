@@ -126,6 +126,11 @@ def test_an_initial_formula_may_name_a_category_and_an_operator():
     np.testing.assert_allclose(model.predict(X), y, rtol=1e-9)
 
 
+def test_an_operator_may_be_the_only_function():
+    X = table()
+    assert text_of(regressor(function_set=[HILL]).fit(X, 5 + X.a / (X.a + 2))) == "a / (a + 2) + 5"
+
+
 def test_an_operator_of_ones_own_is_searched_and_saved(tmp_path):
     X, far = table(), table(50, 1, 6, 9)
     model = regressor(function_set=["add", "mul", HILL]).fit(X, X.a * X.b / (X.b + 1.7))
