@@ -19,7 +19,8 @@ from .snapping import snapped
 
 # The best formulas have their numbers freed and snapped once more, on all the training rows.
 _N_POLISHED = 3
-_MAX_DIGITS = 13
+# Rounding to this many digits adds less than this share of the variance to the loss.
+_MAX_DIGITS, _ROUNDING = 13, 1e-16
 
 
 class Choice(NamedTuple):
@@ -37,7 +38,10 @@ def refitted(formula: Formula, sample: FittingRows) -> Formula:
     errors = np.sqrt(loss / (jacobian**2).sum(axis=1))
     digits = np.nan_to_num(np.log10(np.abs(fit.values) / errors), nan=_MAX_DIGITS) + 2
     pairs = zip(fit.values.tolist(), digits.clip(3, _MAX_DIGITS).astype(int).tolist(), strict=True)
-    return fit.formula(np.array([significant(value, n) for value, n in pairs]))
+    rounded = fit.formula(np.array([significant(value, n) for value, n in pairs]))
+    # An exponent that becomes whole is no longer a power of the absolute value.
+    is_harmless = Fit(sample, rounded).loss() <= 1.1 * loss + _ROUNDING * sample.variance
+    return rounded if is_harmless else fit.formula()
 
 
 def _pareto(search: Search, held_out: FittingRows) -> Iterator[tuple[float, Choice]]:
@@ -52,10 +56,8 @@ def _pareto(search: Search, held_out: FittingRows) -> Iterator[tuple[float, Choi
         if loss < least:
             least = loss
             mean = (member.loss * training.n_rows + loss * held_out.n_rows) / n_rows
-            length = training.misfit(mean, n_rows) + training.costs(n_rows).of_formula(
-                member.formula
-            )
-            yield length, Choice(member.formula, loss)
+            cost = training.costs(n_rows).of_formula(member.formula)
+            yield training.misfit(mean, n_rows) + cost, Choice(member.formula, loss)
 
 
 @np.errstate(all="ignore")
@@ -65,7 +67,7 @@ def chosen_front(
     """Return the best formula of each size, up to the one with the shortest description."""
     # Without logarithms, the coefficient of a real power may be snapped too.
     training = read_sample(problem, split.training, False)
-    search = Search(training, params.vocabulary, params.max_instructions)
+    search = Search(training, vocabulary := params.vocabulary, params.max_instructions)
     for formula in dict.fromkeys(formulas):
         search.keep(Fit(training, formula))
     for member in sorted(search.best.values(), key=lambda own: own.length)[:_N_POLISHED]:
@@ -76,8 +78,8 @@ def chosen_front(
     both = read_sample(problem, np.union1d(split.training, split.held_out), False)
     *shorter, last = front[: np.argmin(lengths) + 1]
     with suppress(TooLargeError):
-        final = snapped(last.formula, both, both.n_rows, params.vocabulary.has_power).formula()
-        if params.vocabulary.size(final) == params.vocabulary.size(last.formula):
-            last = last._replace(formula=final if search.admits(final) else last.formula)
+        final = snapped(last.formula, both, both.n_rows, vocabulary.has_power).formula()
+        if search.admits(final) and vocabulary.size(final) == vocabulary.size(last.formula):
+            last = last._replace(formula=final)
     pairs = ((refitted(choice.formula, both), choice) for choice in (*shorter, last))
     return [old._replace(formula=new) if search.admits(new) else old for new, old in pairs]

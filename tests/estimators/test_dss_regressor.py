@@ -84,6 +84,20 @@ def test_a_simple_number_prints_as_one_and_another_with_the_digits_that_matter()
     )
 
 
+def test_rounding_keeps_the_power_of_an_absolute_value():
+    X = table(low=-2, high=2)
+    model = regressor(initial_formulas=["a**1.2"], max_rounds=0).fit(X, X.a.abs())
+    np.testing.assert_allclose(model.predict(X), X.a.abs(), rtol=1e-9)
+
+
+def test_groups_are_held_out_whole():
+    X, groups = table(), np.arange(500) // 50
+    y = X.a + np.random.default_rng(0).normal(size=10)[groups]
+    model = regressor(function_set=["add"]).fit(X, y, groups=groups)
+    drawn = np.unique(groups[model.hardness_["row"]])
+    assert 4 < len(drawn) <= 8
+
+
 def test_pure_noise_gives_a_constant():
     assert regressor().fit(table(), noisy(np.ones(500), 1.0)).n_instructions_ == 0
 
