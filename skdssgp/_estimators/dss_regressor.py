@@ -39,15 +39,15 @@ class DSSGPRegressor(BaseGPRegressor):
     """One short formula for a number, with fitted constants: symbolic regression.
 
     Each round extends the best formulas of each size by a piece, and evolves them as linear
-    programs on subsets of the rows. The model is the formula that describes the data in the fewest
-    bits, so noise adds no terms. It minimises the squared error. See :doc:`/regression`.
+    programs on subsets of the rows. The model is the formula that describes the data most
+    briefly, so noise adds no terms. It minimises the squared error. See :doc:`/regression`.
 
     Parameters
     ----------
     function_set : sequence of str, optional
         What formulas are made of, beside real constants: by default "add", "sub", "mul", "div",
         "pow", "sqrt", "log", "exp", "sin", "cos" and "tanh". There are also "min", "max", "abs",
-        "compare", "gate" and "hinge", and :ref:`your own <operators>`, such as
+        "compare", "gate" and "hinge", and :ref:`your own <own_operators>`, such as
         ``"hill(x, k) = x / (x + k)"``.
     max_instructions : int, default=40
         A hard limit on the instructions of the formula, at most 200. Its intercept and an overall

@@ -1,6 +1,6 @@
 """Evolving formulas: the shared evolver under a subset strategy, with a least-squares fitness."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -20,11 +20,11 @@ from .._model.program import MAX_LENGTH, Program
 from .._parallel.stopping import StopToken
 from .._preprocessing.problem import Problem
 from .._utils.typing import Indices
-from ..subsets import SubsetStrategy
 from .algebra import TooLargeError, formula_of
 from .compiling import weighted_program
 from .extension import FEW_ROWS
 from .fitting import MAX_CONSTANTS, FittingRows, new_solver, new_tape, packed_columns
+from .params import SymbolicParams
 from .rows import read_inputs
 from .search import Search
 
@@ -86,52 +86,49 @@ class _RegressionEvolver(Evolver):
         return map(self.program, members[np.isfinite(distinct)].tolist())
 
 
-class Evolution:
-    """Evolves the best formulas of a search together with random programs, a round at a time.
+def _seeds(search: Search, params: EvolutionParams) -> Iterator[Program]:
+    """Yield the best formulas of a search that could be members, as programs."""
+    for _, member in sorted(search.best.items()):
+        with suppress(TooLargeError):
+            has_power = search.vocabulary.has_power
+            program = weighted_program(member.formula, has_power, params.n_registers).program
+            if len(program) and params.can_hold(program):
+                yield program
+
+
+def evolution_rounds(
+    search: Search,
+    problem: Problem,
+    excluded: Indices,
+    params: SymbolicParams,
+    rng: np.random.Generator,
+    stop: StopToken,
+) -> Iterator[LastVisit]:
+    """Evolve a search's best formulas among random programs, and offer it the best of each round.
 
     The strategy is told which targets are above their median, in place of classes.
     """
-
-    def __init__(
-        self,
-        search: Search,
-        problem: Problem,
-        params: EvolutionParams,
-        strategy: SubsetStrategy,
-        rng: np.random.Generator,
-        stop: StopToken,
-    ) -> None:
-        self._search, self._params, sample = search, params, search.sample
-        levels = np.linspace(0.05, 0.95, 19) if WITH_THRESHOLD.intersection(params.ops) else None
-        cuts = [] if levels is None else [np.unique(np.quantile(x, levels)) for x in sample.inputs]
-        primitives = PrimitiveSet(params.ops, sample.n_inputs, cuts)
-        self.evolver = _RegressionEvolver(params, primitives, _RegressionWorkspace(problem), rng)
-        self.evolver.prepare(sample)
-        median = np.median(sample.y)
-        is_high = problem.y > median if median < sample.y.max() else problem.y >= median
-        halves = replace(problem, y=is_high, strata=is_high)
-        self._visits = run_strategy(self.evolver, strategy, halves, _interval, rng, stop)
-        self._survivors: Sequence[Program] = []
-
-    def _seeds(self) -> Iterator[Program]:
-        for _, member in sorted(self._search.best.items()):
+    if not (settings := params.evolution):
+        return
+    sample, problem = search.sample, problem.without_weight(excluded)
+    has_cuts, levels = WITH_THRESHOLD.intersection(settings.ops), np.linspace(0.05, 0.95, 19)
+    cuts = [np.unique(np.quantile(x, levels)) for x in sample.inputs] if has_cuts else []
+    primitives = PrimitiveSet(settings.ops, sample.n_inputs, cuts)
+    evolver = _RegressionEvolver(settings, primitives, _RegressionWorkspace(problem), rng)
+    evolver.prepare(sample)
+    median = np.median(sample.y)
+    is_high = problem.y > median if median < sample.y.max() else problem.y >= median
+    halves = replace(problem, y=is_high, strata=is_high)
+    evolver.populate([*_seeds(search, settings)])
+    counted = 0
+    for visit in run_strategy(
+        evolver, params.strategy, halves, lambda _: _N_TOURNAMENTS, rng, stop
+    ):
+        survivors = [*islice(evolver.ranked(), _N_OFFERED)]
+        for program in survivors:
             with suppress(TooLargeError):
-                has_power, n_registers = self._search.vocabulary.has_power, self._params.n_registers
-                program = weighted_program(member.formula, has_power, n_registers).program
-                if len(program) and self._params.can_hold(program):
-                    yield program
-
-    def evolve(self) -> LastVisit | None:
-        """Run a round, and offer its best members to the search; None if the strategy has ended."""
-        self.evolver.populate([*self._survivors, *self._seeds()])
-        if not (visit := next(self._visits, None)):
-            return None
-        self._survivors = [*islice(self.evolver.ranked(), _N_OFFERED)]
-        for program in self._survivors:
-            with suppress(TooLargeError):
-                self._search.offer_with_scale(formula_of(program))
-        return visit
-
-
-def _interval(n_tournaments: int) -> int:
-    return _N_TOURNAMENTS
+                search.offer_with_scale(formula_of(program))
+        sample.row_evaluations += evolver.row_evaluations - counted
+        counted = evolver.row_evaluations
+        yield visit
+        evolver.populate([*survivors, *_seeds(search, settings)])
