@@ -2,8 +2,8 @@
 Regression: a law, and a band of quantiles
 ==========================================
 
-Where the data follow a product of powers, the regressor gives that formula. With ``clip=False`` it
-holds outside the training range too.
+Where the data follow a product of powers, the boosted regressor gives that formula. With
+``clip=False`` it holds outside the training range too.
 """
 
 import matplotlib.pyplot as plt

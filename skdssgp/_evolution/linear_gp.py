@@ -16,7 +16,7 @@ class LinearGP(BaseEstimator):
 
     Pass it as an estimator's ``evolver``, and tune it as ``evolver__n_registers`` and so on. None
     keeps the estimator's own value. Under the paper's fitnesses that is the paper's. Under the log
-    loss a program is one term of a sum, and is far shorter. :ref:`evolver_defaults` lists both.
+    loss a program is one term of a sum, and is far shorter. :ref:`evolver_defaults` lists all.
 
     Parameters
     ----------
