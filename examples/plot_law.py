@@ -2,7 +2,7 @@
 Finding a law in noisy measurements
 ===================================
 
-The rate of an enzyme is measured 600 times, with an error of 3%, at different concentrations of its
+The rate of an enzyme is measured 600 times, with an error of 1%, at different concentrations of its
 substrate and of an inhibitor. The day and the room's humidity are recorded too, and play no part.
 """
 
@@ -21,7 +21,7 @@ def true_rate(X):
 rng = np.random.default_rng(0)
 columns = ["substrate", "inhibitor", "day", "humidity"]
 X = pd.DataFrame(rng.uniform([0.2, 0, 1, 30], [10, 3, 30, 70], (600, 4)), columns=columns)
-rate = true_rate(X) + rng.normal(0, 0.03 * true_rate(X).mean(), len(X))
+rate = true_rate(X) + rng.normal(0, 0.01 * true_rate(X).mean(), len(X))
 
 model = DSSGPRegressor(random_state=0).fit(X, rate)
 print(pd.DataFrame(model.front_)[["n_instructions", "error", "text"]].to_string(index=False))
@@ -31,7 +31,7 @@ print(to_latex(model, plain=True))
 # The error on held-out rows falls until it meets the noise. Longer formulas would only fit that
 # noise, so the front ends there.
 plt.semilogy(model.front_["n_instructions"], model.front_["error"], "o-")
-plt.axhline(0.03 * true_rate(X).mean(), color="0.6", label="noise")
+plt.axhline(0.01 * true_rate(X).mean(), color="0.6", label="noise")
 plt.xlabel("instructions")
 plt.ylabel("held-out error")
 plt.legend()

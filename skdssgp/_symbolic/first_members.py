@@ -1,5 +1,6 @@
 """First formulas by linear regression: power laws, and short sums for y or a function of it."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -8,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._utils.typing import Floats
-from .algebra import EXP, TooLargeError, add, call, constant, power, scaled
+from .algebra import EXP, LOG, TooLargeError, add, call, constant, multiply, of_base, power, scaled
 from .fitting import FittingRows
-from .formula import Factor, Formula, Number, Term
+from .formula import ONE, Factor, Formula, Number, Term
 
 _N_ROWS, _MAX_MONOMIALS, _MAX_DEGREE = 256, 1200, 8
 # Greedy selection takes wrong terms on its way to the right ones, so it goes on beyond those kept.
@@ -80,34 +81,49 @@ def _selected(columns: Floats, target: Floats, least_gain: float) -> tuple[list[
     return [], np.empty(0)
 
 
-def _term(weight: float, monomial: Monomial) -> Formula:
+def _formula(monomial: Monomial) -> Formula:
     powers = {k: Number(float(sign * monomial.count((k, sign)))) for k, sign in monomial}
-    return (Term(Number(weight, True), tuple(map(Factor, powers, powers.values()))),)
+    return (Term(ONE, tuple(map(Factor, powers, powers.values()))),)
 
 
 def sparse_regressions(sample: FittingRows, inputs: Sequence[int]) -> Iterator[Formula]:
-    """Yield formulas in which ``y``, ``y ** 2``, ``1 / y`` or ``log(y)`` is a few monomials."""
+    """Yield formulas in which ``y``, ``y ** 2``, ``1 / y`` or ``log(y)`` is a few monomials.
+
+    The logarithm may also have those of inputs, which make a product of powers.
+    """
     x, y, roots = sample.inputs[:, :_N_ROWS], sample.y[:_N_ROWS], sample.weights[:_N_ROWS] ** 0.5
     sign, costs = Number(float(np.copysign(1, sample.mean))), sample.costs(len(y))
     least_gain = float(np.exp(2 * (costs.number + 2 * costs.input) / len(y)))
-    # A function of y times a scale that keeps its errors bounded, that scale, and the inverse.
-    targets: list[tuple[Floats, Any, Callable[[Formula], Formula]]] = [
-        (y, 1.0, lambda f: f),
-        (y * y, 1.0, lambda f: scaled(power(f, Number(0.5)), sign)),
-        (y, y * y, lambda f: power(f, Number(-1.0))),
-        (y * np.log(np.abs(y) + 1e-300), y, lambda f: scaled(call(EXP, f), sign)),
+    powers, positive = [(k, 1) for k in inputs], [k for k in inputs if k in sample.positive]
+    # A function of y times a scale that keeps its errors bounded, that scale, the inputs whose
+    # logarithms are offered, and the inverse of the function.
+    targets: list[tuple[Floats, Any, list[int], Callable[[Formula], Formula]]] = [
+        (y, 1.0, [], lambda f: f),
+        (y * y, 1.0, [], lambda f: scaled(power(f, Number(0.5)), sign)),
+        (y, y * y, [], lambda f: power(f, Number(-1.0))),
+        (y * np.log(np.abs(y) + 1e-300), y, positive, lambda f: scaled(call(EXP, f), sign)),
     ]
-    powers, reciprocals = (
-        [(k, 1) for k in inputs],
-        [(k, -1) for k in inputs if k in sample.positive],
-    )
-    for factors in [powers, sorted(powers + reciprocals)][: 1 + bool(reciprocals)]:
-        monomials, values = zip(*islice(_monomials(factors, x), _MAX_MONOMIALS), strict=True)
-        columns = np.array(values) * roots
-        for target, scale, inverse in targets:
-            chosen, weights = _selected(columns * scale, target * roots, least_gain)
+    # Among many monomials, near misses can crowd out the right ones, so low degrees come first.
+    both = sorted(powers + [(k, -1) for k in positive])
+    pools = [
+        (both, 1 + len(both)),
+        (powers, math.comb(len(inputs) + 2, 2)),
+        (powers, _MAX_MONOMIALS),
+    ]
+    pools += [(both, _MAX_MONOMIALS)] * bool(positive)
+    for factors, size in pools:
+        monomials, values = zip(*islice(_monomials(factors, x), size), strict=True)
+        for target, scale, logged, inverse in targets:
+            columns = np.vstack([np.log(x[logged]), values]) * (roots * scale)
+            chosen, weights = _selected(columns, target * roots, least_gain)
+            parts = (
+                call(LOG, of_base(logged[k]))
+                if k < len(logged)
+                else _formula(monomials[k - len(logged)])
+                for k in chosen
+            )
             with suppress(TooLargeError):
-                yield inverse(add(*map(_term, weights.tolist(), (monomials[k] for k in chosen))))
+                yield inverse(add(*map(multiply, map(constant, weights.tolist()), parts)))
 
 
 def unexplained_share(sample: FittingRows) -> float:

@@ -27,6 +27,7 @@ def assert_found(search, law, size):
         (lambda a, b, c: a * b / c - 3 * a * c, 6),
         (lambda a, b, c: np.hypot(a - b, c), 13),
         (lambda a, b, c: a / (b + 2.5 * c), 4),
+        (lambda a, b, c: 3e6 * c * np.exp(-14 / a), 4),
         (lambda a, b, c: np.exp(-a * a / b + 0.3 * c), 5),
     ],
 )
