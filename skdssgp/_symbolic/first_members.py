@@ -127,21 +127,30 @@ def sparse_regressions(sample: FittingRows, inputs: Sequence[int]) -> Iterator[F
 
 
 def unexplained_share(sample: FittingRows) -> float:
-    """Return the share of the variance that some monomials leave of ``y`` or of its logarithm.
+    """Return the share of the variance that some monomials for ``y`` or its logarithm leave.
 
-    It takes a few milliseconds and no kernel, and is small for nearly every smooth law.
+    It is measured on rows that did not choose them, takes a few milliseconds and no kernel, and is
+    small for nearly every smooth law.
     """
-    x, y, roots = sample.inputs[:, :_N_ROWS], sample.y[:_N_ROWS], sample.weights[:_N_ROWS] ** 0.5
+    x, y, weights = (own[..., : 2 * _N_ROWS] for own in (sample.inputs, sample.y, sample.weights))
     factors = sorted([(k, 1) for k in range(len(x))] + [(k, -1) for k in sample.positive])
     monomials = [values for _, values in islice(_monomials(factors, x), _MAX_MONOMIALS // 3)]
     standard = (x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True)
     powers = np.cumprod([standard] * _MAX_DEGREE, axis=0).reshape(-1, len(y))
-    columns = np.vstack([monomials, powers, np.log(x[sample.positive])]) * roots
-    n_steps, least = min(_MAX_SELECTED, len(y) // 10), np.inf
-    for target, scale in (y - sample.mean, 1.0), (y * np.log(np.abs(y) + 1e-300), y):
-        for _, squares in islice(_forward(columns * scale, target * roots), n_steps):
-            least = min(least, squares)
-    return float(least / np.sum(((y - sample.mean) * roots) ** 2))
+    columns, half = np.vstack([monomials, powers, np.log(x[sample.positive])]), len(y) // 2
+
+    def predicted(target: Floats, scales: Floats) -> Floats:
+        fitted, target = columns[:, :half] * scales[:half], (target * scales)[:half]
+        chosen = [k for k, _ in islice(_forward(fitted, target), min(_MAX_SELECTED, half // 5))]
+        norms = np.linalg.norm(fitted[chosen], axis=1)
+        return np.linalg.lstsq(fitted[chosen].T / norms, target)[0] / norms @ columns[chosen]
+
+    plain = sample.mean + predicted(y - sample.mean, roots := weights**0.5)
+    exponential = np.exp(predicted(np.log(np.abs(y) + 1e-300), y * roots)) * np.sign(sample.mean)
+    *errors, variance = (np.array([plain, exponential, y * 0 + sample.mean]) - y)[
+        :, half:
+    ] ** 2 @ weights[half:]
+    return float(np.fmin(*errors) / variance)
 
 
 def growing_sums(sample: FittingRows, sizes: Mapping[Term, int]) -> Iterator[Formula]:
@@ -152,11 +161,8 @@ def growing_sums(sample: FittingRows, sizes: Mapping[Term, int]) -> Iterator[For
     terms, roots, n_rows = list(sizes), sample.weights**0.5, sample.n_rows
     values = np.reshape([sample.outputs((term,)) for term in terms], (len(terms), n_rows))
     columns = (values - (means := values @ sample.weights / n_rows)[:, None]) * roots
-    target, misfit, chosen = (
-        (sample.y - sample.mean) * roots,
-        sample.misfit(sample.variance, n_rows),
-        [],
-    )
+    target, chosen = (sample.y - sample.mean) * roots, []
+    misfit = sample.misfit(sample.variance, n_rows)
     for k, squares in _forward(columns, target, np.sqrt([*sizes.values()])) if terms else ():
         earlier, misfit = misfit, sample.misfit(squares / n_rows, n_rows)
         if earlier - misfit < sample.costs(n_rows).number:

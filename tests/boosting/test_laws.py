@@ -76,7 +76,9 @@ def test_a_table_without_a_law_is_not_searched_for_one(monkeypatch):
     X = table(0)[:1000]
     y = X[:, 0] * X[:, 1] / X[:, 2]
     noise = np.random.default_rng(1).normal(0, 0.3 * y.std(), len(y))
-    assert BoostedGPRegressor(max_rounds=1, random_state=0).fit(X, y + noise).n_instructions_
+    # A few monomials can fit the few large values of a rare or heavy-tailed target.
+    for lawless in y + noise, y * (noise > 0.6 * y.std()), np.exp(10 * noise / y.std()):
+        BoostedGPRegressor(max_rounds=1, random_state=0).fit(X, lawless)
     with pytest.raises(TypeError):
         BoostedGPRegressor(max_rounds=1, random_state=0).fit(X, y)
 
