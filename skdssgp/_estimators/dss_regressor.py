@@ -190,10 +190,8 @@ class DSSGPRegressor(BaseGPRegressor):
     def _features(
         self, preprocessor: Preprocessor, indices: Sequence[int], warm_starts: Sequence[Any]
     ) -> list[OutputSpec]:
-        ((_, *readings),), columns = (
-            preprocessor.one_vs_rest(indices, ()),
-            preprocessor.table.columns,
-        )
+        ((_, *readings),) = preprocessor.one_vs_rest(indices, ())
+        columns = preprocessor.table.columns
         searched, kept = (
             tuple(plain_feature(f, columns[f.column].kind.is_temporal, self.clip) for f in features)
             for features in readings

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._parallel.stopping import StopToken
 from .._preprocessing.problem import Problem
 from .._utils.decimals import significant
 from .algebra import TooLargeError
@@ -62,7 +63,11 @@ def _pareto(search: Search, held_out: FittingRows) -> Iterator[tuple[float, Choi
 
 @np.errstate(all="ignore")
 def chosen_front(
-    formulas: Iterable[Formula], problem: Problem, split: Split, params: SymbolicParams
+    formulas: Iterable[Formula],
+    problem: Problem,
+    split: Split,
+    params: SymbolicParams,
+    stop: StopToken,
 ) -> list[Choice]:
     """Return the best formula of each size, up to the one with the shortest description."""
     # Without logarithms, the coefficient of a real power may be snapped too.
@@ -71,7 +76,7 @@ def chosen_front(
     for formula in dict.fromkeys(formulas):
         search.keep(Fit(training, formula))
     for member in sorted(search.best.values(), key=lambda own: own.length)[:_N_POLISHED]:
-        if params.max_rounds and member.loss > training.exact_loss:
+        if params.max_rounds and member.loss > training.exact_loss and not stop.expired:
             with suppress(TooLargeError):
                 search.simplified(search.extender.relaxed(member.formula), training.n_rows)
     lengths, front = zip(*_pareto(search, read_sample(problem, split.held_out, False)), strict=True)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from .._data import Table
 from .._model.features import CategoryFeature, Feature, NumericFeature
@@ -14,6 +15,7 @@ from .._terms.features import TermFeatures
 from .._terms.parsing import ParsedTerm
 from .._terms.reading import column_reading
 from .algebra import TooLargeError, add, constant, formula_of, of_base, scaled
+from .compiling import whole_program
 from .formula import Formula, Number
 
 
@@ -49,19 +51,21 @@ def users_formulas(
     compiler = TermCompiler(reader, 0, tuple(Op))
     for term in terms:
         try:
-            yield _translated(compiler.compile(term), [*compiler.features], features)
+            formula = _translated(compiler.compile(term), [*compiler.features], features)
+            whole_program(formula)
         except TooLargeError:
-            raise term.error("It is too long, or has numbers that are too large") from None
+            raise term.error("It is too long or deep, or has numbers that are too large") from None
+        yield formula
     reader.warn_of_unknown()
 
 
 def earlier_formulas(start: WarmStartState, features: list[Feature]) -> Iterator[Formula]:
     """Yield the formulas of a warm start, in which categories have their newly learnt values."""
     learnt = {f.column: f for f in reversed(features) if isinstance(f, CategoryFeature)}
-    foreign = [
+    foreign: list[Any] = [
         learnt.get(f.column) if isinstance(f, CategoryFeature) else f for f in start.features
     ]
     for program in start.programs:
         if all(foreign[k] for k in program.inputs):
             with suppress(TooLargeError):
-                yield _translated(program, foreign, features)  # type: ignore[arg-type]
+                yield _translated(program, foreign, features)

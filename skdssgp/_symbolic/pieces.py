@@ -163,8 +163,8 @@ def all_pieces(
 
 def own_pieces(formula: Formula) -> Iterator[Piece]:
     """Yield a formula's own products and calls, and their reciprocals."""
-    products = [term.factors for term in all_terms(formula) if term.factors]
-    bases = [(Factor(b),) for factors in products for b, _ in factors if not isinstance(b, int)]
-    for factors in dict.fromkeys([*products, *bases]):
+    terms = [term.factors for term in all_terms(formula) if term.factors]
+    bases = [(Factor(b),) for factors in terms for b, _ in factors if not isinstance(b, int)]
+    for factors in dict.fromkeys([*terms, *bases]):
         yield Piece(factors, OWN)
         yield Piece(tuple(Factor(b, p._replace(value=-p.value)) for b, p in factors), OWN)

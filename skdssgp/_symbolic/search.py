@@ -56,7 +56,7 @@ class Search:
         self.sample, self.vocabulary, self._max_size = sample, vocabulary, max_instructions
         self._queues: dict[int, list[_Waiting]] = defaultdict(list)
         self._order, self._losses, self._extended = count(), set[str](), dict[str, float]()
-        self._few_rows, self._turn = min(FEW_ROWS, sample.n_rows), 0
+        self._turn = 0
         mean = constant(sample.mean)
         length = sample.description_length(mean, sample.variance)
         self.best = {0: Member(length, sample.variance, 0, mean)}
@@ -139,7 +139,7 @@ class Search:
 
     def start_from_regressions(self, stop: StopToken) -> None:
         """Queue the formulas that linear regression finds, until one is exact."""
-        sample, n_rows = self.sample, self._few_rows
+        sample, n_rows = self.sample, min(FEW_ROWS, self.sample.n_rows)
         for formula in chain(power_law(sample), sparse_regressions(sample, self.extender.paired)):
             with suppress(TooLargeError):
                 (fit := Fit(sample, formula)).improve(n_rows, 20)

@@ -97,7 +97,7 @@ def train_symbolic(
     rounds = pool.map([[partial(run, seed)] for seed in seeds], time_share=1 - _FRONT_SHARE)
     results = [result for (result,) in rounds if result]
     found = [formula for result in results for formula in result.value]
-    chosen = chosen_front(found, pool.data.whole_problem(output), split, params)
+    chosen = chosen_front(found, pool.data.whole_problem(output), split, params, pool.stop)
     features, has_power = output.model_features, params.vocabulary.has_power
     front = _front_formulas(context, features, chosen, has_power)
     used = sorted({f.column for formula in front for f in formula.function.features})
