@@ -1,65 +1,238 @@
-"""Recovering known laws beside pyoperon and gplearn, and what evolution adds to boosting."""
+"""Recovering known laws beside pyoperon and gplearn, and what evolution adds to boosting.
 
+A file of laws has the columns `formula` and `ranges`, as applied_laws.csv has. The folder of tables
+is that of suite.py.
+"""
+
+import ast
+import math
 import time
+from contextlib import ExitStack
+from functools import cache, partial
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
-from common import command_line, run_parts, seconds
+import pandas as pd
+from common import command_line, run_parts, seconds, text_columns
 from gplearn.genetic import SymbolicRegressor as Gplearn
 from pyoperon.sklearn import SymbolicRegressor as Operon
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.metrics import root_mean_squared_error
+from sklearn.model_selection import KFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, TargetEncoder
+from suite import read
 
-from skdssgp import BoostedGPClassifier, BoostedGPRegressor
+from skdssgp import BoostedGPClassifier, BoostedGPRegressor, DSSGPRegressor
 
-N_ROWS, SECONDS = 5000, 1
-LAWS = {
-    "a b / c": lambda a, b, c, d: a * b / c,
-    "a b / c²": lambda a, b, c, d: a * b / c**2,
-    "a b + c / d": lambda a, b, c, d: a * b + c / d,
-    "2π √(a / b)": lambda a, b, c, d: 2 * np.pi * np.sqrt(a / b),
-    "log a + √b": lambda a, b, c, d: np.log(a) + np.sqrt(b),
-    "a / (b + c)": lambda a, b, c, d: a / (b + c),
-    "√(a² + b²)": lambda a, b, c, d: np.hypot(a, b),
-}
-
-
-def fit_ours(X, y, seed):
-    return BoostedGPRegressor(clip=False, max_time=SECONDS, random_state=seed).fit(X, y)
+N_ROWS, LAW_ROWS, MAX_INSTRUCTIONS, EVERY = 5000, 2000, 40, 8
+APPLIED = Path(__file__).with_name("applied_laws.csv")
+NAMES = {name: getattr(np, name) for name in ("exp", "sqrt", "sin", "cos", "tanh", "log", "pi")}
+NAMES |= {"asin": np.arcsin, "min": np.minimum, "max": np.maximum}
+# The methods that do nothing when a part of the search is left out.
+REGRESSIONS = "search.Search.start_from_regressions", "search.Search.start_from_sums"
+EXTENSIONS = ("extension.Extender.extensions",)
+SNAPPING = ("snapping._batches",)
+KINKED = "max(a * b, c * d)", "min(a + b, c * d)", "abs(a * b - c)", "a * max(b, c)"
 
 
-def fit_operon(X, y, seed):
-    symbols = "add,sub,mul,div,log,sqrt,constant,variable"
+def draw(law, n_rows, seed, is_wide=False):
+    """Return rows and targets. Wide ranges reach beyond those of training at both ends."""
+    rng, columns = np.random.default_rng(seed), {}
+    for name, *ends in (part.split(":") for part in law.ranges.split()):
+        low, high = map(float, ends)
+        if is_wide:
+            margin = (high - low) / 2
+            low, high = low - (margin if low < 0 else low / 2), high + margin
+        columns[name] = rng.uniform(low, high, n_rows)
+    with np.errstate(all="ignore"):
+        y = eval(law.formula, NAMES | columns)
+    return np.column_stack([*columns.values()])[np.isfinite(y)], y[np.isfinite(y)]
+
+
+def with_noise(y, share, seed=3):
+    return y + np.random.default_rng(seed).normal(0, share * np.sqrt(np.mean(y**2)), len(y))
+
+
+def timed(fit, X, y):
+    start = time.process_time()
+    return fit(X, y), time.process_time() - start
+
+
+def attempts(fit, laws, noise=0.0):
+    """Return for each law whether a fit recovers it, and its CPU seconds."""
+    results = []
+    for law in laws.itertuples():
+        X, y = draw(law, LAW_ROWS, 0)
+        model, elapsed = timed(fit, X, with_noise(y, noise))
+        X, y = draw(law, N_ROWS, 2, is_wide=True)
+        with np.errstate(all="ignore"):
+            errors = np.abs(model.predict(X) - y) / np.maximum(np.abs(y), np.median(np.abs(y)))
+        holds = np.mean(errors < max(noise, 1e-4)) >= 0.99
+        results.append(
+            (holds and getattr(model, "n_instructions_", 0) <= MAX_INSTRUCTIONS, elapsed)
+        )
+    return pd.DataFrame(results, laws.index, ["recovered", "seconds"])
+
+
+def ours(**parameters):
+    return lambda X, y: DSSGPRegressor(random_state=0, **parameters).fit(X, y)
+
+
+def boosted(X, y):
+    return BoostedGPRegressor(clip=False, random_state=0).fit(X, y)
+
+
+def operon(limit, max_length=50):
     return Operon(
-        allowed_symbols=symbols,
+        allowed_symbols="add,sub,mul,div,pow,sqrt,log,exp,sin,cos,tanh,constant,variable",
         optimizer_iterations=5,
-        max_time=SECONDS,
+        max_length=max_length,
+        max_time=math.ceil(limit),
+        max_evaluations=10**9,
         n_threads=1,
-        random_state=seed,
-    ).fit(X, y)
+        random_state=0,
+    )
 
 
-def fit_gplearn(X, y, seed):
+def fit_gplearn(limit, X, y):
     """It has no time limit, so it gets one generation after another until the time is up."""
-    functions = "add", "sub", "mul", "div", "log", "sqrt"
-    model = Gplearn(generations=1, function_set=functions, warm_start=True, random_state=seed)
-    deadline = time.perf_counter() + SECONDS
-    while model.fit(X, y) and time.perf_counter() < deadline:
+    functions = "add", "sub", "mul", "div", "log", "sqrt", "sin", "cos"
+    model = Gplearn(generations=1, function_set=functions, warm_start=True, random_state=0)
+    deadline = time.process_time() + limit
+    while model.fit(X, y) and time.process_time() < deadline:
         model.generations += 1
     return model
 
 
+def cell(results):
+    return f"{results.recovered.sum()} of {len(results)}, {results.seconds.mean():.1f} s"
+
+
+@cache
+def compile_kernels():
+    X = np.random.default_rng(0).random((500, 3))
+    ours(max_rounds=1)(X, y := with_noise(X[:, 0], 0.01))
+    boosted(X, y)
+
+
+@cache
+def default_attempts(path, noise):
+    compile_kernels()
+    results = attempts(ours(), known := pd.read_csv(path), noise)
+    print("Missed:", *known.formula[~results.recovered], sep="\n  ", flush=True)
+    return results
+
+
+def settings(arguments):
+    yield "Published", arguments.laws, 0.0
+    yield "Applied", APPLIED, 0.0
+    yield "Published, 1% noise", arguments.laws, 0.01
+
+
 def laws(arguments):
-    """A law is recovered if it holds to 0.1% on rows from outside the training range."""
-    fit_ours(*(np.random.default_rng(0).random(shape) for shape in ((500, 5), 500)), 0)  # compiles
+    rows = [
+        [title, cell(default_attempts(path, noise))] for title, path, noise in settings(arguments)
+    ]
+    return ["Laws", "DSSGPRegressor"], rows
+
+
+def law_peers(arguments):
+    """A sample of the laws. A peer gets our mean time, rounded up to a whole second."""
     rows = []
-    for title, law in LAWS.items():
-        counts = np.zeros(3, int)
-        for seed in range(arguments.seeds):
-            rng = np.random.default_rng(seed)
-            X, outside = rng.uniform(1, 5, (N_ROWS, 10)), rng.uniform(5, 10, (1000, 10))
-            for k, fit in enumerate((fit_ours, fit_operon, fit_gplearn)):
-                predicted = fit(X, law(*X.T[:4]), seed).predict(outside)
-                counts[k] += np.allclose(predicted, law(*outside.T[:4]), rtol=1e-3, atol=0)
-        rows.append([title, *(f"{count} of {arguments.seeds}" for count in counts)])
-    return ["", "BoostedGPRegressor", "pyoperon", "gplearn"], rows
+    for title, path, noise in settings(arguments):
+        own, some = default_attempts(path, noise), pd.read_csv(path)[::EVERY]
+        limit = math.ceil(own.seconds.mean())
+        fits = boosted, lambda X, y: operon(limit).fit(X, y), partial(fit_gplearn, limit)  # noqa: B023
+        rows.append(
+            [title, cell(own[::EVERY]), *(cell(attempts(fit, some, noise)) for fit in fits)]
+        )
+    return ["Laws", "DSSGPRegressor", "BoostedGPRegressor", "pyoperon", "gplearn"], rows
+
+
+def law_parts(arguments):
+    """A sample of the published laws without noise, and some laws with kinks."""
+    some = pd.read_csv(arguments.laws)[::EVERY]
+    kinked = pd.DataFrame({"formula": KINKED, "ranges": "a:-2:2 b:-2:2 c:-2:2 d:-2:2"})
+    functions = "add", "sub", "mul", "min", "max", "abs"
+    variants = {
+        "All parts": ((), {}),
+        "No linear regressions": (REGRESSIONS, {}),
+        "No extensions": (EXTENSIONS, {}),
+        "No evolution": ((), {"population_size": 0}),
+        "No snapping": (SNAPPING, {}),
+        "Only evolution and snapping": (REGRESSIONS + EXTENSIONS, {}),
+    }
+    rows, default = [], default_attempts(arguments.laws, 0.0)[::EVERY]
+    for title, (methods, parameters) in variants.items():
+        with ExitStack() as stack:
+            for method in methods:
+                stack.enter_context(patch(f"skdssgp._symbolic.{method}", lambda *_: ()))
+            smooth = attempts(ours(**parameters), some) if methods or parameters else default
+            others = attempts(ours(function_set=functions, **parameters), kinked)
+        rows.append([title, cell(smooth), cell(others)])
+    return ["Search", "Published laws", "Laws with kinks"], rows
+
+
+def law_budget(arguments):
+    """The laws of both files that the defaults miss without noise."""
+    paths = arguments.laws, APPLIED
+    missed = pd.concat(pd.read_csv(p)[~default_attempts(p, 0.0).recovered] for p in paths)
+    return ["Budget", "Recovered"], [["max_rounds=40", cell(attempts(ours(max_rounds=40), missed))]]
+
+
+def law_rows(arguments):
+    compile_kernels()
+    rows = []
+    for formula in "a * b / c", "a * exp(-0.7 * b / c) + d":
+        law = pd.Series({"formula": formula, "ranges": "a:1:5 b:1:5 c:1:5 d:1:5 e:1:5"})
+        for noise in 0.0, 0.01:
+            tables = (draw(law, n_rows, 0) for n_rows in (LAW_ROWS, 10**6))
+            few, many = (timed(ours(), X, with_noise(y, noise))[1] for X, y in tables)
+            rows.append([formula, f"{noise:.0%}", f"{few:.2f}", f"{many:.2f}", f"{many / few:.1f}"])
+    return ["Law", "Noise", "2,000 rows (s)", "A million rows (s)", "Ratio"], rows
+
+
+def n_nodes(text):
+    """Return a formula's length as pyoperon counts it: a number times a column is one node."""
+
+    def count(node):
+        match node:
+            case ast.BinOp(ast.Constant(), ast.Mult(), ast.Name()) | ast.Call(ast.Attribute()):
+                return 1
+            case ast.BinOp(left, _, right):
+                return 1 + count(left) + count(right)
+            case ast.Call(_, arguments):
+                return 1 + sum(map(count, arguments))
+        return count(node.operand) if isinstance(node, ast.UnaryOp) else 1
+
+    plain = "x".join(text.split("`")[::2])
+    return count(ast.parse(plain, mode="eval").body)
+
+
+def formula_tables(arguments):
+    """The first of three folds. pyoperon gets our time on the table, and our formula's length."""
+    compile_kernels()
+    index, rows, ratios = pd.read_csv(arguments.tables / "index.csv"), [], []
+    for name in index.name[index.task == "regression"]:
+        X, y = read(arguments.tables, "regression", name)
+        train, test = next(KFold(3, shuffle=True, random_state=0).split(X))
+        model, elapsed = timed(ours(), X.iloc[train], y[train])
+        length = max(n_nodes(model.front_["text"][-1]), 10)
+        encoder = TargetEncoder(target_type="continuous"), text_columns(X)
+        coded = make_column_transformer(encoder, remainder=SimpleImputer(strategy="median"))
+        peer = make_pipeline(coded, StandardScaler(), operon(elapsed, length))
+        peer.fit(X.iloc[train], y[train].astype(float))
+        predictions = (np.nan_to_num(m.predict(X.iloc[test]), nan=y.mean()) for m in (model, peer))
+        own, other = (root_mean_squared_error(y[test], values) for values in predictions)
+        ratios.append(own / other)
+        rows.append(
+            [name, f"{elapsed:.1f}", length, f"{own:.4g}", f"{other:.4g}", f"{own / other:.3f}"]
+        )
+    rows.append(["Geometric mean", "", "", "", "", f"{np.exp(np.log(ratios).mean()):.3f}"])
+    return ["Table", "Seconds", "Length", "Our RMSE", "pyoperon's", "Ratio"], rows
 
 
 def evolution(arguments):
@@ -82,5 +255,7 @@ def evolution(arguments):
 
 if __name__ == "__main__":
     parser = command_line(__doc__, data=False)
+    parser.add_argument("laws", type=Path, help="file of published laws")
+    parser.add_argument("tables", type=Path, help="folder of tables")
     parser.add_argument("--seeds", type=int, default=5)
-    run_parts(parser, [laws, evolution])
+    run_parts(parser, [laws, law_peers, law_parts, law_budget, law_rows, formula_tables, evolution])
