@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from .._model.operators import N_REGISTERS, Instruction, Op
+from .._model.operators import MAX_EXPONENT, N_REGISTERS, Instruction, Op
 from .._model.program import Program
 from .algebra import TooLargeError
 from .formula import ONE, Base, Call, Factor, Formula, Number, Term
@@ -135,6 +135,9 @@ class Compiler:
 
         def include(source: int, times: int) -> None:
             nonlocal is_started
+            # A fit that has diverged may leave any exponent at all.
+            if abs(times) > 2 * MAX_EXPONENT:
+                raise TooLargeError
             if not is_started and times > 0:
                 op = _UNIT_OPS.get(coefficient, Op.ADD_SCALED)
                 self._emit(op, r, source, coefficient.value, index)
