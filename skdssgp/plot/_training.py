@@ -95,14 +95,14 @@ def seed_spread(model: Any, *, ax: Any = None) -> Any:
 
 
 def size_vs_quality(model: Any, X: Any = None, y: Any = None, *, ax: Any = None) -> Any:
-    """Draw error against size: the front of a boosted model, or the runs of another.
+    """Draw error against size: the ``front_`` of a model that has one, or else its runs.
 
     Parameters
     ----------
     model : estimator of this package
         It must be fitted.
     X : table, default=None
-        Held-out rows on which to measure the front of a boosted model too.
+        Held-out rows on which to measure the ``front_`` too.
     y : array-like, default=None
         Their labels or values.
     ax : matplotlib.axes.Axes, default=None
@@ -115,7 +115,7 @@ def size_vs_quality(model: Any, X: Any = None, y: Any = None, *, ax: Any = None)
     """
     factor, unit = _error_unit(model)
     if (X is None) != (y is None) or (X is not None and not hasattr(model, "front_")):
-        raise ValueError("X and y go together, and only with a boosted model.")
+        raise ValueError("X and y go together, and only with a model that has a front_.")
     ax = axes(ax)
     if hasattr(model, "front_"):
         sizes = model.front_["n_instructions"]
