@@ -9,7 +9,15 @@ from typing import NamedTuple
 import numpy as np
 
 from .._glm.design import Candidates
-from .._glm.pruning import HASTE, Figures, eliminate, exchange, held_out_figures, justified_size
+from .._glm.pruning import (
+    HASTE,
+    TRUTH_SHARE,
+    Figures,
+    eliminate,
+    exchange,
+    held_out_figures,
+    justified_size,
+)
 from .._glm.rows import Rows
 from .._glm.solver import StepwiseGLM
 from .._history.metrics import SAMPLE_SIZE
@@ -25,7 +33,7 @@ from .._utils.memory import rows_in_budget
 from .._utils.typing import Floats
 from .grower import Start
 from .growth import GrownSum
-from .params import SMALL_MODEL, TRUTH_SHARE, WORKING_SIZE, BoostingParams, pruning_penalty
+from .params import SMALL_MODEL, WORKING_SIZE, BoostingParams, pruning_penalty
 from .rules import TermRules
 from .sums import Sum, mean
 from .support import are_supported

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from .._glm.design import Candidates
-from .._glm.pruning import HASTE, Curve, Figures, eliminate, exchange
+from .._glm.pruning import HASTE, TRUTH_SHARE, Curve, Figures, eliminate, exchange
 from .._glm.solver import StepwiseGLM
 from .._kernels.extension import PRODUCT
 from .._kernels.factors import LINEAR
@@ -11,7 +11,7 @@ from .._kernels.lanes import WIDTH
 from .._parallel.stopping import StopToken
 from .._training.working_set import drawing_shares
 from .grower import Grower
-from .params import TRUTH_SHARE, pruning_penalty
+from .params import pruning_penalty
 from .sums import Sum
 from .terms import Term, factors_of, line
 

@@ -1,12 +1,11 @@
 """Growing one sum of terms until its held-out rows stop it."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from .._glm.pruning import Curve
-from .._glm.splitting import Splitter
+from .._glm.splitting import MAX_SUMS, Splitter, n_sums_needed
 from .._history.metrics import SAMPLE_SIZE
 from .._history.recorder import HistoryRecorder
 from .._parallel.progress import JobResult
@@ -18,10 +17,6 @@ from .grower import Grower, Start
 from .params import BoostingParams
 from .sums import Sum
 
-_MIN_SUMS, _MAX_SUMS = 2, 5
-# The noise of a mean of sums falls with their number and their rows. So a run grows as many as it
-# takes for their informative rows to add up to this.
-_ROWS_IN_SUMS = 7000
 # The first rounds find the large effects, which show on any working set.
 _FIRST_ROUNDS = 3
 
@@ -38,14 +33,13 @@ class Folds(NamedTuple):
 
         Sums of few terms are quick, and more of them give pruning more to choose from.
         """
-        n_needed = math.ceil(_ROWS_IN_SUMS / max(problem.n_informative, 1))
-        n_sums = min(max(n_needed, _MIN_SUMS), _MAX_SUMS)
+        n_sums = n_sums_needed(problem.n_informative)
         n_units = Splitter(problem.strata, problem.groups).n_units
-        n_used = min(_MAX_SUMS if has_few_terms else n_sums, n_units)
+        n_used = min(MAX_SUMS if has_few_terms else n_sums, n_units)
         # A large table can hold out a smaller share. So can a regressor, which gains more from
         # further rows than from a finer choice of its size.
         is_large, is_regression = n_sums <= 3, problem.y.dtype.kind == "f"
-        return cls(2 * _MAX_SUMS if is_large else _MAX_SUMS + is_regression, n_used)
+        return cls(2 * MAX_SUMS if is_large else MAX_SUMS + is_regression, n_used)
 
     def split(self, problem: Problem, seed: int, fold: int) -> tuple[Problem, Problem]:
         """Return the training rows and the held-out ones."""

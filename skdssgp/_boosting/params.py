@@ -24,9 +24,6 @@ PRICE = 0.1
 ROWS_PER_TERM = 10
 # The most terms that join in any round, and in the first round of a classifier and of a regressor.
 _MAX_ADDED, _FIRST_ADDED, _FIRST_ADDED_IN_REGRESSION = 56, 15, 20
-# Pruning fits a larger model's predictions, with this share of the true targets mixed in. That
-# undoes some of the bias from the ridge under which the model grew.
-TRUTH_SHARE = 0.15
 
 
 def pruning_penalty(dispersion: float) -> Penalty:

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from .._formula.signs import weight_sign
-from .._history.metrics import SAMPLE_SIZE, TrainingMetrics, confusion_sums, metrics_from_sums
+from .._history.metrics import SAMPLE_SIZE, TrainingMetrics, metrics_by_class
 from .._history.recorder import hardness
 from .._history.records import RunRecord, RunResult, collect_records
 from .._kernels.factors import LINEAR
@@ -18,7 +18,6 @@ from .._model.state import BoostingState, WarmStartState
 from .._preprocessing.problem import OutputSpec, Problem
 from .._training.context import FitContext
 from .._training.working_set import sampled_rows
-from .._utils.floats import TINY
 from .._utils.sampling import SMALL_SAMPLE
 from .._utils.warnings import warn
 from .averaging import prune
@@ -81,12 +80,7 @@ def _run_records(
         error = loss.error(targets, scores, weights)
         metrics = [TrainingMetrics(error, error, 0.0, 0.0, not averaged.terms, error**2)]
     else:
-        margins = scores if len(scores) == 1 else (scores == scores.max(axis=0)) - 0.5
-        confusions = [
-            confusion_sums(margin[None], np.zeros(1), truth > 0, weights + np.float64(TINY))[0]
-            for margin, truth in zip(margins, targets, strict=True)
-        ]
-        metrics = [metrics_from_sums(confusion, None) for confusion in confusions]
+        metrics = metrics_by_class(scores, targets, weights)
     # The sums' learning curves are alike, so the first stands for all.
     records = sums[0].recorder.history(), hardness([s.recorder for s in sums], lambda rows: rows)
     size = int(averaged.variables.lengths(averaged.terms).sum())

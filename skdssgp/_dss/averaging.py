@@ -9,7 +9,7 @@ from .._evolution.workspace import Workspace
 from .._formula.signs import weight_sign
 from .._glm.design import Candidates
 from .._glm.penalty import Penalty, TermTraits
-from .._glm.pruning import HASTE, eliminate, exchange
+from .._glm.pruning import HASTE, TRUTH_SHARE, eliminate, exchange
 from .._glm.solver import StepwiseGLM
 from .._parallel.stopping import StopToken
 from .._preprocessing.problem import Problem
@@ -20,9 +20,7 @@ from .run import Grown
 from .selection import TermSelector
 from .sums import Sum, mean
 
-# Pruning fits a larger sum's predictions, with this share of the true targets mixed in.
-_TRUTH_SHARE = 0.15
-# Those predictions have no noise, so the ridge is light.
+# Pruning fits a larger sum's predictions. They have no noise, so the ridge is light.
 _RIDGE = 0.03
 # Pruning takes cubic time, so more sums than this are averaged and pruned in groups first.
 _MAX_AVERAGED = 8
@@ -42,7 +40,7 @@ def _pruned(
         TermTraits(len(term), 1.0, sign or 0) for term, sign in zip(whole.terms, signs, strict=True)
     ]
     terms = Candidates(whole.terms, loaded.outputs(whole.terms), traits)
-    rows = loaded.rows.distilling(loaded.scores(whole), _TRUTH_SHARE)
+    rows = loaded.rows.distilling(loaded.scores(whole), TRUTH_SHARE)
     penalty = Penalty(params.pruning_price, _RIDGE)
     glm = StepwiseGLM(rows, penalty, terms, whole.weights, rng, HESSIAN_ROWS)
     limit = next(

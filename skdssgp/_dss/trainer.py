@@ -1,12 +1,11 @@
 """Fitting a sum of evolved terms: grow some chains of layers, and combine them into a model."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
 from .._formula.signs import weight_sign
-from .._glm.splitting import Holdout, Splitter
+from .._glm.splitting import MAX_SUMS, Holdout, Splitter, n_sums_needed
 from .._history.records import collect_records
 from .._model.state import NO_POPULATION, CascadeState, LastPopulation, WarmStartState
 from .._prediction.importances import class_importances
@@ -24,9 +23,6 @@ from .sums import Sum
 
 # The rows from which the thresholds are taken, and how many a feature gets.
 _CUT_ROWS, _N_CUTS = 10_000, 32
-# The noise of a mean of sums falls with their number and their rows. So a cascade grows as many as
-# it takes for their informative rows to add up to this.
-_ROWS_IN_SUMS, _MIN_SUMS, _MAX_SUMS = 7000, 2, 5
 _IMPORTANCE_ROWS = 512
 
 
@@ -34,13 +30,12 @@ def _holdouts(
     context: FitContext, problem: Problem, params: SumParams
 ) -> list[tuple[Holdout, int]]:
     """Return for each chain the rows that it holds out, and the number of its run in a vote."""
-    n_needed = math.ceil(_ROWS_IN_SUMS / max(problem.n_informative, 1))
-    n_sums = min(max(n_needed, _MIN_SUMS), _MAX_SUMS) if params.is_cascade else 1
+    n_sums = n_sums_needed(problem.n_informative) if params.is_cascade else 1
     splitter, holdouts = Splitter(problem.strata, problem.groups), list[Holdout]()
     n_chains = n_sums * (params.n_runs if params.vote else 1)
     # Chains that hold out different rows differ more, and so gain more from being averaged.
     while n_left := n_chains - len(holdouts):
-        holdouts += splitter.holdouts(min(n_left, _MAX_SUMS), context.rng)
+        holdouts += splitter.holdouts(min(n_left, MAX_SUMS), context.rng)
     return [(holdout, k // n_sums) for k, holdout in enumerate(holdouts)]
 
 

@@ -17,6 +17,9 @@ from .solver import StepwiseGLM
 SIZES = sorted({0, *(round(1.25**power) for power in range(70))})
 # Out of time, pruning takes steps that are this many times longer.
 HASTE = 4
+# Pruning fits a larger model's predictions, with this share of the true targets mixed in. That
+# undoes some of the bias from the ridge under which the model grew.
+TRUTH_SHARE = 0.15
 # The terms that may join in the first step of an exchange.
 _N_EXCHANGED = 8
 # The held-out log-likelihood, for each fold, that a smaller model may lack.

@@ -1,5 +1,6 @@
 """Splitting rows into folds, hold-outs and parts, by stratum and with every group kept whole."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +17,17 @@ _HELD_OUT_SHARE, _MAX_HELD_OUT = 0.2, 2**17
 _MIN_STRATUM = 10
 # The order of the folds repeats after this many units, which is far quicker than shuffling all.
 _PERIOD = 100_000
+_MIN_SUMS, MAX_SUMS = 2, 5
+_ROWS_IN_SUMS = 7000
+
+
+def n_sums_needed(n_informative: int) -> int:
+    """Return how many sums to average, each grown on its own split of the rows.
+
+    The noise of a mean of sums falls with their number and their rows. So there are as many as it
+    takes for their informative rows to add up to `_ROWS_IN_SUMS`.
+    """
+    return min(max(math.ceil(_ROWS_IN_SUMS / max(n_informative, 1)), _MIN_SUMS), MAX_SUMS)
 
 
 class Holdout(NamedTuple):
