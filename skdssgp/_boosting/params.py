@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from .._glm.penalty import Limit, Penalty
+from .._glm.stopping import SOLVED
 from .._losses.base import Loss
 from .._model.constraints import UNCONSTRAINED, Constraints
 from .._model.operators import Op
@@ -14,8 +15,6 @@ WORKING_SIZE = MEDIUM_SAMPLE
 _HESSIAN_ROWS = WORKING_SIZE // 2
 # A round takes time in proportion to the terms, so the budget grows no further than this.
 _MAX_GROWN_BUDGET = 1000
-# The share of a constant's loss under which a classifier has little to gain from more rows.
-_SOLVED = 0.02
 # Below this many instructions, it matters which terms a model has and not only how many.
 SMALL_MODEL = 100
 # The log-likelihood that a weight or an instruction must gain.
@@ -73,7 +72,7 @@ class BoostingParams:
 
     def is_solved(self, unexplained: float) -> bool:
         """Return whether a classifier has so few hard rows left that a working set holds them."""
-        return self.loss.is_bounded and unexplained < _SOLVED
+        return self.loss.is_bounded and unexplained < SOLVED
 
     def hessian_rows(self, n_rows: int) -> int:
         """Return the most rows in the Hessian of a working set."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from .._evolution.workspace import Workspace
 from .._glm.splitting import Holdout
+from .._glm.stopping import SOLVED
 from .._history.metrics import SAMPLE_SIZE
 from .._history.records import RunRecord
 from .._model.program import Program
@@ -101,11 +102,14 @@ class Chain:
     def start(self) -> Start | None:
         """What the next layer starts from.
 
-        What is left to find is ever smaller, so it gets twice the rows, as far as memory allows.
+        What is left to find is ever smaller, so it gets twice the rows, as far as memory allows. A
+        table that is all but solved has little more to show.
         """
         if not self.best:
             return None
         n_rows = self.best.start.n_rows
+        if self.best.unexplained < SOLVED:
+            return Start(self.best.sum, n_rows)
         width = 2 * len(self.setup.inputs.cuts) + len(self.best.sum.terms)
         return Start(self.best.sum, max(min(2 * n_rows, rows_in_budget(width, 2)), n_rows))
 

@@ -11,6 +11,8 @@ Model = TypeVar("Model")
 # A round is progress if it lowers the loss by this share of that loss, or of the gain so far if
 # that is less.
 _MIN_PROGRESS = 0.005
+# The share of a constant's loss under which a classifier has little to gain from more rows.
+SOLVED = 0.02
 
 
 class EarlyStopping(Generic[Model]):
