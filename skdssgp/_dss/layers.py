@@ -47,7 +47,13 @@ class LayerInputs(NamedTuple):
         self, earlier: Sum, problem: Problem, evolution: EvolutionParams, rng: np.random.Generator
     ) -> Self:
         """Return the features, and then those terms of a sum that move its scores most."""
-        terms = [term for term in earlier.terms if _may_be_read(term, evolution)]
+        # A threshold on a term could resolve the tiny offsets that break ties among cross-fitted
+        # categories, and those have seen the labels.
+        pairs = enumerate(zip(problem.features, problem.model_features, strict=True))
+        cross_fitted = {k for k, (searched, stored) in pairs if searched != stored}
+        terms = [
+            t for t in earlier.terms if _may_be_read(t, evolution) and not t.inputs & cross_fitted
+        ]
         if not terms:
             return self
         rows = problem.sample(_N_ROWS, rng).rows
