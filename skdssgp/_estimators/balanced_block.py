@@ -36,7 +36,7 @@ class BalancedBlockGPClassifier(IncrementalClassifier):
         A run stops when the errors of both classes have settled to within this. Zero turns that
         off. None means zero under the log loss, which has its own rule, and else 0.0025.
     {search}
-    n_runs : int, default=4
+    n_runs : int, default=3
         Independent seeds.
     {combining}
     {class_weight}
@@ -76,7 +76,7 @@ class BalancedBlockGPClassifier(IncrementalClassifier):
         n_iter_no_change: int | None = None,
         max_terms: int | None = None,
         monotonic_cst: Any = None,
-        n_runs: int = 4,
+        n_runs: int = 3,
         scoring: Any = None,
         combine: str = "auto",
         partition_rows: bool = False,

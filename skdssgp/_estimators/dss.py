@@ -22,7 +22,7 @@ class DSSGPClassifier(IncrementalClassifier):
     ----------
     {strategy}
     {search}
-    n_runs : int, default=4
+    n_runs : int, default=3
         Independent seeds.
     {combining}
     {class_weight}
@@ -60,7 +60,7 @@ class DSSGPClassifier(IncrementalClassifier):
         n_iter_no_change: int | None = None,
         max_terms: int | None = None,
         monotonic_cst: Any = None,
-        n_runs: int = 4,
+        n_runs: int = 3,
         scoring: Any = None,
         combine: str = "auto",
         partition_rows: bool = False,
