@@ -31,7 +31,7 @@ def one_run(data, name, algorithm, setting, seed):
     if setting == "as published":
         model = kind.as_published(block_size=5000 if name == "kdd99" else 1000, random_state=seed)
     else:
-        model = kind(random_state=seed)
+        model = kind(n_runs=1 if algorithm == "Cascade" else 4, random_state=seed)
     time = seconds(model.fit, X, y)
     predicted = model.predict(X_test)
     # The paper takes the larger class as the positive one.
