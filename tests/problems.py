@@ -13,8 +13,8 @@ from skdssgp._evolution.workspace import Workspace
 from skdssgp._glm.rows import Rows
 from skdssgp._model.features import Column, Naming, NumericFeature
 from skdssgp._model.operators import LIMIT
-from skdssgp._parallel.stopping import StopToken
-from skdssgp._preprocessing.problem import Problem
+from skdssgp._training.parallel.stopping import StopToken
+from skdssgp._training.preprocessing.problem import Problem
 from skdssgp.subsets import SubsetStrategy, Visit
 
 seeds = st.integers(0, 2**32 - 1)

@@ -14,16 +14,13 @@ from skdssgp._utils.optional import MINIMUM_VERSIONS
 LAYERS = """
     _utils
     _model
-    _data _kernels _formula
-    _losses
-    _glm
-    subsets _preprocessing _history _terms _streams
-    _prediction _parallel
-    _training _evolution
-    _refinement _symbolic
-    _dss _paper _boosting _scorecard _storage
+    _data _kernels
+    _formula _glm subsets
+    _training
+    _evolution
+    _symbolic
+    _additive
     _estimators
-    _wrappers
     explain metrics
     plot
     export

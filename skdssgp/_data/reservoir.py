@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data import Source
 from .._utils.memory import rows_in_budget
 from .._utils.typing import ClassIndices, Floats, Indices
+from . import Source
 from .cells import Numbers
 
 MAX_ROWS = 50_000

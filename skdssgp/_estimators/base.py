@@ -22,19 +22,19 @@ from .._data import (
 from .._data.encoding import DESCRIPTIONS
 from .._data.frequencies import count_repeats
 from .._data.groups import find_copies, read_groups
+from .._data.streams import Computation, WholeTable, labelled_rows
 from .._data.targets import Targets
-from .._losses.base import Loss
+from .._glm.losses.base import Loss
 from .._model.features import Column, Kind, NumericFeature
 from .._model.model import Model
 from .._model.state import FittedState, WarmStartState
-from .._parallel.blas import one_blas_thread
-from .._parallel.pool import n_threads, open_pool
-from .._parallel.progress import Progress
-from .._prediction.offset import Offset
-from .._preprocessing.preprocessor import Preprocessor
-from .._preprocessing.problem import OutputSpec, TrainingSet
-from .._streams import Computation, WholeTable, labelled_rows
 from .._training.context import FitContext
+from .._training.parallel.blas import one_blas_thread
+from .._training.parallel.pool import n_threads, open_pool
+from .._training.parallel.progress import Progress
+from .._training.prediction.offset import Offset
+from .._training.preprocessing.preprocessor import Preprocessor
+from .._training.preprocessing.problem import OutputSpec, TrainingSet
 from .._utils.typing import ClassIndices, Indices
 from .._utils.validation import check_flag, check_integer, check_number
 from .._utils.versions import versions

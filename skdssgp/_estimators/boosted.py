@@ -11,32 +11,32 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._boosting.given import GivenTerm, check_term, given_terms
-from .._boosting.params import BoostingParams
-from .._boosting.shapes import with_automatic_shapes
-from .._boosting.trainer import train_boosted
+from .._additive.constraints.given import GivenTerm, check_term, given_terms
+from .._additive.constraints.shapes import with_automatic_shapes
+from .._additive.params import BoostingParams
+from .._additive.trainer import train_boosted
 from .._data import Table
+from .._data.streams import predict_in_batches
 from .._formula.codes import special_code
+from .._formula.terms.parsing import ParsedTerm
+from .._formula.terms.table import term_table
 from .._model.constraints import Constraints
 from .._model.features import Column
 from .._model.operators import opcodes
 from .._model.size import NAMES_PER_INSTRUCTION, term_size
 from .._model.state import BoostingState, WarmStartState, merged_warm_starts
-from .._prediction.offset import Offset
-from .._prediction.predictor import Predictor
-from .._prediction.staged import term_values
-from .._preprocessing.preprocessor import Preprocessor
-from .._preprocessing.problem import OutputSpec
-from .._storage.reading import read_boosting_state
-from .._streams import predict_in_batches
-from .._terms.parsing import ParsedTerm
-from .._terms.table import term_table
 from .._training.context import FitContext
+from .._training.prediction.offset import Offset
+from .._training.prediction.predictor import Predictor
+from .._training.prediction.staged import term_values
+from .._training.preprocessing.preprocessor import Preprocessor
+from .._training.preprocessing.problem import OutputSpec
 from .._utils.typing import Floats
 from .._utils.validation import check_integer
 from .base import BaseGPEstimator
 from .constraints import parse_terms, read_constraints, shapes_by_name, split_shapes
 from .offsets import compile_offset, parse_offset
+from .storage.reading import read_boosting_state
 
 MAX_BUDGET = 10_000
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from numpy.typing import ArrayLike, NDArray
 
-from .._losses.base import Loss
-from .._losses.links import predicted_classes, probabilities
-from .._losses.log_loss import LogLoss, SoftmaxLoss
-from .._prediction.predictor import Predictor
-from .._preprocessing.problem import TrainingSet
+from .._glm.losses.base import Loss
+from .._glm.losses.links import predicted_classes, probabilities
+from .._glm.losses.log_loss import LogLoss, SoftmaxLoss
+from .._training.prediction.predictor import Predictor
+from .._training.preprocessing.problem import TrainingSet
 from .._utils.typing import Floats
 from .boosted import DEFAULT_FUNCTIONS, BoostedEstimator
 from .classifier import BaseGPClassifier

@@ -7,17 +7,17 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 
 from .._data.targets import Targets, read_values
-from .._losses.base import Loss
-from .._losses.regression import LOG_LINK_LOSSES, LOSS_NAMES, regression_loss
+from .._glm.losses.base import Loss
+from .._glm.losses.regression import LOG_LINK_LOSSES, LOSS_NAMES, regression_loss
 from .._model.model import Link
-from .._prediction.predictor import Predictor
-from .._preprocessing.problem import TrainingSet
-from .._storage.reading import read_regression_state
+from .._training.prediction.predictor import Predictor
+from .._training.preprocessing.problem import TrainingSet
 from .._utils.typing import Floats
 from .._utils.validation import check_number, check_option
 from .boosted import DEFAULT_FUNCTIONS, BoostedEstimator
 from .docstrings import with_shared_docstring
 from .regressor import BaseGPRegressor
+from .storage.reading import read_regression_state
 
 
 @with_shared_docstring

@@ -10,16 +10,16 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import Table
+from .._data.streams import Computation, predict_in_batches
+from .._data.streams.difficulty import MAX_EXCESS, excess_loss
 from .._data.targets import Targets, encode_labels, is_other_type, read_targets
 from .._data.weights import class_totals
-from .._losses.links import predicted_classes, probabilities
+from .._glm.losses.links import predicted_classes, probabilities
 from .._model.model import Model
 from .._model.state import FittedState
-from .._prediction.predictor import Predictor
-from .._preprocessing.problem import TrainingSet
-from .._streams import Computation, predict_in_batches
-from .._streams.difficulty import MAX_EXCESS, excess_loss
 from .._training.context import baseline_model
+from .._training.prediction.predictor import Predictor
+from .._training.preprocessing.problem import TrainingSet
 from .._utils.sampling import subsample_indices
 from .._utils.typing import ClassIndices, Floats
 from .._utils.warnings import warn

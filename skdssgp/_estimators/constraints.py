@@ -8,11 +8,11 @@ import numpy as np
 
 from .._data import Table
 from .._data.matching import column_index
+from .._formula.terms.parsing import ParsedTerm
+from .._formula.terms.templates import UserOperator
 from .._model.constraints import TURN_NAMES, Constraints, Turn
 from .._model.features import Column
 from .._model.model import Model
-from .._terms.parsing import ParsedTerm
-from .._terms.templates import UserOperator
 from .._utils.validation import check_number
 
 MAX_GIVEN_TERMS = 2000

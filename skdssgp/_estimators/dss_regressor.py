@@ -9,19 +9,18 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from .._evolution.linear_gp import LinearGP, configured_evolution
-from .._losses.base import Loss
-from .._losses.regression import regression_loss
+from .._formula.terms.operators import parse_function_set
+from .._formula.terms.parsing import ParsedTerm
+from .._formula.terms.printing import function_text
+from .._glm.losses.base import Loss
+from .._glm.losses.regression import regression_loss
 from .._model.state import SymbolicState
-from .._preprocessing.preprocessor import Preprocessor
-from .._preprocessing.problem import OutputSpec, TrainingSet
-from .._storage.reading import read_symbolic_state
 from .._symbolic.params import SymbolicParams, Vocabulary, default_evolution
 from .._symbolic.rows import plain_feature
 from .._symbolic.trainer import train_symbolic
-from .._terms.operators import parse_function_set
-from .._terms.parsing import ParsedTerm
-from .._terms.printing import function_text
 from .._training.context import FitContext
+from .._training.preprocessing.preprocessor import Preprocessor
+from .._training.preprocessing.problem import OutputSpec, TrainingSet
 from .._utils.typing import Floats
 from .._utils.validation import check_integer
 from ..subsets import SubsetStrategy
@@ -29,6 +28,7 @@ from .constraints import parse_terms
 from .docstrings import with_shared_docstring
 from .paper import checked_strategy
 from .regressor import BaseGPRegressor
+from .storage.reading import read_symbolic_state
 
 DEFAULT_FUNCTIONS = ("add", "sub", "mul", "div", "pow", "sqrt", "log", "exp", "sin", "cos", "tanh")
 _MAX_INSTRUCTIONS = 200

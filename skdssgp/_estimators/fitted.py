@@ -14,14 +14,14 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import Source, Table, match_columns, open_source, read_table
+from .._data.streams import Computation, labelled_predictions
 from .._formula.text import write_text
 from .._model.features import Naming
 from .._model.model import Model
 from .._model.state import FittedState
-from .._prediction.predictor import Predictor
-from .._storage import FORMAT_VERSION, StoredValue, check_version, write_state
-from .._storage.migration import migrated
-from .._streams import Computation, labelled_predictions
+from .._training.prediction.predictor import Predictor
+from .storage import FORMAT_VERSION, StoredValue, check_version, write_state
+from .storage.migration import migrated
 
 # What `_set_fitted_state` sets. A pickle holds the fit as plain data in their place.
 _DERIVED = {

@@ -15,11 +15,11 @@ from .._data import (
 )
 from .._data.cells import Numbers
 from .._data.reservoir import Reservoir, copy_rows
+from .._data.streams import LabelledRows, rows_in_memory
 from .._data.targets import encode_labels, find_classes, read_labels
 from .._data.weights import combine_weights, read_weights
 from .._model.features import Column, Kind
-from .._preprocessing.problem import TrainingSet
-from .._streams import LabelledRows, rows_in_memory
+from .._training.preprocessing.problem import TrainingSet
 from .paper import PaperClassifier
 from .start import FitStart
 

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from .._data import Table
+from .._formula.terms.canonical import canonical_program
+from .._formula.terms.compiling import TermCompiler
+from .._formula.terms.features import TermFeatures
+from .._formula.terms.parsing import ParsedTerm
 from .._model.features import CategoryFeature, Feature, NumericFeature
 from .._model.operators import Op
-from .._prediction.offset import Offset
-from .._terms.canonical import canonical_program
-from .._terms.compiling import TermCompiler
-from .._terms.features import TermFeatures
-from .._terms.parsing import ParsedTerm
+from .._training.prediction.offset import Offset
 
 _SAMPLE_ROWS = 4096
 

@@ -11,29 +11,29 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
-from .._dss.params import SumParams
-from .._dss.resuming import as_terms
-from .._dss.trainer import train_sum
+from .._additive.dss.params import SumParams
+from .._additive.dss.resuming import as_terms
+from .._additive.dss.trainer import train_sum
 from .._evolution.evolver import EvolutionParams
 from .._evolution.linear_gp import LinearGP, configured_evolution
-from .._losses.base import Loss
-from .._losses.log_loss import LogLoss, SoftmaxLoss
+from .._evolution.paper.params import CascadeParams
+from .._evolution.paper.trainer import train_cascades
+from .._formula.terms.table import population_table, term_table
+from .._glm.losses.base import Loss
+from .._glm.losses.log_loss import LogLoss, SoftmaxLoss
 from .._model.features import Column
 from .._model.model import Model
 from .._model.operators import opcodes
 from .._model.state import CascadeState, ChainState, WarmStartState
-from .._paper.params import CascadeParams
-from .._paper.trainer import train_cascades
-from .._preprocessing.preprocessor import Preprocessor
-from .._preprocessing.problem import OutputSpec, TrainingSet
-from .._storage.reading import read_cascade_state
-from .._terms.table import population_table, term_table
 from .._training.context import FitContext
+from .._training.preprocessing.preprocessor import Preprocessor
+from .._training.preprocessing.problem import OutputSpec, TrainingSet
 from .._utils.validation import check_flag, check_integer, check_option
 from ..subsets import HierarchicalDSS, SubsetStrategy
 from .classifier import BaseGPClassifier
 from .constraints import read_constraints
 from .scoring import check_scoring, scorer_on_rows
+from .storage.reading import read_cascade_state
 
 _ARITHMETIC = ("add", "sub", "mul", "div")
 _PIECEWISE = ("add", "sub", "mul", "compare", "gate", "hinge")

@@ -13,8 +13,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from .. import subsets
 from .._evolution.linear_gp import LinearGP
-from .._storage import FORMAT_VERSION, StoredValue, check_version, write_state
-from .._storage.migration import migrated
 from .._utils.warnings import warn
 from .balanced_block import BalancedBlockGPClassifier
 from .boosted_classifier import BoostedGPClassifier
@@ -24,6 +22,8 @@ from .dss import DSSGPClassifier
 from .dss_regressor import DSSGPRegressor
 from .fitted import FittedEstimator
 from .scorecard import ScorecardClassifier
+from .storage import FORMAT_VERSION, StoredValue, check_version, write_state
+from .storage.migration import migrated
 
 MAX_BYTES = 64 * 2**20
 

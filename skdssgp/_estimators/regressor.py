@@ -6,11 +6,11 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
+from .._data.streams import predict_in_batches
 from .._data.targets import Targets, read_values
 from .._model.model import DecisionFunction, Link, Model
-from .._prediction.predictor import Predictor
-from .._preprocessing.problem import TrainingSet
-from .._streams import predict_in_batches
+from .._training.prediction.predictor import Predictor
+from .._training.preprocessing.problem import TrainingSet
 from .._utils.typing import Floats
 from .base import BaseGPEstimator
 

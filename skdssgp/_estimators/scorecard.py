@@ -10,21 +10,20 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
 
+from .._additive.scorecard.effects import check_additive
+from .._additive.scorecard.tables import points_table
+from .._additive.scorecard.trainer import CardParams, train_card
 from .._data import Table, TableReader
 from .._data.groups import read_groups
+from .._data.streams import LabelledRows, SamplingPlan, labelled_rows, predict_in_batches
 from .._data.targets import Targets
-from .._losses.links import probabilities
+from .._glm.losses.links import probabilities
 from .._model.card import Card
 from .._model.model import Model
 from .._model.state import CardState
-from .._parallel.pool import n_threads
-from .._prediction.predictor import Predictor
-from .._preprocessing.problem import TrainingSet
-from .._scorecard.effects import check_additive
-from .._scorecard.tables import points_table
-from .._scorecard.trainer import CardParams, train_card
-from .._storage.reading import read_card_state
-from .._streams import LabelledRows, SamplingPlan, labelled_rows, predict_in_batches
+from .._training.parallel.pool import n_threads
+from .._training.prediction.predictor import Predictor
+from .._training.preprocessing.problem import TrainingSet
 from .._utils.typing import Indices
 from .._utils.validation import check_integer, check_number
 from .base import Labelled
@@ -32,6 +31,7 @@ from .boosted_classifier import BoostedGPClassifier
 from .classifier import BaseGPClassifier, FittedClassifier
 from .constraints import shapes_by_name
 from .fitted import model_of
+from .storage.reading import read_card_state
 
 # The rows that a bin needs by default, and the share of a small table that is enough.
 _MIN_SUPPORT, _MIN_SHARE = 30, 0.05

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from .._history.records import collect_records
 from .._model.model import Model
 from .._model.state import CascadeState
 from .._training.context import FitContext
+from .._training.history.records import collect_records
 from .._utils.typing import Indices
 
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from .._parallel.progress import Progress
-from .._streams import Computation, SamplingPlan
+from .._data.streams import Computation, SamplingPlan
+from .._training.parallel.progress import Progress
 
 
 class FitStart(NamedTuple):

@@ -13,8 +13,8 @@ from .._kernels.variation import populate
 from .._kernels.visits import rank_members, run_visits
 from .._model.operators import N_REGISTERS, WITH_CONSTANT, Op
 from .._model.program import Program
-from .._parallel.stopping import StopToken
-from .._prediction.packing import aligned_zeros
+from .._training.parallel.stopping import StopToken
+from .._training.prediction.packing import aligned_zeros
 from .._utils.typing import Floats, Indices
 from .members import Members
 from .primitives import PrimitiveSet

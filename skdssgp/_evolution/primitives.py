@@ -10,8 +10,8 @@ from .._kernels.genes import decode
 from .._kernels.layout import Array, PackedPrimitives
 from .._model.operators import N_REGISTERS, WITH_THRESHOLD, Instruction, Op
 from .._model.program import Program
-from .._preprocessing.problem import Problem
-from .._preprocessing.thresholds import candidate_thresholds
+from .._training.preprocessing.problem import Problem
+from .._training.preprocessing.thresholds import candidate_thresholds
 from .._utils.typing import Floats, Indices
 
 _LAYER_CUTS = np.linspace(-0.95, 0.95, 39)

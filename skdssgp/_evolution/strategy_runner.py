@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._history.recorder import HistoryRecorder
 from .._kernels.layout import LOG_LOSS, VISIT, Labels, RowSource, Schedule
 from .._kernels.loading import weigh_rows
 from .._kernels.visits import run_schedule
-from .._parallel.stopping import StopToken
-from .._preprocessing.problem import Problem
+from .._training.history.recorder import HistoryRecorder
+from .._training.parallel.stopping import StopToken
+from .._training.preprocessing.problem import Problem
 from .._utils.typing import Indices
 from ..subsets import Outcome, SubsetStrategy, Visit
 from ..subsets._protocol import Visits

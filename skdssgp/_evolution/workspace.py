@@ -14,8 +14,8 @@ from .._kernels.lanes import WIDTH
 from .._kernels.layout import FIRST_INPUT, N_SHARED, ONES, Array, Inputs, RowSource
 from .._kernels.loading import load_blocks
 from .._model.program import Program
-from .._prediction.packing import PackedFeatures, aligned_zeros, flatten
-from .._preprocessing.problem import Problem
+from .._training.prediction.packing import PackedFeatures, aligned_zeros, flatten
+from .._training.preprocessing.problem import Problem
 from .._utils.typing import Floats32, Indices
 
 # The cells that are copied at once from a table which the kernels cannot read in place.

@@ -9,9 +9,9 @@ from typing import Any, Self
 import numpy as np
 
 from .._kernels.lanes import WIDTH
-from .._losses.base import Loss
 from .._utils.floats import TINY
 from .._utils.typing import Floats, Floats32, Indices
+from .losses.base import Loss
 from .sampling import sample_proportionally
 
 

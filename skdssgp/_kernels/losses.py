@@ -1,4 +1,4 @@
-"""The value, gradient and Hessian of each loss in `_losses`, in one pass over the rows.
+"""The value, gradient and Hessian of each loss in `_glm.losses`, in one pass over the rows.
 
 ``by_row`` is an array by quantity, output and row. It has the scores, the weighted gradients and
 Hessians, and each row's unweighted loss under the first output.

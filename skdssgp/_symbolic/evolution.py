@@ -17,8 +17,8 @@ from .._kernels.layout import Array, VisitReport
 from .._kernels.regression import Regression, rank_regression_members, run_regression_visits
 from .._model.operators import WITH_THRESHOLD
 from .._model.program import MAX_LENGTH, Program
-from .._parallel.stopping import StopToken
-from .._preprocessing.problem import Problem
+from .._training.parallel.stopping import StopToken
+from .._training.preprocessing.problem import Problem
 from .._utils.typing import Indices
 from .algebra import TooLargeError, formula_of
 from .compiling import weighted_program

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._terms.templates import UserOperator
+from .._formula.terms.templates import UserOperator
 from .._utils.typing import Floats, Floats32
 from .algebra import COS, EXP, LOG, SIN, TANH, TooLargeError, of_base
 from .fitting import Fit, FittingRows

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._parallel.stopping import StopToken
-from .._preprocessing.problem import Problem
+from .._training.parallel.stopping import StopToken
+from .._training.preprocessing.problem import Problem
 from .._utils.decimals import significant
 from .algebra import TooLargeError
 from .fitting import Fit, FittingRows

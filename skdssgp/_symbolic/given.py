@@ -6,14 +6,14 @@ from functools import partial
 from typing import Any
 
 from .._data import Table
+from .._formula.terms.compiling import TermCompiler
+from .._formula.terms.features import TermFeatures
+from .._formula.terms.parsing import ParsedTerm
+from .._formula.terms.reading import column_reading
 from .._model.features import CategoryFeature, Feature, NumericFeature
 from .._model.operators import Op
 from .._model.program import Program
 from .._model.state import WarmStartState
-from .._terms.compiling import TermCompiler
-from .._terms.features import TermFeatures
-from .._terms.parsing import ParsedTerm
-from .._terms.reading import column_reading
 from .algebra import TooLargeError, add, constant, formula_of, of_base, scaled
 from .compiling import whole_program
 from .formula import Formula, Number

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .._evolution.evolver import EvolutionParams
+from .._formula.terms.operators import FunctionSet
+from .._formula.terms.templates import UserOperator
 from .._model.operators import OPERATORS, Op
-from .._terms.operators import FunctionSet
-from .._terms.templates import UserOperator
 from ..subsets import SubsetStrategy
 from .algebra import MAX, MIN, formula_of
 from .compiling import weighted_program

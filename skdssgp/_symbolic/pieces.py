@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._terms.templates import UserOperator
+from .._formula.terms.templates import UserOperator
 from .._utils.typing import Floats32
 from .algebra import ABS, COS, EXP, HINGE, LOG, SIN, STEP, TANH, of_base
 from .fitting import Fit, FittingRows

@@ -10,8 +10,8 @@ from .._model.features import Feature, NumericFeature
 from .._model.operators import N_REGISTERS, Instruction, Op
 from .._model.program import Program
 from .._model.units import in_column_units
-from .._preprocessing.problem import Problem
-from .._preprocessing.scaling import uncentred
+from .._training.preprocessing.problem import Problem
+from .._training.preprocessing.scaling import uncentred
 from .._training.sums import packed_programs
 from .._utils.sampling import MEDIUM_SAMPLE
 from .._utils.typing import Floats, Indices

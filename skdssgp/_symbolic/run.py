@@ -6,12 +6,12 @@ from itertools import count
 import numpy as np
 
 from .._evolution.strategy_runner import LastVisit, record_visit
-from .._history.metrics import TrainingMetrics
-from .._history.recorder import HistoryRecorder, hardness
-from .._history.records import RunResult
-from .._parallel.progress import JobResult
-from .._parallel.stopping import StopToken
-from .._preprocessing.problem import OutputSpec, TrainingSet
+from .._training.history.metrics import TrainingMetrics
+from .._training.history.recorder import HistoryRecorder, hardness
+from .._training.history.records import RunResult
+from .._training.parallel.progress import JobResult
+from .._training.parallel.stopping import StopToken
+from .._training.preprocessing.problem import OutputSpec, TrainingSet
 from ..subsets import Outcome
 from .evolution import evolution_rounds
 from .fitting import Fit

@@ -8,9 +8,9 @@ from functools import cached_property
 from itertools import chain, count
 from typing import NamedTuple
 
+from .._formula.terms.parsing import MAX_NUMBER
 from .._model.operators import MAX_EXPONENT
-from .._parallel.stopping import StopToken
-from .._terms.parsing import MAX_NUMBER
+from .._training.parallel.stopping import StopToken
 from .algebra import TooLargeError, constant
 from .compiling import whole_program
 from .extension import FEW_ROWS, Extender

@@ -6,16 +6,16 @@ from functools import partial
 
 import numpy as np
 
-from .._history.records import RunRecord, collect_records
+from .._formula.terms.parsing import ParsedTerm
 from .._model.features import Feature
 from .._model.model import DecisionFunction, TermSummary
 from .._model.state import FrontFormula, SymbolicState, WarmStartState
-from .._prediction.importances import permutation_importances
-from .._prediction.staged import StagedPredictor
-from .._preprocessing.problem import OutputSpec
-from .._preprocessing.target_encoding import CrossFittedTable
-from .._terms.parsing import ParsedTerm
 from .._training.context import FitContext
+from .._training.history.records import RunRecord, collect_records
+from .._training.prediction.importances import permutation_importances
+from .._training.prediction.staged import StagedPredictor
+from .._training.preprocessing.problem import OutputSpec
+from .._training.preprocessing.target_encoding import CrossFittedTable
 from .._training.summaries import column_quantiles, summarised
 from .._utils.memory import rows_in_budget
 from .compiling import weighted_program, whole_program

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .._glm.losses.base import Loss
 from .._glm.rows import Rows
-from .._history.metrics import SAMPLE_SIZE
-from .._losses.base import Loss
 from .._model.program import Program
-from .._parallel.stopping import StopToken
-from .._preprocessing.problem import Problem
 from .._utils.typing import Floats
+from .history.metrics import SAMPLE_SIZE
+from .parallel.stopping import StopToken
+from .preprocessing.problem import Problem
 from .sums import scores_of_each
 from .working_set import sampled_rows
 

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data import Source, Table
-from .._losses.base import Loss
+from .._data.streams import WholeTable
+from .._glm.losses.base import Loss
 from .._model.model import DecisionFunction, Link, Model, scored_classes
-from .._parallel.pool import Pool
-from .._prediction.offset import Offset
-from .._preprocessing.problem import OutputSpec, TrainingSet
-from .._streams import WholeTable
 from .._utils.typing import Floats, Indices, Mask
+from .parallel.pool import Pool
+from .prediction.offset import Offset
+from .preprocessing.problem import OutputSpec, TrainingSet
 
 # The size of the constant score of a class with no rows, or with all. Under softmax it must be
 # beyond any score that the other classes can have.

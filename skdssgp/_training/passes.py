@@ -9,15 +9,15 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from .._data import TableReader
+from .._data.streams import Batch, Strata
 from .._data.targets import read_values
 from .._data.weights import class_totals
 from .._model.features import Column
-from .._prediction.offset import Offset
-from .._preprocessing.problem import Problem, TrainingSet
-from .._streams import Batch, Strata
 from .._utils.sampling import row_keys
 from .._utils.typing import Floats, Indices
 from .context import FitContext
+from .prediction.offset import Offset
+from .preprocessing.problem import Problem, TrainingSet
 
 T = TypeVar("T")
 

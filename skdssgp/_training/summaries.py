@@ -12,12 +12,12 @@ import numpy as np
 
 from .._model.model import DecisionFunction, TermSummary
 from .._model.size import term_size
-from .._prediction.predictor import PackedFunction
-from .._preprocessing.problem import TrainingSet
 from .._utils.decimals import significant
 from .._utils.memory import rows_in_budget
 from .._utils.sampling import MEDIUM_SAMPLE
 from .._utils.typing import Floats, Indices
+from .prediction.predictor import PackedFunction
+from .preprocessing.problem import TrainingSet
 
 N_QUANTILES = 256
 _SUPPORT_ROWS = 100_000

@@ -9,12 +9,12 @@ from .._kernels.lanes import WIDTH
 from .._kernels.loading import load_features
 from .._model.model import DecisionFunction
 from .._model.program import Program
-from .._prediction.packing import PackedFeatures, flatten
-from .._prediction.predictor import PackedFunction
-from .._preprocessing.problem import Problem
 from .._utils.floats import bounded
 from .._utils.memory import rows_in_budget
 from .._utils.typing import Floats, Floats32, Indices
+from .prediction.packing import PackedFeatures, flatten
+from .prediction.predictor import PackedFunction
+from .preprocessing.problem import Problem
 
 
 def read_features(

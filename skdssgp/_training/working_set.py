@@ -4,14 +4,14 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from .._glm.losses.base import Loss
 from .._glm.rows import Rows
 from .._glm.sampling import sample_proportionally
 from .._kernels.lanes import WIDTH
-from .._losses.base import Loss
-from .._preprocessing.problem import Problem
 from .._utils.floats import HUGE, TINY
 from .._utils.memory import rows_in_budget
 from .._utils.typing import Floats32
+from .preprocessing.problem import Problem
 
 # Working sets are drawn from a pool of this many rows, which bounds time and memory.
 POOL_SIZE = 2**19

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data import Table
+from .._estimators.wrappers.unwrapping import unwrap_sum
 from .._formula.attribution import Attribution
 from .._formula.details import reason_texts
 from .._formula.evaluation import evaluate_nodes
@@ -14,7 +15,6 @@ from .._formula.graph import Node, reachable
 from .._utils.memory import chunks
 from .._utils.typing import Floats
 from .._utils.validation import check_flag, check_integer
-from .._wrappers.unwrapping import unwrap_sum
 
 MAX_REASONS = 100
 

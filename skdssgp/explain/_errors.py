@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.groups import read_groups
+from .._estimators.wrappers.unwrapping import Unwrapped, unwrap_sum
+from .._formula.terms.table import term_table
 from .._glm.families import Family, Gaussian, Multinomial, Tweedie
 from .._glm.inference import estimate
-from .._losses.regression import tweedie_power
+from .._glm.losses.regression import tweedie_power
 from .._model.model import Link
-from .._prediction.staged import term_values
-from .._terms.table import term_table
+from .._training.prediction.staged import term_values
 from .._utils.warnings import listing, warn
-from .._wrappers.unwrapping import Unwrapped, unwrap_sum
 
 
 def _family(unwrapped: Unwrapped, y: NDArray[Any]) -> Family:

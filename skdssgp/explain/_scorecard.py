@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from .._additive.scorecard.effects import AdditiveModel, check_additive
+from .._additive.scorecard.levels import cut_slopes
+from .._additive.scorecard.segments import RunLimits
+from .._additive.scorecard.tables import bin_totals, points_table
 from .._data import Table
+from .._estimators.wrappers.unwrapping import unwrap_sum
 from .._model.bins import simplified
 from .._model.card import Characteristic
 from .._model.model import Link, Model
-from .._scorecard.effects import AdditiveModel, check_additive
-from .._scorecard.levels import cut_slopes
-from .._scorecard.segments import RunLimits
-from .._scorecard.tables import bin_totals, points_table
 from .._utils.statistics import mean_and_spread
 from .._utils.typing import Floats
 from .._utils.validation import check_integer, check_number
-from .._wrappers.unwrapping import unwrap_sum
 
 # A cut must lower the mean squared error of the points by this much. Rounding alone costs 1/12.
 _MIN_GAIN = 0.04

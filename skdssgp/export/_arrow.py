@@ -5,15 +5,15 @@ from functools import partial
 from itertools import chain
 from typing import Any
 
-from .._losses.links import probabilities
+from .._data.streams import Computation
+from .._estimators.wrappers.unwrapping import unwrap
+from .._glm.losses.links import probabilities
 from .._model.model import Link, Model
-from .._prediction.predictor import Predictor
-from .._streams import Computation
+from .._training.prediction.predictor import Predictor
 from .._utils.optional import require
 from .._utils.typing import Floats
 from .._utils.validation import checked_names
 from .._utils.warnings import listing
-from .._wrappers.unwrapping import unwrap
 
 
 def _result_names(model: Model) -> list[str]:
@@ -62,7 +62,7 @@ def predict_table(model: Any, table: Any, keep_columns: Sequence[str] = ()) -> A
         If a kept column is not in the table, is listed twice, or has the name of a result.
     """
     pa = require("pyarrow", "parquet")
-    from .._streams.keyed import keyed_results
+    from .._data.streams.keyed import keyed_results
 
     estimator, unwrapped = unwrap(model)
     kept, names = checked_names("keep_columns", keep_columns), _result_names(unwrapped)

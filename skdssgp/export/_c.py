@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from .._estimators.wrappers.unwrapping import unwrap
 from .._formula.graph import ELEMENTARY, Node
 from .._model.features import Column
 from .._model.model import Model
 from .._model.operators import DIVISION_GUARD
-from .._wrappers.unwrapping import unwrap
 from ._c_template import CLASSIFIER, NUMBER_CODE, REGRESSOR, SOURCE, TEXT_CODE
 from ._steps import ARITHMETIC, assignments
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._estimators.wrappers.unwrapping import LabelledTable, Unwrapped, unwrap_sum
 from .._formula.effects import FormulaByColumn
 from .._formula.graph import Node, columns_under
 from .._formula.notation import Notation
@@ -14,7 +15,6 @@ from .._model.constraints import TURN_NAMES
 from .._model.model import Model
 from .._utils.memory import chunks
 from .._utils.versions import versions
-from .._wrappers.unwrapping import LabelledTable, Unwrapped, unwrap_sum
 from ._html_classes import ClassReport
 from ._html_drift import drift
 from ._html_figures import effect_charts, line_chart

@@ -6,11 +6,11 @@ from decimal import ROUND_CEILING, Context
 import numpy as np
 from sklearn.metrics import auc, confusion_matrix, log_loss, roc_curve
 
-from .._losses.links import probabilities
+from .._estimators.wrappers.unwrapping import LabelledTable
+from .._glm.losses.links import probabilities
 from .._model.model import Link, Model
-from .._prediction.predictor import Predictor
+from .._training.prediction.predictor import Predictor
 from .._utils.typing import Floats, Mask
-from .._wrappers.unwrapping import LabelledTable
 from ._html_bands import N_BANDS, bands
 from ._html_figures import line_chart
 from ._html_markup import Number, group, number, paragraph, percent, table

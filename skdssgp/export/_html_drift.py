@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from .._estimators.wrappers.unwrapping import LabelledTable
 from .._formula.background import training_cells
 from .._model.features import Column, NumericFeature
 from .._model.model import Model
 from .._utils.typing import Floats, Indices
-from .._wrappers.unwrapping import LabelledTable
 from ._html_markup import number, paragraph, percent, table
 
 _N_BINS = 10

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._estimators.wrappers.unwrapping import LabelledTable
 from .._formula.attribution import Attribution
 from .._formula.notation import printable
 from .._model.model import Model
 from .._utils.optional import require
-from .._wrappers.unwrapping import LabelledTable
 from ..plot._canvas import LITERAL, add_legend, line_style
 from ..plot._effect import draw_effect, set_one_scale
 from ._html_markup import image

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._estimators.wrappers.unwrapping import LabelledTable
 from .._formula.effects import Effect, FormulaByColumn, RangeTable
 from .._formula.graph import Node
 from .._formula.notation import WordNotation
@@ -12,7 +13,6 @@ from .._formula.text import NeutralNotation, notes
 from .._model.card import Card
 from .._model.features import MAX_UNGROUPED, CategoryFeature
 from .._model.model import Model
-from .._wrappers.unwrapping import LabelledTable
 from ._html_markup import Bar, Number, group, number, paragraph, percent, subheading, table
 
 # The classes whose values fit beside each other on a page.

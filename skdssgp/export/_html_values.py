@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
+from .._estimators.wrappers.unwrapping import LabelledTable
 from .._model.model import Link, Model
-from .._prediction.predictor import Predictor
-from .._wrappers.unwrapping import LabelledTable
+from .._training.prediction.predictor import Predictor
 from ._html_bands import bands
 from ._html_figures import line_chart
 from ._html_markup import Number, group, number, paragraph, table

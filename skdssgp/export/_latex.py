@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from typing import Any
 
+from .._estimators.wrappers.unwrapping import unwrap
 from .._formula.compact import PlainNotation, Written
 from .._formula.folding import Membership
 from .._formula.notation import PRODUCT, SUM, Notation, printable
@@ -12,7 +13,6 @@ from .._formula.readable import Formula, ScoreFormula
 from .._model.model import Link, Model
 from .._model.operators import DIVISION_GUARD
 from .._utils.decimals import simple_fraction
-from .._wrappers.unwrapping import unwrap
 
 _ESCAPES = {
     **{character: "\\" + character for character in "#$%&_{}"},

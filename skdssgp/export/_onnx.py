@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._estimators.wrappers.unwrapping import unwrap
 from .._formula.graph import ELEMENTARY, Node, reachable
 from .._formula.lowering import exported_roots
 from .._formula.readable import NameAllocator
@@ -14,7 +15,6 @@ from .._model.features import Naming
 from .._model.model import Link, Model
 from .._model.operators import DIVISION_GUARD
 from .._utils.optional import require
-from .._wrappers.unwrapping import unwrap
 
 _OPERATORS = {
     **{op: op.title() for op in ("add", "sub", "mul", "div", "min", "max", "abs", *ELEMENTARY)},

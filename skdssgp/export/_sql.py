@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from .._estimators.wrappers.unwrapping import unwrap, unwrap_sum
 from .._formula.attribution import Attribution
 from .._formula.graph import Graph
 from .._formula.lowering import exported_roots, lower
@@ -11,7 +12,6 @@ from .._formula.readable import column_groups
 from .._model.card import Card
 from .._model.model import Link, Model
 from .._utils.validation import check_flag, check_integer, check_option, checked_names
-from .._wrappers.unwrapping import unwrap, unwrap_sum
 from ..explain._contributions import MAX_REASONS
 from ._dialects import DIALECTS, DuckDB, identifier
 from ._sql_reasons import write_reasons

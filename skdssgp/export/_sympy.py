@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from .._estimators.wrappers.unwrapping import unwrap
 from .._formula.evaluation import FUNCTION_NODES
 from .._formula.graph import ELEMENTARY, Node
 from .._formula.notation import Notation
@@ -18,7 +19,6 @@ from .._model.operators import DIVISION_GUARD
 from .._model.temporal import time_literal
 from .._utils.decimals import significant, simple_fraction
 from .._utils.optional import require
-from .._wrappers.unwrapping import unwrap
 
 MAX_SIZE = 100_000
 

@@ -1,7 +1,7 @@
 from typing import Any
 
+from .._estimators.wrappers.unwrapping import unwrap
 from .._formula.text import write_text
-from .._wrappers.unwrapping import unwrap
 
 
 def to_text(model: Any) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from .._data import Table
 from .._data.matching import column_index
 from .._data.weights import read_weights
+from .._estimators.wrappers.unwrapping import unwrap_sum
 from .._formula.attribution import Attribution
 from .._formula.evaluation import evaluate_sum
 from .._formula.graph import Node, columns_under
@@ -18,7 +19,6 @@ from .._model.features import Column, Kind
 from .._model.temporal import DAY
 from .._utils.sampling import subsample_indices
 from .._utils.typing import Floats
-from .._wrappers.unwrapping import unwrap_sum
 from ..explain._contributions import streamed
 from ._canvas import LITERAL, add_legend, axes, function_index, line_style, score_name, shortened
 

@@ -13,9 +13,9 @@ from joblib import parallel_config
 
 from skdssgp import DSSGPRegressor, LinearGP, explain, export, load, plot, save, subsets
 from skdssgp._model.operators import Op
+from tests.data.streams.tables import write
 from tests.export import consumers
 from tests.helpers import mixed
-from tests.streams.tables import write
 
 HILL = "hill(x, k) = x / (x + k)"
 

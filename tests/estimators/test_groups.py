@@ -76,7 +76,7 @@ def test_groups_in_any_form_give_one_model(kind):
 
 def test_the_groups_of_a_sampled_frame_follow_its_rows(monkeypatch):
     for name in "MIN_SIZE", "MAX_SIZE":
-        monkeypatch.setattr(f"skdssgp._streams.sampling.{name}", 1000)
+        monkeypatch.setattr(f"skdssgp._data.streams.sampling.{name}", 1000)
     X, y, patient = visits()
     assert quick(BoostedGPClassifier).fit(X, y, groups=patient).n_instructions_ <= 3
 

@@ -124,7 +124,7 @@ def test_a_run_without_a_score_loses():
 
 def test_a_metric_without_weights_gets_typical_rows_of_a_sampled_table(monkeypatch):
     for name in "MIN_SIZE", "MAX_SIZE":
-        monkeypatch.setattr(f"skdssgp._streams.sampling.{name}", 4000)
+        monkeypatch.setattr(f"skdssgp._data.streams.sampling.{name}", 4000)
     (X, y), shares = linear(40_000, threshold=2), []
 
     def metric(truth, predicted):

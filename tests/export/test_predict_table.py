@@ -22,8 +22,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skdssgp import BoostedGPClassifier, BoostedGPRegressor, DSSGPClassifier, export, predict_table
+from tests.data.streams.tables import OPENERS, events, every_library, write
 from tests.helpers import linear, quick, run_python
-from tests.streams.tables import OPENERS, events, every_library, write
 
 FRAME = events(3000)[0].assign(id=np.arange(3000))
 IN_MEMORY = [pd.DataFrame, pl.from_pandas, pa.table, lambda frame: frame.to_dict("records")]
@@ -37,7 +37,7 @@ def model():
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
     for module in "stream", "keyed":
-        monkeypatch.setattr(f"skdssgp._streams.{module}.batch_size", lambda n_columns: 500)
+        monkeypatch.setattr(f"skdssgp._data.streams.{module}.batch_size", lambda n_columns: 500)
 
 
 def assert_scores_belong_to_their_rows(reader, model):

@@ -14,12 +14,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skdssgp import BoostedGPRegressor, export
+from skdssgp._estimators.wrappers.unwrapping import unwrap
 from skdssgp._formula.evaluation import evaluate_nodes
 from skdssgp._formula.graph import reachable
 from skdssgp._formula.lowering import exported_roots
 from skdssgp._model.operators import ANGLE_LIMIT, EXP_LIMIT, LIMIT
 from skdssgp._utils.decimals import simple_fraction
-from skdssgp._wrappers.unwrapping import unwrap
 from tests.export import consumers
 from tests.export.cases import CASES, awkward, case
 from tests.export.test_exports import squared

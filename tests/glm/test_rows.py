@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from skdssgp._glm.evidence import likeliest_ridge
+from skdssgp._glm.losses.log_loss import LogLoss
+from skdssgp._glm.losses.regression import PinballLoss, SquaredError
 from skdssgp._glm.penalty import Penalty
-from skdssgp._losses.log_loss import LogLoss
-from skdssgp._losses.regression import PinballLoss, SquaredError
 from tests.glm.test_solver import model
 from tests.problems import rows_of
 

@@ -8,10 +8,10 @@ from scipy.special import expit
 from sklearn import linear_model
 
 from skdssgp._glm.design import Candidates
+from skdssgp._glm.losses.log_loss import LogLoss, SoftmaxLoss
+from skdssgp._glm.losses.regression import PinballLoss, SquaredError, TweedieLoss
 from skdssgp._glm.penalty import Limit, Penalty, TermTraits
 from skdssgp._glm.solver import StepwiseGLM
-from skdssgp._losses.log_loss import LogLoss, SoftmaxLoss
-from skdssgp._losses.regression import PinballLoss, SquaredError, TweedieLoss
 from tests.problems import rows_of, seeds
 
 NO_LIMIT = Limit(1000)

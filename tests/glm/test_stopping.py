@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
+from skdssgp._glm.losses.regression import SquaredError
 from skdssgp._glm.penalty import Limit, Penalty
 from skdssgp._glm.pruning import Curve, eliminate, exchange, held_out_figures, justified_size
 from skdssgp._glm.stopping import EarlyStopping
-from skdssgp._losses.regression import SquaredError
 from tests.glm.test_solver import candidates, model
 from tests.problems import rows_of
 

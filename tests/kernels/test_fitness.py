@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from scipy.special import expit, softmax
 from sklearn.metrics import roc_auc_score
 
-from skdssgp._dss.sums import Sum
+from skdssgp._additive.dss.sums import Sum
 from skdssgp._evolution.evolver import EvolutionParams, Evolver
 from skdssgp._evolution.primitives import PrimitiveSet
 from skdssgp._evolution.workspace import Workspace
 from skdssgp._model.operators import N_REGISTERS, Instruction, Op, squash
 from skdssgp._model.program import Program
-from skdssgp._parallel.stopping import StopToken
+from skdssgp._training.parallel.stopping import StopToken
 from skdssgp.subsets import Visit
 from tests import reference
 from tests.problems import evolved, problem_of, seeds

@@ -9,7 +9,7 @@ from skdssgp._evolution.workspace import stack
 from skdssgp._model.model import DecisionFunction
 from skdssgp._model.operators import N_REGISTERS, Instruction, Op
 from skdssgp._model.program import Program
-from skdssgp._prediction.predictor import PackedFunction
+from skdssgp._training.prediction.predictor import PackedFunction
 from tests import reference
 from tests.problems import EDGES, EXPONENTS, loaded, problem_of, seeds
 

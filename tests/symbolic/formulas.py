@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from skdssgp._formula.terms.operators import parse_function_set
 from skdssgp._symbolic.algebra import ABS, COS, EXP, LOG, MAX, SIN, TANH
 from skdssgp._symbolic.fitting import FittingRows
 from skdssgp._symbolic.formula import Call, Factor, Number, Term
 from skdssgp._symbolic.params import Vocabulary
-from skdssgp._terms.operators import parse_function_set
 
 N_INPUTS = 3
 (HILL,) = parse_function_set(["hill(x, k) = x / (x + k)"]).operators

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
-from skdssgp._parallel.stopping import StopToken
 from skdssgp._symbolic.algebra import add, constant, multiply, of_base, power
 from skdssgp._symbolic.formula import Number, free_numbers
 from skdssgp._symbolic.rows import relevant_inputs
 from skdssgp._symbolic.search import Search
 from skdssgp._symbolic.snapping import snapped
+from skdssgp._training.parallel.stopping import StopToken
 from tests.symbolic.formulas import evaluate, sample_of, vocabulary
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from skdssgp._losses.log_loss import LogLoss
-from skdssgp._losses.regression import SquaredError
+from skdssgp._glm.losses.log_loss import LogLoss
+from skdssgp._glm.losses.regression import SquaredError
 from skdssgp._training.working_set import WorkingSets
 from tests.problems import problem_of
 

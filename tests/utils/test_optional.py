@@ -8,7 +8,7 @@ import pytest
 
 from skdssgp import BoostedGPClassifier, export, plot
 from skdssgp._utils.optional import MINIMUM_VERSIONS
-from tests.streams.tables import OPENERS, events, write
+from tests.data.streams.tables import OPENERS, events, write
 
 FRAME = events(300)[0]
 

@@ -52,7 +52,7 @@ def test_the_limits_on_categories(monkeypatch):
 
 
 def test_the_limit_on_features_in_a_warm_start(monkeypatch):
-    monkeypatch.setattr("skdssgp._preprocessing.preprocessor.MAX_FEATURES", 4)
+    monkeypatch.setattr("skdssgp._training.preprocessing.preprocessor.MAX_FEATURES", 4)
     X, y = linear(200)
     model = quick(DSSGPClassifier, warm_start=True).fit(X * [1, 1, 1, 1, 0], y)
     with one_warning("no room .* columns 'x4'"):

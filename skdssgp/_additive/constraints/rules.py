@@ -1,0 +1,107 @@
+"""Which terms the user's constraints allow, and which sign their weights must have."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import repeat
+
+import numpy as np
+
+from ..._formula.signs import weight_sign
+from ..._kernels.factors import VARIABLE_SHIFT
+from ..._model.constraints import Constraints
+from ..._model.size import names_many, term_size
+from ..._training.preprocessing.problem import Problem
+from ..._utils.typing import Floats, Mask
+from ..params import ROWS_PER_TERM
+from ..terms import CONSTANT, Term, as_array, factors_of, first_gate, line, term_of
+from ..variables import VariableSet
+
+
+class TermRules:
+    """The constraints, as they apply to the terms on some variables. ``given`` are the user's."""
+
+    def __init__(
+        self,
+        variables: VariableSet,
+        problem: Problem,
+        constraints: Constraints,
+        given: Sequence[Term],
+    ) -> None:
+        features = problem.model_features
+        # No search has flattered the user's terms. They get the full ridge only if rows are few.
+        self._given_ridge = min(ROWS_PER_TERM * len(given) / max(problem.n_informative, 1), 1)
+        self._variables, self._features, self._constraints = variables, features, constraints
+        self._given, self._signs = set(given), dict[Term, int | None]({CONSTANT: 0})
+        self._is_free = not (constraints.shapes or constraints.limits_interactions)
+        inputs = [
+            [v.source] if isinstance(v.source, int) else v.source.inputs
+            for v in variables.variables
+        ]
+        # The last is for `NO_FACTOR`.
+        self._names_many = np.array(
+            [any(names_many(features[k]) for k in own) for own in inputs] + [False]
+        )
+        self._name_sizes: dict[int, int] = {}
+        self._columns = [frozenset(features[k].column for k in read) for read in inputs]
+        self.directions = np.zeros(len(variables), np.float32)
+        if not self._is_free:
+            self.directions[:] = [*map(self._direction, range(len(variables)))]
+        self._compatible = cache(
+            lambda columns: [constraints.allows(columns | other) for other in self._columns]
+        )
+
+    def _direction(self, variable: int) -> int:
+        """Return the way in which the score must move with a variable, over its thresholds."""
+        sign = self.sign(line(variable))
+        # A variable for one side of a turn has no line, but its gates all have one sign.
+        return (self.sign(first_gate(variable)) if sign is None else sign) or 0
+
+    def sign(self, term: Term) -> int | None:
+        """Return the `weight_sign` of a term."""
+        if self._is_free:
+            return 0
+        if term not in self._signs:
+            program = self._variables.program(term)
+            self._signs[term] = weight_sign(program, self._features, self._constraints)
+        return self._signs[term]
+
+    def signs(self, terms: Sequence[Term]) -> list[int] | int:
+        """Return the signs of some allowed terms, or one for them all. A special code has none."""
+        return 0 if self._is_free else [self.sign(term) or 0 for term in terms]
+
+    def allowed(self, terms: Sequence[Term]) -> Iterable[bool]:
+        """Return for each term whether it may have a weight."""
+        return repeat(True) if self._is_free else (self.sign(term) is not None for term in terms)
+
+    def traits(self, terms: Sequence[Term]) -> Floats:
+        """Return a row of `TermTraits` for each allowed term, where categories cost nothing."""
+        traits = np.empty((3, len(terms)))
+        traits[:2], traits[2] = self._variables.lengths(terms), self.signs(terms)
+        if self._given:
+            traits.T[[term in self._given for term in terms], :2] = 0.0, self._given_ridge
+        return traits.T
+
+    def pruning_traits(self, terms: Sequence[Term]) -> Floats:
+        """Return `traits` whose sizes count the categories that a term names, as the limit does."""
+        traits = self.traits(terms)
+        may_count_more = self._names_many[as_array(terms) >> VARIABLE_SHIFT].any(axis=1)
+        for t in np.flatnonzero(may_count_more * traits[:, 0]).tolist():
+            traits[t, 0] += sum(map(self._size_of_names, factors_of(terms[t])))
+        return traits
+
+    def _size_of_names(self, factor: int) -> int:
+        """Return the instructions that a factor counts as beyond its own."""
+        if factor not in self._name_sizes:
+            program = self._variables.program(term_of(factor))
+            self._name_sizes[factor] = term_size(program, self._features) - len(program)
+        return self._name_sizes[factor]
+
+    def may_interact(self, parents: Sequence[Term]) -> Mask:
+        """Return by parent and variable whether their columns may be in one term."""
+        if not self._constraints.limits_interactions:
+            return np.ones((len(parents), len(self._columns)), bool)
+        columns = (
+            frozenset().union(*(self._columns[f >> VARIABLE_SHIFT] for f in factors_of(term)))
+            for term in parents
+        )
+        return np.array([*map(self._compatible, columns)])

@@ -1,0 +1,74 @@
+"""Pruning one grown sum, to learn from its held-out rows which size is justified."""
+
+from collections.abc import Sequence
+
+from .._glm.design import Candidates
+from .._glm.pruning import HASTE, TRUTH_SHARE, Curve, Figures, eliminate, exchange
+from .._glm.solver import StepwiseGLM
+from .._kernels.extension import PRODUCT
+from .._kernels.factors import LINEAR
+from .._kernels.lanes import WIDTH
+from .._training.parallel.stopping import StopToken
+from .._training.working_set import drawing_shares
+from .grower import Grower
+from .params import pruning_penalty
+from .sums import Sum
+from .terms import Term, factors_of, line
+
+# Up to these sizes, pruning tries other terms in the places of a sum's, and takes short steps.
+_EXCHANGE_SIZE, _FINE_SIZE = 3, 12
+# No exchange is tried once pruning has lost this share of what the best size explains.
+_MAX_LOST = 0.3
+# A sum's own predictions have no noise, so this many rows will do for pruning it.
+_CURVE_ROWS = 2048
+
+
+def straight_lines(grower: Grower, best: Sum) -> list[Term]:
+    """Return a straight line in each variable of a sum, unless that is one of its terms.
+
+    Under the ridge, several bent terms may have taken a line's place. Pruning can undo that.
+    """
+    variables, terms, used = grower.variables, set(best.terms), best.used_variables().tolist()
+    is_allowed = variables.kinds[:, LINEAR] & variables.may_follow[0, PRODUCT]
+    lines = [line(k) for k in used if is_allowed[k]]
+    return [term for term in lines if term not in terms and grower.rules.sign(term) is not None]
+
+
+def _may_be_chosen(figures: Sequence[Figures], constant_loss: float) -> bool:
+    """Return whether the latest model of a curve explains most of what its best one does."""
+    losses = [each.loss for each in figures] or [constant_loss]
+    return losses[-1] - min(losses) <= _MAX_LOST * abs(constant_loss - min(losses))
+
+
+def pruning_curve(grower: Grower, best: Sum, lines: Sequence[Term], stop: StopToken) -> Curve:
+    """Return the validation losses of a sum, as it is pruned in the way that the mean will be."""
+    variables, stopping, rows = grower.variables, grower.stopping, grower.glm.rows
+    values = grower.extender.values
+    scores = best.scores_from(values, rows)
+    if len(rows) > (size := _CURVE_ROWS * grower.growth) + WIDTH:
+        shares = drawing_shares(rows, scores) + drawing_shares(rows, rows.shifted(rows.baseline))
+        places, rows = rows.sample(shares, size, grower.rng)
+        values, scores = values.take(places, axis=1), scores.take(places, axis=1)
+
+    def sized(terms: Sequence[Term]) -> Candidates:
+        return Candidates(
+            terms, variables.outputs(values, terms), grower.rules.pruning_traits(terms)
+        )
+
+    rows, penalty = rows.distilling(scores, TRUTH_SHARE), pruning_penalty(stopping.dispersion)
+    glm = StepwiseGLM(
+        rows, penalty._replace(price=0.0), sized(best.terms), best.weights, grower.rng
+    )
+    single = sized([term for term in (*best.terms, *lines) if len(factors_of(term)) == 1])
+    held_out, sizes, figures = stopping.rows, list[int](), list[Figures]()
+
+    def stride(size: int) -> int:
+        return HASTE if stop.expired else 1 + (size > _FINE_SIZE)
+
+    for limit in eliminate(glm, glm.size, glm.size, stride):
+        if 0 < limit.size <= _EXCHANGE_SIZE and _may_be_chosen(figures, stopping.constant_loss):
+            exchange(glm, single, limit, limit.size)
+        scores = grower.held_out_scores(Sum(variables, glm.terms, glm.weights))
+        sizes.append(glm.size)
+        figures.append(Figures.of(scores, held_out))
+    return Curve.of(sizes[::-1], figures[::-1], held_out, stopping.dispersion)

@@ -1,0 +1,98 @@
+"""Letting a cascade's new terms read those of its earlier layers."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..._evolution.evolver import EvolutionParams
+from ..._kernels.genes import inputs_read
+from ..._kernels.layout import Array
+from ..._model.operators import N_REGISTERS, Instruction, Op
+from ..._model.program import MAX_LENGTH, Program
+from ..._training.preprocessing.problem import Problem
+from ..._training.preprocessing.thresholds import cuts_between
+from ..._training.sums import program_outputs
+from ..._utils.floats import bounded
+from ..._utils.typing import Floats
+from .sums import Sum
+
+# The most earlier terms that a layer may read, and the most instructions in each.
+_N_READ, _MAX_READ_LENGTH = 24, 6
+# The rows on which those terms are measured, and the thresholds that each gets.
+_N_ROWS, _N_CUTS = 512, 16
+
+
+def _may_be_read(term: Program, evolution: EvolutionParams) -> bool:
+    """Return whether any member could read a term, and still fit into a program once inlined."""
+    n_added = len(term) + len(term.registers) + 1
+    return (
+        not term.is_input
+        and len(term) <= _MAX_READ_LENGTH
+        and len(term.registers) + evolution.n_registers <= N_REGISTERS
+        and n_added * evolution.max_length <= MAX_LENGTH
+    )
+
+
+class LayerInputs(NamedTuple):
+    """The inputs of a layer: the features, and then some ``terms`` of the layers before it.
+
+    ``cuts`` has the thresholds of each.
+    """
+
+    cuts: Sequence[Floats]
+    terms: Sequence[Program] = ()
+
+    def with_terms_of(
+        self, earlier: Sum, problem: Problem, evolution: EvolutionParams, rng: np.random.Generator
+    ) -> Self:
+        """Return the features, and then those terms of a sum that move its scores most."""
+        # A threshold on a term could resolve the tiny offsets that break ties among cross-fitted
+        # categories, and those have seen the labels.
+        pairs = enumerate(zip(problem.features, problem.model_features, strict=True))
+        cross_fitted = {k for k, (searched, stored) in pairs if searched != stored}
+        terms = [
+            t for t in earlier.terms if _may_be_read(t, evolution) and not t.inputs & cross_fitted
+        ]
+        if not terms:
+            return self
+        rows = problem.sample(_N_ROWS, rng).rows
+        outputs = bounded(program_outputs(problem, terms, rows)).astype(float)
+        effects = outputs.std(axis=1) * np.abs(earlier.weights_on(terms)[:, 1:]).sum(axis=0)
+        best = np.argsort(-effects, kind="stable")[:_N_READ].tolist()
+        cuts = [np.array(cuts_between(outputs[k], 0.0, 1.0, None, _N_CUTS) or [0.0]) for k in best]
+        return type(self)([*self.cuts, *cuts], [terms[k] for k in best])
+
+    @property
+    def n_features(self) -> int:
+        return len(self.cuts) - len(self.terms)
+
+    def sizes(self, code: Array, starts: Array) -> list[int]:
+        """Return about how many instructions each row of genes will have once it is `inlined`."""
+        # The last is for the genes that read no input.
+        lengths = np.array([*[0] * self.n_features, *map(len, self.terms), 0])
+        is_effective = np.arange(code.shape[1]) >= starts[:, None]
+        return (
+            ((1 + lengths[inputs_read(np.where(is_effective, code, 0))]) * is_effective)
+            .sum(axis=1)
+            .tolist()
+        )
+
+    def inlined(self, program: Program) -> Program:
+        """Return the program on the features alone, with the code of each term that it reads."""
+        if not self.terms:
+            return program
+        first_term, code = N_REGISTERS + self.n_features, list[Instruction]()
+        free, used = [r for r in range(N_REGISTERS) if r not in program.registers], list[int]()
+        for i in program.instructions:
+            if i.source < first_term:
+                code.append(i)
+                continue
+            term = self.terms[i.source - first_term]
+            if not code and i.op is Op.ADD and program.registers == term.registers == [0]:
+                code += term.instructions  # adding a term to zero gives that term
+                continue
+            code += [Instruction(Op.LOAD, register) for register in used]
+            code += [*term.on_registers(free), i._replace(source=free[0])]
+            used = free[: max(len(used), len(term.registers))]
+        return Program.of(code)

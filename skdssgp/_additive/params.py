@@ -1,0 +1,99 @@
+"""The settings of a boosted fit."""
+
+import math
+from dataclasses import dataclass
+
+from .._glm.losses.base import Loss
+from .._glm.penalty import Limit, Penalty
+from .._glm.stopping import SOLVED
+from .._model.constraints import UNCONSTRAINED, Constraints
+from .._model.operators import Op
+from .._utils.sampling import MEDIUM_SAMPLE
+
+# The rows on which weights are fitted at first.
+WORKING_SIZE = MEDIUM_SAMPLE
+_HESSIAN_ROWS = WORKING_SIZE // 2
+# A round takes time in proportion to the terms, so the budget grows no further than this.
+_MAX_GROWN_BUDGET = 1000
+# Below this many instructions, it matters which terms a model has and not only how many.
+SMALL_MODEL = 100
+# The log-likelihood that a weight or an instruction must gain.
+PRICE = 0.1
+# The informative rows that it takes to judge one term.
+ROWS_PER_TERM = 10
+# The most terms that join in any round, and in the first round of a classifier and of a regressor.
+_MAX_ADDED, _FIRST_ADDED, _FIRST_ADDED_IN_REGRESSION = 56, 15, 20
+
+
+def pruning_penalty(dispersion: float) -> Penalty:
+    """Return the penalty in pruning. It is light, as a model's predictions have no noise."""
+    return Penalty(0.005 * dispersion, 0.03 * dispersion)
+
+
+@dataclass(frozen=True)
+class BoostingParams:
+    """The settings of one fit. A ``population_size`` of zero turns evolution off.
+
+    ``budget`` is the instructions that are left beside the ``n_given`` terms of the user's.
+    As a large table brings more evidence, a model may pass that, up to the ``size_limit``.
+    """
+
+    loss: Loss
+    ops: tuple[Op, ...]
+    population_size: int
+    subset_size: int
+    max_rounds: int
+    budget: int
+    size_limit: int
+    n_runs: int
+    constraints: Constraints = UNCONSTRAINED
+    n_given: int = 0
+    clip: bool = True
+
+    @property
+    def max_terms(self) -> int:
+        """The most terms that the search may add to the user's."""
+        limit = self.constraints.max_terms
+        return self.size_limit if limit is None else limit - self.n_given
+
+    def grown_budget(self, growth: int) -> int:
+        """Return the budget once the working set has multiplied its rows by ``growth``."""
+        return min(self.budget * growth, max(self.budget, _MAX_GROWN_BUDGET), self.size_limit)
+
+    def growth_limit(self, growth: int = 1) -> Limit:
+        """Return the limit on each sum.
+
+        Pruning a larger mean beats growing to a tight limit on instructions. A limit on terms is
+        different, as only growth can lengthen the few that stay.
+        """
+        budget, n_terms = max(self.grown_budget(growth), SMALL_MODEL), 2 * self.max_terms
+        by_count = self.constraints.max_terms is not None and 3 * n_terms <= budget
+        return Limit(n_terms if by_count else budget, by_count)
+
+    def is_solved(self, unexplained: float) -> bool:
+        """Return whether a classifier has so few hard rows left that a working set holds them."""
+        return self.loss.is_bounded and unexplained < SOLVED
+
+    def hessian_rows(self, n_rows: int) -> int:
+        """Return the most rows in the Hessian of a working set."""
+        if self.loss.is_bounded:  # the rows in doubt have most of it
+            return max(_HESSIAN_ROWS, n_rows // 8)
+        # A sample's errors cost more steps of Newton's method, which only a large set makes up for.
+        return n_rows // 4 if n_rows > 3 * WORKING_SIZE else n_rows
+
+    def penalty(self, unexplained: float, dispersion: float, n_informative: int) -> Penalty:
+        """Return the penalty on a growing sum, given the noise left on its held-out rows."""
+        price = PRICE * self.loss.price_factor(unexplained)
+        # A full ridge would outweigh all the evidence of a class with a handful of rows.
+        ridge = self.loss.ridge(unexplained) * min(max(n_informative, 1) / 40, 1)
+        surcharge, most = self.loss.surcharge(unexplained), self.loss.max_ridge_cost
+        return Penalty(price * dispersion, ridge * dispersion, surcharge, most * dispersion)
+
+    def max_added(self, round_: int, n_informative: int) -> int:
+        """Return how many terms may join in a round.
+
+        Early rounds and small tables add few, so that early stopping has fine steps to choose from.
+        """
+        first = _FIRST_ADDED_IN_REGRESSION if self.loss.link.is_regression else _FIRST_ADDED
+        most = min(first * round_, max(n_informative // ROWS_PER_TERM, 2))
+        return min(most * math.isqrt(self.loss.n_outputs), _MAX_ADDED)

@@ -1,0 +1,1 @@
+"""The sources of candidate terms: histograms, and the evolver."""

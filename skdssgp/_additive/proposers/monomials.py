@@ -1,0 +1,58 @@
+"""Monomials: products of columns, their reciprocals and their square roots."""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from ..._model.arithmetic import ArrayArithmetic
+from ..._model.operators import N_REGISTERS, Instruction, Op
+from ..._model.program import Program
+from ..._utils.typing import Floats
+from .score_tests import GradientSample
+
+_BEAM_WIDTH, _MAX_DEGREE = 6, 5
+
+# Pairs of an input and its power, which is 1, -1, 0.5 or -0.5, in order.
+Monomial = tuple[tuple[int, float], ...]
+
+
+def monomial_program(monomial: Monomial, ops: Collection[Op]) -> Program:
+    """Return a monomial as a program. A root that is not its first factor takes a register."""
+    code: list[Instruction] = []
+    factors = sorted(monomial, key=lambda factor: (factor[1] < 0, abs(factor[1])))
+    for register, (k, power) in enumerate(factors):
+        source = N_REGISTERS + k
+        if not code and (0 < power < 1 or (power == 1 and Op.ADD in ops)):
+            code.append(Instruction(Op.ADD if power == 1 else Op.SQRT, 0, source))
+            continue
+        code = code or [Instruction(Op.LOAD, 0, 0, 1.0)]
+        if abs(power) < 1:
+            code.append(Instruction(Op.SQRT, register + 1, source))
+            source = register + 1
+        code.append(Instruction(Op.MUL if power > 0 else Op.DIV, 0, source))
+    return Program.of(code)
+
+
+def search_monomials(half: GradientSample, factors: Sequence[tuple[int, float]]) -> list[Monomial]:
+    """Return the monomials of a beam search that starts from every pair of factors."""
+    right = np.array([half.inputs[k] for k, _ in factors], float)
+    roots = [abs(power) < 1 for _, power in factors]
+    right[roots] = np.sqrt(np.abs(right[roots]))
+    divisors = [power < 0 for _, power in factors]
+    right[divisors] = 1 / ArrayArithmetic.nonzero(right[divisors])
+    parents: list[Monomial] = [(factor,) for factor in factors]
+    found, left, best = list[Monomial](), right, 0.0
+    for _ in range(_MAX_DEGREE - 1):
+        gains, children = half.linear_gains(left, right), dict[Monomial, Floats]()
+        if gains.max() <= 1.001 * best:
+            break
+        best = gains.max()
+        for place in np.argsort(-gains, axis=None)[: _BEAM_WIDTH**2].tolist():
+            p, f = divmod(place, len(factors))
+            if (factors[f][0], -factors[f][1]) not in parents[p] and len(children) < _BEAM_WIDTH:
+                children[tuple(sorted([*parents[p], factors[f]]))] = left[p] * right[f]
+        if not children:
+            break
+        parents, left = list(children), np.array(list(children.values()))
+        found += parents
+    return found

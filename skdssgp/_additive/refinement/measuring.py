@@ -1,0 +1,98 @@
+"""What a pass computes on each part of the table. Under Dask, this runs on the workers."""
+
+import operator
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._glm.losses.base import Loss
+from ..._glm.rows import Rows
+from ..._kernels.totals import sum_by_term
+from ..._training.passes import Part
+from ..._training.sums import packed_programs
+from ..._utils.floats import bounded
+from ..._utils.typing import Floats, Floats32
+from .effects import HELD_OUT_SHARE, Effect, Locator, derivatives
+from .flags import Flag, FlaggedRows, Levels
+from .formula import Formula
+
+# About the most rows of one flag that are gathered.
+_ROWS_PER_FLAG = 4096
+
+
+class Totals(NamedTuple):
+    """Sums over rows: those of the terms, each effect's `Places.sums`, and the `Levels.sums`.
+
+    With ``o`` the output of a term or the intercept's 1, ``terms`` has by output and weight the
+    sums of ``g o``, ``h o`` and ``h o o``.
+    """
+
+    terms: Floats
+    effects: list[Floats]
+    levels: Floats
+
+
+def add_totals(first: Totals, second: Totals) -> Totals:
+    effects = [*map(operator.add, first.effects, second.effects)]
+    return Totals(first.terms + second.terms, effects, first.levels + second.levels)
+
+
+def _rows(part: Part, loss: Loss, indices: Any, factors: Any = 1.0) -> Rows:
+    return part.problem.rows(loss, indices, part.problem.weights_of(indices) * factors)
+
+
+def effect_scores(effects: Sequence[Effect], locator: Locator) -> Floats32 | float:
+    """Return what some effects add to the scores."""
+    return sum((locator.places(e.grid).read(e.added) for e in effects if e.added.any()), 0.0)
+
+
+def measure(
+    formula: Formula, effects: Sequence[Effect], levels: Levels, loss: Loss, part: Part
+) -> Totals:
+    """Return the totals of a part, under a formula plus some effects."""
+    problem = formula.on(part.problem)
+    rows = _rows(part, loss, np.arange(len(problem.y)))
+    locator = Locator(problem, rows.indices)
+    offsets = rows.offsets + effect_scores(effects, locator)
+    gradients, hessians = np.empty((2, *rows.y.shape), np.float32)
+    by_term = np.zeros((3, len(rows.y), len(formula.programs)))
+    packed = packed_programs(problem, formula.programs, formula.weights)
+    for chunk, scores, outputs in packed.stream(problem.table, rows.indices):
+        some = replace(rows, y=rows.y[:, chunk].copy(), weights=rows.weights[chunk])
+        g, h = derivatives(some, bounded(scores) + offsets[:, chunk])
+        sum_by_term(np.ascontiguousarray(outputs), g.astype(float), h.astype(float), by_term)
+        gradients[:, chunk], hessians[:, chunk] = g, h
+    of_intercept = [each.sum(axis=1, dtype=float) for each in (gradients, hessians, hessians)]
+    is_held_out = np.resize(part.keys < HELD_OUT_SHARE, len(rows))
+    by_cell = [locator.places(e.grid).sums(gradients, hessians, is_held_out) for e in effects]
+    return Totals(
+        np.dstack([of_intercept, by_term]), by_cell, levels.sums(problem.table, gradients, hessians)
+    )
+
+
+def gather(
+    formula: Formula,
+    effects: Sequence[Effect],
+    levels: Levels,
+    flags: Sequence[Flag],
+    loss: Loss,
+    part: Part,
+) -> list[FlaggedRows]:
+    """Return a part's rows that have any of the flags; of a common flag, a weighted sample."""
+    problem = formula.on(part.problem)
+    marks = levels.marks(problem.table, flags)
+    rates = np.array([min(_ROWS_PER_FLAG / flag.n_rows, 1) for flag in flags])
+    chances = (marks * rates[:, None]).max(axis=0)
+    if not len(drawn := np.flatnonzero(part.keys < chances)):
+        return []
+    rows = _rows(part, loss, drawn, 1 / chances[drawn])
+    scores = formula.scores(problem, rows) + effect_scores(effects, Locator(problem, rows.indices))
+    cells = problem.table.cells(rows.indices, levels.columns[[*map(levels.place_of, flags)]])
+    return [FlaggedRows(rows, scores, marks[:, rows.indices], cells.T)]
+
+
+def joined(parts: Sequence[FlaggedRows]) -> FlaggedRows:
+    rows, *arrays = zip(*parts, strict=True)
+    return FlaggedRows(Rows.joined(rows), *map(np.hstack, arrays))

@@ -1,0 +1,107 @@
+"""The effect of each column of a model without interactions, as a table of fine bins."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._data import Table
+from ..._formula.attribution import Attribution
+from ..._formula.evaluation import evaluate_nodes
+from ..._formula.graph import Node, reachable
+from ..._model.bins import Bins, Edge, Groups, Intervals
+from ..._model.model import Link, Model
+from ..._training.preprocessing.thresholds import round_cuts
+from ..._utils.memory import chunks
+from ..._utils.typing import Floats, Indices, Mask
+from ..._utils.warnings import listing
+from .steps import find_steps
+
+# The round values at which a slope may be cut.
+_N_CANDIDATES = 48
+
+
+class Effect(NamedTuple):
+    """Fine bins of a column, the bin of each row, and the weighted mean effect in each bin.
+
+    The effect is smooth except where a bin ``ends_at_step``. Each of the special ``codes`` has a
+    bin to itself.
+    """
+
+    bins: Bins
+    places: Indices
+    values: Floats
+    ends_at_step: Mask
+    codes: Sequence[float]
+
+    def totals(self, by_row: Floats) -> Floats:
+        """Return each bin's sum of a figure of the rows."""
+        return np.bincount(self.places, by_row, len(self.bins)).astype(float)
+
+
+def check_additive(model: Model, purpose: str) -> None:
+    """Raise unless a sum of terms has one score, and each term reads one column."""
+    if model.link is Link.SOFTMAX:
+        raise ValueError(
+            f"{purpose} has one score, and this model has {len(model.classes)} classes."
+        )
+    (function,) = model.functions
+    for number, program in enumerate(function.programs, start=1):
+        if len(columns := function.columns_of(program)) > 1:
+            names = listing([model.columns[k].name for k in sorted(columns)])
+            raise ValueError(
+                f"{purpose} needs a model without interactions, but term_{number} reads {names}. "
+                "Fit with interaction_cst='no_interactions'."
+            )
+
+
+def column_cells(table: Table, column: int) -> Floats:
+    """Return all the cells of one column."""
+    return table.cells(np.arange(table.n_rows), np.array([column]))[:, 0]
+
+
+def _evaluated(effect: Node, column: int, cells: Floats) -> Floats:
+    nodes, values = reachable([effect]), np.empty(len(cells))
+    for chunk in chunks(len(cells), len(nodes)):
+        values[chunk] = evaluate_nodes(nodes, {column: cells[chunk]})[effect]
+    return values
+
+
+def _fine_groups(k: int, n_categories: int, effect_of: Callable[[Floats], Floats]) -> Groups:
+    """Return the groups of categories that have one effect, from the lowest up."""
+    singles = Groups(k, tuple((code,) for code in range(n_categories)), n_categories)
+    return singles.merged(effect_of(singles.examples()))[0]
+
+
+class AdditiveModel:
+    """A model's score as a ``base`` and an effect of each column, with a training mean of zero."""
+
+    def __init__(self, model: Model) -> None:
+        attribution = Attribution(model)
+        self.base, self._parts = attribution.bases[0], attribution.parts[0]
+        self._columns, self._constraints = model.columns, model.constraints
+
+    def effect(self, k: int, table: Table, weights: Floats) -> Effect:
+        """Return the effect of a column that the model reads, on some weighted rows."""
+        column, node, codes = self._columns[k], self._parts[k], self._constraints.codes_of(k)
+        cells, effect_of = column_cells(table, k), partial(_evaluated, node, k)
+        if column.categories is None:
+            values = cells[np.isfinite(cells)]
+            steps = find_steps(node, k, np.unique(values)).union(*map(Edge.around, codes))
+            cuts = round_cuts(values[~np.isin(values, codes)], column.kind, _N_CANDIDATES)
+            edges = sorted(steps.union(map(Edge, cuts)))
+            bins: Bins = Intervals(k, tuple(edges))
+            ends_at_step = np.array([*(edge in steps for edge in edges), False, False])
+        else:
+            bins = _fine_groups(k, len(column.categories), effect_of)
+            ends_at_step = np.ones(len(bins), bool)
+        # A mean is taken about one cell of the bin, so that a flat effect stays exactly flat.
+        places, examples = bins.places(cells), effect_of(bins.examples())
+        excess, masses = (
+            np.bincount(places, x, len(bins))
+            for x in (weights * (effect_of(cells) - examples[places]), weights)
+        )
+        return Effect(
+            bins, places, examples + excess / np.maximum(masses, 1e-300), ends_at_step, codes
+        )

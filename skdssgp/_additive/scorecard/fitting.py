@@ -1,0 +1,143 @@
+"""Making a card of a fitted model: cut its effects into levels, choose columns, and fit points."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from ..._glm.losses.log_loss import LogLoss
+from ..._glm.penalty import Penalty
+from ..._glm.rows import Rows
+from ..._kernels.losses import MAX_LOGIT
+from ..._model.card import Card, Characteristic
+from ..._model.model import Model
+from ..._training.prediction.predictor import Predictor
+from ..._training.preprocessing.problem import Problem
+from ..._utils.typing import Floats, Indices
+from .effects import AdditiveModel
+from .integers import line_of_totals, search_points
+from .levels import Levels, find_levels
+from .segments import RunLimits
+from .weighting import best_columns, level_values
+
+# The most rows on which points are fitted. Bins are cut and counted on all.
+_MAX_ROWS = 2**16
+# Points must raise the risk, even on a card that has none.
+_LEAST_SLOPE = 1e-3
+# The log-likelihood that a cut must gain, and the ridge on each step between two levels.
+_PRICE, _RIDGE = 0.03, 0.3
+# With this many rows of the rarer class for each level, the labels count as much as the model.
+_ROWS_PER_LEVEL = 50
+
+
+class CardParams(NamedTuple):
+    """The parameters of `ScorecardClassifier`, where ``min_support`` is a number of rows."""
+
+    pdo: float
+    base_points: float
+    base_odds: float
+    max_bins: int
+    min_support: int
+    max_columns: int | None
+    max_points: int | None
+
+
+def _totals(columns: Sequence[Levels], points: Sequence[Indices], rows: Rows) -> Indices:
+    by_column = (own[c.of_rows[rows.indices]] for c, own in zip(columns, points, strict=True))
+    return sum(by_column, np.zeros(len(rows), int))
+
+
+def _characteristics(
+    model: Model, columns: Sequence[Levels], points: Sequence[Indices]
+) -> list[Characteristic]:
+    """Return those of the columns whose points differ; or a blank one, to hold the base points."""
+    found = [c.characteristic(own) for c, own in zip(columns, points, strict=True) if np.ptp(own)]
+    return found or [Characteristic.blank(0, model.columns[0])]
+
+
+def _scaled_card(
+    model: Model,
+    columns: Sequence[Levels],
+    values: Sequence[Floats],
+    rows: Rows,
+    params: CardParams,
+) -> Card:
+    """Return the card whose points are the values on the scale of ``pdo``, rounded."""
+    slope = -math.log(2) / params.pdo
+    intercept = -math.log(params.base_odds) - slope * params.base_points
+    means = [
+        np.average(own[c.of_rows[rows.indices]], weights=rows.weights)
+        for c, own in zip(columns, values, strict=True)
+    ]
+    points = [
+        np.rint((own - mean) / slope).astype(int) for own, mean in zip(values, means, strict=True)
+    ]
+    scores = (slope * _totals(columns, points, rows)).astype(np.float32)[None]
+    base = round((rows.loss.intercepts(rows.y, scores, rows.weights)[0] - intercept) / slope)
+    found = _characteristics(model, columns, points)
+    shares = np.diff(base * np.arange(len(found) + 1) // len(found)).tolist()
+    pairs = zip(found, shares, strict=True)
+    return Card.exact(
+        [c._replace(points=tuple(p + share for p in c.points)) for c, share in pairs],
+        intercept,
+        slope,
+    )
+
+
+def _bedside_card(
+    model: Model, columns: Sequence[Levels], values: Sequence[Floats], rows: Rows, max_points: int
+) -> Card:
+    """Return the card of the best points from 0 to ``max_points``, and of the best scale."""
+    points = search_points(columns, values, rows, max_points) if columns else []
+    intercept, slope, _ = line_of_totals(_totals(columns, points, rows), rows)
+    return Card.exact(_characteristics(model, columns, points), intercept, max(slope, _LEAST_SLOPE))
+
+
+def _least_count(min_support: int, counts: Floats) -> float:
+    """Return the estimate from a sample that is three standard errors above ``min_support``."""
+    margin = 1.5 * math.sqrt(max(np.average(counts - 1, weights=counts), 0))
+    return min_support + 2 * margin * (margin + math.sqrt(margin**2 + min_support))
+
+
+def _cut_columns(
+    model: Model, problem: Problem, scores: Floats, dispersion: float, params: CardParams
+) -> list[Levels]:
+    """Return the levels of each column that has several, given the model's score of each row."""
+    table, rows, additive = problem.table, np.arange(len(scores)), AdditiveModel(model)
+    weights, counts = problem.weights_of(rows), table.expansion_of(rows)
+    # Under these weights, half a squared error in the score is a loss of log-likelihood.
+    logits = scores.clip(-MAX_LOGIT, MAX_LOGIT)
+    weights *= table.n_represented / weights.sum() * expit(logits) * expit(-logits)
+    limits = RunLimits(
+        params.max_bins, _least_count(params.min_support, counts), 2 * _PRICE * dispersion
+    )
+    effects = (additive.effect(k, table, weights) for k in model.used_columns)
+    columns = (find_levels(effect, weights, counts, limits) for effect in effects)
+    return [column for column in columns if len(column.values) > 1]
+
+
+def fit_card(model: Model, problem: Problem, params: CardParams) -> Card:
+    """Return the card of a model of two classes without interactions, given its training rows.
+
+    The points are fitted to a mix of the model's predictions, which have little noise, and the
+    labels, which have no bias. The labels' share grows with the evidence for each level.
+    """
+    sample = problem.sample(_MAX_ROWS, np.random.default_rng(0))
+    rows = problem.rows(LogLoss(), sample.rows, sample.weights * problem.table.n_represented)
+    all_scores = Predictor(model).scores(problem.table)
+    scores = all_scores[rows.indices].astype(np.float32)[None]
+    # A frozen model may have learnt another rate of events.
+    scores += rows.loss.intercepts(rows.y, scores, rows.weights).astype(np.float32)
+    dispersion = rows.dispersion(scores)
+    columns = _cut_columns(model, problem, all_scores, dispersion, params)
+    needed = _ROWS_PER_LEVEL * dispersion * sum(len(column.values) - 1 for column in columns)
+    rows = rows.distilling(scores, problem.n_informative / (problem.n_informative + needed))
+    penalty = Penalty(0.0, _RIDGE * dispersion)
+    if params.max_columns and len(columns) > params.max_columns:
+        columns = best_columns(columns, rows, penalty, params.max_columns)
+    values = level_values(columns, rows, penalty) if columns else []
+    if params.max_points:
+        return _bedside_card(model, columns, values, rows, params.max_points)
+    return _scaled_card(model, columns, values, rows, params)

@@ -1,0 +1,101 @@
+"""Joining the fine bins of a column into levels, each of which gets points of its own."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._model.bins import Bins, Intervals, simplified
+from ..._model.card import Characteristic
+from ..._utils.typing import Floats, Indices
+from .effects import Effect
+from .segments import RunLimits, best_runs
+
+
+class Levels(NamedTuple):
+    """The level of each of a column's fine bins and of each row, and each level's mean effect.
+
+    The first ``n_ordered`` levels are intervals from the lowest up, or groups of categories in the
+    order of their effects. The others are special codes, other categories and missing cells.
+    """
+
+    bins: Bins
+    of_bins: Indices
+    of_rows: Indices
+    values: Floats
+    n_ordered: int
+
+    @property
+    def signs(self) -> Floats:
+        """Whether the effect rises or falls from each ordered level to the next."""
+        return np.sign(np.diff(self.values[: self.n_ordered]))
+
+    def characteristic(self, points: Indices) -> Characteristic:
+        """Return the fewest bins that give the levels these points, with each code on its own."""
+        by_bin = keys = points[self.of_bins]
+        if isinstance(self.bins, Intervals):
+            keys = np.where(self.of_bins < self.n_ordered, by_bin, points.max() + 1 + self.of_bins)
+        return Characteristic(*simplified(self.bins, by_bin, keys))
+
+
+def _code_of_bins(effect: Effect, counts: Floats) -> Indices:
+    """Return for each bin that of the special code which it goes with, or else -1.
+
+    An empty stretch between two codes goes with the upper one, which saves a line of the card.
+    """
+    codes = [k for k in effect.bins.places(np.array(effect.codes, float)).tolist() if counts[k]]
+    result = np.full(len(counts), -1)
+    result[codes] = codes
+    for low, high in pairwise(np.flatnonzero(counts).tolist()):
+        if low in codes and high in codes:
+            result[low + 1 : high] = high
+    return result
+
+
+def find_levels(effect: Effect, weights: Floats, counts: Floats, limits: RunLimits) -> Levels:
+    """Return the levels that follow an effect best, given the rows' weights and counts.
+
+    A bin that is not ordered has a level of its own if it is a special code or has enough rows.
+    If not, it joins the level whose effect is nearest.
+    """
+    bins, weights, counts = effect.bins, effect.totals(weights), effect.totals(counts)
+    codes, of_bins = _code_of_bins(effect, counts), np.full(len(bins), -1)
+    # The last bin is for missing cells, and among groups the one before it for other categories.
+    is_extra = np.arange(len(bins)) >= len(bins) - (1 if isinstance(bins, Intervals) else 2)
+    is_ordered = ~is_extra & (codes < 0)
+    if counts[is_ordered].sum() >= limits.min_count:
+        figures = effect.values[is_ordered], weights[is_ordered], counts[is_ordered]
+        of_bins[is_ordered] = best_runs(*figures, limits, effect.ends_at_step[is_ordered][:-1])
+    n_ordered = int(of_bins.max()) + 1
+    for place in np.unique(codes[codes >= 0]):
+        of_bins[codes == place] = of_bins.max() + 1
+    for place in np.flatnonzero(is_extra & (counts >= limits.min_count)):
+        of_bins[place] = of_bins.max() + 1
+    if not (has_level := of_bins >= 0).any():
+        has_level[:], of_bins[:] = True, 0
+    sums, masses = (
+        np.bincount(of_bins[has_level], x[has_level]) for x in (weights * effect.values, weights)
+    )
+    values = sums / np.maximum(masses, 1e-300)
+    # A special code's points are for that code alone, if there are any others.
+    hosts = values[: n_ordered or None]
+    of_bins[~has_level] = np.abs(effect.values[~has_level, None] - hosts).argmin(axis=1)
+    return Levels(bins, of_bins, of_bins[effect.places], values, n_ordered)
+
+
+def cut_slopes(effect: Effect, weights: Floats, limits: RunLimits) -> Floats:
+    """Return each fine bin's value once the slopes between an effect's steps are cut into runs.
+
+    The price of a cut is in mean squared error.
+    """
+    if not isinstance(effect.bins, Intervals):
+        return effect.values
+    values, shares = effect.values[:-1], effect.totals(weights / weights.sum())[:-1]
+    counts = effect.totals(np.ones(len(weights)))[:-1]
+    runs = best_runs(values, shares, counts, limits, effect.ends_at_step[:-2], cuts_steps=True)
+    # A run without rows gets the value at its end, and a flat one stays exactly flat.
+    lasts = values[runs.searchsorted(runs, "right") - 1]
+    excess = np.bincount(runs, shares * (values - lasts)) / np.maximum(
+        np.bincount(runs, shares), 1e-300
+    )
+    return np.append(lasts + excess[runs], effect.values[-1])

@@ -1,0 +1,76 @@
+"""The fitted state of a scorecard, from that of the estimator which it is made of."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._data import Table, TableReader
+from ..._data.streams import Batch, Strata, WholeTable
+from ..._data.targets import encode_labels
+from ..._model.card import Card
+from ..._model.model import Model
+from ..._model.state import CardState, FittedState
+from ..._training.parallel.blas import one_blas_thread
+from ..._training.prediction.importances import class_importances
+from ..._training.preprocessing.problem import TrainingSet
+from ..._training.summaries import summarised
+from ..._utils.decimals import rounded
+from ..._utils.sampling import SMALL_SAMPLE
+from ..._utils.typing import Floats
+from .fitting import CardParams, fit_card
+from .tables import bin_totals
+
+
+def _totals(card: Card, table: Table, y: NDArray[Any], sample_weight: Any) -> Floats:
+    """Return the weight in each of a card's bins, and that of its events."""
+    weights = np.ones(table.n_rows) if sample_weight is None else sample_weight.astype(float)
+    return bin_totals([c.bins for c in card.characteristics], table, (weights, weights * y))
+
+
+def _batch_totals(model: Model, card: Card, classes: NDArray[Any], batch: Batch) -> Any:
+    strata = Strata.of(batch.y, batch.weights, is_regression=False)
+    if not len(strata.rows):
+        return 0
+    reader = TableReader(model.columns, [c.bins.column for c in card.characteristics])
+    y = strata.cells.mapped(encode_labels(np.array(strata.cells.values), classes).tolist())
+    return _totals(card, reader.read(batch.source.take(strata.rows)), y, strata.weights)
+
+
+def train_card(
+    source: FittedState, data: TrainingSet, whole: WholeTable | None, params: CardParams
+) -> CardState:
+    """Return the card of a fit of two classes without interactions, on some rows.
+
+    If those are a sample, the bins are counted on the ``whole`` table.
+    """
+    problem, table = data.whole_problem(), data.table
+    with one_blas_thread():
+        card = fit_card(source.model, problem, params)
+    model = source.model.with_card(card)
+    constraints = model.constraints.on_columns(set(model.used_columns))
+    model = replace(
+        model,
+        functions=(summarised(model.functions[0], data, on_all_rows=True),),
+        constraints=constraints._replace(max_terms=None, min_support=params.min_support),
+    )
+    if whole:
+        totals: Any = sum(whole.map(partial(_batch_totals, model, card, source.classes), False))
+    else:
+        totals = _totals(card, table, data.y, data.sample_weight)
+    # Rounded, so that the shares of a frequency table's row add up to a whole number again.
+    counts, events = rounded(totals, 12).tolist()
+    return CardState(
+        model,
+        source.classes,
+        source.n_fits,
+        source.records,
+        class_importances(model, problem, SMALL_SAMPLE),
+        (),
+        tuple(counts),
+        tuple(events),
+        n_rows=source.n_rows,
+        provenance=source.provenance,
+    )

@@ -1,0 +1,123 @@
+"""From a front to the fitted model: its terms in the columns' own units, and its stages."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._data import Table
+from .._glm.losses.base import Loss
+from .._glm.losses.links import predictions
+from .._model.features import Feature
+from .._model.model import MAX_LOG, DecisionFunction, Model, Stage
+from .._model.neutral import factor_table
+from .._model.operators import OPERATORS
+from .._model.program import Program
+from .._model.units import in_own_units, on_places
+from .._training.context import FitContext
+from .._training.prediction.importances import permutation_importances
+from .._training.prediction.offset import Offset
+from .._training.prediction.staged import StagedPredictor
+from .._training.summaries import column_quantiles, summarised
+from .._utils.decimals import rounded
+from .._utils.floats import bounded
+from .._utils.typing import Floats
+from .averaging import Front
+from .constraints.given import GivenTerm
+from .params import BoostingParams
+
+_IMPORTANCE_ROWS = 512
+
+
+def _meaning(program: Program, features: Sequence[Feature]) -> tuple[Any, ...]:
+    """Return what is equal for programs that differ only in how they single out some categories."""
+    return tuple(
+        (OPERATORS[i.op].multiplies, i.target, table) if (table := factor_table(i, features)) else i
+        for i in program.instructions
+    )
+
+
+def _readable_terms(
+    features: Sequence[Feature], front: Front, given: Sequence[GivenTerm]
+) -> tuple[DecisionFunction, list[Floats]]:
+    """Return the front's terms as users read them, each once, and the weights of each stage."""
+    places: dict[Feature, int] = {}
+    terms = [(on_places(term.program, features, places), term.unit) for term in given]
+    terms += [in_own_units(program, features, places) for program in front.programs[len(given) :]]
+    features, programs, numbers = tuple(places), list[Program](), dict[Any, int]()
+    conversion = np.zeros((1 + len(terms), 1 + len(terms)))
+    conversion[0, 0], widths = 1, [1]
+    for k, (program, unit) in enumerate(terms, start=1):
+        # The user's terms are all kept, and each has a centre of its own.
+        key = k if k <= len(given) else _meaning(program, features)
+        number = numbers.setdefault(key, 1 + len(numbers))
+        programs += [program] * (number > len(programs))
+        conversion[k, number] = unit
+        widths.append(1 + len(programs))
+    weights = [w @ conversion[: w.shape[1], : widths[w.shape[1] - 1]] for w in front.weights]
+    return DecisionFunction.of_terms(features, programs), weights
+
+
+def _in_users_units(weights: Floats, loss: Loss, given: Sequence[GivenTerm]) -> Floats:
+    """Return the weights for the user's target, and for their terms as they are, not centred."""
+    weights = loss.unscaled(weights)
+    if given:
+        shifts = weights[:, 1 : 1 + len(given)] @ [term.centre for term in given]
+        weights[:, 0] = rounded(weights[:, 0] - shifts, 14)
+    return weights
+
+
+def _after_offset(offset: Offset, function: DecisionFunction) -> DecisionFunction:
+    """Return the sum of the offset and then a function's terms."""
+    places: dict[Feature, int] = {}
+    programs = [on_places(offset.program, offset.features, places)]
+    programs += [on_places(program, function.features, places) for program in function.programs]
+    return DecisionFunction.of_terms(tuple(places), programs)
+
+
+def build_stages(
+    context: FitContext,
+    params: BoostingParams,
+    features: Sequence[Feature],
+    front: Front,
+    given: Sequence[GivenTerm],
+) -> tuple[Model, list[Stage]]:
+    """Return the largest model of a front, and its stages."""
+    loss, problem = params.loss, context.data.whole_problem()
+    function, weights = _readable_terms(features, front, given)
+    weights = [_in_users_units(w, loss, given) for w in weights]
+    if offset := context.offset:
+        function, weights = (
+            _after_offset(offset, function),
+            [np.insert(w, 1, 1, 1) for w in weights],
+        )
+    staged = StagedPredictor(function, weights)
+
+    def predict(table: Table) -> Any:
+        scores = staged.scores(table)
+        if loss.link.is_regression:
+            return predictions(scores, loss.link)
+        return loss.inverse_link(bounded(scores))
+
+    used = sorted({feature.column for feature in function.features})
+    importances = permutation_importances(predict, staged.cost, used, problem, _IMPORTANCE_ROWS)
+    stages = [
+        Stage(context.all_weights(w), value, error, tuple(shares))
+        for w, value, error, shares in zip(
+            weights, front.losses, front.errors, importances.tolist(), strict=True
+        )
+    ]
+    function = summarised(function, context.data, params.constraints.min_support > 1)
+    model = replace(
+        context.baseline,
+        functions=(function,) * len(context.baseline.functions),
+        shared=len(context.baseline.functions) > 1,
+        is_sum_of_terms=True,
+        constraints=params.constraints,
+        quantiles=column_quantiles(context.data, used),
+        has_offset=bool(offset),
+        required_columns=tuple(offset.required) if offset else (),
+        max_score=loss.max_score if params.clip else MAX_LOG,
+    )
+    return stages[-1].apply_to(model), stages

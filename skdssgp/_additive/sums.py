@@ -1,0 +1,96 @@
+"""A weighted sum of terms, which is the model while it is being fitted."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._glm.rows import Rows
+from .._kernels.factors import NO_FACTOR, VARIABLE_SHIFT
+from .._training.preprocessing.problem import Problem
+from .._utils.floats import bounded
+from .._utils.memory import chunks
+from .._utils.typing import Floats, Floats32, Indices
+from .terms import CONSTANT, Term, as_array, from_array, line
+from .variables import Variable, VariableSet
+
+
+class Sum(NamedTuple):
+    """Some terms, and for each output a row of ``weights``: the intercept, then one for each."""
+
+    variables: VariableSet
+    terms: Sequence[Term]
+    weights: Floats
+
+    def with_terms(self, terms: Sequence[Term]) -> Self:
+        """Return the same sum with more terms, whose weights are zero."""
+        weights = np.hstack([self.weights, np.zeros((len(self.weights), len(terms)))])
+        return self._replace(terms=[*self.terms, *terms], weights=weights)
+
+    def weights_on(self, terms: Sequence[Term]) -> Floats:
+        """Return the intercepts and the weights of other terms, which are zero for new ones."""
+        places = {term: place for place, term in enumerate(terms, start=1)}
+        # Terms that are not wanted go to a spare last column.
+        weights = np.zeros((len(self.weights), len(terms) + 2))
+        np.add.at(weights.T, [0, *(places.get(term, -1) for term in self.terms)], self.weights.T)
+        return weights[:, :-1]
+
+    def used_variables(self) -> Indices:
+        """Return the places of the variables that the terms read."""
+        factors = as_array(self.terms)
+        return np.unique(factors[factors != NO_FACTOR] >> VARIABLE_SHIFT)
+
+    def on_variables(self, variables: VariableSet, places: Indices) -> Self:
+        """Return the same sum on other variables, where variable ``k`` is at ``places[k]``."""
+        factors = as_array(self.terms)
+        is_factor = factors != NO_FACTOR
+        old = factors[is_factor] >> VARIABLE_SHIFT
+        factors[is_factor] += (places[old] - old) << VARIABLE_SHIFT
+        # As an unsigned number, `NO_FACTOR` comes last.
+        factors.view(np.uint32).sort(axis=1)
+        return self._replace(variables=variables, terms=from_array(factors))
+
+    def scores_from(self, values: Floats32, rows: Rows) -> Floats32:
+        """Return the sum plus the offsets by output and row, given its variables' values there."""
+        return self.variables.weighted(values, [CONSTANT, *self.terms], self.weights) + rows.offsets
+
+    def scores(self, problem: Problem, rows: Rows) -> Floats32:
+        """Return the same for any number of rows. Only the variables that it uses are read."""
+        scores = rows.shifted(self.weights[:, 0])
+        if self.terms:
+            variables, terms, weights = mean([self])
+            for chunk in chunks(len(rows), len(variables)):
+                values = variables.values(problem, rows.indices[chunk])
+                scores[:, chunk] += bounded(variables.weighted(values, terms, weights[:, 1:]))
+        return scores
+
+
+def mean(sums: Sequence[Sum], leading: Sum | None = None) -> Sum:
+    """Return the mean of some sums on the variables that they use, with equal terms merged.
+
+    The terms of ``leading`` come first, even if no sum has them.
+    """
+    n_sums, sums = len(sums), [leading, *sums] if leading else sums
+    used = [
+        {k: each.variables.variables[k] for k in each.used_variables().tolist()} for each in sums
+    ]
+    distinct = {_identity(variable): variable for some in used for variable in some.values()}
+    # The features come first.
+    order = sorted(distinct, key=lambda identity: not isinstance(identity[0], int))
+    variables = VariableSet([distinct[identity] for identity in order], sums[0].variables.ops)
+    places, moved = {identity: k for k, identity in enumerate(order)}, []
+    for each, some in zip(sums, used, strict=True):
+        new_places = np.zeros(len(each.variables), np.int64)
+        new_places[[*some]] = [places[_identity(variable)] for variable in some.values()]
+        moved.append(each.on_variables(variables, new_places))
+    # Variables that differ only in their thresholds have one straight line.
+    first: dict[object, Term] = {}
+    same = {line(k): first.setdefault(source, line(k)) for k, (source, _) in enumerate(order)}
+    moved = [each._replace(terms=[*map(same.get, each.terms, each.terms)]) for each in moved]
+    terms = [*dict.fromkeys(term for each in moved for term in each.terms)]
+    weights = np.mean([each.weights_on(terms) for each in moved[-n_sums:]], axis=0)
+    return Sum(variables, terms, weights)
+
+
+def _identity(variable: Variable) -> tuple[object, bytes]:
+    return variable.source, variable.cuts.tobytes()

@@ -1,0 +1,143 @@
+"""The variables that terms are made of: features, and short programs such as ratios."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._kernels.factors import (
+    GATE_OVER,
+    HINGE_OVER,
+    LINEAR,
+    MAX_BINS,
+    VARIABLE_SHIFT,
+    add_terms,
+    term_lengths,
+    term_outputs,
+    term_spreads,
+)
+from .._model.operators import N_REGISTERS, Instruction, Op
+from .._model.program import Program
+from .._training.preprocessing.problem import Problem
+from .._training.sums import packed_programs, read_features
+from .._utils.floats import bounded
+from .._utils.typing import Floats, Floats32, Indices
+from .terms import Term, as_array, factors_of, kind_of_factor
+
+# For each kind of factor, the opcode that multiplies by it, and those that add it to a zero.
+_OPCODES = (
+    (Op.GATE_ABOVE, Op.ABOVE),
+    (Op.GATE_BELOW, Op.BELOW),
+    (Op.HINGE_ABOVE, Op.RAMP_ABOVE),
+    (Op.HINGE_BELOW, Op.RAMP_BELOW),
+    (Op.MUL, Op.ADD),
+)
+
+
+class Variable(NamedTuple):
+    """A feature's index or a program, its thresholds, and the kinds of factor that it allows."""
+
+    source: int | Program
+    cuts: Floats
+    kinds: tuple[bool, ...]
+
+
+def first_instructions(
+    ops: Collection[Op], kind: int, source: int, cut: float = 0.0
+) -> list[Instruction]:
+    """Return the instructions that put a factor in register 0, while that is zero."""
+    multiplying, adding = _OPCODES[kind]
+    if adding in ops:
+        return [Instruction(adding, 0, source, cut)]
+    return [Instruction(Op.LOAD, 0, 0, 1.0), Instruction(multiplying, 0, source, cut)]
+
+
+class VariableSet:
+    """Some variables in the form that the kernels take. The features among them come first."""
+
+    def __init__(self, variables: Sequence[Variable], ops: tuple[Op, ...]) -> None:
+        self.variables, self.ops = variables, ops
+        self.features = [v.source for v in variables if isinstance(v.source, int)]
+        self.n_cuts = np.array([len(v.cuts) for v in variables], np.int64)
+        self.cuts = np.full((len(variables), MAX_BINS), np.inf, np.float32)
+        for row, variable in zip(self.cuts, variables, strict=True):
+            row[: len(variable.cuts)] = variable.cuts
+        self.kinds = np.array([v.kinds for v in variables], bool).reshape(-1, len(_OPCODES))
+        # Whether the function set lets each family of factors start a term, and then extend one.
+        families = [_OPCODES[kind] for kind in (GATE_OVER, HINGE_OVER, LINEAR)]
+        self.may_follow = np.array(
+            [(first in ops or later in ops, later in ops) for later, first in families]
+        ).T.copy()
+        self._needs_load = np.array([first not in ops for _, first in _OPCODES], np.int64)
+        self._sizes = [0 if isinstance(v.source, int) else len(v.source) for v in variables]
+        self.sizes = np.array(self._sizes, np.int64)
+
+    def __len__(self) -> int:
+        return len(self.variables)
+
+    def values(self, problem: Problem, rows: Indices) -> Floats32:
+        """Return the variables by variable and row."""
+        n_features = len(self.features)
+        values = read_features(problem, self.features, rows, len(self) - n_features)
+        if programs := [v.source for v in self.variables if isinstance(v.source, Program)]:
+            for chunk, _, outputs in packed_programs(problem, programs).stream(problem.table, rows):
+                values[n_features:, chunk] = bounded(outputs)
+        return values
+
+    def outputs(
+        self, values: Floats32, terms: Sequence[Term], out: Floats32 | None = None
+    ) -> Floats32:
+        """Return each term's output, for `values` on whole tiles of rows."""
+        outputs = np.empty((len(terms), values.shape[1]), np.float32) if out is None else out
+        term_outputs(values, self.cuts, as_array(terms), outputs)
+        return outputs
+
+    def weighted(self, values: Floats32, terms: Sequence[Term], weights: Floats) -> Floats32:
+        """Return for each row of weights the weighted sum of the terms' `outputs`."""
+        sums = np.zeros((len(weights), values.shape[1]), np.float32)
+        add_terms(
+            values, self.cuts, as_array(terms), np.array(weights, np.float32, order="C"), sums
+        )
+        return sums
+
+    def spreads(self, values: Floats32, terms: Sequence[Term]) -> Floats:
+        """Return the standard deviation of each term's `outputs`."""
+        spreads = np.empty(len(terms))
+        term_spreads(values, self.cuts, as_array(terms), spreads)
+        return spreads
+
+    def lengths(self, terms: Sequence[Term]) -> Indices:
+        """Return the number of instructions in each term's program."""
+        lengths = np.empty(len(terms), np.int64)
+        term_lengths(as_array(terms), self.sizes, self._needs_load, lengths)
+        return lengths
+
+    def _leading(self, factors: Sequence[int]) -> int:
+        """Return the factor to compute first: a program's own value, if the term has one."""
+        for factor in reversed(factors):
+            if self._sizes[factor >> VARIABLE_SHIFT] and kind_of_factor(factor) == LINEAR:
+                return factor
+        return factors[0]
+
+    def program(self, term: Term) -> Program:
+        """Return a term as a program. Each variable that is a program gets unused registers."""
+        others, code = factors_of(term), list[Instruction]()
+        others.remove(first := self._leading(others))
+        for factor in first, *others:
+            source, cuts, _ = self.variables[factor >> VARIABLE_SHIFT]
+            kind = kind_of_factor(factor)
+            cut, is_first = float(cuts[factor % MAX_BINS]), not code
+            if isinstance(source, int):
+                operand = N_REGISTERS + source
+            elif is_first and kind == LINEAR:
+                code += source.instructions
+                continue
+            else:
+                used = {0, *(r for i in code for r in (i.target, i.source))}
+                moved = source.on_registers([r for r in range(N_REGISTERS) if r not in used])
+                code, operand = [*code, *moved], moved[-1].target
+            if is_first:
+                code += first_instructions(self.ops, kind, operand, cut)
+            else:
+                code.append(Instruction(_OPCODES[kind][0], 0, operand, cut))
+        return Program.of(code)

@@ -1,0 +1,112 @@
+"""Finding the file of a pyarrow dataset that is damaged, or whose columns differ."""
+
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import types
+from pyarrow.dataset import FileSystemDataset
+
+from ..._utils.warnings import listing
+
+_READ_ERRORS = OSError, UnicodeError, pa.ArrowException
+
+
+@contextmanager
+def checked_files(dataset: Any, read: Collection[str]) -> Iterator[None]:
+    """Check that the files agree in the columns that are ``read``, and name one that fails later.
+
+    pyarrow itself fills a column that a file lacks with missing cells. That is taken as meant only
+    if the dataset was given a schema.
+    """
+    paths = dataset.files if isinstance(dataset, FileSystemDataset) else []
+    files = [dataset.format.make_fragment(path, dataset.filesystem) for path in paths]
+    _check_columns(files, () if _has_given_schema(dataset.schema, files) else read)
+    try:
+        yield
+    except _READ_ERRORS as error:
+        _name_culprit(files, error)
+        raise
+
+
+@contextmanager
+def _reading(file: Any) -> Iterator[None]:
+    try:
+        yield
+    except _READ_ERRORS as error:
+        raise ValueError(f"The file {file.path!r} is damaged, or cannot be read: {error}") from None
+
+
+def _kind(dtype: Any) -> str:
+    """Return what is equal for types that hold the same values, but for their width or coding."""
+    if types.is_dictionary(dtype):
+        return _kind(dtype.value_type)
+    if types.is_string(dtype) or types.is_large_string(dtype) or types.is_string_view(dtype):
+        return "text"
+    if types.is_timestamp(dtype):
+        return "times with a zone" if dtype.tz else "times without a zone"
+    if types.is_integer(dtype):
+        return "integers"
+    return "floats" if types.is_floating(dtype) else str(dtype)
+
+
+def _schemas(files: Sequence[Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yield each file's path and the types of its columns, without those of a pandas index."""
+    for file in files:
+        with _reading(file):
+            schema = file.physical_schema
+        yield file.path, {f.name: f.type for f in schema if not f.name.startswith("__index_level_")}
+
+
+def _has_given_schema(schema: Any, files: Sequence[Any]) -> bool:
+    """Return whether a dataset's schema is the user's, and not that of its first file."""
+    schemas = _schemas(files)
+    _, first = next(schemas, ("", {}))
+    declared = {field.name: field.type for field in schema}
+    # The other columns that the first file lacks are partition keys, which no file has.
+    added = declared.keys() - first.keys()
+    return not first.items() <= declared.items() or any(added & set(later) for _, later in schemas)
+
+
+def _check_columns(files: Sequence[Any], read: Collection[str] | None, exact: bool = False) -> None:
+    """Raise if a file differs from the first in the columns that are ``read``; None for all.
+
+    pyarrow takes the types from the first file, so unless ``exact`` a later one may have any
+    that loses nothing in them.
+    """
+    schemas = _schemas(files)
+    first_path, first = next(schemas, ("", {}))
+    is_all_read = read is None or set(first) <= set(read)
+    for path, later in schemas:
+        names = [n for n in first | later if is_all_read or n in (read or ())]
+        if absent := [name for name in names if name not in later]:
+            difference = f"it lacks {listing(absent)}"
+        elif extra := [name for name in names if name not in first]:
+            difference = f"it also has {listing(extra)}"
+        elif changed := [n for n in names if not _agree(first[n], later[n], exact)]:
+            difference = f"{changed[0]!r} is {later[changed[0]]} and not {first[changed[0]]}"
+        else:
+            continue
+        raise ValueError(
+            f"The columns of the file {path!r} differ from those of {first_path!r}: {difference}."
+        )
+
+
+def _agree(first: Any, later: Any, exact: bool) -> bool:
+    kinds = _kind(first), _kind(later)
+    if exact:
+        return first == later or kinds == ("text", "text")
+    return kinds[1] in (kinds[0], "null") or kinds == ("floats", "integers")
+
+
+def _name_culprit(files: Sequence[Any], error: BaseException) -> None:
+    """Raise an error that names a file, if one may have caused pyarrow's ``error``."""
+    try:
+        for file in files:
+            with _reading(file):
+                for batch in file.to_batches(batch_readahead=1):
+                    batch.validate(full=True)
+        _check_columns(files, None, exact=True)
+    except ValueError as found:
+        raise ValueError(f"{found} Reading the table failed with: {error!s:.300}") from error

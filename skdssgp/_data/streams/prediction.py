@@ -1,0 +1,128 @@
+"""Applying a fitted model to a table, a batch at a time."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._model.model import Model
+from ..._utils.warnings import warn
+from .. import Source, Table, TableReader, match_columns, open_source
+from .labels import named_columns, split_off
+from .opening import open_stream
+from .stream import LocalStream, Stream, batch_size
+
+
+class Computation(NamedTuple):
+    """A ``function`` of a table with a model's ``used`` columns. Errors name the ``estimator``."""
+
+    model: Model
+    used: Sequence[int]
+    estimator: str
+    function: Callable[[Table], NDArray[Any]]
+
+    def reader(self) -> TableReader:
+        return TableReader(self.model.columns, self.used)
+
+    def matched(self, source: Source) -> Source:
+        return match_columns(
+            source, self.model.columns, self.model.naming, self.estimator, self.used
+        )
+
+
+class Projection:
+    """A computation on the batches of a stream, of which it reads only some ``columns``.
+
+    Those named in ``also`` are read too. The ``others`` are not matched to the model's columns.
+    """
+
+    def __init__(
+        self,
+        computation: Computation,
+        stream: Stream,
+        also: Sequence[str] = (),
+        others: Sequence[str] = (),
+    ) -> None:
+        head = computation.matched(stream.head.without(others))
+        read = {head.place(k) for k in computation.used} | set(map(stream.head.names.index, also))
+        # Even a constant needs a column, to count the rows by.
+        self.columns = sorted(read or {0})
+        places = {column: place for place, column in enumerate(self.columns)}
+        own = tuple(places.get(head.place(k), 0) for k in range(len(head.names)))
+        self._layout = Source(None, head.names, head.naming, own)
+        self._computation = computation
+        # Workers cannot share a reader, so each of their batches has its own, and warns itself.
+        self._reader = computation.reader() if isinstance(stream, LocalStream) else None
+
+    def __call__(self, batch: Source, start: int = 0) -> NDArray[Any]:
+        reader = self._reader or self._computation.reader()
+        table = reader.read(replace(self._layout, data=batch.data))
+        if not self._reader:
+            reader.warn()
+        return self._computation.function(table)
+
+    def warn(self) -> None:
+        if self._reader:
+            self._reader.warn()
+
+
+def _in_memory(computation: Computation, source: Source) -> NDArray[Any]:
+    source, reader = computation.matched(source), computation.reader()
+    size = 4 * batch_size(len(computation.used))
+    if source.is_numeric_matrix or source.n_rows <= size:
+        result = computation.function(reader.read(source))
+    else:
+        batches = (source.take(slice(k, k + size)) for k in range(0, source.n_rows, size))
+        result = np.concatenate([computation.function(reader.read(batch)) for batch in batches])
+    reader.warn()
+    return result
+
+
+def predict_in_batches(X: Any, computation: Computation, labels: Any = None) -> Any:
+    """Return the results for all rows: an array, or on Dask a lazy one with these ``labels``."""
+    stream: Any = open_stream(X)
+    if not stream:
+        return _in_memory(computation, open_source(X))
+    projection = Projection(computation, stream)
+    if not isinstance(stream, LocalStream):
+        return stream.lazy(projection, projection.columns, labels)
+    if not stream.has_fixed_order():
+        warn(
+            "X is a query that does not fix the order of its rows, such as a join or a group-by, "
+            "so the results may not be in the order in which you next read it. Use "
+            "skdssgp.predict_table(model, X, keep_columns=[...]) to get each beside its row's key, "
+            "or sort the query by a unique key."
+        )
+    results = list(stream.map(projection, projection.columns))
+    projection.warn()
+    return np.concatenate(
+        results or [projection(open_source(stream.head.data[:, projection.columns]))]
+    )
+
+
+def _with_labels(
+    projection: Projection, names: Sequence[str], batch: Source, start: int
+) -> list[NDArray[Any]]:
+    return [projection(batch), *(np.array(batch.values(name)) for name in names)]
+
+
+def labelled_predictions(
+    X: Any, y: Any, sample_weight: Any, computation: Computation
+) -> tuple[Any, NDArray[Any], Any]:
+    """Return the labels, results and weights of all rows, of which either may be given by name."""
+    if not (stream := open_stream(X)):
+        source, y, sample_weight = split_off(open_source(X), y, sample_weight)
+        return y, _in_memory(computation, source), sample_weight
+    named = named_columns(stream.head, y, sample_weight, is_lazy=True)
+    projection = Projection(computation, stream, also=named, others=named)
+    names = [y] if sample_weight is None else [y, sample_weight]
+    # In one pass, since a query need not give its rows in the same order twice.
+    batches = list(stream.map(partial(_with_labels, projection, names), projection.columns))
+    projection.warn()
+    if not batches:
+        raise ValueError("X has no rows.")
+    results, y, *weights = map(np.concatenate, zip(*batches, strict=True))
+    return y, results, weights[0] if weights else None

@@ -1,0 +1,68 @@
+"""Further passes over a table of which a fit holds only a sample."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from ..._utils.threads import map_in_threads
+from .. import Source
+from .stream import Stream, batch_size
+
+T = TypeVar("T")
+
+
+class Batch(NamedTuple):
+    """Some rows with their labels and any weights. They are numbered from ``start``."""
+
+    source: Source
+    y: Any
+    weights: Any
+    start: int
+
+
+class WholeTable(Protocol):
+    def map(self, function: Callable[[Batch], T], is_watched: bool) -> Iterator[T]:
+        """Yield the function's result for each batch, as `Stream.map` does."""
+
+
+class TableInMemory(NamedTuple):
+    source: Source
+    y: Any
+    weights: Any
+    n_threads: int
+
+    def map(self, function: Callable[[Batch], T], is_watched: bool) -> Iterator[T]:
+        return map_in_threads(function, self._batches(), self.n_threads)
+
+    def _batches(self) -> Iterator[Batch]:
+        size = batch_size(len(self.source.names))
+        for start in range(0, self.source.n_rows, size):
+            rows = slice(start, start + size)
+            weights = None if self.weights is None else self.weights[rows]
+            yield Batch(self.source.take(rows), self.y[rows], weights, start)
+
+
+class LazyTable(NamedTuple):
+    """A stream, the ``layout`` of the fit's columns in it, and the names of the others."""
+
+    stream: Stream
+    layout: Source
+    y: str
+    weights: str | None
+
+    def map(self, function: Callable[[Batch], T], is_watched: bool) -> Iterator[T]:
+        apply = partial(_apply, function, replace(self.layout, data=None), self.y, self.weights)
+        return self.stream.map(apply, range(len(self.stream.head.names)), is_watched)
+
+
+def _apply(
+    function: Callable[[Batch], T],
+    layout: Source,
+    y: str,
+    weights: str | None,
+    batch: Source,
+    start: int,
+) -> T:
+    source = replace(layout, data=batch.data)
+    return function(Batch(source, batch.values(y), weights and batch.values(weights), start))

@@ -1,0 +1,110 @@
+"""What scikit-learn's scalers and ``SimpleImputer`` do to each column."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+from sklearn.utils.validation import check_is_fitted
+
+from ..._model.categories import is_missing
+
+_SUPPORTED = StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler, SimpleImputer
+
+
+class Reading(NamedTuple):
+    """A step's output column: ``(clip(x, low, high) - centre) / scale``.
+
+    ``x`` is a raw column, with ``fill`` for missing cells unless that is None; or with ``is_flag``,
+    1 where the column is missing and else 0.
+    """
+
+    column: int
+    is_flag: bool = False
+    fill: Any = None
+    low: float = -math.inf
+    high: float = math.inf
+    centre: float = 0.0
+    scale: float = 1.0
+
+    @property
+    def is_scaled(self) -> bool:
+        return self[3:] != Reading(0)[3:]
+
+    def raw(self, value: float) -> float:
+        """Return the ``x`` that gives a value."""
+        return value * self.scale + self.centre
+
+    def scaled(self, centre: float, scale: float, low: float, high: float) -> "Reading":
+        """Return the reading less a centre, over a scale, and then clipped."""
+        own = self._replace(centre=self.raw(centre), scale=self.scale * scale)
+        return own._replace(low=max(own.low, own.raw(low)), high=min(own.high, own.raw(high)))
+
+
+def supported_steps(steps: Sequence[tuple[str, Any]]) -> Iterator[Any]:
+    """Yield a pipeline's fitted transformers, and refuse by name any that an export cannot hold."""
+    for name, step in steps:
+        while isinstance(step, FrozenEstimator):
+            step = step.estimator
+        if isinstance(step, Pipeline):
+            yield from supported_steps(step.steps)
+        elif type(step) in _SUPPORTED:
+            check_is_fitted(step)
+            if not is_missing(marker := getattr(step, "missing_values", None)):
+                raise ValueError(
+                    f"The step {name!r} (SimpleImputer) takes {marker!r} as missing, which cannot "
+                    "be exported. Turn those cells into NaN first."
+                )
+            yield step
+        elif step not in (None, "passthrough"):
+            raise TypeError(
+                f"The step {name!r} ({type(step).__name__}) cannot be exported. A Pipeline may "
+                f"have only {', '.join(kind.__name__ for kind in _SUPPORTED)} before the model."
+            )
+
+
+def _scaling(scaler: Any) -> tuple[Any, Any, tuple[float, float]]:
+    """Return a scaler's centres, its scales, and the range of what it is to give."""
+    if isinstance(scaler, MinMaxScaler):
+        (low, high), spans = scaler.feature_range, scaler.data_range_
+        # From the spans where they are not zero, so that whole numbers stay exact.
+        is_exact = np.isclose(spans * scaler.scale_, high - low)
+        scales = np.where(is_exact, spans / (high - low), 1 / scaler.scale_)
+        return scaler.data_min_ - low * scales, scales, (low, high)
+    centres = (
+        scaler.mean_ if getattr(scaler, "with_mean", False) else getattr(scaler, "center_", None)
+    )
+    scales = 1.0 if scaler.scale_ is None else scaler.scale_
+    return 0.0 if centres is None else centres, scales, (-1.0, 1.0)
+
+
+def _imputed(imputer: SimpleImputer, readings: Sequence[Reading]) -> Iterator[Reading]:
+    for own, value in zip(readings, imputer.statistics_.tolist(), strict=True):
+        if is_missing(value):  # the imputer drops a column that was empty
+            continue
+        fill = own.raw(value) if own.is_scaled else value
+        if own.fill is None and own.is_scaled and not own.low <= fill <= own.high:
+            raise ValueError(
+                "SimpleImputer cannot be exported with a fill that a scaler would clip."
+            )
+        yield own._replace(fill=fill) if own.fill is None else own
+    for k in imputer.indicator_.features_.tolist() if imputer.add_indicator else ():
+        yield Reading(readings[k].column, is_flag=True, fill=0.0)
+
+
+def after_step(step: Any, readings: Sequence[Reading]) -> list[Reading]:
+    """Return the output columns of one of `supported_steps`, given its input columns."""
+    if isinstance(step, SimpleImputer):
+        return list(_imputed(step, readings))
+    centres, scales, ends = _scaling(step)
+    low, high = ends if getattr(step, "clip", False) else (-math.inf, math.inf)
+    # A column that was empty has NaN for both.
+    centres, scales = (
+        np.broadcast_to(np.nan_to_num(own, nan=default), len(readings)).tolist()
+        for own, default in ((centres, 0.0), (scales, 1.0))
+    )
+    return [r.scaled(c, s, low, high) for r, c, s in zip(readings, centres, scales, strict=True)]

@@ -1,0 +1,99 @@
+"""Finding the model inside a fitted meta-estimator."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from ..._data import Table
+from ..._data.targets import read_targets, read_values
+from ..._model.model import Link, Model
+from ..._training.prediction.offset import Offset
+from ..._utils.typing import Floats
+from ..fitted import FittedEstimator, model_of, read_for
+from .pipelines import behind_steps
+from .thresholds import score_threshold
+
+
+class LabelledTable(NamedTuple):
+    """Some rows, their values or the indices of their classes, and their weights."""
+
+    table: Table
+    y: NDArray[Any]
+    weights: Floats
+
+
+class Unwrapped(NamedTuple):
+    """One of our estimators, and the model that predicts as whatever was wrapped around it."""
+
+    estimator: Any
+    model: Model
+
+    def read(self, X: Any, also: Sequence[int] = ()) -> Table:
+        """Return ``X`` as a table with the columns that the model reads, and ``also`` these."""
+        used = sorted({*self.model.used_columns, *also})
+        table = read_for(self.model, X, used, type(self.estimator).__name__)
+        if offset := Offset.of(self.model):
+            offset.values(table)  # which refuses rows that have none
+        return table
+
+    def read_labelled(self, X: Any, y: Any, sample_weight: Any = None) -> LabelledTable:
+        """Return `read` of the rows that have weight, with their targets and their weights."""
+        listed = self.model.card.characteristics if self.model.card else ()
+        if not (table := self.read(X, [c.bins.column for c in listed])).n_rows:
+            raise ValueError("X has no rows.")
+        if self.model.link.is_regression:
+            targets = read_values(y, sample_weight, table.n_rows)
+        else:
+            targets = read_targets(y, sample_weight, table.n_rows, None, self.estimator.classes_)
+        table = table if targets.rows is None else table.take(targets.rows)
+        given = targets.sample_weight
+        return LabelledTable(
+            table, targets.y, np.ones(table.n_rows) if given is None else given.astype(float)
+        )
+
+
+def unwrap(wrapper: Any) -> Unwrapped:
+    """Return what a fitted estimator holds, or raise an error that names what is in the way."""
+    name = type(wrapper).__name__
+    if isinstance(wrapper, FittedEstimator):
+        return Unwrapped(wrapper, model_of(wrapper))
+    if isinstance(wrapper, FrozenEstimator):
+        return unwrap(wrapper.estimator)
+    if isinstance(wrapper, Pipeline):
+        estimator, model = unwrap(wrapper.steps[-1][1])
+        return Unwrapped(estimator, behind_steps(model, wrapper.steps[:-1]))
+    if isinstance(wrapper, FixedThresholdClassifier | TunedThresholdClassifierCV):
+        if isinstance(wrapper, TunedThresholdClassifierCV):
+            check_is_fitted(wrapper)
+        estimator, model = unwrap(getattr(wrapper, "estimator_", wrapper.estimator))
+        if model.link is not Link.LOGIT:
+            raise ValueError(f"{name} needs a classifier of two classes.")
+        threshold = score_threshold(wrapper, estimator.classes_)
+        return Unwrapped(estimator, replace(model, threshold=threshold))
+    if type(wrapper).__module__.startswith("sklearn.") and name.endswith("SearchCV"):
+        check_is_fitted(wrapper)
+        if not wrapper.refit:
+            raise ValueError(f"{name} has no model, since it was fitted with refit=False.")
+        return unwrap(wrapper.best_estimator_)
+    raise TypeError(
+        f"Expected a fitted estimator of skdssgp; got {name}. It may be inside a Pipeline, a "
+        "search such as GridSearchCV, FrozenEstimator, FixedThresholdClassifier or "
+        "TunedThresholdClassifierCV."
+    )
+
+
+def unwrap_sum(wrapper: Any, purpose: str) -> Unwrapped:
+    """Return `unwrap` of a sum of terms, and refuse another model for this ``purpose``."""
+    if not (unwrapped := unwrap(wrapper)).model.is_sum_of_terms:
+        raise TypeError(
+            f"{purpose} needs a sum of terms, but this {type(unwrapped.estimator).__name__} "
+            "holds whole programs. Fit it again under the log loss, or use a boosted estimator."
+        )
+    return unwrapped

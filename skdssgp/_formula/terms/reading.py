@@ -1,0 +1,22 @@
+"""How a fit reads the columns that a user's term names."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..._data import Table
+from ..._model.features import CategoryFeature, Feature, NumericFeature
+from ..._utils.sampling import SMALL_SAMPLE
+
+
+def column_reading(table: Table, features: Sequence[Feature], column: int) -> Feature:
+    """Return the feature that says how a column is read: its first, or else a new one."""
+    for f in features:
+        if f.column == column and isinstance(f, NumericFeature | CategoryFeature):
+            return f
+    if (categories := table.columns[column].categories) is not None:
+        return CategoryFeature(column, (0.0,) * len(categories), 0.0, 0.0)
+    cells = table.cells(table.typical_rows(SMALL_SAMPLE), np.array([column]))
+    cells = cells[~np.isnan(cells)]
+    fill = float(np.median(cells)) if len(cells) else 0.0
+    return NumericFeature(column, fill, 0.0, 0.0, 0.0, 1.0).unclipped()

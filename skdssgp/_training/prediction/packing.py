@@ -1,0 +1,60 @@
+"""Packing the data and the feature definitions into flat arrays for numba."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._data import Window
+from ..._kernels.layout import CATEGORY, FEATURE, MISSING, NUMERIC, FlatCells
+from ..._model.features import CategoryFeature, Feature, MissingFeature
+
+
+def _read_only(cells: NDArray[Any]) -> NDArray[Any]:
+    """Return a flat, read-only view, so that memory maps need no second compilation."""
+    flat = np.asarray(cells).ravel(order="K")
+    flat.flags.writeable = False
+    return flat
+
+
+_NO_FLOAT32, _NO_FLOAT64 = _read_only(np.empty(0, np.float32)), _read_only(np.empty(0))
+
+
+def flatten(window: Window) -> FlatCells:
+    """Return a window as a flat array with the offsets of its rows and columns."""
+    cells, rows, columns = window
+    flat = _read_only(cells)
+    if cells.flags.c_contiguous:
+        offsets = rows * cells.shape[1], columns * 1
+    else:
+        offsets = rows * 1, columns * cells.shape[0]
+    if flat.dtype == np.float32:
+        return FlatCells(flat, _NO_FLOAT64, *offsets)
+    return FlatCells(_NO_FLOAT32, flat, *offsets)
+
+
+def aligned_zeros(size: int, dtype: type[np.floating]) -> NDArray[Any]:
+    """Return zeros that start on a cache line, where vector loads are twice as quick."""
+    spare = np.zeros(size + 16, dtype)
+    start = -spare.ctypes.data % 64 // spare.itemsize
+    return spare[start : start + size]
+
+
+class PackedFeatures:
+    """Feature definitions as the record array and lookup table that the kernels read."""
+
+    def __init__(self, features: Sequence[Feature]) -> None:
+        records: list[tuple[float, ...]] = []
+        lookup: list[float] = []
+        for f in features:
+            if isinstance(f, CategoryFeature):
+                records.append((CATEGORY, len(lookup), len(f.values), f.missing, 0, 0, f.unseen, 1))
+                lookup += f.values
+            elif isinstance(f, MissingFeature):
+                records.append((MISSING, 0, 0, f.missing, 0, 0, f.present, 1))
+            else:
+                records.append((NUMERIC, 0, 0, f.fill, f.low, f.high, f.centre, f.scale))
+        self.features = np.array(records, FEATURE)
+        self.lookup = np.array(lookup, np.float64)
+        self.columns = np.array([f.column for f in features], np.int64)

@@ -1,0 +1,165 @@
+"""Computing a model's scores on a table."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ..._data import Table, Window
+from ..._glm.losses.links import predictions
+from ..._kernels.lanes import WIDTH
+from ..._kernels.prediction import STEP, TERM, predict
+from ..._model.features import CategoryFeature
+from ..._model.model import DecisionFunction, Model
+from ..._model.neutral import neutral_factor
+from ..._model.operators import N_REGISTERS, OPERATORS, Instruction, Op
+from ..._model.program import Program
+from ..._utils.memory import IN_CACHE, chunks
+from ..._utils.typing import Floats, Indices
+from .offset import Offset
+from .packing import PackedFeatures, aligned_zeros, flatten
+
+_NOT_NEUTRAL = False, 0.0, 0.0
+# Adding a factor to zero is the same as multiplying one by it.
+_AS_FACTOR = {
+    Op.ADD: Op.MUL,
+    Op.ABOVE: Op.GATE_ABOVE,
+    Op.BELOW: Op.GATE_BELOW,
+    Op.RAMP_ABOVE: Op.HINGE_ABOVE,
+    Op.RAMP_BELOW: Op.HINGE_BELOW,
+}
+_FACTORS = frozenset(_AS_FACTOR.values())
+
+
+def _neutral_fields(instruction: Instruction, function: DecisionFunction) -> tuple[Any, ...]:
+    """Return the end of an instruction's STEP record, which says what a neutral cell gives."""
+    neutral = neutral_factor(instruction, function.features)
+    if neutral is None:
+        return _NOT_NEUTRAL
+    factor = neutral.at_zero + neutral.correction
+    return (True, factor, 0.0) if OPERATORS[instruction.op].multiplies else (True, 1.0, factor)
+
+
+def _as_factors(program: Program) -> list[Instruction] | None:
+    """Return instructions that multiply 1 up to a program's output, if it is such a product."""
+    if not program.instructions or program.instructions[0].op not in _AS_FACTOR:
+        return None
+    first, *others = program.instructions
+    factors = [first._replace(op=_AS_FACTOR[first.op]), *others]
+    is_product = all(i.op in _FACTORS and not i.target and i.source >= N_REGISTERS for i in factors)
+    return factors if is_product else None
+
+
+class PackedFunction:
+    """A decision function as the arrays that the prediction kernel runs.
+
+    With ``n_outputs``, the outputs of that many of its last programs are returned too. Each row of
+    ``weights``, an intercept and a weight for each program, gives a score in place of its own.
+    """
+
+    def __init__(self, function: DecisionFunction, n_outputs: int = 0, weights: Any = None) -> None:
+        self.function, self.n_outputs = function, n_outputs
+        self.inputs = PackedFeatures(function.features)
+        read = set().union(*(program.inputs for program in function.programs))
+        steps, terms = list[tuple[Any, ...]](), []
+        categories = {
+            N_REGISTERS + k
+            for k, f in enumerate(function.features)
+            if isinstance(f, CategoryFeature)
+        }
+        for p, program in enumerate(function.programs):
+            factors = _as_factors(program)
+            if not factors:
+                used = {0, *[register for i in program.instructions for register in i[1:3]]}
+                steps += [(Op.LOAD, r, 0, 0.0, *_NOT_NEUTRAL) for r in used if r < N_REGISTERS]
+            steps += [
+                i + (_neutral_fields(i, function) if i.source in categories else _NOT_NEUTRAL)
+                for i in factors or program.instructions
+            ]
+            is_read = function.vote or len(function.features) + p in read
+            terms.append((len(steps), is_read, bool(factors)))
+        self.steps = np.array(steps, STEP)
+        self.terms = np.array(terms, TERM)
+        own = [(function.intercept, *function.weights)] if weights is None else weights
+        self._intercepts, self._weights = map(np.array, np.hsplit(np.array(own, float), [1]))
+
+    def run(self, window: Window) -> tuple[Floats, Floats]:
+        """Return the uncalibrated scores and the programs' outputs, each with the rows last."""
+        n_rows = len(window.rows)
+        padded = n_rows + -n_rows % WIDTH
+        scores, outputs = (
+            self._intercepts.repeat(padded, axis=1),
+            np.empty((self.n_outputs, padded)),
+        )
+        n_slots = N_REGISTERS + len(self.inputs.features) + len(self.terms)
+        predict(
+            flatten(window),
+            self.inputs.features,
+            self.inputs.lookup,
+            self.steps,
+            self.terms,
+            self._weights,
+            bool(self.function.vote),
+            aligned_zeros(n_slots * WIDTH, np.float64),
+            scores,
+            outputs,
+        )
+        return scores[:, :n_rows], outputs[:, :n_rows]
+
+    def stream(
+        self, table: Table, rows: Indices | None = None
+    ) -> Iterator[tuple[slice, Floats, Floats]]:
+        """Yield a slice and the results of `run` for each chunk of the given rows, or of all."""
+        width = len(self.inputs.columns) + len(self._weights) + self.n_outputs
+        for chunk in chunks(table.n_rows if rows is None else len(rows), width, IN_CACHE):
+            some = np.arange(chunk.start, chunk.stop) if rows is None else rows[chunk]
+            yield chunk, *self.run(table.window(some, self.inputs.columns))
+
+    def raw(self, table: Table, rows: Indices | None = None) -> Floats:
+        """Return the function's own scores, before calibration."""
+        return np.concatenate([scores[0] for _, scores, _ in self.stream(table, rows)])
+
+    def outputs(self, table: Table, rows: Indices | None = None, dtype: Any = np.float64) -> Any:
+        """Return the programs' outputs, by program and row."""
+        result = np.empty((self.n_outputs, table.n_rows if rows is None else len(rows)), dtype)
+        for chunk, _, outputs in self.stream(table, rows):
+            result[:, chunk] = outputs
+        return result
+
+    def calibrated(self, raw: Floats) -> Floats:
+        return self.function.calibration(raw) if self.function.calibration else raw
+
+
+class Predictor:
+    """A model's packed functions. ``cost`` is a rough count of the operations for one row."""
+
+    def __init__(self, model: Model) -> None:
+        weights = [(f.intercept, *f.weights) for f in model.functions] if model.shared else None
+        self.functions = [PackedFunction(f, weights=weights) for f in model.distinct_functions]
+        self.model, self._offset = model, Offset.of(model)
+        self.used_columns, self._n_scores = model.used_columns, len(model.functions)
+        self.cost = sum(len(f.steps) + 8 * len(f.inputs.features) for f in self.functions)
+        self.cost += sum(len(function.programs) + 50 for function in model.functions)
+
+    def offsets(self, table: Table) -> Floats | float:
+        """Return each row's offset, or 0. It raises if a row has none, so every reader calls it."""
+        return self._offset.values(table) if self._offset else 0.0
+
+    def scores(self, table: Table) -> Floats:
+        """Return a score for each class under softmax, and else one score a row."""
+        self.offsets(table)
+        return self._scores(table)
+
+    def predictions(self, table: Table) -> Floats:
+        """Return a regressor's predictions."""
+        model, offsets, scores = self.model, self.offsets(table), self._scores(table)
+        if model.is_capped:
+            scores = np.minimum(scores, offsets + model.max_score)
+        return predictions(scores, model.link)
+
+    def _scores(self, table: Table) -> Floats:
+        scores = np.empty((table.n_rows, self._n_scores))
+        for k, function in enumerate(self.functions):
+            for chunk, raw, _ in function.stream(table):
+                scores[chunk, k : k + len(raw)] = function.calibrated(raw).T
+        return scores[:, 0] if self._n_scores == 1 else scores
