@@ -51,14 +51,14 @@ class Scripted(SubsetStrategy):
             yield visit
 
 
-def evolved(problem, script, seed=0, seeds=(), model=None, **settings):
+def evolved(problem, script, seed=0, seeds=(), probabilities=None, **settings):
     """An evolver after a list of visits or a strategy's, and the last outcome of each batch."""
     rng, search = np.random.default_rng(seed), EvolutionParams(**settings)
     evolver = Evolver(
         search, PrimitiveSet.for_problem(search.ops, problem, 0, rng), Workspace(problem), rng
     )
-    if model:
-        evolver.add_to(*model)
+    if probabilities is not None:
+        evolver.add_to(np.float32(probabilities))
     evolver.populate(seeds)
     strategy = Scripted(script) if isinstance(script, list) else script
     visits = run_strategy(evolver, strategy, problem, lambda _: 0, rng, StopToken())

@@ -1,1 +1,1 @@
-"""The boosted trainer: a weighted sum of short programs, grown by stepwise Newton boosting."""
+"""The trainer of sums: a weighted sum of short programs, whoever proposes them."""

@@ -35,7 +35,7 @@ from .constraints.rules import TermRules
 from .constraints.support import are_supported
 from .grower import Start
 from .growth import GrownSum
-from .params import SMALL_MODEL, WORKING_SIZE, BoostingParams, pruning_penalty
+from .params import SMALL_MODEL, WORKING_SIZE, SumParams
 from .sums import Sum, mean
 from .terms import Term
 
@@ -45,6 +45,8 @@ PRUNING_ROWS = 2 * WORKING_SIZE
 _MAX_TERMS = 1200
 # The size up to which the sums share most of their terms.
 _SHARED_SIZE = 4
+# Pruning has failed if its model has this many times the loss that the sums have on held-out rows.
+_MAX_LOSS_RATIO = 2
 
 
 class Front(NamedTuple):
@@ -73,7 +75,12 @@ class _Pruner:
     """Fits ever fewer terms to the predictions of the mean of some sums. The user's terms stay."""
 
     def __init__(
-        self, sums: Sequence[GrownSum], start: Start, problem: Problem, params: BoostingParams
+        self,
+        sums: Sequence[GrownSum],
+        start: Start,
+        problem: Problem,
+        params: SumParams,
+        has_validation: bool,
     ) -> None:
         self._problem, self._params = problem, params
         given = start.constant.with_terms(start.given)
@@ -93,7 +100,26 @@ class _Pruner:
         # and the more room it needs for what averaging has gained.
         self._budget = max(grown.budget for grown in sums)
         size = justified_size([grown.curve for grown in sums])
+        if not has_validation and all(grown.terms is grown.first for grown in sums):
+            # These are linear models, whose terms were chosen on the evidence of all their rows.
+            size = max(size, *(grown.terms.size for grown in sums))
         self._max_size = min(size + size * max(size - 2, 0) // _SHARED_SIZE, self._budget)
+        self._largest_size = min(max(grown.terms.size for grown in sums), self._budget)
+        self._held_out_loss = max(grown.curve.losses.min() for grown in sums)
+
+    def stages(self, rng: np.random.Generator, stop: StopToken) -> _Stages:
+        """Return the pruned sums.
+
+        Among the terms of all the sums, elimination may miss the few that each of them needed. Then
+        the model gets the room of a whole sum.
+        """
+        stages = self._pruned(rng, stop)
+        floor = self._params.loss.resolution * stages.losses[0]
+        has_failed = stages.losses.min() > _MAX_LOSS_RATIO * self._held_out_loss + floor
+        if stop.expired or not has_failed or self._max_size >= self._largest_size:
+            return stages
+        self._max_size = self._largest_size
+        return self._pruned(rng, stop)
 
     def _path(self, rows: Rows, rng: np.random.Generator, stop: StopToken) -> dict[int, Sum]:
         """Return the sums that pruning gives on a working set, by size from no term up."""
@@ -111,7 +137,7 @@ class _Pruner:
         ranked = [k for k in np.argsort(-effects, kind="stable").tolist() if self._is_eligible[k]]
         n_terms = max(_MAX_TERMS // math.isqrt(len(scores)), self._budget // 2)
         first = at(sorted(k for k in ranked[: n_terms + n_given] if effects[k]))
-        penalty = pruning_penalty(self._dispersion)
+        penalty = self._params.pruning_penalty(self._dispersion)
         rows, path = rows.distilling(scores, TRUTH_SHARE), dict[int, Sum]()
         start = self.mean.weights_on(first.terms)
         glm = StepwiseGLM(rows, penalty, first, start, rng, self._params.hessian_rows(len(rows)))
@@ -139,8 +165,8 @@ class _Pruner:
         figures = checked(programs, weights, self._problem, self._params.loss, stop)
         return _Stages(programs, [*path], n_terms, *figures)
 
-    def stages(self, rng: np.random.Generator, stop: StopToken) -> _Stages:
-        """Return the pruned sums.
+    def _pruned(self, rng: np.random.Generator, stop: StopToken) -> _Stages:
+        """Return the sums of a path, checked on all the rows.
 
         In a large table, dropping a term may spoil rows that were too easy to be in the working
         set. So if a sum's loss on all the rows is well above that on the working set, the rows that
@@ -149,7 +175,8 @@ class _Pruner:
         problem, loss = self._problem, self._params.loss
         width = max(len(self.mean.terms), len(self.mean.variables))
         size = min(PRUNING_ROWS, rows_in_budget(width, 1 / 2))
-        working_sets = WorkingSets(problem, loss, size // HASTE**2 if stop.expired else size, rng)
+        size = size // HASTE**2 if stop.expired else size
+        working_sets = WorkingSets(problem, loss, size, self._params.strategy, rng)
         if not working_sets.is_sampling:
             return self._checked(self._path(working_sets.pool, rng, stop), stop)
         # Pruning goes from the mean to a constant, so it needs the rows that are hard for either.
@@ -176,14 +203,16 @@ class _Pruner:
 def prune(
     sums: Sequence[GrownSum],
     start: Start,
-    params: BoostingParams,
+    params: SumParams,
     seed: int,
     data: TrainingSet,
     stop: StopToken,
 ) -> JobResult[Front]:
     """Return the front of the mean of some sums. Out of time, it takes fewer rows and steps."""
     rng, problem = np.random.default_rng(seed), data.whole_problem(start.output)
-    stages = _Pruner(sums, start, problem, params).stages(rng, stop)
+    stages = _Pruner(sums, start, problem, params, has_validation=bool(data.validation)).stages(
+        rng, stop
+    )
     # A sum that is no better than a smaller one is left out.
     kept = np.flatnonzero(np.diff(np.minimum.accumulate(stages.losses), prepend=np.inf) < 0)
     sizes, n_terms = ([figures[k] for k in kept] for figures in (stages.sizes, stages.n_terms))

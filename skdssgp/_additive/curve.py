@@ -11,9 +11,8 @@ from .._kernels.lanes import WIDTH
 from .._training.parallel.stopping import StopToken
 from .._training.working_set import drawing_shares
 from .grower import Grower
-from .params import pruning_penalty
 from .sums import Sum
-from .terms import Term, factors_of, line
+from .terms import Term, factors_of, line, variables_read
 
 # Up to these sizes, pruning tries other terms in the places of a sum's, and takes short steps.
 _EXCHANGE_SIZE, _FINE_SIZE = 3, 12
@@ -28,7 +27,7 @@ def straight_lines(grower: Grower, best: Sum) -> list[Term]:
 
     Under the ridge, several bent terms may have taken a line's place. Pruning can undo that.
     """
-    variables, terms, used = grower.variables, set(best.terms), best.used_variables().tolist()
+    variables, terms, used = best.variables, set(best.terms), variables_read(best.terms).tolist()
     is_allowed = variables.kinds[:, LINEAR] & variables.may_follow[0, PRODUCT]
     lines = [line(k) for k in used if is_allowed[k]]
     return [term for term in lines if term not in terms and grower.rules.sign(term) is not None]
@@ -42,8 +41,8 @@ def _may_be_chosen(figures: Sequence[Figures], constant_loss: float) -> bool:
 
 def pruning_curve(grower: Grower, best: Sum, lines: Sequence[Term], stop: StopToken) -> Curve:
     """Return the validation losses of a sum, as it is pruned in the way that the mean will be."""
-    variables, stopping, rows = grower.variables, grower.stopping, grower.glm.rows
-    values = grower.extender.values
+    variables, stopping, rows = best.variables, grower.stopping, grower.glm.rows
+    values = grower.working.values_for(variables, best.terms)
     scores = best.scores_from(values, rows)
     if len(rows) > (size := _CURVE_ROWS * grower.growth) + WIDTH:
         shares = drawing_shares(rows, scores) + drawing_shares(rows, rows.shifted(rows.baseline))
@@ -55,7 +54,8 @@ def pruning_curve(grower: Grower, best: Sum, lines: Sequence[Term], stop: StopTo
             terms, variables.outputs(values, terms), grower.rules.pruning_traits(terms)
         )
 
-    rows, penalty = rows.distilling(scores, TRUTH_SHARE), pruning_penalty(stopping.dispersion)
+    rows = rows.distilling(scores, TRUTH_SHARE)
+    penalty = grower.params.pruning_penalty(stopping.dispersion)
     glm = StepwiseGLM(
         rows, penalty._replace(price=0.0), sized(best.terms), best.weights, grower.rng
     )
@@ -68,7 +68,7 @@ def pruning_curve(grower: Grower, best: Sum, lines: Sequence[Term], stop: StopTo
     for limit in eliminate(glm, glm.size, glm.size, stride):
         if 0 < limit.size <= _EXCHANGE_SIZE and _may_be_chosen(figures, stopping.constant_loss):
             exchange(glm, single, limit, limit.size)
-        scores = grower.held_out_scores(Sum(variables, glm.terms, glm.weights))
+        scores = grower.validation_scores(Sum(variables, glm.terms, glm.weights))
         sizes.append(glm.size)
         figures.append(Figures.of(scores, held_out))
     return Curve.of(sizes[::-1], figures[::-1], held_out, stopping.dispersion)

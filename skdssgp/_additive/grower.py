@@ -2,55 +2,42 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import compress
 
 import numpy as np
 
-from .._formula.signs import weight_sign
 from .._glm.design import Candidates
 from .._glm.penalty import Limit, Penalty
 from .._glm.solver import StepwiseGLM
 from .._glm.stopping import EarlyStopping
-from .._kernels.factors import LINEAR
-from .._model.arithmetic import run_program
 from .._training.history.metrics import SAMPLE_SIZE
-from .._training.history.recorder import HistoryRecorder
 from .._training.parallel.stopping import StopToken
 from .._training.preprocessing.problem import OutputSpec, Problem
 from .._training.working_set import WorkingSets, sampled_rows
-from .._utils.floats import TINY
 from .._utils.memory import rows_in_budget
 from .._utils.typing import Floats, Floats32
-from .constraints.extrapolation import ExtrapolationGuard
 from .constraints.rules import TermRules
-from .params import WORKING_SIZE, BoostingParams
-from .proposers.construction import max_cuts, program_variable
-from .proposers.evolution import evolve_programs, n_visits
-from .proposers.extension import TermExtender
+from .linear import linear_sum
+from .params import N_OFFERED, SumParams
+from .proposers.protocol import Proposal, Round, Search
+from .rows import LoadedRows
+from .splits import SplitRows
 from .sums import Sum
-from .terms import Term, line
+from .terms import Term
 from .variables import VariableSet
 
-# The standard errors by which a later sum may be worse, and still be kept for averaging.
-_MARGIN = 0.2
-# While this share of the loss is left, the sums differ enough without each ignoring variables.
-_NOISY = 0.7
 # A term is dominant if it leaves no more than this share of the loss.
 _DOMINANT = 0.1
-# Such a term shows on few rows, if they are drawn by difficulty, and is among few candidates.
-_DOMINANT_ROWS, _N_DOMINANT = 1024, 32
 # How many times lighter the ridge is while dominant terms are sought.
 _LIGHTER = 10_000
-# The candidates of a round, each of which adds a row to the Hessian.
-_N_OFFERED = 72
 # The working set doubles while its sampling adds this share to the loss, and memory allows.
 _MAX_EXCESS, _MEMORY_SHARE = 0.002, 4
 
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """What all sums start from: the variables, the constant scores, and any first terms."""
+    """What all sums start from: the search, the variables, the constant scores, any first terms."""
 
+    search: Search
     output: OutputSpec
     variables: VariableSet
     baseline: Floats
@@ -67,65 +54,81 @@ class Grower:
     """One sum while it grows. Each round proposes terms, selects among them, and validates."""
 
     glm: StepwiseGLM
-    extender: TermExtender
+    working: LoadedRows
 
     def __init__(
         self,
-        training: Problem,
+        split: SplitRows,
         validation: Problem,
-        params: BoostingParams,
+        params: SumParams,
         start: Start,
         rng: np.random.Generator,
+        stop: StopToken,
     ) -> None:
-        self.training, self._validation, self.params, self.rng = training, validation, params, rng
-        self.n_evaluated, self._evolved, self._given = 0, list[Term](), start.given
-        self._loss_at_evolution = np.inf
+        self.training = split.training
+        self.params = params
+        self.rng = rng
+        self._given = start.given
+        self.rules = TermRules(start.variables, self.training, params.constraints, start.given)
+        self.proposer = start.search.proposer(split, self.rules, params, rng, stop)
         room = max(rows_in_budget(len(start.variables), 1 / 2), 2048)
-        self.working_sets = WorkingSets(training, params.loss, min(WORKING_SIZE, room), rng)
-        self._first_size = self.working_sets.size
+        self._first_size = min(params.working_size, room)
+        self.working_sets = WorkingSets(
+            self.training, params.loss, self._first_size, params.strategy, rng
+        )
         rows = sampled_rows(validation, params.loss, min(SAMPLE_SIZE, room), rng)
-        self.stopping = EarlyStopping[Sum](rows, start.baseline, _MARGIN, params.loss.patience)
-        self._use(start.variables)
-        self.draw_rows(start.constant.with_terms([*start.given, *start.terms]))
-
-    def _use(self, variables: VariableSet) -> None:
-        self.variables = variables
-        self.rules = TermRules(self.variables, self.training, self.params.constraints, self._given)
-        self._held_out = self.variables.values(self._validation, self.stopping.rows.indices)
+        self.validation = LoadedRows(validation, rows)
+        self.stopping = EarlyStopping[Sum](rows, start.baseline, params.margin, params.patience)
+        # The ridge on the features' own values, if they have one of their own.
+        self._linear_ridge: float | None = None
+        first = start.constant
+        self._draw(first)
+        if params.starts_linear:
+            first, self._linear_ridge = linear_sum(self.working, self.rules, params, rng)
+        self._fit(first.with_terms([*start.given, *start.terms]))
 
     @property
     def current(self) -> Sum:
-        return Sum(self.variables, self.glm.terms, self.glm.weights)
+        return Sum(self.rules.variables, self.glm.terms, self.glm.weights)
 
     @property
     def penalty(self) -> Penalty:
         stopping, n_informative = self.stopping, self.training.n_informative
         return self.params.penalty(stopping.unexplained, stopping.dispersion, n_informative)
 
-    def _candidates(self, terms: Sequence[Term], out: Floats32 | None = None) -> Candidates:
-        """Return some terms on the working set."""
-        outputs = self.variables.outputs(self.extender.values, terms, out)
-        return Candidates(terms, outputs, self.rules.traits(terms))
-
     def draw_rows(self, start: Sum) -> None:
-        """Go on from a sum, on a new working set of the rows that are hard for it."""
+        """Go on from a sum, on a new working set that suits it."""
+        self._draw(start)
+        self._fit(start)
+
+    def _draw(self, model: Sum) -> None:
         sets = self.working_sets
-        rows = sets.draw([start.scores(self.training, sets.pool)] if sets.is_sampling else [])
-        values = self.variables.values(self.training, rows.indices)
-        self.extender = TermExtender(values, self.variables, self.rules)
-        is_bounded = self.params.loss.is_bounded
-        self._guard = None if is_bounded else ExtrapolationGuard(self.variables, values, self.rng)
-        n_terms, n_rows = len(start.terms), len(rows)
+        rows = sets.draw([model.scores(self.training, sets.pool)] if sets.is_sampling else [])
+        if not hasattr(self, "working") or rows is not self.working.rows:
+            self.working = LoadedRows(self.training, rows)
+        self.proposer.use_rows(self.working)
+
+    def _fit(self, start: Sum) -> None:
+        """Put a sum in a new solver, on the working set."""
+        rows, n_terms = self.working.rows, len(start.terms)
         if hasattr(self, "glm"):
-            buffer = self.glm.recycled_buffer(n_terms + _N_OFFERED, n_rows)
+            buffer = self.glm.recycled_buffer(n_terms + N_OFFERED, len(rows))
             del self.glm  # so that two design matrices are never held at once
         else:
-            buffer = np.empty((1 + n_terms, n_rows), np.float32)
-        terms = self._candidates(start.terms, buffer[1 : 1 + n_terms])
-        hessian_rows = self.params.hessian_rows(n_rows)
+            buffer = np.empty((1 + n_terms, len(rows)), np.float32)
+        terms = self.working.candidates(self.rules, start.terms, buffer[1 : 1 + n_terms])
+        hessian_rows = self.params.hessian_rows(len(rows))
         self.glm = StepwiseGLM(
             rows, self.penalty, terms, start.weights, self.rng, hessian_rows, buffer
         )
+        self._penalise(self.penalty)
+
+    def _penalise(self, penalty: Penalty) -> None:
+        """Give the solver a penalty, under which the linear model's terms keep their own ridge."""
+        self.glm.penalty = penalty
+        if self._linear_ridge is not None:
+            is_linear = self.rules.variables.are_features(self.glm.terms)
+            self.glm.set_ridge_factors(is_linear, self._linear_ridge / penalty.ridge)
 
     @property
     def growth(self) -> int:
@@ -143,8 +146,9 @@ class Grower:
         way, so a sum that has stalled gets more rows for as long as they bring progress.
         """
         sets, glm, stopping = self.working_sets, self.glm, self.stopping
-        room = rows_in_budget(len(self.variables) + len(glm.terms) + _N_OFFERED, _MEMORY_SHARE)
-        if self.params.is_solved(stopping.unexplained) or min(2 * sets.size, len(sets.pool)) > room:
+        width = len(self.rules.variables) + len(glm.terms) + N_OFFERED
+        is_full = min(2 * sets.size, len(sets.pool)) > rows_in_budget(width, _MEMORY_SHARE)
+        if not self.params.may_enlarge or self.params.is_solved(stopping.unexplained) or is_full:
             return False
         excess = glm.n_terms * sets.excess_loss(*glm.derivatives()) / glm.rows.total_weight
         may_pay = len(sets.pool) > 2 * sets.size and stopping.rows_have_paid
@@ -154,13 +158,14 @@ class Grower:
         stopping.double_rows()
         return True
 
-    def held_out_scores(self, weighted: Sum) -> Floats32:
-        """Return a sum's scores on the validation rows."""
-        return weighted.scores_from(self._held_out, self.stopping.rows)
-
     def validate(self) -> float:
         """End a round, and return the current sum's validation loss."""
-        return self.stopping.update(self.current, self.held_out_scores(self.current))
+        current = self.current
+        return self.stopping.update(current, self.validation_scores(current))
+
+    def validation_scores(self, model: Sum) -> Floats32:
+        """Return a sum's scores on the validation rows, of which no one may outweigh the rest."""
+        return self.params.loss.within_certainty(self.validation.scores(model))
 
     def add_dominant_terms(self) -> None:
         """Fit the first terms, and add one at a time for as long as each is dominant.
@@ -169,20 +174,16 @@ class Grower:
         keep itself in place: it stops a term from fitting a few large targets, which then count as
         noise and hide all else.
         """
-        size = min(self.params.subset_size, _DOMINANT_ROWS)
         while not self.is_exact:
             before, usual = self.glm.loss, self.penalty
-            light = usual._replace(ridge=usual.ridge / _LIGHTER, surcharge=1.0)
-            terms = (
-                self._propose(light, _N_DOMINANT, size, search_all=True)
-                if self.params.max_rounds
-                else []
-            )
-            self._select(terms, 1, light, Limit(self.glm.n_terms + 1, by_count=True))
+            self._penalise(usual._replace(ridge=usual.ridge / _LIGHTER, surcharge=1.0))
+            proposal = self._propose(0) if self.params.max_rounds else None
+            self._select(proposal, 1, Limit(self.glm.n_terms + 1, by_count=True))
             # The usual penalty must see what the first terms explain, or it would drop them.
             self.validate()
             if not self.glm.loss < before * _DOMINANT:
-                self._select([], 0, self.penalty, self.limit)
+                self._penalise(self.penalty)
+                self._select(None, 0, self.limit)
                 break
             if self.working_sets.is_sampling:
                 self.draw_rows(self.current)
@@ -196,72 +197,36 @@ class Grower:
         """Whether no loss is left that could matter."""
         return self.stopping.unexplained < self.params.loss.resolution
 
-    def add_terms(self, round_: int) -> None:
-        """Propose terms, and let the solver choose among them and the old ones."""
-        penalty, search_all = self.penalty, round_ == 1 or self.stopping.unexplained > _NOISY
-        n_added = self.params.max_added(round_, self.training.n_informative)
-        n_rows = self.params.subset_size * self.growth
-        proposed = self._propose(penalty, _N_OFFERED, n_rows, search_all)
-        terms, self._evolved = [*self._evolved, *proposed], []
-        self._select([*dict.fromkeys(terms)], n_added, penalty, self.limit)
+    def add_terms(self, round_: int) -> bool:
+        """Let the solver choose among the old terms and new ones. Return whether there were any."""
+        self._penalise(self.penalty)
+        if proposal := self._propose(round_):
+            n_added = self.params.max_added(round_, self.training.n_informative)
+            self._select(proposal, n_added, self.limit)
+        return bool(proposal)
 
-    def _propose(
-        self, penalty: Penalty, n_offered: int, n_rows: int, search_all: bool
-    ) -> list[Term]:
-        self.glm.penalty, before = penalty, self.extender.n_evaluated
-        terms = self.extender.propose(self.glm, n_offered, n_rows, self.rng, search_all)
-        self.n_evaluated += self.extender.n_evaluated - before
-        return terms
+    def _propose(self, round_: int) -> Proposal | None:
+        where = Round(round_, self.growth, self.stopping.unexplained)
+        return self.proposer.propose(self.glm, where)
 
-    def _select(self, terms: list[Term], n_added: int, penalty: Penalty, limit: Limit) -> None:
-        """Offer the terms that are safe and supported, and choose among those and the old ones."""
+    def _select(self, proposal: Proposal | None, n_added: int, limit: Limit) -> None:
+        """Offer the proposed terms that are supported, and choose among those and the old ones."""
         glm, min_support = self.glm, self.params.constraints.min_support
-        # A user's term leaves while its weight has the wrong sign, which other terms may change.
-        lapsed = [term for term in self._given if term not in glm.terms]
-        if self._guard:
-            terms = [*compress(terms, self._guard.are_safe(terms))]
-        offered = self._candidates(
-            [*lapsed, *terms], glm.room_for_outputs(len(lapsed) + len(terms))
-        )
+        offered, as_terms = proposal or Proposal(self.working.candidates(self.rules, []))
         if min_support > 1:
-            kept = (offered.outputs != 0) @ glm.rows.counts >= min_support
-            kept[: len(lapsed)] = True
-            offered = offered.take(kept.nonzero()[0])
-        glm.penalty = penalty
+            support = (offered.outputs != 0) @ glm.rows.counts
+            offered = offered.take(np.flatnonzero(support >= min_support))
+        # A user's term leaves while its weight has the wrong sign, which other terms may change.
+        if lapsed := [term for term in self._given if term not in glm.terms]:
+            offered = Candidates.joined([self.working.candidates(self.rules, lapsed), offered])
         glm.select(offered, n_added + len(lapsed), limit)
+        glm.rename(as_terms(glm.terms))
 
-    def add_evolved_variables(self, stop: StopToken) -> bool:
-        """Add the variables that evolution finds in the residuals, and return whether it did."""
-        params, old, training = self.params, self.variables, self.training
-        visits = n_visits(params, old, len(training.y), self.stopping.unexplained)
-        # Unless the loss has fallen since the last search, this one would see the same residuals.
-        if not visits or not self.stopping.least_loss < self._loss_at_evolution:
+    def widen_search(self) -> bool:
+        """Go back to the best sum, if the proposer has more to search. Return whether it has."""
+        stopping = self.stopping
+        if not self.proposer.widen(self.glm, stopping.best, stopping.unexplained):
             return False
-        self._loss_at_evolution = self.stopping.least_loss
-        programs, n_evaluated = evolve_programs(
-            self.glm, training, old, params, visits, self.rng, stop
-        )
-        self.n_evaluated += n_evaluated
-        inputs = dict(zip(old.features, self.extender.values, strict=False))
-        known, n_cuts = [variable.source for variable in old.variables], max_cuts(training)
-        new = [
-            program_variable(program, run_program(program, inputs), n_cuts, params.ops)
-            for program in programs
-            if program not in known
-            and weight_sign(program, training.model_features, params.constraints) is not None
-        ]
-        if new:
-            self._use(VariableSet([*old.variables, *new], params.ops))
-            places = (len(old) + k for k, variable in enumerate(new) if variable.kinds[LINEAR])
-            self._evolved = [line(place) for place in places]
-            self.stopping.postpone()
-            self.draw_rows(self.stopping.best)
-        return bool(new)
-
-    def record(self, recorder: HistoryRecorder, loss: float) -> None:
-        """Record the working set as one block, with each row's gradient as its difficulty."""
-        working, sizes = self.glm.rows, np.abs(self.glm.derivatives()[0]).max(axis=0)
-        rows = self.training.table.original(working.indices)
-        error = sizes.sum() / working.total_weight
-        loss, sizes = working.loss.unscaled_loss(loss), sizes / np.maximum(working.weights, TINY)
-        recorder.record(self.n_evaluated, loss, rows, float(error), rows, sizes)
+        stopping.postpone()
+        self.draw_rows(stopping.best)
+        return True

@@ -1,4 +1,4 @@
-"""The settings of a boosted fit."""
+"""The settings of the trainer of sums."""
 
 import math
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ from .._glm.stopping import SOLVED
 from .._model.constraints import UNCONSTRAINED, Constraints
 from .._model.operators import Op
 from .._utils.sampling import MEDIUM_SAMPLE
+from ..subsets import SubsetStrategy
 
 # The rows on which weights are fitted at first.
 WORKING_SIZE = MEDIUM_SAMPLE
@@ -19,20 +20,19 @@ _MAX_GROWN_BUDGET = 1000
 SMALL_MODEL = 100
 # The log-likelihood that a weight or an instruction must gain.
 PRICE = 0.1
+# The candidates of a round, each of which adds a row to the Hessian.
+N_OFFERED = 72
+# The standard errors by which a later sum may be worse, and still be kept for averaging.
+_MARGIN = 0.2
 # The informative rows that it takes to judge one term.
 ROWS_PER_TERM = 10
 # The most terms that join in any round, and in the first round of a classifier and of a regressor.
 _MAX_ADDED, _FIRST_ADDED, _FIRST_ADDED_IN_REGRESSION = 56, 15, 20
 
 
-def pruning_penalty(dispersion: float) -> Penalty:
-    """Return the penalty in pruning. It is light, as a model's predictions have no noise."""
-    return Penalty(0.005 * dispersion, 0.03 * dispersion)
-
-
-@dataclass(frozen=True)
-class BoostingParams:
-    """The settings of one fit. A ``population_size`` of zero turns evolution off.
+@dataclass(frozen=True, kw_only=True)
+class SumParams:
+    """The settings of one fit. The defaults are those of the boosted estimators.
 
     ``budget`` is the instructions that are left beside the ``n_given`` terms of the user's.
     As a large table brings more evidence, a model may pass that, up to the ``size_limit``.
@@ -40,15 +40,35 @@ class BoostingParams:
 
     loss: Loss
     ops: tuple[Op, ...]
-    population_size: int
-    subset_size: int
-    max_rounds: int
     budget: int
     size_limit: int
-    n_runs: int
     constraints: Constraints = UNCONSTRAINED
     n_given: int = 0
     clip: bool = True
+    # A sum has at most these rounds, and stalls after ``patience`` without progress.
+    max_rounds: int
+    patience: int
+    starts_linear: bool = False
+    # How much of the loss's surcharge an interaction pays, and the price of a weight or an
+    # instruction while sums are pruned.
+    surcharge_share: float = 1.0
+    pruning_price: float = 0.005
+    # Who draws the working set, its first size, and whether that may double.
+    strategy: SubsetStrategy | None = None
+    working_size: int = WORKING_SIZE
+    may_enlarge: bool = True
+    # A run grows one sum, or as many as the table needs. The runs are averaged, or the best is
+    # kept. With ``partition_rows``, each has its own share of the table.
+    n_runs: int = 1
+    has_one_sum_a_run: bool = False
+    averages_runs: bool = True
+    partition_rows: bool = False
+
+    @property
+    def margin(self) -> float:
+        """The margin of `EarlyStopping`. A sum that will stand alone must win by as much."""
+        is_alone = self.has_one_sum_a_run and (self.n_runs == 1 or not self.averages_runs)
+        return -_MARGIN if is_alone else _MARGIN
 
     @property
     def max_terms(self) -> int:
@@ -86,8 +106,16 @@ class BoostingParams:
         price = PRICE * self.loss.price_factor(unexplained)
         # A full ridge would outweigh all the evidence of a class with a handful of rows.
         ridge = self.loss.ridge(unexplained) * min(max(n_informative, 1) / 40, 1)
-        surcharge, most = self.loss.surcharge(unexplained), self.loss.max_ridge_cost
-        return Penalty(price * dispersion, ridge * dispersion, surcharge, most * dispersion)
+        return Penalty(
+            price=price * dispersion,
+            ridge=ridge * dispersion,
+            surcharge=1 + self.surcharge_share * (self.loss.surcharge(unexplained) - 1),
+            max_ridge_cost=self.loss.max_ridge_cost * dispersion,
+        )
+
+    def pruning_penalty(self, dispersion: float) -> Penalty:
+        """Return the penalty in pruning. It is light, as a model's predictions have no noise."""
+        return Penalty(self.pruning_price * dispersion, 0.03 * dispersion)
 
     def max_added(self, round_: int, n_informative: int) -> int:
         """Return how many terms may join in a round.

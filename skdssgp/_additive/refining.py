@@ -13,7 +13,7 @@ from .._training.working_set import POOL_SIZE, sampled_rows
 from .._utils.floats import TINY
 from .averaging import PRUNING_ROWS, Front
 from .grower import Start
-from .params import PRICE, WORKING_SIZE, BoostingParams
+from .params import PRICE, WORKING_SIZE, SumParams
 from .refinement.formula import Formula
 from .refinement.limits import Limits
 from .refinement.refiner import Refiner
@@ -27,7 +27,7 @@ class Refined(NamedTuple):
     n_rows: int | None = None
 
 
-def _limits(formula: Formula, params: BoostingParams, n_given: int) -> Limits:
+def _limits(formula: Formula, params: SumParams, n_given: int) -> Limits:
     """Return what is left for new terms. Without rounds, none may be added."""
     searched = formula.programs[n_given:]
     size = sum(term_size(program, formula.features) for program in searched)
@@ -41,7 +41,7 @@ def _limits(formula: Formula, params: BoostingParams, n_given: int) -> Limits:
     return Limits(params.size_limit - size, n_terms, params.ops, params.constraints, PRICE)
 
 
-def refined(context: FitContext, params: BoostingParams, start: Start, front: Front) -> Refined:
+def refined(context: FitContext, params: SumParams, start: Start, front: Front) -> Refined:
     """Return the front with its last stage refitted or, if that gains terms, with one more."""
     output, stop, loss = start.output, context.pool.stop, params.loss
     problem, n_rows = context.pool.data.whole_problem(output), context.data.table.n_represented

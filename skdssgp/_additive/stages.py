@@ -25,7 +25,8 @@ from .._utils.floats import bounded
 from .._utils.typing import Floats
 from .averaging import Front
 from .constraints.given import GivenTerm
-from .params import BoostingParams
+from .params import SumParams
+from .sums import Sum
 
 _IMPORTANCE_ROWS = 512
 
@@ -40,8 +41,11 @@ def _meaning(program: Program, features: Sequence[Feature]) -> tuple[Any, ...]:
 
 def _readable_terms(
     features: Sequence[Feature], front: Front, given: Sequence[GivenTerm]
-) -> tuple[DecisionFunction, list[Floats]]:
-    """Return the front's terms as users read them, each once, and the weights of each stage."""
+) -> tuple[DecisionFunction, list[Floats], list[int]]:
+    """Return the front's terms as users read them, each once, and the weights of each stage.
+
+    Also returns how many of those terms the first 0, 1, 2 and more programs of the front make.
+    """
     places: dict[Feature, int] = {}
     terms = [(on_places(term.program, features, places), term.unit) for term in given]
     terms += [in_own_units(program, features, places) for program in front.programs[len(given) :]]
@@ -56,7 +60,7 @@ def _readable_terms(
         conversion[k, number] = unit
         widths.append(1 + len(programs))
     weights = [w @ conversion[: w.shape[1], : widths[w.shape[1] - 1]] for w in front.weights]
-    return DecisionFunction.of_terms(features, programs), weights
+    return DecisionFunction.of_terms(features, programs), weights, [n - 1 for n in widths]
 
 
 def _in_users_units(weights: Floats, loss: Loss, given: Sequence[GivenTerm]) -> Floats:
@@ -76,16 +80,37 @@ def _after_offset(offset: Offset, function: DecisionFunction) -> DecisionFunctio
     return DecisionFunction.of_terms(tuple(places), programs)
 
 
+def plain_model(context: FitContext, features: Sequence[Feature], weighted: Sum) -> Model:
+    """Return a model that predicts as a sum does, for a scorer to judge."""
+    programs = [*map(weighted.variables.program, weighted.terms)]
+    function, weights = DecisionFunction.of_terms(tuple(features), programs), weighted.weights
+    if offset := context.offset:
+        function, weights = _after_offset(offset, function), np.insert(weights, 1, 1, 1)
+    functions = tuple(
+        replace(function, intercept=of_class[0], weights=of_class[1:])
+        for of_class in context.all_weights(weights)
+    )
+    return replace(
+        context.baseline, functions=functions, shared=len(functions) > 1, is_sum_of_terms=True
+    )
+
+
 def build_stages(
     context: FitContext,
-    params: BoostingParams,
+    params: SumParams,
     features: Sequence[Feature],
     front: Front,
     given: Sequence[GivenTerm],
-) -> tuple[Model, list[Stage]]:
-    """Return the largest model of a front, and its stages."""
+    n_found: int,
+) -> tuple[Model, list[Stage], range]:
+    """Return the largest model of a front, its stages, and the places of the search's own terms.
+
+    On the front, those are the ``n_found`` programs after the given ones.
+    """
     loss, problem = params.loss, context.data.whole_problem()
-    function, weights = _readable_terms(features, front, given)
+    function, weights, n_terms = _readable_terms(features, front, given)
+    first = bool(context.offset)
+    found = range(first + len(given), first + n_terms[len(given) + n_found])
     weights = [_in_users_units(w, loss, given) for w in weights]
     if offset := context.offset:
         function, weights = (
@@ -120,4 +145,4 @@ def build_stages(
         required_columns=tuple(offset.required) if offset else (),
         max_score=loss.max_score if params.clip else MAX_LOG,
     )
-    return stages[-1].apply_to(model), stages
+    return stages[-1].apply_to(model), stages, found

@@ -11,7 +11,7 @@ from .._training.preprocessing.problem import Problem
 from .._utils.floats import bounded
 from .._utils.memory import chunks
 from .._utils.typing import Floats, Floats32, Indices
-from .terms import CONSTANT, Term, as_array, from_array, line
+from .terms import CONSTANT, Term, as_array, from_array, line, variables_read
 from .variables import Variable, VariableSet
 
 
@@ -35,10 +35,10 @@ class Sum(NamedTuple):
         np.add.at(weights.T, [0, *(places.get(term, -1) for term in self.terms)], self.weights.T)
         return weights[:, :-1]
 
-    def used_variables(self) -> Indices:
-        """Return the places of the variables that the terms read."""
-        factors = as_array(self.terms)
-        return np.unique(factors[factors != NO_FACTOR] >> VARIABLE_SHIFT)
+    @property
+    def size(self) -> int:
+        """The instructions of all the terms."""
+        return int(self.variables.lengths(self.terms).sum())
 
     def on_variables(self, variables: VariableSet, places: Indices) -> Self:
         """Return the same sum on other variables, where variable ``k`` is at ``places[k]``."""
@@ -72,7 +72,8 @@ def mean(sums: Sequence[Sum], leading: Sum | None = None) -> Sum:
     """
     n_sums, sums = len(sums), [leading, *sums] if leading else sums
     used = [
-        {k: each.variables.variables[k] for k in each.used_variables().tolist()} for each in sums
+        {k: each.variables.variables[k] for k in variables_read(each.terms).tolist()}
+        for each in sums
     ]
     distinct = {_identity(variable): variable for some in used for variable in some.values()}
     # The features come first.

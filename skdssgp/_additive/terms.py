@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._kernels.factors import GATE_OVER, KIND_SHIFT, LINEAR, MAX_LENGTH, NO_FACTOR, VARIABLE_SHIFT
+from .._utils.typing import Indices
 
 Term = bytes
 
@@ -37,6 +38,12 @@ def as_array(terms: Iterable[Term]) -> NDArray[np.int32]:
 def from_array(factors: NDArray[np.int32]) -> list[Term]:
     """Return the terms whose factors are the rows of an array."""
     return factors.view(f"V{_ROW.size}").ravel().tolist()
+
+
+def variables_read(terms: Iterable[Term]) -> Indices:
+    """Return the places of the variables that some terms read, in order."""
+    factors = as_array(terms)
+    return np.unique(factors[factors != NO_FACTOR] >> VARIABLE_SHIFT)
 
 
 def kind_of_factor(factor: int) -> int:

@@ -1,15 +1,18 @@
 """The variables that terms are made of: features, and short programs such as ratios."""
 
+import copy
 from collections.abc import Collection, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._kernels.factors import (
     GATE_OVER,
     HINGE_OVER,
+    KIND_SHIFT,
     LINEAR,
     MAX_BINS,
+    NO_FACTOR,
     VARIABLE_SHIFT,
     add_terms,
     term_lengths,
@@ -21,7 +24,7 @@ from .._model.program import Program
 from .._training.preprocessing.problem import Problem
 from .._training.sums import packed_programs, read_features
 from .._utils.floats import bounded
-from .._utils.typing import Floats, Floats32, Indices
+from .._utils.typing import Floats, Floats32, Indices, Mask
 from .terms import Term, as_array, factors_of, kind_of_factor
 
 # For each kind of factor, the opcode that multiplies by it, and those that add it to a zero.
@@ -40,6 +43,11 @@ class Variable(NamedTuple):
     source: int | Program
     cuts: Floats
     kinds: tuple[bool, ...]
+
+    @classmethod
+    def of_term(cls, program: Program) -> Self:
+        """Return a program as a variable whose own value is a term, and which is not searched."""
+        return cls(program, np.zeros(1), (False,) * (LINEAR + 1))
 
 
 def first_instructions(
@@ -74,6 +82,27 @@ class VariableSet:
 
     def __len__(self) -> int:
         return len(self.variables)
+
+    def take(self, places: Indices) -> Self:
+        """Return the variables at some ascending places."""
+        return type(self)([self.variables[k] for k in places.tolist()], self.ops)
+
+    def extended(self, programs: Sequence[Variable]) -> Self:
+        """Return these variables followed by some that are programs."""
+        more, whole = type(self)(programs, self.ops), copy.copy(self)
+        whole.variables = [*self.variables, *programs]
+        whole.n_cuts = np.concatenate([self.n_cuts, more.n_cuts])
+        whole.cuts = np.concatenate([self.cuts, more.cuts])
+        whole.kinds = np.concatenate([self.kinds, more.kinds])
+        whole.sizes = np.concatenate([self.sizes, more.sizes])
+        whole._sizes = self._sizes + more._sizes
+        return whole
+
+    def are_features(self, terms: Sequence[Term]) -> Mask:
+        """Return for each term whether it is just the value of one feature."""
+        first, second = as_array(terms).T[:2]
+        is_line = (first >> KIND_SHIFT & 7 == LINEAR) & (second == NO_FACTOR)
+        return is_line & (first >> VARIABLE_SHIFT < len(self.features))
 
     def values(self, problem: Problem, rows: Indices) -> Floats32:
         """Return the variables by variable and row."""

@@ -21,11 +21,22 @@ _LARGE_SAMPLE = 2**19
 
 
 class Window(NamedTuple):
-    """A selection of cells: ``cells[np.ix_(rows, columns)]``, of a contiguous float array."""
+    """A selection of cells: ``cells[np.ix_(rows, columns)]``, of a contiguous float array.
+
+    If there are ``folds``, the code of a category is raised by its row's fold times its column's
+    entry in ``strides``.
+    """
 
     cells: NDArray[Any]
     rows: Indices
     columns: Indices
+    folds: NDArray[np.uint8] = np.empty(0, np.uint8)
+    strides: Indices = np.empty(0, np.int64)
+
+    @classmethod
+    def of(cls, cells: Floats) -> Self:
+        """Return all of some cells."""
+        return cls(cells, np.arange(cells.shape[0]), np.arange(cells.shape[1]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +102,7 @@ class Table:
     def window(self, rows: Indices, columns: Indices) -> Window:
         """Return some cells for the kernels, without a copy where they can read the matrix."""
         if not self.is_readable_in_place():
-            return Window(self.cells(rows, columns), np.arange(len(rows)), np.arange(len(columns)))
+            return Window.of(self.cells(rows, columns))
         return Window(self.matrix, self.original(rows), self._places(columns))
 
     def cells(self, rows: Indices, columns: Indices) -> Floats:

@@ -20,12 +20,14 @@ class BalancedBlockGPClassifier(IncrementalClassifier):
 
     Parameters
     ----------
-    subset_size : int, default=50
-        Rows in a subset.
-    block_size : int, default=1000
-        Rows in a block.
+    subset_size : int, default=None
+        Rows in a subset. None means the paper's 50 or, under the log loss, 1/32 of the working set,
+        from 128 to 2,048.
+    block_size : int, default=None
+        Rows in a block, if the table has that many. None means the paper's 1,000 or, under the log
+        loss, 16,384.
     minority_fraction : float, default=0.375
-        The share of a block that goes to the rarer class.
+        The share of a block, and of a working set, that goes to the rarer class.
     difficulty_weight : float, default=0.7
         The weight of difficulty against age in choosing partitions and rows.
     max_blocks : int, default=1000
@@ -36,6 +38,7 @@ class BalancedBlockGPClassifier(IncrementalClassifier):
         A run stops when the errors of both classes have settled to within this. Zero turns that
         off. None means zero under the log loss, which has its own rule, and else 0.0025.
     {search}
+    {constraints}
     n_runs : int, default=3
         Independent seeds.
     {combining}
@@ -46,6 +49,8 @@ class BalancedBlockGPClassifier(IncrementalClassifier):
     ----------
     {classes}
     {attributes}
+    {terms}
+    {front}
     {evolved}
 
     Examples
@@ -61,8 +66,8 @@ class BalancedBlockGPClassifier(IncrementalClassifier):
     def __init__(
         self,
         *,
-        subset_size: int = 50,
-        block_size: int = 1000,
+        subset_size: int | None = None,
+        block_size: int | None = None,
         minority_fraction: float = 0.375,
         difficulty_weight: float = 0.7,
         max_blocks: int = 1000,
@@ -74,8 +79,14 @@ class BalancedBlockGPClassifier(IncrementalClassifier):
         fitness: str = "auto",
         published_search: bool = False,
         n_iter_no_change: int | None = None,
+        working_size: int | None = None,
+        max_instructions: int | None = None,
         max_terms: int | None = None,
+        min_support: int = 1,
         monotonic_cst: Any = None,
+        interaction_cst: Any = None,
+        terms: Sequence[str] | None = None,
+        offset: str | None = None,
         n_runs: int = 3,
         scoring: Any = None,
         combine: str = "auto",
@@ -105,8 +116,14 @@ class BalancedBlockGPClassifier(IncrementalClassifier):
         self.fitness = fitness
         self.published_search = published_search
         self.n_iter_no_change = n_iter_no_change
+        self.working_size = working_size
+        self.max_instructions = max_instructions
         self.max_terms = max_terms
+        self.min_support = min_support
         self.monotonic_cst = monotonic_cst
+        self.interaction_cst = interaction_cst
+        self.terms = terms
+        self.offset = offset
         self.n_runs = n_runs
         self.scoring = scoring
         self.combine = combine
@@ -125,7 +142,7 @@ class BalancedBlockGPClassifier(IncrementalClassifier):
 
     def _log_loss_parameters(self) -> tuple[str, ...]:
         # The paper's rule for stopping has its own use for ``n_iter_no_change``.
-        return "max_terms", "monotonic_cst"
+        return tuple(name for name in super()._log_loss_parameters() if name != "n_iter_no_change")
 
     def _strategy(self) -> SubsetStrategy:
         # Under the log loss, a block's errors change only between rounds, and would seem settled.

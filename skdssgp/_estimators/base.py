@@ -168,12 +168,18 @@ class BaseGPEstimator(FittedEstimator):
         others = rows.categories.frequent()
         table = read_training_table(source, self.categorical_features, targets.rows, others)
         table = replace(table, expansion=rows.expansion, has_hard_rows=bool(pilot))
-        held_out = validation and self._read_validation(validation, start, table, targets.classes)
+        held_out = held_out_source = None
+        if validation:
+            held_out, held_out_source = self._read_validation(
+                validation, start, table, targets.classes
+            )
         data = TrainingSet(table, targets.y, targets.weights, held_out, targets.sample_weight)
         data = replace(data, category_shares=rows.categories.shares(table.columns, targets.classes))
         counts = targets.sample_weight if rows.expansion is None else None
         data = self._with_units(data, counts, read_groups(rows.groups, source.n_rows, targets.rows))
-        state = self._fit_training_set(source, data, targets.classes, start, rows.whole)
+        state = self._fit_training_set(
+            source, data, targets.classes, start, rows.whole, held_out_source
+        )
         state = replace(state, n_rows=state.n_rows or table.n_rows)
         return state if rows.numbers is None else state.renumbered(rows.numbers), data
 
@@ -193,7 +199,8 @@ class BaseGPEstimator(FittedEstimator):
 
     def _read_validation(
         self, given: Labelled, start: FitStart, training: Table, classes: NDArray[Any]
-    ) -> TrainingSet:
+    ) -> tuple[TrainingSet, Source]:
+        """Return the user's validation rows, as a fit reads them and as they were given."""
         columns, every = training.columns, range(len(training.columns))
 
         def match(source: Source) -> Source:
@@ -204,7 +211,8 @@ class BaseGPEstimator(FittedEstimator):
         table = read_table(source, columns, every)
         targets = self._read_targets(y, weights, source.n_rows, classes, "y_val")
         table = table if targets.rows is None else table.take(targets.rows)
-        return TrainingSet(table, targets.y, targets.weights)
+        weighted = TrainingSet(table, targets.y, targets.weights, None, targets.sample_weight)
+        return weighted, source
 
     def _fit_training_set(
         self,
@@ -213,6 +221,7 @@ class BaseGPEstimator(FittedEstimator):
         classes: NDArray[Any],
         start: FitStart,
         whole: WholeTable | None = None,
+        validation_source: Source | None = None,
     ) -> FittedState:
         """Preprocess and train. The estimator does not change, so a failed fit loses nothing."""
         baseline, indices = self._outputs(data, classes)
@@ -246,6 +255,7 @@ class BaseGPEstimator(FittedEstimator):
                     source,
                     offset,
                     whole,
+                    validation_source,
                 )
             )
         provenance = {"Training rows": f"{data.table.n_represented:,}", **versions()}

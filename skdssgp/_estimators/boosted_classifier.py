@@ -1,23 +1,16 @@
 """The boosted classifier."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from numpy.typing import ArrayLike, NDArray
-
-from .._glm.losses.base import Loss
-from .._glm.losses.links import predicted_classes, probabilities
-from .._glm.losses.log_loss import LogLoss, SoftmaxLoss
-from .._training.prediction.predictor import Predictor
-from .._training.preprocessing.problem import TrainingSet
-from .._utils.typing import Floats
+from ..subsets import SubsetStrategy
+from .additive_classifier import AdditiveClassifier
 from .boosted import DEFAULT_FUNCTIONS, BoostedEstimator
-from .classifier import BaseGPClassifier
 from .docstrings import with_shared_docstring
 
 
 @with_shared_docstring
-class BoostedGPClassifier(BaseGPClassifier, BoostedEstimator):
+class BoostedGPClassifier(AdditiveClassifier, BoostedEstimator):
     """A weighted sum of short programs: the most accurate model here, and the easiest to read.
 
     Each round extends the model's terms by the factors with the best gain, adds the best of them,
@@ -32,6 +25,7 @@ class BoostedGPClassifier(BaseGPClassifier, BoostedEstimator):
         categories count as one. None allows the search 300 with two classes, and with more 300 for
         each class, up to 1,000. On a large table that grows to 1,000 where more rows pay, and
         category effects may take the rest of the 10,000.
+    {constraints}
     {boosting}
     {class_weight}
     {common}
@@ -41,9 +35,7 @@ class BoostedGPClassifier(BaseGPClassifier, BoostedEstimator):
     {classes}
     {attributes}
     {terms}
-    front_ : dict of ndarray
-        The ``n_instructions``, ``log_loss`` and ``error`` of nested models, from the smallest to
-        the fitted one. They are measured out of fold, or on ``X_val``.
+    {front}
 
     Examples
     --------
@@ -54,8 +46,6 @@ class BoostedGPClassifier(BaseGPClassifier, BoostedEstimator):
     >>> model.pruned(10).n_instructions_ <= 10
     True
     """
-
-    _front_loss = "log_loss"
 
     def __init__(
         self,
@@ -68,6 +58,7 @@ class BoostedGPClassifier(BaseGPClassifier, BoostedEstimator):
         terms: Sequence[str] | None = None,
         offset: str | None = None,
         max_rounds: int = 100,
+        strategy: SubsetStrategy | None = None,
         subset_size: int = 4096,
         population_size: int = 64,
         function_set: Sequence[str] = DEFAULT_FUNCTIONS,
@@ -90,6 +81,7 @@ class BoostedGPClassifier(BaseGPClassifier, BoostedEstimator):
         self.terms = terms
         self.offset = offset
         self.max_rounds = max_rounds
+        self.strategy = strategy
         self.subset_size = subset_size
         self.population_size = population_size
         self.function_set = function_set
@@ -104,57 +96,5 @@ class BoostedGPClassifier(BaseGPClassifier, BoostedEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _loss_name(self) -> str:
-        return "log loss"
-
-    def _loss(self, data: TrainingSet, indices: Sequence[int]) -> Loss:
-        return SoftmaxLoss(indices) if len(indices) > 1 else LogLoss()
-
     def _default_budget(self, n_outputs: int) -> int:
         return min(300 * max(n_outputs, 1), 1000)
-
-    def staged_decision_function(self, X: ArrayLike) -> Iterator[Floats]:
-        """Yield the scores of each model on ``front_``, from the smallest to the fitted one.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            The columns that were given to ``fit``.
-
-        Yields
-        ------
-        ndarray
-            As from :meth:`decision_function`.
-        """
-        yield from self._staged(X, Predictor.scores)
-
-    def staged_predict_proba(self, X: ArrayLike) -> Iterator[Floats]:
-        """Yield the probabilities of each model on ``front_``.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            The columns that were given to ``fit``.
-
-        Yields
-        ------
-        ndarray
-            As from :meth:`predict_proba`.
-        """
-        yield from map(probabilities, self.staged_decision_function(X))
-
-    def staged_predict(self, X: ArrayLike) -> Iterator[NDArray[Any]]:
-        """Yield the predictions of each model on ``front_``.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            The columns that were given to ``fit``.
-
-        Yields
-        ------
-        ndarray
-            As from :meth:`predict`.
-        """
-        for scores in self.staged_decision_function(X):
-            yield self.classes_[predicted_classes(scores)]

@@ -14,6 +14,7 @@ from .._training.prediction.predictor import Predictor
 from .._training.preprocessing.problem import TrainingSet
 from .._utils.typing import Floats
 from .._utils.validation import check_number, check_option
+from ..subsets import SubsetStrategy
 from .boosted import DEFAULT_FUNCTIONS, BoostedEstimator
 from .docstrings import with_shared_docstring
 from .regressor import BaseGPRegressor
@@ -42,6 +43,7 @@ class BoostedGPRegressor(BaseGPRegressor, BoostedEstimator):
         A hard limit on the instructions in the whole model, at most 10,000. About ten named
         categories count as one. None allows the search 1,000, and the category effects of a large
         table the rest of the 10,000.
+    {constraints}
     {boosting}
     {common}
 
@@ -80,6 +82,7 @@ class BoostedGPRegressor(BaseGPRegressor, BoostedEstimator):
         terms: Sequence[str] | None = None,
         offset: str | None = None,
         max_rounds: int = 100,
+        strategy: SubsetStrategy | None = None,
         subset_size: int = 4096,
         population_size: int = 64,
         function_set: Sequence[str] = DEFAULT_FUNCTIONS,
@@ -104,6 +107,7 @@ class BoostedGPRegressor(BaseGPRegressor, BoostedEstimator):
         self.terms = terms
         self.offset = offset
         self.max_rounds = max_rounds
+        self.strategy = strategy
         self.subset_size = subset_size
         self.population_size = population_size
         self.function_set = function_set

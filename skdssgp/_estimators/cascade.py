@@ -26,6 +26,7 @@ class CascadeGPClassifier(PaperClassifier):
         The most layers to evolve. With ``warm_start``, raising it adds layers.
     {strategy}
     {search}
+    {constraints}
     n_runs : int, default=1
         Restarts of each layer; with ``combine="vote"``, whole cascades.
     {combining}
@@ -36,6 +37,8 @@ class CascadeGPClassifier(PaperClassifier):
     ----------
     {classes}
     {attributes}
+    {terms}
+    {front}
     {evolved}
 
     Examples
@@ -65,8 +68,14 @@ class CascadeGPClassifier(PaperClassifier):
         fitness: str = "auto",
         published_search: bool = False,
         n_iter_no_change: int | None = None,
+        working_size: int | None = None,
+        max_instructions: int | None = None,
         max_terms: int | None = None,
+        min_support: int = 1,
         monotonic_cst: Any = None,
+        interaction_cst: Any = None,
+        terms: Sequence[str] | None = None,
+        offset: str | None = None,
         n_runs: int = 1,
         scoring: Any = None,
         combine: str = "auto",
@@ -96,8 +105,14 @@ class CascadeGPClassifier(PaperClassifier):
         self.fitness = fitness
         self.published_search = published_search
         self.n_iter_no_change = n_iter_no_change
+        self.working_size = working_size
+        self.max_instructions = max_instructions
         self.max_terms = max_terms
+        self.min_support = min_support
         self.monotonic_cst = monotonic_cst
+        self.interaction_cst = interaction_cst
+        self.terms = terms
+        self.offset = offset
         self.n_runs = n_runs
         self.scoring = scoring
         self.combine = combine

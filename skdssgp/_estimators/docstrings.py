@@ -6,13 +6,15 @@ T = TypeVar("T", bound=type)
 
 _PARTS = {
     "strategy": """strategy : SubsetStrategy, default=None
-        Chooses the rows that evolution sees. None means ``HierarchicalDSS()``. The parameters of
-        an instance can be tuned as ``strategy__name``. The next five go to a clone of it; None
-        keeps its own value, and setting one that it does not have is an error.
+        Chooses the rows that evolution sees, and those of a large table that the solver sees. None
+        means ``HierarchicalDSS()``. The parameters of an instance can be tuned as
+        ``strategy__name``. The next five go to a clone of it; None keeps its own value, and
+        setting one that it does not have is an error.
     subset_size : int, default=None
-        Rows in a subset; 50 in the default strategy.
+        Rows in a subset. The default strategy has the paper's 50 or, under the log loss, 1/32 of
+        the working set, from 128 to 2,048.
     block_size : int, default=None
-        Rows in a block; 1000 in the default strategy.
+        Rows in a block. The default strategy has the paper's 1,000 or, under the log loss, 16,384.
     difficulty_weight : float, default=None
         The chance that a row is drawn for its difficulty and not its age; 0.7 by default.
     max_blocks : int, default=None
@@ -41,15 +43,17 @@ _PARTS = {
         Under the log loss, the rounds without progress on held-out rows that end a run. More buy a
         longer search. None means 2. Under another fitness it is
         only for balanced blocks, where it counts settled blocks, and None means 15.
-    max_terms : int, default=None
-        A hard limit on the number of terms. Only under the log loss.
-    monotonic_cst : dict or array-like of shape (n_features,), default=None
-        1 where the score must never fall as a column grows, -1 where it must never rise, and else
-        0; in a dict by the columns' names. It holds for every input. Only under the log loss, and
-        for two classes.""",
+    working_size : int, default=None
+        The rows that the strategy draws from a large table for the solver, at least 64; fewer if
+        they would fill memory. None means 16,384, which a cascade doubles while more rows pay. This
+        and the next seven are only for the log loss.
+    max_instructions : int, default=None
+        A hard limit on the instructions in the whole model, at most 10,000. About ten named
+        categories count as one. None allows the search 300, or 1,000 in a cascade, and the category
+        effects of a large table the rest of the 10,000.""",
     "combining": """scoring : str or callable, default=None
         A scikit-learn scorer's name, or a function of ``(estimator, X, y)`` where higher is
-        better. On a held-out fifth of the rows, it chooses among the runs and the layers. It gets
+        better. On held-out rows or ``X_val``, it chooses among the runs and the layers. It gets
         ``sample_weight`` if it takes that, but no class weights. None means the held-out log loss
         under that fitness, and else the paper's choice on the training rows.
     combine : {"auto", "best", "vote"}, default="auto"
@@ -64,7 +68,7 @@ _PARTS = {
         the score is the raw output.
     scale : bool, default=True
         Centre and scale the numeric columns. If False, they are not clipped either.""",
-    "boosting": """max_terms : int, default=None
+    "constraints": """max_terms : int, default=None
         A hard limit on the number of terms.
     min_support : int, default=1
         The fewest training rows on either side of a condition, in a named category, and on which
@@ -85,10 +89,13 @@ _PARTS = {
         A formula in the same language, such as ``"log(exposure)"``, that is added to the score with
         a weight of 1. It is the model's first term, and counts towards the limits on size. Its
         columns are neither clipped nor searched, and may have no missing or infinite value. Not for
-        more than two classes.
-    max_rounds : int, default=100
+        more than two classes.""",
+    "boosting": """max_rounds : int, default=100
         The most rounds of adding and dropping terms. With 0, only the intercept and the weights of
         ``terms`` are fitted.
+    strategy : SubsetStrategy, default=None
+        Its ``priorities`` choose the rows of a large table on which terms are selected and fitted.
+        None draws them by difficulty alone.
     subset_size : int, default=4096
         Rows, drawn by gradient, that a round searches on. They double when the working set does.
     population_size : int, default=64
@@ -133,17 +140,20 @@ _PARTS = {
         It can be given as ``monotonic_cst``.
     intercept_ : float or ndarray of shape (n_classes,)
         The score is ``intercept_ + transform(X) @ terms_["weight"]``.""",
+    "front": """front_ : dict of ndarray
+        The ``n_instructions``, ``log_loss`` and ``error`` of nested models, from the smallest to
+        the fitted one. They are measured out of fold, or on ``X_val``.""",
     "evolved": """population_ : dict
         A table for ``pd.DataFrame``, with an entry for each member of the best run's last
         population, from the fittest on: its ``text``, ``n_instructions`` and ``fitness``, of which
         less is better (:ref:`population`). It is empty in a model that was stored without it.
-    terms_ : dict
-        Only under the log loss. A table for ``pd.DataFrame``, with each term's ``text``,
-        ``weight``, the names of its ``columns``, ``n_instructions``, ``support`` (the training rows
-        on which it is not zero) and whether it was ``evolved``, which a plain column is not. With
-        more than two classes, a weight is an array with one for each.
-    intercept_ : float or ndarray of shape (n_classes,)
-        Only under the log loss. The score is this plus the weighted terms.""",
+
+    Notes
+    -----
+    The model is a sum of terms only under the log loss. Without that it has no ``terms_``,
+    ``monotonic_cst_``, ``intercept_``, ``front_``, ``pruned``, ``transform`` or staged methods.
+    With it, ``terms_`` also says whether each term was ``evolved``. A plain column is not, and nor
+    is a given term or a category effect.""",
     "classes": """classes_ : ndarray of shape (n_classes,)
         The labels, sorted.""",
     "attributes": """n_features_in_ : int

@@ -22,6 +22,7 @@ class DSSGPClassifier(IncrementalClassifier):
     ----------
     {strategy}
     {search}
+    {constraints}
     n_runs : int, default=3
         Independent seeds.
     {combining}
@@ -32,6 +33,8 @@ class DSSGPClassifier(IncrementalClassifier):
     ----------
     {classes}
     {attributes}
+    {terms}
+    {front}
     {evolved}
 
     Examples
@@ -58,8 +61,14 @@ class DSSGPClassifier(IncrementalClassifier):
         fitness: str = "auto",
         published_search: bool = False,
         n_iter_no_change: int | None = None,
+        working_size: int | None = None,
+        max_instructions: int | None = None,
         max_terms: int | None = None,
+        min_support: int = 1,
         monotonic_cst: Any = None,
+        interaction_cst: Any = None,
+        terms: Sequence[str] | None = None,
+        offset: str | None = None,
         n_runs: int = 3,
         scoring: Any = None,
         combine: str = "auto",
@@ -88,8 +97,14 @@ class DSSGPClassifier(IncrementalClassifier):
         self.fitness = fitness
         self.published_search = published_search
         self.n_iter_no_change = n_iter_no_change
+        self.working_size = working_size
+        self.max_instructions = max_instructions
         self.max_terms = max_terms
+        self.min_support = min_support
         self.monotonic_cst = monotonic_cst
+        self.interaction_cst = interaction_cst
+        self.terms = terms
+        self.offset = offset
         self.n_runs = n_runs
         self.scoring = scoring
         self.combine = combine

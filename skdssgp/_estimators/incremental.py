@@ -20,6 +20,7 @@ from .._data.targets import encode_labels, find_classes, read_labels
 from .._data.weights import combine_weights, read_weights
 from .._model.features import Column, Kind
 from .._training.preprocessing.problem import TrainingSet
+from .base import Labelled
 from .paper import PaperClassifier
 from .start import FitStart
 
@@ -29,15 +30,8 @@ class IncrementalClassifier(PaperClassifier):
 
     _reservoir: Reservoir
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        super().fit(X, y, sample_weight, groups=groups)
+    def _fit(self, given: Labelled, validation: Labelled | None = None) -> Self:
+        super()._fit(given, validation)
         self.__dict__.pop("_reservoir", None)
         return self
 

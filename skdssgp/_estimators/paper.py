@@ -7,53 +7,60 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import clone
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from .._additive.dss.params import SumParams
-from .._additive.dss.resuming import as_terms
-from .._additive.dss.trainer import train_sum
+from .._additive.params import WORKING_SIZE
+from .._additive.proposers.evolved import EvolverSearch
 from .._evolution.evolver import EvolutionParams
 from .._evolution.linear_gp import LinearGP, configured_evolution
 from .._evolution.paper.params import CascadeParams
 from .._evolution.paper.trainer import train_cascades
-from .._formula.terms.table import population_table, term_table
+from .._formula.terms.table import population_table
 from .._glm.losses.base import Loss
-from .._glm.losses.log_loss import LogLoss, SoftmaxLoss
+from .._glm.losses.log_loss import LogLoss
 from .._model.features import Column
-from .._model.model import Model
-from .._model.operators import opcodes
-from .._model.state import CascadeState, ChainState, WarmStartState
+from .._model.operators import Op, opcodes
+from .._model.state import CascadeState, ChainState, SumState, WarmStartState
 from .._training.context import FitContext
 from .._training.preprocessing.preprocessor import Preprocessor
 from .._training.preprocessing.problem import OutputSpec, TrainingSet
 from .._utils.validation import check_flag, check_integer, check_option
 from ..subsets import HierarchicalDSS, SubsetStrategy
-from .classifier import BaseGPClassifier
-from .constraints import read_constraints
+from .additive import check_strategy
+from .additive_classifier import AdditiveClassifier
+from .base import Labelled
 from .scoring import check_scoring, scorer_on_rows
-from .storage.reading import read_cascade_state
+from .storage.reading import read_dss_state
+from .sum_methods import SumMethods
 
 _ARITHMETIC = ("add", "sub", "mul", "div")
 _PIECEWISE = ("add", "sub", "mul", "compare", "gate", "hinge")
 # The rounds without progress that end a run under the log loss, by default.
 _PATIENCE = 2
+# The most rounds of a layer, for each round of patience.
+_MAX_ROUNDS = 50
+# Sums of evolved terms share few of them, so their mean has many that add next to nothing.
+_PRUNING_PRICE = 0.02
+# The populations of a round. A large table gets more, as passes over it take most of the time.
+_POPULATIONS, _CASCADE_POPULATIONS = 2, 4
+# A cascade is there to find interactions, and a large table's held-out rows expose the lucky ones.
+_LARGE_SURCHARGE_SHARE = 1 / 3
 _FLAT_PARAMETERS = "subset_size", "block_size", "difficulty_weight", "max_blocks", "max_subsets"
 
 
-class PaperClassifier(BaseGPClassifier):
-    """The base of the DSS classifiers: `_dss` trains them under the log loss, and else `_paper`."""
+class PaperClassifier(SumMethods, AdditiveClassifier):
+    """The base of the DSS classifiers. Without the log loss, `_evolution.paper` trains them."""
 
     _is_cascade: ClassVar = False
-    _state: CascadeState
-    _read_state = staticmethod(read_cascade_state)
+    _reads_uncentred = False
+    _read_state = staticmethod(read_dss_state)
 
     evolver: LinearGP | None
     published_search: bool
     n_iter_no_change: int | None
-    max_terms: int | None
-    monotonic_cst: Any
+    working_size: int | None
     function_set: Any
     fitness: str
     scoring: Any
@@ -103,16 +110,18 @@ class PaperClassifier(BaseGPClassifier):
             check_flag(name, getattr(self, name))
         if self.partition_rows and not self._votes():
             raise ValueError("partition_rows=True needs combine='vote'.")
-        for name in "n_iter_no_change", "max_terms":
-            if getattr(self, name) is not None:
-                check_integer(name, getattr(self, name), 1)
+        if self.n_iter_no_change is not None:
+            check_integer("n_iter_no_change", self.n_iter_no_change, 1)
+        if self.working_size is not None:
+            check_integer("working_size", self.working_size, 64)
         if self._has_log_loss() and self.published_search:
             raise ValueError(
                 "published_search=True needs a fitness of the paper's, such as 'sse', and not the "
                 "log loss. See as_published."
             )
         for name in () if self._has_log_loss() else self._log_loss_parameters():
-            if getattr(self, name) is not None:
+            value = getattr(self, name)
+            if value != 1 if name == "min_support" else value is not None:
                 raise ValueError(
                     f"{name} needs the log loss, but the fitness is {self._fitness()!r}."
                 )
@@ -122,7 +131,8 @@ class PaperClassifier(BaseGPClassifier):
 
     def _log_loss_parameters(self) -> tuple[str, ...]:
         """Return the parameters that have no meaning under another fitness."""
-        return "max_terms", "monotonic_cst", "n_iter_no_change"
+        limits = "max_instructions", "max_terms", "min_support", "monotonic_cst", "interaction_cst"
+        return *limits, "terms", "offset", "working_size", "n_iter_no_change"
 
     def _fitness(self) -> str:
         """Return the fitness, with "auto" resolved."""
@@ -160,74 +170,90 @@ class PaperClassifier(BaseGPClassifier):
 
     def _warm_starts(self, columns: Sequence[Column], scale: bool) -> Sequence[WarmStartState]:
         starts = super()._warm_starts(columns, scale)
-        if self._has_log_loss():
-            return as_terms(starts)
-        return [start for start in starts if isinstance(start, ChainState)]
+        # Whole programs go on from chains of layers, and a sum from terms.
+        return [start for start in starts if isinstance(start, ChainState) != self._has_log_loss()]
 
     def _features(
         self, preprocessor: Preprocessor, indices: Sequence[int], warm_starts: Sequence[Any]
     ) -> list[OutputSpec]:
         if self._has_log_loss():
-            return [preprocessor.joint(indices, warm_starts)]
+            return super()._features(preprocessor, indices, warm_starts)
         return preprocessor.one_vs_rest(indices, warm_starts)
 
     def _loss(self, data: TrainingSet, indices: Sequence[int]) -> Loss:
-        return SoftmaxLoss(indices) if self._has_log_loss() and len(indices) > 1 else LogLoss()
+        return super()._loss(data, indices) if self._has_log_loss() else LogLoss()
 
     def _loss_name(self) -> str:
         return {"wmw": "1 - AUC", "log_loss": "log loss"}.get(self._fitness(), "error")
 
-    def _train(self, context: FitContext) -> CascadeState:
+    def _fit(self, given: Labelled, validation: Labelled | None = None) -> Self:
+        if validation and not self._has_log_loss():
+            raise ValueError(f"X_val needs the log loss, but the fitness is {self._fitness()!r}.")
+        return super()._fit(given, validation)
+
+    def _default_budget(self, n_outputs: int) -> int:
+        return 1000 if self._is_cascade else 300
+
+    def _train(self, context: FitContext) -> CascadeState | SumState:
         scorer = None if self.scoring is None else partial(scorer_on_rows, self, context)
+        evolution, n_layers = self._evolution(), self._n_layers()
+        if not self._has_log_loss():
+            params = CascadeParams(
+                evolution=evolution,
+                strategy=self._strategy(),
+                n_layers=n_layers,
+                n_runs=self.n_runs,
+                vote=self._votes(),
+                partition_rows=self.partition_rows,
+                calibrate=self.calibrate,
+            )
+            return train_cascades(context, params, scorer)
+        patience = self.n_iter_no_change or _PATIENCE
         settings: dict[str, Any] = {
-            "evolution": self._evolution(),
+            # The linear terms are there whatever the function set.
+            "ops": tuple(dict.fromkeys([*evolution.ops, Op.ADD])),
+            "max_rounds": _MAX_ROUNDS * n_layers * patience,
+            "patience": patience,
+            "starts_linear": True,
+            "pruning_price": _PRUNING_PRICE,
             "strategy": self._strategy(),
-            "n_layers": self._n_layers(),
-            "n_runs": self.n_runs,
-            "vote": self._votes(),
+            "working_size": self.working_size or WORKING_SIZE,
+            "may_enlarge": self._is_cascade and self.working_size is None,
+            "has_one_sum_a_run": not self._is_cascade,
+            "averages_runs": self._votes(),
             "partition_rows": self.partition_rows,
         }
-        if not self._has_log_loss():
-            return train_cascades(
-                context, CascadeParams(**settings, calibrate=self.calibrate), scorer
-            )
-        constraints = read_constraints(
-            context.data.table, self.monotonic_cst, None, self.max_terms, 1
-        )
-        if constraints.directions and len(context.classes) > 2:
-            raise ValueError("monotonic_cst is not supported for multiclass classification.")
-        patience = self.n_iter_no_change or _PATIENCE
-        params = SumParams(
-            **settings,
-            loss=context.loss,
-            is_cascade=self._is_cascade,
-            patience=patience,
-            constraints=constraints,
-        )
-        return train_sum(context, params, scorer)
+        n_populations = _CASCADE_POPULATIONS if self._is_cascade else _POPULATIONS
+        if len(context.data.y) > WORKING_SIZE:
+            n_populations += _POPULATIONS
+            if self._is_cascade:
+                settings["surcharge_share"] = _LARGE_SURCHARGE_SHARE
+        search = EvolverSearch(evolution, n_populations, n_layers)
+        return self._train_sum(context, search, settings, scorer)
 
-    def _sum_of_terms(self, attribute: str) -> Model:
-        """Return the fitted model, or raise if it cannot have an attribute of a sum of terms."""
-        check_is_fitted(self)
-        if not self._state.model.is_sum_of_terms:
-            raise AttributeError(
-                f"{attribute} needs a sum of terms, and this model is a whole program. Fit it "
-                "again under the log loss."
-            )
-        return self._state.model
+    def _is_sum_of_terms(self) -> bool:
+        if self.__sklearn_is_fitted__():
+            return isinstance(self._state, SumState)
+        return self._has_log_loss()
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        if not self._is_sum_of_terms():
+            tags.transformer_tags = None
+        return tags
 
     @property
     def terms_(self) -> dict[str, Any]:
         """The model as a table, with an entry for each term."""
-        model = self._sum_of_terms("terms_")
-        evolved = [not program.is_input for program in model.functions[0].programs]
-        return term_table(model) | {"evolved": np.array(evolved or [False])}
-
-    @property
-    def intercept_(self) -> Any:
-        """The score where every term is zero."""
-        intercepts = [f.intercept for f in self._sum_of_terms("intercept_").functions]
-        return np.array(intercepts) if len(intercepts) > 1 else intercepts[0]
+        check_is_fitted(self)
+        if not self._is_sum_of_terms():
+            raise AttributeError(
+                "terms_ needs a sum of terms, and this model is a whole program. Fit it again "
+                "under the log loss."
+            )
+        programs, found = self._state.model.functions[0].programs, self._state.found
+        evolved = [k in found and not program.is_input for k, program in enumerate(programs)]
+        return super().terms_ | {"evolved": np.array(evolved or [False])}
 
     @property
     def population_(self) -> dict[str, Any]:
@@ -235,46 +261,11 @@ class PaperClassifier(BaseGPClassifier):
         check_is_fitted(self)
         return population_table(self._state)
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        *,
-        groups: ArrayLike | None = None,
-    ) -> Self:
-        """Evolve the model.
-
-        Parameters
-        ----------
-        X : table of shape (n_samples, n_features)
-            An array, memory map, sparse matrix, list of rows or of dicts, or pandas, polars or
-            Arrow frame; or a lazy table of polars, pyarrow, DuckDB or Dask (:doc:`/large_data`).
-            Text, dates and missing values are allowed.
-        y : array-like of shape (n_samples,) or str
-            The labels, or the name of their column.
-        sample_weight : array-like of shape (n_samples,) or str, default=None
-            Weights of the rows, or the name of their column. A row of weight zero has no effect.
-        groups : array-like of shape (n_samples,) or str, default=None
-            A label for each row's group, such as its patient or customer, or the name of their
-            column. Every split inside the fit keeps a group together (:ref:`groups`).
-
-        Returns
-        -------
-        self
-            The fitted estimator.
-        """
-        return self._fit((X, y, sample_weight, groups))
-
 
 def checked_strategy(strategy: Any) -> SubsetStrategy:
     """Return the strategy that the parameter ``strategy`` stands for."""
-    given = HierarchicalDSS() if strategy is None else strategy
-    if not isinstance(given, SubsetStrategy):
-        raise ValueError(
-            f"strategy must be None or an instance of a SubsetStrategy; got {given!r}."
-        )
-    return given
+    check_strategy(strategy)
+    return HierarchicalDSS() if strategy is None else strategy
 
 
 def configured_strategy(estimator: Any) -> SubsetStrategy:

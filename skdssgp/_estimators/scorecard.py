@@ -26,6 +26,7 @@ from .._training.prediction.predictor import Predictor
 from .._training.preprocessing.problem import TrainingSet
 from .._utils.typing import Indices
 from .._utils.validation import check_integer, check_number
+from .additive_classifier import AdditiveClassifier
 from .base import Labelled
 from .boosted_classifier import BoostedGPClassifier
 from .classifier import BaseGPClassifier, FittedClassifier
@@ -35,6 +36,7 @@ from .storage.reading import read_card_state
 
 # The rows that a bin needs by default, and the share of a small table that is enough.
 _MIN_SUPPORT, _MIN_SHARE = 30, 0.05
+_NEEDS_SUM = "A scorecard needs an estimator whose model is a sum of terms."
 
 
 def _points(predictor: Predictor, table: Table) -> Indices:
@@ -44,7 +46,7 @@ def _points(predictor: Predictor, table: Table) -> Indices:
 
 def _check_source(model: Model) -> None:
     if not model.is_sum_of_terms:
-        raise ValueError("A scorecard needs an estimator whose model is a sum of terms.")
+        raise ValueError(_NEEDS_SUM)
     if model.has_offset:
         raise ValueError("A scorecard cannot hold an offset. Give that formula in terms instead.")
     check_additive(model, "A scorecard")
@@ -231,7 +233,7 @@ class ScorecardClassifier(FittedClassifier):
             )
         is_frozen = isinstance(self.estimator, FrozenEstimator)
         estimator = self.estimator.estimator if is_frozen else self.estimator
-        if not isinstance(estimator, BaseGPClassifier):
+        if not isinstance(estimator, AdditiveClassifier):
             raise TypeError(
                 "estimator must be a classifier of skdssgp, such as BoostedGPClassifier; got "
                 f"{type(estimator).__name__}. Put a Pipeline or a search around the scorecard."
@@ -239,10 +241,9 @@ class ScorecardClassifier(FittedClassifier):
         estimator._check_parameters()
         if is_frozen:
             return estimator
-        additive = (
-            {"interaction_cst": "no_interactions"} if hasattr(estimator, "interaction_cst") else {}
-        )
-        return clone(estimator).set_params(**additive)
+        if not (unfitted := clone(estimator))._is_sum_of_terms():
+            raise ValueError(_NEEDS_SUM)
+        return unfitted.set_params(interaction_cst="no_interactions")
 
     def _set_fitted_state(self, state: Any) -> None:
         super()._set_fitted_state(state)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from .._model.model import Model
-from .._model.state import CascadeState
+from .._model.model import Model, Stage
+from .._model.state import CascadeState, FittedState, SumState
 from .._training.context import FitContext
 from .._training.history.records import collect_records
 from .._utils.typing import Indices
@@ -32,13 +32,32 @@ def check_scoring(scoring: Any) -> None:
         )
 
 
-def scorer_on_rows(estimator: Any, context: FitContext, rows: Indices) -> Callable[[Model], float]:
-    """Return a function that gives a model minus the estimator's ``scoring`` on these rows."""
-    scorer, data = get_scorer(estimator.scoring), context.data
+def _state_of(model: Model, context: FitContext) -> FittedState:
+    """Return a state with which an estimator predicts as the model does."""
+    stage, records = Stage.of(model, loss=math.nan, error=math.nan), collect_records([])
+    fields = model, context.classes, 0, records, stage.importances, ()
+    if model.is_sum_of_terms:
+        return SumState(*fields, stages=(stage,), found=range(model.n_terms))
+    return CascadeState(*fields)
+
+
+def scorer_on_rows(
+    estimator: Any, context: FitContext, rows: Indices | None
+) -> Callable[[Model], float]:
+    """Return a function that gives a model minus the estimator's ``scoring`` on these rows.
+
+    None stands for all the user's validation rows.
+    """
+    scorer = get_scorer(estimator.scoring)
+    data, source = context.data, context.source
+    if rows is None:
+        assert data.validation and context.validation_source
+        data, source = data.validation, context.validation_source
+        rows = np.arange(len(data.y))
     candidate = type(estimator)(**estimator.get_params(deep=False))
 
     def labelled(rows: Indices) -> tuple[Any, Any]:
-        return context.source.native_rows(data.table.original(rows)), context.classes[data.y[rows]]
+        return source.native_rows(data.table.original(rows)), context.classes[data.y[rows]]
 
     weights = None if data.sample_weight is None else data.sample_weight[rows]
     X, y = labelled(rows)
@@ -58,10 +77,7 @@ def scorer_on_rows(estimator: Any, context: FitContext, rows: Indices) -> Callab
         return scorer(candidate, X, y)
 
     def loss(model: Model) -> float:
-        importances, records = (0.0,) * len(model.columns), collect_records([])
-        candidate._set_fitted_state(
-            CascadeState(model, context.classes, 0, records, importances, ())
-        )
+        candidate._set_fitted_state(_state_of(model, context))
         if not isinstance(value := call_scorer(), Real):
             raise ValueError(f"scoring must return one number; got {value!r:.80}.")
         return math.inf if math.isnan(value) else -float(value)

@@ -7,15 +7,14 @@ from typing import Any, Self
 import numpy as np
 
 from .._kernels.genes import encode
-from .._kernels.lanes import WIDTH
-from .._kernels.layout import FITNESS, RUN, VISIT, Array, PackedSum, Population, VisitReport
-from .._kernels.variation import populate
-from .._kernels.visits import rank_members, run_visits
+from .._kernels.layout import FITNESS, LOG_LOSS, RUN, VISIT, Array, Population, VisitReport
+from .._kernels.ranking import rank_programs, rank_terms
+from .._kernels.variation import append_genes, populate
+from .._kernels.visits import run_visits
 from .._model.operators import N_REGISTERS, WITH_CONSTANT, Op
 from .._model.program import Program
 from .._training.parallel.stopping import StopToken
-from .._training.prediction.packing import aligned_zeros
-from .._utils.typing import Floats, Indices
+from .._utils.typing import Floats, Floats32, Indices
 from .members import Members
 from .primitives import PrimitiveSet
 from .visit_checks import VisitRule
@@ -85,16 +84,6 @@ class EvolutionParams:
         )
 
 
-def packed_sum(terms: Sequence[Array], weights: Floats) -> PackedSum:
-    """Return a sum, given each term's genes, and for each class the intercept and the weights."""
-    ends = np.cumsum([0, *map(len, terms)])
-    genes, scores = (
-        np.concatenate([ends[:0], *terms]),
-        aligned_zeros(len(weights) * WIDTH, np.float32),
-    )
-    return PackedSum(genes, ends, np.array(weights.T, np.float32, order="C"), scores)
-
-
 class Evolver:
     """A population, and an archive of the best programs of past blocks.
 
@@ -127,7 +116,7 @@ class Evolver:
             code=np.zeros(shape, np.int64),
             starts=np.full(shape[0], shape[1]),
             loss=np.full(shape[0], np.inf),
-            model=packed_sum([], np.zeros((1, 1))),
+            probabilities=np.empty(0, np.float32),
         )
         run["as_published"], run["probe_loss"] = params.as_published, np.inf
 
@@ -135,22 +124,34 @@ class Evolver:
     def row_evaluations(self) -> int:
         return int(self.run["row_evaluations"])
 
-    def add_to(self, model: PackedSum, class_index: int) -> None:
-        """Under the log loss, judge members as terms to be added to the score of a class."""
-        self.population = self.population._replace(model=model)
-        self.run["class_index"] = class_index
-        # Most terms need few registers, and clearing the others would take as long as the term.
-        self.run["model_registers"] = N_REGISTERS if (model.genes & 0xFC00).any() else 2
+    def add_to(self, probabilities: Floats32) -> None:
+        """Under the log loss, judge members as terms to be added to a sum.
+
+        That gives each row of the problem one of these probabilities of the positive class.
+        """
+        self.population = self.population._replace(probabilities=probabilities)
 
     def populate(self, seeds: Sequence[Program] = ()) -> None:
         """Start afresh, with random programs and, in the first places, the ``seeds``."""
-        genes, lengths, seeds = self.population.genes, self.population.lengths, seeds[: self.size]
-        lengths[:] = 0
-        if seeds:
-            lengths[: len(seeds)] = [len(seed) for seed in seeds]
-            genes[np.arange(genes.shape[1]) < lengths[:, None]] = encode(seeds)
-        self.run["working_page"], self.run["earlier_loss"] = 1, np.inf
+        self._place(seeds[: self.size])
         populate(self.population, self._runs, self.primitives.packed, self._rng)
+
+    def populate_with_products(self, parents: Sequence[Program]) -> None:
+        """Start afresh, with each member its parent times a random factor, if there are factors."""
+        self._place(parents)
+        if len((factors := self.primitives.factors()).ops):
+            append_genes(self.population, self._runs, factors, self._rng)
+        populate(self.population, self._runs, self.primitives.packed, self._rng)
+
+    def _place(self, programs: Sequence[Program]) -> None:
+        """Empty the population, but for these programs in its first places."""
+        genes, lengths = self.population.genes, self.population.lengths
+        lengths[:] = 0
+        if programs:
+            lengths[: len(programs)] = [len(program) for program in programs]
+            genes[np.arange(genes.shape[1]) < lengths[:, None]] = encode(programs)
+        self.run["working_page"] = 1
+        self.run["earlier_loss"] = np.inf
 
     def load_probe(self, rows: Indices, targets: Array, weights: Array) -> None:
         """Load the probe's rows into the first tiles."""
@@ -166,7 +167,11 @@ class Evolver:
     def members(self, rows: Workspace, n_rows: int) -> Members:
         """Return the population and then the archive, with their fitness on some loaded rows."""
         population, losses = self.population, np.empty(len(self.population.loss))
-        rank_members(rows.memory, n_rows, population, self._runs, losses)
+        arguments = rows.memory, n_rows, population, self._runs, losses
+        if self.run["fitness"] == LOG_LOSS:
+            rank_terms(*arguments, np.empty(len(losses), np.int64), np.zeros((len(losses), 3)))
+        else:
+            rank_programs(*arguments)
         return Members(population.code.copy(), population.starts.copy(), losses, self.primitives)
 
     def maximise_gain(

@@ -8,13 +8,14 @@ import numpy as np
 
 from .._kernels.genes import decode
 from .._kernels.layout import Array, PackedPrimitives
-from .._model.operators import N_REGISTERS, WITH_THRESHOLD, Instruction, Op
+from .._model.operators import N_REGISTERS, OPERATORS, WITH_THRESHOLD, Instruction, Op
 from .._model.program import Program
 from .._training.preprocessing.problem import Problem
 from .._training.preprocessing.thresholds import candidate_thresholds
 from .._utils.typing import Floats, Indices
 
 _LAYER_CUTS = np.linspace(-0.95, 0.95, 39)
+_MULTIPLIES = np.array([OPERATORS[op].multiplies for op in sorted(Op)])
 
 
 class PrimitiveSet:
@@ -23,10 +24,11 @@ class PrimitiveSet:
     def __init__(self, ops: tuple[Op, ...], n_inputs: int, cuts: Sequence[Floats] = ()) -> None:
         self.cuts = cuts
         self.packed = PackedPrimitives(
-            np.array(ops, np.int64),
-            np.arange(n_inputs),
-            np.concatenate([[], *cuts]).astype(np.float32),
-            np.cumsum([0, *map(len, cuts)]),
+            ops=np.array(ops, np.int64),
+            inputs=np.arange(n_inputs),
+            tame_inputs=np.arange(n_inputs),
+            cuts=np.concatenate([[], *cuts]).astype(np.float32),
+            cut_starts=np.cumsum([0, *map(len, cuts)]),
         )
 
     @classmethod
@@ -44,11 +46,20 @@ class PrimitiveSet:
             return cls(ops, n_inputs)
         return cls(ops, n_inputs, [*candidate_thresholds(problem, rng), *[_LAYER_CUTS] * n_layers])
 
-    def on_inputs(self, inputs: Indices) -> Self:
-        """Return the same set, from which new instructions read only some of the inputs."""
+    def on_inputs(self, inputs: Indices, tame_inputs: Indices) -> Self:
+        """Return the same set, from which new instructions read only some of the inputs.
+
+        Those that are not tame are read only by conditions, unless no input is tame.
+        """
+        tame_inputs = tame_inputs if len(tame_inputs) else inputs
         other = copy.copy(self)
-        other.packed = self.packed._replace(inputs=inputs)
+        other.packed = self.packed._replace(inputs=inputs, tame_inputs=tame_inputs)
         return other
+
+    def factors(self) -> PackedPrimitives:
+        """Return the packed set with only the opcodes that multiply their register."""
+        ops = self.packed.ops
+        return self.packed._replace(ops=ops[_MULTIPLIES[ops]])
 
     def decode(self, genes: Array) -> Program:
         """Return the program in some genes, with what float32 lost of its constants restored."""

@@ -83,7 +83,12 @@ def _in_kernel(
     tile = n_tiles(int(run["probe_rows"]))
     space.reserve(tile + n_tiles(room) + n_tiles(min(int(settings["subset_size"]), room)))
     run["subset_tile"], run["visit"] = (tile + n_tiles(room)) * space.stride, 1
-    rule = VisitRule(0, 0, difficulty_weight=settings["difficulty_weight"])
+    rule = VisitRule(
+        n_subsets=0,
+        subset_size=0,
+        difficulty_weight=settings["difficulty_weight"],
+        n_tournaments=settings["n_tournaments"],
+    )
     visits, report = (
         np.array([(tile * space.stride, 0, True, *rule)], VISIT),
         empty_report(room, room),

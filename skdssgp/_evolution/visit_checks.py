@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.layout import MIX, SAMPLING
+from .._kernels.layout import MIX, SAMPLING, TOURNAMENTS_PER_SUBSET
 from .._utils.typing import Floats, Indices
 from .._utils.validation import check_integer, check_number, check_option
 from ..subsets import Visit
@@ -31,6 +31,7 @@ class VisitRule(NamedTuple):
     difficulty_exponent: float = 0.0
     age_exponent: float = 0.0
     error_limit: float = math.inf
+    n_tournaments: int = TOURNAMENTS_PER_SUBSET
 
 
 def as_visits(yielded: Any) -> list[Visit]:
@@ -77,6 +78,14 @@ def checked_rule(visit: Visit) -> VisitRule:
     check_number("exponents", b, 0, 5)
     if visit.error_limit is not None:
         check_integer("error_limit", visit.error_limit, 0)
-    limit = math.inf if visit.error_limit is None else visit.error_limit
-    sampling = SAMPLING[visit.sampling]
-    return VisitRule(visit.n_subsets, size, sampling, visit.difficulty_weight, a, b, limit)
+    check_integer("n_tournaments", visit.n_tournaments, 1, 2**31)
+    return VisitRule(
+        n_subsets=visit.n_subsets,
+        subset_size=size,
+        sampling=SAMPLING[visit.sampling],
+        difficulty_weight=visit.difficulty_weight,
+        difficulty_exponent=a,
+        age_exponent=b,
+        error_limit=math.inf if visit.error_limit is None else visit.error_limit,
+        n_tournaments=visit.n_tournaments,
+    )

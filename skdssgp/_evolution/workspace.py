@@ -19,7 +19,7 @@ from .._training.preprocessing.problem import Problem
 from .._utils.typing import Floats32, Indices
 
 # The cells that are copied at once from a table which the kernels cannot read in place.
-_MAX_COPIED = 2**21
+_MAX_COPIED = 2**23
 
 
 def n_tiles(n_rows: int) -> int:
@@ -53,7 +53,7 @@ def _whole_table(table: Table, columns: Indices) -> tuple[Window, Indices] | Non
         places = np.arange(0) if table.rows is None else np.ascontiguousarray(table.rows, np.int64)
         return table.window(np.arange(0), columns), places
     if table.n_rows * len(columns) <= _MAX_COPIED:
-        return table.window(np.arange(table.n_rows), columns), np.arange(0)
+        return Window.of(table.cells(np.arange(table.n_rows), columns)), np.arange(0)
     return None
 
 
@@ -101,6 +101,7 @@ class Workspace:
             np.array(sizes, np.int64),
             flatten(self.table.window(rows, self.columns)),
             self.inputs,
+            np.array(rows, np.int64),
             targets.astype(np.float32, copy=False),
             weights.astype(np.float32, copy=False),
         )

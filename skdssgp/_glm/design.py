@@ -26,6 +26,13 @@ class Candidates(NamedTuple):
         traits = np.reshape(self.traits, (-1, len(TermTraits._fields)))[places]
         return Candidates([self.terms[k] for k in places], self.outputs[places], traits)
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Return the terms of several, one after another."""
+        traits = [np.reshape(part.traits, (-1, len(TermTraits._fields))) for part in parts]
+        terms = [term for part in parts for term in part.terms]
+        return cls(terms, np.vstack([part.outputs for part in parts]), np.vstack(traits))
+
 
 class Design(NamedTuple):
     """The intercept and then the ``terms``, each centred and scaled so that one ridge suits all.

@@ -11,7 +11,7 @@ from .._kernels.losses import GRADIENTS, HESSIANS, SCORES
 from .._kernels.newton import MAX_DRIFT, Objective, minimise
 from .._model.model import Link
 from .._utils.floats import TINY
-from .._utils.typing import Floats, Floats32
+from .._utils.typing import Floats, Floats32, Mask
 from .design import MEANS, RIDGE_FACTORS, SIGNS, SIZES, Candidates, Design
 from .hessian import Choice, InverseHessian, Rule
 from .penalty import Limit, Penalty
@@ -135,9 +135,9 @@ class StepwiseGLM:
         """Know the terms by these objects from now on."""
         self._design = self._design._replace(terms=terms)
 
-    def set_ridge_factors(self, factors: Sequence[float]) -> None:
-        """Give each term a new `TermTraits.ridge_factor`."""
-        self._design.table[RIDGE_FACTORS, 1:] = factors
+    def set_ridge_factors(self, chosen: Mask, factor: float) -> None:
+        """Give the chosen terms a new `TermTraits.ridge_factor`."""
+        self._design.table[RIDGE_FACTORS, 1:][chosen] = factor
 
     def residuals(self, output: int) -> Floats32:
         """Return an output's weighted gradients, less what the terms could explain unpenalised."""

@@ -60,12 +60,12 @@ def ranking_loss(memory: Array, tile: int, n_tiles: int, stride: int) -> float:
 
 
 @inner
-def gain_loss(memory: Array, tile: int, n_tiles: int, run: Any, code: Array, start: int) -> float:
-    """Return minus the squared score statistic of the program's output ``f``.
+def gain_sums(
+    memory: Array, tile: int, n_tiles: int, run: Any, code: Array, start: int
+) -> tuple[float, float, float]:
+    """Return the sums of ``g f``, ``w f`` and ``w f f``, for the program's output ``f``.
 
-    That is ``-sum(g f) ** 2 / variance(f)``, over ``1 + length_penalty * length``. The gradients
-    ``g`` sum to zero, and the weights under which the variance is taken to one. Under the log loss
-    the statistic keeps its sign, which tells a weak signal from noise on far fewer rows.
+    Over all the rows, the gradients ``g`` sum to zero and the weights ``w`` to one.
     """
     gradients, shares = (TARGET, WEIGHT) if run.fitness == GAIN else (GRADIENT, VARIANCE)
     gradient = first = second = load(memory, tile + shares) * 0.0
@@ -77,12 +77,15 @@ def gain_loss(memory: Array, tile: int, n_tiles: int, run: Any, code: Array, sta
         gradient = multiply_add(output, load(memory, at + gradients), gradient)
         first = first + weighted
         second = multiply_add(weighted, output, second)
-    square, slope, mean = total(second), total(gradient), total(first)
+    return total(gradient), total(first), total(second)
+
+
+@inlined
+def gain_loss(slope: float, mean: float, square: float, run: Any, length: int) -> float:
+    """Return minus the squared score statistic of some `gain_sums`, lessened for the length."""
     # The floor, relative to the output's size, keeps rounding noise from passing for a signal.
     gain = slope * slope / (square - mean * mean + 1e-4 * square)
-    if run.fitness == LOG_LOSS and not slope > 0.0:
-        return gain if gain > 0.0 else 0.0
-    return -gain / (1.0 + run.length_penalty * (len(code) - start)) if gain > 0.0 else 0.0
+    return -gain / (1.0 + run.length_penalty * length) if gain > 0.0 else 0.0
 
 
 @inner
@@ -103,7 +106,8 @@ def evaluate(
     n_tiles = (n_rows + WIDTH - 1) // WIDTH
     if kind == GAIN or (kind == LOG_LOSS and error_limit == np.inf):
         run.row_evaluations += n_rows
-        return gain_loss(memory, tile, n_tiles, run, code, start)
+        slope, mean, square = gain_sums(memory, tile, n_tiles, run, code, start)
+        return gain_loss(slope, mean, square, run, len(code) - start)
     loss = 0.0
     for t in range(n_tiles):
         at = tile + t * run.stride

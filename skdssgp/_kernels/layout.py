@@ -19,11 +19,11 @@ ONES = N_REGISTERS
 LANE_TOTALS = (ONES + 1) * WIDTH
 N_SHARED = ONES + 2
 # Tile slots, as offsets. Input k has slot FIRST_INPUT + 2k, and its reciprocal the next.
-# GRADIENT and VARIANCE weigh a score statistic.
-TARGET, WEIGHT, OUTPUT, DIFFICULTY, AGE, CUMULATIVE, GRADIENT, VARIANCE = (
-    slot * WIDTH for slot in range(N_SHARED, N_SHARED + 8)
+# GRADIENT and VARIANCE weigh a score statistic. ROW is a row's place in its problem.
+TARGET, WEIGHT, OUTPUT, DIFFICULTY, AGE, CUMULATIVE, GRADIENT, VARIANCE, ROW = (
+    slot * WIDTH for slot in range(N_SHARED, N_SHARED + 9)
 )
-FIRST_INPUT = N_SHARED + 8
+FIRST_INPUT = N_SHARED + 9
 
 SSE, ERROR, WMW, GAIN, LOG_LOSS = range(5)
 FITNESS = {"sse": SSE, "error": ERROR, "wmw": WMW, "gain": GAIN, "log_loss": LOG_LOSS}
@@ -45,6 +45,7 @@ FEATURE = np.dtype(
 VISIT = np.dtype(
     [(name, "i8") for name in ("tile", "n_rows", "fresh", "n_subsets", "subset_size", "sampling")]
     + [(name, "f8") for name in ("share", "difficulty_power", "age_power", "error_limit")]
+    + [("n_tournaments", "i8")]
 )
 
 # The scalars of one run: its settings, then where it stands.
@@ -56,7 +57,7 @@ RUN = np.dtype(
             *("stride", "probe_rows", "subset_tile"),
             *("visit", "subset", "round", "tried", "reported", "judged"),
             *("working_page", "tournaments", "row_evaluations", "n_visits", "pause_at"),
-            *("class_index", "model_registers", "as_published"),
+            "as_published",
         )
     ]
     + [
@@ -84,29 +85,22 @@ CLASS = np.dtype(
 SCHEDULE = np.dtype(
     [(name, "i8") for name in ("balanced", "n_left", "subset_size", "max_subsets", "patience")]
     + [(name, "f8") for name in ("difficulty_weight", "tolerance", "least_error")]
+    + [("n_tournaments", "i8")]
 )
 
 
 class FlatCells(NamedTuple):
-    """A table's cells as a flat array, in ``float32`` or ``float64``; the other is empty."""
+    """A table's cells as a flat array, in ``float32`` or ``float64``; the other is empty.
+
+    ``folds`` and ``strides`` are those of a `Window`.
+    """
 
     float32: Array
     float64: Array
     row_offsets: Array
     column_offsets: Array
-
-
-class PackedSum(NamedTuple):
-    """The sum that the log-loss fitness adds terms to. Its scores' softmax gives probabilities.
-
-    Term ``p`` is ``genes[ends[p - 1] : ends[p]]``. ``weights`` are by term and class, and start
-    with the intercepts. ``scores`` has room for a tile of each class.
-    """
-
-    genes: Array
-    ends: Array
-    weights: Array
-    scores: Array
+    folds: Array
+    strides: Array
 
 
 class Population(NamedTuple):
@@ -114,7 +108,8 @@ class Population(NamedTuple):
 
     ``code[m, starts[m]:]`` are the effective genes of ``genes[m, :lengths[m]]``. ``loss`` is a
     member's fitness on the current subset (NaN until known), or an archived one's on the probe.
-    Under the log loss, members are terms to be added to the ``model``.
+    Under the log loss, members are terms to be added to a sum, which gives each row of the problem
+    one of these ``probabilities`` of the positive class.
     """
 
     genes: Array
@@ -122,17 +117,19 @@ class Population(NamedTuple):
     code: Array
     starts: Array
     loss: Array
-    model: PackedSum
+    probabilities: Array
 
 
 class PackedPrimitives(NamedTuple):
     """The opcodes, inputs and thresholds that genes are drawn from.
 
-    The thresholds of input k are ``cuts[cut_starts[k] : cut_starts[k + 1]]``, in order.
+    Conditions read any of the ``inputs``, and other opcodes only the ``tame_inputs``. The
+    thresholds of input k are ``cuts[cut_starts[k] : cut_starts[k + 1]]``, in order.
     """
 
     ops: Array
     inputs: Array
+    tame_inputs: Array
     cuts: Array
     cut_starts: Array
 

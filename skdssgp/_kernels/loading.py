@@ -11,6 +11,7 @@ from .layout import (
     CATEGORY,
     FIRST_INPUT,
     MISSING,
+    ROW,
     TARGET,
     WEIGHT,
     Array,
@@ -47,6 +48,10 @@ def read_feature(
         for i in range(count):
             out[i] = cells.float64[np.uint64(rows[i] + column)]
     if feature.kind == CATEGORY:
+        if len(cells.folds):
+            folds, stride = cells.folds[first:], cells.strides[k]
+            for i in range(count):
+                out[i] += (out[i] >= 0) * folds[i] * stride
         for i in range(count):
             code = out[i]
             if 0 <= code < feature.count:
@@ -111,6 +116,7 @@ def load_rows(
     end: int,
     cells: FlatCells,
     inputs: Inputs,
+    rows: Array,
     targets: Array,
     weights: Array,
 ) -> None:
@@ -122,9 +128,10 @@ def load_rows(
     features, lookup, layers, layer_starts, squashes, scratch = inputs
     while first < end:
         count = WIDTH if end - first > WIDTH else end - first
-        for slot in TARGET, WEIGHT:
+        for slot in ROW, TARGET, WEIGHT:
             store(memory, tile + slot, 0.0)
         for i in range(count):
+            memory[np.uint64(tile + ROW + i)] = rows[np.uint64(first + i)]
             memory[np.uint64(tile + TARGET + i)] = targets[np.uint64(first + i)]
             memory[np.uint64(tile + WEIGHT + i)] = weights[np.uint64(first + i)]
         for k in range(len(features) + len(layers)):
@@ -149,14 +156,16 @@ def load_blocks(
     sizes: Array,
     cells: FlatCells,
     inputs: Inputs,
+    rows: Array,
     targets: Array,
     weights: Array,
 ) -> None:
     """Load blocks of the given sizes from offset ``tile`` on, each starting a new tile."""
     first = np.int64(0)
     for b in range(len(sizes)):
-        load_rows(memory, tile, stride, first, first + sizes[b], cells, inputs, targets, weights)
-        first += sizes[b]
+        end = first + sizes[b]
+        load_rows(memory, tile, stride, first, end, cells, inputs, rows, targets, weights)
+        first = end
         tile += (sizes[b] + WIDTH - 1) // WIDTH * stride
 
 

@@ -24,6 +24,8 @@ BILINEAR = _mask((Op.LOAD, Op.ADD, Op.SUB, Op.MUL, Op.ADD_SCALED))
 HAS_THRESHOLD, HAS_CONSTANT = _mask(WITH_THRESHOLD), _mask(WITH_CONSTANT)
 # The opcodes whose function is too long to inline.
 TRANSCENDENTAL = _mask((Op.LOG, Op.SQRT, Op.EXP, Op.SIN, Op.COS, Op.TANH, Op.POWER))
+# The opcodes that read only on which side of a threshold their operand is.
+CONDITIONS = _mask((Op.ABOVE, Op.BELOW, Op.GATE_ABOVE, Op.GATE_BELOW))
 NO_OPERAND = _mask(WITHOUT_OPERAND)
 
 

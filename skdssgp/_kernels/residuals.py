@@ -5,20 +5,8 @@ from typing import Any
 import numpy as np
 
 from .compiler import inlined, inner
-from .interpreter import execute
-from .lanes import WIDTH, load, maximum, minimum, multiply_add, store, total, where
-from .layout import (
-    DIFFICULTY,
-    GRADIENT,
-    LOG_LOSS,
-    OUTPUT,
-    TARGET,
-    VARIANCE,
-    WEIGHT,
-    Array,
-    PackedSum,
-)
-from .losses import exp_less
+from .lanes import WIDTH, load, store, total, where
+from .layout import DIFFICULTY, GRADIENT, LOG_LOSS, OUTPUT, ROW, TARGET, VARIANCE, WEIGHT, Array
 
 
 @inlined
@@ -28,38 +16,19 @@ def on_residuals(run: Any, visit: Any) -> bool:
 
 
 @inner
-def run_model(memory: Array, tile: int, n_rows: int, run: Any, model: PackedSum) -> None:
-    """Store as each row's difficulty how far its probability of the run's class is from the truth.
+def read_errors(memory: Array, tile: int, n_rows: int, stride: int, probabilities: Array) -> None:
+    """Store as each row's difficulty how far its probability is from the truth.
 
     Its output is that probability less a half.
     """
-    genes, ends, weights, scores = model
-    n_classes = weights.shape[1]
-    for t in range((n_rows + WIDTH - 1) // WIDTH):
-        at = tile + t * run.stride
-        for k in range(n_classes):
-            store(scores, k * WIDTH, weights[0, k])
-        for p in range(1, len(ends)):
-            execute(memory, at, genes[: ends[p]], ends[p - 1], run.model_registers)
-            output = load(memory, 0)
-            for k in range(n_classes):
-                store(
-                    scores, k * WIDTH, multiply_add(output, weights[p, k], load(scores, k * WIDTH))
-                )
-        highest = load(scores, 0)
-        for k in range(1, n_classes):
-            highest = maximum(highest, load(scores, k * WIDTH))
-        all_odds = highest * 0.0
-        for k in range(n_classes):
-            store(scores, k * WIDTH, exp_less(load(scores, k * WIDTH) - highest, 0.0))
-            all_odds = all_odds + load(scores, k * WIDTH)
-        # Where a term overflows, the minimum puts 1 in place of NaN.
-        margin = minimum(load(scores, run.class_index * WIDTH) / all_odds, 1.0) - 0.5
-        target = load(memory, at + TARGET)
-        store(memory, at + OUTPUT, margin)
+    for first in range(0, n_rows, WIDTH):
+        at = tile + first // WIDTH * stride
+        for i in range(at, at + WIDTH):
+            row = np.uint64(memory[np.uint64(i + ROW)])
+            memory[np.uint64(i + OUTPUT)] = probabilities[row] - np.float32(0.5)
+        margin, target = load(memory, at + OUTPUT), load(memory, at + TARGET)
         # The floor leaves every row a chance to be drawn.
         store(memory, at + DIFFICULTY, (target * 0.500001 - margin) * target)
-    run.row_evaluations += n_rows
 
 
 @inner
@@ -68,15 +37,15 @@ def weigh_residuals(
 ) -> None:
     """Store the rows' weighted residuals, which sum to zero, and their shares of the variance.
 
-    A row's chance of being drawn was in proportion to ``base + slope * difficulty``, and its weight
-    is divided by that.
+    A row's chance of being drawn was in proportion to ``base + slope * weight * difficulty``, and
+    its weight is divided by that.
     """
     end = tile + (n_rows + WIDTH - 1) // WIDTH * stride
     residuals = variances = load(memory, tile + WEIGHT) * 0.0
     for at in range(tile, end, stride):
         difficulty = load(memory, at + DIFFICULTY)
         weight = load(memory, at + WEIGHT)
-        weight = where(difficulty > 0.0, weight / (difficulty * slope + base), 0.0)
+        weight = where(weight > 0.0, weight / (weight * difficulty * slope + base), 0.0)
         residual = weight * difficulty * load(memory, at + TARGET)
         # The mean of the Hessian and the squared gradient, which stays large for a bad miss.
         variance = weight * difficulty

@@ -56,24 +56,47 @@ def power(x: Any, exponent: float) -> Any:
     return result
 
 
+@inlined
+def drawing_difficulty(memory: Array, at: int, run: Any, visit: Any) -> Any:
+    """Return the difficulty by which the rows of a tile are drawn.
+
+    Under the log loss, a row that stands for many has the errors of them all.
+    """
+    difficulty = load(memory, at + DIFFICULTY)
+    if on_residuals(run, visit):
+        difficulty = difficulty * load(memory, at + WEIGHT)
+    return difficulty
+
+
 @inner
-def accumulate_weights(memory: Array, stride: int, visit: Any) -> float:
+def total_difficulty(memory: Array, run: Any, visit: Any) -> float:
+    """Return the sum of `drawing_difficulty` over the block, which is never zero."""
+    difficulties = drawing_difficulty(memory, visit.tile, run, visit)
+    for t in range(1, (visit.n_rows + WIDTH - 1) // WIDTH):
+        at = visit.tile + t * run.stride
+        difficulties = difficulties + drawing_difficulty(memory, at, run, visit)
+    return total(difficulties) + 1e-30
+
+
+@inner
+def accumulate_weights(memory: Array, run: Any, visit: Any) -> float:
     """Sum the rows' weights down each lane, then across the lanes, and age every row.
 
     Summing down the lanes is vector work, where one running sum over the rows would not be.
     """
+    stride = run.stride
     end = visit.tile + (visit.n_rows + WIDTH - 1) // WIDTH * stride
-    running = difficulties = ages = load(memory, visit.tile + AGE) * 0.0
+    running = ages = load(memory, visit.tile + AGE) * 0.0
     for at in range(visit.tile, end, stride):
-        difficulties = difficulties + load(memory, at + DIFFICULTY)
         ages = ages + load(memory, at + AGE)
-    per_difficulty, per_age = visit.share / total(difficulties), (1 - visit.share) / total(ages)
+    per_difficulty = visit.share / total_difficulty(memory, run, visit)
+    per_age = (1 - visit.share) / total(ages)
     for at in range(visit.tile, end, stride):
-        difficulty, age = load(memory, at + DIFFICULTY), load(memory, at + AGE)
-        target = load(memory, at + TARGET)
+        age, target = load(memory, at + AGE), load(memory, at + TARGET)
         if visit.sampling == MIX:
-            weight = difficulty * per_difficulty + age * per_age
+            weight = drawing_difficulty(memory, at, run, visit) * per_difficulty + age * per_age
         else:
+            difficulty = load(memory, at + DIFFICULTY)
             weight = power(difficulty, visit.difficulty_power) + power(age, visit.age_power)
         running = running + weight * target * target
         store(memory, at + CUMULATIVE, running)
@@ -105,7 +128,7 @@ def draw_subset(memory: Array, run: Any, visit: Any, rng: Array, subset: Array) 
     else:
         # One draw from each equal slice of the total weight: the expected counts of independent
         # draws, with fewer repeats. The paper's draws are independent.
-        width = accumulate_weights(memory, stride, visit) / size
+        width = accumulate_weights(memory, run, visit) / size
         n_lanes = WIDTH if visit.n_rows > WIDTH else visit.n_rows
         for i in range(size):
             level = (size * uniform(rng) if run.as_published else i + uniform(rng)) * width

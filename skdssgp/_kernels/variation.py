@@ -7,7 +7,7 @@ import numpy as np
 from .compiler import entry, inlined, inner
 from .genes import pack, strip_introns, unpack
 from .layout import FIRST_INPUT, Array, PackedPrimitives, Population
-from .opcodes import HAS_CONSTANT, HAS_THRESHOLD, LOAD, is_in
+from .opcodes import CONDITIONS, HAS_CONSTANT, HAS_THRESHOLD, LOAD, is_in
 from .rng import below, uniform
 
 N_INTEGER_CONSTANTS = np.int64(256)
@@ -25,7 +25,8 @@ def random_gene(run: Any, primitives: PackedPrimitives, rng: Array) -> int:
     op = primitives.ops[below(rng, len(primitives.ops))]
     if kind < run.p_constant + run.p_register:
         return pack(op, target, below(rng, run.n_registers), constant)
-    k = primitives.inputs[below(rng, len(primitives.inputs))]
+    inputs = primitives.inputs if is_in(op, CONDITIONS) else primitives.tame_inputs
+    k = inputs[below(rng, len(inputs))]
     if is_in(op, HAS_THRESHOLD):
         first = primitives.cut_starts[k]
         constant = primitives.cuts[first + below(rng, primitives.cut_starts[k + 1] - first)]
@@ -74,6 +75,17 @@ def mutate(genes: Array, length: int, run: Any, primitives: PackedPrimitives, rn
     if run.p_perturb > 0 and uniform(rng) < run.p_perturb:
         i = below(rng, length)
         genes[i] = perturb(genes[i], primitives, rng)
+
+
+@entry
+def append_genes(
+    population: Population, runs: Array, primitives: PackedPrimitives, rng: Array
+) -> None:
+    """Add a random gene to the end of each member, which must have room for it."""
+    run = runs[0]
+    for m in range(run.size):
+        population.genes[m, population.lengths[m]] = random_gene(run, primitives, rng)
+        population.lengths[m] += 1
 
 
 @entry

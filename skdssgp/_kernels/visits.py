@@ -6,7 +6,7 @@ import numpy as np
 
 from .compiler import entry, in_kernels, inner
 from .fitness import evaluate
-from .lanes import WIDTH, load, total
+from .lanes import WIDTH
 from .layout import (
     DIFFICULTY,
     ERROR,
@@ -16,7 +16,6 @@ from .layout import (
     OUTPUT,
     POWER,
     TARGET,
-    TOURNAMENTS_PER_SUBSET,
     WMW,
     Array,
     FlatCells,
@@ -29,8 +28,8 @@ from .layout import (
     VisitReport,
 )
 from .loading import load_rows, weigh_rows
-from .residuals import on_residuals, run_model, weigh_residuals
-from .sampling import draw_subset, locate, restart_block
+from .residuals import on_residuals, read_errors, weigh_residuals
+from .sampling import draw_subset, locate, restart_block, total_difficulty
 from .schedule import next_block, record_visit
 from .tournament import copy, same_code, tournament
 
@@ -40,7 +39,7 @@ def update_archive(memory: Array, population: Population, run: Any, visit: Any) 
     """Run the last subset's best member on the block and the probe, and offer it to the archive.
 
     Its outputs stay in the block for the strategy to see. Under the log loss there is no probe, the
-    outputs stay the model's, and the archive has the latest champions. The paper has no archive.
+    outputs stay the sum's, and the archive has the latest champions. The paper has no archive.
     """
     _, _, code, starts, loss, _ = population
     champion, place = 0, run.size
@@ -79,7 +78,7 @@ def start_subset(
     if run.subset == 0 and (visit.fresh or whole) and run.fitness != GAIN:
         restart_block(memory, run.stride, visit)
     if run.subset == 0 and on_residuals(run, visit):
-        run_model(memory, visit.tile, visit.n_rows, run, population.model)
+        read_errors(memory, visit.tile, visit.n_rows, run.stride, population.probabilities)
     if whole and run.subset:
         return
     if not whole:
@@ -87,10 +86,8 @@ def start_subset(
     if on_residuals(run, visit):
         base, slope = 1.0, 0.0
         if not whole and visit.sampling == MIX:
-            difficulties = load(memory, visit.tile + DIFFICULTY)
-            for t in range(1, (visit.n_rows + WIDTH - 1) // WIDTH):
-                difficulties = difficulties + load(memory, visit.tile + t * run.stride + DIFFICULTY)
-            base, slope = 1 - visit.share, visit.share * visit.n_rows / total(difficulties)
+            base = 1 - visit.share
+            slope = visit.share * visit.n_rows / total_difficulty(memory, run, visit)
         tile = visit.tile if whole else run.subset_tile
         weigh_residuals(memory, tile, visit.subset_size, run.stride, base, slope)
     run.tried = 0
@@ -153,7 +150,7 @@ def run_visits(
         tile = visit.tile if whole else run.subset_tile
         tournament(memory, tile, size, visit.error_limit, population, run, primitives, rng)
         run.round += 1
-        if run.round < TOURNAMENTS_PER_SUBSET:
+        if run.round < visit.n_tournaments:
             continue
 
         run.round = 0
@@ -191,7 +188,9 @@ def load_block(
         offsets[i] = source.step * (source.places[row] if len(source.places) else rows[i])
         source.weights[i] = 1
     _weigh_rows(labels, rows, run.fitness == LOG_LOSS, source.targets, source.weights)
-    cells = FlatCells(flat.float32, flat.float64, offsets, flat.column_offsets)
+    cells = FlatCells(
+        flat.float32, flat.float64, offsets, flat.column_offsets, flat.folds, flat.strides
+    )
     load_rows(
         memory,
         visits[0].tile,
@@ -200,6 +199,7 @@ def load_block(
         len(rows),
         cells,
         inputs,
+        rows,
         source.targets,
         source.weights,
     )
@@ -238,27 +238,3 @@ def run_schedule(
         _record_visit(schedule, VisitReport(wrong, report.subset[:size], report.difficulty[:size]))
         if not settings.n_left or run.tournaments >= run.pause_at:
             return
-
-
-@entry
-def rank_members(
-    memory: Array, n_rows: int, population: Population, runs: Array, losses: Array
-) -> None:
-    """Give each member of the population and the archive its fitness on the first rows.
-
-    Under the log loss, the rows must have their targets and difficulties.
-    """
-    run, first = runs[0], np.int64(0)
-    if run.fitness == LOG_LOSS:
-        weigh_residuals(memory, first, n_rows, run.stride, 1.0, 0.0)
-    code, starts = population.code, population.starts
-    for m in range(len(losses)):
-        twin = np.int64(0)
-        while not same_code(code[twin], starts[twin], code[m], starts[m]):
-            twin += 1
-        if twin < m:
-            losses[m] = losses[twin]
-        else:
-            losses[m] = evaluate(
-                memory, first, n_rows, run, code[m], starts[m], run.fitness, np.inf
-            )

@@ -10,6 +10,9 @@ from enum import Enum
 from functools import cached_property
 from typing import Self
 
+import numpy as np
+
+from .._utils.typing import Floats
 from .categories import CategoryIndex
 from .operators import LIMIT, N_REGISTERS, Instruction
 
@@ -128,6 +131,11 @@ class CategoryFeature:
     missing: float
     unseen: float
     shares: tuple[float, ...] = ()
+
+    @cached_property
+    def lookup(self) -> Floats:
+        """The ``values`` as an array."""
+        return np.array(self.values, float)
 
     @cached_property
     def n_named(self) -> int:

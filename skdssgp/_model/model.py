@@ -206,7 +206,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Stage:
-    """One of the nested models inside a boosted one, with its metrics.
+    """One of the nested models inside a sum of terms, with its metrics, which may be NaN.
 
     For each decision function, ``weights`` has the intercept and then the weights of its first
     programs.
@@ -216,6 +216,12 @@ class Stage:
     loss: float
     error: float
     importances: tuple[float, ...]
+
+    @classmethod
+    def of(cls, model: Model, loss: float, error: float) -> Self:
+        """Return the stage that is a whole model, and gives no column any importance."""
+        weights = tuple((function.intercept, *function.weights) for function in model.functions)
+        return cls(weights, loss, error, (0.0,) * len(model.columns))
 
     def n_instructions(self, model: Model) -> int:
         """Return the number of instructions that the stage uses of ``model``."""

@@ -1,6 +1,6 @@
 """The state that a fit leaves in an estimator, with one class for each trainer."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
@@ -10,14 +10,13 @@ from .._utils.typing import Indices, Records
 from .features import Feature
 from .model import DecisionFunction, Model, Stage
 from .program import Program
-from .units import on_places
 
 
 @dataclass(frozen=True)
 class WarmStartState:
     """The features and programs of one class's decision function, for a warm start to resume.
 
-    A boosted model whose classes share their programs has one, for class 0.
+    A sum of terms has one, for class 0.
     """
 
     class_index: int
@@ -96,39 +95,41 @@ class FittedState:
 
 @dataclass(frozen=True, eq=False)
 class CascadeState(FittedState):
-    """The fitted state of the DSS classifiers, of which the first two are cascades of one layer.
+    """The fitted state of whole programs, as the paper evolves them. One is a cascade of one layer.
 
-    Under the paper's fitnesses, the warm starts are `ChainState`.
+    Its warm starts are `ChainState`.
     """
 
     population: LastPopulation = NO_POPULATION
 
 
 @dataclass(frozen=True, eq=False)
-class BoostingState(FittedState):
-    """The fitted state of a boosted model, with its nested ``stages`` from the smallest up."""
+class SumState(FittedState):
+    """The fitted state of a sum of terms, with its nested ``stages`` from the smallest up.
+
+    The search ``found`` the terms at some places. Before those come the user's, and after them
+    those of the refinement.
+    """
 
     stages: tuple[Stage, ...]
+    found: range = range(0)
+    population: LastPopulation = NO_POPULATION
 
     def truncated(self, n_stages: int) -> Self:
         """Return the state whose model is the last of the first ``n_stages`` stages."""
         stages = self.stages[:n_stages]
         model = stages[-1].apply_to(self.model)
-        indices = [0] if model.shared else model.class_indices
-        pairs = zip(indices, model.distinct_functions, strict=True)
-        # The first stage has the user's own terms, which a warm start does not carry.
-        n_given = len(stages[0].weights[0]) - 1
-        n_terms = {index: len(function.programs) - n_given for index, function in pairs}
+        found = range(self.found.start, min(self.found.stop, model.n_terms))
         warm_starts = tuple(
-            replace(start, programs=start.programs[: n_terms.get(start.class_index, 0)])
-            for start in self.warm_starts
+            replace(start, programs=start.programs[: len(found)]) for start in self.warm_starts
         )
         return replace(
             self,
             model=model,
             importances=stages[-1].importances,
-            warm_starts=warm_starts,
+            warm_starts=self.warm_starts if found == self.found else warm_starts,
             stages=stages,
+            found=found,
         )
 
 
@@ -159,13 +160,3 @@ class SymbolicState(FittedState):
         front = self.front[:n_formulas]
         model = replace(self.model, functions=(front[-1].function,))
         return replace(self, model=model, importances=front[-1].importances, front=front)
-
-
-def merged_warm_starts(starts: Sequence[WarmStartState]) -> Sequence[WarmStartState]:
-    """Return one state with the programs of all, which older boosted models have for each class."""
-    if len(starts) < 2:
-        return starts
-    features = tuple(dict.fromkeys(feature for start in starts for feature in start.features))
-    places = {feature: place for place, feature in enumerate(features)}
-    programs = (on_places(p, start.features, places) for start in starts for p in start.programs)
-    return [WarmStartState(0, features, tuple(dict.fromkeys(programs)))]

@@ -20,9 +20,9 @@ from .preprocessing.problem import OutputSpec, TrainingSet
 # beyond any score that the other classes can have.
 _CERTAIN = {Link.LOGIT: 30.0, Link.SOFTMAX: 1e6}
 
-# Given some rows of the training set, this returns a function that judges a model on them by the
-# user's ``scoring``. That function gives a loss, so that less is better.
-Scorer = Callable[[Indices], Callable[[Model], float]]
+# Given some rows of the training set, or None for the user's validation rows, this returns a
+# function that judges a model on them by the user's ``scoring``. That gives a loss: less is better.
+Scorer = Callable[[Indices | None], Callable[[Model], float]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +32,9 @@ class FitContext:
     ``baseline`` is a model of constant functions; a trainer replaces those of ``class_indices``,
     which are the classes that can be learnt. ``outputs`` has their features, for each or for all at
     once. ``data`` has the table that the fitted model reads, and ``pool.data`` the one for the
-    search. ``warm_starts`` is empty in a fresh fit. ``source`` is the table as it was given.
-    If that is a sample, ``whole`` may read all the rows again.
+    search. ``warm_starts`` is empty in a fresh fit. ``source`` is the table as it was given,
+    and so is any ``validation_source``. If the former is a sample, ``whole`` may read all the
+    rows again.
     """
 
     data: TrainingSet
@@ -49,6 +50,7 @@ class FitContext:
     source: Source
     offset: Offset | None
     whole: WholeTable | None = None
+    validation_source: Source | None = None
 
     def model(self, functions: Sequence[DecisionFunction]) -> Model:
         """Return the model with these functions, one for each of ``outputs``."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+from sklearn.base import clone
 
 from .._glm.losses.base import Loss
 from .._glm.rows import Rows
@@ -11,6 +12,7 @@ from .._kernels.lanes import WIDTH
 from .._utils.floats import HUGE, TINY
 from .._utils.memory import rows_in_budget
 from .._utils.typing import Floats32
+from ..subsets import RowPool, SubsetStrategy
 from .preprocessing.problem import Problem
 
 # Working sets are drawn from a pool of this many rows, which bounds time and memory.
@@ -45,16 +47,29 @@ def sampled_rows(problem: Problem, loss: Loss, size: int, rng: np.random.Generat
 
 
 class WorkingSets:
-    """Draws sets of about ``size`` rows by their difficulty, with weights that undo that.
+    """Draws sets of about ``size`` rows, with weights that undo the draw.
 
-    A row counts as hard as it has ever been. Or the few rows that a term is there for would be left
-    out once it had made them easy, and the term would then seem to do nothing.
+    They are drawn by the priorities of a ``strategy``, or else by difficulty. A row counts as hard
+    as it has ever been. Or the few rows that a term is there for would be left out once it had made
+    them easy, and the term would then seem to do nothing.
     """
 
-    def __init__(self, problem: Problem, loss: Loss, size: int, rng: np.random.Generator) -> None:
-        self._problem, self.size, self._rng = problem, size, rng
+    def __init__(
+        self,
+        problem: Problem,
+        loss: Loss,
+        size: int,
+        strategy: SubsetStrategy | None,
+        rng: np.random.Generator,
+    ) -> None:
+        self.size = size
         self.pool = sampled_rows(problem, loss, POOL_SIZE, rng)
-        self._difficulty, self._chances = np.zeros(1, np.float32), np.ones(1)
+        self._problem = problem
+        self._strategy = strategy and clone(strategy)
+        self._rng = rng
+        self._difficulty = np.zeros(len(self.pool), np.float32)
+        self._age = np.ones(len(self.pool), np.float32)
+        self._chances = np.ones(1)
 
     @property
     def is_sampling(self) -> bool:
@@ -81,6 +96,28 @@ class WorkingSets:
             return pool
         for scores in models:
             self._difficulty = np.maximum(self._difficulty, drawing_shares(pool, scores))
-        places, self._chances = sample_proportionally(self._difficulty, self.size, self._rng)
+        places, self._chances = sample_proportionally(self._priorities(), self.size, self._rng)
+        self._age += 1
+        self._age[places] = 1
         weights = pool.weights[places] / self._chances
         return self._problem.rows(pool.loss, pool.indices[places], weights)
+
+    def _priorities(self) -> Floats32:
+        """Return the strategy's checked priorities for the rows of the pool."""
+        if not self._strategy:
+            return self._difficulty
+        rows = self.pool
+        pool = RowPool(
+            y=None if rows.loss.link.is_regression else self._problem.y[rows.indices],
+            weight=rows.weights / np.float32(rows.total_weight),
+            difficulty=self._difficulty / (self._difficulty.sum() + np.float32(TINY)),
+            age=self._age.copy(),
+        )
+        priorities = np.asarray(self._strategy.priorities(pool))
+        is_numeric = priorities.shape == (len(rows),) and priorities.dtype.kind in "biuf"
+        if not (is_numeric and 0 <= priorities.min() <= priorities.max() < np.inf):
+            raise ValueError(
+                f"{type(self._strategy).__name__}.priorities must return a finite number for each "
+                f"of the {len(rows)} rows, none of them negative."
+            )
+        return priorities / (priorities.max() or 1)

@@ -1,10 +1,10 @@
-"""Strategies that choose which rows evolution sees."""
+"""Strategies that choose which rows a search sees."""
 
 from ._balanced_block import BalancedBlockDSS
 from ._dynamic import DynamicSubset
 from ._hierarchical import HierarchicalDSS
 from ._limited_error import LimitedErrorFitness
-from ._protocol import Outcome, SubsetStrategy, Visit
+from ._protocol import Outcome, RowPool, SubsetStrategy, Visit
 from ._simple import ClassBalancedSubset, FullData, RandomSubset
 from ._topology import TopologySubset
 
@@ -17,6 +17,7 @@ __all__ = [
     "LimitedErrorFitness",
     "Outcome",
     "RandomSubset",
+    "RowPool",
     "SubsetStrategy",
     "TopologySubset",
     "Visit",

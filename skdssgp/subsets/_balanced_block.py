@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 from .._kernels.layout import Schedule
 from .._utils.validation import check_integer, check_number
 from ._blocks import EqualParts, class_rows, shuffled
+from ._priorities import Priorities, by_difficulty_and_age, with_class_shares
+from ._protocol import RowPool
 from ._scheduled import ScheduledStrategy
 
 
@@ -13,16 +15,18 @@ class BalancedBlockDSS(ScheduledStrategy):
     """Build each block from one partition of each class, chosen by difficulty and age.
 
     Subsets are drawn from the block as in :class:`HierarchicalDSS`. The run stops early when
-    the errors of both classes have settled. The defaults are the paper's.
+    the errors of both classes have settled.
 
     Parameters
     ----------
-    subset_size : int, default=50
-        Rows in a subset.
-    block_size : int, default=1000
-        Rows in a block; at most those of the table.
+    subset_size : int, default=None
+        Rows in a subset. None means the paper's 50 or, under the log loss, 1/32 of the working set,
+        from 128 to 2,048.
+    block_size : int, default=None
+        Rows in a block, if the table has that many. None means the paper's 1,000 or, under the log
+        loss, 16,384.
     minority_fraction : float, default=0.375
-        The share of a block that goes to the rarer class.
+        The share of a block, and of a working set, that goes to the rarer class.
     difficulty_weight : float, default=0.7
         The weight of difficulty against age, for partitions and for rows.
     max_blocks : int, default=1000
@@ -30,7 +34,7 @@ class BalancedBlockDSS(ScheduledStrategy):
         more.
     max_subsets : int, default=100
         A visit gets this many subsets times the mean of its two partitions' last errors.
-        Under the log loss, a first visit gets a fifth of them, and no visit gets fewer.
+        Under the log loss, a first visit gets an eighth of them, and no visit gets fewer.
     tol : float, default=0.0025
         A class has settled when its average change in error moves by less than this. Zero turns
         early stopping off.
@@ -41,8 +45,8 @@ class BalancedBlockDSS(ScheduledStrategy):
     def __init__(
         self,
         *,
-        subset_size: int = 50,
-        block_size: int = 1000,
+        subset_size: int | None = None,
+        block_size: int | None = None,
         minority_fraction: float = 0.375,
         difficulty_weight: float = 0.7,
         max_blocks: int = 1000,
@@ -59,12 +63,16 @@ class BalancedBlockDSS(ScheduledStrategy):
         self.tol = tol
         self.n_iter_no_change = n_iter_no_change
 
+    def priorities(self, pool: RowPool) -> Priorities:
+        mixed = by_difficulty_and_age(pool, self.difficulty_weight)
+        return with_class_shares(mixed, pool, self.minority_fraction)
+
     def _schedule(self, y: NDArray[np.bool_], rng: np.random.Generator) -> Schedule:
         self._check_hierarchy()
         check_number("minority_fraction", self.minority_fraction, 0, 1, strict=True)
         check_number("tol", self.tol, 0, 1)
         check_integer("n_iter_no_change", self.n_iter_no_change, 1)
-        block_size = min(self.block_size, len(y))
+        block_size = min(self._block_size(), len(y))
         n_rare = min(max(round(self.minority_fraction * block_size), 1), block_size - 1)
         sizes = n_rare, block_size - n_rare
         classes = [

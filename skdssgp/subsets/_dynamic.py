@@ -3,9 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from .._utils.floats import TINY
 from .._utils.validation import check_integer, check_number
 from ._blocks import Rows
-from ._protocol import SubsetStrategy, Visit, Visits
+from ._priorities import Priorities
+from ._protocol import RowPool, SubsetStrategy, Visit, Visits
 from ._simple import batch_sizes
 
 
@@ -14,7 +16,8 @@ class DynamicSubset(SubsetStrategy):
 
     A row's difficulty counts its misclassifications, and its age the subsets since it was last
     drawn. Every draw weighs every row, and the table is held in memory at 8 bytes a cell;
-    :class:`HierarchicalDSS` exists to avoid both.
+    :class:`HierarchicalDSS` exists to avoid both. A working set is drawn by the same formula,
+    with difficulty and age as multiples of their means.
 
     Parameters
     ----------
@@ -41,10 +44,19 @@ class DynamicSubset(SubsetStrategy):
         self.age_exponent = age_exponent
         self.max_subsets = max_subsets
 
-    def visits(self, y: NDArray[np.bool_], rng: np.random.Generator) -> Visits:
-        check_integer("subset_size", self.subset_size, 1)
+    def _check_exponents(self) -> None:
         check_number("difficulty_exponent", self.difficulty_exponent, 0, 5)
         check_number("age_exponent", self.age_exponent, 0, 5)
+
+    def priorities(self, pool: RowPool) -> Priorities:
+        self._check_exponents()
+        difficulty = pool.difficulty / (pool.weight.astype(float) + TINY)
+        age = pool.age / pool.age.mean(dtype=float)
+        return pool.weight * (difficulty**self.difficulty_exponent + age**self.age_exponent)
+
+    def visits(self, y: NDArray[np.bool_], rng: np.random.Generator) -> Visits:
+        check_integer("subset_size", self.subset_size, 1)
+        self._check_exponents()
         check_integer("max_subsets", self.max_subsets, 1)
         rows: Rows | None = rng.permutation(len(y))
         for n in batch_sizes(self.max_subsets, 100):

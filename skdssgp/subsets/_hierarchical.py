@@ -5,34 +5,39 @@ from numpy.typing import NDArray
 
 from .._kernels.layout import Schedule
 from ._blocks import StratifiedBlocks
+from ._priorities import Priorities, by_difficulty_and_age
+from ._protocol import RowPool
 from ._scheduled import ScheduledStrategy
 
 
 class HierarchicalDSS(ScheduledStrategy):
     """Visit stratified blocks at random, and draw hard or long unseen rows from each.
 
-    This is RSS-DSS. A block gets fewer subsets as its error falls. The defaults are the paper's.
+    This is RSS-DSS. A block gets fewer subsets as its error falls.
 
     Parameters
     ----------
-    subset_size : int, default=50
-        Rows in a subset.
-    block_size : int, default=1000
-        Rows in a block.
+    subset_size : int, default=None
+        Rows in a subset. None means the paper's 50 or, under the log loss, 1/32 of the working set,
+        from 128 to 2,048.
+    block_size : int, default=None
+        Rows in a block, if the table has that many. None means the paper's 1,000 or, under the log
+        loss, 16,384.
     difficulty_weight : float, default=0.7
-        The chance that a row is drawn for its difficulty and not for its age.
+        The chance that a row of a subset, or of a working set, is drawn for its difficulty and
+        not for its age.
     max_blocks : int, default=1000
         Visits in a run. A small table gets at most one for each row, or 100 if that is more.
     max_subsets : int, default=100
         Subsets on the first visit to a block. Later visits get this times the block's last error.
-        Under the log loss, a first visit gets a fifth of them, and no visit gets fewer.
+        Under the log loss, a first visit gets an eighth of them, and no visit gets fewer.
     """
 
     def __init__(
         self,
         *,
-        subset_size: int = 50,
-        block_size: int = 1000,
+        subset_size: int | None = None,
+        block_size: int | None = None,
         difficulty_weight: float = 0.7,
         max_blocks: int = 1000,
         max_subsets: int = 100,
@@ -43,6 +48,9 @@ class HierarchicalDSS(ScheduledStrategy):
         self.max_blocks = max_blocks
         self.max_subsets = max_subsets
 
+    def priorities(self, pool: RowPool) -> Priorities:
+        return by_difficulty_and_age(pool, self.difficulty_weight)
+
     def _schedule(self, y: NDArray[np.bool_], rng: np.random.Generator) -> Schedule:
         self._check_hierarchy()
-        return self._schedule_of(StratifiedBlocks(y, self.block_size, rng).classes, rng)
+        return self._schedule_of(StratifiedBlocks(y, self._block_size(), rng).classes, rng)

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator
 
+from .._kernels.layout import TOURNAMENTS_PER_SUBSET
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Visit:
     """A block of rows, and how to draw training subsets from it.
-
-    The evolver runs six tournaments on each subset.
 
     Parameters
     ----------
@@ -41,6 +41,8 @@ class Visit:
     weights : array-like of float, default=None
         A factor on each row's weight in the fitness, such as the inverse of its chance of
         being chosen.
+    n_tournaments : int, default=6
+        The tournaments that the evolver runs on each subset.
     """
 
     rows: ArrayLike | None
@@ -52,6 +54,7 @@ class Visit:
     exponents: tuple[float, float] = (1.0, 3.5)
     error_limit: int | None = None
     weights: ArrayLike | None = None
+    n_tournaments: int = TOURNAMENTS_PER_SUBSET
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -81,14 +84,38 @@ class Outcome:
         return np.count_nonzero(self.wrong) / len(self.wrong)
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class RowPool:
+    """The training rows from which a working set is drawn. Each array has an entry for each row.
+
+    Attributes
+    ----------
+    y : ndarray of int or None
+        The index of the row's class; None in a regressor.
+    weight : ndarray of float
+        Its share of the weight of all the rows. These sum to one.
+    difficulty : ndarray of float
+        Its share of their weighted difficulty, which grows with the gradient and the curvature of
+        its loss. A row counts as hard as it has ever been. These sum to one.
+    age : ndarray of float
+        One more than the working sets that have been drawn since the last that had the row.
+    """
+
+    y: NDArray[np.integer] | None
+    weight: NDArray[np.floating]
+    difficulty: NDArray[np.floating]
+    age: NDArray[np.floating]
+
+
 Visits = Generator[Visit | list[Visit], Any, None]
 
 
 class SubsetStrategy(BaseEstimator, ABC):
-    """Base class of the strategies that choose which rows evolution sees.
+    """Base class of the strategies that choose which rows a search sees.
 
     A subclass takes its parameters in ``__init__``, as any scikit-learn estimator does, and
-    implements :meth:`visits` in plain Python. Each run gets its own clone.
+    implements :meth:`visits` in plain Python. With :meth:`priorities` it also chooses the rows
+    that the solver sees. Each run gets its own clone.
 
     Examples
     --------
@@ -106,7 +133,9 @@ class SubsetStrategy(BaseEstimator, ABC):
         Parameters
         ----------
         y : ndarray of bool
-            Which training rows belong to the positive class. Both classes are present.
+            Which rows belong to the positive class. Both classes are present. They are the rows of
+            the table or, under the log loss and if the strategy has its own :meth:`priorities`,
+            those of the working set. The visits then start anew for each working set.
         rng : numpy.random.Generator
             The run's source of randomness. Using no other keeps fits reproducible.
 
@@ -116,3 +145,22 @@ class SubsetStrategy(BaseEstimator, ABC):
             The ``yield`` evaluates to the :class:`Outcome`, or to a list of them. A list runs
             in one call to compiled code, which is faster when visits are short.
         """
+
+    def priorities(self, pool: RowPool) -> ArrayLike:
+        """Return how much each row is wanted in the next working set; by default, its difficulty.
+
+        The working set is the sample of a large table on which terms are chosen and their weights
+        fitted. A row's chance is in proportion to its priority plus a tenth of the mean priority,
+        and its weight is divided by that chance. So any priorities give an unbiased sample.
+
+        Parameters
+        ----------
+        pool : RowPool
+            The rows to choose from.
+
+        Returns
+        -------
+        array-like of float
+            A finite number for each row, none of them negative.
+        """
+        return pool.difficulty

@@ -7,8 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels.layout import CLASS, PARTITION, SCHEDULE, Schedule, VisitReport
+from .._kernels.layout import (
+    CLASS,
+    PARTITION,
+    SCHEDULE,
+    TOURNAMENTS_PER_SUBSET,
+    Schedule,
+    VisitReport,
+)
 from .._kernels.schedule import next_block, record_visit
+from .._utils.sampling import MEDIUM_SAMPLE
 from .._utils.validation import check_integer, check_number
 from ._blocks import EqualParts, visit_limit
 from ._protocol import SubsetStrategy, Visit, Visits
@@ -16,7 +24,15 @@ from ._protocol import SubsetStrategy, Visit, Visits
 # Under the log loss, a block gets subsets as if it had at least this error, which a new block is
 # taken to have. A run's sum errs far less than a random program, but loading a block takes as long
 # as many subsets.
-_LEAST_ERROR = 0.2
+_LEAST_ERROR = 1 / 8
+# The rows of the paper's subsets and blocks.
+PAPER_SUBSET_SIZE, PAPER_BLOCK_SIZE = 50, 1000
+# What a term gains is a small effect on a few hard rows. So under the log loss, a block is a whole
+# working set of the usual size, and a subset has a fixed share of the working set, within limits.
+_BLOCK_SIZE = MEDIUM_SAMPLE
+_SUBSET_SHARE, _MIN_SUBSET_SIZE, _MAX_SUBSET_SIZE = 1 / 32, 128, 2048
+# A term is so short that copying a subset takes as long as this many tournaments on it.
+_TOURNAMENTS_OF_TERMS = 20
 
 
 class ScheduledStrategy(SubsetStrategy):
@@ -25,13 +41,13 @@ class ScheduledStrategy(SubsetStrategy):
     The evolver runs its schedule without Python where it can. `visits` gives the same visits.
     """
 
-    subset_size: int
-    block_size: int
+    subset_size: int | None
+    block_size: int | None
     difficulty_weight: float
     max_blocks: int
     max_subsets: int
     # What `adapted` sets.
-    _least_error = 0.0
+    _has_log_loss = False
     _makes_all_visits = False
 
     @abstractmethod
@@ -39,11 +55,23 @@ class ScheduledStrategy(SubsetStrategy):
         """Check the parameters, and return the schedule of one run."""
 
     def _check_hierarchy(self) -> None:
-        check_integer("subset_size", self.subset_size, 1)
-        check_integer("block_size", self.block_size, 2)
+        if self.subset_size is not None:
+            check_integer("subset_size", self.subset_size, 1)
+        if self.block_size is not None:
+            check_integer("block_size", self.block_size, 2)
         check_number("difficulty_weight", self.difficulty_weight, 0, 1)
         check_integer("max_blocks", self.max_blocks, 1)
         check_integer("max_subsets", self.max_subsets, 1, 2**31)
+
+    def _block_size(self) -> int:
+        return self.block_size or (_BLOCK_SIZE if self._has_log_loss else PAPER_BLOCK_SIZE)
+
+    def _subset_size(self, n_rows: int) -> int:
+        if self.subset_size:
+            return min(self.subset_size, 2**31)
+        if not self._has_log_loss:
+            return PAPER_SUBSET_SIZE
+        return min(max(int(_SUBSET_SHARE * n_rows), _MIN_SUBSET_SIZE), _MAX_SUBSET_SIZE)
 
     def _schedule_of(
         self,
@@ -59,18 +87,28 @@ class ScheduledStrategy(SubsetStrategy):
         edges = np.append(first.edges, classes[1].edges[1:] + len(first.rows))
         partitions = np.ones(len(edges) - 1, PARTITION)
         partitions["start"], partitions["end"], partitions["visited"] = edges[:-1], edges[1:], 0
-        partitions["error"] = self._least_error or 1
+        partitions["error"] = _LEAST_ERROR if self._has_log_loss else 1
         n_visits = (
             min(self.max_blocks, 2**62)
             if self._makes_all_visits
             else visit_limit(self.max_blocks, len(rows))
         )
-        subset_size = min(self.subset_size, 2**31)
-        settings = any(sizes), n_visits, subset_size, self.max_subsets, min(patience, n_visits)
+        settings = np.zeros(1, SCHEDULE)
+        settings["balanced"] = any(sizes)
+        settings["n_left"] = n_visits
+        settings["subset_size"] = self._subset_size(len(rows))
+        settings["max_subsets"] = self.max_subsets
+        settings["patience"] = min(patience, n_visits)
+        settings["difficulty_weight"] = self.difficulty_weight
+        settings["tolerance"] = tol
+        settings["n_tournaments"] = TOURNAMENTS_PER_SUBSET
+        if self._has_log_loss:
+            settings["least_error"] = _LEAST_ERROR
+            settings["n_tournaments"] = _TOURNAMENTS_OF_TERMS
         own = [(c * first.count, classes[c].count, sizes[c], 0, 0, 0, 1.0) for c in (0, 1)]
         room = sum(max(-(-len(classes[c].rows) // classes[c].count), sizes[c]) for c in (0, 1))
         return Schedule(
-            np.array([(*settings, self.difficulty_weight, tol, self._least_error)], SCHEDULE),
+            settings,
             np.array(own, CLASS),
             partitions,
             rows,
@@ -87,7 +125,8 @@ def adapted(strategy: SubsetStrategy, has_log_loss: bool, as_published: bool) ->
     if not isinstance(strategy, ScheduledStrategy):
         return strategy
     strategy = copy.copy(strategy)
-    strategy._least_error, strategy._makes_all_visits = _LEAST_ERROR * has_log_loss, as_published
+    strategy._has_log_loss = has_log_loss
+    strategy._makes_all_visits = as_published
     return strategy
 
 
@@ -113,5 +152,6 @@ def follow(schedule: Schedule) -> Visits:
             n_subsets=n_subsets,
             subset_size=int(settings["subset_size"]),
             difficulty_weight=float(settings["difficulty_weight"]),
+            n_tournaments=int(settings["n_tournaments"]),
         )
         record_visit(schedule, VisitReport(outcome.wrong, outcome.subset, outcome.difficulty))

@@ -7,7 +7,8 @@ from numpy.typing import NDArray
 
 from .._utils.validation import check_integer, check_number
 from ._blocks import Rows, class_rows
-from ._protocol import SubsetStrategy, Visit, Visits
+from ._priorities import Priorities, with_class_shares
+from ._protocol import RowPool, SubsetStrategy, Visit, Visits
 
 _SUBSETS_PER_VISIT = 20
 _BATCH = 8
@@ -53,7 +54,7 @@ class FullData(SubsetStrategy):
 
 
 class RandomSubset(SubsetStrategy):
-    """Random subset selection: each subset is a uniform draw from all rows.
+    """Random subset selection: each subset, and each working set, is a uniform draw.
 
     Parameters
     ----------
@@ -66,6 +67,9 @@ class RandomSubset(SubsetStrategy):
     def __init__(self, *, subset_size: int = 128, max_subsets: int = 10_000) -> None:
         self.subset_size = subset_size
         self.max_subsets = max_subsets
+
+    def priorities(self, pool: RowPool) -> Priorities:
+        return pool.weight
 
     def visits(self, y: NDArray[np.bool_], rng: np.random.Generator) -> Visits:
         def draw(n: int) -> Rows:
@@ -84,7 +88,7 @@ class ClassBalancedSubset(SubsetStrategy):
     subset_size : int, default=128
         Rows in a subset.
     minority_fraction : float, default=0.5
-        The share of a subset that goes to the rarer class.
+        The share of a subset, and of a working set, that goes to the rarer class.
     max_subsets : int, default=10000
         Subsets in a run.
     """
@@ -95,6 +99,9 @@ class ClassBalancedSubset(SubsetStrategy):
         self.subset_size = subset_size
         self.minority_fraction = minority_fraction
         self.max_subsets = max_subsets
+
+    def priorities(self, pool: RowPool) -> Priorities:
+        return with_class_shares(pool.weight, pool, self.minority_fraction)
 
     def visits(self, y: NDArray[np.bool_], rng: np.random.Generator) -> Visits:
         check_integer("subset_size", self.subset_size, 2)

@@ -35,19 +35,19 @@ def test_noise_gives_few_products_however_many_are_tried():
 
 @pytest.mark.filterwarnings("ignore:The fitted model predicts only")
 def test_evolution_runs_again_only_if_the_loss_has_fallen(monkeypatch):
-    evolve, losses = grower.Grower.add_evolved_variables, {}
+    widen, losses = grower.Grower.widen_search, {}
 
-    def recorded(self, stop):
-        before = self.n_evaluated
-        has_added = evolve(self, stop)
-        if self.n_evaluated > before:
+    def recorded(self):
+        before = self.proposer.row_evaluations
+        has_added = widen(self)
+        if self.proposer.row_evaluations > before:
             losses.setdefault(self, []).append(self.stopping.least_loss)
         return has_added
 
-    monkeypatch.setattr(grower.Grower, "add_evolved_variables", recorded)
+    monkeypatch.setattr(grower.Grower, "widen_search", recorded)
     # With no significance asked, every search adds a variable, and growth resumes in vain.
     monkeypatch.setattr(
-        "skdssgp._additive.proposers.evolution.chance_gain", lambda n_tried: -np.inf
+        "skdssgp._additive.proposers.residuals.chance_gain", lambda n_tried: -np.inf
     )
     rng = np.random.default_rng(0)
     model = BoostedGPClassifier(max_rounds=12, random_state=0)

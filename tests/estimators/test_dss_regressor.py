@@ -178,7 +178,8 @@ def test_evolution_finds_what_no_piece_holds():
 
 
 @pytest.mark.parametrize(
-    "name", [n for n in subsets.__all__ if n not in ("Outcome", "SubsetStrategy", "Visit")]
+    "name",
+    [n for n in subsets.__all__ if n not in ("Outcome", "RowPool", "SubsetStrategy", "Visit")],
 )
 def test_every_strategy_feeds_the_evolver(name):
     X = table(200)

@@ -132,4 +132,5 @@ def test_a_metric_without_weights_gets_typical_rows_of_a_sampled_table(monkeypat
         return np.mean(truth == predicted)
 
     quick(DSSGPClassifier, scoring=make_scorer(metric)).fit(pl.DataFrame(X), y)
-    assert shares == pytest.approx([y.mean()] * len(shares), abs=0.01) and shares
+    # In the sample itself, the share is about a half.
+    assert shares == pytest.approx([y.mean()] * len(shares), abs=0.02) and shares

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.special import expit, softmax
+from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from skdssgp._additive.dss.sums import Sum
 from skdssgp._evolution.evolver import EvolutionParams, Evolver
 from skdssgp._evolution.primitives import PrimitiveSet
 from skdssgp._evolution.workspace import Workspace
+from skdssgp._kernels.layout import DIFFICULTY
 from skdssgp._model.operators import N_REGISTERS, Instruction, Op, squash
 from skdssgp._model.program import Program
 from skdssgp._training.parallel.stopping import StopToken
@@ -72,17 +72,21 @@ def test_the_gain_fitness_matches_its_definition(seed):
 
 def log_loss_fitness(X, positive, visit, sign=Op.ADD, seed=0):
     """The fitness of the second column as a term of a model whose logit is the first."""
-    model = Sum([Program.of_input(0)], np.array([[0.0, 1.0]]), 0.0).packed()
     term = Program.of([Instruction(sign, 0, N_REGISTERS + 1)])
     still = {"p_crossover": 0, "p_mutation": 0, "p_swap": 0, "size": 4, "seeds": [term] * 4}
     evolver, (outcome,) = evolved(
-        problem_of(X, positive), [visit], seed, model=(model, 1), fitness="log_loss", **still
+        problem_of(X, positive),
+        [visit],
+        seed,
+        probabilities=expit(X[:, 0]),
+        fitness="log_loss",
+        **still,
     )
     return evolver.population.loss[0], outcome
 
 
 @given(seeds, st.sampled_from([None, 100]))
-def test_the_log_loss_fitness_is_a_signed_score_statistic(seed, subset_size):
+def test_the_log_loss_fitness_is_a_score_statistic(seed, subset_size):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(300, 2))
     positive = X.sum(axis=1) + rng.logistic(size=300) > 0
@@ -94,25 +98,29 @@ def test_the_log_loss_fitness_is_a_signed_score_statistic(seed, subset_size):
     g, f = (weights * residuals)[rows], X[rows, 1]
     shares = np.abs(g) / np.abs(g).sum()
     slope, variance = g @ (f - shares @ f), shares @ f**2 * 1.0001 - (shares @ f) ** 2
-    assert loss == pytest.approx(-slope * abs(slope) / variance, rel=1e-3, abs=1e-2)
-    assert log_loss_fitness(X, positive, visit, Op.SUB, seed)[0] == pytest.approx(-loss)
+    assert loss == pytest.approx(-(slope**2) / variance, rel=1e-3, abs=1e-2)
+    assert log_loss_fitness(X, positive, visit, Op.SUB, seed)[0] == pytest.approx(loss)
     np.testing.assert_allclose(outcome.difficulty, difficulty[rows], atol=1e-5)
     np.testing.assert_array_equal(outcome.wrong, (X[:, 0] > 0) != positive)
 
 
-@given(seeds, st.integers(3, 6))
-def test_a_rows_difficulty_is_its_distance_from_the_softmax_of_the_sum(seed, n_classes):
+@given(seeds, st.integers(1, 3000))
+def test_members_are_ranked_by_their_fitness_on_all_the_rows(seed, n_rows):
     rng = np.random.default_rng(seed)
-    X, y = rng.normal(size=(150, 3)), np.arange(150) % n_classes
-    drawn = (reference.random_instructions(rng, 6, 3, (Op.ADD, Op.MUL), 4) for _ in range(4))
-    terms = [Program.of_input(0), *map(Program.of, drawn)]
-    weights, chosen = rng.normal(size=(n_classes, 6)), rng.integers(n_classes)
-    _, (outcome,) = evolved(
-        problem_of(X, y == chosen),
-        [Visit(np.arange(150))],
-        model=(Sum(terms, weights, 0.0).packed(), chosen),
-        fitness="log_loss",
-    )
-    outputs = [np.ones(150), *(reference.run(term.instructions, X.T, 150) for term in terms)]
-    probabilities = softmax(weights @ outputs, axis=0)[chosen]
-    np.testing.assert_allclose(outcome.difficulty, np.abs((y == chosen) - probabilities), atol=1e-3)
+    X = rng.normal(size=(n_rows + 10, 3))
+    positive = np.arange(len(X)) % 2 == 0
+    params = EvolutionParams.for_terms((Op.ADD, Op.MUL), "log_loss", 12)
+    rows = Workspace(problem_of(X, positive))
+    evolver = Evolver(params, PrimitiveSet(params.ops, 3), rows, rng)
+    evolver.populate()
+    rows.load(0, [len(X)], np.arange(len(X)), 2.0 * positive - 1, np.ones(len(X)))
+    difficulty = rng.random(len(X))
+    rows.store(DIFFICULTY, np.pad(difficulty, (0, -len(X) % 64)))
+    members, shares = evolver.members(rows, len(X)), difficulty / difficulty.sum()
+    for m in range(12):
+        f = reference.run(members.program(m).instructions, X.T, len(X))
+        slope = (difficulty * (2 * positive - 1)) @ (f - shares @ f)
+        variance = shares @ f**2 * 1.0001 - (shares @ f) ** 2 + 1e-30
+        length = members.code.shape[1] - members.starts[m]
+        expected = slope**2 / variance / (1 + length)
+        assert -members.losses[m] == pytest.approx(expected, rel=1e-2, abs=1e-2)

@@ -51,7 +51,8 @@ def test_the_training_plots_show_the_records():
         np.concatenate([line.get_ydata() for line in lines]), model.history_["loss"]
     )
     assert sum(len(points.get_offsets()) for points in plot.seed_spread(model).collections) == 3 * 3
-    assert sum(len(points.get_offsets()) for points in plot.size_vs_quality(model).collections) == 3
+    whole = quick(DSSGPClassifier, n_runs=3, fitness="sse").fit(*mixed())
+    assert sum(len(points.get_offsets()) for points in plot.size_vs_quality(whole).collections) == 3
     blocks, rows = plot.hardness(model)
     assert len(blocks.collections[0].get_offsets()) == len(model.hardness_["block"])
     assert rows.get_yticklabels()[0].get_text() == str(model.hardness_["row"][0])

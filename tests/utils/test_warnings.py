@@ -62,7 +62,7 @@ def test_the_limit_on_features_in_a_warm_start(monkeypatch):
 def test_a_regression_target():
     y = np.arange(60) % 40
     with one_warning("40 classes in 60 rows, so it looks like a regression target"):
-        quick(DSSGPClassifier, n_runs=1, max_blocks=2).fit(y[:, None], y)
+        quick(BoostedGPClassifier).fit(y[:, None], y)
 
 
 def test_a_model_of_one_class():

@@ -1,7 +1,6 @@
 """Which terms the user's constraints allow, and which sign their weights must have."""
 
 from collections.abc import Iterable, Sequence
-from functools import cache
 from itertools import repeat
 
 import numpy as np
@@ -11,10 +10,10 @@ from ..._kernels.factors import VARIABLE_SHIFT
 from ..._model.constraints import Constraints
 from ..._model.size import names_many, term_size
 from ..._training.preprocessing.problem import Problem
-from ..._utils.typing import Floats, Mask
+from ..._utils.typing import Floats, Floats32, Mask
 from ..params import ROWS_PER_TERM
 from ..terms import CONSTANT, Term, as_array, factors_of, first_gate, line, term_of
-from ..variables import VariableSet
+from ..variables import Variable, VariableSet
 
 
 class TermRules:
@@ -27,28 +26,39 @@ class TermRules:
         constraints: Constraints,
         given: Sequence[Term],
     ) -> None:
-        features = problem.model_features
+        self.variables = variables
+        self.problem = problem
+        self._features = problem.model_features
+        self._constraints = constraints
+        self._is_free = not (constraints.shapes or constraints.limits_interactions)
+        self._given = set(given)
         # No search has flattered the user's terms. They get the full ridge only if rows are few.
         self._given_ridge = min(ROWS_PER_TERM * len(given) / max(problem.n_informative, 1), 1)
-        self._variables, self._features, self._constraints = variables, features, constraints
-        self._given, self._signs = set(given), dict[Term, int | None]({CONSTANT: 0})
-        self._is_free = not (constraints.shapes or constraints.limits_interactions)
-        inputs = [
-            [v.source] if isinstance(v.source, int) else v.source.inputs
-            for v in variables.variables
-        ]
-        # The last is for `NO_FACTOR`.
-        self._names_many = np.array(
-            [any(names_many(features[k]) for k in own) for own in inputs] + [False]
-        )
+        self._signs: dict[Term, int | None] = {CONSTANT: 0}
         self._name_sizes: dict[int, int] = {}
-        self._columns = [frozenset(features[k].column for k in read) for read in inputs]
-        self.directions = np.zeros(len(variables), np.float32)
+        self._long_tables = {k for k, feature in enumerate(self._features) if names_many(feature)}
+        self._names_many: list[bool] = []
+        self._columns: list[frozenset[int]] = []
+        self._describe(variables.variables)
+
+    def add_variables(self, programs: Sequence[Variable]) -> None:
+        """Add some variables that are programs. The others keep their places."""
+        self.variables = self.variables.extended(programs)
+        self._describe(programs)
+
+    def _describe(self, variables: Sequence[Variable]) -> None:
+        for source, *_ in variables:
+            inputs = [source] if isinstance(source, int) else source.inputs
+            self._names_many.append(not self._long_tables.isdisjoint(inputs))
+            self._columns.append(frozenset(self._features[k].column for k in inputs))
+        self._compatible: dict[frozenset[int], list[bool]] = {}
+
+    def directions(self) -> Floats32:
+        """Return the `_direction` of each variable."""
+        directions = np.zeros(len(self.variables), np.float32)
         if not self._is_free:
-            self.directions[:] = [*map(self._direction, range(len(variables)))]
-        self._compatible = cache(
-            lambda columns: [constraints.allows(columns | other) for other in self._columns]
-        )
+            directions[:] = [*map(self._direction, range(len(directions)))]
+        return directions
 
     def _direction(self, variable: int) -> int:
         """Return the way in which the score must move with a variable, over its thresholds."""
@@ -61,7 +71,7 @@ class TermRules:
         if self._is_free:
             return 0
         if term not in self._signs:
-            program = self._variables.program(term)
+            program = self.variables.program(term)
             self._signs[term] = weight_sign(program, self._features, self._constraints)
         return self._signs[term]
 
@@ -76,7 +86,7 @@ class TermRules:
     def traits(self, terms: Sequence[Term]) -> Floats:
         """Return a row of `TermTraits` for each allowed term, where categories cost nothing."""
         traits = np.empty((3, len(terms)))
-        traits[:2], traits[2] = self._variables.lengths(terms), self.signs(terms)
+        traits[:2], traits[2] = self.variables.lengths(terms), self.signs(terms)
         if self._given:
             traits.T[[term in self._given for term in terms], :2] = 0.0, self._given_ridge
         return traits.T
@@ -84,7 +94,9 @@ class TermRules:
     def pruning_traits(self, terms: Sequence[Term]) -> Floats:
         """Return `traits` whose sizes count the categories that a term names, as the limit does."""
         traits = self.traits(terms)
-        may_count_more = self._names_many[as_array(terms) >> VARIABLE_SHIFT].any(axis=1)
+        # The last is for `NO_FACTOR`.
+        are_long = np.array([*self._names_many, False])
+        may_count_more = are_long[as_array(terms) >> VARIABLE_SHIFT].any(axis=1)
         for t in np.flatnonzero(may_count_more * traits[:, 0]).tolist():
             traits[t, 0] += sum(map(self._size_of_names, factors_of(terms[t])))
         return traits
@@ -92,7 +104,7 @@ class TermRules:
     def _size_of_names(self, factor: int) -> int:
         """Return the instructions that a factor counts as beyond its own."""
         if factor not in self._name_sizes:
-            program = self._variables.program(term_of(factor))
+            program = self.variables.program(term_of(factor))
             self._name_sizes[factor] = term_size(program, self._features) - len(program)
         return self._name_sizes[factor]
 
@@ -100,8 +112,11 @@ class TermRules:
         """Return by parent and variable whether their columns may be in one term."""
         if not self._constraints.limits_interactions:
             return np.ones((len(parents), len(self._columns)), bool)
-        columns = (
-            frozenset().union(*(self._columns[f >> VARIABLE_SHIFT] for f in factors_of(term)))
-            for term in parents
-        )
-        return np.array([*map(self._compatible, columns)])
+        return np.array([*map(self._compatible_with, parents)])
+
+    def _compatible_with(self, term: Term) -> list[bool]:
+        own = frozenset().union(*(self._columns[f >> VARIABLE_SHIFT] for f in factors_of(term)))
+        if own not in self._compatible:
+            allows = self._constraints.allows
+            self._compatible[own] = [allows(own | other) for other in self._columns]
+        return self._compatible[own]

@@ -23,33 +23,17 @@ from ..._utils.memory import rows_in_budget
 from ..._utils.sampling import MEDIUM_SAMPLE, SMALL_SAMPLE
 from ..._utils.typing import Floats
 from ..constraints.support import with_supported_cuts
-from ..params import ROWS_PER_TERM, BoostingParams
+from ..params import ROWS_PER_TERM, SumParams
 from ..variables import Variable
 from .derived import DerivedSearch
+from .kinds import allowed_kinds, with_ends
 from .laws import law_terms
 from .score_tests import GradientSample
 
-# A variable that reaches this many times its scale from its median has a heavy tail on that side.
-HEAVY_TAIL = 30
 # The outputs that are tested. Random mixtures of more keep the cost from growing with the classes.
 _MAX_OUTPUTS = 4
 # The variables whose best threshold is added to those that are spread over their values.
 _N_BEST_CUTS = 3
-
-
-def allowed_kinds(values: Any, ops: Collection[Op]) -> tuple[bool, ...]:
-    """Return which kinds of factor a variable allows, given a sample of it and its extremes.
-
-    In a heavy tail one row could outweigh all others, so only gates read it. That is waived
-    without gates.
-    """
-    ordered = np.sort(values).astype(float)
-    median = ordered[len(ordered) // 2]
-    distances = np.sort(np.abs(ordered[ordered != median] - median))
-    reach = HEAVY_TAIL * distances[int(0.75 * len(distances))] if len(distances) else 0.0
-    reach = reach if Op.GATE_ABOVE in ops else math.inf
-    above, below = ordered[-1] - median <= reach, median - ordered[0] <= reach
-    return True, True, above, below, above and below
 
 
 def max_cuts(problem: Problem) -> int:
@@ -78,7 +62,7 @@ class _Constructor:
     """Makes variables, and judges them by score tests on the gradients of the constant model."""
 
     def __init__(
-        self, problem: Problem, params: BoostingParams, baseline: Floats, rng: np.random.Generator
+        self, problem: Problem, params: SumParams, baseline: Floats, rng: np.random.Generator
     ) -> None:
         self._problem, self._params, self._baseline, self._rng = problem, params, baseline, rng
         self._n_cuts, every = max_cuts(problem), range(len(problem.features))
@@ -109,9 +93,9 @@ class _Constructor:
         sign = weight_sign(program, self._problem.model_features, self._params.constraints)
         return sign is not None and program.uses_only(self._params.ops)
 
-    def _kinds(self, values: Any, extremes: Sequence[float] = ()) -> tuple[bool, ...]:
+    def _kinds(self, values: Any, feature: NumericFeature | None = None) -> tuple[bool, ...]:
         """Return `allowed_kinds`, which are all if a straight line explains more than any gate."""
-        if all(guarded := allowed_kinds(np.append(values, extremes), self._params.ops)):
+        if all(guarded := allowed_kinds(with_ends(values, feature), self._params.ops)):
             return guarded
         gate, line = self.whole.gains(values)[:, 0]
         return (True,) * len(guarded) if line - gate > 0.1 * (gate + len(values)) else guarded
@@ -125,8 +109,7 @@ class _Constructor:
         for k, cuts in zip(searched, all_cuts, strict=True):
             kinds = (True,) * (LINEAR + 1)
             if isinstance(f := problem.features[k], NumericFeature):
-                ends = [(x - f.centre) / f.scale for x in (f.low, f.high) if f.is_clipped]
-                kinds = self._kinds(self.whole.inputs[k], ends)
+                kinds = self._kinds(self.whole.inputs[k], f)
             # A hinge on categories is hard to read, and on two values it is only a gate.
             if has_gates and (len(cuts) == 1 or not isinstance(f, NumericFeature)):
                 kinds = (*kinds[:HINGE_OVER], False, False, kinds[LINEAR])
@@ -190,7 +173,7 @@ def _sides(variable: Variable, problem: Problem, turns: Sequence[Turn]) -> list[
 
 def construct(
     problem: Problem,
-    params: BoostingParams,
+    params: SumParams,
     baseline: Floats,
     rng: np.random.Generator,
     stop: StopToken,

@@ -189,7 +189,7 @@ def _binned(values: Floats32, variables: VariableSet, rules: TermRules) -> Binne
     find_bins(values, cuts, cuts[:, NARROW - 1 :: NARROW].copy(), bins, counts, sums)
     # The level of an empty bin is only ever multiplied by zero.
     levels = (sums / np.maximum(counts, 1)).astype(np.float32)
-    return Binned(bins, levels, cuts, variables.n_cuts, variables.kinds, rules.directions)
+    return Binned(bins, levels, cuts, variables.n_cuts, variables.kinds, rules.directions())
 
 
 def _subset(glm: StepwiseGLM, size: int, rng: np.random.Generator) -> Subset:

@@ -1,11 +1,10 @@
 """The stored form of a fit: plain data, which both saved files and pickles hold."""
 
 from .migration import migrated
-from .reading import read_boosting_state, read_cascade_state, read_regression_state
 from .values import StoredValue
 from .writing import write_state
 
-FORMAT_VERSION = 7
+FORMAT_VERSION = 8
 
 
 def check_version(version: object) -> int:
@@ -23,8 +22,5 @@ __all__ = [
     "StoredValue",
     "check_version",
     "migrated",
-    "read_boosting_state",
-    "read_cascade_state",
-    "read_regression_state",
     "write_state",
 ]

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..._model.model import MAX_LOG
+from .lineages import lineage_of_terms
 from .values import StoredValue
 
 
@@ -88,6 +89,44 @@ def _from_version_6(fit: StoredValue) -> dict[str, Any]:
     )
 
 
+def _as_one_stage(fit: StoredValue) -> dict[str, Any]:
+    """Return a sum of terms as a stage, whose loss and error were never measured."""
+    weights = [
+        [scorer["bias"].content, *(weight.content for weight in scorer["weights"].items())]
+        for scorer in fit["scorers"].items()
+    ]
+    importances = fit["importances"].content
+    return {"weights": weights, "loss": None, "error": None, "importances": importances}
+
+
+def _from_version_7(fit: StoredValue) -> dict[str, Any]:
+    """Version 8 gave every classifier's sum of terms its stages, and one lineage of its terms.
+
+    It also says which terms the search has found, and which lineages are chains of layers.
+    """
+    is_sum, old = fit["is_sum_of_terms"].flag(), fit["lineages"].items()
+
+    def with_chain(lineage: StoredValue) -> dict[str, Any]:
+        chain = {name: lineage[name].content for name in ("survivors", "end", "loss")}
+        return lineage.with_fields(chain=None if is_sum else chain)
+
+    lineages = [*map(with_chain, old)]
+    if not is_sum:
+        terms = lineage_of_terms(old, hold_sums=True)
+        lineages += [terms] if terms["programs"] else []
+    elif len(old) > 1:
+        # Each class of a boosted model once had terms of its own.
+        lineages = [lineage_of_terms(old, hold_sums=False)]
+    stages, n_given = [stage.content for stage in fit["stages"].items()], 0
+    if stages:
+        n_given = len(fit["stages"].items()[0]["weights"].items(1)[0].items(1)) - 1
+    elif is_sum and fit["card"].content is None and not fit["front"].items():
+        stages = [_as_one_stage(fit)]
+    n_terms = sum(len(scorer["programs"].items()) for scorer in fit["scorers"].items())
+    found = [n_given, n_terms] if stages else [0, 0]
+    return fit.with_fields(lineages=lineages, stages=stages, found=found)
+
+
 _STEPS = [
     _from_version_1,
     _from_version_2,
@@ -95,6 +134,7 @@ _STEPS = [
     _from_version_4,
     _from_version_5,
     _from_version_6,
+    _from_version_7,
 ]
 
 

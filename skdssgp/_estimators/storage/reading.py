@@ -1,5 +1,6 @@
 """Reading a stored state, with checks on all that the kernels and the exports trust."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -32,13 +33,13 @@ from ..._model.operators import LIMIT, N_REGISTERS, Instruction, Op
 from ..._model.program import MAX_LENGTH, Program
 from ..._model.state import (
     NO_POPULATION,
-    BoostingState,
     CardState,
     CascadeState,
     ChainState,
     FitRecords,
     FrontFormula,
     LastPopulation,
+    SumState,
     SymbolicState,
     WarmStartState,
 )
@@ -148,26 +149,34 @@ def _with_weights(value: StoredValue, shared: DecisionFunction) -> DecisionFunct
     return replace(shared, weights=weights, intercept=value["bias"].number(LIMIT))
 
 
-def _warm_start(value: StoredValue, model: Model, layered: bool) -> WarmStartState:
-    features = _features(value["features"], model.columns)
-    programs = _programs(value["programs"], len(features), layered)
-    return WarmStartState(
-        value["class_index"].integer(0, max(len(model.classes) - 1, 0)), features, programs
-    )
-
-
-def _chain(value: StoredValue, model: Model) -> ChainState:
-    start = _warm_start(value, model, layered=True)
-    last = max(len(start.programs) - 1, 0)
-    survivors = value["survivors"].items(0, 1000)
+def _warm_start(value: StoredValue, model: Model) -> WarmStartState:
+    """Return a lineage. That of a sum of terms is never a chain of layers."""
+    chain, features = value["chain"], _features(value["features"], model.columns)
+    is_chain = chain.content is not None
+    chain.require(not (is_chain and model.is_sum_of_terms), "be null in a sum of terms")
+    programs = _programs(value["programs"], len(features), layered=is_chain)
+    class_index = value["class_index"].integer(0, max(len(model.classes) - 1, 0))
+    if not is_chain:
+        return WarmStartState(class_index, features, programs)
+    last = max(len(programs) - 1, 0)
+    survivors = chain["survivors"].items(0, 1000)
     return ChainState(
-        start.class_index,
-        start.features,
-        start.programs,
-        tuple(_program(item, len(start.features) + last) for item in survivors),
-        value["end"].integer(0, last),
-        value["loss"].number(),
+        class_index,
+        features,
+        programs,
+        survivors=tuple(_program(item, len(features) + last) for item in survivors),
+        best_layer=chain["end"].integer(0, last),
+        loss=chain["loss"].number(),
     )
+
+
+def _warm_starts(value: StoredValue, model: Model) -> tuple[WarmStartState, ...]:
+    return tuple(_warm_start(item, model) for item in value["lineages"].items())
+
+
+def _figure(value: StoredValue) -> float:
+    """Return a number, or NaN for one that was never measured."""
+    return math.nan if value.content is None else value.number()
 
 
 def _stage(value: StoredValue, model: Model) -> Stage:
@@ -179,8 +188,8 @@ def _stage(value: StoredValue, model: Model) -> Stage:
     value.require(has_offset or not model.has_offset, "give the offset a weight of 1")
     return Stage(
         tuple(own.numbers(1, 1 + len(function.programs), LIMIT) for own, function in pairs),
-        value["loss"].number(),
-        value["error"].number(),
+        _figure(value["loss"]),
+        _figure(value["error"]),
         value["importances"].numbers(len(model.columns), len(model.columns)),
     )
 
@@ -282,26 +291,23 @@ def _keyword_fields(value: StoredValue) -> dict[str, Any]:
     }
 
 
-def _population(
-    value: StoredValue, starts: Sequence[WarmStartState], layered: bool
-) -> LastPopulation:
+def _population(value: StoredValue, starts: Sequence[WarmStartState]) -> LastPopulation:
     if not (stored := value["programs"].items()):
         return NO_POPULATION
     place = value["lineage"].integer(0, len(starts) - 1)
-    n_inputs = len(starts[place].features) + layered * len(starts[place].programs)
+    start = starts[place]
+    n_inputs = len(start.features) + (len(start.programs) if isinstance(start, ChainState) else 0)
     programs = tuple(_program(item, n_inputs) for item in stored)
     return LastPopulation(place, programs, value["fitness"].numbers(len(stored), len(stored)))
 
 
-def read_cascade_state(value: StoredValue) -> CascadeState:
+def read_dss_state(value: StoredValue) -> CascadeState | SumState:
     """Return the checked state of one of the DSS classifiers."""
+    if value["is_sum_of_terms"].flag():
+        return read_sum_state(value)
     common = _common_fields(value)
-    model, layered = common[0], not common[0].is_sum_of_terms
-    starts = tuple(
-        _chain(item, model) if layered else _warm_start(item, model, layered)
-        for item in value["lineages"].items()
-    )
-    population = _population(value["population"], starts, layered)
+    starts = _warm_starts(value, common[0])
+    population = _population(value["population"], starts)
     return CascadeState(*common, starts, population, **_keyword_fields(value))
 
 
@@ -326,26 +332,30 @@ def read_card_state(value: StoredValue) -> CardState:
     )
 
 
-def _boosting_state(value: StoredValue, regression: bool) -> BoostingState:
+def _sum_state(value: StoredValue, regression: bool) -> SumState:
     common = _common_fields(value, regression)
     value.require(common[0].is_sum_of_terms, "be a sum of terms")
-    model, starts = common[0], value["lineages"].items()
-    return BoostingState(
+    model = common[0]
+    starts = _warm_starts(value, model)
+    value["lineages"].require(len(starts) < 2, "hold at most one lineage")
+    return SumState(
         *common,
-        tuple(_warm_start(item, model, layered=False) for item in starts),
-        tuple(_stage(item, model) for item in value["stages"].items(1, 1000)),
+        starts,
+        stages=tuple(_stage(item, model) for item in value["stages"].items(1, 1000)),
+        found=range(*(end.integer(0, model.n_terms) for end in value["found"].items(2, 2))),
+        population=_population(value["population"], starts),
         **_keyword_fields(value),
     )
 
 
-def read_boosting_state(value: StoredValue) -> BoostingState:
-    """Return the checked state of a boosted classifier."""
-    return _boosting_state(value, regression=False)
+def read_sum_state(value: StoredValue) -> SumState:
+    """Return the checked state of a classifier whose model is a sum of terms."""
+    return _sum_state(value, regression=False)
 
 
-def read_regression_state(value: StoredValue) -> BoostingState:
+def read_regression_state(value: StoredValue) -> SumState:
     """Return the checked state of a boosted regressor."""
-    return _boosting_state(value, regression=True)
+    return _sum_state(value, regression=True)
 
 
 def _front_formula(value: StoredValue, columns: Sequence[Column]) -> FrontFormula:
@@ -368,5 +378,4 @@ def read_symbolic_state(value: StoredValue) -> SymbolicState:
     _ascending(stored, sizes)
     has_ends = not sizes[0] and front[-1].function == model.functions[0]
     stored.require(has_ends, "go from a constant to the model")
-    starts = tuple(_warm_start(item, model, layered=False) for item in value["lineages"].items())
-    return SymbolicState(*common, starts, front, **_keyword_fields(value))
+    return SymbolicState(*common, _warm_starts(value, model), front, **_keyword_fields(value))

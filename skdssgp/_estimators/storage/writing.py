@@ -1,5 +1,6 @@
 """Writing a fitted state as dicts, lists, text and numbers. The keys are the file format."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -9,13 +10,13 @@ from ..._model.model import DecisionFunction, Stage
 from ..._model.program import Program
 from ..._model.state import (
     NO_POPULATION,
-    BoostingState,
     CardState,
     CascadeState,
     ChainState,
     FittedState,
     FrontFormula,
     LastPopulation,
+    SumState,
     SymbolicState,
     WarmStartState,
 )
@@ -60,9 +61,9 @@ def _warm_start(start: WarmStartState) -> Plain:
         "programs": _programs(start.programs),
     }
     if not isinstance(start, ChainState):
-        return plain | {"survivors": [], "end": 0, "loss": 0.0}
-    survivors = _programs(start.survivors)
-    return plain | {"survivors": survivors, "end": start.best_layer, "loss": start.loss}
+        return plain | {"chain": None}
+    chain = {"survivors": _programs(start.survivors), "end": start.best_layer, "loss": start.loss}
+    return plain | {"chain": chain}
 
 
 def _population(population: LastPopulation) -> Plain:
@@ -73,8 +74,8 @@ def _population(population: LastPopulation) -> Plain:
 def _stage(stage: Stage) -> Plain:
     return {
         "weights": [list(own) for own in stage.weights],
-        "loss": stage.loss,
-        "error": stage.error,
+        "loss": None if math.isnan(stage.loss) else stage.loss,
+        "error": None if math.isnan(stage.error) else stage.error,
         "importances": list(stage.importances),
     }
 
@@ -104,7 +105,8 @@ def _records(columns: Records) -> Plain:
 def write_state(state: FittedState) -> Plain:
     """Return the stored form of a fitted state."""
     model, dtype = state.model, state.classes.dtype
-    stages = state.stages if isinstance(state, BoostingState) else ()
+    stages = state.stages if isinstance(state, SumState) else ()
+    found = state.found if isinstance(state, SumState) else range(0)
     front = state.front if isinstance(state, SymbolicState) else ()
     card = model.card and write_card(model.card)
     if card and isinstance(state, CardState):
@@ -138,10 +140,11 @@ def write_state(state: FittedState) -> Plain:
         "provenance": [list(pair) for pair in state.provenance.items()],
         "importances": list(state.importances),
         "stages": [_stage(stage) for stage in stages],
+        "found": [found.start, found.stop],
         "front": [_front_formula(formula) for formula in front],
         "lineages": [_warm_start(start) for start in state.warm_starts],
         "population": _population(
-            state.population if isinstance(state, CascadeState) else NO_POPULATION
+            state.population if isinstance(state, CascadeState | SumState) else NO_POPULATION
         ),
         "n_fits": state.n_fits,
         "n_rows": state.n_rows,

@@ -7,7 +7,7 @@ import numpy as np
 from ..._model.features import Column, NumericFeature
 from ..._model.model import Model
 from ..._model.program import Program
-from ..._model.state import CascadeState
+from ..._model.state import CascadeState, SumState
 from ..ranking import term_weights
 from ..readable import NameAllocator
 from .printing import program_text, term_text
@@ -37,7 +37,7 @@ def term_table(model: Model) -> dict[str, Any]:
     }
 
 
-def population_table(state: CascadeState) -> dict[str, Any]:
+def population_table(state: CascadeState | SumState) -> dict[str, Any]:
     """Return the attribute ``population_``."""
     place, programs, fitness = state.population
     texts: dict[Program, str] = {}

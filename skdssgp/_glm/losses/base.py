@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,8 @@ class Loss(ABC):
     kind: int
     parameter = 0.0
     n_outputs = 1
+    # The class of each output, in a classifier.
+    class_indices: Sequence[int] = (1,)
     # Differences below this share of the constant model's loss do not matter.
     resolution: float
     # Whether predictions stay in a fixed range however large a score is, as probabilities do.
@@ -78,6 +81,13 @@ class Loss(ABC):
     @abstractmethod
     def error(self, y: Floats32, scores: Floats32, weights: Floats32) -> float:
         """Return the error rate, or the root mean squared error in the user's units."""
+
+    def within_certainty(self, scores: Floats32) -> Floats32:
+        """Return a classifier's scores, clipped where a probability is as good as 0 or 1.
+
+        Beyond that, the loss of a row with a wild cell measures only how wild the cell is.
+        """
+        return scores
 
     @abstractmethod
     def ridge(self, unexplained: float) -> float:

@@ -72,6 +72,9 @@ class LogLoss(ClassificationLoss):
     def inverse_link(self, scores: Floats32) -> Floats32:
         return 1 / (1 + np.exp(np.minimum(np.maximum(-scores, -MAX_LOGIT), MAX_LOGIT)))
 
+    def within_certainty(self, scores: Floats32) -> Floats32:
+        return scores.clip(-MAX_LOGIT, MAX_LOGIT)
+
     def intercepts(self, y: Floats32, scores: Floats32, weights: Floats32) -> Floats:
         (positive,), (negative,), shift = _totals(y, weights), _totals(1 - y, weights), 0.0
         # Newton's method on the log-odds of the predicted total, in which a rare class is linear.
@@ -105,15 +108,18 @@ class SoftmaxLoss(ClassificationLoss):
     link, kind = Link.SOFTMAX, SOFTMAX
 
     def __init__(self, class_indices: Sequence[int]) -> None:
-        self._classes, self.n_outputs = np.array(class_indices)[:, None], len(class_indices)
+        self.class_indices, self.n_outputs = tuple(class_indices), len(class_indices)
 
     def standardised(self, y: NDArray[Any], offsets: Floats) -> tuple[Floats32, Floats32]:
-        targets = (y == self._classes).astype(np.float32)
+        targets = (y == np.array(self.class_indices)[:, None]).astype(np.float32)
         return targets, np.zeros_like(targets)
 
     def inverse_link(self, scores: Floats32) -> Floats32:
         odds = _odds(scores - scores.max(axis=-2, keepdims=True))
         return odds / odds.sum(axis=-2, keepdims=True)
+
+    def within_certainty(self, scores: Floats32) -> Floats32:
+        return np.maximum(scores - scores.max(axis=0), -MAX_LOGIT)
 
     def intercepts(self, y: Floats32, scores: Floats32, weights: Floats32) -> Floats:
         target, shifts = np.log(_totals(y, weights)), np.zeros(len(y))

@@ -23,15 +23,15 @@ _NO_FLOAT32, _NO_FLOAT64 = _read_only(np.empty(0, np.float32)), _read_only(np.em
 
 def flatten(window: Window) -> FlatCells:
     """Return a window as a flat array with the offsets of its rows and columns."""
-    cells, rows, columns = window
+    cells, rows, columns, folds, strides = window
     flat = _read_only(cells)
     if cells.flags.c_contiguous:
         offsets = rows * cells.shape[1], columns * 1
     else:
         offsets = rows * 1, columns * cells.shape[0]
     if flat.dtype == np.float32:
-        return FlatCells(flat, _NO_FLOAT64, *offsets)
-    return FlatCells(_NO_FLOAT32, flat, *offsets)
+        return FlatCells(flat, _NO_FLOAT64, *offsets, folds, strides)
+    return FlatCells(_NO_FLOAT32, flat, *offsets, folds, strides)
 
 
 def aligned_zeros(size: int, dtype: type[np.floating]) -> NDArray[Any]:
@@ -46,15 +46,17 @@ class PackedFeatures:
 
     def __init__(self, features: Sequence[Feature]) -> None:
         records: list[tuple[float, ...]] = []
-        lookup: list[float] = []
+        lookups = [np.empty(0)]
+        n_values = 0
         for f in features:
             if isinstance(f, CategoryFeature):
-                records.append((CATEGORY, len(lookup), len(f.values), f.missing, 0, 0, f.unseen, 1))
-                lookup += f.values
+                records.append((CATEGORY, n_values, len(f.values), f.missing, 0, 0, f.unseen, 1))
+                lookups.append(f.lookup)
+                n_values += len(f.values)
             elif isinstance(f, MissingFeature):
                 records.append((MISSING, 0, 0, f.missing, 0, 0, f.present, 1))
             else:
                 records.append((NUMERIC, 0, 0, f.fill, f.low, f.high, f.centre, f.scale))
         self.features = np.array(records, FEATURE)
-        self.lookup = np.array(lookup, np.float64)
+        self.lookup = np.concatenate(lookups)
         self.columns = np.array([f.column for f in features], np.int64)

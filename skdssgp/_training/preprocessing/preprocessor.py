@@ -93,27 +93,17 @@ class Preprocessor:
         self._warn_of_left_out()
         return outputs
 
-    def joint(
-        self, class_indices: Sequence[int], warm_starts: Iterable[WarmStartState]
-    ) -> OutputSpec:
-        """Return the features of `one_vs_rest` for all the classes at once."""
-        encoded = [
-            self._encoder.whole(k, c)
-            for k, classes in self._classes_by_column(class_indices)
-            for c in classes
-        ]
-        return self._for_all_classes(encoded, [], warm_starts)
-
     def shared(
         self,
         class_indices: Sequence[int],
         warm_starts: Iterable[WarmStartState],
         max_named: int,
         min_rows: int,
+        with_uncentred: bool = True,
     ) -> OutputSpec:
-        """Return features for all classes: a numeric column's second one is `uncentred`.
+        """Return features for all classes. Any second one of a numeric column is `uncentred`.
 
-        The last two arguments are those of `TargetEncoder.in_tiers`.
+        ``max_named`` and ``min_rows`` are those of `TargetEncoder.in_tiers`.
         """
         encoded = list[EncodedColumn]()
         for k, classes in self._classes_by_column(class_indices):
@@ -121,27 +111,19 @@ class Preprocessor:
             encoded += filter(None, chain.from_iterable(zip_longest(*tiers)))
         copies = [
             uncentred(f, self._clip)
-            for f in self._numeric
+            for f in (self._numeric if with_uncentred else ())
             if isinstance(f, NumericFeature) and self.table.columns[f.column].kind is Kind.NUMBER
         ]
-        return self._for_all_classes(encoded, copies, warm_starts)
+        earlier = [feature for start in warm_starts for feature in start.features]
+        output = self._output(0, encoded, copies, earlier)
+        self._warn_of_left_out()
+        return output
 
     def _classes_by_column(self, indices: Sequence[int]) -> Iterator[tuple[int, Sequence[int]]]:
         """Yield each categorical column, and the classes for which it needs a feature."""
         for k, counts in self._encoder.counts.items():
             # Two categories have one order whatever the class, so they need only one feature.
             yield k, indices[: None if np.count_nonzero(counts.any(axis=(0, 1))) > 2 else 1]
-
-    def _for_all_classes(
-        self,
-        encoded: Sequence[EncodedColumn],
-        copies: Sequence[Feature],
-        warm_starts: Iterable[WarmStartState],
-    ) -> OutputSpec:
-        earlier = [feature for start in warm_starts for feature in start.features]
-        output = self._output(0, encoded, copies, earlier)
-        self._warn_of_left_out()
-        return output
 
     def _output(
         self,

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._data import Table
+from ..._data import Table, Window
 from ..._data.weights import class_totals
 from ..._glm.losses.base import Loss
 from ..._glm.splitting import Splitter
@@ -58,6 +58,10 @@ class CrossFittedTable(Table):
             if column in self.strides:
                 cells[:, k] += (cells[:, k] >= 0) * self.folds[rows] * float(self.strides[column])
         return cells
+
+    def window(self, rows: Indices, columns: Indices) -> Window:
+        strides = np.array([self.strides.get(k, 0) for k in columns.tolist()], np.int64)
+        return self.plain().window(rows, columns)._replace(folds=self.folds[rows], strides=strides)
 
     def plain(self) -> Table:
         """Return the table with the categories' own codes."""

@@ -32,7 +32,7 @@ def test_so_do_those_of_a_dss_classifier(small_samples):
     frame, truth = shops()
     frame["y"] = truth > np.random.default_rng(1).logistic(size=len(truth))
     model = quick(DSSGPClassifier).fit(frame, "y")
-    assert model.n_samples_seen_ == pytest.approx(8000, rel=0.05)
+    assert model.n_samples_seen_ == len(frame)
     # From the sample alone, the error is about 0.01.
     assert np.mean((model.predict_proba(frame)[:, 1] - expit(truth)) ** 2) < 0.003
 

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 from skdssgp import BoostedGPClassifier, CascadeGPClassifier, DSSGPClassifier, export, load, save
 from skdssgp._estimators.persistence import MAX_BYTES, _checksum
 from skdssgp._estimators.storage import FORMAT_VERSION
+from skdssgp._estimators.storage.lineages import lineage_of_terms
 from skdssgp._estimators.storage.migration import migrated
 from skdssgp._estimators.storage.values import StoredValue
 from skdssgp.explain import contributions
@@ -232,6 +233,35 @@ def test_version_1_columns_get_their_kinds():
     fit["columns"].append({"name": "id", "categories": [], "boolean": False})
     kinds = [column["kind"] for column in migrated(StoredValue(fit, "fit"), 1).content["columns"]]
     assert kinds == ["number", "number", "text", "number", "boolean", "text"]
+
+
+def test_a_warm_start_finds_the_terms_in_a_sum_that_was_stored_as_one_program():
+    x, y = 8, 9
+    code = [["load", 0, 0, 0.5], ["add_scaled", 0, x, 2.0]]
+    code += [["load", 1, 0, 0], ["add", 1, x, 0], ["mul", 1, y, 0], ["add_scaled", 0, 1, 3.0]]
+    code += [["load", 1, 0, 0], ["above", 1, y, 0.5], ["add_scaled", 0, 1, -1.0]]
+    stored = StoredValue({"features": ["x", "y"], "programs": [code]}, "lineage")
+    assert lineage_of_terms([stored], hold_sums=True)["programs"] == [
+        [["add", 0, x, 0], ["mul", 0, y, 0]],
+        [["above", 0, y, 0.5]],
+    ]
+
+
+def test_the_terms_of_several_classes_become_one_lineage():
+    first = {"features": ["x", "y"], "programs": [[["add", 0, 9, 0]]]}
+    second = {"features": ["z", "y"], "programs": [[["add", 0, 9, 0]], [["sub", 0, 8, 0]]]}
+    lineages = [StoredValue(lineage, "lineage") for lineage in (first, second)]
+    merged = lineage_of_terms(lineages, hold_sums=False)
+    assert merged["features"] == ["x", "y", "z"]
+    assert merged["programs"] == [[["add", 0, 9, 0]], [["sub", 0, 10, 0]]]
+
+
+def test_a_version_7_sum_of_evolved_terms_has_one_stage():
+    model, X = load(FIXTURES / "version7" / "dss.json"), fixture_rows(7).drop(columns="label")
+    (scores,) = model.staged_decision_function(X)
+    np.testing.assert_array_equal(scores, model.decision_function(X))
+    assert model.front_["n_instructions"].tolist() == [model.n_instructions_]
+    assert np.isnan(model.front_["log_loss"]).all() and model.terms_["evolved"].any()
 
 
 def test_every_version_has_fixtures():

@@ -76,7 +76,7 @@ def test_given_terms_are_kept_and_the_search_adds_to_them():
         terms = model.fit(X, y).terms_
         assert terms["text"][:3] == texts and len(terms["text"]) == 6 and terms["support"][1] == 0
     assert model.score(X, y) > 0.85 and model.pruned(5).terms_["text"] == texts
-    with pytest.raises(ValueError, match="max_instructions is 4, but the given terms"):
+    with pytest.raises(ValueError, match="max_instructions is 4, but the smallest model"):
         model.pruned(4)
 
 

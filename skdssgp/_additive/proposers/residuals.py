@@ -17,7 +17,7 @@ from ..._model.program import Program
 from ..._training.parallel.stopping import StopToken
 from ..._training.preprocessing.problem import Problem
 from ..._utils.statistics import chance_gain
-from ..params import ROWS_PER_TERM, BoostingParams
+from ..params import ROWS_PER_TERM
 from ..variables import VariableSet
 
 _N_BLOCKS, _BLOCK_ROWS = 8, 256
@@ -29,9 +29,7 @@ _UNEXPLAINED = 0.9
 _UNSEARCHED = frozenset({Op.MIN, Op.MAX, Op.ABS, Op.POWER})
 
 
-def n_visits(
-    params: BoostingParams, variables: VariableSet, n_rows: int, unexplained: float
-) -> int:
+def n_visits(variables: VariableSet, n_rows: int, unexplained: float) -> int:
     """Return the visits that evolution gets, which may be none.
 
     It pays where the histograms have found next to nothing, so the number falls to none with what
@@ -39,9 +37,9 @@ def n_visits(
     """
     most = min(n_rows * len(variables.features) / ROWS_PER_TERM, _MAX_VISITS)
     visits = int(most * (max(unexplained - _UNEXPLAINED, 0) / (1 - _UNEXPLAINED)) ** 2)
-    if not variables.may_follow.all() or _UNSEARCHED.intersection(params.ops):
+    if not variables.may_follow.all() or _UNSEARCHED.intersection(variables.ops):
         visits = max(visits, _MIN_VISITS * _N_BLOCKS)
-    return visits if params.population_size and min(visits, n_rows // 2) >= _MIN_VISITS else 0
+    return visits if min(visits, n_rows // 2) >= _MIN_VISITS else 0
 
 
 def _opcodes(ops: tuple[Op, ...]) -> tuple[Op, ...]:
@@ -54,7 +52,7 @@ def evolve_programs(
     glm: StepwiseGLM,
     problem: Problem,
     variables: VariableSet,
-    params: BoostingParams,
+    population_size: int,
     visits: int,
     rng: np.random.Generator,
     stop: StopToken,
@@ -67,7 +65,7 @@ def evolve_programs(
     rows, noise = glm.rows, np.square(glm.derivatives()[0]).sum(axis=1)
     residuals = glm.residuals(int((noise * rng.exponential(size=len(noise))).argmax()))
     searched = variables.features
-    settings = EvolutionParams.for_terms(params.ops, "gain", params.population_size)
+    settings = EvolutionParams.for_terms(variables.ops, "gain", population_size)
     # Where nothing short of the whole program gains, mutation must keep the population searching.
     settings = replace(settings, p_mutation=1.0, length_penalty=0.1)
     order = rng.permutation(np.flatnonzero(rows.weights))
@@ -76,7 +74,7 @@ def evolve_programs(
     blocks = used[: len(used) // n_blocks * n_blocks].reshape(n_blocks, -1)
     cuts = [variable.cuts for variable in variables.variables[: len(searched)]]
     workspace = Workspace(replace(problem, features=tuple(problem.features[k] for k in searched)))
-    primitives = PrimitiveSet(_opcodes(params.ops), len(searched), cuts)
+    primitives = PrimitiveSet(_opcodes(variables.ops), len(searched), cuts)
     evolver = Evolver(settings, primitives, workspace, rng)
     evolver.populate()
     evolver.maximise_gain(rows.indices[blocks], residuals[blocks].astype(float), visits, stop)

@@ -15,7 +15,7 @@ from ..._training.preprocessing.thresholds import cuts_between
 from ..._training.sums import program_outputs
 from ..._utils.floats import bounded
 from ..._utils.typing import Floats
-from .sums import Sum
+from ..sums import Sum
 
 # The most earlier terms that a layer may read, and the most instructions in each.
 _N_READ, _MAX_READ_LENGTH = 24, 6
@@ -51,14 +51,19 @@ class LayerInputs(NamedTuple):
         # categories, and those have seen the labels.
         pairs = enumerate(zip(problem.features, problem.model_features, strict=True))
         cross_fitted = {k for k, (searched, stored) in pairs if searched != stored}
-        terms = [
-            t for t in earlier.terms if _may_be_read(t, evolution) and not t.inputs & cross_fitted
-        ]
-        if not terms:
+        readable = set(range(len(problem.features))) - cross_fitted
+        programs = map(earlier.variables.program, earlier.terms)
+        sizes = np.abs(earlier.weights).sum(axis=0)[1:]
+        weights = {
+            program: weight
+            for program, weight in zip(programs, sizes, strict=True)
+            if _may_be_read(program, evolution) and program.inputs <= readable
+        }
+        if not (terms := [*weights]):
             return self
         rows = problem.sample(_N_ROWS, rng).rows
         outputs = bounded(program_outputs(problem, terms, rows)).astype(float)
-        effects = outputs.std(axis=1) * np.abs(earlier.weights_on(terms)[:, 1:]).sum(axis=0)
+        effects = outputs.std(axis=1) * [*weights.values()]
         best = np.argsort(-effects, kind="stable")[:_N_READ].tolist()
         cuts = [np.array(cuts_between(outputs[k], 0.0, 1.0, None, _N_CUTS) or [0.0]) for k in best]
         return type(self)([*self.cuts, *cuts], [terms[k] for k in best])
@@ -66,6 +71,11 @@ class LayerInputs(NamedTuple):
     @property
     def n_features(self) -> int:
         return len(self.cuts) - len(self.terms)
+
+    @property
+    def features_read(self) -> list[set[int]]:
+        """For each input, the features that it reads."""
+        return [{k} for k in range(self.n_features)] + [term.inputs for term in self.terms]
 
     def sizes(self, code: Array, starts: Array) -> list[int]:
         """Return about how many instructions each row of genes will have once it is `inlined`."""

@@ -85,6 +85,39 @@ def test_max_terms_is_a_hard_limit_and_keeps_the_best(kind, max_terms, combine):
 
 
 @paper_kinds
+@pytest.mark.parametrize("n_rows", [2, 4, 6, 8])
+def test_a_handful_of_rows_that_a_line_separates(kind, n_rows):
+    X, y = np.arange(n_rows)[:, None], np.arange(n_rows) >= n_rows / 2
+    assert kind(random_state=0).fit(X, y).score(X, y) == 1
+
+
+@paper_kinds
+def test_pruning_the_mean_loses_nothing_that_each_sum_had(kind):
+    grid = np.indices((3, 2, 300)).reshape(3, -1)
+    X = pd.DataFrame({"a": np.array([*"uvw"])[grid[0]], "b": np.array([*"uv"])[grid[1]]})
+    y = (X.a == "u") == (X.b == "u")
+    assert all(quick(kind, random_state=seed).fit(X, y).score(X, y) == 1 for seed in range(6))
+
+
+def test_one_wild_cell_among_the_held_out_rows_does_not_stop_a_run():
+    (X, y), (X_val, y_val) = curved(2000), curved(2000, seed=1)
+    X_val[0, :2], y_val[0] = 300, False
+    model = DSSGPClassifier(clip=False, random_state=0).fit(X, y, X_val=X_val, y_val=y_val)
+    assert model.score(*curved(seed=2)) > 0.88
+
+
+def test_evolved_terms_read_a_heavy_tail_only_through_conditions():
+    X, y = curved(2000)
+    X[:5, 0] = 1e4 * np.sign(X[:5, 0])
+    model = DSSGPClassifier(clip=False, random_state=0).fit(X, y)
+    probes = np.tile(X[5:205], (2, 1, 1))
+    probes[:, :, 0] = [[1e5], [1e6]]
+    near, far = (model.transform(rows)[:, model.terms_["evolved"]] for rows in probes)
+    np.testing.assert_array_equal(near, far)
+    assert model.score(*curved(seed=1)) > 0.85
+
+
+@paper_kinds
 @pytest.mark.parametrize("direction", [1, -1])
 @pytest.mark.filterwarnings("ignore:The fitted model predicts only")
 def test_a_monotone_column_is_so_for_every_input(kind, direction):
@@ -134,8 +167,8 @@ def test_a_cascade_stops_when_layers_no_longer_help():
     runs = pd.DataFrame(
         CascadeGPClassifier(n_layers=100, random_state=0).fit(*linear(noise=1)).runs_
     )
-    assert runs.kept[runs.layer == 0].tolist() == [True] * 5
-    assert (~runs.kept).sum() == 5 and runs.layer.max() < 4
+    assert runs.layer.tolist() == [*range(len(runs))] and 2 <= len(runs) <= 4
+    assert runs.kept.tolist() == [True] * (len(runs) - 1) + [False]
 
 
 def test_a_cascade_finds_terms_that_are_too_long_for_one_run():
@@ -190,7 +223,7 @@ def test_where_nothing_beats_the_linear_model_no_term_is_evolved(kind):
     assert sum(model.terms_["evolved"].any() for model in fits) <= 1
 
 
-def test_many_runs_are_averaged_in_groups():
+def test_many_runs_are_no_worse_than_a_few():
     X, y = curved(1000)
     few, many = (quick(DSSGPClassifier, n_runs=n).fit(X, y) for n in (2, 18))
     X, y = curved(5000, seed=1)

@@ -1,0 +1,77 @@
+"""The linear model that a sum may start from."""
+
+import math
+
+import numpy as np
+
+from .._glm.design import Candidates
+from .._glm.evidence import likeliest_ridge
+from .._glm.penalty import Penalty
+from .._glm.solver import StepwiseGLM
+from .._kernels.factors import LINEAR
+from .constraints.rules import TermRules
+from .params import SumParams
+from .rows import LoadedRows
+from .sums import Sum
+from .terms import line
+
+# Inputs in a dense model, and candidates at a time for a sparse one.
+_MAX_INPUTS = 200
+# The ridges that the two models are first fitted under.
+_SPARSE_RIDGE, _DENSE_RIDGE = 0.25, 10.0
+# In a dense model, an input pays this many times less than in a sparse one.
+_DENSE_DISCOUNT = 20
+
+
+def input_price(n_inputs: int) -> float:
+    """Return the log-likelihood that an input must gain. It grows with those it was chosen from."""
+    return 1 + math.log(n_inputs + 1) / 2
+
+
+def _fit_ridge(glm: StepwiseGLM) -> float:
+    """Refit a model under its likeliest ridge, and return minus the log of its evidence."""
+    for _ in range(2):
+        ridge, occam_factor = likeliest_ridge(glm)
+        glm.penalty = glm.penalty._replace(ridge=ridge)
+        glm.refit()
+    return glm.objective + occam_factor
+
+
+def linear_sum(
+    loaded: LoadedRows, rules: TermRules, params: SumParams, rng: np.random.Generator
+) -> tuple[Sum, float]:
+    """Return a ridge regression and its ridge: on all the features, or on the few that pay.
+
+    Of those two, it is the likelier.
+    """
+    variables, limit = rules.variables, params.growth_limit()
+    lines = map(line, np.flatnonzero(variables.kinds[: len(variables.features), LINEAR]).tolist())
+    terms = [term for term in lines if rules.sign(term) is not None]
+    inputs = loaded.candidates(rules, terms)
+    # The evidence needs a loss that is a log-likelihood.
+    dispersion = loaded.rows.dispersion(loaded.rows.shifted(loaded.rows.baseline))
+    rows = loaded.rows.with_weights(loaded.rows.weights / np.float32(dispersion))
+
+    def model(penalty: Penalty, terms: Candidates, start: Sum) -> StepwiseGLM:
+        weights = start.weights_on(terms.terms)
+        return StepwiseGLM(rows, penalty, terms, weights, rng, params.hessian_rows(len(rows)))
+
+    def result(glm: StepwiseGLM) -> tuple[Sum, float]:
+        return Sum(variables, glm.terms, glm.weights), glm.penalty.ridge * dispersion
+
+    price = input_price(len(terms)) * rows.loss.price_factor(1.0)
+    constant = Sum(variables, [], rows.baseline[:, None])
+    sparse = model(Penalty(price, _SPARSE_RIDGE), inputs.take([]), constant)
+    for first in range(0, len(terms), _MAX_INPUTS):
+        some = inputs.take(range(first, min(first + _MAX_INPUTS, len(terms))))
+        sparse.select(some, len(some.terms), limit)
+    if not 0 < len(terms) <= min(_MAX_INPUTS, limit.size):
+        return result(sparse)
+    dense = model(Penalty(price / _DENSE_DISCOUNT, _DENSE_RIDGE), inputs, result(sparse)[0])
+    dense.refit()
+    # Before the rows are seen, each choice of a few inputs is less likely, the more there are.
+    n_choices = math.comb(len(terms), sparse.n_terms)
+    if _fit_ridge(sparse) + math.log(n_choices) < _fit_ridge(dense):
+        return result(sparse)
+    dense.select(None, 0, limit)
+    return result(dense)

@@ -1,0 +1,145 @@
+"""The boosted estimators' proposer: histograms of the gradients, and then the evolver."""
+
+from dataclasses import dataclass
+from itertools import compress
+
+import numpy as np
+
+from ..._formula.signs import weight_sign
+from ..._glm.solver import StepwiseGLM
+from ..._kernels.factors import LINEAR
+from ..._model.arithmetic import run_program
+from ..._model.program import Program
+from ..._training.history.recorder import HistoryRecorder
+from ..._training.parallel.stopping import StopToken
+from ..._training.preprocessing.problem import Problem
+from ..._utils.floats import TINY
+from ..._utils.typing import Floats
+from ..constraints.extrapolation import ExtrapolationGuard
+from ..constraints.rules import TermRules
+from ..params import N_OFFERED, SumParams
+from ..rows import LoadedRows
+from ..splits import SplitRows
+from ..sums import Sum
+from ..terms import Term, line
+from ..variables import Variable
+from .construction import construct, max_cuts, program_variable
+from .extension import TermExtender
+from .protocol import Proposal, Round
+from .residuals import evolve_programs, n_visits
+
+# While this share of the loss is left, the sums differ enough without each ignoring variables.
+_NOISY = 0.7
+# A dominant term shows on few rows, if they are drawn by difficulty, and is among few candidates.
+_DOMINANT_ROWS, _N_DOMINANT = 1024, 32
+
+
+@dataclass(frozen=True)
+class HistogramSearch:
+    """The rows in a round's histograms, and the evolver's programs, of which none turns it off."""
+
+    subset_size: int
+    population_size: int
+
+    def variables(
+        self,
+        problem: Problem,
+        params: SumParams,
+        baseline: Floats,
+        rng: np.random.Generator,
+        stop: StopToken,
+    ) -> tuple[list[Variable], list[Program]]:
+        return construct(problem, params, baseline, rng, stop) if params.max_rounds else ([], [])
+
+    def proposer(
+        self,
+        split: SplitRows,
+        rules: TermRules,
+        params: SumParams,
+        rng: np.random.Generator,
+        stop: StopToken,
+    ) -> "HistogramProposer":
+        return HistogramProposer(self, split.training, rules, params, rng, stop)
+
+
+class HistogramProposer:
+    """Extends the terms of a sum by the factors that gain most."""
+
+    layer = 0
+
+    def __init__(
+        self,
+        search: HistogramSearch,
+        training: Problem,
+        rules: TermRules,
+        params: SumParams,
+        rng: np.random.Generator,
+        stop: StopToken,
+    ) -> None:
+        self.row_evaluations = 0
+        self._search = search
+        self._training = training
+        self._rules = rules
+        self._params = params
+        self._rng = rng
+        self._stop = stop
+        self._evolved: list[Term] = []
+
+    def use_rows(self, working: LoadedRows) -> None:
+        variables = self._rules.variables
+        values = working.values(variables)
+        self._working = working
+        self._extender = TermExtender(values, variables, self._rules)
+        is_bounded = self._params.loss.is_bounded
+        self._guard = None if is_bounded else ExtrapolationGuard(variables, values, self._rng)
+
+    def propose(self, glm: StepwiseGLM, round_: Round) -> Proposal:
+        n_offered, n_rows = N_OFFERED, self._search.subset_size * round_.growth
+        if not round_.number:
+            n_offered, n_rows = _N_DOMINANT, min(n_rows, _DOMINANT_ROWS)
+        search_all = round_.number <= 1 or round_.unexplained > _NOISY
+        before = self._extender.n_evaluated
+        extensions = self._extender.propose(glm, n_offered, n_rows, self._rng, search_all)
+        self.row_evaluations += self._extender.n_evaluated - before
+        terms = [*dict.fromkeys([*self._evolved, *extensions])]
+        self._evolved = []
+        if self._guard:
+            terms = [*compress(terms, self._guard.are_safe(terms))]
+        room = glm.room_for_outputs(len(terms))
+        return Proposal(self._working.candidates(self._rules, terms, room))
+
+    def widen(self, glm: StepwiseGLM, best: Sum, unexplained: float) -> bool:
+        """Add the variables that evolution finds in the residuals, and return whether it did."""
+        params, old, training = self._params, self._rules.variables, self._training
+        size = self._search.population_size
+        if not size or not (visits := n_visits(old, len(training.y), unexplained)):
+            return False
+        programs, n_evaluated = evolve_programs(
+            glm, training, old, size, visits, self._rng, self._stop
+        )
+        self.row_evaluations += n_evaluated
+        inputs = dict(zip(old.features, self._extender.values, strict=False))
+        known, n_cuts = [variable.source for variable in old.variables], max_cuts(training)
+        new = [
+            program_variable(program, run_program(program, inputs), n_cuts, params.ops)
+            for program in programs
+            if program not in known
+            and weight_sign(program, training.model_features, params.constraints) is not None
+        ]
+        self._rules.add_variables(new)
+        places = (len(old) + k for k, variable in enumerate(new) if variable.kinds[LINEAR])
+        self._evolved = [*map(line, places)]
+        return bool(new)
+
+    def record(self, recorder: HistoryRecorder, glm: StepwiseGLM, loss: float) -> None:
+        """Record the working set as one block, with each row's gradient as its difficulty."""
+        if not recorder.is_due():
+            return
+        working, sizes = glm.rows, np.abs(glm.derivatives()[0]).max(axis=0)
+        rows = self._training.table.original(working.indices)
+        error = float(sizes.sum() / working.total_weight)
+        difficulty = sizes / np.maximum(working.weights, TINY)
+        recorder.record(self.row_evaluations, loss, rows, error, rows, difficulty)
+
+    def population(self) -> None:
+        return None

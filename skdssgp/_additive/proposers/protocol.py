@@ -1,0 +1,92 @@
+"""What the trainer asks of a source of terms."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from ..._glm.design import Candidates
+from ..._glm.solver import StepwiseGLM
+from ..._model.program import Program
+from ..._model.state import LastPopulation
+from ..._training.history.recorder import HistoryRecorder
+from ..._training.parallel.stopping import StopToken
+from ..._training.preprocessing.problem import Problem
+from ..._utils.typing import Floats
+from ..constraints.rules import TermRules
+from ..params import SumParams
+from ..rows import LoadedRows
+from ..splits import SplitRows
+from ..sums import Sum
+from ..terms import Term
+from ..variables import Variable
+
+
+class Round(NamedTuple):
+    """Where a sum stands. In round 0, it seeks only a term that would explain nearly everything.
+
+    Its working set has ``growth`` times its first rows, and its validation rows show that the share
+    ``unexplained`` of the loss is left.
+    """
+
+    number: int
+    growth: int
+    unexplained: float
+
+
+class Proposal(NamedTuple):
+    """Some candidates for the solver.
+
+    Most never join, so they may be known by keys that are quicker to make than terms. ``terms`` is
+    given all that the solver has kept, and returns those with each key turned into a term.
+    """
+
+    candidates: Candidates
+    terms: Callable[[Sequence[Any]], Sequence[Term]] = list
+
+
+class TermProposer(Protocol):
+    """Proposes the terms of one sum. It may add variables to the sum's `TermRules`."""
+
+    # The layer of a cascade that it is at, and the rows that it has run programs on.
+    layer: int
+    row_evaluations: int
+
+    def use_rows(self, working: LoadedRows) -> None:
+        """Search on a new working set from now on."""
+
+    def propose(self, glm: StepwiseGLM, round_: Round) -> Proposal | None:
+        """Return terms that may improve the model of the working set, or None if it has no more."""
+
+    def widen(self, glm: StepwiseGLM, best: Sum, unexplained: float) -> bool:
+        """Find more to search, for a sum that has stalled. Return whether there is any."""
+
+    def record(self, recorder: HistoryRecorder, glm: StepwiseGLM, loss: float) -> None:
+        """Record the last round, if that is due."""
+
+    def population(self) -> Callable[[], LastPopulation] | None:
+        """Return a function that decodes the last population, if users are to see one."""
+
+
+class Search(Protocol):
+    """The settings of one kind of proposer. Each job is sent them, and makes its own proposer."""
+
+    def variables(
+        self,
+        problem: Problem,
+        params: SumParams,
+        baseline: Floats,
+        rng: np.random.Generator,
+        stop: StopToken,
+    ) -> tuple[list[Variable], list[Program]]:
+        """Return the variables that all sums share, and any terms that they should start from."""
+
+    def proposer(
+        self,
+        split: SplitRows,
+        rules: TermRules,
+        params: SumParams,
+        rng: np.random.Generator,
+        stop: StopToken,
+    ) -> TermProposer:
+        """Return the proposer of one sum."""

@@ -1,0 +1,54 @@
+"""The records of a fit's runs: an entry for each layer and class."""
+
+from collections.abc import Iterator, Sequence
+
+from .._training.context import FitContext
+from .._training.history.metrics import TrainingMetrics, metrics_by_class
+from .._training.history.recorder import hardness
+from .._training.history.records import RunRecord, RunResult
+from .._training.preprocessing.problem import Problem
+from .._training.working_set import sampled_rows
+from .._utils.sampling import SMALL_SAMPLE
+from .growth import GrownSum, Layer
+from .sums import mean
+
+
+def _results(
+    context: FitContext, problem: Problem, seed: int, layers: Sequence[Layer]
+) -> list[RunResult]:
+    """Return the result of one layer of a run's sums, for each class or for a regressor."""
+    loss, averaged = context.loss, mean([layer.best for layer in layers])
+    rows = sampled_rows(problem, loss, 2 * SMALL_SAMPLE, context.rng)
+    scores, targets, weights = averaged.scores(problem, rows), rows.y, rows.weights
+    if loss.link.is_regression:
+        error = loss.error(targets, scores, weights)
+        metrics = [TrainingMetrics(error, error, 0.0, 0.0, not averaged.terms, error**2)]
+    else:
+        metrics = metrics_by_class(scores, targets, weights)
+    # The sums' learning curves are alike, so the first stands for all.
+    history = layers[0].recorder.history()
+    hard_rows = hardness([layer.recorder for layer in layers], lambda rows: rows)
+    return [
+        RunResult(
+            seed=seed,
+            metrics=of_class,
+            n_instructions=averaged.size,
+            fit_time=sum(layer.fit_time for layer in layers),
+            row_evaluations=sum(layer.row_evaluations for layer in layers),
+            history=history,
+            hardness=hard_rows,
+        )
+        for of_class in metrics
+    ]
+
+
+def run_records(
+    context: FitContext, problem: Problem, sums: Sequence[GrownSum]
+) -> Iterator[RunRecord]:
+    """Yield the records of one run. A layer is kept if any of the run's sums has kept it."""
+    for place in range(max(len(grown.layers) for grown in sums)):
+        layers = [grown.layers[place] for grown in sums if place < len(grown.layers)]
+        is_kept = any(place < grown.n_kept for grown in sums)
+        results = _results(context, problem, sums[0].split.seed, layers)
+        for class_index, result in zip(context.class_indices, results, strict=True):
+            yield RunRecord(class_index, place, is_kept, result)

@@ -1,0 +1,80 @@
+"""The sums of a fit, and the rows that each one trains on and holds out."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._glm.splitting import MAX_SUMS, Splitter, n_sums_needed
+from .._training.preprocessing.problem import Problem
+from .._utils.typing import Indices
+from .params import SumParams
+
+
+class SplitRows(NamedTuple):
+    """The problems of one sum: the rows that it trains on, and those that it holds out.
+
+    The latter are the ``held_out_rows`` of ``everything``.
+    """
+
+    training: Problem
+    held_out: Problem
+    everything: Problem
+    held_out_rows: Indices
+
+
+class Split(NamedTuple):
+    """One sum of a ``run``. It holds out one ``fold`` of a division that ``fold_seed`` makes."""
+
+    run: int
+    seed: int
+    n_folds: int
+    fold: int
+    fold_seed: int
+
+    def indices(self, problem: Problem) -> tuple[Indices, Indices]:
+        """Return the training rows and the held-out ones."""
+        splitter = Splitter(problem.strata, problem.groups)
+        return splitter.split(splitter.folds(self.n_folds, [self.fold_seed]) == self.fold)
+
+    def rows(self, problem: Problem, params: SumParams) -> SplitRows:
+        """Return the sum's problems. With ``partition_rows``, it has only its run's share."""
+        if params.partition_rows:
+            problem = problem.take(self.share(problem, params))
+        training, held_out = self.indices(problem)
+        return SplitRows(problem.take(training), problem.take(held_out), problem, held_out)
+
+    def share(self, problem: Problem, params: SumParams) -> Indices:
+        """Return the rows that the run may read."""
+        if not params.partition_rows:
+            return np.arange(len(problem.y))
+        splitter = Splitter(problem.strata, problem.groups)
+        return splitter.part(self.run, params.n_runs, np.random.default_rng(self.fold_seed))
+
+
+def plan_splits(problem: Problem, params: SumParams, seeds: Sequence[int]) -> list[list[Split]]:
+    """Return the sums of the run of each seed. A larger table needs fewer.
+
+    Sums of few terms are quick, and more of them give pruning more to choose from.
+    """
+    n_needed = n_sums_needed(problem.n_informative)
+    n_units = Splitter(problem.strata, problem.groups).n_units
+    n_sums = min(MAX_SUMS if params.growth_limit().by_count else n_needed, n_units)
+    n_sums = 1 if params.has_one_sum_a_run else n_sums
+    # A large table can hold out a smaller share. So can a regressor, which gains more from
+    # further rows than from a finer choice of its size.
+    is_regression = problem.y.dtype.kind == "f"
+    n_folds = 2 * MAX_SUMS if n_needed <= 3 else MAX_SUMS + is_regression
+
+    def split(run: int, place: int) -> Split:
+        if params.partition_rows or not params.averages_runs:
+            # Runs that compete are judged on the same rows, and runs that share out the table
+            # agree on their shares.
+            return Split(run, seeds[run], n_folds, place, fold_seed=seeds[0])
+        if params.has_one_sum_a_run:
+            # Sums that hold out different rows differ more, and so gain more from being averaged.
+            fold = run % min(n_folds, n_units)
+            return Split(run, seeds[run], n_folds, fold, fold_seed=seeds[run - fold])
+        return Split(run, seeds[run], n_folds, place, fold_seed=seeds[run])
+
+    return [[split(run, place) for place in range(n_sums)] for run in range(len(seeds))]
