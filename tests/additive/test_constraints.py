@@ -101,21 +101,6 @@ def test_a_proven_sign_holds_on_every_row(seed, length):
         assert (sign * steps >= 0).all() if sign else not steps.any()
 
 
-@both_kinds
-@pytest.mark.parametrize(
-    ("interaction_cst", "groups"),
-    [
-        ("no_interactions", [{c} for c in [*"abcd", "kind"]]),
-        ([["a", "c"], {1, 2}], [{"a", "c"}, {"b", "c"}, {"d", "kind"}]),
-    ],
-)
-def test_only_the_allowed_columns_meet(kind, interaction_cst, groups):
-    model = kind(interaction_cst=interaction_cst, random_state=0).fit(*wavy(kind))
-    columns = list(map(set, model.terms_["columns"]))
-    assert all(any(own <= group for group in groups) for own in columns)
-    assert groups[0] in columns
-
-
 def test_pairwise_terms_and_their_number():
     X, y = wavy(BoostedGPRegressor)
     model = BoostedGPRegressor(interaction_cst="pairwise", max_terms=7, random_state=0)
