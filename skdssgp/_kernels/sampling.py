@@ -91,6 +91,8 @@ def accumulate_weights(memory: Array, run: Any, visit: Any) -> float:
         ages = ages + load(memory, at + AGE)
     per_difficulty = visit.share / total_difficulty(memory, run, visit)
     per_age = (1 - visit.share) / total(ages)
+    # The paper's Figure 4 ages the rows after every tournament.
+    ageing = np.float32(visit.n_tournaments if run.as_published else 1)
     for at in range(visit.tile, end, stride):
         age, target = load(memory, at + AGE), load(memory, at + TARGET)
         if visit.sampling == MIX:
@@ -100,7 +102,7 @@ def accumulate_weights(memory: Array, run: Any, visit: Any) -> float:
             weight = power(difficulty, visit.difficulty_power) + power(age, visit.age_power)
         running = running + weight * target * target
         store(memory, at + CUMULATIVE, running)
-        store(memory, at + AGE, age + target * target)
+        store(memory, at + AGE, age + target * target * ageing)
     store(memory, LANE_TOTALS, running)
     for lane in range(1, WIDTH):
         memory[LANE_TOTALS + lane] += memory[LANE_TOTALS + lane - 1]

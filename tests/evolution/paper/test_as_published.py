@@ -14,6 +14,7 @@ from skdssgp import (
     load,
     save,
 )
+from skdssgp._kernels.layout import AGE
 from skdssgp._model.operators import squash
 from skdssgp.subsets import Visit
 from tests import reference
@@ -88,6 +89,15 @@ def test_the_published_draws_are_independent(as_published, share):
         share, abs=0.3 * (1 - share) + 0.2 * (share == 1)
     )
     assert (len(set(outcome.subset)) < 700) == as_published
+
+
+@pytest.mark.parametrize(("as_published", "step"), [(True, 6), (False, 1)])
+def test_the_published_ages_count_tournaments(as_published, step):
+    problem = problem_of(np.ones((64, 1)), np.arange(64) < 30)
+    visit = Visit(np.arange(64), n_subsets=3, subset_size=4)
+    evolver, _ = evolved(problem, [visit], as_published=as_published)
+    ages = evolver.workspace.memory[AGE : AGE + 64]
+    assert set(ages) == {1 + step * n_unseen for n_unseen in range(4)}
 
 
 def test_balanced_blocks_take_their_patience_from_n_iter_no_change():
