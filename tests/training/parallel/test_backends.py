@@ -19,7 +19,7 @@ from tests.helpers import every_kind, linear, mixed, quick
 @pytest.fixture(scope="module")
 def mapped(tmp_path_factory):
     rng, path = np.random.default_rng(0), tmp_path_factory.mktemp("map") / "X.npy"
-    X = rng.standard_normal((1_000_000, 50), np.float32)
+    X = rng.standard_normal((2_000_000, 50), np.float32)
     np.save(path, X)
     return np.load(path, mmap_mode="r"), X[:, 0] > X[:, 1]
 
@@ -35,7 +35,7 @@ def test_a_read_only_memory_map_is_never_copied(kind, mapped):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert score > 0.95
-    # The boosted model's samples take about 125 MB here, and no more on a longer table.
+    # Each job's samples take up to about 130 MB here, and no more on a longer table.
     assert peak < 0.75 * X.nbytes
 
 
