@@ -2,9 +2,9 @@
 Tuning the subset selection
 ===========================
 
-``subset_size`` and ``difficulty_weight`` are ordinary parameters. They matter most to the paper's
-own algorithm, in which the subsets are all that selection sees. A ``difficulty_weight`` of zero
-draws rows by age alone, and one of 1 by difficulty alone.
+``subset_size`` and ``difficulty_weight`` are ordinary parameters. On a small table they matter
+only to the paper's own algorithm, in which the subsets are all that selection sees.
+A ``difficulty_weight`` of zero draws rows by age alone, and one of 1 by difficulty alone.
 """
 
 import matplotlib.pyplot as plt

@@ -2,8 +2,9 @@
 Detecting rare events
 =====================
 
-One row in a hundred is positive. Balanced blocks show evolution enough of them, and weights
-bring the probabilities back to the true rate. The threshold is then chosen by what errors cost.
+One row in a hundred is positive. The hard rows that the strategy draws show enough of them, and
+weights bring the probabilities back to the true rate. The threshold is then chosen by what errors
+cost.
 """
 
 import matplotlib.pyplot as plt
@@ -12,12 +13,12 @@ from sklearn.datasets import make_classification
 from sklearn.metrics import PrecisionRecallDisplay, fbeta_score, make_scorer
 from sklearn.model_selection import TunedThresholdClassifierCV, train_test_split
 
-from skdssgp import BalancedBlockGPClassifier
+from skdssgp import DSSGPClassifier
 from skdssgp.metrics import detection_rate, false_positive_rate
 
 X, y = make_classification(200_000, n_informative=4, weights=[0.99], flip_y=0, random_state=1)
 X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
-model = BalancedBlockGPClassifier(n_jobs=-1, random_state=0).fit(X_train, y_train)
+model = DSSGPClassifier(n_jobs=-1, random_state=0).fit(X_train, y_train)
 print(f"mean probability {model.predict_proba(X_test)[:, 1].mean():.4f}, true rate {y.mean():.4f}")
 
 recall_first = make_scorer(fbeta_score, beta=3)

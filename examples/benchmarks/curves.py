@@ -1,4 +1,4 @@
-"""Loss against row evaluations for four ways of choosing rows, on tables with a rare class."""
+"""Loss against row evaluations for four ways of choosing rows, under the paper's fitness."""
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -8,11 +8,6 @@ from skdssgp import DSSGPClassifier
 from skdssgp.subsets import BalancedBlockDSS, FullData, HierarchicalDSS, RandomSubset
 
 NAMES = "thyroid", "census", "shuttle"
-# For each fitness: what its history measures, and the parameters of a long run.
-FITNESSES = {
-    "log_loss": ("held-out log loss", {"n_iter_no_change": 8}),
-    "sse": ("training error", {}),
-}
 STRATEGIES = (
     RandomSubset(),
     HierarchicalDSS(max_blocks=4000),
@@ -65,22 +60,20 @@ if __name__ == "__main__":
     parser = command_line(__doc__)
     parser.add_argument("--seeds", type=int, default=10)
     arguments = parser.parse_args()
-    figure, grid = plt.subplots(2, 3, figsize=(11, 6.5), layout="constrained")
-    rows = []
-    for name, axes in zip(NAMES, grid.T, strict=True):
+    figure, axes = plt.subplots(1, 3, figsize=(11, 3.6), layout="constrained")
+    model, rows = DSSGPClassifier(fitness="sse", n_runs=1), []
+    for name, ax in zip(NAMES, axes, strict=True):
         X, y, *_ = load(arguments.data, name)
-        for (fitness, (measure, parameters)), ax in zip(FITNESSES.items(), axes, strict=True):
-            model = DSSGPClassifier(fitness=fitness, n_runs=1, **parameters)
-            by_strategy = {
-                type(strategy).__name__: curves(
-                    model.set_params(strategy=strategy), X, y, arguments.seeds
-                )
-                for strategy in STRATEGIES
-            }
-            rows.append([fitness, TITLES[name], *summary(by_strategy)])
-            draw(ax, by_strategy)
-            ax.set(title=f"{TITLES[name]}, {fitness}", xlabel="row evaluations", ylabel=measure)
-    write_table(arguments.out / "curves.csv", ["Fitness", "", *by_strategy], sorted(rows))
+        by_strategy = {
+            type(strategy).__name__: curves(
+                model.set_params(strategy=strategy), X, y, arguments.seeds
+            )
+            for strategy in STRATEGIES
+        }
+        rows.append([TITLES[name], *summary(by_strategy)])
+        draw(ax, by_strategy)
+        ax.set(title=TITLES[name], xlabel="row evaluations", ylabel="training error")
+    write_table(arguments.out / "curves.csv", ["", *by_strategy], rows)
     figure.legend(
         *ax.get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False
     )

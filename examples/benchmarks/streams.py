@@ -16,11 +16,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
-from common import ESTIMATORS, command_line, run_parts, seconds
+from common import command_line, run_parts, seconds
 from lightgbm import DaskLGBMClassifier, LGBMClassifier
 from scipy.special import expit
 
-from skdssgp import BoostedGPClassifier, DSSGPClassifier
+from skdssgp import BoostedGPClassifier
 
 FILE_ROWS, N_THREADS = 1_000_000, 2
 LEVELS = {"channel": 4, "country": 40, "product": 200, "shop": 1000}
@@ -137,23 +137,10 @@ def coded(X):
 
 
 def parquet(arguments):
-    first, boosted, rows = DSSGPClassifier, BoostedGPClassifier, []
-    streamed = [(kind, "polars") for kind in ESTIMATORS] + [
-        (boosted, "pyarrow"),
-        (boosted, "DuckDB"),
-    ]
+    ours, rows = BoostedGPClassifier, []
     for n_rows, fits in (
-        (
-            arguments.rows // 10,
-            [
-                (first, "polars"),
-                (first, "memory"),
-                (boosted, "polars"),
-                (boosted, "memory"),
-                (LGBMClassifier, "memory"),
-            ],
-        ),
-        (arguments.rows, streamed),
+        (arguments.rows // 10, [(ours, "polars"), (ours, "memory"), (LGBMClassifier, "memory")]),
+        (arguments.rows, [(ours, "polars"), (ours, "pyarrow"), (ours, "DuckDB")]),
     ):
         paths = files(arguments, n_rows)
         unit = np.median([alone(scan, paths) for _ in range(3)])

@@ -11,7 +11,7 @@ from .incremental import IncrementalClassifier
 
 @with_shared_docstring
 class BalancedBlockGPClassifier(IncrementalClassifier):
-    """A model evolved on class-balanced blocks, for data with a rare class.
+    """A model evolved on class-balanced blocks.
 
     The blocks are those of Balanced Block DSS (Curry, Lichodzijewski and Heywood, 2007). The
     default model is that of :class:`DSSGPClassifier`, and :meth:`as_published` gives the paper's.

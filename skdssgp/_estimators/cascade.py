@@ -28,7 +28,8 @@ class CascadeGPClassifier(PaperClassifier):
     {search}
     {constraints}
     n_runs : int, default=1
-        Restarts of each layer; with ``combine="vote"``, whole cascades.
+        Independent cascades. Under the paper's fitnesses and without ``combine="vote"``, restarts of
+        each layer.
     {combining}
     {class_weight}
     {common}

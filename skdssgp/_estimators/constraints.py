@@ -1,4 +1,4 @@
-"""Reading the parameters that constrain a boosted model, and its given terms."""
+"""Reading the parameters that constrain a sum of terms, and its given terms."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence

@@ -41,8 +41,8 @@ _PARTS = {
         fitness other than the log loss. :meth:`as_published` sets it, with all else of the paper's.
     n_iter_no_change : int, default=None
         Under the log loss, the rounds without progress on held-out rows that end a run. More buy a
-        longer search. None means 2. Under another fitness it is
-        only for balanced blocks, where it counts settled blocks, and None means 15.
+        longer search. None means 2. Under another fitness it is only for balanced blocks, where it
+        counts settled blocks, and None means 15.
     working_size : int, default=None
         The rows that the strategy draws from a large table for the solver, at least 64; fewer if
         they would fill memory. None means 16,384, which a cascade doubles while more rows pay. This
@@ -177,7 +177,7 @@ _PARTS = {
         At most 128 points for each run: ``run`` (its place in ``runs_``), ``step``,
         ``row_evaluations``, ``time`` and ``loss``.
     hardness_ : dict of ndarray
-        For the last run that was kept, over all its hold-out splits if it is boosted: the
+        For the last run that was kept, over all its sums: the
         ``block_error`` on a sample of its visits to each ``block``, and the 100 hardest ``row``
         numbers, each with its ``row_difficulty``.""",
 }

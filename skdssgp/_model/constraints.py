@@ -1,4 +1,4 @@
-"""The constraints that a boosted model was fitted under."""
+"""The constraints that a sum of terms was fitted under."""
 
 from collections.abc import Iterable, Mapping, Set
 from typing import NamedTuple, Self

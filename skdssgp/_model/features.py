@@ -18,7 +18,7 @@ from .operators import LIMIT, N_REGISTERS, Instruction
 
 # Scaled values are clipped here, so that a product of three still fits in float32.
 MAX_SCALED = 1e12
-# A boosted model's table gives up to this many categories a value each. More are put in groups.
+# In a sum of terms, a table gives up to this many categories a value each. More are grouped.
 MAX_UNGROUPED = 20
 
 

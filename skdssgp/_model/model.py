@@ -56,7 +56,7 @@ class DecisionFunction:
     the squashed outputs of the earlier programs, which is how a cascade is held. Programs that only
     feed others have weight zero. With ``vote``, each output is squashed before it is weighted.
 
-    A boosted model has ``summaries``, one for each program, unless it is older than format 4.
+    A sum of terms has ``summaries``, one for each program, unless it is older than format 4.
     """
 
     features: tuple[Feature, ...]

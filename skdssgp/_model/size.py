@@ -1,4 +1,4 @@
-"""The size of a boosted term: what a reader has to read of it."""
+"""The size of a term: what a reader has to read of it."""
 
 from collections.abc import Sequence
 from typing import TypeGuard

@@ -23,8 +23,8 @@ def _error_unit(model: Any) -> tuple[float, str]:
 def learning_curves(model: Any, *, ax: Any = None) -> Any:
     """Draw the loss of each run against the rows that it had evaluated.
 
-    The loss is the best error so far on the run's own sample of the training rows, or for the
-    boosted models the loss on validation rows.
+    The loss is the best error so far on the run's own sample of the training rows, or for a
+    sum of terms the loss on validation rows.
 
     Parameters
     ----------

@@ -15,7 +15,7 @@ class DynamicSubset(SubsetStrategy):
     """Draw each subset from all rows, by ``difficulty ** a + age ** b``.
 
     A row's difficulty counts its misclassifications, and its age the subsets since it was last
-    drawn. Every draw weighs every row, and the table is held in memory at 8 bytes a cell;
+    drawn. Every draw weighs every row, and the rows are held in memory at 8 bytes a cell;
     :class:`HierarchicalDSS` exists to avoid both. A working set is drawn by the same formula,
     with difficulty and age as multiples of their means.
 

@@ -1,1 +1,1 @@
-"""The last steps of a boosted fit to a large table, which take sums over all its rows."""
+"""The last steps of a fit to a large table, which take sums over all its rows."""

@@ -1,4 +1,4 @@
-"""Reading what a stored boosted model says of its terms, its constraints and its columns."""
+"""Reading what a stored sum says of its terms, its constraints and its columns."""
 
 from collections.abc import Sequence
 

@@ -1,1 +1,1 @@
-"""The language of a boosted model's terms: printing programs, and parsing and compiling text."""
+"""The language of a model's terms: printing programs, and parsing and compiling text."""

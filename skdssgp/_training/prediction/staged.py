@@ -1,4 +1,4 @@
-"""Computing the terms of a boosted model, and the scores of all its stages."""
+"""Computing the terms of a sum, and the scores of all its stages."""
 
 from collections.abc import Sequence
 
