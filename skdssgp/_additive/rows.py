@@ -7,6 +7,7 @@ import numpy as np
 from .._glm.design import Candidates
 from .._glm.rows import Rows
 from .._training.preprocessing.problem import Problem
+from .._utils.memory import chunks, rows_in_budget
 from .._utils.typing import Floats32, Indices
 from .constraints.rules import TermRules
 from .sums import Sum
@@ -34,15 +35,18 @@ class LoadedRows:
             self._is_read = np.ones(len(variables), bool)
         self._make_room(len(variables))
         if len(unread := needed[~self._is_read[needed]]):
-            self._values[unread] = variables.take(unread).values(self._problem, self.rows.indices)
+            some = variables.take(unread)
+            for chunk in chunks(len(self.rows), len(unread)):
+                self._values[unread, chunk] = some.values(self._problem, self.rows.indices[chunk])
             self._is_read[unread] = True
         return self._values[: len(variables)]
 
     def _make_room(self, n_variables: int) -> None:
         if n_variables <= len(self._values):
             return
-        # Rows that are never written take no memory.
-        values = np.empty((2 * n_variables, len(self.rows)), np.float32)
+        # Only rows that outlive a round, as validation rows do, need room for more variables.
+        n_spare = min(len(self._values), rows_in_budget(len(self.rows), 1 / 4))
+        values = np.empty((n_variables + n_spare, len(self.rows)), np.float32)
         read = np.flatnonzero(self._is_read)
         values[read] = self._values[read]
         self._values = values
