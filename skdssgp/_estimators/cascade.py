@@ -28,8 +28,8 @@ class CascadeGPClassifier(PaperClassifier):
     {search}
     {constraints}
     n_runs : int, default=1
-        Independent cascades. Under the paper's fitnesses and without ``combine="vote"``, restarts of
-        each layer.
+        Independent cascades. Under the paper's fitnesses and without ``combine="vote"``, restarts
+        of each layer.
     {combining}
     {class_weight}
     {common}
