@@ -3,16 +3,17 @@
 import numpy as np
 
 from skdssgp._model.features import CategoryFeature, MissingFeature
-from skdssgp._model.operators import DIVISION_GUARD, LIMIT, N_REGISTERS, Instruction, Op, squash
+from skdssgp._model.operators import LIMIT, N_REGISTERS, Instruction, Op, squash
 
 
 def _divide(r, v):
-    return r / np.where(np.abs(v) > DIVISION_GUARD, v, 1.0)
+    with np.errstate(over="ignore"):
+        return r / np.where(v == 0, 1.0, v)
 
 
 def _power(r, c):
     c = np.clip(c, -32, 32)
-    is_divisor = (c < 0) & (np.abs(r) <= DIVISION_GUARD)
+    is_divisor = (c < 0) & (r == 0)
     with np.errstate(over="ignore", under="ignore"):
         size = np.where(is_divisor, 1.0, np.abs(r)) ** c
     return np.where((r < 0) & (c % 2 == 1) & ~is_divisor, -size, size)
@@ -36,11 +37,11 @@ MEANING = {
     Op.GATE_BELOW: lambda r, v, c: np.where(v > c, 0.0, r),
     Op.HINGE_ABOVE: lambda r, v, c: r * np.maximum(v - c, 0.0),
     Op.HINGE_BELOW: lambda r, v, c: r * np.maximum(c - v, 0.0),
-    Op.LOG: lambda r, v, c: r + np.log(np.where(np.abs(v) > DIVISION_GUARD, np.abs(v), 1.0)),
+    Op.LOG: lambda r, v, c: r + np.log(np.where(v == 0, 1.0, np.abs(v))),
     Op.SQRT: lambda r, v, c: r + np.sqrt(np.abs(v)),
-    Op.EXP: lambda r, v, c: r + np.exp(np.clip(v, -80, 80)),
-    Op.SIN: lambda r, v, c: r + np.sin(np.clip(v, -1e6, 1e6)),
-    Op.COS: lambda r, v, c: r + np.cos(np.clip(v, -1e6, 1e6)),
+    Op.EXP: lambda r, v, c: r + np.exp(np.clip(v, -700, 88)),
+    Op.SIN: lambda r, v, c: r + np.sin(v),
+    Op.COS: lambda r, v, c: r + np.cos(v),
     Op.TANH: lambda r, v, c: r + np.tanh(v),
     Op.POWER: lambda r, v, c: _power(r, c),
 }

@@ -82,7 +82,7 @@ def _value(node: Node, args: list[Any], cells: Mapping[int, Any]) -> Any:
 def evaluate_nodes(nodes: Iterable[Node], cells: Mapping[int, Any]) -> dict[Node, Any]:
     """Return the value of each node, given in order of evaluation, for the cells of each column."""
     values: dict[Node, Any] = {}
-    with np.errstate(under="ignore"):
+    with np.errstate(under="ignore", over="ignore"):  # a later node clips what overflows
         for node in nodes:
             values[node] = _value(node, [values[arg] for arg in node.args], cells)
     return values

@@ -2,7 +2,7 @@
 
 The leaves are ``number``, and ``input``, ``missing`` and ``lookup``, whose value is a feature; an
 ``input`` is its column filled and clipped, but not yet scaled. ``above`` is a condition, which only
-``choose`` reads. ``nonzero`` is its argument, or 1 within the division guard. ``refuse`` is
+``choose`` reads. ``nonzero`` is its argument, or 1 where that is zero. ``refuse`` is
 its second argument, or an error where its first is above zero. ``average`` is the mean of a factor
 over a `FactorSample`, which is its value, with the operands that are its arguments held fixed.
 ``pow`` raises its first argument to its second, a number. A ``tanh`` whose value is `LAYER`
@@ -15,11 +15,13 @@ from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._model.operators import DIVISION_GUARD
+import numpy as np
 
 # The nodes that are the function of the same name in NumPy, C, SymPy and ONNX.
 ELEMENTARY = ("tanh", "log", "sqrt", "exp", "sin", "cos")
 LAYER = "layer"
+# The least float above zero.
+_LEAST = math.ulp(0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,17 +105,15 @@ class Graph:
             return a
         if b.low > 0 or b.high < 0:
             return self._monotone("div", operator.truediv, a, b)
-        reach = max(-a.low, a.high) / DIVISION_GUARD
-        return self.node("div", a, b, low=-reach, high=reach)
+        return self.number(0) if a.equals(0) else self.node("div", a, b)
 
     def nonzero(self, a: Node) -> Node:
-        """Return ``a``, or 1 where it is too small to divide by."""
-        if a.low > DIVISION_GUARD or a.high < -DIVISION_GUARD:
+        """Return ``a``, or 1 where it is zero."""
+        if a.low > 0 or a.high < 0:
             return a
-        if max(-a.low, a.high) <= DIVISION_GUARD:
+        if a.equals(0):
             return self.number(1)
-        low = a.low if a.low < -DIVISION_GUARD else DIVISION_GUARD
-        return self.node("nonzero", a, low=low, high=max(a.high, 1.0))
+        return self.node("nonzero", a, low=a.low or _LEAST, high=max(a.high, 1.0))
 
     def min(self, a: Node, b: Node) -> Node:
         if a is b or a.high <= b.low:
@@ -146,7 +146,9 @@ class Graph:
     def _inexact(self, op: str, *args: Node, low: float, high: float) -> Node:
         """Return a function that libraries round differently, with room for that in its range."""
         slack = 0.0 if args[0].op == "number" else 1e-14
-        return self.node(op, *args, low=low - slack * abs(low), high=high + slack * abs(high))
+        low *= 1 - math.copysign(slack, low)
+        high *= 1 + math.copysign(slack, high)
+        return self.node(op, *args, low=low, high=high)
 
     def _increasing(self, op: str, a: Node) -> Node:
         return self._inexact(op, a, low=getattr(math, op)(a.low), high=getattr(math, op)(a.high))
@@ -157,8 +159,9 @@ class Graph:
             return a if c else self.number(1)
         bases = [a.low, a.high]
         if a.low < 0 < a.high:
-            bases += [0.0] if c > 0 else [DIVISION_GUARD, -DIVISION_GUARD if c % 2 == 1 else 1.0]
-        ends = [math.pow(base, c) for base in bases]
+            bases += [0.0] if c > 0 else [_LEAST, -_LEAST if c % 2 == 1 else 1.0]
+        with np.errstate(over="ignore", under="ignore"):
+            ends = np.power(bases, c).tolist()
         return self._inexact("pow", a, exponent, low=min(ends), high=max(ends))
 
     def tanh(self, a: Node) -> Node:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from .._model.features import CategoryFeature, Feature, MissingFeature, NumericFeature
 from .._model.model import MAX_LOG, Calibration, DecisionFunction, Link, Model
 from .._model.neutral import factor_table
-from .._model.operators import DIVISION_GUARD, LIMIT, N_REGISTERS, OPERATORS, Instruction, Op
+from .._model.operators import LIMIT, N_REGISTERS, OPERATORS, Instruction, Op
 from .._model.program import Program
 from .._utils.warnings import listing
 from .graph import Graph, Node, columns_under
@@ -94,13 +94,13 @@ def offset_faults(
     for i, v in zip(program.instructions, operands, strict=True):
         if i.op is Op.LOG:
             cause = "it takes the log of zero or less, from {}"
-            faults.append((g.choose(v, DIVISION_GUARD, zero, one), cause))
+            faults.append((g.choose(v, 0.0, zero, one), cause))
         if i.op is Op.SQRT or (i.op is Op.POWER and i.constant % 1):
             cause = "it takes the root of a negative number, from {}"
             faults.append((g.choose(g.sub(zero, v), 0.0, one, zero), cause))
         if i.op is Op.DIV or (i.op is Op.POWER and i.constant < 0):
             cause = "it divides by zero, from {}"
-            faults.append((g.choose(g.abs(v), DIVISION_GUARD, zero, one), cause))
+            faults.append((g.choose(g.abs(v), 0.0, zero, one), cause))
     return [Fault(node, columns_under(node), cause) for node, cause in faults]
 
 

@@ -12,7 +12,6 @@ from itertools import groupby
 from typing import NamedTuple, TypeVar
 
 from .._model.bins import Edge
-from .._model.operators import DIVISION_GUARD
 from .._utils.decimals import significant
 from .graph import Node, reachable
 
@@ -172,7 +171,7 @@ class _Restriction:
         """Return the polynomial of a divisor or of a function's argument, which may be guarded."""
         if node.op == "nonzero":
             inner = self.polynomial(node.args[0])
-            sides = (weighted_sum([(s, inner), (-DIVISION_GUARD, _constant(1))]) for s in (1, -1))
+            sides = (weighted_sum([(s, inner)]) for s in (1, -1))
             if None not in (is_beyond := [self._is_positive(side, False) for side in sides]):
                 return inner if any(is_beyond) else _constant(1)
         return self.polynomial(node)

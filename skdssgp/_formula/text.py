@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from .._model.card import Card
 from .._model.model import Link, Model
-from .._model.operators import ANGLE_LIMIT, DIVISION_GUARD, EXP_LIMIT, LIMIT
+from .._model.operators import EXP_RANGE, LIMIT
 from .compact import PlainNotation, is_smooth
 from .effects import Effect, FormulaByColumn, RangeTable, card_effects
 from .graph import Node
@@ -156,7 +156,7 @@ def notes(formula: Formula) -> Iterator[str]:
     if ops & {"test", "within", "member", "missing"}:
         yield "A condition counts as 1 if it holds, else as 0."
     if "nonzero" in ops:
-        yield f"nonzero(v) is v, or 1 if abs(v) <= {DIVISION_GUARD:g}."
+        yield "nonzero(v) is v, or 1 if v is 0."
     if any(own.calibration for own in formula.sums):
         yield "calibrate joins its points by straight lines. At a distance d past either end it"
         yield "moves on by d / (d + w), where w is the distance between the ends."
@@ -237,14 +237,13 @@ def _guard_notes(formula: Formula) -> Iterator[str]:
     ops = {node.op for node in formula.nodes}
     yield f"The model clips the result of each step to [{-LIMIT:g}, {LIMIT:g}]."
     if ops & {"ratio", "pow"}:
-        yield f"Where a step divides by at most {DIVISION_GUARD:g} in size, it divides by 1."
+        yield "Where a step would divide by 0, it divides by 1."
     if ops & {"log", "sqrt", "pow"}:
         yield "Logarithms, roots and fractional powers are taken of absolute values."
     if "log" in ops:
-        yield f"The logarithm of at most {DIVISION_GUARD:g} counts as 0."
-    for op, limit in ("exp", EXP_LIMIT), ("sin", ANGLE_LIMIT), ("cos", ANGLE_LIMIT):
-        if op in ops:
-            yield f"The argument of {op} is clipped to [{-limit:g}, {limit:g}]."
+        yield "The logarithm of 0 counts as 0."
+    if "exp" in ops:
+        yield f"The argument of exp is clipped to [{EXP_RANGE[0]:g}, {EXP_RANGE[1]:g}]."
 
 
 def _equation_sections(model: Model) -> list[list[str]]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._model.operators import ANGLE_LIMIT, DIVISION_GUARD, EXP_LIMIT, MAX_EXPONENT, N_REGISTERS
+from .._model.operators import EXP_RANGE, MAX_EXPONENT, N_REGISTERS
 from .compiler import inlined, inner
 from .lanes import (
     NARROW,
@@ -32,6 +32,10 @@ RESULT, BY_REGISTER, BY_OPERAND, BY_CONSTANT, ADJOINT, TAPE_STRIDE = range(0, 6 
 
 # Adding and subtracting this rounds a float64 to a whole number.
 _ROUNDER = 1.5 * 2**52
+# Past this an angle has no digit left after the point, and cannot be rounded in that way.
+_MAX_ANGLE = 2.0**51
+# Products of smaller exponentials would be subnormal numbers, which are slow.
+_LEAST_EXPONENT = -300.0
 _EXP_SERIES = np.array([1 / math.factorial(k) for k in range(12, -1, -1)])
 _SIN_SERIES = np.array([(-1) ** k / math.factorial(2 * k + 1) for k in range(7, -1, -1)])
 # The step of a difference quotient, which on a straight piece is exact but for rounding.
@@ -69,7 +73,7 @@ def _clipped(x: Any, limit: float) -> Any:
 
 @inlined
 def _nonzero(x: Any) -> Any:
-    return where(absolute(x) > DIVISION_GUARD, x, x - x + 1.0)
+    return where(absolute(x) > 0.0, x, x - x + 1.0)
 
 
 @inlined
@@ -82,7 +86,7 @@ def _polynomial(coefficients: Array, x: Any) -> Any:
 
 @inlined
 def _exp(x: Any) -> Any:
-    x = _clipped(x, EXP_LIMIT)
+    x = maximum(_LEAST_EXPONENT, minimum(EXP_RANGE[1], x))
     whole = x * (1 / math.log(2)) + _ROUNDER - _ROUNDER
     series = _polynomial(_EXP_SERIES, multiply_add(whole, -math.log(2), x))
     return series * power_of_two(where(whole == whole, whole, 0.0))
@@ -91,7 +95,7 @@ def _exp(x: Any) -> Any:
 @inlined
 def _sine_and_cosine(x: Any) -> tuple[Any, Any]:
     """Return both, by doubling a quarter of the angle twice."""
-    x = _clipped(x, ANGLE_LIMIT)
+    x = _clipped(x, _MAX_ANGLE)
     turns = x * (0.5 / math.pi) + _ROUNDER - _ROUNDER
     x = multiply_add(turns, -2 * math.pi, x) * 0.25
     sine = x * _polynomial(_SIN_SERIES, x * x)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._model.operators import DIVISION_GUARD, N_REGISTERS
+from .._model.operators import N_REGISTERS
 from .compiler import entry, inner, vectorised
 from .interpreter import execute
 from .intrinsics import prefetch
@@ -74,7 +74,7 @@ def read_feature(
 def fill_reciprocal(memory: Array, at: int) -> None:
     """Store the protected reciprocal of a slot in the next one."""
     v = load(memory, at)
-    store(memory, at + WIDTH, 1.0 / where(absolute(v) > DIVISION_GUARD, v, 1.0))
+    store(memory, at + WIDTH, 1.0 / where(absolute(v) > 0.0, v, 1.0))
 
 
 @entry

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model.operators import ANGLE_LIMIT, DIVISION_GUARD, EXP_LIMIT, MAX_EXPONENT, SQUASH_LIMIT
+from .._model.operators import EXP_RANGE, MAX_EXPONENT, SQUASH_LIMIT
 from .compiler import inlined, inner
 from .lanes import (
     WIDTH,
@@ -45,7 +45,7 @@ from .opcodes import (
 def nonlinear(op: int, r: Any, v: Any, c: float) -> Any:
     """Return the new register, for an opcode in neither `BILINEAR` nor `TRANSCENDENTAL`."""
     if op == DIV:
-        return r / where(absolute(v) > DIVISION_GUARD, v, 1.0)
+        return r / where(absolute(v) > 0.0, v, 1.0)
     if op == GATE_ABOVE:
         return where(v > c, r, 0.0)
     if op == GATE_BELOW:
@@ -89,7 +89,9 @@ def squash(output: Any, order: int) -> Any:
 @inlined
 def logarithm(x: Any) -> Any:
     """Return ``log(x)`` to float64 precision, from the series of ``atanh`` on the mantissa."""
-    m, e = split_float(x)
+    # A subnormal number has no mantissa of the usual form, so small ones are scaled up.
+    m, e = split_float(where(x < 1e-30, x * 2.0**64, x))
+    e = where(x < 1e-30, e - 64.0, e)
     m, e = where(m > math.sqrt(2), m * 0.5, m), where(m > math.sqrt(2), e + 1.0, e)
     z = (m - 1.0) / (m + 1.0)
     square = z * z
@@ -106,7 +108,7 @@ def raise_to_power(memory: Array, target: int, c: float) -> None:
     is_whole = exponent == np.int64(exponent)
     for i in range(WIDTH):
         r: float = np.float64(memory[np.uint64(target + i)])
-        base = 1.0 if exponent < 0 and abs(r) <= DIVISION_GUARD else r if is_whole else abs(r)
+        base = 1.0 if exponent < 0 and r == 0 else r if is_whole else abs(r)
         memory[np.uint64(target + i)] = math.pow(base, exponent) + (r - r)  # keeps an overflow
 
 
@@ -121,15 +123,16 @@ def run_transcendental(op: int, memory: Array, target: int, source: int, c: floa
         if op == SQRT:
             store(memory, target, load(memory, target) + square_root(size))
         else:
-            logs = logarithm(where(size > DIVISION_GUARD, size, 1.0))
+            logs = logarithm(where(size > 0.0, size, 1.0))
             store(memory, target, load(memory, target) + logs + (size - size))  # keeps an overflow
         return
-    limit = EXP_LIMIT if op == EXP else ANGLE_LIMIT
+    low, high = EXP_RANGE
     for i in range(WIDTH):
         v: float = np.float64(memory[np.uint64(source + i)])
-        v = limit if v > limit else -limit if v < -limit else v
         if op == SIN or op == COS:
             value = math.sin(v) if op == SIN else math.cos(v)
+        elif op == EXP:
+            value = math.exp(high if v > high else low if v < low else v)
         else:
-            value = math.exp(v) if op == EXP else math.tanh(v)
+            value = math.tanh(v)
         memory[np.uint64(target + i)] += value

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .operators import DIVISION_GUARD, N_REGISTERS, OPERATORS
+from .operators import N_REGISTERS, OPERATORS
 from .program import Program
 
 
@@ -19,7 +19,7 @@ class ArrayArithmetic:
 
     @staticmethod
     def nonzero(a: Any) -> Any:
-        return np.where(np.abs(a) > DIVISION_GUARD, a, 1.0)
+        return np.where(np.abs(a) > 0, a, 1.0)
 
     @staticmethod
     def above(a: Any, threshold: float, value: Any) -> Any:

@@ -13,17 +13,15 @@ import numpy as np
 N_REGISTERS = 8
 # Results saturate here: float32 search agrees below it, and its square is safe in float64.
 LIMIT = 1e38
-# A divisor this small or smaller counts as zero, and leaves the register as it was.
-DIVISION_GUARD = 1e-9
 # Equation 9 is 1 to float64 precision past this, and some SQL engines refuse an extreme exp().
 SQUASH_LIMIT = 40.0
-# The operands of exp, and of sin and cos, are clipped here. The first keeps exp within float32;
-# past the second, an angle's last bits matter and libraries disagree.
-EXP_LIMIT, ANGLE_LIMIT = 80.0, 1e6
-# An exponent is clipped here, where a power of `DIVISION_GUARD` is still finite in float64.
+# The operand of exp is clipped to these. Below them it underflows, and above them it saturates.
+EXP_RANGE = -700.0, 88.0
 MAX_EXPONENT = 32.0
 # Up to this exponent, a power of `LIMIT` is finite too.
 SAFE_EXPONENT = 8.0
+# With a higher exponent, the power of this base saturates, and yet is finite in float64.
+_MAX_BASE = 1e9
 
 
 class Op(IntEnum):
@@ -91,19 +89,14 @@ def _multiplying(function: str, formula: Callable[[Any, Any, Any, Any], Any]) ->
     return Operator(function, formula, "threshold", multiplies=True)
 
 
-def _angle(g: Any, v: Any) -> Any:
-    return g.clip(v, -ANGLE_LIMIT, ANGLE_LIMIT)
-
-
 def _power(g: Any, r: Any, v: Any, c: Any) -> Any:
-    """Return ``r ** c``: of ``abs(r)`` unless ``c`` is whole, and guarded as a divisor below 0."""
+    """Return ``r ** c``: of ``abs(r)`` unless ``c`` is whole, with a base of 0 as 1 if ``c < 0``."""
     exponent = min(max(float(c), -MAX_EXPONENT), MAX_EXPONENT)
     base = r if exponent.is_integer() else g.abs(r)
     if exponent < 0:
         base = g.nonzero(base)
     elif exponent > SAFE_EXPONENT:
-        # This only prevents an overflow: the power of a larger base saturates all the same.
-        base = g.clip(base, -1 / DIVISION_GUARD, 1 / DIVISION_GUARD)
+        base = g.clip(base, -_MAX_BASE, _MAX_BASE)
     return g.pow(base, g.number(exponent))
 
 
@@ -128,9 +121,9 @@ OPERATORS: dict[Op, Operator] = {
     Op.ADD_SCALED: Operator("real", lambda g, r, v, c: g.add(r, g.mul(c, v)), "real"),
     Op.LOG: Operator("log", lambda g, r, v, c: g.add(r, g.log(g.nonzero(g.abs(v))))),
     Op.SQRT: Operator("sqrt", lambda g, r, v, c: g.add(r, g.sqrt(g.abs(v)))),
-    Op.EXP: Operator("exp", lambda g, r, v, c: g.add(r, g.exp(g.clip(v, -EXP_LIMIT, EXP_LIMIT)))),
-    Op.SIN: Operator("sin", lambda g, r, v, c: g.add(r, g.sin(_angle(g, v)))),
-    Op.COS: Operator("cos", lambda g, r, v, c: g.add(r, g.cos(_angle(g, v)))),
+    Op.EXP: Operator("exp", lambda g, r, v, c: g.add(r, g.exp(g.clip(v, *EXP_RANGE)))),
+    Op.SIN: Operator("sin", lambda g, r, v, c: g.add(r, g.sin(v))),
+    Op.COS: Operator("cos", lambda g, r, v, c: g.add(r, g.cos(v))),
     Op.TANH: Operator("tanh", lambda g, r, v, c: g.add(r, g.tanh(v))),
     Op.POWER: Operator("pow", _power, "real", reads_operand=False),
 }

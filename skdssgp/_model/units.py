@@ -8,7 +8,6 @@ from functools import lru_cache
 from .._utils.decimals import significant
 from .features import MAX_SCALED, Feature, NumericFeature
 from .operators import (
-    DIVISION_GUARD,
     N_REGISTERS,
     OPERATORS,
     SAFE_EXPONENT,
@@ -58,7 +57,7 @@ def _is_convertible(f: NumericFeature, op: Op) -> bool:
         return False
     # Division by zero leaves the register as it was, in whichever unit.
     distance = max(f.low - f.centre, f.centre - f.high)
-    return op in _DEGREES and (op is not Op.DIV or distance > DIVISION_GUARD * max(f.scale, 1))
+    return op in _DEGREES and (op is not Op.DIV or distance > 0)
 
 
 def on_places(program: Program, features: Sequence[Feature], places: dict[Feature, int]) -> Program:

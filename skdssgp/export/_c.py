@@ -8,7 +8,6 @@ from .._estimators.wrappers.unwrapping import unwrap
 from .._formula.graph import ELEMENTARY, Node
 from .._model.features import Column
 from .._model.model import Model
-from .._model.operators import DIVISION_GUARD
 from ._c_template import CLASSIFIER, NUMBER_CODE, REGRESSOR, SOURCE, TEXT_CODE
 from ._steps import ARITHMETIC, assignments
 
@@ -21,7 +20,7 @@ _TEMPLATES = ARITHMETIC | {
     "above": "{0} > {1}",
     "choose": "({0} ? {1} : {2})",
     "refuse": "({0} > 0.0 ? NAN : {1})",
-    "nonzero": f"(fabs({{0}}) > {DIVISION_GUARD!r} ? {{0}} : 1.0)",
+    "nonzero": "({0} != 0.0 ? {0} : 1.0)",
 }
 
 

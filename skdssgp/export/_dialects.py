@@ -7,10 +7,11 @@ from typing import Any
 from .._formula.graph import ELEMENTARY, Node
 from .._model.categories import MISSING_TEXTS, NUMBER_PATTERN, spelling
 from .._model.features import CategoryFeature, Column, Kind
-from .._model.operators import DIVISION_GUARD, LIMIT
+from .._model.operators import LIMIT
 from .._model.temporal import DAY
 
 _TIME_TYPES = {Kind.DATE: "TIMESTAMP", Kind.ZONED: "TIMESTAMPTZ"}
+_MAX_QUOTIENT = 1e300
 
 
 def _quoted(text: str, mark: str) -> str:
@@ -49,8 +50,7 @@ class DuckDB:
             "log": "LN({0})",
             "above": "{0} > {1}",
             "choose": "CASE WHEN {0} THEN {1} ELSE {2} END",
-            "nonzero": f"CASE WHEN ABS({{0}}) > {self.number(DIVISION_GUARD)} THEN {{0}} "
-            f"ELSE {self.number(1)} END",
+            "nonzero": f"COALESCE(NULLIF({{0}}, 0), {self.number(1)})",
         }
 
     def number(self, value: float) -> str:
@@ -259,13 +259,17 @@ class PostgreSQL(_WithSubqueries):
             return 1e-16 * min(abs(value) or 1.0 for value in (*f.values, f.missing, f.unseen))
         return 1.0 if node.op == "missing" else self._resolutions.get(node, 0.0)
 
+    def _sized(self, x: str, least: float, most: float) -> str:
+        """Return a number that is not zero, with its sign, and its size clipped."""
+        return f"(SIGN({x}) * {self.clip(f'ABS({x})', least, most)})"
+
     def _base(self, x: str, exponent: float) -> str:
-        """Return a base whose power is zero or at least 1e-290, as a smaller one is an error."""
-        if abs(exponent) <= 1:
+        """Return a base whose power is zero or from 1e-290 to 1e290, as others are errors."""
+        if -0.9 <= exponent <= 1:
             return x
-        bound = 10 ** (-290 / exponent)
+        bound = 10 ** min(-290 / exponent, 300)
         if exponent < 0:
-            return self.clip(x, -bound, bound) if bound < LIMIT else x
+            return self._sized(x, 1 / bound, min(bound, LIMIT))
         return f"CASE WHEN ABS({x}) > {self.number(bound)} THEN {x} ELSE {self.number(0)} END"
 
     def operands(self, node: Node, written: list[str]) -> list[str]:
@@ -276,8 +280,11 @@ class PostgreSQL(_WithSubqueries):
         resolutions, written = [self._resolution(arg) for arg in node.args], list(written)
         if node.op == "pow":
             return [self._base(written[0], node.args[1].value), written[1]]
-        if node.op in ("log", "exp", "cos"):  # these are never tiny, however small their operand
+        if node.op in ("log", "cos"):  # these are never tiny, however small their operand
             self._resolutions[node] = 1e-52
+            return written
+        if node.op == "exp":
+            self._resolutions[node] = 1e-16 * node.low
             return written
         if node.op not in ("mul", "div"):
             is_shift = node.op in ("add", "sub") and any(
@@ -294,6 +301,9 @@ class PostgreSQL(_WithSubqueries):
                 else min(resolutions) * (1e-16 if node.op in ELEMENTARY else 1)
             )
             return written
+        if node.op == "div" and max(-node.low, node.high) > _MAX_QUOTIENT:
+            # Overflow is an error too. By a smaller divisor, the quotient saturates all the same.
+            written[1] = self._sized(written[1], LIMIT / _MAX_QUOTIENT, LIMIT)
         divisor = max(-node.args[1].low, node.args[1].high) if node.op == "div" else 1.0
         level = 1e-130 * divisor
         for place in range(1 if node.op == "div" else 2):

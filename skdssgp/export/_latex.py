@@ -11,7 +11,6 @@ from .._formula.notation import PRODUCT, SUM, Notation, printable
 from .._formula.plain import PlainFormula, with_simple_weights
 from .._formula.readable import Formula, ScoreFormula
 from .._model.model import Link, Model
-from .._model.operators import DIVISION_GUARD
 from .._utils.decimals import simple_fraction
 
 _ESCAPES = {
@@ -178,8 +177,7 @@ def _equations(model: Model) -> Iterator[str]:
             reading = r"\text{an error if missing}"
         yield rf"{latex.column(f.column)} &: {reading}"
     if any(node.op == "nonzero" for node in formula.nodes):
-        guard = latex.number(DIVISION_GUARD)
-        yield rf"\operatorname{{nonzero}}(v) &= v \text{{ if }} |v| > {guard}, \text{{ else }} 1"
+        yield r"\operatorname{nonzero}(v) &= v \text{ if } v \neq 0, \text{ else } 1"
 
 
 def _plain_equations(model: Model) -> Iterator[str]:

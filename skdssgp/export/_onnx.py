@@ -13,7 +13,6 @@ from .._formula.times import time_comment
 from .._model.categories import MISSING, spelling, to_float32
 from .._model.features import Naming
 from .._model.model import Link, Model
-from .._model.operators import DIVISION_GUARD
 from .._utils.optional import require
 
 _OPERATORS = {
@@ -96,8 +95,7 @@ class _Builder:
         if node.op == "number":
             return self._number(f)
         if node.op == "nonzero":
-            is_clear = step("Greater", step("Abs", args[0]), constant(DIVISION_GUARD))
-            return step("Where", is_clear, args[0], constant(1))
+            return step("Where", step("Equal", args[0], constant(0)), constant(1), args[0])
         if node.op == "refuse":
             return step("Where", step("Greater", args[0], constant(0)), constant(np.nan), args[1])
         if node.op == "cos":

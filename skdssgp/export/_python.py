@@ -9,7 +9,6 @@ from .._formula.lowering import offset_refusal
 from .._model.categories import BOOLEAN_WORDS, MISSING_TEXTS, NUMBER_PATTERN, CategoryIndex
 from .._model.features import Naming
 from .._model.model import Model
-from .._model.operators import DIVISION_GUARD
 from .._model.temporal import DURATION_PATTERN
 from ._python_template import CLASSIFIER, REGRESSOR, TEMPLATE
 from ._steps import ARITHMETIC, assignments
@@ -23,7 +22,7 @@ _TEMPLATES = ARITHMETIC | {
     "above": "{0} > {1}",
     "choose": "np.where({0}, {1}, {2})",
     "refuse": "_unless_refused({0}, {1})",
-    "nonzero": f"np.where(np.abs({{0}}) > {DIVISION_GUARD!r}, {{0}}, 1.0)",
+    "nonzero": "np.where({0} != 0, {0}, 1.0)",
 }
 
 

@@ -27,7 +27,7 @@ $steps
 def _evaluate(X):
     """Return a column for each of the model's scores."""
     n_rows, column = _open(X)
-    with np.errstate(under="ignore"):
+    with np.errstate(under="ignore", over="ignore"):  # a later step clips what overflows
         return np.column_stack([np.broadcast_to(s, n_rows) for s in _scores(column)])
 
 

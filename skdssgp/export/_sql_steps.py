@@ -74,8 +74,11 @@ def _combined(node: Node, args: list[Expression], dialect: DuckDB, template: str
 
 
 def _uses(nodes: Sequence[Node]) -> Counter[Node]:
-    """Return how often each node is written. A guard writes its argument twice."""
-    return Counter(a for node in nodes for a in node.args * (1 + (node.op in ("nonzero", "pow"))))
+    """Return how often each node is written. A guard may write a base or a divisor twice."""
+    uses = Counter(arg for node in nodes for arg in node.args)
+    uses.update(node.args[0] for node in nodes if node.op == "pow")
+    uses.update(node.args[1] for node in nodes if node.op == "div")
+    return uses
 
 
 def _needs_name(node: Node, own: Expression, n_uses: int, max_repeated: int = _REPEATED) -> bool:

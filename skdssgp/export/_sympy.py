@@ -15,7 +15,6 @@ from .._formula.plain import PlainFormula, with_simple_weights
 from .._formula.readable import Formula, ScoreFormula
 from .._formula.times import time_kind, time_shift
 from .._model.model import Calibration, Link
-from .._model.operators import DIVISION_GUARD
 from .._model.temporal import time_literal
 from .._utils.decimals import significant, simple_fraction
 from .._utils.optional import require
@@ -52,7 +51,7 @@ def _function(name: str) -> Any:
             return step(x) - step(-x)
         if name == "read" and argindex == 1:
             return step(x - others[1]) * step(others[2] - x)
-        return step(_function("abs")(x) - DIVISION_GUARD) if name == "nonzero" else sympy.S.Zero
+        return step(_function("abs")(x)) if name == "nonzero" else sympy.S.Zero
 
     members = {"eval": classmethod(evaluate), "fdiff": slope, "_imp_": staticmethod(numeric)}
     title = {"min": "minimum", "max": "maximum", "abs": "absolute"}.get(name, name)

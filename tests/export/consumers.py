@@ -209,7 +209,7 @@ def text_scores(model, X):
         "calibrate": calibrate,
         **{name: getattr(math, name) for name in ("tanh", "log", "sqrt", "exp", "sin", "cos")},
         "missing": missing,
-        "nonzero": lambda v: v if abs(v) > 1e-9 else 1,
+        "nonzero": lambda v: v or 1,
     }
     for row in zip(*(cells(X[name]) for name in X), strict=True):
         names = Names(

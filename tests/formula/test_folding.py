@@ -28,7 +28,7 @@ def test_every_operator_can_be_read(op):
             reader(model, X), model.decision_function(X), rtol=1e-9, atol=1e-9
         )
     assert (
-        ("1e-09" in export.to_text(model))
+        ("nonzero" in export.to_text(model))
         == (op in (Op.DIV, Op.LOG))
         == ("10^{-9}" in export.to_latex(model))
     )

@@ -50,7 +50,7 @@ def compiled(text, table=TABLE, operators=()):
 
 
 def nonzero(v):
-    return np.where(np.abs(v) > 1e-9, v, 1)
+    return np.where(v != 0, v, 1)
 
 
 LEAVES = [
