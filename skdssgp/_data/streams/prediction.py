@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._model.model import Model
-from ..._utils.warnings import warn
 from .. import Source, Table, TableReader, match_columns, open_source
 from .labels import named_columns, split_off
 from .opening import open_stream
@@ -90,11 +89,11 @@ def predict_in_batches(X: Any, computation: Computation, labels: Any = None) -> 
     if not isinstance(stream, LocalStream):
         return stream.lazy(projection, projection.columns, labels)
     if not stream.has_fixed_order():
-        warn(
-            "X is a query that does not fix the order of its rows, such as a join or a group-by, "
-            "so the results may not be in the order in which you next read it. Use "
+        raise ValueError(
+            "X is a query that may give its rows in another order each time, as a join, a group-by "
+            "or a sort with ties does, so an array of results might not line up with them. Use "
             "skdssgp.predict_table(model, X, keep_columns=[...]) to get each beside its row's key, "
-            "or sort the query by a unique key."
+            "or end the query with a sort by a unique key."
         )
     results = list(stream.map(projection, projection.columns))
     projection.warn()

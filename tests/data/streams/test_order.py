@@ -1,4 +1,4 @@
-"""The warning about a query that does not fix the order of its rows."""
+"""An array of results lines up with a query's rows, or the query is refused."""
 
 import duckdb
 import numpy as np
@@ -12,7 +12,7 @@ from tests.helpers import quick, run_python
 FRAME = events(600)[0].assign(id=np.arange(600))
 AGES = pl.LazyFrame({"age": range(100), "band": np.arange(100) // 10})
 MEAN = pl.col("amount").mean()
-WARNING = r"does not fix the order.*skdssgp\.predict_table"
+REFUSAL = r"another order each time.*skdssgp\.predict_table"
 
 
 def joined(rows, **options):
@@ -24,7 +24,9 @@ POLARS_FIXED = {
     "filter": lambda rows: rows.filter(pl.col("age").is_in(range(30, 60))).head(100),
     "projection": lambda rows: rows.select("amount", join=MEAN.over("age")),
     "concatenation": lambda rows: pl.concat([rows, rows]),
-    "sorted join": lambda rows: joined(rows).sort("id").filter(pl.col("band") > 2).drop("id"),
+    "sorted join": lambda rows: joined(rows).filter(pl.col("band") > 2).sort("id"),
+    "two keys": lambda rows: joined(rows).sort("band", "id", descending=[True, False]),
+    "stable sort": lambda rows: rows.sort("age", maintain_order=True),
     "sorted groups": lambda rows: rows.group_by("age").agg(MEAN).sort("age"),
     "ordered join": lambda rows: joined(rows, how="left", maintain_order="left"),
     "ordered groups": lambda rows: rows.group_by("age", maintain_order=True).agg(MEAN),
@@ -37,6 +39,9 @@ POLARS_LOOSE = {
     "sort, then join": lambda rows: joined(rows.sort("id")),
     "joins in a row": lambda rows: pl.concat([joined(rows).sort("id"), joined(rows)]),
     "groups": lambda rows: rows.group_by("age").agg(MEAN),
+    "sort with ties": lambda rows: joined(rows).sort("band"),
+    "stable sort of a join": lambda rows: joined(rows).sort("band", maintain_order=True),
+    "unique values": lambda rows: rows.select(pl.col("amount").unique()),
     "unique": lambda rows: rows.unique("age"),
 }
 DUCKDB_FIXED = [
@@ -44,13 +49,15 @@ DUCKDB_FIXED = [
     "FROM events WHERE age > 30 AND shop IN ('web', 'till') LIMIT 100",
     "SELECT amount, row_number() OVER () AS n, 'JOIN' AS order_by FROM events",
     "FROM events UNION ALL FROM events",
-    "SELECT amount FROM (FROM banded ORDER BY id) WHERE band > 2",
-    "FROM banded ORDER BY id LIMIT 5",
-    "SELECT avg(amount) AS amount FROM events GROUP BY age ORDER BY age",
+    "FROM banded WHERE band > 2 ORDER BY id",
+    'FROM banded ORDER BY band DESC, "id" NULLS LAST',
+    "SELECT age, avg(amount) AS amount FROM events GROUP BY age ORDER BY age",
 ]
 DUCKDB_LOOSE = [
     "FROM events LEFT JOIN ages USING (age)",
     "FROM banded",
+    "FROM banded ORDER BY band",
+    "SELECT amount FROM banded ORDER BY band",
     "SELECT amount FROM events, ages",
     "FROM events WHERE age % 50 IN (1, 3, 5, 8, 13, 21, 34, 44)",  # which is run as a join
     "FROM (FROM events ORDER BY id) JOIN ages USING (age)",
@@ -89,7 +96,7 @@ def test_polars_in_a_fixed_order(query, model, folder):
 
 @pytest.mark.parametrize("query", POLARS_LOOSE.values(), ids=POLARS_LOOSE)
 def test_polars_in_no_fixed_order(query, model, folder):
-    with pytest.warns(UserWarning, match=WARNING):
+    with pytest.raises(ValueError, match=REFUSAL):
         model.predict(query(pl.scan_parquet(folder)))
 
 
@@ -101,22 +108,21 @@ def test_duckdb_in_a_fixed_order(query, model, database):
 
 @pytest.mark.parametrize("query", DUCKDB_LOOSE)
 def test_duckdb_in_no_fixed_order(query, model, database):
-    with pytest.warns(UserWarning, match=WARNING):
+    with pytest.raises(ValueError, match=REFUSAL):
         model.predict(database.sql(query))
 
 
 def test_duckdb_that_is_told_not_to_keep_the_order(model, database):
     database.execute("SET preserve_insertion_order = false")
-    with pytest.warns(UserWarning, match=WARNING):
+    with pytest.raises(ValueError, match=REFUSAL):
         model.predict(database.table("events"))
     assert (model.predict(database.table("events").order("id")) == model.predict(FRAME)).all()
 
 
 @pytest.mark.slow
-def test_duckdb_in_a_notebook_warns_and_shows_no_plan():
+def test_duckdb_in_a_notebook_refuses_and_shows_no_plan():
     pytest.importorskip("IPython")
     printed = run_python("""
-        import warnings
         from IPython import InteractiveShell
         from traitlets.config import Config
 
@@ -127,15 +133,16 @@ def test_duckdb_in_a_notebook_warns_and_shows_no_plan():
         rows = duckdb.sql("SELECT i AS x, 2 * i AS y FROM range(50) t(i)")
         model = BoostedGPRegressor(terms=["x"], max_rounds=0).fit(rows, "y")
         for table in rows, rows.distinct(), rows.distinct().order("x"):
-            with warnings.catch_warnings(record=True, action="always") as caught:
-                model.predict(table)
-            print(len(caught))
+            try:
+                print(len(model.predict(table)))
+            except ValueError:
+                print("refused")
         print(duckdb.__jupyter__)
     """)
-    assert printed.split() == ["0", "1", "0", "True"]
+    assert printed.split() == ["50", "refused", "50", "True"]
 
 
-def test_only_results_that_are_matched_by_position_get_the_warning(folder):
+def test_only_results_that_are_matched_by_position_are_refused(folder):
     table = joined(pl.scan_parquet(folder))
     model = quick(BoostedGPClassifier).fit(table, "fraud", X_val=table, y_val="fraud")
     regressor = BoostedGPRegressor(max_rounds=0).fit(table, "noise")
@@ -144,6 +151,11 @@ def test_only_results_that_are_matched_by_position_get_the_warning(folder):
         *(model.predict, model.predict_proba, model.decision_function, model.transform),
         *(regressor.predict, lambda X: model.score(X, FRAME.fraud)),
     ):
-        with pytest.warns(UserWarning, match=WARNING) as caught:
+        with pytest.raises(ValueError, match=REFUSAL):
             method(table)
-        assert [warning.filename for warning in caught] == [__file__]
+
+
+def test_a_plan_in_other_words_is_refused(model, folder, monkeypatch):
+    monkeypatch.setattr(pl.LazyFrame, "explain", lambda *_, **__: "SHUFFLE\n  Parquet SCAN []")
+    with pytest.raises(ValueError, match=REFUSAL):
+        model.predict(pl.scan_parquet(folder))
