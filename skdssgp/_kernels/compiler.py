@@ -23,9 +23,11 @@ _OPTIONS: dict[str, Any] = {
 }
 _INNER_OPTIONS = _OPTIONS | {"nopython": True, "no_cpython_wrapper": True}
 
-_FOLDER = Path(__file__).parent
+_PACKAGE = Path(__file__).parent.parent
 # An install without sources has none of these files, and numba then keeps no cache either.
-_SOURCES = [*_FOLDER.parent.glob("_model/operators.py"), *sorted(_FOLDER.glob("*.py"))]
+# Kernels are compiled with the constants that they import, so those modules count too.
+_PATTERNS = "_kernels/*.py", "_model/operators.py", "_model/program.py", "_utils/floats.py"
+_SOURCES = [path for pattern in _PATTERNS for path in sorted(_PACKAGE.glob(pattern))]
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 _njit: Any = numba.njit
 

@@ -3,6 +3,7 @@
 import compileall
 import os
 import platform
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import skdssgp
+from skdssgp._kernels import compiler
 from tests.helpers import python_command, run_python
 
 pytestmark = pytest.mark.slow
@@ -169,3 +171,11 @@ def test_a_verbose_boosted_fit_says_that_it_compiles_and_leaves_the_evolver_out(
     """
     cold, warm = (run_python(source, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(2))
     assert cold.count("Compiling the kernels") == 1 and "Compiling" not in warm
+
+
+def test_the_digest_covers_every_module_that_the_kernels_import():
+    package = Path(compiler.__file__).parent.parent
+    sources = "".join(path.read_text() for path in package.glob("_kernels/*.py"))
+    modules = set(re.findall(r"^from \.\.([\w.]+) import", sources, re.MULTILINE))
+    assert modules
+    assert {package / f"{name.replace('.', '/')}.py" for name in modules} <= {*compiler._SOURCES}
