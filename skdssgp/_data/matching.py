@@ -25,6 +25,7 @@ def match_columns(
     scikit-learn's words, since other tools look for them.
     """
     names = tuple(column.name for column in columns)
+    source = source.without(set(source.index_names).difference(names))
     wanted, given = naming.labels(names), source.naming.labels(source.names)
     # A frame's default labels may be all that is left of the names of an array.
     is_named = naming is Naming.NAMES

@@ -1,5 +1,6 @@
 """One interface to arrays, lists, sparse matrices and data frames."""
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -19,6 +20,8 @@ from .._utils.typing import Indices
 from .._utils.warnings import listing
 from .cells import Cells, from_array, unmasked
 from .series import series_cells
+
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,15 @@ class Source:
     def place(self, column: int) -> int:
         """Return where a column is in ``data``."""
         return column if self.places is None else self.places[column]
+
+    @property
+    def index_names(self) -> list[str]:
+        """The columns that hold a pandas index, as after it was stored in Parquet."""
+        if not isinstance(self.data, nw.DataFrame):
+            return []
+        schema = self.data.to_native().schema if self.data.implementation.is_pyarrow() else None
+        listed = (schema.pandas_metadata or {}).get("index_columns", []) if schema else []
+        return [name for name in self.names if name in listed or _UNNAMED_INDEX.fullmatch(name)]
 
     def has_category_type(self, column: int) -> bool:
         """Return whether a column has a categorical dtype."""
@@ -159,12 +171,23 @@ def _as_array(X: Any) -> NDArray[Any]:
     return np.asarray(X, object) if is_lossy else array
 
 
+def _without_views(table: Any) -> Any:
+    """Return an Arrow table with plain text for its ``string_view``, which few kernels take."""
+    pa = sys.modules["pyarrow"]
+    for k, field in enumerate(table.schema):
+        if pa.types.is_string_view(field.type):
+            table = table.set_column(k, field.name, table[k].cast(pa.large_string()))
+    return table
+
+
 def open_source(X: Any) -> Source:
     """Check the shape and type of ``X``, and return it as a `Source`."""
     if isinstance(X, list | tuple) and (not X or isinstance(X[0], Mapping)):
         return _from_records(X)
     if is_instance(X, "pyarrow", "RecordBatch"):
         X = sys.modules["pyarrow"].table(X)
+    if is_instance(X, "pyarrow", "Table"):
+        X = _without_views(X)
     data: Any = X if isinstance(X, np.ndarray) else nw.from_native(X, pass_through=True)
     if isinstance(data, nw.LazyFrame) or is_instance(X, "pyarrow.dataset", "Dataset"):
         raise TypeError(

@@ -10,7 +10,7 @@ from pyarrow import dataset
 
 from ..._utils.typing import Indices
 from ..series import can_recode, recoded
-from .files import checked_files
+from .files import checked_files, with_widest_floats
 from .stream import LocalStream
 
 
@@ -30,6 +30,9 @@ class ArrowStream(LocalStream):
 class DatasetStream(ArrowStream):
     """A dataset, which pyarrow scans."""
 
+    def __init__(self, table: Any) -> None:
+        super().__init__(with_widest_floats(table))
+
     def _head(self) -> Any:
         return self.table.schema.empty_table()
 
@@ -40,7 +43,8 @@ class DatasetStream(ArrowStream):
             for batch in self.table.to_batches(
                 columns=fields, batch_size=size, batch_readahead=2, fragment_readahead=2
             ):
-                yield batch
+                # A projection drops the metadata, which says what a pandas index is.
+                yield batch.replace_schema_metadata(self.table.schema.metadata)
                 # Arrow keeps about as much freed memory as it has read ahead. Giving that back
                 # takes time, and is needed only beside the batches of several threads.
                 if self.n_threads > 1:
@@ -53,9 +57,9 @@ def _without_pre_buffering(table: Any) -> Iterator[None]:
 
     The dataset's options are changed in place, since a copy would lose any keys for decryption.
     """
-    options = getattr(getattr(table, "format", None), "default_fragment_scan_options", None)
-    is_parquet = isinstance(options, dataset.ParquetFragmentScanOptions)
-    if not (options and is_parquet and options.equals(dataset.ParquetFragmentScanOptions())):
+    is_parquet = isinstance(getattr(table, "format", None), dataset.ParquetFileFormat)
+    options: Any = table.format.default_fragment_scan_options if is_parquet else None
+    if not (options and options.equals(dataset.ParquetFragmentScanOptions())):
         yield
         return
     before = options.pre_buffer, options.use_buffered_stream

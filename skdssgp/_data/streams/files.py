@@ -1,16 +1,56 @@
 """Finding the file of a pyarrow dataset that is damaged, or whose columns differ."""
 
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import pyarrow as pa
 from pyarrow import types
-from pyarrow.dataset import FileSystemDataset
+from pyarrow.dataset import FileSystemDataset, UnionDataset
 
 from ..._utils.warnings import listing
 
 _READ_ERRORS = OSError, UnicodeError, pa.ArrowException
+
+
+def _files(dataset: Any) -> list[Any]:
+    """Return the files of a dataset or of a union, with any that a filter leaves out."""
+    if isinstance(dataset, UnionDataset):
+        return [file for child in dataset.children for file in _files(child)]
+    paths = dataset.files if isinstance(dataset, FileSystemDataset) else []
+    return [dataset.format.make_fragment(path, dataset.filesystem) for path in paths]
+
+
+def _scanned(dataset: Any, files: Sequence[Any]) -> list[Any]:
+    """Return the files that have rows under the dataset's filter. Only a scan can tell."""
+    try:
+        batches = dataset.scanner(columns=[]).scan_batches()
+        paths = {tagged.fragment.path for tagged in batches if tagged.record_batch.num_rows}
+    except _READ_ERRORS:
+        return [*files]
+    return [file for file in files if file.path in paths]
+
+
+def with_widest_floats(dataset: Any) -> Any:
+    """Return the dataset with float64 in each column of floats that its files do not agree on.
+
+    pyarrow would round them all to the type of the first file.
+    """
+    found = set[tuple[str, Any]]()
+    for file in _files(dataset):
+        with suppress(*_READ_ERRORS):  # the scan names a damaged file, if it comes to it
+            found.update((field.name, field.type) for field in file.physical_schema)
+    wider = {name for name, dtype in found if dtype != pa.float32() and not types.is_null(dtype)}
+    fields = [
+        field.with_type(pa.float64()) if field.type == pa.float32() and field.name in wider else field
+        for field in dataset.schema
+    ]
+    schema = pa.schema(fields, dataset.schema.metadata)
+    return dataset if schema == dataset.schema else dataset.replace_schema(schema)
+
+
+def _check_dataset(dataset: Any, files: Sequence[Any], read: Collection[str]) -> None:
+    _check_columns(files, () if _has_given_schema(dataset.schema, files) else read)
 
 
 @contextmanager
@@ -20,9 +60,12 @@ def checked_files(dataset: Any, read: Collection[str]) -> Iterator[None]:
     pyarrow itself fills a column that a file lacks with missing cells. That is taken as meant only
     if the dataset was given a schema.
     """
-    paths = dataset.files if isinstance(dataset, FileSystemDataset) else []
-    files = [dataset.format.make_fragment(path, dataset.filesystem) for path in paths]
-    _check_columns(files, () if _has_given_schema(dataset.schema, files) else read)
+    files = _files(dataset)
+    try:
+        _check_dataset(dataset, files, read)
+    except ValueError:
+        files = _scanned(dataset, files)
+        _check_dataset(dataset, files, read)
     try:
         yield
     except _READ_ERRORS as error:

@@ -41,6 +41,15 @@ def keyed_results(X: Any, computation: Computation, kept: Sequence[str]) -> Iter
 
 
 def _arrow_column(source: Source, place: int) -> Any:
+    try:
+        return _converted(source, place)
+    except pa.ArrowException as error:
+        raise ValueError(
+            f"The kept column {source.names[place]!r} must have cells of one type: {error}"
+        ) from None
+
+
+def _converted(source: Source, place: int) -> Any:
     if isinstance(source.data, nw.DataFrame):
         return source.data[:, place].to_arrow()
     if sparse.issparse(source.data):

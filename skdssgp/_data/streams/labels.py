@@ -31,6 +31,6 @@ def named_columns(
 
 
 def split_off(source: Source, *given: Any) -> tuple[Any, ...]:
-    """Return the other columns, and then the labels, weights and any groups in place of names."""
-    others = source.without(named_columns(source, *given))
+    """Return the features' columns, and then the labels, weights and any groups, for names."""
+    others = source.without([*named_columns(source, *given), *source.index_names])
     return others, *(source.values(own) if isinstance(own, str) else own for own in given)

@@ -71,9 +71,8 @@ def labelled_rows(
     plan = plan.with_time_share(_PASS_SHARE)
     if stream := open_stream(X):
         stream.n_threads = plan.n_threads
-        others = stream.head.without(
-            named_columns(stream.head, y, sample_weight, groups, is_lazy=True)
-        )
+        named = named_columns(stream.head, y, sample_weight, groups, is_lazy=True)
+        others = stream.head.without([*named, *stream.head.index_names])
         # Wrong columns are thus refused before the pass.
         layout = match(others)
         categories = _to_count(layout, categorical_features)
