@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +55,7 @@ def _write_parameter(name: str, value: Any) -> Any:
         return value
     if type(value) in _NESTED.values():
         return {"type": type(value).__name__, "parameters": _write_parameters(value)}
-    if isinstance(value, Mapping):
+    if hasattr(value, "keys"):  # a mapping, or a pandas Series
         return {"type": "dict", "items": [_write_parameter(name, pair) for pair in value.items()]}
     if isinstance(value, Iterable):
         kind = "tuple" if isinstance(value, tuple) else "list"
@@ -71,6 +71,12 @@ def _write_parameters(estimator: Any) -> dict[str, Any]:
     return {k: _write_parameter(k, v) for k, v in estimator.get_params(deep=False).items()}
 
 
+def _is_key(value: Any) -> bool:
+    if isinstance(value, tuple):
+        return all(map(_is_key, value))
+    return value is None or isinstance(value, str | int | float)
+
+
 def _read_parameter(value: StoredValue) -> Any:
     if not isinstance(value.content, dict | list):
         return value.content
@@ -81,8 +87,9 @@ def _read_parameter(value: StoredValue) -> Any:
     if kind in _SEQUENCES:
         return _SEQUENCES[kind](map(_read_parameter, items))
     pairs = [item["items"].items(2, 2) for item in items]
-    value.require(not any(isinstance(k.content, dict | list) for k, _ in pairs), "have plain keys")
-    return {key.content: _read_parameter(item) for key, item in pairs}
+    keys = [_read_parameter(key) for key, _ in pairs]
+    value.require(all(map(_is_key, keys)), "have plain keys, or tuples of them")
+    return {key: _read_parameter(item) for key, (_, item) in zip(keys, pairs, strict=True)}
 
 
 def _construct(kind: Any, parameters: StoredValue) -> Any:

@@ -41,7 +41,7 @@ _NEEDS_SUM = "A scorecard needs an estimator whose model is a sum of terms."
 
 def _points(predictor: Predictor, table: Table) -> Indices:
     card: Any = predictor.model.card
-    return np.rint((predictor.scores(table) - card.intercept) / card.slope).astype(np.int64)
+    return card.totals_of(predictor.scores(table))
 
 
 def _check_source(model: Model) -> None:

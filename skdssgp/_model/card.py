@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._utils.typing import Floats, Indices
 from .bins import Bins, Edge, Groups, Intervals
 from .features import CategoryFeature, Column, Feature, MissingFeature, NumericFeature
 from .operators import LIMIT, N_REGISTERS, Instruction, Op
@@ -68,6 +69,10 @@ class Card:
         """All the totals from the least that a row can have to the greatest."""
         least, most = (sum(end(c.points) for c in self.characteristics) for end in (min, max))
         return range(least, most + 1)
+
+    def totals_of(self, scores: Floats) -> Indices:
+        """Return the total points that give each score."""
+        return np.rint((scores - self.intercept) / self.slope).astype(np.int64)
 
     def as_terms(self) -> tuple[int, list[CardTerm]]:
         """Return some points and terms that add up to any row's total."""

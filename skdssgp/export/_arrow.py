@@ -6,11 +6,12 @@ from itertools import chain
 from typing import Any
 
 from .._data.streams import Computation
+from .._estimators.wrappers.pipelines import unfilled_none
 from .._estimators.wrappers.unwrapping import unwrap
 from .._glm.losses.links import probabilities
 from .._model.model import Link, Model
 from .._training.prediction.predictor import Predictor
-from .._utils.optional import require
+from .._utils.optional import is_instance, require
 from .._utils.typing import Floats
 from .._utils.validation import checked_names
 from .._utils.warnings import listing
@@ -20,7 +21,9 @@ def _result_names(model: Model) -> list[str]:
     if model.link.is_regression:
         return ["prediction"]
     names = ["prediction", *(f"proba_{label}" for label in model.classes)]
-    return [*names, "score"] if model.link is Link.LOGIT else names
+    if model.link is Link.LOGIT:
+        names.append("score")
+    return [*names, "points"] if model.card else names
 
 
 def _result_columns(model: Model, classes: Any, results: Floats) -> list[Any]:
@@ -29,8 +32,18 @@ def _result_columns(model: Model, classes: Any, results: Floats) -> list[Any]:
         return [results]
     if model.link is Link.LOGIT:
         is_second = results > model.threshold
-        return [classes.take(is_second.view("u1")), *probabilities(results).T, results]
+        columns = [classes.take(is_second.view("u1")), *probabilities(results).T, results]
+        return [*columns, model.card.totals_of(results)] if model.card else columns
     return [classes.take(results.argmax(axis=1)), *probabilities(results).T]
+
+
+def _check_imputed_cells(model: Model, table: Any) -> None:
+    """Raise if a pandas frame has None where the model's pipeline would not fill it in."""
+    if model.imputed and is_instance(table, "pandas", "DataFrame"):
+        names = {model.columns[k].name for k, _ in model.imputed if k in model.used_columns}
+        for name, cells in table.items():
+            if name in names and cells.dtype == object and any(cell is None for cell in cells):
+                raise unfilled_none(name)
 
 
 def predict_table(model: Any, table: Any, keep_columns: Sequence[str] = ()) -> Any:
@@ -53,8 +66,9 @@ def predict_table(model: Any, table: Any, keep_columns: Sequence[str] = ()) -> A
     pyarrow.RecordBatchReader
         The kept columns, and those of :func:`skdssgp.export.to_sql`: ``prediction``,
         ``proba_<label>`` for each class and, with two classes, ``score``, which is the decision
-        function. A regressor has only ``prediction``. It can be read once; close it if you stop
-        early. A warning about unseen categories comes with its end.
+        function. A scorecard also has its total ``points``, and a regressor has only
+        ``prediction``. It can be read once; close it if you stop early. A warning about unseen
+        categories comes with its end.
 
     Raises
     ------
@@ -72,6 +86,7 @@ def predict_table(model: Any, table: Any, keep_columns: Sequence[str] = ()) -> A
         raise ValueError(
             f"keep_columns has {listing(clashes)}, which is the name of a result. Rename it."
         )
+    _check_imputed_cells(unwrapped, table)
     is_regression = unwrapped.link.is_regression
     classes = None if is_regression else pa.array(estimator.classes_)
     function = partial(

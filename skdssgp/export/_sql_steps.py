@@ -27,9 +27,10 @@ _NESTING, _DEPTH = 10, 100
 _REPEATED = 400
 _NAMES_AT_ONCE = 300
 _BINDING = {"add": 0, "sub": 0, "mul": 1, "div": 1}
-# The names that the query gives its own parts.
+# The names that the query gives its own parts, and those that SQLite drops from a subquery.
 _RESERVED = re.compile(
-    r"[a-z]\d+|(term|points|score|part|top|detail|reason|best|total)[_\d]*", re.IGNORECASE
+    r"[a-z]\d+|(term|points|score|part|top|detail|reason|best|total)[_\d]*|true|false",
+    re.IGNORECASE,
 )
 _MAX_NAME_BYTES = 60
 

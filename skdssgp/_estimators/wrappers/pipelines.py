@@ -88,6 +88,25 @@ def _imputed(model: Model, readings: Sequence[Reading]) -> Iterator[tuple[int, f
             yield own.column, float(code)
 
 
+def _check_imputed(model: Model, readings: Sequence[Reading]) -> None:
+    """Raise if missing cells have passed an imputer, since an export has only one kind of them."""
+    for f in (f for function in model.functions for f in function.features):
+        has_met_missing = isinstance(f, MissingFeature) or (
+            isinstance(f, CategoryFeature) and f.missing not in (0, f.unseen)
+        )
+        own, cells = readings[f.column], model.quantiles[f.column] if model.quantiles else ()
+        if own.fill is not None and (has_met_missing or None in cells):
+            raise unfilled_none(model.columns[f.column].name)
+
+
+def unfilled_none(name: str) -> ValueError:
+    """Return the error for a column in which an imputer leaves None as it is."""
+    return ValueError(
+        f"Column {name!r} has None, which SimpleImputer leaves as it is, but which an export could "
+        "not tell from NaN. Turn it into NaN, or drop the imputer: the model needs none."
+    )
+
+
 def _raw_characteristic(c: Characteristic, own: Reading, column: Column) -> Characteristic:
     """Return the bins and points of a raw column, given those of a step's output."""
     bins, (*present, missing) = replace(c.bins, column=own.column), c.points
@@ -134,6 +153,11 @@ def behind_steps(model: Model, named_steps: Sequence[tuple[str, Any]]) -> Model:
     readings = [Reading(k) for k in range(width)]
     for step in steps:
         readings = after_step(step, readings)
+    if len(readings) > len(model.columns):
+        # The fit has taken some columns by name, as its weights or its groups.
+        by_name = dict(zip(steps[-1].get_feature_names_out(), readings, strict=True))
+        readings = [by_name[column.name] for column in model.columns]
+    _check_imputed(model, readings)
     columns = [Column(name) for name in names]
     for own, column in zip(readings, model.columns, strict=True):
         if not own.is_flag:
