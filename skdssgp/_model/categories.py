@@ -1,13 +1,14 @@
 """The identity of a category: which cells stand for it, however a reader has spelt them.
 
 A text that was seen in training is always its own category. Any other cell is matched by its
-value, so 10, 10.0 and "10" are one category, as are True, "true" and "yes". Fit and predict call
-`CategoryIndex.code`, and the exports print the index's tables.
+value, so 10, 10.0 and "10" are one category, as are True, "true" and "yes", and "Rent" and "RENT".
+Fit and predict call `CategoryIndex.code`, and the exports print the index's tables.
 """
 
 import math
 import numbers
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from decimal import Decimal
 from itertools import product
@@ -74,9 +75,16 @@ def _cases(word: str) -> tuple[str, str, str]:
     return word, word.title(), word.upper()
 
 
+def folded(text: str) -> str:
+    """Return a text in lower case, without its outer spaces."""
+    return text.strip(" ").lower()
+
+
 def _other_spellings(text: str) -> Iterator[str]:
-    """Yield the ways in which readers respell a padded text, an interval or a date."""
-    yield (text := text.rstrip(" "))
+    """Yield the ways in which readers respell a padded or accented text, an interval or a date."""
+    yield (text := text.strip(" "))
+    if not text.isascii():
+        yield from (unicodedata.normalize(form, text) for form in ("NFC", "NFD"))
     if match := _INTERVAL.fullmatch(text):
         opening, left, right, closing = match.groups()
         # pandas prints whole edges as floats if any cell is missing. Arrow drops the brackets.
@@ -111,7 +119,8 @@ class CategoryIndex:
     A cell is looked up in the first of these tables that applies and has it:
 
     - ``booleans``, for False and True;
-    - ``texts``, as it is and then without trailing spaces;
+    - ``texts``, as it is and then without outer spaces;
+    - ``caseless``, once it is `folded`;
     - ``numbers``, by the number that it is or spells;
     - ``fractions``, by that number rounded to float32.
 
@@ -154,6 +163,14 @@ class CategoryIndex:
             ),
         ]
         self.texts = dict.fromkeys(MISSING_TEXTS, MISSING) | _unambiguous(aliases) | texts
+        self.caseless = _unambiguous((folded(t), code) for t, code in texts.items() if t.strip(" "))
+
+    def in_other_cases(self, texts: Iterable[str]) -> dict[str, int]:
+        """Return the usual letter cases of some texts with their codes, for those who cannot fold."""
+        trimmed = [text.strip(" ") for text in texts]
+        changes = str.lower, str.upper, str.title, str.capitalize
+        cases = (change(text) for text in trimmed for change in changes)
+        return {text: code for text in cases if (code := self.code(text)) != UNSEEN}
 
     def code(self, cell: Any) -> int:
         """Return the index of the cell's category, or `UNSEEN`, `MISSING` or `AMBIGUOUS`."""
@@ -165,7 +182,9 @@ class CategoryIndex:
             return self.booleans[bool(cell)]
         if isinstance(cell, str) or (number := number_in(cell)) is None or abs(number) == math.inf:
             text = spelling(cell)
-            code = self.texts.get(text, self.texts.get(text.rstrip(" "), UNSEEN))
+            code = self.texts.get(text, self.texts.get(text.strip(" "), UNSEEN))
+            if code == UNSEEN:
+                code = self.caseless.get(folded(text), UNSEEN)
             if code != UNSEEN or (number := number_in(text)) is None:
                 return code
         limit = self.float32_limit if isinstance(cell, np.float32) else self.float64_limit

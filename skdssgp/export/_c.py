@@ -6,6 +6,7 @@ from typing import Any
 
 from .._estimators.wrappers.unwrapping import unwrap
 from .._formula.graph import ELEMENTARY, Node
+from .._model.categories import AMBIGUOUS
 from .._model.features import Column
 from .._model.model import Model
 from ._c_template import CLASSIFIER, NUMBER_CODE, REGRESSOR, SOURCE, TEXT_CODE
@@ -42,6 +43,8 @@ class _Leaves:
         self.model, self.prefix = model, prefix
         self.tables: list[str] = []
         self.cases: list[str] = []
+        # The conditions that a cell could be more than one category.
+        self.ambiguous: list[str] = []
         self._codes: dict[int, str] = {}
 
     def _table(self, kind: str, content: str) -> str:
@@ -72,9 +75,12 @@ class _Leaves:
         numbers = f"{pairs}, {len(groups[0])}, {len(groups[1])}"
         if not column.is_text:
             return f"{self.prefix}_number_code(x[{k}], {numbers})"
-        texts = self._table("char *const", _strings(index.texts) + ", 0")
-        codes = self._numbers(index.texts.values())
-        call = f"{self.prefix}_text_code(text, {texts}, {codes}, {numbers})"
+        # C folds only the letters of ASCII.
+        exact = index.in_other_cases(t for t in index.texts if not t.isascii()) | index.texts
+        texts = self._table("char *const", _strings([*exact, *index.caseless]) + ", 0")
+        codes = self._numbers([*exact.values(), *index.caseless.values()])
+        call = f"{self.prefix}_text_code(text, {texts}, {codes}, {len(exact)}, {numbers})"
+        self.ambiguous.append(f"x[{k}] == {AMBIGUOUS}")
         self.cases.append(f"    case {k}: return {call};\n")
         return f"x[{k}]"
 
@@ -84,7 +90,8 @@ def to_c(model: Any, *, prefix: str = "model") -> str:
 
     Each function takes one row as ``const double *x``, with every column in its training place.
     A missing cell is ``NAN``, and a text cell is the code from ``model_category(column, text)``.
-    Dates and durations are seconds, dates from 1970-01-01. A row without an offset scores ``NAN``.
+    Dates and durations are seconds, dates from 1970-01-01. A row that the estimator refuses,
+    as for a missing offset, scores ``NAN`` and has the class -1.
 
     Parameters
     ----------
@@ -112,6 +119,9 @@ def to_c(model: Any, *, prefix: str = "model") -> str:
         for name, text, comment in steps
     ]
     helpers = [NUMBER_CODE] * bool(leaves.tables) + [TEXT_CODE] * bool(leaves.cases)
+    if leaves.ambiguous:
+        lines.append(f"    const int is_ambiguous = {' || '.join(leaves.ambiguous)};")
+        scores = [f"is_ambiguous ? NAN : {score}" for score in scores]
     lines += [f"    scores[{k}] = {score};" for k, score in enumerate(scores)]
     fields = {
         "p": prefix,

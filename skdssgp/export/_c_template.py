@@ -27,7 +27,7 @@ enum { ${p}_n_columns = $n_columns };
 extern const char *const ${p}_columns[$n_columns];
 
 /* The code of a UTF-8 text in a text column: NAN for a missing cell or a null pointer, -1 if it is
- * unseen, and -3 if it could be more than one category. Both of those score as unseen. */
+ * unseen, and -3 if it could be more than one category. A row with that scores NAN. */
 double ${p}_category(int column, const char *text);
 $declarations
 #ifndef ${p}_DECLARATIONS_ONLY
@@ -73,18 +73,29 @@ static double ${p}_lookup(double code, const double *values, int n) {
 """)
 
 TEXT_CODE = Template("""\
-/* The code of a text: as it is, without its trailing spaces, or as the number that it spells. */
+/* Whether the first letters of a text are a word, in which A to Z may be folded to a to z. */
+static int ${p}_spells(const char *text, size_t length, const char *word, int folds) {
+    size_t i;
+    for (i = 0; i < length; i++)
+        if (word[i] != (folds && text[i] >= 'A' && text[i] <= 'Z' ? text[i] + 32 : text[i]))
+            return 0;
+    return !word[length];
+}
+
+/* The code of a text: as it is, without its outer spaces, in lower case, or as the number that it
+ * spells. The texts from n_exact on are those in lower case. */
 static double ${p}_text_code(const char *text, const char *const *texts, const double *codes,
-                             const double *pairs, int n, int m) {
+                             int n_exact, const double *pairs, int n, int m) {
     size_t length = strlen(text);
     char *end;
     double x;
     int pass, i;
     for (pass = 0; pass < 2; pass++) {
-        for (i = 0; texts[i]; i++)
-            if (!strncmp(text, texts[i], length) && !texts[i][length])
+        for (i = 0; texts[i] && (pass || i < n_exact); i++)
+            if (${p}_spells(text, length, texts[i], i >= n_exact))
                 return codes[i] == -2 ? NAN : codes[i];
         while (length && text[length - 1] == ' ') length--;
+        for (; length && *text == ' '; text++) length--;
     }
     x = strtod(text, &end);
     if (!length || end != text + length || strspn(text, " +-.0123456789eE") < length) return -1;
@@ -100,7 +111,7 @@ enum { ${p}_n_classes = $n_classes, ${p}_n_scores = $n_scores };
 extern const char *const ${p}_classes[$n_classes];
 /* Writes ${p}_n_scores scores: the logit of the second class, or with more classes one each. */
 void ${p}_decision_function(const double *x, double *scores);
-/* The place of the predicted class in ${p}_classes. */
+/* The place of the predicted class in ${p}_classes, or -1 if the row has no score. */
 int ${p}_predict(const double *x);
 /* Writes ${p}_n_classes probabilities. */
 void ${p}_predict_proba(const double *x, double *probabilities);
@@ -117,6 +128,7 @@ int ${p}_predict(const double *x) {
     double scores[${p}_n_classes] = {$threshold};
     int k, best = 0;
     ${p}_decision_function(x, scores + ${p}_n_classes - ${p}_n_scores);
+    if (isnan(scores[${p}_n_classes - 1])) return -1;
     for (k = 1; k < ${p}_n_classes; k++) best = scores[k] > scores[best] ? k : best;
     return best;
 }

@@ -28,10 +28,22 @@ def as_text(cell: str) -> str:
     return f"CAST({cell} AS TEXT)"
 
 
+def category_key(column: Column, code: int) -> str:
+    """Return the text by which a query knows a category: in lower case, where that is safe.
+
+    Engines differ in how they fold the letters outside ASCII.
+    """
+    text = spelling((column.categories or ())[code])
+    is_safe = text.isascii() and column.index.caseless.get(text.lower()) == code
+    return text.lower() if is_safe else text
+
+
 class DuckDB:
     """DuckDB's spelling of SQL. The other dialects override what differs."""
 
     least, greatest = "LEAST", "GREATEST"
+    # The function that gives the place of one text in another.
+    position = "INSTR"
     # What stops the planner from pasting a step into each of its uses, which is exponential.
     planner_fence = ""
     header = ""
@@ -141,12 +153,12 @@ class DuckDB:
         return f"{self.least}({self.greatest}({filled}, {number(f.low)}), {number(f.high)})"
 
     def membership(self, codes: Sequence[int], column: Column) -> str:
-        """Return what follows the spelling of a cell's category, to test for some categories."""
-        listed = ", ".join(self.text(spelling((column.categories or ())[code])) for code in codes)
+        """Return what follows the key of a cell's category, to test for some categories."""
+        listed = ", ".join(self.text(category_key(column, code)) for code in codes)
         return f"IN ({listed})" if len(codes) > 1 else f"= {listed}"
 
     def lookup(self, f: CategoryFeature, x: str, column: Column) -> str:
-        """Return the value of a table, from the spelling of a cell's category."""
+        """Return the value of a table, from the key of a cell's category."""
         cases = [(self.membership(codes, column), value) for value, codes in f.groups().items()]
         cases += [("IS NULL", f.missing)] * (f.missing != f.unseen)
         whens = "".join(f" WHEN {x} {test} THEN {self.number(value)}" for test, value in cases)
@@ -217,6 +229,7 @@ class SQLite(_WithSubqueries):
 
 
 class PostgreSQL(_WithSubqueries):
+    position = "STRPOS"
     planner_fence = " OFFSET 0"
     _epoch = "CAST(EXTRACT(EPOCH FROM {}) AS float8)"
 

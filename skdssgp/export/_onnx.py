@@ -1,16 +1,18 @@
 """A model as an ONNX graph, in float64."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import count
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._estimators.wrappers.unwrapping import unwrap
 from .._formula.graph import ELEMENTARY, Node, reachable
 from .._formula.lowering import exported_roots
 from .._formula.readable import NameAllocator
 from .._formula.times import time_comment
-from .._model.categories import MISSING, spelling, to_float32
+from .._model.categories import AMBIGUOUS, MISSING, UNSEEN, spelling, to_float32
 from .._model.features import Naming
 from .._model.model import Link, Model
 from .._utils.optional import require
@@ -29,6 +31,8 @@ class _Builder:
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self.codes: dict[int, str] = {}
+        # For some columns, whether each cell could be more than one category.
+        self.ambiguous: list[str] = []
         self.is_matrix = model.naming is not Naming.NAMES and not any(
             column.is_text for column in model.columns
         )
@@ -52,8 +56,9 @@ class _Builder:
         return self.inputs[k]
 
     def _encoded(self, x: str, codes: Mapping[Any, int], n: int, **keys: Any) -> str:
-        """Return each cell's code. Missing and unseen cells get ``n`` and ``n + 1``."""
-        values = [code if code >= 0 else n + (code != MISSING) for code in codes.values()]
+        """Return each cell's code. Missing, unseen and ambiguous cells get those from ``n`` on."""
+        places = {MISSING: n, UNSEEN: n + 1, AMBIGUOUS: n + 2}
+        values = [places.get(code, code) for code in codes.values()]
         return self.step(
             "LabelEncoder",
             x,
@@ -68,12 +73,15 @@ class _Builder:
         x, column, step = self.column(k), self.model.columns[k], self.step
         index, n = column.index, len(column.categories or ())
         if column.is_text:
-            # ONNX cannot try to parse a text, so the usual spellings of each number are listed.
+            # ONNX can neither parse a text nor fold its case, so the usual spellings are listed.
             spelt = {
                 t: code for v, code in index.float64_numbers.items() for t in (spelling(v), repr(v))
             }
-            texts = spelt | index.texts
-            return self._encoded(x, texts, n, keys_strings=list(texts))
+            texts = spelt | index.in_other_cases(index.texts) | index.texts
+            codes = self._encoded(x, texts, n, keys_strings=list(texts))
+            if AMBIGUOUS in texts.values():
+                self.ambiguous.append(step("Equal", codes, self.constant(n + 2, np.int64)))
+            return codes
         codes = unseen = self.constant(n + 1, np.int64)
         if index.fractions:
             rounded = step("Cast", x, to=self.onnx.TensorProto.FLOAT)
@@ -107,7 +115,7 @@ class _Builder:
         if node.op == "lookup":
             if f.column not in self.codes:
                 self.codes[f.column] = self._codes(f.column)
-            values = constant([*f.values, f.missing, f.unseen])
+            values = constant([*f.values, f.missing, f.unseen, f.unseen])
             return step("Gather", values, self.codes[f.column])
         x = self.column(f.column)
         if node.op == "missing":
@@ -122,11 +130,22 @@ class _Builder:
             values[node] = self.value(node, [values[arg] for arg in node.args])
             if comment := time_comment(node, self.model.columns):
                 self.nodes[-1].doc_string = comment
-        scores = [self.constant(0)] * (self.model.link is Link.LOGIT) + [
-            values[root] for root in roots
-        ]
+        scores = [values[root] for root in roots]
+        for flags in self.ambiguous:
+            scores = [self.step("Where", flags, self.constant(np.nan), own) for own in scores]
+        if self.model.link is Link.LOGIT:
+            scores.insert(0, self.constant(0))
         shape = self.step("Shape", self.column(0))
         return [self.step("Expand", score, shape) for score in scores]
+
+
+def _with_no_class(labels: NDArray[Any]) -> NDArray[Any]:
+    """Return the labels, and then one that is none of them, for a row that has no score."""
+    spares: Iterable[Any] = ("?" * n for n in count()) if labels.dtype == object else count(-1, -1)
+    taken = labels.tolist()
+    spare = next(label for label in spares if label not in taken)
+    dtype = np.int64 if labels.dtype.kind in "bu" else labels.dtype
+    return np.array([*taken, spare], dtype)
 
 
 def _class_outputs(builder: _Builder, scores: str, dtype: Any) -> list[Any]:
@@ -136,6 +155,10 @@ def _class_outputs(builder: _Builder, scores: str, dtype: Any) -> list[Any]:
     labels = np.array(own.classes, object if isinstance(own.classes[0], str) else dtype)
     handicaps = builder.constant([own.threshold] + [0.0] * (n_classes - 1))
     best = step("ArgMax", step("Add", scores, handicaps), axis=1, keepdims=0)
+    if own.has_offset or builder.ambiguous:
+        labels = _with_no_class(labels)
+        last = step("Gather", scores, builder.constant(n_classes - 1, np.int64), axis=1)
+        best = step("Where", step("IsNaN", last), builder.constant(n_classes, np.int64), best)
     reported = 1 if own.link is Link.LOGIT else list(range(n_classes))
     return [
         (
@@ -158,7 +181,9 @@ def to_onnx(model: Any) -> Any:
     A model fitted on a numeric array has one float64 input ``X``. Any other has an input of shape
     (rows, 1) for each column, under its name: strings for text, else float64. A missing cell is
     NaN, or in text the empty string, unless that was a category in training. Dates and durations
-    are seconds, dates from 1970-01-01. A row without an offset scores NaN.
+    are seconds, dates from 1970-01-01. A row that the estimator refuses, as for a missing offset,
+    scores NaN, and its label is no class: -1 or the empty string, unless that is one. A model that
+    can refuse rows thus gives boolean labels as integers.
 
     Parameters
     ----------

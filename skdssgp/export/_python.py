@@ -40,6 +40,7 @@ def _tables(index: CategoryIndex) -> dict[str, Any]:
     limits = index.float32_limit, index.float64_limit
     return {
         "texts": index.texts,
+        "caseless": index.caseless,
         "booleans": index.booleans,
         "numbers": index.numbers,
         "fractions": index.fractions,

@@ -167,7 +167,7 @@ def _codes(k, cells):
     return codes
 
 
-def _code(cell, texts, booleans, numbers, fractions, float_limits):
+def _code(cell, texts, caseless, booleans, numbers, fractions, float_limits):
     if _is_missing(cell):
         return -2
     if isinstance(cell, (bool, np.bool_)):
@@ -175,7 +175,7 @@ def _code(cell, texts, booleans, numbers, fractions, float_limits):
     is_number = isinstance(cell, (int, float, np.integer, np.floating, Decimal))
     if not is_number or isinstance(cell, np.timedelta64) or abs(cell) == np.inf:
         text = cell.decode() if isinstance(cell, bytes) else str(cell)
-        code = texts.get(text, texts.get(text.rstrip(" "), -1))
+        code = texts.get(text, texts.get(text.strip(" "), caseless.get(text.strip(" ").lower(), -1)))
         if code != -1 or not re.fullmatch(NUMBER_PATTERN, text):
             return code
         cell = float(text) if "e" in text.lower() else Decimal(text)

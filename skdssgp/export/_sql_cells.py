@@ -17,14 +17,13 @@ from .._model.categories import (
     UNSEEN,
     CategoryIndex,
     number_in,
-    spelling,
 )
 from .._model.features import Column, Kind
-from ._dialects import DuckDB, as_text, identifier
+from ._dialects import DuckDB, as_text, category_key, identifier
 
 
 class CellReader:
-    """Writes the two steps that read column ``k`` as ``name``: a number, or a category's spelling.
+    """Writes the two steps that read column ``k`` as ``name``: a number, or a `category_key`.
 
     ``first`` is a select list on the table, and ``second`` one item on the result of that. Only the
     categories with the ``named`` codes are respelt, as the query treats all others alike.
@@ -78,23 +77,23 @@ class CellReader:
 
     @cached_property
     def _padded(self) -> list[str]:
-        """The categories that only their trailing spaces tell from others."""
+        """The categories that only their outer spaces tell from others."""
         texts = self._column.index.texts
-        return [text for text, code in texts.items() if texts.get(text.rstrip(" ")) != code]
+        return [text for text, code in texts.items() if texts.get(text.strip(" ")) != code]
 
     def _trimmed(self) -> str:
         text = as_text(self._cell)
         if not self._padded:
-            return f"RTRIM({text})"
-        return f"CASE WHEN {self._among(text, self._padded)} THEN {text} ELSE RTRIM({text}) END"
+            return f"TRIM({text})"
+        return f"CASE WHEN {self._among(text, self._padded)} THEN {text} ELSE TRIM({text}) END"
 
     def _category(self) -> str:
-        """Return `CategoryIndex.code` as a CASE that gives the spelling of the cell's category."""
+        """Return `CategoryIndex.code` as a CASE that gives the key of the cell's category."""
         index, dialect, k = self._column.index, self._dialect, self._k
         t, n, wanted = f"t{k}", f"n{k}", self._wanted
         numbers = {x: code for x, code in index.float64_numbers.items() if code in wanted}
         fractions = {x: code for x, code in index.fractions.items() if code in wanted}
-        spellings = [spelling(category) for category in self._column.categories or ()]
+        keys = [category_key(self._column, code) for code in range(len(self._column.categories or ()))]
         is_rounded = index.float64_limit < math.inf
         if numbers or fractions or is_rounded:
             self.first.append(f"{dialect.number_in(self._cell)} AS {n}")
@@ -107,16 +106,25 @@ class CellReader:
             self.first.append(f"{dialect.is_not_text(self._cell)} AS b{k}")
             cases.append((f"b{k} AND ({' OR '.join(ties)})", AMBIGUOUS))
         # A category's own text falls through to ELSE, unless a rule for numbers would catch it.
+        cased = (text for text in index.texts if not text.isascii() and text.lower() != text.upper())
         texts = {
             text: code
-            for text, code in index.texts.items()
-            if (text == text.rstrip(" ") or text in self._padded)
+            for text, code in (index.in_other_cases(cased) | index.texts).items()
+            if (text == text.strip(" ") or text in self._padded)
             and (
-                (code in wanted and (code < 0 or text != spellings[code]))
+                (code in wanted and (code < 0 or not _falls_through(text, keys[code])))
+                or index.caseless.get(text.lower(), code) != code
                 or ((other := _by_number(index, text)) != code and other in wanted)
             )
         }
         cases += [(self._among(t, own), code) for code, own in _by_value(texts).items()]
+        lowered = f"LOWER({t})" if self._column.is_text else t
+        caseless = {
+            text: code
+            for text, code in index.caseless.items()
+            if code in wanted and (code < 0 or text != keys[code])
+        }
+        cases += [(self._among(lowered, own), code) for code, own in _by_value(caseless).items()]
         if is_rounded:
             cases.append(
                 (f"LOWER({t}) LIKE '%e%' AND ABS({n}) >= {index.float64_limit}", AMBIGUOUS)
@@ -130,10 +138,15 @@ class CellReader:
         results = {
             MISSING: "NULL",
             AMBIGUOUS: as_text(self._refusal("categories that can be told apart", t)),
-            **dict(enumerate(map(dialect.text, spellings))),
+            **dict(enumerate(map(dialect.text, keys))),
         }
         whens = "".join(f"WHEN {condition} THEN {results[code]} " for condition, code in cases)
-        return f"CASE {whens}ELSE {t} END" if whens else t
+        return f"CASE {whens}ELSE {lowered} END" if whens else lowered
+
+
+def _falls_through(text: str, key: str) -> bool:
+    """Return whether every engine's LOWER makes a key of a text."""
+    return text == text.lower() == key or (text.isascii() and text.lower() == key)
 
 
 def _by_value(mapping: Mapping[str, Any]) -> dict[Any, list[str]]:

@@ -15,10 +15,11 @@ from .._formula.lowering import offset_refusal
 from .._formula.times import time_comment
 from .._model.bins import Groups
 from .._model.card import Characteristic
-from .._model.features import CategoryFeature
+from .._model.categories import spelling
+from .._model.features import CategoryFeature, Column
 from .._model.model import Model
 from .._model.temporal import time_text
-from ._dialects import DuckDB, identifier
+from ._dialects import DuckDB, category_key, identifier
 from ._sql_cells import CellReader
 
 # The engines allow expressions 1,000 deep and, in SQLite's parser, about 30 nested calls.
@@ -180,8 +181,22 @@ class Steps:
         cell = self._input(f"c{k}", column.name)
         cases = f"WHEN {cell.text} IS NULL THEN {dialect.text(missing)}"
         if codes:
-            cases += f" WHEN {cell.text} {dialect.membership(codes, column)} THEN {cell.text}"
+            spelt = self._spelling(cell.text, column)
+            cases += f" WHEN {cell.text} {dialect.membership(codes, column)} THEN {spelt}"
         return derived(f"CASE {cases} ELSE {dialect.text(unseen)} END", [cell])
+
+    def _spelling(self, key: str, column: Column) -> str:
+        """Return the spelling of a category, which has the length of its key and so its place."""
+        spellings = [*map(spelling, column.categories or ())]
+        keys = [category_key(column, code) for code in range(len(spellings))]
+        if keys == spellings:
+            return key
+        dialect = self.dialect
+        mark = next(own for own in map(chr, count(ord("|"))) if own not in "".join(keys))
+        listed_keys = dialect.text(mark.join(["", *keys, ""]))
+        wanted = f"{dialect.text(mark)} || {key} || {dialect.text(mark)}"
+        place = f"{dialect.position}({listed_keys}, {wanted})"
+        return f"SUBSTR({dialect.text(mark.join(spellings))}, {place}, LENGTH({key}))"
 
     def _named_node(self, node: Node) -> Expression:
         """Return the name of a node that has been written, giving it one if it has none."""
