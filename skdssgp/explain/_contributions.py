@@ -12,11 +12,15 @@ from .._formula.attribution import Attribution
 from .._formula.details import reason_texts
 from .._formula.evaluation import evaluate_nodes
 from .._formula.graph import Node, reachable
+from .._model.model import Link
+from .._training.prediction.predictor import Predictor
+from .._utils.floats import TINY
 from .._utils.memory import chunks
 from .._utils.typing import Floats
 from .._utils.validation import check_flag, check_integer
 
 MAX_REASONS = 100
+_ROUNDING = 1e-10
 
 
 class Contributions(NamedTuple):
@@ -48,13 +52,22 @@ def streamed(
         yield chunk, result
 
 
+def _share_cap(values: Floats, totals: Floats) -> None:
+    """Shrink the values that push a row past a cap, all by one factor, to make these totals."""
+    excess = values.sum(axis=1) - totals
+    rows = np.flatnonzero(np.abs(excess) > _ROUNDING * (1 + np.abs(totals)))
+    pushes = np.maximum(values[rows] * np.sign(excess[rows, None]), 0)
+    values[rows] -= excess[rows, None] * pushes / (pushes.sum(axis=1, keepdims=True) + TINY)
+
+
 def contributions(model: Any, X: Any) -> Contributions:
     """Divide each row's score among the columns.
 
     A row's values and its base value add up to its raw score: the decision function, or a
     regressor's prediction, which under a loss with a log link is its logarithm. They are
     :ref:`Shapley values <contributions>` against the training distribution of each column, so they
-    do not depend on other rows.
+    do not depend on other rows. Where a prediction is :ref:`capped <cap>`, the values that push it
+    up are all shrunk by one factor.
 
     Parameters
     ----------
@@ -82,6 +95,9 @@ def contributions(model: Any, X: Any) -> Contributions:
     ):
         values[chunk, used] = own.reshape(len(own), len(used), n_scores)
     bases = np.tile(attribution.bases, (table.n_rows, 1))
+    if unwrapped.model.link is Link.LOG:
+        logs = np.log(Predictor(unwrapped.model).predictions(table))
+        _share_cap(values[..., 0], logs - bases[:, 0])
     return (
         Contributions(values, bases) if n_scores > 1 else Contributions(values[..., 0], bases[:, 0])
     )
