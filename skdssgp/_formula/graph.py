@@ -75,7 +75,7 @@ class Graph:
         """Return the node with this operation and these arguments, making it if it is new."""
         if low == high and op != "number":
             return self.number(low)
-        new = Node(len(self._nodes), op, args, value, low, high)
+        new = Node(len(self._nodes), op, args, value, float(low), float(high))
         return self._nodes.setdefault((op, args, value), new)
 
     def number(self, value: float) -> Node:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._model.operators import EXP_RANGE, MAX_EXPONENT, N_REGISTERS
+from .._model.operators import EXP_HIGH, MAX_EXPONENT, N_REGISTERS
 from .compiler import inlined, inner
 from .lanes import (
     NARROW,
@@ -86,7 +86,7 @@ def _polynomial(coefficients: Array, x: Any) -> Any:
 
 @inlined
 def _exp(x: Any) -> Any:
-    x = maximum(_LEAST_EXPONENT, minimum(EXP_RANGE[1], x))
+    x = maximum(_LEAST_EXPONENT, minimum(EXP_HIGH, x))
     whole = x * (1 / math.log(2)) + _ROUNDER - _ROUNDER
     series = _polynomial(_EXP_SERIES, multiply_add(whole, -math.log(2), x))
     return series * power_of_two(where(whole == whole, whole, 0.0))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model.operators import EXP_RANGE, MAX_EXPONENT, SQUASH_LIMIT
+from .._model.operators import EXP_HIGH, EXP_LOW, MAX_EXPONENT, SQUASH_LIMIT
 from .compiler import inlined, inner
 from .lanes import (
     WIDTH,
@@ -89,9 +89,7 @@ def squash(output: Any, order: int) -> Any:
 @inlined
 def logarithm(x: Any) -> Any:
     """Return ``log(x)`` to float64 precision, from the series of ``atanh`` on the mantissa."""
-    # A subnormal number has no mantissa of the usual form, so small ones are scaled up.
-    m, e = split_float(where(x < 1e-30, x * 2.0**64, x))
-    e = where(x < 1e-30, e - 64.0, e)
+    m, e = split_float(x)
     m, e = where(m > math.sqrt(2), m * 0.5, m), where(m > math.sqrt(2), e + 1.0, e)
     z = (m - 1.0) / (m + 1.0)
     square = z * z
@@ -123,16 +121,18 @@ def run_transcendental(op: int, memory: Array, target: int, source: int, c: floa
         if op == SQRT:
             store(memory, target, load(memory, target) + square_root(size))
         else:
-            logs = logarithm(where(size > 0.0, size, 1.0))
+            # A subnormal number has no mantissa of the usual form, so small ones are scaled up.
+            x = where(size > 0.0, size, 1.0)
+            logs = logarithm(where(x > 1e-30, x, x * 2.0**64))
+            logs = where(x > 1e-30, logs, logs - 64 * math.log(2))
             store(memory, target, load(memory, target) + logs + (size - size))  # keeps an overflow
         return
-    low, high = EXP_RANGE
     for i in range(WIDTH):
         v: float = np.float64(memory[np.uint64(source + i)])
         if op == SIN or op == COS:
             value = math.sin(v) if op == SIN else math.cos(v)
         elif op == EXP:
-            value = math.exp(high if v > high else low if v < low else v)
+            value = math.exp(EXP_HIGH if v > EXP_HIGH else EXP_LOW if v < EXP_LOW else v)
         else:
             value = math.tanh(v)
         memory[np.uint64(target + i)] += value

@@ -16,7 +16,7 @@ LIMIT = 1e38
 # Equation 9 is 1 to float64 precision past this, and some SQL engines refuse an extreme exp().
 SQUASH_LIMIT = 40.0
 # The operand of exp is clipped to these. Below them it underflows, and above them it saturates.
-EXP_RANGE = -700.0, 88.0
+EXP_LOW, EXP_HIGH = -700.0, 88.0
 MAX_EXPONENT = 32.0
 # Up to this exponent, a power of `LIMIT` is finite too.
 SAFE_EXPONENT = 8.0
@@ -90,7 +90,7 @@ def _multiplying(function: str, formula: Callable[[Any, Any, Any, Any], Any]) ->
 
 
 def _power(g: Any, r: Any, v: Any, c: Any) -> Any:
-    """Return ``r ** c``: of ``abs(r)`` unless ``c`` is whole, with a base of 0 as 1 if ``c < 0``."""
+    """Return ``r ** c``: of ``abs(r)`` unless ``c`` is whole, and 1 if it would divide by 0."""
     exponent = min(max(float(c), -MAX_EXPONENT), MAX_EXPONENT)
     base = r if exponent.is_integer() else g.abs(r)
     if exponent < 0:
@@ -121,7 +121,7 @@ OPERATORS: dict[Op, Operator] = {
     Op.ADD_SCALED: Operator("real", lambda g, r, v, c: g.add(r, g.mul(c, v)), "real"),
     Op.LOG: Operator("log", lambda g, r, v, c: g.add(r, g.log(g.nonzero(g.abs(v))))),
     Op.SQRT: Operator("sqrt", lambda g, r, v, c: g.add(r, g.sqrt(g.abs(v)))),
-    Op.EXP: Operator("exp", lambda g, r, v, c: g.add(r, g.exp(g.clip(v, *EXP_RANGE)))),
+    Op.EXP: Operator("exp", lambda g, r, v, c: g.add(r, g.exp(g.clip(v, EXP_LOW, EXP_HIGH)))),
     Op.SIN: Operator("sin", lambda g, r, v, c: g.add(r, g.sin(v))),
     Op.COS: Operator("cos", lambda g, r, v, c: g.add(r, g.cos(v))),
     Op.TANH: Operator("tanh", lambda g, r, v, c: g.add(r, g.tanh(v))),

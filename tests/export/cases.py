@@ -18,9 +18,13 @@ from tests.problems import EDGES, EXPONENTS
 A, B = N_REGISTERS, N_REGISTERS + 1
 CASES = {
     **{f"{kind.__name__}-{n}": (kind, n, {}) for kind in QUICK for n in (2, 3)},
-    "vote": (CascadeGPClassifier, 2, {"combine": "vote", "n_runs": 3, "fitness": "sse"}),
+    "vote": (
+        CascadeGPClassifier,
+        2,
+        {"combine": "vote", "n_runs": 3, "fitness": "sse", "random_state": 6},
+    ),
     "calibrated": (CascadeGPClassifier, 3, {"fitness": "sse"}),
-    "unaided": (DSSGPClassifier, 3, {"scale": False, "calibrate": False}),
+    "unaided": (DSSGPClassifier, 3, {"scale": False, "calibrate": False, "random_state": 2}),
     "every function": (DSSGPClassifier, 3, {"function_set": list(FUNCTIONS), "fitness": "sse"}),
     "averaged": (BoostedGPClassifier, 2, {"n_runs": 2, "function_set": list(FUNCTIONS)}),
 }

@@ -18,7 +18,7 @@ from skdssgp._estimators.wrappers.unwrapping import unwrap
 from skdssgp._formula.evaluation import evaluate_nodes
 from skdssgp._formula.graph import reachable
 from skdssgp._formula.lowering import exported_roots
-from skdssgp._model.operators import EXP_RANGE, LIMIT
+from skdssgp._model.operators import EXP_HIGH, EXP_LOW, LIMIT
 from skdssgp._utils.decimals import simple_fraction
 from tests.export import consumers
 from tests.export.cases import CASES, awkward, case
@@ -26,7 +26,7 @@ from tests.export.test_exports import squared
 from tests.helpers import mixed
 
 X = pd.DataFrame(np.random.default_rng(0).uniform(1, 5, (200, 5)), columns=list("abcde"))
-LIMITS = *EXP_RANGE, LIMIT
+LIMITS = EXP_LOW, EXP_HIGH, LIMIT
 LAWS = [
     "a * b",
     "a * b / c - d * exp(-e**2 / 2)",
@@ -111,7 +111,11 @@ def test_a_distant_origin_is_not_multiplied_out():
 
 def test_the_text_lists_the_guards_that_it_leaves_out():
     text = export.to_text(holding("exp(a) / b"))
-    assert "divide by 0" in text and "exp is clipped to [-700, 88]" in text and "sin" not in text.split()
+    assert (
+        "divide by 0" in text
+        and "exp is clipped to [-700, 88]" in text
+        and "sin" not in text.split()
+    )
 
 
 FORMS = [

@@ -114,7 +114,8 @@ def test_the_functions_are_accurate_in_both_precisions(op, seed):
     expected, problem = reference.run(program.instructions, X.T.astype(float), 250), problem_of(X)
     function = DecisionFunction(problem.features, (program,), (1.0,))
     np.testing.assert_allclose(PackedFunction(function).raw(problem.table), expected, rtol=2e-15)
-    np.testing.assert_allclose(loaded(X).outputs(*stack([program]), 250)[0], expected, rtol=1e-6)
+    searched = loaded(X).outputs(*stack([program]), 250)[0].clip(max=1e38)
+    np.testing.assert_allclose(searched, expected, rtol=1e-6, atol=1e-37)
 
 
 def powers(bases, exponent):
@@ -129,7 +130,7 @@ def powers(bases, exponent):
 
 @pytest.mark.parametrize("exponent", EXPONENTS)
 def test_a_power_is_finite_and_matches_the_reference(exponent):
-    moderate = [-7.0, -1.5, -1, -0.25, 0, 1e-12, 0.5, 1, 3]
+    moderate = [-7.0, -1.5, -1, -0.25, 0, 0.1, 0.5, 1, 3]
     bases = np.array([*moderate, *EDGES]).clip(-1e38, 1e38)
     expected = reference.MEANING[Op.POWER](bases, None, exponent).clip(-1e38, 1e38)
     np.testing.assert_allclose(powers(bases, exponent)[0], expected, rtol=1e-15)

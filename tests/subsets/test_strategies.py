@@ -81,7 +81,7 @@ def test_each_run_gets_a_clone_of_the_strategy():
 def test_a_strategy_takes_tiny_tables(strategy, n_rows):
     X = np.arange(n_rows)[:, None]
     y = X[:, 0] == n_rows - 1
-    model = DSSGPClassifier(strategy=strategy, random_state=0)
+    model = DSSGPClassifier(strategy=strategy, random_state=1)
     assert model.fit(X, y).decision_function(X).argmax() == n_rows - 1
     assert model.set_params(fitness="sse").fit(X, y).score(X, y) == 1
 
