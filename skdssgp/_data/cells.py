@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._model.categories import NUMBER_TYPES, is_missing
-from .._model.features import Kind
+from .._model.features import MIN_SHARED_ROWS, Kind
 from .._utils.typing import Floats
 from .temporal import array_seconds, temporal_kind
 
@@ -34,10 +34,10 @@ class Distinct(NamedTuple):
             codes = np.append(np.where(present, present.cumsum() - 1, -1), -1)[codes]
         return cls(codes, list(compress(values, present)))
 
-    def with_twice(self, values: Sequence[Any]) -> "Distinct":
-        """Return these cells, and then two more of each of some values."""
+    def with_common(self, values: Sequence[Any]) -> "Distinct":
+        """Return these cells, and then enough more of each of some values to make it common."""
         places = {value: k for k, value in enumerate(dict.fromkeys([*self.values, *values]))}
-        added = np.array([*map(places.__getitem__, values)] * 2, np.intp)
+        added = np.array([*map(places.__getitem__, values)] * MIN_SHARED_ROWS, np.intp)
         return Distinct(np.append(self.codes, added), [*places])
 
     def counts(self) -> NDArray[np.intp]:

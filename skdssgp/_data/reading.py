@@ -1,7 +1,7 @@
 """Making a `Table` of the user's data, to learn from or to predict on."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,21 @@ from .table import Table
 from .unseen import UnseenCategories
 
 _CHECKED_ROWS = 4096
+
+
+class CategoryEvidence(NamedTuple):
+    """What keeps a category that few of the rows have.
+
+    Rows may have ``repeats``. If they are a sample, the whole table has ``common`` values in some
+    columns. And the user's formulas have ``named`` some.
+    """
+
+    repeats: Indices | None = None
+    common: Mapping[int, list[Any]] | None = None
+    named: frozenset[str] = frozenset()
+
+
+_NO_EVIDENCE = CategoryEvidence()
 
 
 def declared_categorical(source: Source, categorical_features: Any) -> set[int]:
@@ -50,17 +65,16 @@ def read_training_table(
     source: Source,
     categorical_features: Any,
     rows: Indices | None = None,
-    others: Mapping[int, list[Any]] | None = None,
+    evidence: CategoryEvidence = _NO_EVIDENCE,
 ) -> Table:
-    """Return the table for a fit, with its columns learnt from the given ``rows`` alone.
-
-    If the source is a sample, a column also gets the whole table's categories from ``others``.
-    """
+    """Return the table for a fit, with its columns learnt from the given ``rows`` alone."""
 
     def learn(k: int, cells: Cells) -> LearntColumn:
-        if others and k in others and isinstance(cells, Distinct):
-            cells = cells.with_twice(others[k])
-        return learn_column(names[k], cells, k in declared)
+        if isinstance(cells, Distinct) and evidence.repeats is not None:
+            cells = cells._replace(codes=cells.codes.repeat(evidence.repeats))
+        if isinstance(cells, Distinct) and evidence.common and k in evidence.common:
+            cells = cells.with_common(evidence.common[k])
+        return learn_column(names[k], cells, k in declared, evidence.named)
 
     declared, names = declared_categorical(source, categorical_features), source.names
     learnt, uncoded = {}, set()

@@ -1,4 +1,4 @@
-"""Warnings about text that is unlikely to mean what it is taken for."""
+"""Text that holds dates or numbers, or that is unlikely to mean what it is taken for."""
 
 import re
 import unicodedata
@@ -6,9 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from .._model.categories import number_in
-from .._model.features import Column
-from .._utils.warnings import warn
+from .._model.categories import MISSING_TEXTS, number_in
+from .._model.features import MIN_SHARED_ROWS, Column, Kind
+from .._utils.warnings import listing, warn
+from .temporal import parse_time, temporal_kind
 
 _NUMBER = re.compile(r"\s*[-+(]?[$€£]?\s?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\s?[%$€£)]?\s*")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -23,6 +24,61 @@ _DATE = re.compile(
     rf"\s*(([a-z]+, )?({'|'.join(_DAYS)})([ T,]+{_CLOCK})?|(-?\d+ days?,? \+?)?{_CLOCK})\s*",
     re.IGNORECASE,
 )
+
+
+# More distinct texts than this among dates or numbers are no placeholders for missing cells.
+_MAX_PLACEHOLDERS = 3
+# Text of this length is safe to show, however few rows have it.
+_PLACEHOLDER_LENGTH = 4
+# More distinct whole numbers than this, beside a placeholder, are unlikely to be codes.
+_MANY_NUMBERS = 100
+
+
+def _kind_of_text(name: str, text: str) -> Kind | None:
+    """Return the kind of a plain number or an ISO 8601 date; None for any other text."""
+    if number_in(text) is not None:
+        return Kind.NUMBER
+    kind = temporal_kind(name, parse_time(text))
+    return kind if kind in (Kind.DATE, Kind.ZONED) else None
+
+
+def kind_in_text(name: str, counts: Counter[Any]) -> Kind | None:
+    """Return the kind of a text column that holds ISO dates or decimals; None for any other.
+
+    Whole numbers may be codes, and stay text. A placeholder such as "?" is refused, since only the
+    user knows whether it stands for a missing cell.
+    """
+    kinds, strays = Counter[Kind](), list[str]()
+    for text in counts:
+        if not isinstance(text, str) or len(strays) > _MAX_PLACEHOLDERS:
+            return None
+        if kind := _kind_of_text(name, text):
+            kinds[kind] += 1
+        elif text.strip() not in (*MISSING_TEXTS, "NaT"):
+            strays.append(text)
+    if len(kinds) != 1 or kinds.total() <= 3 * len(strays):
+        return None
+    (kind,) = kinds
+    has_fractions = any((number_in(text) or 0) % 1 for text in counts)
+    has_placeholder = any(not re.search(r"\d", stray) for stray in strays)
+    are_many = has_placeholder and kinds.total() > _MANY_NUMBERS
+    if kind is Kind.NUMBER and not (has_fractions or are_many):
+        return None
+    if not strays:
+        return kind
+    shown = [s for s in strays if len(s) <= _PLACEHOLDER_LENGTH or counts[s] >= MIN_SHARED_ROWS]
+    held = "numbers" if kind is Kind.NUMBER else "dates"
+    raise ValueError(
+        f"Column {name!r} holds {held} as text, beside {listing(shown) or 'some other text'}. "
+        "Convert it, with NaN for missing values, or list it in categorical_features if it holds "
+        "codes."
+    )
+
+
+def _example(texts: Sequence[str], counts: Counter[str]) -> str:
+    """Return the words that show one of some texts, if several rows have any."""
+    common = (text for text in texts if counts[text] >= MIN_SHARED_ROWS)
+    return next((f", such as {text!r:.80}" for text in common), "")
 
 
 def normalised(text: str) -> str:
@@ -52,14 +108,14 @@ def warn_if_not_categories(column: Column, counts: Counter[str]) -> bool:
     name, treated = column.name, f"its {len(counts)} values are treated as categories"
     if dates := _mostly(_DATE, counts):
         warn(
-            f"Column {name!r} is text that looks like dates or times, such as {dates[0]!r}, and "
+            f"Column {name!r} is text that looks like dates or times{_example(dates, counts)}, and "
             f"{treated}. Convert it, as with pandas.to_datetime, or list it in "
             "categorical_features."
         )
     elif numbers := _mostly(_NUMBER, counts):
-        odd = [text for text in counts if number_in(text) is None][:3]
+        odd = [text for text in counts if number_in(text) is None]
         warn(
-            f"Column {name!r} is text that looks like numbers, such as {odd or numbers[:3]!r:.80}, "
+            f"Column {name!r} is text that looks like numbers{_example([*odd, *numbers], counts)}, "
             f"and {treated}. Convert it to numbers, with NaN for missing values, or list it in "
             "categorical_features if it holds codes."
         )

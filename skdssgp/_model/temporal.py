@@ -15,9 +15,14 @@ DURATION_PATTERN = (
 )
 
 
+def round_unit(tolerance: float) -> int | None:
+    """Return the seconds of the longest round unit of time that is within ``tolerance``."""
+    return next((unit for unit in _ROUND_UNITS if unit <= tolerance), None)
+
+
 def round_time(seconds: float, tolerance: float) -> float | None:
     """Return the nearest whole day, hour, minute or second, whose unit is within ``tolerance``."""
-    unit = next((unit for unit in _ROUND_UNITS if unit <= tolerance), None)
+    unit = round_unit(tolerance)
     return None if unit is None else float(round(seconds / unit) * unit)
 
 

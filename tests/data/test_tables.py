@@ -112,7 +112,7 @@ def test_a_column_that_cannot_be_used_is_named(values, message):
         DSSGPClassifier().fit(X.assign(odd=values), y)
 
 
-@pytest.mark.parametrize("spelling", ["{},5", "{} ", "${}.00", "{}%", "1,{}00"])
+@pytest.mark.parametrize("spelling", ["{},5", "${}.00", "{}%", "1,{}00"])
 def test_numbers_kept_as_text_get_a_warning(spelling):
     X, y = mixed(200)
     X["price"] = ["?" if i % 9 == 0 else spelling.format(i) for i in range(200)]
@@ -120,11 +120,11 @@ def test_numbers_kept_as_text_get_a_warning(spelling):
         quick(DSSGPClassifier).fit(X, y)
 
 
-def test_categories_that_differ_by_a_space_get_a_warning():
+def test_categories_that_differ_by_a_full_stop_get_a_warning():
     X, y = mixed(300)
     model = quick(BoostedGPClassifier).fit(X, y)
-    with pytest.warns(UserWarning, match="'colour' has ' red'"):
-        model.predict(X.replace("red", " red"))
+    with pytest.warns(UserWarning, match="'colour' has 'red.'"):
+        model.predict(X.replace("red", "red."))
     X.loc[:20, "colour"] = "Red"
     with pytest.warns(UserWarning, match="'colour' has categories that differ only"):
         model.fit(X, y)

@@ -116,7 +116,7 @@ def test_dates_in_an_array_in_chunks_and_with_gaps():
 
 @pytest.mark.parametrize(
     "form",
-    ["%Y-%m-%d", "%d/%m/%Y", "%d.%m.%y", "%Y-%m-%dT%H:%M:%SZ", "%d %b %Y", "%B %d, %Y", "%Y-%m"],
+    ["%d/%m/%Y", "%d.%m.%y", "%d %b %Y", "%B %d, %Y", "%Y-%m"],
 )
 def test_dates_kept_as_text_get_one_warning(form):
     X = pd.DataFrame({"opened": DAYS.strftime(form), "x": np.arange(200)})

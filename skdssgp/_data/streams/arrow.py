@@ -43,8 +43,7 @@ class DatasetStream(ArrowStream):
             for batch in self.table.to_batches(
                 columns=fields, batch_size=size, batch_readahead=2, fragment_readahead=2
             ):
-                # A projection drops the metadata, which says what a pandas index is.
-                yield batch.replace_schema_metadata(self.table.schema.metadata)
+                yield batch
                 # Arrow keeps about as much freed memory as it has read ahead. Giving that back
                 # takes time, and is needed only beside the batches of several threads.
                 if self.n_threads > 1:

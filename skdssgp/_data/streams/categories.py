@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._model.features import Column, Naming
+from ..._model.features import MIN_SHARED_ROWS, Column, Naming
 from ..._utils.decimals import significant
 from ..._utils.typing import Floats
 from .. import Source
@@ -75,8 +75,11 @@ class CategoryTally:
                 del self.columns[k]
 
     def frequent(self) -> dict[int, list[Any]]:
-        """Return for each column the values that occur more than once."""
-        return {k: [v for v, n in tally.rows.items() if n > 1] for k, tally in self.columns.items()}
+        """Return for each column the values that have enough rows to be kept."""
+        return {
+            k: [value for value, n_rows in tally.rows.items() if n_rows >= MIN_SHARED_ROWS]
+            for k, tally in self.columns.items()
+        }
 
     def shares(self, columns: Sequence[Column], classes: NDArray[Any]) -> dict[int, Floats]:
         """Return for each column the share of each class's weight by slot. A regressor has none.

@@ -73,7 +73,9 @@ class RelationStream(ArrowStream):
             return re.findall(r'"name": "(.*)"', self.table.explain(format="json"))
         if not duckdb.__jupyter__:
             # A name is on the line under the top of its box.
-            lines = re.findall(r"\N{BOX DRAWINGS LIGHT DOWN AND RIGHT}.*\n(.*)", self.table.explain())
+            lines = re.findall(
+                r"\N{BOX DRAWINGS LIGHT DOWN AND RIGHT}.*\n(.*)", self.table.explain()
+            )
             return re.findall(r"\w+", " ".join(lines))
         # In a notebook, DuckDB 1 displays the plan and does not return it.
         from IPython.utils.capture import capture_output

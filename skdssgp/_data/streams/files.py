@@ -42,11 +42,24 @@ def with_widest_floats(dataset: Any) -> Any:
             found.update((field.name, field.type) for field in file.physical_schema)
     wider = {name for name, dtype in found if dtype != pa.float32() and not types.is_null(dtype)}
     fields = [
-        field.with_type(pa.float64()) if field.type == pa.float32() and field.name in wider else field
+        field.with_type(pa.float64())
+        if field.type == pa.float32() and field.name in wider
+        else field
         for field in dataset.schema
     ]
     schema = pa.schema(fields, dataset.schema.metadata)
-    return dataset if schema == dataset.schema else dataset.replace_schema(schema)
+    if schema == dataset.schema:
+        return dataset
+    try:
+        return FileSystemDataset(
+            [*dataset.get_fragments()], schema, dataset.format, dataset.filesystem
+        )
+    except (AttributeError, ValueError):  # a union or a filtered dataset cannot be made anew
+        names = [new.name for new, old in zip(schema, dataset.schema, strict=True) if new != old]
+        raise ValueError(
+            f"Only some files have {listing(names)} as float32, to which pyarrow would round the "
+            "others. Open the dataset with a schema that has float64."
+        ) from None
 
 
 def _check_dataset(dataset: Any, files: Sequence[Any], read: Collection[str]) -> None:

@@ -18,9 +18,15 @@ _ORDERED_LINE = re.compile(
 )
 # The expressions whose values may come in any order.
 _UNORDERED_CALL = re.compile(r"\.(unique|value_counts|mode|shuffle|sample|top_k|bottom_k)\(")
-_FINAL_SORT = re.compile(r'''SORT BY .*?\[(col\("[^"]*"\)(, col\("[^"]*"\))*)\]$''', re.MULTILINE)
+_FINAL_SORT = re.compile(r"""SORT BY .*?\[(col\("[^"]*"\)(, col\("[^"]*"\))*)\]$""", re.MULTILINE)
 # Steps whose rows the optimiser takes to be in order, even if they come from a join.
-_OPAQUE_STEPS = ["UNION", "HCONCAT", "ROW INDEX", *["WITH_COLUMNS"] * is_older("polars", "2")]
+_OPAQUE_STEPS = [
+    "SORT",
+    "UNION",
+    "HCONCAT",
+    "ROW INDEX",
+    *["WITH_COLUMNS"] * is_older("polars", "2"),
+]
 
 
 def _seems_ordered(query: pl.LazyFrame) -> bool:

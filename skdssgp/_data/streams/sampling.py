@@ -20,6 +20,7 @@ from ..._utils.warnings import warn
 from .. import Source
 from .categories import CategoryTally
 from .prediction import Computation
+from .ranges import Range, RangeTally
 from .strata import Strata
 from .stream import Stream
 from .tally import Tally
@@ -82,7 +83,7 @@ class Drawn(NamedTuple):
 class Draw(NamedTuple):
     """What one batch gives: where it starts, its length and tally, and the rows drawn from it.
 
-    Its ``categories`` are counted on all its rows.
+    Its ``categories`` and ``ranges`` are those of all its rows.
     """
 
     start: int
@@ -90,6 +91,7 @@ class Draw(NamedTuple):
     tally: Tally
     drawn: Drawn
     categories: CategoryTally
+    ranges: dict[int, Range]
 
 
 @dataclass
@@ -97,7 +99,7 @@ class Design:
     """All that a batch needs for its draw, which makes it small enough to send to a worker.
 
     ``known`` is the tally of an earlier pass, and ``seen`` that of this one so far. ``categories``
-    are those so far of the columns that are counted.
+    and ``ranges`` are those so far of the columns that have them.
     """
 
     size: int
@@ -105,6 +107,7 @@ class Design:
     known: Tally = field(default_factory=Tally)
     seen: Tally = field(default_factory=Tally)
     categories: CategoryTally = field(default_factory=CategoryTally)
+    ranges: RangeTally = field(default_factory=RangeTally)
 
     def draw(self, strata: Strata, start: int, batch: Source, take: Any = None) -> Draw:
         """Return the draw of a batch, with the rows that any ``take`` copies from its frame."""
@@ -115,7 +118,8 @@ class Design:
         own = strata.take(kept)
         frame = take and take(batch.data, own.rows)
         drawn = Drawn(own._replace(rows=own.rows + start), keys[kept], frame)
-        return Draw(start, n_rows, tally, drawn, self.categories.of_batch(batch, strata))
+        categories = self.categories.of_batch(batch, strata)
+        return Draw(start, n_rows, tally, drawn, categories, self.ranges.of_batch(batch, strata))
 
 
 class Sample(NamedTuple):
@@ -155,6 +159,7 @@ def collect(
             break
         design.seen += draw.tally
         design.categories.add(draw.categories)
+        design.ranges.add(draw.ranges)
         parts.append(draw.drawn)
         lengths[draw.start] = draw.n_rows
         n_held += len(draw.drawn.keys)

@@ -70,7 +70,7 @@ class LocalStream(Stream):
         """Yield native frames of some columns, of about ``size`` rows."""
 
     def has_fixed_order(self) -> bool:
-        """Return whether the rows are known to come in the same order each time that they are read."""
+        """Return whether the rows are known to come in the same order on every pass."""
         return True
 
     def map(

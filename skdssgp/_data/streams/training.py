@@ -1,8 +1,9 @@
 """The rows that a fit learns from: a table as it is, or a sample of one that is lazy or large."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -18,6 +19,7 @@ from .difficulty import with_difficulty
 from .labels import named_columns, split_off
 from .opening import open_stream
 from .prediction import Computation
+from .ranges import Range, RangeTally
 from .sampling import Design, Draw, SamplingPlan, collect
 from .strata import Strata
 from .stream import LocalStream
@@ -40,6 +42,7 @@ class LabelledRows(NamedTuple):
     If they are not simply the user's, ``numbers`` are their places in that table. If they are a
     sample, ``expansion`` is how many of its rows each stands for, and ``whole`` is the table.
     Its ``categories`` are then counted on all its rows. Under ``max_samples`` it has neither.
+    The ``extent`` of its numeric columns is always that of all its rows.
     """
 
     source: Source
@@ -50,6 +53,7 @@ class LabelledRows(NamedTuple):
     expansion: Floats | None = None
     whole: WholeTable | None = None
     categories: CategoryTally = CategoryTally()
+    extent: Mapping[int, Range] = MappingProxyType({})
 
 
 def rows_in_memory(X: Any, y: Any, sample_weight: Any, groups: Any = None) -> LabelledRows:
@@ -95,6 +99,12 @@ def _to_count(source: Source, categorical_features: Any) -> CategoryTally:
     return CategoryTally({k: ColumnTally(source.place(k)) for k in counted})
 
 
+def _to_measure(source: Source, categories: CategoryTally) -> RangeTally:
+    """Return an empty tally of the columns that cannot hold categories."""
+    others = (k for k in range(len(source.names)) if k not in categories.columns)
+    return RangeTally({k: source.place(k) for k in others})
+
+
 def _needs_sampling(source: Source, plan: SamplingPlan) -> bool:
     """Return whether a table is too large to copy or, if it is read in place, for the time."""
     if source.n_rows <= plan.size(len(source.names)):
@@ -110,7 +120,8 @@ def _from_memory(rows: LabelledRows, plan: SamplingPlan, categories: CategoryTal
     if not (isinstance(y, nw.Series) and len(y) == n_rows):
         y = read_labels(rows.y, n_rows)
     weights = read_weights(rows.sample_weight, n_rows)
-    design = Design(plan.size(len(source.names)), plan.seed, categories=categories)
+    ranges = _to_measure(source, categories)
+    design = Design(plan.size(len(source.names)), plan.seed, categories=categories, ranges=ranges)
 
     def draws() -> Iterator[Draw]:
         # Shuffled, so that what a pass has read when it is cut short is like the whole.
@@ -136,6 +147,7 @@ def _from_memory(rows: LabelledRows, plan: SamplingPlan, categories: CategoryTal
         sample.expansion,
         None if sample.was_cut_short else TableInMemory(source, y, weights, plan.n_threads),
         categories,
+        ranges.ranges,
     )
 
 
@@ -170,11 +182,14 @@ def _count(tallies: Iterator[Tally], plan: SamplingPlan) -> Tally:
 def _from_stream(
     table: LazyTable, groups: str | None, plan: SamplingPlan, categories: CategoryTally
 ) -> LabelledRows:
-    stream, _, y, sample_weight = table
+    stream, layout, y, sample_weight = table
+    ranges = _to_measure(layout, categories)
     strata = partial(_strata, y, sample_weight, plan.is_regression, plan.pilot)
     every = range(len(stream.head.names))
     named = [k for k in every if stream.head.names[k] in (y, sample_weight)]
-    design = Design(plan.size(len(every) - len(named)), plan.seed, categories=categories)
+    design = Design(
+        plan.size(len(every) - len(named)), plan.seed, categories=categories, ranges=ranges
+    )
     if not isinstance(stream, LocalStream):
         # Workers draw side by side, so they need the counts beforehand.
         tallies = stream.map(
@@ -189,7 +204,17 @@ def _from_stream(
     if not len(sample.rows):
         raise ValueError(NO_WEIGHT)
     source, labels, _, groups = split_off(open_source(sample.frame), y, sample_weight, groups)
+    # The batches may lack the metadata that says what a pandas index is.
+    source = source.without(set(stream.head.index_names).intersection(source.names))
     numbers, whole = sample.consecutive_rows(), None if sample.was_cut_short else table
     return LabelledRows(
-        source, labels, sample.weights, groups, numbers, sample.expansion, whole, categories
+        source,
+        labels,
+        sample.weights,
+        groups,
+        numbers,
+        sample.expansion,
+        whole,
+        categories,
+        ranges.ranges,
     )

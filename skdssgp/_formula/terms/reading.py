@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._data import Table
 from ..._model.features import CategoryFeature, Feature, NumericFeature
+from ..._utils.decimals import coarse
 from ..._utils.sampling import SMALL_SAMPLE
 
 
@@ -18,5 +19,5 @@ def column_reading(table: Table, features: Sequence[Feature], column: int) -> Fe
         return CategoryFeature(column, (0.0,) * len(categories), 0.0, 0.0)
     cells = table.cells(table.typical_rows(SMALL_SAMPLE), np.array([column]))
     cells = cells[~np.isnan(cells)]
-    fill = float(np.median(cells)) if len(cells) else 0.0
+    fill = float(coarse(np.median(cells), np.ptp(cells))) if len(cells) else 0.0
     return NumericFeature(column, fill, 0.0, 0.0, 0.0, 1.0).unclipped()

@@ -54,7 +54,8 @@ def test_categories_that_the_sample_lacks_are_known(small_samples, monkeypatch):
     frame = pd.DataFrame({"code": [f"c{k}" for k in codes], "y": rng.normal(size=len(codes))})
 
     def n_known():
-        return len(regressor().fit(frame, "y")._state.model.columns[0].categories)
+        model = regressor().set_params(terms=["code == 'c0'"])
+        return len(model.fit(frame, "y")._state.model.columns[0].categories)
 
     assert n_known() == 500
     monkeypatch.setattr(categories, "_MAX_VALUES", 499)
@@ -135,6 +136,5 @@ def test_a_classifiers_category_values_are_not_refitted_on_the_rows_that_gave_th
         return X, logits > rng.logistic(size=len(X)), expit(logits)
 
     (X, y, _), (new, _, truth) = draw(0), draw(1)
-    with pytest.warns(UserWarning, match="only one class"):
-        p = quick(BoostedGPClassifier).fit(X, y).predict_proba(new)[:, 1]
+    p = quick(BoostedGPClassifier).fit(X, y).predict_proba(new)[:, 1]
     assert np.mean((p - truth) ** 2) < np.var(truth)

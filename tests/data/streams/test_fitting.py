@@ -111,7 +111,7 @@ def test_a_sharp_boundary_is_learnt_from_a_second_sample(
         return sum(np.sum(model.predict(frame) != frame.fraud) for model in models)
 
     frame = events(200_000)[0].dropna()[["amount", "noise"]]
-    frame["fraud"] = frame.amount - frame.noise > 3.5
+    frame["fraud"] = frame.amount - frame.noise.abs() > 2.5
     table = scan(write(tmp_path, frame))
     twice = n_errors()
     monkeypatch.setattr(classifier, "MAX_EXCESS", np.inf)
