@@ -11,12 +11,13 @@ from .._utils.sampling import subsample_indices
 from .._utils.typing import Floats, Floats32, Indices
 from .._utils.warnings import warn
 from .cells import from_array, unmasked
-from .frequencies import FEW_ROWS
 from .series import series_cells
 from .table import Table
 
 # The most rows and columns that are read to tell whether rows depend on each other.
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 2**14, 256
+# A table of so few distinct rows cannot be validated row by row.
+FEW_ROWS = 50
 
 
 def read_groups(groups: Any, n_rows: int, rows: Indices | None) -> Indices | None:
@@ -72,7 +73,7 @@ def find_copies(table: Table, y: NDArray[Any]) -> Indices | None:
     hashes = np.empty(table.n_rows, np.uint64)
     for chunk in chunks(table.n_rows, len(columns)):
         cells = table.cells(np.arange(chunk.start, chunk.stop), columns)
-        hashes[chunk] = _hashes(_bits(np.column_stack([cells, y[chunk]])))
+        hashes[chunk] = row_hashes(np.column_stack([cells, y[chunk]]))
     return _numbered(hashes)
 
 
@@ -108,6 +109,11 @@ def design_effect(
                 np.square(np.bincount(own_groups, products)).sum() / (products @ products)
             )
     return max(float(np.median(ratios or [1])), 1.0)
+
+
+def row_hashes(cells: Floats) -> NDArray[np.uint64]:
+    """Return a hash of each row of some cells."""
+    return _hashes(_bits(cells))
 
 
 def _numbered(keys: NDArray[Any]) -> Indices:

@@ -9,7 +9,7 @@ from sklearn.utils.validation import column_or_1d
 
 from .._model.categories import NUMBER_TYPES, CategoryIndex, is_missing
 from .._utils.memory import chunks
-from .._utils.typing import ClassIndices, Floats32, Indices
+from .._utils.typing import ClassIndices, Floats, Floats32, Indices
 from .._utils.warnings import warn
 from .cells import unmasked
 from .suspect_text import warn_if_near_duplicates
@@ -21,6 +21,7 @@ MISSING_LABELS = "y contains NaN or missing labels. Drop those rows, or label th
 MAX_TARGET = 1e24
 # More classes than this, of under four rows each, are unlikely to be meant as classes.
 _MANY_CLASSES = 20
+_CLEAR_MAJORITY = 0.6
 
 
 def read_labels(y: Any, n_rows: int) -> NDArray[Any]:
@@ -182,3 +183,20 @@ def read_targets(
     codes = encode_labels(labels, classes, found)
     combined = combine_weights(codes, classes, weights, class_weight)
     return Targets(classes, codes, combined, weights, rows)
+
+
+def find_event(pos_label: Any, classes: NDArray[Any], totals: Floats) -> int | None:
+    """Return the `Model.event`, given the weight of each class.
+
+    The order of text labels is an accident of spelling, as of "bad" and "good". So the second is
+    not taken for the event if it is clearly the commoner one.
+    """
+    labels = classes.tolist()
+    if pos_label is not None:
+        if np.ndim(pos_label) or pos_label not in labels:
+            raise ValueError(f"pos_label={pos_label!r:.80} is not among the classes {labels}.")
+        return labels.index(pos_label)
+    if len(labels) != 2:
+        return None
+    is_in_doubt = isinstance(labels[1], str) and totals[1] > _CLEAR_MAJORITY * totals.sum()
+    return None if is_in_doubt else 1

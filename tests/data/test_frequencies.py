@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from skdssgp import BoostedGPClassifier, DSSGPClassifier
+from skdssgp import BoostedGPClassifier, BoostedGPRegressor, DSSGPClassifier
 from tests.helpers import every_kind, linear, mixed, quick
 
 
@@ -42,3 +42,20 @@ def test_survey_weights_are_relative():
     weights = np.random.default_rng(0).integers(500, 2000, 500)
     whole, scaled = (quick(BoostedGPClassifier).fit(X, y, w) for w in (weights, weights / 4096))
     np.testing.assert_array_equal(whole.decision_function(X), scaled.decision_function(X))
+
+
+def test_whole_weights_are_counts_only_where_the_table_or_the_user_says_so():
+    rng = np.random.default_rng(0)
+    X, weights = rng.integers(3, size=(300, 2)), rng.integers(500, 2000, 300)
+
+    def n_rows(X, y, **parameters):
+        model = BoostedGPRegressor(max_rounds=0, **parameters).fit(X, y, weights[: len(y)])
+        return int(model._state.provenance["Training rows"].replace(",", ""))
+
+    for y in rng.normal(size=300), rng.integers(2, size=300):
+        assert n_rows(X, y) == 300 < n_rows(X, y, frequency_weights=True)
+    crossed = np.arange(40)[:, None] // 2, np.arange(40) % 2
+    assert n_rows(*crossed) == weights[:40].sum()
+    assert n_rows(*crossed, frequency_weights=False) == 40
+    with pytest.raises(ValueError, match="whole numbers"):
+        BoostedGPRegressor(frequency_weights=True).fit(X, y, weights / 7)

@@ -78,7 +78,8 @@ def test_the_groups_of_a_sampled_frame_follow_its_rows(monkeypatch):
     for name in "MIN_SIZE", "MAX_SIZE":
         monkeypatch.setattr(f"skdssgp._data.streams.sampling.{name}", 1000)
     X, y, patient = visits()
-    assert quick(BoostedGPClassifier).fit(X, y, groups=patient).n_instructions_ <= 3
+    grouped, plain = (quick(BoostedGPClassifier).fit(X, y, groups=own) for own in (patient, None))
+    assert 4 * grouped.n_instructions_ < plain.n_instructions_
 
 
 @every_kind
