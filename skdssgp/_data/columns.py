@@ -1,7 +1,7 @@
 """Learning what a column is: its kind, and its categories."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,27 +14,30 @@ from .._model.categories import (
     spelling,
     to_float32,
 )
-from .._model.features import Column, Kind
-from .._utils.warnings import listing, warn
+from .._model.features import MIN_SHARED_ROWS, Column, Kind
+from .._utils.warnings import warn
 from .cells import Cells, Distinct, Numbers, kind_of
 from .encoding import DESCRIPTIONS
-from .suspect_text import warn_if_not_categories
+from .suspect_text import kind_in_text, warn_if_not_categories
 from .temporal import is_sql_interval
 
 MAX_CATEGORIES = 10_000
-# With more categories than this, those that occur once are pooled with the unseen ones.
-_FEW_CATEGORIES = 100
 
 
 class LearntColumn(NamedTuple):
-    """A column, and the categories that a limit has left out of it and the user should know of."""
+    """A column, and how many categories it has left out, if the user should know of them."""
 
     column: Column
-    dropped: Sequence[Any] = ()
+    n_dropped: int = 0
 
 
-def learn_column(name: str, cells: Cells, declared: bool) -> LearntColumn:
-    """Return the description of a column; ``declared`` if the user has made it categorical."""
+def learn_column(
+    name: str, cells: Cells, declared: bool, named: Set[str] = frozenset()
+) -> LearntColumn:
+    """Return the description of a column; ``declared`` if the user has made it categorical.
+
+    Categories of a row or two are pooled with the unseen ones, unless the user has ``named`` them.
+    """
     if isinstance(cells, Numbers):
         return LearntColumn(Column(name, kind=cells.kind))
     if not declared:
@@ -47,19 +50,22 @@ def learn_column(name: str, cells: Cells, declared: bool) -> LearntColumn:
             "spells them differently. Cast it to text, or take it out of categorical_features."
         )
     counts = _count_categories(name, cells)
+    if not declared and (kind := kind_in_text(name, counts)):
+        return LearntColumn(Column(name, kind=kind))
     # The sort is stable, so that of equally common categories the first in order are kept.
     ranked = sorted(sorted(counts), key=counts.__getitem__, reverse=True)
-    n_kept = len(ranked) if len(ranked) <= _FEW_CATEGORIES else sum(n > 1 for n in counts.values())
-    categories = tuple(sorted(ranked[: min(n_kept, MAX_CATEGORIES)]))
+    common = [c for c in ranked if counts[c] >= MIN_SHARED_ROWS or spelling(c) in named]
+    categories = tuple(sorted(common[:MAX_CATEGORIES]))
     if ranked and isinstance(ranked[0], str):
         kind = Kind.TEXT
     else:
         kind = _common_kind(name, {kind_of(name, value) for value in cells.values})
-    column, dropped = Column(name, categories, kind), ranked[len(categories) :]
+    column = Column(name, categories, kind)
     if not declared and warn_if_not_categories(column, counts):
         return LearntColumn(column)
-    is_notable = n_kept > MAX_CATEGORIES or 2 * len(dropped) > counts.total()
-    return LearntColumn(column, dropped if is_notable else ())
+    n_covered = sum(counts[category] for category in categories)
+    is_notable = len(common) > MAX_CATEGORIES or 2 * n_covered < counts.total()
+    return LearntColumn(column, len(ranked) - len(categories) if is_notable else 0)
 
 
 def _common_kind(name: str, kinds: set[Kind]) -> Kind:
@@ -107,14 +113,14 @@ def _shortest(number: float) -> float:
 
 def warn_of_dropped(learnt: Sequence[LearntColumn]) -> None:
     """Warn once of all the categories that were left out."""
-    if cut := [(column, dropped) for column, dropped in learnt if dropped]:
-        details = "; ".join(
-            f"column {column.name!r} keeps {len(column.categories or ())} and drops "
-            f"{listing(dropped, 3)}"
-            for column, dropped in cut
-        )
+    details = "; ".join(
+        f"column {column.name!r} keeps {len(column.categories or ())} and drops {n_dropped}"
+        for column, n_dropped in learnt
+        if n_dropped
+    )
+    if details:
         warn(
-            f"Rare categories count as unseen: {details}. A column keeps at most {MAX_CATEGORIES}, "
-            f"and of more than {_FEW_CATEGORIES} only those that occur twice. Drop the column if "
-            "it is an identifier, or group its categories."
+            f"Rare categories count as unseen: {details}. A column keeps those that have at least "
+            f"{MIN_SHARED_ROWS} rows, up to {MAX_CATEGORIES}. Drop the column if it is an "
+            "identifier, or group its categories."
         )

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from .._model.categories import UNSEEN, spelling
-from .._model.features import Column
+from .._model.features import MIN_SHARED_ROWS, Column
 from .._utils.typing import Floats
 from .._utils.warnings import warn
 from .cells import Distinct
@@ -36,11 +36,12 @@ class UnseenCategories:
         if not column.categories or not self._examples:
             return
         if self._n_unseen > self._n_known:
-            example, known = self._examples.most_common(1)[0][0], spelling(column.categories[0])
-            known = _near_category(column, [example]).get(example, known)
+            example, n_rows = self._examples.most_common(1)[0]
+            known = _near_category(column, [example]).get(example, spelling(column.categories[0]))
+            shown = f", such as {example!r:.80}" if n_rows >= MIN_SHARED_ROWS else ""
             warn(
                 f"Column {column.name!r} has unseen categories in {self._n_unseen} of "
-                f"{self._n_unseen + self._n_known} cells, such as {example!r:.80}, where the model "
+                f"{self._n_unseen + self._n_known} cells{shown}, where the model "
                 f"knows such as {known!r:.80}. They count as neutral. Check that the column is "
                 "coded as it was in training."
             )

@@ -166,7 +166,7 @@ class CategoryIndex:
         self.caseless = _unambiguous((folded(t), code) for t, code in texts.items() if t.strip(" "))
 
     def in_other_cases(self, texts: Iterable[str]) -> dict[str, int]:
-        """Return the usual letter cases of some texts with their codes, for those who cannot fold."""
+        """Return the usual letter cases of some texts with their codes, as not all exports fold."""
         trimmed = [text.strip(" ") for text in texts]
         changes = str.lower, str.upper, str.title, str.capitalize
         cases = (change(text) for text in trimmed for change in changes)

@@ -20,6 +20,8 @@ from .operators import LIMIT, N_REGISTERS, Instruction
 MAX_SCALED = 1e12
 # In a sum of terms, a table gives up to this many categories a value each. More are grouped.
 MAX_UNGROUPED = 20
+# A cell that fewer rows have may be one person's, so no model keeps it and no warning shows it.
+MIN_SHARED_ROWS = 3
 
 
 class Kind(Enum):

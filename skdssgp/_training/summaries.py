@@ -10,9 +10,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from .._model.features import MIN_SHARED_ROWS
 from .._model.model import DecisionFunction, TermSummary
 from .._model.size import term_size
-from .._utils.decimals import significant
+from .._utils.decimals import coarse, significant
 from .._utils.memory import rows_in_budget
 from .._utils.sampling import MEDIUM_SAMPLE
 from .._utils.typing import Floats, Indices
@@ -59,6 +60,15 @@ def summarised(
     return replace(function, summaries=tuple(map(_summary, sizes, *figures.tolist())))
 
 
+def _without_own_cells(quantiles: Floats, ordered: Floats) -> Floats:
+    """Return the quantiles of some sorted cells, rounded unless several rows have them."""
+    n_rows = ordered.searchsorted(quantiles, "right") - ordered.searchsorted(quantiles)
+    distinct = np.unique(quantiles[~np.isnan(quantiles)]).tolist() or [0.0]
+    quarter = len(distinct) // 4
+    spread = distinct[-1 - quarter] - distinct[quarter]
+    return np.sort(np.where(n_rows >= MIN_SHARED_ROWS, quantiles, coarse(quantiles, spread)))
+
+
 def column_quantiles(
     data: TrainingSet, used: Sequence[int]
 ) -> tuple[tuple[float | None, ...], ...]:
@@ -69,6 +79,9 @@ def column_quantiles(
     for column, cells in zip(used, table.cells(rows, np.array(used, np.int64)).T, strict=True):
         # Only unequal weights need the order of the rows, which is slower to find than a sort.
         passed = (weights[cells.argsort()] if weights.min() < 1 else weights).cumsum()
-        chosen = np.sort(cells)[passed.searchsorted(levels * passed[-1], "right")]
+        ordered = np.sort(cells)
+        chosen = ordered[passed.searchsorted(levels * passed[-1], "right")]
+        if table.columns[column].categories is None:
+            chosen = _without_own_cells(chosen, ordered)
         quantiles[column] = tuple(cell if cell == cell else None for cell in chosen.tolist())
     return tuple(quantiles.get(k, ()) for k in range(len(table.columns)))

@@ -1,7 +1,9 @@
 """Rounding to short decimals, which keep a printed model both readable and exact."""
 
 import math
+from collections.abc import Callable
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -56,3 +58,16 @@ def rounded(values: Floats, digits: int) -> Floats:
     """Return the values rounded to this many significant digits."""
     flat = [significant(value, digits) for value in values.ravel().tolist()]
     return np.reshape(flat, values.shape)
+
+
+def coarse(cells: Any, spread: float, to_whole: Callable[[Any], Any] = np.rint) -> Any:
+    """Return cells rounded to two digits of their size, or of their column's spread if less.
+
+    A positive number thus stays positive.
+    """
+    with np.errstate(all="ignore"):
+        digits = 1 - np.floor(np.log10(np.minimum(np.abs(cells), spread)))
+        up, down = 10 ** np.maximum(digits, 0), 10 ** np.maximum(-digits, 0)
+        # A cell that is round already may be a hair off once it is scaled.
+        result = to_whole(np.round(cells * up / down, 9)) / up * down
+    return np.where(np.isfinite(result), result, cells)

@@ -64,8 +64,11 @@ CASES = [
     (("ab", "cd"), "cd  ", 1),
     (("ab  ", "cd  "), "cd", 1),
     (("ab", "ab "), "ab ", 1),
-    (("ab", "cd"), " cd", UNSEEN),
-    (("ab", "cd"), "CD", UNSEEN),
+    (("ab", "cd"), " cd", 1),
+    (("ab", "cd"), "CD", 1),
+    (("ab", "Ab"), "AB", AMBIGUOUS),
+    (("ab", "Ab"), "Ab", 1),
+    (("ab", "cd"), "cd.", UNSEEN),
     (("ab", "cd"), "", MISSING),
     (("ab", "cd"), "nan", MISSING),
     (("", "cd"), "", 0),
@@ -130,10 +133,11 @@ def test_c_and_onnx_agree_on_the_cells_that_they_take(categories, cell, code, co
     elif not is_text and isinstance(cell, str):
         cell = np.inf if code == UNSEEN else categories[code]
     expected = max(code := coding(categories)._state.model.columns[0].index.code(cell), MISSING)
-    expected = UNSEEN if code == AMBIGUOUS else expected
-    if consumer is consumers.onnx_runtime and cell in ("cd  ", "20.00"):
+    expected = np.nan if code == AMBIGUOUS else expected
+    if consumer is consumers.onnx_runtime and cell in ("cd  ", " cd", "20.00"):
         expected = UNSEEN  # it can neither trim nor parse
-    assert consumer(coding(categories), pd.DataFrame({"a": [cell]}))[2][0] == expected
+    scores = consumer(coding(categories), pd.DataFrame({"a": [cell]}))[2]
+    np.testing.assert_equal(scores[0], expected)
 
 
 def test_float32_cannot_hold_large_codes():
@@ -157,7 +161,7 @@ def test_float32_cannot_hold_large_codes():
     ],
 )
 def test_the_categories_of_a_mixed_column(cells, categories):
-    assert learn_column("a", from_objects(cells), True).column.categories == categories
+    assert learn_column("a", from_objects(cells * 3), True).column.categories == categories
 
 
 @pytest.mark.parametrize("form", [np.array, np.ndarray.tolist, sparse.csr_array])

@@ -42,7 +42,11 @@ class Preprocessor:
     ) -> None:
         table, self._clip = data.table, clip
         low, high, missing = table.extent(report)
-        for k in np.flatnonzero(np.isinf(low) | np.isinf(high)):
+        for k, (least, most) in data.extent.items():
+            if table.columns[k].categories is None:
+                low[k] = np.fmin(low[k], least)
+                high[k] = np.fmax(high[k], most)
+        for k in np.flatnonzero(np.isinf(low) | np.isinf(high)).tolist():
             raise ValueError(
                 f"Column {table.columns[k].name!r} contains infinity. Replace it with NaN or with "
                 "a finite number."
@@ -61,7 +65,9 @@ class Preprocessor:
         sample = table.cells(table.typical_rows(_SCALING_ROWS), numeric)
         for k, values in zip(numeric.tolist(), sample.T, strict=True):
             if low[k] < high[k]:
-                feature = numeric_feature(table, k, values, self._low[k], self._high[k])
+                feature = numeric_feature(
+                    k, table.columns[k].kind, values, self._low[k], self._high[k]
+                )
                 feature = feature if clip else feature.unclipped()
                 self._numeric.append(feature if scale else NumericFeature.unscaled(k, feature.fill))
             if missing[k]:

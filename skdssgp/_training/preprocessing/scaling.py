@@ -6,11 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from ..._data import Table
-from ..._model.features import NumericFeature
-from ..._model.temporal import round_time
-from ..._utils.decimals import shortest_between
-from ..._utils.memory import chunks
+from ..._model.features import Kind, NumericFeature
+from ..._model.temporal import round_time, round_unit
+from ..._utils.decimals import coarse
 from ..._utils.typing import Floats
 
 # Sentinels are up to this many values at either end, which hold this share of the cells and lie
@@ -24,25 +22,33 @@ def _round_scale(scale: float) -> float:
     return float(f"{(1, 2, 5)[third]}e{power}")
 
 
+def round_range(low: float, high: float, kind: Kind) -> tuple[float, float]:
+    """Return a range that is a little wider, whose ends are round numbers and no row's cells."""
+    width = high - low
+    if kind.is_temporal and (unit := round_unit(width / 10)):
+        return float(math.floor(low / unit) * unit), float(math.ceil(high / unit) * unit)
+    least = float(coarse(low, width, np.floor))
+    most = float(coarse(high, width, np.ceil))
+    return min(least, low), max(most, high)
+
+
 def numeric_feature(
-    table: Table, column: int, values: Floats, low: float, high: float
+    column: int, kind: Kind, values: Floats, low: float, high: float
 ) -> NumericFeature:
     """Return a column's feature, from a sample of its ``values`` and its whole range.
 
     The centre is the median, and the scale the upper quartile of the distances from it, so that
     outliers move neither. Both leave out sentinels, and are rounded to be short.
     """
-    values = np.sort(values[~np.isnan(values)])
-    if (ordinary := _without_sentinels(values)) is not values:
-        low, high = _range_with_sentinels(table, column, values, ordinary, low, high)
-        values = ordinary
+    low, high = round_range(low, high, kind)
+    values = _without_sentinels(np.sort(values[~np.isnan(values)]))
     centre = float(values[len(values) // 2]) if len(values) else low
     # Halves cannot overflow. Leaving out the median's ties gives a mostly constant column a scale.
     distances = np.sort(np.abs(values[values != centre] / 2 - centre / 2))
     half = float(distances[len(distances) * 3 // 4]) if len(distances) else high / 2 - low / 2
     scale = _round_scale(min(max(2 * half, 1e-300), 1e300))
     if abs(centre) < 1e308:  # or rounding could overflow
-        rounded = round_time(centre, scale / 10) if table.columns[column].kind.is_temporal else None
+        rounded = round_time(centre, scale / 10) if kind.is_temporal else None
         if rounded is None:
             rounded = round(centre, 1 - math.floor(math.log10(scale)))
         centre = min(max(rounded, low), high)
@@ -67,27 +73,6 @@ def _without_sentinels(values: Floats) -> Floats:
         ):
             ordinary = values[edges[first] : edges[end]]
     return ordinary
-
-
-def _range_with_sentinels(
-    table: Table, column: int, values: Floats, ordinary: Floats, low: float, high: float
-) -> tuple[float, float]:
-    """Return a range that clips a lone sentinel to just beyond all the other values.
-
-    It stays distinct there, and no longer swamps them. Several on one side would be merged, so
-    those are not clipped.
-    """
-    least, most = float(ordinary[0]), float(ordinary[-1])
-    for chunk in chunks(table.n_rows, 1):
-        cells = table.cells(np.arange(chunk.start, chunk.stop), np.array([column]))
-        least = cells.min(initial=least, where=cells > low).item()
-        most = cells.max(initial=most, where=cells < high).item()
-    margin = float(ordinary[-1]) / 2 - float(ordinary[0]) / 2
-    if low == values[0] < ordinary[0] and low < least - 2 * margin < least:
-        low = shortest_between(least - 2 * margin, least)
-    if high == values[-1] > ordinary[-1] and high > most + 2 * margin > most:
-        high = shortest_between(most, most + 2 * margin)
-    return low, high
 
 
 def widened(feature: NumericFeature, low: float, high: float) -> NumericFeature:

@@ -127,7 +127,7 @@ def test_categories_of_equal_log_odds_stay_distinct(kind, n_categories):
 
 @given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 1)), min_size=2, max_size=200))
 def test_known_categories_have_distinct_values_and_only_others_are_neutral(rows):
-    X, y = np.array(rows).T
+    X, y = np.array(rows * 3).T
     table = read_training_table(open_source(X[:, None]), [0])
     feature = (
         TargetEncoder(table, np.array([0]), y.astype(np.uint8), None, LogLoss()).whole(0, 1).model
@@ -135,3 +135,23 @@ def test_known_categories_have_distinct_values_and_only_others_are_neutral(rows)
     assert len({0, *feature.values}) == 1 + len(set(X))
     assert feature.missing == feature.unseen == 0
     np.testing.assert_allclose(feature.shares[:-2], np.unique_counts(X).counts / len(X), rtol=0.006)
+
+
+def test_no_label_reaches_the_cross_fitted_value_of_its_own_row():
+    rng = np.random.default_rng(0)
+    table = read_training_table(open_source(np.arange(90)[:, None] // 3), [0])
+    y, groups = rng.integers(2, size=90).astype(np.uint8), np.arange(90) // 3
+    encoder = TargetEncoder(table, np.array([0]), y, None, LogLoss(), groups=groups)
+    codes = encoder.table.cells(np.arange(90), np.array([0]))[:, 0].astype(int)
+    # Each category is in one fold, so the other folds know nothing of it.
+    assert not encoder.whole(0, 1).searched.lookup[codes].any()
+
+
+def test_screening_ranks_text_and_numbers_on_one_scale(monkeypatch):
+    for module in "screening", "preprocessor":
+        monkeypatch.setattr(f"skdssgp._training.preprocessing.{module}.MAX_COLUMNS", 2)
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({f"text{k}": rng.integers(20, size=500) for k in range(4)}).astype("category")
+    X = X.assign(noise=rng.normal(size=500), signal=rng.normal(size=500))
+    with pytest.warns(UserWarning, match="'text0', 'text1', 'text3', 'noise'"):
+        quick(BoostedGPClassifier).fit(X, X.signal + 2 * (X.text2.astype(int) % 2) > 1)
