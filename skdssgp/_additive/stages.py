@@ -16,6 +16,7 @@ from .._model.operators import OPERATORS
 from .._model.program import Program
 from .._model.units import in_own_units, on_places
 from .._training.context import FitContext
+from .._training.fingerprints import fingerprinted
 from .._training.prediction.importances import permutation_importances
 from .._training.prediction.offset import Offset
 from .._training.prediction.staged import StagedPredictor
@@ -67,8 +68,11 @@ def _in_users_units(weights: Floats, loss: Loss, given: Sequence[GivenTerm]) -> 
     """Return the weights for the user's target, and for their terms as they are, not centred."""
     weights = loss.unscaled(weights)
     if given:
-        shifts = weights[:, 1 : 1 + len(given)] @ [term.centre for term in given]
-        weights[:, 0] = rounded(weights[:, 0] - shifts, 14)
+        own = weights[:, 1 : 1 + len(given)]
+        weights[:, 0] = rounded(weights[:, 0] - own @ [term.centre for term in given], 14)
+        for weight, term in zip(own.T.copy(), given, strict=True):
+            for place, _, factor in term.removed:
+                own[:, place] -= factor * weight
     return weights
 
 
@@ -134,6 +138,7 @@ def build_stages(
         )
     ]
     function = summarised(function, context.data, params.constraints.min_support > 1)
+    function = fingerprinted(function, context.data, range(found.start, len(function.programs)))
     model = replace(
         context.baseline,
         functions=(function,) * len(context.baseline.functions),

@@ -9,21 +9,26 @@ from typing import NamedTuple
 import numpy as np
 
 from .._utils.typing import Floats, Indices, Mask
-from .families import Family
+from .families import Family, Multinomial
 
 _MAX_STEPS, _MAX_HALVINGS = 25, 40
 # Newton's method ends when no score moves by more than this.
 _TOLERANCE = 1e-7
 # A term is redundant if the terms before it leave less than this share of its length.
 _INDEPENDENCE = 1e-8
+# A weight is unbounded if, after all those steps, the next would move some score by this much.
+_STILL_MOVING = 0.1
 
 
 class Estimates(NamedTuple):
-    """Weights and standard errors by term and output, which are NaN for a redundant term."""
+    """Weights and standard errors by term and output, which are NaN for a redundant term.
+
+    The weights of the ``unbounded`` terms grow without limit.
+    """
 
     weights: Floats
     errors: Floats
-    has_converged: bool
+    unbounded: Indices
 
 
 def _orthonormal(outputs: Floats) -> tuple[Floats, Floats, Mask]:
@@ -45,11 +50,15 @@ def _orthonormal(outputs: Floats) -> tuple[Floats, Floats, Mask]:
 
 
 class _Likelihood(NamedTuple):
-    """A family on weighted rows, as a function of each output's weights on a basis."""
+    """A family on weighted rows, as a function of each output's weights on a basis.
+
+    Each row has some ``counts`` of observations, among which its weight is shared.
+    """
 
     family: Family
     basis: Floats
     weights: Floats
+    counts: Floats
 
     def loss(self, scores: Floats) -> float:
         with np.errstate(over="ignore", invalid="ignore"):
@@ -69,12 +78,17 @@ class _Likelihood(NamedTuple):
         # Along a term that separates the classes, the curvature vanishes and the error is huge.
         return axes / np.maximum(values, 1e-15 * values.max() + 1e-300) @ axes.T
 
+    def newton_step(self, scores: Floats) -> Floats:
+        """Return what Newton's method takes off the weights, by basis vector and output."""
+        slopes = self.gradients(scores).T @ self.basis
+        step = self.inverse(self.family.curvatures, scores) @ slopes.ravel()
+        return step.reshape(slopes.shape).T
+
     def maximised(self, scores: Floats) -> tuple[Floats, bool]:
         """Return the scores that Newton's method reaches from these, and whether it has ended."""
         for _ in range(_MAX_STEPS):
-            slopes = self.gradients(scores).T @ self.basis
-            step = self.inverse(self.family.curvatures, scores) @ slopes.ravel()
-            change, loss = self.basis @ step.reshape(slopes.shape).T, self.loss(scores)
+            change = self.basis @ self.newton_step(scores)
+            loss = self.loss(scores)
             if np.abs(change).max() <= _TOLERANCE * max(np.abs(scores).max(), 1):
                 return scores - change, True
             lengths = (0.5**k for k in range(_MAX_HALVINGS))
@@ -90,20 +104,52 @@ class _Likelihood(NamedTuple):
         if not self.family.has_dispersion:
             return covariance
         squares = self.family.gradients(scores) ** 2 / self.family.information(scores, 0)
-        return covariance * (self.weights @ squares) / (len(scores) - len(covariance))
+        return covariance * (self.weights @ squares) / (self.counts.sum() - len(covariance))
 
-    def clustered_covariance(self, scores: Floats, groups: Indices) -> Floats:
-        """Return the sandwich estimate, with the usual correction for few groups and rows."""
+    def sandwich(self, scores: Floats, groups: Indices | None) -> Floats:
+        """Return the sandwich estimate, with the usual correction for few groups and rows.
+
+        Without ``groups``, each observation is one.
+        """
         bread = self.inverse(self.family.curvatures, scores)
-        sums = np.array(
-            [
-                np.bincount(groups, own * column)
-                for own in self.gradients(scores).T
-                for column in self.basis.T
-            ]
-        )
-        n_groups, n_rows, moves = sums.shape[1], len(scores), bread @ sums
+        gradients = self.gradients(scores)
+        n_rows = n_groups = self.counts.sum()
+        if groups is None:
+            gradients /= np.sqrt(self.counts)[:, None]
+            groups = np.arange(len(scores))
+        else:
+            n_groups = groups.max() + 1
+        sums = [np.bincount(groups, own * column) for own in gradients.T for column in self.basis.T]
+        moves = bread @ sums
         return moves @ moves.T * (n_groups / (n_groups - 1) * (n_rows - 1) / (n_rows - len(bread)))
+
+    def sandwich_noise(self, scores: Floats, to_terms: Floats) -> Floats:
+        """Return by term how far chance moves the sandwich's variance, as a share of the true one.
+
+        A variance is a sum over the rows of squared residuals, times their leverage on the term.
+        """
+        bread = self.inverse(self.family.information, scores)
+        leverages = np.square(self.basis @ bread @ to_terms.T) * self.family.information(scores, 0)
+        return np.sqrt(2 * self.counts @ leverages**2)[:, None] / (self.counts @ leverages)[:, None]
+
+    def variances(self, scores: Floats, to_terms: Floats, groups: Indices | None) -> Floats:
+        """Return the variance of each term's weights.
+
+        It is the family's own, unless weights or groups leave that unknown, or the residuals show
+        it to be too small. It is then the sandwich estimate, which is noisier but needs no family.
+        """
+
+        def of_terms(covariance: Floats) -> Floats:
+            by_output = covariance.reshape(2 * (scores.shape[1], self.basis.shape[1]))
+            return np.einsum("ti,kikj,tj->tk", to_terms, by_output, to_terms, optimize=True)
+
+        if groups is not None or (self.weights != self.counts).any():
+            return of_terms(self.sandwich(scores, groups))
+        own = of_terms(self.covariance(scores))
+        if isinstance(self.family, Multinomial):  # whose variance follows from its mean
+            return own
+        robust = of_terms(self.sandwich(scores, None))
+        return np.where(robust > own * (1 + 2 * self.sandwich_noise(scores, to_terms)), robust, own)
 
 
 def estimate(
@@ -113,27 +159,29 @@ def estimate(
     start: Floats,
     weights: Floats,
     groups: Indices | None,
+    are_counts: bool,
 ) -> Estimates:
     """Return the estimates for an intercept and some terms, given their outputs by term and row.
 
     The search starts from the scores ``start``, which must be the offsets plus a sum of the terms.
+    Unless the ``weights`` ``are_counts``, each row is one observation.
     """
     basis, to_terms, is_kept = _orthonormal(outputs)
     n_outputs, n_weights = start.shape[1], start.shape[1] * basis.shape[1]
-    if len(basis) <= n_weights:
+    counts = weights if are_counts else np.ones(len(weights))
+    if counts.sum() <= n_weights:
         raise ValueError(
             f"X has {len(basis)} rows with weight, too few to give {n_weights} weights errors."
         )
-    likelihood = _Likelihood(family, basis, weights)
+    likelihood = _Likelihood(family, basis, weights, counts)
     scores, has_converged = likelihood.maximised(start)
-    covariance = (
-        likelihood.covariance(scores)
-        if groups is None
-        else likelihood.clustered_covariance(scores, groups)
-    )
-    by_output = covariance.reshape(2 * (n_outputs, basis.shape[1]))
-    results = np.full((2, len(outputs), n_outputs), np.nan)
-    results[0, is_kept] = to_terms @ (basis.T @ (scores - offsets))
-    for k in range(n_outputs):
-        results[1, is_kept, k] = np.sqrt((to_terms @ by_output[k, :, k] * to_terms).sum(axis=1))
-    return Estimates(results[0], results[1], has_converged)
+    fitted, errors = np.full((2, len(outputs), n_outputs), np.nan)
+    fitted[is_kept] = to_terms @ (basis.T @ (scores - offsets))
+    errors[is_kept] = np.sqrt(likelihood.variances(scores, to_terms, groups))
+    moves = np.zeros(len(outputs))
+    if not has_converged:
+        steps = np.abs(to_terms @ likelihood.newton_step(scores)).max(axis=1)
+        moves[is_kept] = steps * np.ptp(outputs[is_kept], axis=1)
+    # The curvature that is left may be too small to give a step of any size.
+    least = min(_STILL_MOVING, moves.max(initial=0) / 2)
+    return Estimates(fitted, errors, np.flatnonzero(moves > least))

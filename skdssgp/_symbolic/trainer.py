@@ -11,6 +11,7 @@ from .._model.features import Feature
 from .._model.model import DecisionFunction, TermSummary
 from .._model.state import FrontFormula, SymbolicState, WarmStartState
 from .._training.context import FitContext
+from .._training.fingerprints import fingerprinted
 from .._training.history.records import RunRecord, collect_records
 from .._training.prediction.importances import permutation_importances
 from .._training.prediction.staged import StagedPredictor
@@ -81,6 +82,7 @@ def _front_formulas(
                 intercept=intercepts[k],
                 summaries=(summaries[k]._replace(n_instructions=len(program)),),
             )
+            function = fingerprinted(function, context.data, range(1))
         formulas.append(FrontFormula(function, choice.loss, tuple(importances[k].tolist())))
     return formulas
 

@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._data.groups import read_groups
+from .._data.frequencies import are_counts
+from .._estimators.scorecard import ScorecardClassifier
 from .._estimators.wrappers.unwrapping import Unwrapped, unwrap_sum
 from .._formula.terms.table import term_table
 from .._glm.families import Family, Gaussian, Multinomial, Tweedie
 from .._glm.inference import estimate
 from .._glm.losses.regression import tweedie_power
 from .._model.model import Link
+from .._training.fingerprints import has_training_rows
 from .._training.prediction.staged import term_values
 from .._utils.warnings import listing, warn
 
@@ -41,13 +43,14 @@ def standard_errors(
 ) -> dict[str, Any]:
     """Refit a model's terms on some rows without a penalty, and give each weight a standard error.
 
-    **The errors are valid only on rows that did not choose the terms.** On the training rows the
-    search has picked the terms that look best, so their weights seem surer than they are.
+    The rows must be new to a model that has searched for terms. On its training rows the search
+    has picked those that look best, so they are refused. A model of given ``terms`` alone may be
+    given any rows.
 
-    Without ``groups``, the errors are those of a generalised linear model. Its dispersion is 1 for
-    classes and under the Poisson loss, and else Pearson's estimate. With ``groups`` they are
-    clustered, and do not depend on the variance being right. So for overdispersed counts or for
-    sampling weights, give each row a group of its own.
+    The errors are those of a generalised linear model, whose dispersion is 1 for classes and under
+    the Poisson loss, and else Pearson's estimate. Where the residuals show such an error to be too
+    small, as of overdispersed counts, it is the sandwich estimate. So are all errors under weights
+    that are not counts. With ``groups`` they are clustered.
 
     Parameters
     ----------
@@ -56,12 +59,13 @@ def standard_errors(
         does not change. A regressor must not have a quantile loss or the absolute error.
     X : table of shape (n_samples, n_features)
         The columns that were given to ``fit``, on other rows.
-    y : array-like of shape (n_samples,)
-        Their labels or values.
-    sample_weight : array-like of shape (n_samples,), default=None
-        A row counts as the mean of this many observations. Class weights do not apply.
-    groups : array-like of shape (n_samples,), default=None
-        A label for each row's group, such as its patient or customer.
+    y : array-like of shape (n_samples,) or str
+        Their labels or values, or the name of their column.
+    sample_weight : array-like of shape (n_samples,) or str, default=None
+        Their weights, or the name of their column. They are counts as the estimator's
+        ``frequency_weights`` says. Class weights do not apply.
+    groups : array-like of shape (n_samples,) or str, default=None
+        A label for each row's group, such as its patient or customer, or the name of their column.
 
     Returns
     -------
@@ -73,11 +77,17 @@ def standard_errors(
         arrays with one for each class, against the first.
     """
     unwrapped = unwrap_sum(model, "standard_errors")
-    own, (table, targets, weights) = unwrapped.model, unwrapped.read_labelled(X, y, sample_weight)
-    family, clusters = (
-        _family(unwrapped, targets),
-        read_groups(groups, table.matrix.shape[0], table.rows),
-    )
+    estimator, own = unwrapped
+    rows = unwrapped.read_labelled(X, y, sample_weight, groups)
+    table, targets, weights = rows.table, rows.y, rows.weights
+    family = _family(unwrapped, targets)
+    learner = estimator._estimator() if isinstance(estimator, ScorecardClassifier) else estimator
+    has_counts = are_counts(rows.source, rows.targets, learner.frequency_weights)
+    if has_training_rows(own.functions[0], table, targets, weights if has_counts else None):
+        raise ValueError(
+            "X has the rows on which the model chose its terms, where their errors would be too "
+            "small. Pass rows that the fit has not seen, such as a test set."
+        )
     n_fixed, texts = int(own.has_offset), term_table(own)["text"]
     outputs = term_values(own, table) if own.n_terms else np.zeros((1, table.n_rows))
     # From the constant model, as a new row may have an extreme score.
@@ -88,14 +98,14 @@ def standard_errors(
     start = offsets
     if own.link is Link.LOG:
         start = offsets + np.log(weights @ targets / (weights @ np.exp(offsets)))
-    fitted, errors, has_converged = estimate(
-        family, outputs[n_fixed:], offsets, start, weights, clusters
+    fitted, errors, unbounded = estimate(
+        family, outputs[n_fixed:], offsets, start, weights, rows.groups, has_counts
     )
-    if not has_converged:
-        worst = texts[n_fixed + np.nanargmax(errors.max(axis=1) * outputs[n_fixed:].std(axis=1))]
+    if len(unbounded):
+        names = listing([texts[n_fixed + k] for k in unbounded])
         warn(
-            f"Some weights grow without limit, such as that of {listing([worst])}. Their errors "
-            "mean nothing. The rows that the term marks may all have one outcome."
+            f"Some weights grow without limit: those of {names}. Their errors mean nothing. The "
+            "rows that such a term marks may all have one outcome."
         )
     result = {
         "weight": np.insert(fitted, [0] * n_fixed, 1, axis=0),

@@ -219,7 +219,9 @@ def test_a_column_far_from_zero():
 def test_only_clipping_stops_a_formula_at_the_training_range():
     X, far = table(), table(5, 1, 10, 20)
     np.testing.assert_allclose(regressor().fit(X, X.a).predict(far), far.a)
-    np.testing.assert_allclose(regressor(clip=True).fit(X, X.a).predict(far), X.a.max())
+    np.testing.assert_allclose(
+        regressor(clip=True).fit(X, X.a).predict(far), np.ceil(10 * X.a.max()) / 10
+    )
 
 
 def test_a_warm_start_keeps_what_was_found():
@@ -275,7 +277,9 @@ def test_explanations_plots_and_the_report():
     model, X, y = mixed_fit()
     parts = explain.contributions(model, X[:20])
     np.testing.assert_allclose(parts.base_values + parts.values.sum(axis=1), model.predict(X[:20]))
-    assert explain.standard_errors(model, X, y)["standard_error"][0] > 0
+    assert explain.standard_errors(model, X, y + 0.01)["standard_error"][0] > 0
+    with pytest.raises(ValueError, match="Pass rows that the fit has not seen"):
+        explain.standard_errors(model, X, y)
     assert "colour" in export.to_html(model, X, y) and "age" in export.to_latex(model)
     for draw in plot.learning_curves, plot.seed_spread, plot.hardness, plot.program_graph:
         assert draw(model) is not None

@@ -113,7 +113,7 @@ def test_past_eight_columns_a_factor_of_pairs_still_gets_its_shapley_values():
 
 def test_two_columns_that_go_together_get_the_shapley_values_of_their_rows():
     X = np.exp(np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 256))
-    assert_shapley(["(x0 > 1) * x1", "x0 / x1 > 0.4"], X, 1e-8)
+    assert_shapley(["(x0 > 1) * x1", "x0 / x1 > 0.4"], np.tile(X, (3, 1)), 1e-8)
 
 
 @pytest.mark.parametrize("kind", [BoostedGPClassifier, ScorecardClassifier])

@@ -44,7 +44,7 @@ RATIO = "debt / `net income` > 0.4"
         (["home != 'own'"], {"home": "rent"}, "home is rent"),
         (["home != 'own'"], {"home": None}, "home is missing"),
         (["{'own': 0, 'rent': 0.5}.get(home, 2)"], {"home": "boat"}, "home is another category"),
-        (["joined"], {"joined": X.joined.max()}, "joined > date('2021-04-05')"),
+        (["joined"], {"joined": X.joined.max()}, "joined > date('2021-04-03')"),
         (["1 - member"], {"member": False}, "member is False"),
         (
             ["joined > date('2021-03-01')"],

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from skdssgp import BoostedGPClassifier, BoostedGPRegressor
 from skdssgp.explain import standard_errors
@@ -51,15 +53,17 @@ def test_weights_and_errors_are_those_of_statsmodels(loss):
     for own in None, weights:
         reference = sm.GLM(y, design, FAMILIES[loss], offset=offset, var_weights=own)
         for labels in None, groups:
-            options = (
-                {} if labels is None else {"cov_type": "cluster", "cov_kwds": {"groups": labels}}
-            )
-            expected = reference.fit(tol=1e-13, **options)
+            clusters = {"groups": np.arange(500) if labels is None else labels}
+            robust = reference.fit(tol=1e-13, cov_type="cluster", cov_kwds=clusters)
+            expected = reference.fit(tol=1e-13) if own is None and labels is None else robust
             result = standard_errors(model, X, y, own, labels)
             assert [*result] == ["text", "weight", "standard_error"]
             assert result["text"] == model.terms_["text"]
             np.testing.assert_allclose(result["weight"], [1, *expected.params[1:]], rtol=1e-5)
-            np.testing.assert_allclose(result["standard_error"], [0, *expected.bse[1:]], rtol=1e-5)
+            # The sandwich takes over where the rows show the family's errors to be too small.
+            errors = result["standard_error"][1:]
+            is_robust = np.isclose(errors, robust.bse[1:], rtol=1e-5) & (errors > expected.bse[1:])
+            np.testing.assert_allclose(errors[~is_robust], expected.bse[1:][~is_robust], rtol=1e-5)
 
 
 @pytest.mark.parametrize("is_clustered", [False, True])
@@ -88,7 +92,7 @@ def test_a_term_that_separates_the_classes_is_named():
     X, y, _ = clustered("log_loss", 0)
     y[X.age > 75] = 1
     model = given_terms("log_loss", ["age", "age > 75", "member"]).fit(X, y)
-    with pytest.warns(UserWarning, match="such as that of 'age > 75'"):
+    with pytest.warns(UserWarning, match="those of 'age > 75'\\."):
         errors = standard_errors(model, X, y)["standard_error"]
     assert errors[1] > 100 > 1 > errors[2]
 
@@ -106,3 +110,43 @@ def test_what_has_no_errors_is_named():
         standard_errors(model, X, y, groups=[1, 2])
     with pytest.raises(ValueError, match="none of True"):
         standard_errors(given_terms("log_loss").fit(X, y > 2000), X, y < 0)
+
+
+@pytest.mark.parametrize("is_discrete", [False, True])
+def test_the_rows_that_chose_the_terms_are_refused(is_discrete):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(6000, 4))
+    X = X.round() if is_discrete else X
+    y = X[:, 0] * X[:, 1] + X[:, 2] + rng.logistic(size=6000) > 0
+    model = make_pipeline(StandardScaler(), BoostedGPClassifier(random_state=0))
+    model.fit(X[:1000], y[:1000])
+    pruned = make_pipeline(model[0], model[1].pruned(3))
+    for own, rows in (model, slice(999, None, -1)), (model, slice(1100)), (pruned, slice(1000)):
+        with pytest.raises(ValueError, match="Pass rows that the fit has not seen"):
+            standard_errors(own, X[rows], y[rows])
+    for start in range(1000, 6000, 1000):
+        assert standard_errors(pruned, X[start:][:1000], y[start:][:1000])["standard_error"].all()
+
+
+@pytest.mark.parametrize("quirk", ["overdispersed", "large weights", "uneven noise"])
+def test_the_default_errors_cover_the_true_weight(quirk):
+    def draw(seed):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=600)
+        if quirk == "uneven noise":
+            return pd.DataFrame({"x": x, "y": rng.normal(0.3 * x, np.abs(x)), "w": 1})
+        shock = rng.gamma(0.5, 2, 600) if quirk == "overdispersed" else 1
+        weights = rng.integers(500, 5000, 600) if quirk == "large weights" else 1
+        return pd.DataFrame({"x": x, "y": rng.poisson(shock * np.exp(1 + 0.3 * x)), "w": weights})
+
+    loss = "squared_error" if quirk == "uneven noise" else "poisson"
+    model = BoostedGPRegressor(loss=loss, terms=["x"], max_rounds=0, clip=False).fit(draw(0), "y")
+    results = pd.concat(pd.DataFrame(standard_errors(model, draw(s), "y", "w")) for s in range(100))
+    assert 0.88 <= np.mean(abs(results.weight - 0.3) < 1.96 * results.standard_error) < 1
+
+
+def test_counts_give_the_errors_of_their_rows():
+    table = pd.DataFrame({"x": [0, 0, 1, 1], "y": [0, 1, 0, 1], "n": [90, 10, 30, 70]})
+    model = BoostedGPClassifier(terms=["x"], max_rounds=0).fit(table, "y", "n")
+    result = standard_errors(model, table, "y", "n")
+    assert result["standard_error"] == pytest.approx(np.sqrt((1 / table.n).sum()))
