@@ -35,7 +35,7 @@ from .constraints.rules import TermRules
 from .constraints.support import are_supported
 from .grower import Start
 from .growth import GrownSum
-from .params import SMALL_MODEL, WORKING_SIZE, SumParams
+from .params import FAINT_SHARE, SMALL_MODEL, WORKING_SIZE, SumParams
 from .sums import Sum, mean
 from .terms import Term
 
@@ -71,6 +71,12 @@ class _Stages(NamedTuple):
     losses: Floats
 
 
+def _beat_constant(sums: Sequence[GrownSum]) -> bool:
+    """Return whether the linear models gain a unit of log-likelihood each on held-out rows."""
+    gain = sum((grown.constant_loss - grown.linear_loss) / grown.dispersion for grown in sums)
+    return gain > len(sums)
+
+
 class _Pruner:
     """Fits ever fewer terms to the predictions of the mean of some sums. The user's terms stay."""
 
@@ -83,12 +89,17 @@ class _Pruner:
         has_validation: bool,
     ) -> None:
         self._problem, self._params = problem, params
-        given = start.constant.with_terms(start.given)
+        given = start.constant.with_terms([*start.given])
         self.mean, self._n_given = mean([grown.terms for grown in sums], given), len(start.given)
         variables, terms, _ = self.mean
-        rules = TermRules(variables, problem, params.constraints, terms[: self._n_given])
+        ridges = dict(zip(terms, start.given.values(), strict=False))
+        rules = TermRules(variables, problem, params.constraints, ridges)
         self._traits = rules.pruning_traits(terms)
         self._traits[: self._n_given, 1] = 0
+        # No search has flattered the user's terms, so on their own they are fitted to the targets,
+        # unless those would make a weight infinite.
+        is_plain = not params.max_rounds and max(ridges.values(), default=0) <= FAINT_SHARE
+        self._truth_share = 1.0 if is_plain else TRUTH_SHARE
         self._is_eligible = np.ones(len(terms), bool)
         if (min_support := params.constraints.min_support) > 1:
             table, searched = problem.as_predicted().table, terms[self._n_given :]
@@ -100,8 +111,10 @@ class _Pruner:
         # and the more room it needs for what averaging has gained.
         self._budget = max(grown.budget for grown in sums)
         size = justified_size([grown.curve for grown in sums])
-        if not has_validation and all(grown.terms is grown.first for grown in sums):
+        are_linear = all(grown.terms is grown.linear for grown in sums)
+        if are_linear and not has_validation and (params.starts_linear or _beat_constant(sums)):
             # These are linear models, whose terms were chosen on the evidence of all their rows.
+            # As a mere rival, the linear model must first have beaten a constant.
             size = max(size, *(grown.terms.size for grown in sums))
         self._max_size = min(size + size * max(size - 2, 0) // _SHARED_SIZE, self._budget)
         self._largest_size = min(max(grown.terms.size for grown in sums), self._budget)
@@ -138,7 +151,8 @@ class _Pruner:
         n_terms = max(_MAX_TERMS // math.isqrt(len(scores)), self._budget // 2)
         first = at(sorted(k for k in ranked[: n_terms + n_given] if effects[k]))
         penalty = self._params.pruning_penalty(self._dispersion)
-        rows, path = rows.distilling(scores, TRUTH_SHARE), dict[int, Sum]()
+        rows = rows.distilling(scores, self._truth_share)
+        path = dict[int, Sum]()
         start = self.mean.weights_on(first.terms)
         glm = StepwiseGLM(rows, penalty, first, start, rng, self._params.hessian_rows(len(rows)))
         # Above the limit, where steps cost most and no model is kept, they are twice as long.

@@ -11,6 +11,8 @@ from .sums import Sum
 SumScorer = Callable[[Split], Callable[[Sum], float]]
 Run = Sequence[GrownSum]
 
+_GOOD_SHARE = 0.25
+
 
 def _at_best_layer(grown: GrownSum, scorer: SumScorer) -> tuple[GrownSum, float]:
     """Return a sum as it was at the layer that the scorer likes best, and its loss there."""
@@ -26,13 +28,17 @@ def _size(run: Run) -> int:
 def _justified(runs: Sequence[Run]) -> list[Run]:
     """Return the runs, or their linear models unless the search has gained on held-out rows.
 
-    It must gain a unit of log-likelihood for each sum.
+    It must gain a unit of log-likelihood for each sum. Where classes are all but separated there
+    is not that much to gain, and a good share of what is left will do.
     """
     sums = [grown for run in runs for grown in run if grown.n_kept]
-    gain = sum((grown.first_loss - grown.loss) / grown.dispersion for grown in sums)
-    if gain > len(sums):
+    left = sum(grown.linear_loss / grown.dispersion for grown in sums)
+    gain = left - sum(grown.loss / grown.dispersion for grown in sums)
+    constant = sum(grown.constant_loss / grown.dispersion for grown in sums)
+    is_separated = left < _GOOD_SHARE * constant and constant > 2 * len(sums)
+    if gain > len(sums) or (is_separated and gain > _GOOD_SHARE * left):
         return [*runs]
-    return [[grown._replace(terms=grown.first) for grown in run] for run in runs]
+    return [[grown._replace(terms=grown.linear) for grown in run] for run in runs]
 
 
 def chosen_runs(runs: Sequence[Run], params: SumParams, scorer: SumScorer | None) -> list[Run]:
@@ -52,4 +58,4 @@ def chosen_runs(runs: Sequence[Run], params: SumParams, scorer: SumScorer | None
             run if k == best else [grown._replace(n_kept=0) for grown in run]
             for k, run in enumerate(runs)
         ]
-    return _justified(runs) if params.starts_linear and not scorer else [*runs]
+    return _justified(runs) if params.max_rounds and not scorer else [*runs]

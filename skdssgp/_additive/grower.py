@@ -1,6 +1,6 @@
 """One sum of terms while it grows: its variables, its rows and its rounds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,7 +17,7 @@ from .._utils.memory import rows_in_budget
 from .._utils.typing import Floats, Floats32
 from .constraints.rules import TermRules
 from .linear import linear_sum
-from .params import N_OFFERED, SumParams
+from .params import MAX_RIDGE_COST, N_OFFERED, SumParams
 from .proposers.protocol import Proposal, Round, Search
 from .rows import LoadedRows
 from .splits import SplitRows
@@ -29,6 +29,7 @@ from .variables import VariableSet
 _DOMINANT = 0.1
 # How many times lighter the ridge is while dominant terms are sought.
 _LIGHTER = 10_000
+_LINEAR_SHARES = 0.0, 0.15, 0.3, 0.5, 0.7, 1.0
 # The working set doubles while its sampling adds this share to the loss, and memory allows.
 _MAX_EXCESS, _MEMORY_SHARE = 0.002, 4
 
@@ -41,8 +42,8 @@ class Start:
     output: OutputSpec
     variables: VariableSet
     baseline: Floats
-    # The user's terms, which need not pay, and others.
-    given: Sequence[Term]
+    # The user's terms, which need not pay, with the share of the ridge that each gets; and others.
+    given: Mapping[Term, float]
     terms: Sequence[Term]
 
     @property
@@ -76,16 +77,31 @@ class Grower:
         self.working_sets = WorkingSets(
             self.training, params.loss, self._first_size, params.strategy, rng
         )
-        rows = sampled_rows(validation, params.loss, min(SAMPLE_SIZE, room), rng)
+        rows = sampled_rows(validation, params.loss, min(SAMPLE_SIZE, room), rng).tempered()
         self.validation = LoadedRows(validation, rows)
         self.stopping = EarlyStopping[Sum](rows, start.baseline, params.margin, params.patience)
         # The ridge on the features' own values, if they have one of their own.
         self._linear_ridge: float | None = None
-        first = start.constant
-        self._draw(first)
+        self._draw(start.constant)
+        first = start.constant.with_terms([*start.given, *start.terms])
+        self.linear = first
+        if params.max_rounds:
+            self._fit_linear(start)
         if params.starts_linear:
-            first, self._linear_ridge = linear_sum(self.working, self.rules, params, rng)
-        self._fit(first.with_terms([*start.given, *start.terms]))
+            first = self.linear.with_terms(start.terms)
+        else:
+            self._linear_ridge = None
+        self._fit(first)
+
+    def _fit_linear(self, start: Start) -> None:
+        """Find the ``linear`` model of the features and the user's terms."""
+        self.linear, self._linear_ridge = linear_sum(
+            self.working, self.rules, self.params, self.rng
+        )
+        if start.given:
+            self._fit(self.linear.with_terms([*start.given]))
+            self.glm.refit()
+            self.linear = self.current
 
     @property
     def current(self) -> Sum:
@@ -166,6 +182,38 @@ class Grower:
     def validation_scores(self, model: Sum) -> Floats32:
         """Return a sum's scores on the validation rows, of which no one may outweigh the rest."""
         return self.params.loss.within_certainty(self.validation.scores(model))
+
+    def validation_loss(self, scores: Floats32) -> float:
+        """Return the summed loss of some scores on the validation rows."""
+        rows = self.validation.rows
+        return rows.total(rows.losses(self.params.loss.within_certainty(scores)))
+
+    def with_heavy_tails(self, model: Sum) -> Sum:
+        """Return a sum whose large weights are hardly shrunk, if validation rows prefer that.
+
+        While it grew, that would have let early terms learn a few rare rows by heart.
+        """
+        self._fit(model)
+        usual = self.glm.penalty
+        self._penalise(usual._replace(max_ridge_cost=MAX_RIDGE_COST * self.stopping.dispersion))
+        if not self.glm.refit_in_tails():
+            return model
+        return min(
+            model, self.current, key=lambda own: self.validation_loss(self.validation.scores(own))
+        )
+
+    def towards_linear(self, model: Sum) -> Sum:
+        """Return the mixture of a sum and the linear model that validation rows like best."""
+        linear = self.linear._replace(variables=model.variables)
+        own, plain = self.validation.scores(model), self.validation.scores(linear)
+        losses = np.array([self.validation_loss(own + s * (plain - own)) for s in _LINEAR_SHARES])
+        # A mixture has the terms of both, so it must show some gain.
+        losses[0] -= self.stopping.dispersion / 2
+        if not (share := _LINEAR_SHARES[losses.argmin()]):
+            return model
+        terms = [*dict.fromkeys([*model.terms, *linear.terms])]
+        weights = (1 - share) * model.weights_on(terms) + share * linear.weights_on(terms)
+        return Sum(model.variables, terms, weights)
 
     def add_dominant_terms(self) -> None:
         """Fit the first terms, and add one at a time for as long as each is dominant.

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._glm.pruning import Curve
+from .._glm.rows import Rows
 from .._model.state import LastPopulation
 from .._training.history.metrics import SAMPLE_SIZE
 from .._training.history.recorder import HistoryRecorder
@@ -13,6 +14,8 @@ from .._training.parallel.progress import JobResult
 from .._training.parallel.stopping import StopToken
 from .._training.preprocessing.problem import Problem, TrainingSet
 from .._training.working_set import SPOILT, sampled_rows
+from .._utils.floats import TINY
+from .._utils.typing import Floats, Floats32
 from .curve import pruning_curve, straight_lines
 from .grower import Grower, Start
 from .params import SumParams
@@ -39,22 +42,24 @@ class Layer(NamedTuple):
 class GrownSum(NamedTuple):
     """A sum, the ``curve`` of its validation losses as it is pruned, and how it was found.
 
-    It began as ``first``, whose validation loss was ``first_loss``, and has kept ``n_kept`` of its
-    ``layers``. ``dispersion`` is that of its validation rows, and ``budget`` the size that its
-    working set allows. It ``is_contradicted`` if it did far worse on the user's validation rows
-    than on those held out of the training rows.
+    Its rival is the ``linear`` model. That and a constant have the validation losses
+    ``linear_loss`` and ``constant_loss``. It has kept ``n_kept`` of its ``layers``. ``dispersion``
+    is that of its validation rows, and ``budget`` the size that its working set allows. Of its gain
+    on rows held out of the training rows, it has ``retained`` a share on the user's validation
+    rows; 1 unless that is clearly less.
     """
 
     split: Split
     terms: Sum
-    first: Sum
-    first_loss: float
+    linear: Sum
+    linear_loss: float
+    constant_loss: float
     layers: Sequence[Layer]
     n_kept: int
     curve: Curve
     dispersion: float
     budget: int
-    is_contradicted: bool
+    retained: float
     population: Callable[[], LastPopulation] | None
 
     @property
@@ -116,13 +121,24 @@ def _grow(grower: Grower, recorder: HistoryRecorder, stop: StopToken) -> tuple[l
             recorder = HistoryRecorder()
 
 
-def _is_contradicted(grower: Grower, held_out: Problem, start: Start) -> bool:
-    """Return whether the last sum clearly gains on its held-out rows, and none half so on X_val."""
+def _relative_gain(rows: Rows, baseline: Floats, scores: Floats32) -> tuple[float, float]:
+    """Return the share of a constant's loss that some scores save, and its standard error."""
+    constant = rows.losses(rows.shifted(baseline))
+    gains = constant - rows.losses(scores)
+    total = rows.total(constant) + TINY
+    return rows.total(gains) / total, rows.standard_error(gains) / total
+
+
+def _retained(grower: Grower, held_out: Problem, start: Start) -> float:
+    """Return `GrownSum.retained`, for the last sum against the best on the user's rows."""
+    model, validation = grower.current, grower.validation
     rows = sampled_rows(held_out, grower.params.loss, SAMPLE_SIZE, grower.rng)
-    constant = rows.losses(rows.shifted(start.baseline))
-    gains = constant - rows.losses(grower.current.scores(held_out, rows))
-    least_gain = rows.total(gains) - 2 * rows.standard_error(gains)
-    return least_gain > 2 * (1 - grower.stopping.unexplained) * rows.total(constant)
+    own, own_error = _relative_gain(rows, start.baseline, model.scores(held_out, rows))
+    given, given_error = _relative_gain(validation.rows, start.baseline, validation.scores(model))
+    least = own - 2 * own_error
+    if least <= 0 or given + 3 * given_error >= least:
+        return 1.0
+    return (1 - grower.stopping.unexplained) / least
 
 
 def grow_sum(
@@ -137,27 +153,33 @@ def grow_sum(
     stopping = grower.stopping
     grower.add_dominant_terms()
     grower.proposer.record(recorder, grower.glm, params.loss.unscaled_loss(stopping.mean_loss))
-    first, first_loss = stopping.best, stopping.least_loss
+    if params.starts_linear:
+        grower.linear = stopping.best
     layers, n_kept = _grow(grower, recorder, stop)
-    is_contradicted = bool(given) and _is_contradicted(grower, rows.held_out, start)
+    retained = _retained(grower, rows.held_out, start) if given else 1.0
     best = layers[n_kept - 1].best._replace(variables=grower.rules.variables)
     if grower.working_sets.is_sampling and not stop.expired:
         # The latest terms may have spoilt rows outside the working set. A new one has those rows.
         grower.draw_rows(best)
         grower.glm.refit()
         best = grower.current
+    linear = best
+    if params.max_rounds:
+        linear = grower.linear._replace(variables=best.variables)
+        best = grower.towards_linear(grower.with_heavy_tails(best))
     lines = straight_lines(grower, best)
     grown = GrownSum(
         split=split,
         terms=best.with_terms(lines),
-        first=first,
-        first_loss=first_loss,
+        linear=linear,
+        linear_loss=grower.validation_loss(grower.validation.scores(linear)),
+        constant_loss=stopping.constant_loss * stopping.rows.total_weight,
         layers=layers,
         n_kept=n_kept,
         curve=pruning_curve(grower, best, lines, stop),
         dispersion=stopping.dispersion,
         budget=params.grown_budget(grower.growth),
-        is_contradicted=is_contradicted,
+        retained=retained,
         population=grower.proposer.population(),
     )
     return JobResult(grown)

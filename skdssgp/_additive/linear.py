@@ -8,7 +8,9 @@ from .._glm.design import Candidates
 from .._glm.evidence import likeliest_ridge
 from .._glm.penalty import Penalty
 from .._glm.solver import StepwiseGLM
+from .._kernels.extension import PRODUCT
 from .._kernels.factors import LINEAR
+from .._utils.typing import Floats32
 from .constraints.rules import TermRules
 from .params import SumParams
 from .rows import LoadedRows
@@ -40,16 +42,34 @@ def _fit_ridge(glm: StepwiseGLM) -> float:
 def linear_sum(
     loaded: LoadedRows, rules: TermRules, params: SumParams, rng: np.random.Generator
 ) -> tuple[Sum, float]:
+    """Return the likeliest linear model and its ridge. A regressor's noise is first estimated."""
+    rows = loaded.rows
+    model, ridge = _likeliest(loaded, rules, params, rng, rows.shifted(rows.baseline))
+    if rows.loss.link.is_regression:
+        return _likeliest(loaded, rules, params, rng, loaded.scores(model))
+    return model, ridge
+
+
+def _likeliest(
+    loaded: LoadedRows,
+    rules: TermRules,
+    params: SumParams,
+    rng: np.random.Generator,
+    scores: Floats32,
+) -> tuple[Sum, float]:
     """Return a ridge regression and its ridge: on all the features, or on the few that pay.
 
-    Of those two, it is the likelier.
+    Of those two, it is the likelier, under the noise that some ``scores`` leave.
     """
     variables, limit = rules.variables, params.growth_limit()
-    lines = map(line, np.flatnonzero(variables.kinds[: len(variables.features), LINEAR]).tolist())
+    is_allowed = (
+        variables.kinds[: len(variables.features), LINEAR] & variables.may_follow[0, PRODUCT]
+    )
+    lines = map(line, np.flatnonzero(is_allowed).tolist())
     terms = [term for term in lines if rules.sign(term) is not None]
     inputs = loaded.candidates(rules, terms)
     # The evidence needs a loss that is a log-likelihood.
-    dispersion = loaded.rows.dispersion(loaded.rows.shifted(loaded.rows.baseline))
+    dispersion = max(loaded.rows.dispersion(scores), loaded.rows.loss.resolution)
     rows = loaded.rows.with_weights(loaded.rows.weights / np.float32(dispersion))
 
     def model(penalty: Penalty, terms: Candidates, start: Sum) -> StepwiseGLM:

@@ -20,6 +20,12 @@ _MAX_GROWN_BUDGET = 1000
 SMALL_MODEL = 100
 # The log-likelihood that a weight or an instruction must gain.
 PRICE = 0.1
+# The most log-likelihood that the ridge may take for one term, in a grown sum and in pruning. That
+# gives the prior heavy tails. A ridge that suits many small effects would otherwise crush a large
+# one, as of a flag that decides the class.
+MAX_RIDGE_COST, _MAX_PRUNING_RIDGE_COST = 5, 0.3
+# This share of the ridge shrinks nothing, but lets terms that repeat each other share a weight.
+FAINT_SHARE = 1e-5
 # The candidates of a round, each of which adds a row to the Hessian.
 N_OFFERED = 72
 # The standard errors by which a later sum may be worse, and still be kept for averaging.
@@ -48,6 +54,7 @@ class SumParams:
     # A sum has at most these rounds, and stalls after ``patience`` without progress.
     max_rounds: int
     patience: int
+    # Whether it grows from the linear model. Otherwise that is only its rival.
     starts_linear: bool = False
     # How much of the loss's surcharge an interaction pays, and the price of a weight or an
     # instruction while sums are pruned.
@@ -63,6 +70,9 @@ class SumParams:
     has_one_sum_a_run: bool = False
     averages_runs: bool = True
     partition_rows: bool = False
+    # Whether a run holds out the same rows for any seed. Where the search is all but deterministic,
+    # those rows would be most of what tells one seed's model from another's.
+    has_fixed_folds: bool = True
 
     @property
     def margin(self) -> float:
@@ -115,7 +125,11 @@ class SumParams:
 
     def pruning_penalty(self, dispersion: float) -> Penalty:
         """Return the penalty in pruning. It is light, as a model's predictions have no noise."""
-        return Penalty(self.pruning_price * dispersion, 0.03 * dispersion)
+        return Penalty(
+            self.pruning_price * dispersion,
+            0.03 * dispersion,
+            max_ridge_cost=_MAX_PRUNING_RIDGE_COST * dispersion,
+        )
 
     def max_added(self, round_: int, n_informative: int) -> int:
         """Return how many terms may join in a round.

@@ -75,6 +75,9 @@ def plan_splits(problem: Problem, params: SumParams, seeds: Sequence[int]) -> li
             # Sums that hold out different rows differ more, and so gain more from being averaged.
             fold = run % min(n_folds, n_units)
             return Split(run, seeds[run], n_folds, fold, fold_seed=seeds[run - fold])
-        return Split(run, seeds[run], n_folds, place, fold_seed=seeds[run])
+        # A large table's working sets are random anyway.
+        is_fixed = params.has_fixed_folds and len(problem.y) <= params.working_size
+        fold_seed = run if is_fixed else seeds[run]
+        return Split(run, seeds[run], n_folds, place, fold_seed)
 
     return [[split(run, place) for place in range(n_sums)] for run in range(len(seeds))]

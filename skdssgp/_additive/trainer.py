@@ -15,14 +15,17 @@ from .._training.context import FitContext, Scorer
 from .._training.history.metrics import SAMPLE_SIZE
 from .._training.history.records import collect_records
 from .._training.preprocessing.problem import OutputSpec
+from .._training.sums import program_outputs
 from .._training.working_set import sampled_rows
-from .._utils.warnings import warn
+from .._utils.floats import bounded
+from .._utils.memory import rows_in_budget
 from .averaging import prune
 from .choice import Run, chosen_runs
+from .constraints.conditioning import are_separating
 from .constraints.given import GivenTerm
 from .grower import Start
 from .growth import grow_sum
-from .params import SumParams
+from .params import FAINT_SHARE, ROWS_PER_TERM, WORKING_SIZE, SumParams
 from .proposers.protocol import Search
 from .records import run_records
 from .refining import refined
@@ -30,10 +33,26 @@ from .splits import Split, plan_splits
 from .stages import build_stages, plain_model
 from .sums import Sum
 from .terms import line
+from .validation import check_validation
 from .variables import Variable, VariableSet
 
 # The share of ``max_time`` that is kept for pruning.
 _PRUNING_SHARE = 0.15
+
+
+def _given_ridges(context: FitContext, output: OutputSpec, given: Sequence[Program]) -> list[float]:
+    """Return the share of the ridge for each of the user's terms, which no search has flattered.
+
+    Only those whose weights would be infinite need one, and the full one only if rows are few.
+    """
+    if not given:
+        return []
+    problem = context.pool.data.whole_problem(output)
+    size = min(WORKING_SIZE, rows_in_budget(len(given), 1 / 2))
+    rows = sampled_rows(problem, context.loss, size, context.rng)
+    outputs = bounded(program_outputs(problem, given, rows.indices))
+    share = min(ROWS_PER_TERM * len(given) / max(problem.n_informative, 1), 1)
+    return np.where(are_separating(outputs, rows, context.rng), share, FAINT_SHARE).tolist()
 
 
 def _start(
@@ -46,7 +65,7 @@ def _start(
     """Return what every sum starts from. Its first terms are variables too, but not searched."""
     (searched,), rng = context.outputs, context.rng
     problem = context.pool.data.whole_problem(searched)
-    baseline = sampled_rows(problem, params.loss, SAMPLE_SIZE, rng).baseline
+    baseline = sampled_rows(problem, params.loss, SAMPLE_SIZE, rng).tempered().baseline
     variables, law = search.variables(problem, params, baseline, rng, context.pool.stop)
     # Without rounds, the given terms are the whole model.
     resumed = context.warm_starts if params.max_rounds or not given else ()
@@ -66,7 +85,7 @@ def _start(
         output=output,
         variables=VariableSet(variables, params.ops),
         baseline=baseline,
-        given=terms[: len(given)],
+        given=dict(zip(terms, _given_ridges(context, output, given), strict=False)),
         terms=terms[len(given) :],
     )
 
@@ -114,12 +133,7 @@ def train_sum(
     runs = chosen_runs(_grown_runs(context, start, params, seeds), params, sum_scorer)
     records = [record for run in runs for record in run_records(context, problem, run)]
     sums = [grown for run in runs for grown in run if grown.n_kept]
-    if 2 * sum(grown.is_contradicted for grown in sums) > len(sums):
-        warn(
-            "What the model learns holds far better on rows held out of X than on X_val, so it was "
-            "stopped early. Check that X_val and y_val have the columns and units of X and y. A "
-            "Pipeline transforms X_val only if that is named in its transform_input."
-        )
+    check_validation(context.data, sums)
     job = partial(prune, sums, start, params, last_seed)
     front = pool.map([[job]])[0][0].value
     searched = front.programs[len(given) :]

@@ -81,6 +81,15 @@ class Rows:
         """Return the same rows with other weights. Those of no weight no longer count."""
         return replace(self, weights=weights, counts=self.counts * (weights > 0))
 
+    def tempered(self) -> Self:
+        """Return the rows as a search should weigh them, with `Loss.trust`."""
+        trust = self.loss.trust(self.y, self.offsets)
+        return (
+            self
+            if trust is None
+            else replace(self, weights=self.weights * trust, counts=self.counts * trust)
+        )
+
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """Return the rows of several, one after another."""

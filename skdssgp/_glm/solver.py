@@ -24,6 +24,8 @@ _TOLERANCE = 2e-4
 _MAX_STEPS, _MAX_HESSIANS = 20, 5
 # How often a selection is made again, when the quadratic model has misled it.
 _MAX_ATTEMPTS = 4
+# A ridge that keeps this share of itself has settled.
+_SETTLED = 0.9
 _NO_MATRICES = np.empty((0, 0, 0))
 
 
@@ -212,6 +214,16 @@ class StepwiseGLM:
                 self._point = point
             if not point.needs_hessian:
                 break
+
+    def refit_in_tails(self) -> bool:
+        """Refit for as long as that lightens some ridge by much. Return whether any did."""
+        for n_refits in range(_MAX_HESSIANS):
+            before = self._ridges(self._design)
+            self._relax_ridges()
+            if (self._ridges(self._design) >= _SETTLED * before).all():
+                return n_refits > 0
+            self.refit()
+        return True
 
     def _take(self, choice: Choice, old_weights: Floats, allowed: float) -> None:
         """Fit the chosen terms, from the quadratic model's weights unless those are poor."""

@@ -30,13 +30,15 @@ def checked(
     """Return sums' weights with the intercepts that make them unbiased on `all_rows`, and losses.
 
     The weights are as for `scores_of_each`. The rows are read as the fitted model will read them,
-    and not through the search's features.
+    and not through the search's features. The losses are those of a search, without wild rows.
     """
     problem = problem.as_predicted()
     rows, unbiased, losses = all_rows(problem, loss, stop), weights.copy(), np.empty(len(weights))
+    tempered = rows.tempered()
     for k, scores in enumerate(scores_of_each(programs, weights, problem, rows)):
         shifts = loss.intercepts(rows.y, scores, rows.weights)
         unbiased[k, :, 0] += shifts
-        scores += shifts.astype(np.float32)[:, None]
-        losses[k] = rows.mean_loss(scores)
+        if tempered is not rows:
+            shifts = loss.intercepts(rows.y, scores, tempered.weights)
+        losses[k] = tempered.mean_loss(scores + shifts.astype(np.float32)[:, None])
     return unbiased, losses

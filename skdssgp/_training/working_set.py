@@ -63,7 +63,7 @@ class WorkingSets:
         rng: np.random.Generator,
     ) -> None:
         self.size = size
-        self.pool = sampled_rows(problem, loss, POOL_SIZE, rng)
+        self.pool = sampled_rows(problem, loss, POOL_SIZE, rng).tempered()
         self._problem = problem
         self._strategy = strategy and clone(strategy)
         self._rng = rng

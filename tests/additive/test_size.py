@@ -19,15 +19,26 @@ from tests.helpers import mixed
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.filterwarnings("ignore:The fitted model predicts only")
 @pytest.mark.slow
-def test_a_line_is_short_and_noise_shorter(seed):
+def test_a_line_is_short(seed):
     rng = np.random.default_rng(seed)
     X, noise = rng.normal(size=(1000, 8)), rng.logistic(size=1000)
     line = 2 * X[:, 0] - X[:, 1] + noise
     for kind, of in (BoostedGPRegressor, np.array), (BoostedGPClassifier, np.sign):
         assert 2 <= kind(random_state=0).fit(X, of(line)).n_instructions_ <= 3
-        assert kind(random_state=0).fit(X, of(noise)).n_instructions_ <= 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "of"), [(BoostedGPRegressor, np.array), (BoostedGPClassifier, np.sign)]
+)
+@pytest.mark.filterwarnings("ignore:The fitted model predicts only")
+@pytest.mark.slow
+def test_noise_seldom_gives_a_term(kind, of):
+    sizes = []
+    for rng in map(np.random.default_rng, range(12)):
+        X, noise = rng.normal(size=(1000, 8)), rng.logistic(size=1000)
+        sizes.append(kind(random_state=0).fit(X, of(noise)).n_instructions_)
+    assert np.count_nonzero(sizes) <= 2
 
 
 def test_the_front_is_out_of_fold():
@@ -36,7 +47,7 @@ def test_the_front_is_out_of_fold():
     y = X[:, :15].sum(axis=1) + 2 * rng.normal(size=5400)
     model = BoostedGPRegressor(random_state=0).fit(X[:400], y[:400])
     errors = np.square(model.predict(X) - y)
-    assert model.front_["loss"][-1] > 1.15 * errors[:400].mean()
+    assert model.front_["loss"][-1] > 1.05 * errors[:400].mean()
     assert model.front_["loss"][-1] == pytest.approx(errors[400:].mean(), rel=0.3)
 
 

@@ -74,8 +74,8 @@ def test_given_validation_rows_decide_when_to_stop():
     assert model.fit(X, y, X_val=X_val, y_val=y_val).front_["error"][-1] == pytest.approx(
         1 - model.score(X_val, y_val)
     )
-    with pytest.warns(UserWarning, match="than on X_val"):
-        assert model.fit(X, y, X_val=X_val, y_val=1 - y_val).n_instructions_ == 0
+    with pytest.raises(ValueError, match="not like the training rows"):
+        model.fit(X, y, X_val=X_val, y_val=1 - y_val)
     with pytest.raises(ValueError, match="together"):
         model.fit(X, y, X_val=X_val)
     with pytest.raises(ValueError, match="not among the classes"):

@@ -17,7 +17,7 @@ from ..._formula.terms.reading import column_reading
 from ..._model.constraints import Constraints
 from ..._model.features import Feature
 from ..._model.model import DecisionFunction
-from ..._model.operators import Instruction, Op
+from ..._model.operators import N_REGISTERS, Instruction, Op
 from ..._model.program import Program
 from ..._model.size import term_size
 from ..._training.context import FitContext
@@ -32,19 +32,33 @@ from ..._utils.typing import Floats
 
 
 class GivenTerm(NamedTuple):
-    """A user's term. The search reads ``(program - centre) * unit``, which is ``scaled``."""
+    """A user's term, and its ``sample`` of values.
+
+    The search reads it ``scaled``: less its ``centre``, less the multiples of earlier terms that
+    are ``removed``, and times its ``unit``. ``removed`` has their places, programs and factors.
+    """
 
     program: Program
     size: int
     centre: float
     unit: float
     parsed: ParsedTerm
+    sample: Floats
+    removed: tuple[tuple[int, Program, float], ...] = ()
 
     @property
     def scaled(self) -> Program:
+        total = N_REGISTERS - 1
+        code = [*self.program.instructions]
+        for _, program, factor in self.removed:
+            code += [Instruction(Op.LOAD, total), Instruction(Op.ADD, total, 0)]
+            code += [Instruction(Op.LOAD, register) for register in program.registers]
+            code += program.instructions
+            code += [Instruction(Op.ADD_SCALED, total, 0, -factor)]
+            code += [Instruction(Op.LOAD, 0), Instruction(Op.ADD, 0, total)]
         shift = Instruction(Op.LOAD, 1, 0, self.centre), Instruction(Op.SUB, 0, 1)
         scale = Instruction(Op.LOAD, 1, 0, self.unit), Instruction(Op.MUL, 0, 1)
-        return Program.of([*self.program.instructions, *shift, *scale])
+        return Program.of([*code, *shift, *scale])
 
 
 def check_term(
@@ -68,15 +82,18 @@ def check_term(
         raise term.error("It moves against monotonic_cst")
 
 
+def centre_and_unit(values: Floats) -> tuple[float, float]:
+    """Return how to scale a term: about its median, which leaves a rare condition mostly zero."""
+    centre = float(np.partition(values, len(values) // 2)[len(values) // 2])
+    reach = float(np.abs(values - centre).max())
+    return centre, 1 / max(reach or 1.0, TINY)
+
+
 def _standardised(
     parsed: ParsedTerm, program: Program, features: Sequence[Feature], values: Floats
 ) -> GivenTerm:
-    """Return a term about its median, which leaves a rare condition zero on most rows."""
-    centre = float(np.partition(values, len(values) // 2)[len(values) // 2])
-    reach = float(np.abs(values - centre).max())
-    return GivenTerm(
-        program, term_size(program, features), centre, 1 / max(reach or 1.0, TINY), parsed
-    )
+    centre, unit = centre_and_unit(values)
+    return GivenTerm(program, term_size(program, features), centre, unit, parsed, values)
 
 
 def _exact_if_code(program: Program, compiler: TermCompiler, output: OutputSpec) -> Program:

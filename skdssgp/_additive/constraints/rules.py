@@ -1,6 +1,6 @@
 """Which terms the user's constraints allow, and which sign their weights must have."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import repeat
 
 import numpy as np
@@ -11,29 +11,29 @@ from ..._model.constraints import Constraints
 from ..._model.size import names_many, term_size
 from ..._training.preprocessing.problem import Problem
 from ..._utils.typing import Floats, Floats32, Mask
-from ..params import ROWS_PER_TERM
 from ..terms import CONSTANT, Term, as_array, factors_of, first_gate, line, term_of
 from ..variables import Variable, VariableSet
 
 
 class TermRules:
-    """The constraints, as they apply to the terms on some variables. ``given`` are the user's."""
+    """The constraints, as they apply to the terms on some variables.
+
+    ``given`` has the user's terms, and the share of the ridge that each gets.
+    """
 
     def __init__(
         self,
         variables: VariableSet,
         problem: Problem,
         constraints: Constraints,
-        given: Sequence[Term],
+        given: Mapping[Term, float],
     ) -> None:
         self.variables = variables
         self.problem = problem
         self._features = problem.model_features
         self._constraints = constraints
         self._is_free = not (constraints.shapes or constraints.limits_interactions)
-        self._given = set(given)
-        # No search has flattered the user's terms. They get the full ridge only if rows are few.
-        self._given_ridge = min(ROWS_PER_TERM * len(given) / max(problem.n_informative, 1), 1)
+        self._given = given
         self._signs: dict[Term, int | None] = {CONSTANT: 0}
         self._name_sizes: dict[int, int] = {}
         self._long_tables = {k for k, feature in enumerate(self._features) if names_many(feature)}
@@ -87,8 +87,9 @@ class TermRules:
         """Return a row of `TermTraits` for each allowed term, where categories cost nothing."""
         traits = np.empty((3, len(terms)))
         traits[:2], traits[2] = self.variables.lengths(terms), self.signs(terms)
-        if self._given:
-            traits.T[[term in self._given for term in terms], :2] = 0.0, self._given_ridge
+        for place, term in enumerate(terms if self._given else ()):
+            if term in self._given:
+                traits[:2, place] = 0.0, self._given[term]
         return traits.T
 
     def pruning_traits(self, terms: Sequence[Term]) -> Floats:

@@ -77,7 +77,7 @@ class _Constructor:
     def _figures(self, features: Sequence[int], sample: Sample) -> tuple[Any, Any, Floats]:
         """Return some features on a sample, the constant model's gradients, and the weights."""
         values = read_features(self._problem, features, sample.rows)
-        rows = self._problem.rows(self._params.loss, sample.rows, sample.weights)
+        rows = self._problem.rows(self._params.loss, sample.rows, sample.weights).tempered()
         gradients: Any = rows.loss.gradient_hessian(rows.y, rows.shifted(self._baseline))[0]
         if len(gradients) > _MAX_OUTPUTS:
             gradients = (
@@ -86,7 +86,7 @@ class _Constructor:
         return (
             dict(zip(features, values, strict=True)),
             gradients[:, : len(sample.y)],
-            sample.weights,
+            rows.weights[: len(sample.y)].astype(float),
         )
 
     def is_allowed(self, program: Program) -> bool:

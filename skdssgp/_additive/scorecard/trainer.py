@@ -13,21 +13,22 @@ from ..._data.targets import encode_labels
 from ..._model.card import Card
 from ..._model.model import Model
 from ..._model.state import CardState, FittedState
+from ..._training.fingerprints import fingerprinted
 from ..._training.parallel.blas import one_blas_thread
 from ..._training.prediction.importances import class_importances
 from ..._training.preprocessing.problem import TrainingSet
 from ..._training.summaries import summarised
 from ..._utils.decimals import rounded
 from ..._utils.sampling import SMALL_SAMPLE
-from ..._utils.typing import Floats
+from ..._utils.typing import Floats, Mask
 from .fitting import CardParams, fit_card
 from .tables import bin_totals
 
 
-def _totals(card: Card, table: Table, y: NDArray[Any], sample_weight: Any) -> Floats:
+def _totals(card: Card, table: Table, is_event: Mask, sample_weight: Any) -> Floats:
     """Return the weight in each of a card's bins, and that of its events."""
     weights = np.ones(table.n_rows) if sample_weight is None else sample_weight.astype(float)
-    return bin_totals([c.bins for c in card.characteristics], table, (weights, weights * y))
+    return bin_totals([c.bins for c in card.characteristics], table, (weights, weights * is_event))
 
 
 def _batch_totals(model: Model, card: Card, classes: NDArray[Any], batch: Batch) -> Any:
@@ -36,30 +37,36 @@ def _batch_totals(model: Model, card: Card, classes: NDArray[Any], batch: Batch)
         return 0
     reader = TableReader(model.columns, [c.bins.column for c in card.characteristics])
     y = strata.cells.mapped(encode_labels(np.array(strata.cells.values), classes).tolist())
-    return _totals(card, reader.read(batch.source.take(strata.rows)), y, strata.weights)
+    return _totals(
+        card, reader.read(batch.source.take(strata.rows)), y == model.event, strata.weights
+    )
 
 
 def train_card(
-    source: FittedState, data: TrainingSet, whole: WholeTable | None, params: CardParams
+    source: FittedState, event: int, data: TrainingSet, whole: WholeTable | None, params: CardParams
 ) -> CardState:
     """Return the card of a fit of two classes without interactions, on some rows.
 
     If those are a sample, the bins are counted on the ``whole`` table.
     """
     problem, table = data.whole_problem(), data.table
+    is_event = data.y == event
+    of_event = replace(source.model, event=event).for_event("A scorecard")
     with one_blas_thread():
-        card = fit_card(source.model, problem, params)
-    model = source.model.with_card(card)
+        card = fit_card(of_event, replace(data, y=is_event.view(np.uint8)).whole_problem(), params)
+    model = of_event.with_card(card)
+    model = model if event else model.mirrored()
+    function = summarised(model.functions[0], data, on_all_rows=True)
     constraints = model.constraints.on_columns(set(model.used_columns))
     model = replace(
         model,
-        functions=(summarised(model.functions[0], data, on_all_rows=True),),
+        functions=(fingerprinted(function, data, range(model.n_terms)),),
         constraints=constraints._replace(max_terms=None, min_support=params.min_support),
     )
     if whole:
         totals: Any = sum(whole.map(partial(_batch_totals, model, card, source.classes), False))
     else:
-        totals = _totals(card, table, data.y, data.sample_weight)
+        totals = _totals(card, table, is_event, data.sample_weight)
     # Rounded, so that the shares of a frequency table's row add up to a whole number again.
     counts, events = rounded(totals, 12).tolist()
     return CardState(

@@ -41,7 +41,7 @@ class Loss(ABC):
     patience = 2
     # The largest score that may be predicted, less any offset, in the user's units.
     max_score = MAX_LOG
-    # The most log-likelihood that the ridge may take for one term.
+    # The most log-likelihood that the ridge may take for one term while a sum grows.
     max_ridge_cost = math.inf
 
     @abstractmethod
@@ -81,6 +81,10 @@ class Loss(ABC):
     @abstractmethod
     def error(self, y: Floats32, scores: Floats32, weights: Floats32) -> float:
         """Return the error rate, or the root mean squared error in the user's units."""
+
+    def trust(self, y: Floats32, offsets: Floats32) -> Floats32 | None:
+        """Return what each row's weight counts for in a search; None if all count in full."""
+        return None
 
     def within_certainty(self, scores: Floats32) -> Floats32:
         """Return a classifier's scores, clipped where a probability is as good as 0 or 1.

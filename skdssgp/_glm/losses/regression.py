@@ -1,7 +1,7 @@
 """The losses of regression, on a standardised target."""
 
 import math
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,8 @@ _DIGITS = 7
 # The prior precision of a weight, on a target whose variance is one.
 _RIDGE = 50
 _SURCHARGE = 60
+# A row is wild if it is this many times further out than the so manieth, in a table of enough rows.
+_WILD, _N_AGREEING, _MIN_ROWS = 2, 3, 20
 
 
 class RegressionLoss(Loss):
@@ -34,6 +36,8 @@ class RegressionLoss(Loss):
     # Without a limit, an effect far beyond what the ridge expects, as of a flag on a few huge
     # targets, would be shrunk and then made up by many other terms.
     max_ridge_cost = 30
+    # A row with a larger gradient under the constant model is wild.
+    max_gradient = math.inf
 
     def __init__(self, centre: float, scale: float) -> None:
         self.centre, self.scale = centre, scale
@@ -48,6 +52,27 @@ class RegressionLoss(Loss):
     def error(self, y: Floats32, scores: Floats32, weights: Floats32) -> float:
         residuals = (y - self.inverse_link(scores))[0].astype(np.float64)
         return self.scale * math.sqrt(np.average(residuals**2, weights=weights))
+
+    def _first_gradients(self, y: Floats32, offsets: Floats32) -> Floats32:
+        """Return the size of each row's gradient under the constant model."""
+        return np.abs(y - offsets)[0]
+
+    def limit_wild_rows(self, y: Floats, offsets: Floats | None) -> Self:
+        """Take as wild any one or two of these rows that are far beyond all the others."""
+        if len(y) >= _MIN_ROWS:
+            scaled = self.standardised(y, np.zeros(len(y)) if offsets is None else offsets)
+            largest = np.partition(self._first_gradients(*scaled), -_N_AGREEING)[-_N_AGREEING:]
+            if largest.max() > _WILD * largest[0] > 0:
+                self.max_gradient = _WILD * float(largest[0])
+        return self
+
+    def trust(self, y: Floats32, offsets: Floats32) -> Floats32 | None:
+        # Evidence must survive dropping a row, so the loss of a wild one falls as it goes further
+        # out. A weight, unlike a clipped target, keeps a law exact.
+        if self.max_gradient == math.inf:
+            return None
+        excess = np.maximum(self._first_gradients(y, offsets) / np.float32(self.max_gradient), 1)
+        return np.maximum(excess**-4, np.float32(1e-6))
 
     def ridge(self, unexplained: float) -> float:
         return _RIDGE
@@ -154,6 +179,10 @@ class TweedieLoss(RegressionLoss):
         predicted = np.exp(scores - highest, dtype=float) @ weights
         return np.log((y @ weights + TINY) / (predicted + TINY)) - highest
 
+    def _first_gradients(self, y: Floats32, offsets: Floats32) -> Floats32:
+        means = self.inverse_link(offsets)
+        return (np.abs(y - means) * means ** (1 - self.power))[0]
+
     def ridge(self, unexplained: float) -> float:
         return _RIDGE / self._score_scale**2
 
@@ -207,11 +236,13 @@ def regression_loss(
 ) -> Loss:
     """Return the loss of this name, standardised for a target."""
     if name in LOG_LINK_LOSSES:
-        return TweedieLoss(tweedie_power(name, power), y, offsets, weights)
+        return TweedieLoss(tweedie_power(name, power), y, offsets, weights).limit_wild_rows(
+            y, offsets
+        )
     y = y if offsets is None else y - offsets
     mean, spread = mean_and_spread(y, weights)
     if name == "squared_error":
-        return SquaredError(mean, spread)
+        return SquaredError(mean, spread).limit_wild_rows(y, None)
     # These losses ignore outliers, so their scale must too. It leaves out the rows that tie with
     # the median, which may be nearly all.
     sample = y[subsample_indices(len(y), MEDIUM_SAMPLE)]

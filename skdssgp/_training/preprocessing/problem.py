@@ -183,7 +183,8 @@ class TrainingSet:
     ``offsets`` are the part of each row's score that is given. ``groups`` number the rows that
     every split keeps together, and ``design_effect`` is how many rows they make worth one. None
     stands for equal weights, no offset, and rows that are all independent. If the rows are a
-    sample, ``category_shares`` has the `CategoryTally.shares` of the whole table.
+    sample, ``category_shares`` has the `CategoryTally.shares` of the whole table, and
+    ``extent`` the least and the greatest of its cells in each numeric column.
     """
 
     table: Table
@@ -195,6 +196,7 @@ class TrainingSet:
     groups: Indices | None = None
     design_effect: float = 1.0
     category_shares: Mapping[int, Floats] = field(default_factory=dict)
+    extent: Mapping[int, tuple[float, float]] = field(default_factory=dict)
 
     def grouped(self, groups: Indices | None) -> "TrainingSet":
         """Return the data with these groups, if there are any."""

@@ -19,7 +19,7 @@ _SPARSE_ROWS = 100_000
 
 
 def screen_columns(problem: Problem, columns: Indices) -> Indices:
-    """Return the categorical columns, then those whose histograms of the gradient vary most.
+    """Return the columns whose histograms of the gradient vary most.
 
     At a constant model, the gradient's sums in a bin follow from the counts of the classes there. A
     regressor's target is cut into classes. The measure is Pearson's chi-squared, standardised.
@@ -36,7 +36,9 @@ def screen_columns(problem: Problem, columns: Indices) -> Indices:
     matrix = table.matrix[table.original(rows)].tocsc() if is_sparse else table.take(rows)
     groups = (columns[first : first + step] for first in range(0, len(columns), step))
     strength = np.concatenate([_chi_squared(histograms(matrix, own, y)) for own in groups])
-    strength[[table.columns[k].categories is not None for k in columns]] = np.inf
+    for place, k in enumerate(columns.tolist()):
+        if table.columns[k].categories is not None:
+            strength[place] = _chi_squared(_category_histogram(table, rows, k, y))[0]
     ranked = columns[np.argsort(-strength, kind="stable")]
     dropped = [table.columns[k].name for k in np.sort(ranked[MAX_COLUMNS:])]
     warn(
@@ -51,6 +53,12 @@ def _counts(columns: Any, bins: Any, y: Any, shape: tuple[int, int, int]) -> Flo
     """Return the number of cells by column, bin and class."""
     flat = ((columns * shape[1] + bins) * shape[2] + y).ravel()
     return np.bincount(flat, minlength=math.prod(shape)).reshape(shape).astype(float)
+
+
+def _category_histogram(table: Table, rows: Indices, column: int, y: Indices) -> Floats:
+    """Return the counts of one column, with a bin for each category."""
+    bins = np.unique(table.cells(rows, np.array([column]))[:, 0], return_inverse=True)[1]
+    return _counts(0, bins, y, (1, int(bins.max()) + 1, int(y.max()) + 1))
 
 
 def _dense_histograms(table: Table, columns: Indices, y: Indices) -> Floats:

@@ -197,7 +197,8 @@ class TargetEncoder:
         counts = self._table_counts(column).sum(axis=0)
         is_known = np.append(counts[0] >= _MIN_POOLED_ROWS, counts[1:] > 0)
         values = is_known * np.array([self._encoded(column, class_index, f) for f in (-1, *folds)])
-        values += _tie_breaks(values[0], is_known)
+        # These come from all the labels, so no fold may have them.
+        values[0] += _tie_breaks(values[0], is_known)
         stretch = math.ceil(_MIN_REACH / (np.abs(values[0]).max() or 1))
         return (values * stretch).round(9) + 0.0
 
