@@ -8,6 +8,7 @@ from sklearn.metrics import recall_score
 from sklearn.utils.multiclass import unique_labels
 from sklearn.utils.validation import column_or_1d
 
+from ._data.targets import find_event
 from ._estimators.fitted import model_of
 
 __all__ = ["degenerate_share", "detection_rate", "false_positive_rate"]
@@ -23,7 +24,12 @@ def _flagged_share(
         raise ValueError(f"pos_label is needed unless there are two labels; found {labels}.")
     if pos_label is not None and pos_label not in labels and len(labels) > 1:
         raise ValueError(f"pos_label={pos_label!r} is not among the labels {labels}.")
-    positive = labels[1] if pos_label is None else pos_label
+    positive = pos_label
+    if pos_label is None:
+        totals = np.bincount(y_true == labels[1], sample_weight, 2).astype(float)
+        if find_event(None, np.array(labels), totals) is None:
+            raise ValueError(f"pos_label is needed, since {labels[1]!r} is the commoner label.")
+        positive = labels[1]
     in_group, flagged = (y_true == positive) == of_positives, y_pred == positive
     return float(recall_score(in_group, flagged, sample_weight=sample_weight, zero_division=np.nan))
 
@@ -42,7 +48,8 @@ def detection_rate(
     y_true, y_pred : array-like of shape (n_samples,)
         The true and the predicted labels.
     pos_label : label, default=None
-        The positive class; by default the greater of two, which is ``classes_[1]``.
+        The positive class; by default the greater of two, unless that is a text with over 60% of
+        the rows.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights of the rows.
 
@@ -68,7 +75,8 @@ def false_positive_rate(
     y_true, y_pred : array-like of shape (n_samples,)
         The true and the predicted labels.
     pos_label : label, default=None
-        The positive class; by default the greater of two, which is ``classes_[1]``.
+        The positive class; by default the greater of two, unless that is a text with over 60% of
+        the rows.
     sample_weight : array-like of shape (n_samples,), default=None
         Weights of the rows.
 

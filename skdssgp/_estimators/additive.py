@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._additive.constraints.conditioning import decorrelated
 from .._additive.constraints.given import GivenTerm, check_term, given_terms
 from .._additive.constraints.shapes import with_automatic_shapes
 from .._additive.params import SumParams
@@ -22,6 +23,8 @@ from .._formula.codes import special_code
 from .._formula.terms.parsing import ParsedTerm
 from .._formula.terms.table import term_table
 from .._model.constraints import Constraints
+from .._model.forgetting import without_unread_cells
+from .._model.model import Link, Model, checked_event
 from .._model.size import NAMES_PER_INSTRUCTION, term_size
 from .._model.state import SumState
 from .._training.context import FitContext, Scorer
@@ -52,6 +55,11 @@ def check_strategy(strategy: Any) -> None:
 def _check_room(name: str, limit: int | None, n_given: int) -> None:
     if limit is not None and n_given > limit:
         raise ValueError(f"{name} is {limit}, but the given terms, which are kept, need {n_given}.")
+
+
+def _is_about_first_class(model: Model, parameter: str) -> bool:
+    """Return whether a parameter that speaks of the event runs against the model's score."""
+    return model.link is Link.LOGIT and checked_event(model.event, model.classes, parameter) == 0
 
 
 def _terms(predictor: Predictor, table: Table) -> Floats:
@@ -140,12 +148,18 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
         """Return whether the model is a sum of terms or, before a fit, whether it will be."""
         return True
 
-    def _offset(self, table: Table, classes: NDArray[Any]) -> Offset | None:
+    def _offset(self, table: Table, baseline: Model) -> Offset | None:
         if not (term := parse_offset(self.offset)):
             return None
-        if len(classes) > 2:
+        if baseline.link is Link.SOFTMAX:
             raise ValueError("offset is not supported for multiclass classification.")
-        return compile_offset(term, table)
+        offset = compile_offset(term, table)
+        if _is_about_first_class(baseline, "offset"):
+            return compile_offset(ParsedTerm(f"-({term.text})", term.origin), table)
+        return offset
+
+    def _formulas(self) -> list[ParsedTerm]:
+        return [*parse_terms(self.terms), *filter(None, [parse_offset(self.offset)])]
 
     def _features(
         self, preprocessor: Preprocessor, indices: Sequence[int], warm_starts: Sequence[Any]
@@ -175,6 +189,9 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
         constraints = read_constraints(table, plain, *limits).with_shapes({}, turns)
         if (constraints.shapes or automatic) and len(context.classes) > 2:
             raise ValueError("monotonic_cst is not supported for multiclass classification.")
+        has_shapes = constraints.shapes or automatic
+        if has_shapes and _is_about_first_class(context.baseline, "monotonic_cst"):
+            constraints = constraints.mirrored()
         features = output.model_features
         codes = {term.program: special_code(term.program, features) for term in given}
         constraints = constraints._replace(special_codes=tuple(filter(None, codes.values())))
@@ -219,6 +236,7 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
             n_runs=self.n_runs,
             **settings,
         )
+        given = decorrelated(given, output.model_features, constraints)
         return train_sum(context, search, params, output, given, scorer)
 
     def _set_fitted_state(self, state: Any) -> None:
@@ -269,7 +287,7 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
             )
         smaller = copy.deepcopy(self).set_params(max_instructions=min(max_instructions, MAX_BUDGET))
         n_stages = np.count_nonzero(self.front_["n_instructions"] <= max_instructions)
-        smaller._set_fitted_state(self._state.truncated(int(n_stages)))
+        smaller._set_fitted_state(without_unread_cells(self._state.truncated(int(n_stages))))
         return smaller
 
     def transform(self, X: ArrayLike) -> Floats:

@@ -13,6 +13,7 @@ from sklearn.base import is_regressor
 from sklearn.utils import check_random_state
 
 from .._data import (
+    CategoryEvidence,
     Source,
     Table,
     match_columns,
@@ -20,12 +21,15 @@ from .._data import (
     read_training_table,
 )
 from .._data.encoding import DESCRIPTIONS
-from .._data.frequencies import count_repeats
+from .._data.frequencies import check_frequency_weights, count_repeats
 from .._data.groups import find_copies, read_groups
-from .._data.streams import Computation, WholeTable, labelled_rows
+from .._data.streams import Computation, LabelledRows, WholeTable, labelled_rows
 from .._data.targets import Targets
+from .._formula.terms.parsing import ParsedTerm
+from .._formula.terms.tokens import tokens
 from .._glm.losses.base import Loss
 from .._model.features import Column, Kind, NumericFeature
+from .._model.forgetting import without_unread_cells
 from .._model.model import Model
 from .._model.state import FittedState, WarmStartState
 from .._training.context import FitContext
@@ -54,6 +58,7 @@ class BaseGPEstimator(FittedEstimator):
     population_size: int
     n_runs: int
     categorical_features: Any
+    frequency_weights: bool | str
     clip: bool
     max_samples: int | None
     max_time: float | None
@@ -83,9 +88,18 @@ class BaseGPEstimator(FittedEstimator):
         """Return whether copies of a row count as a group, if the user gives none."""
         return True
 
-    def _offset(self, table: Table, classes: NDArray[Any]) -> Offset | None:
+    def _offset(self, table: Table, baseline: Model) -> Offset | None:
         """Return the part of the score that the user gives, if any."""
         return None
+
+    def _formulas(self) -> Sequence[ParsedTerm]:
+        """Return the formulas that the user gives."""
+        return ()
+
+    def _named_labels(self) -> frozenset[str]:
+        """Return the texts and numbers in the user's formulas, of which any may name a category."""
+        found = (token for formula in self._formulas() for token in tokens(formula.text))
+        return frozenset(token.value for token in found if token.kind in ("text", "number"))
 
     def _few_categories(self) -> int:
         """Return the most categories whose values may be learnt from the rows that they code."""
@@ -111,6 +125,7 @@ class BaseGPEstimator(FittedEstimator):
 
     def _check_parameters(self) -> None:
         check_integer("n_runs", self.n_runs, 1, 10_000)
+        check_frequency_weights(self.frequency_weights)
         check_flag("clip", self.clip)
         check_flag("warm_start", self.warm_start)
         if self.max_samples is not None:
@@ -165,8 +180,9 @@ class BaseGPEstimator(FittedEstimator):
         targets = self._read_targets(
             rows.y, rows.sample_weight, source.n_rows, known, "With warm_start, y"
         )
-        others = rows.categories.frequent()
-        table = read_training_table(source, self.categorical_features, targets.rows, others)
+        repeats = self._repeats(rows, targets)
+        evidence = CategoryEvidence(repeats, rows.categories.frequent(), self._named_labels())
+        table = read_training_table(source, self.categorical_features, targets.rows, evidence)
         table = replace(table, expansion=rows.expansion, has_hard_rows=bool(pilot))
         held_out = held_out_source = None
         if validation:
@@ -174,22 +190,32 @@ class BaseGPEstimator(FittedEstimator):
                 validation, start, table, targets.classes
             )
         data = TrainingSet(table, targets.y, targets.weights, held_out, targets.sample_weight)
-        data = replace(data, category_shares=rows.categories.shares(table.columns, targets.classes))
-        counts = targets.sample_weight if rows.expansion is None else None
-        data = self._with_units(data, counts, read_groups(rows.groups, source.n_rows, targets.rows))
+        shares = rows.categories.shares(table.columns, targets.classes)
+        data = replace(data, category_shares=shares, extent=rows.extent)
+        data = self._with_units(
+            data, repeats, read_groups(rows.groups, source.n_rows, targets.rows)
+        )
         state = self._fit_training_set(
             source, data, targets.classes, start, rows.whole, held_out_source
         )
         state = replace(state, n_rows=state.n_rows or table.n_rows)
         return state if rows.numbers is None else state.renumbered(rows.numbers), data
 
-    def _with_units(self, data: TrainingSet, counts: Any, groups: Indices | None) -> TrainingSet:
+    def _repeats(self, rows: LabelledRows, targets: Targets) -> Indices | None:
+        """Return the observations in each row, if the rows are a whole frequency table."""
+        if rows.expansion is not None:
+            return None
+        return count_repeats(rows.source, targets, self.frequency_weights)
+
+    def _with_units(
+        self, data: TrainingSet, repeats: Indices | None, groups: Indices | None
+    ) -> TrainingSet:
         """Return the data with its independent units made plain, so that splits can keep to them.
 
-        The user's ``groups`` are units. So is each observation in a table whose ``counts`` are
-        frequencies, and else each row with its copies.
+        The user's ``groups`` are units. So is each observation in a table with ``repeats``, and
+        else each row with its copies.
         """
-        if (repeats := count_repeats(data.table, data.y, counts)) is not None:
+        if repeats is not None:
             return data.repeated(repeats).grouped(
                 None if groups is None else groups.repeat(repeats)
             )
@@ -228,7 +254,7 @@ class BaseGPEstimator(FittedEstimator):
         scale, progress = getattr(self, "scale", True), start.progress
         warm_starts = self._warm_starts(data.table.columns, scale) if start.resume else ()
         fixed = frozenset[int]()
-        if offset := self._offset(data.table, classes):
+        if offset := self._offset(data.table, baseline):
             data, fixed = data.with_offsets(offset.values), frozenset(offset.required)
             if any(f.column in fixed for own in warm_starts for f in own.features):
                 warm_starts = ()
@@ -259,7 +285,7 @@ class BaseGPEstimator(FittedEstimator):
                 )
             )
         provenance = {"Training rows": f"{data.table.n_represented:,}", **versions()}
-        return replace(state, provenance=provenance)
+        return without_unread_cells(replace(state, provenance=provenance))
 
     def _warm_starts(self, columns: Sequence[Column], scale: bool) -> Sequence[WarmStartState]:
         """Return the last fit's programs, or none if a change of ``scale`` has voided them."""

@@ -63,7 +63,9 @@ class BoostedGPClassifier(AdditiveClassifier, BoostedEstimator):
         population_size: int = 64,
         function_set: Sequence[str] = DEFAULT_FUNCTIONS,
         n_runs: int = 1,
+        pos_label: Any = None,
         class_weight: Any = None,
+        frequency_weights: bool | str = "auto",
         categorical_features: Any = None,
         clip: bool = True,
         max_samples: int | None = None,
@@ -86,7 +88,9 @@ class BoostedGPClassifier(AdditiveClassifier, BoostedEstimator):
         self.population_size = population_size
         self.function_set = function_set
         self.n_runs = n_runs
+        self.pos_label = pos_label
         self.class_weight = class_weight
+        self.frequency_weights = frequency_weights
         self.categorical_features = categorical_features
         self.clip = clip
         self.max_samples = max_samples

@@ -87,6 +87,7 @@ class BoostedGPRegressor(BaseGPRegressor, BoostedEstimator):
         population_size: int = 64,
         function_set: Sequence[str] = DEFAULT_FUNCTIONS,
         n_runs: int = 1,
+        frequency_weights: bool | str = "auto",
         categorical_features: Any = None,
         clip: bool = True,
         max_samples: int | None = None,
@@ -112,6 +113,7 @@ class BoostedGPRegressor(BaseGPRegressor, BoostedEstimator):
         self.population_size = population_size
         self.function_set = function_set
         self.n_runs = n_runs
+        self.frequency_weights = frequency_weights
         self.categorical_features = categorical_features
         self.clip = clip
         self.max_samples = max_samples

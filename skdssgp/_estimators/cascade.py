@@ -83,7 +83,9 @@ class CascadeGPClassifier(PaperClassifier):
         partition_rows: bool = False,
         calibrate: bool = True,
         scale: bool = True,
+        pos_label: Any = None,
         class_weight: Any = None,
+        frequency_weights: bool | str = "auto",
         categorical_features: Any = None,
         clip: bool = True,
         max_samples: int | None = None,
@@ -120,7 +122,9 @@ class CascadeGPClassifier(PaperClassifier):
         self.partition_rows = partition_rows
         self.calibrate = calibrate
         self.scale = scale
+        self.pos_label = pos_label
         self.class_weight = class_weight
+        self.frequency_weights = frequency_weights
         self.categorical_features = categorical_features
         self.clip = clip
         self.max_samples = max_samples

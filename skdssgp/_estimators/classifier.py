@@ -1,21 +1,22 @@
 """What makes an estimator a classifier: labels, one-vs-rest outputs and probabilities."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
+from sklearn.metrics import accuracy_score, roc_auc_score
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import Table
 from .._data.streams import Computation, predict_in_batches
 from .._data.streams.difficulty import MAX_EXCESS, excess_loss
-from .._data.targets import Targets, encode_labels, is_other_type, read_targets
+from .._data.targets import Targets, encode_labels, find_event, is_other_type, read_targets
 from .._data.weights import class_totals
 from .._glm.losses.links import predicted_classes, probabilities
-from .._model.model import Model
+from .._model.model import Link, Model
 from .._model.state import FittedState
 from .._training.context import baseline_model
 from .._training.prediction.predictor import Predictor
@@ -47,6 +48,11 @@ class FittedClassifier(ClassifierMixin, FittedEstimator):
     def _set_fitted_state(self, state: FittedState) -> None:
         super()._set_fitted_state(state)
         self.classes_ = state.classes
+        if state.model.link is Link.LOGIT and state.model.event == 0:
+            runs = state.records.runs
+            self.runs_["class_index"] = np.zeros_like(runs["class_index"])
+            self.runs_["detection_rate"] = 1 - runs["false_positive_rate"]
+            self.runs_["false_positive_rate"] = 1 - runs["detection_rate"]
 
     def decision_function(self, X: ArrayLike) -> Floats:
         """Score each row.
@@ -130,6 +136,7 @@ class FittedClassifier(ClassifierMixin, FittedEstimator):
 class BaseGPClassifier(FittedClassifier, BaseGPEstimator):
     """The parts of a fit that deal with classes."""
 
+    pos_label: Any
     class_weight: Any
 
     def _read_targets(
@@ -141,7 +148,10 @@ class BaseGPClassifier(FittedClassifier, BaseGPEstimator):
 
     def _outputs(self, data: TrainingSet, classes: NDArray[Any]) -> tuple[Model, list[int]]:
         present = class_totals(data.y, data.weights, len(classes)) > 0
-        model = baseline_model(data.table, classes, present)
+        event = find_event(
+            self.pos_label, classes, class_totals(data.y, data.sample_weight, len(classes))
+        )
+        model = replace(baseline_model(data.table, classes, present), event=event)
         return model, [k for k in model.class_indices if present[k] and present.sum() > 1]
 
     def _pilot(self, state: FittedState, data: TrainingSet) -> Computation | None:
@@ -161,16 +171,20 @@ class BaseGPClassifier(FittedClassifier, BaseGPEstimator):
         return pilot if excess > MAX_EXCESS else None
 
     def _check_fitted_model(self, table: Table, y: ClassIndices) -> None:
-        # A rare class may be predicted only on its own few rows, so those are tried as well.
-        rarest = np.flatnonzero(y == class_totals(y, None, len(self.classes_)).argmin())
+        # A sound model of rare events may well predict none, but it ranks them above the rest.
+        totals = class_totals(y, None, len(self.classes_))
+        rarest = int(np.where(totals, totals, np.inf).argmin())
+        own = np.flatnonzero(y == rarest)
         rows = np.append(
-            subsample_indices(table.n_rows, 2048), rarest[subsample_indices(len(rarest), 2048)]
+            subsample_indices(table.n_rows, 2048), own[subsample_indices(len(own), 2048)]
         )
-        predicted = predicted_classes(self._predictor.scores(table.take(rows)))
-        if (predicted == predicted[0]).all():
+        chances = probabilities(self._predictor.scores(table.take(rows)))
+        predicted, is_rarest = chances.argmax(axis=1), y[rows] == rarest
+        if np.ptp(predicted) or is_rarest.all():
+            return
+        if not np.ptp(chances, axis=0).any() or roc_auc_score(is_rarest, chances[:, rarest]) <= 0.5:
             only = self._state.model.classes[predicted[0]]
             warn(
-                f"The fitted model predicts only one class, {only!r}. "
-                "Try class_weight='balanced', more runs or more time, or choose a threshold on "
-                "predict_proba with TunedThresholdClassifierCV."
+                f"The fitted model predicts only one class, {only!r}, and ranks the rows no better "
+                "than chance. Check that the columns can tell the classes apart."
             )

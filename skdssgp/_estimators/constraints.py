@@ -143,4 +143,5 @@ def read_constraints(
 
 def shapes_by_name(model: Model) -> dict[str, int | tuple[str, float]]:
     """Return the attribute ``monotonic_cst_``."""
-    return {model.columns[k].name: shape for k, shape in model.constraints.shapes.items()}
+    constraints = model.constraints.mirrored() if model.event == 0 else model.constraints
+    return {model.columns[k].name: shape for k, shape in constraints.shapes.items()}

@@ -74,11 +74,11 @@ _PARTS = {
         The fewest training rows on either side of a condition, in a named category, and on which
         a term is not zero. It does not apply to the given ``terms``.
     monotonic_cst : "auto", dict or array-like of shape (n_features,), default=None
-        1 where the score must never fall as a column grows, -1 where it must never rise, and else
-        0; in a dict by the columns' names. With ``("peak", x)`` it rises up to ``x`` and then
-        falls, and ``("valley", x)`` is the reverse. "auto" chooses one of these four, for one
-        column or for all numeric ones. It holds for every input but a :term:`special code`. Not for
-        more than two classes.
+        1 where the prediction, or the risk of ``pos_label``, must never fall as a column grows, -1
+        where it must never rise, and else 0; in a dict by the columns' names. With ``("peak", x)``
+        it rises up to ``x`` and then falls, and ``("valley", x)`` is the reverse. "auto" chooses
+        one of these four, for one column or for all numeric ones. It holds for every input but a
+        :term:`special code`. Not for more than two classes.
     interaction_cst : {"no_interactions", "pairwise"} or list of lists, default=None
         The columns that may meet in a term: none, any two, or those of one group of names or
         indices. The columns that are in no group make one more.
@@ -86,10 +86,10 @@ _PARTS = {
         Formulas that the model keeps, and to which the search adds: entries of ``terms_["text"]``,
         or one's own, such as ``"age > 40"``. See :doc:`/terms` for the language.
     offset : str, default=None
-        A formula in the same language, such as ``"log(exposure)"``, that is added to the score with
-        a weight of 1. It is the model's first term, and counts towards the limits on size. Its
-        columns are neither clipped nor searched, and may have no missing or infinite value. Not for
-        more than two classes.""",
+        A formula in the same language, such as ``"log(exposure)"``, that is added with a weight of
+        1 to the score, or to the log-odds of ``pos_label``. It is the model's first term, and
+        counts towards the limits on size. Its columns are neither clipped nor searched, and may
+        have no missing or infinite value. Not for more than two classes.""",
     "boosting": """max_rounds : int, default=100
         The most rounds of adding and dropping terms. With 0, only the intercept and the weights of
         ``terms`` are fitted.
@@ -106,10 +106,18 @@ _PARTS = {
         and "pow".
     n_runs : int, default=1
         Independent seeds. Their models are averaged, and then pruned.""",
-    "class_weight": """class_weight : dict or "balanced", default=None
+    "class_weight": """pos_label : label, default=None
+        The class that is the event, for ``monotonic_cst``, ``offset``, reasons, points and reports
+        (:ref:`pos_label`). None means ``classes_[1]``; but those ask for it if that is a text label
+        with over 60% of the rows. It does not change the order of ``classes_`` or of the outputs.
+    class_weight : dict or "balanced", default=None
         Weights of the classes, by label. They multiply ``sample_weight``, and act on the
         probabilities too.""",
-    "common": """categorical_features : list of str, int or bool, or "from_dtype", default=None
+    "common": """frequency_weights : bool or "auto", default="auto"
+        Whether ``sample_weight`` counts the observations that a row stands for. If False, only its
+        ratios matter, as of survey weights. "auto" takes whole weights as counts in a table that
+        has each pattern of cells once for each of its targets.
+    categorical_features : list of str, int or bool, or "from_dtype", default=None
         Numeric columns that hold category codes. Text and category columns need no listing, so
         "from_dtype" is the same as None.
     clip : bool, default=True

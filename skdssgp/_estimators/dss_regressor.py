@@ -14,6 +14,7 @@ from .._formula.terms.parsing import ParsedTerm
 from .._formula.terms.printing import function_text
 from .._glm.losses.base import Loss
 from .._glm.losses.regression import regression_loss
+from .._model.forgetting import without_unread_cells
 from .._model.state import SymbolicState
 from .._symbolic.params import SymbolicParams, Vocabulary, default_evolution
 from .._symbolic.rows import plain_feature
@@ -106,6 +107,7 @@ class DSSGPRegressor(BaseGPRegressor):
         evolver: LinearGP | None = None,
         population_size: int = 125,
         n_runs: int = 1,
+        frequency_weights: bool | str = "auto",
         categorical_features: Any = None,
         clip: bool = False,
         max_samples: int | None = None,
@@ -123,6 +125,7 @@ class DSSGPRegressor(BaseGPRegressor):
         self.evolver = evolver
         self.population_size = population_size
         self.n_runs = n_runs
+        self.frequency_weights = frequency_weights
         self.categorical_features = categorical_features
         self.clip = clip
         self.max_samples = max_samples
@@ -187,6 +190,9 @@ class DSSGPRegressor(BaseGPRegressor):
         super()._check_parameters()
         self._settings()
 
+    def _formulas(self) -> list[ParsedTerm]:
+        return self._settings()[1]
+
     def _features(
         self, preprocessor: Preprocessor, indices: Sequence[int], warm_starts: Sequence[Any]
     ) -> list[OutputSpec]:
@@ -235,7 +241,7 @@ class DSSGPRegressor(BaseGPRegressor):
         limit = min(max(max_instructions, 1), _MAX_INSTRUCTIONS)
         smaller = copy.deepcopy(self).set_params(max_instructions=limit)
         n_formulas = np.count_nonzero(self.front_["n_instructions"] <= max_instructions)
-        smaller._set_fitted_state(self._state.truncated(int(n_formulas)))
+        smaller._set_fitted_state(without_unread_cells(self._state.truncated(int(n_formulas))))
         return smaller
 
     def staged_predict(self, X: ArrayLike) -> Iterator[Floats]:

@@ -70,7 +70,9 @@ class FittedEstimator(BaseEstimator, ABC):
     def _read(self, X: Any) -> Table:
         """Return ``X`` as a table that the fitted model can read."""
         check_is_fitted(self)
-        return read_for(self._state.model, X, self._predictor.used_columns, type(self).__name__)
+        return read_for(
+            self._state.model, open_source(X), self._predictor.used_columns, type(self).__name__
+        )
 
     def _computation(self, function: Callable[[Predictor, Table], NDArray[Any]]) -> Computation:
         """Return a function of the predictor, which a later fit does not change."""
@@ -134,9 +136,9 @@ class FittedEstimator(BaseEstimator, ABC):
         return bundle
 
 
-def read_for(model: Model, X: Any, used: Sequence[int], estimator: str) -> Table:
-    """Return ``X`` as a table with a model's ``used`` columns. Errors name the ``estimator``."""
-    source = match_columns(open_source(X), model.columns, model.naming, estimator, used)
+def read_for(model: Model, source: Source, used: Sequence[int], estimator: str) -> Table:
+    """Return a table with a model's ``used`` columns. Errors name the ``estimator``."""
+    source = match_columns(source, model.columns, model.naming, estimator, used)
     return read_table(source, model.columns, used)
 
 

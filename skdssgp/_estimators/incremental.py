@@ -9,14 +9,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._data import (
+    CategoryEvidence,
     Source,
     declared_categorical,
     read_training_table,
 )
 from .._data.cells import Numbers
+from .._data.frequencies import count_repeats
 from .._data.reservoir import Reservoir, copy_rows
 from .._data.streams import LabelledRows, rows_in_memory
-from .._data.targets import encode_labels, find_classes, read_labels
+from .._data.targets import Targets, encode_labels, find_classes, read_labels
 from .._data.weights import combine_weights, read_weights
 from .._model.features import Column, Kind
 from .._training.preprocessing.problem import TrainingSet
@@ -93,12 +95,15 @@ class IncrementalClassifier(PaperClassifier):
             self._reservoir = reservoir
             return
         sample = Source(reservoir.cells, source.names, source.naming)
-        table = read_training_table(sample, sorted(declared))
+        targets = Targets(known, reservoir.labels, None, reservoir.weights, None)
+        repeats = count_repeats(sample, targets, self.frequency_weights)
+        evidence = CategoryEvidence(repeats, named=self._named_labels())
+        table = read_training_table(sample, sorted(declared), evidence=evidence)
         table = replace(table, columns=_with_booleans(table.columns, source, earlier))
         codes, weights = reservoir.labels, reservoir.representative_weights()
         combined = combine_weights(codes, known, weights, self.class_weight)
         data = TrainingSet(table, codes, combined, sample_weight=weights)
-        data = self._with_units(data, reservoir.weights, None)
+        data = self._with_units(data, repeats, None)
         state = self._fit_training_set(sample, data, known, start)
         self._set_fitted_state(replace(state, n_rows=table.n_rows))
         self._reservoir = reservoir

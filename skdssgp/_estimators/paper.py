@@ -222,6 +222,7 @@ class PaperClassifier(SumMethods, AdditiveClassifier):
             "has_one_sum_a_run": not self._is_cascade,
             "averages_runs": self._votes(),
             "partition_rows": self.partition_rows,
+            "has_fixed_folds": False,
         }
         n_populations = _CASCADE_POPULATIONS if self._is_cascade else _POPULATIONS
         if len(context.data.y) > WORKING_SIZE:

@@ -16,10 +16,12 @@ from .._additive.scorecard.trainer import CardParams, train_card
 from .._data import Table, TableReader
 from .._data.groups import read_groups
 from .._data.streams import LabelledRows, SamplingPlan, labelled_rows, predict_in_batches
-from .._data.targets import Targets
+from .._data.targets import Targets, find_event
+from .._data.weights import class_totals
 from .._glm.losses.links import probabilities
 from .._model.card import Card
-from .._model.model import Model
+from .._model.forgetting import without_unread_cells
+from .._model.model import Model, checked_event
 from .._model.state import CardState
 from .._training.parallel.pool import n_threads
 from .._training.prediction.predictor import Predictor
@@ -75,10 +77,8 @@ def _training_set(estimator: BaseGPClassifier, rows: LabelledRows, targets: Targ
     table = TableReader(columns, range(len(columns))).read(weighted)
     table = replace(table, expansion=rows.expansion)
     data = TrainingSet(table, targets.y, targets.weights, sample_weight=targets.sample_weight)
-    counts = targets.sample_weight if rows.expansion is None else None
-    return estimator._with_units(
-        data, counts, read_groups(rows.groups, source.n_rows, targets.rows)
-    )
+    groups = read_groups(rows.groups, source.n_rows, targets.rows)
+    return estimator._with_units(data, estimator._repeats(rows, targets), groups)
 
 
 class ScorecardClassifier(FittedClassifier):
@@ -96,8 +96,7 @@ class ScorecardClassifier(FittedClassifier):
         ``interaction_cst="no_interactions"``, unless it is in a ``FrozenEstimator``. Any of its
         ``terms`` such as ``"usage == -1"`` names a :term:`special code`, which gets its own bin.
     pdo : float, default=20
-        The points that double the odds against the event, which is ``classes_[1]``; from 1 to
-        1,000.
+        The points that double the odds against the event; from 1 to 1,000.
     base_points : float, default=600
         The points at ``base_odds``. They are shared among the columns.
     base_odds : float, default=50
@@ -115,6 +114,9 @@ class ScorecardClassifier(FittedClassifier):
         If given, the card is a bedside score: each bin has from 0 to this many points, at most 100,
         and more points mean a higher risk. They are searched for the least log loss, and ``pdo``,
         ``base_points`` and ``base_odds`` do not apply.
+    pos_label : label, default=None
+        The class that is the event (:ref:`pos_label`). None means the estimator's, or else
+        ``classes_[1]``; but ``fit`` asks for it if that is a text label with over 60% of the rows.
 
     Attributes
     ----------
@@ -123,7 +125,7 @@ class ScorecardClassifier(FittedClassifier):
         rows.
     risk_table_ : dict
         A table for ``pd.DataFrame``: all ``points`` from the least total to the greatest, and the
-        ``risk`` of each, which is the probability of ``classes_[1]``.
+        ``risk`` of each, which is the probability of the event.
     monotonic_cst_ : dict
         The direction or turn of the risk in each column to which the estimator gave one.
     estimator_ : estimator
@@ -162,6 +164,7 @@ class ScorecardClassifier(FittedClassifier):
         min_support: int | None = None,
         max_columns: int | None = None,
         max_points: int | None = None,
+        pos_label: Any = None,
     ) -> None:
         self.estimator = estimator
         self.pdo = pdo
@@ -171,6 +174,7 @@ class ScorecardClassifier(FittedClassifier):
         self.min_support = min_support
         self.max_columns = max_columns
         self.max_points = max_points
+        self.pos_label = pos_label
 
     def fit(
         self,
@@ -202,8 +206,14 @@ class ScorecardClassifier(FittedClassifier):
         estimator = self._estimator()
         # Read first, so that labels which cannot have a card are refused before the fit.
         rows, targets = _read_rows(estimator, (X, y, sample_weight, groups))
+        pos_label = estimator.pos_label if self.pos_label is None else self.pos_label
+        totals = class_totals(targets.y, targets.sample_weight, 2)
+        classes = targets.classes
+        event = checked_event(
+            find_event(pos_label, classes, totals), classes.tolist(), "A scorecard"
+        )
         if not isinstance(self.estimator, FrozenEstimator):
-            estimator.fit(X, y, sample_weight, groups=groups)
+            estimator.set_params(pos_label=pos_label).fit(X, y, sample_weight, groups=groups)
         _check_source(model := model_of(estimator))
         data = _training_set(estimator, rows, targets)
         default = min(_MIN_SUPPORT, math.ceil(_MIN_SHARE * data.table.n_represented))
@@ -212,7 +222,8 @@ class ScorecardClassifier(FittedClassifier):
         params = CardParams(
             *scale, self.max_bins, int(min_support), self.max_columns, self.max_points
         )
-        self._set_fitted_state(train_card(estimator._state, data, rows.whole, params))
+        state = train_card(estimator._state, event, data, rows.whole, params)
+        self._set_fitted_state(without_unread_cells(state))
         self.estimator_ = estimator
         return self
 
@@ -256,7 +267,7 @@ class ScorecardClassifier(FittedClassifier):
         )
         self.monotonic_cst_ = shapes_by_name(state.model)
         totals = np.array(card.totals)
-        risks = probabilities(card.intercept + card.slope * totals)[:, 1]
+        risks = probabilities(card.intercept + card.slope * totals)[:, state.model.event]
         self.risk_table_ = {"points": totals, "risk": risks}
 
     def points(self, X: ArrayLike) -> NDArray[np.int64]:

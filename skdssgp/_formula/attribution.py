@@ -191,7 +191,9 @@ class Attribution:
                     yield g.mul(g.number(weight), g.sub(given, g.number(self._mean(product))))
 
     def of_predicted(self, by_score: Sequence[dict[int, Node]]) -> dict[int, Node]:
-        """Return the nodes of the only score, or with more classes those of the predicted one."""
+        """Return the nodes of the only score, or with more those of the event or the prediction."""
+        if len(by_score) > 1 and self.model.event is not None:
+            return by_score[self.model.event]
         g, best, nodes = self.graph, self._lowered[0].score, by_score[0]
         for lowered, own in zip(self._lowered[1:], by_score[1:], strict=True):
             lead, best = g.sub(lowered.score, best), g.max(lowered.score, best)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from .._model.card import Card
 from .._model.model import Link, Model
-from .._model.operators import EXP_RANGE, LIMIT
+from .._model.operators import EXP_HIGH, EXP_LOW, LIMIT
 from .compact import PlainNotation, is_smooth
 from .effects import Effect, FormulaByColumn, RangeTable, card_effects
 from .graph import Node
@@ -243,7 +243,7 @@ def _guard_notes(formula: Formula) -> Iterator[str]:
     if "log" in ops:
         yield "The logarithm of 0 counts as 0."
     if "exp" in ops:
-        yield f"The argument of exp is clipped to [{EXP_RANGE[0]:g}, {EXP_RANGE[1]:g}]."
+        yield f"The argument of exp is clipped to [{EXP_LOW:g}, {EXP_HIGH:g}]."
 
 
 def _equation_sections(model: Model) -> list[list[str]]:

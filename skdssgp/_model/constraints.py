@@ -61,6 +61,11 @@ class Constraints(NamedTuple):
             special_codes=tuple(code for code in self.special_codes if code[0] in kept),
         )
 
+    def mirrored(self) -> Self:
+        """Return the constraints that these are for minus the score."""
+        turns = tuple(turn._replace(sign=-turn.sign) for turn in self.turns)
+        return self._replace(rising=self.falling, falling=self.rising, turns=turns)
+
     def with_shapes(self, directions: Mapping[int, int], turns: Iterable[Turn]) -> Self:
         """Return the constraints with these ``directions`` and turns beside their own."""
         known = sorted((self.directions | dict(directions)).items())

@@ -39,13 +39,15 @@ class Calibration:
 class TermSummary(NamedTuple):
     """A term's size, its training rows that are not zero, and its standard deviation and mean.
 
-    A model that is older than format 7 has no ``mean``.
+    A model that is older than format 7 has no ``mean``. Some terms that a search has chosen have a
+    ``fingerprint``, by which its training rows can be recognised.
     """
 
     n_instructions: int
     support: int
     spread: float
     mean: float | None = None
+    fingerprint: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,16 @@ def scored_classes(n_classes: int) -> range:
     return range(1, 2) if n_classes == 2 else range(max(n_classes, 1))
 
 
+def checked_event(event: int | None, classes: Sequence[Any], purpose: str) -> int:
+    """Return the `Model.event` of two classes, or raise if it is in doubt."""
+    if event is None:
+        raise ValueError(
+            f"{purpose} depends on which class is the event, and {classes[1]!r}, which comes last, "
+            f"is the commoner one. Fit with pos_label={classes[0]!r} or pos_label={classes[1]!r}."
+        )
+    return event
+
+
 @dataclass(frozen=True)
 class Model:
     """The input columns, the decision functions on them, and the link to predictions.
@@ -146,6 +158,9 @@ class Model:
 
     A scorecard has a ``card``, with its bins and points. Its one function, a sum of terms, gives
     the very same score.
+
+    ``event`` is the index of the class that reasons, points and reports are about. None stands for
+    the predicted one of several classes, and with two for labels that leave it in doubt.
     """
 
     columns: tuple[Column, ...]
@@ -163,6 +178,7 @@ class Model:
     required_columns: tuple[int, ...] = ()
     max_score: float = MAX_LOG
     card: Card | None = None
+    event: int | None = None
 
     @property
     def n_instructions(self) -> int:
@@ -190,6 +206,29 @@ class Model:
     def class_indices(self) -> range:
         """The index of the class that each function scores."""
         return scored_classes(len(self.classes))
+
+    def for_event(self, purpose: str) -> Self:
+        """Return a sum of terms whose second class is its event, or say what ``purpose`` lacks."""
+        if self.link is not Link.LOGIT:
+            return self
+        return self if checked_event(self.event, self.classes, purpose) else self.mirrored()
+
+    def mirrored(self) -> Self:
+        """Return the same sum with its two classes swapped, and so with its score negated."""
+        (function,) = self.functions
+        weights = tuple(-weight for weight in function.weights)
+        card = self.card and replace(
+            self.card, intercept=-self.card.intercept, slope=-self.card.slope
+        )
+        return replace(
+            self,
+            functions=(replace(function, weights=weights, intercept=-function.intercept),),
+            classes=self.classes[::-1],
+            constraints=self.constraints.mirrored(),
+            threshold=0.0 - self.threshold,
+            card=card,
+            event=None if self.event is None else 1 - self.event,
+        )
 
     def with_card(self, card: Card) -> Self:
         """Return the model whose score is that of a card."""

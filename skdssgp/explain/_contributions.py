@@ -104,10 +104,10 @@ def contributions(model: Any, X: Any) -> Contributions:
 
 
 def reasons(model: Any, X: Any, n: int = 4, *, detail: bool = False) -> NDArray[Any]:
-    """Name the columns that push each row's score up most.
+    """Name the columns that push each row most towards the event.
 
-    With two classes that is towards ``classes_[1]``, so for the reasons to decline, let that be the
-    bad outcome. With more, it is the score of the predicted class.
+    The event is the estimator's :ref:`pos_label <pos_label>`. Without that it is ``classes_[1]``,
+    or of more than two classes the predicted one. A regressor's reasons push its prediction up.
 
     Parameters
     ----------
@@ -124,13 +124,13 @@ def reasons(model: Any, X: Any, n: int = 4, *, detail: bool = False) -> NDArray[
     Returns
     -------
     ndarray of shape (n_samples, n)
-        Names or details, from the largest of :func:`contributions` down; of equal ones the earlier
-        column comes first. The rest are None, where fewer columns push the score up.
+        Names or details, from the strongest of :func:`contributions` down; of equal ones the
+        earlier column comes first. The rest are None, where fewer columns push that way.
     """
     unwrapped = unwrap_sum(model, "reasons")
     check_integer("n", n, 1, MAX_REASONS)
     check_flag("detail", detail)
-    table, attribution = unwrapped.read(X), Attribution(unwrapped.model)
+    table, attribution = unwrapped.read(X), Attribution(unwrapped.model.for_event("reasons"))
     parts = attribution.of_predicted(attribution.parts)
     texts, places = reason_texts(attribution, detail)
     # The texts of all columns are in one array, after a None.

@@ -72,7 +72,7 @@ def rating_table(
         )
     check_additive(rate := _without_offset(unwrapped.model), "A rating table")
     check_integer("max_bins", max_bins, 1)
-    table, targets, weights = unwrapped.read_labelled(X, y, sample_weight)
+    table, targets, weights, *_ = unwrapped.read_labelled(X, y, sample_weight)
     predictor, additive = Predictor(unwrapped.model), AdditiveModel(rate)
     exposures = weights * np.exp(predictor.offsets(table))
     limits = RunLimits(max_bins, rate.constraints.min_support, _MIN_GAIN)

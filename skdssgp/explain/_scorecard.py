@@ -62,8 +62,9 @@ def scorecard(
     """Turn a model without interactions into whole points for each bin of each column.
 
     A row's points add up to its score, and more points mean a lower chance of the event, which is
-    ``classes_[1]``. Every step of the model is an edge. Where its effect slopes, a bin has the mean
-    over its rows of ``X``, so the card is close to the model but not equal to it.
+    the model's :ref:`pos_label <pos_label>`. Every step of the model is an edge. Where its effect
+    slopes, a bin has the mean over its rows of ``X``, so the card is close to the model but not
+    equal to it.
 
     For a card that is itself the model, fit a :class:`~skdssgp.ScorecardClassifier`. Given one,
     this counts the rows in its own bins, and the last four parameters do not apply.
@@ -99,14 +100,14 @@ def scorecard(
         Each column that the model reads has one bin for any cell: intervals or categories and
         "other", and "missing".
     """
-    unwrapped = unwrap_sum(model, "scorecard")
+    unwrapped = unwrap_sum(model, "scorecard").for_event("A scorecard")
     check_additive(own := unwrapped.model, "A scorecard")
     check_number("pdo", pdo, 0, 1e9, strict=True)
     check_number("base_points", base_points, -1e9, 1e9)
     check_number("base_odds", base_odds, 0, math.inf, strict=True)
     check_integer("max_bins", max_bins, 1)
     listed = own.card.characteristics if own.card else ()
-    table, targets, weights = unwrapped.read_labelled(X, y, sample_weight)
+    table, targets, weights, *_ = unwrapped.read_labelled(X, y, sample_weight)
     if not listed:
         scale = *_scaling(own.link, targets, weights, pdo, base_odds), base_points
         listed = tuple(_rounded_effects(own, table, weights, scale, max_bins))

@@ -37,7 +37,10 @@ def _summary(
     counts = [("Rows", number(rows.table.n_rows))]
     if (rows.weights != 1).any():
         counts.append(("Their weight, by which all is measured", number(rows.weights.sum())))
-    yield paragraph(" ".join(decision_rule(model, "score")))
+    sentences = decision_rule(model, "score")
+    if model.classes != tuple(sorted(model.classes)):
+        sentences.append("The estimator's decision function and its exports give minus this score.")
+    yield paragraph(" ".join(sentences))
     measured = table([*counts, *measures], caption="On the rows of this report")
     yield group("columns", [measured, table(sizes, caption="The model")])
 
@@ -153,7 +156,8 @@ def to_html(
     str
         The page, in ASCII.
     """
-    unwrapped = unwrap_sum(model, "to_html")
+    exported = unwrap_sum(model, "to_html")
+    unwrapped = exported.for_event("The report")
     estimator, own = unwrapped.estimator, unwrapped.model
     rows = unwrapped.read_labelled(X, y, sample_weight)
     report = ValueReport(estimator, own, rows) if own.link.is_regression else ClassReport(own, rows)
@@ -167,6 +171,6 @@ def to_html(
         "Effects": _effects(formula, rows) if formula else (),
         "Formula": formula_tables(formula) if formula else (),
         "Front": _front(estimator),
-        "Data and versions": [table(_origin(unwrapped, rows))],
+        "Data and versions": [table(_origin(exported, rows))],
     }
     return page(title, sections)

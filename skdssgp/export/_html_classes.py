@@ -99,7 +99,9 @@ class ClassReport:
     def _cut_offs(self) -> Iterator[str]:
         """Yield what follows if the rows of least risk are approved, in steps of about a tenth."""
         card, is_event, chances = self._model.card, self._y == 1, self._chances[:, 1]
-        risks = -np.rint((self._scores - card.intercept) / card.slope) if card else chances
+        # The points of a bedside score rise with the risk, and those of a credit card fall.
+        sign = 1 if card and card.slope > 0 else -1
+        risks = sign * card.totals_of(self._scores) if card else chances
         levels = np.arange(1, N_BANDS + 1) / N_BANDS
         cuts = np.quantile(risks, levels, weights=self._weights, method="inverted_cdf").tolist()
         # The rates are those of the cut-off as it is printed.
@@ -115,10 +117,13 @@ class ClassReport:
                 self._mean(~is_approved, is_event),
             )
             cells = (
-                [Number(int(-cut)), percent(chances[is_approved].max())] if card else [number(cut)]
+                [Number(int(sign * cut)), percent(chances[is_approved].max())]
+                if card
+                else [number(cut)]
             )
             rows.append((*cells, *map(percent, rates)))
-        rule = "its points are at least" if card else "its probability of the event is at most"
+        points = f"its points are at {'most' if sign > 0 else 'least'}"
+        rule = points if card else "its probability of the event is at most"
         yield paragraph(f"A row is approved if {rule} the cut-off.")
         header = ["Cut-off", "Probability there"] if card else ["Cut-off"]
         header += "Approval rate", "Event rate if approved", "Predicted if approved"

@@ -160,8 +160,8 @@ def _codes(k, cells):
         )
     if np.count_nonzero(codes == -1) > np.count_nonzero(codes >= 0):
         warnings.warn(
-            f"Column {COLUMNS[k]!r} has mostly unseen categories, such as "
-            f"{cells[np.argmax(codes == -1)]!r}, where the model knows such as {EXAMPLES[k]!r}.",
+            f"Column {COLUMNS[k]!r} has mostly unseen categories, where the model "
+            f"knows such as {EXAMPLES[k]!r}.",
             stacklevel=6,
         )
     return codes
@@ -175,7 +175,8 @@ def _code(cell, texts, caseless, booleans, numbers, fractions, float_limits):
     is_number = isinstance(cell, (int, float, np.integer, np.floating, Decimal))
     if not is_number or isinstance(cell, np.timedelta64) or abs(cell) == np.inf:
         text = cell.decode() if isinstance(cell, bytes) else str(cell)
-        code = texts.get(text, texts.get(text.strip(" "), caseless.get(text.strip(" ").lower(), -1)))
+        bare = text.strip(" ")
+        code = texts.get(text, texts.get(bare, caseless.get(bare.lower(), -1)))
         if code != -1 or not re.fullmatch(NUMBER_PATTERN, text):
             return code
         cell = float(text) if "e" in text.lower() else Decimal(text)

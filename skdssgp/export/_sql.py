@@ -89,7 +89,10 @@ def _laid_out(
 ) -> tuple[list[list[str]], dict[str, str]]:
     """Return the select list of each step of a query, and the result's columns."""
     graph = Graph()
-    why = write_reasons(steps, Attribution(model, graph), n_reasons, detail) if n_reasons else []
+    why = []
+    if n_reasons:
+        attribution = Attribution(model.for_event("reasons"), graph)
+        why = write_reasons(steps, attribution, n_reasons, detail)
     scores, points = (
         _card_score(steps, model.card) if model.card else (_scores(steps, model, graph), [])
     )

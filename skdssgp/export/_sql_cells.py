@@ -93,7 +93,9 @@ class CellReader:
         t, n, wanted = f"t{k}", f"n{k}", self._wanted
         numbers = {x: code for x, code in index.float64_numbers.items() if code in wanted}
         fractions = {x: code for x, code in index.fractions.items() if code in wanted}
-        keys = [category_key(self._column, code) for code in range(len(self._column.categories or ()))]
+        keys = [
+            category_key(self._column, code) for code in range(len(self._column.categories or ()))
+        ]
         is_rounded = index.float64_limit < math.inf
         if numbers or fractions or is_rounded:
             self.first.append(f"{dialect.number_in(self._cell)} AS {n}")
@@ -106,7 +108,9 @@ class CellReader:
             self.first.append(f"{dialect.is_not_text(self._cell)} AS b{k}")
             cases.append((f"b{k} AND ({' OR '.join(ties)})", AMBIGUOUS))
         # A category's own text falls through to ELSE, unless a rule for numbers would catch it.
-        cased = (text for text in index.texts if not text.isascii() and text.lower() != text.upper())
+        cased = (
+            text for text in index.texts if not text.isascii() and text.lower() != text.upper()
+        )
         texts = {
             text: code
             for text, code in (index.in_other_cases(cased) | index.texts).items()

@@ -193,9 +193,8 @@ def test_validation_rows_measure_the_front_and_decide_when_to_stop(kind):
     model = make(kind).fit(X, y, X_val=X_val, y_val=y_val)
     expected = loss(model, scores(model, X_val), y_val)
     assert front_losses(model)[-1] == pytest.approx(expected, rel=1e-3)
-    with pytest.warns(UserWarning, match="than on X_val"):
+    with pytest.raises(ValueError, match="not like the training rows"):
         model.fit(X, y, X_val=X_val, y_val=y_val[::-1])
-    assert model.n_instructions_ <= 1
 
 
 @every_kind

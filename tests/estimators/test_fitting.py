@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from skdssgp import DSSGPClassifier
 from skdssgp.subsets import HierarchicalDSS
-from tests.helpers import every_kind, linear, mixed, paper_kinds, quick
+from tests.helpers import curved, every_kind, linear, paper_kinds, quick
 
 
 @every_kind
@@ -30,7 +30,7 @@ def test_a_failed_fit_loses_nothing(kind):
 
 @every_kind
 def test_a_model_of_one_class_gets_a_warning(kind):
-    with pytest.warns(UserWarning, match="only one class, False.*class_weight"):
+    with pytest.warns(UserWarning, match="only one class, False.*no better than chance"):
         quick(kind).fit(np.arange(300)[:, None] % 3, np.arange(300) < 30)
 
 
@@ -57,7 +57,7 @@ def test_probabilities_are_calibrated(kind):
 @every_kind
 @pytest.mark.slow
 def test_one_seed_gives_one_model_however_it_is_run(kind):
-    X, y = mixed(400, 3)
+    X, y = curved(400)
     expected = quick(kind, n_runs=2).fit(X, y).decision_function(X)
     for backend in "threading", "loky":
         with parallel_config(backend=backend):

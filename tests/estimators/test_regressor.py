@@ -157,8 +157,8 @@ def test_warm_start_validation_rows_and_jobs():
     X, y = data(1000)
     model = regressor(max_rounds=1, warm_start=True)
     assert model.fit(X, y).score(X, y) < model.fit(X, y).score(X, y)
-    with pytest.warns(UserWarning, match="than on X_val"):
-        assert regressor().fit(X, y, X_val=X, y_val=2 * y.mean() - y).n_instructions_ == 0
+    with pytest.raises(ValueError, match="not like the training rows"):
+        regressor().fit(X, y, X_val=X, y_val=2 * y.mean() - y)
     np.testing.assert_array_equal(*(regressor(n_jobs=n).fit(X, y).predict(X) for n in (1, 2)))
 
 

@@ -54,7 +54,8 @@ def test_weights_count_as_repeated_rows():
 
 
 def test_the_line_of_a_ratio_is_its_partial_dependence():
-    X = np.random.default_rng(0).lognormal(size=(256, 2))
+    # A model keeps the cells that three rows have as they are.
+    X = np.random.default_rng(0).lognormal(size=(256, 2)).repeat(3, axis=0)
     model = BoostedGPRegressor(terms=["x0 / x1 > 0.4"], max_rounds=0).fit(X, X[:, 0] > X[:, 1])
     x, effect = lines(model, X, 1)[1]["effect"]
     means = [model.predict(np.where([False, True], value, X)).mean() for value in x]

@@ -24,8 +24,8 @@ def test_a_batch_of_unseen_categories(method):
     model = make_pipeline(quick(BoostedGPClassifier)).fit(X, X.plan == "plus")
     with one_warning(r"'plan' has unseen .* 200 of 200 .* 'new basic', .* knows such as 'basic'"):
         getattr(model, method)(X.radd("new "))
-    with one_warning(r"'plan' has unseen .* 'PLUS', .* knows such as 'plus'"):
-        getattr(model, method)(X.assign(plan="PLUS"))
+    with one_warning(r"'plan' has unseen .* 'plus.', .* knows such as 'plus'"):
+        getattr(model, method)(X.assign(plan="plus."))
     getattr(model, method)(X.assign(plan=["new", None, "plus", "basic"] * 50, unused="new"))
 
 
@@ -47,7 +47,7 @@ def test_the_limits_on_categories(monkeypatch):
     monkeypatch.setattr("skdssgp._data.columns.MAX_CATEGORIES", 150)
     X = pd.DataFrame({"shop": [f"s{i % 152:03}" for i in range(600)], "x": np.arange(600)})
     X["id"] = X.x.map("id-{:03}".format)
-    with one_warning("'shop' keeps 150 and drops 's150', 's151'; column 'id' keeps 0 .* 597 more"):
+    with one_warning("'shop' keeps 150 and drops 2; column 'id' keeps 0 and drops 600"):
         quick(BoostedGPClassifier, n_runs=2).fit(X, X.x // 200)
 
 

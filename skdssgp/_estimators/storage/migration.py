@@ -102,8 +102,16 @@ def _as_one_stage(fit: StoredValue) -> dict[str, Any]:
 def _from_version_7(fit: StoredValue) -> dict[str, Any]:
     """Version 8 gave every classifier's sum of terms its stages, and one lineage of its terms.
 
-    It also says which terms the search has found, and which lineages are chains of layers.
+    It also says which terms the search has found, which lineages are chains of layers, and
+    which class is the event. Terms have a fingerprint.
     """
+
+    def with_fingerprints(scorer: StoredValue) -> dict[str, Any]:
+        rows = scorer["summaries"].items()
+        return scorer.with_fields(
+            summaries=[[*(x.content for x in row.items()), []] for row in rows]
+        )
+
     is_sum, old = fit["is_sum_of_terms"].flag(), fit["lineages"].items()
 
     def with_chain(lineage: StoredValue) -> dict[str, Any]:
@@ -124,7 +132,17 @@ def _from_version_7(fit: StoredValue) -> dict[str, Any]:
         stages = [_as_one_stage(fit)]
     n_terms = sum(len(scorer["programs"].items()) for scorer in fit["scorers"].items())
     found = [n_given, n_terms] if stages else [0, 0]
-    return fit.with_fields(lineages=lineages, stages=stages, found=found)
+    return fit.with_fields(
+        lineages=lineages,
+        stages=stages,
+        found=found,
+        event=1 if len(fit["classes"].items()) == 2 else None,
+        scorers=[with_fingerprints(scorer) for scorer in fit["scorers"].items()],
+        front=[
+            formula.with_fields(scorer=with_fingerprints(formula["scorer"]))
+            for formula in fit["front"].items()
+        ],
+    )
 
 
 _STEPS = [

@@ -271,6 +271,8 @@ def _common_fields(
         quantiles=read_quantiles(value["quantiles"], columns),
     )
     model = _with_offset_and_cap(value, model)
+    if value["event"].content is not None:
+        model = replace(model, event=value["event"].integer(0, len(classes) - 1))
     records = FitRecords(
         _records(value["runs"], RUN_TYPES),
         _records(value["history"], HISTORY_TYPES),
@@ -316,6 +318,7 @@ def read_card_state(value: StoredValue) -> CardState:
     model, classes, n_fits, records, importances = _common_fields(value)
     is_plain = model.is_sum_of_terms and model.link is Link.LOGIT and not model.has_offset
     value.require(is_plain, "be a sum of terms for two classes, without an offset")
+    value["event"].require(model.event is not None, "be the index of a class")
     card = read_card(stored := value["card"], model.columns)
     n_bins = sum(len(c.bins) for c in card.characteristics)
     counts, events = (stored[name].numbers(n_bins, n_bins) for name in ("counts", "events"))

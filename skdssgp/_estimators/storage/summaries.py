@@ -12,7 +12,7 @@ _MANY = 2**62
 
 def read_summaries(value: StoredValue, n_programs: int) -> tuple[TermSummary, ...]:
     """Return a summary for each program, or none."""
-    rows = [item.items(4, 4) for item in value.items()]
+    rows = [item.items(5, 5) for item in value.items()]
     value.require(len(rows) in (0, n_programs), "be empty, or have one for each program")
     return tuple(
         TermSummary(
@@ -20,8 +20,9 @@ def read_summaries(value: StoredValue, n_programs: int) -> tuple[TermSummary, ..
             support.integer(0, _MANY),
             abs(spread.number(1e39)),
             None if mean.content is None else mean.number(1e39),
+            tuple(count.integer(0, _MANY) for count in fingerprint.items(0, 1024)),
         )
-        for size, support, spread, mean in rows
+        for size, support, spread, mean, fingerprint in rows
     )
 
 

@@ -48,7 +48,7 @@ def _function(function: DecisionFunction) -> Plain:
         "weights": list(function.weights),
         "bias": function.intercept,
         "vote": function.vote,
-        "summaries": [list(own) for own in function.summaries],
+        "summaries": [[*own[:-1], list(own.fingerprint)] for own in function.summaries],
         "calibration": calibration
         and {"knots": list(calibration.knots), "scores": list(calibration.scores)},
     }
@@ -122,6 +122,7 @@ def write_state(state: FittedState) -> Plain:
         ],
         "naming": model.naming.value,
         "classes": list(model.classes),
+        "event": model.event,
         "class_type": "str" if dtype.kind == "U" else dtype.name,
         "scorers": [
             _function(

@@ -91,11 +91,13 @@ def _imputed(model: Model, readings: Sequence[Reading]) -> Iterator[tuple[int, f
 def _check_imputed(model: Model, readings: Sequence[Reading]) -> None:
     """Raise if missing cells have passed an imputer, since an export has only one kind of them."""
     for f in (f for function in model.functions for f in function.features):
-        has_met_missing = isinstance(f, MissingFeature) or (
-            isinstance(f, CategoryFeature) and f.missing not in (0, f.unseen)
-        )
-        own, cells = readings[f.column], model.quantiles[f.column] if model.quantiles else ()
-        if own.fill is not None and (has_met_missing or None in cells):
+        if model.quantiles:
+            has_met_missing = None in model.quantiles[f.column]
+        else:
+            has_met_missing = isinstance(f, MissingFeature) or (
+                isinstance(f, CategoryFeature) and f.missing not in (0, f.unseen)
+            )
+        if has_met_missing and readings[f.column].fill is not None:
             raise unfilled_none(model.columns[f.column].name)
 
 

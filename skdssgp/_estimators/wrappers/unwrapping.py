@@ -11,22 +11,30 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from ..._data import Table
-from ..._data.targets import read_targets, read_values
+from ..._data import Source, Table, open_source
+from ..._data.groups import read_groups
+from ..._data.streams.labels import split_off
+from ..._data.targets import Targets, read_targets, read_values
 from ..._model.model import Link, Model
 from ..._training.prediction.offset import Offset
-from ..._utils.typing import Floats
+from ..._utils.typing import Floats, Indices
 from ..fitted import FittedEstimator, model_of, read_for
 from .pipelines import behind_steps
 from .thresholds import score_threshold
 
 
 class LabelledTable(NamedTuple):
-    """Some rows, their values or the indices of their classes, and their weights."""
+    """Some rows, their values or the indices of their classes, their weights and any groups.
+
+    ``source`` and ``targets`` are what they were read from.
+    """
 
     table: Table
     y: NDArray[Any]
     weights: Floats
+    groups: Indices | None
+    source: Source
+    targets: Targets
 
 
 class Unwrapped(NamedTuple):
@@ -35,27 +43,45 @@ class Unwrapped(NamedTuple):
     estimator: Any
     model: Model
 
+    def for_event(self, purpose: str) -> "Unwrapped":
+        """Return the same with `Model.for_event`."""
+        return self._replace(model=self.model.for_event(purpose))
+
     def read(self, X: Any, also: Sequence[int] = ()) -> Table:
         """Return ``X`` as a table with the columns that the model reads, and ``also`` these."""
+        return self._table(open_source(X), also)
+
+    def _table(self, source: Source, also: Sequence[int]) -> Table:
         used = sorted({*self.model.used_columns, *also})
-        table = read_for(self.model, X, used, type(self.estimator).__name__)
+        table = read_for(self.model, source, used, type(self.estimator).__name__)
         if offset := Offset.of(self.model):
             offset.values(table)  # which refuses rows that have none
         return table
 
-    def read_labelled(self, X: Any, y: Any, sample_weight: Any = None) -> LabelledTable:
-        """Return `read` of the rows that have weight, with their targets and their weights."""
-        listed = self.model.card.characteristics if self.model.card else ()
-        if not (table := self.read(X, [c.bins.column for c in listed])).n_rows:
+    def read_labelled(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None
+    ) -> LabelledTable:
+        """Return the rows that have weight. The last three arguments may be names of columns."""
+        model = self.model
+        source, y, sample_weight, groups = split_off(open_source(X), y, sample_weight, groups)
+        listed = model.card.characteristics if model.card else ()
+        table = self._table(source, [c.bins.column for c in listed])
+        if not table.n_rows:
             raise ValueError("X has no rows.")
-        if self.model.link.is_regression:
+        if model.link.is_regression:
             targets = read_values(y, sample_weight, table.n_rows)
         else:
             targets = read_targets(y, sample_weight, table.n_rows, None, self.estimator.classes_)
+        is_mirrored = model.classes != tuple(sorted(model.classes))
         table = table if targets.rows is None else table.take(targets.rows)
         given = targets.sample_weight
         return LabelledTable(
-            table, targets.y, np.ones(table.n_rows) if given is None else given.astype(float)
+            table=table,
+            y=1 - targets.y if is_mirrored else targets.y,
+            weights=np.ones(table.n_rows) if given is None else given.astype(float),
+            groups=read_groups(groups, source.n_rows, targets.rows),
+            source=source,
+            targets=targets,
         )
 
 
