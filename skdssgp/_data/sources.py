@@ -185,7 +185,8 @@ def open_source(X: Any) -> Source:
     if isinstance(X, list | tuple) and (not X or isinstance(X[0], Mapping)):
         return _from_records(X)
     if is_instance(X, "pyarrow", "RecordBatch"):
-        X = sys.modules["pyarrow"].table(X)
+        # Not by `pyarrow.table`, with which pyarrow 21 crashes on short string views.
+        X = sys.modules["pyarrow"].Table.from_batches([X])
     if is_instance(X, "pyarrow", "Table"):
         X = _without_views(X)
     data: Any = X if isinstance(X, np.ndarray) else nw.from_native(X, pass_through=True)
