@@ -39,6 +39,7 @@ from .._training.parallel.progress import Progress
 from .._training.prediction.offset import Offset
 from .._training.preprocessing.preprocessor import Preprocessor
 from .._training.preprocessing.problem import OutputSpec, TrainingSet
+from .._utils.threads import using_threads
 from .._utils.typing import ClassIndices, Indices
 from .._utils.validation import check_flag, check_integer, check_number
 from .._utils.versions import versions
@@ -147,8 +148,9 @@ class BaseGPEstimator(FittedEstimator):
         )
         seeds = self._seed(), self._state.n_fits if resume else 0
         bar = Progress(bool(self.verbose), type(self).__name__, self._loss_name())
-        with closing(bar):
-            limits = self.max_samples, n_threads(self.n_jobs)
+        threads = n_threads(self.n_jobs)
+        with closing(bar), using_threads(threads):
+            limits = self.max_samples, threads
             yield FitStart(is_regressor(self), resume, *seeds, *clock, bar, *limits)
 
     def _fit(self, given: Labelled, validation: Labelled | None = None) -> Self:

@@ -7,7 +7,9 @@ import numpy as np
 from .._glm.losses.base import Loss
 from .._glm.rows import Rows
 from .._model.program import Program
-from .._utils.typing import Floats
+from .._utils.sampling import MEDIUM_SAMPLE
+from .._utils.threads import shared_out
+from .._utils.typing import Floats, Floats32
 from .history.metrics import SAMPLE_SIZE
 from .parallel.stopping import StopToken
 from .preprocessing.problem import Problem
@@ -33,12 +35,19 @@ def checked(
     and not through the search's features. The losses are those of a search, without wild rows.
     """
     problem = problem.as_predicted()
-    rows, unbiased, losses = all_rows(problem, loss, stop), weights.copy(), np.empty(len(weights))
+    rows = all_rows(problem, loss, stop)
     tempered = rows.tempered()
-    for k, scores in enumerate(scores_of_each(programs, weights, problem, rows)):
-        shifts = loss.intercepts(rows.y, scores, rows.weights)
-        unbiased[k, :, 0] += shifts
+
+    def figures(scores: Floats32) -> tuple[Floats, float]:
+        shifts = searched = loss.intercepts(rows.y, scores, rows.weights)
         if tempered is not rows:
-            shifts = loss.intercepts(rows.y, scores, tempered.weights)
-        losses[k] = tempered.mean_loss(scores + shifts.astype(np.float32)[:, None])
-    return unbiased, losses
+            searched = loss.intercepts(rows.y, scores, tempered.weights)
+        return shifts, tempered.mean_loss(scores + searched.astype(np.float32)[:, None])
+
+    # On few rows, the threads would only wait for each other.
+    apply = shared_out if len(rows) > MEDIUM_SAMPLE else map
+    results = apply(figures, scores_of_each(programs, weights, problem, rows))
+    shifts, losses = zip(*results, strict=True)
+    unbiased = weights.copy()
+    unbiased[:, :, 0] += shifts
+    return unbiased, np.array(losses)

@@ -14,6 +14,7 @@ from .._data.targets import read_values
 from .._data.weights import class_totals
 from .._model.features import Column
 from .._utils.sampling import row_keys
+from .._utils.threads import shared_out
 from .._utils.typing import Floats, Indices
 from .context import FitContext
 from .prediction.offset import Offset
@@ -112,7 +113,8 @@ def total_over_all_rows(
         of_batch = partial(_of_batch, _BatchReader.of(context), function, add)
         batches = context.whole.map(of_batch, progress.shown or stop.deadline < math.inf)
     else:
-        batches = (([function(part)], len(part.problem.y)) for part in _held_parts(context.data))
+        parts = _held_parts(context.data)
+        batches = shared_out(lambda part: ([function(part)], len(part.problem.y)), parts)
     totals, n_read = list[T](), 0
     for results, n_rows in batches:
         if stop.expired:

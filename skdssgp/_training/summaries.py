@@ -16,6 +16,7 @@ from .._model.size import term_size
 from .._utils.decimals import coarse, significant
 from .._utils.memory import rows_in_budget
 from .._utils.sampling import MEDIUM_SAMPLE
+from .._utils.threads import by_parts
 from .._utils.typing import Floats, Indices
 from .prediction.predictor import PackedFunction
 from .preprocessing.problem import TrainingSet
@@ -48,13 +49,19 @@ def summarised(
     shares = counts * _user_weights(data, rows)
     counts, shares = counts * (table.n_represented / counts.sum()), shares / shares.sum()
     packed = PackedFunction(function, len(function.programs))
-    first, supports, sums, squares = np.zeros((4, len(function.programs)))
-    for chunk, _, outputs in packed.stream(table, None if on_all_rows else rows):
-        supports += (outputs != 0) @ counts[chunk]
-        # About the first row, so that a large mean cannot swamp the variance.
-        first = first if chunk.start else outputs[:, 0].copy()
-        outputs -= first[:, None]
-        sums, squares = sums + outputs @ shares[chunk], squares + outputs**2 @ shares[chunk]
+    # The sums are about the first row, so that a large mean cannot swamp the variance.
+    first = packed.outputs(table, rows[:1])[:, 0]
+
+    def totals(part: slice) -> Floats:
+        totals = np.zeros((3, len(first)))
+        for chunk, _, outputs in packed.stream(table, rows[part]):
+            totals[0] += (outputs != 0) @ counts[part][chunk]
+            outputs -= first[:, None]
+            totals[1] += outputs @ shares[part][chunk]
+            totals[2] += np.square(outputs, out=outputs) @ shares[part][chunk]
+        return totals
+
+    supports, sums, squares = np.sum(by_parts(totals, len(rows)), axis=0)
     sizes = (term_size(program, function.features) for program in function.programs)
     figures = np.array([supports, first + sums, np.sqrt(np.maximum(squares - sums**2, 0))])
     return replace(function, summaries=tuple(map(_summary, sizes, *figures.tolist())))

@@ -11,6 +11,7 @@ from .._model.model import DecisionFunction
 from .._model.program import Program
 from .._utils.floats import bounded
 from .._utils.memory import rows_in_budget
+from .._utils.threads import by_parts
 from .._utils.typing import Floats, Floats32, Indices
 from .prediction.packing import PackedFeatures, flatten
 from .prediction.predictor import PackedFunction
@@ -56,9 +57,16 @@ def scores_of_each(
     batch_size = max(rows_in_budget(rows.y.size, 1), 1)
     for first in range(0, len(weights), batch_size):
         batch = weights[first : first + batch_size].reshape(-1, weights.shape[2])
-        scores = np.empty((len(batch), len(rows)), np.float32)
-        for chunk, raw, _ in PackedFunction(function, weights=batch).stream(
-            problem.table, rows.indices
-        ):
-            scores[:, chunk] = bounded(raw)
+        scores = _scores(PackedFunction(function, weights=batch), len(batch), problem, rows)
         yield from (part + rows.offsets for part in scores.reshape(-1, *rows.y.shape))
+
+
+def _scores(packed: PackedFunction, n_scores: int, problem: Problem, rows: Rows) -> Floats32:
+    scores = np.empty((n_scores, len(rows)), np.float32)
+
+    def fill(part: slice) -> None:
+        for chunk, raw, _ in packed.stream(problem.table, rows.indices[part]):
+            scores[:, part][:, chunk] = bounded(raw)
+
+    by_parts(fill, len(rows))
+    return scores

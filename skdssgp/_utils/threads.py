@@ -1,12 +1,19 @@
-"""Applying a function to a long sequence in threads."""
+"""Applying a function to a long sequence in threads: some that are given, or the job's own."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+# A new thread starts with the default, so work that has been shared out is not shared out again.
+_N_THREADS = ContextVar("n_threads", default=1)
+# The rows of a part: some milliseconds of work, which makes up for waking a thread.
+_PART_ROWS = 7 * 1024
 
 
 def map_in_threads(
@@ -23,3 +30,24 @@ def map_in_threads(
             if len(pending) > n_threads:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
+
+
+@contextmanager
+def using_threads(n_threads: int) -> Iterator[None]:
+    """Let `shared_out` use so many threads, when this one calls it."""
+    token = _N_THREADS.set(n_threads)
+    try:
+        yield
+    finally:
+        _N_THREADS.reset(token)
+
+
+def shared_out(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """Yield the results in order, from the threads that this step of a fit may use."""
+    return map_in_threads(function, items, _N_THREADS.get())
+
+
+def by_parts(function: Callable[[slice], Result], n_rows: int) -> list[Result]:
+    """Return the results for consecutive slices of rows, which do not depend on the threads."""
+    parts = [slice(first, first + _PART_ROWS) for first in range(0, n_rows, _PART_ROWS)]
+    return [*(shared_out if len(parts) > 1 else map)(function, parts)]

@@ -10,6 +10,7 @@ from joblib import cpu_count, effective_n_jobs
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
+from ..._utils.threads import using_threads
 from ..preprocessing.problem import TrainingSet
 from .blas import one_blas_thread
 from .progress import JobResult, Progress
@@ -21,11 +22,15 @@ Job = Callable[[TrainingSet, StopToken], JobResult[Any]]
 
 @dataclass(frozen=True, eq=False)
 class Pool:
-    """Runs jobs on the training set. Each is sent ``handle``: the data, or a way to fetch it."""
+    """Runs jobs on the training set. Each is sent ``handle``: the data, or a way to fetch it.
+
+    Jobs that are fewer than the ``n_threads`` of this machine share the spare ones among them.
+    """
 
     data: TrainingSet
     handle: Any
     n_workers: int
+    n_threads: int
     stop: StopToken
     progress: Progress
 
@@ -40,15 +45,25 @@ class Pool:
         round always run; a later one gives None if the time is up before it starts.
         """
         n_workers, stop = self.n_workers, self.stop.share(time_share)
+        own_threads = max(self.n_threads // max(sum(map(len, rounds)), 1), 1)
         calls = [
-            delayed(_call)(job, self.handle, stop, -(-(len(jobs) - i) // n_workers), r > 0)
+            delayed(_call)(
+                job,
+                self.handle,
+                stop,
+                parts=-(-(len(jobs) - i) // n_workers),
+                optional=r > 0,
+                n_threads=own_threads,
+            )
             for r, jobs in enumerate(rounds)
             for i, job in enumerate(jobs)
         ]
         streams = self.progress.shown and _backend().supports_return_generator
         return_as = "generator" if streams else "list"
-        # Under Dask, joblib would send even a single job at a time to the workers.
-        backend = "sequential" if self.is_local else None
+        # Under Dask, joblib would send even a single job at a time to the workers. And a lone job
+        # is done sooner here than joblib would notice that another thread has done it.
+        is_alone = len(calls) == 1 and self.handle is self.data
+        backend = "sequential" if self.is_local or is_alone else None
         parallel = Parallel(
             n_workers, backend=backend, return_as=return_as, prefer="threads", batch_size=1
         )
@@ -67,12 +82,14 @@ def _backend() -> Any:
     return get_active_backend(prefer="threads")[0]
 
 
-def _call(job: Job, handle: Any, stop: StopToken, parts: int, optional: bool) -> Any:
+def _call(
+    job: Job, handle: Any, stop: StopToken, parts: int, optional: bool, n_threads: int
+) -> Any:
     """Run a job with ``1 / parts`` of the time left, or skip an optional one that is too late."""
     stop.threads.add(threading.current_thread())
     if optional and stop.expired:
         return None
-    with one_blas_thread():
+    with one_blas_thread(), using_threads(n_threads):
         data = handle if isinstance(handle, TrainingSet) else handle.fetch()
         return job(data, stop.share(1 / parts))
 
@@ -99,6 +116,6 @@ def open_pool(
         from .dask import on_workers
 
         with on_workers(backend.client, data) as handle:
-            yield Pool(data, handle, n_workers, stop, progress)
+            yield Pool(data, handle, n_workers, 1, stop, progress)
     else:
-        yield Pool(data, data, n_workers, stop, progress)
+        yield Pool(data, data, n_workers, n_threads(n_jobs), stop, progress)
