@@ -227,9 +227,13 @@ def run_schedule(
     run, visit, settings = runs[0], visits[0], schedule.settings[0]
     while True:
         if run.visit:
+            # With one partition of each class, every block has the same rows.
+            is_loaded = visit.n_rows > 0 and len(schedule.partitions) == len(schedule.classes)
             visit.n_rows, visit.n_subsets = _next_block(schedule)
             visit.subset_size = min(settings.subset_size, visit.n_rows)
-            load_block(memory, run, visits, schedule.block[: visit.n_rows], source, labels, inputs)
+            if not is_loaded:
+                rows = schedule.block[: visit.n_rows]
+                load_block(memory, run, visits, rows, source, labels, inputs)
             run.visit = run.reported = run.judged = 0
         _run_visits(memory, visits, population, runs, primitives, rng, report, limit)
         if not run.visit:
