@@ -43,7 +43,7 @@ def from_array(factors: NDArray[np.int32]) -> list[Term]:
 def variables_read(terms: Iterable[Term]) -> Indices:
     """Return the places of the variables that some terms read, in order."""
     factors = as_array(terms)
-    return np.unique(factors[factors != NO_FACTOR] >> VARIABLE_SHIFT)
+    return np.bincount(factors[factors != NO_FACTOR] >> VARIABLE_SHIFT).nonzero()[0]
 
 
 def kind_of_factor(factor: int) -> int:

@@ -101,7 +101,8 @@ def design_effect(
     residuals, ratios = shares * (target - np.average(target, weights=shares)), []
     for cells in table.cells(rows, columns).T:
         # Ranks serve for numbers, categories and missing cells alike.
-        ranked = np.sort(cells).searchsorted(cells)
+        _, places, counts = np.unique(cells, return_inverse=True, return_counts=True)
+        ranked = (counts.cumsum() - counts)[places]
         products = residuals * (ranked - ranked.mean())
         if (products := products - products.mean()).any():
             products /= np.abs(products).max()

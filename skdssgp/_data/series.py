@@ -16,8 +16,9 @@ def series_cells(series: Any, exact: bool) -> Cells:
     if dtype == nw.Boolean or (dtype.is_numeric() and dtype not in (nw.Decimal, nw.Int128)):
         if not exact:
             kind = Kind.BOOLEAN if dtype == nw.Boolean else Kind.NUMBER
-            # Arrow refuses to cast the integers that a float would round.
-            numbers = series if dtype in (nw.Int64, nw.UInt64) else series.cast(nw.Float64)
+            # Arrow refuses to cast the integers that a float would round, and floats need no cast.
+            is_direct = dtype in (nw.Int64, nw.UInt64, nw.Float32, nw.Float64)
+            numbers = series if is_direct else series.cast(nw.Float64)
             return Numbers(np.asarray(numbers.to_numpy(), np.float64), kind)
         if not series.null_count():
             return from_array(series.to_numpy(), exact)

@@ -6,6 +6,7 @@ straight line. Its values follow from sums of derivatives, which any batch of ro
 """
 
 import math
+from functools import cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -149,11 +150,13 @@ def loss_change(sums: Floats, values: Floats) -> float:
     return float(np.vdot(sums[..., GRADIENT] + times_hessian(sums, values) / 2, values))
 
 
+@cache
 def prior(n_knots: int) -> Floats:
     """Return the Hessian of a unit ridge on one curve, in the form of sums."""
     sums = np.zeros((n_knots, 3))
     sums[:-1, COUPLING] = -_ROUGHNESS * (n_knots - 1)
     sums[:, HESSIAN] = 1 / n_knots - sums[:, COUPLING] - np.roll(sums[:, COUPLING], 1)
+    sums.flags.writeable = False
     return sums
 
 

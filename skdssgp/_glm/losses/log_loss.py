@@ -76,16 +76,18 @@ class LogLoss(ClassificationLoss):
         return scores.clip(-MAX_LOGIT, MAX_LOGIT)
 
     def intercepts(self, y: Floats32, scores: Floats32, weights: Floats32) -> Floats:
-        (positive,), (negative,), shift = _totals(y, weights), _totals(1 - y, weights), 0.0
+        positive, negative = (float((own[0] * weights).sum()) + TINY for own in (y, 1 - y))
+        shift = 0.0
         # Newton's method on the log-odds of the predicted total, in which a rare class is linear.
         for _ in range(_MAX_STEPS):
             odds = _odds(scores[0] + np.float32(shift))
-            of_negative = weights / (1 + odds)
+            p_negative = 1 / (1 + odds)
+            of_negative = weights * p_negative
             of_positive = of_negative * odds
             predicted, rest = (float(part.sum()) + TINY for part in (of_positive, of_negative))
             if abs(excess := math.log(predicted / rest * negative / positive)) < _BALANCED:
                 break
-            slope = float((of_positive / (1 + odds)).sum()) * (1 / predicted + 1 / rest)
+            slope = float(of_positive @ p_negative) * (1 / predicted + 1 / rest)
             # The step is cut to a safe length, as its slope vanishes if classes are separated.
             shift -= math.copysign(min(abs(excess) / (slope + _BALANCED), 1 + abs(excess)), excess)
         return np.array([shift])
@@ -112,7 +114,7 @@ class SoftmaxLoss(ClassificationLoss):
 
     def standardised(self, y: NDArray[Any], offsets: Floats) -> tuple[Floats32, Floats32]:
         targets = (y == np.array(self.class_indices)[:, None]).astype(np.float32)
-        return targets, np.zeros_like(targets)
+        return targets, np.zeros(targets.shape, np.float32)
 
     def inverse_link(self, scores: Floats32) -> Floats32:
         odds = _odds(scores - scores.max(axis=-2, keepdims=True))
@@ -164,7 +166,8 @@ def _balancing_step(p: Floats32, weights: Floats32, totals: Floats, excess: Floa
 
 
 def _odds(logits: Floats32) -> Floats32:
-    return np.exp(np.minimum(np.maximum(logits, -MAX_EXPONENT), MAX_EXPONENT))
+    odds = logits.clip(-MAX_EXPONENT, MAX_EXPONENT)
+    return np.exp(odds, out=odds)
 
 
 def _totals(values: Floats32, weights: Floats32) -> Floats:
