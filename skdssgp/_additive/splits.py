@@ -5,10 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._glm.splitting import MAX_SUMS, Splitter, n_sums_needed
+from .._glm.splitting import Splitter, n_sums_needed
 from .._training.preprocessing.problem import Problem
 from .._utils.typing import Indices
 from .params import SumParams
+
+_N_FOLDS = 5
+# With fewer informative rows, the size is judged badly unless nearly all of them are held out once.
+_FEW_ROWS = 200
 
 
 class SplitRows(NamedTuple):
@@ -59,12 +63,13 @@ def plan_splits(problem: Problem, params: SumParams, seeds: Sequence[int]) -> li
     """
     n_needed = n_sums_needed(problem.n_informative)
     n_units = Splitter(problem.strata, problem.groups).n_units
-    n_sums = min(MAX_SUMS if params.growth_limit().by_count else n_needed, n_units)
+    takes_all_folds = params.growth_limit().by_count or problem.n_informative < _FEW_ROWS
+    n_sums = min(_N_FOLDS if takes_all_folds else n_needed, n_units)
     n_sums = 1 if params.has_one_sum_a_run else n_sums
     # A large table can hold out a smaller share. So can a regressor, which gains more from
     # further rows than from a finer choice of its size.
     is_regression = problem.y.dtype.kind == "f"
-    n_folds = 2 * MAX_SUMS if n_needed <= 3 else MAX_SUMS + is_regression
+    n_folds = 2 * _N_FOLDS if n_needed <= 3 else _N_FOLDS + is_regression
 
     def split(run: int, place: int) -> Split:
         if params.partition_rows or not params.averages_runs:

@@ -17,8 +17,8 @@ _HELD_OUT_SHARE, _MAX_HELD_OUT = 0.2, 2**17
 _MIN_STRATUM = 10
 # The order of the folds repeats after this many units, which is far quicker than shuffling all.
 _PERIOD = 100_000
-_MIN_SUMS, MAX_SUMS = 2, 5
-_ROWS_IN_SUMS = 7000
+_MIN_SUMS, _MAX_SUMS = 2, 4
+_ROWS_IN_SUMS = 5600
 
 
 def n_sums_needed(n_informative: int) -> int:
@@ -27,7 +27,7 @@ def n_sums_needed(n_informative: int) -> int:
     The noise of a mean of sums falls with their number and their rows. So there are as many as it
     takes for their informative rows to add up to `_ROWS_IN_SUMS`.
     """
-    return min(max(math.ceil(_ROWS_IN_SUMS / max(n_informative, 1)), _MIN_SUMS), MAX_SUMS)
+    return min(max(math.ceil(_ROWS_IN_SUMS / max(n_informative, 1)), _MIN_SUMS), _MAX_SUMS)
 
 
 class Holdout(NamedTuple):
