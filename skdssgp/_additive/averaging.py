@@ -40,7 +40,7 @@ from .sums import Sum, mean
 from .terms import Term
 
 # The rows on which the mean is pruned.
-PRUNING_ROWS = 2 * WORKING_SIZE
+PRUNING_ROWS = WORKING_SIZE
 # Elimination takes cubic time, so it starts from about this many terms at most.
 _MAX_TERMS = 1200
 # The size up to which the sums share most of their terms.

@@ -54,7 +54,11 @@ def refined(context: FitContext, params: SumParams, start: Start, front: Front) 
     old = Formula(output.model_features, front.programs, front.weights[-1])
     refiner = Refiner(context, problem, old, _limits(old, params, len(start.given)))
     cuts = {v.source: v.cuts for v in start.variables.variables if isinstance(v.source, int)}
-    if not refiner.choose_effects(cuts) and len(problem.y) <= PRUNING_ROWS and not context.whole:
+    if (
+        not refiner.choose_effects(cuts)
+        and len(problem.y) <= 2 * PRUNING_ROWS
+        and not context.whole
+    ):
         return unchanged
     has_all_rows = refiner.use_all_rows()
     new = refiner.result()
