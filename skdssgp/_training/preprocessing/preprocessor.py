@@ -128,8 +128,11 @@ class Preprocessor:
     def _classes_by_column(self, indices: Sequence[int]) -> Iterator[tuple[int, Sequence[int]]]:
         """Yield each categorical column, and the classes for which it needs a feature."""
         for k, counts in self._encoder.counts.items():
-            # Two categories have one order whatever the class, so they need only one feature.
-            yield k, indices[: None if np.count_nonzero(counts.any(axis=(0, 1))) > 2 else 1]
+            # Two categories have one order whatever the class. More can be told apart by a feature
+            # for each end of each category, so the features need not grow with the classes.
+            n_categories = np.count_nonzero(counts.any(axis=(0, 1)))
+            n_features = 2 * n_categories if n_categories > 2 else 1
+            yield k, indices[:: math.ceil(len(indices) / n_features) or 1]
 
     def _output(
         self,

@@ -11,7 +11,9 @@ from sklearn.metrics import roc_auc_score
 from skdssgp import BoostedGPClassifier
 from skdssgp._data.reading import read_training_table
 from skdssgp._data.sources import open_source
-from skdssgp._glm.losses.log_loss import LogLoss
+from skdssgp._glm.losses.log_loss import LogLoss, SoftmaxLoss
+from skdssgp._training.preprocessing.preprocessor import Preprocessor
+from skdssgp._training.preprocessing.problem import TrainingSet
 from skdssgp._training.preprocessing.target_encoding import TargetEncoder
 from tests.helpers import QUICK, every_kind, linear, mixed, quick
 
@@ -155,3 +157,13 @@ def test_screening_ranks_text_and_numbers_on_one_scale(monkeypatch):
     X = X.assign(noise=rng.normal(size=500), signal=rng.normal(size=500))
     with pytest.warns(UserWarning, match="'text0', 'text1', 'text3', 'noise'"):
         quick(BoostedGPClassifier).fit(X, X.signal + 2 * (X.text2.astype(int) % 2) > 1)
+
+
+@pytest.mark.parametrize(("n_classes", "n_features"), [(4, 4), (60, 10)])
+def test_a_column_of_few_categories_needs_few_features_for_many_classes(n_classes, n_features):
+    y = np.arange(1200) % n_classes
+    X = pd.DataFrame({"colour": np.random.default_rng(0).choice([*"abcde"], len(y))})
+    data = TrainingSet(read_training_table(open_source(X), None), y, None)
+    preprocessor = Preprocessor(data, SoftmaxLoss(range(n_classes)), scale=True, clip=True)
+    output = preprocessor.shared(range(n_classes), [], max_named=100, min_rows=1)
+    assert len(output.features) == n_features
