@@ -30,8 +30,10 @@ _DOMINANT = 0.1
 # How many times lighter the ridge is while dominant terms are sought.
 _LIGHTER = 10_000
 _LINEAR_SHARES = 0.0, 0.15, 0.3, 0.5, 0.7, 1.0
-# The working set doubles while its sampling adds this share to the loss, and memory allows.
+# The search doubles while sampling adds this share to the loss, and memory allows.
 _MAX_EXCESS, _MEMORY_SHARE = 0.002, 4
+# The working set doubles with it if sampling adds this share to the variance of a weight.
+_MAX_INFLATION = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +76,8 @@ class Grower:
         self.proposer = start.search.proposer(split, self.rules, params, rng, stop)
         room = max(rows_in_budget(len(start.variables), 1 / 2), 2048)
         self._first_size = min(params.working_size, room)
+        # How many times its first budget and subsets the search has.
+        self.growth = 1
         self.working_sets = WorkingSets(
             self.training, params.loss, self._first_size, params.strategy, rng
         )
@@ -147,32 +151,34 @@ class Grower:
             self.glm.set_ridge_factors(is_linear, self._linear_ridge / penalty.ridge)
 
     @property
-    def growth(self) -> int:
-        """How many times the working set has multiplied its rows."""
-        return self.working_sets.size // self._first_size
-
-    @property
     def limit(self) -> Limit:
         return self.params.growth_limit(self.growth)
 
-    def enlarge_working_set(self) -> bool:
-        """Double the next working set, if its size holds the sum back. Return whether it did.
+    def enlarge_search(self) -> bool:
+        """Double the search if its size holds the sum back. Return whether it needs more rows.
 
-        That shows as a loss from sampling. But effects that are too small for the set show in no
-        way, so a sum that has stalled gets more rows for as long as they bring progress.
+        That shows as a loss from sampling. But effects that are too small for the search show in no
+        way, so for a sum that has stalled it doubles for as long as that brings progress. Where the
+        hard rows are few, as with rare events, the working set has nearly all the evidence already.
         """
         sets, glm, stopping = self.working_sets, self.glm, self.stopping
         width = len(self.rules.variables) + len(glm.terms) + N_OFFERED
-        is_full = min(2 * sets.size, len(sets.pool)) > rows_in_budget(width, _MEMORY_SHARE)
+        size = 2 * self.growth * self._first_size
+        is_full = min(size, len(sets.pool)) > rows_in_budget(width, _MEMORY_SHARE)
         if not self.params.may_enlarge or self.params.is_solved(stopping.unexplained) or is_full:
             return False
-        excess = glm.n_terms * sets.excess_loss(*glm.derivatives()) / glm.rows.total_weight
-        may_pay = len(sets.pool) > 2 * sets.size and stopping.rows_have_paid
-        if excess <= _MAX_EXCESS * stopping.mean_loss and not (stopping.has_stalled and may_pay):
+        excess = sets.excess_loss(*glm.derivatives())
+        # The table's own noise costs each weight half a unit of log-likelihood.
+        lacks_rows = excess > _MAX_INFLATION * len(glm.scores) * stopping.dispersion / 2
+        is_costly = glm.n_terms * excess > _MAX_EXCESS * stopping.mean_loss * glm.rows.total_weight
+        may_pay = len(sets.pool) > size and stopping.rows_have_paid
+        if not ((lacks_rows and is_costly) or (stopping.has_stalled and may_pay)):
             return False
-        sets.size *= 2
+        self.growth *= 2
         stopping.double_rows()
-        return True
+        if lacks_rows:
+            sets.size *= 2
+        return lacks_rows
 
     def validate(self) -> float:
         """End a round, and return the current sum's validation loss."""

@@ -92,7 +92,7 @@ def _add_rounds(
         if stop.expired:
             break
         may_grow = round_ >= _FIRST_ROUNDS or stopping.has_stalled
-        is_larger = may_grow and grower.enlarge_working_set()
+        is_larger = may_grow and grower.enlarge_search()
         if stopping.has_stalled:
             return True
     return False

@@ -87,7 +87,7 @@ class SumParams:
         return self.size_limit if limit is None else limit - self.n_given
 
     def grown_budget(self, growth: int) -> int:
-        """Return the budget once the working set has multiplied its rows by ``growth``."""
+        """Return the budget once the search has multiplied its size by ``growth``."""
         return min(self.budget * growth, max(self.budget, _MAX_GROWN_BUDGET), self.size_limit)
 
     def growth_limit(self, growth: int = 1) -> Limit:

@@ -85,3 +85,17 @@ def test_the_working_set_and_the_size_grow_only_where_more_rows_pay(
     model = BoostedGPClassifier(random_state=0, max_rounds=14)
     model.fit(X, logits > noise * rng.logistic(size=len(X)))
     assert (max(sizes) > 30_000, model.n_instructions_ > 300) == (grows, grows)
+
+
+def test_for_rare_events_the_search_grows_and_the_working_set_does_not(monkeypatch):
+    rng, seen, validate = np.random.default_rng(0), set(), grower.Grower.validate
+    X = rng.normal(size=(60_000, 4))
+    y = np.sin(3 * X).sum(axis=1) - 6.5 > rng.logistic(size=len(X))
+
+    def recording(self):
+        seen.add((self.growth, self.working_sets.size))
+        return validate(self)
+
+    monkeypatch.setattr(grower.Grower, "validate", recording)
+    BoostedGPClassifier(random_state=0).fit(X, y)
+    assert seen == {(1, 16_384), (2, 16_384)}

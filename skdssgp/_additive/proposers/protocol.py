@@ -25,7 +25,7 @@ from ..variables import Variable
 class Round(NamedTuple):
     """Where a sum stands. In round 0, it seeks only a term that would explain nearly everything.
 
-    Its working set has ``growth`` times its first rows, and its validation rows show that the share
+    Its search has ``growth`` times its first size, and its validation rows show that the share
     ``unexplained`` of the loss is left.
     """
 
