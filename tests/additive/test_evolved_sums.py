@@ -197,8 +197,10 @@ def test_a_run_stops_when_the_held_out_rows_gain_no_more(patience, n_rounds):
 @pytest.mark.parametrize("n_columns", [150, 600])
 def test_a_few_columns_are_found_among_many(n_columns):
     X, y = linear(2300, n_columns)
-    model = quick(DSSGPClassifier).fit(X[:300, ::-1], y[:300])
-    assert model.score(X[300:, ::-1], y[300:]) > 0.9 and model.n_instructions_ < 15
+    models = [quick(DSSGPClassifier).set_params(random_state=seed) for seed in range(3)]
+    for model in models:
+        assert model.fit(X[:300, ::-1], y[:300]).score(X[300:, ::-1], y[300:]) > 0.9
+    assert np.median([model.n_instructions_ for model in models]) < 5
 
 
 def test_without_calibration_the_defaults_are_the_papers():

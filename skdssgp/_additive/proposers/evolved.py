@@ -17,6 +17,7 @@ from ..._evolution.workspace import Workspace
 from ..._formula.signs import weight_sign
 from ..._glm.design import Candidates
 from ..._glm.penalty import TermTraits
+from ..._glm.rows import Rows
 from ..._glm.solver import StepwiseGLM
 from ..._kernels.factors import HINGE_OVER, HINGE_UNDER, LINEAR, MAX_BINS
 from ..._kernels.layout import DIFFICULTY, TARGET
@@ -29,8 +30,9 @@ from ..._training.parallel.stopping import StopToken
 from ..._training.preprocessing.problem import Problem
 from ..._training.preprocessing.thresholds import candidate_thresholds
 from ..._training.sums import read_features
+from ..._training.working_set import difficulty
 from ..._utils.floats import TINY
-from ..._utils.memory import rows_in_budget
+from ..._utils.memory import MAX_CELLS, rows_in_budget
 from ..._utils.typing import Floats, Floats32, Indices
 from ...subsets._priorities import has_own_priorities
 from ..constraints.rules import TermRules
@@ -53,6 +55,8 @@ _N_TOURNAMENTS = 2
 # The candidates of a round: members, and parts of those. A member's fitness takes no account of the
 # terms that the sum has, so it may be a useful part plus what makes up for them.
 _N_PROPOSED, _N_PARTS = 36, 18
+# The rows on which members are ranked at first, if the working set has over twice as many.
+_RANKING_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -185,19 +189,33 @@ class EvolvedProposer:
 
     def use_rows(self, working: LoadedRows) -> None:
         self._rows = working.rows
-        self._ranking: Workspace | None = None
+        self._tiles: Workspace | None = None
         if not self._table:
             self._searches = {}
 
     def _load_rows(self) -> Workspace:
-        """Return the working set as tiles, on which members are ranked and then run."""
-        if not self._ranking:
+        """Return the working set as tiles, on which the candidates are run."""
+        if not self._tiles:
             rows = self._rows
             working = replace(self._training.take(rows.indices), weights=rows.weights)
-            self._ranking = Workspace(working, self._inputs.terms, squashes=False)
-            self._ranking.load(0, [len(rows)], np.arange(len(rows)), rows.y[0], rows.weights)
+            self._tiles = Workspace(working, self._inputs.terms, squashes=False)
+            self._tiles.load(0, [len(rows)], np.arange(len(rows)), rows.y[0], rows.weights)
+            self._ranking = self._tiles.empty_copy()
             self._visited = self._table or working
-        return self._ranking
+        return self._tiles
+
+    def _ranking_rows(self, glm: StepwiseGLM, size: int) -> tuple[Indices, Rows, Workspace]:
+        """Return the places of the rows on which members are ranked, those rows, and their tiles.
+
+        Of a large working set, they are drawn by difficulty.
+        """
+        rows, tiles = glm.rows, self._load_rows()
+        if len(rows) <= 2 * size:
+            return np.arange(len(rows)), rows, tiles
+        sizes = difficulty(rows, glm.scores) * rows.weights
+        places, rows = rows.sample(sizes, size, self._rng)
+        self._ranking.load(0, [len(rows)], places, rows.y[0], rows.weights)
+        return places, rows, self._ranking
 
     def propose(self, glm: StepwiseGLM, round_: Round) -> Proposal | None:
         """Return the best members of some new populations, or None if no strategy goes on.
@@ -206,9 +224,10 @@ class EvolvedProposer:
         """
         if not round_.number:
             return None
-        ranking = self._load_rows()
         gradients = np.abs(glm.derivatives()[0])
-        difficulties = gradients / (glm.rows.weights + np.float32(TINY))
+        n_ranked = round(_RANKING_ROWS * math.sqrt(round_.growth))
+        places, ranked, ranking = self._ranking_rows(glm, n_ranked)
+        difficulties = gradients[:, places] / (glm.rows.weights[places] + np.float32(TINY))
         probabilities = self._probabilities(glm)
         # The time grows with only the root of the classes.
         n_populations = round(self._search.n_populations * math.sqrt(len(gradients)))
@@ -223,10 +242,10 @@ class EvolvedProposer:
                 if not (evolver := self._evolved(output, probabilities[output], parents)):
                     self._has_ended[output] = True
                     continue
-                ranking.store(TARGET, 2 * glm.rows.y[output] - 1)
+                ranking.store(TARGET, 2 * ranked.y[output] - 1)
                 ranking.store(DIFFICULTY, difficulties[output])
                 before = evolver.row_evaluations
-                members = evolver.members(ranking, len(glm.rows))
+                members = evolver.members(ranking, len(ranked))
                 self.row_evaluations += evolver.row_evaluations - before
                 chosen = members.best(math.ceil(_N_PROPOSED / n_populations))
                 best += [chosen, chosen.parts(math.ceil(_N_PARTS / n_populations))]
