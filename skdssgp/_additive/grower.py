@@ -13,6 +13,7 @@ from .._training.history.metrics import SAMPLE_SIZE
 from .._training.parallel.stopping import StopToken
 from .._training.preprocessing.problem import OutputSpec, Problem
 from .._training.working_set import WorkingSets, sampled_rows
+from .._utils.floats import bounded
 from .._utils.memory import rows_in_budget
 from .._utils.typing import Floats, Floats32
 from .constraints.rules import TermRules
@@ -81,6 +82,8 @@ class Grower:
         self.working_sets = WorkingSets(
             self.training, params.loss, self._first_size, params.strategy, rng
         )
+        self._n_first_variables = len(start.variables)
+        self._pool = LoadedRows(self.training, self.working_sets.pool)
         rows = sampled_rows(validation, params.loss, min(SAMPLE_SIZE, room), rng).tempered()
         self.validation = LoadedRows(validation, rows)
         self.stopping = EarlyStopping[Sum](rows, start.baseline, params.margin, params.patience)
@@ -123,23 +126,27 @@ class Grower:
 
     def _draw(self, model: Sum) -> None:
         sets = self.working_sets
-        rows = sets.draw([model.scores(self.training, sets.pool)] if sets.is_sampling else [])
+        rows = sets.draw([self._pool_scores(model)] if sets.is_sampling else [])
         if not hasattr(self, "working") or rows is not self.working.rows:
             self.working = LoadedRows(self.training, rows)
         self.proposer.use_rows(self.working)
 
+    def _pool_scores(self, model: Sum) -> Floats32:
+        """Return a sum's scores on the pool. Only the first variables are worth keeping there."""
+        if len(model.variables) > self._n_first_variables:
+            return model.scores(self.training, self._pool.rows)
+        return bounded(self._pool.scores(model))
+
     def _fit(self, start: Sum) -> None:
         """Put a sum in a new solver, on the working set."""
-        rows, n_terms = self.working.rows, len(start.terms)
-        if hasattr(self, "glm"):
-            buffer = self.glm.recycled_buffer(n_terms + N_OFFERED, len(rows))
-            del self.glm  # so that two design matrices are never held at once
-        else:
-            buffer = np.empty((1 + n_terms, len(rows)), np.float32)
-        terms = self.working.candidates(self.rules, start.terms, buffer[1 : 1 + n_terms])
-        hessian_rows = self.params.hessian_rows(len(rows))
         self.glm = StepwiseGLM(
-            rows, self.penalty, terms, start.weights, self.rng, hessian_rows, buffer
+            rows=self.working.rows,
+            penalty=self.penalty,
+            terms=self.working.candidates(self.rules, start.terms),
+            weights=start.weights,
+            rng=self.rng,
+            hessian_rows=self.params.hessian_rows(len(self.working.rows)),
+            spent=getattr(self, "glm", None),
         )
         self._penalise(self.penalty)
 

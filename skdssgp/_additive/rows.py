@@ -14,6 +14,9 @@ from .sums import Sum
 from .terms import Term, variables_read
 from .variables import VariableSet
 
+# Variables are read to be kept only while they would all fit in this share of the memory budget.
+_MEMORY_SHARE = 2
+
 
 class LoadedRows:
     """Some ``rows`` of a problem, and the values of the variables that were asked for so far.
@@ -60,11 +63,11 @@ class LoadedRows:
 
     def scores(self, weighted: Sum) -> Floats32:
         """Return a sum plus the offsets, by output and row."""
+        if len(self.rows) > rows_in_budget(len(weighted.variables), _MEMORY_SHARE):
+            return weighted.scores(self._problem, self.rows)
         return weighted.scores_from(self.values_for(weighted.variables, weighted.terms), self.rows)
 
-    def candidates(
-        self, rules: TermRules, terms: Sequence[Term], out: Floats32 | None = None
-    ) -> Candidates:
-        """Return some terms as the solver takes them. Their outputs go in any ``out``."""
+    def candidates(self, rules: TermRules, terms: Sequence[Term]) -> Candidates:
+        """Return some terms as the solver takes them."""
         values = self.values_for(rules.variables, terms)
-        return Candidates(terms, rules.variables.outputs(values, terms, out), rules.traits(terms))
+        return Candidates(terms, rules.variables.outputs(values, terms), rules.traits(terms))

@@ -8,8 +8,7 @@ import numpy as np
 from .._glm.rows import Rows
 from .._kernels.factors import NO_FACTOR, VARIABLE_SHIFT
 from .._training.preprocessing.problem import Problem
-from .._utils.floats import bounded
-from .._utils.memory import chunks
+from .._training.sums import scores_of_each
 from .._utils.typing import Floats, Floats32, Indices
 from .terms import CONSTANT, Term, as_array, from_array, line, variables_read
 from .variables import Variable, VariableSet
@@ -55,13 +54,9 @@ class Sum(NamedTuple):
         return self.variables.weighted(values, [CONSTANT, *self.terms], self.weights) + rows.offsets
 
     def scores(self, problem: Problem, rows: Rows) -> Floats32:
-        """Return the same for any number of rows. Only the variables that it uses are read."""
-        scores = rows.shifted(self.weights[:, 0])
-        if self.terms:
-            variables, terms, weights = mean([self])
-            for chunk in chunks(len(rows), len(variables)):
-                values = variables.values(problem, rows.indices[chunk])
-                scores[:, chunk] += bounded(variables.weighted(values, terms, weights[:, 1:]))
+        """Return the same for any number of rows, by running the terms as a model's programs."""
+        programs = [*map(self.variables.program, self.terms)]
+        (scores,) = scores_of_each(programs, self.weights[None], problem, rows)
         return scores
 
 
