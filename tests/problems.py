@@ -10,6 +10,9 @@ from skdssgp._evolution.evolver import EvolutionParams, Evolver
 from skdssgp._evolution.primitives import PrimitiveSet
 from skdssgp._evolution.strategy_runner import run_strategy
 from skdssgp._evolution.workspace import Workspace
+from skdssgp._glm.design import Candidates, Design
+from skdssgp._glm.losses.regression import SquaredError
+from skdssgp._glm.penalty import TermTraits
 from skdssgp._glm.rows import Rows
 from skdssgp._model.features import Column, Naming, NumericFeature
 from skdssgp._model.operators import LIMIT
@@ -34,6 +37,23 @@ def rows_of(loss, y, weights=None, offsets=None):
     targets, fixed = loss.standardised(y, np.zeros(n) if offsets is None else offsets)
     weights = np.ones(n) if weights is None else weights
     return Rows(loss, np.arange(n), targets, fixed, np.float32(weights), np.ones(n, np.float32))
+
+
+def mixed_outputs(rng, n_terms, n_rows):
+    """Outputs of all densities, of which some rest at another value than zero."""
+    acts = rng.random((n_terms, n_rows)) < rng.choice([0.05, 0.2, 0.4, 1], (n_terms, 1))
+    acts[np.arange(n_terms), rng.integers(n_rows, size=n_terms)] = True
+    values = 3 + rng.normal(size=(n_terms, n_rows)) + rng.normal(size=n_rows)
+    return np.float32(acts * values + rng.choice([0, 0, 1.5], (n_terms, 1)))
+
+
+def plain_candidates(outputs):
+    return Candidates.of(range(len(outputs)), outputs, [TermTraits(1, 1.0)] * len(outputs))
+
+
+def design_of(outputs):
+    rows = rows_of(SquaredError(0, 1), np.zeros(outputs.shape[1]))
+    return Design.of_intercept(rows).extended(plain_candidates(outputs))
 
 
 def loaded(X):

@@ -17,8 +17,8 @@ from skdssgp._kernels.lanes import WIDTH, load, store
 from skdssgp._model.features import Column, Naming, NumericFeature
 from skdssgp._model.operators import LIMIT, N_REGISTERS, Instruction, Op
 from skdssgp._model.program import Program
-from skdssgp._training.prediction.packing import aligned_zeros
 from skdssgp._training.preprocessing.problem import Problem
+from skdssgp._utils.memory import aligned_zeros
 
 N_INPUTS, N_PROGRAMS, N_OPERATORS = 16, 100, 32
 SIGNS = {Op.ADD: "+", Op.SUB: "-", Op.MUL: "*", Op.DIV: "/"}

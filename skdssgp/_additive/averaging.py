@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._glm.design import Candidates
+from .._glm.hessian import term_capacity
 from .._glm.pruning import (
     HASTE,
     TRUTH_SHARE,
@@ -149,6 +150,7 @@ class _Pruner:
         effects[:n_given] = np.inf
         ranked = [k for k in np.argsort(-effects, kind="stable").tolist() if self._is_eligible[k]]
         n_terms = max(_MAX_TERMS // math.isqrt(len(scores)), self._budget // 2)
+        n_terms = min(n_terms, term_capacity(len(scores)))
         first = at(sorted(k for k in ranked[: n_terms + n_given] if effects[k]))
         penalty = self._params.pruning_penalty(self._dispersion)
         rows = rows.distilling(scores, self._truth_share)

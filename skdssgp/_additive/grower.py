@@ -206,7 +206,8 @@ class Grower:
 
         While it grew, that would have let early terms learn a few rare rows by heart.
         """
-        self._fit(model)
+        if model.terms is not self.glm.terms:
+            self._fit(model)
         usual = self.glm.penalty
         self._penalise(usual._replace(max_ridge_cost=MAX_RIDGE_COST * self.stopping.dispersion))
         if not self.glm.refit_in_tails():
@@ -275,7 +276,7 @@ class Grower:
         glm, min_support = self.glm, self.params.constraints.min_support
         offered, as_terms = proposal or Proposal(self.working.candidates(self.rules, []))
         if min_support > 1:
-            support = (offered.outputs != 0) @ glm.rows.counts
+            support = (offered.outputs.computed() != 0) @ glm.rows.counts
             offered = offered.take(np.flatnonzero(support >= min_support))
         # A user's term leaves while its weight has the wrong sign, which other terms may change.
         if lapsed := [term for term in self._given if term not in glm.terms]:

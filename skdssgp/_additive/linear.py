@@ -6,6 +6,7 @@ import numpy as np
 
 from .._glm.design import Candidates
 from .._glm.evidence import likeliest_ridge
+from .._glm.hessian import term_capacity
 from .._glm.penalty import Penalty
 from .._glm.solver import StepwiseGLM
 from .._kernels.extension import PRODUCT
@@ -82,10 +83,11 @@ def _likeliest(
     price = input_price(len(terms)) * rows.loss.price_factor(1.0)
     constant = Sum(variables, [], rows.baseline[:, None])
     sparse = model(Penalty(price, _SPARSE_RIDGE), inputs.take([]), constant)
-    for first in range(0, len(terms), _MAX_INPUTS):
-        some = inputs.take(range(first, min(first + _MAX_INPUTS, len(terms))))
+    max_inputs = min(_MAX_INPUTS, term_capacity(len(rows.y)) // 2)
+    for first in range(0, len(terms), max_inputs):
+        some = inputs.take(range(first, min(first + max_inputs, len(terms))))
         sparse.select(some, len(some.terms), limit)
-    if not 0 < len(terms) <= min(_MAX_INPUTS, limit.size):
+    if not 0 < len(terms) <= min(max_inputs, limit.size):
         return result(sparse)
     dense = model(Penalty(price / _DENSE_DISCOUNT, _DENSE_RIDGE), inputs, result(sparse)[0])
     dense.refit()

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from .._glm.design import Products
 from .._kernels.factors import (
     GATE_OVER,
     HINGE_OVER,
@@ -16,7 +17,6 @@ from .._kernels.factors import (
     VARIABLE_SHIFT,
     add_terms,
     term_lengths,
-    term_outputs,
     term_spreads,
 )
 from .._model.operators import N_REGISTERS, Instruction, Op
@@ -113,13 +113,9 @@ class VariableSet:
                 values[n_features:, chunk] = bounded(outputs)
         return values
 
-    def outputs(
-        self, values: Floats32, terms: Sequence[Term], out: Floats32 | None = None
-    ) -> Floats32:
+    def outputs(self, values: Floats32, terms: Sequence[Term]) -> Products:
         """Return each term's output, for `values` on whole tiles of rows."""
-        outputs = np.empty((len(terms), values.shape[1]), np.float32) if out is None else out
-        term_outputs(values, self.cuts, as_array(terms), outputs)
-        return outputs
+        return Products(values, self.cuts, as_array(terms))
 
     def weighted(self, values: Floats32, terms: Sequence[Term], weights: Floats) -> Floats32:
         """Return for each row of weights the weighted sum of the terms' `outputs`."""

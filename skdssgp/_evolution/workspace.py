@@ -14,8 +14,9 @@ from .._kernels.lanes import WIDTH
 from .._kernels.layout import FIRST_INPUT, N_SHARED, ONES, Array, Inputs, RowSource
 from .._kernels.loading import load_blocks
 from .._model.program import Program
-from .._training.prediction.packing import PackedFeatures, aligned_zeros, flatten
+from .._training.prediction.packing import PackedFeatures, flatten
 from .._training.preprocessing.problem import Problem
+from .._utils.memory import aligned_zeros
 from .._utils.typing import Floats32, Indices
 
 # The cells that are copied at once from a table which the kernels cannot read in place.
@@ -121,9 +122,8 @@ class Workspace:
         tiles = self.memory[N_SHARED * WIDTH :].reshape(-1, self.stride)[: n_tiles(len(values))]
         tiles[:, slot - N_SHARED * WIDTH :][:, :WIDTH] = values.reshape(-1, WIDTH)
 
-    def outputs(self, code: Array, starts: Array, n_rows: int, out: Array = None) -> Floats32:
-        """Return each program's output on the first ``n_rows`` rows. ``out`` holds whole tiles."""
-        shape = len(starts), n_tiles(n_rows) * WIDTH
-        outputs = np.empty(shape, np.float32) if out is None else out
+    def outputs(self, code: Array, starts: Array, n_rows: int) -> Floats32:
+        """Return each program's output on the first ``n_rows`` rows."""
+        outputs = np.empty((len(starts), n_tiles(n_rows) * WIDTH), np.float32)
         run_programs(self.memory, self.stride, code, starts, outputs)
         return outputs[:, :n_rows]

@@ -4,92 +4,156 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from .._kernels.design import standardise, swap_rows
+from .._kernels.design import COUNTS, LEVELS, MEANS, SCALES, STARTS, Matrix, store_products
+from .._kernels.factors import (
+    KIND_SHIFT,
+    LINEAR,
+    MAX_LENGTH,
+    NO_FACTOR,
+    VARIABLE_SHIFT,
+    term_outputs,
+)
+from .._kernels.products import BLOCK_ROWS, FEW_OUTPUTS, NO_SCRATCH, Scratch, multiply_terms
+from .._utils.memory import aligned_empty
 from .._utils.typing import Floats, Floats32, Indices
 from .penalty import TermTraits
 from .rows import Rows
 
-# The rows of `Design.table`. The first three are `TermTraits`.
-SIZES, RIDGE_FACTORS, SIGNS, MEANS, SCALES = range(5)
+# The dense terms that a new matrix has room for. Memory that is never touched costs nothing.
+_FIRST_ROOM = 128
+
+
+class Products(NamedTuple):
+    """Outputs that are yet to be computed: one for each row of ``factors``, as in `term_outputs`.
+
+    A design computes one at a time, so that they never fill memory.
+    """
+
+    values: Floats32
+    cuts: Floats32
+    factors: NDArray[np.int32]
+
+    @classmethod
+    def of(cls, outputs: Floats32) -> Self:
+        """Return some outputs that are known, by term and row."""
+        factors = np.full((len(outputs), MAX_LENGTH), NO_FACTOR, np.int32)
+        factors[:, 0] = np.arange(len(outputs)) << VARIABLE_SHIFT | LINEAR << KIND_SHIFT
+        cuts = np.zeros((len(outputs), 1), np.float32)
+        return cls(np.ascontiguousarray(outputs, np.float32), cuts, factors)
+
+    def computed(self) -> Floats32:
+        """Return the outputs by term and row."""
+        outputs = np.empty((len(self.factors), self.values.shape[1]), np.float32)
+        term_outputs(*self, outputs)
+        return outputs
 
 
 class Candidates(NamedTuple):
-    """Some terms, their outputs by term and row, and their traits. A term may be any object."""
+    """Some terms, their outputs, and a row of `TermTraits` for each. A term may be any object."""
 
     terms: Sequence[Any]
-    outputs: Floats32
-    traits: Sequence[TermTraits] | Floats
+    outputs: Products
+    traits: Floats
 
-    def take(self, places: Any) -> "Candidates":
-        """Return those at some places."""
-        traits = np.reshape(self.traits, (-1, len(TermTraits._fields)))[places]
-        return Candidates([self.terms[k] for k in places], self.outputs[places], traits)
+    @classmethod
+    def of(cls, terms: Sequence[Any], outputs: Floats32, traits: Sequence[TermTraits]) -> Self:
+        """Return terms whose outputs are known, by term and row."""
+        table = np.array(traits, float).reshape(-1, len(TermTraits._fields))
+        return cls(terms, Products.of(outputs), table)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """Return the terms of several, one after another."""
-        traits = [np.reshape(part.traits, (-1, len(TermTraits._fields))) for part in parts]
         terms = [term for part in parts for term in part.terms]
-        return cls(terms, np.vstack([part.outputs for part in parts]), np.vstack(traits))
+        outputs = np.vstack([part.outputs.computed() for part in parts])
+        return cls(terms, Products.of(outputs), np.vstack([part.traits for part in parts]))
+
+    def take(self, places: Any) -> "Candidates":
+        """Return those at some places."""
+        outputs = self.outputs._replace(factors=self.outputs.factors[places])
+        return Candidates([self.terms[k] for k in places], outputs, self.traits[places])
 
 
 class Design(NamedTuple):
     """The intercept and then the ``terms``, each centred and scaled so that one ridge suits all.
 
-    The matrix is the first rows of ``buffer``, which the designs made from this one share. For each
-    of those rows, ``table`` has a column: the term's traits, its mean and its scale.
+    The designs that are made from this one share the memory of its ``matrix``. So once one has been
+    `extended`, only that and its parts are valid.
     """
 
     terms: Sequence[Any]
-    table: Floats
-    buffer: Floats32
+    matrix: Matrix
     shares: Floats32
 
     @classmethod
-    def of_intercept(cls, rows: Rows, buffer: Floats32 | None = None) -> Self:
-        """Return the design of no terms, which takes the first row of any ``buffer``."""
-        buffer = np.empty((1, len(rows)), np.float32) if buffer is None else buffer
-        buffer[0] = 1
+    def of_intercept(cls, rows: Rows, spent: Self | None = None) -> Self:
+        """Return the design of no terms. Fresh memory is slow to touch, so it takes any spent."""
+        n_rows = len(rows)
+        if spent and len(spent.matrix.values) >= _FIRST_ROOM * n_rows:
+            listed, values = spent.matrix.rows, spent.matrix.values
+        else:
+            listed, values = _room(_FIRST_ROOM * n_rows)
+        values[:n_rows] = 1
+        table = np.zeros((COUNTS + 1, 1))
+        table[SCALES], table[COUNTS] = 1, n_rows
         # Each row gets some share, or a term that marks only rows of next to no weight would be
         # scaled up until it escaped its ridge.
-        shares = rows.weights / np.float32(rows.total_weight) + np.float32(0.1 / len(rows))
-        table = np.array([[*TermTraits(0, 0.0), 0.0, 1.0]]).T
-        return cls([], table, buffer, shares / shares.sum())
+        shares = rows.weights / np.float32(rows.total_weight) + np.float32(0.1 / n_rows)
+        return cls([], Matrix(table, listed, values), shares / shares.sum())
 
     @property
-    def matrix(self) -> Floats32:
-        return self.buffer[: 1 + len(self.terms)]
+    def table(self) -> Floats:
+        return self.matrix.table
 
-    def with_room(self, n_more: int) -> Self:
-        """Return the same design with a buffer that can take more terms."""
-        if (end := 1 + len(self.terms) + n_more) <= len(self.buffer):
-            return self
-        buffer = np.empty((2 * end, self.buffer.shape[1]), np.float32)
-        buffer[: len(self.matrix)] = self.matrix
-        return self._replace(buffer=buffer)
+    def dense(self) -> Floats32:
+        """Return the matrix by term and row."""
+        table, rows, values = self.matrix
+        dense = table[LEVELS, :, None].astype(np.float32).repeat(len(self.shares), axis=1)
+        for own, (start, count) in zip(dense, table[STARTS:].T.astype(int).tolist(), strict=True):
+            if count == len(own):
+                own[:] = values[start : start + count]
+            else:
+                np.add.at(own, rows[start : start + count], values[start : start + count])
+        return dense
+
+    def scratch(self, n_outputs: int) -> Scratch:
+        """Return room for the matrix's products."""
+        if n_outputs <= FEW_OUTPUTS:
+            return NO_SCRATCH
+        n_terms = self.table.shape[1]
+        block = np.empty((n_terms, BLOCK_ROWS), np.float32)
+        return Scratch(block, np.empty((n_outputs, n_terms), np.float32), np.empty(n_terms, int))
+
+    def products(self, by_row: Floats32, first: int) -> Floats:
+        """Return by output and term the products with ``by_row``; zero before a first term."""
+        products = np.zeros((len(by_row), self.table.shape[1]))
+        multiply_terms(self.matrix, first, by_row, products, self.scratch(len(by_row)))
+        return products
 
     def extended(self, candidates: Candidates) -> Self:
         """Return the design with more terms. One that is constant or overflows becomes zero."""
-        if not candidates.terms:
-            return self
-        first, buffer = 1 + len(self.terms), self.with_room(len(candidates.terms)).buffer
-        end = first + len(candidates.terms)
-        table = np.empty((len(self.table), end))
-        table[:, :first], table[:MEANS, first:].T[:] = self.table, candidates.traits
-        means, scales = table[MEANS, first:], table[SCALES, first:]
-        standardise(candidates.outputs, self.shares, buffer[first:end], means, scales)
-        return type(self)([*self.terms, *candidates.terms], table, buffer, self.shares)
+        values, cuts, factors = candidates.outputs
+        n_stored = self.table.shape[1]
+        table = np.zeros((len(self.table), n_stored + len(factors)))
+        table[:, :n_stored] = self.table
+        table[:MEANS, n_stored:] = candidates.traits.T
+        matrix = Matrix(table, *self.matrix[1:])
+        while len(factors):
+            end = int((table[STARTS] + table[COUNTS]).max())
+            n_more = store_products(values, cuts, factors, self.shares, matrix, n_stored, end)
+            n_stored += n_more
+            if len(factors := factors[n_more:]):
+                # About a quarter of a term's rows are listed.
+                matrix = _packed(matrix, n_stored, (2 + len(factors) // 4) * len(self.shares))
+        return type(self)([*self.terms, *candidates.terms], matrix, self.shares)
 
     def restricted(self, places: Indices) -> Self:
-        """Return the design of the rows at ``places``. Each is in its place, or beyond them all.
-
-        To copy little, rows are swapped. That spoils this design until the same call is made again,
-        which swaps them back.
-        """
-        swap_rows(self.buffer, places)
+        """Return the design of the terms at some places, of which the first is the intercept's."""
         terms = [*map([None, *self.terms].__getitem__, places[1:].tolist())]
-        return type(self)(terms, self.table.take(places, axis=1), self.buffer, self.shares)
+        matrix = Matrix(self.table.take(places, axis=1), *self.matrix[1:])
+        return type(self)(terms, matrix, self.shares)
 
     def standardised(self, weights: Floats) -> Floats:
         """Return the weights on the matrix that equal some on the terms' own outputs."""
@@ -102,3 +166,25 @@ class Design(NamedTuple):
         result = weights / self.table[SCALES]
         result[:, 0] -= result @ self.table[MEANS]
         return result
+
+
+def _room(size: int) -> tuple[NDArray[np.uint32], Floats32]:
+    return np.empty(size, np.uint32), aligned_empty(size, np.float32)
+
+
+def _packed(matrix: Matrix, n_terms: int, n_free: int) -> Matrix:
+    """Return a matrix without the gaps between its first terms, and with room for more values."""
+    table, old_rows, old_values = matrix
+    rows, values, end = old_rows, old_values, 0
+    # With only just enough room, the terms would soon have to move again.
+    if (size := int(table[COUNTS, :n_terms].sum()) + n_free) > len(values) * 3 // 4:
+        rows, values = _room(2 * size)
+    order = table[STARTS, :n_terms].argsort(kind="stable")
+    for t, start, count in np.vstack([order, table[STARTS:, order]]).T.astype(int).tolist():
+        if start != end or values is not old_values:
+            values[end : end + count] = old_values[start : start + count]
+            if count < table[COUNTS, 0]:
+                rows[end : end + count] = old_rows[start : start + count]
+        table[STARTS, t] = end
+        end += count
+    return Matrix(table, rows, values)

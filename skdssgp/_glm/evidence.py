@@ -19,8 +19,7 @@ def likeliest_ridge(glm: StepwiseGLM) -> tuple[float, float]:
         np.zeros(len(_RIDGES)),
         np.zeros(len(_RIDGES)),
     )
-    for output in range(len(glm.weights)):
-        hessian, weights = glm.quadratic_model(output)
+    for hessian, weights in glm.quadratic_models():
         # The intercept is free, so it is eliminated. The rest is separable on the principal axes.
         centred = hessian[1:, 1:] - np.outer(hessian[0, 1:], hessian[0, 1:]) / (
             hessian[0, 0] + TINY

@@ -1,18 +1,34 @@
 """The inverse Hessian of a linear model's weights, and stepwise selection under it."""
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._kernels.hessian import BLOCK_ROWS, N_AT_ONCE, Scratch, append_terms, exclude_copies
-from .._kernels.lanes import NARROW, WIDTH
+from .._kernels.design import Matrix
+from .._kernels.hessian import (
+    BLOCK_ROOM,
+    BLOCK_ROWS,
+    PANEL,
+    Block,
+    Sums,
+    append_terms,
+    exclude_copies,
+)
+from .._kernels.lanes import WIDTH
 from .._kernels.newton import MAX_DRIFT
 from .._kernels.stepwise import Sweeps, apply_sweeps, select_terms
+from .._utils.memory import aligned_zeros, rows_in_budget
 from .._utils.typing import Floats, Floats32, Indices
 from .sampling import sample_proportionally
 
 # Each output's Hessian is summed over this many times its share of the rows, and at least so many.
 _ROWS_PER_SHARE, _MIN_ROWS = 2, 512
+
+
+def term_capacity(n_outputs: int) -> int:
+    """Return the most terms, with any candidates, whose Hessians fit in the memory budget."""
+    return math.isqrt(rows_in_budget(n_outputs, 3 / 4))
 
 
 class Rule(NamedTuple):
@@ -40,7 +56,7 @@ class InverseHessian(NamedTuple):
 
     Those are as of some earlier step, so that new terms cost only their own rows of the matrix. The
     matrices start those of ``swept``, which have room for candidates. With many classes, each is
-    summed over a sample of ``rows``, since most say next to nothing about it. ``diagonal`` is that
+    summed over a sample of the rows, since most say next to nothing about it. ``diagonal`` is that
     of the Hessians' sum, without the ridges.
     """
 
@@ -48,13 +64,13 @@ class InverseHessian(NamedTuple):
     diagonal: Floats
     ridges: Floats
     row_hessians: Floats32
-    rows: Indices
     sampled_hessians: Floats32
+    block: Block
 
     @classmethod
     def of(
         cls,
-        design: Floats32,
+        design: Matrix,
         ridges: Floats,
         derivatives: tuple[Floats32, Floats32],
         floors: Floats32 | None,
@@ -64,13 +80,14 @@ class InverseHessian(NamedTuple):
         """Return the inverse for the rows' weighted derivatives, with a floor on the Hessians."""
         gradients, hessians = derivatives
         floored = hessians if floors is None else np.maximum(hessians, floors)
-        swept = np.empty((len(hessians), len(design), len(design)))
-        result = cls(swept, ridges, ridges, hessians, *_sampled(gradients, floored, max_rows, rng))
+        swept = np.empty((len(hessians), len(ridges), len(ridges)))
+        sampled = _sampled(gradients, floored, max_rows, rng)
+        result = cls(swept, ridges, ridges, hessians, sampled, _block(hessians.shape[1]))
         is_definite, unswept = result._append(design, ridges, 0)
         diagonal = unswept.diagonal().copy()
         if not is_definite:
             # Rounding has outweighed the usual damping. It cannot outweigh this.
-            result._append(design, ridges + diagonal * len(design) * 1e-5, 0)
+            result._append(design, ridges + diagonal * len(ridges) * 1e-5, 0)
         return result._replace(diagonal=diagonal)
 
     def suits(self, ridges: Floats) -> bool:
@@ -81,7 +98,7 @@ class InverseHessian(NamedTuple):
         return not (np.abs(variances * (ridges - self.ridges)) > MAX_DRIFT).any()
 
     def choose(
-        self, design: Floats32, ridges: Floats, weights: Floats, gradients: Floats, rule: Rule
+        self, design: Matrix, ridges: Floats, weights: Floats, gradients: Floats, rule: Rule
     ) -> Choice:
         """Return the choice among the model's terms and the candidates that end the design.
 
@@ -93,7 +110,7 @@ class InverseHessian(NamedTuple):
         if n_terms > n_old:
             exclude_copies(full._append(design, ridges, n_old)[1], diagonal, rule.costs)
         most = n_terms + min(rule.n_added, n_terms - n_old)
-        rows, diagonals = np.empty((n_outputs, most, n_terms)), np.empty_like(weights)
+        rows, diagonals = np.empty((most, n_outputs, n_terms)), np.empty_like(weights)
         sweeps = Sweeps(full.swept, diagonals, np.empty(n_terms), rows, *np.empty((2, most)))
         active, gains, places = np.empty(n_terms, bool), np.empty(n_terms), np.empty(n_terms, int)
         n_kept, n_sweeps, rise = select_terms(
@@ -114,29 +131,46 @@ class InverseHessian(NamedTuple):
         swept[:, old, old] = self.swept[:, old, old]
         return self._replace(swept=swept)
 
-    def _append(self, design: Floats32, ridges: Floats, n_old: int) -> tuple[bool, Floats]:
+    def _append(self, design: Matrix, ridges: Floats, n_old: int) -> tuple[bool, Floats]:
         """Run `append_terms`, and return its result and the new terms' summed Hessian."""
-        n_terms, n_new = len(design), len(design) - n_old
-        unswept, panel = np.zeros((n_terms, n_new)), np.zeros(BLOCK_ROWS * NARROW, np.float32)
-        sums = np.zeros((n_terms + N_AT_ONCE, n_new + -n_new % NARROW), np.float32)
-        scratch = Scratch(panel, np.empty((n_terms, BLOCK_ROWS), np.float32), sums)
-        sample = self.rows, self.sampled_hessians
-        return append_terms(design, *sample, ridges, n_old, self.swept, unswept, scratch), unswept
+        n_terms, hessians = len(ridges), self.sampled_hessians
+        unswept = np.zeros((n_terms, n_terms - n_old))
+        block = self.block
+        if len(block.dense) < n_terms:
+            block = block._replace(dense=np.empty((n_terms, BLOCK_ROOM), np.float32))
+        sums = Sums(np.empty((n_terms, PANEL), np.float32), *np.empty((2, n_terms), np.int64))
+        is_definite = append_terms(
+            design, hessians, ridges, n_old, self.swept, unswept, block, sums
+        )
+        return is_definite, unswept
+
+
+def _block(n_rows: int) -> Block:
+    """Return room for a block of a design's rows."""
+    rows, found = np.empty((2, BLOCK_ROOM), np.uint32)
+    hessians, factors = np.empty((2, BLOCK_ROOM), np.float32)
+    return Block(
+        rows=rows,
+        hessians=hessians,
+        places=np.empty(n_rows, np.uint32),
+        dense=np.empty((2 * PANEL, BLOCK_ROOM), np.float32),
+        weighted=np.empty((PANEL, BLOCK_ROOM), np.float32),
+        panel=aligned_zeros(BLOCK_ROWS * PANEL, np.float32).reshape(BLOCK_ROWS, PANEL),
+        found=found,
+        factors=factors,
+    )
 
 
 def _sampled(
     gradients: Floats32, hessians: Floats32, max_rows: int, rng: np.random.Generator
-) -> tuple[Indices, Floats32]:
-    """Return for each output some rows, and their Hessians over their chances of being drawn."""
+) -> Floats32:
+    """Return each output's Hessians on some rows, over their chances of being drawn; else zero."""
     n_outputs, n_rows = hessians.shape
     size = min(max(_ROWS_PER_SHARE * n_rows // n_outputs, _MIN_ROWS), max_rows)
     if size + WIDTH >= n_rows:
-        return np.arange(n_rows)[None].repeat(n_outputs, axis=0), hessians
-    rows, sampled = (
-        np.zeros((n_outputs, size + 1), int),
-        np.zeros((n_outputs, size + 1), np.float32),
-    )
-    for k, (gradient, hessian) in enumerate(zip(gradients, hessians, strict=True)):
+        return hessians
+    sampled = np.zeros_like(hessians)
+    for own, gradient, hessian in zip(sampled, gradients, hessians, strict=True):
         drawn, chances = sample_proportionally(hessian + np.abs(gradient), size, rng)
-        rows[k, : len(drawn)], sampled[k, : len(drawn)] = drawn, hessian[drawn] / chances
-    return rows, sampled
+        own[drawn] = hessian[drawn] / chances
+    return sampled

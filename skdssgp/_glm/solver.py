@@ -1,19 +1,20 @@
 """The solver: stepwise selection of terms, and Newton's method on their weights."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .._kernels.design import MEANS, RIDGE_FACTORS, SIGNS, SIZES
 from .._kernels.hessian import DAMPING
 from .._kernels.losses import GRADIENTS, HESSIANS, SCORES
 from .._kernels.newton import MAX_DRIFT, Objective, minimise
 from .._model.model import Link
 from .._utils.floats import TINY
 from .._utils.typing import Floats, Floats32, Mask
-from .design import MEANS, RIDGE_FACTORS, SIGNS, SIZES, Candidates, Design
-from .hessian import Choice, InverseHessian, Rule
+from .design import Candidates, Design
+from .hessian import Choice, InverseHessian, Rule, term_capacity
 from .penalty import Limit, Penalty
 from .rows import Rows
 
@@ -33,7 +34,7 @@ class _Point(NamedTuple):
     """Weights on the design matrix, and what they give: see `minimise`."""
 
     weights: Floats
-    slopes: Floats32
+    slopes: Floats
     by_row: Floats32
     loss: float
     objective: float
@@ -41,14 +42,20 @@ class _Point(NamedTuple):
     needs_hessian: bool
 
 
+def _hessian(design: Floats32, row_hessians: Floats32) -> Floats:
+    weighted = design * np.sqrt(row_hessians)
+    return (weighted @ weighted.T).astype(float)
+
+
 class StepwiseGLM:
     """A generalised linear model with a ridge, whose outputs share their terms.
 
     Its ``objective`` is the loss plus the ridge. No method raises that, but to drop terms that do
     not pay their price or do not fit the limit. The Hessian is summed over a sample of at most
-    ``hessian_rows``, if that is given. The design matrix goes in any ``buffer``, in which the
-    terms' outputs may already be, from the second row on.
+    ``hessian_rows``, if that is given. Any ``spent`` model gives up its memory to this one.
     """
+
+    _design: Design
 
     def __init__(
         self,
@@ -58,12 +65,12 @@ class StepwiseGLM:
         weights: Floats,
         rng: np.random.Generator,
         hessian_rows: int | None = None,
-        buffer: Floats32 | None = None,
+        spent: Self | None = None,
     ) -> None:
         self._hessian_rows = hessian_rows or len(rows)
         self.rows, self.penalty, self._rng = rows, penalty, rng
         self._tolerance = _TOLERANCE * math.sqrt(len(rows.y))
-        self._design = Design.of_intercept(rows, buffer).extended(terms)
+        self._design = Design.of_intercept(rows, spent._design if spent else None).extended(terms)
         self._hessian: InverseHessian | None = None
         # A floor on the rows' Hessians, from steps that cost more than those had predicted.
         self._secants: Floats32 | None = None
@@ -128,10 +135,11 @@ class StepwiseGLM:
         """Return the weighted gradients and Hessians, by output and row."""
         return self._point.by_row[GRADIENTS], self._point.by_row[HESSIANS]
 
-    def quadratic_model(self, output: int) -> tuple[Floats, Floats]:
-        """Return an output's Hessian of the loss and its weights, on the standardised terms."""
-        weighted = self._design.matrix * np.sqrt(self.derivatives()[1][output])
-        return (weighted @ weighted.T).astype(float), self._point.weights[output]
+    def quadratic_models(self) -> Iterator[tuple[Floats, Floats]]:
+        """Yield each output's Hessian of the loss and its weights, on the standardised terms."""
+        design = self._design.dense()
+        for hessians, weights in zip(self.derivatives()[1], self._point.weights, strict=True):
+            yield _hessian(design, hessians), weights
 
     def rename(self, terms: Sequence[Any]) -> None:
         """Know the terms by these objects from now on."""
@@ -144,22 +152,11 @@ class StepwiseGLM:
     def residuals(self, output: int) -> Floats32:
         """Return an output's weighted gradients, less what the terms could explain unpenalised."""
         gradients, hessians = (by_output[output] for by_output in self.derivatives())
-        matrix, design = self.quadratic_model(output)[0], self._design.matrix
+        design = self._design.dense()
+        matrix = _hessian(design, hessians)
         matrix += np.diag(DAMPING * matrix.diagonal() + 1e-9)
         step = np.linalg.solve(matrix, design @ gradients)
         return gradients - hessians * (step.astype(np.float32) @ design)
-
-    def recycled_buffer(self, n_terms: int, n_rows: int) -> Floats32:
-        """Return a buffer for a model that replaces this one. Fresh memory is slow to touch."""
-        memory = self._design.buffer.ravel()
-        if len(memory) < (1 + n_terms) * n_rows:
-            return np.empty((2 * (1 + n_terms), n_rows), np.float32)
-        return memory[: len(memory) - len(memory) % n_rows].reshape(-1, n_rows)
-
-    def room_for_outputs(self, n_candidates: int) -> Floats32:
-        """Return the place for the next candidates' outputs from which they need not be copied."""
-        self._design = self._design.with_room(n_candidates)
-        return self._design.buffer[1 + len(self.terms) :][:n_candidates]
 
     def select(self, candidates: Candidates | None, n_added: int, limit: Limit) -> None:
         """Add up to ``n_added`` candidates, drop the terms that do not pay or fit, and refit.
@@ -167,18 +164,23 @@ class StepwiseGLM:
         Terms are chosen on a quadratic model of the loss. That can be far off: it sees no cost in
         dropping a term that separates a class. So the choice is kept only if the true loss bears
         it out. If not, the rows that were spoilt get the curvature that they showed, and the
-        choice is made again.
+        choice is made again. Candidates beyond the `term_capacity` are not looked at.
         """
         self._relax_ridges()
-        old, point = self._design, self._point
-        design, n_old = old.extended(candidates) if candidates else old, 1 + len(old.terms)
+        point, n_old = self._point, 1 + len(self.terms)
+        design = old = self._design
+        if candidates:
+            if (room := term_capacity(len(point.weights)) - n_old) < len(candidates.terms):
+                candidates = candidates.take(range(room))
+            design = design.extended(candidates)
+            old = self._design = design.restricted(np.arange(n_old))
         sizes, ridges, price = design.table[SIZES], self._ridges(design), float(self.penalty.price)
         costs, lengths = self._costs(sizes, limit), limit.shares(sizes)
         must_shrink = lengths[:n_old].sum() > limit.size
         weights, gradients = np.zeros((2, len(point.weights), len(sizes)))
         weights[:, :n_old], gradients[:, :n_old] = point.weights, point.slopes
         if len(sizes) > n_old:
-            gradients[:, n_old:] = point.by_row[GRADIENTS] @ design.matrix[n_old:].T
+            gradients += design.products(point.by_row[GRADIENTS], n_old)
         gradients += (pulls := ridges * weights)
         objective = point.loss + float(np.vdot(pulls, weights)) / 2
         before = objective + price * costs[:n_old].sum()
@@ -195,7 +197,6 @@ class StepwiseGLM:
             if not (was_misled and n_left) if must_shrink else after <= before:
                 return
             by_row = self._point.by_row
-            design.restricted(choice.places)
             self._design, self._point, self._hessian = old, point, hessian
             if not was_misled:
                 break
@@ -259,13 +260,13 @@ class StepwiseGLM:
         """Return the point that `minimise` reaches from some weights."""
         rows, design, hessian = self.rows, self._design, self._hessian
         of_rows = rows.loss.kind, rows.loss.parameter, rows.y, rows.offsets, rows.weights
-        objective = Objective(*of_rows, design.matrix, self._ridges(design), design.table[SIGNS])
+        objective = Objective(*of_rows, design.matrix, self._ridges(design))
         by_row = np.empty((4, *rows.y.shape), np.float32)
-        arrays = start.copy(), np.empty(start.shape, np.float32), by_row
+        arrays = start.copy(), np.empty(start.shape), by_row
         inverse = (
             (hessian.swept, hessian.row_hessians) if hessian else (_NO_MATRICES, by_row[HESSIANS])
         )
-        scratch = np.zeros((4, *start.shape)), self._scratch
+        scratch = np.zeros((4, *start.shape)), self._scratch, design.scratch(len(start))
         return _Point(
             *arrays,
             *minimise(objective, *arrays, *inverse, n_steps, self._tolerance, ceiling, *scratch),

@@ -7,8 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address
 
-from .compiler import inner, intrinsic
-from .layout import Array
+from .compiler import intrinsic
 
 PLAIN, TRANSPOSED, LOWER = map(ord, "NTL")
 _PREFIXES = {types.float32: "s", types.float64: "d"}
@@ -50,14 +49,5 @@ def _routine(library: str, name: str) -> Any:
     return intrinsic(lambda typing, arguments: (types.int64(arguments), emit))
 
 
-gemm, gemv, swap = (_routine("blas", name) for name in ("gemm", "gemv", "swap"))
+gemm, gemv = (_routine("blas", name) for name in ("gemm", "gemv"))
 potrf, potri = (_routine("lapack", name) for name in ("potrf", "potri"))
-
-
-@inner
-def multiply(a: Array, b: Array, out: Array, form: int, keep: float) -> None:
-    """Set ``out`` to ``keep * out + a @ b``, with ``b.T`` if ``form`` is `TRANSPOSED`."""
-    if len(a) == 1:
-        gemv((form, b.shape[1], len(b), 1.0, b, a[0], keep, out[0]))
-    else:
-        gemm((form, PLAIN, out.shape[1], len(a), a.shape[1], 1.0, b, a, keep, out))

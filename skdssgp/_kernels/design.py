@@ -1,45 +1,143 @@
-"""The rows of a design matrix: standardising them, and moving them."""
+"""The design matrix, in which a term takes room and time only on the rows where it acts.
+
+Most terms are products of gates and hinges, and have one value on all but a few rows.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from .blas import swap
-from .compiler import entry
-from .lanes import WIDTH, load, store, total, where
+from .compiler import entry, inlined, inner, vectorised
+from .factors import term_tile
+from .intrinsics import lowest_bit
+from .lanes import (
+    HALF,
+    WIDTH,
+    as_bits,
+    count,
+    load,
+    load_half,
+    multiply_add,
+    store,
+    total,
+    where,
+)
 from .layout import Array
 
+# The rows of `Matrix.table`. The first three are `TermTraits`.
+SIZES, RIDGE_FACTORS, SIGNS, MEANS, SCALES, LEVELS, STARTS, COUNTS = range(8)
+# A term that acts on more of the rows is dense, since vector instructions then gain more.
+_MAX_SPARSE_SHARE = 0.25
+# A sparse term's rows are listed this many at a time.
+BATCH = 8
 
-@entry
-def standardise(outputs: Array, shares: Array, design: Array, means: Array, scales: Array) -> None:
-    """Fill a row of ``design`` with each row of outputs, less its mean and over its scale.
+
+class Matrix(NamedTuple):
+    """The standardised outputs of some terms, each of which has a column in the ``table``.
+
+    A term is its level on every row, plus some ``values`` on as many ascending ``rows``. Those are
+    a count of items from its start, filled up with zeros to a multiple of `BATCH`. A dense term has
+    a value for every row, and lists none. The intercept is one, at start 0.
+    """
+
+    table: Array
+    rows: Array
+    values: Array
+
+
+@inlined
+def is_dense(matrix: Matrix, t: int) -> bool:
+    return matrix.table[COUNTS, t] == matrix.table[COUNTS, 0]
+
+
+@inlined
+def entries(matrix: Matrix, t: int) -> tuple[Array, Array]:
+    """Return a term's rows and values."""
+    start, n = np.int64(matrix.table[STARTS, t]), np.int64(matrix.table[COUNTS, t])
+    return matrix.rows[start : start + n], matrix.values[start : start + n]
+
+
+@inner
+def commonest(outputs: Array) -> float:
+    """Return the value that most of some spaced rows have, if any, by Boyer and Moore's vote."""
+    value, lead = outputs[0], 0
+    for k in range(WIDTH):
+        output = outputs[k * (len(outputs) // WIDTH)]
+        value = output if lead == 0 else value
+        lead += 1 if output == value else -1
+    return value
+
+
+@vectorised
+def list_other_rows(outputs: Array, usual: float, rows: Array) -> None:
+    """Start ``rows`` with those whose output is not the usual one. It needs `BATCH` to spare."""
+    n_listed = 0
+    for first in range(0, len(outputs), WIDTH):
+        is_usual = load(outputs, first) == usual
+        bits, at = ~as_bits(is_usual), n_listed
+        n_listed += WIDTH - count(is_usual)
+        # Listing a few too many costs less than a branch for each.
+        while at < n_listed:
+            for _ in range(BATCH):
+                rows[np.uint64(at)] = first + lowest_bit(bits)
+                bits &= bits - 1
+                at += 1
+
+
+@inner
+def store_term(outputs: Array, shares: Array, matrix: Matrix, t: int, start: int) -> int:
+    """Make term ``t`` of some outputs, less their mean and over their scale. Return its count.
 
     The scale is the root mean square where the output is not zero, so that one ridge shrinks a rare
     gate and a common one alike. For an output that is never zero, it is the standard deviation.
     Both are under the ``shares``. An output that is constant or has overflowed becomes zero.
     """
-    for t in range(len(outputs)):
-        own = outputs[t]
-        sums = squares = zeros = load(shares, 0) * 0.0
-        for first in range(0, len(shares), WIDTH):
-            output, share = load(own, first), load(shares, first)
-            sums, zeros = sums + output * share, where(output == 0.0, zeros + share, zeros)
-        mean, zero_share = total(sums), total(zeros)
-        for first in range(0, len(shares), WIDTH):
-            deviation = load(own, first) - mean
-            squares = squares + deviation * deviation * load(shares, first)
-        variance = total(squares)
-        scale = np.sqrt((variance + mean * mean) / (1 - zero_share) if zero_share else variance)
-        is_usable = 1e-10 * mean * mean + 1e-24 < variance and scale < 1e15
-        means[t], scales[t] = (mean, scale) if is_usable else (0.0, 1.0)
-        for first in range(0, len(shares), WIDTH):
-            if is_usable:
-                store(design[t], first, (load(own, first) - mean) * (1 / scale))
-            else:
-                store(design[t], first, 0.0)
+    table, n_rows = matrix.table, len(outputs)
+    usual, n = commonest(outputs), n_rows
+    sums = squares = zeros = load_half(shares, 0) * 0.0
+    for first in range(0, n_rows, HALF):
+        output, share = load_half(outputs, first), load_half(shares, first)
+        weighted = (output - usual) * share
+        sums = sums + weighted
+        squares = multiply_add(weighted, output - usual, squares)
+        zeros = where(output == 0.0, zeros + share, zeros)
+        n -= count(output == usual)
+    excess, zero_share = total(sums), total(zeros)
+    mean, variance = usual + excess, total(squares) - excess * excess
+    scale = np.sqrt((variance + mean * mean) / (1 - zero_share) if zero_share else variance)
+    if not (1e-10 * mean * mean + 1e-24 < variance and scale < 1e15):
+        mean, excess, scale, n = 0.0, 0.0, 1.0, 0
+    rows, values = matrix.rows[start:], matrix.values[start:]
+    if n > _MAX_SPARSE_SHARE * n_rows:
+        excess, n = 0.0, n_rows
+        for first in range(0, n_rows, WIDTH):
+            store(values, first, (load(outputs, first) - mean) * (1 / scale))
+    elif n:
+        list_other_rows(outputs, usual, rows)
+        factor = np.float32(1 / scale)
+        for i in range(n):
+            values[i] = (outputs[rows[i]] - usual) * factor
+        while n % BATCH:
+            rows[n], values[n] = n_rows - 1, 0
+            n += 1
+    table[MEANS, t], table[SCALES, t], table[LEVELS, t] = mean, scale, -excess / scale
+    table[STARTS, t], table[COUNTS, t] = start, n
+    return n
 
 
 @entry
-def swap_rows(matrix: Array, places: Array) -> None:
-    """Swap each row ``t`` with row ``places[t]``."""
-    for t in range(len(places)):
-        if places[t] != t:
-            swap((matrix.shape[1], matrix[t], matrix[places[t]]))
+def store_products(
+    values: Array, cuts: Array, terms: Array, shares: Array, matrix: Matrix, t: int, start: int
+) -> int:
+    """Store the outputs of `factors` as the terms from ``t`` on, while there is room from a start.
+
+    Returns how many are stored.
+    """
+    outputs = matrix.values[len(matrix.values) - len(shares) :]
+    for k in range(len(terms)):
+        if start + 2 * len(shares) > len(matrix.values):
+            return k
+        for first in range(0, len(shares), WIDTH):
+            store(outputs, first, term_tile(values, cuts, terms[k], first))
+        start += store_term(outputs, shares, matrix, t + k, start)
+    return len(terms)

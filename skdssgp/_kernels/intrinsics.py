@@ -22,6 +22,16 @@ def choose(typing: Any, condition: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def lowest_bit(typing: Any, bits: Any) -> Any:
+    """Return the place of an integer's lowest bit that is set, or 64 if none is."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.false_bit)
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
 def float_bits(typing: Any, number: Any) -> Any:
     """Return the bits of a float32 as an integer."""
 

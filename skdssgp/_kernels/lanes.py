@@ -216,6 +216,16 @@ def count(typing: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def as_bits(typing: Any, mask: Any) -> Any:
+    """Return a comparison of a whole tile as an integer, with a bit for each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.bitcast(values[0], ir.IntType(WIDTH))
+
+    return types.int64(mask), emit
+
+
+@intrinsic
 def split_float(typing: Any, a: Any) -> Any:
     """Return ``m`` from 1 to 2 and a whole ``e`` with ``a = m * 2 ** e``, for positive ``a``."""
     n_bits, info = a.dtype.bitwidth, np.finfo(a.dtype.name)

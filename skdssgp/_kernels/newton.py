@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from .._utils.floats import TINY
-from .blas import PLAIN, TRANSPOSED, gemv, multiply
+from .blas import PLAIN, gemv
 from .compiler import entry, inner
+from .design import SIGNS, Matrix
 from .lanes import WIDTH, absolute, load, store, total
 from .layout import Array
 from .losses import GRADIENTS, HESSIANS, SCORES, curvature, fill_by_row
+from .products import Scratch, inner_products, weighted_sums
 
 # The share by which the rows' Hessians may drift before their inverse Hessian is computed anew.
 MAX_DRIFT = 0.4
@@ -23,16 +25,15 @@ _MAX_HALVINGS = 20
 
 
 class Objective(NamedTuple):
-    """A loss on some rows, and for each row of the design matrix its ridge and allowed sign."""
+    """A loss on some rows, and for each term of the design matrix its ridge."""
 
     kind: int
     parameter: float
     y: Array
     offsets: Array
     row_weights: Array
-    design: Array
+    design: Matrix
     ridges: Array
-    signs: Array
 
 
 @inner
@@ -75,6 +76,7 @@ def minimise(
     ceiling: float,
     vectors: Array,
     scratch: Array,
+    room: Scratch,
 ) -> tuple[float, float, float, bool]:
     """Improve ``weights`` in place, and fill ``by_row`` and the loss's ``slopes`` for them.
 
@@ -83,19 +85,16 @@ def minimise(
     objective is above ``ceiling`` is left as it is. ``vectors`` is four arrays of zeros like the
     weights, and ``scratch`` two arrays like the scores.
     """
-    kind, parameter, y, offsets, row_weights, design, ridges, signs = objective
+    kind, parameter, y, offsets, row_weights, design, ridges = objective
     gradient, newton, direction, step = vectors[0], vectors[1], vectors[2], vectors[3]
-    scores, base, change, n_terms = by_row[SCORES], scratch[0], scratch[1], len(design)
-    for k in range(len(weights)):
-        for t in range(n_terms):
-            slopes[k, t] = weights[k, t]  # BLAS needs them in float32
-    multiply(slopes, design, change, PLAIN, 0.0)
+    scores, base, change, n_terms = by_row[SCORES], scratch[0], scratch[1], len(ridges)
+    weighted_sums(design, weights, change, room)
     add_scaled(offsets, change, 1.0, scores)
     loss = fill_by_row(kind, parameter, y, row_weights, by_row)
     value, last_size = loss + ridge_cost(ridges, weights, step, 0.0), np.inf
     is_stale, n_steps = False, n_steps if value <= ceiling else 0
     for n_taken in range(n_steps + 1):
-        multiply(by_row[GRADIENTS], design, slopes, TRANSPOSED, 0.0)
+        inner_products(design, np.int64(0), by_row[GRADIENTS], slopes, room)
         size = overlap = 0.0
         for k in range(len(weights) if n_taken < n_steps else 0):
             for t in range(n_terms):
@@ -118,10 +117,10 @@ def minimise(
         for k in range(len(weights)):
             for t in range(n_terms):
                 along = momentum * direction[k, t] + newton[k, t]
-                direction[k, t] = slopes[k, t] = along
+                direction[k, t] = along
                 descent -= gradient[k, t] * along
                 bend += ridges[t] * along * along
-        multiply(slopes, design, change, PLAIN, 0.0)
+        weighted_sums(design, direction, change, room)
         length = descent / (bend + curvature(kind, parameter, y, row_weights, by_row, change))
 
         # A weight that would take the wrong sign stops at zero.
@@ -129,11 +128,11 @@ def minimise(
         for k in range(len(weights)):
             for t in range(n_terms):
                 along = length * direction[k, t]
-                if (weights[k, t] + along) * signs[t] < 0:
+                if (weights[k, t] + along) * design.table[SIGNS, t] < 0:
                     along, is_stopped = -weights[k, t], True
-                step[k, t] = slopes[k, t] = along
+                step[k, t] = along
         if is_stopped:
-            multiply(slopes, design, change, PLAIN, 0.0)
+            weighted_sums(design, step, change, room)
             length = 1.0
 
         # The step is halved until it lowers the objective, and in the end is none at all.
@@ -147,7 +146,7 @@ def minimise(
                 break
             share = share / 2 if n_halvings < _MAX_HALVINGS - 1 else 0.0
         if not share:
-            multiply(by_row[GRADIENTS], design, slopes, TRANSPOSED, 0.0)
+            inner_products(design, np.int64(0), by_row[GRADIENTS], slopes, room)
             break
         for k in range(len(weights)):
             for t in range(n_terms):

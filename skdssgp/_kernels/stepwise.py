@@ -19,7 +19,7 @@ class Sweeps(NamedTuple):
     """The sweeps that are still to be applied to the ``matrices``.
 
     Output ``k``'s matrix stands for itself times ``outer(untouched, untouched)``, less the sum of
-    ``signs[i] * outer(rows[k, i], rows[k, i])``, and has ``diagonals[k]``. A sign is 1 where a term
+    ``signs[i] * outer(rows[i, k], rows[i, k])``, and has ``diagonals[k]``. A sign is 1 where a term
     was added and -1 where one was removed. ``factors`` is scratch for a number for each sweep.
     """
 
@@ -36,14 +36,14 @@ def sweep(sweeps: Sweeps, n_done: int, term: int, weights: Array) -> None:
     """Add the pivot row of one more sweep, and update the diagonals and the best ``weights``."""
     matrices, diagonals, untouched, rows, signs, factors = sweeps
     n_terms = len(untouched)
-    for k in range(len(rows)):
-        row, diagonal, own = rows[k, n_done], diagonals[k], weights[k]
+    for k in range(len(weights)):
+        row, diagonal, own = rows[n_done, k], diagonals[k], weights[k]
         for t in range(n_terms):
             row[t] = matrices[k, term, t] * untouched[t]
         for i in range(n_done):
-            factors[i], rows[k, i, term] = signs[i] * rows[k, i, term], 0.0
+            factors[i], rows[i, k, term] = signs[i] * rows[i, k, term], 0.0
         if n_done:
-            gemv((PLAIN, n_terms, n_done, -1.0, rows[k], factors, untouched[term], row))
+            gemv((PLAIN, n_terms, n_done, -1.0, rows[:, k], factors, untouched[term], row))
         ratio, scale = own[term] / diagonal[term], 1 / math.sqrt(abs(diagonal[term]))
         row[term], own[term], diagonal[term] = -signs[n_done], 0.0, 0.0
         for t in range(n_terms):
@@ -142,7 +142,7 @@ def apply_sweeps(sweeps: Sweeps, places: Array, scratch: Array, result: Array) -
                 new[j] = old[place] * untouched[place] * share
         for i in range(n_sweeps):
             for j in range(n_kept):
-                scratch[0, i, j] = value = rows[k, i, np.uint64(places[j])]
+                scratch[0, i, j] = value = rows[i, k, np.uint64(places[j])]
                 scratch[1, i, j] = value * signs[i]
         if n_sweeps:
             left, right = scratch[0], scratch[1]

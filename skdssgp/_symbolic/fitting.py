@@ -10,7 +10,7 @@ from .._kernels.derivatives import ROOT_WEIGHTS, TAPE_STRIDE, Code, Tape
 from .._kernels.lanes import NARROW
 from .._kernels.least_squares import Solver, fit_constants
 from .._model.operators import N_REGISTERS
-from .._training.prediction.packing import aligned_zeros
+from .._utils.memory import aligned_zeros
 from .._utils.typing import Floats, Mask
 from .algebra import TooLargeError, add, constant, multiply
 from .compiling import Compiler, Logarithm

@@ -103,7 +103,8 @@ def test_a_term_and_its_program_have_one_output_and_length(seed, ops):
         values[3:], [X[:, 0] / X[:, 1], X[:, 2] ** 0.5, X[:, 0] / X[:, 1] ** 0.5], rtol=1e-6
     )
     expected = reference.run(program.instructions, X.T, 64)
-    np.testing.assert_allclose(variables.outputs(values, [term])[0], expected, rtol=1e-4, atol=1e-4)
+    (outputs,) = variables.outputs(values, [term]).computed()
+    np.testing.assert_allclose(outputs, expected, rtol=1e-4, atol=1e-4)
     assert variables.lengths([term]) == [len(program)]
 
 

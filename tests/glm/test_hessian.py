@@ -6,35 +6,39 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skdssgp._glm.hessian import InverseHessian, Rule
-from tests.problems import seeds
+from tests.problems import design_of, mixed_outputs, seeds
 
 N_ROWS = 320
 
 
 def problem(rng, n_outputs, n_terms, n_rows=N_ROWS):
     """A design matrix, the rows' Hessians, the ridges, and each output's penalised Hessian."""
-    design = (rng.normal(size=(n_terms, n_rows)) + rng.normal(size=n_rows)).astype(np.float32)
+    design = design_of(mixed_outputs(rng, n_terms - 1, n_rows))
     hessians, ridges = rng.random((n_outputs, n_rows), np.float32), rng.random(n_terms)
-    matrices = (design.astype(float) * hessians[:, None]) @ design.T + np.diag(ridges)
+    hessians[rng.random(hessians.shape) < 0.2] = 0
+    matrices = (design.dense().astype(float) * hessians[:, None]) @ design.dense().T + np.diag(
+        ridges
+    )
     return design, hessians, ridges, matrices
 
 
 def inverse_of(design, hessians, ridges, max_rows=N_ROWS):
     derivatives, rng = (0 * hessians, hessians), np.random.default_rng(0)
-    return InverseHessian.of(design, ridges, derivatives, None, max_rows, rng)
+    return InverseHessian.of(design.matrix, ridges, derivatives, None, max_rows, rng)
 
 
-@given(seeds, st.integers(1, 3), st.integers(1, 40))
+@given(seeds, st.integers(1, 2), st.sampled_from([1, 2, 33, 70, 97, 200]))
 def test_the_inverse_is_numpys(seed, n_outputs, n_terms):
-    design, hessians, ridges, matrices = problem(np.random.default_rng(seed), n_outputs, n_terms)
-    swept = inverse_of(design, hessians, ridges).swept
-    np.testing.assert_allclose(-swept, np.linalg.inv(matrices), rtol=1e-3, atol=1e-6)
+    rng, n_rows = np.random.default_rng(seed), 1600
+    design, hessians, ridges, matrices = problem(rng, n_outputs, n_terms, n_rows)
+    swept = inverse_of(design, hessians, ridges, n_rows).swept
+    np.testing.assert_allclose(-swept @ matrices, [np.eye(n_terms)] * n_outputs, atol=1e-3)
 
 
 def test_a_sample_of_the_rows_gives_nearly_the_same():
     design, hessians, ridges, matrices = problem(np.random.default_rng(0), 1, 5, 16_384)
     sampled = inverse_of(design, hessians, ridges, max_rows=4096)
-    assert sampled.rows.shape[1] < 4100
+    assert np.count_nonzero(sampled.sampled_hessians) < 4100
     np.testing.assert_allclose(-sampled.swept @ matrices, [np.eye(5)], atol=0.1)
 
 
@@ -85,8 +89,8 @@ def test_selection_equals_a_plain_greedy_search(seed, n_outputs, n_old, n_added,
     gradients = (matrices @ start[:, :, None])[..., 0] - pulls
     at_start = np.vdot(start, gradients - pulls) / 2
     rule = Rule(lengths, 1 + lengths, signs, n_added, min_gain, budget)
-    old = inverse_of(design[:n_old], hessians, ridges[:n_old])
-    places, weights, rise, new = old.choose(design, ridges, start, gradients, rule)
+    old = inverse_of(design.restricted(np.arange(n_old)), hessians, ridges[:n_old])
+    places, weights, rise, new = old.choose(design.matrix, ridges, start, gradients, rule)
     assert sorted(places) == sorted(chosen)
     assert all(place == k or place >= len(places) for k, place in enumerate(places))
     np.testing.assert_allclose(weights, solution(places), rtol=1e-3, atol=1e-4)

@@ -8,18 +8,21 @@ from scipy.special import expit
 from sklearn import linear_model
 
 from skdssgp._glm.design import Candidates
+from skdssgp._glm.hessian import term_capacity
 from skdssgp._glm.losses.log_loss import LogLoss, SoftmaxLoss
 from skdssgp._glm.losses.regression import PinballLoss, SquaredError, TweedieLoss
 from skdssgp._glm.penalty import Limit, Penalty, TermTraits
 from skdssgp._glm.solver import StepwiseGLM
-from tests.problems import rows_of, seeds
+from skdssgp._utils import memory
+from tests.problems import mixed_outputs, rows_of, seeds
 
 NO_LIMIT = Limit(1000)
+N_CLASSES = {"logit": 2, "softmax": 5, "many classes": 14}
 
 
 def candidates(X, sign=0, first=0):
     outputs = np.array(X.T, np.float32, order="C")
-    return Candidates(
+    return Candidates.of(
         [*range(first, first + len(outputs))], outputs, [TermTraits(1, 1, sign)] * len(outputs)
     )
 
@@ -32,8 +35,7 @@ def model(rows, X, penalty, sign=0):
 def case(name, X, rng, ridge=0.0, total_weight=1.0):
     """A target, its loss, and scikit-learn's model with the same ridge."""
     score, n, alpha = X @ rng.normal(0, 0.4, X.shape[1]), len(X), ridge / total_weight
-    if name in ("logit", "softmax"):
-        k = 2 if name == "logit" else 5
+    if k := N_CLASSES.get(name):
         y = (X @ rng.normal(size=(X.shape[1], k)) + rng.gumbel(size=(n, k))).argmax(axis=1)
         peer = linear_model.LogisticRegression(C=1 / (ridge + 1e-9), tol=1e-8, max_iter=1000)
         return y, LogLoss() if k == 2 else SoftmaxLoss(range(k)), peer
@@ -69,6 +71,18 @@ def test_the_weights_are_those_of_scikit_learn(name):
     found = glm.weights - (name == "softmax") * glm.weights.mean(axis=0)
     np.testing.assert_allclose(found[:, 1:], np.atleast_2d(peer.coef_), atol=tolerance)
     np.testing.assert_allclose(found[:, 0], peer.intercept_, atol=2 * tolerance)
+
+
+@pytest.mark.parametrize("name", [*N_CLASSES, "squared"])
+def test_the_scores_of_sparse_and_dense_terms_are_their_weighted_sum(name):
+    rng = np.random.default_rng(0)
+    X = mixed_outputs(rng, 12, 640).T
+    y, loss, _ = case(name, X / 3, rng)
+    glm = model(rows_of(loss, y), X, Penalty(0, 1))
+    glm.refit()
+    assert np.abs(glm.weights[:, 1:]).max() > 0.05
+    expected = glm.weights[:, :1] + glm.weights[:, 1:] @ X.T
+    np.testing.assert_allclose(glm.scores, expected, atol=1e-4)
 
 
 def test_an_offset_is_a_term_whose_weight_is_one():
@@ -144,7 +158,7 @@ def test_a_longer_term_must_gain_more_and_the_users_nothing():
 
     def kept(size, penalty):
         glm = model(rows, np.empty((128, 0)), penalty)
-        glm.select(candidates(x[:, None])._replace(traits=[TermTraits(size, 1)]), 1, NO_LIMIT)
+        glm.select(Candidates.of([0], x[None], [TermTraits(size, 1)]), 1, NO_LIMIT)
         return bool(glm.terms)
 
     assert kept(2, Penalty(1.2, 0)) and not kept(3, Penalty(1.2, 0))
@@ -169,3 +183,14 @@ def test_weights_that_overflow_on_new_rows_are_mended():
     glm = StepwiseGLM(rows, Penalty(0, 0), candidates(X), np.array([[0.0, 600]]), rng)
     glm.refit()
     assert glm.weights[0, 1] == pytest.approx(0.5, abs=0.1)
+
+
+def test_many_classes_get_no_more_terms_than_memory_allows(monkeypatch):
+    monkeypatch.setattr(memory, "MAX_CELLS", 2**11)
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(640, 30))
+    y, loss, _ = case("many classes", X, rng)
+    glm = model(rows_of(loss, y), X[:, :0], Penalty(0, 1))
+    for first in range(0, 30, 6):
+        glm.select(candidates(X[:, first : first + 6], first=first), 6, NO_LIMIT)
+    assert len(glm.terms) + 1 == term_capacity(14) == 10

@@ -85,7 +85,7 @@ def are_separating(outputs: Floats32, rows: Rows, rng: np.random.Generator) -> M
         )
     if rows.loss.link is Link.LOG or len(outputs) == 1:
         return found
-    terms = Candidates(range(len(outputs)), outputs, [TermTraits(0, 1.0)] * len(outputs))
+    terms = Candidates.of(range(len(outputs)), outputs, [TermTraits(0, 1.0)] * len(outputs))
     scores = StepwiseGLM.fitted(rows, Penalty(0.0, _FAINT_RIDGE), terms, rng).scores[:, has_weight]
     for own, is_event in zip(
         rows.loss.inverse_link(scores), rows.y[:, has_weight] > 0, strict=True

@@ -163,7 +163,7 @@ def _choose_shapes(
     ]
     ranks = [column.ranks(len(rows)) for column in columns]
     outputs = np.array([*ranks, *_pilot_terms(problem, rows.indices, constraints)], np.float32)
-    terms = Candidates(range(len(outputs)), outputs, [TermTraits(1, 1.0)] * len(outputs))
+    terms = Candidates.of(range(len(outputs)), outputs, [TermTraits(1, 1.0)] * len(outputs))
     penalty = Penalty(0.0, _RIDGE * rows.dispersion(rows.shifted(rows.baseline)))
     pilot = StepwiseGLM.fitted(rows, penalty, terms, rng)
     # In units of log-likelihood, however noisy the target is.

@@ -271,9 +271,10 @@ class EvolvedProposer:
             problem = self._visited.against_rest(self._params.loss.class_indices[output])
             if np.count_nonzero(problem.totals) < 2:
                 return None
+            self._make_room()
             self._searches[output] = self._class_search(problem)
         evolver, visits = self._searches[output]
-        evolver.add_to(probabilities)
+        evolver.add_to(probabilities.copy())  # a view would keep those of all the classes
         self._populate(evolver, parents)
         n_evaluated, n_visits = evolver.row_evaluations, int(evolver.run["n_visits"])
         if not (visit := next(visits, None)):
@@ -283,6 +284,13 @@ class EvolvedProposer:
         rows = self._visited.table.original(visit.rows)
         self._last_visit = LastVisit(self._n_visits, rows, visit.outcome)
         return evolver
+
+    def _make_room(self) -> None:
+        """Forget the oldest searches while they exceed the memory budget, as many classes may."""
+        sizes = {k: search.evolver.workspace.memory.size for k, search in self._searches.items()}
+        while sum(sizes.values()) > MAX_CELLS:
+            oldest = next(iter(sizes))
+            del sizes[oldest], self._searches[oldest]
 
     def _parents(self, terms: Sequence[Term]) -> list[Program]:
         """Return the programs of those terms that a member can hold with one more instruction."""
@@ -338,10 +346,9 @@ class EvolvedProposer:
             signs = {k: weight_sign(offspring.program(k), features, constraints) for k in signs}
         places = [k for k, sign in signs.items() if sign is not None]
         code, starts, *_ = offspring.members.take(places)
-        room = glm.room_for_outputs(len(places))
-        outputs = self._load_rows().outputs(code, starts, len(glm.rows), room)
+        outputs = self._load_rows().outputs(code, starts, len(glm.rows))
         traits = [TermTraits(sizes[k], sizes[k], signs[k]) for k in places]
-        return Proposal(Candidates(places, outputs, traits), partial(self._as_terms, offspring))
+        return Proposal(Candidates.of(places, outputs, traits), partial(self._as_terms, offspring))
 
     def _as_terms(self, offspring: Offspring, kept: Sequence[Term | int]) -> list[Term]:
         """Return the solver's terms, where each candidate that has joined is now a variable."""

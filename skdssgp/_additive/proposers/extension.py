@@ -21,9 +21,9 @@ from ..._kernels.extension import (
 )
 from ..._kernels.factors import MAX_BINS, MAX_LENGTH, NO_FACTOR
 from ..._kernels.lanes import NARROW, WIDTH
-from ..._training.prediction.packing import aligned_zeros
 from ..._training.working_set import difficulty
 from ..._utils.floats import TINY
+from ..._utils.memory import aligned_zeros
 from ..._utils.typing import Floats32, Indices
 from ..constraints.rules import TermRules
 from ..terms import CONSTANT, Term, as_array, factors_of, from_array, term_of
@@ -173,7 +173,7 @@ class TermExtender:
             self._binned,
             searched,
             subset,
-            self.variables.outputs(self.values, terms).reshape(n_panels, NARROW, -1),
+            self.variables.outputs(self.values, terms).computed().reshape(n_panels, NARROW, -1),
             lanes.reshape(n_panels, NARROW),
             totals.reshape(-1, n_panels, NARROW).swapaxes(0, 1).reshape(n_panels, -1),
             *self._scratch,

@@ -105,8 +105,7 @@ class HistogramProposer:
         self._evolved = []
         if self._guard:
             terms = [*compress(terms, self._guard.are_safe(terms))]
-        room = glm.room_for_outputs(len(terms))
-        return Proposal(self._working.candidates(self._rules, terms, room))
+        return Proposal(self._working.candidates(self._rules, terms))
 
     def widen(self, glm: StepwiseGLM, best: Sum, unexplained: float) -> bool:
         """Add the variables that evolution finds in the residuals, and return whether it did."""

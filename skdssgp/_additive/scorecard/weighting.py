@@ -16,7 +16,7 @@ from .levels import Levels
 def best_columns(columns: Sequence[Levels], rows: Rows, penalty: Penalty, n: int) -> list[Levels]:
     """Return the ``n`` columns whose effects, with a weight for each, have the least loss."""
     outputs = np.array([c.values[c.of_rows[rows.indices]] for c in columns], np.float32)
-    terms = Candidates(range(len(columns)), outputs, [TermTraits(1, 1.0, 1)] * len(columns))
+    terms = Candidates.of(range(len(columns)), outputs, [TermTraits(1, 1.0, 1)] * len(columns))
     glm = StepwiseGLM.fitted(rows, penalty, terms, np.random.default_rng(0))
     next(eliminate(glm, len(columns), n, lambda size: 1))
     exchange(glm, terms, Limit(n))
@@ -42,7 +42,7 @@ def level_values(columns: Sequence[Levels], rows: Rows, penalty: Penalty) -> lis
     pairs = zip(bases, columns, strict=True)
     outputs = np.vstack([b.astype(np.float32)[:, c.of_rows[rows.indices]] for b, c in pairs])
     traits = [TermTraits(1, 1.0, sign) for own in signs for sign in own]
-    terms = Candidates(range(len(traits)), np.ascontiguousarray(outputs), traits)
+    terms = Candidates.of(range(len(traits)), outputs, traits)
     glm = StepwiseGLM.fitted(rows, penalty, terms, np.random.default_rng(0))
     weights = np.split(glm.weights[0, 1:], np.cumsum([len(b) for b in bases])[:-1])
     return [own @ basis for own, basis in zip(weights, bases, strict=True)]

@@ -34,13 +34,6 @@ def flatten(window: Window) -> FlatCells:
     return FlatCells(_NO_FLOAT32, flat, *offsets, folds, strides)
 
 
-def aligned_zeros(size: int, dtype: type[np.floating]) -> NDArray[Any]:
-    """Return zeros that start on a cache line, where vector loads are twice as quick."""
-    spare = np.zeros(size + 16, dtype)
-    start = -spare.ctypes.data % 64 // spare.itemsize
-    return spare[start : start + size]
-
-
 class PackedFeatures:
     """Feature definitions as the record array and lookup table that the kernels read."""
 

@@ -14,10 +14,10 @@ from ..._model.model import DecisionFunction, Model
 from ..._model.neutral import neutral_factor
 from ..._model.operators import N_REGISTERS, OPERATORS, Instruction, Op
 from ..._model.program import Program
-from ..._utils.memory import IN_CACHE, chunks
+from ..._utils.memory import IN_CACHE, aligned_zeros, chunks
 from ..._utils.typing import Floats, Indices
 from .offset import Offset
-from .packing import PackedFeatures, aligned_zeros, flatten
+from .packing import PackedFeatures, flatten
 
 _NOT_NEUTRAL = False, 0.0, 0.0
 # Adding a factor to zero is the same as multiplying one by it.
