@@ -178,11 +178,11 @@ class Grower:
         # The table's own noise costs each weight half a unit of log-likelihood.
         lacks_rows = excess > _MAX_INFLATION * len(glm.scores) * stopping.dispersion / 2
         is_costly = glm.n_terms * excess > _MAX_EXCESS * stopping.mean_loss * glm.rows.total_weight
-        may_pay = len(sets.pool) > size and stopping.rows_have_paid
+        may_pay = len(sets.pool) > size and stopping.doubling_has_paid
         if not ((lacks_rows and is_costly) or (stopping.has_stalled and may_pay)):
             return False
         self.growth *= 2
-        stopping.double_rows()
+        stopping.double_search()
         if lacks_rows:
             sets.size *= 2
         return lacks_rows

@@ -54,11 +54,9 @@ def refined(context: FitContext, params: SumParams, start: Start, front: Front) 
     old = Formula(output.model_features, front.programs, front.weights[-1])
     refiner = Refiner(context, problem, old, _limits(old, params, len(start.given)))
     cuts = {v.source: v.cuts for v in start.variables.variables if isinstance(v.source, int)}
-    if (
-        not refiner.choose_effects(cuts)
-        and len(problem.y) <= 2 * PRUNING_ROWS
-        and not context.whole
-    ):
+    # Pruning has then seen the harder half of the rows, and the others would move no weight much.
+    is_small = len(problem.y) <= 2 * PRUNING_ROWS and not context.whole
+    if not refiner.choose_effects(cuts) and is_small:
         return unchanged
     has_all_rows = refiner.use_all_rows()
     new = refiner.result()

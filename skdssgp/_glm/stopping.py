@@ -21,7 +21,7 @@ class EarlyStopping(Generic[Model]):
     A later model becomes the best if its loss is at most ``margin`` standard errors above the
     least. A model that will be averaged with others may go a little too far, and has a positive
     margin. One that stands alone has a negative margin, and must clearly win.
-    ``rows_have_paid`` is false from a call of `double_rows` until the next progress.
+    ``doubling_has_paid`` is false from a call of `double_search` until the next progress.
     """
 
     best: Model
@@ -32,7 +32,7 @@ class EarlyStopping(Generic[Model]):
         self._set_least(self._baseline, constant)
         self._losses_to_beat: Floats32 | None = None
         self._n_rounds = self._last_progress = 0
-        self._min_progress, self.rows_have_paid = _MIN_PROGRESS, True
+        self._min_progress, self.doubling_has_paid = _MIN_PROGRESS, True
 
     def update(self, model: Model, scores: Floats32) -> float:
         """Count a round, whose model has these scores on the rows. Return its mean loss."""
@@ -48,7 +48,7 @@ class EarlyStopping(Generic[Model]):
             self._losses_to_beat = losses if rise < 0 else self._losses_to_beat
         needed = self._min_progress * min(self._mark, self._baseline - self._mark)
         if loss < self._mark - max(needed, rows.loss.resolution * self._baseline):
-            self._mark, self._last_progress, self.rows_have_paid = loss, self._n_rounds, True
+            self._mark, self._last_progress, self.doubling_has_paid = loss, self._n_rounds, True
         if loss < self.least_loss:
             self._set_least(loss, scores)
         return loss / rows.total_weight
@@ -62,9 +62,9 @@ class EarlyStopping(Generic[Model]):
         """Let the next model be the best, whatever its loss."""
         self._losses_to_beat = None
 
-    def double_rows(self) -> None:
-        """Give a model that now learns from twice the rows new patience, for half the progress."""
-        self._min_progress, self.rows_have_paid = self._min_progress / 2, False
+    def double_search(self) -> None:
+        """Give a model whose search has doubled new patience, for half the progress."""
+        self._min_progress, self.doubling_has_paid = self._min_progress / 2, False
         self.postpone()
 
     def postpone(self) -> None:
@@ -85,7 +85,7 @@ class EarlyStopping(Generic[Model]):
     def has_stalled(self) -> bool:
         """Whether too many rounds have passed without progress.
 
-        A long run is given longer, unless its rounds have become dearer by `double_rows`.
+        A long run is given longer, unless its rounds have become dearer by `double_search`.
         """
         patience = self._patience
         if self._min_progress == _MIN_PROGRESS:

@@ -62,7 +62,7 @@ def test_twice_the_rows_give_new_patience_for_half_the_progress():
     rule = stopping()
     for loss in 20, 20, 20:
         rule.update("a", scores_with(loss))
-    rule.double_rows()
+    rule.double_search()
     for loss in 20, 19.93, 19.93:
         rule.update("a", scores_with(loss))
         assert not rule.has_stalled
