@@ -15,7 +15,7 @@ from .terms import Term, variables_read
 from .variables import VariableSet
 
 # Variables are read to be kept only while they would all fit in this share of the memory budget.
-_MEMORY_SHARE = 2
+_MEMORY_SHARE = 1
 
 
 class LoadedRows:

@@ -22,7 +22,7 @@ from .penalty import TermTraits
 from .rows import Rows
 
 # The dense terms that a new matrix has room for. Memory that is never touched costs nothing.
-_FIRST_ROOM = 128
+_FIRST_ROOM = 64
 
 
 class Products(NamedTuple):
