@@ -152,9 +152,11 @@ class CategoryIndex:
 
         # "y" or "f" may be a code like any other, unless the whole column is yes and no.
         known_words = BOOLEAN_WORDS if len(truths) == len(categories) else ("true", "false")
+        rounded = [n for n, _ in large if self.float64_limit <= abs(n) < 1e308]
         aliases = [
             *((other, code) for text, code in texts.items() for other in _other_spellings(text)),
             *((str(n), code) for n, code in large if abs(n) >= FLOAT64_INTEGERS),
+            *((repr(float(n)), AMBIGUOUS) for n in rounded),
             *(
                 (text, by_truth[BOOLEAN_WORDS[word]])
                 for word in known_words

@@ -74,7 +74,10 @@ class _Leaves:
         pairs = self._numbers([*(x for group in groups for pair in group for x in pair), 0])
         numbers = f"{pairs}, {len(groups[0])}, {len(groups[1])}"
         if not column.is_text:
-            return f"{self.prefix}_number_code(x[{k}], {numbers})"
+            code = f"{self.prefix}_number_code(x[{k}], {numbers})"
+            if AMBIGUOUS in index.fractions.values():
+                self.ambiguous.append(f"{code} == {AMBIGUOUS}")
+            return code
         # C folds only the letters of ASCII.
         exact = index.in_other_cases(t for t in index.texts if not t.isascii()) | index.texts
         texts = self._table("char *const", _strings([*exact, *index.caseless]) + ", 0")

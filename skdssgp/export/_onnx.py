@@ -90,6 +90,8 @@ class _Builder:
             keys = self.onnx.numpy_helper.from_array(np.array(list(numbers)))
             exact = self._encoded(x, numbers, n, keys_tensor=keys)
             codes = step("Where", step("Equal", exact, unseen), codes, exact)
+        if AMBIGUOUS in index.fractions.values():
+            self.ambiguous.append(step("Equal", codes, self.constant(n + 2, np.int64)))
         return step("Where", step("IsNaN", x), self.constant(n, np.int64), codes)
 
     def _number(self, value: float) -> str:
