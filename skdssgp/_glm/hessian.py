@@ -1,29 +1,27 @@
 """The inverse Hessian of a linear model's weights, and stepwise selection under it."""
 
 import math
+import operator
+from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from .._kernels.design import Matrix
-from .._kernels.hessian import (
-    BLOCK_ROOM,
-    BLOCK_ROWS,
-    PANEL,
-    Block,
-    Sums,
-    append_terms,
-    exclude_copies,
-)
-from .._kernels.lanes import WIDTH
+from .._kernels.gram import BLOCK_ROWS, N_TOGETHER, PANEL, Block, sum_products
+from .._kernels.hessian import append_terms, exclude_copies
+from .._kernels.lanes import HALF, WIDTH
 from .._kernels.newton import MAX_DRIFT
 from .._kernels.stepwise import Sweeps, apply_sweeps, select_terms
-from .._utils.memory import aligned_zeros, rows_in_budget
+from .._utils.memory import aligned_empty, rows_in_budget
+from .._utils.threads import shared_out
 from .._utils.typing import Floats, Floats32, Indices
 from .sampling import sample_proportionally
 
 # Each output's Hessian is summed over this many times its share of the rows, and at least so many.
 _ROWS_PER_SHARE, _MIN_ROWS = 2, 512
+# The rows whose products one thread sums. A first working set is one part.
+_PART_ROWS = 17 * 1024
 
 
 def term_capacity(n_outputs: int) -> int:
@@ -65,7 +63,6 @@ class InverseHessian(NamedTuple):
     ridges: Floats
     row_hessians: Floats32
     sampled_hessians: Floats32
-    block: Block
 
     @classmethod
     def of(
@@ -82,7 +79,7 @@ class InverseHessian(NamedTuple):
         floored = hessians if floors is None else np.maximum(hessians, floors)
         swept = np.empty((len(hessians), len(ridges), len(ridges)))
         sampled = _sampled(gradients, floored, max_rows, rng)
-        result = cls(swept, ridges, ridges, hessians, sampled, _block(hessians.shape[1]))
+        result = cls(swept, ridges, ridges, hessians, sampled)
         is_definite, unswept = result._append(design, ridges, 0)
         diagonal = unswept.diagonal().copy()
         if not is_definite:
@@ -133,31 +130,40 @@ class InverseHessian(NamedTuple):
 
     def _append(self, design: Matrix, ridges: Floats, n_old: int) -> tuple[bool, Floats]:
         """Run `append_terms`, and return its result and the new terms' summed Hessian."""
-        n_terms, hessians = len(ridges), self.sampled_hessians
-        unswept = np.zeros((n_terms, n_terms - n_old))
-        block = self.block
-        if len(block.dense) < n_terms:
-            block = block._replace(dense=np.empty((n_terms, BLOCK_ROOM), np.float32))
-        sums = Sums(np.empty((n_terms, PANEL), np.float32), *np.empty((2, n_terms), np.int64))
-        is_definite = append_terms(
-            design, hessians, ridges, n_old, self.swept, unswept, block, sums
-        )
+        products = _products(design, self.sampled_hessians, n_old, len(ridges))
+        unswept = np.zeros((len(ridges), len(ridges) - n_old))
+        is_definite = append_terms(products, design.table, ridges, n_old, self.swept, unswept)
         return is_definite, unswept
 
 
-def _block(n_rows: int) -> Block:
+def _products(design: Matrix, hessians: Floats32, n_old: int, n_terms: int) -> Floats32:
+    """Return `sum_products` on all the rows, whose parts do not depend on the threads."""
+    n_outputs, n_rows = hessians.shape
+    width = math.ceil((n_terms - n_old) / HALF) * HALF
+
+    def of_part(start: int) -> Floats32:
+        products = np.zeros((n_outputs, n_terms, width), np.float32)
+        stop = min(start + _PART_ROWS, n_rows)
+        sum_products(design, hessians, start, stop, n_old, _block(stop, n_terms), products)
+        return products
+
+    return reduce(operator.iadd, shared_out(of_part, range(0, n_rows, _PART_ROWS)))
+
+
+def _block(n_rows: int, n_terms: int) -> Block:
     """Return room for a block of a design's rows."""
-    rows, found = np.empty((2, BLOCK_ROOM), np.uint32)
-    hessians, factors = np.empty((2, BLOCK_ROOM), np.float32)
+    # A sparse term may list its last row several times.
+    n_places = BLOCK_ROWS + HALF
     return Block(
-        rows=rows,
-        hessians=hessians,
+        rows=np.empty(n_places, np.uint32),
+        hessians=np.zeros(n_places, np.float32),
         places=np.empty(n_rows, np.uint32),
-        dense=np.empty((2 * PANEL, BLOCK_ROOM), np.float32),
-        weighted=np.empty((PANEL, BLOCK_ROOM), np.float32),
-        panel=aligned_zeros(BLOCK_ROWS * PANEL, np.float32).reshape(BLOCK_ROWS, PANEL),
-        found=found,
-        factors=factors,
+        panel=aligned_empty(n_places * PANEL, np.float32).reshape(n_places, PANEL),
+        levels=np.empty(PANEL, np.float32),
+        found=np.empty(n_places, np.uint32),
+        factors=np.empty(n_places, np.float32),
+        cursors=np.empty(n_terms, np.int64),
+        dense=np.empty(n_terms + N_TOGETHER, np.int64),
     )
 
 

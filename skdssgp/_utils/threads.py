@@ -1,10 +1,12 @@
 """Applying a function to a long sequence in threads: some that are given, or the job's own."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from operator import length_hint
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -20,7 +22,7 @@ def map_in_threads(
     function: Callable[[Item], Result], items: Iterable[Item], n_threads: int
 ) -> Iterator[Result]:
     """Yield the results in order. Unlike an executor's `map`, this holds only a few items."""
-    if n_threads == 1:
+    if n_threads <= 1:
         yield from map(function, items)
         return
     with ThreadPoolExecutor(n_threads) as executor:
@@ -44,10 +46,10 @@ def using_threads(n_threads: int) -> Iterator[None]:
 
 def shared_out(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Yield the results in order, from the threads that this step of a fit may use."""
-    return map_in_threads(function, items, _N_THREADS.get())
+    return map_in_threads(function, items, min(_N_THREADS.get(), length_hint(items, sys.maxsize)))
 
 
 def by_parts(function: Callable[[slice], Result], n_rows: int) -> list[Result]:
     """Return the results for consecutive slices of rows, which do not depend on the threads."""
     parts = [slice(first, first + _PART_ROWS) for first in range(0, n_rows, _PART_ROWS)]
-    return [*(shared_out if len(parts) > 1 else map)(function, parts)]
+    return [*shared_out(function, parts)]

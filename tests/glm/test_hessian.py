@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skdssgp._glm.hessian import InverseHessian, Rule
+from skdssgp._utils.threads import using_threads
 from tests.problems import design_of, mixed_outputs, seeds
 
 N_ROWS = 320
@@ -98,3 +99,12 @@ def test_selection_equals_a_plain_greedy_search(seed, n_outputs, n_old, n_added,
     inverses = np.linalg.inv(matrices[:, places][:, :, places])
     kept = slice(len(places))
     np.testing.assert_allclose(-new.swept[:, kept, kept], inverses, rtol=1e-3, atol=1e-6)
+
+
+@pytest.mark.parametrize("n_threads", [1, 3])
+def test_many_rows_are_summed_in_parts(n_threads):
+    design, hessians, ridges, matrices = problem(np.random.default_rng(0), 2, 20, 40_000 - 64)
+    with using_threads(n_threads):
+        swept = inverse_of(design, hessians, ridges, max_rows=40_000).swept
+    np.testing.assert_allclose(-swept @ matrices, [np.eye(20)] * 2, atol=1e-3)
+    assert np.array_equal(swept, inverse_of(design, hessians, ridges, max_rows=40_000).swept)
