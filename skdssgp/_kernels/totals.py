@@ -38,6 +38,33 @@ def sum_by_cell(
 
 
 @entry
+def fit_curves(
+    sums: Array, prior: Array, ridge: float, judged: Array, values: Array, pivots: Array
+) -> float:
+    """Fill ``values`` with each curve's minimum under its ``sums`` plus a ridge times the prior.
+
+    The arrays are by curve and knot, and the Hessians tridiagonal, which Thomas's algorithm solves.
+    Returns how much the values change the loss by the ``judged`` sums. ``pivots`` is scratch.
+    """
+    change, n_knots = 0.0, len(prior)
+    for c in range(len(values)):
+        pivot, coupling, pull = 1.0, 0.0, 0.0
+        for k in range(n_knots):
+            ratio = coupling / pivot
+            pivot = sums[c, k, HESSIAN] + ridge * prior[k, HESSIAN] - ratio * coupling
+            pull = -sums[c, k, GRADIENT] - ratio * pull
+            coupling = sums[c, k, COUPLING] + ridge * prior[k, COUPLING]
+            values[c, k], pivots[k] = pull / pivot, coupling / pivot
+        later = 0.0
+        for k in range(n_knots - 1, -1, -1):
+            values[c, k] = value = values[c, k] - pivots[k] * later
+            bend = judged[c, k, HESSIAN] * value / 2 + judged[c, k, COUPLING] * later
+            change += (judged[c, k, GRADIENT] + bend) * value
+            later = value
+    return change
+
+
+@entry
 def find_rare_cells(
     cells: FlatCells, columns: Array, is_rare: Array, rows: Array, levels: Array
 ) -> int:

@@ -10,11 +10,10 @@ from functools import cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import solveh_banded
 
 from ..._glm.rows import Rows
 from ..._kernels.losses import GRADIENTS, HESSIANS
-from ..._kernels.totals import COUPLING, GRADIENT, HESSIAN, sum_by_cell
+from ..._kernels.totals import COUPLING, GRADIENT, HESSIAN, fit_curves, sum_by_cell
 from ..._model.features import Column
 from ..._model.size import NAMES_PER_INSTRUCTION
 from ..._training.preprocessing.problem import Problem
@@ -160,21 +159,25 @@ def prior(n_knots: int) -> Floats:
     return sums
 
 
+def _by_curve(sums: Floats) -> Floats:
+    return np.ascontiguousarray(sums).reshape(-1, *sums.shape[-2:])
+
+
 def best_values(sums: Floats, ridge: float) -> Floats:
     """Return the values that minimise `loss_change` plus a ridge."""
-    penalised = sums + ridge * prior(n_knots := sums.shape[-2])
-    if n_knots == 1:
-        return -penalised[..., GRADIENT] / penalised[..., HESSIAN]
-    # The last knot of a curve has no coupling, so all the curves make one banded system.
-    gradient, *bands = penalised.reshape(-1, 3).T
-    return -solveh_banded(bands, gradient, lower=True, check_finite=False).reshape(sums.shape[:-1])
+    curves, n_knots = _by_curve(sums), sums.shape[-2]
+    values = np.empty(curves.shape[:-1])
+    fit_curves(curves, prior(n_knots), float(ridge), curves, values, np.empty(n_knots))
+    return values.reshape(sums.shape[:-1])
 
 
 def best_ridge(sums: Floats, row_hessian: float) -> tuple[float, float]:
     """Return the ridge under which the training part gains most on the held-out part, and that."""
-    (training, held_out), best = sums, (np.inf, -np.inf)
+    training, held_out = map(_by_curve, sums)
+    n_knots, best = sums.shape[-2], (np.inf, -np.inf)
+    scratch = np.empty(training.shape[:-1]), np.empty(n_knots)
     for ridge in (_RIDGES[::-1] * (row_hessian + TINY)).tolist():
-        gain = -loss_change(held_out, best_values(training, ridge))
+        gain = -fit_curves(training, prior(n_knots), ridge, held_out, *scratch)
         # The gain has one peak, but for noise near zero.
         if gain < best[1] / 2 > 0:
             break
