@@ -6,7 +6,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from .._kernels.design import COUNTS, LEVELS, MEANS, SCALES, STARTS, Matrix, store_products
+from .._kernels.design import (
+    COUNTS,
+    LEVELS,
+    MEANS,
+    SCALES,
+    STARTS,
+    Matrix,
+    move_terms,
+    store_products,
+)
 from .._kernels.factors import (
     KIND_SHIFT,
     LINEAR,
@@ -174,17 +183,9 @@ def _room(size: int) -> tuple[NDArray[np.uint32], Floats32]:
 
 def _packed(matrix: Matrix, n_terms: int, n_free: int) -> Matrix:
     """Return a matrix without the gaps between its first terms, and with room for more values."""
-    table, old_rows, old_values = matrix
-    rows, values, end = old_rows, old_values, 0
+    table, packed = matrix.table, matrix
     # With only just enough room, the terms would soon have to move again.
-    if (size := int(table[COUNTS, :n_terms].sum()) + n_free) > len(values) * 3 // 4:
-        rows, values = _room(2 * size)
-    order = table[STARTS, :n_terms].argsort(kind="stable")
-    for t, start, count in np.vstack([order, table[STARTS:, order]]).T.astype(int).tolist():
-        if start != end or values is not old_values:
-            values[end : end + count] = old_values[start : start + count]
-            if count < table[COUNTS, 0]:
-                rows[end : end + count] = old_rows[start : start + count]
-        table[STARTS, t] = end
-        end += count
-    return Matrix(table, rows, values)
+    if (size := int(table[COUNTS, :n_terms].sum()) + n_free) > len(matrix.values) * 3 // 4:
+        packed = Matrix(table, *_room(2 * size))
+    move_terms(matrix, table[STARTS, :n_terms].argsort(kind="stable"), packed)
+    return packed

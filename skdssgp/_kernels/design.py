@@ -11,11 +11,13 @@ from .compiler import entry, inlined, inner, vectorised
 from .factors import term_tile
 from .intrinsics import lowest_bit
 from .lanes import (
+    BATCH,
     HALF,
     WIDTH,
     as_bits,
     count,
     load,
+    load_batch,
     load_half,
     multiply_add,
     store,
@@ -28,8 +30,6 @@ from .layout import Array
 SIZES, RIDGE_FACTORS, SIGNS, MEANS, SCALES, LEVELS, STARTS, COUNTS = range(8)
 # A term that acts on more of the rows is dense, since vector instructions then gain more.
 _MAX_SPARSE_SHARE = 0.25
-# A sparse term's rows are listed this many at a time.
-BATCH = 8
 
 
 class Matrix(NamedTuple):
@@ -141,3 +141,17 @@ def store_products(
             store(outputs, first, term_tile(values, cuts, terms[k], first))
         start += store_term(outputs, shares, matrix, t + k, start)
     return len(terms)
+
+
+@entry
+def move_terms(old: Matrix, order: Array, new: Matrix) -> None:
+    """Move some terms to the start of a matrix with the same table, in the order of their starts."""
+    end = 0
+    for t in order:
+        (rows, values), start = entries(old, t), end
+        end += len(values)
+        new.table[STARTS, t] = start
+        for i in range(0, len(values), BATCH):
+            store(new.values, start + i, load_batch(values, i))
+        for i in range(0, 0 if is_dense(old, t) else len(rows), BATCH):
+            store(new.rows, start + i, load_batch(rows, i))

@@ -21,6 +21,8 @@ WIDTH = 64
 NARROW = WIDTH // 4
 # The float64 lanes that leave AVX2 some registers to work with.
 HALF = WIDTH // 2
+# The entries of a sparse term that are listed or moved at a time.
+BATCH = 8
 _INDEX = ir.IntType(32)
 
 
@@ -133,8 +135,8 @@ def _loader(width: int) -> Any:
     return intrinsic(load)
 
 
-# Return ``array[start : start + WIDTH]``, and likewise `HALF` and `NARROW` items.
-load, load_half, load_narrow = map(_loader, (WIDTH, HALF, NARROW))
+# Return ``array[start : start + WIDTH]``, and likewise `HALF`, `NARROW` and `BATCH` items.
+load, load_half, load_narrow, load_batch = map(_loader, (WIDTH, HALF, NARROW, BATCH))
 
 
 @intrinsic
