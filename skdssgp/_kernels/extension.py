@@ -156,6 +156,30 @@ def fill_row_sums(
 
 
 @inner
+def add_to_bins(
+    binned: Binned, members: Array, block: Array, row_sums: Array, sums: Array, is_first: bool
+) -> None:
+    """Add a block of rows to the bins of some variables, which follow each other in ``sums``.
+
+    Two variables share each read of a row. An odd one's partner has the spare bins at the end.
+    """
+    start = 0
+    for pair in range(0, len(members), 2):
+        k, other = members[pair], members[pair + 1 if pair + 1 < len(members) else pair]
+        middle = start + (binned.n_cuts[k] + 1) * WIDTH
+        end = middle + (binned.n_cuts[other] + 1) * WIDTH
+        for at in range(start, end if is_first else start, WIDTH):
+            store(sums, at, 0.0)
+        bins, other_bins = binned.bins[k], binned.bins[other]
+        for i in range(len(block)):
+            row, addends = np.uint64(block[i]), load(row_sums, i * WIDTH)
+            at, other_at = start + bins[row] * WIDTH, middle + other_bins[row] * WIDTH
+            store(sums, at, load(sums, at) + addends)
+            store(sums, other_at, load(sums, other_at) + addends)
+        start = end
+
+
+@inner
 def add_totals(sums: Array, n_bins: int, scratch: Array, totals: Array) -> None:
     """Complete the ``parent`` of `gain` in ``totals``, from the bins of any one variable."""
     whole = load(sums, 0)
@@ -188,21 +212,14 @@ def best_extensions(
     and in the fourth place 1 for a parent that is in the model. ``row_sums`` and ``sums`` are
     scratch, for a block of rows and for the bins of a group of variables.
     """
-    bins, levels, cuts, n_cuts, kinds, directions = binned
+    _, levels, cuts, n_cuts, kinds, directions = binned
     for panel in range(len(results)):
         for group in range(0, len(searched), GROUP_SIZE):
             members = searched[group : group + GROUP_SIZE]
             for first in range(0, len(subset.rows), BLOCK_ROWS):
-                block, start = subset.rows[first : first + BLOCK_ROWS], 0
+                block = subset.rows[first : first + BLOCK_ROWS]
                 fill_row_sums(outputs[panel], lanes[panel], subset, first, len(block), row_sums)
-                for k in members:
-                    own = bins[k]
-                    for b in range(0 if first else n_cuts[k] + 1):
-                        store(sums, start + b * WIDTH, 0.0)
-                    for i in range(len(block)):
-                        at = start + own[np.uint64(block[i])] * WIDTH
-                        store(sums, at, load(sums, at) + load(row_sums, i * WIDTH))
-                    start += (n_cuts[k] + 1) * WIDTH
+                add_to_bins(binned, members, block, row_sums, sums, first == 0)
             totals, start = parents[panel], 0
             if group == 0:
                 add_totals(sums, n_cuts[members[0]] + 1, row_sums, totals)

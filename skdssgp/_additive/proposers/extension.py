@@ -47,7 +47,7 @@ class TermExtender:
         self._binned = _binned(values, variables, rules)
         self._searchable = np.flatnonzero(variables.kinds.any(axis=1))
         self._undrawn = np.empty(0, np.int64)
-        n_bins = int(np.sort(variables.n_cuts + 1)[-GROUP_SIZE:].sum())
+        n_bins = int(np.sort(variables.n_cuts + 1)[-GROUP_SIZE:].sum()) + MAX_BINS
         self._scratch = (
             aligned_zeros(BLOCK_ROWS * WIDTH, np.float32),
             aligned_zeros(n_bins * WIDTH, np.float32),
