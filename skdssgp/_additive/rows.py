@@ -38,9 +38,9 @@ class LoadedRows:
             self._is_read = np.ones(len(variables), bool)
         self._make_room(len(variables))
         if len(unread := needed[~self._is_read[needed]]):
-            some = variables.take(unread)
+            read = variables.take(unread).reader(self._problem)
             for chunk in chunks(len(self.rows), len(unread)):
-                self._values[unread, chunk] = some.values(self._problem, self.rows.indices[chunk])
+                self._values[unread, chunk] = read(self.rows.indices[chunk])
             self._is_read[unread] = True
         return self._values[: len(variables)]
 

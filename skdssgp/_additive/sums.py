@@ -8,7 +8,8 @@ import numpy as np
 from .._glm.rows import Rows
 from .._kernels.factors import NO_FACTOR, VARIABLE_SHIFT
 from .._training.preprocessing.problem import Problem
-from .._training.sums import scores_of_each
+from .._utils.floats import bounded
+from .._utils.threads import by_parts
 from .._utils.typing import Floats, Floats32, Indices
 from .terms import CONSTANT, Term, as_array, from_array, line, variables_read
 from .variables import Variable, VariableSet
@@ -54,10 +55,17 @@ class Sum(NamedTuple):
         return self.variables.weighted(values, [CONSTANT, *self.terms], self.weights) + rows.offsets
 
     def scores(self, problem: Problem, rows: Rows) -> Floats32:
-        """Return the same for any number of rows, by running the terms as a model's programs."""
-        programs = [*map(self.variables.program, self.terms)]
-        (scores,) = scores_of_each(programs, self.weights[None], problem, rows)
-        return scores
+        """Return the same for any number of rows, of which a part is read at a time."""
+        used = variables_read(self.terms)
+        places = np.zeros(len(self.variables), np.int64)
+        places[used] = np.arange(len(used))
+        variables, terms, weights = self.on_variables(self.variables.take(used), places)
+        read = variables.reader(problem)
+
+        def of_part(part: slice) -> Floats32:
+            return variables.weighted(read(rows.indices[part]), [CONSTANT, *terms], weights)
+
+        return bounded(np.hstack(by_parts(of_part, len(rows)))) + rows.offsets
 
 
 def mean(sums: Sequence[Sum], leading: Sum | None = None) -> Sum:

@@ -1,7 +1,7 @@
 """The variables that terms are made of: features, and short programs such as ratios."""
 
 import copy
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -21,8 +21,9 @@ from .._kernels.factors import (
 )
 from .._model.operators import N_REGISTERS, Instruction, Op
 from .._model.program import Program
+from .._training.prediction.packing import PackedFeatures
 from .._training.preprocessing.problem import Problem
-from .._training.sums import packed_programs, read_features
+from .._training.sums import packed_programs
 from .._utils.floats import bounded
 from .._utils.typing import Floats, Floats32, Indices, Mask
 from .terms import Term, as_array, factors_of, kind_of_factor
@@ -104,14 +105,23 @@ class VariableSet:
         is_line = (first >> KIND_SHIFT & 7 == LINEAR) & (second == NO_FACTOR)
         return is_line & (first >> VARIABLE_SHIFT < len(self.features))
 
+    def reader(self, problem: Problem) -> Callable[[Indices], Floats32]:
+        """Return a function that gives the variables on some rows, by variable and row."""
+        features = PackedFeatures([problem.features[k] for k in self.features])
+        programs = [v.source for v in self.variables if isinstance(v.source, Program)]
+        packed = packed_programs(problem, programs) if programs else None
+
+        def read(rows: Indices) -> Floats32:
+            values = features.values(problem.table, rows, n_spare=len(programs))
+            for chunk, _, outputs in packed.stream(problem.table, rows) if packed else ():
+                values[len(self.features) :, chunk] = bounded(outputs)
+            return values
+
+        return read
+
     def values(self, problem: Problem, rows: Indices) -> Floats32:
         """Return the variables by variable and row."""
-        n_features = len(self.features)
-        values = read_features(problem, self.features, rows, len(self) - n_features)
-        if programs := [v.source for v in self.variables if isinstance(v.source, Program)]:
-            for chunk, _, outputs in packed_programs(problem, programs).stream(problem.table, rows):
-                values[n_features:, chunk] = bounded(outputs)
-        return values
+        return self.reader(problem)(rows)
 
     def outputs(self, values: Floats32, terms: Sequence[Term]) -> Products:
         """Return each term's output, for `values` on whole tiles of rows."""

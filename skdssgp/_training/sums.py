@@ -5,29 +5,20 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from .._glm.rows import Rows
-from .._kernels.lanes import WIDTH
-from .._kernels.loading import load_features
 from .._model.model import DecisionFunction
 from .._model.program import Program
 from .._utils.floats import bounded
 from .._utils.memory import rows_in_budget
 from .._utils.threads import by_parts
 from .._utils.typing import Floats, Floats32, Indices
-from .prediction.packing import PackedFeatures, flatten
+from .prediction.packing import PackedFeatures
 from .prediction.predictor import PackedFunction
 from .preprocessing.problem import Problem
 
 
-def read_features(
-    problem: Problem, indices: Sequence[int], rows: Indices, n_spare: int = 0
-) -> Floats32:
-    """Return some features by feature and row, and after them room for ``n_spare`` more."""
-    packed = PackedFeatures([problem.features[k] for k in indices])
-    padded = np.append(rows, rows[-1:].repeat(-len(rows) % WIDTH))
-    values = np.empty((len(indices) + n_spare, len(padded)), np.float32)
-    cells = flatten(problem.table.window(padded, packed.columns))
-    load_features(cells, packed.features, packed.lookup, values[: len(indices)], np.zeros(WIDTH))
-    return values[:, : len(rows)]
+def read_features(problem: Problem, indices: Sequence[int], rows: Indices) -> Floats32:
+    """Return some features by feature and row."""
+    return PackedFeatures([problem.features[k] for k in indices]).values(problem.table, rows)
 
 
 def packed_programs(

@@ -6,9 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._data import Window
+from ..._data import Table, Window
+from ..._kernels.lanes import WIDTH
 from ..._kernels.layout import CATEGORY, FEATURE, MISSING, NUMERIC, FlatCells
+from ..._kernels.loading import load_features
 from ..._model.features import CategoryFeature, Feature, MissingFeature
+from ..._utils.typing import Floats32, Indices
 
 
 def _read_only(cells: NDArray[Any]) -> NDArray[Any]:
@@ -53,3 +56,12 @@ class PackedFeatures:
         self.features = np.array(records, FEATURE)
         self.lookup = np.concatenate(lookups)
         self.columns = np.array([f.column for f in features], np.int64)
+
+    def values(self, table: Table, rows: Indices, n_spare: int = 0) -> Floats32:
+        """Return the features by feature and row, and after them room for ``n_spare`` more."""
+        padded = np.append(rows, rows[-1:].repeat(-len(rows) % WIDTH))
+        values = np.empty((len(self.columns) + n_spare, len(padded)), np.float32)
+        cells = flatten(table.window(padded, self.columns))
+        own = values[: len(self.columns)]
+        load_features(cells, self.features, self.lookup, own, np.zeros(WIDTH))
+        return values[:, : len(rows)]
