@@ -145,7 +145,7 @@ def store_products(
 
 @entry
 def move_terms(old: Matrix, order: Array, new: Matrix) -> None:
-    """Move some terms to the start of a matrix with the same table, in the order of their starts."""
+    """Move some terms to the start of a matrix with the same table. Their starts must ascend."""
     end = 0
     for t in order:
         (rows, values), start = entries(old, t), end
