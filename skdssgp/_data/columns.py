@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence, Set
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,6 +67,15 @@ def learn_column(
     n_covered = sum(counts[category] for category in categories)
     is_notable = len(common) > MAX_CATEGORIES or 2 * n_covered < counts.total()
     return LearntColumn(column, len(ranked) - len(categories) if is_notable else 0)
+
+
+def with_order(learnt: LearntColumn, levels: Sequence[Any]) -> LearntColumn:
+    """Return the column with the order of some levels, if its categories are just those."""
+    column = learnt.column
+    order = tuple(dict.fromkeys(code for code in map(column.index.code, levels) if code >= 0))
+    if len(order) < len(column.categories or ()):
+        return learnt
+    return learnt._replace(column=replace(column, order=order))
 
 
 def _common_kind(name: str, kinds: set[Kind]) -> Kind:

@@ -9,7 +9,7 @@ from .._model.features import Column, Kind, Naming
 from .._utils.sampling import subsample_indices
 from .._utils.typing import Floats, Indices
 from .cells import Cells, Distinct
-from .columns import LearntColumn, learn_column, warn_of_dropped
+from .columns import LearntColumn, learn_column, warn_of_dropped, with_order
 from .encoding import category_codes, encode
 from .sources import Source, label_text
 from .table import Table
@@ -22,12 +22,14 @@ class CategoryEvidence(NamedTuple):
     """What keeps a category that few of the rows have.
 
     Rows may have ``repeats``. If they are a sample, the whole table has ``common`` values in some
-    columns. And the user's formulas have ``named`` some.
+    columns. And the user's formulas have ``named`` some. Rows that have lost their types may come
+    with the ``ordered`` categories of some columns.
     """
 
     repeats: Indices | None = None
     common: Mapping[int, list[Any]] | None = None
     named: frozenset[str] = frozenset()
+    ordered: Mapping[int, list[Any]] | None = None
 
 
 _NO_EVIDENCE = CategoryEvidence()
@@ -74,9 +76,12 @@ def read_training_table(
             cells = cells._replace(codes=cells.codes.repeat(evidence.repeats))
         if isinstance(cells, Distinct) and evidence.common and k in evidence.common:
             cells = cells.with_common(evidence.common[k])
-        return learn_column(names[k], cells, k in declared, evidence.named)
+        if not isinstance(cells, Distinct) or not (levels := ordered.get(k)):
+            return learn_column(names[k], cells, k in declared, evidence.named)
+        return with_order(learn_column(names[k], cells.with_common(levels), True), levels)
 
     declared, names = declared_categorical(source, categorical_features), source.names
+    ordered = evidence.ordered or {k: source.ordered_categories(k) for k in declared}
     learnt, uncoded = {}, set()
     if source.is_numeric_matrix:
         for k in sorted(declared):

@@ -41,6 +41,16 @@ def series_cells(series: Any, exact: bool) -> Cells:
     return from_array(np.fromiter(series.to_list(), object, len(series)), exact)
 
 
+def ordered_categories(series: Any) -> list[Any]:
+    """Return the categories of an ordered dtype from the lowest up, and of any other none."""
+    if series.dtype == nw.Enum:
+        return list(series.dtype.categories)
+    native = series.to_native()
+    if series.implementation.is_pyarrow() and getattr(native.type, "ordered", False):
+        return native.combine_chunks().dictionary.to_pylist()
+    return []
+
+
 def _dictionary_encoded(series: Any) -> Distinct:
     """Return text or categories as their library encodes them, many times faster than a dict."""
     native = series.to_native()

@@ -19,7 +19,7 @@ from .._utils.optional import is_instance
 from .._utils.typing import Indices
 from .._utils.warnings import listing
 from .cells import Cells, from_array, unmasked
-from .series import series_cells
+from .series import ordered_categories, series_cells
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
@@ -62,6 +62,12 @@ class Source:
         if not isinstance(self.data, nw.DataFrame):
             return False
         return self._series(column).dtype in (nw.Categorical, nw.Enum)
+
+    def ordered_categories(self, column: int) -> list[Any]:
+        """Return the categories of a column's dtype from the lowest up, if it has an order."""
+        if not isinstance(self.data, nw.DataFrame):
+            return []
+        return ordered_categories(self._series(column))
 
     def has_text_type(self, column: int) -> bool:
         """Return whether a column's dtype is one that may hold text."""
@@ -193,8 +199,8 @@ def open_source(X: Any) -> Source:
     if isinstance(data, nw.LazyFrame) or is_instance(X, "pyarrow.dataset", "Dataset"):
         raise TypeError(
             "X is a lazy table, so collect the rows that you need first. Only fit, score, "
-            "transform, decision_function, predict, predict_proba and predict_table stream one, "
-            "from polars, pyarrow, DuckDB or Dask."
+            "transform, decision_function, predict, predict_proba, predict_table, refitted and "
+            "skdssgp.monitor stream one, from polars, pyarrow, DuckDB or Dask."
         )
     if isinstance(data, nw.DataFrame):
         return _labelled(data, data.columns)

@@ -1,7 +1,7 @@
 """Reading the parameters that constrain a sum of terms, and its given terms."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,13 @@ from .._data import Table
 from .._data.matching import column_index
 from .._formula.terms.parsing import ParsedTerm
 from .._formula.terms.templates import UserOperator
-from .._model.constraints import TURN_NAMES, Constraints, Turn
+from .._model.constraints import TURN_NAMES, Constraints, Turn, orders_of
 from .._model.features import Column
 from .._model.model import Model
-from .._utils.validation import check_number
+from .._utils.validation import check_number, is_list
 
 MAX_GIVEN_TERMS = 2000
 _MAX_COLUMNS = {"no_interactions": 1, "pairwise": 2}
-
-
-def _is_list(value: Any) -> bool:
-    return isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping)
 
 
 def parse_terms(
@@ -29,7 +25,7 @@ def parse_terms(
     """Return the parsed entries of a parameter that lists terms, which may call ``operators``."""
     if terms is None:
         return []
-    if not _is_list(terms) or not all(isinstance(text, str) for text in terms):
+    if not is_list(terms) or not all(isinstance(text, str) for text in terms):
         raise ValueError(
             f"{name} must be a list of texts, such as ['age > 40']; got {terms!r:.200}."
         )
@@ -45,7 +41,7 @@ def _by_column(monotonic_cst: Any, table: Table) -> dict[int, Any]:
             column_index("monotonic_cst", key, table.columns, table.naming): value
             for key, value in pairs
         }
-    if not _is_list(monotonic_cst):
+    if not is_list(monotonic_cst):
         raise ValueError(f"monotonic_cst must be a dict or an array; got {monotonic_cst!r:.80}.")
     if len(given := dict(enumerate(monotonic_cst))) != len(table.columns):
         raise ValueError(
@@ -55,10 +51,10 @@ def _by_column(monotonic_cst: Any, table: Table) -> dict[int, Any]:
 
 
 def _check_order(column: Column) -> None:
-    if column.categories is not None:
+    if not column.has_order:
         raise ValueError(
             f"monotonic_cst constrains {column.name!r}, a categorical column, which has no order. "
-            "Code it as numbers first."
+            "Give it an ordered type, or code it as numbers."
         )
 
 
@@ -72,17 +68,23 @@ def _directions(monotonic_cst: Any, table: Table) -> dict[int, int]:
     return given
 
 
-def _turn(k: int, value: Any, name: str) -> Turn:
+def _turning_point(subject: str, value: Any, column: Column) -> float:
+    """Return a number, or the place of a category in its column's order."""
+    _check_order(column)
+    if not column.order:
+        check_number(subject, value, -math.inf, math.inf, strict=True)
+        return float(value)
+    if (code := column.index.code(value)) < 0:
+        raise ValueError(f"{subject} must be one of its categories; got {value!r:.80}.")
+    return float(column.order.index(code))
+
+
+def _turn(k: int, value: Any, column: Column) -> Turn:
+    name = column.name
     for sign, word in TURN_NAMES.items():
         if len(pair := list(value)) == 2 and isinstance(pair[0], str) and pair[0] == word:
-            check_number(
-                f"The {word} of {name!r} in monotonic_cst",
-                pair[1],
-                -math.inf,
-                math.inf,
-                strict=True,
-            )
-            return Turn(k, float(pair[1]), sign)
+            subject = f"The {word} of {name!r} in monotonic_cst"
+            return Turn(k, _turning_point(subject, pair[1], column), sign)
     raise ValueError(
         f"A turn in monotonic_cst must be ('peak', x) or ('valley', x); "
         f"got {value!r:.80} for {name!r}."
@@ -98,22 +100,22 @@ def split_shapes(monotonic_cst: Any, table: Table) -> tuple[Any, list[Turn], lis
             raise ValueError(
                 f"monotonic_cst must be 'auto', a dict or an array; got {monotonic_cst!r:.80}."
             )
-        return None, [], [k for k, column in enumerate(table.columns) if column.categories is None]
+        return None, [], [k for k, column in enumerate(table.columns) if column.has_order]
     plain, turns, automatic = {}, [], []
     for k, value in _by_column(monotonic_cst, table).items():
-        if _is_list(value):
-            turns.append(_turn(k, value, table.columns[k].name))
+        if is_list(value):
+            turns.append(_turn(k, value, table.columns[k]))
         elif isinstance(value, str) and value == "auto":
             automatic.append(k)
         else:
             plain[k] = value
-    for k in *automatic, *(turn.column for turn in turns):
+    for k in automatic:
         _check_order(table.columns[k])
     return plain, turns, automatic
 
 
 def _groups(interaction_cst: Any, table: Table) -> tuple[tuple[int, ...], ...]:
-    if not _is_list(interaction_cst) or not all(map(_is_list, interaction_cst)):
+    if not is_list(interaction_cst) or not all(map(is_list, interaction_cst)):
         raise ValueError(
             "interaction_cst must be 'no_interactions', 'pairwise' or a list of lists of columns; "
             f"got {interaction_cst!r:.200}."
@@ -136,12 +138,21 @@ def read_constraints(
     max_columns = _MAX_COLUMNS.get(interaction_cst) if isinstance(interaction_cst, str) else None
     groups = () if interaction_cst is None or max_columns else _groups(interaction_cst, table)
     limit = None if max_terms is None else int(max_terms)
-    return Constraints((), (), groups, max_columns, limit, int(min_support)).with_shapes(
-        directions, ()
+    constraints = Constraints(
+        groups=groups,
+        max_columns=max_columns,
+        max_terms=limit,
+        min_support=int(min_support),
+        orders=orders_of(table.columns),
     )
+    return constraints.with_shapes(directions, ())
 
 
-def shapes_by_name(model: Model) -> dict[str, int | tuple[str, float]]:
+def shapes_by_name(model: Model) -> dict[str, Any]:
     """Return the attribute ``monotonic_cst_``."""
     constraints = model.constraints.mirrored() if model.event == 0 else model.constraints
-    return {model.columns[k].name: shape for k, shape in constraints.shapes.items()}
+    shapes: dict[int, Any] = constraints.shapes
+    for k, value, sign in constraints.turns:
+        if model.columns[k].order:
+            shapes[k] = TURN_NAMES[sign], model.columns[k].at_rank(value)
+    return {model.columns[k].name: shape for k, shape in shapes.items()}

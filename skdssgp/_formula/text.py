@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+import numpy as np
+
 from .._model.card import Card
 from .._model.model import Link, Model
 from .._model.operators import EXP_HIGH, EXP_LOW, LIMIT
@@ -56,6 +58,18 @@ def _wrapped(opening: str, items: Iterable[str], closing: str = "") -> list[str]
     return [*lines[:-1], lines[-1] + closing]
 
 
+def _rule_in_points(model: Model, card: Card) -> str:
+    """Return the sentence that gives a card's threshold as a total, for its event."""
+    event = 1 if model.event is None else model.event
+    totals, (flagged, other) = np.array(card.totals), (model.classes[k] for k in (event, 1 - event))
+    is_flagged = (card.intercept + card.slope * totals > model.threshold) == bool(event)
+    if not is_flagged.any():
+        return f"Predict {other!r} for any total of points."
+    if (card.slope > 0) == bool(event):
+        return f"Predict {flagged!r} if points >= {totals[is_flagged].min()}, else {other!r}."
+    return f"Predict {flagged!r} if points <= {totals[is_flagged].max()}, else {other!r}."
+
+
 def decision_rule(model: Model, score: str, offset: str = "the offset") -> list[str]:
     """Return the sentences that lead from the score of this name to a prediction."""
     classes = model.classes
@@ -68,10 +82,11 @@ def decision_rule(model: Model, score: str, offset: str = "the offset") -> list[
         return [
             "Predict the class with the highest score. Probabilities are the softmax of the scores."
         ]
-    return [
-        f"Predict {classes[1]!r} if {score} > {model.threshold or 0}, else {classes[0]!r}.",
-        f"The probability of {classes[1]!r} is 1 / (1 + exp(-{score})).",
-    ]
+    rule = f"{classes[1]!r} if {score} > {model.threshold or 0}, else {classes[0]!r}."
+    chance = f"The probability of {classes[1]!r} is 1 / (1 + exp(-{score}))."
+    if model.card:
+        return [_rule_in_points(model, model.card), f"That is {rule}", chance]
+    return [f"Predict {rule}", chance]
 
 
 def _commented(line: str, numbers: Sequence[int | None]) -> str:

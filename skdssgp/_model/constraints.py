@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Set
 from typing import NamedTuple, Self
 
+from .features import Column
+
 
 class Turn(NamedTuple):
     """The ``value`` of a column at which the score has a peak, of ``sign`` 1, or a valley."""
@@ -23,7 +25,8 @@ class Constraints(NamedTuple):
     column with one of the ``turns``, it goes one way up to that and the other way after it. A term
     reads at most ``max_columns`` columns, which are all in one of the ``groups`` or in none.
 
-    Each of the ``special_codes`` is a column and a value that stands outside its order.
+    Each of the ``special_codes`` is a column and a value that stands outside its order. Each of
+    the ``orders`` is a column of categories and its `Column.order`, in which a turn is a place.
     """
 
     rising: tuple[int, ...] = ()
@@ -34,6 +37,7 @@ class Constraints(NamedTuple):
     min_support: int = 1
     turns: tuple[Turn, ...] = ()
     special_codes: tuple[tuple[int, float], ...] = ()
+    orders: tuple[tuple[int, tuple[int, ...]], ...] = ()
 
     @property
     def directions(self) -> dict[int, int]:
@@ -84,6 +88,11 @@ class Constraints(NamedTuple):
             return False
         touched = [group for group in self.groups if not columns.isdisjoint(group)]
         return not touched or any(columns <= set(group) for group in touched)
+
+
+def orders_of(columns: Iterable[Column]) -> tuple[tuple[int, tuple[int, ...]], ...]:
+    """Return the `Constraints.orders` of a table's columns."""
+    return tuple((k, column.order) for k, column in enumerate(columns) if column.order)
 
 
 UNCONSTRAINED = Constraints()

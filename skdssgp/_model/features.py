@@ -46,12 +46,27 @@ class Column:
     """A column of the user's table.
 
     ``categories`` are sorted, and None unless the column is categorical. They are text in a column
-    of that kind, and else floats.
+    of that kind, and else floats. Any ``order`` lists their codes from the lowest up.
     """
 
     name: str
     categories: tuple[str, ...] | tuple[float, ...] | None = None
     kind: Kind = Kind.NUMBER
+    order: tuple[int, ...] = ()
+
+    @property
+    def has_order(self) -> bool:
+        """Whether the cells are numbers or ordered categories."""
+        return self.categories is None or bool(self.order)
+
+    def ranks(self, cells: Floats) -> Floats:
+        """Return each cell's place in the order of the categories; NaN if it has none."""
+        by_code = np.append(np.argsort(self.order), np.nan)
+        return by_code[np.nan_to_num(cells, nan=-1).astype(np.intp)]
+
+    def at_rank(self, rank: float) -> str | float:
+        """Return the category at a place in the order."""
+        return (self.categories or ())[self.order[int(rank)]]
 
     @property
     def is_text(self) -> bool:

@@ -50,7 +50,8 @@ def _draw_categories(
     counts = np.bincount(places, weights)
     shown = np.argsort(-counts, kind="stable")[:_MAX_CATEGORIES]
     effects = effect_at(np.where(codes[shown] == -2, np.nan, codes[shown]))
-    order = np.argsort(next(iter(effects.values())), kind="stable")
+    keys = column.ranks(codes[shown].clip(-1)) if column.order else next(iter(effects.values()))
+    order = np.argsort(keys, kind="stable")
     for marker, (name, own) in zip(cycle("os^D"), effects.items()):
         ax.plot(own[order], marker, markersize=5, label=name)
     labels = [*map(Notation([], [], {}).label, column.categories or ()), "missing", "other"]

@@ -1,4 +1,4 @@
-"""Choosing each numeric column's shape for ``monotonic_cst="auto"``: a direction, or one turn.
+"""Choosing each ordered column's shape for ``monotonic_cst="auto"``: a direction, or one turn.
 
 A pilot model has a straight line in the rank of each column. A column's shape is then fitted to its
 partial residuals, so it is the shape given the other columns, which is what a constraint limits.
@@ -17,7 +17,7 @@ from ..._glm.penalty import Penalty, TermTraits
 from ..._glm.solver import StepwiseGLM
 from ..._glm.splitting import Splitter
 from ..._model.constraints import Constraints, Turn
-from ..._model.features import Feature, Kind, NumericFeature
+from ..._model.features import CategoryFeature, Column, Feature, Kind, NumericFeature
 from ..._model.program import Program
 from ..._training.context import FitContext
 from ..._training.preprocessing.problem import Problem
@@ -87,27 +87,36 @@ def _turn_gain(whole: _Profile, folds: Sequence[_Profile]) -> float:
     return total
 
 
-def _middle(values: Floats, kind: Kind) -> float:
-    """Return a round number among some values."""
-    return (round_cuts(values, kind, 1) or [float(values[0])])[0]
+def _kind(column: Column) -> Kind:
+    return Kind.NUMBER if column.order else column.kind
+
+
+def _middle(values: Floats, column: Column) -> float:
+    """Return a round number among some values of a column."""
+    middle = (round_cuts(values, _kind(column), 1) or [float(values[0])])[0]
+    return middle // 1 if column.order else middle
 
 
 class _BinnedColumn(NamedTuple):
-    """A column's ordinary ``values``, which are in some ``rows`` of the sample, and their bins."""
+    """A column's ordinary ``values``, which are in some ``rows`` of the sample, and their bins.
+
+    The values of categories are their places in the order.
+    """
 
     column: int
-    kind: Kind
+    described: Column
     rows: Indices
     values: Floats
     bins: Indices
 
     @classmethod
     def of(
-        cls, column: int, kind: Kind, cells: Floats, codes: Collection[float]
+        cls, column: int, described: Column, cells: Floats, codes: Collection[float]
     ) -> "_BinnedColumn":
+        cells = described.ranks(cells) if described.order else cells
         rows = np.flatnonzero(~np.isnan(cells) & ~np.isin(cells, [*codes]))
-        cuts = round_cuts(values := cells[rows], kind, _N_CUTS)
-        return cls(column, kind, rows, values, np.searchsorted(cuts, values))
+        cuts = round_cuts(values := cells[rows], _kind(described), _N_CUTS)
+        return cls(column, described, rows, values, np.searchsorted(cuts, values))
 
     def ranks(self, n_rows: int) -> Floats:
         """Return each row's bin, counted from the mean, where rows without a value also stand."""
@@ -135,13 +144,19 @@ class _BinnedColumn(NamedTuple):
         if not is_supported:
             return _Shape(direction, None)
         is_extreme = sign * turning == (sign * turning).max()
-        value = _middle(self.values[is_extreme[self.bins]], self.kind)
+        value = _middle(self.values[is_extreme[self.bins]], self.described)
         return _Shape(direction, Turn(self.column, value, sign))
 
 
+def _is_ordered(f: Feature, problem: Problem) -> bool:
+    if isinstance(f, CategoryFeature):
+        return problem.table.columns[f.column].has_order
+    return isinstance(f, NumericFeature)
+
+
 def _pilot_terms(problem: Problem, indices: Indices, constraints: Constraints) -> Iterator[Floats]:
-    """Yield the outputs of the features that are not numbers, and of each special code."""
-    flags = [k for k, f in enumerate(problem.features) if not isinstance(f, NumericFeature)]
+    """Yield the outputs of the features that have no order, and of each special code."""
+    flags = [k for k, f in enumerate(problem.features) if not _is_ordered(f, problem)]
     if flags:
         yield from read_features(problem, flags, indices)
     for column, value in constraints.special_codes:
@@ -151,15 +166,15 @@ def _pilot_terms(problem: Problem, indices: Indices, constraints: Constraints) -
 def _choose_shapes(
     problem: Problem, loss: Loss, constraints: Constraints, rng: np.random.Generator
 ) -> dict[int, _Shape]:
-    """Return the shape of each numeric column that has a feature, apart from its special codes."""
-    numeric = sorted({f.column for f in problem.features if isinstance(f, NumericFeature)})
-    if not numeric:
+    """Return the shape of each ordered column that has a feature, apart from its special codes."""
+    ordered = sorted({f.column for f in problem.features if _is_ordered(f, problem)})
+    if not ordered:
         return {}
     size = min(2 * MEDIUM_SAMPLE, rows_in_budget(len(problem.features), 1 / 4))
     table, rows = problem.table, sampled_rows(problem, loss, size, rng)
     columns = [
-        _BinnedColumn.of(k, table.columns[k].kind, cells, constraints.codes_of(k))
-        for k, cells in zip(numeric, table.cells(rows.indices, np.array(numeric)).T, strict=True)
+        _BinnedColumn.of(k, table.columns[k], cells, constraints.codes_of(k))
+        for k, cells in zip(ordered, table.cells(rows.indices, np.array(ordered)).T, strict=True)
     ]
     ranks = [column.ranks(len(rows)) for column in columns]
     outputs = np.array([*ranks, *_pilot_terms(problem, rows.indices, constraints)], np.float32)
@@ -191,7 +206,8 @@ def with_automatic_shapes(
     """
 
     def suits_given(turn: Turn) -> bool:
-        return all(weight_sign(p, features, Constraints(turns=(turn,))) is not None for p in given)
+        turning = Constraints(turns=(turn,), orders=constraints.orders)
+        return all(weight_sign(p, features, turning) is not None for p in given)
 
     problem = context.pool.data.whole_problem(context.outputs[0])
     shapes = _choose_shapes(problem, context.loss, constraints, context.rng)

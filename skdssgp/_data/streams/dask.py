@@ -80,7 +80,8 @@ class DaskStream(Stream):
     def take(frame: Any, rows: Indices) -> Any:
         part = frame.to_native().take(rows).reset_index(drop=True)
         for label in part.select_dtypes("category"):
-            part[label] = part[label].cat.remove_unused_categories()
+            if not part[label].cat.ordered:
+                part[label] = part[label].cat.remove_unused_categories()
         return nw.from_native(part)
 
     @staticmethod

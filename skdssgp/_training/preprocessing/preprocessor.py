@@ -113,6 +113,8 @@ class Preprocessor:
         """
         encoded = list[EncodedColumn]()
         for k, classes in self._classes_by_column(class_indices):
+            if self.table.columns[k].order:
+                encoded.append(self._encoder.ranked(k))
             tiers = [self._encoder.in_tiers(k, c, max_named, min_rows) for c in classes]
             encoded += filter(None, chain.from_iterable(zip_longest(*tiers)))
         copies = [

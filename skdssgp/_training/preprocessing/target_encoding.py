@@ -152,9 +152,23 @@ class TargetEncoder:
 
     def whole(self, column: int, class_index: int) -> EncodedColumn:
         """Return a column's effects on one class against the rest, or on a regressor's score."""
+        return _features(column, self._values(column, class_index), self._slot_shares(column))
+
+    def ranked(self, column: int) -> EncodedColumn:
+        """Return each category's place in its column's order, counted from near the mean place."""
+        shares, ranks = self._slot_shares(column), np.argsort(self.table.columns[column].order)
+        # No category may get 0, which is for neutral cells.
+        centre = ranks @ shares[:-2] // (sum(shares[:-2]) or 1) + 0.5
+        feature = CategoryFeature(column, tuple((ranks - centre).tolist()), 0.0, 0.0, shares)
+        if column in self._strides:
+            return EncodedColumn(
+                replace(feature, values=feature.values * N_FOLDS, shares=()), feature
+            )
+        return EncodedColumn(feature, feature)
+
+    def _slot_shares(self, column: int) -> tuple[float, ...]:
         totals = np.roll(self._class_weights @ self.counts[column].sum(axis=1), -1)
-        shares = tuple(significant(share, 3) for share in (totals / totals.sum()).tolist())
-        return _features(column, self._values(column, class_index), shares)
+        return tuple(significant(share, 3) for share in (totals / totals.sum()).tolist())
 
     def in_tiers(
         self, column: int, class_index: int, max_named: int, min_rows: int
