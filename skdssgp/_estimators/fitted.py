@@ -33,8 +33,8 @@ _DERIVED = {
         "_term_table",
         "n_samples_seen_",
         "monotonic_cst_",
-        "card_",
-        "risk_table_",
+        "_card",
+        "_risk_table",
     ),
 }
 

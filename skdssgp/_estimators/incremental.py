@@ -97,7 +97,8 @@ class IncrementalClassifier(PaperClassifier):
         sample = Source(reservoir.cells, source.names, source.naming)
         targets = Targets(known, reservoir.labels, None, reservoir.weights, None)
         repeats = count_repeats(sample, targets, self.frequency_weights)
-        evidence = CategoryEvidence(repeats, named=self._named_labels())
+        ordered = {k: source.ordered_categories(k) for k in declared}
+        evidence = CategoryEvidence(repeats, named=self._named_labels(), ordered=ordered)
         table = read_training_table(sample, sorted(declared), evidence=evidence)
         table = replace(table, columns=_with_booleans(table.columns, source, earlier))
         codes, weights = reservoir.labels, reservoir.representative_weights()

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from .._utils.typing import Floats, Indices
 from .categories import spelling
-from .features import MAX_UNGROUPED, Column, Kind
+from .features import Column, Kind
 from .temporal import time_text
 
 
@@ -84,11 +84,15 @@ class Intervals:
 
 @dataclass(frozen=True)
 class Groups:
-    """The bins of a categorical column: ``groups`` of codes, and then all other categories."""
+    """The bins of a categorical column: ``groups`` of codes, and then all other categories.
+
+    If it ``is_ordered``, the groups follow the order of the categories, as intervals do.
+    """
 
     column: int
     groups: tuple[tuple[int, ...], ...]
     n_categories: int
+    is_ordered: bool = False
 
     def __len__(self) -> int:
         return len(self.groups) + 2
@@ -115,19 +119,28 @@ class Groups:
     def merged(self, keys: NDArray[Any]) -> tuple[Self, Indices]:
         """Return the bins with groups of equal key joined, and the new place of each.
 
-        The groups are in the order of their keys. If categories are many, those that have the key
-        of "other" are no longer named.
+        Of ordered groups only neighbours are joined. Others are put in the order of their keys.
         """
-        *named, other, _ = keys.tolist()
-        kept = sorted(set(named) - ({other} if self.n_categories > MAX_UNGROUPED else set()))
-        members: dict[Any, list[int]] = {key: [] for key in kept}
-        for key, codes in zip(named, self.groups, strict=True):
-            members.get(key, []).extend(codes)
-        places = {key: place for place, key in enumerate(kept)}
-        return (
-            replace(self, groups=tuple(tuple(sorted(codes)) for codes in members.values())),
-            np.array([*(places.get(key, len(kept)) for key in named), len(kept), len(kept) + 1]),
-        )
+        named = keys[:-2]
+        if self.is_ordered:
+            named = np.cumsum(named != np.roll(named, 1))
+        distinct, places = np.unique_inverse(named)
+        members: list[list[int]] = [[] for _ in distinct]
+        for place, codes in zip(places.tolist(), self.groups, strict=True):
+            members[place] += codes
+        groups = tuple(tuple(codes if self.is_ordered else sorted(codes)) for codes in members)
+        return replace(self, groups=groups), np.array([*places, len(groups), len(groups) + 1], int)
+
+    def naming_all(self) -> tuple[Self, Indices]:
+        """Return the bins with a last group of any known categories that "other" has.
+
+        Also returns which of the present bins each new one is, or is part of.
+        """
+        places = np.arange(len(self))
+        if not (rest := sorted(set(range(self.n_categories)).difference(*self.groups))):
+            return self, places
+        whole = replace(self, groups=(*self.groups, tuple(rest)))
+        return whole, np.insert(places, -2, places[-2])
 
 
 Bins = Intervals | Groups

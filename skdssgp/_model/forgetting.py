@@ -11,14 +11,9 @@ State = TypeVar("State", bound=FittedState)
 
 def _read_columns(state: FittedState) -> set[int]:
     """Return the columns of the model, of any other formula on its front, and of any card."""
-    model = state.model
     front = state.front if isinstance(state, SymbolicState) else ()
-    characteristics = model.card.characteristics if model.card else ()
-    return {
-        *model.used_columns,
-        *(f.column for formula in front for f in formula.function.features),
-        *(characteristic.bins.column for characteristic in characteristics),
-    }
+    on_front = (f.column for formula in front for f in formula.function.features)
+    return {*state.model.listed_columns, *on_front}
 
 
 def _population(state: CascadeState | SumState, forgotten: set[int]) -> LastPopulation:
@@ -40,7 +35,8 @@ def without_unread_cells(state: State) -> State:
     A warm start loses nothing, since it learns those anew.
     """
     model, read = state.model, _read_columns(state)
-    forgotten = {k for k, column in enumerate(model.columns) if column.categories} - read
+    # Ordered categories come from the column's type, and not from its cells.
+    forgotten = {k for k, c in enumerate(model.columns) if c.categories and not c.order} - read
 
     def emptied(f: Feature) -> Feature:
         return CategoryFeature(f.column, (), 0.0, 0.0) if f.column in forgotten else f

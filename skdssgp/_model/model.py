@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .._utils.typing import Floats
+from .bands import ScoreBands
 from .card import Card
 from .constraints import UNCONSTRAINED, Constraints
 from .features import Column, Feature, Naming
@@ -148,9 +149,12 @@ class Model:
     If they are ``shared``, all functions have the same features and programs.
 
     If it ``is_sum_of_terms``, every program reads only features, and the score is their plain
-    weighted sum. It then has ``quantiles``: for each column that it reads, cells that are spread as
-    in training, with None for a missing one. Only exports have a ``threshold`` in place of zero,
-    and ``imputed`` columns, whose quantiles have a pipeline's fill in place of missing cells.
+    weighted sum.
+
+    It has ``quantiles``: for each column that it reads, cells that are spread as in training, with
+    None for a missing one. Its ``bands`` say how its scores were spread. Old models lack both. Only
+    exports have a ``threshold`` in place of zero, and ``imputed`` columns, whose quantiles have a
+    pipeline's fill in place of missing cells.
 
     If it ``has_offset``, that is its first program, and no cell of the ``required_columns`` may be
     missing or infinite. Under the log link, a prediction takes the score as at most ``max_score``
@@ -179,6 +183,7 @@ class Model:
     max_score: float = MAX_LOG
     card: Card | None = None
     event: int | None = None
+    bands: ScoreBands | None = None
 
     @property
     def n_instructions(self) -> int:
@@ -201,6 +206,12 @@ class Model:
     def used_columns(self) -> list[int]:
         """The indices of the columns that the model reads."""
         return sorted({f.column for function in self.functions for f in function.features})
+
+    @property
+    def listed_columns(self) -> list[int]:
+        """The `used_columns`, and any on a card whose bins all have the same points."""
+        characteristics = self.card.characteristics if self.card else ()
+        return sorted({*self.used_columns, *(c.bins.column for c in characteristics)})
 
     @property
     def class_indices(self) -> range:
@@ -228,6 +239,7 @@ class Model:
             threshold=0.0 - self.threshold,
             card=card,
             event=None if self.event is None else 1 - self.event,
+            bands=None,
         )
 
     def with_card(self, card: Card) -> Self:
@@ -255,12 +267,13 @@ class Stage:
     loss: float
     error: float
     importances: tuple[float, ...]
+    bands: ScoreBands | None = None
 
     @classmethod
     def of(cls, model: Model, loss: float, error: float) -> Self:
         """Return the stage that is a whole model, and gives no column any importance."""
         weights = tuple((function.intercept, *function.weights) for function in model.functions)
-        return cls(weights, loss, error, (0.0,) * len(model.columns))
+        return cls(weights, loss, error, (0.0,) * len(model.columns), model.bands)
 
     def n_instructions(self, model: Model) -> int:
         """Return the number of instructions that the stage uses of ``model``."""
@@ -280,4 +293,4 @@ class Stage:
             replace(cut[0 if model.shared else k], intercept=own[0], weights=own[1:])
             for k, own in enumerate(self.weights)
         )
-        return replace(model, functions=tuple(functions))
+        return replace(model, functions=tuple(functions), bands=self.bands)

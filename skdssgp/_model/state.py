@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 from numpy.typing import NDArray
 
 from .._utils.typing import Indices, Records
+from .bands import ScoreBands
 from .features import Feature
 from .model import DecisionFunction, Model, Stage
 from .program import Program
@@ -147,6 +148,7 @@ class FrontFormula(NamedTuple):
     function: DecisionFunction
     loss: float
     importances: tuple[float, ...]
+    bands: ScoreBands | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,5 +160,5 @@ class SymbolicState(FittedState):
     def truncated(self, n_formulas: int) -> Self:
         """Return the state whose model is the last of the first ``n_formulas`` on the front."""
         front = self.front[:n_formulas]
-        model = replace(self.model, functions=(front[-1].function,))
+        model = replace(self.model, functions=(front[-1].function,), bands=front[-1].bands)
         return replace(self, model=model, importances=front[-1].importances, front=front)

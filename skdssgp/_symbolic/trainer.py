@@ -17,7 +17,7 @@ from .._training.prediction.importances import permutation_importances
 from .._training.prediction.staged import StagedPredictor
 from .._training.preprocessing.problem import OutputSpec
 from .._training.preprocessing.target_encoding import CrossFittedTable
-from .._training.summaries import column_quantiles, summarised
+from .._training.summaries import column_quantiles, summarised, with_bands
 from .._utils.memory import rows_in_budget
 from .compiling import weighted_program, whole_program
 from .formula import Formula
@@ -83,7 +83,8 @@ def _front_formulas(
                 summaries=(summaries[k]._replace(n_instructions=len(program)),),
             )
             function = fingerprinted(function, context.data, range(1))
-        formulas.append(FrontFormula(function, choice.loss, tuple(importances[k].tolist())))
+        bands = with_bands(context.model([function]), context.data).bands
+        formulas.append(FrontFormula(function, choice.loss, tuple(importances[k].tolist()), bands))
     return formulas
 
 
@@ -107,6 +108,7 @@ def train_symbolic(
         context.model([front[-1].function]),
         is_sum_of_terms=True,
         quantiles=column_quantiles(context.data, used),
+        bands=front[-1].bands,
     )
     best = min(results, key=lambda result: result.run.metrics.loss)
     programs = tuple(whole_program(choice.formula) for choice in chosen[1:])

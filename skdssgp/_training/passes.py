@@ -1,18 +1,20 @@
 """Passes over all the rows of the user's table, whether or not the fit holds them."""
 
 import math
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from .._data import TableReader
-from .._data.streams import Batch, Strata
+from .._data.streams import Batch, Strata, WholeTable
 from .._data.targets import read_values
 from .._data.weights import class_totals
 from .._model.features import Column
+from .._model.model import Model
 from .._utils.sampling import row_keys
 from .._utils.threads import shared_out
 from .._utils.typing import Floats, Indices
@@ -55,28 +57,31 @@ class _BatchReader:
     """Reads batches as the sample was read. It is small enough to send to a worker."""
 
     columns: tuple[Column, ...]
+    used: Sequence[int]
     classes: list[Any]
     # What a sample weight is multiplied by, for each class or for a regressor's one.
     factors: Floats
     offset: Offset | None
 
     @classmethod
-    def of(cls, context: FitContext) -> "_BatchReader":
-        data, classes = context.data, context.classes.tolist()
+    def of(
+        cls, data: TrainingSet, used: Sequence[int], classes: list[Any], offset: Offset | None
+    ) -> Self:
+        """Return the reader of the ``used`` columns of the table that some data is a sample of."""
         codes = data.y if classes else np.zeros(len(data.y), np.uint8)
         fitted, given = (
             class_totals(codes, weights, len(classes) or 1)
             for weights in (data.weights, data.sample_weight)
         )
         factors = fitted / fitted.sum() * data.table.n_represented / np.where(given, given, 1)
-        return cls(data.table.columns, classes, factors, context.offset)
+        return cls(data.table.columns, used, classes, factors, offset)
 
     def parts(self, batch: Batch) -> Iterator[Part]:
         strata = Strata.of(batch.y, batch.weights, is_regression=not self.classes)
         if not len(rows := strata.rows):
             return
         source = batch.source if len(rows) == batch.source.n_rows else batch.source.take(rows)
-        table = TableReader(self.columns, range(len(self.columns))).read(source)
+        table = TableReader(self.columns, self.used).read(source)
         if self.classes:
             y = strata.cells.mapped(map(self.classes.index, strata.cells.values)).astype(np.intp)
         else:
@@ -110,7 +115,9 @@ def total_over_all_rows(
     """
     stop, progress = context.pool.stop, context.pool.progress
     if context.whole:
-        of_batch = partial(_of_batch, _BatchReader.of(context), function, add)
+        every = range(len(context.data.table.columns))
+        reader = _BatchReader.of(context.data, every, context.classes.tolist(), context.offset)
+        of_batch = partial(_of_batch, reader, function, add)
         batches = context.whole.map(of_batch, progress.shown or stop.deadline < math.inf)
     else:
         parts = _held_parts(context.data)
@@ -124,3 +131,13 @@ def total_over_all_rows(
         progress.report_rows(n_read)
     # A query on a one-off reader has no rows the second time.
     return totals[0] if totals else None
+
+
+def sum_over_table(
+    model: Model, sample: TrainingSet, whole: WholeTable, function: Callable[[Part], Floats]
+) -> Floats | None:
+    """Return the sum of a function over a table as a model reads it; None if it has no rows."""
+    reader = _BatchReader.of(sample, model.used_columns, list(model.classes), None)
+    batches = whole.map(partial(_of_batch, reader, function, operator.add), False)
+    totals = [total for results, _ in batches for total in results]
+    return np.sum(totals, axis=0) if totals else None

@@ -1,28 +1,31 @@
-"""What a sum of terms keeps of its training rows: figures on each term and each column.
+"""What a model keeps of its training rows: figures on each term, each column, and its scores.
 
 Means, spreads and quantiles follow the sample weights. They ignore the class weights, which state
 costs and not how common a row is.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from .._data import Table
+from .._model.bands import ScoreBands
 from .._model.features import MIN_SHARED_ROWS
-from .._model.model import DecisionFunction, TermSummary
+from .._model.model import DecisionFunction, Model, TermSummary
 from .._model.size import term_size
-from .._utils.decimals import coarse, significant
+from .._utils.decimals import coarse, roundest_within, significant
 from .._utils.memory import rows_in_budget
-from .._utils.sampling import MEDIUM_SAMPLE
+from .._utils.sampling import MEDIUM_SAMPLE, SMALL_SAMPLE
 from .._utils.threads import by_parts
 from .._utils.typing import Floats, Indices
-from .prediction.predictor import PackedFunction
+from .prediction.predictor import PackedFunction, Predictor
 from .preprocessing.problem import TrainingSet
 
 N_QUANTILES = 256
 _SUPPORT_ROWS = 100_000
+_N_BANDS = 10
 
 
 def _user_weights(data: TrainingSet, rows: Indices) -> Floats:
@@ -92,3 +95,47 @@ def column_quantiles(
             chosen = _without_own_cells(chosen, ordered)
         quantiles[column] = tuple(cell if cell == cell else None for cell in chosen.tolist())
     return tuple(quantiles.get(k, ()) for k in range(len(table.columns)))
+
+
+def score_bands(
+    scores_of: Callable[[Table], Floats], data: TrainingSet, max_rows: int = SMALL_SAMPLE
+) -> list[ScoreBands]:
+    """Return the bands of several models, whose scores a function gives by model and row."""
+    rows = data.table.typical_rows(min(max_rows, SMALL_SAMPLE))
+    scores, weights = scores_of(data.table.take(rows)), _user_weights(data, rows)
+    # An edge is the roundest number among some rows on either side of a decile.
+    reach = max(len(rows) // (20 * _N_BANDS), MIN_SHARED_ROWS)
+    deciles = np.arange(1, _N_BANDS) * len(rows) // _N_BANDS
+    ordered = np.sort(scores)
+    lows, highs = (ordered.take(deciles + step, axis=1, mode="clip") for step in (-reach, reach))
+    all_edges = roundest_within(lows.ravel(), highs.ravel()).reshape(lows.shape)
+    result = []
+    for edges, own in zip(all_edges, scores, strict=True):
+        bands = ScoreBands(tuple(np.unique(edges).tolist()), ())
+        shares = np.bincount(bands.places(own), weights, len(bands.edges) + 1) / weights.sum()
+        result.append(bands._replace(shares=tuple(shares.round(4).tolist())))
+    return result
+
+
+def with_bands(model: Model, data: TrainingSet) -> Model:
+    """Return the model with the bands of its scores on some rows."""
+
+    def scores_of(table: Table) -> Floats:
+        scores = Predictor(model).scores(table)
+        return np.array([scores if scores.ndim == 1 else scores.argmax(axis=1)], float)
+
+    return replace(model, bands=score_bands(scores_of, data)[0])
+
+
+def profiled(model: Model, data: TrainingSet) -> Model:
+    """Return the model with all that it keeps of some rows, as if it had been fitted on them."""
+    model = replace(model, quantiles=column_quantiles(data, model.listed_columns))
+    if model.is_sum_of_terms:
+        on_all_rows = model.constraints.min_support > 1
+        own = [summarised(f, data, on_all_rows).summaries for f in model.distinct_functions]
+        functions = (
+            replace(f, summaries=own[0 if model.shared else k])
+            for k, f in enumerate(model.functions)
+        )
+        model = replace(model, functions=tuple(functions))
+    return with_bands(model, data)

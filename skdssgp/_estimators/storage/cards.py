@@ -5,13 +5,10 @@ from itertools import chain, pairwise
 from typing import Any
 
 from ..._model.bins import Bins, Edge, Groups, Intervals
-from ..._model.card import Card, Characteristic
+from ..._model.card import MAX_POINTS, Card, Characteristic
 from ..._model.features import Column
 from ..._model.operators import LIMIT
 from .values import StoredValue
-
-# The most points in a bin, and the most totals, each of which is a line of ``risk_table_``.
-_MAX_POINTS = 10**7
 
 
 def write_card(card: Card) -> dict[str, Any]:
@@ -39,7 +36,7 @@ def _bins(value: StoredValue, columns: Sequence[Column]) -> Bins:
         for group in value["groups"].items()
     )
     value["groups"].require(len({*chain(*groups)}) == sum(map(len, groups)), "share no category")
-    return Groups(k, groups, len(categories))
+    return Groups(k, groups, len(categories), is_ordered=bool(columns[k].order))
 
 
 def read_card(value: StoredValue, columns: Sequence[Column]) -> Card:
@@ -47,9 +44,9 @@ def read_card(value: StoredValue, columns: Sequence[Column]) -> Card:
     characteristics = []
     for item in value["characteristics"].items(1, len(columns)):
         stored = item["points"].items(len(bins := _bins(item, columns)), len(bins))
-        points = tuple(own.integer(-_MAX_POINTS, _MAX_POINTS) for own in stored)
+        points = tuple(own.integer(-MAX_POINTS, MAX_POINTS) for own in stored)
         characteristics.append(Characteristic(bins, points))
     value["slope"].require(slope := value["slope"].number(LIMIT), "not be zero")
     card = Card(tuple(characteristics), value["intercept"].number(LIMIT), slope)
-    value.require(len(card.totals) <= _MAX_POINTS, f"have at most {_MAX_POINTS} totals")
+    value.require(len(card.totals) <= MAX_POINTS, f"have at most {MAX_POINTS} totals")
     return card

@@ -103,7 +103,7 @@ def _from_version_7(fit: StoredValue) -> dict[str, Any]:
     """Version 8 gave every classifier's sum of terms its stages, and one lineage of its terms.
 
     It also says which terms the search has found, which lineages are chains of layers, and
-    which class is the event. Terms have a fingerprint.
+    which class is the event. Terms have a fingerprint, scores have bands, and categories an order.
     """
 
     def with_fingerprints(scorer: StoredValue) -> dict[str, Any]:
@@ -125,7 +125,7 @@ def _from_version_7(fit: StoredValue) -> dict[str, Any]:
     elif len(old) > 1:
         # Each class of a boosted model once had terms of its own.
         lineages = [lineage_of_terms(old, hold_sums=False)]
-    stages, n_given = [stage.content for stage in fit["stages"].items()], 0
+    stages, n_given = [stage.with_fields() for stage in fit["stages"].items()], 0
     if stages:
         n_given = len(fit["stages"].items()[0]["weights"].items(1)[0].items(1)) - 1
     elif is_sum and fit["card"].content is None and not fit["front"].items():
@@ -134,12 +134,14 @@ def _from_version_7(fit: StoredValue) -> dict[str, Any]:
     found = [n_given, n_terms] if stages else [0, 0]
     return fit.with_fields(
         lineages=lineages,
-        stages=stages,
+        columns=[column.with_fields(order=[]) for column in fit["columns"].items()],
+        bands=None,
+        stages=[stage | {"bands": None} for stage in stages],
         found=found,
         event=1 if len(fit["classes"].items()) == 2 else None,
         scorers=[with_fingerprints(scorer) for scorer in fit["scorers"].items()],
         front=[
-            formula.with_fields(scorer=with_fingerprints(formula["scorer"]))
+            formula.with_fields(scorer=with_fingerprints(formula["scorer"]), bands=None)
             for formula in fit["front"].items()
         ],
     )

@@ -47,7 +47,7 @@ from ..._training.history.records import HARDNESS_TYPES, HISTORY_TYPES, RUN_TYPE
 from ..._training.preprocessing.preprocessor import MAX_FEATURES
 from ..._utils.typing import Records
 from .cards import read_card
-from .summaries import read_quantiles, read_stored_constraints, read_summaries
+from .summaries import read_bands, read_quantiles, read_stored_constraints, read_summaries
 from .values import StoredValue
 
 _OPS = {op.name.lower(): op for op in Op}
@@ -72,7 +72,10 @@ def _column(value: StoredValue) -> Column:
         read: Any = StoredValue.text if kind is Kind.TEXT else StoredValue.number
         categories = tuple(map(read, items))
         _ascending(stored, categories)
-    return Column(value["name"].text(), categories, kind)
+    order = tuple(code.integer(0, MAX_CATEGORIES) for code in value["order"].items())
+    is_whole = sorted(order) == list(range(len(categories or ())))
+    value["order"].require(is_whole or not order, "be empty, or have each category's code once")
+    return Column(value["name"].text(), categories, kind, order)
 
 
 def _feature(value: StoredValue, columns: Sequence[Column]) -> Feature:
@@ -191,6 +194,7 @@ def _stage(value: StoredValue, model: Model) -> Stage:
         _figure(value["loss"]),
         _figure(value["error"]),
         value["importances"].numbers(len(model.columns), len(model.columns)),
+        read_bands(value["bands"]),
     )
 
 
@@ -267,8 +271,9 @@ def _common_fields(
         tuple(classes.tolist()),
         is_shared,
         is_sum_of_terms=not layered,
-        constraints=read_stored_constraints(value["constraints"], len(columns)),
+        constraints=read_stored_constraints(value["constraints"], columns),
         quantiles=read_quantiles(value["quantiles"], columns),
+        bands=read_bands(value["bands"]),
     )
     model = _with_offset_and_cap(value, model)
     if value["event"].content is not None:
@@ -367,7 +372,7 @@ def _front_formula(value: StoredValue, columns: Sequence[Column]) -> FrontFormul
     value["scorer"].require(is_plain, "be one program with a weight and a bias")
     value["loss"].require(value["loss"].number() >= 0, "not be negative")
     importances = value["importances"].numbers(len(columns), len(columns))
-    return FrontFormula(function, value["loss"].number(), importances)
+    return FrontFormula(function, value["loss"].number(), importances, read_bands(value["bands"]))
 
 
 def read_symbolic_state(value: StoredValue) -> SymbolicState:

@@ -1,8 +1,9 @@
-"""Reading what a stored sum says of its terms, its constraints and its columns."""
+"""Reading what a stored sum says of its terms, its constraints, its columns and its scores."""
 
 from collections.abc import Sequence
 
-from ..._model.constraints import Constraints, Turn
+from ..._model.bands import ScoreBands
+from ..._model.constraints import Constraints, Turn, orders_of
 from ..._model.features import Column
 from ..._model.model import TermSummary
 from .values import StoredValue
@@ -26,8 +27,9 @@ def read_summaries(value: StoredValue, n_programs: int) -> tuple[TermSummary, ..
     )
 
 
-def read_stored_constraints(value: StoredValue, n_columns: int) -> Constraints:
-    """Return the constraints."""
+def read_stored_constraints(value: StoredValue, described: Sequence[Column]) -> Constraints:
+    """Return the constraints on some columns."""
+    n_columns = len(described)
 
     def columns(listed: StoredValue) -> tuple[int, ...]:
         return tuple(item.integer(0, n_columns - 1) for item in listed.items())
@@ -38,7 +40,10 @@ def read_stored_constraints(value: StoredValue, n_columns: int) -> Constraints:
     def turn(stored: StoredValue) -> Turn:
         column, number, sign = stored.items(3, 3)
         sign.require(sign.integer(-1, 1), "not be zero")
-        return Turn(column.integer(0, n_columns - 1), number.number(), sign.content)
+        own = described[column.integer(0, n_columns - 1)]
+        is_valid = own.categories is None or number.number() in range(len(own.order))
+        number.require(is_valid, "be a place in the order of the categories")
+        return Turn(column.content, number.number(), sign.content)
 
     def code(stored: StoredValue) -> tuple[int, float]:
         column, number = stored.items(2, 2)
@@ -53,6 +58,7 @@ def read_stored_constraints(value: StoredValue, n_columns: int) -> Constraints:
         value["min_support"].integer(1, _MANY),
         tuple(map(turn, value["turns"].items())),
         tuple(map(code, value["special_codes"].items())),
+        orders_of(described),
     )
 
 
@@ -75,3 +81,14 @@ def read_quantiles(
         tuple(cell(item, column) for item in own.items())
         for own, column in zip(listed, columns, strict=False)
     )
+
+
+def read_bands(value: StoredValue) -> ScoreBands | None:
+    """Return the bands of some scores, if they are known."""
+    if value.content is None:
+        return None
+    edges = value["edges"].numbers(1, 1024, 1e300)
+    value["edges"].require(list(edges) == sorted(edges), "ascend")
+    shares = value["shares"].numbers(len(edges) + 1, len(edges) + 1, 1)
+    value["shares"].require(min(shares) >= 0, "not be negative")
+    return ScoreBands(edges, shares)

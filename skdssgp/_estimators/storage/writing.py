@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
+from ..._model.bands import ScoreBands
 from ..._model.constraints import Constraints
 from ..._model.features import CategoryFeature, Feature, MissingFeature
 from ..._model.model import DecisionFunction, Stage
@@ -71,18 +72,27 @@ def _population(population: LastPopulation) -> Plain:
     return {"lineage": place, "programs": _programs(programs), "fitness": list(fitness)}
 
 
+def _bands(bands: ScoreBands | None) -> Plain | None:
+    return {"edges": list(bands.edges), "shares": list(bands.shares)} if bands else None
+
+
 def _stage(stage: Stage) -> Plain:
     return {
         "weights": [list(own) for own in stage.weights],
         "loss": None if math.isnan(stage.loss) else stage.loss,
         "error": None if math.isnan(stage.error) else stage.error,
         "importances": list(stage.importances),
+        "bands": _bands(stage.bands),
     }
 
 
 def _front_formula(formula: FrontFormula) -> Plain:
-    function, loss, importances = formula
-    return {"scorer": _function(function), "loss": loss, "importances": list(importances)}
+    return {
+        "scorer": _function(formula.function),
+        "loss": formula.loss,
+        "importances": list(formula.importances),
+        "bands": _bands(formula.bands),
+    }
 
 
 def _constraints(limits: Constraints) -> Plain:
@@ -117,6 +127,7 @@ def write_state(state: FittedState) -> Plain:
                 "name": column.name,
                 "categories": None if column.categories is None else list(column.categories),
                 "kind": column.kind.value,
+                "order": list(column.order),
             }
             for column in model.columns
         ],
@@ -138,6 +149,7 @@ def write_state(state: FittedState) -> Plain:
         "card": card,
         "constraints": _constraints(model.constraints),
         "quantiles": [list(own) for own in model.quantiles],
+        "bands": _bands(model.bands),
         "provenance": [list(pair) for pair in state.provenance.items()],
         "importances": list(state.importances),
         "stages": [_stage(stage) for stage in stages],

@@ -6,7 +6,8 @@ from ..._glm.splitting import Splitter
 from ..._model.state import NO_POPULATION, CascadeState, LastPopulation
 from ..._training.context import FitContext, Scorer
 from ..._training.history.records import collect_records
-from ..._training.prediction.importances import class_importances
+from ..._training.prediction.importances import model_importances
+from ..._training.summaries import profiled
 from .cascade import grow_chains
 from .chain import Chain
 from .joining import decision_function
@@ -51,11 +52,11 @@ def train_cascades(
         for record in chain.records
     ]
     return CascadeState(
-        model,
+        profiled(model, context.data),
         context.classes,
         context.n_fits,
         collect_records(records),
-        class_importances(model, context.data.whole_problem(), _IMPORTANCE_ROWS),
+        model_importances(model, context.data.whole_problem(), _IMPORTANCE_ROWS),
         tuple(chain.state() for chain in chains),
         _population(chains),
     )

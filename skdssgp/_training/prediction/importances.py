@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..._data import Table
-from ..._glm.losses.links import probabilities
+from ..._glm.losses.links import predictions, probabilities
 from ..._model.model import Model
 from ..._utils.typing import Floats
 from ..preprocessing.problem import Problem
@@ -50,14 +50,16 @@ def permutation_importances(
     return moved / np.maximum(moved.sum(axis=1, keepdims=True), 1e-300)
 
 
-def class_importances(model: Model, problem: Problem, max_rows: int) -> tuple[float, ...]:
-    """Return the `permutation_importances` of the columns for a classifier's probabilities."""
+def model_importances(model: Model, problem: Problem, max_rows: int) -> tuple[float, ...]:
+    """Return the `permutation_importances` for a model's probabilities or predictions."""
     predictor = Predictor(model)
-    (importances,) = permutation_importances(
-        lambda table: probabilities(predictor.scores(table)).T[None],
-        predictor.cost,
-        model.used_columns,
-        problem,
-        max_rows,
-    )
+
+    def predict(table: Table) -> Floats:
+        scores = predictor.scores(table)
+        if model.link.is_regression:
+            return predictions(scores, model.link)[None, None]
+        return probabilities(scores).T[None]
+
+    used = model.used_columns
+    (importances,) = permutation_importances(predict, predictor.cost, used, problem, max_rows)
     return tuple(importances.tolist())
