@@ -10,7 +10,7 @@ from .._data import Table
 from .._glm.losses.base import Loss
 from .._glm.losses.links import predictions
 from .._model.features import Feature
-from .._model.model import MAX_LOG, DecisionFunction, Model, Stage
+from .._model.model import MAX_LOG, DecisionFunction, Link, Model, Stage
 from .._model.neutral import factor_table
 from .._model.operators import OPERATORS
 from .._model.program import Program
@@ -20,9 +20,10 @@ from .._training.fingerprints import fingerprinted
 from .._training.prediction.importances import permutation_importances
 from .._training.prediction.offset import Offset
 from .._training.prediction.staged import StagedPredictor
-from .._training.summaries import column_quantiles, summarised
+from .._training.summaries import column_quantiles, score_bands, summarised
 from .._utils.decimals import rounded
 from .._utils.floats import bounded
+from .._utils.memory import rows_in_budget
 from .._utils.typing import Floats
 from .averaging import Front
 from .constraints.given import GivenTerm
@@ -129,12 +130,19 @@ def build_stages(
             return predictions(scores, loss.link)
         return loss.inverse_link(bounded(scores))
 
+    def banded(table: Table) -> Floats:
+        scores = staged.scores(table)
+        if loss.link is Link.SOFTMAX:
+            return np.array(loss.class_indices, float)[scores.argmax(axis=1)]
+        return scores[:, 0]
+
+    bands = score_bands(banded, context.data, rows_in_budget(len(weights) * loss.n_outputs, 1 / 4))
     used = sorted({feature.column for feature in function.features})
     importances = permutation_importances(predict, staged.cost, used, problem, _IMPORTANCE_ROWS)
     stages = [
-        Stage(context.all_weights(w), value, error, tuple(shares))
-        for w, value, error, shares in zip(
-            weights, front.losses, front.errors, importances.tolist(), strict=True
+        Stage(context.all_weights(w), value, error, tuple(shares), own_bands)
+        for w, value, error, shares, own_bands in zip(
+            weights, front.losses, front.errors, importances.tolist(), bands, strict=True
         )
     ]
     function = summarised(function, context.data, params.constraints.min_support > 1)

@@ -16,6 +16,7 @@ from .._additive.constraints.given import GivenTerm, check_term, given_terms
 from .._additive.constraints.shapes import with_automatic_shapes
 from .._additive.params import SumParams
 from .._additive.proposers.protocol import Search
+from .._additive.refitting import refitted_sum
 from .._additive.trainer import train_sum
 from .._data import Table
 from .._data.streams import predict_in_batches
@@ -28,6 +29,7 @@ from .._model.model import Link, Model, checked_event
 from .._model.size import NAMES_PER_INSTRUCTION, term_size
 from .._model.state import SumState
 from .._training.context import FitContext, Scorer
+from .._training.parallel.blas import one_blas_thread
 from .._training.prediction.offset import Offset
 from .._training.prediction.predictor import Predictor
 from .._training.prediction.staged import term_values
@@ -38,6 +40,7 @@ from .._utils.validation import check_integer
 from ..subsets import SubsetStrategy
 from .base import BaseGPEstimator
 from .constraints import parse_terms, read_constraints, shapes_by_name, split_shapes
+from .new_rows import as_refitted, read_refit
 from .offsets import compile_offset, parse_offset
 from .storage.reading import read_sum_state
 
@@ -289,6 +292,48 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
         n_stages = np.count_nonzero(self.front_["n_instructions"] <= max_instructions)
         smaller._set_fitted_state(without_unread_cells(self._state.truncated(int(n_stages))))
         return smaller
+
+    def refitted(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        prior_rows: float | None = None,
+    ) -> Self:
+        """Return the same terms with weights that suit new rows.
+
+        The weights are shrunk towards the old ones as far as the rows' evidence warrants, and the
+        predictions add up to the rows' totals. The constraints still hold. See :ref:`refitting`.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The new rows, which may be lazy. Only the columns that the model reads are needed.
+        y : array-like of shape (n_samples,) or str
+            Their labels or values, or the name of their column.
+        sample_weight : array-like of shape (n_samples,) or str, default=None
+            Weights of the rows, or the name of their column.
+        groups : array-like of shape (n_samples,) or str, default=None
+            A label for each row's group, or the name of their column. Rows of one group are less
+            evidence than as many independent ones.
+        prior_rows : float, default=None
+            How many rows the old weights count as. With 0 they count for nothing, and with
+            ``math.inf`` only the totals are matched. None lets the new rows decide.
+
+        Returns
+        -------
+        estimator
+            A fitted copy; this estimator is unchanged.
+        """
+        check_is_fitted(self)
+        refit = read_refit(self, self._state, (X, y, sample_weight, groups), prior_rows)
+        with one_blas_thread():
+            state = refitted_sum(self._state, refit)
+        result = copy.deepcopy(self)
+        result._set_fitted_state(as_refitted(state, refit))
+        return result
 
     def transform(self, X: ArrayLike) -> Floats:
         """Give the value of each term, before its weight, as a feature for another model.

@@ -26,6 +26,7 @@ class SumMethods:
     """
 
     pruned = _only_for_sums(AdditiveClassifier.pruned)
+    refitted = _only_for_sums(AdditiveClassifier.refitted)
     transform = _only_for_sums(AdditiveClassifier.transform)
     fit_transform = _only_for_sums(AdditiveClassifier.fit_transform)
     get_feature_names_out = _only_for_sums(AdditiveClassifier.get_feature_names_out)

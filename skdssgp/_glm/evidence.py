@@ -3,22 +3,20 @@
 import numpy as np
 
 from .._utils.floats import TINY
+from .._utils.typing import Floats
 from .solver import StepwiseGLM
 
-# The range in which a ridge is sought.
+# The range in which a ridge is sought by default.
 _RIDGES = np.geomspace(0.03, 1e4, 64)
 
 
-def likeliest_ridge(glm: StepwiseGLM) -> tuple[float, float]:
+def likeliest_ridge(glm: StepwiseGLM, options: Floats = _RIDGES) -> tuple[float, float]:
     """Return the ridge of the most evidence, for a fitted model whose terms all have one ridge.
 
     Also returns the Occam factor: what minus the log of the evidence has beyond the objective.
     """
-    ridges, evidence, occam_factors = (
-        _RIDGES[:, None],
-        np.zeros(len(_RIDGES)),
-        np.zeros(len(_RIDGES)),
-    )
+    ridges = options[:, None]
+    evidence, occam_factors = np.zeros((2, len(options)))
     for hessian, weights in glm.quadratic_models():
         # The intercept is free, so it is eliminated. The rest is separable on the principal axes.
         centred = hessian[1:, 1:] - np.outer(hessian[0, 1:], hessian[0, 1:]) / (
@@ -30,4 +28,4 @@ def likeliest_ridge(glm: StepwiseGLM) -> tuple[float, float]:
         occam_factors += np.log1p(curvatures / ridges).sum(axis=1) / 2
         evidence += (pulls**2 / (curvatures + ridges)).sum(axis=1) / 2
     best = (evidence - occam_factors).argmax()
-    return float(_RIDGES[best]), float(occam_factors[best])
+    return float(options[best]), float(occam_factors[best])

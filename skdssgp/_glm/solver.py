@@ -66,10 +66,11 @@ class StepwiseGLM:
         rng: np.random.Generator,
         hessian_rows: int | None = None,
         spent: Self | None = None,
+        tolerance: float = _TOLERANCE,
     ) -> None:
         self._hessian_rows = hessian_rows or len(rows)
         self.rows, self.penalty, self._rng = rows, penalty, rng
-        self._tolerance = _TOLERANCE * math.sqrt(len(rows.y))
+        self._tolerance = tolerance * math.sqrt(len(rows.y))
         self._design = Design.of_intercept(rows, spent._design if spent else None).extended(terms)
         self._hessian: InverseHessian | None = None
         # A floor on the rows' Hessians, from steps that cost more than those had predicted.

@@ -81,15 +81,15 @@ def fill_panel(
             for j in range(0, width, HALF):
                 store(panel, np.int64(i) * PANEL + j, load_half(block.levels, j) * hessians[i])
         for t in dense:
-            values, j = entries(matrix, t)[1], np.uint64(t - new)
+            values = entries(matrix, t)[1]
             for i in some:
-                panel[i, j] = values[block.rows[i]] * hessians[i]
+                panel[i, np.uint64(t - new)] = values[block.rows[i]] * hessians[i]
     for t in range(new, new + width):
-        (rows, values), i, j = entries(matrix, t), block.cursors[t], np.uint64(t - new)
-        while i < len(rows) and rows[np.uint64(i)] < end:
-            place = block.places[rows[np.uint64(i)]]
-            panel[place, j] += values[np.uint64(i)] * hessians[place]
-            i += 1
+        (rows, values), cursor = entries(matrix, t), block.cursors[t]
+        while cursor < len(rows) and rows[np.uint64(cursor)] < end:
+            place = block.places[rows[np.uint64(cursor)]]
+            panel[place, np.uint64(t - new)] += values[np.uint64(cursor)] * hessians[place]
+            cursor += 1
 
 
 @inner

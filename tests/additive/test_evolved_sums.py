@@ -229,6 +229,8 @@ def test_where_nothing_beats_the_linear_model_no_term_is_evolved(kind):
 
 def test_many_runs_are_no_worse_than_a_few():
     X, y = curved(1000)
-    few, many = (quick(DSSGPClassifier, n_runs=n).fit(X, y) for n in (2, 18))
+    few = [quick(DSSGPClassifier, n_runs=2, random_state=seed).fit(X, y) for seed in range(5)]
+    many = quick(DSSGPClassifier, n_runs=18).fit(X, y)
     X, y = curved(5000, seed=1)
-    assert log_loss(y, many.predict_proba(X)) < log_loss(y, few.predict_proba(X)) + 0.005
+    usual = np.mean([log_loss(y, own.predict_proba(X)) for own in few])
+    assert log_loss(y, many.predict_proba(X)) < usual + 0.005

@@ -43,6 +43,9 @@ def is_allowed(grid: Grid, problem: Problem, limits: Limits) -> bool:
     columns = problem.table.columns
     table = np.resize([0.0, 1.0, -1.0], n_slots(columns[grid.column]))
     term = table_term(grid, columns, problem.features, (0, 1), table, np.zeros(1))
+    # Along an order of categories, tables of free values keep to no shape.
+    if {grid.column, grid.partner} & limits.constraints.shapes.keys():
+        return False
     # Of a main effect, the rare categories can be left out. A curve has too many conditions.
     return limits.allows(term) and (grid.is_main or limits.constraints.min_support == 1)
 
