@@ -1,5 +1,6 @@
 """The scorecard classifier."""
 
+import copy
 import math
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -9,13 +10,16 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
+from .._additive.scorecard.editing import with_points
 from .._additive.scorecard.effects import check_additive
-from .._additive.scorecard.tables import points_table
+from .._additive.scorecard.fixed import check_bins, fixed_bins
+from .._additive.scorecard.refitting import refitted_card
+from .._additive.scorecard.tables import card_table
 from .._additive.scorecard.trainer import CardParams, train_card
 from .._data import Table, TableReader
-from .._data.groups import read_groups
-from .._data.streams import LabelledRows, SamplingPlan, labelled_rows, predict_in_batches
+from .._data.streams import LabelledRows, predict_in_batches
 from .._data.targets import Targets, find_event
 from .._data.weights import class_totals
 from .._glm.losses.links import probabilities
@@ -23,9 +27,8 @@ from .._model.card import Card
 from .._model.forgetting import without_unread_cells
 from .._model.model import Model, checked_event
 from .._model.state import CardState
-from .._training.parallel.pool import n_threads
+from .._training.parallel.blas import one_blas_thread
 from .._training.prediction.predictor import Predictor
-from .._training.preprocessing.problem import TrainingSet
 from .._utils.typing import Indices
 from .._utils.validation import check_integer, check_number
 from .additive_classifier import AdditiveClassifier
@@ -34,6 +37,7 @@ from .boosted_classifier import BoostedGPClassifier
 from .classifier import BaseGPClassifier, FittedClassifier
 from .constraints import shapes_by_name
 from .fitted import model_of
+from .new_rows import as_refitted, read_refit, read_rows, training_set
 from .storage.reading import read_card_state
 
 # The rows that a bin needs by default, and the share of a small table that is enough.
@@ -54,14 +58,10 @@ def _check_source(model: Model) -> None:
     check_additive(model, "A scorecard")
 
 
-def _read_rows(estimator: BaseGPClassifier, given: Labelled) -> tuple[LabelledRows, Targets]:
-    """Return some rows of two classes, or a sample of many, as an estimator weighs them."""
-    plan = SamplingPlan(False, 2, (0,), math.inf, math.inf, None)
-    plan = plan._replace(max_samples=estimator.max_samples, n_threads=n_threads(estimator.n_jobs))
+def _read_two_classes(estimator: BaseGPClassifier, given: Labelled) -> tuple[LabelledRows, Targets]:
     known = getattr(estimator, "classes_", None)
     match = (lambda source: source) if known is None else estimator._match_columns
-    rows = labelled_rows(*given, plan, match)
-    targets = estimator._read_targets(rows.y, rows.sample_weight, rows.source.n_rows, known, "y")
+    rows, targets = read_rows(estimator, given, known, match)
     if len(targets.classes) > 2:
         raise ValueError(
             "Only binary classification is supported. A scorecard has one score, and there are "
@@ -70,15 +70,23 @@ def _read_rows(estimator: BaseGPClassifier, given: Labelled) -> tuple[LabelledRo
     return rows, targets
 
 
-def _training_set(estimator: BaseGPClassifier, rows: LabelledRows, targets: Targets) -> TrainingSet:
-    """Return the rows as a fitted estimator reads them."""
-    columns, source = model_of(estimator).columns, rows.source
-    weighted = source if targets.rows is None else source.take(targets.rows)
-    table = TableReader(columns, range(len(columns))).read(weighted)
-    table = replace(table, expansion=rows.expansion)
-    data = TrainingSet(table, targets.y, targets.weights, sample_weight=targets.sample_weight)
-    groups = read_groups(rows.groups, source.n_rows, targets.rows)
-    return estimator._with_units(data, estimator._repeats(rows, targets), groups)
+class _ReadOnlyTable(dict[str, NDArray[Any]]):
+    """Columns of which an edit would change no prediction, and so fails. A copy is a plain dict."""
+
+    def __init__(self, columns: dict[str, NDArray[Any]]) -> None:
+        super().__init__(columns)
+        for values in columns.values():
+            values.flags.writeable = False
+
+    def _refuse(self, *arguments: Any, **keywords: Any) -> Any:
+        raise TypeError(
+            "The tables of a card are read-only. To change its points, use with_points."
+        )
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
 
 
 class ScorecardClassifier(FittedClassifier):
@@ -117,12 +125,17 @@ class ScorecardClassifier(FittedClassifier):
     pos_label : label, default=None
         The class that is the event (:ref:`pos_label`). None means the estimator's, or else
         ``classes_[1]``; but ``fit`` asks for it if that is a text label with over 60% of the rows.
+    bins : dict, default=None
+        The bins of some columns, by name or index: the upper edges of intervals, as in
+        ``{"age": [30, 50]}``, or groups of categories, as in ``{"home": [["own"], ["rent",
+        "other"]]}``. These columns are always on the card, and neither ``max_bins`` nor
+        ``min_support`` applies to these bins.
 
     Attributes
     ----------
     card_ : dict
         A table for ``pd.DataFrame``, as from :func:`skdssgp.explain.scorecard` on the training
-        rows.
+        rows. It is read-only: see :meth:`with_points`.
     risk_table_ : dict
         A table for ``pd.DataFrame``: all ``points`` from the least total to the greatest, and the
         ``risk`` of each, which is the probability of the event.
@@ -165,6 +178,7 @@ class ScorecardClassifier(FittedClassifier):
         max_columns: int | None = None,
         max_points: int | None = None,
         pos_label: Any = None,
+        bins: Any = None,
     ) -> None:
         self.estimator = estimator
         self.pdo = pdo
@@ -175,6 +189,7 @@ class ScorecardClassifier(FittedClassifier):
         self.max_columns = max_columns
         self.max_points = max_points
         self.pos_label = pos_label
+        self.bins = bins
 
     def fit(
         self,
@@ -205,7 +220,7 @@ class ScorecardClassifier(FittedClassifier):
         self._check_parameters()
         estimator = self._estimator()
         # Read first, so that labels which cannot have a card are refused before the fit.
-        rows, targets = _read_rows(estimator, (X, y, sample_weight, groups))
+        rows, targets = _read_two_classes(estimator, (X, y, sample_weight, groups))
         pos_label = estimator.pos_label if self.pos_label is None else self.pos_label
         totals = class_totals(targets.y, targets.sample_weight, 2)
         classes = targets.classes
@@ -215,14 +230,22 @@ class ScorecardClassifier(FittedClassifier):
         if not isinstance(self.estimator, FrozenEstimator):
             estimator.set_params(pos_label=pos_label).fit(X, y, sample_weight, groups=groups)
         _check_source(model := model_of(estimator))
-        data = _training_set(estimator, rows, targets)
+        model, fixed = fixed_bins(self.bins, model, rows.source)
+        reader = TableReader(model.columns, range(len(model.columns)))
+        data = training_set(estimator, reader, rows, targets)
         default = min(_MIN_SUPPORT, math.ceil(_MIN_SHARE * data.table.n_represented))
         min_support = max(self.min_support or default, model.constraints.min_support)
-        scale = float(self.pdo), float(self.base_points), float(self.base_odds)
         params = CardParams(
-            *scale, self.max_bins, int(min_support), self.max_columns, self.max_points
+            pdo=float(self.pdo),
+            base_points=float(self.base_points),
+            base_odds=float(self.base_odds),
+            max_bins=self.max_bins,
+            min_support=int(min_support),
+            max_columns=self.max_columns,
+            max_points=self.max_points,
+            fixed=fixed,
         )
-        state = train_card(estimator._state, event, data, rows.whole, params)
+        state = train_card(replace(estimator._state, model=model), event, data, rows.whole, params)
         self._set_fitted_state(without_unread_cells(state))
         self.estimator_ = estimator
         return self
@@ -235,6 +258,12 @@ class ScorecardClassifier(FittedClassifier):
         for name, most in ("min_support", math.inf), ("max_columns", math.inf), ("max_points", 100):
             if (value := getattr(self, name)) is not None:
                 check_integer(name, value, 1, most)
+        check_bins(self.bins)
+        if len(self.bins or ()) > (self.max_columns or math.inf):
+            raise ValueError(
+                f"max_columns is {self.max_columns}, but bins has {len(self.bins)} columns, which "
+                "are all kept."
+            )
 
     def _estimator(self) -> Any:
         """Return the estimator that is frozen, or else the clone to fit."""
@@ -259,16 +288,91 @@ class ScorecardClassifier(FittedClassifier):
     def _set_fitted_state(self, state: Any) -> None:
         super()._set_fitted_state(state)
         card: Card = state.model.card
-        self.card_ = points_table(
-            card.characteristics,
-            state.model.columns,
-            np.array(state.counts),
-            np.array(state.events),
-        )
-        self.monotonic_cst_ = shapes_by_name(state.model)
+        counts, events = np.array(state.counts), np.array(state.events)
+        lines = card_table(card.characteristics, state.model.columns, counts, events)
         totals = np.array(card.totals)
         risks = probabilities(card.intercept + card.slope * totals)[:, state.model.event]
-        self.risk_table_ = {"points": totals, "risk": risks}
+        self._card = _ReadOnlyTable(lines)
+        self._risk_table = _ReadOnlyTable({"points": totals, "risk": risks})
+        self.monotonic_cst_ = shapes_by_name(state.model)
+
+    @property
+    def card_(self) -> dict[str, NDArray[Any]]:
+        """The card as a table, with an entry for each bin."""
+        check_is_fitted(self)
+        return self._card
+
+    @property
+    def risk_table_(self) -> dict[str, NDArray[Any]]:
+        """The risk of each total."""
+        check_is_fitted(self)
+        return self._risk_table
+
+    def with_points(self, points: ArrayLike) -> Self:
+        """Return a card with the same bins and scale, and with points of your own.
+
+        It scores, exports and saves with them. See :ref:`editing_cards`.
+
+        Parameters
+        ----------
+        points : array-like of shape (n_bins,)
+            A whole number for each row of ``card_``.
+
+        Returns
+        -------
+        estimator
+            A fitted copy; this card is unchanged.
+        """
+        check_is_fitted(self)
+        return self._copy_with(with_points(self._state, points))
+
+    def refitted(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+        prior_rows: float | None = None,
+    ) -> Self:
+        """Return a card with the same bins, and with points that suit new rows.
+
+        The points are shrunk towards the old ones as far as the rows' evidence warrants, and the
+        risks add up to the rows' events as nearly as whole points allow. The constraints still
+        hold. See :ref:`refitting`.
+
+        Parameters
+        ----------
+        X : table of shape (n_samples, n_features)
+            The new rows, which may be lazy. Only the columns that the card reads are needed.
+        y : array-like of shape (n_samples,) or str
+            Their labels, or the name of their column.
+        sample_weight : array-like of shape (n_samples,) or str, default=None
+            Weights of the rows, or the name of their column.
+        groups : array-like of shape (n_samples,) or str, default=None
+            A label for each row's group, or the name of their column. Rows of one group are less
+            evidence than as many independent ones.
+        prior_rows : float, default=None
+            How many rows the old points count as. With 0 they count for nothing, and with
+            ``math.inf`` only the totals are matched. None lets the new rows decide.
+
+        Returns
+        -------
+        estimator
+            A fitted copy; this estimator is unchanged.
+        """
+        check_is_fitted(self)
+        refit = read_refit(
+            self._estimator(), self._state, (X, y, sample_weight, groups), prior_rows
+        )
+        with one_blas_thread():
+            state = refitted_card(self._state, refit, self.max_points)
+        return self._copy_with(as_refitted(state, refit))
+
+    def _copy_with(self, state: CardState) -> Self:
+        result = copy.deepcopy(self)
+        result._set_fitted_state(state)
+        return result
 
     def points(self, X: ArrayLike) -> NDArray[np.int64]:
         """Add up each row's points.
@@ -289,3 +393,8 @@ class ScorecardClassifier(FittedClassifier):
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
+
+
+def learner_of(estimator: Any) -> Any:
+    """Return the estimator whose parameters say how rows are weighed: a card's, or else itself."""
+    return estimator._estimator() if isinstance(estimator, ScorecardClassifier) else estimator

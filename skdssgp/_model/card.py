@@ -4,15 +4,19 @@ import math
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._utils.typing import Floats, Indices
 from .bins import Bins, Edge, Groups, Intervals
 from .features import CategoryFeature, Column, Feature, MissingFeature, NumericFeature
 from .operators import LIMIT, N_REGISTERS, Instruction, Op
 from .program import Program
+
+# The most points in a bin, and the most totals, each of which is a line of ``risk_table_``.
+MAX_POINTS = 10**7
 
 
 class Characteristic(NamedTuple):
@@ -69,6 +73,16 @@ class Card:
         """All the totals from the least that a row can have to the greatest."""
         least, most = (sum(end(c.points) for c in self.characteristics) for end in (min, max))
         return range(least, most + 1)
+
+    def by_column(self, by_line: NDArray[Any]) -> list[NDArray[Any]]:
+        """Return a figure for each line of the card, split among the characteristics."""
+        return np.split(by_line, np.cumsum([len(c.bins) for c in self.characteristics])[:-1])
+
+    def with_points(self, points: Sequence[Indices]) -> Self:
+        """Return the card that has other points in each characteristic, on the same scale."""
+        pairs = zip(self.characteristics, points, strict=True)
+        characteristics = [c._replace(points=tuple(own.tolist())) for c, own in pairs]
+        return self.exact(characteristics, self.intercept, self.slope)
 
     def totals_of(self, scores: Floats) -> Indices:
         """Return the total points that give each score."""

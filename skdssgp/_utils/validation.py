@@ -5,13 +5,18 @@ eight times slower.
 """
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 _INTEGERS = (int, np.integer)
 _NUMBERS = (float, int, np.floating, np.integer)
+
+
+def is_list(value: Any) -> bool:
+    """Return whether a parameter lists things, as a text or a dict does not."""
+    return isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping)
 
 
 def check_integer(name: str, value: Any, low: int, high: float = math.inf) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._data.frequencies import are_counts
-from .._estimators.scorecard import ScorecardClassifier
+from .._estimators.scorecard import learner_of
 from .._estimators.wrappers.unwrapping import Unwrapped, unwrap_sum
 from .._formula.terms.table import term_table
 from .._glm.families import Family, Gaussian, Multinomial, Tweedie
@@ -81,8 +81,7 @@ def standard_errors(
     rows = unwrapped.read_labelled(X, y, sample_weight, groups)
     table, targets, weights = rows.table, rows.y, rows.weights
     family = _family(unwrapped, targets)
-    learner = estimator._estimator() if isinstance(estimator, ScorecardClassifier) else estimator
-    has_counts = are_counts(rows.source, rows.targets, learner.frequency_weights)
+    has_counts = are_counts(rows.source, rows.targets, learner_of(estimator).frequency_weights)
     if has_training_rows(own.functions[0], table, targets, weights if has_counts else None):
         raise ValueError(
             "X has the rows on which the model chose its terms, where their errors would be too "

@@ -9,12 +9,13 @@ import numpy as np
 from .._additive.scorecard.effects import AdditiveModel, check_additive
 from .._additive.scorecard.levels import cut_slopes
 from .._additive.scorecard.segments import RunLimits
-from .._additive.scorecard.tables import bin_names, bin_totals, ratios
+from .._additive.scorecard.tables import bin_names, bin_totals
 from .._estimators.wrappers.unwrapping import unwrap_sum
 from .._model.bins import simplified
 from .._model.model import DecisionFunction, Link, Model
 from .._model.program import Program
 from .._training.prediction.predictor import Predictor
+from .._utils.statistics import ratios
 from .._utils.validation import check_integer
 
 # A cut must lower the mean squared error of the log rate by as much as half a per cent of it has.

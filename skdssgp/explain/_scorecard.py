@@ -9,7 +9,7 @@ import numpy as np
 from .._additive.scorecard.effects import AdditiveModel, check_additive
 from .._additive.scorecard.levels import cut_slopes
 from .._additive.scorecard.segments import RunLimits
-from .._additive.scorecard.tables import bin_totals, points_table
+from .._additive.scorecard.tables import bin_totals, card_table, points_table
 from .._data import Table
 from .._estimators.wrappers.unwrapping import unwrap_sum
 from .._model.bins import simplified
@@ -98,7 +98,9 @@ def scorecard(
         A table for ``pd.DataFrame``, with ``column``, ``bin``, ``points``, ``count``, which is the
         rows' weight, and ``event_rate``, which is a regressor's mean ``y``, and NaN without rows.
         Each column that the model reads has one bin for any cell: intervals or categories and
-        "other", and "missing".
+        "other", and "missing". A classifier's bins also have ``woe``, the log of their share of the
+        other rows over their share of the events, and ``iv``, their part of the column's
+        information value.
     """
     unwrapped = unwrap_sum(model, "scorecard").for_event("A scorecard")
     check_additive(own := unwrapped.model, "A scorecard")
@@ -112,4 +114,5 @@ def scorecard(
         scale = *_scaling(own.link, targets, weights, pdo, base_odds), base_points
         listed = tuple(_rounded_effects(own, table, weights, scale, max_bins))
     totals = bin_totals([c.bins for c in listed], table, (weights, weights * targets))
-    return points_table(listed, own.columns, *totals)
+    tabulate = points_table if own.link.is_regression else card_table
+    return tabulate(listed, own.columns, *totals)

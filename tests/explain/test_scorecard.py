@@ -62,7 +62,7 @@ def test_a_rows_points_are_its_scaled_score(parameters, tolerance):
     )
     X.loc[:9, "colour"], X["age"] = "pink", X.age.mask(X.index > 590)
     card = scorecard(model, X, y, pdo=30, base_points=500, base_odds=20, max_bins=30)
-    assert list(card) == ["column", "bin", "points", "count", "event_rate"]
+    assert list(card) == ["column", "bin", "points", "count", "event_rate", "woe", "iv"]
     assert card["points"].dtype.kind == "i"
     expected = 500 + 30 * np.log2(np.exp(-model.decision_function(X)) / 20)
     np.testing.assert_allclose(total_points(card, X, y == "mid"), expected, atol=tolerance)

@@ -11,6 +11,7 @@ from ..._formula.attribution import Attribution
 from ..._formula.evaluation import evaluate_nodes
 from ..._formula.graph import Node, reachable
 from ..._model.bins import Bins, Edge, Groups, Intervals
+from ..._model.features import MAX_UNGROUPED, Column
 from ..._model.model import Link, Model
 from ..._training.preprocessing.thresholds import round_cuts
 from ..._utils.memory import chunks
@@ -68,9 +69,16 @@ def _evaluated(effect: Node, column: int, cells: Floats) -> Floats:
     return values
 
 
-def _fine_groups(k: int, n_categories: int, effect_of: Callable[[Floats], Floats]) -> Groups:
-    """Return the groups of categories that have one effect, from the lowest up."""
-    singles = Groups(k, tuple((code,) for code in range(n_categories)), n_categories)
+def _fine_groups(k: int, column: Column, effect_of: Callable[[Floats], Floats]) -> Groups:
+    """Return the groups of categories that have one effect, in their order or from the lowest up.
+
+    Of many categories without an order, those that have the effect of unseen ones go with them.
+    """
+    n_categories = len(column.categories or ())
+    codes = np.array(column.order or range(n_categories), int)
+    if not column.order and n_categories > MAX_UNGROUPED:
+        codes = codes[effect_of(codes.astype(float)) != effect_of(np.array([-1.0]))]
+    singles = Groups(k, tuple(zip(codes.tolist())), n_categories, bool(column.order))
     return singles.merged(effect_of(singles.examples()))[0]
 
 
@@ -80,22 +88,25 @@ class AdditiveModel:
     def __init__(self, model: Model) -> None:
         attribution = Attribution(model)
         self.base, self._parts = attribution.bases[0], attribution.parts[0]
+        self._nothing = attribution.graph.number(0)
         self._columns, self._constraints = model.columns, model.constraints
 
-    def effect(self, k: int, table: Table, weights: Floats) -> Effect:
-        """Return the effect of a column that the model reads, on some weighted rows."""
-        column, node, codes = self._columns[k], self._parts[k], self._constraints.codes_of(k)
+    def effect(self, k: int, table: Table, weights: Floats, fixed: Bins | None = None) -> Effect:
+        """Return the effect of a column on some weighted rows, in fine bins or ``fixed`` ones."""
+        column, codes = self._columns[k], self._constraints.codes_of(k)
+        node = self._parts.get(k, self._nothing)
         cells, effect_of = column_cells(table, k), partial(_evaluated, node, k)
-        if column.categories is None:
+        bins: Bins
+        if fixed or column.categories is not None:
+            bins = fixed or _fine_groups(k, column, effect_of)
+            ends_at_step = np.ones(len(bins), bool)
+        else:
             values = cells[np.isfinite(cells)]
             steps = find_steps(node, k, np.unique(values)).union(*map(Edge.around, codes))
             cuts = round_cuts(values[~np.isin(values, codes)], column.kind, _N_CANDIDATES)
             edges = sorted(steps.union(map(Edge, cuts)))
-            bins: Bins = Intervals(k, tuple(edges))
+            bins = Intervals(k, tuple(edges))
             ends_at_step = np.array([*(edge in steps for edge in edges), False, False])
-        else:
-            bins = _fine_groups(k, len(column.categories), effect_of)
-            ends_at_step = np.ones(len(bins), bool)
         # A mean is taken about one cell of the bin, so that a flat effect stays exactly flat.
         places, examples = bins.places(cells), effect_of(bins.examples())
         excess, masses = (

@@ -1,7 +1,7 @@
 """Making a card of a fitted model: cut its effects into levels, choose columns, and fit points."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from ..._glm.losses.log_loss import LogLoss
 from ..._glm.penalty import Penalty
 from ..._glm.rows import Rows
 from ..._kernels.losses import MAX_LOGIT
+from ..._model.bins import Bins
 from ..._model.card import Card, Characteristic
 from ..._model.model import Model
 from ..._training.prediction.predictor import Predictor
@@ -20,6 +21,7 @@ from .effects import AdditiveModel
 from .integers import line_of_totals, search_points
 from .levels import Levels, find_levels
 from .segments import RunLimits
+from .shapes import step_signs
 from .weighting import best_columns, level_values
 
 # The most rows on which points are fitted. Bins are cut and counted on all.
@@ -42,6 +44,7 @@ class CardParams(NamedTuple):
     min_support: int
     max_columns: int | None
     max_points: int | None
+    fixed: Mapping[int, Bins]
 
 
 def _totals(columns: Sequence[Levels], points: Sequence[Indices], rows: Rows) -> Indices:
@@ -52,8 +55,9 @@ def _totals(columns: Sequence[Levels], points: Sequence[Indices], rows: Rows) ->
 def _characteristics(
     model: Model, columns: Sequence[Levels], points: Sequence[Indices]
 ) -> list[Characteristic]:
-    """Return those of the columns whose points differ; or a blank one, to hold the base points."""
-    found = [c.characteristic(own) for c, own in zip(columns, points, strict=True) if np.ptp(own)]
+    """Return those that are fixed or whose points differ; or a blank one, for the base points."""
+    pairs = zip(columns, points, strict=True)
+    found = [c.characteristic(own) for c, own in pairs if c.are_fixed or np.ptp(own)]
     return found or [Characteristic.blank(0, model.columns[0])]
 
 
@@ -104,7 +108,7 @@ def _least_count(min_support: int, counts: Floats) -> float:
 def _cut_columns(
     model: Model, problem: Problem, scores: Floats, dispersion: float, params: CardParams
 ) -> list[Levels]:
-    """Return the levels of each column that has several, given the model's score of each row."""
+    """Return the levels of each column that has several or is fixed, given the rows' scores."""
     table, rows, additive = problem.table, np.arange(len(scores)), AdditiveModel(model)
     weights, counts = problem.weights_of(rows), table.expansion_of(rows)
     # Under these weights, half a squared error in the score is a loss of log-likelihood.
@@ -113,9 +117,17 @@ def _cut_columns(
     limits = RunLimits(
         params.max_bins, _least_count(params.min_support, counts), 2 * _PRICE * dispersion
     )
-    effects = (additive.effect(k, table, weights) for k in model.used_columns)
-    columns = (find_levels(effect, weights, counts, limits) for effect in effects)
-    return [column for column in columns if len(column.values) > 1]
+    columns = []
+    for k in sorted({*model.used_columns, *params.fixed}):
+        effect = additive.effect(k, table, weights, params.fixed.get(k))
+        levels = find_levels(effect, weights, counts, limits, are_fixed=k in params.fixed)
+        if levels.are_fixed:
+            # The model may not see what the user sees in these bins, so only a constraint binds.
+            firsts = (levels.of_bins == np.arange(levels.n_ordered)[:, None]).argmax(axis=1)
+            columns.append(levels._replace(signs=step_signs(levels.bins, firsts, model)))
+        elif len(levels.values) > 1:
+            columns.append(levels)
+    return columns
 
 
 def fit_card(model: Model, problem: Problem, params: CardParams) -> Card:
@@ -136,7 +148,7 @@ def fit_card(model: Model, problem: Problem, params: CardParams) -> Card:
     rows = rows.distilling(scores, problem.n_informative / (problem.n_informative + needed))
     penalty = Penalty(0.0, _RIDGE * dispersion)
     if params.max_columns and len(columns) > params.max_columns:
-        columns = best_columns(columns, rows, penalty, params.max_columns)
+        columns = best_columns(columns, rows, penalty, params.max_columns - len(params.fixed))
     values = level_values(columns, rows, penalty) if columns else []
     if params.max_points:
         return _bedside_card(model, columns, values, rows, params.max_points)

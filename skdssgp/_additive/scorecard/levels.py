@@ -16,7 +16,9 @@ class Levels(NamedTuple):
     """The level of each of a column's fine bins and of each row, and each level's mean effect.
 
     The first ``n_ordered`` levels are intervals from the lowest up, or groups of categories in the
-    order of their effects. The others are special codes, other categories and missing cells.
+    order of their effects or their own. The others are special codes, other categories and missing
+    cells. ``signs`` say whether the score must rise or fall from each ordered level to the next, or
+    with 0 may do either. Bins that ``are_fixed`` stay as they are, whatever their points.
     """
 
     bins: Bins
@@ -24,18 +26,20 @@ class Levels(NamedTuple):
     of_rows: Indices
     values: Floats
     n_ordered: int
-
-    @property
-    def signs(self) -> Floats:
-        """Whether the effect rises or falls from each ordered level to the next."""
-        return np.sign(np.diff(self.values[: self.n_ordered]))
+    signs: Floats
+    are_fixed: bool = False
 
     def characteristic(self, points: Indices) -> Characteristic:
         """Return the fewest bins that give the levels these points, with each code on its own."""
-        by_bin = keys = points[self.of_bins]
-        if isinstance(self.bins, Intervals):
+        bins, by_bin = self.bins, points[self.of_bins]
+        if isinstance(bins, Intervals):
             keys = np.where(self.of_bins < self.n_ordered, by_bin, points.max() + 1 + self.of_bins)
-        return Characteristic(*simplified(self.bins, by_bin, keys))
+        else:
+            bins, places = bins.naming_all()
+            by_bin = keys = by_bin[places]
+        if self.are_fixed:
+            return Characteristic(bins, tuple(by_bin.tolist()))
+        return Characteristic(*simplified(bins, by_bin, keys))
 
 
 def _code_of_bins(effect: Effect, counts: Floats) -> Indices:
@@ -52,18 +56,23 @@ def _code_of_bins(effect: Effect, counts: Floats) -> Indices:
     return result
 
 
-def find_levels(effect: Effect, weights: Floats, counts: Floats, limits: RunLimits) -> Levels:
+def find_levels(
+    effect: Effect, weights: Floats, counts: Floats, limits: RunLimits, are_fixed: bool = False
+) -> Levels:
     """Return the levels that follow an effect best, given the rows' weights and counts.
 
-    A bin that is not ordered has a level of its own if it is a special code or has enough rows.
-    If not, it joins the level whose effect is nearest.
+    If the bins ``are_fixed``, each ordered one is a level, unless it has no rows. A bin that is
+    not ordered has a level of its own if it is a special code or has enough rows. If not, it joins
+    the level whose effect is nearest.
     """
     bins, weights, counts = effect.bins, effect.totals(weights), effect.totals(counts)
     codes, of_bins = _code_of_bins(effect, counts), np.full(len(bins), -1)
     # The last bin is for missing cells, and among groups the one before it for other categories.
     is_extra = np.arange(len(bins)) >= len(bins) - (1 if isinstance(bins, Intervals) else 2)
     is_ordered = ~is_extra & (codes < 0)
-    if counts[is_ordered].sum() >= limits.min_count:
+    if are_fixed:
+        of_bins[is_ordered] = np.maximum(np.cumsum(counts[is_ordered] > 0) - 1, 0)
+    elif counts[is_ordered].sum() >= limits.min_count:
         figures = effect.values[is_ordered], weights[is_ordered], counts[is_ordered]
         of_bins[is_ordered] = best_runs(*figures, limits, effect.ends_at_step[is_ordered][:-1])
     n_ordered = int(of_bins.max()) + 1
@@ -80,7 +89,8 @@ def find_levels(effect: Effect, weights: Floats, counts: Floats, limits: RunLimi
     # A special code's points are for that code alone, if there are any others.
     hosts = values[: n_ordered or None]
     of_bins[~has_level] = np.abs(effect.values[~has_level, None] - hosts).argmin(axis=1)
-    return Levels(bins, of_bins, of_bins[effect.places], values, n_ordered)
+    signs = np.sign(np.diff(values[:n_ordered]))
+    return Levels(bins, of_bins, of_bins[effect.places], values, n_ordered, signs, are_fixed)
 
 
 def cut_slopes(effect: Effect, weights: Floats, limits: RunLimits) -> Floats:

@@ -10,6 +10,7 @@ from ..._data import Table
 from ..._model.bins import Bins
 from ..._model.card import Characteristic
 from ..._model.features import Column
+from ..._utils.statistics import ratios
 from ..._utils.typing import Floats
 from .effects import column_cells
 
@@ -33,11 +34,6 @@ def bin_names(all_bins: Sequence[Bins], columns: Sequence[Column]) -> dict[str, 
     }
 
 
-def ratios(numerators: Floats, denominators: Floats) -> Floats:
-    """Return the ratios, with NaN for a bin without rows."""
-    return numerators / np.where(denominators, denominators, np.nan)
-
-
 def points_table(
     characteristics: Sequence[Characteristic],
     columns: Sequence[Column],
@@ -51,3 +47,28 @@ def points_table(
         "count": counts.astype(int if are_whole else float),
         "event_rate": ratios(events, counts),
     }
+
+
+def _evidence(counts: Floats, events: Floats) -> Floats:
+    """Return the weight of evidence of each bin of a column, and its information value."""
+    others = np.maximum(counts - events, 0)
+    if not (events.any() and others.any()):
+        return np.full((2, len(counts)), np.nan)
+    # Half a row of each kind keeps finite a bin that has only one. An empty bin says nothing.
+    added = ((events == 0) | (others == 0)) * min(counts[counts > 0].min(), 1) / 2
+    of_events, of_others = ((own + added) / own.sum() for own in (events, others))
+    woe = np.where(counts > 0, np.log(of_others / of_events), 0.0)
+    return np.array([woe, (of_others - of_events) * woe])
+
+
+def card_table(
+    characteristics: Sequence[Characteristic],
+    columns: Sequence[Column],
+    counts: Floats,
+    events: Floats,
+) -> dict[str, NDArray[Any]]:
+    """Return the `points_table` of a classifier, which also has each bin's evidence."""
+    ends = np.cumsum([len(c.bins) for c in characteristics], dtype=int)
+    parts = map(_evidence, np.split(counts, ends), np.split(events, ends))
+    woe, iv = np.hstack([*parts])
+    return points_table(characteristics, columns, counts, events) | {"woe": woe, "iv": iv}

@@ -15,9 +15,9 @@ from ..._model.model import Model
 from ..._model.state import CardState, FittedState
 from ..._training.fingerprints import fingerprinted
 from ..._training.parallel.blas import one_blas_thread
-from ..._training.prediction.importances import class_importances
+from ..._training.prediction.importances import model_importances
 from ..._training.preprocessing.problem import TrainingSet
-from ..._training.summaries import summarised
+from ..._training.summaries import profiled
 from ..._utils.decimals import rounded
 from ..._utils.sampling import SMALL_SAMPLE
 from ..._utils.typing import Floats, Mask
@@ -49,24 +49,28 @@ def train_card(
 
     If those are a sample, the bins are counted on the ``whole`` table.
     """
-    problem, table = data.whole_problem(), data.table
-    is_event = data.y == event
     of_event = replace(source.model, event=event).for_event("A scorecard")
+    problem = replace(data, y=(data.y == event).view(np.uint8)).whole_problem()
     with one_blas_thread():
-        card = fit_card(of_event, replace(data, y=is_event.view(np.uint8)).whole_problem(), params)
-    model = of_event.with_card(card)
-    model = model if event else model.mirrored()
-    function = summarised(model.functions[0], data, on_all_rows=True)
-    constraints = model.constraints.on_columns(set(model.used_columns))
-    model = replace(
-        model,
-        functions=(fingerprinted(function, data, range(model.n_terms)),),
-        constraints=constraints._replace(max_terms=None, min_support=params.min_support),
-    )
+        model = of_event.with_card(fit_card(of_event, problem, params))
+    constraints = model.constraints.on_columns(set(model.listed_columns))
+    constraints = constraints._replace(max_terms=None, min_support=params.min_support)
+    model = replace(model, constraints=constraints)
+    state = card_state(source, model if event else model.mirrored(), data, whole)
+    function = fingerprinted(state.model.functions[0], data, range(model.n_terms))
+    return replace(state, model=replace(state.model, functions=(function,)))
+
+
+def card_state(
+    source: FittedState, model: Model, data: TrainingSet, whole: WholeTable | None
+) -> CardState:
+    """Return the state of a card that was fitted on some rows, with the records of a ``source``."""
+    model, card = profiled(model, data), model.card
+    assert card
     if whole:
         totals: Any = sum(whole.map(partial(_batch_totals, model, card, source.classes), False))
     else:
-        totals = _totals(card, table, is_event, data.sample_weight)
+        totals = _totals(card, data.table, data.y == model.event, data.sample_weight)
     # Rounded, so that the shares of a frequency table's row add up to a whole number again.
     counts, events = rounded(totals, 12).tolist()
     return CardState(
@@ -74,7 +78,7 @@ def train_card(
         source.classes,
         source.n_fits,
         source.records,
-        class_importances(model, problem, SMALL_SAMPLE),
+        model_importances(model, data.whole_problem(), SMALL_SAMPLE),
         (),
         tuple(counts),
         tuple(events),

@@ -14,16 +14,19 @@ from .levels import Levels
 
 
 def best_columns(columns: Sequence[Levels], rows: Rows, penalty: Penalty, n: int) -> list[Levels]:
-    """Return the ``n`` columns whose effects, with a weight for each, have the least loss."""
+    """Return the columns that are fixed, and the ``n`` whose weighted effects add most to them."""
+    if not n:
+        return [c for c in columns if c.are_fixed]
     outputs = np.array([c.values[c.of_rows[rows.indices]] for c in columns], np.float32)
-    terms = Candidates.of(range(len(columns)), outputs, [TermTraits(1, 1.0, 1)] * len(columns))
+    traits = [TermTraits(0, 1.0) if c.are_fixed else TermTraits(1, 1.0, 1) for c in columns]
+    terms = Candidates.of(range(len(columns)), outputs, traits)
     glm = StepwiseGLM.fitted(rows, penalty, terms, np.random.default_rng(0))
     next(eliminate(glm, len(columns), n, lambda size: 1))
     exchange(glm, terms, Limit(n))
-    return [columns[k] for k in sorted(glm.terms)]
+    return [c for k, c in enumerate(columns) if c.are_fixed or k in glm.terms]
 
 
-def _basis(column: Levels) -> tuple[Floats, list[int]]:
+def step_basis(column: Levels) -> tuple[Floats, list[int]]:
     """Return terms by term and level, and the signs that their weights must have.
 
     An ordered level has a step up from the one before, so any shape that the estimator was held to
@@ -38,7 +41,7 @@ def _basis(column: Levels) -> tuple[Floats, list[int]]:
 
 def level_values(columns: Sequence[Levels], rows: Rows, penalty: Penalty) -> list[Floats]:
     """Return the values of each column's levels that have the least loss together."""
-    bases, signs = zip(*map(_basis, columns), strict=True)
+    bases, signs = zip(*map(step_basis, columns), strict=True)
     pairs = zip(bases, columns, strict=True)
     outputs = np.vstack([b.astype(np.float32)[:, c.of_rows[rows.indices]] for b, c in pairs])
     traits = [TermTraits(1, 1.0, sign) for own in signs for sign in own]

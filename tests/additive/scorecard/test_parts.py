@@ -89,7 +89,14 @@ def test_the_search_finds_the_best_points_of_a_small_card(seed):
     rows = TrainingSet(table, y, None).whole_problem().rows(LogLoss(), np.arange(600), np.ones(600))
     values = [np.array([0, effect]) for effect in effects]
     columns = [
-        Levels(Intervals(k, (Edge(0),)), np.array([0, 1, 0]), X[:, k], values[k], 2)
+        Levels(
+            Intervals(k, (Edge(0),)),
+            np.array([0, 1, 0]),
+            X[:, k],
+            values[k],
+            2,
+            np.sign(values[k][1:]),
+        )
         for k in range(3)
     ]
 
