@@ -20,10 +20,11 @@ from .boosted_regressor import BoostedGPRegressor
 from .cascade import CascadeGPClassifier
 from .dss import DSSGPClassifier
 from .dss_regressor import DSSGPRegressor
-from .fitted import FittedEstimator
 from .scorecard import ScorecardClassifier
 from .storage import FORMAT_VERSION, StoredValue, check_version, write_state
 from .storage.migration import migrated
+from .wrappers.thresholds import THRESHOLD_CLASSIFIERS, positive_class, thresholded, with_threshold
+from .wrappers.unwrapping import innermost
 
 MAX_BYTES = 64 * 2**20
 
@@ -46,6 +47,7 @@ _STRATEGIES = {
 }
 # The parameters that are stored by their own parameters.
 _NESTED = _STRATEGIES | _ESTIMATORS | {"LinearGP": LinearGP}
+_RESPONSE_METHODS = "auto", "decision_function", "predict_proba"
 _SEQUENCES = {"list": list, "tuple": tuple}
 
 
@@ -105,7 +107,28 @@ def _checksum(document: dict[str, Any]) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def save(model: FittedEstimator, path: str | os.PathLike[str]) -> None:
+def _write_threshold(wrapper: Any, estimator: Any) -> dict[str, Any]:
+    if len(getattr(estimator, "classes_", ())) != 2:
+        raise ValueError(f"{type(wrapper).__name__} needs a classifier of two classes.")
+    value = wrapper.best_threshold_ if hasattr(wrapper, "best_threshold_") else wrapper.threshold
+    return {
+        "value": None if value == "auto" else float(np.nan_to_num(value)),
+        "positive": positive_class(wrapper, estimator.classes_),
+        "response_method": wrapper.response_method,
+    }
+
+
+def _read_threshold(stored: StoredValue, estimator: Any) -> Any:
+    stored.require(len(getattr(estimator, "classes_", ())) == 2, "go with two classes")
+    return with_threshold(
+        estimator,
+        threshold="auto" if stored["value"].content is None else stored["value"].number(),
+        positive=stored["positive"].integer(0, 1),
+        response_method=stored["response_method"].text(_RESPONSE_METHODS),
+    )
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
     """Write a fitted estimator to a JSON file that every later release can load.
 
     The file is replaced in one step, so a failure leaves an earlier one as it was. It holds no
@@ -114,13 +137,21 @@ def save(model: FittedEstimator, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     model : estimator of this package
-        It must be fitted.
+        It must be fitted. It may be inside a ``FixedThresholdClassifier`` or a
+        ``TunedThresholdClassifierCV``, whose threshold is kept, and inside a search or a
+        ``FrozenEstimator``, which are not.
     path : str or path-like
         Where to write.
     """
+    outermost = model = innermost(model)
+    while isinstance(model, THRESHOLD_CLASSIFIERS):
+        model = innermost(thresholded(model))
     name = next((name for name, kind in _ESTIMATORS.items() if isinstance(model, kind)), None)
     if name is None:
-        raise TypeError(f"save takes an estimator of skdssgp; got {type(model).__name__}.")
+        raise TypeError(
+            f"save takes an estimator of skdssgp, with any threshold; got {type(model).__name__}. "
+            "Store that with pickle, or deploy it with skdssgp.export."
+        )
     check_is_fitted(model)
     known = _ESTIMATORS[name]().get_params()
     document = {
@@ -129,6 +160,7 @@ def save(model: FittedEstimator, path: str | os.PathLike[str]) -> None:
         "estimator": name,
         "parameters": {k: v for k, v in _write_parameters(model).items() if k in known},
         "fit": write_state(model._state),
+        "threshold": None if outermost is model else _write_threshold(outermost, model),
     }
     content = json.dumps(document | {"sha256": _checksum(document)}, separators=(",", ":")).encode()
     if len(content) > MAX_BYTES:
@@ -160,7 +192,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     Returns
     -------
     estimator
-        Fitted, with the same predictions as the one that was saved.
+        Fitted, with the same predictions as the one that was saved. If that had a threshold, this
+        is a ``FixedThresholdClassifier``, whose ``estimator_`` is ours.
 
     Raises
     ------
@@ -185,4 +218,6 @@ def _read(document: StoredValue) -> Any:
     kind = _ESTIMATORS[document["estimator"].text(_ESTIMATORS)]
     estimator = _construct(kind, document["parameters"])
     estimator._set_fitted_state(kind._read_state(migrated(document["fit"], version)))
-    return estimator
+    if document.content.get("threshold") is None:
+        return estimator
+    return _read_threshold(document["threshold"], estimator)

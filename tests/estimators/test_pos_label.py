@@ -65,7 +65,7 @@ def test_a_card_is_that_of_the_same_event_under_other_labels(max_points):
     assert predict_table(card, X).read_all()["points"].to_pylist() == card.points(X).tolist()
     page = export.to_html(card, X, Y)
     assert "The event is &#x27;bad&#x27;" in page
-    assert f"its points are at {'most' if max_points else 'least'}" in page
+    assert f"its points are at {'least' if max_points else 'most'}" in page
 
 
 def test_an_offset_reasons_in_sql_and_the_report_speak_of_the_event():

@@ -9,6 +9,7 @@ import numpy as np
 from ..._model.bins import Groups
 from ..._model.card import Card, Characteristic
 from ..._model.categories import MISSING
+from ..._model.constraints import orders_of
 from ..._model.features import (
     CategoryFeature,
     Column,
@@ -194,6 +195,7 @@ def behind_steps(model: Model, named_steps: Sequence[tuple[str, Any]]) -> Model:
                 if not readings[k].is_flag
             ),
             groups=tuple(map(raw, limits.groups)),
+            orders=orders_of(columns),
         ),
         card=_raw_card(model, readings, columns),
         imputed=tuple(_imputed(model, readings)),

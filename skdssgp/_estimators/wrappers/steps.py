@@ -1,14 +1,21 @@
-"""What scikit-learn's scalers and ``SimpleImputer`` do to each column."""
+"""What scikit-learn's scalers, ``SimpleImputer`` and ``ColumnTransformer`` do to each column."""
 
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+from sklearn.preprocessing import (
+    FunctionTransformer,
+    MaxAbsScaler,
+    MinMaxScaler,
+    RobustScaler,
+    StandardScaler,
+)
 from sklearn.utils.validation import check_is_fitted
 
 from ..._model.categories import is_missing
@@ -45,6 +52,13 @@ class Reading(NamedTuple):
         return own._replace(low=max(own.low, own.raw(low)), high=min(own.high, own.raw(high)))
 
 
+def _changes_nothing(step: Any) -> bool:
+    """Return whether a step passes new rows on as they are. A sampler acts only in a fit."""
+    if isinstance(step, FunctionTransformer):
+        return step.func is None
+    return step in (None, "passthrough") or hasattr(step, "fit_resample")
+
+
 def supported_steps(steps: Sequence[tuple[str, Any]]) -> Iterator[Any]:
     """Yield a pipeline's fitted transformers, and refuse by name any that an export cannot hold."""
     for name, step in steps:
@@ -52,6 +66,13 @@ def supported_steps(steps: Sequence[tuple[str, Any]]) -> Iterator[Any]:
             step = step.estimator
         if isinstance(step, Pipeline):
             yield from supported_steps(step.steps)
+        elif isinstance(step, ColumnTransformer):
+            check_is_fitted(step)
+            if step.transformer_weights:
+                raise ValueError(
+                    f"The step {name!r} has transformer_weights, which cannot be exported."
+                )
+            yield step
         elif type(step) in _SUPPORTED:
             check_is_fitted(step)
             if not is_missing(marker := getattr(step, "missing_values", None)):
@@ -60,10 +81,11 @@ def supported_steps(steps: Sequence[tuple[str, Any]]) -> Iterator[Any]:
                     "be exported. Turn those cells into NaN first."
                 )
             yield step
-        elif step not in (None, "passthrough"):
+        elif not _changes_nothing(step):
             raise TypeError(
                 f"The step {name!r} ({type(step).__name__}) cannot be exported. A Pipeline may "
-                f"have only {', '.join(kind.__name__ for kind in _SUPPORTED)} before the model."
+                f"have only {', '.join(kind.__name__ for kind in _SUPPORTED)}, a ColumnTransformer "
+                "of those and of 'passthrough', and samplers before the model."
             )
 
 
@@ -96,8 +118,39 @@ def _imputed(imputer: SimpleImputer, readings: Sequence[Reading]) -> Iterator[Re
         yield Reading(readings[k].column, is_flag=True, fill=0.0)
 
 
+def _places(splitter: ColumnTransformer, transformer: Any, columns: Any) -> list[int]:
+    """Return the places of the columns that one part of a ``ColumnTransformer`` reads."""
+    if hasattr(splitter, "feature_names_in_") and hasattr(transformer, "feature_names_in_"):
+        return [*map(splitter.feature_names_in_.tolist().index, transformer.feature_names_in_)]
+    return np.atleast_1d(np.arange(splitter.n_features_in_)[columns]).tolist()
+
+
+def _side_by_side(splitter: ColumnTransformer, readings: Sequence[Reading]) -> Iterator[Reading]:
+    taken = set[int]()
+    for name, transformer, columns in splitter.transformers_:
+        outputs = splitter.output_indices_[name]
+        if outputs.start == outputs.stop:
+            continue
+        steps, places = (
+            [*supported_steps([(name, transformer)])],
+            _places(splitter, transformer, columns),
+        )
+        if not taken.isdisjoint(places):
+            raise ValueError(
+                f"The part {name!r} of a ColumnTransformer reads a column that another part reads "
+                "too, which cannot be exported."
+            )
+        taken.update(places)
+        own = [readings[place] for place in places]
+        for step in steps:
+            own = after_step(step, own)
+        yield from own
+
+
 def after_step(step: Any, readings: Sequence[Reading]) -> list[Reading]:
     """Return the output columns of one of `supported_steps`, given its input columns."""
+    if isinstance(step, ColumnTransformer):
+        return list(_side_by_side(step, readings))
     if isinstance(step, SimpleImputer):
         return list(_imputed(step, readings))
     centres, scales, ends = _scaling(step)

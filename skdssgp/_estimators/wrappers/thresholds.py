@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
+from sklearn.utils.validation import check_is_fitted
 
 from ..._glm.losses.links import probabilities
 from ..._utils.decimals import shortest_between
 from ..._utils.typing import Floats
 
+THRESHOLD_CLASSIFIERS = FixedThresholdClassifier, TunedThresholdClassifierCV
 _REACH = 1e9
 # A tuned threshold may be a row's very score, which an export can miss by rounding.
 _SLACK = 1e-11
@@ -32,16 +35,43 @@ class _GivenScores(ClassifierMixin, BaseEstimator):
         return probabilities(X)
 
 
-def score_threshold(wrapper: Any, classes: NDArray[Any]) -> float:
-    """Return the score above which the wrapper predicts the second class.
+def thresholded(wrapper: Any) -> Any:
+    """Return the estimator whose scores a wrapper compares with its threshold."""
+    if isinstance(wrapper, TunedThresholdClassifierCV):
+        check_is_fitted(wrapper)
+    return getattr(wrapper, "estimator_", wrapper.estimator)
 
-    The wrapper itself is asked, since which label it takes as positive is not public.
-    """
+
+def _probe(wrapper: Any, classes: NDArray[Any]) -> Any:
     probe = copy.copy(wrapper)
     probe.estimator = probe.estimator_ = _GivenScores(classes)
-    low, high = -_REACH, _REACH
-    # NaN passes no threshold, so it gets the negative label. A tie gets the other.
-    at_low, at_high, at_nan = probe.predict(np.array([low, high, np.nan])) == classes[1]
+    return probe
+
+
+def positive_class(wrapper: Any, classes: NDArray[Any]) -> int:
+    """Return the index of the class that a row gets if it reaches the wrapper's threshold.
+
+    That is not public, so the wrapper is asked about NaN, which reaches no threshold.
+    """
+    return int(_probe(wrapper, classes).predict(np.array([np.nan]))[0] == classes[0])
+
+
+def with_threshold(estimator: Any, threshold: Any, positive: int, response_method: str) -> Any:
+    """Return a fitted ``FixedThresholdClassifier`` around a fitted estimator."""
+    pos_label = estimator.classes_.tolist()[positive]
+    wrapper = FixedThresholdClassifier(
+        estimator, threshold=threshold, pos_label=pos_label, response_method=response_method
+    )
+    wrapper.estimator_, wrapper.n_features_in_ = estimator, estimator.n_features_in_
+    if hasattr(estimator, "feature_names_in_"):
+        wrapper.feature_names_in_ = estimator.feature_names_in_
+    return wrapper
+
+
+def score_threshold(wrapper: Any, classes: NDArray[Any]) -> float:
+    """Return the score above which the wrapper predicts the second class."""
+    probe, low, high = _probe(wrapper, classes), -_REACH, _REACH
+    at_low, at_high = probe.predict(np.array([low, high])) == classes[1]
     if at_low or not at_high:
         return -1e300 if at_low else 1e300
     for _ in range(8):
@@ -49,5 +79,7 @@ def score_threshold(wrapper: Any, classes: NDArray[Any]) -> float:
         first = int(np.argmax(probe.predict(scores) == classes[1]))
         low, high = scores[first - 1 : first + 1].tolist()
     slack = _SLACK * max(abs(low), 1)
-    ends = (high + slack, high + 3 * slack) if at_nan else (low - 3 * slack, low - slack)
-    return shortest_between(*ends)
+    # A tie gets the positive label.
+    if positive_class(wrapper, classes):
+        return shortest_between(low - 3 * slack, low - slack)
+    return shortest_between(high + slack, high + 3 * slack)

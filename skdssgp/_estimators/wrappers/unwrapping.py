@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -19,8 +19,9 @@ from ..._model.model import Link, Model
 from ..._training.prediction.offset import Offset
 from ..._utils.typing import Floats, Indices
 from ..fitted import FittedEstimator, model_of, read_for
+from .calibrating import calibrated_part, recalibrated
 from .pipelines import behind_steps
-from .thresholds import score_threshold
+from .thresholds import THRESHOLD_CLASSIFIERS, score_threshold, thresholded
 
 
 class LabelledTable(NamedTuple):
@@ -64,8 +65,7 @@ class Unwrapped(NamedTuple):
         """Return the rows that have weight. The last three arguments may be names of columns."""
         model = self.model
         source, y, sample_weight, groups = split_off(open_source(X), y, sample_weight, groups)
-        listed = model.card.characteristics if model.card else ()
-        table = self._table(source, [c.bins.column for c in listed])
+        table = self._table(source, model.listed_columns)
         if not table.n_rows:
             raise ValueError("X has no rows.")
         if model.link.is_regression:
@@ -85,33 +85,42 @@ class Unwrapped(NamedTuple):
         )
 
 
-def unwrap(wrapper: Any) -> Unwrapped:
-    """Return what a fitted estimator holds, or raise an error that names what is in the way."""
+def innermost(wrapper: Any) -> Any:
+    """Return what is inside any searches and ``FrozenEstimator``, which change no prediction."""
     name = type(wrapper).__name__
-    if isinstance(wrapper, FittedEstimator):
-        return Unwrapped(wrapper, model_of(wrapper))
     if isinstance(wrapper, FrozenEstimator):
-        return unwrap(wrapper.estimator)
-    if isinstance(wrapper, Pipeline):
-        estimator, model = unwrap(wrapper.steps[-1][1])
-        return Unwrapped(estimator, behind_steps(model, wrapper.steps[:-1]))
-    if isinstance(wrapper, FixedThresholdClassifier | TunedThresholdClassifierCV):
-        if isinstance(wrapper, TunedThresholdClassifierCV):
-            check_is_fitted(wrapper)
-        estimator, model = unwrap(getattr(wrapper, "estimator_", wrapper.estimator))
-        if model.link is not Link.LOGIT:
-            raise ValueError(f"{name} needs a classifier of two classes.")
-        threshold = score_threshold(wrapper, estimator.classes_)
-        return Unwrapped(estimator, replace(model, threshold=threshold))
+        return innermost(wrapper.estimator)
     if type(wrapper).__module__.startswith("sklearn.") and name.endswith("SearchCV"):
         check_is_fitted(wrapper)
         if not wrapper.refit:
             raise ValueError(f"{name} has no model, since it was fitted with refit=False.")
-        return unwrap(wrapper.best_estimator_)
+        return innermost(wrapper.best_estimator_)
+    return wrapper
+
+
+def unwrap(wrapper: Any) -> Unwrapped:
+    """Return what a fitted estimator holds, or raise an error that names what is in the way."""
+    wrapper = innermost(wrapper)
+    name = type(wrapper).__name__
+    if isinstance(wrapper, FittedEstimator):
+        return Unwrapped(wrapper, model_of(wrapper))
+    if isinstance(wrapper, Pipeline):
+        estimator, model = unwrap(wrapper.steps[-1][1])
+        return Unwrapped(estimator, behind_steps(model, wrapper.steps[:-1]))
+    if isinstance(wrapper, THRESHOLD_CLASSIFIERS):
+        estimator, model = unwrap(thresholded(wrapper))
+        if model.link is not Link.LOGIT:
+            raise ValueError(f"{name} needs a classifier of two classes.")
+        threshold = score_threshold(wrapper, estimator.classes_)
+        return Unwrapped(estimator, replace(model, threshold=threshold))
+    if isinstance(wrapper, CalibratedClassifierCV):
+        part = calibrated_part(wrapper)
+        estimator, model = unwrap(part.estimator)
+        return Unwrapped(estimator, recalibrated(model, part))
     raise TypeError(
         f"Expected a fitted estimator of skdssgp; got {name}. It may be inside a Pipeline, a "
-        "search such as GridSearchCV, FrozenEstimator, FixedThresholdClassifier or "
-        "TunedThresholdClassifierCV."
+        "search such as GridSearchCV, FrozenEstimator, FixedThresholdClassifier, "
+        "TunedThresholdClassifierCV or CalibratedClassifierCV."
     )
 
 

@@ -3,14 +3,20 @@
 import functools
 import re
 
+import imblearn.pipeline
 import numpy as np
 import pandas as pd
 import pytest
+from imblearn.over_sampling import SMOTE
+from imblearn.under_sampling import RandomUnderSampler
+from scipy.special import expit
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
+from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.model_selection import (
     FixedThresholdClassifier,
     GridSearchCV,
@@ -19,7 +25,15 @@ from sklearn.model_selection import (
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 
-from skdssgp import BoostedGPClassifier, BoostedGPRegressor, DSSGPClassifier, export
+from skdssgp import (
+    BoostedGPClassifier,
+    BoostedGPRegressor,
+    DSSGPClassifier,
+    ScorecardClassifier,
+    export,
+    load,
+    save,
+)
 from skdssgp.explain import contributions
 from tests.export import consumers
 from tests.export.cases import assert_agrees
@@ -36,6 +50,11 @@ def numbers(seed):
 
 def boosted():
     return quick(BoostedGPClassifier)
+
+
+def calibrated(model, **options):
+    X, y = numbers(0)
+    return CalibratedClassifierCV(FrozenEstimator(model.fit(X[:150], y[:150])), **options)
 
 
 WRAPPERS = {
@@ -74,6 +93,26 @@ WRAPPERS = {
             ("e", quick(DSSGPClassifier)),
         ]
     ).set_output(transform="pandas"),
+    "sampler": lambda: imblearn.pipeline.make_pipeline(
+        SimpleImputer(), SMOTE(random_state=0), StandardScaler(), RandomUnderSampler(), boosted()
+    ),
+    "selection": lambda: make_pipeline(
+        make_column_transformer(
+            ("passthrough", ["income", "age"]), ("drop", ["member"]), remainder="passthrough"
+        ),
+        boosted(),
+    ).set_output(transform="pandas"),
+    "parts": lambda: make_pipeline(
+        SimpleImputer(),
+        make_column_transformer(
+            (StandardScaler(), slice(1, 3)), ("passthrough", [0]), ("passthrough", [])
+        ),
+        ScorecardClassifier(),
+    ),
+    "calibrated": lambda: FixedThresholdClassifier(calibrated(boosted()), threshold=0.3),
+    "calibrated card": lambda: calibrated(ScorecardClassifier()),
+    "calibrated offset": lambda: calibrated(boosted().set_params(offset="age / 50")),
+    "calibrated programs": lambda: calibrated(quick(DSSGPClassifier, calibrate=False)),
 }
 
 
@@ -87,6 +126,42 @@ def wrapped(name):
 @pytest.mark.slow
 def test_an_export_agrees_with_the_wrapper(consumer, name):
     assert_agrees(consumer, wrapped(name), pd.concat([numbers(seed)[0][:60] for seed in (0, 1)]))
+
+
+@pytest.mark.parametrize("name", list(WRAPPERS)[7:])
+def test_the_text_and_the_contributions_give_the_wrappers_probabilities(name):
+    X, model = numbers(1)[0][:60], wrapped(name)
+    scores = [consumers.text_scores(model, X)]
+    if name != "calibrated programs":
+        values, base_values = contributions(model, X)
+        scores.append(values.sum(axis=1) + base_values)
+    for own in scores:
+        np.testing.assert_allclose(expit(own), model.predict_proba(X)[:, 1], atol=1e-6)
+
+
+def test_a_calibration_that_is_no_straight_line_is_refused():
+    for wrapper, message in (
+        (calibrated(boosted(), method="isotonic"), "needs method='sigmoid'"),
+        (CalibratedClassifierCV(boosted(), cv=2), "averages several"),
+        (calibrated(quick(DSSGPClassifier, fitness="sse")), "of its own"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            export.to_text(wrapper.fit(*numbers(0)))
+
+
+@pytest.mark.parametrize("name", ["fixed", "first label", "on scores", "never", "tuned"])
+def test_a_file_keeps_a_threshold(name, tmp_path):
+    X, y = numbers(0)
+    scoring = make_scorer(fbeta_score, beta=3, pos_label="low")
+    tuned = TunedThresholdClassifierCV(boosted(), scoring=scoring, cv=0.3, random_state=0)
+    model = tuned.fit(X, y) if name == "tuned" else wrapped(name)
+    save(model, tmp_path / "model.json")
+    again = load(tmp_path / "model.json")
+    assert (again.predict(X) == model.predict(X)).all()
+    assert (again.predict(X) != again.estimator_.predict(X)).any()
+    assert export.to_text(again) == export.to_text(model)
+    with pytest.raises(TypeError, match="got Pipeline"):
+        save(wrapped("tuned search"), tmp_path / "model.json")
 
 
 def test_readable_forms_state_the_threshold_and_the_raw_columns():
@@ -135,7 +210,8 @@ def test_an_imputer_of_text():
     ("step", "message"),
     [
         (PCA(), r"'pca' \(PCA\)"),
-        (make_column_transformer((StandardScaler(), [0, 1])), "ColumnTransformer"),
+        (make_column_transformer((PCA(), [0, 1])), r"'pca' \(PCA\)"),
+        (make_column_transformer(("passthrough", [0]), (RobustScaler(), [0])), "another part"),
         (SimpleImputer(missing_values=-1), "takes -1 as missing"),
     ],
 )
