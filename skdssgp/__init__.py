@@ -1,6 +1,6 @@
 """Linear genetic programming models with dynamic subset selection."""
 
-from . import explain, export, metrics, plot, subsets
+from . import explain, export, metrics, monitor, plot, subsets
 from ._estimators.balanced_block import BalancedBlockGPClassifier
 from ._estimators.boosted_classifier import BoostedGPClassifier
 from ._estimators.boosted_regressor import BoostedGPRegressor
@@ -26,6 +26,7 @@ __all__ = [
     "export",
     "load",
     "metrics",
+    "monitor",
     "plot",
     "predict_table",
     "save",

@@ -21,7 +21,7 @@ LAYERS = """
     _symbolic
     _additive
     _estimators
-    explain metrics
+    explain metrics monitor
     plot
     export
 """
@@ -52,7 +52,15 @@ def test_folders_import_only_from_above():
 
 @pytest.mark.parametrize(
     "module",
-    [skdssgp, skdssgp.subsets, skdssgp.explain, skdssgp.export, skdssgp.plot, skdssgp.metrics],
+    [
+        skdssgp,
+        skdssgp.subsets,
+        skdssgp.explain,
+        skdssgp.export,
+        skdssgp.plot,
+        skdssgp.metrics,
+        skdssgp.monitor,
+    ],
 )
 def test_every_public_parameter_is_documented(module):
     for item in (getattr(module, name) for name in module.__all__):

@@ -1,6 +1,7 @@
 """Weighted statistics of a target, and of a sample."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -32,3 +33,8 @@ def least_rows(sampled: Floats, estimated: Floats, variance: Floats) -> Floats:
 def chance_gain(n_tried: int) -> float:
     """Return about the largest of so many score statistics, if all their candidates are noise."""
     return 2 * math.log(n_tried + 1)
+
+
+def ratios(numerators: Any, denominators: Any) -> Floats:
+    """Return the ratios, with NaN where there is nothing to divide by."""
+    return numerators / np.where(denominators, denominators, np.nan)

@@ -1,0 +1,207 @@
+"""The metrics of one model, and the differences between two, with intervals."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .._estimators.wrappers.unwrapping import Unwrapped, unwrap
+from .._model.model import Model
+from .._utils.typing import Floats
+from ._histogram import max_bins
+from ._intervals import Influences, Range, interval
+from ._metrics import RANKING_NAMES, Estimate, Metrics, Summary, flagged_rows, metrics_of
+from ._scan import Columns, Scan, ScoredRows
+
+_SWAP_NAMES = "rows_only_old", "rows_only_new", "events_only_old", "events_only_new"
+
+
+class _FirstPass(NamedTuple):
+    """Each model's summary, and the weight of the rows and events that only one of two flags."""
+
+    summaries: list[Summary]
+    swaps: Floats
+
+    def plus(self, other: Self) -> Self:
+        summaries = [*map(Summary.plus, self.summaries, other.summaries)]
+        return type(self)(summaries, self.swaps + other.swaps)
+
+
+def _swaps(models: Sequence[Model], rows: ScoredRows) -> Floats:
+    if len(models) == 1 or models[0].event is None:
+        return np.empty(0)
+    old, new = map(flagged_rows, models, rows.results)
+    alone, is_event = np.array([old & ~new, new & ~old]), rows.y == models[0].event
+    return np.append(alone @ rows.weights, alone @ (rows.weights * is_event))
+
+
+def _difference(name: str, old: Estimate, new: Estimate, have_swaps: bool) -> Estimate:
+    """Return the new estimate less the old.
+
+    Two models that flag other rows may by chance have caught the same few events. So a share at the
+    threshold gets the doubt of one more row on which they differ.
+    """
+    is_in_doubt = have_swaps and new.kind is Range.SHARE and name not in RANKING_NAMES
+    return Estimate(Range.ANY, new.value - old.value, new.n_rows if is_in_doubt else math.inf)
+
+
+@dataclass(frozen=True)
+class _Passes:
+    """The two passes, for one model or for the second of two less the first."""
+
+    models: Sequence[Model]
+    metrics: Sequence[Metrics]
+    has_counts: bool
+    is_lazy: bool
+    limit: float
+
+    def first(self, _: Any, rows: ScoredRows) -> _FirstPass:
+        summaries = [own.summary(rows, self.has_counts, self.limit) for own in self.metrics]
+        return _FirstPass(summaries, _swaps(self.models, rows))
+
+    def estimates(self, first: _FirstPass) -> dict[str, Estimate]:
+        *others, own = (m.estimates(s) for m, s in zip(self.metrics, first.summaries, strict=True))
+        if not others:
+            return own
+        return {
+            name: _difference(name, others[0][name], own[name], bool(first.swaps.any()))
+            for name in own
+            if name in others[0]
+        }
+
+    def second(self, firsts: Mapping[Any, _FirstPass], key: Any, rows: ScoredRows) -> Influences:
+        pairs = zip(self.metrics, firsts[key].summaries, strict=True)
+        *others, own = (metrics.influences(rows, summary) for metrics, summary in pairs)
+        for old in others:
+            own = {name: own[name] - old[name] for name in own if name in old}
+        return Influences.of(np.array([*own.values()]), rows, self.has_counts, self.is_lazy)
+
+
+def _lines(estimates: Mapping[str, Estimate], influences: Influences, swaps: Floats) -> Columns:
+    figures = zip(estimates.values(), *influences.errors(), strict=True)
+    lows, highs = np.transpose(
+        [
+            interval(own.kind, own.value, error, multiple, own.n_rows)
+            for own, error, multiple in figures
+        ]
+    )
+    return {
+        "metric": np.array([*estimates, *_SWAP_NAMES[: len(swaps)]], object),
+        "value": np.append([own.value for own in estimates.values()], swaps),
+        "low": np.append(lows, swaps),
+        "high": np.append(highs, swaps),
+    }
+
+
+def metric_tables(scan: Scan) -> dict[Any, Columns]:
+    """Return by segment the table of `performance`, or for two models that of `compare`."""
+    metrics = metrics_of(scan)
+    passes = _Passes(scan.models, metrics, scan.has_counts(), scan.is_lazy, max_bins(scan))
+    firsts = scan.totals(passes.first)
+    influences = scan.totals(partial(passes.second, firsts))
+    return {
+        key: _lines(passes.estimates(first), influences[key], first.swaps)
+        for key, first in firsts.items()
+    }
+
+
+def performance(
+    model: Any, X: Any, y: Any, by: Any = None, sample_weight: Any = None, groups: Any = None
+) -> dict[str, Any]:
+    """Measure a model on labelled rows, with a 95% interval for each metric.
+
+    A classifier has ``roc_auc``, ``average_precision``, ``log_loss`` and ``accuracy``. With more
+    than two classes, the first two are means over those that have rows, each against the rest. For
+    its :ref:`event <pos_label>` it also has ``observed_over_expected``, and ``precision`` and
+    ``recall`` at its own threshold.
+
+    A regressor has its own loss, such as ``mean_poisson_deviance``, and ``mean_squared_error``,
+    ``mean_absolute_error``, ``r2`` and ``observed_over_expected``. A quantile has
+    ``share_at_or_below`` in place of the last. See :ref:`intervals`.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted estimator of this package, which may be :ref:`wrapped <wrapped>`.
+    X : table of shape (n_samples, n_features)
+        Rows that the fit has not seen, in memory or lazy.
+    y : array-like of shape (n_samples,) or str
+        Their labels or values, or the name of their column.
+    by : array-like of shape (n_samples,) or str, default=None
+        Each row's period or segment, or the name of that column. It may have 1,000 values.
+    sample_weight : array-like of shape (n_samples,) or str, default=None
+        Weights of the rows, or the name of their column. They are counts as the estimator's
+        ``frequency_weights`` says.
+    groups : array-like of shape (n_samples,) or str, default=None
+        A label for each row's group, such as its customer, or the name of their column. The
+        intervals then allow for what a group's rows have in common.
+
+    Returns
+    -------
+    dict
+        A table for ``pd.DataFrame``, with ``metric``, ``value``, ``low`` and ``high``. With ``by``,
+        a first column of that name has the segments. A metric is NaN where its rows do not define
+        it, as a period without events does not define the AUC.
+    """
+    scan = Scan([unwrap(model)], X, y=y, by=by, sample_weight=sample_weight, groups=groups)
+    return scan.joined(metric_tables(scan))
+
+
+def _purpose(unwrapped: Unwrapped) -> tuple[Any, ...]:
+    """Return the classes and the event of a model, and any quantile that it predicts."""
+    estimator, model = unwrapped
+    is_quantile = getattr(estimator, "loss", None) == "quantile"
+    return model.classes, model.event, estimator.quantile if is_quantile else None
+
+
+def compare(
+    old: Any,
+    new: Any,
+    X: Any,
+    y: Any,
+    by: Any = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+) -> dict[str, Any]:
+    """Measure how much each metric of a new model exceeds that of an old one, on the same rows.
+
+    The differences are paired, so their intervals are far narrower than those of the two models.
+    Where one excludes zero, the rows tell the models apart.
+
+    Parameters
+    ----------
+    old, new : estimator
+        Fitted estimators of this package for the same target, which may be
+        :ref:`wrapped <wrapped>`. They may read different columns.
+    X : table of shape (n_samples, n_features)
+        Rows that the fits have not seen, in memory or lazy.
+    y : array-like of shape (n_samples,) or str
+        Their labels or values, or the name of their column.
+    by : array-like of shape (n_samples,) or str, default=None
+        Each row's period or segment, or the name of that column. It may have 1,000 values.
+    sample_weight : array-like of shape (n_samples,) or str, default=None
+        Weights of the rows, or the name of their column. They are counts as the estimator's
+        ``frequency_weights`` says.
+    groups : array-like of shape (n_samples,) or str, default=None
+        A label for each row's group, such as its customer, or the name of their column. The
+        intervals then allow for what a group's rows have in common.
+
+    Returns
+    -------
+    dict
+        A table as from :func:`performance`, of the metrics that both have. For classifiers with an
+        event, four more entries count what one flags at its own threshold and the other does not:
+        ``rows_only_old``, ``rows_only_new``, ``events_only_old`` and ``events_only_new``. They are
+        sums of the weights, and their ``low`` and ``high`` are their ``value``.
+    """
+    models = [unwrap(old), unwrap(new)]
+    if _purpose(models[0]) != _purpose(models[1]):
+        raise ValueError(
+            "old and new must predict the same thing, but their classes, their pos_label or their "
+            "quantile differ."
+        )
+    scan = Scan(models, X, y=y, by=by, sample_weight=sample_weight, groups=groups)
+    return scan.joined(metric_tables(scan))
