@@ -6,27 +6,35 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.wrappers.unwrapping import LabelledTable, Unwrapped, unwrap_sum
+from .._data import open_source
+from .._estimators.wrappers.unwrapping import Unwrapped, unwrap_sum
 from .._formula.effects import FormulaByColumn
 from .._formula.graph import Node, columns_under
 from .._formula.notation import Notation
 from .._formula.text import decision_rule, write_text
+from .._glm.losses.links import probabilities
 from .._model.constraints import TURN_NAMES
 from .._model.model import Model
 from .._utils.memory import chunks
 from .._utils.versions import versions
+from ..monitor._drift import drift_tables
+from ..monitor._metrics import flagged_rows
+from ..monitor._performance import metric_tables
+from ..monitor._scan import Scan
 from ._html_classes import ClassReport
-from ._html_drift import drift
+from ._html_drift import drift_by_segment, drift_table
 from ._html_figures import effect_charts, line_chart
 from ._html_formula import formula_tables, points_tables
-from ._html_markup import Number, group, number, page, paragraph, table
+from ._html_markup import Number, group, number, page, paragraph, percent, table
+from ._html_metrics import interval_table, metrics_by_segment, values_of
+from ._html_rows import ReportRows
 from ._html_values import ValueReport
 
 MAX_EFFECTS = 24
 
 
 def _summary(
-    model: Model, rows: LabelledTable, measures: Iterable[tuple[str, Number]]
+    model: Model, rows: ReportRows, measures: Iterable[tuple[str, Number]]
 ) -> Iterator[str]:
     sizes = [("Columns read", Number(f"{len(model.used_columns)} of {len(model.columns)}"))]
     if card := model.card:
@@ -45,7 +53,7 @@ def _summary(
     yield group("columns", [measured, table(sizes, caption="The model")])
 
 
-def _effects(formula: FormulaByColumn, rows: LabelledTable) -> Iterator[str]:
+def _effects(formula: FormulaByColumn, rows: ReportRows) -> Iterator[str]:
     sizes = dict.fromkeys(formula.model.used_columns, 0.0)
     for part, share in formula.shares.items():
         for k in columns_under(part) if isinstance(part, Node) else [part]:
@@ -73,7 +81,9 @@ def _constraints(model: Model) -> str:
         *(
             (
                 f"{subject} has one {TURN_NAMES[sign]} in {names([k])}, at",
-                notation.cell(value, model.columns[k].kind),
+                model.columns[k].at_rank(value)
+                if model.columns[k].order
+                else notation.cell(value, model.columns[k].kind),
             )
             for k, value, sign in limits.turns
         ),
@@ -97,14 +107,15 @@ def _constraints(model: Model) -> str:
 
 
 def _front(estimator: Any) -> Iterator[str]:
-    if front := getattr(estimator, "front_", None):
+    front = getattr(estimator, "front_", None)
+    if front and np.isfinite(front[estimator._front_loss]).any():
         lines = {"": (front["n_instructions"], front[estimator._front_loss])}
         labels = "instructions", estimator._loss_name()
         yield paragraph("The loss that the fit measured for each smaller model inside this one.")
         yield group("figures", [line_chart("Loss against size", labels, lines, has_markers=True)])
 
 
-def _digest(model: Model, rows: LabelledTable) -> str:
+def _digest(model: Model, rows: ReportRows) -> str:
     digest = hashlib.sha256(rows.y.astype("<f8").tobytes())
     used = np.array(model.used_columns, np.int64)
     for chunk in chunks(rows.table.n_rows, len(used)):
@@ -115,7 +126,7 @@ def _digest(model: Model, rows: LabelledTable) -> str:
     return digest.hexdigest()
 
 
-def _origin(unwrapped: Unwrapped, rows: LabelledTable) -> list[tuple[str, Any]]:
+def _origin(unwrapped: Unwrapped, rows: ReportRows) -> list[tuple[str, Any]]:
     estimator, model = unwrapped.estimator, unwrapped.model
     text = write_text(model, with_ranking=False).encode(errors="backslashreplace")
     fitted = estimator._state.provenance or {"Training": "not recorded in this model"}
@@ -129,8 +140,36 @@ def _origin(unwrapped: Unwrapped, rows: LabelledTable) -> list[tuple[str, Any]]:
     ]
 
 
+def _unlabelled_measures(scan: Scan, rows: ReportRows) -> Iterator[tuple[str, Number]]:
+    (model,), (results,) = scan.models, scan.rows.results
+    if model.link.is_regression:
+        yield "Mean prediction", number(rows.mean(results))
+    elif model.event is not None:
+        yield "Mean probability", percent(rows.mean(probabilities(results)[:, model.event]))
+        yield "Alert rate", percent(rows.mean(flagged_rows(model, results)))
+
+
+def _has_drift(scan: Scan) -> bool:
+    return any(scan.models[0].quantiles)
+
+
+def _segments(scan: Scan, has_labels: bool) -> Iterator[str]:
+    if has_labels:
+        yield paragraph("Each segment is measured on its own, with an interval of 95%.")
+        yield from metrics_by_segment(scan.segment_name, metric_tables(scan))
+    if _has_drift(scan):
+        yield from drift_by_segment(scan.segment_name, drift_tables(scan))
+
+
 def to_html(
-    model: Any, X: Any, y: Any, *, sample_weight: Any = None, title: str = "Model report"
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    by: Any = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+    title: str = "Model report",
 ) -> str:
     """Write one page with all that a committee needs to judge a model, on screen or on paper.
 
@@ -144,10 +183,15 @@ def to_html(
         A fitted :term:`sum of terms`, which may be :ref:`wrapped <wrapped>`.
     X : table of shape (n_samples, n_features)
         The rows to measure and draw on; best those that the fit has not seen.
-    y : array-like of shape (n_samples,)
-        Their labels or values.
+    y : array-like of shape (n_samples,) or str, default=None
+        Their labels or values, or the name of their column. Without them, the page has all that
+        needs none, such as the drift.
+    by : array-like of shape (n_samples,) or str, default=None
+        Each row's period or segment, or the name of that column. Each gets its metrics and drift.
     sample_weight : array-like of shape (n_samples,), default=None
         Their weights, such as exposures. Every measure, rate and distribution follows them.
+    groups : array-like of shape (n_samples,) or str, default=None
+        A label for each row's group, which the intervals allow for, or the name of their column.
     title : str, default="Model report"
         The heading.
 
@@ -157,20 +201,28 @@ def to_html(
         The page, in ASCII.
     """
     exported = unwrap_sum(model, "to_html")
-    unwrapped = exported.for_event("The report")
-    estimator, own = unwrapped.estimator, unwrapped.model
-    rows = unwrapped.read_labelled(X, y, sample_weight)
-    report = ValueReport(estimator, own, rows) if own.link.is_regression else ClassReport(own, rows)
+    own = exported.model.for_event("The report")
+    open_source(X)  # which refuses a lazy table
+    labels = {} if y is None else {"y": y, "groups": groups}
+    scan = Scan([exported], X, by=by, sample_weight=sample_weight, **labels)
+    whole, rows = scan.without_segments(), ReportRows.of(scan)
+    measures, judged = _unlabelled_measures(whole, rows), dict[str, Iterator[str]]()
+    if labels:
+        metrics = metric_tables(whole)[None]
+        report = (ValueReport if own.link.is_regression else ClassReport)(whole, values_of(metrics))
+        measures, judged = report.measures(), report.sections()
+        judged["Intervals"] = interval_table(metrics)
     formula = None if own.card else FormulaByColumn(own, side_by_side=True)
     sections: dict[str, Iterable[str]] = {
-        "Summary": _summary(own, rows, report.measures()),
+        "Summary": _summary(own, rows, measures),
         "Constraints": [_constraints(own)],
         "Points": points_tables(own, own.card, rows) if own.card else (),
-        **report.sections(),
-        "Drift": drift(own, rows),
+        **judged,
+        "By segment": _segments(scan, bool(labels)) if scan.has_segments else (),
+        "Drift": drift_table(drift_tables(whole)[None]) if _has_drift(scan) else (),
         "Effects": _effects(formula, rows) if formula else (),
         "Formula": formula_tables(formula) if formula else (),
-        "Front": _front(estimator),
+        "Front": _front(exported.estimator),
         "Data and versions": [table(_origin(exported, rows))],
     }
     return page(title, sections)

@@ -1,81 +1,91 @@
 """How well a classifier does on the report's rows."""
 
-from collections.abc import Iterator
-from decimal import ROUND_CEILING, Context
+from collections.abc import Iterator, Mapping
 
 import numpy as np
-from sklearn.metrics import auc, confusion_matrix, log_loss, roc_curve
+from sklearn.metrics import confusion_matrix
 
-from .._estimators.wrappers.unwrapping import LabelledTable
 from .._glm.losses.links import probabilities
-from .._model.model import Link, Model
-from .._training.prediction.predictor import Predictor
-from .._utils.typing import Floats, Mask
-from ._html_bands import N_BANDS, bands
+from .._model.model import Link
+from .._utils.statistics import ratios
+from ..monitor._cutoffs import DEFAULT_RATES, cutoff_table, rankings
+from ..monitor._histogram import Histogram
+from ..monitor._metrics import Ranking
+from ..monitor._scan import Scan
+from ._html_bands import bands
 from ._html_figures import line_chart
 from ._html_markup import Number, group, number, paragraph, percent, table
+from ._html_rows import ReportRows
 
 # More classes than this would not fit across a page.
 _MAX_CONFUSED = 10
-_ROUNDING_UP = Context(prec=3, rounding=ROUND_CEILING)
+# Under this rate of events, accuracy and the ROC curve say little about the rows that are flagged.
+_RARE = 0.1
 
 
-class _Ranking:
-    """How well some scores put the events first. Without both kinds of row, figures are NaN."""
+class _Curves:
+    """The shares of the events, of the ``others`` and of all rows that each cut-off flags.
 
-    def __init__(self, is_event: Mask, scores: Floats, weights: Floats) -> None:
-        self.others = self.events = np.full(2, np.nan)
-        if is_event.any() and not is_event.all():
-            self.others, self.events, _ = roc_curve(is_event, scores, sample_weight=weights)
-        self.auc = float(auc(self.others, self.events))
+    Without both kinds of row, figures are NaN.
+    """
+
+    def __init__(self, histogram: Histogram) -> None:
+        weights, events = histogram.sums[:2]
+        others = (weights - events).clip(0)
+        self.auc = float(Ranking.of(histogram._replace(sums=np.array([others, events]))).values[0])
+        by_kind = (np.append(0, own[::-1].cumsum()) for own in (others, events, weights))
+        self.others, self.events, self.flagged = (ratios(own, own[-1]) for own in by_kind)
         self.ks = float(np.abs(self.events - self.others).max())
 
 
 class ClassReport:
-    """The measures, figures and tables of a classifier."""
+    """The measures, figures and tables of a classifier, given its ``metrics`` on a scan."""
 
-    def __init__(self, model: Model, rows: LabelledTable) -> None:
-        self._model, self._y, self._weights = model, rows.y.astype(np.intp), rows.weights
-        self._scores = scores = Predictor(model).scores(rows.table)
+    def __init__(self, scan: Scan, metrics: Mapping[str, float]) -> None:
+        (model,), (scores,) = scan.models, scan.rows.results
+        self._model, self._metrics = model, metrics
+        self._rows, self._y = ReportRows.of(scan), scan.rows.y
         self._chances, self._is_binary = probabilities(scores), model.link is Link.LOGIT
         self._predicted = 1 * (scores > model.threshold) if self._is_binary else scores.argmax(1)
-        by_class = [scores] if self._is_binary else self._chances.T
-        self._rankings = {
-            k: _Ranking(self._y == k, own, rows.weights)
-            for k, own in zip(model.class_indices, by_class, strict=True)
-        }
-
-    def _mean(self, values: Floats | Mask, among: Mask | None = None) -> float:
-        weights = self._weights if among is None else self._weights * among
-        return float(np.average(values, weights=weights)) if weights.any() else np.nan
+        self._event = model.event or 0
+        self._histograms = rankings(scan, [self._event] if self._is_binary else model.class_indices)
+        self._curves = {k: _Curves(own) for k, own in self._histograms.items()}
+        self._event_rate = self._rows.mean(self._y == self._event)
+        self._is_rare = self._is_binary and self._event_rate < _RARE
 
     def measures(self) -> Iterator[tuple[str, Number]]:
         """Yield the names and values of the summary."""
-        y, weights, labels = self._y, self._weights, np.arange(len(self._model.classes))
-        shares = np.bincount(y, weights) / weights.sum()
-        yield "Log loss", number(log_loss(y, self._chances, sample_weight=weights, labels=labels))
-        yield "Log loss of a constant", number(0.0 - self._mean(np.log(shares[y])))
-        yield "Accuracy", number(self._mean(self._predicted == y))
+        rows, metrics = self._rows, self._metrics
         if self._is_binary:
-            ranking = self._rankings[1]
-            yield "AUC", number(ranking.auc)
-            yield "Gini", number(2 * ranking.auc - 1)
-            yield "KS", number(ranking.ks)
-            yield "Event rate", percent(self._mean(y == 1))
-            yield "Mean probability", percent(self._mean(self._chances[:, 1]))
+            yield "Event rate", percent(self._event_rate)
+            yield "Mean probability", percent(rows.mean(self._chances[:, self._event]))
+            if self._is_rare:
+                yield "Average precision", number(metrics["average_precision"])
+            yield "AUC", number(metrics["roc_auc"])
+            yield "Gini", number(2 * metrics["roc_auc"] - 1)
+            yield "KS", number(self._curves[self._event].ks)
+        shares = np.bincount(self._y, rows.weights) / rows.weights.sum()
+        yield "Log loss", number(metrics["log_loss"])
+        yield "Log loss of a constant", number(0.0 - rows.mean(np.log(shares[self._y])))
+        if not self._is_rare:
+            yield "Accuracy", number(metrics["accuracy"])
 
     def sections(self) -> dict[str, Iterator[str]]:
         """Return the elements under each heading."""
-        if self._is_binary:
-            return {"Ranking and calibration": self._of_two(), "Cut-offs": self._cut_offs()}
-        return {"Ranking and calibration": self._of_many()}
+        if not self._is_binary:
+            return {"Ranking and calibration": self._of_many()}
+        return {
+            "Ranking and calibration": self._of_two(),
+            "Cut-offs": self._cut_offs(),
+            "At the model's own threshold": self._at_threshold(),
+        }
 
     def _figures(self) -> list[str]:
-        names = {k: repr(self._model.classes[k]) for k in self._rankings}
-        curves = {names[k]: (r.others, r.events) for k, r in self._rankings.items() if r.auc >= 0}
+        names = {k: repr(self._model.classes[k]) for k in self._curves}
+        curves = {names[k]: (c.others, c.events) for k, c in self._curves.items() if c.auc >= 0}
         means = {
-            names[k]: bands(self._chances[:, k], 1.0 * (self._y == k), self._weights)[1:]
-            for k in self._rankings
+            names[k]: bands(self._chances[:, k], 1.0 * (self._y == k), self._rows.weights)[1:]
+            for k in self._curves
         }
         labels = "false positive rate", "true positive rate"
         roc = [line_chart("ROC curve", labels, curves, has_diagonal=True)] if curves else []
@@ -83,54 +93,67 @@ class ClassReport:
         return [*roc, line_chart("Calibration", labels, means, has_diagonal=True, has_markers=True)]
 
     def _of_two(self) -> Iterator[str]:
-        figures, ranking, rate = self._figures(), self._rankings[1], self._mean(self._y == 1)
-        if ranking.auc >= 0:
-            declined = rate * ranking.events + (1 - rate) * ranking.others
-            lines = {"events": (declined, ranking.events), "others": (declined, ranking.others)}
+        figures, curves = self._figures(), self._curves[self._event]
+        if curves.auc >= 0:
+            lines = {
+                "events": (curves.flagged, curves.events),
+                "others": (curves.flagged, curves.others),
+            }
             labels = "share of rows, riskiest first", "share of each kind"
-            figures.insert(1, line_chart(f"KS = {ranking.ks:.3f}", labels, lines))
+            figures.insert(1, line_chart(f"KS = {curves.ks:.3f}", labels, lines))
+        if curves.auc >= 0 and self._is_rare:
+            recalls, first = np.unique(curves.events[1:], return_index=True)
+            precisions = self._event_rate * recalls / curves.flagged[1:][first]
+            line = {"": (recalls[recalls > 0], precisions[recalls > 0])}
+            figures.insert(0, line_chart("Precision against recall", ("recall", "precision"), line))
         yield paragraph(
-            f"The event is {self._model.classes[1]!r}. KS is the widest gap between the shares of "
-            "events and of others that a cut-off declines. Each point of the calibration is about "
-            "a tenth of the rows."
+            f"The event is {self._model.classes[self._event]!r}. KS is the widest gap between the "
+            "shares of events and of others that a cut-off flags. Each point of the calibration is "
+            "about a tenth of the rows."
         )
         yield group("figures", figures)
 
     def _cut_offs(self) -> Iterator[str]:
-        """Yield what follows if the rows of least risk are approved, in steps of about a tenth."""
-        card, is_event, chances = self._model.card, self._y == 1, self._chances[:, 1]
-        # The points of a bedside score rise with the risk, and those of a credit card fall.
-        sign = 1 if card and card.slope > 0 else -1
-        risks = sign * card.totals_of(self._scores) if card else chances
-        levels = np.arange(1, N_BANDS + 1) / N_BANDS
-        cuts = np.quantile(risks, levels, weights=self._weights, method="inverted_cdf").tolist()
-        # The rates are those of the cut-off as it is printed.
-        cuts = cuts if card else [float(_ROUNDING_UP.create_decimal(repr(cut))) for cut in cuts]
-        rows = []
-        for cut in dict.fromkeys(cuts):
-            is_approved = risks <= cut
-            rates = (
-                self._mean(is_approved),
-                self._mean(is_event, is_approved),
-                self._mean(chances, is_approved),
-                self._mean(is_event, ~is_approved),
-                self._mean(~is_approved, is_event),
-            )
-            cells = (
-                [Number(int(sign * cut)), percent(chances[is_approved].max())]
-                if card
-                else [number(cut)]
-            )
-            rows.append((*cells, *map(percent, rates)))
-        points = f"its points are at {'most' if sign > 0 else 'least'}"
-        rule = points if card else "its probability of the event is at most"
-        yield paragraph(f"A row is approved if {rule} the cut-off.")
-        header = ["Cut-off", "Probability there"] if card else ["Cut-off"]
-        header += "Approval rate", "Event rate if approved", "Predicted if approved"
-        yield table(rows, (*header, "Event rate if declined", "Events declined"))
+        """Yield what follows if the riskiest rows are flagged, at each of the usual rates."""
+        model, histogram = self._model, self._histograms[self._event]
+        cuts = cutoff_table(model, histogram, np.array(DEFAULT_RATES))
+        rates, precisions = cuts["rate"], cuts["precision"]
+        if_approved = ratios((self._event_rate - rates * precisions).clip(0), 1 - rates)
+        cells = {
+            "Cut-off": map(Number, cuts["points" if model.card else "threshold"].tolist()),
+            "Alert rate": map(percent, rates),
+            "Precision": map(percent, precisions),
+            "Predicted precision": map(percent, cuts["expected_precision"]),
+            "Recall": map(percent, cuts["recall"]),
+            "False positive rate": map(percent, cuts["false_positive_rate"]),
+            "Lift": (number(lift, ".3g") for lift in cuts["lift"]),
+            "Approval rate": map(percent, 1 - rates),
+            "Event rate if approved": map(percent, if_approved),
+        }
+        rule = "its probability of the event is at least"
+        if card := model.card:
+            # The points of a bedside score rise with the risk, and those of a credit card fall.
+            rule = f"its points are at {'least' if (card.slope > 0) == self._event else 'most'}"
+        yield paragraph(f"A row is flagged if {rule} the cut-off, and else approved.")
+        yield table(dict.fromkeys(zip(*cells.values(), strict=True)), [*cells])
+
+    def _confusion(self) -> str:
+        names, weights = [*map(str, self._model.classes)], self._rows.weights
+        labels = np.arange(len(names))
+        counts = confusion_matrix(self._y, self._predicted, labels=labels, sample_weight=weights)
+        lines = ((name, *map(number, own)) for name, own in zip(names, counts, strict=True))
+        return table(lines, ("True class", *names), "By predicted class")
+
+    def _at_threshold(self) -> Iterator[str]:
+        shares = [
+            ("Alert rate", percent(self._rows.mean(self._predicted == self._event))),
+            ("Precision", percent(self._metrics["precision"])),
+            ("Recall", percent(self._metrics["recall"])),
+        ]
+        yield group("flowing", [self._confusion(), table(shares, caption="Of the event")])
 
     def _of_many(self) -> Iterator[str]:
-        y, predicted, names = self._y, self._predicted, [*map(str, self._model.classes)]
+        y, predicted, mean = self._y, self._predicted, self._rows.mean
         yield paragraph(
             "Each class is measured against all the others, by its probability. Each point of the "
             "calibration is about a tenth of the rows."
@@ -138,22 +161,18 @@ class ClassReport:
         yield group("figures", self._figures())
         rows = (
             (
-                names[k],
-                percent(self._mean(y == k)),
-                percent(self._mean(self._chances[:, k])),
-                number(ranking.auc, ".3f"),
-                number(ranking.ks, ".3f"),
-                percent(self._mean(predicted == k, y == k)),
-                percent(self._mean(y == k, predicted == k)),
+                str(self._model.classes[k]),
+                percent(mean(y == k)),
+                percent(mean(self._chances[:, k])),
+                number(curves.auc, ".3f"),
+                number(curves.ks, ".3f"),
+                percent(mean(predicted == k, y == k)),
+                percent(mean(y == k, predicted == k)),
             )
-            for k, ranking in self._rankings.items()
+            for k, curves in self._curves.items()
         )
         yield table(
             rows, ("Class", "Share", "Mean probability", "AUC", "KS", "Recall", "Precision")
         )
-        if len(names) <= _MAX_CONFUSED:
-            counts = confusion_matrix(
-                y, predicted, labels=np.arange(len(names)), sample_weight=self._weights
-            )
-            lines = ((name, *map(number, own)) for name, own in zip(names, counts, strict=True))
-            yield table(lines, ("True class", *names), "By predicted class")
+        if len(self._model.classes) <= _MAX_CONFUSED:
+            yield self._confusion()

@@ -1,6 +1,7 @@
 """The pictures of the report, as images that the page holds itself."""
 
 import io
+import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -8,17 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._estimators.wrappers.unwrapping import LabelledTable
 from .._formula.attribution import Attribution
 from .._formula.notation import printable
 from .._model.model import Model
 from .._utils.optional import require
-from ..plot._canvas import LITERAL, add_legend, line_style
+from ..plot._canvas import LITERAL, add_legend, line_style, shortened
 from ..plot._effect import draw_effect, set_one_scale
 from ._html_markup import image
+from ._html_rows import ReportRows
 
 # More points than this only make the page larger.
-_MAX_POINTS = 400
+_MAX_POINTS, _MAX_TICKS = 400, 14
 # In inches.
 _WIDTH, _PLOT_HEIGHT = 3.9, 2.3
 
@@ -67,7 +68,22 @@ def line_chart(
     return _rendered(title, ax)
 
 
-def effect_charts(model: Model, rows: LabelledTable, columns: Sequence[int]) -> Iterator[str]:
+def interval_chart(title: str, axis: str, labels: Sequence[str], figures: ArrayLike) -> str:
+    """Return an image of a value and the ends of its interval, for each of some labels."""
+    ax, (values, lows, highs) = _new_axes(), np.transpose(figures)
+    places = np.arange(len(labels))
+    ax.vlines(places, lows, highs, alpha=0.5)
+    ax.plot(places, values, "o", markersize=4)
+    shown = places[:: math.ceil(len(labels) / _MAX_TICKS)]
+    ticks = [shortened(printable(labels[place]), 18) for place in shown]
+    ax.set_xticks(shown, ticks, rotation=55, ha="right", fontsize="small", **LITERAL)
+    ax.set_title(title, fontsize="medium", loc="left")
+    ax.set_xlabel(shortened(printable(axis), 50), **LITERAL)
+    ax.spines[["top", "right"]].set_visible(False)
+    return _rendered(f"{title} by segment", ax)
+
+
+def effect_charts(model: Model, rows: ReportRows, columns: Sequence[int]) -> Iterator[str]:
     """Yield an image of each column's effect, all on one vertical scale."""
     attribution, plots = Attribution(model), [_new_axes() for _ in columns]
     for k, ax in zip(columns, plots, strict=True):

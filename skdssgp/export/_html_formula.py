@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from .._estimators.wrappers.unwrapping import LabelledTable
 from .._formula.effects import Effect, FormulaByColumn, RangeTable
 from .._formula.graph import Node
 from .._formula.notation import WordNotation
@@ -13,7 +12,9 @@ from .._formula.text import NeutralNotation, notes
 from .._model.card import Card
 from .._model.features import MAX_UNGROUPED, CategoryFeature
 from .._model.model import Model
+from .._utils.statistics import ratios
 from ._html_markup import Bar, Number, group, number, paragraph, percent, subheading, table
+from ._html_rows import ReportRows
 
 # The classes whose values fit beside each other on a page.
 _MAX_CLASSES = 6
@@ -26,7 +27,7 @@ class _ReportNotation(NeutralNotation, WordNotation):
         return f"{base}\N{SUPERSCRIPT TWO}" if exponent == 2 else f"{base}^{exponent:g}"
 
 
-def points_tables(model: Model, card: Card, rows: LabelledTable) -> Iterator[str]:
+def points_tables(model: Model, card: Card, rows: ReportRows) -> Iterator[str]:
     """Yield a card's bins and points, and how the report's rows fall in them."""
     yield paragraph(
         "A row gets the points of one bin from each table, and they add up to its total. Its "
@@ -38,18 +39,17 @@ def points_tables(model: Model, card: Card, rows: LabelledTable) -> Iterator[str
     for bins, points in card.characteristics:
         column = model.columns[bins.column]
         places = bins.places(rows.table.cells(every, np.array([bins.column]))[:, 0])
-        totals, events = (
-            np.bincount(places, own, len(bins)) for own in (rows.weights, rows.weights * rows.y)
-        )
-        cells = (
-            bins.labels(column),
-            map(Number, points),
-            (Bar((own - min(points)) / widest) for own in points),
-            map(percent, totals / totals.sum()),
-            map(percent, events / np.where(totals, totals, np.nan)),
-        )
-        header = "Bin", "Points", "", "Share", "Event rate"
-        tables.append(table(zip(*cells, strict=True), header, column.name))
+        totals = np.bincount(places, rows.weights, len(bins))
+        cells: dict[str, Iterable[Any]] = {
+            "Bin": bins.labels(column),
+            "Points": map(Number, points),
+            "": (Bar((own - min(points)) / widest) for own in points),
+            "Share": map(percent, totals / totals.sum()),
+        }
+        if len(rows.y):
+            events = np.bincount(places, rows.weights * rows.y, len(bins))
+            cells["Event rate"] = map(percent, ratios(events, totals))
+        tables.append(table(zip(*cells.values(), strict=True), [*cells], column.name))
     yield group("columns", tables)
 
 

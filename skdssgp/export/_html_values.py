@@ -1,36 +1,25 @@
 """How well a regressor does on the report's rows."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
+from sklearn.metrics import auc
 
-from .._estimators.wrappers.unwrapping import LabelledTable
-from .._model.model import Link, Model
+from .._model.model import Link
 from .._training.prediction.predictor import Predictor
+from ..monitor._metrics import LOSS_METRICS, ValueMetrics
+from ..monitor._scan import Scan
 from ._html_bands import bands
 from ._html_figures import line_chart
 from ._html_markup import Number, group, number, paragraph, table
+from ._html_metrics import TITLES
+from ._html_rows import ReportRows
 
 
-def _own_loss(estimator: Any) -> tuple[str, Callable[..., float], float | None]:
-    """Return the name and the metric of a regressor's loss, and any quantile that it predicts."""
-    match estimator.loss:
-        case "squared_error":
-            return "Mean squared error", metrics.mean_squared_error, None
-        case "absolute_error":
-            return "Mean absolute error", metrics.mean_absolute_error, 0.5
-        case "quantile":
-            pinball = partial(metrics.mean_pinball_loss, alpha=estimator.quantile)
-            return f"Pinball loss at {estimator.quantile:g}", pinball, estimator.quantile
-        case "poisson":
-            return "Poisson deviance", metrics.mean_poisson_deviance, None
-        case "gamma":
-            return "Gamma deviance", metrics.mean_gamma_deviance, None
-    tweedie = partial(metrics.mean_tweedie_deviance, power=estimator.power)
-    return f"Tweedie deviance at power {estimator.power:g}", tweedie, None
+def _loss_title(loss: ValueMetrics) -> str:
+    details = {"quantile": f" at {loss.quantile or 0:g}", "tweedie": f" at power {loss.power:g}"}
+    return TITLES[LOSS_METRICS[loss.loss]] + details.get(loss.loss, "")
 
 
 class ValueReport:
@@ -40,16 +29,15 @@ class ValueReport:
     rate is its value over that exponential.
     """
 
-    def __init__(self, estimator: Any, model: Model, rows: LabelledTable) -> None:
-        self._model, self._y, self._weights = model, rows.y, rows.weights
-        self._name, self._metric, self._quantile = _own_loss(estimator)
-        predictor, self._has_rates = Predictor(model), model.link is Link.LOG
-        self._predicted = predictor.predictions(rows.table)
-        self._offsets = predictor.offsets(rows.table) + np.zeros(len(rows.y))
+    def __init__(self, scan: Scan, metrics: Mapping[str, float]) -> None:
+        (model,), rows = scan.models, ReportRows.of(scan)
+        self._model, self._metrics = model, metrics
+        self._y, self._weights, self._mean = rows.y, rows.weights, rows.mean
+        self._loss = ValueMetrics(model, 0, scan.estimators[0])
+        self._quantile, self._has_rates = self._loss.quantile, model.link is Link.LOG
+        (self._predicted,) = scan.rows.results
+        self._offsets = Predictor(model).offsets(rows.table) + np.zeros(len(rows.y))
         self._units = np.exp(self._offsets) if self._has_rates else np.ones(len(rows.y))
-
-    def _mean(self, values: Any) -> float:
-        return float(np.average(values, weights=self._weights))
 
     def _baseline(self) -> Any:
         """Return the predictions of a constant and any offset, fitted to these rows."""
@@ -64,18 +52,16 @@ class ValueReport:
     def measures(self) -> Iterator[tuple[str, Number]]:
         """Yield the names and values of the summary."""
         y, predicted = self._y, self._predicted
-        loss, baseline = (
-            self._metric(y, own, sample_weight=self._weights)
-            for own in (predicted, self._baseline())
-        )
-        yield self._name, number(loss)
+        loss = self._metrics[LOSS_METRICS[self._loss.loss]]
+        baseline = self._mean(self._loss.losses(y, self._baseline()))
+        yield _loss_title(self._loss), number(loss)
         yield (
             f"The same for a constant{' and the offset' * self._model.has_offset}",
             number(baseline),
         )
         yield "Share of that explained", number(1 - loss / baseline if baseline else np.nan)
         if self._quantile is not None:
-            yield "Share of values at or below the prediction", number(self._mean(y <= predicted))
+            yield TITLES["share_at_or_below"], number(self._metrics["share_at_or_below"])
             return
         if not self._has_rates:
             yield "Root mean squared error", number(np.sqrt(loss))
@@ -113,7 +99,7 @@ class ValueReport:
                 np.append(0, np.bincount(groups, w).cumsum() / w.sum())
                 for w in (exposures, exposures * observed)
             )
-            title = f"Lorenz curve: Gini = {1 - 2 * metrics.auc(x, y):.3f}"
+            title = f"Lorenz curve: Gini = {1 - 2 * auc(x, y):.3f}"
             labels = "share of exposure, lowest rate first", "share of the observed total"
             figures.append(line_chart(title, labels, {"": (x, y)}, has_diagonal=True))
         yield paragraph(

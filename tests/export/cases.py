@@ -115,9 +115,13 @@ def assert_agrees(consumer, model, X, rows=None):
     labels, probabilities, scores = consumer(model, X)
     rows = X if rows is None else rows
     # PostgreSQL cannot underflow, so its query reads a score below 1e-100 as zero.
-    sizes = np.abs(model.decision_function(rows)).reshape(len(labels), -1).max(axis=1)
+    if hasattr(model, "decision_function"):
+        expected = model.decision_function(rows)
+    else:
+        expected = np.diff(np.log(model.predict_proba(rows)))[:, 0]
+    sizes = np.abs(expected).reshape(len(labels), -1).max(axis=1)
     clear = (consumer is not consumers.postgresql) | (sizes == 0) | (sizes > 1e-100)
     assert np.array(labels)[clear].tolist() == model.predict(rows)[clear].tolist()
     np.testing.assert_allclose(probabilities, model.predict_proba(rows), atol=1e-9)
     if scores is not None:
-        np.testing.assert_allclose(scores, model.decision_function(rows), rtol=1e-12, atol=1e-8)
+        np.testing.assert_allclose(scores, expected, rtol=1e-12, atol=1e-8)

@@ -11,13 +11,16 @@ import pytest
 import sklearn
 from scipy.stats import ks_2samp
 from sklearn import metrics
+from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import FixedThresholdClassifier
 from sklearn.pipeline import make_pipeline
 
 from skdssgp import BoostedGPClassifier, BoostedGPRegressor, ScorecardClassifier, export
 from skdssgp.export import _html_figures
 from tests.export.cases import TEXTS, case
 from tests.helpers import mixed
+from tests.monitor.tables import fitted, payments
 
 
 class Page(HTMLParser):
@@ -119,12 +122,43 @@ def test_two_classes_are_measured_under_the_weights(undrawn):
     }
     assert {name: page.measure(name) for name in expected} == pytest.approx(expected, abs=6e-4)
     assert metrics.auc(*undrawn["ROC curve"].lines[0].get_data()) == pytest.approx(expected["AUC"])
-    *cut_offs, last = page.numbers("Cut-off")
-    assert len(cut_offs) > 3 and last[1] == 1
-    for cut, *rates in cut_offs:
-        ok = p <= cut
-        expected = ok.mean(), y[ok].mean(), p[ok].mean(), y[~ok].mean(), (~ok)[y].mean()
-        np.testing.assert_allclose(rates, expected, atol=6e-4)
+    cut_offs = page.numbers("Cut-off")
+    assert len(cut_offs) > 3
+    for cut, alerts, precision, predicted, recall, false_alarms, _, approved, rest in cut_offs:
+        on = p >= cut
+        expected = on.mean(), y[on].mean(), p[on].mean(), on[y].mean(), on[~y].mean()
+        np.testing.assert_allclose(
+            [alerts, precision, predicted, recall, false_alarms], expected, atol=6e-4
+        )
+        np.testing.assert_allclose([approved, rest], [1 - on.mean(), y[~on].mean()], atol=6e-4)
+
+
+def test_rare_events_get_precision_alert_rates_and_a_confusion_matrix(undrawn):
+    rows, card = payments(8000, seed=1, base=-4.5), fitted("sum")[0]
+    model = FixedThresholdClassifier(FrozenEstimator(card), threshold=0.3)
+    page, p = report(model, rows, "fraud", by="month"), card.predict_proba(rows)[:, 1]
+    assert "Accuracy" not in dict(page.rows("On the rows"))
+    expected = metrics.average_precision_score(rows.fraud, p)
+    assert page.measure("Average precision") == pytest.approx(expected, abs=1e-4)
+    recall, precision = undrawn["Precision against recall"].lines[0].get_data()
+    assert np.diff(recall, prepend=0) @ precision == pytest.approx(expected)
+    np.testing.assert_allclose(page.numbers("Cut-off")[:4, 1], [0.001, 0.002, 0.005, 0.01])
+    counts = [[*map(value, row[1:])] for row in page.rows("By predicted class")[1:]]
+    assert counts == metrics.confusion_matrix(rows.fraud, p >= 0.3).tolist()
+    month, _, auc, *_ = page.rows("month|Average precision")[1]
+    expected = metrics.roc_auc_score(rows.fraud[rows.month == 2], p[rows.month == 2])
+    assert month == "2" and auc.startswith(f"{expected:.3g} (")
+
+
+@pytest.mark.usefixtures("undrawn")
+@pytest.mark.parametrize("name", ["sum", "card", "classes", "poisson"])
+def test_a_report_without_labels(name):
+    rows = payments(2000, seed=1)
+    rows.loc[rows.month == 3, "age"] += 20
+    page = Page(export.to_html(fitted(name)[0], rows, by="month"))
+    assert page.measure("Rows") == 2000 and "AUC" not in page.text and "Event rate" not in page.text
+    *_, column, index = page.rows("month|Flagged")[2]
+    assert column == "age" and value(index) > 0.25
 
 
 def test_the_formula_is_in_tables_and_the_effects_on_one_scale(undrawn):
@@ -149,10 +183,9 @@ def test_a_card_has_its_points_and_cut_offs_in_points():
         assert [*bins] == [*own["bin"]] and [*map(int, shown)] == [*own["points"]]
         expected = own["count"] / len(X), own["event_rate"]
         np.testing.assert_allclose([[*map(value, x)] for x in (shares, rates)], expected, atol=6e-4)
-    for cut, chance, approved, rate, *_ in page.numbers("Cut-off"):
-        there = card.predict_proba(X[points == cut])[0, 1]
-        expected = there, np.mean(points >= cut), IS_EVENT[points >= cut].mean()
-        assert (chance, approved, rate) == pytest.approx(expected, abs=6e-4)
+    for cut, alerts, precision, *_ in page.numbers("Cut-off"):
+        expected = np.mean(points <= cut), IS_EVENT[points <= cut].mean()
+        assert (alerts, precision) == pytest.approx(expected, abs=6e-4)
     assert "Front" not in page.text
 
 
