@@ -36,9 +36,8 @@ class Distinct(NamedTuple):
 
     def with_common(self, values: Sequence[Any]) -> "Distinct":
         """Return these cells, and then enough more of each of some values to make it common."""
-        places = {value: k for k, value in enumerate(dict.fromkeys([*self.values, *values]))}
-        added = np.array([*map(places.__getitem__, values)] * MIN_SHARED_ROWS, np.intp)
-        return Distinct(np.append(self.codes, added), [*places])
+        added = len(self.values) + np.arange(len(values)).repeat(MIN_SHARED_ROWS)
+        return Distinct(np.append(self.codes, added), [*self.values, *values])
 
     def counts(self) -> NDArray[np.intp]:
         """Return the number of cells that have each value."""
