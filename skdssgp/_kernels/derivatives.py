@@ -57,13 +57,14 @@ class Tape(NamedTuple):
     """Room for one program. Entry 0 of ``values`` is a register that was never written.
 
     ``links`` has the entries that each instruction reads. ``jacobian`` has a row for each fitted
-    constant, then the residuals, and then the outputs.
+    constant, then the residuals, and then the outputs. With a ``knee``, errors are `_relative`.
     """
 
     values: Array
     links: Array
     registers: Array
     jacobian: Array
+    knee: float
 
 
 @inlined
@@ -159,6 +160,21 @@ def _step(op: int, r: Any, v: Any, c: float, one: Any) -> tuple[Any, Any, Any, A
     return value, by_register, by_operand, zero - by_operand
 
 
+@inlined
+def _relative(target: Any, output: Any, knee: float) -> tuple[Any, Any]:
+    """Return the error in ``asinh(y / knee)``, and the derivative of that by the output.
+
+    Both are in the units of the target, so that they are as usual while the error is small.
+    """
+    target_root = square_root(multiply_add(target, target, knee * knee))
+    output_root = square_root(multiply_add(output, output, knee * knee))
+    above, below = target_root + absolute(target), output_root + absolute(output)
+    above = where(target > 0.0, above, knee * knee / above)
+    below = where(output > 0.0, below, knee * knee / below)
+    error = logarithm(above / below) + (output_root - output_root)  # keeps an overflow
+    return error * target_root, target_root / output_root
+
+
 @inner
 def link(code: Code, tape: Tape) -> None:
     """Note the entries that each instruction reads. An operand that is an input has entry 0."""
@@ -175,7 +191,7 @@ def link(code: Code, tape: Tape) -> None:
 def differentiate(code: Code, columns: Array, n_rows: int, tape: Tape) -> float:
     """Fill the Jacobian of a linked program, and return its weighted sum of squared errors."""
     instructions, constants, places = code
-    values, links, registers, jacobian = tape
+    values, links, registers, jacobian, knee = tape
     zero, output = load_narrow(values, RESULT), registers[0]
     one, squares = zero + 1.0, zero
     for first in range(0, n_rows, NARROW):
@@ -191,11 +207,15 @@ def differentiate(code: Code, columns: Array, n_rows: int, tape: Tape) -> float:
             store(values, at + BY_CONSTANT, by_c)
             store(values, at + ADJOINT, zero)
         weight = load_narrow(columns, (ROOT_WEIGHTS, first))
-        residual = (load_narrow(columns, (TARGETS, first)) - load_narrow(values, output)) * weight
+        target, result = load_narrow(columns, (TARGETS, first)), load_narrow(values, output)
+        error, bend = target - result, one
+        if knee:
+            error, bend = _relative(target, result, knee)
+        residual = error * weight
         store(jacobian, (len(places), first), residual)
-        store(jacobian, (len(places) + 1, first), load_narrow(values, output))
+        store(jacobian, (len(places) + 1, first), result)
         squares = multiply_add(residual, residual, squares)
-        store(values, output + ADJOINT, weight)
+        store(values, output + ADJOINT, weight * bend)
         for back in range(len(instructions) if len(places) else 0):
             i = len(instructions) - 1 - back
             at = (i + 1) * TAPE_STRIDE

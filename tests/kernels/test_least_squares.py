@@ -8,7 +8,7 @@ from scipy.optimize import least_squares
 
 from skdssgp._kernels.derivatives import Code
 from skdssgp._model.operators import N_REGISTERS, WITH_CONSTANT, Instruction, Op
-from skdssgp._symbolic.fitting import FittingRows
+from skdssgp._symbolic.fitting import FittingRows, Measurements
 from tests import reference
 from tests.problems import seeds
 
@@ -42,7 +42,7 @@ def test_outputs_and_derivatives_through_each_operator(op, seed, constant):
     # A whole power keeps the sign of its base and a real one does not, so it has no derivative.
     is_smooth = op in WITH_CONSTANT and not (op is Op.POWER and constant.is_integer())
     places = [0, 1, 2, 3][: 3 + is_smooth]
-    sample, code = FittingRows(X, y, weights), code_of(instructions, places)
+    sample, code = FittingRows(Measurements(X, y, weights)), code_of(instructions, places)
     loss, constants = sample.run(code, N_ROWS), code.constants[places]
     *jacobian, residuals, own = sample.tape.jacobian[: len(places) + 2, :N_ROWS]
     expected, roots = reference.run(instructions, X, N_ROWS), np.sqrt(weights / weights.mean())
@@ -66,7 +66,7 @@ def test_the_fit_reaches_scipys_minimum(seed):
         Instruction(Op.ADD_SCALED, 0, 2, rng.uniform(1.5, 6)),
     ]
     code = code_of(instructions, places := [0, 2, 3])
-    FittingRows(X, y, weights).run(code, 100, 100, 1e-14)
+    FittingRows(Measurements(X, y, weights)).run(code, 100, 100, 1e-14)
     best = least_squares(
         lambda c: (y - outputs(instructions, X, places, c)) * weights**0.5, [-0.8, 0.5, 3]
     )
@@ -75,5 +75,5 @@ def test_the_fit_reaches_scipys_minimum(seed):
 
 def test_a_program_that_overflows_has_an_infinite_loss_and_keeps_its_constants():
     code = code_of([Instruction(Op.LOAD, 0, 0, 1e30), *[Instruction(Op.MUL, 0, 0)] * 5], [0])
-    sample = FittingRows(np.ones((1, 9)), np.arange(9.0), np.ones(9))
+    sample = FittingRows(Measurements(np.ones((1, 9)), np.arange(9.0), np.ones(9)))
     assert sample.run(code, 9, 10, 1e-3) == np.inf and code.constants[0] == 1e30
