@@ -17,8 +17,8 @@ from .weights import class_totals, combine_weights, read_weights
 
 MAX_CLASSES = 1000
 MISSING_LABELS = "y contains NaN or missing labels. Drop those rows, or label them."
-# A weight in a model is about the target's size over a term's, and must stay below 1e38.
-MAX_TARGET = 1e24
+# Sums of squares of such targets, and of predictions far beyond them, are still finite.
+MAX_TARGET = 1e115
 # More classes than this, of under four rows each, are unlikely to be meant as classes.
 _MANY_CLASSES = 20
 _CLEAR_MAJORITY = 0.6

@@ -20,6 +20,9 @@ from .docstrings import with_shared_docstring
 from .regressor import BaseGPRegressor
 from .storage.reading import read_regression_state
 
+# A weight in a model is about the target's size over a term's, and must stay below 1e38.
+_MAX_TARGET = 1e24
+
 
 @with_shared_docstring
 class BoostedGPRegressor(BaseGPRegressor, BoostedEstimator):
@@ -134,6 +137,10 @@ class BoostedGPRegressor(BaseGPRegressor, BoostedEstimator):
         self, y: Any, sample_weight: Any, n_rows: int, classes: NDArray[Any] | None, subject: str
     ) -> Targets:
         targets = read_values(y, sample_weight, n_rows)
+        if abs(targets.y).max() > _MAX_TARGET:
+            raise ValueError(
+                f"y has a value too large: the limit is {_MAX_TARGET:g}. Give it in larger units."
+            )
         is_gamma = self.loss == "gamma" or (self.loss == "tweedie" and self.power == 2)
         if is_gamma and targets.y.min() <= 0:
             raise ValueError(f"loss={self.loss!r} requires strictly positive y, as its power is 2.")

@@ -2,28 +2,33 @@
 
 import copy
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from .._data import Table
+from .._data.matching import column_index
+from .._data.targets import Targets
 from .._evolution.linear_gp import LinearGP, configured_evolution
 from .._formula.terms.operators import parse_function_set
 from .._formula.terms.parsing import ParsedTerm
 from .._formula.terms.printing import function_text
 from .._glm.losses.base import Loss
 from .._glm.losses.regression import regression_loss
+from .._model.features import Column
 from .._model.forgetting import without_unread_cells
-from .._model.state import SymbolicState
+from .._model.state import Description, FrontFormula, SymbolicState
+from .._symbolic.noise import LOSSES
 from .._symbolic.params import SymbolicParams, Vocabulary, default_evolution
-from .._symbolic.rows import plain_feature
+from .._symbolic.rows import plain_features
 from .._symbolic.trainer import train_symbolic
 from .._training.context import FitContext
 from .._training.preprocessing.preprocessor import Preprocessor
 from .._training.preprocessing.problem import OutputSpec, TrainingSet
 from .._utils.typing import Floats
-from .._utils.validation import check_integer
+from .._utils.validation import check_integer, check_option
 from ..subsets import SubsetStrategy
 from .constraints import parse_terms
 from .docstrings import with_shared_docstring
@@ -32,19 +37,41 @@ from .regressor import BaseGPRegressor
 from .storage.reading import read_symbolic_state
 
 DEFAULT_FUNCTIONS = ("add", "sub", "mul", "div", "pow", "sqrt", "log", "exp", "sin", "cos", "tanh")
-_MAX_INSTRUCTIONS = 200
+_MAX_INSTRUCTIONS, _POPULATION_SIZE = 200, 125
+
+
+def _undescribed(formula: FrontFormula, columns: Sequence[Column]) -> Description:
+    """Return the description of a formula that was stored without its constants."""
+    text = function_text(formula.function, columns)
+    return Description(text, text, None, ())
+
+
+def _constants_table(description: Description, columns: Sequence[Column]) -> dict[str, Any]:
+    constants = description.constants
+    table: dict[str, Any] = {"name": [constant.name for constant in constants]}
+    if description.by is not None:
+        labels = *(columns[description.by].categories or ()), None, "(other)"
+        table["category"] = [labels[constant.category or 0] for constant in constants]
+    table["value"] = np.array([constant.value for constant in constants])
+    table["standard_error"] = np.array([constant.standard_error for constant in constants])
+    return table
 
 
 @with_shared_docstring
 class DSSGPRegressor(BaseGPRegressor):
     """One short formula for a number, with fitted constants: symbolic regression.
 
-    Each round extends the best formulas of each size by a piece, and evolves them as linear
-    programs on subsets of the rows. The model is the formula that describes the data most
-    briefly, so noise adds no terms. It minimises the squared error. See :doc:`/regression`.
+    Each round extends the best formulas of each size by a piece. The model is the formula that
+    describes the data most briefly, so noise adds no terms. See :doc:`/regression`.
 
     Parameters
     ----------
+    loss : {"squared_error", "relative", "robust"}, default="squared_error"
+        What the constants minimise. "relative" is the squared error of the target's logarithm, for
+        targets over many decades. "robust" takes the errors to follow Student's t, so that outliers
+        in up to a fifth of the rows hardly count.
+    constants_by : str or int, default=None
+        A column of categories. They share one form, and each has its own constants.
     function_set : sequence of str, optional
         What formulas are made of, beside real constants: by default "add", "sub", "mul", "div",
         "pow", "sqrt", "log", "exp", "sin", "cos" and "tanh". There are also "min", "max", "abs",
@@ -54,8 +81,9 @@ class DSSGPRegressor(BaseGPRegressor):
         A hard limit on the instructions of the formula, at most 200. Its intercept and an overall
         factor take none.
     initial_formulas : list of str, default=None
-        Formulas to start from, in the language of :doc:`/terms`, such as ``"v * s / (2.0 + s)"``.
-        Their numbers are refitted, and the functions that they use join the ``function_set``.
+        :ref:`Your own formulas <given_formulas>`, such as ``"v * s / (2.0 + s)"``. Each is fitted
+        as it is written and stays on the front. The search starts from them, and the functions
+        that they use join the ``function_set``.
     max_rounds : int, default=20
         The budget: the most rounds of a run. It ends earlier if a formula is exact, or if half as
         many rounds in a row bring no better one. With 0, only ``initial_formulas`` are fitted.
@@ -65,8 +93,10 @@ class DSSGPRegressor(BaseGPRegressor):
         above its mean. Evolution ends when the strategy does.
     evolver : LinearGP, default=None
         The shape of the programs that evolve, and the rates at which they vary.
-    population_size : int, default=125
-        Programs in the population of the evolver. 0 turns it off.
+    population_size : int, default=None
+        Programs in the population of the evolver; 0 turns it off. None means 125 if there is a
+        ``strategy`` or an ``evolver``, or a function beyond the default ones, and else 0: evolution
+        finds no smooth law that the extensions miss.
     n_runs : int, default=1
         Independent searches. The front has the best formulas of all.
     {common}
@@ -74,11 +104,18 @@ class DSSGPRegressor(BaseGPRegressor):
     Attributes
     ----------
     {attributes}
+    formula_ : str
+        The fitted formula, in the language of :doc:`/terms`. With ``constants_by`` it is ``form_``.
+    form_ : str
+        The formula with a name for each fitted number, as in ``c1 * s / (s + c2)``. The numbers
+        that remain in it are exact.
+    constants_ : dict
+        A table for ``pd.DataFrame``, with the ``name`` in ``form_``, the ``value`` and the
+        ``standard_error`` of each fitted number, and with ``constants_by`` its ``category``.
     front_ : dict
-        A table for ``pd.DataFrame``, with the best formula of each size that beats all shorter
-        ones, from the constant to the fitted one: its ``text``, ``n_instructions``, and its mean
-        squared error ``loss`` and the root ``error`` of that on a held-out fifth of the rows. After
-        that is measured, the numbers are refitted with those rows too.
+        A table with the best formula of each size, from the constant to beyond the fitted one: its
+        ``text``, ``n_instructions``, ``loss`` on rows that did not fit its numbers, the root
+        ``error`` of that, and whether it ``is_chosen``.
 
     Examples
     --------
@@ -86,12 +123,11 @@ class DSSGPRegressor(BaseGPRegressor):
     >>> from skdssgp import DSSGPRegressor
     >>> X = np.random.default_rng(0).uniform(1, 5, (1000, 3))
     >>> model = DSSGPRegressor(random_state=0).fit(X, 3 * X[:, 0] / (2 + X[:, 1]))
-    >>> model.front_["text"][-1]
+    >>> model.formula_
     '3 * x0 / (x1 + 2)'
     """
 
-    # The report and the standard errors ask a regressor for its loss.
-    loss: ClassVar = "squared_error"
+    population_size: Any
     _front_loss = "loss"
     _state: SymbolicState
     _read_state = staticmethod(read_symbolic_state)
@@ -99,13 +135,15 @@ class DSSGPRegressor(BaseGPRegressor):
     def __init__(
         self,
         *,
+        loss: str = "squared_error",
+        constants_by: str | int | None = None,
         function_set: Sequence[str] = DEFAULT_FUNCTIONS,
         max_instructions: int = 40,
         initial_formulas: Sequence[str] | None = None,
         max_rounds: int = 20,
         strategy: SubsetStrategy | None = None,
         evolver: LinearGP | None = None,
-        population_size: int = 125,
+        population_size: int | None = None,
         n_runs: int = 1,
         frequency_weights: bool | str = "auto",
         categorical_features: Any = None,
@@ -117,6 +155,8 @@ class DSSGPRegressor(BaseGPRegressor):
         random_state: Any = None,
         verbose: int = 0,
     ) -> None:
+        self.loss = loss
+        self.constants_by = constants_by
         self.function_set = function_set
         self.max_instructions = max_instructions
         self.initial_formulas = initial_formulas
@@ -167,22 +207,31 @@ class DSSGPRegressor(BaseGPRegressor):
         """
         return self._fit((X, y, sample_weight, groups))
 
-    def _settings(self) -> tuple[SymbolicParams, list[ParsedTerm]]:
-        """Return the checked settings of the search, and the parsed ``initial_formulas``."""
-        check_integer("max_instructions", self.max_instructions, 1, _MAX_INSTRUCTIONS)
-        check_integer("max_rounds", self.max_rounds, 0)
+    def _population_size(self, vocabulary: Vocabulary) -> int:
+        if self.population_size is None:
+            is_wanted = self.strategy is not None or self.evolver is not None
+            return _POPULATION_SIZE if is_wanted or not vocabulary.is_smooth else 0
         if self.population_size != 0:
             check_integer("population_size", self.population_size, 4, 100_000)
+        return self.population_size
+
+    def _settings(self) -> tuple[SymbolicParams, list[ParsedTerm]]:
+        """Return the checked settings of the search, and the parsed ``initial_formulas``."""
+        check_option("loss", self.loss, LOSSES)
+        check_integer("max_instructions", self.max_instructions, 1, _MAX_INSTRUCTIONS)
+        check_integer("max_rounds", self.max_rounds, 0)
         functions = parse_function_set(self.function_set)
-        defaults = default_evolution(functions.ops, self.population_size)
+        vocabulary = Vocabulary.of(functions)
+        defaults = default_evolution(functions.ops, self._population_size(vocabulary))
         evolution = configured_evolution(self.evolver, defaults)
         params = SymbolicParams(
-            Vocabulary.of(functions),
+            vocabulary,
             int(self.max_instructions),
             int(self.max_rounds),
             evolution if evolution.size and evolution.ops else None,
             checked_strategy(self.strategy),
             self.n_runs,
+            self.loss,
         )
         return params, parse_terms(self.initial_formulas, "initial_formulas", functions.operators)
 
@@ -193,35 +242,71 @@ class DSSGPRegressor(BaseGPRegressor):
     def _formulas(self) -> list[ParsedTerm]:
         return self._settings()[1]
 
+    def _read_targets(
+        self, y: Any, sample_weight: Any, n_rows: int, classes: NDArray[Any] | None, subject: str
+    ) -> Targets:
+        targets = super()._read_targets(y, sample_weight, n_rows, classes, subject)
+        if self.loss == "relative" and not targets.y.all():
+            raise ValueError("loss='relative' needs targets that are not 0. Drop those rows.")
+        return targets
+
+    def _by(self, table: Table) -> int | None:
+        """Return the place of the column ``constants_by``."""
+        if self.constants_by is None:
+            return None
+        k = column_index("constants_by", self.constants_by, table.columns, table.naming)
+        if table.columns[k].categories is None:
+            raise ValueError(
+                f"constants_by names {table.columns[k].name!r}, which holds numbers. List it in "
+                "categorical_features too."
+            )
+        return k
+
     def _features(
         self, preprocessor: Preprocessor, indices: Sequence[int], warm_starts: Sequence[Any]
     ) -> list[OutputSpec]:
         ((_, *readings),) = preprocessor.one_vs_rest(indices, ())
-        columns = preprocessor.table.columns
+        columns, by = preprocessor.table.columns, self._by(preprocessor.table)
         searched, kept = (
-            tuple(plain_feature(f, columns[f.column].kind.is_temporal, self.clip) for f in features)
+            tuple(
+                plain
+                for f in features
+                if f.column != by
+                for plain in plain_features(f, columns[f.column].kind.is_temporal)
+            )
             for features in readings
         )
         return [OutputSpec(0, searched, kept)]
 
     def _loss(self, data: TrainingSet, indices: Sequence[int]) -> Loss:
-        return regression_loss(self.loss, None, 1.5, data.y, None, data.weights)
+        return regression_loss("squared_error", None, 1.5, data.y, None, data.weights)
 
     def _loss_name(self) -> str:
-        return "squared error"
+        return "squared error" if self.loss == "squared_error" else f"{self.loss} squared error"
 
     def _train(self, context: FitContext) -> SymbolicState:
-        return train_symbolic(context, *self._settings())
+        return train_symbolic(context, *self._settings(), self._by(context.data.table))
 
     def _set_fitted_state(self, state: Any) -> None:
         super()._set_fitted_state(state)
-        losses = np.array([formula.loss for formula in state.front])
+        columns, losses = state.model.columns, np.array([own.loss for own in state.front])
+        descriptions = [own.description or _undescribed(own, columns) for own in state.front]
         self.front_ = {
-            "text": [function_text(own.function, state.model.columns) for own in state.front],
+            "text": [description.text for description in descriptions],
             "n_instructions": np.array([own.function.n_instructions for own in state.front]),
             "loss": losses,
             "error": np.sqrt(losses),
+            "is_chosen": np.arange(len(losses)) == state.chosen,
         }
+        chosen = descriptions[state.chosen]
+        self.formula_, self.form_ = chosen.text, chosen.form
+        self.constants_ = _constants_table(chosen, columns)
+
+    def _with_first(self, n_formulas: int) -> Self:
+        """Return a copy whose model is the last of the first formulas on the front."""
+        other = copy.deepcopy(self)
+        other._set_fitted_state(without_unread_cells(self._state.truncated(n_formulas)))
+        return other
 
     def pruned(self, max_instructions: int) -> Self:
         """Return the longest formula on ``front_`` that fits a limit, without refitting.
@@ -238,14 +323,12 @@ class DSSGPRegressor(BaseGPRegressor):
         """
         check_is_fitted(self)
         check_integer("max_instructions", max_instructions, 0)
-        limit = min(max(max_instructions, 1), _MAX_INSTRUCTIONS)
-        smaller = copy.deepcopy(self).set_params(max_instructions=limit)
         n_formulas = np.count_nonzero(self.front_["n_instructions"] <= max_instructions)
-        smaller._set_fitted_state(without_unread_cells(self._state.truncated(int(n_formulas))))
-        return smaller
+        limit = min(max(max_instructions, 1), _MAX_INSTRUCTIONS)
+        return self._with_first(int(n_formulas)).set_params(max_instructions=limit)
 
     def staged_predict(self, X: ArrayLike) -> Iterator[Floats]:
-        """Yield the predictions of each formula on ``front_``, from the shortest to the fitted one.
+        """Yield the predictions of each formula on ``front_``, from the shortest up.
 
         Parameters
         ----------
@@ -258,5 +341,5 @@ class DSSGPRegressor(BaseGPRegressor):
             As from :meth:`predict`.
         """
         check_is_fitted(self)
-        for size in self.front_["n_instructions"].tolist():
-            yield self.pruned(size).predict(X)
+        for n_formulas in range(1, len(self._state.front) + 1):
+            yield self._with_first(n_formulas).predict(X)

@@ -29,6 +29,9 @@ _DERIVED = {
     *("n_instructions_", "feature_importances_", "runs_", "history_", "hardness_"),
     *(
         "front_",
+        "formula_",
+        "form_",
+        "constants_",
         "intercept_",
         "_term_table",
         "n_samples_seen_",

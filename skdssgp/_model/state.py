@@ -142,20 +142,53 @@ class CardState(FittedState):
     events: tuple[float, ...]
 
 
+class Constant(NamedTuple):
+    """A fitted number of a formula, for all rows or for one ``category``.
+
+    After the codes of a column's categories come one for missing cells, and one for all others.
+    """
+
+    name: str
+    category: int | None
+    value: float
+    standard_error: float
+
+
+class Description(NamedTuple):
+    """A formula's ``text``, and its ``form``, in which the ``constants`` stand by their names.
+
+    They may differ ``by`` the categories of a column.
+    """
+
+    text: str
+    form: str
+    by: int | None
+    constants: tuple[Constant, ...]
+
+
 class FrontFormula(NamedTuple):
-    """One of the formulas of different sizes that a fit found, with its held-out ``loss``."""
+    """One of the formulas of different sizes that a fit found, with its ``loss`` on new rows.
+
+    One that is older than format 8 has no ``description``.
+    """
 
     function: DecisionFunction
     loss: float
     importances: tuple[float, ...]
     bands: ScoreBands | None = None
+    description: Description | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class SymbolicState(FittedState):
-    """The fitted state of one formula, which is the last on a ``front`` from the shortest up."""
+    """The fitted state of one formula, which is on a ``front`` from the shortest up."""
 
     front: tuple[FrontFormula, ...]
+
+    @property
+    def chosen(self) -> int:
+        """The place of the model on the front."""
+        return max(k for k, own in enumerate(self.front) if own.function == self.model.functions[0])
 
     def truncated(self, n_formulas: int) -> Self:
         """Return the state whose model is the last of the first ``n_formulas`` on the front."""

@@ -92,7 +92,10 @@ def _as_term(formula: Formula) -> Term:
 
 
 def multiply(*formulas: Formula) -> Formula:
-    """Return a product. Sums stay in their brackets, unless the other factors are numbers."""
+    """Return a product. Sums stay in their brackets, unless the other factors are numbers.
+
+    So does one whose exact coefficients a free factor ties together, as in ``c * (1 - exp(-x))``.
+    """
     if not all(formulas):
         return ()
     coefficient, exponents, logarithms = ONE, dict[Base, Number](), list[Formula]()
@@ -109,7 +112,9 @@ def multiply(*formulas: Formula) -> Formula:
         exponents[Call(EXP, (logarithm,))] = ONE
     kept = [Factor(base, exponent) for base, exponent in exponents.items() if exponent.value]
     if len(kept) == 1 and kept[0].exponent == ONE and not isinstance(kept[0].base, int | Call):
-        return scaled(kept[0].base, coefficient)
+        n_tied = sum(not c.is_free for c, _ in kept[0].base)
+        if not coefficient.is_free or n_tied < 2:
+            return scaled(kept[0].base, coefficient)
     return (Term(coefficient, tuple(sorted(kept, key=_factor_order))),)
 
 
@@ -121,7 +126,7 @@ def power(formula: Formula, exponent: Number) -> Formula:
         return constant(1.0, False)
     (value, is_free), factors = _as_term(formula)
     is_whole = exponent.value.is_integer()
-    if abs(exponent.value * math.log(abs(value) or 1.0)) > 100 or not value:
+    if abs(exponent.value * math.log(abs(value) or 1.0)) > 600 or not value:
         raise TooLargeError
     number = Number((value if is_whole else abs(value)) ** exponent.value, is_free)
     raised = tuple(Factor(base, _times(own, exponent)) for base, own in factors)
@@ -158,6 +163,10 @@ def call(function: UserOperator, *arguments: Formula) -> Formula:
     if not any(term.factors for argument in arguments for term in argument):
         values = [np.float64(sum(c.value for c, _ in argument)) for argument in arguments]
         return constant(float(run_program(function.template, dict(enumerate(values)))))
+    match function, arguments:
+        case _, ((Term(c, factors),),) if function == LOG and c != ONE:
+            size = constant(math.log(abs(c.value)))
+            return add(size, of_base(Call(LOG, ((Term(ONE, factors),),))))
     if function in (SIN, COS, TANH):
         return _odd_or_even(function, *arguments)
     return _exponential(*arguments) if function == EXP else of_base(Call(function, arguments))

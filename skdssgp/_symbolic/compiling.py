@@ -11,6 +11,7 @@ from .formula import ONE, Base, Call, Factor, Formula, Number, Term
 # A higher whole power is shorter as `Op.POWER` than as a product.
 _MAX_REPEATS = 3
 _UNIT_OPS = {ONE: Op.ADD, Number(-1.0): Op.SUB}
+_ELEMENTARY = {op.name.lower(): op for op in (Op.LOG, Op.EXP, Op.SIN, Op.COS, Op.TANH)}
 
 
 class Logarithm(NamedTuple):
@@ -99,6 +100,9 @@ class Compiler:
     def _load_base(self, base: Base, r: int) -> None:
         if isinstance(base, int):
             self._emit(Op.ADD, r, N_REGISTERS + base)
+        elif isinstance(base, Call) and (op := _ELEMENTARY.get(base.function.name)):
+            self._emit(op, r, source := self._operand(base.arguments[0]))
+            self._release(source)
         elif isinstance(base, Call):
             sources = [*map(self._operand, base.arguments)]
             registers = [r, *(self._register() for _ in range(base.function.n_registers - 1))]

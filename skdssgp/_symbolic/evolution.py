@@ -1,6 +1,6 @@
 """Evolving formulas: the shared evolver under a subset strategy, with a least-squares fitness."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -22,8 +22,8 @@ from .._training.preprocessing.problem import Problem
 from .._utils.typing import Indices
 from .algebra import TooLargeError, formula_of
 from .compiling import weighted_program
-from .extension import FEW_ROWS
 from .fitting import MAX_CONSTANTS, FittingRows, new_solver, new_tape, packed_columns
+from .lean import FEW_ROWS
 from .params import SymbolicParams
 from .rows import read_inputs
 from .search import Search
@@ -97,20 +97,19 @@ def _seeds(search: Search, params: EvolutionParams) -> Iterator[Program]:
 
 
 def evolution_rounds(
-    search: Search,
+    leader: Callable[[], Search],
     problem: Problem,
-    excluded: Indices,
     params: SymbolicParams,
     rng: np.random.Generator,
     stop: StopToken,
 ) -> Iterator[LastVisit]:
-    """Evolve a search's best formulas among random programs, and offer it the best of each round.
+    """Evolve the leader's best formulas among random programs, and offer it each round's best.
 
     The strategy is told which targets are above their median, in place of classes.
     """
     if not (settings := params.evolution):
         return
-    sample, problem = search.sample, problem.without_weight(excluded)
+    sample = leader().sample
     has_cuts, levels = WITH_THRESHOLD.intersection(settings.ops), np.linspace(0.05, 0.95, 19)
     cuts = [np.unique(np.quantile(x, levels)) for x in sample.inputs] if has_cuts else []
     primitives = PrimitiveSet(settings.ops, sample.n_inputs, cuts)
@@ -119,7 +118,7 @@ def evolution_rounds(
     median = np.median(sample.y)
     is_high = problem.y > median if median < sample.y.max() else problem.y >= median
     halves = replace(problem, y=is_high, strata=is_high)
-    evolver.populate([*_seeds(search, settings)])
+    evolver.populate([*_seeds(leader(), settings)])
     counted = 0
     for visit in run_strategy(
         evolver, params.strategy, halves, lambda _: _N_TOURNAMENTS, rng, stop
@@ -127,8 +126,8 @@ def evolution_rounds(
         survivors = [*islice(evolver.ranked(), _N_OFFERED)]
         for program in survivors:
             with suppress(TooLargeError):
-                search.offer_with_scale(formula_of(program))
+                leader().offer_with_scale(formula_of(program))
         sample.row_evaluations += evolver.row_evaluations - counted
         counted = evolver.row_evaluations
         yield visit
-        evolver.populate([*survivors, *_seeds(search, settings)])
+        evolver.populate([*survivors, *_seeds(leader(), settings)])

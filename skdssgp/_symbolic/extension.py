@@ -22,36 +22,40 @@ from .formula import (
     all_terms,
     free_numbers,
     replaced,
+    with_free_coefficients,
     with_inner,
+    with_one_more_number,
 )
+from .lean import FEW_ROWS, Extension, fitted, lean_forms
 from .params import Vocabulary
 from .pieces import (
     DIFFERENCE,
     MAX_PAIRED,
     MONOMIAL,
     OWN,
+    PEAK,
+    WAVE,
     Piece,
     Pieces,
     all_pieces,
     own_pieces,
 )
 from .rows import relevant_inputs
+from .waves import Periodograms
 
-FEW_ROWS = 128
 # The fits of one extension on `FEW_ROWS`. On more rows they are fewer, down to the second number.
 _N_FITS, _LEAST_FITS = 28, 6
 _MAX_STEPS = 24
 # Rows are enough to fit a piece on if it gains this much chi-square for each number of the formula.
 _EVIDENCE = 4.0
+# The terms in which waves are looked for.
+_WAVED_TERMS = 4
+# On few rows: the pieces of each family for a term, the fits of lean forms, and the nats that a
+# piece is ahead by if it promises to explain everything.
+_N_LEAN_PIECES, _N_LEAN_FITS, _FULL_GAIN = 3, 150, 4.0
+# With fewer rows for each number, a fit with all its numbers free would only interpolate.
+_ROWS_PER_NUMBER = 3
 _ZERO = Number(0.0, True)
-
-
-class Extension(NamedTuple):
-    """A fit to the first ``n_rows`` rows, and its ``loss`` on all."""
-
-    fit: Fit
-    n_rows: int
-    loss: float
 
 
 class _Site(NamedTuple):
@@ -110,6 +114,19 @@ class Extender:
     def _pieces(self) -> Pieces:
         sample, vocabulary = self._sample, self._vocabulary
         return Pieces(sample, all_pieces(sample, self.paired, vocabulary), vocabulary)
+
+    @cached_property
+    def _periodograms(self) -> Periodograms:
+        return Periodograms(self._sample, self.paired)
+
+    def _waves(self, parent: Formula) -> Iterator[Piece]:
+        """Yield the waves in the residuals of a relaxed formula."""
+        if "cos" not in self._vocabulary.names:
+            return
+        jacobian, residuals = Fit(self._sample, parent).linearised(self._periodograms.n_rows)
+        outermost = {id(term) for term in parent}
+        places = [k for k, own in enumerate(free_numbers(parent)) if id(own) in outermost]
+        yield from self._periodograms.pieces(jacobian[places[:_WAVED_TERMS]], residuals)
 
     def _may_be_real(self, factor: Factor) -> bool:
         """Return whether an exponent may move: a real power is of the absolute value."""
@@ -177,12 +194,12 @@ class Extender:
             terms.append(Term(c, self.dense(own) if c.is_free and c.value else own))
         return tuple(terms)
 
-    def _sites(self, parent: Formula, own: Pieces, n_rows: int) -> list[_Site]:
+    def _sites(self, parent: Formula, own: Pieces, n_rows: int, n_best: int = 1) -> list[_Site]:
         """Return the best piece of each family for each term, the most promising first."""
         sample, pieces = self._sample, self._pieces
         jacobian, residuals = Fit(sample, parent).linearised(n_rows)
         terms = {k: own for k, own in enumerate(free_numbers(parent)) if isinstance(own, Term)}
-        if not np.isfinite(jacobian).all():
+        if not (terms and np.isfinite(jacobian).all()):
             return []
         items = pieces.items + own.items
         groups = pieces.values(n_rows), own.values(n_rows)
@@ -192,7 +209,7 @@ class Extender:
         for family in dict.fromkeys(families.tolist()):
             members = np.flatnonzero(families == family)
             for term, row in zip(terms.values(), gains[:, members], strict=True):
-                for best in np.argsort(-row)[: 1 + (family == MONOMIAL)]:
+                for best in np.argsort(-row)[: n_best + (family == MONOMIAL)]:
                     sites.append(_Site(term, items[members[best]], row[best]))
         return sorted((site for site in sites if site.gain > 0), key=lambda site: -site.gain)
 
@@ -200,7 +217,7 @@ class Extender:
         """Yield terms that may stand in for one. All but the products start out equal to it."""
         (c, factors), names, sample = term, self._vocabulary.names, self._sample
         new = tuple(map(self._relaxed_factor, piece.factors))
-        if piece.family != OWN:
+        if piece.family not in (OWN, PEAK, WAVE):
             new = self.all_dense((Term(Number(1.0, True), new),))[0].factors
         is_monomial = all(isinstance(f.base, int) for f in factors)
         if is_monomial:
@@ -224,10 +241,28 @@ class Extender:
         if "sqrt" in names and piece.family in (MONOMIAL, OWN, DIFFERENCE):
             yield (Term(c, (*host, Factor((Term(ONE), small), Number(0.5, True)))),)
 
+    def _lean_extensions(self, formula: Formula, own: Pieces) -> Iterator[Extension]:
+        """Yield fits with one piece or number more, and nothing else freed."""
+        sample, parent = self._sample, with_free_coefficients(formula)
+        sites, costs = self._sites(parent, own, sample.n_rows, _N_LEAN_PIECES), sample.costs(1)
+        # So few rows say little of which piece it is, so the plain ones come first.
+        sites.sort(key=lambda site: costs.of_product(site.piece.factors) - site.gain * _FULL_GAIN)
+        changes = (
+            replaced(parent, site.term, terms)
+            for site in sites
+            for factors in dict.fromkeys([site.piece.factors, self._with_real_powers(site.piece)])
+            for terms in lean_forms(site.term, factors, sample)
+        )
+        allowed = islice(filter(self._vocabulary.allows, changes), _N_LEAN_FITS)
+        return fitted(sample, chain(_shifted(parent), with_one_more_number(parent), allowed))
+
+    def _with_real_powers(self, piece: Piece) -> tuple[Factor, ...]:
+        return tuple(Factor(b, Number(p.value, b in self._dense)) for b, p in piece.factors)
+
     def extensions(self, formula: Formula) -> Iterator[Extension]:
         """Yield fits of formulas that have a piece more, on as few rows as can show its gain."""
         sample, parent = self._sample, self.relaxed(formula)
-        own = Pieces(sample, own_pieces(formula), self._vocabulary)
+        own = Pieces(sample, chain(own_pieces(formula), self._waves(parent)), self._vocabulary)
         n_numbers, n_rows = sum(1 for _ in free_numbers(parent)) + 5, min(FEW_ROWS, sample.n_rows)
         while True:
             sites = self._sites(parent, own, n_rows)
@@ -246,6 +281,10 @@ class Extender:
             for site in filter(None, chain.from_iterable(zip_longest(others, plain)))
             for terms in self._forms(site.term, site.piece)
         )
+        if sample.n_rows <= FEW_ROWS:
+            yield from self._lean_extensions(formula, own)
+            if sample.n_rows < _ROWS_PER_NUMBER * n_numbers:
+                return
         n_fits = max(_N_FITS * FEW_ROWS // n_rows, _LEAST_FITS)
         shifts = islice(_shifted(parent), n_fits // _LEAST_FITS)
         for child in chain([self.all_dense(parent)], shifts, islice(changes, n_fits)):

@@ -24,16 +24,23 @@ Monomial = tuple[tuple[int, int], ...]
 
 
 def power_law(sample: FittingRows) -> Iterator[Formula]:
-    """Yield the product of powers of the positive inputs that best gives the target's size."""
-    inputs, y = list(sample.positive), sample.y[:_N_ROWS]
-    if 0 < len(inputs) < int(np.count_nonzero(y)):
-        logs = np.vstack([np.ones(len(y)), np.log(sample.inputs[inputs, :_N_ROWS])])
+    """Yield the products of powers that best give the target's size.
+
+    They are of the positive inputs, and of the sizes of all inputs that are never zero.
+    """
+    y, nonzero = sample.y[:_N_ROWS], np.flatnonzero(sample.inputs.all(axis=1)).tolist()
+    for inputs in dict.fromkeys(map(tuple, (sample.positive, nonzero))):
+        if not 0 < len(inputs) < int(np.count_nonzero(y)):
+            continue
+        logs = np.vstack([np.ones(len(y)), np.log(np.abs(sample.inputs[[*inputs], :_N_ROWS]))])
         first, *exponents = np.linalg.lstsq(logs.T[y != 0], np.log(np.abs(y[y != 0])))[0].tolist()
         factors = (Factor(k, Number(p, True)) for k, p in zip(inputs, exponents, strict=True))
         yield (Term(Number(float(np.copysign(np.exp(first), sample.mean)), True), tuple(factors)),)
 
 
-def _monomials(factors: Sequence[tuple[int, int]], x: Floats) -> Iterator[tuple[Monomial, Floats]]:
+def monomials_of(
+    factors: Sequence[tuple[int, int]], x: Floats
+) -> Iterator[tuple[Monomial, Floats]]:
     """Yield the products of some powers 1 and -1 of inputs, by degree, each with its values."""
     last: list[tuple[Monomial, Floats]] = [((), np.ones(x.shape[1]))]
     yield from last
@@ -69,13 +76,20 @@ def _selected(columns: Floats, target: Floats, least_gain: float) -> tuple[list[
     Each must divide the sum of squared errors by ``least_gain``.
     """
     chosen = [k for k, _ in islice(_forward(columns, target), _MAX_SELECTED)]
+    return pruned(columns, target, chosen, least_gain, _MAX_KEPT)
+
+
+def pruned(
+    columns: Floats, target: Floats, chosen: list[int], least_gain: float, max_kept: int
+) -> tuple[list[int], Floats]:
+    """Return those of the ``chosen`` columns that gain enough, and their weights."""
     while chosen:
         norms = np.linalg.norm(own := columns[chosen], axis=1)
         inverse = np.linalg.pinv(own.T / norms)
         weights = inverse @ target
         rises = weights**2 / (inverse**2).sum(axis=1)
         loss = ((target - weights / norms @ own) ** 2).sum() + _EXACT * (target @ target)
-        if len(chosen) <= _MAX_KEPT and rises.min() > (least_gain - 1) * loss:
+        if len(chosen) <= max_kept and rises.min() > (least_gain - 1) * loss:
             return chosen, weights / norms
         del chosen[rises.argmin()]
     return [], np.empty(0)
@@ -112,7 +126,7 @@ def sparse_regressions(sample: FittingRows, inputs: Sequence[int]) -> Iterator[F
     ]
     pools += [(both, _MAX_MONOMIALS)] * bool(positive)
     for factors, size in pools:
-        monomials, values = zip(*islice(_monomials(factors, x), size), strict=True)
+        monomials, values = zip(*islice(monomials_of(factors, x), size), strict=True)
         for target, scale, logged, inverse in targets:
             columns = np.vstack([np.log(x[logged]), values]) * (roots * scale)
             chosen, weights = _selected(columns, target * roots, least_gain)
@@ -134,7 +148,7 @@ def unexplained_share(sample: FittingRows) -> float:
     """
     x, y, weights = (own[..., : 2 * _N_ROWS] for own in (sample.inputs, sample.y, sample.weights))
     factors = sorted([(k, 1) for k in range(len(x))] + [(k, -1) for k in sample.positive])
-    monomials = [values for _, values in islice(_monomials(factors, x), _MAX_MONOMIALS // 3)]
+    monomials = [values for _, values in islice(monomials_of(factors, x), _MAX_MONOMIALS // 3)]
     standard = (x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True)
     powers = np.cumprod([standard] * _MAX_DEGREE, axis=0).reshape(-1, len(y))
     columns, half = np.vstack([monomials, powers, np.log(x[sample.positive])]), len(y) // 2

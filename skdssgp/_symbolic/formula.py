@@ -7,8 +7,12 @@ from typing import NamedTuple
 from .._formula.terms.templates import UserOperator
 
 MAX_DENOMINATOR, MAX_NUMERATOR = 6, 9
-# The nats that it takes to describe a term, to name a function or open a bracket, and to divide.
-_TERM_COST, _FUNCTION_COST, _DIVISOR_COST = 1.0, 3.0, 0.5
+# The nats that it takes to describe a term, to open a bracket, and to divide.
+_TERM_COST, _BRACKET_COST, _DIVISOR_COST = 1.0, 0.5, 0.5
+# Those of a function. A wave or a tanh can imitate any gentle curve, and is seldom its cause.
+_FUNCTION_COST, _IMITATOR_COSTS = 2.0, {"sin": 6.0, "cos": 6.0, "tanh": 5.0}
+# Those of an exponent other than 1 or -1, and of a coefficient that is exact in the user's units.
+POWER_COST, EXACT_COST = 2.0, 1.5
 
 
 class Number(NamedTuple):
@@ -99,6 +103,22 @@ def free_numbers(formula: Formula) -> Iterator[Term | Factor]:
                 yield from free_numbers(inner)
 
 
+def n_free(formula: Formula) -> int:
+    """Return how many `free_numbers` a formula has."""
+    return sum(1 for _ in free_numbers(formula))
+
+
+def free_values(formula: Formula) -> list[float]:
+    """Return the values of the `free_numbers`."""
+    owners = free_numbers(formula)
+    return [(own.coefficient if isinstance(own, Term) else own.exponent).value for own in owners]
+
+
+def with_values(formula: Formula, values: Iterable[float]) -> Formula:
+    """Return the formula with other values for its `free_numbers`, which stay free."""
+    return with_numbers(formula, (Number(float(value), True) for value in values))
+
+
 def with_numbers(formula: Formula, numbers: Iterable[Number]) -> Formula:
     """Return the formula with others in place of its `free_numbers`."""
     following = iter(numbers).__next__
@@ -114,6 +134,35 @@ def with_numbers(formula: Formula, numbers: Iterable[Number]) -> Formula:
         return tuple(terms)
 
     return rebuilt(formula)
+
+
+def with_free_coefficients(formula: Formula, is_base: bool = False) -> Formula:
+    """Return a formula with free coefficients, but for one in each sum whose scale is outside."""
+    anchor = min(formula, key=lambda term: term.coefficient.is_free) if is_base else None
+
+    def freed(base: Base) -> Base:
+        is_inner_base = not isinstance(base, Call) or base.function.name == "log"
+        return with_inner(base, lambda inner: with_free_coefficients(inner, is_inner_base))
+
+    return tuple(
+        Term(
+            term.coefficient if term is anchor else Number(term.coefficient.value, True),
+            tuple(Factor(freed(base), exponent) for base, exponent in term.factors),
+        )
+        for term in formula
+    )
+
+
+def with_one_more_number(formula: Formula) -> Iterator[Formula]:
+    """Yield a formula with an intercept, and with each exponent in turn set free."""
+    if all(term.factors for term in formula):
+        yield (Term(Number(0.0, True)), *formula)
+    for term in all_terms(formula):
+        for k, (base, exponent) in enumerate(term.factors):
+            if not exponent.is_free and not isinstance(base, Call):
+                freed = Factor(base, Number(exponent.value, True))
+                factors = *term.factors[:k], freed, *term.factors[k + 1 :]
+                yield replaced(formula, term, (Term(term.coefficient, factors),))
 
 
 def shape(formula: Formula) -> str:
@@ -162,32 +211,49 @@ class Costs(NamedTuple):
     input: float
 
     @classmethod
-    def for_table(cls, n_rows: float, n_inputs: int) -> "Costs":
-        """Return the costs of a number to the precision that the rows give, and of any input."""
-        return cls(2 + math.log(n_rows) / 2, 1 + math.log(max(n_inputs, 1)))
+    def for_table(cls, n_rows: float, signal: float, n_inputs: int) -> "Costs":
+        """Return the costs of any input, and of a number to the precision that the rows give.
 
-    def of_number(self, number: Number) -> float:
-        """Return the cost of a number, which for a fraction ``p / q`` is ``log(p * q**2)``."""
+        ``signal`` is the ratio of the target's variance to that of the errors. It makes a close fit
+        to few rows pay for its digits. Only half of those are charged, which predicts best.
+        """
+        number = math.log(n_rows) / 2 + math.log(signal) / 4 - 1
+        return cls(max(number, 1.0), 1 + math.log(max(n_inputs, 1)))
+
+    def of_number(self, number: Number, rarity: float = 0.0) -> float:
+        """Return the cost of a number: for a fraction ``p / q``, ``log(p * q**2)`` and a rarity."""
         for q in () if number.is_free else range(1, MAX_DENOMINATOR + 1):
             if (p := abs(number.value) * q) == round(p):
-                return min(math.log(max(p, 1) * q**2), self.number)
+                return min(math.log(max(p, 1) * q**2) + rarity, self.number)
         return self.number
 
     def of_base(self, base: Base) -> float:
         if isinstance(base, int):
             return self.input
-        # A wave can imitate any gentle curve, and is seldom the cause of one.
-        is_wave = isinstance(base, Call) and base.function.name in ("sin", "cos")
-        return _FUNCTION_COST * (1 + is_wave) + sum(map(self.of_formula, inner_formulas(base)))
+        inner = sum(map(self.of_formula, inner_formulas(base)))
+        if isinstance(base, Call):
+            return inner + _IMITATOR_COSTS.get(base.function.name, _FUNCTION_COST)
+        # One coefficient of a sum is 1 only because its scale stands outside.
+        has_unit = any(not c.is_free and abs(c.value) == 1 for c, _ in base)
+        return inner + _BRACKET_COST - has_unit * self.of_number(ONE, EXACT_COST)
+
+    def of_factor(self, factor: Factor) -> float:
+        base, exponent = factor
+        is_power = exponent.is_free or abs(exponent.value) != 1
+        return self.of_base(base) + (self.of_number(exponent) + POWER_COST if is_power else 0.0)
 
     def of_product(self, factors: tuple[Factor, ...]) -> float:
         """Return the cost of a term without its coefficient."""
-        cost = _TERM_COST + sum(self.of_base(b) + self.of_number(power) for b, power in factors)
+        if not factors:
+            return 0.0
+        cost = _TERM_COST + sum(map(self.of_factor, factors))
         n_divisors = sum(power.value < 0 for _, power in factors)
+        is_reciprocal = all(isinstance(base, int) and power.value < 0 for base, power in factors)
         # So `x / (1 + x)`, which also holds at 0, is a little shorter than `1 / (1 + 1 / x)`.
-        return cost + n_divisors * _DIVISOR_COST + self.input * (0 < n_divisors == len(factors))
+        return cost + n_divisors * _DIVISOR_COST + self.input * is_reciprocal
 
     def of_formula(self, formula: Formula) -> float:
         """Return the cost of a formula. In a tie, ``k + x`` wins over ``1 + x / k``."""
         n_slopes = sum(c.is_free and len(f) == 1 and isinstance(f[0].base, int) for c, f in formula)
-        return 0.01 * n_slopes + sum(self.of_number(c) + self.of_product(f) for c, f in formula)
+        terms = (self.of_number(c, EXACT_COST) + self.of_product(f) for c, f in formula)
+        return 0.01 * n_slopes + sum(terms)

@@ -1,90 +1,94 @@
-"""Choosing among the formulas of all runs, and fitting the numbers of those that stay."""
+"""The front of formulas from the shortest up, and the choice of one."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-import numpy as np
-
-from .._training.parallel.stopping import StopToken
-from .._training.preprocessing.problem import Problem
-from .._utils.decimals import significant
+from .._formula.terms.parsing import ParsedTerm
+from .._model.model import DecisionFunction
 from .algebra import TooLargeError
-from .fitting import Fit, FittingRows
 from .formula import Formula
-from .params import SymbolicParams
-from .rows import Split, read_sample
-from .search import Search
-from .snapping import snapped
-
-# The best formulas have their numbers freed and snapped once more, on all the training rows.
-_N_POLISHED = 3
-# Rounding to this many digits adds less than this share of the variance to the loss.
-_MAX_DIGITS, _ROUNDING = 13, 1e-16
+from .given import TOO_LARGE
+from .judging import Judge, Verdict
+from .models import ModelMaker
+from .printing import in_reading_order
 
 
-class Choice(NamedTuple):
-    """A formula, and the loss on held-out rows that it had before it was fitted to them too."""
+class Entry(NamedTuple):
+    """The ``verdict`` on a formula, and its ``function`` as a model has it."""
 
-    formula: Formula
-    loss: float
+    verdict: Verdict
+    function: DecisionFunction
 
-
-def refitted(formula: Formula, sample: FittingRows) -> Formula:
-    """Return a formula fitted to rows without logarithms, with only the digits that matter."""
-    fit = Fit(sample, formula)
-    loss = fit.improve(sample.n_rows, 10, 1e-7)
-    jacobian, _ = fit.linearised(sample.n_rows)
-    errors = np.sqrt(loss / (jacobian**2).sum(axis=1))
-    digits = np.nan_to_num(np.log10(np.abs(fit.values) / errors), nan=_MAX_DIGITS) + 2
-    pairs = zip(fit.values.tolist(), digits.clip(3, _MAX_DIGITS).astype(int).tolist(), strict=True)
-    rounded = fit.formula(np.array([significant(value, n) for value, n in pairs]))
-    # An exponent that becomes whole is no longer a power of the absolute value.
-    is_harmless = Fit(sample, rounded).loss() <= 1.1 * loss + _ROUNDING * sample.variance
-    return rounded if is_harmless else fit.formula()
+    @property
+    def size(self) -> int:
+        return self.function.n_instructions
 
 
-def _pareto(search: Search, held_out: FittingRows) -> Iterator[tuple[float, Choice]]:
-    """Yield by size each formula that beats all smaller ones on the held-out rows.
+def _given_entry(
+    judge: Judge, maker: ModelMaker, term: ParsedTerm, formula: Formula, max_instructions: int
+) -> Entry:
+    try:
+        verdict = judge.verdict(formula, is_given=True)
+        if not verdict.fitted.loss < math.inf:
+            raise term.error("It has no finite value on some rows. Try other starting numbers")
+        entry = Entry(verdict, maker.function(verdict.fitted))
+    except TooLargeError:
+        raise term.error(TOO_LARGE) from None
+    if entry.size > max_instructions:
+        raise term.error(f"It needs {entry.size} instructions, which is over max_instructions")
+    return entry
 
-    It comes after its description length on those and the training rows together.
+
+def _found_entries(judge: Judge, maker: ModelMaker, found: Sequence[Formula]) -> Iterator[Entry]:
+    for formula in found:
+        with suppress(TooLargeError):
+            verdict = judge.verdict(in_reading_order(maker.units.to_own(formula)))
+            if verdict.length < math.inf:
+                yield Entry(verdict, maker.function(verdict.fitted))
+
+
+def _records(entries: Sequence[Entry], loss: Callable[[Verdict], float]) -> list[Entry]:
+    """Return the first entry, and each whose loss is less than all before it."""
+    kept = [entries[0]]
+    for entry in entries:
+        if loss(entry.verdict) < loss(kept[-1].verdict):
+            kept.append(entry)
+    return kept
+
+
+def front_entries(
+    judge: Judge,
+    maker: ModelMaker,
+    found: Sequence[Formula],
+    given: Sequence[tuple[ParsedTerm, Formula]],
+    max_instructions: int,
+    only_given: bool,
+) -> tuple[list[Entry], int]:
+    """Return the front, and the place on it of the formula with the shortest description.
+
+    It starts with a constant. Up to the chosen formula, each beats all shorter ones on new rows.
+    Beyond it, each fits better than all shorter ones. The user's own are always there.
     """
-    training, least = search.sample, math.inf
-    n_rows = training.n_rows + held_out.n_rows
-    for _, member in sorted(search.best.items()):
-        loss = min(Fit(held_out, member.formula).loss(), 1e300)
-        if loss < least:
-            least = loss
-            mean = (member.loss * training.n_rows + loss * held_out.n_rows) / n_rows
-            cost = training.costs(n_rows).of_formula(member.formula)
-            yield training.misfit(mean, n_rows) + cost, Choice(member.formula, loss)
+    own = [_given_entry(judge, maker, *pair, max_instructions) for pair in given]
+    mean = judge.constant()
+    by_size = {0: Entry(mean, maker.function(mean.fitted))}
+    for entry in sorted(
+        [*own, *_found_entries(judge, maker, found)], key=lambda e: e.verdict.length
+    ):
+        if entry.size <= max_instructions:
+            by_size.setdefault(entry.size, entry)
+    best = [entry for _, entry in sorted(by_size.items())]
+    winners = _records(best, lambda verdict: verdict.loss)
+    eligible = own if only_given else winners if judge.has_hold_out else best
+    chosen = min(eligible, key=lambda entry: entry.verdict.length)
 
-
-@np.errstate(all="ignore")
-def chosen_front(
-    formulas: Iterable[Formula],
-    problem: Problem,
-    split: Split,
-    params: SymbolicParams,
-    stop: StopToken,
-) -> list[Choice]:
-    """Return the best formula of each size, up to the one with the shortest description."""
-    # Without logarithms, the coefficient of a real power may be snapped too.
-    training = read_sample(problem, split.training, False)
-    search = Search(training, vocabulary := params.vocabulary, params.max_instructions)
-    for formula in dict.fromkeys(formulas):
-        search.keep(Fit(training, formula))
-    for member in sorted(search.best.values(), key=lambda own: own.length)[:_N_POLISHED]:
-        if params.max_rounds and member.loss > training.exact_loss and not stop.expired:
-            with suppress(TooLargeError):
-                search.simplified(search.extender.relaxed(member.formula), training.n_rows)
-    lengths, front = zip(*_pareto(search, read_sample(problem, split.held_out, False)), strict=True)
-    both = read_sample(problem, np.union1d(split.training, split.held_out), False)
-    *shorter, last = front[: np.argmin(lengths) + 1]
-    with suppress(TooLargeError):
-        final = snapped(last.formula, both, both.n_rows, vocabulary.has_power).formula()
-        if search.admits(final) and vocabulary.size(final) == vocabulary.size(last.formula):
-            last = last._replace(formula=final)
-    pairs = ((refitted(choice.formula, both), choice) for choice in (*shorter, last))
-    return [old._replace(formula=new) if search.admits(new) else old for new, old in pairs]
+    shorter = [entry for entry in winners[1:] if entry.size < chosen.size]
+    longer = [entry for entry in best if entry.size > chosen.size]
+    longer = _records([chosen, *longer], lambda verdict: verdict.fitted.loss)[1:]
+    taken = {entry.size for entry in own}
+    others = [best[0], *own, *(entry for entry in shorter + longer if entry.size not in taken)]
+    # Of formulas of one size, `pruned` gives the last.
+    front = sorted([*(e for e in others if e is not chosen), chosen], key=lambda entry: entry.size)
+    return front, next(k for k, entry in enumerate(front) if entry is chosen)

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from .._evolution.evolver import EvolutionParams
 from .._formula.terms.operators import FunctionSet
+from .._formula.terms.parsing import MAX_NUMBER
 from .._formula.terms.templates import UserOperator
-from .._model.operators import OPERATORS, Op
+from .._model.operators import MAX_EXPONENT, OPERATORS, Op
 from ..subsets import SubsetStrategy
 from .algebra import MAX, MIN, formula_of
 from .compiling import weighted_program
-from .formula import Formula, used_functions
+from .formula import Formula, all_factors, all_terms, used_functions
 
 # What else a name in ``function_set`` allows, given that coefficients are real.
 _IMPLIED = {"sub": {"add"}, "real": {"add"}, "gate": {"compare"}, "pow": {"sqrt"}}
@@ -32,12 +33,25 @@ class Vocabulary(NamedTuple):
         return cls(frozenset(names | {f.name for f in operators}), operators)
 
     @property
+    def is_smooth(self) -> bool:
+        """Whether it has no kinks, conditions or operators, which extensions find less well."""
+        return not self.operators and self.names.isdisjoint(("abs", "compare", "hinge"))
+
+    @property
     def has_power(self) -> bool:
         return "pow" in self.names
 
     def allows(self, formula: Formula) -> bool:
         """Return whether a formula may be a model, whose intercept takes no function."""
         return used_functions(tuple(term for term in formula if term.factors)) <= self.names
+
+    def admits(self, formula: Formula) -> bool:
+        """Return whether a formula has only allowed functions, and numbers that a text may have."""
+        return (
+            all(abs(term.coefficient.value) < MAX_NUMBER for term in all_terms(formula))
+            and all(abs(factor.exponent.value) <= MAX_EXPONENT for factor in all_factors(formula))
+            and self.allows(formula)
+        )
 
     def size(self, formula: Formula) -> int:
         """Return the instructions that a formula takes in a model."""
@@ -79,3 +93,4 @@ class SymbolicParams:
     evolution: EvolutionParams | None
     strategy: SubsetStrategy
     n_runs: int
+    loss: str

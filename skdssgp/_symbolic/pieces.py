@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._formula.terms.templates import UserOperator
-from .._utils.typing import Floats32
+from .._utils.typing import Floats, Floats32
 from .algebra import ABS, COS, EXP, HINGE, LOG, SIN, STEP, TANH, of_base
 from .fitting import Fit, FittingRows
 from .formula import ONE, Call, Factor, Formula, Number, Term, all_terms
@@ -16,9 +16,12 @@ from .params import Vocabulary
 # The most inputs that are combined in pairs, or given an exponent all at once.
 MAX_PAIRED = 9
 # The families that are not calls. That of a call is the name of its function.
-MONOMIAL, DIFFERENCE, POWER, OWN = "a * b", "a - b", "a ** b", "own piece"
+MONOMIAL, DIFFERENCE, POWER = "a * b", "a - b", "a ** b"
+OWN, PEAK, WAVE = "own piece", "bell curve", "found wave"
 # The radians or e-folds for one standard deviation of an argument that are tried.
-_FREQUENCIES, _PAIR_FREQUENCIES, _RATES = np.arange(0.75, 10, 0.75), (1.0, 2.5), (-2, -0.7, 0.7)
+_FREQUENCIES, _PAIR_FREQUENCIES, _RATES = np.arange(0.75, 10, 0.75), (1.0, 2.5), (-6, -2, -0.7, 0.7)
+_MAX_EXPONENT = 40
+_PEAK_QUANTILES, _SHARPNESS = (0.1, 0.3, 0.5, 0.7, 0.9), 3.0
 _QUANTILES = 0.15, 0.5, 0.85
 _MAX_CALLS, _SCALING_ROWS = 300, 512
 
@@ -64,6 +67,15 @@ def _times(formula: Formula, by: float) -> Formula:
     return tuple(Term(Number(c.value * by, True), factors) for c, factors in formula)
 
 
+def exponentials(sample: FittingRows, argument: Formula) -> Iterator[Piece]:
+    """Yield decays and a growth at rates that suit an argument, unless they would overflow."""
+    values = Fit(sample, argument).outputs(_SCALING_ROWS)
+    spread = float(values.std())
+    for rate in _RATES:
+        if abs(rate * values.mean()) < _MAX_EXPONENT * spread:
+            yield _call(EXP, _times(argument, rate / spread))
+
+
 def _functions_of(
     argument: Formula, sample: FittingRows, frequencies: Iterable[float], vocabulary: Vocabulary
 ) -> Iterator[Piece]:
@@ -76,8 +88,7 @@ def _functions_of(
     plain = [1.0] * (0.1 < spread < 30)
     for scale, function in product([*plain, *(f / spread for f in frequencies)], (SIN, COS)):
         yield _call(function, _times(argument, scale))
-    for rate in _RATES if abs(values.mean()) < 20 * spread else ():
-        yield _call(EXP, _times(argument, rate / spread))
+    yield from exponentials(sample, argument)
     yield _call(TANH, _times(argument, 1 / size))
     if values.min() > 0:
         yield _call(LOG, argument)
@@ -131,6 +142,31 @@ def _variable_powers(sample: FittingRows, j: int, k: int) -> Iterator[Piece]:
         )
 
 
+def _centred(sample: FittingRows, k: int, level: float = 0.5) -> Formula:
+    """Return an input less one of its quantiles."""
+    return Term(Number(-float(np.quantile(sample.inputs[k], level)), True)), *of_base(k)
+
+
+def _peaks(sample: FittingRows, k: int) -> Iterator[Piece]:
+    """Yield bell curves at some places along an input."""
+    rate = Number(-_SHARPNESS / float(sample.inputs[k].var()), True)
+    for level in _PEAK_QUANTILES:
+        square = Factor(_centred(sample, k, level), Number(2.0))
+        yield _call(EXP, (Term(rate, (square,)),))._replace(family=PEAK)
+
+
+def _powers_of_waves(sample: FittingRows, k: int) -> Iterator[Piece]:
+    """Yield logarithms of the sines and cosines of an angle and its half, to become real powers."""
+    for scale, function in product((1.0, 0.5), (SIN, COS)) if is_angle(sample.inputs[k]) else ():
+        wave = Call(function, ((Term(Number(scale), (Factor(k),)),),))
+        yield _call(LOG, of_base(wave))._replace(family=POWER)
+
+
+def is_angle(values: Floats) -> bool:
+    """Return whether some values are spread as angles in radians are."""
+    return bool(0.3 < values.std() < 4)
+
+
 def _functions(
     sample: FittingRows, inputs: Sequence[int], vocabulary: Vocabulary
 ) -> Iterator[Piece]:
@@ -143,6 +179,8 @@ def _functions(
         yield Piece((Factor(difference, Number(power)),), DIFFERENCE)
     for k in varied:
         yield from _functions_of(of_base(k), sample, _FREQUENCIES, vocabulary)
+        yield from _peaks(sample, k)
+        yield from _powers_of_waves(sample, k)
     monomials = [_monomial((k, 2)) for k in varied] + [p.factors for p in products(sample, varied)]
     for argument in *((Term(ONE, factors),) for factors in monomials), *differences:
         yield from _functions_of(argument, sample, _PAIR_FREQUENCIES, vocabulary)

@@ -3,8 +3,20 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import combinations
 
-from .algebra import COS, SIN, TooLargeError, add, call, multiply, normalised, power, scaled
+from .algebra import (
+    COS,
+    SIN,
+    TooLargeError,
+    add,
+    call,
+    constant,
+    multiply,
+    normalised,
+    power,
+    scaled,
+)
 from .formula import (
     ONE,
     Base,
@@ -19,6 +31,8 @@ from .formula import (
 )
 
 _INVERSE, _PHASE_TOLERANCE = Number(-1.0), 0.02
+# Coefficients within this share of each other may be one number.
+_TIE = 0.2
 
 
 def _each_times(terms: Formula, multiplier: Formula) -> Formula:
@@ -26,7 +40,13 @@ def _each_times(terms: Formula, multiplier: Formula) -> Formula:
 
 
 def _each_over(terms: Formula, unit: Term) -> Formula:
-    """Return a sum divided by a term. That term itself becomes a fixed 1."""
+    """Return a sum divided by a term. That term, or that coefficient, becomes a fixed 1."""
+    if not unit.factors:
+        inverse = Number(1 / unit.coefficient.value, unit.coefficient.is_free)
+        own = tuple(Term(ONE, factors) for c, factors in terms if c == unit.coefficient)
+        return add(
+            own, scaled(tuple(t for t in terms if t.coefficient != unit.coefficient), inverse)
+        )
     others = _each_times(tuple(term for term in terms if term != unit), power((unit,), _INVERSE))
     return add((Term(ONE),) * (unit in terms), others)
 
@@ -87,6 +107,16 @@ def _rewritings(formula: Formula) -> Iterator[Formula]:
                     own = with_inner(base, lambda old: new if old is inner else old)  # noqa: B023
                     changed = rest._replace(factors=(*rest.factors, Factor(own, exponent)))
                     yield normalised((*others, changed))
+
+
+def with_tied_numbers(formula: Formula) -> Iterator[Formula]:
+    """Yield a sum with one number for two coefficients that are about equal in size."""
+    for a, b in combinations(formula, 2):
+        (first, is_free), (second, is_also_free) = a.coefficient, b.coefficient
+        if is_free and is_also_free and math.isclose(abs(first), abs(second), rel_tol=_TIE):
+            signed = Term(Number(math.copysign(1, first * second)), b.factors)
+            tied = multiply(constant(first), add((Term(ONE, a.factors), signed)))
+            yield add(tuple(term for term in formula if term not in (a, b)), tied)
 
 
 def shortest_form(formula: Formula, costs: Costs) -> Formula:

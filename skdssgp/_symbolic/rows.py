@@ -1,5 +1,6 @@
 """The rows and the inputs that a search for a formula reads."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +14,16 @@ from .._model.units import in_column_units
 from .._training.preprocessing.problem import Problem
 from .._training.preprocessing.scaling import uncentred
 from .._training.sums import packed_programs
-from .._utils.sampling import MEDIUM_SAMPLE
 from .._utils.typing import Floats, Indices
-from .fitting import FittingRows
 
 # Columns of these sizes stay clear of the guard of division, and of overflow in a product.
 _LEAST_SIZE, _MOST_SIZE = 1e-4, 1e9
 # A column that varies by less than this share of its size is all but constant unless it is centred.
 _LEAST_VARIATION = 1e-3
+# Under this share it may be a year as well as a temperature, so it is offered in both ways.
+_LITTLE_VARIATION = 0.02
+# A table of up to this many rows has none to spare for a hold-out.
+FEW_TO_HOLD_OUT = 250
 
 
 class Split(NamedTuple):
@@ -31,10 +34,12 @@ class Split(NamedTuple):
     excluded: Indices
 
     @classmethod
-    def of(cls, problem: Problem) -> "Split":
+    def of(cls, problem: Problem, max_rows: int, may_hold_out: bool) -> "Split":
         """Return the split of a table. It has no seed, so that a warm start keeps to it."""
         n_rows, rng = len(problem.y), np.random.default_rng(0)
-        drawn = rng.choice(n_rows, min(n_rows, MEDIUM_SAMPLE), replace=False)
+        drawn = rng.choice(n_rows, min(n_rows, max_rows), replace=False)
+        if n_rows <= FEW_TO_HOLD_OUT or not may_hold_out:
+            return cls(drawn, drawn[:0], drawn[:0])
         groups = None if problem.groups is None else problem.groups[drawn]
         splitter = Splitter(np.zeros(len(drawn), np.uint8), groups)
         held_out, _, apart = splitter.holdout(True, False, rng)
@@ -44,14 +49,22 @@ class Split(NamedTuple):
         return cls(np.delete(drawn, apart), drawn[held_out], excluded)
 
 
-def plain_feature(feature: Feature, is_temporal: bool, clip: bool) -> Feature:
-    """Return a feature in its column's own unit and with its own zero, where those are of use."""
+def raw_feature(f: NumericFeature) -> NumericFeature:
+    """Return the feature with its column's own zero, and its own unit unless that is extreme."""
+    size = max(abs(f.centre), abs(f.fill), f.scale)
+    if _LEAST_SIZE <= size <= _MOST_SIZE:
+        return in_column_units(f)
+    return uncentred(replace(f, centre=size), f.is_clipped)
+
+
+def plain_features(feature: Feature, is_temporal: bool) -> list[Feature]:
+    """Return the `raw_feature`, or where the column's own zero is of little use the centred one."""
     if not isinstance(feature, NumericFeature):
-        return feature
+        return [feature]
     if is_temporal or feature.scale < _LEAST_VARIATION * abs(feature.centre):
-        return feature
-    is_moderate = _LEAST_SIZE <= max(abs(feature.centre), feature.scale) <= _MOST_SIZE
-    return in_column_units(feature) if is_moderate else uncentred(feature, clip)
+        return [feature]
+    is_far_from_zero = feature.scale < _LITTLE_VARIATION * abs(feature.centre)
+    return [raw_feature(feature), feature] if is_far_from_zero else [raw_feature(feature)]
 
 
 def read_inputs(problem: Problem, rows: Indices) -> Floats:
@@ -60,12 +73,6 @@ def read_inputs(problem: Problem, rows: Indices) -> Floats:
         Program((Instruction(Op.ADD, 0, N_REGISTERS + k),)) for k in range(len(problem.features))
     ]
     return packed_programs(problem, programs).outputs(problem.table, rows)
-
-
-def read_sample(problem: Problem, rows: Indices, has_logarithms: bool = True) -> FittingRows:
-    """Return some rows of a problem, in their order."""
-    columns = read_inputs(problem, rows), problem.y[rows], problem.weights_of(rows)
-    return FittingRows(*columns, problem.design_effect, has_logarithms)
 
 
 def relevant_inputs(inputs: Floats, y: Floats, n_wanted: int) -> list[int]:

@@ -11,7 +11,16 @@ import numpy as np
 from .._utils.typing import Floats
 from .algebra import normalised
 from .fitting import Fit, FittingRows
-from .formula import MAX_DENOMINATOR, MAX_NUMERATOR, Costs, Factor, Formula, free_numbers
+from .formula import (
+    EXACT_COST,
+    MAX_DENOMINATOR,
+    MAX_NUMERATOR,
+    POWER_COST,
+    Costs,
+    Factor,
+    Formula,
+    free_numbers,
+)
 
 _MAX_STEPS, _SMALL_MOVE = 40, 0.1
 # The saving that outweighs any loss.
@@ -28,16 +37,17 @@ class _Snap(NamedTuple):
     loss: float
 
 
-def _covariance(fit: Fit, sample: FittingRows, n_rows: int, loss: float) -> Floats:
+def _covariance(fit: Fit, sample: FittingRows, n_rows: int) -> Floats:
     """Return the covariance of a fit's values, with zeros for those that have no gradient."""
-    jacobian, _ = fit.linearised(n_rows)
+    jacobian, residuals = fit.linearised(n_rows)
     gram = jacobian @ jacobian.T
     if not (len(gram) and np.isfinite(gram).all()):
         return np.zeros_like(gram)
     norms = np.sqrt(gram.diagonal())
     scales = np.divide(1, norms, np.zeros_like(norms), where=norms > 1e-150)
     curvatures, directions = np.linalg.eigh(gram * np.outer(scales, scales))
-    variance = (loss + sample.exact_loss) / sample.worth
+    variance = (sample.noise.variance(residuals) + sample.exact_loss) / sample.worth
+    variance *= len(residuals) / max(len(residuals) - len(gram), 1)
     # In a direction that has no effect, the values may move by as much as their own size.
     free = max(float((fit.values * norms) @ (fit.values * norms)), variance / _FLAT)
     variances = np.where(curvatures > _FLAT, variance / np.abs(curvatures), free)
@@ -56,7 +66,9 @@ def _snaps(
     owners, values = [*free_numbers(fit.start)], fit.values
     is_exponent = np.array([isinstance(owner, Factor) for owner in owners], bool)
     dropped = [
-        costs.of_base(own.base) if isinstance(own, Factor) else costs.of_product(own.factors)
+        costs.of_base(own.base) + POWER_COST
+        if isinstance(own, Factor)
+        else costs.of_product(own.factors)
         for own in owners
     ]
     # The options of each value are 0, and the nearest fraction of each denominator that is not 0.
@@ -66,6 +78,7 @@ def _snaps(
     if not has_power:
         savings[is_exponent, :3] += _FORCED
     reaches = reach * np.where(is_exponent, 1.0, np.abs(values) + 1e-300)[:, None]
+    rarities = np.where(is_exponent, 0.0, EXACT_COST)[:, None]
     is_open, options = np.ones(len(values), bool), np.zeros_like(savings)
     waiting, balance = list[_Snap](), 0.0
     while is_open.any():
@@ -77,10 +90,13 @@ def _snaps(
         gains = savings - losses
         # Even a long fraction is no coincidence if the error is far under the gaps between such.
         gains[:, 1:] += np.maximum(
-            costs.number - np.log(numerators * denominators**2),
-            -1 - np.log(variances * denominators**4) / 2,
+            costs.number - np.log(numerators * denominators**2) - rarities,
+            -1 - np.log(variances * denominators**6) / 2,
         )
-        gains[:, 2:][numerators[:, 1:] > MAX_NUMERATOR] = -np.inf
+        gains[:, 1] += POWER_COST * is_exponent * (numerators[:, 0] == 1)
+        is_long = numerators > MAX_NUMERATOR
+        is_long[is_exponent, 0] = False
+        gains[:, 1:][is_long] = -np.inf
         gains[~is_open[:, None] | (np.abs(moves) > reaches)] = -np.inf
         k, choice = divmod(int(gains.argmax()), gains.shape[1])
         # A snap that costs a little may make the next ones pay, so it waits for them.
@@ -115,19 +131,20 @@ def snapped(
     A ``caution`` over 1 counts the rows as that many times fewer, which leaves a shorter formula.
     Without ``has_power``, an exponent must become a multiple of a half.
     """
-    costs = sample.costs(n_rows)
     (fit := Fit(sample, formula)).improve(n_rows, _MAX_STEPS)
     fit = Fit(sample, normalised(fit.formula()))
     loss = fit.improve(n_rows, 1)
     while np.isfinite(loss):
-        spread = _covariance(fit, sample, n_rows, loss) * caution
+        costs, spread = sample.costs(n_rows, loss), _covariance(fit, sample, n_rows) * caution
         # The linear model may be wrong, so a refit must confirm what it promises.
         for snaps in _batches(fit, spread, costs, has_power):
             fixed = {snap.place for snap in snaps}
             trial = Fit(sample, normalised(fit.formula(snaps[-1].values, fixed)))
             new = trial.improve(n_rows, _MAX_STEPS // 2)
             rise = (sample.misfit(new, n_rows) - sample.misfit(loss, n_rows)) / caution
-            if rise < sum(snap.loss for snap in snaps) + costs.number:
+            # The normal form may free a number again, such as a phase beyond a quarter turn.
+            has_fewer = len(trial.values) < len(fit.values)
+            if has_fewer and rise < sum(snap.loss for snap in snaps) + costs.number:
                 fit, loss = trial, new
                 break
         else:

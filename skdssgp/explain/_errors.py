@@ -30,6 +30,8 @@ def _family(unwrapped: Unwrapped, y: NDArray[Any]) -> Family:
         if y.min() < 0 or not y.any():
             raise ValueError(f"loss={estimator.loss!r} requires non-negative y and sum(y) > 0.")
         return Tweedie(y, tweedie_power(estimator.loss, estimator.power))
+    if estimator.loss in ("relative", "robust"):
+        raise ValueError(f"Under loss={estimator.loss!r}, the standard errors are in constants_.")
     if estimator.loss != "squared_error":
         raise ValueError(
             f"standard_errors needs a smooth likelihood, which loss={estimator.loss!r} does not "

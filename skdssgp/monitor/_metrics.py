@@ -239,7 +239,8 @@ class ValueMetrics(Metrics):
 
     def __init__(self, model: Model, place: int, estimator: Any) -> None:
         super().__init__(model, place)
-        self.loss = estimator.loss
+        # The relative and robust losses of a formula have no metric in scikit-learn.
+        self.loss = estimator.loss if estimator.loss in LOSS_METRICS else "squared_error"
         self.quantile: Any = None
         if self.loss in ("quantile", "absolute_error"):
             self.quantile = estimator.quantile if self.loss == "quantile" else 0.5

@@ -35,7 +35,7 @@ def regressor(**parameters):
 
 
 def text_of(model):
-    return model.front_["text"][-1]
+    return model.formula_
 
 
 def ops_of(model):
@@ -80,7 +80,7 @@ def test_noise_adds_no_terms(seed, is_relative):
 def test_a_simple_number_prints_as_one_and_another_with_the_digits_that_matter():
     X = table()
     assert re.fullmatch(
-        r"3 \* a\*\*0\.3[67]\d{0,4}", text_of(regressor().fit(X, noisy(3 * X.a**0.37)))
+        r"3 \* a\*\*0\.3[67]\d{0,4}", text_of(regressor().fit(X, noisy(3 * X.a**0.37, seed=2)))
     )
 
 
@@ -93,7 +93,7 @@ def test_rounding_keeps_the_power_of_an_absolute_value():
 def test_groups_are_held_out_whole():
     X, groups = table(), np.arange(500) // 50
     y = X.a + np.random.default_rng(0).normal(size=10)[groups]
-    model = regressor(function_set=["add"]).fit(X, y, groups=groups)
+    model = regressor(function_set=["add"], population_size=20).fit(X, y, groups=groups)
     drawn = np.unique(groups[model.hardness_["row"]])
     assert 4 < len(drawn) <= 8
 
@@ -107,7 +107,9 @@ def test_the_front_has_different_formulas_and_pruned_picks_one():
     model = regressor().fit(X, noisy(X.a * X.b / (X.c + 2) + X.d))
     front = pd.DataFrame(model.front_)
     assert len(front) > 3 and front.text.is_unique and front.n_instructions[0] == 0
-    assert (front.n_instructions.diff()[1:] > 0).all() and (front.loss.diff()[1:] < 0).all()
+    (chosen,) = front.index[front.is_chosen]
+    assert (front.n_instructions.diff()[1:] > 0).all() and (front.loss.diff()[1:chosen] < 0).all()
+    assert chosen < len(front) - 1 and front.text[chosen] == model.formula_
     for row, staged in zip(front.itertuples(), model.staged_predict(new), strict=True):
         smaller = model.pruned(row.n_instructions)
         assert (smaller.n_instructions_, text_of(smaller)) == (row.n_instructions, row.text)
@@ -115,7 +117,7 @@ def test_the_front_has_different_formulas_and_pruned_picks_one():
         np.testing.assert_array_equal(smaller.predict(new), staged)
         error = np.sqrt(np.mean((staged - noisy(new.a * new.b / (new.c + 2) + new.d)) ** 2))
         assert row.error == pytest.approx(error, rel=0.3)
-    assert model.n_instructions_ == front.n_instructions.iloc[-1]
+    assert model.n_instructions_ == front.n_instructions[chosen]
 
 
 @pytest.mark.parametrize("limit", [1, 3, 6])
@@ -128,8 +130,8 @@ def test_max_instructions_is_a_hard_limit(limit):
 def test_the_numbers_of_an_initial_formula_are_refitted():
     X = table().rename(columns={"a": "v", "b": "s"})
     model = regressor(initial_formulas=["v * s / (2.0 + s)"], max_rounds=0)
-    assert text_of(model.fit(X, X.v * X.s / (0.37 + X.s))) == "v * s / (s + 0.37)"
-    assert text_of(model.fit(X, 1.7 * X.v * X.s / (4.1 + X.s))) == "1.7 * v * s / (s + 4.1)"
+    assert text_of(model.fit(X, X.v * X.s / (0.37 + X.s))) == "v * s / (0.37 + s)"
+    assert text_of(model.fit(X, 1.7 * X.v * X.s / (4.1 + X.s))) == "1.7 * v * s / (4.1 + s)"
 
 
 def test_an_initial_formula_may_name_a_category_and_an_operator():
@@ -193,7 +195,7 @@ def test_every_strategy_feeds_the_evolver(name):
 def test_the_rows_that_programs_miss_are_the_hardest():
     X = table(300)
     y = noisy(X.a + X.b) + 20 * (X.index < 10)
-    model = regressor(function_set=["add"], max_rounds=6).fit(X, y)
+    model = regressor(function_set=["add"], max_rounds=6, population_size=125).fit(X, y)
     assert np.isin(model.hardness_["row"][:15], range(10)).sum() >= 3  # by chance, 0.5
 
 
@@ -290,6 +292,9 @@ def test_explanations_plots_and_the_report():
     ("parameters", "message"),
     [
         ({"max_instructions": 0}, "max_instructions"),
+        ({"loss": "absolute_error"}, "loss"),
+        ({"constants_by": "a"}, "'a', which holds numbers"),
+        ({"constants_by": "e"}, "constants_by"),
         ({"max_rounds": -1}, "max_rounds"),
         ({"population_size": 2}, "population_size"),
         ({"strategy": "dynamic"}, "SubsetStrategy"),

@@ -4,7 +4,7 @@ import numpy as np
 
 from skdssgp._formula.terms.operators import parse_function_set
 from skdssgp._symbolic.algebra import ABS, COS, EXP, LOG, MAX, SIN, TANH
-from skdssgp._symbolic.fitting import FittingRows
+from skdssgp._symbolic.fitting import FittingRows, Measurements
 from skdssgp._symbolic.formula import Call, Factor, Number, Term
 from skdssgp._symbolic.params import Vocabulary
 
@@ -76,7 +76,7 @@ def sample_of(law, noise=0.0, seed=0, n_rows=600):
     X = rng.uniform(1, 5, (N_INPUTS, n_rows))
     y = law(*X)
     y = y + rng.normal(0, noise * np.sqrt(np.mean(y**2)), n_rows)
-    return FittingRows(X, y, np.ones(n_rows))
+    return FittingRows(Measurements(X, y, np.ones(n_rows)))
 
 
 def vocabulary(names="add mul div pow log exp sin cos tanh"):

@@ -10,7 +10,7 @@ from skdssgp._model.program import Program
 from skdssgp._symbolic.algebra import TooLargeError, formula_of, normalised
 from skdssgp._symbolic.compiling import weighted_program, whole_program
 from skdssgp._symbolic.extension import Extender
-from skdssgp._symbolic.fitting import Fit, FittingRows
+from skdssgp._symbolic.fitting import Fit, FittingRows, Measurements
 from skdssgp._symbolic.formula import Costs, Number, free_numbers, with_numbers
 from skdssgp._symbolic.rewriting import shortest_form
 from tests import reference
@@ -18,7 +18,7 @@ from tests.problems import seeds
 from tests.symbolic.formulas import evaluate, inputs, random_formula, vocabulary
 
 A, B = N_REGISTERS, N_REGISTERS + 1
-COSTS = Costs.for_table(1000, 3)
+COSTS = Costs.for_table(1000, 1e4, 3)
 
 
 def case(seed, depth=2):
@@ -58,7 +58,7 @@ def test_a_fit_has_the_free_numbers_in_their_order(seed):
     owners = [*free_numbers(formula)]
     values = [own[0].value if isinstance(own[0], Number) else own[1].value for own in owners]
     formula = with_numbers(formula, (Number(v * next(factors), True) for v in values))
-    sample = FittingRows(X, np.zeros(20), np.ones(20))
+    sample = FittingRows(Measurements(X, np.zeros(20), np.ones(20)))
     assert_close(sample.outputs(formula), evaluate(formula, X))
     assert_close(evaluate(Fit(sample, formula).formula(), X), evaluate(formula, X))
 
@@ -66,7 +66,7 @@ def test_a_fit_has_the_free_numbers_in_their_order(seed):
 @given(seeds)
 def test_freeing_the_numbers(seed):
     formula, X, expected = case(seed, 1)
-    extender = Extender(FittingRows(X, expected, np.ones(20)), vocabulary())
+    extender = Extender(FittingRows(Measurements(X, expected, np.ones(20))), vocabulary())
     assert_close(evaluate(extender.all_dense(extender.relaxed(formula)), X), expected)
 
 

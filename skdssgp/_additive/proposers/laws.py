@@ -10,8 +10,8 @@ from ..._model.operators import Op
 from ..._model.program import Program
 from ..._symbolic.compiling import weighted_program
 from ..._symbolic.first_members import unexplained_share
-from ..._symbolic.fitting import FittingRows
-from ..._symbolic.front import refitted
+from ..._symbolic.fitting import FittingRows, Measurements
+from ..._symbolic.panel import refitted
 from ..._symbolic.params import Vocabulary
 from ..._symbolic.rows import read_inputs, relevant_inputs
 from ..._symbolic.search import Search
@@ -36,7 +36,7 @@ def law_terms(
     y = problem.y[indices] - (0 if problem.offsets is None else problem.offsets[indices])
     x = read_inputs(replace(problem, features=features), indices)
     kept = relevant_inputs(x, y, _MAX_INPUTS)
-    rows = FittingRows(x[kept], y, sample.weights[chosen], problem.design_effect)
+    rows = FittingRows(Measurements(x[kept], y, sample.weights[chosen], problem.design_effect))
     # Most tables end here, so they neither run the search nor compile its kernels.
     if not unexplained_share(rows) < _MAX_UNEXPLAINED:
         return []

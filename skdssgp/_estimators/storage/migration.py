@@ -103,7 +103,8 @@ def _from_version_7(fit: StoredValue) -> dict[str, Any]:
     """Version 8 gave every classifier's sum of terms its stages, and one lineage of its terms.
 
     It also says which terms the search has found, which lineages are chains of layers, and
-    which class is the event. Terms have a fingerprint, scores have bands, and categories an order.
+    which class is the event. Terms have a fingerprint, scores have bands, categories an order,
+    and formulas a description.
     """
 
     def with_fingerprints(scorer: StoredValue) -> dict[str, Any]:
@@ -141,7 +142,9 @@ def _from_version_7(fit: StoredValue) -> dict[str, Any]:
         event=1 if len(fit["classes"].items()) == 2 else None,
         scorers=[with_fingerprints(scorer) for scorer in fit["scorers"].items()],
         front=[
-            formula.with_fields(scorer=with_fingerprints(formula["scorer"]), bands=None)
+            formula.with_fields(
+                scorer=with_fingerprints(formula["scorer"]), bands=None, description=None
+            )
             for formula in fit["front"].items()
         ],
     )

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..._data.columns import MAX_CATEGORIES
-from ..._data.targets import MAX_CLASSES
+from ..._data.targets import MAX_CLASSES, MAX_TARGET
 from ..._model.features import (
     CategoryFeature,
     Column,
@@ -36,6 +36,8 @@ from ..._model.state import (
     CardState,
     CascadeState,
     ChainState,
+    Constant,
+    Description,
     FitRecords,
     FrontFormula,
     LastPopulation,
@@ -56,6 +58,10 @@ _CLASS_TYPES: dict[str, type] = {
     **{f"{kind}{bits}": int for kind in ("int", "uint") for bits in (8, 16, 32, 64)},
     **{f"float{bits}": float for bits in (16, 32, 64)},
 }
+
+
+# The weight of a formula carries the unit of its target.
+_MAX_WEIGHT = LIMIT * MAX_TARGET
 
 
 def _ascending(value: StoredValue, items: Sequence[Any]) -> None:
@@ -139,8 +145,8 @@ def _calibration(value: StoredValue) -> Calibration | None:
 def _function(value: StoredValue, columns: Sequence[Column], layered: bool) -> DecisionFunction:
     features = _features(value["features"], columns)
     programs = _programs(value["programs"], len(features), layered)
-    weights = value["weights"].numbers(len(programs), len(programs), LIMIT)
-    intercept, vote = value["bias"].number(LIMIT), value["vote"].flag()
+    weights = value["weights"].numbers(len(programs), len(programs), _MAX_WEIGHT)
+    intercept, vote = value["bias"].number(_MAX_WEIGHT), value["vote"].flag()
     calibration = _calibration(value["calibration"])
     summaries = read_summaries(value["summaries"], len(programs))
     return DecisionFunction(features, programs, weights, intercept, vote, calibration, summaries)
@@ -366,13 +372,32 @@ def read_regression_state(value: StoredValue) -> SumState:
     return _sum_state(value, regression=True)
 
 
+def _description(value: StoredValue, columns: Sequence[Column]) -> Description | None:
+    if value.content is None:
+        return None
+    by = None if value["by"].content is None else value["by"].integer(0, len(columns) - 1)
+    categories = () if by is None else columns[by].categories
+    value["by"].require(categories is not None, "be a column of categories")
+    constants = tuple(
+        Constant(
+            name.text(),
+            None if by is None else code.integer(0, len(categories or ()) + 1),
+            number.number(),
+            math.inf if error.content is None else error.number(),
+        )
+        for name, code, number, error in (item.items(4, 4) for item in value["constants"].items())
+    )
+    return Description(value["text"].text(), value["form"].text(), by, constants)
+
+
 def _front_formula(value: StoredValue, columns: Sequence[Column]) -> FrontFormula:
     function = _function(value["scorer"], columns, layered=False)
     is_plain = len(function.programs) < 2 and not function.vote and not function.calibration
     value["scorer"].require(is_plain, "be one program with a weight and a bias")
     value["loss"].require(value["loss"].number() >= 0, "not be negative")
     importances = value["importances"].numbers(len(columns), len(columns))
-    return FrontFormula(function, value["loss"].number(), importances, read_bands(value["bands"]))
+    bands, description = read_bands(value["bands"]), _description(value["description"], columns)
+    return FrontFormula(function, value["loss"].number(), importances, bands, description)
 
 
 def read_symbolic_state(value: StoredValue) -> SymbolicState:
@@ -383,7 +408,6 @@ def read_symbolic_state(value: StoredValue) -> SymbolicState:
     value.require(is_plain, "be a sum of terms, with the identity link and without an offset")
     front = tuple(_front_formula(item, model.columns) for item in stored.items(1, MAX_LENGTH))
     sizes = [formula.function.n_instructions for formula in front]
-    _ascending(stored, sizes)
-    has_ends = not sizes[0] and front[-1].function == model.functions[0]
-    stored.require(has_ends, "go from a constant to the model")
+    stored.require(not sizes[0] and sizes == sorted(sizes), "go up in size from a constant")
+    stored.require(any(own.function == model.functions[0] for own in front), "hold the model")
     return SymbolicState(*common, _warm_starts(value, model), front, **_keyword_fields(value))

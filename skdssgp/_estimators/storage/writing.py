@@ -14,6 +14,7 @@ from ..._model.state import (
     CardState,
     CascadeState,
     ChainState,
+    Description,
     FittedState,
     FrontFormula,
     LastPopulation,
@@ -86,12 +87,21 @@ def _stage(stage: Stage) -> Plain:
     }
 
 
+def _description(description: Description) -> Plain:
+    constants = [
+        [name, category, value, error if math.isfinite(error) else None]
+        for name, category, value, error in description.constants
+    ]
+    return description._asdict() | {"constants": constants}
+
+
 def _front_formula(formula: FrontFormula) -> Plain:
     return {
         "scorer": _function(formula.function),
         "loss": formula.loss,
         "importances": list(formula.importances),
         "bands": _bands(formula.bands),
+        "description": formula.description and _description(formula.description),
     }
 
 

@@ -1,0 +1,114 @@
+"""What a fit of a formula starts from: its features, its rows, and the formulas that are known."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from .._data import Table
+from .._formula.terms.parsing import ParsedTerm
+from .._model.features import Feature
+from .._training.context import FitContext
+from .._training.preprocessing.problem import OutputSpec
+from .._training.preprocessing.target_encoding import CrossFittedTable
+from .._utils.memory import rows_in_budget
+from .._utils.sampling import MEDIUM_SAMPLE
+from .._utils.typing import Indices
+from .algebra import TooLargeError
+from .compiling import whole_program
+from .fitting import Measurements
+from .formula import Formula
+from .given import earlier_formulas, translated, users_formulas
+from .judging import JudgedRows
+from .noise import Noise
+from .panel import Panel
+from .params import SymbolicParams
+from .rows import Split, read_inputs, relevant_inputs
+from .run import SEARCH_ROWS
+from .units import Units
+from .written import tidied
+
+_MAX_INPUTS = 64
+# The rows that fit the numbers of a given formula, or those of many categories.
+_MANY_ROWS = 2**17
+
+
+def _relevant_features(context: FitContext, rows: Indices) -> list[int]:
+    (output,) = context.outputs
+    rows = rows[: min(SEARCH_ROWS, rows_in_budget(len(output.features) + 1, 1 / 8))]
+    inputs = read_inputs(context.pool.data.whole_problem(output), rows)
+    return relevant_inputs(inputs, context.data.y[rows], _MAX_INPUTS)
+
+
+def _output(context: FitContext, kept: Sequence[int], features: Sequence[Feature]) -> OutputSpec:
+    """Return the features of the model and of the search, of which the first are those ``kept``."""
+    (output,), table = context.outputs, context.pool.data.table
+    added = features[len(kept) :]
+    if isinstance(table, CrossFittedTable):
+        added = [*map(table.reading, added)]
+    return OutputSpec(0, (*(output.features[k] for k in kept), *added), tuple(features))
+
+
+def _measurements(context: FitContext, output: OutputSpec, rows: Indices) -> Measurements:
+    data, weights = context.data, np.ones(len(rows))
+    # Inverse variances may span more decades than the weights of a problem, which are float32.
+    if data.sample_weight is not None:
+        weights = data.sample_weight[rows].astype(float) / data.sample_weight.max()
+    inputs = read_inputs(context.pool.data.whole_problem(output), rows)
+    return Measurements(inputs, data.y[rows], weights, data.design_effect)
+
+
+def _codes(table: Table, column: int, rows: Indices) -> Indices:
+    """Return the categories of some rows, as `Constant` numbers them."""
+    cells = table.cells(rows, np.array([column]))[:, 0]
+    missing = len(table.columns[column].categories or ())
+    return np.where(cells < 0, missing + 1, np.nan_to_num(cells, nan=missing)).astype(int)
+
+
+class Experiment:
+    """The ``rows`` of a fit in the ``units`` of the search, and again ``in_own_units``.
+
+    The ``given`` formulas are in the user's units, and those ``resumed`` from a warm start in the
+    search's. ``codes`` are the rows' categories, if constants go by those.
+    """
+
+    def __init__(
+        self,
+        context: FitContext,
+        params: SymbolicParams,
+        terms: Sequence[ParsedTerm],
+        by: int | None,
+    ) -> None:
+        data = context.data
+        max_rows = MEDIUM_SAMPLE if params.max_rounds and by is None else _MANY_ROWS
+        self.split = Split.of(data.whole_problem(), max_rows, may_hold_out=by is None)
+        kept = _relevant_features(context, self.split.training)
+        features = [context.outputs[0].model_features[k] for k in kept]
+        written = [*users_formulas(terms, data.table, features)]
+        known = params.vocabulary.with_formulas(tidied(own.formula) for own in written)
+        earlier = [f for start in context.warm_starts for f in earlier_formulas(start, features)]
+        self.resumed = [*filter(known.with_operators_inlined().allows, earlier)]
+        self.output = _output(context, kept, features)
+
+        places, n_training = np.append(*self.split[:2]), len(self.split.training)
+        rows = _measurements(context, self.output, places)
+        self.units = Units.of(features, rows.y)
+        self.rows = rows._replace(y=rows.y / self.units.target_unit)
+        self.training = self.rows.take(slice(n_training))
+        self.held_out = self.rows.take(slice(n_training, None))
+        self.codes = None if by is None else _codes(data.table, by, places)
+        groups = None if data.groups is None else data.groups[places]
+        own = rows._replace(inputs=self.units.own_inputs(rows.inputs))
+        self.in_own_units = JudgedRows(own, n_training, self.codes, groups)
+
+        self.loss = Noise.of_loss(params.loss, rows.y)
+        self._sample = Panel(own.take(slice(min(n_training, SEARCH_ROWS))), self.loss)
+        self.given = [formula.identifiable(self._sample.whole) for formula in written]
+
+    def seeds(self) -> Iterator[Formula]:
+        """Yield the given formulas fitted, in the units and the normal form of the search."""
+        features = self.units.features
+        for formula in self.given:
+            with suppress(TooLargeError):
+                scaled = self.units.from_own(tidied(self._sample.fit(formula).common))
+                yield translated(whole_program(scaled), features, [*features])
