@@ -15,6 +15,11 @@ Factor = tuple[Node, float]
 Written = tuple[str, int]
 
 
+def is_equation(nodes: Iterable[Node]) -> bool:
+    """Return whether folded nodes are smooth, but for constants that go by category."""
+    return is_smooth(node for node in nodes if node.op != "lookup")
+
+
 def is_smooth(nodes: Iterable[Node]) -> bool:
     """Return whether folded nodes have no condition, hinge or table."""
     return not any(n.op in ("test", "member", "missing", "lookup", "min", "max") for n in nodes)

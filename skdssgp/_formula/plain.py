@@ -10,7 +10,7 @@ import numpy as np
 
 from .._model.features import NumericFeature
 from .._model.model import MAX_LOG, Model
-from .._utils.decimals import ROUNDING, simple_fraction
+from .._utils.decimals import ROUNDING, significant, simple_fraction
 from .._utils.typing import Floats
 from .background import training_cells
 from .evaluation import evaluate_nodes
@@ -23,6 +23,8 @@ from .unguarded import UnguardedGraph, without_neutral_cells
 _LEVELS = np.linspace(0, 1, 17)
 # Multiplying out a shift of more than this many ranges of its column would cost printed digits.
 _MAX_SHIFT = 100
+# A first coefficient of a sum beyond this or its inverse is a scale, which goes outside.
+_MODERATE = 1e-9
 # Weights are fitted to outputs in float32, so a few of its last bits are rounding error.
 _WEIGHT_ROUNDING = 5e-7
 
@@ -103,10 +105,43 @@ class _PlainFolder(ConstantFolder):
             return self.total(form.times(-1))
         return LinearForm({self.graph.node("abs", node): 1.0})
 
+    def _without_scale(self, form: LinearForm) -> tuple[float, Node]:
+        """Return a form as a size times a node. The size is 1, unless a column's scale shows."""
+        size = abs(next(iter(form.parts.values())))
+        if _MODERATE < size < 1 / _MODERATE or not 1e-150 < size < 1e150:
+            return 1.0, self.as_node(form)
+        parts = {node: significant(own / size, 15) for node, own in form.parts.items()}
+        return size, self.as_node(LinearForm(parts, form.constant / size))
+
+    def _root_or_logarithm(self, op: str, argument: LinearForm) -> LinearForm:
+        size, inner = self._without_scale(argument)
+        node = self.graph.node(op, inner)
+        return (
+            LinearForm({node: size**0.5})
+            if op == "sqrt"
+            else LinearForm({node: 1.0}, math.log(size))
+        )
+
+    def _quotient(self, a: LinearForm, b: LinearForm) -> LinearForm:
+        """Return a ratio, with no scale left in a sum."""
+        size, divisor = self._without_scale(b)
+        if size != 1:
+            a, b = a.times(1 / size), LinearForm({divisor: 1.0})
+        if not a.parts:
+            return self._ratio(LinearForm({}, 1.0), b).times(a.constant)
+        return self._ratio(a, b)
+
+    def _factored(self, form: LinearForm, signed: bool = True) -> tuple[float, Node]:
+        if len(form.parts) > 1:
+            return self._without_scale(form)
+        return super()._factored(form, signed)
+
     def _power(self, base: LinearForm, exponent: float) -> LinearForm:
         """Return a power, with any coefficient of its base taken out."""
         size, node = self._factored(base, signed=False)
-        if base.constant or abs(exponent * math.log10(size)) > 300:
+        if base.constant:
+            size, node = self._without_scale(base)
+        if abs(exponent * math.log10(size)) > 300:
             size, node = 1.0, self.as_node(base)
         power = self.graph.node("pow", node, self.graph.number(exponent))
         return LinearForm({power: size**exponent})
@@ -122,13 +157,13 @@ class _PlainFolder(ConstantFolder):
             case "nonzero" if a.parts:
                 return a
             case "log" | "sqrt" if a.parts:
-                return LinearForm({self.graph.node(node.op, self.as_node(self._absolute(a))): 1.0})
+                return self._root_or_logarithm(node.op, self._absolute(a))
             case "pow" if a.parts:
                 return self._power(self._absolute(a) if b.constant % 1 else a, b.constant)
             case "add" | "sub" if first.op != "input" or b.parts:
                 return self.total(a, b.times(1 if node.op == "add" else -1))
-            case "div" if b.parts and not a.parts:
-                return self._ratio(LinearForm({}, 1.0), b).times(a.constant)
+            case "div" if b.parts:
+                return self._quotient(a, b)
         return super()._fold(node)
 
 

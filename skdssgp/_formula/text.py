@@ -7,7 +7,7 @@ import numpy as np
 from .._model.card import Card
 from .._model.model import Link, Model
 from .._model.operators import EXP_HIGH, EXP_LOW, LIMIT
-from .compact import PlainNotation, is_smooth
+from .compact import PlainNotation, is_equation
 from .effects import Effect, FormulaByColumn, RangeTable, card_effects
 from .graph import Node
 from .notation import ATOM, Notation
@@ -262,10 +262,10 @@ def _guard_notes(formula: Formula) -> Iterator[str]:
 
 
 def _equation_sections(model: Model) -> list[list[str]]:
-    """Return the sections of a regressor that is one smooth formula; none for another model."""
+    """Return the sections of a regressor that is one formula without conditions, or else none."""
     if not model.link.is_regression or model.n_terms != 1 or model.has_offset:
         return []
-    if not is_smooth((formula := PlainFormula(model)).nodes):
+    if not is_equation((formula := PlainFormula(model)).nodes):
         return []
     notation, name = PlainNotation.of(formula), formula.sums[0].name
     definitions = [line for item in formula.names.items() for line in _definition(*item, notation)]

@@ -111,7 +111,7 @@ def _front(estimator: Any) -> Iterator[str]:
     if front and np.isfinite(front[estimator._front_loss]).any():
         lines = {"": (front["n_instructions"], front[estimator._front_loss])}
         labels = "instructions", estimator._loss_name()
-        yield paragraph("The loss that the fit measured for each smaller model inside this one.")
+        yield paragraph("The loss that the fit measured for its models of other sizes.")
         yield group("figures", [line_chart("Loss against size", labels, lines, has_markers=True)])
 
 

@@ -20,6 +20,7 @@ from .._utils.decimals import significant, simple_fraction
 from .._utils.optional import require
 
 MAX_SIZE = 100_000
+_MAX_SHIFT = 50
 
 
 @cache
@@ -201,10 +202,26 @@ class _Builder:
         )
 
 
+def _is_far_shifted(node: Node) -> bool:
+    """Return whether a node is a sum whose constant is large, once it is multiplied out."""
+
+    def constant(own: Node) -> float:
+        if own.op != "sum":
+            return 0.0
+        return own.value[-1] + sum(
+            c * constant(x) for c, x in zip(own.value, own.args, strict=False)
+        )
+
+    return abs(constant(node)) > _MAX_SHIFT
+
+
 class _PlainBuilder(_Builder):
     """Builds expressions in SymPy's standard form, which it can compare with others."""
 
-    evaluate = True
+    def __init__(self, formula: Formula, steps: bool) -> None:
+        # In that form, `exp(x - origin)` is a product of two numbers that overflow.
+        self.evaluate = not any(_is_far_shifted(n.args[0]) for n in formula.nodes if n.op == "exp")
+        super().__init__(formula, steps)
 
     def _number(self, value: float) -> Any:
         if (fraction := simple_fraction(value)) is None:
