@@ -25,11 +25,13 @@ rate = true_rate(X) + rng.normal(0, 0.01 * true_rate(X).mean(), len(X))
 
 model = DSSGPRegressor(random_state=0).fit(X, rate)
 print(pd.DataFrame(model.front_)[["n_instructions", "error", "text"]].to_string(index=False))
+print(model.form_)
+print(pd.DataFrame(model.constants_))
 print(to_latex(model, plain=True))
 
 # %%
-# The error on held-out rows falls until it meets the noise. Longer formulas would only fit that
-# noise, so the front ends there.
+# The error on held-out rows falls until it meets the noise. Longer formulas only fit that
+# noise, so the model is the one where it levels off.
 plt.semilogy(model.front_["n_instructions"], model.front_["error"], "o-")
 plt.axhline(0.01 * true_rate(X).mean(), color="0.6", label="noise")
 plt.xlabel("instructions")

@@ -1,6 +1,8 @@
 """Recovering known laws beside pyoperon and gplearn, and what evolution adds to boosting.
 
-A file of laws has the columns `formula` and `ranges`, as applied_laws.csv has. The folder of tables
+A file of laws has the columns `formula` and `ranges`, as applied_laws.csv has. Beside it are
+hard.csv, of the same kind, and the folder measurements, whose index.csv has each table's `name`,
+accepted `form`, `start` and `source`, and whether its errors are `relative`. The folder of tables
 is that of suite.py.
 """
 
@@ -17,6 +19,7 @@ import pandas as pd
 from common import command_line, run_parts, seconds, text_columns
 from gplearn.genetic import SymbolicRegressor as Gplearn
 from pyoperon.sklearn import SymbolicRegressor as Operon
+from scipy.optimize import curve_fit
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.metrics import root_mean_squared_error
@@ -30,10 +33,10 @@ from skdssgp import BoostedGPClassifier, BoostedGPRegressor, DSSGPRegressor
 N_ROWS, LAW_ROWS, MAX_INSTRUCTIONS, EVERY = 5000, 2000, 40, 8
 APPLIED = Path(__file__).with_name("applied_laws.csv")
 NAMES = {name: getattr(np, name) for name in ("exp", "sqrt", "sin", "cos", "tanh", "log", "pi")}
-NAMES |= {"asin": np.arcsin, "min": np.minimum, "max": np.maximum}
+NAMES |= {"asin": np.arcsin, "tan": np.tan, "log10": np.log10, "min": np.minimum, "max": np.maximum}
 # The methods that do nothing when a part of the search is left out.
 REGRESSIONS = "search.Search.start_from_regressions", "search.Search.start_from_sums"
-EXTENSIONS = ("extension.Extender.extensions",)
+EXTENSIONS = "extension.Extender.extensions", "search.Search.start_from_curves"
 SNAPPING = ("snapping._batches",)
 KINKED = "max(a * b, c * d)", "min(a + b, c * d)", "abs(a * b - c)", "a * max(b, c)"
 
@@ -46,7 +49,10 @@ def draw(law, n_rows, seed, is_wide=False):
         if is_wide:
             margin = (high - low) / 2
             low, high = low - (margin if low < 0 else low / 2), high + margin
-        columns[name] = rng.uniform(low, high, n_rows)
+        if getattr(law, "set", None) == "srsd" and low > 0:
+            columns[name] = np.exp(rng.uniform(np.log(low), np.log(high), n_rows))
+        else:
+            columns[name] = rng.uniform(low, high, n_rows)
     with np.errstate(all="ignore"):
         y = eval(law.formula, NAMES | columns)
     return np.column_stack([*columns.values()])[np.isfinite(y)], y[np.isfinite(y)]
@@ -139,6 +145,46 @@ def laws(arguments):
     return ["Laws", "DSSGPRegressor"], rows
 
 
+def hard_laws(arguments):
+    """With and without evolution, which both get the same time for a law."""
+    hard, rows = pd.read_csv(arguments.laws.with_name("hard.csv")), []
+    rows.append(["The defaults", cell(default_attempts(arguments.laws.with_name("hard.csv"), 0.0))])
+    for title, size in ("Without evolution", 0), ("With evolution", 125):
+        fit = ours(population_size=size, max_time=5, max_rounds=1000)
+        rows.append([f"{title}, up to 5 s", cell(attempts(fit, hard))])
+    return ["Search", "Hard laws"], rows
+
+
+def accepted_form(law, X, y, sigma):
+    """Return the function of a table that a law's accepted form is, once it is fitted."""
+
+    def curve(rows, *constants):
+        return eval(law.form, NAMES | dict(rows) | {f"b{k}": b for k, b in enumerate(constants)})
+
+    start = [*map(float, str(law.start).split())]
+    constants, _ = curve_fit(lambda _, *b: curve(X, *b), y, y, start, sigma, maxfev=20_000)
+    return lambda rows: curve(rows, *constants)
+
+
+def measurements(arguments):
+    """The error in four folds, over that of the accepted form."""
+    compile_kernels()
+    folder, rows, ratios = arguments.laws.with_name("measurements"), [], []
+    for law in pd.read_csv(folder / "index.csv").itertuples():
+        X = pd.read_csv(folder / f"{law.name}.csv").astype(float)
+        y = X.pop("target").to_numpy()
+        sigma, predictions = y if law.relative else np.ones(len(y)), np.empty((2, len(y)))
+        for train, test in KFold(4, shuffle=True, random_state=0).split(X):
+            model = DSSGPRegressor(random_state=0).fit(X.iloc[train], y[train], sigma[train] ** -2)
+            peer = accepted_form(law, X.iloc[train], y[train], sigma[train])
+            predictions[:, test] = model.predict(X.iloc[test]), peer(X.iloc[test])
+        own, other = np.linalg.norm((predictions - y) / sigma, axis=1)
+        ratios.append(own / other)
+        rows.append([law.name, law.source, len(y), f"{own / other:.2f}"])
+    rows.append(["Median", "", "", f"{np.median(ratios):.2f}"])
+    return ["Table", "Source", "Rows", "Error over the accepted form's"], rows
+
+
 def law_peers(arguments):
     """A sample of the laws. A peer gets our mean time, rounded up to a whole second."""
     rows = []
@@ -163,7 +209,7 @@ def law_parts(arguments):
         "No extensions": (EXTENSIONS, {}),
         "No evolution": ((), {"population_size": 0}),
         "No snapping": (SNAPPING, {}),
-        "Only evolution and snapping": (REGRESSIONS + EXTENSIONS, {}),
+        "Only evolution and snapping": (REGRESSIONS + EXTENSIONS, {"population_size": 125}),
     }
     rows, default = [], default_attempts(arguments.laws, 0.0)[::EVERY]
     for title, (methods, parameters) in variants.items():
@@ -220,7 +266,7 @@ def formula_tables(arguments):
         X, y = read(arguments.tables, "regression", name)
         train, test = next(KFold(3, shuffle=True, random_state=0).split(X))
         model, elapsed = timed(ours(), X.iloc[train], y[train])
-        length = max(n_nodes(model.front_["text"][-1]), 10)
+        length = max(n_nodes(model.formula_), 10)
         encoder = TargetEncoder(target_type="continuous"), text_columns(X)
         coded = make_column_transformer(encoder, remainder=SimpleImputer(strategy="median"))
         peer = make_pipeline(coded, StandardScaler(), operon(elapsed, length))
@@ -258,4 +304,6 @@ if __name__ == "__main__":
     parser.add_argument("laws", type=Path, help="file of published laws")
     parser.add_argument("tables", type=Path, help="folder of tables")
     parser.add_argument("--seeds", type=int, default=5)
-    run_parts(parser, [laws, law_peers, law_parts, law_budget, law_rows, formula_tables, evolution])
+    parts = [laws, hard_laws, measurements, law_peers, law_parts, law_budget, law_rows]
+    parts += [formula_tables, evolution]
+    run_parts(parser, parts)
