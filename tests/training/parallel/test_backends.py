@@ -35,8 +35,8 @@ def test_a_read_only_memory_map_is_never_copied(kind, mapped):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert score > 0.95
-    # Each job's samples take up to about 130 MB here, and no more on a longer table.
-    assert peak < 0.75 * X.nbytes
+    # Each job's samples take up to 180 MB here, and both may peak at once. A copy comes on top.
+    assert peak < X.nbytes
 
 
 def test_a_memory_map_gives_the_same_model_as_an_array(mapped):
