@@ -87,11 +87,11 @@ class ModelMaker(NamedTuple):
 
     def _input_text(self, feature: Feature) -> str:
         text = term_text(whole_program(of_base(0)), [feature], self.columns)
-        is_column = isinstance(feature, NumericFeature) and (feature.centre, feature.scale) == (
-            0,
-            1,
-        )
-        return text if is_column or (text.endswith(")") and text[0] != "(") else f"({text})"
+        if isinstance(feature, NumericFeature):
+            is_atom = feature.centre == 0 and feature.scale == 1
+        else:
+            is_atom = text.startswith(("{", "missing("))
+        return text if is_atom else f"({text})"
 
     def _constants(self, fitted: Fitted, names: dict[int, str]) -> Iterator[Constant]:
         samples = {code: self.panel.parts[code] for code in sorted(fitted.own)}

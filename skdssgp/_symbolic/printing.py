@@ -86,7 +86,7 @@ class _Writer:
                 text = text[:-1] + self._power(base, exponent)
             else:
                 text += f" * {self._power(base, exponent)}"
-        return text
+        return text.removeprefix("--")
 
     def sum(self, formula: Formula) -> str:
         first, *others = [*map(self._product, formula)] or ["0"]

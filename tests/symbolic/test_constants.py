@@ -63,6 +63,26 @@ def test_the_relative_loss_fits_the_logarithm():
     assert table["standard_error"][1] == pytest.approx(covariance[0, 0] ** 0.5, rel=1e-5)
 
 
+def test_a_start_from_which_a_rate_runs_off_is_mended():
+    """The table and the certified values are NIST's BoxBOD, with its harder start."""
+    days = pd.DataFrame({"x": [1.0, 2, 3, 5, 7, 10]})
+    table = given("1.0 * (1 - exp(-1.0 * x))").fit(days, [109, 149, 149, 191, 213, 224]).constants_
+    np.testing.assert_allclose(table["value"], [213.80940889, 0.54723748542], rtol=1e-6)
+    np.testing.assert_allclose(table["standard_error"], [12.354515176, 0.10455993237], rtol=1e-5)
+
+
+def test_a_number_may_change_the_sign_that_it_was_written_with():
+    assert given("-2.5 * x").fit(X, 2 * X.x).formula_ == "2 * x"
+
+
+def test_the_text_of_a_law_in_dates_is_the_law():
+    days = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=100)})
+    y = 5 * np.exp(0.02 * np.arange(100))
+    text = DSSGPRegressor(max_rounds=1).fit(days, y).formula_
+    assert "* (day - date('2020-" in text
+    np.testing.assert_allclose(given(text).fit(days, y).predict(days), y, rtol=1e-6)
+
+
 def test_a_given_formula_is_chosen_even_if_it_explains_nothing():
     assert given("2.0 * exp(0.1 * x)").fit(X, 5 + 0.01 * NOISE).form_ == "c1 * exp(c2 * x)"
 
