@@ -9,7 +9,6 @@ from .._formula.terms.parsing import ParsedTerm
 from .._model.model import DecisionFunction
 from .algebra import TooLargeError
 from .formula import Formula
-from .given import TOO_LARGE
 from .judging import Judge, Verdict
 from .models import ModelMaker
 from .printing import in_reading_order
@@ -35,7 +34,7 @@ def _given_entry(
             raise term.error("It has no finite value on some rows. Try other starting numbers")
         entry = Entry(verdict, maker.function(verdict.fitted))
     except TooLargeError:
-        raise term.error(TOO_LARGE) from None
+        raise term.error("Its fitted numbers are too large. Try other starting numbers") from None
     if entry.size > max_instructions:
         raise term.error(f"It needs {entry.size} instructions, which is over max_instructions")
     return entry

@@ -22,8 +22,6 @@ from .formula import Formula, Number, free_values, n_free, with_numbers
 from .rows import raw_feature
 from .written import WrittenFormula
 
-TOO_LARGE = "It is too long or deep, or has numbers that are too large"
-
 
 def _as_formula(foreign: Feature, features: list[Feature]) -> Formula:
     """Return a feature as a formula in ``features``, which gain it if they cannot express it."""
@@ -86,7 +84,7 @@ def users_formulas(
                 raise TooLargeError
             whole_program(written.formula)
         except TooLargeError:
-            raise term.error(TOO_LARGE) from None
+            raise term.error("It is too long or deep, or has numbers that are too large") from None
         yield written
     reader.warn_of_unknown()
 

@@ -7,17 +7,15 @@ import numpy as np
 
 from .._utils.typing import Floats, Indices
 from .fitting import Fit, FittingRows, Measurements
-from .formula import Formula, Number, Term, free_values, with_values
+from .formula import Formula, Number, Term
 from .noise import Noise
 from .panel import MAX_STEPS, Fitted, Panel
-from .uncertainty import left_out_residuals, standard_errors
+from .uncertainty import left_out_residuals
 from .written import tidied
 
 # The user's starting values may be far off, and the user may check the result to many digits.
 _GIVEN_STEPS, _GIVEN_DIGITS, _LEAST_DIGITS = 2000, 8, 3
 _MAX_LOSS = 1e300
-# A number is adrift if its standard error is this many times its starting value.
-_ADRIFT, _START_ROWS = 1e4, 1024
 
 
 class JudgedRows(NamedTuple):
@@ -38,22 +36,6 @@ class Verdict(NamedTuple):
     fitted: Fitted
     length: float
     loss: float
-
-
-def _sound_start(formula: Formula, sample: FittingRows) -> Formula:
-    """Return a formula to fit from: itself, unless a number then runs off to where it does nothing.
-
-    Each number in turn is then tried at a tenth and at ten times its value.
-    """
-    panel, values = Panel(sample.rows.take(slice(_START_ROWS)), sample.noise), free_values(formula)
-    first = panel.fit(formula, _GIVEN_STEPS)
-    errors = standard_errors(panel.whole, first.common)
-    if (errors < _ADRIFT * np.abs(values)).all():
-        return formula
-    factors = [np.where(own, by, 1.0) for own in np.eye(len(values)) for by in (0.1, 10.0)]
-    others = (panel.fit(with_values(formula, own * values), _GIVEN_STEPS) for own in factors)
-    best = min(others, key=lambda fitted: fitted.loss)
-    return best.common if best.loss < 0.99 * first.loss else formula
 
 
 class Judge:
@@ -103,7 +85,6 @@ class Judge:
     def verdict(self, formula: Formula, is_given: bool = False) -> Verdict:
         """Return a formula, fitted and measured."""
         max_steps, panel = _GIVEN_STEPS if is_given else MAX_STEPS, self._training[self._loss]
-        formula = _sound_start(formula, panel.whole) if is_given else formula
         fitted = panel.fit(formula, max_steps)
         if self._likeliest == self._loss:
             length = self._length(fitted)

@@ -10,7 +10,7 @@ import numpy as np
 from .._utils.decimals import significant
 from .._utils.typing import Indices
 from .fitting import Fit, FittingRows, Measurements
-from .formula import Formula, free_numbers
+from .formula import Factor, Formula, Number, Term, free_numbers
 from .noise import Noise
 from .uncertainty import Domain
 
@@ -52,11 +52,20 @@ def refitted(formula: Formula, sample: FittingRows, least_digits: int = 3) -> Fo
     return rounded if is_harmless else fit.formula()
 
 
+def _amplitude(term: Term) -> Term:
+    """Return the term, or if a user has written its coefficient as a factor, the one in that."""
+    for factor in () if term.coefficient.is_free else term.factors:
+        match factor:
+            case Factor((Term(Number(_, True), ()) as number,), Number(1.0, False)):
+                return number
+    return term
+
+
 def _scaled_to(fit: Fit, sample: FittingRows) -> Fit:
     """Return a fit to a sample, with its outermost coefficients multiplied to suit the target."""
     outputs = fit.moved(sample, fit.values).outputs(sample.n_rows)
     factor = float((outputs * sample.weights) @ sample.y / (outputs**2 @ sample.weights))
-    outermost = {id(term) for term in fit.start}
+    outermost = {id(_amplitude(term)) for term in fit.start}
     is_outermost = [id(own) in outermost for own in free_numbers(fit.start)]
     factor = factor if math.isfinite(factor) and factor else 1.0
     return fit.moved(sample, np.where(is_outermost, factor, 1.0) * fit.values)

@@ -9,11 +9,12 @@ import pytest
 from scipy.optimize import curve_fit
 
 from skdssgp import DSSGPRegressor, export, load, save
+from skdssgp._symbolic.algebra import COS, call
 from skdssgp._symbolic.fitting import Fit, FittingRows, Measurements
 from skdssgp._symbolic.formula import Factor, Number, Term
 from skdssgp._symbolic.noise import Noise
 from skdssgp._symbolic.printing import formula_text, in_reading_order
-from skdssgp._symbolic.uncertainty import left_out_residuals, probes
+from skdssgp._symbolic.uncertainty import Domain, has_alias, left_out_residuals, probes
 from skdssgp._symbolic.units import rescaled
 from skdssgp._symbolic.written import tidied
 from tests.export import consumers
@@ -63,7 +64,7 @@ def test_the_relative_loss_fits_the_logarithm():
     assert table["standard_error"][1] == pytest.approx(covariance[0, 0] ** 0.5, rel=1e-5)
 
 
-def test_a_start_from_which_a_rate_runs_off_is_mended():
+def test_certified_values_from_a_far_start():
     """The table and the certified values are NIST's BoxBOD, with its harder start."""
     days = pd.DataFrame({"x": [1.0, 2, 3, 5, 7, 10]})
     table = given("1.0 * (1 - exp(-1.0 * x))").fit(days, [109, 149, 149, 191, 213, 224]).constants_
@@ -119,6 +120,29 @@ def test_left_out_residuals_are_those_of_refits(size):
     sample = FittingRows(Measurements(x[None], y, np.ones(30)), has_logarithms=False)
     expected = y - [*map(np.polyval, lines, x)]
     np.testing.assert_allclose(left_out_residuals(sample, formula, groups), expected, rtol=1e-4)
+
+
+def test_a_pole_that_rests_on_one_row_costs_more_than_it_gains():
+    x, lengths = X.x.to_numpy(), []
+    sample = FittingRows(Measurements(x[None], x + 0.01 * NOISE + (X.index == 7), np.ones(30)))
+    slope = Term(Number(1.0, True), (Factor(0),))
+    divisor = Factor(
+        (Term(Number(1e-7 - x[7], True)), Term(Number(1.0), (Factor(0),))), Number(-1.0)
+    )
+    for formula in (slope,), (slope, Term(Number(1e-7, True), (divisor,))):
+        loss = (fit := Fit(sample, formula)).improve(30, 50)
+        lengths.append(
+            (sample.description_length(formula, loss), Domain(sample).cost(fit.formula()))
+        )
+    (line, line_cost), (pole, pole_cost) = lengths
+    assert pole < line and pole + pole_cost > line + line_cost
+
+
+@pytest.mark.parametrize(("frequency", "is_alias"), [(10.0, False), (11.5, True)])
+def test_a_wave_of_under_two_rows_a_cycle_is_an_alias(frequency, is_alias):
+    sample = FittingRows(Measurements(X.to_numpy().T, NOISE, np.ones(30)))
+    wave = call(COS, (Term(Number(frequency), (Factor(0),)),))
+    assert has_alias(sample, wave) == is_alias
 
 
 def test_probes_keep_flags_signs_and_correlations():
