@@ -331,9 +331,7 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
         refit = read_refit(self, self._state, (X, y, sample_weight, groups), prior_rows)
         with one_blas_thread():
             state = refitted_sum(self._state, refit)
-        result = copy.deepcopy(self)
-        result._set_fitted_state(as_refitted(state, refit))
-        return result
+        return self._copy_with(as_refitted(state, refit))
 
     def transform(self, X: ArrayLike) -> Floats:
         """Give the value of each term, before its weight, as a feature for another model.

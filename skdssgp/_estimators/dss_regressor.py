@@ -1,6 +1,5 @@
 """The regressor that is one short formula."""
 
-import copy
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
@@ -304,9 +303,7 @@ class DSSGPRegressor(BaseGPRegressor):
 
     def _with_first(self, n_formulas: int) -> Self:
         """Return a copy whose model is the last of the first formulas on the front."""
-        other = copy.deepcopy(self)
-        other._set_fitted_state(without_unread_cells(self._state.truncated(n_formulas)))
-        return other
+        return self._copy_with(without_unread_cells(self._state.truncated(n_formulas)))
 
     def pruned(self, max_instructions: int) -> Self:
         """Return the longest formula on ``front_`` that fits a limit, without refitting.

@@ -1,11 +1,12 @@
 """What every estimator does once it is fitted: read tables, show itself, and be pickled."""
 
+import copy
 import html
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -100,6 +101,12 @@ class FittedEstimator(BaseEstimator, ABC):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
+
+    def _copy_with(self, state: FittedState) -> Self:
+        """Return a copy of the estimator that has another fitted state."""
+        result = copy.deepcopy(self)
+        result._set_fitted_state(state)
+        return result
 
     def __getstate__(self) -> dict[str, Any]:
         return {

@@ -1,6 +1,5 @@
 """The scorecard classifier."""
 
-import copy
 import math
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -368,11 +367,6 @@ class ScorecardClassifier(FittedClassifier):
         with one_blas_thread():
             state = refitted_card(self._state, refit, self.max_points)
         return self._copy_with(as_refitted(state, refit))
-
-    def _copy_with(self, state: CardState) -> Self:
-        result = copy.deepcopy(self)
-        result._set_fitted_state(state)
-        return result
 
     def points(self, X: ArrayLike) -> NDArray[np.int64]:
         """Add up each row's points.
