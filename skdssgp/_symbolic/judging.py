@@ -47,7 +47,7 @@ class Judge:
         # Under the relative loss the two are one, but for the rounding of a change of units.
         likeliest = loss if loss.knee else likeliest
         self._loss, self._likeliest = loss, likeliest
-        self._all = {noise: Panel(rows, noise, codes) for noise in (loss, likeliest)}
+        self._all = {noise: Panel(rows, noise, codes) for noise in dict.fromkeys((loss, likeliest))}
         self._training, self._held_out = self._all, None
         if n_training < len(rows.y):
             training = rows.take(slice(n_training))
