@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from .._formula.terms.compiling import ELEMENTARY_OPS
 from .._model.operators import MAX_EXPONENT, N_REGISTERS, Instruction, Op
 from .._model.program import Program
 from .algebra import TooLargeError
@@ -11,7 +12,6 @@ from .formula import ONE, Base, Call, Factor, Formula, Number, Term
 # A higher whole power is shorter as `Op.POWER` than as a product.
 _MAX_REPEATS = 3
 _UNIT_OPS = {ONE: Op.ADD, Number(-1.0): Op.SUB}
-_ELEMENTARY = {op.name.lower(): op for op in (Op.LOG, Op.EXP, Op.SIN, Op.COS, Op.TANH)}
 
 
 class Logarithm(NamedTuple):
@@ -100,7 +100,7 @@ class Compiler:
     def _load_base(self, base: Base, r: int) -> None:
         if isinstance(base, int):
             self._emit(Op.ADD, r, N_REGISTERS + base)
-        elif isinstance(base, Call) and (op := _ELEMENTARY.get(base.function.name)):
+        elif isinstance(base, Call) and (op := ELEMENTARY_OPS.get(base.function.name)):
             self._emit(op, r, source := self._operand(base.arguments[0]))
             self._release(source)
         elif isinstance(base, Call):

@@ -13,6 +13,7 @@ from .._utils.typing import Floats, Floats32
 from .algebra import COS, EXP, LOG, SIN, TANH, TooLargeError, of_base
 from .fitting import Fit, FittingRows
 from .formula import (
+    FREE_ZERO,
     ONE,
     Call,
     Factor,
@@ -55,7 +56,6 @@ _WAVED_TERMS = 4
 _N_LEAN_PIECES, _N_LEAN_FITS, _FULL_GAIN = 3, 150, 4.0
 # With fewer rows for each number, a fit with all its numbers free would only interpolate.
 _ROWS_PER_NUMBER = 3
-_ZERO = Number(0.0, True)
 
 
 class _Site(NamedTuple):
@@ -96,7 +96,7 @@ def _shifted(formula: Formula) -> Iterator[Formula]:
     for term in all_terms(formula):
         for k, (base, exponent) in enumerate(term.factors):
             if isinstance(base, int) and exponent.value != 1:
-                shifted = Factor((Term(_ZERO), *of_base(base)), exponent)
+                shifted = Factor((Term(FREE_ZERO), *of_base(base)), exponent)
                 factors = *term.factors[:k], shifted, *term.factors[k + 1 :]
                 yield replaced(formula, term, (Term(term.coefficient, factors),))
 
@@ -165,7 +165,7 @@ class Extender:
             is_free = not (term is anchor and is_base)
             terms.append(Term(Number(term.coefficient.value, is_free), tuple(factors)))
         if function != EXP and all(term.factors for term in terms):
-            terms.append(Term(_ZERO))
+            terms.append(Term(FREE_ZERO))
         return tuple(terms)
 
     def dense(self, factors: Sequence[Factor]) -> tuple[Factor, ...]:
@@ -221,7 +221,7 @@ class Extender:
             new = self.all_dense((Term(Number(1.0, True), new),))[0].factors
         is_monomial = all(isinstance(f.base, int) for f in factors)
         if is_monomial:
-            yield term, Term(_ZERO, self.dense((*factors, *new)))
+            yield term, Term(FREE_ZERO, self.dense((*factors, *new)))
         # Fitted exponents stand in for a product with positive inputs.
         if not all(isinstance(b, int) and b in sample.positive for b, _ in piece.factors):
             values = sample.outputs((Term(ONE, piece.factors),))
@@ -232,7 +232,7 @@ class Extender:
                 yield (Term(scale, self.dense((*factors, *new))),)
         if not c.value:
             return
-        host, small = self.dense(factors), Term(_ZERO, new)
+        host, small = self.dense(factors), Term(FREE_ZERO, new)
         exponents = [ONE] * (not is_monomial) + [Number(-1.0, True)] * ("div" in names)
         for exponent in exponents:
             yield (Term(c, (*host, Factor((Term(ONE), small), exponent))),)

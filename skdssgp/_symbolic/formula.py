@@ -46,6 +46,8 @@ class Term(NamedTuple):
 Formula = tuple[Term, ...]
 Base = int | Call | Formula
 ONE = Number(1.0)
+# The start of a new number, at which it changes nothing.
+FREE_ZERO = Number(0.0, True)
 
 
 def inner_formulas(base: Base) -> tuple[Formula, ...]:
@@ -156,7 +158,7 @@ def with_free_coefficients(formula: Formula, is_base: bool = False) -> Formula:
 def with_one_more_number(formula: Formula) -> Iterator[Formula]:
     """Yield a formula with an intercept, and with each exponent in turn set free."""
     if all(term.factors for term in formula):
-        yield (Term(Number(0.0, True)), *formula)
+        yield (Term(FREE_ZERO), *formula)
     for term in all_terms(formula):
         for k, (base, exponent) in enumerate(term.factors):
             if not exponent.is_free and not isinstance(base, Call):

@@ -12,7 +12,18 @@ import numpy as np
 
 from .algebra import EXP, TooLargeError
 from .fitting import Fit, FittingRows
-from .formula import ONE, Call, Factor, Formula, Number, Term, all_terms, n_free, replaced
+from .formula import (
+    FREE_ZERO,
+    ONE,
+    Call,
+    Factor,
+    Formula,
+    Number,
+    Term,
+    all_terms,
+    n_free,
+    replaced,
+)
 from .params import Vocabulary
 from .pieces import exponentials
 
@@ -21,7 +32,6 @@ FEW_ROWS = 128
 _MAX_STEPS = 48
 # The steps that make a curve, and the curves of each step that go on.
 _DEPTH, _WIDTH = 3, 4
-_ZERO = Number(0.0, True)
 
 
 class Extension(NamedTuple):
@@ -46,11 +56,11 @@ def lean_forms(term: Term, piece: tuple[Factor, ...], sample: FittingRows) -> It
 
     That is ``t + c * g``, ``t + c * t * g``, ``t * g``, ``t / (1 + c * g)`` and ``t * exp(c * g)``.
     """
-    (c, factors), small = term, Term(_ZERO, piece)
+    (c, factors), small = term, Term(FREE_ZERO, piece)
     values = Fit(sample, (Term(ONE, piece),)).outputs(FEW_ROWS)
     yield term, small
     if factors:
-        yield term, Term(_ZERO, (*factors, *piece))
+        yield term, Term(FREE_ZERO, (*factors, *piece))
     scale = float(values.mean() / np.mean(values**2))
     yield (Term(Number(c.value * scale, True), (*factors, *piece)),)
     # From a start of 0 alone, a fit would seldom reach a divisor that is far from 1.
@@ -69,7 +79,7 @@ def _children(
         for piece in pieces if term.coefficient.is_free else ():
             for terms in lean_forms(term, piece, sample):
                 child = replaced(parent, term, terms)
-                yield (Term(_ZERO), *child) if all(own.factors for own in child) else child
+                yield (Term(FREE_ZERO), *child) if all(own.factors for own in child) else child
 
 
 def curves(

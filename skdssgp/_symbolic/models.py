@@ -94,11 +94,12 @@ class ModelMaker(NamedTuple):
         return text if is_atom else f"({text})"
 
     def _constants(self, fitted: Fitted, names: dict[int, str]) -> Iterator[Constant]:
-        samples = {code: self.panel.parts[code] for code in sorted(fitted.own)}
         # Categories with too few rows have the numbers of all rows together.
-        samples |= {code: self.panel.whole for code in self.panel.parts if code not in samples}
-        samples = samples if fitted.own else {0: self.panel.whole}
-        for code, sample in samples.items():
+        pooled = (
+            [code for code in self.panel.parts if code not in fitted.own] if fitted.own else [0]
+        )
+        for code in *sorted(fitted.own), *pooled:
+            sample = self.panel.parts[code] if code in fitted.own else self.panel.whole
             formula = fitted.of_category(code)
             values, errors = free_values(formula), standard_errors(sample, formula).tolist()
             for place, name in names.items():

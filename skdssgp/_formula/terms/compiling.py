@@ -13,7 +13,7 @@ from .parsing import Expression, ParsedTerm
 MAX_INSTRUCTIONS = 200
 # Whole powers up to this are products, unless `Op.POWER` is among the opcodes.
 _MAX_FACTORS = 8
-_ELEMENTARY = {op.name.lower(): op for op in (Op.LOG, Op.SQRT, Op.EXP, Op.SIN, Op.COS, Op.TANH)}
+ELEMENTARY_OPS = {op.name.lower(): op for op in (Op.LOG, Op.SQRT, Op.EXP, Op.SIN, Op.COS, Op.TANH)}
 _BINARY = {"-": Op.SUB, "/": Op.DIV, "min": Op.MIN, "max": Op.MAX, "or": Op.MAX}
 _MULTIPLYING = {
     Op.ADD: Op.MUL,
@@ -178,8 +178,8 @@ class TermCompiler:
             self._start(r, *factor)
         elif e.op == "call":
             self._call(e, r)
-        elif e.op in _ELEMENTARY or e.op == "negative":
-            self._emit(_ELEMENTARY.get(e.op, Op.SUB), r, self._operand(e.args[0]))
+        elif e.op in ELEMENTARY_OPS or e.op == "negative":
+            self._emit(ELEMENTARY_OPS.get(e.op, Op.SUB), r, self._operand(e.args[0]))
         else:
             self._load(e.args[0], r)
             self._apply(e, r)
