@@ -1,8 +1,8 @@
 """
-Against other classifiers
-=========================
+Comparing with other classifiers
+================================
 
-Cross-validated AUC on a generated problem with interactions. For real data, see
+This measures the cross-validated AUC on a generated problem with interactions. For real data, see
 :doc:`../benchmarks`.
 """
 
@@ -27,6 +27,7 @@ models = [
 _, ax = plt.subplots(figsize=(7, 3), layout="constrained")
 for model in models:
     scores = cross_val_score(model, X, y, scoring="roc_auc", cv=4)
-    ax.plot(scores, [type(model).__name__] * len(scores), "o", alpha=0.7)
-    print(f"{type(model).__name__:32}{scores.mean():.3f}")
+    name = type(model).__name__
+    ax.plot(scores, [name] * len(scores), "o", alpha=0.7)
+    print(f"{name:32}{scores.mean():.3f}")
 ax.set_xlabel("AUC in each fold")

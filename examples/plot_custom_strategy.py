@@ -3,7 +3,7 @@ A subset strategy of your own
 =============================
 
 A strategy is a generator in plain Python. It yields the rows to train on, and is told which of
-them the best program gets wrong. This one keeps those rows and fills up with random ones.
+them the best program gets wrong. This one keeps those rows and adds random ones.
 """
 
 import numpy as np
@@ -14,7 +14,6 @@ from skdssgp import DSSGPClassifier, plot
 from skdssgp.subsets import SubsetStrategy, Visit
 
 
-# start of the strategy
 class HardAndRandom(SubsetStrategy):
     """Train on the rows that were missed last time, and on fresh ones."""
 
@@ -24,16 +23,15 @@ class HardAndRandom(SubsetStrategy):
         self.n_steps = n_steps
 
     def visits(self, y, rng):
-        hard = np.empty(0, int)
+        max_hard = int(self.hard_share * self.subset_size)
+        hard = np.empty(0, dtype=int)
         for _ in range(self.n_steps):
             fresh = rng.integers(len(y), size=self.subset_size - len(hard))
             rows = np.concatenate([hard, fresh])
             outcome = yield Visit(rows, n_subsets=10)
             missed = rng.permutation(rows[outcome.wrong])
-            hard = missed[: int(self.hard_share * self.subset_size)]
+            hard = missed[:max_hard]
 
-
-# end of the strategy
 
 X, y = make_classification(20_000, n_informative=5, weights=[0.8], random_state=0)
 X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=0)

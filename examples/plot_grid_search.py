@@ -3,7 +3,7 @@ Tuning the subset selection
 ===========================
 
 ``subset_size`` and ``difficulty_weight`` are ordinary parameters. On a small table they matter
-only to the paper's own algorithm, in which the subsets are all that selection sees.
+only to the paper's own algorithm, which compares programs on the subsets alone.
 A ``difficulty_weight`` of zero draws rows by age alone, and one of 1 by difficulty alone.
 """
 
@@ -20,8 +20,8 @@ model = DSSGPClassifier.as_published(max_blocks=300, random_state=0)
 search = GridSearchCV(model, grid, scoring="roc_auc", cv=3).fit(X, y)
 print(search.best_params_)
 
-results = pd.DataFrame(search.cv_results_["params"]).assign(
-    auc=search.cv_results_["mean_test_score"]
-)
-results.pivot(index="difficulty_weight", columns="subset_size", values="auc").plot(marker="o")
+results = pd.DataFrame(search.cv_results_["params"])
+results["auc"] = search.cv_results_["mean_test_score"]
+auc = results.pivot(index="difficulty_weight", columns="subset_size", values="auc")
+auc.plot(marker="o")
 plt.ylabel("cross-validated AUC")

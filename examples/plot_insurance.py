@@ -36,7 +36,8 @@ def true_severity(policies):
     return 2000 * np.sqrt(policies.car_value / 15_000)
 
 
-rng, n = np.random.default_rng(0), 40_000
+rng = np.random.default_rng(0)
+n = 40_000
 policies = pd.DataFrame(
     {
         "age": rng.integers(18, 80, n),
@@ -63,9 +64,10 @@ print(to_text(frequency))
 # %%
 # Severity
 # --------
-# Only policies with a claim say anything of its size. The target is their mean cost of a claim, and
-# a mean of several claims gets more weight.
-claimed, claimed_test = train[train.claims > 0], test[test.claims > 0]
+# Only policies with a claim say anything about its size. The target is their mean cost per claim,
+# and a mean of several claims gets more weight.
+claimed = train[train.claims > 0]
+claimed_test = test[test.claims > 0]
 severity = BoostedGPRegressor(loss="gamma", max_terms=3, random_state=0)
 severity.fit(claimed[factors], claimed.cost / claimed.claims, sample_weight=claimed.claims)
 print(to_text(severity))
@@ -128,11 +130,12 @@ def deviance(totals, weights, predicted, power):
 deviances = {}
 for name, (frequency_of, severity_of, premium_of) in methods.items():
     product = frequency_of(test) * severity_of(test)
+    claim_sizes = severity_of(claimed_test)
     deviances[name] = {
-        "frequency": deviance(test.claims, test.exposure, frequency_of(test), 1),
-        "severity": deviance(claimed_test.cost, claimed_test.claims, severity_of(claimed_test), 2),
-        "premium, as a product": deviance(test.cost, test.exposure, product, 1.5),
-        "premium, directly": deviance(test.cost, test.exposure, premium_of(test), 1.5),
+        "frequency": deviance(test.claims, test.exposure, frequency_of(test), power=1),
+        "severity": deviance(claimed_test.cost, claimed_test.claims, claim_sizes, power=2),
+        "premium, as a product": deviance(test.cost, test.exposure, product, power=1.5),
+        "premium, directly": deviance(test.cost, test.exposure, premium_of(test), power=1.5),
     }
 print(pd.DataFrame(deviances).round(4))
 
@@ -141,7 +144,8 @@ print(pd.DataFrame(deviances).round(4))
 # ------------------
 # This is what each model would charge for a year's cover of one car in a town.
 quotes = pd.DataFrame({"age": range(18, 80), "area": "town", "car_value": 15_000, "colour": "red"})
-for name, colour in ("truth", "black"), ("GLM", "tab:orange"), ("skdssgp", "tab:blue"):
+colours = {"truth": "black", "GLM": "tab:orange", "skdssgp": "tab:blue"}
+for name, colour in colours.items():
     frequency_of, severity_of, premium_of = methods[name]
     product = frequency_of(quotes) * severity_of(quotes)
     if name == "truth":

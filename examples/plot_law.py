@@ -19,12 +19,14 @@ def true_rate(X):
 
 
 rng = np.random.default_rng(0)
-columns = ["substrate", "inhibitor", "day", "humidity"]
-X = pd.DataFrame(rng.uniform([0.2, 0, 1, 30], [10, 3, 30, 70], (600, 4)), columns=columns)
-rate = true_rate(X) + rng.normal(0, 0.01 * true_rate(X).mean(), len(X))
+values = rng.uniform(low=[0.2, 0, 1, 30], high=[10, 3, 30, 70], size=(600, 4))
+X = pd.DataFrame(values, columns=["substrate", "inhibitor", "day", "humidity"])
+noise = 0.01 * true_rate(X).mean()
+rate = true_rate(X) + rng.normal(0, noise, len(X))
 
 model = DSSGPRegressor(random_state=0).fit(X, rate)
-print(pd.DataFrame(model.front_)[["n_instructions", "error", "text"]].to_string(index=False))
+formulas = pd.DataFrame(model.front_)
+print(formulas[["n_instructions", "error", "text"]].to_string(index=False))
 print(model.form_)
 print(pd.DataFrame(model.constants_))
 print(to_latex(model, plain=True))
@@ -33,13 +35,13 @@ print(to_latex(model, plain=True))
 # The error on held-out rows falls until it meets the noise. Longer formulas only fit that
 # noise, so the model is the one where it levels off.
 plt.semilogy(model.front_["n_instructions"], model.front_["error"], "o-")
-plt.axhline(0.01 * true_rate(X).mean(), color="0.6", label="noise")
+plt.axhline(noise, color="0.6", label="noise")
 plt.xlabel("instructions")
 plt.ylabel("held-out error")
 plt.legend()
 
 # %%
-# The law holds far beyond the measurements, where a shorter formula from the front does not.
+# The law holds far beyond the measurements, whereas a shorter formula does not.
 new = pd.DataFrame({"substrate": np.linspace(0.2, 40, 200)}).assign(inhibitor=1, day=1, humidity=50)
 shorter = model.pruned(model.n_instructions_ - 1)
 near = (X.inhibitor - 1).abs() < 0.2

@@ -2,7 +2,7 @@
 A mixed table
 =============
 
-Text, dates, booleans and missing values need no preparation. The model is read in the table's own
+Text, dates, booleans and missing values need no preparation. The model is shown in the table's own
 names and units.
 """
 
@@ -13,7 +13,8 @@ from sklearn.model_selection import train_test_split
 from skdssgp import BoostedGPClassifier, plot
 from skdssgp.export import to_text
 
-rng, n = np.random.default_rng(0), 20_000
+rng = np.random.default_rng(0)
+n = 20_000
 today = pd.Timestamp("2025-01-01")
 X = pd.DataFrame(
     {
@@ -38,6 +39,6 @@ print(f"accuracy: {model.score(X_test, y_test):.3f}\n")
 print(to_text(model))
 
 # %%
-# The same formula as a graph, and what its terms add to one customer's score.
+# These plots show the same formula as a graph, and what its terms add to one customer's score.
 plot.program_graph(model)
 plot.contributions(model, X_test, row=1)

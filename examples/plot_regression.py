@@ -14,10 +14,11 @@ from skdssgp import BoostedGPRegressor
 from skdssgp.export import to_text
 
 rng = np.random.default_rng(0)
-columns = ["moles", "kelvin", "litres", "hour", "batch"]
-X = pd.DataFrame(rng.uniform([1, 250, 5, 0, 0], [4, 400, 40, 24, 99], (3000, 5)), columns=columns)
+values = rng.uniform(low=[1, 250, 5, 0, 0], high=[4, 400, 40, 24, 99], size=(3000, 5))
+X = pd.DataFrame(values, columns=["moles", "kelvin", "litres", "hour", "batch"])
 pressure = 8.314 * X.moles * X.kelvin / X.litres
-print(to_text(BoostedGPRegressor(clip=False, random_state=0).fit(X, pressure)))
+law = BoostedGPRegressor(clip=False, random_state=0).fit(X, pressure)
+print(to_text(law))
 
 # %%
 # With noise that grows with the volume, the quantile loss gives a band around the median.
@@ -28,6 +29,7 @@ for quantile in 0.05, 0.5, 0.95:
     model = BoostedGPRegressor(
         loss="quantile", quantile=quantile, max_instructions=8, random_state=0
     )
-    plt.plot(volumes, model.fit(X[["litres"]], measured).predict(volumes), label=f"{quantile:.0%}")
+    model.fit(X[["litres"]], measured)
+    plt.plot(volumes, model.predict(volumes), label=f"{quantile:.0%}")
 plt.xlabel("litres")
 plt.legend()

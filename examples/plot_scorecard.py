@@ -19,7 +19,8 @@ from sklearn.model_selection import FixedThresholdClassifier, train_test_split
 
 from skdssgp import BoostedGPClassifier, ScorecardClassifier, explain, export, plot
 
-rng, n = np.random.default_rng(0), 20_000
+rng = np.random.default_rng(0)
+n = 20_000
 loans = pd.DataFrame(
     {
         "income": rng.lognormal(10.6, 0.5, n).round(-2),
@@ -37,9 +38,11 @@ risk = (
     + 0.7 * (loans.years_in_job < 2)
     + 0.6 * loans.home.isin(["rent", "other"])
 )
-loans["income"] = loans.income.mask(withheld := rng.random(n) < 0.08)
+withheld = rng.random(n) < 0.08
+loans["income"] = loans.income.mask(withheld)
 # The bureau reports -1 for an applicant who has never had a card, and those are a high risk.
-loans["card_use"] = loans.card_use.mask(no_card := rng.random(n) < 0.05, -1)
+no_card = rng.random(n) < 0.05
+loans["card_use"] = loans.card_use.mask(no_card, -1)
 defaulted = risk + 0.5 * withheld + 1.2 * no_card + rng.logistic(size=n) > 3.6
 X, X_test, y, y_test = train_test_split(loans, defaulted, random_state=0)
 print(X.head())
@@ -59,24 +62,26 @@ print(f"\nAUC {roc_auc_score(y_test, card.decision_function(X_test)):.3f}")
 
 # %%
 # A loan's total alone gives its risk. On new loans, the rates of default bear that out.
-_, axes = plt.subplots(1, 3, figsize=(11, 3.2), layout="constrained")
-for column, ax in zip(["income", "years_in_job"], axes, strict=False):
-    plot.effect(card, X, column, ax=ax)
+_, (left, middle, right) = plt.subplots(1, 3, figsize=(11, 3.2), layout="constrained")
+plot.effect(card, X, "income", ax=left)
+plot.effect(card, X, "years_in_job", ax=middle)
 new = pd.DataFrame({"points": card.points(X_test), "defaulted": y_test})
 observed = new.groupby(pd.qcut(new.points, 10), observed=True).mean()
-axes[2].plot("points", "risk", data=card.risk_table_, label="Card")
-axes[2].plot(observed.points, observed.defaulted, "o", label="New loans")
-axes[2].set(xlabel="Total points", ylabel="Risk")
-axes[2].legend()
+right.plot("points", "risk", data=card.risk_table_, label="Card")
+right.plot(observed.points, observed.defaulted, "o", label="New loans")
+right.set(xlabel="Total points", ylabel="Risk")
+right.legend()
 
 # %%
 # Applicants with a risk of 20% or more are refused, with up to two reasons each.
 risks = pd.DataFrame(card.risk_table_)
-print(f"The cut-off is {risks.points[risks.risk < 0.2].min()} points.\n")
+cutoff = risks.points[risks.risk < 0.2].min()
+print(f"The cut-off is {cutoff} points.\n")
 policy = FixedThresholdClassifier(FrozenEstimator(card), threshold=0.2).fit(X, y)
 refused = X_test[policy.predict(X_test)].head()
-why = explain.reasons(policy, refused, n=2, detail=True)
-print(pd.DataFrame(why, refused.index).assign(points=card.points(refused)).to_string())
+reasons = pd.DataFrame(explain.reasons(policy, refused, n=2, detail=True), index=refused.index)
+reasons["points"] = card.points(refused)
+print(reasons.to_string())
 
 # %%
 # The database gives the same points, decisions and reasons.
@@ -90,7 +95,7 @@ with closing(sqlite3.connect(":memory:")) as connection:
 print(export.to_sql(policy, table="applications", dialect="duckdb"))
 
 # %%
-# For an officer to add up by hand, the points can be held to 0 to 5. They then count the risk.
+# For an officer to add up by hand, each bin can have 0 to 5 points. More then mean a higher risk.
 small = ScorecardClassifier(effects, max_columns=4, max_bins=3, max_points=5).fit(X, y)
 print(pd.DataFrame(small.card_).query("count > 0").round(3).to_string(index=False))
 print(f"\nAUC {roc_auc_score(y_test, small.points(X_test)):.3f}")

@@ -2,8 +2,8 @@
 Size against quality
 ====================
 
-One boosted fit holds a whole family of smaller models. Look at what each costs in error, and take
-the one that you are willing to read.
+One boosted fit holds a whole family of smaller models. Plot their errors against their sizes, and
+choose the largest that you are willing to read.
 """
 
 from sklearn.datasets import make_friedman1
@@ -19,6 +19,7 @@ plot.size_vs_quality(model, X_test, y_test)
 
 # %%
 small = model.pruned(12)
-for own in model, small:
-    print(f"{own.n_instructions_} instructions: accuracy {own.score(X_test, y_test):.3f}")
+for candidate in model, small:
+    accuracy = candidate.score(X_test, y_test)
+    print(f"{candidate.n_instructions_} instructions: accuracy {accuracy:.3f}")
 print(f"\n{to_text(small)}")

@@ -26,7 +26,9 @@ with closing(sqlite3.connect(":memory:")) as connection:
     X.to_sql("biopsies", connection, index_label="id")
     scored = pd.read_sql(query, connection, index_col="id").sort_index()
 print(scored.head())
-print("largest difference:", abs(scored["score"] - model.decision_function(X)).max())
+difference = scored["score"] - model.decision_function(X)
+print("largest difference:", difference.abs().max())
 
 plt.plot(model.predict_proba(X)[:, 1], scored["proba_malignant"], ".")
-plt.gca().set(xlabel="probability in Python", ylabel="probability in SQLite")
+plt.xlabel("probability in Python")
+plt.ylabel("probability in SQLite")
