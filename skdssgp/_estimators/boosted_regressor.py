@@ -8,7 +8,8 @@ from sklearn.utils import Tags
 
 from .._data.targets import Targets, read_values
 from .._glm.losses.base import Loss
-from .._glm.losses.regression import LOG_LINK_LOSSES, LOSS_NAMES, regression_loss
+from .._glm.losses.catalogue import LOSSES
+from .._glm.losses.regression import regression_loss
 from .._model.model import Link
 from .._training.prediction.predictor import Predictor
 from .._training.preprocessing.problem import TrainingSet
@@ -34,9 +35,9 @@ class BoostedGPRegressor(BaseGPRegressor, BoostedEstimator):
     Parameters
     ----------
     loss : str, default="squared_error"
-        One of "squared_error", "absolute_error", "quantile", "poisson", "tweedie" and "gamma". With
-        the last three the prediction is the exponential of the sum. They need ``y >= 0``, and
-        "gamma" needs ``y > 0``.
+        One of {losses}.
+        With "poisson", "gamma" and "tweedie" the prediction is the exponential of the sum. They
+        need ``y >= 0``, and "gamma" needs ``y > 0``.
     quantile : float, default=None
         The quantile to predict with ``loss="quantile"``, between 0 and 1.
     power : float, default=1.5
@@ -128,7 +129,7 @@ class BoostedGPRegressor(BaseGPRegressor, BoostedEstimator):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_option("loss", self.loss, LOSS_NAMES)
+        check_option("loss", self.loss, tuple(LOSSES))
         if self.loss == "quantile" or self.quantile is not None:
             check_number("quantile", self.quantile, 0, 1, strict=True)
         check_number("power", self.power, 1, 2)
@@ -141,29 +142,32 @@ class BoostedGPRegressor(BaseGPRegressor, BoostedEstimator):
             raise ValueError(
                 f"y has a value too large: the limit is {_MAX_TARGET:g}. Give it in larger units."
             )
-        is_gamma = self.loss == "gamma" or (self.loss == "tweedie" and self.power == 2)
-        if is_gamma and targets.y.min() <= 0:
+        if self._link() is not Link.LOG:
+            return targets
+        if LOSSES[self.loss].parameter_of(self) == 2 and targets.y.min() <= 0:
             raise ValueError(f"loss={self.loss!r} requires strictly positive y, as its power is 2.")
-        if self.loss in LOG_LINK_LOSSES and (targets.y.min() < 0 or not targets.y.any()):
+        if targets.y.min() < 0 or not targets.y.any():
             raise ValueError(f"loss={self.loss!r} requires non-negative y and sum(y) > 0.")
         return targets
 
     def _link(self) -> Link:
-        return Link.LOG if self.loss in LOG_LINK_LOSSES else Link.IDENTITY
+        return LOSSES[self.loss].link
 
     def _loss_name(self) -> str:
         return f"{self.loss} loss".replace("_error loss", " error")
 
     def _loss(self, data: TrainingSet, indices: Sequence[int]) -> Loss:
-        settings = self.loss, self.quantile, self.power
-        return regression_loss(*settings, data.y, data.offsets, data.weights)
+        parameter = LOSSES[self.loss].parameter_of(self)
+        return regression_loss(self.loss, parameter, data.y, data.offsets, data.weights)
 
     def _default_budget(self, n_outputs: int) -> int:
         return 1000
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.loss in LOG_LINK_LOSSES
+        # The tags are read before the parameters are checked.
+        log_link_losses = [name for name, loss in LOSSES.items() if loss.link is Link.LOG]
+        tags.target_tags.positive_only = self.loss in log_link_losses
         return tags
 
     def staged_predict(self, X: ArrayLike) -> Iterator[Floats]:

@@ -1,6 +1,10 @@
 """The parts of the estimators' docstrings that they share."""
 
+import inspect
 from typing import TypeVar
+
+from .._glm.losses.catalogue import LOSSES
+from .._model.operators import FUNCTIONS
 
 T = TypeVar("T", bound=type)
 
@@ -28,9 +32,8 @@ _PARTS = {
         Programs in the population.
     function_set : sequence of str, default=None
         What evolved code is made of. None means "add", "sub", "mul", "compare", "gate" and "hinge"
-        under the log loss, and else the paper's "add", "sub", "mul" and "div". There are also
-        "min", "max", "abs", "log", "sqrt", "exp", "sin", "cos", "tanh", "pow" and "real", which
-        gives real-valued constants.
+        under the log loss, and else the paper's "add", "sub", "mul" and "div". "real" gives
+        real-valued constants. The choices are {functions}.
     fitness : {"auto", "log_loss", "sse", "wmw", "error"}, default="auto"
         Under "log_loss" the model is a linear one, plus weighted terms that evolve for as long as
         they help on held-out rows. The others evolve whole programs as the paper does, for the
@@ -102,8 +105,7 @@ _PARTS = {
         Programs in the population of the evolver, which runs if growth stalls. 0 turns it off.
     function_set : sequence of str, optional
         What programs are made of: by default "add", "sub", "mul", "div", "log", "sqrt", "compare",
-        "gate", "hinge" and "real". There are also "min", "max", "abs", "exp", "sin", "cos", "tanh"
-        and "pow".
+        "gate", "hinge" and "real". The choices are {functions}.
     n_runs : int, default=1
         Independent seeds. Their models are averaged, and then pruned.""",
     "class_weight": """pos_label : label, default=None
@@ -120,7 +122,7 @@ _PARTS = {
     categorical_features : list of str, int or bool, or "from_dtype", default=None
         Numeric columns that hold category codes. Text and category columns need no listing, so
         "from_dtype" is the same as None.
-    clip : bool, default=True
+    clip : bool, default={clip}
         Clip numeric columns to their training range, and cap the predictions of a log link
         (:ref:`cap`). If False, the formula extrapolates.
     max_samples : int, default=None
@@ -188,11 +190,14 @@ _PARTS = {
         For the last run that was kept, over all its sums: the
         ``block_error`` on a sample of its visits to each ``block``, and the 100 hardest ``row``
         numbers, each with its ``row_difficulty``.""",
+    "functions": ", ".join(f'"{name}"' for name in FUNCTIONS),
+    "losses": ", ".join(f'"{name}"' for name in LOSSES),
 }
 
 
 def with_shared_docstring(cls: T) -> T:
     """Fill each ``{name}`` in the class's docstring with the shared part of that name."""
-    for name, text in _PARTS.items():
+    clip = inspect.signature(cls).parameters["clip"].default
+    for name, text in {**_PARTS, "clip": str(clip)}.items():
         cls.__doc__ = (cls.__doc__ or "").replace(f"{{{name}}}", text)
     return cls

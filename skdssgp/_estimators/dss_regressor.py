@@ -73,9 +73,8 @@ class DSSGPRegressor(BaseGPRegressor):
         A column of categories. They share one form, and each has its own constants.
     function_set : sequence of str, optional
         What formulas are made of, beside real constants: by default "add", "sub", "mul", "div",
-        "pow", "sqrt", "log", "exp", "sin", "cos" and "tanh". There are also "min", "max", "abs",
-        "compare", "gate" and "hinge", and :ref:`your own <own_operators>`, such as
-        ``"hill(x, k) = x / (x + k)"``.
+        "pow", "sqrt", "log", "exp", "sin", "cos" and "tanh". The choices are {functions}, and
+        :ref:`your own <own_operators>`, such as ``"hill(x, k) = x / (x + k)"``.
     max_instructions : int, default=40
         A hard limit on the instructions of the formula, at most 200. Its intercept and an overall
         factor take none.
@@ -278,7 +277,7 @@ class DSSGPRegressor(BaseGPRegressor):
         return [OutputSpec(0, searched, kept)]
 
     def _loss(self, data: TrainingSet, indices: Sequence[int]) -> Loss:
-        return regression_loss("squared_error", None, 1.5, data.y, None, data.weights)
+        return regression_loss("squared_error", 0.0, data.y, None, data.weights)
 
     def _loss_name(self) -> str:
         return "squared error" if self.loss == "squared_error" else f"{self.loss} squared error"

@@ -11,7 +11,7 @@ from .._estimators.wrappers.unwrapping import Unwrapped, unwrap_sum
 from .._formula.terms.table import term_table
 from .._glm.families import Family, Gaussian, Multinomial, Tweedie
 from .._glm.inference import estimate
-from .._glm.losses.regression import tweedie_power
+from .._glm.losses.catalogue import LOSSES
 from .._model.model import Link
 from .._training.fingerprints import has_training_rows
 from .._training.prediction.staged import term_values
@@ -29,7 +29,7 @@ def _family(unwrapped: Unwrapped, y: NDArray[Any]) -> Family:
     if model.link is Link.LOG:
         if y.min() < 0 or not y.any():
             raise ValueError(f"loss={estimator.loss!r} requires non-negative y and sum(y) > 0.")
-        return Tweedie(y, tweedie_power(estimator.loss, estimator.power))
+        return Tweedie(y, LOSSES[estimator.loss].parameter_of(estimator))
     if estimator.loss in ("relative", "robust"):
         raise ValueError(f"Under loss={estimator.loss!r}, the standard errors are in constants_.")
     if estimator.loss != "squared_error":

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._glm.losses.catalogue import LOSSES
 from .._model.categories import spelling
 from ..monitor._scan import Columns
 from ._html_figures import interval_chart
@@ -18,12 +19,7 @@ TITLES = {
     "precision": "Precision",
     "recall": "Recall",
     "accuracy": "Accuracy",
-    "mean_squared_error": "Mean squared error",
-    "mean_absolute_error": "Mean absolute error",
-    "mean_pinball_loss": "Pinball loss",
-    "mean_poisson_deviance": "Poisson deviance",
-    "mean_gamma_deviance": "Gamma deviance",
-    "mean_tweedie_deviance": "Tweedie deviance",
+    **{loss.metric: loss.title for loss in LOSSES.values()},
     "share_at_or_below": "Share of values at or below the prediction",
     "r2": "R\N{SUPERSCRIPT TWO}",
 }

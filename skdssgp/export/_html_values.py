@@ -8,7 +8,7 @@ from sklearn.metrics import auc
 
 from .._model.model import Link
 from .._training.prediction.predictor import Predictor
-from ..monitor._metrics import LOSS_METRICS, ValueMetrics
+from ..monitor._metrics import ValueMetrics
 from ..monitor._scan import Scan
 from ._html_bands import bands
 from ._html_figures import line_chart
@@ -17,9 +17,12 @@ from ._html_metrics import TITLES
 from ._html_rows import ReportRows
 
 
-def _loss_title(loss: ValueMetrics) -> str:
-    details = {"quantile": f" at {loss.quantile or 0:g}", "tweedie": f" at power {loss.power:g}"}
-    return TITLES[LOSS_METRICS[loss.loss]] + details.get(loss.loss, "")
+def _loss_title(metrics: ValueMetrics) -> str:
+    loss = metrics.loss
+    if loss.given_as is None:
+        return loss.title
+    at = "at power" if loss.given_as == "power" else "at"
+    return f"{loss.title} {at} {metrics.parameter:g}"
 
 
 class ValueReport:
@@ -34,7 +37,8 @@ class ValueReport:
         self._model, self._metrics = model, metrics
         self._y, self._weights, self._mean = rows.y, rows.weights, rows.mean
         self._loss = ValueMetrics(model, 0, scan.estimators[0])
-        self._quantile, self._has_rates = self._loss.quantile, model.link is Link.LOG
+        self._quantile = self._loss.parameter if self._loss.loss.family == "pinball" else None
+        self._has_rates = model.link is Link.LOG
         (self._predicted,) = scan.rows.results
         self._offsets = Predictor(model).offsets(rows.table) + np.zeros(len(rows.y))
         self._units = np.exp(self._offsets) if self._has_rates else np.ones(len(rows.y))
@@ -52,7 +56,7 @@ class ValueReport:
     def measures(self) -> Iterator[tuple[str, Number]]:
         """Yield the names and values of the summary."""
         y, predicted = self._y, self._predicted
-        loss = self._metrics[LOSS_METRICS[self._loss.loss]]
+        loss = self._metrics[self._loss.loss.metric]
         baseline = self._mean(self._loss.losses(y, self._baseline()))
         yield _loss_title(self._loss), number(loss)
         yield (

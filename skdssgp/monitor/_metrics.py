@@ -9,10 +9,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy.special import xlogy
 
+from .._glm.losses.catalogue import LOSSES
 from .._glm.losses.links import probabilities
-from .._glm.losses.regression import LOG_LINK_LOSSES, tweedie_power
 from .._model.model import Link, Model, checked_event
 from .._utils.statistics import ratios
 from .._utils.typing import Floats, Mask
@@ -21,15 +20,6 @@ from ._intervals import Range
 from ._scan import Scan, ScoredRows
 
 RANKING_NAMES = "roc_auc", "average_precision"
-# The metric of each of a regressor's losses.
-LOSS_METRICS = {
-    "squared_error": "mean_squared_error",
-    "absolute_error": "mean_absolute_error",
-    "quantile": "mean_pinball_loss",
-    "poisson": "mean_poisson_deviance",
-    "gamma": "mean_gamma_deviance",
-    "tweedie": "mean_tweedie_deviance",
-}
 
 
 class Ratio(NamedTuple):
@@ -222,44 +212,25 @@ class ClassMetrics(Metrics):
         return dict(zip(RANKING_NAMES, total, strict=True)) | super().influences(rows, summary)
 
 
-def _deviances(y: Floats, means: Floats, power: float) -> Floats:
-    if y.min() < 0 or (power == 2 and not y.all()):
-        least = "positive" if power == 2 else "zero or more"
-        raise ValueError(f"y must be {least} under this model's loss.")
-    if power == 1:
-        return 2 * (xlogy(y, y / means) - y + means)
-    if power == 2:
-        return 2 * (np.log(means / y) + y / means - 1)
-    down, up = 1 - power, 2 - power
-    return 2 * (y**up / (down * up) - y * means**down / down + means**up / up)
-
-
 class ValueMetrics(Metrics):
     """The metrics of a regressor, of which the first is its own loss."""
 
     def __init__(self, model: Model, place: int, estimator: Any) -> None:
         super().__init__(model, place)
         # The relative and robust losses of a formula have no metric in scikit-learn.
-        self.loss = estimator.loss if estimator.loss in LOSS_METRICS else "squared_error"
-        self.quantile: Any = None
-        if self.loss in ("quantile", "absolute_error"):
-            self.quantile = estimator.quantile if self.loss == "quantile" else 0.5
-        self.power = tweedie_power(self.loss, estimator.power) if model.link is Link.LOG else 0
-        errors = dict.fromkeys(("mean_squared_error", "mean_absolute_error"), Range.POSITIVE)
-        self._kinds = {LOSS_METRICS[self.loss]: Range.POSITIVE} | errors
-        if self.quantile is None:
-            self._kinds["observed_over_expected"] = Range.POSITIVE if self.power else Range.ANY
-        else:
+        self.loss = LOSSES.get(estimator.loss, LOSSES["squared_error"])
+        self.parameter = self.loss.parameter_of(estimator)
+        names = self.loss.metric, "mean_squared_error", "mean_absolute_error"
+        self._kinds = dict.fromkeys(names, Range.POSITIVE)
+        if self.loss.family == "pinball":
             self._kinds["share_at_or_below"] = Range.SHARE
+        else:
+            is_positive = model.link is Link.LOG
+            self._kinds["observed_over_expected"] = Range.POSITIVE if is_positive else Range.ANY
 
     def losses(self, y: Floats, predicted: Floats) -> Floats:
         """Return the model's own loss of each row."""
-        if self.loss in LOG_LINK_LOSSES:
-            return _deviances(y, predicted, self.power)
-        errors = y - predicted
-        if self.loss == "quantile":
-            return errors * (self.quantile - (errors < 0))
-        return np.square(errors) if self.loss == "squared_error" else np.abs(errors)
+        return self.loss.row_losses(y, predicted, self.parameter)
 
     def _ratios(self, rows: ScoredRows) -> list[Ratio]:
         y, predicted = rows.y, rows.results[self._place]
@@ -268,7 +239,7 @@ class ValueMetrics(Metrics):
             "mean_absolute_error": Ratio(np.abs(y - predicted)),
             "observed_over_expected": Ratio(y, predicted),
             "share_at_or_below": Ratio(y <= predicted),
-            LOSS_METRICS[self.loss]: Ratio(self.losses(y, predicted)),
+            self.loss.metric: Ratio(self.losses(y, predicted)),
         }
         return [by_name[name] for name in self._kinds]
 
@@ -291,6 +262,6 @@ def metrics_of(scan: Scan) -> Sequence[Metrics]:
         return [ClassMetrics(model, place) for place, model in enumerate(scan.models)]
     pairs = enumerate(zip(scan.models, scan.estimators, strict=True))
     metrics = [ValueMetrics(model, place, estimator) for place, (model, estimator) in pairs]
-    if metrics[0].loss == metrics[-1].loss:
-        metrics[0].power = metrics[-1].power
+    if metrics[0].loss is metrics[-1].loss is LOSSES["tweedie"]:
+        metrics[0].parameter = metrics[-1].parameter
     return metrics

@@ -16,11 +16,11 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from skdssgp import export, load, plot, save
 from skdssgp._estimators.boosted_regressor import BoostedGPRegressor
-from skdssgp._glm.losses.regression import LOG_LINK_LOSSES
 from tests.export import consumers
 from tests.glm.losses.test_losses import REGRESSION
 from tests.helpers import linear, mixed
 
+LOG_LINK_LOSSES = "poisson", "gamma", "tweedie"
 every_loss = pytest.mark.parametrize("loss", REGRESSION)
 
 

@@ -14,6 +14,7 @@ from ..._utils.sampling import MEDIUM_SAMPLE, subsample_indices
 from ..._utils.statistics import mean_and_spread, winsorised
 from ..._utils.typing import Floats, Floats32
 from .base import Loss, noisiness
+from .catalogue import LOSSES
 
 # Seven digits are what the float32 search can tell.
 _DIGITS = 7
@@ -217,31 +218,16 @@ class TweedieLoss(RegressionLoss):
         return 2 * self.scale ** (2 - self.power) * loss
 
 
-LOG_LINK_LOSSES = "poisson", "gamma", "tweedie"
-LOSS_NAMES = "squared_error", "absolute_error", *LOG_LINK_LOSSES, "quantile"
-
-
-def tweedie_power(name: str, power: Any) -> float:
-    """Return the power of the mean in the variance, under one of the `LOG_LINK_LOSSES`."""
-    return float({"poisson": 1, "gamma": 2}.get(name, power))
-
-
 def regression_loss(
-    name: str,
-    quantile: Any,
-    power: Any,
-    y: Floats,
-    offsets: Floats | None,
-    weights: Floats32 | None,
+    name: str, parameter: float, y: Floats, offsets: Floats | None, weights: Floats32 | None
 ) -> Loss:
-    """Return the loss of this name, standardised for a target."""
-    if name in LOG_LINK_LOSSES:
-        return TweedieLoss(tweedie_power(name, power), y, offsets, weights).limit_wild_rows(
-            y, offsets
-        )
+    """Return the loss of this name, with its power or quantile, standardised for a target."""
+    family = LOSSES[name].family
+    if family == "tweedie":
+        return TweedieLoss(parameter, y, offsets, weights).limit_wild_rows(y, offsets)
     y = y if offsets is None else y - offsets
     mean, spread = mean_and_spread(y, weights)
-    if name == "squared_error":
+    if family == "gaussian":
         return SquaredError(mean, spread).limit_wild_rows(y, None)
     # These losses ignore outliers, so their scale must too. It leaves out the rows that tie with
     # the median, which may be nearly all.
@@ -249,6 +235,4 @@ def regression_loss(
     median = float(np.median(sample))
     distances = np.abs(sample[sample != median] - median)
     scale = float(np.quantile(distances, 2 / 3)) if len(distances) else spread
-    if name == "quantile":
-        return PinballLoss(median, scale, float(quantile))
-    return PinballLoss(median, scale, 1 / 2, factor=2)
+    return PinballLoss(median, scale, parameter, factor=2 if name == "absolute_error" else 1)

@@ -1,6 +1,7 @@
 """The losses against scikit-learn's metrics, and their derivatives against finite differences."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given
 from scipy.special import logsumexp
 from sklearn import metrics
 
+from skdssgp._glm.losses.catalogue import LOSSES
 from skdssgp._glm.losses.log_loss import LogLoss, SoftmaxLoss
 from skdssgp._glm.losses.regression import PinballLoss, TweedieLoss, regression_loss
 from skdssgp._kernels.compiler import entry
@@ -31,7 +33,8 @@ def case(name, rng):
     if name in REGRESSION:
         y = 40 * rng.gamma(2, size=64)
         y[:5] *= name == "gamma"
-        loss = regression_loss(name, 0.8, 1.5, y, None, None)
+        parameter = LOSSES[name].parameter_of(SimpleNamespace(quantile=0.8, power=1.5))
+        loss = regression_loss(name, parameter, y, None, None)
     else:
         loss = LogLoss() if name == "logit" else SoftmaxLoss(range(3))
         y = np.arange(64) % max(loss.n_outputs, 2)
