@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from .._model.arithmetic import ArrayArithmetic
+from .._model.operators import ELEMENTARY
 from .._utils.typing import Floats
-from .graph import ELEMENTARY, Node, reachable
+from .graph import Node, reachable
 
 # The nodes that are plain functions of their arguments. They take numbers or arrays.
 FUNCTION_NODES: dict[str, Any] = {

@@ -17,8 +17,8 @@ from typing import Any
 
 import numpy as np
 
-# The nodes that are the function of the same name in NumPy, C, SymPy and ONNX.
-ELEMENTARY = ("tanh", "log", "sqrt", "exp", "sin", "cos")
+from .._model.operators import ELEMENTARY
+
 LAYER = "layer"
 # The least float above zero.
 _LEAST = math.ulp(0.0)
@@ -150,9 +150,6 @@ class Graph:
         high *= 1 + math.copysign(slack, high)
         return self.node(op, *args, low=low, high=high)
 
-    def _increasing(self, op: str, a: Node) -> Node:
-        return self._inexact(op, a, low=getattr(math, op)(a.low), high=getattr(math, op)(a.high))
-
     def pow(self, a: Node, exponent: Node) -> Node:
         """Return a constant power of ``a``, which must have passed the guards of `Op.POWER`."""
         if (c := exponent.value) in (0, 1):
@@ -164,23 +161,12 @@ class Graph:
             ends = np.power(bases, c).tolist()
         return self._inexact("pow", a, exponent, low=min(ends), high=max(ends))
 
-    def tanh(self, a: Node) -> Node:
-        return self._increasing("tanh", a)
-
-    def log(self, a: Node) -> Node:
-        return self._increasing("log", a)
-
-    def sqrt(self, a: Node) -> Node:
-        return self._increasing("sqrt", a)
-
-    def exp(self, a: Node) -> Node:
-        return self._increasing("exp", a)
-
-    def sin(self, a: Node) -> Node:
-        return self._bounded("sin", a)
-
-    def cos(self, a: Node) -> Node:
-        return self._bounded("cos", a)
+    def apply(self, name: str, a: Node) -> Node:
+        """Return the `ELEMENTARY` function of this name, of an argument that passed its guard."""
+        if ELEMENTARY[name].is_wave:
+            return self._bounded(name, a)
+        function = getattr(math, name)
+        return self._inexact(name, a, low=function(a.low), high=function(a.high))
 
     def choose(self, a: Node, threshold: float, above: Node, otherwise: Node) -> Node:
         """Return ``above if a > threshold else otherwise``."""

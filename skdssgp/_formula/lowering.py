@@ -160,7 +160,7 @@ def exported_roots(model: Model, graph: Graph | None = None) -> list[Node]:
         offset = lowered[0].outputs[0] if model.has_offset else g.number(0)
         roots = [g.min(roots[0], g.add(offset, g.number(model.max_score)))]
     if model.link is Link.LOG:
-        roots = [g.exp(g.clip(roots[0], -MAX_LOG, MAX_LOG))]
+        roots = [g.apply("exp", g.clip(roots[0], -MAX_LOG, MAX_LOG))]
     if model.has_offset:
         faults = offset_faults(g, function.programs[0], function.features, model.required_columns)
         count = reduce(g.add, (fault.node for fault in faults), g.number(0))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Set
 
+from .._model.operators import WAVES
 from .graph import Node, reachable
 
 _EITHER = frozenset({-1, 1})
@@ -36,7 +37,7 @@ def _slopes(node: Node, moves: list[Set[int]]) -> Set[int]:
         case "pow":
             rising = _times(moves[0], _signs(b.value, b.value))
             return _times(rising, _signs(a.low, a.high)) if b.value % 2 == 0 else rising
-        case "nonzero" | "sin" | "cos":
+        case op if op == "nonzero" or op in WAVES:
             return _times(moves[0], _EITHER)
     return set().union(*moves)
 

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from .._model.model import Calibration, Model
+from .._model.operators import ELEMENTARY
 from .folding import ConstantFolder
-from .graph import ELEMENTARY, LAYER, Graph, Node, columns_under, reachable
+from .graph import LAYER, Graph, Node, columns_under, reachable
 from .lowering import lower
 
 RESERVED = {"min", "max", "abs", *ELEMENTARY, "nonzero", "missing", "score", "raw"}

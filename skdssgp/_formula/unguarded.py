@@ -21,12 +21,12 @@ class UnguardedGraph(Graph):
     def clip(self, a: Node, low: float, high: float) -> Node:
         return super().clip(a, low, high) if a.op == "number" else a
 
-    def _increasing(self, op: str, a: Node) -> Node:
+    def apply(self, name: str, a: Node) -> Node:
         if a.op == "number":
-            return super()._increasing(op, a)
-        while op in ("log", "sqrt") and a.op in ("nonzero", "abs"):
+            return super().apply(name, a)
+        while name in ("log", "sqrt") and a.op in ("nonzero", "abs"):
             (a,) = a.args
-        return self.node(op, a)
+        return self.node(name, a)
 
     def pow(self, a: Node, exponent: Node) -> Node:
         if a.op == "nonzero":

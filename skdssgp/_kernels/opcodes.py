@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from .._model.operators import WITH_CONSTANT, WITH_THRESHOLD, WITHOUT_OPERAND, Op
+from .._model.operators import ELEMENTARY_OPS, WITH_CONSTANT, WITH_THRESHOLD, WITHOUT_OPERAND, Op
 from .compiler import inlined
 
 LOAD, ADD, SUB, MUL, ADD_SCALED = map(np.int64, (Op.LOAD, Op.ADD, Op.SUB, Op.MUL, Op.ADD_SCALED))
@@ -23,7 +23,7 @@ def _mask(ops: Iterable[Op]) -> np.int64:
 BILINEAR = _mask((Op.LOAD, Op.ADD, Op.SUB, Op.MUL, Op.ADD_SCALED))
 HAS_THRESHOLD, HAS_CONSTANT = _mask(WITH_THRESHOLD), _mask(WITH_CONSTANT)
 # The opcodes whose function is too long to inline.
-TRANSCENDENTAL = _mask((Op.LOG, Op.SQRT, Op.EXP, Op.SIN, Op.COS, Op.TANH, Op.POWER))
+TRANSCENDENTAL = _mask((*ELEMENTARY_OPS, Op.POWER))
 # The opcodes that read only on which side of a threshold their operand is.
 CONDITIONS = _mask((Op.ABOVE, Op.BELOW, Op.GATE_ABOVE, Op.GATE_BELOW))
 NO_OPERAND = _mask(WITHOUT_OPERAND)

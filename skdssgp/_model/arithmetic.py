@@ -12,10 +12,20 @@ from .program import Program
 class ArrayArithmetic:
     """What `Operator.formula` takes as ``g``, to compute with arrays and numbers."""
 
-    add, sub, mul, div = np.add, np.subtract, np.multiply, np.divide
-    min, max, abs, clip = np.minimum, np.maximum, np.abs, np.clip
-    log, sqrt, exp, pow = np.log, np.sqrt, np.exp, np.power
-    sin, cos, tanh, number = np.sin, np.cos, np.tanh, float
+    number = float
+    add = np.add
+    sub = np.subtract
+    mul = np.multiply
+    div = np.divide
+    min = np.minimum
+    max = np.maximum
+    abs = np.abs
+    clip = np.clip
+    pow = np.power
+
+    @staticmethod
+    def apply(name: str, a: Any) -> Any:
+        return getattr(np, name)(a)
 
     @staticmethod
     def nonzero(a: Any) -> Any:

@@ -81,6 +81,36 @@ class Operator(NamedTuple):
     multiplies: bool = False
 
 
+class ElementaryFunction(NamedTuple):
+    """A function of one value, which has the same name in Python, NumPy, C, SQL, SymPy and ONNX.
+
+    Its instruction adds the function of ``v`` to the register. ``guard(g, v)`` first moves ``v``
+    into the function's domain. A function that ``is_wave`` swings from -1 to 1, and others rise.
+    """
+
+    op: Op
+    guard: Callable[[Any, Any], Any] = lambda g, v: v
+    is_wave: bool = False
+
+
+# Parsing, the formula graph, the exports, the searches and the docstrings all read this table.
+ELEMENTARY = {
+    "log": ElementaryFunction(Op.LOG, guard=lambda g, v: g.nonzero(g.abs(v))),
+    "sqrt": ElementaryFunction(Op.SQRT, guard=lambda g, v: g.abs(v)),
+    "exp": ElementaryFunction(Op.EXP, guard=lambda g, v: g.clip(v, EXP_LOW, EXP_HIGH)),
+    "sin": ElementaryFunction(Op.SIN, is_wave=True),
+    "cos": ElementaryFunction(Op.COS, is_wave=True),
+    "tanh": ElementaryFunction(Op.TANH),
+}
+ELEMENTARY_OPS = tuple(function.op for function in ELEMENTARY.values())
+WAVES = {name: function.op for name, function in ELEMENTARY.items() if function.is_wave}
+
+
+def _applying(name: str) -> Operator:
+    guard = ELEMENTARY[name].guard
+    return Operator(name, lambda g, r, v, c: g.add(r, g.apply(name, guard(g, v))))
+
+
 def _adding(function: str, factor: Callable[[Any, Any, Any], Any]) -> Operator:
     return Operator(function, lambda g, r, v, c: g.add(r, factor(g, v, c)), "threshold")
 
@@ -119,12 +149,7 @@ OPERATORS: dict[Op, Operator] = {
     Op.HINGE_ABOVE: _multiplying("hinge", lambda g, r, v, c: g.mul(r, g.excess(v, c))),
     Op.HINGE_BELOW: _multiplying("hinge", lambda g, r, v, c: g.mul(r, g.excess(c, v))),
     Op.ADD_SCALED: Operator("real", lambda g, r, v, c: g.add(r, g.mul(c, v)), "real"),
-    Op.LOG: Operator("log", lambda g, r, v, c: g.add(r, g.log(g.nonzero(g.abs(v))))),
-    Op.SQRT: Operator("sqrt", lambda g, r, v, c: g.add(r, g.sqrt(g.abs(v)))),
-    Op.EXP: Operator("exp", lambda g, r, v, c: g.add(r, g.exp(g.clip(v, EXP_LOW, EXP_HIGH)))),
-    Op.SIN: Operator("sin", lambda g, r, v, c: g.add(r, g.sin(v))),
-    Op.COS: Operator("cos", lambda g, r, v, c: g.add(r, g.cos(v))),
-    Op.TANH: Operator("tanh", lambda g, r, v, c: g.add(r, g.tanh(v))),
+    **{function.op: _applying(name) for name, function in ELEMENTARY.items()},
     Op.POWER: Operator("pow", _power, "real", reads_operand=False),
 }
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._formula.terms.templates import UserOperator
 from .._model.arithmetic import run_program
-from .._model.operators import N_REGISTERS, OPERATORS, Instruction, Op
+from .._model.operators import ELEMENTARY, N_REGISTERS, OPERATORS, Instruction, Op
 from .._model.program import Program
 from .formula import ONE, Base, Call, Factor, Formula, Number, Term, all_factors, factor_shape
 
@@ -30,13 +30,15 @@ def _built_in(name: str, *ops: Op) -> UserOperator:
     return UserOperator(name, len(sources), Program.of(code))
 
 
-LOG, EXP, SIN, COS, TANH = (
-    _built_in(op.name.lower(), op) for op in (Op.LOG, Op.EXP, Op.SIN, Op.COS, Op.TANH)
-)
+# A square root is a power here.
+_ELEMENTARY = {name: _built_in(name, row.op) for name, row in ELEMENTARY.items() if name != "sqrt"}
+LOG, EXP, SIN, COS, TANH = (_ELEMENTARY[name] for name in ("log", "exp", "sin", "cos", "tanh"))
 ABS, MIN, MAX = (_built_in(op.name.lower(), Op.ADD, op) for op in (Op.ABS, Op.MIN, Op.MAX))
 # Whether the argument is positive, and its positive part.
 STEP, HINGE = _built_in("compare", Op.ABOVE), _built_in("hinge", Op.RAMP_ABOVE)
-BUILT_IN = LOG, EXP, SIN, COS, TANH, ABS, MIN, MAX, STEP, HINGE
+# The functions that a user can write by name.
+NAMED = {**_ELEMENTARY, "abs": ABS, "min": MIN, "max": MAX}
+BUILT_IN = *NAMED.values(), STEP, HINGE
 
 
 def constant(value: float, is_free: bool = True) -> Formula:

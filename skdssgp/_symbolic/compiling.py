@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from .._formula.terms.compiling import ELEMENTARY_OPS
-from .._model.operators import MAX_EXPONENT, N_REGISTERS, Instruction, Op
+from .._model.operators import ELEMENTARY, MAX_EXPONENT, N_REGISTERS, Instruction, Op
 from .._model.program import Program
 from .algebra import TooLargeError
 from .formula import ONE, Base, Call, Factor, Formula, Number, Term
@@ -100,7 +99,8 @@ class Compiler:
     def _load_base(self, base: Base, r: int) -> None:
         if isinstance(base, int):
             self._emit(Op.ADD, r, N_REGISTERS + base)
-        elif isinstance(base, Call) and (op := ELEMENTARY_OPS.get(base.function.name)):
+        elif isinstance(base, Call) and base.function.name in ELEMENTARY:
+            op = ELEMENTARY[base.function.name].op
             self._emit(op, r, source := self._operand(base.arguments[0]))
             self._release(source)
         elif isinstance(base, Call):

@@ -9,7 +9,7 @@ import numpy as np
 from .._formula.terms.parsing import Expression, ParsedTerm
 from .._formula.terms.tokens import tokens
 from .._utils.typing import Floats
-from .algebra import ABS, COS, EXP, LOG, MAX, MIN, SIN, TANH
+from .algebra import NAMED
 from .fitting import Fit, FittingRows
 from .formula import (
     ONE,
@@ -26,7 +26,6 @@ from .formula import (
 )
 from .uncertainty import Domain
 
-_FUNCTIONS = {function.name: function for function in (ABS, COS, EXP, LOG, MAX, MIN, SIN, TANH)}
 # Numbers are moved by this share, so that two equal starting values do not look like one.
 _NUDGE = 1e-7
 # A derivative that those of other numbers give to within this share says nothing new.
@@ -78,8 +77,8 @@ class _Reader:
         return Number(e.value) if digits.isdigit() else self._free(e.value, digits)
 
     def _base(self, e: Expression) -> Base:
-        if e.op == "call" or e.op in _FUNCTIONS:
-            return Call(e.value or _FUNCTIONS[e.op], tuple(map(self.sum, e.args)))
+        if e.op == "call" or e.op in NAMED:
+            return Call(e.value or NAMED[e.op], tuple(map(self.sum, e.args)))
         match formula := self.sum(e):
             case (Term(Number(1.0, False), (Factor(base, Number(1.0, False)),)),):
                 return base
@@ -103,7 +102,7 @@ class _Reader:
                 return Term(ONE, (Factor(self._base(a), self._exponent(e)),))
             case "sqrt", (a,):
                 return Term(ONE, (Factor(self._base(a), Number(0.5)),))
-        if e.op in ("+", "-", "call", *_FUNCTIONS):
+        if e.op in ("+", "-", "call", *NAMED):
             return Term(ONE, (Factor(self._base(e)),))
         match formula := self._other(e):
             case (Term(Number(1.0, False), _) as term,):

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from typing import Any
 
 from .._estimators.wrappers.unwrapping import unwrap
-from .._formula.graph import ELEMENTARY, Node
+from .._formula.graph import Node
 from .._model.categories import AMBIGUOUS
 from .._model.features import Column
 from .._model.model import Model
+from .._model.operators import ELEMENTARY
 from ._c_template import CLASSIFIER, NUMBER_CODE, REGRESSOR, SOURCE, TEXT_CODE
 from ._steps import ARITHMETIC, assignments
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from .._formula.graph import ELEMENTARY, Node
+from .._formula.graph import Node
 from .._model.categories import MISSING_TEXTS, NUMBER_PATTERN, spelling
 from .._model.features import CategoryFeature, Column, Kind
-from .._model.operators import LIMIT
+from .._model.operators import ELEMENTARY, LIMIT
 from .._model.temporal import DAY
 
 _TIME_TYPES = {Kind.DATE: "TIMESTAMP", Kind.ZONED: "TIMESTAMPTZ"}

@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._estimators.wrappers.unwrapping import unwrap
-from .._formula.graph import ELEMENTARY, Node, reachable
+from .._formula.graph import Node, reachable
 from .._formula.lowering import exported_roots
 from .._formula.readable import NameAllocator
 from .._formula.times import time_comment
 from .._model.categories import AMBIGUOUS, MISSING, UNSEEN, spelling, to_float32
 from .._model.features import Naming
 from .._model.model import Link, Model
+from .._model.operators import ELEMENTARY
 from .._utils.optional import require
 
 _OPERATORS = {

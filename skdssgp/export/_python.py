@@ -4,11 +4,12 @@ import sys
 from typing import Any
 
 from .._estimators.wrappers.unwrapping import unwrap
-from .._formula.graph import ELEMENTARY, Node
+from .._formula.graph import Node
 from .._formula.lowering import offset_refusal
 from .._model.categories import BOOLEAN_WORDS, MISSING_TEXTS, NUMBER_PATTERN, CategoryIndex
 from .._model.features import Naming
 from .._model.model import Model
+from .._model.operators import ELEMENTARY
 from .._model.temporal import DURATION_PATTERN
 from ._python_template import CLASSIFIER, REGRESSOR, TEMPLATE
 from ._steps import ARITHMETIC, assignments

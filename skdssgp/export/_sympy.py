@@ -9,12 +9,13 @@ import numpy as np
 
 from .._estimators.wrappers.unwrapping import unwrap
 from .._formula.evaluation import FUNCTION_NODES
-from .._formula.graph import ELEMENTARY, Node
+from .._formula.graph import Node
 from .._formula.notation import Notation
 from .._formula.plain import PlainFormula, with_simple_weights
 from .._formula.readable import Formula, ScoreFormula
 from .._formula.times import time_kind, time_shift
 from .._model.model import Calibration, Link
+from .._model.operators import ELEMENTARY
 from .._model.temporal import time_literal
 from .._utils.decimals import significant, simple_fraction
 from .._utils.optional import require

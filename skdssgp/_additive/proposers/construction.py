@@ -12,7 +12,7 @@ from ..._kernels.factors import GATE_OVER, GATE_UNDER, HINGE_OVER, HINGE_UNDER, 
 from ..._model.constraints import Turn
 from ..._model.features import Feature, NumericFeature
 from ..._model.model import Link
-from ..._model.operators import Op
+from ..._model.operators import WAVES, Op
 from ..._model.program import Program
 from ..._training.parallel.stopping import StopToken
 from ..._training.preprocessing.problem import Problem, Sample
@@ -118,7 +118,7 @@ class _Constructor:
     def derived_variable(self, program: Program) -> Variable:
         (values,) = self.whole.outputs([program])
         # A gate on an increasing function of a column is one on the column.
-        has_gates = len(program) > 1 or program.instructions[0].op in (Op.SIN, Op.COS)
+        has_gates = len(program) > 1 or program.instructions[0].op in WAVES.values()
         kinds = has_gates, has_gates, *self._kinds(values)[HINGE_OVER:]
         return program_variable(program, values, self._n_cuts, self._params.ops)._replace(
             kinds=kinds

@@ -9,7 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
-from ..._model.operators import N_REGISTERS, Instruction, Op
+from ..._model.operators import ELEMENTARY_OPS, N_REGISTERS, Instruction, Op
 from ..._model.program import Program
 from ..._utils.floats import TINY
 from ..._utils.statistics import chance_gain
@@ -20,7 +20,6 @@ from .score_tests import GradientSample
 # The columns that monomials are made of, and the best of them, whose functions are tried.
 _MAX_COLUMNS, _N_BEST = 128, 6
 _MAX_MONOMIALS = 4
-_UNARY = Op.LOG, Op.SQRT, Op.EXP, Op.SIN, Op.COS, Op.TANH
 # Each instruction of a candidate must raise its score statistic by this share.
 _COST = 0.03
 # Two columns are contrasted if that leaves less than this share of their logarithms' variance.
@@ -69,7 +68,7 @@ class DerivedSearch:
         def of(op: Op, k: int) -> Program:
             return Program.of([Instruction(op, 0, N_REGISTERS + k)])
 
-        ops = [op for op in _UNARY if op in self.ops]
+        ops = [op for op in ELEMENTARY_OPS if op in self.ops]
         suitable = {
             k: [op for op in ops if {Op.LOG: low > 0, Op.SQRT: low >= 0}.get(op, True)]
             for k in self.inputs

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from functools import reduce
 
 from ..._model.features import Feature
-from ..._model.operators import N_REGISTERS, Instruction, Op
+from ..._model.operators import ELEMENTARY, N_REGISTERS, Instruction, Op
 from ..._model.program import Program
 from ..._utils.decimals import significant
 from .features import TermError, TermFeatures
@@ -13,7 +13,7 @@ from .parsing import Expression, ParsedTerm
 MAX_INSTRUCTIONS = 200
 # Whole powers up to this are products, unless `Op.POWER` is among the opcodes.
 _MAX_FACTORS = 8
-ELEMENTARY_OPS = {op.name.lower(): op for op in (Op.LOG, Op.SQRT, Op.EXP, Op.SIN, Op.COS, Op.TANH)}
+
 _BINARY = {"-": Op.SUB, "/": Op.DIV, "min": Op.MIN, "max": Op.MAX, "or": Op.MAX}
 _MULTIPLYING = {
     Op.ADD: Op.MUL,
@@ -178,8 +178,10 @@ class TermCompiler:
             self._start(r, *factor)
         elif e.op == "call":
             self._call(e, r)
-        elif e.op in ELEMENTARY_OPS or e.op == "negative":
-            self._emit(ELEMENTARY_OPS.get(e.op, Op.SUB), r, self._operand(e.args[0]))
+        elif e.op in ELEMENTARY:
+            self._emit(ELEMENTARY[e.op].op, r, self._operand(e.args[0]))
+        elif e.op == "negative":
+            self._emit(Op.SUB, r, self._operand(e.args[0]))
         else:
             self._load(e.args[0], r)
             self._apply(e, r)

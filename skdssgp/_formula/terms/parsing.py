@@ -18,15 +18,14 @@ from typing import Any, NamedTuple
 
 from ..._data.temporal import parse_time, seconds_of, temporal_kind
 from ..._model.features import Kind
-from ..._model.operators import MAX_EXPONENT
+from ..._model.operators import ELEMENTARY, MAX_EXPONENT
 from .templates import UserOperator
 from .tokens import Token, tokens
 
 MAX_CHARACTERS, MAX_NESTING, MAX_OPERATIONS = 500_000, 20, 100
 MAX_NUMBER = 1e30
 FUNCTIONS = {
-    **dict.fromkeys(("abs", "log", "sqrt", "exp", "sin", "cos", "tanh"), 1),
-    **dict.fromkeys(("missing", "date", "duration"), 1),
+    **dict.fromkeys(("abs", *ELEMENTARY, "missing", "date", "duration"), 1),
     **dict.fromkeys(("min", "max"), 2),
 }
 _COMPARISONS = ">", ">=", "<", "<=", "==", "!="
