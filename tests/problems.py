@@ -10,7 +10,7 @@ from skdssgp._evolution.evolver import EvolutionParams, Evolver
 from skdssgp._evolution.primitives import PrimitiveSet
 from skdssgp._evolution.strategy_runner import run_strategy
 from skdssgp._evolution.workspace import Workspace
-from skdssgp._glm.design import Candidates, Design
+from skdssgp._glm.design import Candidates, DesignMatrix
 from skdssgp._glm.losses.regression import SquaredError
 from skdssgp._glm.penalty import TermTraits
 from skdssgp._glm.rows import Rows
@@ -53,7 +53,7 @@ def plain_candidates(outputs):
 
 def design_of(outputs):
     rows = rows_of(SquaredError(0, 1), np.zeros(outputs.shape[1]))
-    return Design.of_intercept(rows).extended(plain_candidates(outputs))
+    return DesignMatrix.of_intercept(rows).extended(plain_candidates(outputs))
 
 
 def loaded(X):

@@ -19,7 +19,7 @@ from .._utils.typing import Floats, Floats32
 from .constraints.rules import TermRules
 from .linear import linear_sum
 from .params import MAX_RIDGE_COST, N_OFFERED, SumParams
-from .proposers.protocol import Proposal, Round, Search
+from .proposers.protocol import Proposal, ProposerSettings, Round
 from .rows import LoadedRows
 from .splits import SplitRows
 from .sums import Sum
@@ -41,7 +41,7 @@ _MAX_INFLATION = 0.25
 class Start:
     """What all sums start from: the search, the variables, the constant scores, any first terms."""
 
-    search: Search
+    search: ProposerSettings
     output: OutputSpec
     variables: VariableSet
     baseline: Floats

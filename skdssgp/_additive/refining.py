@@ -14,7 +14,7 @@ from .._utils.floats import TINY
 from .averaging import PRUNING_ROWS, Front
 from .grower import Start
 from .params import PRICE, WORKING_SIZE, SumParams
-from .refinement.formula import Formula
+from .refinement.formula import WeightedTerms
 from .refinement.limits import Limits
 from .refinement.refiner import Refiner
 
@@ -27,7 +27,7 @@ class Refined(NamedTuple):
     n_rows: int | None = None
 
 
-def _limits(formula: Formula, params: SumParams, n_given: int) -> Limits:
+def _limits(formula: WeightedTerms, params: SumParams, n_given: int) -> Limits:
     """Return what is left for new terms. Without rounds, none may be added."""
     searched = formula.programs[n_given:]
     size = sum(term_size(program, formula.features) for program in searched)
@@ -51,7 +51,7 @@ def refined(context: FitContext, params: SumParams, start: Start, front: Front) 
     has_seen_all = len(problem.y) <= (POOL_SIZE if is_solved else WORKING_SIZE)
     if (has_seen_all and not context.whole) or stop.expired:
         return unchanged
-    old = Formula(output.model_features, front.programs, front.weights[-1])
+    old = WeightedTerms(output.model_features, front.programs, front.weights[-1])
     refiner = Refiner(context, problem, old, _limits(old, params, len(start.given)))
     cuts = {v.source: v.cuts for v in start.variables.variables if isinstance(v.source, int)}
     # Pruning has then seen the harder half of the rows, and the others would move no weight much.

@@ -26,7 +26,7 @@ from .constraints.given import GivenTerm
 from .grower import Start
 from .growth import grow_sum
 from .params import FAINT_SHARE, ROWS_PER_TERM, WORKING_SIZE, SumParams
-from .proposers.protocol import Search
+from .proposers.protocol import ProposerSettings
 from .records import run_records
 from .refining import refined
 from .splits import Split, plan_splits
@@ -57,7 +57,7 @@ def _given_ridges(context: FitContext, output: OutputSpec, given: Sequence[Progr
 
 def _start(
     context: FitContext,
-    search: Search,
+    search: ProposerSettings,
     params: SumParams,
     output: OutputSpec,
     given: Sequence[Program],
@@ -117,7 +117,7 @@ def _scorer_loss(
 
 def train_sum(
     context: FitContext,
-    search: Search,
+    search: ProposerSettings,
     params: SumParams,
     output: OutputSpec,
     given: Sequence[GivenTerm],

@@ -15,7 +15,7 @@ from .._additive.constraints.conditioning import decorrelated
 from .._additive.constraints.given import GivenTerm, check_term, given_terms
 from .._additive.constraints.shapes import with_automatic_shapes
 from .._additive.params import SumParams
-from .._additive.proposers.protocol import Search
+from .._additive.proposers.protocol import ProposerSettings
 from .._additive.refitting import refitted_sum
 from .._additive.trainer import train_sum
 from .._data import Table
@@ -206,7 +206,7 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
     def _train_sum(
         self,
         context: FitContext,
-        search: Search,
+        search: ProposerSettings,
         settings: dict[str, Any],
         scorer: Scorer | None = None,
     ) -> SumState:

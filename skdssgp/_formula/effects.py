@@ -26,7 +26,7 @@ from .pieces import (
     weighted_sum,
 )
 from .ranking import Addend, part_shares
-from .readable import Formula, NameAllocator, Term, is_plain
+from .readable import FoldedModel, FoldedTerm, NameAllocator, is_plain
 from .simplifying import Simplifier, category_table
 
 
@@ -50,18 +50,18 @@ class Effect(NamedTuple):
     table: RangeTable | tuple[CategoryFeature, ...]
 
 
-def _addends(term: Term) -> Iterator[Term | float]:
+def _addends(term: FoldedTerm) -> Iterator[FoldedTerm | float]:
     """Yield the parts of a term that is a sum on several columns, and its constant."""
     number, coefficient, node = term
     if node.op == "sum" and len(columns_under(node)) > 1:
         for arg, factor in zip(node.args, node.value, strict=False):
-            yield from _addends(Term(number, coefficient * factor, arg))
+            yield from _addends(FoldedTerm(number, coefficient * factor, arg))
         yield coefficient * node.value[-1]
     else:
         yield term
 
 
-def _leaves(terms: Sequence[Term], op: str) -> list[Node]:
+def _leaves(terms: Sequence[FoldedTerm], op: str) -> list[Node]:
     return [node for node in reachable(term.node for term in terms) if node.op == op]
 
 
@@ -69,7 +69,7 @@ def _stem(columns: Sequence[Column], k: int) -> str:
     return columns[k].name if is_plain(columns[k].name) else f"column_{k}"
 
 
-class FormulaByColumn(Formula):
+class FormulaByColumn(FoldedModel):
     """A formula whose terms on one column are gathered in ``effects``, and the others simplified.
 
     Each score has effects of its own, and a column that is one smooth term stays that term. If they
@@ -99,15 +99,15 @@ class FormulaByColumn(Formula):
         in_tables = {*(node for form in forms for node in form.parts), *_leaves([*own], "input")}
         return [*super()._arrange(folder), *in_tables]
 
-    def _separated(self, score: int) -> dict[int, list[Term]]:
+    def _separated(self, score: int) -> dict[int, list[FoldedTerm]]:
         """Leave only simplified interactions in a sum, and return its other terms by column."""
-        intercept, kept = self.sums[score].intercept, dict[Node, Term]()
-        by_column = defaultdict[int, list[Term]](list)
+        intercept, kept = self.sums[score].intercept, dict[Node, FoldedTerm]()
+        by_column = defaultdict[int, list[FoldedTerm]](list)
 
         def keep(number: int | None, coefficient: float, node: Node) -> None:
-            first = kept.get(node, Term(number, 0.0, node))
+            first = kept.get(node, FoldedTerm(number, 0.0, node))
             kept[node] = first._replace(coefficient=first.coefficient + coefficient)
-            self._parts[node].append((score, Term(number, coefficient, node)))
+            self._parts[node].append((score, FoldedTerm(number, coefficient, node)))
 
         for whole in self.sums[score].terms:
             is_offset = self.model.has_offset and whole.number == 1
@@ -115,7 +115,7 @@ class FormulaByColumn(Formula):
                 keep(*whole)
                 continue
             for term in _addends(whole):
-                if not isinstance(term, Term):
+                if not isinstance(term, FoldedTerm):
                     intercept += term
                 elif len(columns := columns_under(term.node)) == 1:
                     by_column[min(columns)].append(term)
@@ -128,7 +128,7 @@ class FormulaByColumn(Formula):
         self.sums[score] = self.sums[score]._replace(intercept=intercept, terms=[*kept.values()])
         return by_column
 
-    def _add_effect(self, k: int, scores: tuple[int, ...], terms: list[list[Term]]) -> None:
+    def _add_effect(self, k: int, scores: tuple[int, ...], terms: list[list[FoldedTerm]]) -> None:
         column, every = self.model.columns[k], [term for own in terms for term in own]
         table: RangeTable | tuple[CategoryFeature, ...]
         if column.categories is None:
@@ -144,7 +144,7 @@ class FormulaByColumn(Formula):
         numbers = tuple(dict.fromkeys(term.number for term in every if term.number))
         self.effects.append(Effect(name, k, scores, numbers, table))
 
-    def _range_table(self, k: int, terms: list[list[Term]]) -> RangeTable:
+    def _range_table(self, k: int, terms: list[list[FoldedTerm]]) -> RangeTable:
         """Return the table of a numeric column's terms in each score."""
         missing = tuple(evaluate_sum(_weighted(own), k, np.array([np.nan])).item() for own in terms)
         every = [term for own in terms for term in own]
@@ -182,7 +182,7 @@ class FormulaByColumn(Formula):
         return LinearForm(parts, float(polynomial.get((), 0)))
 
 
-def _weighted(terms: Sequence[Term]) -> list[tuple[float, Node]]:
+def _weighted(terms: Sequence[FoldedTerm]) -> list[tuple[float, Node]]:
     return [(coefficient, node) for _, coefficient, node in terms]
 
 

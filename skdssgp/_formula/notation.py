@@ -9,7 +9,7 @@ from .._utils.decimals import significant
 from .folding import LinearForm, Membership
 from .graph import Node
 from .pieces import FIRST, LAST, Span
-from .readable import Formula, is_plain
+from .readable import FoldedModel, is_plain
 from .times import time_kind, time_shift
 
 SUM, PRODUCT, POWER, ATOM = range(4)
@@ -30,7 +30,7 @@ class Notation:
             self._written[node] = self._write(node)
 
     @classmethod
-    def of(cls, formula: Formula) -> Self:
+    def of(cls, formula: FoldedModel) -> Self:
         """Return the notation of a whole formula."""
         return cls(formula.model.columns, formula.nodes, formula.names)
 

@@ -16,7 +16,7 @@ from .background import training_cells
 from .evaluation import evaluate_nodes
 from .folding import ConstantFolder, LinearForm
 from .graph import Node, reachable
-from .readable import Formula, Term
+from .readable import FoldedModel, FoldedTerm
 from .times import time_kind
 from .unguarded import UnguardedGraph, without_neutral_cells
 
@@ -167,7 +167,7 @@ class _PlainFolder(ConstantFolder):
         return super()._fold(node)
 
 
-class PlainFormula(Formula):
+class PlainFormula(FoldedModel):
     """A formula that holds wherever no guard acts. ``totals`` has each of its sums as one node."""
 
     _max_shared, _max_line = 24, 80
@@ -191,7 +191,8 @@ class PlainFormula(Formula):
             terms = (LinearForm({node: coefficient}) for _, coefficient, node in own.terms)
             form = self._folder.total(*terms, *(LinearForm({}, c) for c in constants))
             self.sums[k] = own._replace(
-                intercept=form.constant, terms=[Term(None, c, n) for n, c in form.parts.items()]
+                intercept=form.constant,
+                terms=[FoldedTerm(None, c, n) for n, c in form.parts.items()],
             )
             self.totals.append(folder.as_node(form))
         return self.totals

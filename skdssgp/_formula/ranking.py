@@ -12,11 +12,11 @@ from .._utils.typing import Floats
 from .background import combined, training_cells
 from .evaluation import evaluate_nodes
 from .graph import columns_under, reachable
-from .readable import Term
+from .readable import FoldedTerm
 
 T = TypeVar("T")
 # The index of a score, and a term of it or a piece of one.
-Addend = tuple[int, Term]
+Addend = tuple[int, FoldedTerm]
 
 
 def term_weights(model: Model) -> Floats:

@@ -15,7 +15,7 @@ RESERVED = {"min", "max", "abs", *ELEMENTARY, "nonzero", "missing", "score", "ra
 _LONG_LIST = 45
 
 
-class Term(NamedTuple):
+class FoldedTerm(NamedTuple):
     """A coefficient times a node. ``number`` is its program's, or None if there is only one."""
 
     number: int | None
@@ -29,7 +29,7 @@ class ScoreFormula(NamedTuple):
     name: str
     raw_name: str
     intercept: float
-    terms: list[Term]
+    terms: list[FoldedTerm]
     calibration: Calibration | None
 
 
@@ -63,7 +63,7 @@ def column_groups(nodes: Sequence[Node]) -> list[list[int]]:
     return [groups[columns] for columns in sorted(groups, key=lambda columns: len(columns) > 1)]
 
 
-class Formula:
+class FoldedModel:
     """A model's scores as folded sums of terms.
 
     ``nodes`` are in order of evaluation. Those in ``names`` are long or shared, and are defined
@@ -88,16 +88,18 @@ class Formula:
             0,
         )
         for k, (function, outputs) in enumerate(zip(model.functions, added, strict=True)):
-            intercept, terms = function.intercept, list[Term]()
+            intercept, terms = function.intercept, list[FoldedTerm]()
             count = 0 if model.shared else count
             is_single = sum(map(bool, function.weights)) == 1 and not model.is_sum_of_terms
             for weight, output in zip(function.weights, outputs, strict=True):
                 form, count = folder.forms[output].times(weight), count + 1
                 if len(form.parts) > 1 and not is_single:
-                    terms.append(Term(count, weight, folder.as_node(folder.forms[output])))
+                    terms.append(FoldedTerm(count, weight, folder.as_node(folder.forms[output])))
                 else:
                     number = None if is_single else count
-                    terms += [Term(number, factor, node) for node, factor in form.parts.items()]
+                    terms += [
+                        FoldedTerm(number, factor, node) for node, factor in form.parts.items()
+                    ]
                     intercept += form.constant
             suffix = f"_{k}" if len(model.functions) > 1 else ""
             name = self.namer.exact(f"score{suffix}")

@@ -12,7 +12,7 @@ from .effects import Effect, FormulaByColumn, RangeTable, card_effects
 from .graph import Node
 from .notation import ATOM, Notation
 from .plain import PlainFormula
-from .readable import Formula, NameAllocator, ScoreFormula, Term, column_groups
+from .readable import FoldedModel, FoldedTerm, NameAllocator, ScoreFormula, column_groups
 from .times import time_kind
 
 _WIDTH, _N_LISTED = 100, 10
@@ -25,7 +25,7 @@ class NeutralNotation(Notation):
     has the parts that need a definition, and their names.
     """
 
-    def __init__(self, formula: Formula) -> None:
+    def __init__(self, formula: FoldedModel) -> None:
         self.neutral: dict[Node, list[tuple[Node, float]]] = {}
         self.conditions = formula.neutral_conditions if formula.model.is_sum_of_terms else set()
         super().__init__(formula.model.columns, formula.nodes, formula.names)
@@ -96,7 +96,7 @@ def _commented(line: str, numbers: Sequence[int | None]) -> str:
     return f"{line:<76}  # term_{numbers[0]}" if any(numbers) else line
 
 
-def _signed(term: Term, notation: Notation) -> str:
+def _signed(term: FoldedTerm, notation: Notation) -> str:
     return f"{'-' if term.coefficient < 0 else '+'} {notation.scaled(term.coefficient, term.node)}"
 
 
@@ -165,7 +165,7 @@ def _definition(node: Node, name: str, notation: Notation) -> list[str]:
     return [f"{name} = {notation.definition(node)}"]
 
 
-def notes(formula: Formula) -> Iterator[str]:
+def notes(formula: FoldedModel) -> Iterator[str]:
     """Yield lines that say how to read the conditions, functions and dates of a formula."""
     ops = {node.op for node in formula.nodes}
     if ops & {"test", "within", "member", "missing"}:
@@ -190,7 +190,7 @@ def _reading_notes(formula: FormulaByColumn, notation: Notation) -> Iterator[str
     yield from _input_notes(formula, notation)
 
 
-def _input_notes(formula: Formula, notation: Notation) -> Iterator[str]:
+def _input_notes(formula: FoldedModel, notation: Notation) -> Iterator[str]:
     if inputs := formula.inputs:
         yield "Numeric columns are read as follows:"
     for node in inputs:
@@ -247,7 +247,7 @@ def _formula_sections(model: Model, with_ranking: bool) -> list[list[str]]:
     return [*sections, [*_reading_notes(formula, notation), *_neutral_notes(notation)]]
 
 
-def _guard_notes(formula: Formula) -> Iterator[str]:
+def _guard_notes(formula: FoldedModel) -> Iterator[str]:
     """Yield what the guards do that a plain formula leaves out."""
     ops = {node.op for node in formula.nodes}
     yield f"The model clips the result of each step to [{-LIMIT:g}, {LIMIT:g}]."

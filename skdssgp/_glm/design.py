@@ -85,7 +85,7 @@ class Candidates(NamedTuple):
         return Candidates([self.terms[k] for k in places], outputs, self.traits[places])
 
 
-class Design(NamedTuple):
+class DesignMatrix(NamedTuple):
     """The intercept and then the ``terms``, each centred and scaled so that one ridge suits all.
 
     The designs that are made from this one share the memory of its ``matrix``. So once one has been

@@ -13,7 +13,7 @@ from .._kernels.newton import MAX_DRIFT, Objective, minimise
 from .._model.model import Link
 from .._utils.floats import TINY
 from .._utils.typing import Floats, Floats32, Mask
-from .design import Candidates, Design
+from .design import Candidates, DesignMatrix
 from .hessian import Choice, InverseHessian, Rule, term_capacity
 from .penalty import Limit, Penalty
 from .rows import Rows
@@ -55,7 +55,7 @@ class StepwiseGLM:
     ``hessian_rows``, if that is given. Any ``spent`` model gives up its memory to this one.
     """
 
-    _design: Design
+    _design: DesignMatrix
 
     def __init__(
         self,
@@ -71,7 +71,9 @@ class StepwiseGLM:
         self._hessian_rows = hessian_rows or len(rows)
         self.rows, self.penalty, self._rng = rows, penalty, rng
         self._tolerance = tolerance * math.sqrt(len(rows.y))
-        self._design = Design.of_intercept(rows, spent._design if spent else None).extended(terms)
+        self._design = DesignMatrix.of_intercept(rows, spent._design if spent else None).extended(
+            terms
+        )
         self._hessian: InverseHessian | None = None
         # A floor on the rows' Hessians, from steps that cost more than those had predicted.
         self._secants: Floats32 | None = None
@@ -290,7 +292,7 @@ class StepwiseGLM:
             costs = self._ridges(self._design) * np.square(self._point.weights).sum(axis=0) / 2
             self._design.table[RIDGE_FACTORS] *= most / np.maximum(costs, most)
 
-    def _ridges(self, design: Design) -> Floats:
+    def _ridges(self, design: DesignMatrix) -> Floats:
         return self.penalty.ridge * design.table[RIDGE_FACTORS]
 
     def _costs(self, sizes: Floats, limit: Limit) -> Floats:

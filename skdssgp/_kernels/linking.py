@@ -36,7 +36,7 @@ _PASSES = (
 )
 
 
-class _Source(JITCodeLibrary):
+class _CodeCollector(JITCodeLibrary):
     """Collects the LLVM code of a function and the libraries that it needs, and compiles none.
 
     The function gets the LLVM ``attributes``.
@@ -57,8 +57,8 @@ class _Source(JITCodeLibrary):
             self.needed.append(library)
 
 
-class _Kernel(_Source):
-    """The library of a function that Python calls, which takes in the code of each `_Source`."""
+class _Kernel(_CodeCollector):
+    """The library of a function that Python calls, which takes in the code of each `_CodeCollector`."""
 
     def finalize(self) -> None:
         whole, *wrappers = self.modules
@@ -67,7 +67,7 @@ class _Kernel(_Source):
             whole.link_in(module)
         # The list grows by what each source needs in turn.
         for library in self.needed:
-            if not isinstance(library, _Source):
+            if not isinstance(library, _CodeCollector):
                 JITCodeLibrary.add_linking_library(self, library)
                 continue
             for module in library.modules:
@@ -113,7 +113,7 @@ def link_into_callers(
         typing, target = cpu_target.typing_context, cpu_target.target_context
         cpu_target.options.parse_as_flags(flags, options)
         flags.no_compile = True
-        library = _Source(target.codegen(), function.__qualname__, attributes)
+        library = _CodeCollector(target.codegen(), function.__qualname__, attributes)
         return compile_extra(
             typing, target, function, argument_types, None, flags, {}, library, _LeanCompiler
         )

@@ -26,7 +26,7 @@ from .fitting import MAX_CONSTANTS, FittingRows, new_solver, new_tape, packed_co
 from .lean import FEW_ROWS
 from .params import SymbolicParams
 from .rows import read_inputs
-from .search import Search
+from .search import FormulaSearch
 
 # The tournaments of a round, at least, and the members that then go to the search.
 _N_TOURNAMENTS, _N_OFFERED = 1000, 6
@@ -86,7 +86,7 @@ class _RegressionEvolver(Evolver):
         return map(self.program, members[np.isfinite(distinct)].tolist())
 
 
-def _seeds(search: Search, params: EvolutionParams) -> Iterator[Program]:
+def _seeds(search: FormulaSearch, params: EvolutionParams) -> Iterator[Program]:
     """Yield the best formulas of a search that could be members, as programs."""
     for _, member in sorted(search.best.items()):
         with suppress(TooLargeError):
@@ -97,7 +97,7 @@ def _seeds(search: Search, params: EvolutionParams) -> Iterator[Program]:
 
 
 def evolution_rounds(
-    leader: Callable[[], Search],
+    leader: Callable[[], FormulaSearch],
     problem: Problem,
     params: SymbolicParams,
     rng: np.random.Generator,

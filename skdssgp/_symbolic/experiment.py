@@ -23,7 +23,7 @@ from .judging import JudgedRows
 from .noise import Noise
 from .panel import Panel
 from .params import SymbolicParams
-from .rows import Split, read_inputs, relevant_inputs
+from .rows import TrainValidationSplit, read_inputs, relevant_inputs
 from .run import SEARCH_ROWS
 from .units import Units
 from .written import tidied
@@ -81,7 +81,9 @@ class Experiment:
     ) -> None:
         data = context.data
         max_rows = MEDIUM_SAMPLE if params.max_rounds and by is None else _MANY_ROWS
-        self.split = Split.of(data.whole_problem(), max_rows, may_hold_out=by is None)
+        self.split = TrainValidationSplit.of(
+            data.whole_problem(), max_rows, may_hold_out=by is None
+        )
         kept = _relevant_features(context, self.split.training)
         features = [context.outputs[0].model_features[k] for k in kept]
         written = [*users_formulas(terms, data.table, features)]

@@ -26,7 +26,7 @@ _LITTLE_VARIATION = 0.02
 FEW_TO_HOLD_OUT = 250
 
 
-class Split(NamedTuple):
+class TrainValidationSplit(NamedTuple):
     """Samples of the ``training`` and the ``held_out`` rows, and all that training must avoid."""
 
     training: Indices
@@ -34,7 +34,7 @@ class Split(NamedTuple):
     excluded: Indices
 
     @classmethod
-    def of(cls, problem: Problem, max_rows: int, may_hold_out: bool) -> "Split":
+    def of(cls, problem: Problem, max_rows: int, may_hold_out: bool) -> "TrainValidationSplit":
         """Return the split of a table. It has no seed, so that a warm start keeps to it."""
         n_rows, rng = len(problem.y), np.random.default_rng(0)
         drawn = rng.choice(n_rows, min(n_rows, max_rows), replace=False)

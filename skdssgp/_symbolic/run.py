@@ -22,7 +22,7 @@ from .formula import Formula
 from .noise import Noise
 from .params import SymbolicParams
 from .rows import FEW_TO_HOLD_OUT
-from .search import Search
+from .search import FormulaSearch
 
 # The rows on which a run compares its formulas, and the formulas that a round extends.
 SEARCH_ROWS, _STEPS_PER_ROUND = 4096, 10
@@ -70,22 +70,24 @@ class _Rivals:
 
     def __init__(self, rows: Measurements, task: Task, params: SymbolicParams) -> None:
         samples = (FittingRows(rows, noise) for noise in task.noises)
-        self.searches = [Search(own, params.vocabulary, params.max_instructions) for own in samples]
+        self.searches = [
+            FormulaSearch(own, params.vocabulary, params.max_instructions) for own in samples
+        ]
         self.leader = self.searches[0]
-        self._started: set[Search] = set()
-        self._advanced: set[Search] = set()
+        self._started: set[FormulaSearch] = set()
+        self._advanced: set[FormulaSearch] = set()
         self._shared: set[Formula] = set()
         for formula in task.given:
             self.leader.start_from(formula)
 
-    def start(self, search: Search, stop: StopToken) -> None:
+    def start(self, search: FormulaSearch, stop: StopToken) -> None:
         """Give a search its first members, unless it has them."""
         if search not in self._started:
             self._started.add(search)
             search.start_from_regressions(stop)
             search.start_from_sums(stop)
 
-    def _share(self, source: Search) -> None:
+    def _share(self, source: FormulaSearch) -> None:
         for member in [*source.best.values()]:
             if member.formula not in self._shared:
                 self._shared.add(member.formula)
@@ -109,7 +111,7 @@ class _Rivals:
         self.leader = min(self.searches, key=_length)
 
 
-def _length(search: Search) -> float:
+def _length(search: FormulaSearch) -> float:
     return search.champion.length + noise_cost(search.sample.noise)
 
 

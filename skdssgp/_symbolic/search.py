@@ -54,7 +54,7 @@ class _Waiting(NamedTuple):
     n_rows: int
 
 
-class Search:
+class FormulaSearch:
     """Keeps the ``best`` formula of each size, and for each number of parts a queue of others.
 
     The queues take turns, so that long formulas that are merely close cannot crowd out short ones.

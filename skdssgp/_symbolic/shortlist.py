@@ -26,7 +26,7 @@ from .panel import Fitted, Panel, rows_by_category
 from .params import SymbolicParams
 from .rewriting import shortest_form
 from .run import SEARCH_ROWS, Findings, noise_cost
-from .search import Search
+from .search import FormulaSearch
 
 # The best formulas have their numbers freed and snapped once more, on all the training rows.
 _N_POLISHED = 3
@@ -56,7 +56,7 @@ def _shortest(formula: Formula, sample: FittingRows, params: SymbolicParams) -> 
 def _for_all_rows(
     formulas: Iterable[Formula], sample: FittingRows, params: SymbolicParams, stop: StopToken
 ) -> Shortlist:
-    search = Search(sample, params.vocabulary, params.max_instructions)
+    search = FormulaSearch(sample, params.vocabulary, params.max_instructions)
     for formula in formulas:
         with suppress(TooLargeError):
             search.keep(Fit(sample, formula))

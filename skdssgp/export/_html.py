@@ -25,7 +25,7 @@ from ._html_classes import ClassReport
 from ._html_drift import drift_by_segment, drift_table
 from ._html_figures import effect_charts, line_chart
 from ._html_formula import formula_tables, points_tables
-from ._html_markup import Number, group, number, page, paragraph, percent, table
+from ._html_markup import NumberCell, group, number, page, paragraph, percent, table
 from ._html_metrics import interval_table, metrics_by_segment, values_of
 from ._html_rows import ReportRows
 from ._html_values import ValueReport
@@ -34,12 +34,12 @@ MAX_EFFECTS = 24
 
 
 def _summary(
-    model: Model, rows: ReportRows, measures: Iterable[tuple[str, Number]]
+    model: Model, rows: ReportRows, measures: Iterable[tuple[str, NumberCell]]
 ) -> Iterator[str]:
-    sizes = [("Columns read", Number(f"{len(model.used_columns)} of {len(model.columns)}"))]
+    sizes = [("Columns read", NumberCell(f"{len(model.used_columns)} of {len(model.columns)}"))]
     if card := model.card:
         sizes.append(("Bins", number(sum(len(bins) for bins, _ in card.characteristics))))
-        sizes.append(("Total points", Number(f"{card.totals[0]} to {card.totals[-1]}")))
+        sizes.append(("Total points", NumberCell(f"{card.totals[0]} to {card.totals[-1]}")))
     else:
         sizes += [("Terms", number(model.n_terms)), ("Instructions", number(model.n_instructions))]
     counts = [("Rows", number(rows.table.n_rows))]
@@ -140,7 +140,7 @@ def _origin(unwrapped: Unwrapped, rows: ReportRows) -> list[tuple[str, Any]]:
     ]
 
 
-def _unlabelled_measures(scan: Scan, rows: ReportRows) -> Iterator[tuple[str, Number]]:
+def _unlabelled_measures(scan: Scan, rows: ReportRows) -> Iterator[tuple[str, NumberCell]]:
     (model,), (results,) = scan.models, scan.rows.results
     if model.link.is_regression:
         yield "Mean prediction", number(rows.mean(results))

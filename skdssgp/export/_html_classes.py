@@ -14,7 +14,7 @@ from ..monitor._metrics import Ranking
 from ..monitor._scan import Scan
 from ._html_bands import bands
 from ._html_figures import line_chart
-from ._html_markup import Number, group, number, paragraph, percent, table
+from ._html_markup import NumberCell, group, number, paragraph, percent, table
 from ._html_rows import ReportRows
 
 # More classes than this would not fit across a page.
@@ -53,7 +53,7 @@ class ClassReport:
         self._event_rate = self._rows.mean(self._y == self._event)
         self._is_rare = self._is_binary and self._event_rate < _RARE
 
-    def measures(self) -> Iterator[tuple[str, Number]]:
+    def measures(self) -> Iterator[tuple[str, NumberCell]]:
         """Yield the names and values of the summary."""
         rows, metrics = self._rows, self._metrics
         if self._is_binary:
@@ -120,7 +120,7 @@ class ClassReport:
         rates, precisions = cuts["rate"], cuts["precision"]
         if_approved = ratios((self._event_rate - rates * precisions).clip(0), 1 - rates)
         cells = {
-            "Cut-off": map(Number, cuts["points" if model.card else "threshold"].tolist()),
+            "Cut-off": map(NumberCell, cuts["points" if model.card else "threshold"].tolist()),
             "Alert rate": map(percent, rates),
             "Precision": map(percent, precisions),
             "Predicted precision": map(percent, cuts["expected_precision"]),

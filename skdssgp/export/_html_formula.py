@@ -13,7 +13,7 @@ from .._model.card import Card
 from .._model.features import MAX_UNGROUPED, CategoryFeature
 from .._model.model import Model
 from .._utils.statistics import ratios
-from ._html_markup import Bar, Number, group, number, paragraph, percent, subheading, table
+from ._html_markup import BarCell, NumberCell, group, number, paragraph, percent, subheading, table
 from ._html_rows import ReportRows
 
 # The classes whose values fit beside each other on a page.
@@ -42,8 +42,8 @@ def points_tables(model: Model, card: Card, rows: ReportRows) -> Iterator[str]:
         totals = np.bincount(places, rows.weights, len(bins))
         cells: dict[str, Iterable[Any]] = {
             "Bin": bins.labels(column),
-            "Points": map(Number, points),
-            "": (Bar((own - min(points)) / widest) for own in points),
+            "Points": map(NumberCell, points),
+            "": (BarCell((own - min(points)) / widest) for own in points),
             "Share": map(percent, totals / totals.sum()),
         }
         if len(rows.y):
@@ -71,8 +71,8 @@ class _FormulaTables:
             cells = ([*row[:first], *row[first:][some]] for row in listed)
             yield table(cells, [*header, *names[some]], caption)
 
-    def _number(self, value: float) -> Number:
-        return Number(self._notation.coefficient(value))
+    def _number(self, value: float) -> NumberCell:
+        return NumberCell(self._notation.coefficient(value))
 
     def _categories(self, features: Sequence[CategoryFeature]) -> Iterator[tuple[Any, ...]]:
         """Yield the rows of some tables of one column, with equal categories on one row."""

@@ -57,25 +57,25 @@ $body
 _SHORT_TABLE, _SHORT_TEXT = 25, 30
 
 
-class Number(str):
+class NumberCell(str):
     """The text of a number, which a table aligns to the right."""
 
 
-class Bar(NamedTuple):
+class BarCell(NamedTuple):
     """A cell that is a horizontal bar. Its ``length`` is a share of the longest."""
 
     length: float
 
 
-def number(value: float, style: str = ".4g") -> Number:
+def number(value: float, style: str = ".4g") -> NumberCell:
     """Return a number in a format. Large ones are written out, and NaN is a dash."""
     if math.isnan(value):
-        return Number("\N{EN DASH}")
+        return NumberCell("\N{EN DASH}")
     is_large = style.endswith("g") and 1000 <= abs(value) < 1e15
-    return Number(format(value, ",.0f" if is_large else style))
+    return NumberCell(format(value, ",.0f" if is_large else style))
 
 
-def percent(share: float) -> Number:
+def percent(share: float) -> NumberCell:
     """Return a share in per cent, with two digits even if it is very small."""
     places = 1 - math.floor(math.log10(100 * share)) if 1e-8 < share < 0.01 else 1
     return number(share, f".{places}%")
@@ -104,7 +104,7 @@ def image(description: str, svg: bytes) -> str:
 
 
 def _cell(tag: str, value: Any, is_number: bool) -> str:
-    if isinstance(value, Bar):
+    if isinstance(value, BarCell):
         return f'<td><span class="bar" style="width: {5 * value.length:.2f}em"></span></td>'
     kind = "number" if is_number else "brief" if len(str(value)) <= _SHORT_TEXT else ""
     return f"<{tag}{f' class={kind!r}' if kind else ''}>{_text(value)}</{tag}>"
@@ -113,7 +113,7 @@ def _cell(tag: str, value: Any, is_number: bool) -> str:
 def table(rows: Iterable[Sequence[Any]], header: Sequence[str] = (), caption: str = "") -> str:
     """Return a table. Its header repeats on each printed page."""
     listed = list(rows)
-    are_numbers = [all(isinstance(x, Number) for x in own) for own in zip(*listed, strict=True)]
+    are_numbers = [all(isinstance(x, NumberCell) for x in own) for own in zip(*listed, strict=True)]
 
     def line(tag: str, cells: Sequence[Any]) -> str:
         own = (_cell(tag, *pair) for pair in zip(cells, are_numbers, strict=False))

@@ -9,7 +9,7 @@ from .._glm.losses.catalogue import LOSSES
 from .._model.categories import spelling
 from ..monitor._scan import Columns
 from ._html_figures import interval_chart
-from ._html_markup import Number, group, number, paragraph, table
+from ._html_markup import NumberCell, group, number, paragraph, table
 
 TITLES = {
     "roc_auc": "AUC",
@@ -55,10 +55,12 @@ def interval_table(metrics: Columns) -> Iterator[str]:
     yield table(rows, ("Metric", "Value", "Low", "High"))
 
 
-def _with_interval(value: float, low: float, high: float) -> Number:
+def _with_interval(value: float, low: float, high: float) -> NumberCell:
     text = number(value, ".3g")
     return (
-        text if np.isnan(low) else Number(f"{text} ({number(low, '.3g')} to {number(high, '.3g')})")
+        text
+        if np.isnan(low)
+        else NumberCell(f"{text} ({number(low, '.3g')} to {number(high, '.3g')})")
     )
 
 

@@ -12,7 +12,7 @@ from ..monitor._metrics import ValueMetrics
 from ..monitor._scan import Scan
 from ._html_bands import bands
 from ._html_figures import line_chart
-from ._html_markup import Number, group, number, paragraph, table
+from ._html_markup import NumberCell, group, number, paragraph, table
 from ._html_metrics import TITLES
 from ._html_rows import ReportRows
 
@@ -53,7 +53,7 @@ class ValueReport:
         level = np.quantile(rest, self._quantile, weights=self._weights, method="inverted_cdf")
         return self._offsets + level
 
-    def measures(self) -> Iterator[tuple[str, Number]]:
+    def measures(self) -> Iterator[tuple[str, NumberCell]]:
         """Yield the names and values of the summary."""
         y, predicted = self._y, self._predicted
         loss = self._metrics[self._loss.loss.metric]

@@ -9,7 +9,7 @@ from .._formula.compact import PlainNotation, Written
 from .._formula.folding import Membership
 from .._formula.notation import PRODUCT, SUM, Notation, printable
 from .._formula.plain import PlainFormula, with_simple_weights
-from .._formula.readable import Formula, ScoreFormula
+from .._formula.readable import FoldedModel, ScoreFormula
 from .._model.model import Link, Model
 from .._utils.decimals import simple_fraction
 
@@ -125,7 +125,7 @@ def _score(own: ScoreFormula, raw: str, latex: _Latex) -> Iterator[str]:
         yield rf"{latex.name(own.name)} &= \operatorname{{calibrate}}({name};\ {points})"
 
 
-def _predictions(formula: Formula, latex: _Latex) -> Iterator[str]:
+def _predictions(formula: FoldedModel, latex: _Latex) -> Iterator[str]:
     """Yield the equations that lead from the scores to a prediction."""
     classes, names = formula.model.classes, [latex.name(own.name) for own in formula.sums]
     if formula.model.link.is_regression:
@@ -145,7 +145,7 @@ def _predictions(formula: Formula, latex: _Latex) -> Iterator[str]:
             yield rf"P({latex.label(label)}) &\propto \exp({name})"
 
 
-def _definitions(formula: Formula, latex: _Latex) -> Iterator[str]:
+def _definitions(formula: FoldedModel, latex: _Latex) -> Iterator[str]:
     for node, name in formula.names.items():
         definition = latex.definition(node)
         if node.op == "lookup":
@@ -161,7 +161,7 @@ def _definitions(formula: Formula, latex: _Latex) -> Iterator[str]:
 
 
 def _equations(model: Model) -> Iterator[str]:
-    formula = Formula(model)
+    formula = FoldedModel(model)
     latex = _Latex.of(formula)
     yield from _predictions(formula, latex)
     for own in formula.sums:

@@ -24,7 +24,7 @@ _OPERATORS = {
 }
 
 
-class _Builder:
+class _OnnxBuilder:
     """Collects the ONNX nodes. Each value is a column of shape (rows, 1), or a constant."""
 
     def __init__(self, model: Model) -> None:
@@ -151,7 +151,7 @@ def _with_no_class(labels: NDArray[Any]) -> NDArray[Any]:
     return np.array([*taken, spare], dtype)
 
 
-def _class_outputs(builder: _Builder, scores: str, dtype: Any) -> list[Any]:
+def _class_outputs(builder: _OnnxBuilder, scores: str, dtype: Any) -> list[Any]:
     """Return the name, type and shape of a classifier's label, probabilities and score."""
     own, step = builder.model, builder.step
     helper, kinds, n_classes = builder.onnx.helper, builder.onnx.TensorProto, len(own.classes)
@@ -200,7 +200,7 @@ def to_onnx(model: Any) -> Any:
         ``prediction``. An underscore is added to one whose name a column has.
     """
     estimator, own = unwrap(model)
-    builder = _Builder(own)
+    builder = _OnnxBuilder(own)
     helper, kinds, step = builder.onnx.helper, builder.onnx.TensorProto, builder.step
     scores = step("Concat", *builder.scores(), axis=1)
     if own.link.is_regression:

@@ -15,7 +15,7 @@ from .._utils.validation import check_flag, check_integer, check_option, checked
 from ..explain._contributions import MAX_REASONS
 from ._dialects import DIALECTS, DuckDB, identifier
 from ._sql_reasons import write_reasons
-from ._sql_steps import Expression, Steps, derived
+from ._sql_steps import SQLExpression, Steps, derived
 
 # The engines allow 1,664 columns. Past the limit on steps, PostgreSQL takes too long to plan.
 MAX_COLUMNS, MAX_STEPS = 1600, 300
@@ -23,7 +23,7 @@ MAX_COLUMNS, MAX_STEPS = 1600, 300
 _MAX_NAMED_TERMS = 1000
 
 
-def _scores(steps: Steps, model: Model, graph: Graph) -> list[Expression]:
+def _scores(steps: Steps, model: Model, graph: Graph) -> list[SQLExpression]:
     """Return the named scores. Before them, the terms of a sum get a step of their own."""
     functions = lower(model, graph)[: len(model.distinct_functions)]
     terms = [node for own in functions for node in own.outputs]
@@ -36,7 +36,7 @@ def _scores(steps: Steps, model: Model, graph: Graph) -> list[Expression]:
     return steps.name(steps.write(roots, in_lines=model.is_sum_of_terms), aliases)
 
 
-def _card_score(steps: Steps, card: Card) -> tuple[list[Expression], list[Expression]]:
+def _card_score(steps: Steps, card: Card) -> tuple[list[SQLExpression], list[SQLExpression]]:
     """Return a scorecard's named score, and the named total of its points."""
     parts, number = [*map(steps.points, card.characteristics)], steps.dialect.number
     total = steps.name([derived(_total([part.text for part in parts]), parts)], ["points"])

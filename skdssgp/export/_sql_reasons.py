@@ -3,12 +3,12 @@
 from .._formula.attribution import Attribution
 from .._formula.details import IS, MISSING, UNSEEN, reason_texts
 from .._model.features import Column
-from ._sql_steps import Expression, Steps, derived
+from ._sql_steps import SQLExpression, Steps, derived
 
 
 def _named_detail(
-    steps: Steps, k: int, column: Column, texts: list[str], place: Expression | None
-) -> Expression:
+    steps: Steps, k: int, column: Column, texts: list[str], place: SQLExpression | None
+) -> SQLExpression:
     """Return the one of a numeric column's texts that is in this place, or tell of a category."""
     quoted = steps.dialect.text
     if place:
@@ -23,7 +23,7 @@ def _named_detail(
 
 def _parts_and_labels(
     steps: Steps, attribution: Attribution, detail: bool
-) -> tuple[dict[int, Expression], list[Expression]]:
+) -> tuple[dict[int, SQLExpression], list[SQLExpression]]:
     """Return each column's contribution, and what stands for it as a reason."""
     columns, parts = attribution.model.columns, attribution.of_predicted(attribution.parts)
     texts, places = reason_texts(attribution, detail)
@@ -34,13 +34,15 @@ def _parts_and_labels(
     labels = [
         _named_detail(steps, k, columns[k], texts[k], written[places[k]] if k in places else None)
         if detail
-        else Expression(steps.dialect.text(*texts[k]))
+        else SQLExpression(steps.dialect.text(*texts[k]))
         for k in parts
     ]
     return {k: written[part] for k, part in parts.items()}, labels
 
 
-def write_reasons(steps: Steps, attribution: Attribution, n: int, detail: bool) -> list[Expression]:
+def write_reasons(
+    steps: Steps, attribution: Attribution, n: int, detail: bool
+) -> list[SQLExpression]:
     """Return the texts of the ``n`` columns with the largest positive contributions, or NULL."""
     dialect, (parts, labels) = steps.dialect, _parts_and_labels(steps, attribution, detail)
     values, noise = [*parts.values()], dialect.number(attribution.noise)
@@ -63,4 +65,4 @@ def write_reasons(steps: Steps, attribution: Attribution, n: int, detail: bool) 
             for v, label in zip(values, labels, strict=True)
         ]
     rest = [f"reason_{r + 1}" for r in range(len(reasons), n)]
-    return reasons + steps.name([Expression("CAST(NULL AS TEXT)")] * len(rest), rest)
+    return reasons + steps.name([SQLExpression("CAST(NULL AS TEXT)")] * len(rest), rest)

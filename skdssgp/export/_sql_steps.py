@@ -36,7 +36,7 @@ _RESERVED = re.compile(
 _MAX_NAME_BYTES = 60
 
 
-class Expression(NamedTuple):
+class SQLExpression(NamedTuple):
     """Some SQL that ``reads`` some names, all of which step ``ready`` has made."""
 
     text: str
@@ -47,12 +47,16 @@ class Expression(NamedTuple):
     depth: int = 0
 
 
-def derived(text: str, args: Sequence[Expression]) -> Expression:
+def derived(text: str, args: Sequence[SQLExpression]) -> SQLExpression:
     """Return an expression that reads what its arguments do."""
-    return Expression(text, frozenset().union(*(a.reads for a in args)), max(a.ready for a in args))
+    return SQLExpression(
+        text, frozenset().union(*(a.reads for a in args)), max(a.ready for a in args)
+    )
 
 
-def _combined(node: Node, args: list[Expression], dialect: DuckDB, template: str) -> Expression:
+def _combined(
+    node: Node, args: list[SQLExpression], dialect: DuckDB, template: str
+) -> SQLExpression:
     """Return the expression of a node, from those of its arguments."""
     binding = _BINDING.get(node.op, 2)
     # Floating point is not associative, so only a left operand goes without its brackets.
@@ -83,7 +87,7 @@ def _uses(nodes: Sequence[Node]) -> Counter[Node]:
     return uses
 
 
-def _needs_name(node: Node, own: Expression, n_uses: int, max_repeated: int = _REPEATED) -> bool:
+def _needs_name(node: Node, own: SQLExpression, n_uses: int, max_repeated: int = _REPEATED) -> bool:
     """Return whether a node's expression is too deep to build on, or too long to repeat."""
     is_large = own.nesting >= _NESTING or own.depth >= _DEPTH
     is_large |= own.nesting > 0 and n_uses > 1 and len(own.text) > max_repeated
@@ -103,7 +107,7 @@ class Steps:
         self._written_sample = cache(self._sample)
         self.dialect, self.expressions, self._columns = (
             dialect,
-            dict[Node, Expression](),
+            dict[Node, SQLExpression](),
             model.columns,
         )
         # The codes of the categories that the query names, by column.
@@ -119,18 +123,20 @@ class Steps:
             self._templates["refuse"] = f"CASE WHEN {{0}} > 0 THEN {refusal} ELSE {{1}} END"
         self._lists: dict[int, list[str]] = defaultdict(list)
         self._made, self._last_read = dict[str, int](), Counter[str]()
-        self._inputs, self._taken = dict[str, Expression](), set[bytes]()
+        self._inputs, self._taken = dict[str, SQLExpression](), set[bytes]()
 
-    def name(self, expressions: Sequence[Expression], aliases: Sequence[str]) -> list[Expression]:
+    def name(
+        self, expressions: Sequence[SQLExpression], aliases: Sequence[str]
+    ) -> list[SQLExpression]:
         """Put expressions in the first step that can have them all, and return their names."""
         step = max((own.ready for own in expressions), default=0) + 1
         for own, alias in zip(expressions, aliases, strict=True):
             self._lists[step].append(f"{own.text} AS {alias}")
             self._made[alias] = step
             self._last_read |= Counter(dict.fromkeys(own.reads, step))
-        return [Expression(alias, frozenset([alias]), step) for alias in aliases]
+        return [SQLExpression(alias, frozenset([alias]), step) for alias in aliases]
 
-    def _input(self, text: str, name: str) -> Expression:
+    def _input(self, text: str, name: str) -> SQLExpression:
         """Return a part that reads one column, under that column's name if that is safe."""
         if text not in self._inputs:
             if _RESERVED.fullmatch(name) or not 0 < len(name.encode()) <= _MAX_NAME_BYTES:
@@ -138,10 +144,10 @@ class Steps:
             choices = (f"{name}_{n}" if n > 1 else name for n in count(1))
             name = next(own for own in choices if self.dialect.name_key(own) not in self._taken)
             self._taken.add(self.dialect.name_key(name))
-            (self._inputs[text],) = self.name([Expression(text)], [identifier(name)])
+            (self._inputs[text],) = self.name([SQLExpression(text)], [identifier(name)])
         return self._inputs[text]
 
-    def _leaf(self, node: Node) -> Expression:
+    def _leaf(self, node: Node) -> SQLExpression:
         f = node.value
         column, cell = self._columns[f.column], f"c{f.column}"
         if isinstance(f, CategoryFeature):
@@ -151,7 +157,7 @@ class Steps:
         text = _commented(self.dialect.leaf(node, cell), time_comment(node, self._columns))
         return self._input(text, column.name + "_missing" * (node.op == "missing"))
 
-    def points(self, characteristic: Characteristic) -> Expression:
+    def points(self, characteristic: Characteristic) -> SQLExpression:
         """Return a column's points on a card, named after that column."""
         bins, points = characteristic
         column, cell, dialect = self._columns[bins.column], f"c{bins.column}", self.dialect
@@ -174,7 +180,7 @@ class Steps:
             f"CASE{whens}\n      ELSE {points[-2]}\n    END", f"{column.name}_points"
         )
 
-    def category(self, k: int, missing: str, unseen: str) -> Expression:
+    def category(self, k: int, missing: str, unseen: str) -> SQLExpression:
         """Return the spelling of a cell's category, or the text for a missing or an unseen one."""
         column, dialect = self._columns[k], self.dialect
         self._named[k].update(codes := range(len(column.categories or ())))
@@ -198,14 +204,14 @@ class Steps:
         place = f"{dialect.position}({listed_keys}, {wanted})"
         return f"SUBSTR({dialect.text(mark.join(spellings))}, {place}, LENGTH({key}))"
 
-    def _named_node(self, node: Node) -> Expression:
+    def _named_node(self, node: Node) -> SQLExpression:
         """Return the name of a node that has been written, giving it one if it has none."""
         if (own := self.expressions[node]).text not in self._made:
             own = own._replace(ready=max(own.ready, self._earliest))
             (self.expressions[node],) = self.name([own], [f"v{node.index}"])
         return self.expressions[node]
 
-    def _sample(self, sample: FactorSample) -> Expression:
+    def _sample(self, sample: FactorSample) -> SQLExpression:
         """Return the name of a table or list whose fields q0, q1 and so on are some operands."""
         cells = zip(
             *(map(self.dialect.number, own) for own in sample.operands.values()), strict=True
@@ -216,34 +222,34 @@ class Steps:
         definition = "\n  ".join([f"({names}) AS (VALUES", *lines]) + "\n)"
         table = self.samples.setdefault(definition, f"{self._stem}_sample{len(self.samples) + 1}")
         listed = self.dialect.sample_list.format(table)
-        return self._input(listed, "sample") if listed else Expression(table)
+        return self._input(listed, "sample") if listed else SQLExpression(table)
 
-    def _average(self, node: Node) -> Expression:
+    def _average(self, node: Node) -> SQLExpression:
         """Return the mean of a factor over its sample, with some operands fixed."""
         sample, args = node.value, [*map(self._named_node, node.args)]
-        written = {operand: Expression(f"s0.q{k}") for k, operand in enumerate(sample.operands)}
+        written = {operand: SQLExpression(f"s0.q{k}") for k, operand in enumerate(sample.operands)}
         written |= zip(node.args, args, strict=True)
         source, uses, parts = self._written_sample(sample), _uses(sample.nodes), dict[str, str]()
         for part in sample.nodes:
             if part.op == "number":
-                own = Expression(self.dialect.number(part.value))
+                own = SQLExpression(self.dialect.number(part.value))
             else:
                 operands = [written[arg] for arg in part.args]
                 own = _combined(part, operands, self.dialect, self._templates[part.op])
             if _needs_name(part, own, uses[part]):
                 parts[name := f"u{len(parts)}"] = own.text
-                own = Expression(f"s0.{name}")
+                own = SQLExpression(f"s0.{name}")
             written[part] = own
         return derived(self.dialect.average(source.text, parts, own.text), [source, *args])
 
-    def write(self, roots: Sequence[Node], in_lines: bool = False) -> list[Expression]:
+    def write(self, roots: Sequence[Node], in_lines: bool = False) -> list[SQLExpression]:
         """Return the roots' expressions. With ``in_lines``, each addition starts a line."""
         nodes = reachable(roots, self.expressions)
         templates = self._templates | ({"add": "{0}\n      + {1}"} if in_lines else {})
         self._write_nodes(nodes, templates, _uses(nodes), _REPEATED)
         return [self.expressions[root] for root in roots]
 
-    def write_named(self, roots: Sequence[Node]) -> list[Expression]:
+    def write_named(self, roots: Sequence[Node]) -> list[SQLExpression]:
         """Return the names of roots that share many parts, which are named sooner than usual.
 
         Once the steps have many names, the next roots wait for later steps, which no longer have
@@ -268,7 +274,7 @@ class Steps:
     ) -> None:
         for node in nodes:
             if node.op == "number":
-                own = Expression(self.dialect.number(node.value))
+                own = SQLExpression(self.dialect.number(node.value))
             elif not node.args:
                 own = self._leaf(node)
             elif node.op == "average":
@@ -281,7 +287,7 @@ class Steps:
             if node.op == "average" or _needs_name(node, own, uses[node], max_repeated):
                 self._named_node(node)
 
-    def select_lists(self, results: Sequence[Expression]) -> list[list[str]]:
+    def select_lists(self, results: Sequence[SQLExpression]) -> list[list[str]]:
         """Return every step, from the one that reads the table to one that has the results."""
         n_steps, lists = max(self._lists), copy.deepcopy(self._lists)
         last_read = self._last_read | Counter({own.text: n_steps + 1 for own in results})

@@ -12,7 +12,7 @@ from .._formula.evaluation import FUNCTION_NODES
 from .._formula.graph import Node
 from .._formula.notation import Notation
 from .._formula.plain import PlainFormula, with_simple_weights
-from .._formula.readable import Formula, ScoreFormula
+from .._formula.readable import FoldedModel, ScoreFormula
 from .._formula.times import time_kind, time_shift
 from .._model.model import Calibration, Link
 from .._model.operators import ELEMENTARY
@@ -74,13 +74,13 @@ def _time_type() -> Any:
     return Time
 
 
-class _Builder:
+class _SympyBuilder:
     """Builds expressions that have the model's own structure."""
 
     # SymPy would otherwise spread each coefficient over the sum that it multiplies.
     evaluate = False
 
-    def __init__(self, formula: Formula, steps: bool) -> None:
+    def __init__(self, formula: FoldedModel, steps: bool) -> None:
         self.sympy, self.formula, self.steps = require("sympy", "sympy"), formula, steps
         self.equations: list[Any] = []
         self._notation, self._indicators = Notation.of(formula), dict[str, Any]()
@@ -216,10 +216,10 @@ def _is_far_shifted(node: Node) -> bool:
     return abs(constant(node)) > _MAX_SHIFT
 
 
-class _PlainBuilder(_Builder):
+class _PlainBuilder(_SympyBuilder):
     """Builds expressions in SymPy's standard form, which it can compare with others."""
 
-    def __init__(self, formula: Formula, steps: bool) -> None:
+    def __init__(self, formula: FoldedModel, steps: bool) -> None:
         # In that form, `exp(x - origin)` is a product of two numbers that overflow.
         self.evaluate = not any(_is_far_shifted(n.args[0]) for n in formula.nodes if n.op == "exp")
         super().__init__(formula, steps)
@@ -238,7 +238,7 @@ class _PlainBuilder(_Builder):
         return super()._build(node)
 
 
-def _written_size(formula: Formula) -> int:
+def _written_size(formula: FoldedModel) -> int:
     sizes: dict[Node, int] = {}
     for node in formula.nodes:
         sizes[node] = 1 + sum(sizes[arg] for arg in set(node.args))
@@ -278,12 +278,12 @@ def to_sympy(model: Any, *, steps: bool = False, plain: bool = False) -> Any:
         and then a regressor's ``prediction``, or a wrapper's ``threshold`` on the score.
     """
     fitted = unwrap(model).model
-    formula = PlainFormula(with_simple_weights(fitted)) if plain else Formula(fitted)
+    formula = PlainFormula(with_simple_weights(fitted)) if plain else FoldedModel(fitted)
     if not steps and _written_size(formula) > MAX_SIZE:
         raise ValueError(
             f"As one expression this model would have over {MAX_SIZE} nodes. Pass steps=True."
         )
-    builder = (_PlainBuilder if plain else _Builder)(formula, steps)
+    builder = (_PlainBuilder if plain else _SympyBuilder)(formula, steps)
     scores = [builder.score(own) for own in formula.sums]
     if formula.model.link.is_regression:
         scores = [builder.define(formula.namer.exact("prediction"), builder.prediction(scores[0]))]

@@ -31,7 +31,7 @@ def stability_index(before: Floats, now: Floats) -> float:
     return float((now - before) @ np.log(now / before))
 
 
-class _BinnedColumn:
+class _DriftBins:
     """A column in bins: one for missing cells, and then up to `_N_BINS` + 1.
 
     Numbers are cut near the training deciles. The most frequent categories have a bin each.
@@ -80,7 +80,7 @@ class _BinnedColumn:
         return np.append(in_bins, [weights[is_missing].sum(), beyond])
 
 
-class _Totals(NamedTuple):
+class _DriftTotals(NamedTuple):
     """The ``weight`` of some rows: in all, ``flagged``, by column and figure, and by band."""
 
     weight: float
@@ -104,10 +104,10 @@ class _Drift:
 
     def __init__(self, model: Model, sample_size: int) -> None:
         self._model = model
-        self._columns = [_BinnedColumn(model, *pair) for pair in training_cells(model).items()]
+        self._columns = [_DriftBins(model, *pair) for pair in training_cells(model).items()]
         self._shifts = Shifts(model, sample_size) if Shifts.are_known(model) else None
 
-    def totals(self, _: Any, rows: ScoredRows) -> _Totals:
+    def totals(self, _: Any, rows: ScoredRows) -> _DriftTotals:
         model, (table,), (scores,), weights = self._model, rows.tables, rows.results, rows.weights
         every = np.arange(len(weights))
         by_band: Any = np.empty(0)
@@ -118,7 +118,7 @@ class _Drift:
         if bands := model.bands:
             raw = Predictor(model).scores(table) if model.link is Link.LOG else scores
             by_band = np.bincount(bands.places(raw), weights, len(bands.shares))
-        return _Totals(
+        return _DriftTotals(
             weight=weights.sum(),
             flagged=np.nan if model.event is None else weights[flagged_rows(model, scores)].sum(),
             columns=np.reshape(columns, (-1, _N_BINS + 4)),
@@ -126,7 +126,7 @@ class _Drift:
             terms=self._shifts.totals(rows) if self._shifts else None,
         )
 
-    def _score_shifts(self, totals: _Totals) -> Floats:
+    def _score_shifts(self, totals: _DriftTotals) -> Floats:
         """Return how far each column has moved the score of the event, and then their sum."""
         model = self._model
         if not (self._shifts and totals.terms):
@@ -139,7 +139,7 @@ class _Drift:
         shifts -= shifts.mean(axis=0)
         return np.abs(shifts).max(axis=0) if model.event is None else shifts[model.event]
 
-    def table(self, totals: _Totals) -> Columns:
+    def table(self, totals: _DriftTotals) -> Columns:
         model, shares = self._model, totals.columns / totals.weight
         names = [model.columns[own.k].name for own in self._columns]
         indices = [*map(stability_index, (own.shares for own in self._columns), shares[:, :-2])]

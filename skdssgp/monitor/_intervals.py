@@ -15,7 +15,7 @@ from ._scan import ScoredRows
 _LEVEL = 0.95
 
 
-class Range(Enum):
+class MetricRange(Enum):
     """The values that a metric can have, which say how its variance changes with it."""
 
     SHARE = auto()
@@ -65,7 +65,7 @@ class Influences(NamedTuple):
 
 
 def interval(
-    kind: Range, value: float, error: float, multiple: float, n_rows: float
+    kind: MetricRange, value: float, error: float, multiple: float, n_rows: float
 ) -> tuple[float, float]:
     """Return the values from which an estimate is within a multiple of their own standard error.
 
@@ -73,10 +73,10 @@ def interval(
     An estimate at the end of its range has no error, so the ``n_rows`` behind it take its place.
     In a range without ends, one of those rows adds to the error, unless they are infinitely many.
     """
-    if kind is Range.ANY or np.isnan(value + error):
+    if kind is MetricRange.ANY or np.isnan(value + error):
         reach = multiple * float(np.hypot(error, ratios(1, n_rows)))
         return value - reach, value + reach
-    bend = 1.0 if kind is Range.SHARE else 0.0
+    bend = 1.0 if kind is MetricRange.SHARE else 0.0
     variance = value * (1 - bend * value)
     is_inside = variance > 1e-12
     k = multiple**2 * (error**2 / variance if is_inside else 1 / n_rows)

@@ -16,7 +16,7 @@ from .._model.model import Link, Model, checked_event
 from .._utils.statistics import ratios
 from .._utils.typing import Floats, Mask
 from ._histogram import Histogram
-from ._intervals import Range
+from ._intervals import MetricRange
 from ._scan import Scan, ScoredRows
 
 RANKING_NAMES = "roc_auc", "average_precision"
@@ -57,7 +57,7 @@ class Summary(NamedTuple):
 class Estimate(NamedTuple):
     """A metric's value, and the rows behind it. See `interval`."""
 
-    kind: Range
+    kind: MetricRange
     value: float
     n_rows: float
 
@@ -105,7 +105,7 @@ class Metrics(ABC):
     """The metrics of the model at some ``place`` among those of a scan."""
 
     # The name and the range of each of the `_ratios`.
-    _kinds: dict[str, Range]
+    _kinds: dict[str, MetricRange]
 
     def __init__(self, model: Model, place: int) -> None:
         self._model, self._place = model, place
@@ -128,7 +128,7 @@ class Metrics(ABC):
     def estimates(self, summary: Summary) -> dict[str, Estimate]:
         """Return each metric by its name."""
         numerators, denominators, again = summary.sums.T
-        has_ends = [kind is not Range.ANY for kind in self._kinds.values()]
+        has_ends = [kind is not MetricRange.ANY for kind in self._kinds.values()]
         n_rows = np.where(has_ends, ratios(denominators**2, again), math.inf)
         figures = ratios(numerators, denominators), n_rows
         return dict(zip(self._kinds, map(Estimate, self._kinds.values(), *figures), strict=True))
@@ -148,17 +148,17 @@ class ClassMetrics(Metrics):
     def __init__(self, model: Model, place: int) -> None:
         super().__init__(model, place)
         self._is_binary = model.link is Link.LOGIT
-        self._kinds = {"log_loss": Range.POSITIVE, "accuracy": Range.SHARE}
+        self._kinds = {"log_loss": MetricRange.POSITIVE, "accuracy": MetricRange.SHARE}
         self._ranked = list(model.class_indices)
         if self._is_binary:
             self._ranked = [checked_event(model.event, model.classes, "A model's performance")]
         if model.event is not None:
             self._kinds = {
-                "log_loss": Range.POSITIVE,
-                "observed_over_expected": Range.POSITIVE,
-                "precision": Range.SHARE,
-                "recall": Range.SHARE,
-                "accuracy": Range.SHARE,
+                "log_loss": MetricRange.POSITIVE,
+                "observed_over_expected": MetricRange.POSITIVE,
+                "precision": MetricRange.SHARE,
+                "recall": MetricRange.SHARE,
+                "accuracy": MetricRange.SHARE,
             }
 
     def _ratios(self, rows: ScoredRows) -> list[Ratio]:
@@ -200,7 +200,9 @@ class ClassMetrics(Metrics):
         rarest = min(own.sums.sum(axis=1).min() for own in histograms) / summary.weight
         n_rows = rarest * by_ratio["accuracy"].n_rows
         pairs = zip(RANKING_NAMES, values, strict=True)
-        return {name: Estimate(Range.SHARE, value, n_rows) for name, value in pairs} | by_ratio
+        return {
+            name: Estimate(MetricRange.SHARE, value, n_rows) for name, value in pairs
+        } | by_ratio
 
     def influences(self, rows: ScoredRows, summary: Summary) -> dict[str, Floats]:
         chances, present = probabilities(rows.results[self._place]), self._present(summary)
@@ -221,12 +223,14 @@ class ValueMetrics(Metrics):
         self.loss = LOSSES.get(estimator.loss, LOSSES["squared_error"])
         self.parameter = self.loss.parameter_of(estimator)
         names = self.loss.metric, "mean_squared_error", "mean_absolute_error"
-        self._kinds = dict.fromkeys(names, Range.POSITIVE)
+        self._kinds = dict.fromkeys(names, MetricRange.POSITIVE)
         if self.loss.family == "pinball":
-            self._kinds["share_at_or_below"] = Range.SHARE
+            self._kinds["share_at_or_below"] = MetricRange.SHARE
         else:
             is_positive = model.link is Link.LOG
-            self._kinds["observed_over_expected"] = Range.POSITIVE if is_positive else Range.ANY
+            self._kinds["observed_over_expected"] = (
+                MetricRange.POSITIVE if is_positive else MetricRange.ANY
+            )
 
     def losses(self, y: Floats, predicted: Floats) -> Floats:
         """Return the model's own loss of each row."""
@@ -247,7 +251,7 @@ class ValueMetrics(Metrics):
         result = super().estimates(summary)
         squared = result["mean_squared_error"]
         unexplained = float(ratios(squared.value * summary.weight, summary.spread))
-        return result | {"r2": Estimate(Range.ANY, 1 - unexplained, math.inf)}
+        return result | {"r2": Estimate(MetricRange.ANY, 1 - unexplained, math.inf)}
 
     def influences(self, rows: ScoredRows, summary: Summary) -> dict[str, Floats]:
         unexplained = 1 - self.estimates(summary)["r2"].value

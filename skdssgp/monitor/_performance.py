@@ -12,7 +12,7 @@ from .._estimators.wrappers.unwrapping import Unwrapped, unwrap
 from .._model.model import Model
 from .._utils.typing import Floats
 from ._histogram import max_bins
-from ._intervals import Influences, Range, interval
+from ._intervals import Influences, MetricRange, interval
 from ._metrics import RANKING_NAMES, Estimate, Metrics, Summary, flagged_rows, metrics_of
 from ._scan import Columns, Scan, ScoredRows
 
@@ -44,8 +44,8 @@ def _difference(name: str, old: Estimate, new: Estimate, have_swaps: bool) -> Es
     Two models that flag other rows may by chance have caught the same few events. So a share at the
     threshold gets the doubt of one more row on which they differ.
     """
-    is_in_doubt = have_swaps and new.kind is Range.SHARE and name not in RANKING_NAMES
-    return Estimate(Range.ANY, new.value - old.value, new.n_rows if is_in_doubt else math.inf)
+    is_in_doubt = have_swaps and new.kind is MetricRange.SHARE and name not in RANKING_NAMES
+    return Estimate(MetricRange.ANY, new.value - old.value, new.n_rows if is_in_doubt else math.inf)
 
 
 @dataclass(frozen=True)

@@ -32,12 +32,12 @@ MAX_SEGMENTS = 1000
 Columns = dict[str, NDArray[Any]]
 
 
-class Totals(Protocol):
+class Summable(Protocol):
     def plus(self, other: Self) -> Self:
         """Return the totals of the rows of both."""
 
 
-T = TypeVar("T", bound=Totals)
+T = TypeVar("T", bound=Summable)
 
 
 class ScoredRows(NamedTuple):
@@ -64,7 +64,7 @@ class ScoredRows(NamedTuple):
         return ScoredRows(self.numbers[places], tables, results, *by_row)
 
 
-class _Batch(NamedTuple):
+class _SegmentedBatch(NamedTuple):
     """The rows of a batch, and the code of each among the ``keys`` of the segments, if any."""
 
     rows: ScoredRows
@@ -91,7 +91,7 @@ def _check_segments(n_segments: int) -> None:
 
 @dataclass(frozen=True)
 class _Scorer:
-    """Makes a `_Batch` of some tables. It is small enough to send to a worker.
+    """Makes a `_SegmentedBatch` of some tables. It is small enough to send to a worker.
 
     ``given`` has the parameters that have a value for each row, or the name of its column.
     """
@@ -101,7 +101,9 @@ class _Scorer:
     given: Mapping[str, Any]
     is_lazy: bool
 
-    def __call__(self, source: Source, tables: Sequence[Table], start: int) -> _Batch | None:
+    def __call__(
+        self, source: Source, tables: Sequence[Table], start: int
+    ) -> _SegmentedBatch | None:
         n_rows, none = source.n_rows, np.empty(0, np.intp)
         values = {
             name: source.values(own) if isinstance(own, str) else own
@@ -128,7 +130,7 @@ class _Scorer:
             amounts=read_amounts(columns["amounts"]) if "amounts" in columns else np.empty(0),
             groups=group_numbers(columns["groups"], self.is_lazy) if "groups" in columns else none,
         )
-        return _Batch(rows, keys, codes)
+        return _SegmentedBatch(rows, keys, codes)
 
 
 def _results(predictor: Predictor, table: Table) -> Floats:
@@ -189,7 +191,7 @@ class Scan:
         computation = Computation(model, model.listed_columns, type(estimator).__name__, _itself)
         return computation, [name for name in named if name not in names]
 
-    def _read_whole(self, readers: Sequence[tuple[Computation, list[str]]]) -> _Batch:
+    def _read_whole(self, readers: Sequence[tuple[Computation, list[str]]]) -> _SegmentedBatch:
         tables = []
         for computation, others in readers:
             reader = computation.reader()

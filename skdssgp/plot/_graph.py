@@ -7,7 +7,7 @@ import numpy as np
 
 from .._estimators.fitted import model_of
 from .._formula.graph import Node, reachable
-from .._formula.readable import Formula
+from .._formula.readable import FoldedModel
 from .._utils.validation import check_integer
 from ._canvas import LITERAL, ShortNotation, axes, function_index, score_name, shortened
 
@@ -84,7 +84,7 @@ def program_graph(model: Any, *, label: Any = None, max_nodes: int = 40, ax: Any
     """
     fitted = model_of(model)
     check_integer("max_nodes", max_nodes, 2)
-    formula, k = Formula(fitted), 0 if label is None else function_index(fitted, label)
+    formula, k = FoldedModel(fitted), 0 if label is None else function_index(fitted, label)
     own, notation = formula.sums[k], ShortNotation.of(formula)
     terms = own.terms[: max_nodes * 2 // 5 + 1]
     weights = (*(term.coefficient for term in terms), own.intercept)

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._estimators.fitted import model_of
 from .._formula.evaluation import evaluate_nodes
-from .._formula.readable import Formula
+from .._formula.readable import FoldedModel
 from .._utils.validation import check_integer
 from ._canvas import LITERAL, ShortNotation, axes, function_index, score_name, shortened
 
@@ -48,7 +48,7 @@ def contributions(
     cells = dict(
         zip(used, table.cells(np.array([0]), np.array(used, np.int64))[0].tolist(), strict=True)
     )
-    formula = Formula(fitted)
+    formula = FoldedModel(fitted)
     values = evaluate_nodes(formula.nodes, cells)
 
     own, notation = formula.sums[k], ShortNotation.of(formula)

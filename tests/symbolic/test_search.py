@@ -6,7 +6,7 @@ import pytest
 from skdssgp._symbolic.algebra import add, constant, multiply, of_base, power
 from skdssgp._symbolic.formula import Number, free_numbers
 from skdssgp._symbolic.rows import relevant_inputs
-from skdssgp._symbolic.search import Search
+from skdssgp._symbolic.search import FormulaSearch
 from skdssgp._symbolic.snapping import snapped
 from skdssgp._training.parallel.stopping import StopToken
 from tests.symbolic.formulas import evaluate, sample_of, vocabulary
@@ -32,7 +32,7 @@ def assert_found(search, law, size):
     ],
 )
 def test_linear_regression_alone(law, size):
-    search = Search(sample_of(law), vocabulary(), 40)
+    search = FormulaSearch(sample_of(law), vocabulary(), 40)
     search.start_from_regressions(StopToken())
     assert_found(search, law, size)
 
@@ -49,7 +49,7 @@ def test_linear_regression_alone(law, size):
     ],
 )
 def test_extensions_alone(law, size):
-    search = Search(sample_of(law), vocabulary(), 40)
+    search = FormulaSearch(sample_of(law), vocabulary(), 40)
     search.advance(30, StopToken())
     assert_found(search, law, size)
 

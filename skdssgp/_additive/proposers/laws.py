@@ -14,7 +14,7 @@ from ..._symbolic.fitting import FittingRows, Measurements
 from ..._symbolic.panel import refitted
 from ..._symbolic.params import Vocabulary
 from ..._symbolic.rows import read_inputs, relevant_inputs
-from ..._symbolic.search import Search
+from ..._symbolic.search import FormulaSearch
 from ..._training.parallel.stopping import StopToken
 from ..._training.preprocessing.problem import Problem, Sample
 
@@ -41,7 +41,7 @@ def law_terms(
     if not unexplained_share(rows) < _MAX_UNEXPLAINED:
         return []
     vocabulary = Vocabulary.of(FunctionSet(ops, ()))
-    search = Search(rows, vocabulary, _MAX_INSTRUCTIONS)
+    search = FormulaSearch(rows, vocabulary, _MAX_INSTRUCTIONS)
     search.start_from_regressions(stop)
     search.advance(_N_STEPS, stop)
     if search.champion.loss > _MAX_UNEXPLAINED * rows.variance:

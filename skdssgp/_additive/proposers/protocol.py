@@ -68,7 +68,7 @@ class TermProposer(Protocol):
         """Return a function that decodes the last population, if users are to see one."""
 
 
-class Search(Protocol):
+class ProposerSettings(Protocol):
     """The settings of one kind of proposer. Each job is sent them, and makes its own proposer."""
 
     def variables(

@@ -14,7 +14,7 @@ from ..._model.features import CategoryFeature, Feature
 from ..._training.preprocessing.problem import Problem
 from ..._training.preprocessing.target_encoding import N_FOLDS, CrossFittedTable
 from ..._utils.typing import Mask
-from .formula import Formula
+from .formula import WeightedTerms
 
 # Values that were learnt from this share of each kind of row may be judged on the whole table.
 _SMALL_SHARE = 0.25
@@ -27,7 +27,7 @@ def first_fold(searched: Problem) -> Mask:
     return Splitter(searched.strata, searched.groups).folds(N_FOLDS) == 0
 
 
-def without_first_fold(formula: Formula, searched: Problem) -> Formula:
+def without_first_fold(formula: WeightedTerms, searched: Problem) -> WeightedTerms:
     """Return the formula with the values that its categories have without the first fold."""
 
     def unseen(final: Feature, by_fold: Feature) -> Feature:
@@ -38,7 +38,7 @@ def without_first_fold(formula: Formula, searched: Problem) -> Formula:
     return formula._replace(features=tuple(map(unseen, formula.features, searched.features)))
 
 
-def has_seen_targets(formula: Formula, searched: Problem) -> Mask:
+def has_seen_targets(formula: WeightedTerms, searched: Problem) -> Mask:
     """Return for each program whether it reads a cross-fitted feature, and would be overrated."""
     # A classifier's values come from all the rows, and a regressor's from the sample.
     expansion, is_regression = searched.table.expansion, searched.y.dtype.kind == "f"

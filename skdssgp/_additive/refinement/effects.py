@@ -185,7 +185,7 @@ def best_ridge(sums: Floats, row_hessian: float) -> tuple[float, float]:
     return best
 
 
-class Effect(NamedTuple):
+class GridEffect(NamedTuple):
     """The ``values`` of a grid's cells by output, and the ``ridge`` on them.
 
     A main effect may stand for what other terms say of its column, so as to shrink all of it. The

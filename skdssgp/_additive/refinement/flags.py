@@ -40,13 +40,13 @@ _MARGIN = 6
 
 
 class Flag(NamedTuple):
-    """One of the numbered `Levels`, and its number of rows."""
+    """One of the numbered `FlagLevels`, and its number of rows."""
 
     level: int
     n_rows: float
 
 
-class Levels(NamedTuple):
+class FlagLevels(NamedTuple):
     """The levels of some ``columns``, numbered through all of them, with a record of `LEVELS` each.
 
     A categorical column has a level for each slot. A numeric one has three.
@@ -57,7 +57,7 @@ class Levels(NamedTuple):
     is_rare: Mask
 
     @classmethod
-    def of(cls, table: Table, columns: Indices) -> "Levels":
+    def of(cls, table: Table, columns: Indices) -> "FlagLevels":
         """Return the levels of a table. A range has rare values only past an end that is common."""
         sample = table.take(table.typical_rows(SMALL_SAMPLE))
         ordered = np.sort(sample.cells(np.arange(sample.n_rows), columns).T)
@@ -144,7 +144,7 @@ class Levels(NamedTuple):
 
 
 class FlaggedRows(NamedTuple):
-    """Some rows, their scores, and by flag and row the `Levels.marks` and the flag's column."""
+    """Some rows, their scores, and by flag and row the `FlagLevels.marks` and the flag's column."""
 
     rows: Rows
     scores: Floats32
@@ -155,7 +155,7 @@ class FlaggedRows(NamedTuple):
 def flag_terms(
     flags: Sequence[Flag],
     flagged: FlaggedRows,
-    levels: Levels,
+    levels: FlagLevels,
     columns: Sequence[Column],
     limits: Limits,
     dispersion: float,

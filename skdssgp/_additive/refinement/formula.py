@@ -22,7 +22,7 @@ class NewTerm(NamedTuple):
     weights: Floats
 
 
-class Formula(NamedTuple):
+class WeightedTerms(NamedTuple):
     """Programs, and for each output a row of ``weights``: the intercept, then one for each."""
 
     features: tuple[Feature, ...]

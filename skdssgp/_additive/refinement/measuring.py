@@ -14,16 +14,16 @@ from ..._training.passes import Part
 from ..._training.sums import packed_programs
 from ..._utils.floats import bounded
 from ..._utils.typing import Floats, Floats32
-from .effects import HELD_OUT_SHARE, Effect, Locator, derivatives
-from .flags import Flag, FlaggedRows, Levels
-from .formula import Formula
+from .effects import HELD_OUT_SHARE, GridEffect, Locator, derivatives
+from .flags import Flag, FlaggedRows, FlagLevels
+from .formula import WeightedTerms
 
 # About the most rows of one flag that are gathered.
 _ROWS_PER_FLAG = 4096
 
 
-class Totals(NamedTuple):
-    """Sums over rows: those of the terms, each effect's `Places.sums`, and the `Levels.sums`.
+class PassTotals(NamedTuple):
+    """Sums over rows: those of the terms, each effect's `Places.sums`, and the `FlagLevels.sums`.
 
     With ``o`` the output of a term or the intercept's 1, ``terms`` has by output and weight the
     sums of ``g o``, ``h o`` and ``h o o``.
@@ -34,23 +34,27 @@ class Totals(NamedTuple):
     levels: Floats
 
 
-def add_totals(first: Totals, second: Totals) -> Totals:
+def add_totals(first: PassTotals, second: PassTotals) -> PassTotals:
     effects = [*map(operator.add, first.effects, second.effects)]
-    return Totals(first.terms + second.terms, effects, first.levels + second.levels)
+    return PassTotals(first.terms + second.terms, effects, first.levels + second.levels)
 
 
 def _rows(part: Part, loss: Loss, indices: Any, factors: Any = 1.0) -> Rows:
     return part.problem.rows(loss, indices, part.problem.weights_of(indices) * factors)
 
 
-def effect_scores(effects: Sequence[Effect], locator: Locator) -> Floats32 | float:
+def effect_scores(effects: Sequence[GridEffect], locator: Locator) -> Floats32 | float:
     """Return what some effects add to the scores."""
     return sum((locator.places(e.grid).read(e.added) for e in effects if e.added.any()), 0.0)
 
 
 def measure(
-    formula: Formula, effects: Sequence[Effect], levels: Levels, loss: Loss, part: Part
-) -> Totals:
+    formula: WeightedTerms,
+    effects: Sequence[GridEffect],
+    levels: FlagLevels,
+    loss: Loss,
+    part: Part,
+) -> PassTotals:
     """Return the totals of a part, under a formula plus some effects."""
     problem = formula.on(part.problem)
     rows = _rows(part, loss, np.arange(len(problem.y)))
@@ -67,15 +71,15 @@ def measure(
     of_intercept = [each.sum(axis=1, dtype=float) for each in (gradients, hessians, hessians)]
     is_held_out = np.resize(part.keys < HELD_OUT_SHARE, len(rows))
     by_cell = [locator.places(e.grid).sums(gradients, hessians, is_held_out) for e in effects]
-    return Totals(
+    return PassTotals(
         np.dstack([of_intercept, by_term]), by_cell, levels.sums(problem.table, gradients, hessians)
     )
 
 
 def gather(
-    formula: Formula,
-    effects: Sequence[Effect],
-    levels: Levels,
+    formula: WeightedTerms,
+    effects: Sequence[GridEffect],
+    levels: FlagLevels,
     flags: Sequence[Flag],
     loss: Loss,
     part: Part,

@@ -15,10 +15,10 @@ from ..._kernels.totals import GRADIENT
 from ..._training.sums import program_outputs
 from ..._utils.floats import TINY, bounded
 from ..._utils.typing import Floats, Floats32, Mask
-from .effects import Effect, derivatives, prior, times_hessian
-from .formula import Formula
-from .measuring import Totals
-from .sample import Sample
+from .effects import GridEffect, derivatives, prior, times_hessian
+from .formula import WeightedTerms
+from .measuring import PassTotals
+from .sample import ScoredSample
 
 # The present weights are a prior worth this many rows. Where the rows say little, that keeps
 # what the ridge and the averaging of the sums have gained.
@@ -59,8 +59,8 @@ def _prior_share(rows: Rows, scores: Floats32) -> float:
     return _PRIOR_ROWS * max(1 / rows.total_weight, noisiness(min(unexplained, 1)) / n_effective)
 
 
-def _along(effect: Effect, target: Effect, sums: Floats) -> Floats:
-    """Return `Totals.terms` for a weight on the way to a target, and then that weight's ridge."""
+def _along(effect: GridEffect, target: GridEffect, sums: Floats) -> Floats:
+    """Return `PassTotals.terms` for a weight on the way to a target, and then that weight's ridge."""
     change = target.values - effect.values
     pulls = target.ridge * times_hessian(prior(change.shape[-1]), change)
     gradient, bent = (
@@ -71,14 +71,14 @@ def _along(effect: Effect, target: Effect, sums: Floats) -> Floats:
 
 
 def newton_step(
-    formula: Formula,
-    effects: Sequence[Effect],
-    targets: Sequence[Effect],
-    totals: Totals,
-    sample: Sample,
+    formula: WeightedTerms,
+    effects: Sequence[GridEffect],
+    targets: Sequence[GridEffect],
+    totals: PassTotals,
+    sample: ScoredSample,
     is_free: Mask,
     signs: Floats,
-) -> tuple[Formula, list[Effect]]:
+) -> tuple[WeightedTerms, list[GridEffect]]:
     """Return the formula and the effects after the step.
 
     Each effect moves along the line to its own best values in ``targets``, so it counts as one more

@@ -20,13 +20,13 @@ from ..._utils.floats import TINY
 from ..._utils.memory import rows_in_budget
 from ..._utils.typing import Floats
 from .cross_fitting import first_fold, has_seen_targets, without_first_fold
-from .effects import Effect, Grid, Locator, best_ridge, derivatives
-from .flags import Levels, flag_terms
-from .formula import Formula, NewTerm
+from .effects import Grid, GridEffect, Locator, best_ridge, derivatives
+from .flags import FlagLevels, flag_terms
+from .formula import NewTerm, WeightedTerms
 from .limits import Limits
-from .measuring import Totals, add_totals, effect_scores, gather, joined, measure
+from .measuring import PassTotals, add_totals, effect_scores, gather, joined, measure
 from .newton import newton_step
-from .sample import Sample
+from .sample import ScoredSample
 from .search import EffectSearch, has_many_categories, is_allowed
 from .tables import effect_terms
 
@@ -43,14 +43,14 @@ class Refiner:
     """
 
     def __init__(
-        self, context: FitContext, searched: Problem, formula: Formula, limits: Limits
+        self, context: FitContext, searched: Problem, formula: WeightedTerms, limits: Limits
     ) -> None:
         self._context, self._searched, self._loss = context, searched, context.loss
-        self._formula, self._limits, self._effects = formula, limits, list[Effect]()
+        self._formula, self._limits, self._effects = formula, limits, list[GridEffect]()
         self._max_step = math.inf if context.loss.link is Link.IDENTITY else _MAX_STEP
         self.gain, problem = Figures(1.0, 1.0), searched.as_predicted()
         self._table, rows = problem.table, all_rows(problem, context.loss, context.pool.stop)
-        self._sample = Sample.of(problem, rows, formula, context.rng)
+        self._sample = ScoredSample.of(problem, rows, formula, context.rng)
         self._is_small_sample = 2 * len(self._sample.rows) < self._table.n_represented
         self._dispersion = self._sample.rows.dispersion(self._sample.scores) + TINY
         # Features in the order in which the terms read them, which is roughly by importance.
@@ -105,7 +105,7 @@ class Refiner:
         """Add rare flags and refit, by passes over the table. Return whether time allowed that."""
         levels, effects = self._levels(), [*self._effects, *self._untried_effects()]
 
-        def current_totals() -> Totals | None:
+        def current_totals() -> PassTotals | None:
             function = partial(measure, self._formula, effects, levels, self._loss)
             return total_over_all_rows(self._context, function, add_totals)
 
@@ -116,13 +116,13 @@ class Refiner:
             self._formula = self._formula.with_terms(terms)
             problem, rows, _, locator = self._sample
             scores = self._formula.scores(problem, rows) + effect_scores(self._effects, locator)
-            self._sample = Sample(self._formula.on(problem), rows, scores, locator)
+            self._sample = ScoredSample(self._formula.on(problem), rows, scores, locator)
             if not (totals := current_totals()):
                 return False
         self._step([*kept.values()], totals._replace(effects=[totals.effects[k] for k in kept]))
         return True
 
-    def _levels(self) -> Levels:
+    def _levels(self) -> FlagLevels:
         """Return the levels of the columns that have no main effect and are no part of an offset.
 
         Of a very wide table, only those that the search has read count.
@@ -132,20 +132,22 @@ class Refiner:
             columns = {feature.column for feature in self._formula.features}
         columns -= set(offset.required if offset else ())
         columns -= {effect.grid.column for effect in self._effects if effect.grid.is_main}
-        return Levels.of(self._table, np.array(sorted(columns), np.int64))
+        return FlagLevels.of(self._table, np.array(sorted(columns), np.int64))
 
-    def _untried_effects(self) -> list[Effect]:
+    def _untried_effects(self) -> list[GridEffect]:
         """Return main effects that add nothing yet, as all the rows may show that they pay."""
         # A pass holds out rows one by one, which would split the user's groups.
         grids = map(Grid, self._many if self._searched.groups is None else ())
         chosen, problem = {effect.grid for effect in self._effects}, self._sample.problem
         return [
-            Effect(grid, 0.0, old := self._sample.column_values(self._formula, grid.column), old)
+            GridEffect(
+                grid, 0.0, old := self._sample.column_values(self._formula, grid.column), old
+            )
             for grid in grids
             if grid not in chosen and is_allowed(grid, problem, self._limits)
         ]
 
-    def _paying(self, effects: Sequence[Effect], totals: Totals) -> dict[int, Effect]:
+    def _paying(self, effects: Sequence[GridEffect], totals: PassTotals) -> dict[int, GridEffect]:
         """Return by place the chosen effects and the new ones that pay, with their best ridges."""
         kept, row_hessian = {}, totals.terms[1, :, 0].mean() / self._table.n_represented
         for k, (effect, sums) in enumerate(zip(effects, totals.effects, strict=True)):
@@ -162,7 +164,7 @@ class Refiner:
         return kept
 
     def _flag_terms(
-        self, levels: Levels, totals: Totals, effects: Sequence[Effect]
+        self, levels: FlagLevels, totals: PassTotals, effects: Sequence[GridEffect]
     ) -> list[NewTerm]:
         """Return the terms of rare flags, outside the columns that have a main effect."""
         skipped = [effect.grid.column for effect in effects if effect.grid.is_main]
@@ -175,7 +177,7 @@ class Refiner:
         flagged, columns = joined(parts), self._table.columns
         return [*flag_terms(flags, flagged, levels, columns, self._limits, self._dispersion)]
 
-    def _step(self, effects: Sequence[Effect], totals: Totals) -> None:
+    def _step(self, effects: Sequence[GridEffect], totals: PassTotals) -> None:
         """Refit the weights and the effects from their totals."""
         formula, constraints = self._formula, self._limits.constraints
         targets = [
@@ -191,7 +193,7 @@ class Refiner:
             formula, effects, targets, totals, sample, is_free, np.array(signs)
         )
 
-    def result(self) -> Formula:
+    def result(self) -> WeightedTerms:
         """Return the formula with the terms of the effects."""
         table, terms, least = self._table, list[NewTerm](), self._limits.constraints.min_support
         for effect in self._effects:

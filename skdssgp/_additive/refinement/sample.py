@@ -13,14 +13,14 @@ from ..._utils.floats import TINY
 from ..._utils.sampling import MEDIUM_SAMPLE
 from ..._utils.typing import Floats, Floats32
 from .effects import Locator, n_slots
-from .formula import Formula
+from .formula import WeightedTerms
 
 _MAX_CELLS = 2**19
 # A sample has this many rows for each one that is hard.
 _ROWS_PER_HARD_ROW = 4
 
 
-class Sample(NamedTuple):
+class ScoredSample(NamedTuple):
     """Rows of a ``problem`` and their scores. Their weights sum to the table's number of rows."""
 
     problem: Problem
@@ -29,7 +29,9 @@ class Sample(NamedTuple):
     locator: Locator
 
     @classmethod
-    def of(cls, problem: Problem, rows: Rows, formula: Formula, rng: np.random.Generator) -> Self:
+    def of(
+        cls, problem: Problem, rows: Rows, formula: WeightedTerms, rng: np.random.Generator
+    ) -> Self:
         """Return those of some rows that are hard for a formula, and some of the easy ones."""
         problem, scale = formula.on(problem), problem.table.n_represented / rows.total_weight
         rows = rows.with_weights(rows.weights * np.float32(scale))
@@ -46,7 +48,7 @@ class Sample(NamedTuple):
         scores = self.scores.take(places, axis=1)
         return self._replace(rows=rows, scores=scores, locator=Locator(self.problem, rows.indices))
 
-    def column_values(self, formula: Formula, column: int) -> Floats:
+    def column_values(self, formula: WeightedTerms, column: int) -> Floats:
         """Return by output and slot what a formula's terms on one column alone add, centred.
 
         Those terms shrink a category by a fixed prior, and lump or omit many.

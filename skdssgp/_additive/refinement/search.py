@@ -11,8 +11,8 @@ from ..._training.preprocessing.problem import Problem
 from ..._utils.typing import Floats, Floats32, Mask
 from .effects import (
     HELD_OUT_SHARE,
-    Effect,
     Grid,
+    GridEffect,
     Places,
     best_ridge,
     best_values,
@@ -20,7 +20,7 @@ from .effects import (
     n_slots,
 )
 from .limits import Cost, Limits
-from .sample import Sample
+from .sample import ScoredSample
 from .tables import table_term
 
 # Ordinary terms can tell this many categories apart well enough.
@@ -58,12 +58,12 @@ class EffectSearch:
     """
 
     def __init__(
-        self, sample: Sample, is_held_out: Mask, cuts: Mapping[int, Floats], limits: Limits
+        self, sample: ScoredSample, is_held_out: Mask, cuts: Mapping[int, Floats], limits: Limits
     ) -> None:
         self._problem, self._rows, _, self._locator = sample
         self._is_held_out, self._cuts, self.limits = is_held_out, cuts, limits
         self.held_out = sample.rows.with_weights(sample.rows.weights * is_held_out)
-        self.effects: dict[Grid, Effect] = {}
+        self.effects: dict[Grid, GridEffect] = {}
         self._set_scores(sample.scores)
 
     def _set_scores(self, scores: Floats32) -> None:
@@ -134,13 +134,13 @@ class EffectSearch:
 
     def _fits(
         self, key: Grid, gradients: Floats32, limits: Limits
-    ) -> Iterator[tuple[float, Effect]]:
+    ) -> Iterator[tuple[float, GridEffect]]:
         """Yield the effect with ever more knots, and its held-out gain less its price."""
         for grid in dict.fromkeys(self._with_knots(key, n_knots) for n_knots in _N_KNOTS):
             if limits.has_room(self._cost(grid)):
                 sums = self._locator.places(grid).sums(gradients, self._hessians, self._is_held_out)
                 ridge, gain = best_ridge(sums, self._row_hessian)
-                yield gain - self._price(grid), Effect(grid, ridge, best_values(sums[0], ridge))
+                yield gain - self._price(grid), GridEffect(grid, ridge, best_values(sums[0], ridge))
 
     def _try(self, key: Grid, replaced: Floats | None = None) -> None:
         """Fit an effect anew with its best knots and ridge, and keep it if it is clearly better."""

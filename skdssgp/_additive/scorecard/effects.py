@@ -23,7 +23,7 @@ from .steps import find_steps
 _N_CANDIDATES = 48
 
 
-class Effect(NamedTuple):
+class BinnedEffect(NamedTuple):
     """Fine bins of a column, the bin of each row, and the weighted mean effect in each bin.
 
     The effect is smooth except where a bin ``ends_at_step``. Each of the special ``codes`` has a
@@ -91,7 +91,9 @@ class AdditiveModel:
         self._nothing = attribution.graph.number(0)
         self._columns, self._constraints = model.columns, model.constraints
 
-    def effect(self, k: int, table: Table, weights: Floats, fixed: Bins | None = None) -> Effect:
+    def effect(
+        self, k: int, table: Table, weights: Floats, fixed: Bins | None = None
+    ) -> BinnedEffect:
         """Return the effect of a column on some weighted rows, in fine bins or ``fixed`` ones."""
         column, codes = self._columns[k], self._constraints.codes_of(k)
         node = self._parts.get(k, self._nothing)
@@ -113,6 +115,6 @@ class AdditiveModel:
             np.bincount(places, x, len(bins))
             for x in (weights * (effect_of(cells) - examples[places]), weights)
         )
-        return Effect(
+        return BinnedEffect(
             bins, places, examples + excess / np.maximum(masses, 1e-300), ends_at_step, codes
         )

@@ -65,7 +65,7 @@ def _neighbours(points: Indices, column: Levels, max_points: int) -> Indices:
     return options[keeps_shape & (options.max(axis=1) <= max_points)]
 
 
-class _Search:
+class _PointSearch:
     """Improves one column's points at a time. The loss needs only a histogram of the totals."""
 
     def __init__(self, columns: Sequence[Levels], rows: Rows, max_points: int) -> None:
@@ -106,7 +106,10 @@ def search_points(
     columns: Sequence[Levels], values: Sequence[Floats], rows: Rows, max_points: int
 ) -> list[Indices]:
     """Return points from 0 to ``max_points`` for each level, given its best real value."""
-    search, unit = _Search(columns, rows, max_points), max(map(np.ptp, values)) / max_points or 1.0
+    search, unit = (
+        _PointSearch(columns, rows, max_points),
+        max(map(np.ptp, values)) / max_points or 1.0,
+    )
 
     def rounded(own: Floats, scale: float) -> Indices:
         return np.rint(

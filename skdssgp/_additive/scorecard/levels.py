@@ -8,7 +8,7 @@ import numpy as np
 from ..._model.bins import Bins, Intervals, simplified
 from ..._model.card import Characteristic
 from ..._utils.typing import Floats, Indices
-from .effects import Effect
+from .effects import BinnedEffect
 from .segments import RunLimits, best_runs
 
 
@@ -42,7 +42,7 @@ class Levels(NamedTuple):
         return Characteristic(*simplified(bins, by_bin, keys))
 
 
-def _code_of_bins(effect: Effect, counts: Floats) -> Indices:
+def _code_of_bins(effect: BinnedEffect, counts: Floats) -> Indices:
     """Return for each bin that of the special code which it goes with, or else -1.
 
     An empty stretch between two codes goes with the upper one, which saves a line of the card.
@@ -57,7 +57,11 @@ def _code_of_bins(effect: Effect, counts: Floats) -> Indices:
 
 
 def find_levels(
-    effect: Effect, weights: Floats, counts: Floats, limits: RunLimits, are_fixed: bool = False
+    effect: BinnedEffect,
+    weights: Floats,
+    counts: Floats,
+    limits: RunLimits,
+    are_fixed: bool = False,
 ) -> Levels:
     """Return the levels that follow an effect best, given the rows' weights and counts.
 
@@ -93,7 +97,7 @@ def find_levels(
     return Levels(bins, of_bins, of_bins[effect.places], values, n_ordered, signs, are_fixed)
 
 
-def cut_slopes(effect: Effect, weights: Floats, limits: RunLimits) -> Floats:
+def cut_slopes(effect: BinnedEffect, weights: Floats, limits: RunLimits) -> Floats:
     """Return each fine bin's value once the slopes between an effect's steps are cut into runs.
 
     The price of a cut is in mean squared error.

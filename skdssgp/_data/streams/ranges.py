@@ -12,21 +12,23 @@ from ..cells import Numbers
 from .strata import Strata
 
 
-class Range(NamedTuple):
+class ColumnRange(NamedTuple):
     """The least and the greatest cell of a column, which are NaN if it has no numbers."""
 
     low: float = np.nan
     high: float = np.nan
 
 
-def _range(batch: Source, place: int, strata: Strata) -> Range:
+def _range(batch: Source, place: int, strata: Strata) -> ColumnRange:
     rows = None if len(strata.rows) == batch.n_rows else strata.rows
     cells = Source(batch.data, ("",), Naming.NONE, (place,)).cells(0, rows)
     if isinstance(cells, Numbers):
         numbers = cells.values
     else:  # decimals come as objects
         numbers = np.array([v for v in cells.values if isinstance(v, NUMBER_TYPES)], float)
-    return Range(np.fmin.reduce(numbers, initial=np.nan), np.fmax.reduce(numbers, initial=np.nan))
+    return ColumnRange(
+        np.fmin.reduce(numbers, initial=np.nan), np.fmax.reduce(numbers, initial=np.nan)
+    )
 
 
 @dataclass(frozen=True)
@@ -34,14 +36,14 @@ class RangeTally:
     """For some of a fit's columns, by their index: their ``places`` and their ``ranges`` so far."""
 
     places: dict[int, int] = field(default_factory=dict)
-    ranges: dict[int, Range] = field(default_factory=dict)
+    ranges: dict[int, ColumnRange] = field(default_factory=dict)
 
-    def of_batch(self, batch: Source, strata: Strata) -> dict[int, Range]:
+    def of_batch(self, batch: Source, strata: Strata) -> dict[int, ColumnRange]:
         """Return the ranges of the same columns in a batch."""
         return {k: _range(batch, place, strata) for k, place in self.places.items()}
 
-    def add(self, ranges: dict[int, Range]) -> None:
+    def add(self, ranges: dict[int, ColumnRange]) -> None:
         """Widen the ranges to cover those of a batch."""
         for k, (low, high) in ranges.items():
-            old = self.ranges.get(k, Range())
-            self.ranges[k] = Range(np.fmin(old.low, low), np.fmax(old.high, high))
+            old = self.ranges.get(k, ColumnRange())
+            self.ranges[k] = ColumnRange(np.fmin(old.low, low), np.fmax(old.high, high))

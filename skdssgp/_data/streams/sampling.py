@@ -20,7 +20,7 @@ from ..._utils.warnings import warn
 from .. import Source
 from .categories import CategoryTally
 from .prediction import Computation
-from .ranges import Range, RangeTally
+from .ranges import ColumnRange, RangeTally
 from .strata import Strata
 from .stream import Stream
 from .tally import Tally
@@ -91,11 +91,11 @@ class Draw(NamedTuple):
     tally: Tally
     drawn: Drawn
     categories: CategoryTally
-    ranges: dict[int, Range]
+    ranges: dict[int, ColumnRange]
 
 
 @dataclass
-class Design:
+class SamplingDesign:
     """All that a batch needs for its draw, which makes it small enough to send to a worker.
 
     ``known`` is the tally of an earlier pass, and ``seen`` that of this one so far. ``categories``
@@ -122,7 +122,7 @@ class Design:
         return Draw(start, n_rows, tally, drawn, categories, self.ranges.of_batch(batch, strata))
 
 
-class Sample(NamedTuple):
+class StreamSample(NamedTuple):
     """The drawn rows in table order, and the length of the batch at each start.
 
     ``expansion`` and ``weights`` make the rows stand for the table. If they are all of it, the
@@ -144,8 +144,8 @@ class Sample(NamedTuple):
 
 
 def collect(
-    draws: Iterable[Draw], design: Design, plan: SamplingPlan, stream: Stream | None = None
-) -> Sample | None:
+    draws: Iterable[Draw], design: SamplingDesign, plan: SamplingPlan, stream: Stream | None = None
+) -> StreamSample | None:
     """Return the sample of a pass, or None if it has no rows. Any frames are the ``stream``'s."""
     parts, lengths, n_held, n_read = list[Drawn](), dict[int, int](), 0, 0
     was_cut_short = False
@@ -173,14 +173,14 @@ def collect(
     drawn, tally = _thinned(parts, design, stream), design.known | design.seen
     strata, _, frame = _capped(drawn, tally, design.size, plan.max_samples, stream)
     if len(strata.rows) == tally.rows.total():
-        return Sample(strata.rows, frame, strata.weights, None, lengths, was_cut_short)
+        return StreamSample(strata.rows, frame, strata.weights, None, lengths, was_cut_short)
     if plan.max_samples and len(np.unique(strata.cells.codes)) < len(tally.rows):
         kinds = "sign" if plan.is_regression else "class"
         raise ValueError(
             f"max_samples={plan.max_samples} is too few for rows of every {kinds} of y."
         )
     expansion, weights = tally.expanded(strata, design.size)
-    return Sample(strata.rows, frame, weights, expansion, lengths, was_cut_short)
+    return StreamSample(strata.rows, frame, weights, expansion, lengths, was_cut_short)
 
 
 def _capped(
@@ -206,7 +206,7 @@ def _groups(parts: list[Drawn], n_rows: int) -> Iterator[list[Drawn]]:
         yield group
 
 
-def _thinned(parts: list[Drawn], design: Design, stream: Stream | None) -> Drawn:
+def _thinned(parts: list[Drawn], design: SamplingDesign, stream: Stream | None) -> Drawn:
     """Return the rows that are still under their chance, in table order."""
     strata = Strata.joined([part.strata for part in parts])
     keys = np.concatenate([part.keys for part in parts])

@@ -19,8 +19,8 @@ from .difficulty import with_difficulty
 from .labels import named_columns, split_off
 from .opening import open_stream
 from .prediction import Computation
-from .ranges import Range, RangeTally
-from .sampling import Design, Draw, SamplingPlan, collect
+from .ranges import ColumnRange, RangeTally
+from .sampling import Draw, SamplingDesign, SamplingPlan, collect
 from .strata import Strata
 from .stream import LocalStream
 from .tally import Tally
@@ -53,7 +53,7 @@ class LabelledRows(NamedTuple):
     expansion: Floats | None = None
     whole: WholeTable | None = None
     categories: CategoryTally = CategoryTally()
-    extent: Mapping[int, Range] = MappingProxyType({})
+    extent: Mapping[int, ColumnRange] = MappingProxyType({})
 
 
 def rows_in_memory(X: Any, y: Any, sample_weight: Any, groups: Any = None) -> LabelledRows:
@@ -121,7 +121,9 @@ def _from_memory(rows: LabelledRows, plan: SamplingPlan, categories: CategoryTal
         y = read_labels(rows.y, n_rows)
     weights = read_weights(rows.sample_weight, n_rows)
     ranges = _to_measure(source, categories)
-    design = Design(plan.size(len(source.names)), plan.seed, categories=categories, ranges=ranges)
+    design = SamplingDesign(
+        plan.size(len(source.names)), plan.seed, categories=categories, ranges=ranges
+    )
 
     def draws() -> Iterator[Draw]:
         # Shuffled, so that what a pass has read when it is cut short is like the whole.
@@ -164,7 +166,7 @@ def _tally(strata: Callable[[Source], Strata], batch: Source, start: int) -> Tal
 
 
 def _draw(
-    strata: Callable[[Source], Strata], design: Design, take: Any, batch: Source, start: int
+    strata: Callable[[Source], Strata], design: SamplingDesign, take: Any, batch: Source, start: int
 ) -> Draw:
     return design.draw(strata(batch), start, batch, take)
 
@@ -187,7 +189,7 @@ def _from_stream(
     strata = partial(_strata, y, sample_weight, plan.is_regression, plan.pilot)
     every = range(len(stream.head.names))
     named = [k for k in every if stream.head.names[k] in (y, sample_weight)]
-    design = Design(
+    design = SamplingDesign(
         plan.size(len(every) - len(named)), plan.seed, categories=categories, ranges=ranges
     )
     if not isinstance(stream, LocalStream):

@@ -25,10 +25,10 @@ def _open_bar(title: str) -> Any:
     # Imported on use: in a notebook without widgets, the import itself warns.
     from tqdm.auto import tqdm
 
-    class Bar(tqdm):
+    class ProgressBar(tqdm):
         monitor_interval = 0  # or tqdm leaves a thread behind
 
-    return Bar(desc=title, unit="run")
+    return ProgressBar(desc=title, unit="run")
 
 
 class Progress:

@@ -14,7 +14,7 @@ from skdssgp._additive.refinement.effects import (
     prior,
     times_hessian,
 )
-from skdssgp._additive.refinement.formula import Formula
+from skdssgp._additive.refinement.formula import WeightedTerms
 from skdssgp._additive.refinement.tables import effect_terms
 from skdssgp._data import Table
 from skdssgp._glm.losses.regression import SquaredError
@@ -86,7 +86,7 @@ def test_the_terms_of_an_effect_give_its_values_within_the_precision(seed, grid,
     values = rng.normal(size=(1, *grid.shape(columns)))
     values[:, 0] = 0
     terms = list(effect_terms(grid, values, precision, columns, features))
-    formula = Formula(features, (), np.zeros((1, 1))).with_terms(terms)
+    formula = WeightedTerms(features, (), np.zeros((1, 1))).with_terms(terms)
     rows = problem.rows(SquaredError(0, 1), np.arange(N_ROWS), np.ones(N_ROWS))
     expected = design_of(problem, grid) @ values.ravel()
     np.testing.assert_allclose(formula.scores(problem, rows)[0], expected, atol=0.51 * precision)

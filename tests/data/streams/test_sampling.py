@@ -13,14 +13,14 @@ from sklearn.metrics import log_loss
 
 from skdssgp._data import open_source
 from skdssgp._data.streams.difficulty import excess_loss
-from skdssgp._data.streams.sampling import Design, SamplingPlan, collect
+from skdssgp._data.streams.sampling import SamplingDesign, SamplingPlan, collect
 from skdssgp._data.streams.strata import Strata
 
 PLAN = SamplingPlan(False, 2, (0,), math.inf, math.inf, None)
 
 
 def sample_of(y, weights, size, seed, batches):
-    design = Design(size, (seed,))
+    design = SamplingDesign(size, (seed,))
     draws = (
         design.draw(
             Strata.of(y[a:b], None if weights is None else weights[a:b], False),
