@@ -18,7 +18,8 @@ def _flagged_share(
     y_true: Any, y_pred: Any, pos_label: Any, sample_weight: Any, of_positives: bool
 ) -> float:
     """Return the weighted share of the positive, or the other, rows that are predicted positive."""
-    y_true, y_pred = column_or_1d(y_true), column_or_1d(y_pred)
+    y_true = column_or_1d(y_true)
+    y_pred = column_or_1d(y_pred)
     labels = unique_labels(y_true, y_pred).tolist()
     if pos_label is None and len(labels) != 2:
         raise ValueError(f"pos_label is needed unless there are two labels; found {labels}.")
@@ -30,7 +31,8 @@ def _flagged_share(
         if find_event(None, np.array(labels), totals) is None:
             raise ValueError(f"pos_label is needed, since {labels[1]!r} is the commoner label.")
         positive = labels[1]
-    in_group, flagged = (y_true == positive) == of_positives, y_pred == positive
+    in_group = (y_true == positive) == of_positives
+    flagged = y_pred == positive
     return float(recall_score(in_group, flagged, sample_weight=sample_weight, zero_division=np.nan))
 
 

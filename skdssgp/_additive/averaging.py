@@ -89,9 +89,11 @@ class _Pruner:
         params: SumParams,
         has_validation: bool,
     ) -> None:
-        self._problem, self._params = problem, params
+        self._problem = problem
+        self._params = params
         given = start.constant.with_terms([*start.given])
-        self.mean, self._n_given = mean([grown.terms for grown in sums], given), len(start.given)
+        self.mean = mean([grown.terms for grown in sums], given)
+        self._n_given = len(start.given)
         variables, terms, _ = self.mean
         ridges = dict(zip(terms, start.given.values(), strict=False))
         rules = TermRules(variables, problem, params.constraints, ridges)
@@ -103,7 +105,8 @@ class _Pruner:
         self._truth_share = 1.0 if is_plain else TRUTH_SHARE
         self._is_eligible = np.ones(len(terms), bool)
         if (min_support := params.constraints.min_support) > 1:
-            table, searched = problem.as_predicted().table, terms[self._n_given :]
+            table = problem.as_predicted().table
+            searched = terms[self._n_given :]
             self._is_eligible[self._n_given :] = are_supported(
                 table, problem.model_features, [*map(variables.program, searched)], min_support
             )
@@ -138,7 +141,8 @@ class _Pruner:
     def _path(self, rows: Rows, rng: np.random.Generator, stop: StopToken) -> dict[int, Sum]:
         """Return the sums that pruning gives on a working set, by size from no term up."""
         (variables, terms, weights), n_given = self.mean, self._n_given
-        max_size, max_terms = self._max_size, min(self._params.max_terms, self._budget)
+        max_size = self._max_size
+        max_terms = min(self._params.max_terms, self._budget)
         values = variables.values(self._problem, rows.indices)
 
         def at(places: Sequence[int]) -> Candidates:
@@ -172,7 +176,8 @@ class _Pruner:
 
     def _checked(self, path: dict[int, Sum], stop: StopToken) -> _Stages:
         """Return the sums of a path as programs, with their intercepts fitted on all the rows."""
-        order, n_terms = dict[Term, None].fromkeys(self.mean.terms[: self._n_given]), []
+        order = dict[Term, None].fromkeys(self.mean.terms[: self._n_given])
+        n_terms = []
         for each in path.values():
             order |= dict.fromkeys(each.terms)
             n_terms.append(len(order))
@@ -188,7 +193,8 @@ class _Pruner:
         set. So if a sum's loss on all the rows is well above that on the working set, the rows that
         it got wrong join the set, and the mean is pruned once more.
         """
-        problem, loss = self._problem, self._params.loss
+        problem = self._problem
+        loss = self._params.loss
         width = max(len(self.mean.terms), len(self.mean.variables))
         size = min(PRUNING_ROWS, rows_in_budget(width, 1 / 2))
         size = size // HASTE**2 if stop.expired else size
@@ -225,14 +231,16 @@ def prune(
     stop: StopToken,
 ) -> JobResult[Front]:
     """Return the front of the mean of some sums. Out of time, it takes fewer rows and steps."""
-    rng, problem = np.random.default_rng(seed), data.whole_problem(start.output)
+    rng = np.random.default_rng(seed)
+    problem = data.whole_problem(start.output)
     stages = _Pruner(sums, start, problem, params, has_validation=bool(data.validation)).stages(
         rng, stop
     )
     # A sum that is no better than a smaller one is left out.
     kept = np.flatnonzero(np.diff(np.minimum.accumulate(stages.losses), prepend=np.inf) < 0)
     sizes, n_terms = ([figures[k] for k in kept] for figures in (stages.sizes, stages.n_terms))
-    programs, weights = stages.programs[: n_terms[-1]], stages.weights[kept, :, : 1 + n_terms[-1]]
+    programs = stages.programs[: n_terms[-1]]
+    weights = stages.weights[kept, :, : 1 + n_terms[-1]]
     if validation := data.validation_problem(start.output.model_features):
         rows = sampled_rows(validation, params.loss, SAMPLE_SIZE, rng)
         scores = scores_of_each(programs, weights, validation, rows)

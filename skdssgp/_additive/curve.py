@@ -27,7 +27,9 @@ def straight_lines(grower: Grower, best: Sum) -> list[Term]:
 
     Under the ridge, several bent terms may have taken a line's place. Pruning can undo that.
     """
-    variables, terms, used = best.variables, set(best.terms), variables_read(best.terms).tolist()
+    variables = best.variables
+    terms = set(best.terms)
+    used = variables_read(best.terms).tolist()
     is_allowed = variables.kinds[:, LINEAR] & variables.may_follow[0, PRODUCT]
     lines = [line(k) for k in used if is_allowed[k]]
     return [term for term in lines if term not in terms and grower.rules.sign(term) is not None]
@@ -41,13 +43,16 @@ def _may_be_chosen(figures: Sequence[Figures], constant_loss: float) -> bool:
 
 def pruning_curve(grower: Grower, best: Sum, lines: Sequence[Term], stop: StopToken) -> Curve:
     """Return the validation losses of a sum, as it is pruned in the way that the mean will be."""
-    variables, stopping, rows = best.variables, grower.stopping, grower.glm.rows
+    variables = best.variables
+    stopping = grower.stopping
+    rows = grower.glm.rows
     values = grower.working.values_for(variables, best.terms)
     scores = best.scores_from(values, rows)
     if len(rows) > (size := _CURVE_ROWS * grower.growth) + WIDTH:
         shares = drawing_shares(rows, scores) + drawing_shares(rows, rows.shifted(rows.baseline))
         places, rows = rows.sample(shares, size, grower.rng)
-        values, scores = values.take(places, axis=1), scores.take(places, axis=1)
+        values = values.take(places, axis=1)
+        scores = scores.take(places, axis=1)
 
     def sized(terms: Sequence[Term]) -> Candidates:
         return Candidates(
@@ -60,7 +65,9 @@ def pruning_curve(grower: Grower, best: Sum, lines: Sequence[Term], stop: StopTo
         rows, penalty._replace(price=0.0), sized(best.terms), best.weights, grower.rng
     )
     single = sized([term for term in (*best.terms, *lines) if len(factors_of(term)) == 1])
-    held_out, sizes, figures = stopping.rows, list[int](), list[Figures]()
+    held_out = stopping.rows
+    sizes = list[int]()
+    figures = list[Figures]()
 
     def stride(size: int) -> int:
         return HASTE if stop.expired else 1 + (size > _FINE_SIZE)

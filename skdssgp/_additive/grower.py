@@ -116,7 +116,8 @@ class Grower:
 
     @property
     def penalty(self) -> Penalty:
-        stopping, n_informative = self.stopping, self.training.n_informative
+        stopping = self.stopping
+        n_informative = self.training.n_informative
         return self.params.penalty(stopping.unexplained, stopping.dispersion, n_informative)
 
     def draw_rows(self, start: Sum) -> None:
@@ -168,7 +169,9 @@ class Grower:
         way, so for a sum that has stalled it doubles for as long as that brings progress. Where the
         hard rows are few, as with rare events, the working set has nearly all the evidence already.
         """
-        sets, glm, stopping = self.working_sets, self.glm, self.stopping
+        sets = self.working_sets
+        glm = self.glm
+        stopping = self.stopping
         width = len(self.rules.variables) + len(glm.terms) + N_OFFERED
         size = 2 * self.growth * self._first_size
         is_full = min(size, len(sets.pool)) > rows_in_budget(width, _MEMORY_SHARE)
@@ -219,7 +222,8 @@ class Grower:
     def towards_linear(self, model: Sum) -> Sum:
         """Return the mixture of a sum and the linear model that validation rows like best."""
         linear = self.linear._replace(variables=model.variables)
-        own, plain = self.validation.scores(model), self.validation.scores(linear)
+        own = self.validation.scores(model)
+        plain = self.validation.scores(linear)
         losses = np.array([self.validation_loss(own + s * (plain - own)) for s in _LINEAR_SHARES])
         # A mixture has the terms of both, so it must show some gain.
         losses[0] -= self.stopping.dispersion / 2
@@ -237,7 +241,8 @@ class Grower:
         noise and hide all else.
         """
         while not self.is_exact:
-            before, usual = self.glm.loss, self.penalty
+            before = self.glm.loss
+            usual = self.penalty
             self._penalise(usual._replace(ridge=usual.ridge / _LIGHTER, surcharge=1.0))
             proposal = self._propose(0) if self.params.max_rounds else None
             self._select(proposal, 1, Limit(self.glm.n_terms + 1, by_count=True))
@@ -273,7 +278,8 @@ class Grower:
 
     def _select(self, proposal: Proposal | None, n_added: int, limit: Limit) -> None:
         """Offer the proposed terms that are supported, and choose among those and the old ones."""
-        glm, min_support = self.glm, self.params.constraints.min_support
+        glm = self.glm
+        min_support = self.params.constraints.min_support
         offered, as_terms = proposal or Proposal(self.working.candidates(self.rules, []))
         if min_support > 1:
             support = (offered.outputs.computed() != 0) @ glm.rows.counts

@@ -72,8 +72,10 @@ def _add_rounds(
     grower: Grower, rounds: Iterator[int], recorder: HistoryRecorder, stop: StopToken
 ) -> bool:
     """Add terms until the validation loss stops falling. Return False if all growth is over."""
-    params, stopping = grower.params, grower.stopping
-    next_draw, is_larger = 2, False
+    params = grower.params
+    stopping = grower.stopping
+    next_draw = 2
+    is_larger = False
     for n_done, round_ in enumerate(rounds, start=1):
         if grower.is_exact:
             break
@@ -100,9 +102,11 @@ def _add_rounds(
 
 def _grow(grower: Grower, recorder: HistoryRecorder, stop: StopToken) -> tuple[list[Layer], int]:
     """Grow a sum, and widen its search when it stalls. Return its layers, and how many are kept."""
-    stopping, proposer = grower.stopping, grower.proposer
+    stopping = grower.stopping
+    proposer = grower.proposer
     rounds = iter(range(1, grower.params.max_rounds + 1))
-    layers, loss_to_beat = list[Layer](), np.inf
+    layers = list[Layer]()
+    loss_to_beat = np.inf
     while True:
         may_go_on = _add_rounds(grower, rounds, recorder, stop)
         del layers[proposer.layer :]
@@ -131,7 +135,8 @@ def _relative_gain(rows: Rows, baseline: Floats, scores: Floats32) -> tuple[floa
 
 def _retained(grower: Grower, held_out: Problem, start: Start) -> float:
     """Return `GrownSum.retained`, for the last sum against the best on the user's rows."""
-    model, validation = grower.current, grower.validation
+    model = grower.current
+    validation = grower.validation
     rows = sampled_rows(held_out, grower.params.loss, SAMPLE_SIZE, grower.rng)
     own, own_error = _relative_gain(rows, start.baseline, model.scores(held_out, rows))
     given, given_error = _relative_gain(validation.rows, start.baseline, validation.scores(model))

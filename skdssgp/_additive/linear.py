@@ -62,7 +62,8 @@ def _likeliest(
 
     Of those two, it is the likelier, under the noise that some ``scores`` leave.
     """
-    variables, limit = rules.variables, params.growth_limit()
+    variables = rules.variables
+    limit = params.growth_limit()
     is_allowed = (
         variables.kinds[: len(variables.features), LINEAR] & variables.may_follow[0, PRODUCT]
     )

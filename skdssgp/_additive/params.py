@@ -96,7 +96,8 @@ class SumParams:
         Pruning a larger mean beats growing to a tight limit on instructions. A limit on terms is
         different, as only growth can lengthen the few that stay.
         """
-        budget, n_terms = max(self.grown_budget(growth), SMALL_MODEL), 2 * self.max_terms
+        budget = max(self.grown_budget(growth), SMALL_MODEL)
+        n_terms = 2 * self.max_terms
         by_count = self.constraints.max_terms is not None and 3 * n_terms <= budget
         return Limit(n_terms if by_count else budget, by_count)
 

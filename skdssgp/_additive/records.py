@@ -17,9 +17,12 @@ def _results(
     context: FitContext, problem: Problem, seed: int, layers: Sequence[Layer]
 ) -> list[RunResult]:
     """Return the result of one layer of a run's sums, for each class or for a regressor."""
-    loss, averaged = context.loss, mean([layer.best for layer in layers])
+    loss = context.loss
+    averaged = mean([layer.best for layer in layers])
     rows = sampled_rows(problem, loss, 2 * SMALL_SAMPLE, context.rng)
-    scores, targets, weights = averaged.scores(problem, rows), rows.y, rows.weights
+    scores = averaged.scores(problem, rows)
+    targets = rows.y
+    weights = rows.weights
     if loss.link.is_regression:
         error = loss.error(targets, scores, weights)
         metrics = [TrainingMetrics(error, error, 0.0, 0.0, not averaged.terms, error**2)]

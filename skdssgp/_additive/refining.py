@@ -43,8 +43,11 @@ def _limits(formula: WeightedTerms, params: SumParams, n_given: int) -> Limits:
 
 def refined(context: FitContext, params: SumParams, start: Start, front: Front) -> Refined:
     """Return the front with its last stage refitted or, if that gains terms, with one more."""
-    output, stop, loss = start.output, context.pool.stop, params.loss
-    problem, n_rows = context.pool.data.whole_problem(output), context.data.table.n_represented
+    output = start.output
+    stop = context.pool.stop
+    loss = params.loss
+    problem = context.pool.data.whole_problem(output)
+    n_rows = context.data.table.n_represented
     unchanged = Refined(front, output.model_features)
     # The search has seen every row that matters, if that is all of them or all the hard ones.
     is_solved = params.is_solved(front.losses[-1] / (front.losses[0] + TINY))
@@ -73,6 +76,7 @@ def refined(context: FitContext, params: SumParams, start: Start, front: Front) 
             return unchanged
         figures = Figures(loss.unscaled_loss(after.loss), after.error)
     kept = slice(None if len(new.programs) > len(old.programs) else -1)
-    weights, losses = [*front.weights[kept], new.weights], [*front.losses[kept], figures.loss]
+    weights = [*front.weights[kept], new.weights]
+    losses = [*front.losses[kept], figures.loss]
     front = Front(new.programs, weights, losses, [*front.errors[kept], figures.error])
     return Refined(front, new.features, n_rows if has_all_rows and context.whole else None)

@@ -75,7 +75,8 @@ class _Scored(NamedTuple):
 
 def working_rows(model: Model, refit: Refit, n_terms: int) -> Rows:
     """Return as many rows as fit in memory, the hard ones first, with the scores as offsets."""
-    scored, size = _Scored.of(model, refit), rows_in_budget(n_terms, _MEMORY_SHARE)
+    scored = _Scored.of(model, refit)
+    size = rows_in_budget(n_terms, _MEMORY_SHARE)
     sets = WorkingSets(scored.problem, scored.loss, size, None, np.random.default_rng(0))
     rows = sets.draw([scored.with_offsets(sets.pool).offsets])
     return scored.with_offsets(rows)
@@ -98,7 +99,8 @@ def _learnt(model: Model, loss: Loss) -> list[int]:
 
 def _signs(model: Model) -> Floats:
     """Return the sign that each weight must have, or 0."""
-    function, signs = model.functions[0], []
+    function = model.functions[0]
+    signs = []
     for program, weight in zip(function.programs, function.weights, strict=True):
         sign = weight_sign(program, function.features, model.constraints)
         if sign != 0 and special_code(program, function.features):
@@ -110,7 +112,8 @@ def _signs(model: Model) -> Floats:
 
 def _with_new_weights(model: Model, refit: Refit) -> Model:
     """Return the model with new weights on its terms. Its intercepts keep a typical row's score."""
-    function, first = model.functions[0], int(model.has_offset)
+    function = model.functions[0]
+    first = int(model.has_offset)
     if not (n_terms := len(function.programs) - first):
         return model
     rows = working_rows(model, refit, n_terms)
@@ -121,7 +124,8 @@ def _with_new_weights(model: Model, refit: Refit) -> Model:
     # A weight in the user's units is one in the solver's, times this.
     if isinstance(rows.loss, RegressionLoss) and model.link is Link.IDENTITY:
         units *= rows.loss.scale
-    weights, learnt = _weights(model), _learnt(model, rows.loss)
+    weights = _weights(model)
+    learnt = _learnt(model, rows.loss)
     old = weights[learnt, 1 + first :]
     signs = _signs(model)[first:]
     changes = weight_changes(rows, outputs.astype(np.float32), old / units, signs, refit.prior_rows)
@@ -149,7 +153,8 @@ def _part_residuals(model: Model, loss: Loss, part: Part) -> Floats:
 def _unbiased(model: Model, refit: Refit, whole: WholeTable | None = None) -> Model:
     """Return the model whose totals are those of the rows, or of the ``whole`` table."""
     rows = _Scored.of(model, refit).sample()
-    loss, y = rows.loss, rows.y
+    loss = rows.loss
+    y = rows.y
     if whole and not isinstance(loss, PinballLoss):
         totals = sum_over_table(model, refit.data, whole, partial(_part_residuals, model, loss))
         if totals is not None:
@@ -163,7 +168,8 @@ def _unbiased(model: Model, refit: Refit, whole: WholeTable | None = None) -> Mo
 
 def refitted_sum(state: SumState, refit: Refit) -> SumState:
     """Return the state with new weights. The smaller models on its front are dropped."""
-    model, data = state.model, refit.data
+    model = state.model
+    data = refit.data
     if len(model.distinct_functions) > 1:
         raise ValueError("Each class of this old model has terms of its own. Fit it again.")
     model = _unbiased(_with_new_weights(model, refit), refit)

@@ -51,9 +51,12 @@ def _readable_terms(
     places: dict[Feature, int] = {}
     terms = [(on_places(term.program, features, places), term.unit) for term in given]
     terms += [in_own_units(program, features, places) for program in front.programs[len(given) :]]
-    features, programs, numbers = tuple(places), list[Program](), dict[Any, int]()
+    features = tuple(places)
+    programs = list[Program]()
+    numbers = dict[Any, int]()
     conversion = np.zeros((1 + len(terms), 1 + len(terms)))
-    conversion[0, 0], widths = 1, [1]
+    conversion[0, 0] = 1
+    widths = [1]
     for k, (program, unit) in enumerate(terms, start=1):
         # The user's terms are all kept, and each has a centre of its own.
         key = k if k <= len(given) else _meaning(program, features)
@@ -88,9 +91,11 @@ def _after_offset(offset: Offset, function: DecisionFunction) -> DecisionFunctio
 def plain_model(context: FitContext, features: Sequence[Feature], weighted: Sum) -> Model:
     """Return a model that predicts as a sum does, for a scorer to judge."""
     programs = [*map(weighted.variables.program, weighted.terms)]
-    function, weights = DecisionFunction.of_terms(tuple(features), programs), weighted.weights
+    function = DecisionFunction.of_terms(tuple(features), programs)
+    weights = weighted.weights
     if offset := context.offset:
-        function, weights = _after_offset(offset, function), np.insert(weights, 1, 1, 1)
+        function = _after_offset(offset, function)
+        weights = np.insert(weights, 1, 1, 1)
     functions = tuple(
         replace(function, intercept=of_class[0], weights=of_class[1:])
         for of_class in context.all_weights(weights)
@@ -112,16 +117,15 @@ def build_stages(
 
     On the front, those are the ``n_found`` programs after the given ones.
     """
-    loss, problem = params.loss, context.data.whole_problem()
+    loss = params.loss
+    problem = context.data.whole_problem()
     function, weights, n_terms = _readable_terms(features, front, given)
     first = bool(context.offset)
     found = range(first + len(given), first + n_terms[len(given) + n_found])
     weights = [_in_users_units(w, loss, given) for w in weights]
     if offset := context.offset:
-        function, weights = (
-            _after_offset(offset, function),
-            [np.insert(w, 1, 1, 1) for w in weights],
-        )
+        function = _after_offset(offset, function)
+        weights = [np.insert(w, 1, 1, 1) for w in weights]
     staged = StagedPredictor(function, weights)
 
     def predict(table: Table) -> Any:

@@ -73,7 +73,8 @@ def mean(sums: Sequence[Sum], leading: Sum | None = None) -> Sum:
 
     The terms of ``leading`` come first, even if no sum has them.
     """
-    n_sums, sums = len(sums), [leading, *sums] if leading else sums
+    n_sums = len(sums)
+    sums = [leading, *sums] if leading else sums
     used = [
         {k: each.variables.variables[k] for k in variables_read(each.terms).tolist()}
         for each in sums
@@ -82,7 +83,8 @@ def mean(sums: Sequence[Sum], leading: Sum | None = None) -> Sum:
     # The features come first.
     order = sorted(distinct, key=lambda identity: not isinstance(identity[0], int))
     variables = VariableSet([distinct[identity] for identity in order], sums[0].variables.ops)
-    places, moved = {identity: k for k, identity in enumerate(order)}, []
+    places = {identity: k for k, identity in enumerate(order)}
+    moved = []
     for each, some in zip(sums, used, strict=True):
         new_places = np.zeros(len(each.variables), np.int64)
         new_places[[*some]] = [places[_identity(variable)] for variable in some.values()]

@@ -107,7 +107,8 @@ def _scorer_loss(
     context: FitContext, params: SumParams, output: OutputSpec, scorer: Scorer, split: Split
 ) -> Callable[[Sum], float]:
     """Return the user's scorer on the rows that a sum was stopped on."""
-    problem, rows = context.pool.data.whole_problem(), None
+    problem = context.pool.data.whole_problem()
+    rows = None
     if not context.data.validation:
         share = split.share(problem, params)
         rows = share[split.indices(problem.take(share))[1]]
@@ -126,7 +127,8 @@ def train_sum(
     """Fit one sum of terms, with a weight on each term for every output."""
     if not context.class_indices:
         return _constant_state(context)
-    pool, problem = context.pool, context.pool.data.whole_problem(output)
+    pool = context.pool
+    problem = context.pool.data.whole_problem(output)
     start = _start(context, search, params, output, [term.scaled for term in given])
     *seeds, last_seed = context.rng.integers(2**32, size=params.n_runs + 1).tolist()
     sum_scorer = scorer and partial(_scorer_loss, context, params, output, scorer)
@@ -160,7 +162,8 @@ def train_sum(
 def _constant_state(context: FitContext) -> SumState:
     """Return the state of a fit in which only one class has any weight."""
     model = replace(context.baseline, is_sum_of_terms=True)
-    stage, records = Stage.of(model, loss=0.0, error=0.0), collect_records([])
+    stage = Stage.of(model, loss=0.0, error=0.0)
+    records = collect_records([])
     return SumState(
         model, context.classes, context.n_fits, records, stage.importances, (), (stage,)
     )

@@ -28,7 +28,8 @@ _ADVICE = (
 
 def _sample(data: TrainingSet) -> tuple[Floats, Floats]:
     """Return the targets and the numeric columns of some typical rows."""
-    table, rows = data.table, data.table.typical_rows(SMALL_SAMPLE)
+    table = data.table
+    rows = data.table.typical_rows(SMALL_SAMPLE)
     numeric = np.flatnonzero([column.categories is None for column in table.columns])
     return data.y[rows], np.nan_to_num(table.cells(rows, numeric), nan=np.inf)
 
@@ -44,7 +45,8 @@ def _differ(first: Floats, second: Floats) -> bool:
 def _is_on_other_scale(y: Floats, y_val: Floats) -> bool:
     """Return whether a regressor's validation targets lie far wider or closer about the median."""
     # Zero is the same in any units.
-    y, y_val = y[y != 0], y_val[y_val != 0]
+    y = y[y != 0]
+    y_val = y_val[y_val != 0]
     if y.dtype.kind != "f" or not _differ(y, y_val):
         return False
     spreads = [np.median(np.abs(own - np.median(y))) for own in (y, y_val)]

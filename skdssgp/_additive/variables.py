@@ -65,7 +65,8 @@ class VariableSet:
     """Some variables in the form that the kernels take. The features among them come first."""
 
     def __init__(self, variables: Sequence[Variable], ops: tuple[Op, ...]) -> None:
-        self.variables, self.ops = variables, ops
+        self.variables = variables
+        self.ops = ops
         self.features = [v.source for v in variables if isinstance(v.source, int)]
         self.n_cuts = np.array([len(v.cuts) for v in variables], np.int64)
         self.cuts = np.full((len(variables), MAX_BINS), np.inf, np.float32)
@@ -90,7 +91,8 @@ class VariableSet:
 
     def extended(self, programs: Sequence[Variable]) -> Self:
         """Return these variables followed by some that are programs."""
-        more, whole = type(self)(programs, self.ops), copy.copy(self)
+        more = type(self)(programs, self.ops)
+        whole = copy.copy(self)
         whole.variables = [*self.variables, *programs]
         whole.n_cuts = np.concatenate([self.n_cuts, more.n_cuts])
         whole.cuts = np.concatenate([self.cuts, more.cuts])
@@ -156,12 +158,14 @@ class VariableSet:
 
     def program(self, term: Term) -> Program:
         """Return a term as a program. Each variable that is a program gets unused registers."""
-        others, code = factors_of(term), list[Instruction]()
+        others = factors_of(term)
+        code = list[Instruction]()
         others.remove(first := self._leading(others))
         for factor in first, *others:
             source, cuts, _ = self.variables[factor >> VARIABLE_SHIFT]
             kind = kind_of_factor(factor)
-            cut, is_first = float(cuts[factor % MAX_BINS]), not code
+            cut = float(cuts[factor % MAX_BINS])
+            is_first = not code
             if isinstance(source, int):
                 operand = N_REGISTERS + source
             elif is_first and kind == LINEAR:
@@ -170,7 +174,8 @@ class VariableSet:
             else:
                 used = {0, *(r for i in code for r in (i.target, i.source))}
                 moved = source.on_registers([r for r in range(N_REGISTERS) if r not in used])
-                code, operand = [*code, *moved], moved[-1].target
+                code = [*code, *moved]
+                operand = moved[-1].target
             if is_first:
                 code += first_instructions(self.ops, kind, operand, cut)
             else:

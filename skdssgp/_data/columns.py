@@ -87,7 +87,8 @@ def _common_kind(name: str, kinds: set[Kind]) -> Kind:
 
 def _count_categories(name: str, cells: Distinct) -> Counter[Any]:
     """Return the number of cells in each category: all floats if that is exact, else all text."""
-    pairs, counts = list(zip(cells.values, cells.counts().tolist(), strict=True)), Counter[Any]()
+    pairs = list(zip(cells.values, cells.counts().tolist(), strict=True))
+    counts = Counter[Any]()
     numbers: list[Any] = [None if isinstance(v, str) else number_in(v) for v in cells.values]
     if any(isinstance(n, float) and abs(n) > FLOAT64_INTEGERS for n in numbers):
         raise ValueError(

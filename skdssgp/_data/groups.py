@@ -52,7 +52,8 @@ def find_copies(table: Table, y: NDArray[Any]) -> Indices | None:
     """
     columns = subsample_indices(len(table.columns), _SAMPLE_COLUMNS)
     rows = subsample_indices(table.n_rows, min(_SAMPLE_ROWS, rows_in_budget(len(columns), 1 / 8)))
-    bits, targets = _bits(table.cells(rows, columns)), y[rows]
+    bits = _bits(table.cells(rows, columns))
+    targets = y[rows]
     _, firsts, patterns = np.unique(_hashes(bits), return_index=True, return_inverse=True)
     repeats = np.flatnonzero(firsts[patterns] != np.arange(len(rows)))
     if not len(repeats) or len(firsts) <= FEW_ROWS:
@@ -64,7 +65,8 @@ def find_copies(table: Table, y: NDArray[Any]) -> Indices | None:
     # The log of how many rows would have each repeat's cells, if the columns were independent.
     log_expected = np.full(len(repeats), np.log(table.n_rows))
     for cells in bits.T:
-        ordered, own = np.sort(cells), cells[repeats]
+        ordered = np.sort(cells)
+        own = cells[repeats]
         log_expected += np.log(
             (ordered.searchsorted(own, "right") - ordered.searchsorted(own)) / len(rows)
         )
@@ -93,12 +95,11 @@ def design_effect(
     rows = np.flatnonzero(ranks <= np.bincount(ranks).cumsum().searchsorted(size))
     if len(np.unique(ranks[rows])) < FEW_ROWS or len(rows) > 2 * size:
         rows = subsample_indices(len(groups), size)
-    own_groups, shares = (
-        _numbered(groups[rows]),
-        np.ones(len(rows)) if weights is None else weights[rows],
-    )
+    own_groups = _numbered(groups[rows])
+    shares = np.ones(len(rows)) if weights is None else weights[rows]
     target = y[rows] if y.dtype.kind == "f" else y[rows] == np.bincount(y[rows]).argmax()
-    residuals, ratios = shares * (target - np.average(target, weights=shares)), []
+    residuals = shares * (target - np.average(target, weights=shares))
+    ratios = []
     for cells in table.cells(rows, columns).T:
         # Ranks serve for numbers, categories and missing cells alike.
         _, places, counts = np.unique(cells, return_inverse=True, return_counts=True)

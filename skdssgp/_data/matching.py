@@ -26,7 +26,8 @@ def match_columns(
     """
     names = tuple(column.name for column in columns)
     source = source.without(set(source.index_names).difference(names))
-    wanted, given = naming.labels(names), source.naming.labels(source.names)
+    wanted = naming.labels(names)
+    given = source.naming.labels(source.names)
     # A frame's default labels may be all that is left of the names of an array.
     is_named = naming is Naming.NAMES
     by_label = naming is not Naming.NONE and (

@@ -80,18 +80,22 @@ def read_training_table(
             return learn_column(names[k], cells, k in declared, evidence.named)
         return with_order(learn_column(names[k], cells.with_common(levels), True), levels)
 
-    declared, names = declared_categorical(source, categorical_features), source.names
+    declared = declared_categorical(source, categorical_features)
+    names = source.names
     ordered = evidence.ordered or {k: source.ordered_categories(k) for k in declared}
-    learnt, uncoded = {}, set()
+    learnt = {}
+    uncoded = set()
     if source.is_numeric_matrix:
         for k in sorted(declared):
             cells: Any = source.cells(k, rows, exact=True)
             learnt[k] = learn(k, cells)
             if category_codes(learnt[k].column, cells.values).tolist() != cells.values:
                 uncoded.add(k)
-        matrix, kind = source.data, Kind.BOOLEAN if source.data.dtype == bool else Kind.NUMBER
+        matrix = source.data
+        kind = Kind.BOOLEAN if source.data.dtype == bool else Kind.NUMBER
     else:
-        matrix, kind = np.empty((source.n_rows, len(names))), Kind.NUMBER
+        matrix = np.empty((source.n_rows, len(names)))
+        kind = Kind.NUMBER
         for k in range(len(names)):
             cells = source.cells(k, rows, exact=k in declared)
             learnt[k] = learn(k, cells)
@@ -110,11 +114,13 @@ class TableReader:
     """
 
     def __init__(self, columns: tuple[Column, ...], used: Sequence[int]) -> None:
-        self._columns, self._used = columns, used
+        self._columns = columns
+        self._used = used
         self._unseen = {k: UnseenCategories() for k in used if columns[k].categories is not None}
 
     def read(self, source: Source) -> Table:
-        columns, used = self._columns, self._used
+        columns = self._columns
+        used = self._used
         if source.is_numeric_matrix and not any(columns[k].kind.is_temporal for k in used):
             # The matrix may not fit in memory, so it is coded as it is read, and checked on a
             # sample.
@@ -124,7 +130,8 @@ class TableReader:
         matrix = np.empty((source.n_rows, len(used)), order="F")
         places = np.zeros(len(columns), np.int64)
         for place, k in enumerate(used):
-            matrix[:, place], places[k] = self._read_column(source, k), place
+            matrix[:, place] = self._read_column(source, k)
+            places[k] = place
         return Table(matrix, columns, source.naming, places=places)
 
     def warn(self) -> None:

@@ -47,10 +47,8 @@ class Reservoir:
         rows = np.flatnonzero(weights)
         totals = self.totals + np.bincount(labels, weights, len(self.totals))
         keys = np.append(self.keys, rng.random(len(rows)))
-        labels, weights = (
-            np.append(self.labels, labels[rows]),
-            np.append(self.weights, weights[rows]),
-        )
+        labels = np.append(self.labels, labels[rows])
+        weights = np.append(self.weights, weights[rows])
         size = min(MAX_ROWS, max(rows_in_budget(self.cells.shape[1], 1 / 8), 200))
         order = keys.argsort()
         by_class = (
@@ -58,7 +56,8 @@ class Reservoir:
             for c in range(len(totals))
         )
         kept = np.unique(np.concatenate([order[:size], *by_class]))
-        old, new = kept[kept < len(self.keys)], kept[kept >= len(self.keys)] - len(self.keys)
+        old = kept[kept < len(self.keys)]
+        new = kept[kept >= len(self.keys)] - len(self.keys)
         cells = np.concatenate([self.cells[old], read_rows(rows[new])]) if len(new) else self.cells
         return Reservoir(cells, labels[kept], weights[kept], keys[kept], totals)
 

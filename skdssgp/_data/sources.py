@@ -83,7 +83,8 @@ class Source:
         if isinstance(self.data, nw.DataFrame):
             series = self._series(column)
             return series_cells(series if rows is None else series[rows], exact)
-        which, place = slice(None) if rows is None else rows, self.place(column)
+        which = slice(None) if rows is None else rows
+        place = self.place(column)
         if sparse.issparse(self.data):
             return from_array(self.data[:, [place]].toarray()[which, 0], exact)
         return from_array(self.data[which, place], exact)

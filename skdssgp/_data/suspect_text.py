@@ -48,7 +48,8 @@ def kind_in_text(name: str, counts: Counter[Any]) -> Kind | None:
     Whole numbers may be codes, and stay text. A placeholder such as "?" is refused, since only the
     user knows whether it stands for a missing cell.
     """
-    kinds, strays = Counter[Kind](), list[str]()
+    kinds = Counter[Kind]()
+    strays = list[str]()
     for text in counts:
         if not isinstance(text, str) or len(strays) > _MAX_PLACEHOLDERS:
             return None
@@ -105,7 +106,8 @@ def _mostly(pattern: re.Pattern[str], counts: Counter[str]) -> list[str]:
 
 def warn_if_not_categories(column: Column, counts: Counter[str]) -> bool:
     """Warn if text looks like dates or numbers, and return whether it does."""
-    name, treated = column.name, f"its {len(counts)} values are treated as categories"
+    name = column.name
+    treated = f"its {len(counts)} values are treated as categories"
     if dates := _mostly(_DATE, counts):
         warn(
             f"Column {name!r} is text that looks like dates or times{_example(dates, counts)}, and "

@@ -87,7 +87,8 @@ class Table:
         """Return up to ``size`` rows that are like a uniform sample of the user's table."""
         if self.expansion is None:
             return subsample_indices(self.n_rows, size)
-        passed, size = self.expansion_of(np.arange(self.n_rows)).cumsum(), min(size, self.n_rows)
+        passed = self.expansion_of(np.arange(self.n_rows)).cumsum()
+        size = min(size, self.n_rows)
         marks = np.arange(size) + np.random.default_rng(0).random(size)
         return passed.searchsorted(marks * (passed[-1] / size))
 
@@ -107,7 +108,8 @@ class Table:
 
     def cells(self, rows: Indices, columns: Indices) -> Floats:
         """Return a float64 copy of some cells, with categories as codes."""
-        own, places = self.original(rows), self._places(columns)
+        own = self.original(rows)
+        places = self._places(columns)
         if sparse.issparse(self.matrix):
             cells = self.matrix[own][:, places].toarray()
         elif len(places) == 1:
@@ -128,7 +130,9 @@ class Table:
         ``report`` is told how many rows have been read.
         """
         width = self.matrix.shape[1]
-        low, high, missing = np.full(width, np.nan), np.full(width, np.nan), np.zeros(width, bool)
+        low = np.full(width, np.nan)
+        high = np.full(width, np.nan)
+        missing = np.zeros(width, bool)
         if sparse.issparse(self.matrix):
             own = self.matrix if self.rows is None else self.matrix[self.rows]
             values = own.data.astype(np.float64)
@@ -142,10 +146,12 @@ class Table:
             part = np.asarray(self.matrix[chunk if self.rows is None else self.rows[chunk]])
             if part.flags.c_contiguous and len(part) % 32 == 0:
                 part = part.reshape(-1, 32 * width)  # long rows make the reductions vector work
-            least, most = part.min(axis=0), part.max(axis=0)
+            least = part.min(axis=0)
+            most = part.max(axis=0)
             if (gaps := np.isnan(least)).any():
                 missing |= gaps.reshape(-1, width).any(axis=0)
-                least, most = np.fmin.reduce(part), np.fmax.reduce(part)
+                least = np.fmin.reduce(part)
+                most = np.fmax.reduce(part)
             low = np.fmin(low, np.fmin.reduce(least.reshape(-1, width)), dtype=np.float64)
             high = np.fmax(high, np.fmax.reduce(most.reshape(-1, width)), dtype=np.float64)
             report(chunk.stop)

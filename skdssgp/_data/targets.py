@@ -132,10 +132,13 @@ def _weighted_rows(
     y: Any, sample_weight: Any, n_rows: int
 ) -> tuple[NDArray[Any], Any, Indices | None]:
     """Return ``y`` and the weights without rows of weight zero, and the rows kept if not all."""
-    labels, weights, rows = read_labels(y, n_rows), read_weights(sample_weight, n_rows), None
+    labels = read_labels(y, n_rows)
+    weights = read_weights(sample_weight, n_rows)
+    rows = None
     if weights is not None and not weights.all():
         rows = np.flatnonzero(weights)
-        labels, weights = labels[rows], weights[rows]
+        labels = labels[rows]
+        weights = weights[rows]
     return labels, weights, rows
 
 

@@ -20,7 +20,9 @@ class UnseenCategories:
     """Counts one column's known and unseen cells, over any number of batches."""
 
     def __init__(self) -> None:
-        self._n_known, self._n_unseen, self._examples = 0, 0, Counter[str]()
+        self._n_known = 0
+        self._n_unseen = 0
+        self._examples = Counter[str]()
 
     def count(self, cells: Distinct, codes: Floats) -> None:
         """Count a batch of cells, given their codes."""

@@ -216,7 +216,8 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
         constraints = self._constraints(context, output, given)
         for term in given:
             check_term(term.parsed, term.program, output.model_features, constraints)
-        sizes, limit = [term.size for term in given], self.max_instructions
+        sizes = [term.size for term in given]
+        limit = self.max_instructions
         if offset := context.offset:
             check_term(
                 ParsedTerm(str(self.offset), "offset"),

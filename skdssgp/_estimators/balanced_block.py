@@ -150,7 +150,8 @@ class BalancedBlockGPClassifier(IncrementalClassifier):
 
     def _strategy(self) -> SubsetStrategy:
         # Under the log loss, a block's errors change only between rounds, and would seem settled.
-        paper, has_rounds = BalancedBlockDSS(), self._has_log_loss()
+        paper = BalancedBlockDSS()
+        has_rounds = self._has_log_loss()
         usual, patience = (0.0, None) if has_rounds else (paper.tol, self.n_iter_no_change)
         return BalancedBlockDSS(
             subset_size=self.subset_size,

@@ -142,10 +142,8 @@ class BaseGPEstimator(FittedEstimator):
     def _start_fit(self, resume: bool) -> Iterator[FitStart]:
         """Check the parameters, start the clock, and show the progress bar within the context."""
         self._check_parameters()
-        clock, resume = (
-            (time.time(), self.max_time or np.inf),
-            resume and self.__sklearn_is_fitted__(),
-        )
+        clock = (time.time(), self.max_time or np.inf)
+        resume = resume and self.__sklearn_is_fitted__()
         seeds = self._seed(), self._state.n_fits if resume else 0
         bar = Progress(bool(self.verbose), type(self).__name__, self._loss_name())
         threads = n_threads(self.n_jobs)
@@ -229,7 +227,8 @@ class BaseGPEstimator(FittedEstimator):
         self, given: Labelled, start: FitStart, training: Table, classes: NDArray[Any]
     ) -> tuple[TrainingSet, Source]:
         """Return the user's validation rows, as a fit reads them and as they were given."""
-        columns, every = training.columns, range(len(training.columns))
+        columns = training.columns
+        every = range(len(training.columns))
 
         def match(source: Source) -> Source:
             return match_columns(source, columns, training.naming, type(self).__name__, every)
@@ -253,11 +252,13 @@ class BaseGPEstimator(FittedEstimator):
     ) -> FittedState:
         """Preprocess and train. The estimator does not change, so a failed fit loses nothing."""
         baseline, indices = self._outputs(data, classes)
-        scale, progress = getattr(self, "scale", True), start.progress
+        scale = getattr(self, "scale", True)
+        progress = start.progress
         warm_starts = self._warm_starts(data.table.columns, scale) if start.resume else ()
         fixed = frozenset[int]()
         if offset := self._offset(data.table, baseline):
-            data, fixed = data.with_offsets(offset.values), frozenset(offset.required)
+            data = data.with_offsets(offset.values)
+            fixed = frozenset(offset.required)
             if any(f.column in fixed for own in warm_starts for f in own.features):
                 warm_starts = ()
         loss = self._loss(data, indices)

@@ -157,7 +157,8 @@ class BaseGPClassifier(FittedClassifier, BaseGPEstimator):
     def _pilot(self, state: FittedState, data: TrainingSet) -> Computation | None:
         if (expansion := data.table.expansion) is None:
             return None
-        model, rows = state.model, np.arange(len(data.y))
+        model = state.model
+        rows = np.arange(len(data.y))
         pilot = Computation(
             model,
             model.used_columns,
@@ -179,7 +180,8 @@ class BaseGPClassifier(FittedClassifier, BaseGPEstimator):
             subsample_indices(table.n_rows, 2048), own[subsample_indices(len(own), 2048)]
         )
         chances = probabilities(self._predictor.scores(table.take(rows)))
-        predicted, is_rarest = chances.argmax(axis=1), y[rows] == rarest
+        predicted = chances.argmax(axis=1)
+        is_rarest = y[rows] == rarest
         if np.ptp(predicted) or is_rarest.all():
             return
         if not np.ptp(chances, axis=0).any() or roc_auc_score(is_rarest, chances[:, rarest]) <= 0.5:

@@ -101,7 +101,9 @@ def split_shapes(monotonic_cst: Any, table: Table) -> tuple[Any, list[Turn], lis
                 f"monotonic_cst must be 'auto', a dict or an array; got {monotonic_cst!r:.80}."
             )
         return None, [], [k for k, column in enumerate(table.columns) if column.has_order]
-    plain, turns, automatic = {}, [], []
+    plain = {}
+    turns = []
+    automatic = []
     for k, value in _by_column(monotonic_cst, table).items():
         if is_list(value):
             turns.append(_turn(k, value, table.columns[k]))

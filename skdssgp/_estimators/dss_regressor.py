@@ -264,7 +264,8 @@ class DSSGPRegressor(BaseGPRegressor):
         self, preprocessor: Preprocessor, indices: Sequence[int], warm_starts: Sequence[Any]
     ) -> list[OutputSpec]:
         ((_, *readings),) = preprocessor.one_vs_rest(indices, ())
-        columns, by = preprocessor.table.columns, self._by(preprocessor.table)
+        columns = preprocessor.table.columns
+        by = self._by(preprocessor.table)
         searched, kept = (
             tuple(
                 plain
@@ -287,7 +288,8 @@ class DSSGPRegressor(BaseGPRegressor):
 
     def _set_fitted_state(self, state: Any) -> None:
         super()._set_fitted_state(state)
-        columns, losses = state.model.columns, np.array([own.loss for own in state.front])
+        columns = state.model.columns
+        losses = np.array([own.loss for own in state.front])
         descriptions = [own.description or _undescribed(own, columns) for own in state.front]
         self.front_ = {
             "text": [description.text for description in descriptions],
@@ -297,7 +299,8 @@ class DSSGPRegressor(BaseGPRegressor):
             "is_chosen": np.arange(len(losses)) == state.chosen,
         }
         chosen = descriptions[state.chosen]
-        self.formula_, self.form_ = chosen.text, chosen.form
+        self.formula_ = chosen.text
+        self.form_ = chosen.form
         self.constants_ = _constants_table(chosen, columns)
 
     def _with_first(self, n_formulas: int) -> Self:

@@ -56,12 +56,14 @@ class FittedEstimator(BaseEstimator, ABC):
     def _set_fitted_state(self, state: FittedState) -> None:
         """Replace the fitted state, and the attributes that derive from it."""
         model = state.model
-        self._state, self._predictor = state, Predictor(model)
+        self._state = state
+        self._predictor = Predictor(model)
         self.n_features_in_ = len(model.columns)
         self.__dict__.pop("feature_names_in_", None)
         if model.naming is Naming.NAMES:
             self.feature_names_in_ = np.array([column.name for column in model.columns], object)
-        self.n_instructions_, self.n_samples_seen_ = model.n_instructions, state.n_rows
+        self.n_instructions_ = model.n_instructions
+        self.n_samples_seen_ = state.n_rows
         self.feature_importances_ = np.array(state.importances)
         self.runs_, self.history_, self.hardness_ = (
             {name: values.copy() for name, values in table.items()} for table in state.records
@@ -81,7 +83,8 @@ class FittedEstimator(BaseEstimator, ABC):
     def _computation(self, function: Callable[[Predictor, Table], NDArray[Any]]) -> Computation:
         """Return a function of the predictor, which a later fit does not change."""
         check_is_fitted(self)
-        model, predictor = self._state.model, self._predictor
+        model = self._state.model
+        predictor = self._predictor
         return Computation(
             model, predictor.used_columns, type(self).__name__, partial(function, predictor)
         )

@@ -101,7 +101,8 @@ class IncrementalClassifier(PaperClassifier):
         evidence = CategoryEvidence(repeats, named=self._named_labels(), ordered=ordered)
         table = read_training_table(sample, sorted(declared), evidence=evidence)
         table = replace(table, columns=_with_booleans(table.columns, source, earlier))
-        codes, weights = reservoir.labels, reservoir.representative_weights()
+        codes = reservoir.labels
+        weights = reservoir.representative_weights()
         combined = combine_weights(codes, known, weights, self.class_weight)
         data = TrainingSet(table, codes, combined, sample_weight=weights)
         data = self._with_units(data, repeats, None)

@@ -59,7 +59,8 @@ def read_refit(
     """Return the rows on which a fitted state is to be refitted under an estimator's loss."""
     if prior_rows is not None:
         check_number("prior_rows", prior_rows, 0, math.inf)
-    model, used = state.model, state.model.listed_columns
+    model = state.model
+    used = state.model.listed_columns
 
     def match(source: Source) -> Source:
         return match_columns(source, model.columns, model.naming, type(estimator).__name__, used)

@@ -151,7 +151,8 @@ class PaperClassifier(SumMethods, AdditiveClassifier):
         return self._has_log_loss() and self.scoring is None
 
     def _evolution(self) -> EvolutionParams:
-        has_terms, functions = self._has_log_loss(), self.function_set
+        has_terms = self._has_log_loss()
+        functions = self.function_set
         if functions is None:
             functions = _PIECEWISE if has_terms else _ARITHMETIC
         settings = EvolutionParams.for_terms if has_terms else EvolutionParams.for_programs
@@ -196,7 +197,8 @@ class PaperClassifier(SumMethods, AdditiveClassifier):
 
     def _train(self, context: FitContext) -> CascadeState | SumState:
         scorer = None if self.scoring is None else partial(scorer_on_rows, self, context)
-        evolution, n_layers = self._evolution(), self._n_layers()
+        evolution = self._evolution()
+        n_layers = self._n_layers()
         if not self._has_log_loss():
             params = CascadeParams(
                 evolution=evolution,
@@ -252,7 +254,8 @@ class PaperClassifier(SumMethods, AdditiveClassifier):
                 "terms_ needs a sum of terms, and this model is a whole program. Fit it again "
                 "under the log loss."
             )
-        programs, found = self._state.model.functions[0].programs, self._state.found
+        programs = self._state.model.functions[0].programs
+        found = self._state.found
         evolved = [k in found and not program.is_input for k, program in enumerate(programs)]
         return super().terms_ | {"evolved": np.array(evolved or [False])}
 

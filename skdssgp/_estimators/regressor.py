@@ -27,7 +27,8 @@ class BaseGPRegressor(RegressorMixin, BaseGPEstimator):
         return read_values(y, sample_weight, n_rows)
 
     def _outputs(self, data: TrainingSet, classes: NDArray[Any]) -> tuple[Model, list[int]]:
-        table, constant = data.table, DecisionFunction((), (), ())
+        table = data.table
+        constant = DecisionFunction((), (), ())
         return Model(table.columns, table.naming, (constant,), self._link(), ()), [0]
 
     def _set_fitted_state(self, state: Any) -> None:

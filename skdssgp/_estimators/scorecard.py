@@ -287,7 +287,8 @@ class ScorecardClassifier(FittedClassifier):
     def _set_fitted_state(self, state: Any) -> None:
         super()._set_fitted_state(state)
         card: Card = state.model.card
-        counts, events = np.array(state.counts), np.array(state.events)
+        counts = np.array(state.counts)
+        events = np.array(state.events)
         lines = card_table(card.characteristics, state.model.columns, counts, events)
         totals = np.array(card.totals)
         risks = probabilities(card.intercept + card.slope * totals)[:, state.model.event]

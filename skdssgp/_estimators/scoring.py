@@ -34,7 +34,8 @@ def check_scoring(scoring: Any) -> None:
 
 def _state_of(model: Model, context: FitContext) -> FittedState:
     """Return a state with which an estimator predicts as the model does."""
-    stage, records = Stage.of(model, loss=math.nan, error=math.nan), collect_records([])
+    stage = Stage.of(model, loss=math.nan, error=math.nan)
+    records = collect_records([])
     fields = model, context.classes, 0, records, stage.importances, ()
     if model.is_sum_of_terms:
         return SumState(*fields, stages=(stage,), found=range(model.n_terms))
@@ -49,10 +50,12 @@ def scorer_on_rows(
     None stands for all the user's validation rows.
     """
     scorer = get_scorer(estimator.scoring)
-    data, source = context.data, context.source
+    data = context.data
+    source = context.source
     if rows is None:
         assert data.validation and context.validation_source
-        data, source = data.validation, context.validation_source
+        data = data.validation
+        source = context.validation_source
         rows = np.arange(len(data.y))
     candidate = type(estimator)(**estimator.get_params(deep=False))
 

@@ -97,18 +97,27 @@ class Evolver:
         workspace: Workspace,
         rng: np.random.Generator,
     ) -> None:
-        self.primitives, self.workspace, self.size = primitives, workspace, params.size
+        self.primitives = primitives
+        self.workspace = workspace
+        self.size = params.size
         self._rng = rng.integers(2**64, size=1, dtype=np.uint64)
         self._runs = np.zeros(1, RUN)
         self.run = self._runs[0]
         run = self.run
-        run["size"], run["n_registers"] = params.size, params.n_registers
-        run["page_size"], run["max_pages"] = params.page_size, params.max_pages
-        run["p_crossover"], run["p_mutation"] = params.p_crossover, params.p_mutation
-        run["p_swap"], run["p_perturb"] = params.p_swap, params.p_perturb
-        run["p_constant"], run["p_register"] = params.p_constant, params.p_register
-        run["fitness"], run["length_penalty"] = FITNESS[params.fitness], params.length_penalty
-        run["real"], run["stride"] = Op.ADD_SCALED in params.ops, workspace.stride
+        run["size"] = params.size
+        run["n_registers"] = params.n_registers
+        run["page_size"] = params.page_size
+        run["max_pages"] = params.max_pages
+        run["p_crossover"] = params.p_crossover
+        run["p_mutation"] = params.p_mutation
+        run["p_swap"] = params.p_swap
+        run["p_perturb"] = params.p_perturb
+        run["p_constant"] = params.p_constant
+        run["p_register"] = params.p_register
+        run["fitness"] = FITNESS[params.fitness]
+        run["length_penalty"] = params.length_penalty
+        run["real"] = Op.ADD_SCALED in params.ops
+        run["stride"] = workspace.stride
         shape = params.size + ARCHIVE_SIZE, params.max_length
         self.population = Population(
             genes=np.zeros(shape, np.int64),
@@ -118,7 +127,8 @@ class Evolver:
             loss=np.full(shape[0], np.inf),
             probabilities=np.empty(0, np.float32),
         )
-        run["as_published"], run["probe_loss"] = params.as_published, np.inf
+        run["as_published"] = params.as_published
+        run["probe_loss"] = np.inf
 
     @property
     def row_evaluations(self) -> int:
@@ -145,7 +155,8 @@ class Evolver:
 
     def _place(self, programs: Sequence[Program]) -> None:
         """Empty the population, but for these programs in its first places."""
-        genes, lengths = self.population.genes, self.population.lengths
+        genes = self.population.genes
+        lengths = self.population.lengths
         lengths[:] = 0
         if programs:
             lengths[: len(programs)] = [len(program) for program in programs]
@@ -166,7 +177,8 @@ class Evolver:
 
     def members(self, rows: Workspace, n_rows: int) -> Members:
         """Return the population and then the archive, with their fitness on some loaded rows."""
-        population, losses = self.population, np.empty(len(self.population.loss))
+        population = self.population
+        losses = np.empty(len(self.population.loss))
         arguments = rows.memory, n_rows, population, self._runs, losses
         if self.run["fitness"] == LOG_LOSS:
             rank_terms(*arguments, np.empty(len(losses), np.int64), np.zeros((len(losses), 3)))
@@ -199,7 +211,8 @@ class Evolver:
         self, kernel: Any, visits: Array, report: VisitReport, stop: StopToken, *more: Any
     ) -> bool:
         """Call a kernel until it is at the end of the visits; return False if the time ran out."""
-        space, run = self.workspace, self.run
+        space = self.workspace
+        run = self.run
         # Some hundredths of a second of work; wide tables cost more for each row that is run.
         quota = 400_000_000 // (200 + space.n_inputs)
         arguments = self.population, self._runs, self.primitives.packed, self._rng, report

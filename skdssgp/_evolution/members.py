@@ -50,7 +50,8 @@ class Members(NamedTuple):
         genes = self.code[np.arange(width) >= self.starts[:, None]]
         genes = genes[_ADDS_FACTOR[opcodes_of(genes)] & (inputs_read(genes) >= 0)]
         genes = genes[np.sort(np.unique(genes, return_index=True)[1])][:count]
-        code, starts = genes[:, None].repeat(width, axis=1), np.full(len(genes), width - 1)
+        code = genes[:, None].repeat(width, axis=1)
+        starts = np.full(len(genes), width - 1)
         return type(self)(code, starts, np.zeros(len(genes)), self.primitives)
 
     def program(self, member: int) -> Program:
@@ -60,7 +61,8 @@ class Members(NamedTuple):
     def decoded(self, place: int, program: Callable[[int], Program]) -> LastPopulation:
         """Return the members for a fitted state, from the fittest on. ``program`` decodes one."""
         programs: dict[bytes, Program] = {}
-        order, members = np.argsort(self.losses, kind="stable").tolist(), []
+        order = np.argsort(self.losses, kind="stable").tolist()
+        members = []
         for m in order:
             if (genes := self.code[m, self.starts[m] :].tobytes()) not in programs:
                 programs[genes] = program(m)

@@ -52,7 +52,8 @@ def run_strategy(
     This pauses after the last visit, and whenever one ends ``interval(tournaments so far)`` or more
     tournaments after the last pause.
     """
-    y, run = problem.y.view(), evolver.run
+    y = problem.y.view()
+    run = evolver.run
     y.flags.writeable = False
     weights = np.empty(0, np.float32) if problem.weights is None else problem.weights.view()
     weights.flags.writeable = False
@@ -65,11 +66,13 @@ def run_strategy(
         visits = _in_kernel(evolver, schedule, source, labels, stop)
     else:
         visits = _in_python(evolver, follow(schedule), name, labels, stop)
-    run["pause_at"], pending = interval(0), None
+    run["pause_at"] = interval(0)
+    pending = None
     for pending in visits:
         if run["tournaments"] >= run["pause_at"]:
             yield pending
-            run["pause_at"], pending = run["tournaments"] + interval(run["tournaments"]), None
+            run["pause_at"] = run["tournaments"] + interval(run["tournaments"])
+            pending = None
     if pending:
         yield pending
 
@@ -78,24 +81,26 @@ def _in_kernel(
     evolver: Evolver, schedule: Schedule, source: RowSource, labels: Labels, stop: StopToken
 ) -> Iterator[LastVisit]:
     """Have the kernel follow a schedule, from each pause to the next."""
-    space, run, settings = evolver.workspace, evolver.run, schedule.settings[0]
+    space = evolver.workspace
+    run = evolver.run
+    settings = schedule.settings[0]
     room = len(schedule.block)
     tile = n_tiles(int(run["probe_rows"]))
     space.reserve(tile + n_tiles(room) + n_tiles(min(int(settings["subset_size"]), room)))
-    run["subset_tile"], run["visit"] = (tile + n_tiles(room)) * space.stride, 1
+    run["subset_tile"] = (tile + n_tiles(room)) * space.stride
+    run["visit"] = 1
     rule = VisitRule(
         n_subsets=0,
         subset_size=0,
         difficulty_weight=settings["difficulty_weight"],
         n_tournaments=settings["n_tournaments"],
     )
-    visits, report = (
-        np.array([(tile * space.stride, 0, True, *rule)], VISIT),
-        empty_report(room, room),
-    )
+    visits = np.array([(tile * space.stride, 0, True, *rule)], VISIT)
+    report = empty_report(room, room)
     more = schedule, source, labels, space.inputs
     while settings["n_left"] and evolver.call(run_schedule, visits, report, stop, *more):
-        n_rows, size = visits[0]["n_rows"], visits[0]["subset_size"]
+        n_rows = visits[0]["n_rows"]
+        size = visits[0]["subset_size"]
         outcome = Outcome(
             report.wrong[:n_rows], report.subset[:size], report.difficulty[:size].copy()
         )
@@ -108,7 +113,8 @@ def _in_python(
     """Check and run the visits of a generator, and yield the last of each batch."""
     if not hasattr(generator, "send"):
         raise TypeError(f"{name}.visits must be a generator that yields Visit objects.")
-    yielded, blocks = next(generator, None), None
+    yielded = next(generator, None)
+    blocks = None
     if yielded is None:
         raise ValueError(f"{name}.visits yielded no Visit.")
     while True:
@@ -142,16 +148,23 @@ def _visit(
     stop: StopToken,
 ) -> list[Outcome] | None:
     """Run some visits; return None if the time ran out. With no ``labels``, the block is loaded."""
-    space, run = evolver.workspace, evolver.run
+    space = evolver.workspace
+    run = evolver.run
     first = tile = n_tiles(int(run["probe_rows"]))
-    records, spans, row, reported, largest = [], [], 0, 0, 0
+    records = []
+    spans = []
+    row = 0
+    reported = 0
+    largest = 0
     for size, (n_subsets, subset_size, *rule) in zip(blocks.sizes, rules, strict=True):
         if subset_size < size:
             largest = max(largest, subset_size)
         drawn = min(subset_size, size)
         records.append((tile * space.stride, size, bool(labels), n_subsets, drawn, *rule))
         spans.append((slice(row, row + size), slice(reported, reported + drawn)))
-        tile, row, reported = tile + n_tiles(size), row + size, reported + drawn
+        tile = tile + n_tiles(size)
+        row = row + size
+        reported = reported + drawn
     space.reserve(tile + n_tiles(largest))
     if labels:
         targets, weights = np.ones((2, row), np.float32)
@@ -160,7 +173,8 @@ def _visit(
         weigh_rows(labels, blocks.rows, bool(run["fitness"] == LOG_LOSS), targets, weights)
         space.load(first, blocks.sizes, blocks.rows, targets, weights)
 
-    run["subset_tile"], report = tile * space.stride, empty_report(row, reported)
+    run["subset_tile"] = tile * space.stride
+    report = empty_report(row, reported)
     if not evolver.run_visits(np.array(records, VISIT), report, stop):
         return None
     return [Outcome(report.wrong[b], report.subset[s], report.difficulty[s]) for b, s in spans]

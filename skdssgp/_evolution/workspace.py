@@ -69,7 +69,8 @@ class Workspace:
         self, problem: Problem, layers: Sequence[Program] = (), squashes: bool = True
     ) -> None:
         packed = PackedFeatures(problem.features)
-        self.table, self.columns = problem.table, packed.columns
+        self.table = problem.table
+        self.columns = packed.columns
         scratch = aligned_zeros(WIDTH, np.float64)
         self.inputs = Inputs(packed.features, packed.lookup, *stack(layers), squashes, scratch)
         self.n_inputs = len(problem.features) + len(layers)
@@ -87,7 +88,8 @@ class Workspace:
         """Make room for ``count`` tiles, keeping those already there."""
         size = N_SHARED * WIDTH + count * self.stride
         if size > len(self.memory):
-            old, self.memory = self.memory, aligned_zeros(size, np.float32)
+            old = self.memory
+            self.memory = aligned_zeros(size, np.float32)
             self.memory[: len(old)] = old
 
     def load(

@@ -75,12 +75,17 @@ class Attribution:
     """
 
     def __init__(self, model: Model, graph: Graph | None = None) -> None:
-        self.model, self.graph = model, (g := graph or Graph())
-        self.background, self._expansion = Background(model, g), Expansion(g)
-        self._lowered, self._split = lower(model, g), cache(self._split_product)
-        self.bases, self.shares = list[float](), list[dict[int, Shares]]()
+        self.model = model
+        self.graph = (g := graph or Graph())
+        self.background = Background(model, g)
+        self._expansion = Expansion(g)
+        self._lowered = lower(model, g)
+        self._split = cache(self._split_product)
+        self.bases = list[float]()
+        self.shares = list[dict[int, Shares]]()
         for function, lowered in zip(model.functions, self._lowered, strict=True):
-            shares, base = {k: Shares(g.number(0)) for k in model.used_columns}, function.intercept
+            shares = {k: Shares(g.number(0)) for k in model.used_columns}
+            base = function.intercept
             means = [own.mean for own in function.summaries] or [None] * len(function.programs)
             for weight, term, mean in zip(function.weights, lowered.outputs, means, strict=True):
                 base += self._share_out(shares, weight, term, mean)
@@ -97,7 +102,9 @@ class Attribution:
         self, shares: dict[int, Shares], weight: float, term: Node, training_mean: float | None
     ) -> float:
         """Add a weighted term to the shares of its columns, and return its mean."""
-        g, products, columns = self.graph, self._expansion.products(term), columns_under(term)
+        g = self.graph
+        products = self._expansion.products(term)
+        columns = columns_under(term)
         for coefficient, factors in products:
             scale = g.number(weight * coefficient)
             if len(factors) == 1 and len(read := columns_under(factors[0])) == 1:
@@ -128,7 +135,8 @@ class Attribution:
         return reduce(g.add, (g.mul(g.number(w), n) for w, n in zip(weights, nodes, strict=True)))
 
     def _game(self, factor: Node) -> _Game:
-        g, columns = self.graph, sorted(columns_under(factor))
+        g = self.graph
+        columns = sorted(columns_under(factor))
         joined = {k: [_coalitions(columns, k, n) for n in range(len(columns))] for k in columns}
         value = cache(lambda known: self.background.given(factor, known))
 
@@ -153,7 +161,9 @@ class Attribution:
         That is its expected gain when each other column is known with some chance, integrated over
         the chance (Owen's formula). The integrand is a polynomial, so Gauss's rule is exact.
         """
-        g, games, shares = self.graph, [*map(self._game, factors)], []
+        g = self.graph
+        games = [*map(self._game, factors)]
+        shares = []
         n_columns = sum(len(game.gains) for game in games)
         points, weights = np.polynomial.legendre.leggauss(max(n_columns + 1, 2) // 2)
         chances = ((points + 1) / 2).tolist()
@@ -182,7 +192,8 @@ class Attribution:
         return reduce(g.add, self._interactions(score, k), own)
 
     def _interactions(self, score: int, k: int) -> Iterator[Node]:
-        g, weights = self.graph, self.model.functions[score].weights
+        g = self.graph
+        weights = self.model.functions[score].weights
         for weight, output in zip(weights, self._lowered[score].outputs, strict=True):
             for product in self._expansion.products(output):
                 if {k} < set().union(*map(columns_under, product.factors)):
@@ -194,8 +205,11 @@ class Attribution:
         """Return the nodes of the only score, or with more those of the event or the prediction."""
         if len(by_score) > 1 and self.model.event is not None:
             return by_score[self.model.event]
-        g, best, nodes = self.graph, self._lowered[0].score, by_score[0]
+        g = self.graph
+        best = self._lowered[0].score
+        nodes = by_score[0]
         for lowered, own in zip(self._lowered[1:], by_score[1:], strict=True):
-            lead, best = g.sub(lowered.score, best), g.max(lowered.score, best)
+            lead = g.sub(lowered.score, best)
+            best = g.max(lowered.score, best)
             nodes = {k: g.choose(lead, 0.0, own[k], nodes[k]) for k in nodes}
         return nodes

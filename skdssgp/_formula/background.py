@@ -39,7 +39,8 @@ class Background:
     """Averages factors over the model's quantiles, taking the columns as independent."""
 
     def __init__(self, model: Model, graph: Graph) -> None:
-        self._graph, self._cells = graph, training_cells(model)
+        self._graph = graph
+        self._cells = training_cells(model)
         self._samples: dict[Node, tuple[FactorSample, float]] = {}
 
     def mean(self, factor: Node) -> float:

@@ -61,7 +61,8 @@ class CompactNotation(Notation):
 
     def _merged(self, factors: Iterable[Factor]) -> list[Factor]:
         """Return the factors with equal ones as a power."""
-        exponents, divisors = dict[Node, float](), []
+        exponents = dict[Node, float]()
+        divisors = []
         for node, exponent in factors:
             if exponent > 0:
                 exponents[node] = exponents.get(node, 0) + exponent

@@ -35,11 +35,13 @@ def _probes(cells: Floats, intervals: Intervals, f: NumericFeature) -> Floats:
 
     That is in any interval that has none, and in doubling steps out to the column's limits.
     """
-    cells, values = cells[np.isfinite(cells)], [edge.value for edge in intervals.edges] or [f.fill]
+    cells = cells[np.isfinite(cells)]
+    values = [edge.value for edge in intervals.edges] or [f.fill]
     bounds = np.array([values[0] - 1, *values, values[-1] + 1])
     middles = bounds[:-1] / 2 + bounds[1:] / 2
     middles = middles[~np.isin(intervals.places(middles), intervals.places(cells))]
-    ends, shares = [[cells.min(initial=f.fill)], [cells.max(initial=f.fill)]], 0.5 ** np.arange(40)
+    ends = [[cells.min(initial=f.fill)], [cells.max(initial=f.fill)]]
+    shares = 0.5 ** np.arange(40)
     tails = (1 - shares) * ends + shares * [[f.low], [f.high]]
     return np.unique(np.concatenate([cells, middles, *tails]))
 
@@ -48,9 +50,12 @@ class _Details:
     """For each column its ``texts``, and in ``places`` a node that picks one for each row."""
 
     def __init__(self, attribution: Attribution) -> None:
-        self._attribution, self._graph = attribution, attribution.graph
-        self._columns, self._cells = attribution.model.columns, training_cells(attribution.model)
-        self._words, self._side = WordNotation(self._columns, [], {}), cache(self._side_of_mean)
+        self._attribution = attribution
+        self._graph = attribution.graph
+        self._columns = attribution.model.columns
+        self._cells = training_cells(attribution.model)
+        self._words = WordNotation(self._columns, [], {})
+        self._side = cache(self._side_of_mean)
         self.texts: dict[int, dict[str, int]] = {k: {} for k in attribution.model.used_columns}
         self.places = attribution.of_predicted(
             [
@@ -63,7 +68,8 @@ class _Details:
         return self._graph.number(self.texts[k].setdefault(text, len(self.texts[k])))
 
     def _detail(self, k: int, shares: Shares) -> Node:
-        g, (name, categories) = self._graph, (self._columns[k].name, self._columns[k].categories)
+        g = self._graph
+        (name, categories) = (self._columns[k].name, self._columns[k].categories)
         missing = self._place(k, IS.format(name) + MISSING)
         if categories is not None:
             labels = [*map(spelling, categories), UNSEEN]
@@ -86,8 +92,10 @@ class _Details:
         if len(columns_under(factor)) == 1:
             return self._range(k, factor, mean)
         folder = ConstantFolder([factor])
-        simplifier, whole = Simplifier(folder, self._columns), folder.as_node(folder.forms[factor])
-        form, level = simplifier.form(whole), significant(mean, 3)
+        simplifier = Simplifier(folder, self._columns)
+        whole = folder.as_node(folder.forms[factor])
+        form = simplifier.form(whole)
+        level = significant(mean, 3)
         if len(form.parts) == 1:  # whose scale the comparison will not show
             ((part, scale),) = form.parts.items()
             inner = 0.5 if part.op == "test" else significant((mean - form.constant) / scale, 3)
@@ -103,7 +111,8 @@ class _Details:
 
     def _range(self, k: int, function: Node, mean: float) -> Node:
         """Return the place of the range around a cell where a function does not pass its mean."""
-        g, ends = self._graph, [FIRST, *self._crossings(k, function, mean), LAST]
+        g = self._graph
+        ends = [FIRST, *self._crossings(k, function, mean), LAST]
         *lower, place = (
             self._place(k, self._words.within(k, Span(*pair))) for pair in pairwise(ends)
         )

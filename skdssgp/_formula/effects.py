@@ -80,8 +80,10 @@ class FormulaByColumn(FoldedModel):
     _max_shared, _max_line = 16, 24
 
     def __init__(self, model: Model, side_by_side: bool = False) -> None:
-        self._side_by_side, self._pieces = side_by_side, cache(pieces)
-        self.effects, self.shares = list[Effect](), dict[int | Node, float]()
+        self._side_by_side = side_by_side
+        self._pieces = cache(pieces)
+        self.effects = list[Effect]()
+        self.shares = dict[int | Node, float]()
         super().__init__(model)
 
     def _arrange(self, folder: ConstantFolder) -> list[Node]:
@@ -101,7 +103,8 @@ class FormulaByColumn(FoldedModel):
 
     def _separated(self, score: int) -> dict[int, list[FoldedTerm]]:
         """Leave only simplified interactions in a sum, and return its other terms by column."""
-        intercept, kept = self.sums[score].intercept, dict[Node, FoldedTerm]()
+        intercept = self.sums[score].intercept
+        kept = dict[Node, FoldedTerm]()
         by_column = defaultdict[int, list[FoldedTerm]](list)
 
         def keep(number: int | None, coefficient: float, node: Node) -> None:
@@ -129,7 +132,8 @@ class FormulaByColumn(FoldedModel):
         return by_column
 
     def _add_effect(self, k: int, scores: tuple[int, ...], terms: list[list[FoldedTerm]]) -> None:
-        column, every = self.model.columns[k], [term for own in terms for term in own]
+        column = self.model.columns[k]
+        every = [term for own in terms for term in own]
         table: RangeTable | tuple[CategoryFeature, ...]
         if column.categories is None:
             table = self._range_table(k, terms)
@@ -173,7 +177,8 @@ class FormulaByColumn(FoldedModel):
     def _from_edge(self, polynomial: Polynomial, x: Node, span: Span) -> LinearForm:
         """Return a polynomial as its value at an edge of its range, and its change from there."""
         origin = next((edge.value for edge in span if edge not in (FIRST, LAST)), x.value.fill)
-        shifted, parts = self._folder.as_node(LinearForm({x: 1.0}, -origin)), {}
+        shifted = self._folder.as_node(LinearForm({x: 1.0}, -origin))
+        parts = {}
         polynomial = substituted(polynomial, shifted, origin)
         for monomial in sorted(polynomial, key=len):
             if monomial and not (shifted in monomial and span.low.value == span.high.value):

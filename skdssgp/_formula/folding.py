@@ -66,7 +66,8 @@ class ConstantFolder:
     """Rewrites each node under the roots as a linear form, in ``forms``."""
 
     def __init__(self, roots: Iterable[Node]) -> None:
-        self.graph, nodes = Graph(), reachable(roots)
+        self.graph = Graph()
+        nodes = reachable(roots)
         uses = Counter(arg for node in nodes for arg in node.args)
         self.forms: dict[Node, LinearForm] = {}
         # The sums of a condition and its mean times the test for neutral cells.
@@ -196,12 +197,14 @@ class ConstantFolder:
         elif not others and not form.constant and node.op in ("ratio", "product"):
             threshold = significant(threshold / slope, 14)
         else:
-            node, slope = self.as_node(form), 1.0
+            node = self.as_node(form)
+            slope = 1.0
         sign = (">" if holds else "<=") if slope > 0 else ("<" if holds else ">=")
         return _single(self.graph.node("test", node, value=(sign, threshold)))
 
     def _fold(self, node: Node) -> LinearForm:
-        g, op = self.graph, node.op
+        g = self.graph
+        op = node.op
         if op == "number":
             return LinearForm({}, node.value)
         if op == "lookup":
@@ -210,7 +213,8 @@ class ConstantFolder:
             return _single(g.node(op, value=node.value))
         if op == "choose":
             condition, above, otherwise = node.args
-            form, threshold = self.forms[condition.args[0]], condition.args[1].value
+            form = self.forms[condition.args[0]]
+            threshold = condition.args[1].value
             holds = otherwise.equals(0)
             return self.product(
                 self.forms[above if holds else otherwise], self._test(form, threshold, holds)

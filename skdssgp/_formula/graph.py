@@ -45,7 +45,8 @@ class Node:
 
 def reachable(roots: Iterable[Node], given: Container[Node] = ()) -> list[Node]:
     """Return the nodes that compute the roots from any ``given`` ones, each after its arguments."""
-    found, waiting = set(), list(roots)
+    found = set()
+    waiting = list(roots)
     while waiting:
         if (node := waiting.pop()) not in found and node not in given:
             found.add(node)

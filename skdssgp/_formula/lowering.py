@@ -37,7 +37,8 @@ def _result(
     g: Graph, instruction: Instruction, r: Node, v: Node, features: Sequence[Feature]
 ) -> Node:
     """Return the node of an instruction's new register, before clipping."""
-    row, c = OPERATORS[instruction.op], g.number(instruction.constant)
+    row = OPERATORS[instruction.op]
+    c = g.number(instruction.constant)
     if table := factor_table(instruction, features):
         return (g.mul if row.multiplies else g.add)(r, _feature(g, table))
     return row.formula(g, r, v, c)
@@ -47,7 +48,8 @@ def _run(
     g: Graph, program: Program, inputs: Mapping[int, Node], features: Sequence[Feature]
 ) -> tuple[Node, list[Node]]:
     """Return the node of a program's output, and of each instruction's operand or base."""
-    slots, operands = dict.fromkeys(range(N_REGISTERS), g.number(0)), []
+    slots = dict.fromkeys(range(N_REGISTERS), g.number(0))
+    operands = []
     slots |= {N_REGISTERS + k: inputs[k] for k in program.inputs}
     for i in program.instructions:
         operands.append(slots[i.target if i.op is Op.POWER else i.source])
@@ -81,7 +83,9 @@ def offset_faults(
     Other terms fill in missing cells and guard their operations. In an offset that would be a
     silent error: a policy with no exposure would count as one of a whole year.
     """
-    faults, one, zero = [], g.number(1), g.number(0)
+    faults = []
+    one = g.number(1)
+    zero = g.number(0)
     for f in (features[k] for k in sorted(program.inputs) if features[k].column in required):
         flag: Feature = MissingFeature(f.column)
         if isinstance(f, CategoryFeature):
@@ -113,7 +117,8 @@ def offset_refusal(model: Model) -> str:
 
 def _calibrated(g: Graph, raw: Node, calibration: Calibration) -> Node:
     """Return the calibration of ``raw``, as a binary search over the knots."""
-    knots, scores = calibration.knots, calibration.scores
+    knots = calibration.knots
+    scores = calibration.scores
     inside = g.clip(raw, knots[0], knots[-1])
 
     def between(first: int, last: int) -> Node:
@@ -136,7 +141,9 @@ def _calibrated(g: Graph, raw: Node, calibration: Calibration) -> Node:
 
 def _function(g: Graph, function: DecisionFunction) -> LoweredFunction:
     inputs = {k: _feature(g, f) for k, f in enumerate(function.features)}
-    outputs, squashed, raw = list[Node](), list[Node](), g.number(function.intercept)
+    outputs = list[Node]()
+    squashed = list[Node]()
+    raw = g.number(function.intercept)
     for program, weight in zip(function.programs, function.weights, strict=True):
         outputs.append(_run(g, program, inputs, function.features)[0])
         squashed.append(g.squash(outputs[-1]))
@@ -154,7 +161,8 @@ def lower(model: Model, graph: Graph) -> list[LoweredFunction]:
 def exported_roots(model: Model, graph: Graph | None = None) -> list[Node]:
     """Return the node of each of a classifier's scores, or of a regressor's prediction."""
     g = graph or Graph()
-    lowered, function = lower(model, g), model.functions[0]
+    lowered = lower(model, g)
+    function = model.functions[0]
     roots = [own.score for own in lowered]
     if model.is_capped:
         offset = lowered[0].outputs[0] if model.has_offset else g.number(0)

@@ -24,7 +24,8 @@ class Notation:
     def __init__(
         self, columns: Sequence[Column], nodes: Sequence[Node], names: Mapping[Node, str]
     ) -> None:
-        self.columns, self.names = columns, names
+        self.columns = columns
+        self.names = names
         self._written: dict[Node, tuple[str, int]] = {}
         for node in nodes:
             self._written[node] = self._write(node)
@@ -54,7 +55,8 @@ class Notation:
     def _sum(self, node: Node) -> str:
         *coefficients, constant = node.value
         if (shift := time_shift(node, self.columns)) is not None:
-            x, time = self.use(node.args[0]), self.value(node.args[0], shift)
+            x = self.use(node.args[0])
+            time = self.value(node.args[0], shift)
             return f"{x} - {time}" if coefficients[0] > 0 else f"{time} - {x}"
         pieces = [
             (c < 0, self.scaled(c, arg)) for c, arg in zip(coefficients, node.args, strict=True)
@@ -132,7 +134,8 @@ class Notation:
 
     def entries(self, f: CategoryFeature) -> list[tuple[list[str], float]]:
         """Return a table's written categories from the highest value down; in groups if many."""
-        categories, entries = self.columns[f.column].categories or (), []
+        categories = self.columns[f.column].categories or ()
+        entries = []
         for value, codes in f.groups().items():
             labels = [self.label(categories[code]) for code in codes]
             is_grouped = f.n_named > MAX_UNGROUPED

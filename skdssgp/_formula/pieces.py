@@ -76,7 +76,8 @@ def _less(a: Polynomial, b: Polynomial) -> Polynomial:
 
 def substituted(polynomial: Polynomial, shifted: Node, origin: float) -> Polynomial:
     """Return the polynomial in terms of ``shifted``, which is its column less an ``origin``."""
-    column, addends = {(shifted,): _ONE} | _constant(origin), []
+    column = {(shifted,): _ONE} | _constant(origin)
+    addends = []
     for monomial, coefficient in polynomial.items():
         product = _constant(1)
         for node in monomial:
@@ -96,7 +97,9 @@ class _Restriction:
     """Finds the polynomials of nodes on one range of cells, or an edge inside it."""
 
     def __init__(self, span: Span, column: Node) -> None:
-        self._span, self._column, self._found = span, column, dict[Node, Polynomial]()
+        self._span = span
+        self._column = column
+        self._found = dict[Node, Polynomial]()
 
     def polynomial(self, node: Node) -> Polynomial:
         if node not in self._found:
@@ -128,7 +131,8 @@ class _Restriction:
 
         Zero itself counts as ``at_zero``. None says that it may count as either.
         """
-        rest, constant = [x for x in polynomial if x], polynomial.get((), Decimal(0))
+        rest = [x for x in polynomial if x]
+        constant = polynomial.get((), Decimal(0))
         if not rest:
             return constant > 0 if constant else bool(at_zero)
         if len(rest) > 1 or len(rest[0]) > 1:
@@ -160,7 +164,8 @@ class _Restriction:
                 _less(self._unguarded(node.args[0]), _constant(bound)), at_bound
             )
         if node.op == "ratio":
-            above, below = self.polynomial(node.args[0]), self._unguarded(node.args[1])
+            above = self.polynomial(node.args[0])
+            below = self._unguarded(node.args[1])
             if (is_positive := self._is_positive(below, None)) is not None:
                 sign = 1 if is_positive else -1
                 difference = weighted_sum([(sign, above), (-sign * bound, below)])
@@ -188,7 +193,8 @@ def pieces(node: Node, column: Node) -> list[Piece]:
 
     They apply to the column as it is clipped, so the first and the last have no end.
     """
-    found, f = list[Piece](), column.value
+    found = list[Piece]()
+    f = column.value
     waiting = [Span(Edge(f.low, is_closed=False), Edge(f.high))]
     while waiting and is_short(node) and len(found) + len(waiting) <= _MAX_PIECES:
         low, high = span = waiting.pop()

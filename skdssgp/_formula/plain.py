@@ -61,7 +61,8 @@ class _PlainFolder(ConstantFolder):
     """Folds an `UnguardedGraph`, with one node for each column and no guard on a divisor."""
 
     def __init__(self, roots: Iterable[Node], model: Model) -> None:
-        self._inputs, self._rows = dict[int, Node](), _typical_rows(model)
+        self._inputs = dict[int, Node]()
+        self._rows = _typical_rows(model)
         self._columns = model.columns
         super().__init__(roots)
 
@@ -142,7 +143,8 @@ class _PlainFolder(ConstantFolder):
         if base.constant:
             size, node = self._without_scale(base)
         if abs(exponent * math.log10(size)) > 300:
-            size, node = 1.0, self.as_node(base)
+            size = 1.0
+            node = self.as_node(base)
         power = self.graph.node("pow", node, self.graph.number(exponent))
         return LinearForm({power: size**exponent})
 
@@ -152,7 +154,9 @@ class _PlainFolder(ConstantFolder):
             return LinearForm({self._inputs.setdefault(node.value.column, own): 1.0})
         if not node.args or node.op == "choose":
             return super()._fold(node)
-        first, a, b = node.args[0], self.forms[node.args[0]], self.forms[node.args[-1]]
+        first = node.args[0]
+        a = self.forms[node.args[0]]
+        b = self.forms[node.args[-1]]
         match node.op:
             case "nonzero" if a.parts:
                 return a

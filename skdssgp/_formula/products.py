@@ -26,7 +26,8 @@ class Expansion:
     """Writes the nodes of a lowered graph as sums of products."""
 
     def __init__(self, graph: Graph) -> None:
-        self._graph, self._products = graph, dict[Node, list[Product]]()
+        self._graph = graph
+        self._products = dict[Node, list[Product]]()
 
     def products(self, node: Node) -> list[Product]:
         """Return products whose sum is the node."""
@@ -40,8 +41,10 @@ class Expansion:
         return self._products[node]
 
     def _expanded(self, whole: Node) -> list[Product]:
-        g, node = self._graph, _unsaturated(whole)
-        zero, one = g.number(0), g.number(1)
+        g = self._graph
+        node = _unsaturated(whole)
+        zero = g.number(0)
+        one = g.number(1)
         match node.op, node.args:
             case "add" | "sub", (a, b):
                 sign = 1 if node.op == "add" else -1
@@ -52,7 +55,8 @@ class Expansion:
             case "div", (a, divisor) if a is not one:
                 b = g.div(one, divisor)
             case "choose", (condition, *sides) if zero in sides and one not in sides:
-                a, (x, threshold) = sides[sides[0] is zero], condition.args
+                a = sides[sides[0] is zero]
+                (x, threshold) = condition.args
                 b = g.choose(x, threshold.value, *(zero if side is zero else one for side in sides))
             case _:
                 return []
@@ -60,7 +64,8 @@ class Expansion:
         return [self._times(p, q) for p in first for q in second]
 
     def _times(self, a: Product, b: Product) -> Product:
-        g, factors = self._graph, list(a.factors)
+        g = self._graph
+        factors = list(a.factors)
         for factor in b.factors:
             columns = columns_under(factor)
             for other in [own for own in factors if columns & columns_under(own)]:

@@ -55,7 +55,8 @@ def part_shares(model: Model, parts: Mapping[T, Sequence[Addend]]) -> dict[T, fl
     of_terms = np.abs(_relative(term_weights(model).T)).sum(axis=0) * spreads
     numbers = {part: {term.number or 0 for _, term in own} for part, own in parts.items()}
     n_parts = Counter(number for own in numbers.values() for number in own)
-    quantiles, sizes = training_cells(model), dict[T, float]()
+    quantiles = training_cells(model)
+    sizes = dict[T, float]()
     for part, (first, *others) in numbers.items():
         is_whole = not others and n_parts[first] == 1
         sizes[part] = (

@@ -37,7 +37,8 @@ class NameAllocator:
     """Gives out names that differ from each other and from those already taken."""
 
     def __init__(self, taken: Iterable[str]) -> None:
-        self._taken, self._counts = set(taken), Counter[str]()
+        self._taken = set(taken)
+        self._counts = Counter[str]()
 
     def exact(self, name: str) -> str:
         while name in self._taken:
@@ -75,24 +76,25 @@ class FoldedModel:
     _graph_type = Graph
 
     def __init__(self, model: Model) -> None:
-        self.model, lowered = model, lower(model, self._graph_type())
+        self.model = model
+        lowered = lower(model, self._graph_type())
         self.namer = NameAllocator(column.name for column in model.columns)
         added = [
             own.squashed if s.vote else own.outputs
             for s, own in zip(model.functions, lowered, strict=True)
         ]
         folder = self._new_folder(node for own in added for node in own)
-        self.sums, self.neutral_conditions, count = (
-            list[ScoreFormula](),
-            folder.neutral_conditions,
-            0,
-        )
+        self.sums = list[ScoreFormula]()
+        self.neutral_conditions = folder.neutral_conditions
+        count = 0
         for k, (function, outputs) in enumerate(zip(model.functions, added, strict=True)):
-            intercept, terms = function.intercept, list[FoldedTerm]()
+            intercept = function.intercept
+            terms = list[FoldedTerm]()
             count = 0 if model.shared else count
             is_single = sum(map(bool, function.weights)) == 1 and not model.is_sum_of_terms
             for weight, output in zip(function.weights, outputs, strict=True):
-                form, count = folder.forms[output].times(weight), count + 1
+                form = folder.forms[output].times(weight)
+                count = count + 1
                 if len(form.parts) > 1 and not is_single:
                     terms.append(FoldedTerm(count, weight, folder.as_node(folder.forms[output])))
                 else:
@@ -111,7 +113,8 @@ class FoldedModel:
         if model.is_capped and model.has_offset:
             self.offset = folder.as_node(folder.forms[added[0][0]])
             roots += [self.offset] * (self.offset not in roots)
-        self.roots, self.nodes = roots, reachable(roots)
+        self.roots = roots
+        self.nodes = reachable(roots)
         self.names = self._name_parts(roots)
 
     def _new_folder(self, outputs: Iterable[Node]) -> ConstantFolder:

@@ -23,7 +23,8 @@ def _slopes(
 
     A table that rises or falls along such an order stands in as a number that does so too.
     """
-    stand_ins, moves = dict(features), dict(directions)
+    stand_ins = dict(features)
+    moves = dict(directions)
     for place, f in features.items():
         if isinstance(f, CategoryFeature) and f.column in directions:
             values = f.lookup[list(orders[f.column])]
@@ -50,7 +51,8 @@ def weight_sign(
     A sum is monotone if each of its weighted terms is, so the constraint holds for any input.
     """
     read = {k: features[k] for k in program.inputs}
-    columns, orders = {f.column for f in read.values()}, dict(constraints.orders)
+    columns = {f.column for f in read.values()}
+    orders = dict(constraints.orders)
     if not constraints.allows(columns):
         return None
     slopes = set[int]()
@@ -59,7 +61,8 @@ def weight_sign(
         if column in columns:
             slopes |= _slopes(program, read, {column: direction}, orders)
     for column, value, sign in (turn for turn in constraints.turns if turn.column in columns):
-        order, place = orders.get(column, ()), int(value)
+        order = orders.get(column, ())
+        place = int(value)
         for side, direction, codes in (min, sign, order[: place + 1]), (max, -sign, order[place:]):
             # Clipped to one side of the turn, the column has a direction like any other.
             clipped = {

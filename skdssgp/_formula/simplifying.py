@@ -65,7 +65,9 @@ class Simplifier:
     """Simplifies the nodes that a folder has made."""
 
     def __init__(self, folder: ConstantFolder, columns: Sequence[Column]) -> None:
-        self._folder, self._graph, self._columns = folder, folder.graph, columns
+        self._folder = folder
+        self._graph = folder.graph
+        self._columns = columns
         self._forms: dict[Node, LinearForm] = {}
 
     def form(self, node: Node) -> LinearForm:
@@ -93,14 +95,16 @@ class Simplifier:
             )
         if any(leaf.op != "input" for leaf in leaves):
             return None
-        x, found = leaves[0], pieces(node, leaves[0])
+        x = leaves[0]
+        found = pieces(node, leaves[0])
         if len(kept := [piece for piece in found if piece[1]]) != 1:
             return None if kept else LinearForm({})
         ((span, polynomial),) = kept
         if polynomial.keys() == {()}:
             return self._within(x, span).times(float(polynomial[()]))
         if len(found) == 2 and polynomial.keys() <= {(), (x,)}:
-            slope, knot = float(polynomial[x,]), found[0][0].high.value
+            slope = float(polynomial[x,])
+            knot = found[0][0].high.value
             if significant(-float(polynomial.get((), 0)) / slope, 14) == significant(knot, 14):
                 sign = 1.0 if span.high == LAST else -1.0
                 excess = self._folder.as_node(LinearForm({x: sign}, -sign * knot))
@@ -170,7 +174,8 @@ class Simplifier:
             parts = {node: significant(own / scale, 10) for node, own in form.parts.items()}
             threshold -= form.constant
             threshold = threshold / scale if abs(scale) == 1 else significant(threshold / scale, 10)
-            form, sign = flattened(LinearForm(parts)), sign if scale > 0 else _MIRRORED[sign]
+            form = flattened(LinearForm(parts))
+            sign = sign if scale > 0 else _MIRRORED[sign]
             threshold = significant(threshold - form.constant, 15) if form.constant else threshold
         node = self._folder.as_node(LinearForm(form.parts))
         if node.op in ("log", "sqrt", "exp") and math.isfinite(inverse(node.op, threshold)):
@@ -183,5 +188,6 @@ class Simplifier:
                 return self.comparison(LinearForm({node.args[0]: 1.0}), sign, threshold)
         if node.op == "test" and 0 < threshold < 1:
             own, threshold = node.value
-            node, sign = node.args[0], own if sign.startswith(">") else NEGATED[own]
+            node = node.args[0]
+            sign = own if sign.startswith(">") else NEGATED[own]
         return self._graph.node("test", node, value=(sign, threshold + 0.0))

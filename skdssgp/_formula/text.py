@@ -47,7 +47,8 @@ class NeutralNotation(Notation):
 
 def _wrapped(opening: str, items: Iterable[str], closing: str = "") -> list[str]:
     """Return a list as lines that break between items, never inside a user's text."""
-    lines, is_first = [opening], True
+    lines = [opening]
+    is_first = True
     for item in items:
         lines[-1] += "" if is_first else ","
         if len(lines[-1]) + len(item) > _WIDTH - 3:
@@ -61,7 +62,8 @@ def _wrapped(opening: str, items: Iterable[str], closing: str = "") -> list[str]
 def _rule_in_points(model: Model, card: Card) -> str:
     """Return the sentence that gives a card's threshold as a total, for its event."""
     event = 1 if model.event is None else model.event
-    totals, (flagged, other) = np.array(card.totals), (model.classes[k] for k in (event, 1 - event))
+    totals = np.array(card.totals)
+    (flagged, other) = (model.classes[k] for k in (event, 1 - event))
     is_flagged = (card.intercept + card.slope * totals > model.threshold) == bool(event)
     if not is_flagged.any():
         return f"Predict {other!r} for any total of points."
@@ -214,11 +216,9 @@ def _neutral_notes(notation: NeutralNotation) -> Iterator[str]:
 
 def _card_sections(model: Model, card: Card) -> list[list[str]]:
     namer = NameAllocator(column.name for column in model.columns)
-    score, total, notation = (
-        namer.exact("score"),
-        namer.exact("points"),
-        Notation(model.columns, [], {}),
-    )
+    score = namer.exact("score")
+    total = namer.exact("points")
+    notation = Notation(model.columns, [], {})
     effects = [*card_effects(card, model.columns, namer)]
     slope = f"{'-' if card.slope < 0 else '+'} {notation.number(abs(card.slope))}"
     addends = "\n    + ".join(effect.name for effect in effects) or "0"
@@ -267,7 +267,8 @@ def _equation_sections(model: Model) -> list[list[str]]:
         return []
     if not is_equation((formula := PlainFormula(model)).nodes):
         return []
-    notation, name = PlainNotation.of(formula), formula.sums[0].name
+    notation = PlainNotation.of(formula)
+    name = formula.sums[0].name
     definitions = [line for item in formula.names.items() for line in _definition(*item, notation)]
     return [
         decision_rule(model, name),

@@ -101,12 +101,14 @@ class DesignMatrix(NamedTuple):
         """Return the design of no terms. Fresh memory is slow to touch, so it takes any spent."""
         n_rows = len(rows)
         if spent and len(spent.matrix.values) >= _FIRST_ROOM * n_rows:
-            listed, values = spent.matrix.rows, spent.matrix.values
+            listed = spent.matrix.rows
+            values = spent.matrix.values
         else:
             listed, values = _room(_FIRST_ROOM * n_rows)
         values[:n_rows] = 1
         table = np.zeros((COUNTS + 1, 1))
-        table[SCALES], table[COUNTS] = 1, n_rows
+        table[SCALES] = 1
+        table[COUNTS] = n_rows
         # Each row gets some share, or a term that marks only rows of next to no weight would be
         # scaled up until it escaped its ridge.
         shares = rows.weights / np.float32(rows.total_weight) + np.float32(0.1 / n_rows)
@@ -183,7 +185,8 @@ def _room(size: int) -> tuple[NDArray[np.uint32], Floats32]:
 
 def _packed(matrix: Matrix, n_terms: int, n_free: int) -> Matrix:
     """Return a matrix without the gaps between its first terms, and with room for more values."""
-    table, packed = matrix.table, matrix
+    table = matrix.table
+    packed = matrix
     # With only just enough room, the terms would soon have to move again.
     if (size := int(table[COUNTS, :n_terms].sum()) + n_free) > len(matrix.values) * 3 // 4:
         packed = Matrix(table, *_room(2 * size))

@@ -75,7 +75,9 @@ class Tweedie(Family):
     """Values whose variance is their mean ``exp(score)`` to a power, which is 1 for Poisson's."""
 
     def __init__(self, y: Floats, power: float) -> None:
-        self._y, self._power, self.has_dispersion = y[:, None], power, power != 1
+        self._y = y[:, None]
+        self._power = power
+        self.has_dispersion = power != 1
 
     def _parts(self, scores: Floats) -> tuple[Floats, Floats]:
         """Return the two parts of the gradient: that of the mean, and that of the target."""

@@ -102,19 +102,24 @@ class InverseHessian(NamedTuple):
         ``gradients`` are the objective's. This changes ``weights`` and the rule's costs.
         """
         (n_outputs, n_terms), n_old = weights.shape, len(self.ridges)
-        full, diagonal = self._with_room(n_terms), np.empty(n_terms)
+        full = self._with_room(n_terms)
+        diagonal = np.empty(n_terms)
         diagonal[:n_old] = self.diagonal
         if n_terms > n_old:
             exclude_copies(full._append(design, ridges, n_old)[1], diagonal, rule.costs)
         most = n_terms + min(rule.n_added, n_terms - n_old)
-        rows, diagonals = np.empty((most, n_outputs, n_terms)), np.empty_like(weights)
+        rows = np.empty((most, n_outputs, n_terms))
+        diagonals = np.empty_like(weights)
         sweeps = Sweeps(full.swept, diagonals, np.empty(n_terms), rows, *np.empty((2, most)))
-        active, gains, places = np.empty(n_terms, bool), np.empty(n_terms), np.empty(n_terms, int)
+        active = np.empty(n_terms, bool)
+        gains = np.empty(n_terms)
+        places = np.empty(n_terms, int)
         n_kept, n_sweeps, rise = select_terms(
             sweeps, weights, gradients, n_old, *rule, active, gains, places
         )
         # The next round will have about as many candidates.
-        places, size = places[:n_kept], n_kept + (n_terms - n_old) * 5 // 4
+        places = places[:n_kept]
+        size = n_kept + (n_terms - n_old) * 5 // 4
         swept = np.empty((n_outputs, size, size))
         apply_sweeps(sweeps, places, np.empty((2, n_sweeps, n_kept)), swept)
         ridges = np.concatenate([self.ridges, ridges[n_old:]])[places]
@@ -124,7 +129,8 @@ class InverseHessian(NamedTuple):
     def _with_room(self, n_terms: int) -> Self:
         if n_terms <= self.swept.shape[1]:
             return self
-        swept, old = np.empty((len(self.swept), n_terms, n_terms)), slice(len(self.ridges))
+        swept = np.empty((len(self.swept), n_terms, n_terms))
+        old = slice(len(self.ridges))
         swept[:, old, old] = self.swept[:, old, old]
         return self._replace(swept=swept)
 

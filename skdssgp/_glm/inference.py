@@ -37,14 +37,18 @@ def _orthonormal(outputs: Floats) -> tuple[Floats, Floats, Mask]:
     Between the two comes the matrix that turns weights on the basis into weights on those terms.
     """
     basis = np.empty((1 + len(outputs), outputs.shape[1]))
-    basis[0], is_kept, size = outputs.shape[1] ** -0.5, np.zeros(len(outputs), bool), 1
+    basis[0] = outputs.shape[1] ** -0.5
+    is_kept = np.zeros(len(outputs), bool)
+    size = 1
     # About the first row, so that a large mean cannot swamp a term's spread.
     shifted = outputs - outputs[:, :1]
     for k, values in enumerate(shifted):
         rest = values - basis[:size] @ values @ basis[:size]
         rest -= basis[:size] @ rest @ basis[:size]  # again, for what rounding has left
         if (length := np.linalg.norm(rest)) > _INDEPENDENCE * np.linalg.norm(values):
-            basis[size], is_kept[k], size = rest / length, True, size + 1
+            basis[size] = rest / length
+            is_kept[k] = True
+            size = size + 1
     triangle = np.triu(basis[1:size] @ shifted[is_kept].T)
     return basis[:size].T, np.pad(np.linalg.inv(triangle), ((0, 0), (1, 0))), is_kept
 
@@ -167,7 +171,8 @@ def estimate(
     Unless the ``weights`` ``are_counts``, each row is one observation.
     """
     basis, to_terms, is_kept = _orthonormal(outputs)
-    n_outputs, n_weights = start.shape[1], start.shape[1] * basis.shape[1]
+    n_outputs = start.shape[1]
+    n_weights = start.shape[1] * basis.shape[1]
     counts = weights if are_counts else np.ones(len(weights))
     if counts.sum() <= n_weights:
         raise ValueError(

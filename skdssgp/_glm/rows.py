@@ -101,8 +101,10 @@ class Rows:
         """Draw about ``n`` rows in proportion to ``sizes``; return their places and the rows."""
         places, chances = sample_proportionally(sizes, n, rng)
         n_spare = -len(places) % WIDTH
-        places, factors = np.pad(places, (0, n_spare), "edge"), np.pad(1 / chances, (0, n_spare))
-        y, offsets = self.y.take(places, axis=1), self.offsets.take(places, axis=1)
+        places = np.pad(places, (0, n_spare), "edge")
+        factors = np.pad(1 / chances, (0, n_spare))
+        y = self.y.take(places, axis=1)
+        offsets = self.offsets.take(places, axis=1)
         weights, counts = (
             (each[places] * factors).astype(np.float32) for each in (self.weights, self.counts)
         )
@@ -113,7 +115,8 @@ class Rows:
 
     def distilling(self, scores: Floats32, truth_share: float) -> Self:
         """Return the rows with a model's predictions as targets, but for a share of the truth."""
-        predicted, loss = self.loss.inverse_link(scores), self.loss.for_distillation()
+        predicted = self.loss.inverse_link(scores)
+        loss = self.loss.for_distillation()
         if loss is self.loss:
             return replace(self, y=predicted + np.float32(truth_share) * (self.y - predicted))
         # True targets would pull a quantile to the mean. The weights keep the units of the loss.

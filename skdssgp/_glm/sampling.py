@@ -16,6 +16,7 @@ def sample_proportionally(
     assert len(sizes) % WIDTH == 0
     # As shares of the largest, the sizes can neither overflow nor underflow in the kernel.
     shares = np.divide(sizes, sizes.max() or 1, dtype=np.float32)
-    places, chances = np.empty(n + 2, np.int64), np.empty(n + 2)
+    places = np.empty(n + 2, np.int64)
+    chances = np.empty(n + 2)
     n_drawn = draw_by_size(shares, n, rng.random(), places, chances)
     return places[:n_drawn], chances[:n_drawn]

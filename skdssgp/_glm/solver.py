@@ -69,7 +69,9 @@ class StepwiseGLM:
         tolerance: float = _TOLERANCE,
     ) -> None:
         self._hessian_rows = hessian_rows or len(rows)
-        self.rows, self.penalty, self._rng = rows, penalty, rng
+        self.rows = rows
+        self.penalty = penalty
+        self._rng = rng
         self._tolerance = tolerance * math.sqrt(len(rows.y))
         self._design = DesignMatrix.of_intercept(rows, spent._design if spent else None).extended(
             terms
@@ -170,18 +172,23 @@ class StepwiseGLM:
         choice is made again. Candidates beyond the `term_capacity` are not looked at.
         """
         self._relax_ridges()
-        point, n_old = self._point, 1 + len(self.terms)
+        point = self._point
+        n_old = 1 + len(self.terms)
         design = old = self._design
         if candidates:
             if (room := term_capacity(len(point.weights)) - n_old) < len(candidates.terms):
                 candidates = candidates.take(range(room))
             design = design.extended(candidates)
             old = self._design = design.restricted(np.arange(n_old))
-        sizes, ridges, price = design.table[SIZES], self._ridges(design), float(self.penalty.price)
-        costs, lengths = self._costs(sizes, limit), limit.shares(sizes)
+        sizes = design.table[SIZES]
+        ridges = self._ridges(design)
+        price = float(self.penalty.price)
+        costs = self._costs(sizes, limit)
+        lengths = limit.shares(sizes)
         must_shrink = lengths[:n_old].sum() > limit.size
         weights, gradients = np.zeros((2, len(point.weights), len(sizes)))
-        weights[:, :n_old], gradients[:, :n_old] = point.weights, point.slopes
+        weights[:, :n_old] = point.weights
+        gradients[:, :n_old] = point.slopes
         if len(sizes) > n_old:
             gradients += design.products(point.by_row[GRADIENTS], n_old)
         gradients += (pulls := ridges * weights)
@@ -189,7 +196,8 @@ class StepwiseGLM:
         before = objective + price * costs[:n_old].sum()
         for n_left in reversed(range(_MAX_ATTEMPTS)):
             hessian = self._current_hessian()
-            point, signs = self._point, design.table[SIGNS]
+            point = self._point
+            signs = design.table[SIGNS]
             rule = Rule(lengths, costs.copy(), signs, n_added, price, limit.size)
             choice = hessian.choose(design.matrix, ridges, weights.copy(), gradients, rule)
             allowed = objective + 2 * max(choice.rise, 0) + self._tolerance * point.loss
@@ -200,12 +208,15 @@ class StepwiseGLM:
             if not (was_misled and n_left) if must_shrink else after <= before:
                 return
             by_row = self._point.by_row
-            self._design, self._point, self._hessian = old, point, hessian
+            self._design = old
+            self._point = point
+            self._hessian = hessian
             if not was_misled:
                 break
             steps, rises = np.abs(by_row[:HESSIANS] - point.by_row[:HESSIANS])
             floors = 0 if self._secants is None else self._secants
-            self._secants, self._hessian = np.fmax(rises / np.maximum(steps, 1), floors), None
+            self._secants = np.fmax(rises / np.maximum(steps, 1), floors)
+            self._hessian = None
         self.refit()
 
     def refit(self) -> None:
@@ -261,7 +272,9 @@ class StepwiseGLM:
 
     def _minimised(self, start: Floats, n_steps: int, ceiling: float = math.inf) -> _Point:
         """Return the point that `minimise` reaches from some weights."""
-        rows, design, hessian = self.rows, self._design, self._hessian
+        rows = self.rows
+        design = self._design
+        hessian = self._hessian
         of_rows = rows.loss.kind, rows.loss.parameter, rows.y, rows.offsets, rows.weights
         objective = Objective(*of_rows, design.matrix, self._ridges(design))
         by_row = np.empty((4, *rows.y.shape), np.float32)
@@ -277,7 +290,8 @@ class StepwiseGLM:
 
     def _current_hessian(self) -> InverseHessian:
         """Return the inverse Hessian, which is made anew if the rows or the ridges have drifted."""
-        design, ridges = self._design.matrix, self._ridges(self._design)
+        design = self._design.matrix
+        ridges = self._ridges(self._design)
         if not self._hessian or self._point.drift > MAX_DRIFT or not self._hessian.suits(ridges):
             derivatives = self.derivatives()
             self._hessian = InverseHessian.of(

@@ -45,7 +45,9 @@ class Splitter:
     """
 
     def __init__(self, strata: NDArray[Any], groups: Indices | None) -> None:
-        self._strata, self._groups, self._unit_strata = strata, groups, strata
+        self._strata = strata
+        self._groups = groups
+        self._unit_strata = strata
         self._row_counts = self.counts = _counts(strata, int(strata.max()) + 1)
         if groups is not None:
             # A group with no rows, as in a part of a table, is in a stratum that is never dealt.
@@ -61,7 +63,8 @@ class Splitter:
 
     def folds(self, n_folds: int, seed: Sequence[int] = ()) -> NDArray[np.uint8]:
         """Return each row's fold. The folds get equally many units of each stratum."""
-        folds, first = np.zeros(len(self._unit_strata), np.uint8), 0
+        folds = np.zeros(len(self._unit_strata), np.uint8)
+        first = 0
         for stratum, count in enumerate(self.counts):
             order = np.arange(first, first + min(count, _PERIOD)) % n_folds
             # Shuffled: in a table sorted by category, folds in turn would give labels away.
@@ -92,7 +95,8 @@ class Splitter:
 
         A stratum that is too small to spare any rows is whole in every part.
         """
-        parts, none = self.holdouts(int(validate) + int(calibrate), rng), np.arange(0)
+        parts = self.holdouts(int(validate) + int(calibrate), rng)
+        none = np.arange(0)
         return Holdout(
             parts[0].validation if validate else none,
             parts[-1].validation if calibrate else none,
@@ -112,7 +116,8 @@ class Splitter:
                 ranks = np.sort(rng.choice(count, n_parts * size, replace=False))
                 units = rng.permutation(rows_by_rank(self._unit_strata, stratum, ranks))
                 places[units] = np.arange(n_parts).repeat(size)
-        places, holdouts = self._by_row(places), []
+        places = self._by_row(places)
+        holdouts = []
         for part in range(n_parts):
             rows = excluded = np.flatnonzero(places == part)
             absent = np.flatnonzero(np.equal(_counts(self._strata[rows], len(self.counts)), 0))

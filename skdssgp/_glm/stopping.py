@@ -27,19 +27,25 @@ class EarlyStopping(Generic[Model]):
     best: Model
 
     def __init__(self, rows: Rows, baseline: Floats, margin: float, patience: int) -> None:
-        self.rows, self._margin, self._patience = rows, margin, patience
+        self.rows = rows
+        self._margin = margin
+        self._patience = patience
         self._baseline = self._mark = rows.total(rows.losses(constant := rows.shifted(baseline)))
         self._set_least(self._baseline, constant)
         self._losses_to_beat: Floats32 | None = None
         self._n_rounds = self._last_progress = 0
-        self._min_progress, self.doubling_has_paid = _MIN_PROGRESS, True
+        self._min_progress = _MIN_PROGRESS
+        self.doubling_has_paid = True
 
     def update(self, model: Model, scores: Floats32) -> float:
         """Count a round, whose model has these scores on the rows. Return its mean loss."""
-        rows, losses = self.rows, self.rows.losses(scores)
-        loss, self._n_rounds = rows.total(losses), self._n_rounds + 1
+        rows = self.rows
+        losses = self.rows.losses(scores)
+        loss = rows.total(losses)
+        self._n_rounds = self._n_rounds + 1
         if self._losses_to_beat is None:
-            self.best, self._losses_to_beat = model, losses
+            self.best = model
+            self._losses_to_beat = losses
         rises = losses - self._losses_to_beat
         # However steady a difference is, less than a unit of log-likelihood is no evidence.
         allowed = self._margin * rows.standard_error(rises) + self.dispersion * (self._margin > 0)
@@ -64,7 +70,8 @@ class EarlyStopping(Generic[Model]):
 
     def double_search(self) -> None:
         """Give a model whose search has doubled new patience, for half the progress."""
-        self._min_progress, self.doubling_has_paid = self._min_progress / 2, False
+        self._min_progress = self._min_progress / 2
+        self.doubling_has_paid = False
         self.postpone()
 
     def postpone(self) -> None:

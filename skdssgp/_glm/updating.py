@@ -37,7 +37,8 @@ def _fitted(rows: Rows, outputs: Floats32, prior_rows: float | None) -> Floats:
     """Return the weights of some outputs that are to be added to the rows' offsets."""
     terms = Candidates.of(range(len(outputs)), outputs, [TermTraits(1, 1.0)] * len(outputs))
     weights = np.column_stack([rows.baseline, np.zeros((len(rows.y), len(outputs)))])
-    scores, rng = rows.shifted(rows.baseline), np.random.default_rng(0)
+    scores = rows.shifted(rows.baseline)
+    rng = np.random.default_rng(0)
     share = float(_FIRST_RIDGE if prior_rows is None else prior_rows / rows.counts.sum())
     # The noise is first what the old model leaves, and then what the new one does.
     for _ in range(2):
@@ -48,9 +49,11 @@ def _fitted(rows: Rows, outputs: Floats32, prior_rows: float | None) -> Floats:
         glm.refit()
         if prior_rows is None:
             ridge, _ = likeliest_ridge(glm, _RIDGES * hessian)
-            glm.penalty, share = Penalty(0.0, ridge), ridge / hessian
+            glm.penalty = Penalty(0.0, ridge)
+            share = ridge / hessian
             glm.refit()
-        weights, scores = glm.weights, glm.scores
+        weights = glm.weights
+        scores = glm.scores
     return glm.weights[:, 1:]
 
 
@@ -63,14 +66,17 @@ def weight_changes(
     the rows decide. A weight that would go against its sign becomes zero, and that of a term which
     is constant on these rows stays.
     """
-    changes, is_free = np.zeros_like(weights), np.ptp(outputs, axis=1) > 0
+    changes = np.zeros_like(weights)
+    is_free = np.ptp(outputs, axis=1) > 0
     while is_free.any():
-        free, old = outputs[is_free], weights[:, is_free]
+        free = outputs[is_free]
+        old = weights[:, is_free]
         dropped = changes[:, ~is_free].astype(np.float32) @ outputs[~is_free]
         own = replace(rows, offsets=rows.offsets + dropped)
         fitted = _fitted(own, np.vstack([free, old.astype(np.float32) @ free]), prior_rows)
         changes[:, is_free] = fitted[:, : len(free)] + fitted[:, len(free) :] @ old
         if not (crosses := ((weights + changes) * signs < 0).any(axis=0)).any():
             break
-        changes[:, crosses], is_free = -weights[:, crosses], is_free & ~crosses
+        changes[:, crosses] = -weights[:, crosses]
+        is_free = is_free & ~crosses
     return changes

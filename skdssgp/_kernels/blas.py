@@ -25,7 +25,8 @@ def _routine(library: str, name: str) -> Any:
         binding.add_symbol(f"skdssgp_{prefix}{name}", address)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        kinds, pointers = signature.args[0], list[Any]()
+        kinds = signature.args[0]
+        pointers = list[Any]()
         dtype = next(kind.dtype for kind in kinds if isinstance(kind, types.Array))
         for kind, value in zip(kinds, cgutils.unpack_tuple(builder, values[0]), strict=True):
             if isinstance(kind, types.Array):

@@ -14,12 +14,15 @@ N_NEW = 10
 @inner
 def multiply_term(parent: Array, factor: int, child: Array) -> None:
     """Sort a factor into the parent's. A gate replaces one on the same side of its variable."""
-    is_gate, n = (factor >> KIND_SHIFT) & 7 <= GATE_UNDER, 0
+    is_gate = (factor >> KIND_SHIFT) & 7 <= GATE_UNDER
+    n = 0
     for other in parent:
         if other != NO_FACTOR and not (is_gate and other >> KIND_SHIFT == factor >> KIND_SHIFT):
-            child[n], n = other, n + 1
+            child[n] = other
+            n = n + 1
     while n and child[n - 1] > factor:
-        child[n], n = child[n - 1], n - 1
+        child[n] = child[n - 1]
+        n = n - 1
     child[n] = factor
 
 
@@ -44,21 +47,26 @@ def pick_children(
     """
     n_children = 0
     for p in range(len(parents)):
-        gains, is_term = results[p // NARROW], 1 if lengths[p] else 0
+        gains = results[p // NARROW]
+        is_term = 1 if lengths[p] else 0
         for family in range(N_FAMILIES):
             at = family * NARROW + p % NARROW
             for _ in range((1 if is_term else N_NEW) * may_follow[is_term, family]):
-                chosen, best = 0, 0.0
+                chosen = 0
+                best = 0.0
                 for i in range(len(searched)):
                     length = lengths[p] + 1 + sizes[searched[i]]
                     if length <= MAX_LENGTH and may_interact[p, searched[i]]:
                         value = (HUGE if gains[i, at] > HUGE else gains[i, at]) / costs[length]
                         if value > best:
-                            chosen, best = i, value
+                            chosen = i
+                            best = value
                 if best > 0:
                     choice = int(gains[chosen, at + N_FAMILIES * NARROW])
                     factor = searched[chosen] << VARIABLE_SHIFT | choice
                     multiply_term(parents[p], factor, children[n_children])
-                    origins[n_children], values[n_children], gains[chosen, at] = p, best, 0.0
+                    origins[n_children] = p
+                    values[n_children] = best
+                    gains[chosen, at] = 0.0
                     n_children += 1
     return n_children

@@ -168,7 +168,8 @@ def _relative(target: Any, output: Any, knee: float) -> tuple[Any, Any]:
     """
     target_root = square_root(multiply_add(target, target, knee * knee))
     output_root = square_root(multiply_add(output, output, knee * knee))
-    above, below = target_root + absolute(target), output_root + absolute(output)
+    above = target_root + absolute(target)
+    below = output_root + absolute(output)
     above = where(target > 0.0, above, knee * knee / above)
     below = where(output > 0.0, below, knee * knee / below)
     error = logarithm(above / below) + (output_root - output_root)  # keeps an overflow
@@ -181,7 +182,8 @@ def link(code: Code, tape: Tape) -> None:
     for register in range(N_REGISTERS):
         tape.registers[register] = 0
     for i in range(len(code.instructions)):
-        target, source = code.instructions[i, 1], code.instructions[i, 2]
+        target = code.instructions[i, 1]
+        source = code.instructions[i, 2]
         tape.links[i, 0] = tape.registers[target]
         tape.links[i, 1] = tape.registers[source] if source < N_REGISTERS else 0
         tape.registers[target] = (i + 1) * TAPE_STRIDE
@@ -192,12 +194,16 @@ def differentiate(code: Code, columns: Array, n_rows: int, tape: Tape) -> float:
     """Fill the Jacobian of a linked program, and return its weighted sum of squared errors."""
     instructions, constants, places = code
     values, links, registers, jacobian, knee = tape
-    zero, output = load_narrow(values, RESULT), registers[0]
-    one, squares = zero + 1.0, zero
+    zero = load_narrow(values, RESULT)
+    output = registers[0]
+    one = zero + 1.0
+    squares = zero
     for first in range(0, n_rows, NARROW):
         for i in range(len(instructions)):
-            at, source = (i + 1) * TAPE_STRIDE, instructions[i, 2] - N_REGISTERS
-            r, v = load_narrow(values, links[i, 0]), load_narrow(values, links[i, 1])
+            at = (i + 1) * TAPE_STRIDE
+            source = instructions[i, 2] - N_REGISTERS
+            r = load_narrow(values, links[i, 0])
+            v = load_narrow(values, links[i, 1])
             if source >= 0:
                 v = load_narrow(columns, (FIRST_COLUMN + source, first))
             result, by_r, by_v, by_c = _step(instructions[i, 0], r, v, constants[i], one)
@@ -207,8 +213,10 @@ def differentiate(code: Code, columns: Array, n_rows: int, tape: Tape) -> float:
             store(values, at + BY_CONSTANT, by_c)
             store(values, at + ADJOINT, zero)
         weight = load_narrow(columns, (ROOT_WEIGHTS, first))
-        target, result = load_narrow(columns, (TARGETS, first)), load_narrow(values, output)
-        error, bend = target - result, one
+        target = load_narrow(columns, (TARGETS, first))
+        result = load_narrow(values, output)
+        error = target - result
+        bend = one
         if knee:
             error, bend = _relative(target, result, knee)
         residual = error * weight

@@ -53,14 +53,16 @@ def is_dense(matrix: Matrix, t: int) -> bool:
 @inlined
 def entries(matrix: Matrix, t: int) -> tuple[Array, Array]:
     """Return a term's rows and values."""
-    start, n = np.int64(matrix.table[STARTS, t]), np.int64(matrix.table[COUNTS, t])
+    start = np.int64(matrix.table[STARTS, t])
+    n = np.int64(matrix.table[COUNTS, t])
     return matrix.rows[start : start + n], matrix.values[start : start + n]
 
 
 @inner
 def commonest(outputs: Array) -> float:
     """Return the value that most of some spaced rows have, if any, by Boyer and Moore's vote."""
-    value, lead = outputs[0], 0
+    value = outputs[0]
+    lead = 0
     for k in range(WIDTH):
         output = outputs[k * (len(outputs) // WIDTH)]
         value = output if lead == 0 else value
@@ -74,7 +76,8 @@ def list_other_rows(outputs: Array, usual: float, rows: Array) -> None:
     n_listed = 0
     for first in range(0, len(outputs), WIDTH):
         is_usual = load(outputs, first) == usual
-        bits, at = ~as_bits(is_usual), n_listed
+        bits = ~as_bits(is_usual)
+        at = n_listed
         n_listed += WIDTH - count(is_usual)
         # Listing a few too many costs less than a branch for each.
         while at < n_listed:
@@ -92,24 +95,34 @@ def store_term(outputs: Array, shares: Array, matrix: Matrix, t: int, start: int
     gate and a common one alike. For an output that is never zero, it is the standard deviation.
     Both are under the ``shares``. An output that is constant or has overflowed becomes zero.
     """
-    table, n_rows = matrix.table, len(outputs)
-    usual, n = commonest(outputs), n_rows
+    table = matrix.table
+    n_rows = len(outputs)
+    usual = commonest(outputs)
+    n = n_rows
     sums = squares = zeros = load_half(shares, 0) * 0.0
     for first in range(0, n_rows, HALF):
-        output, share = load_half(outputs, first), load_half(shares, first)
+        output = load_half(outputs, first)
+        share = load_half(shares, first)
         weighted = (output - usual) * share
         sums = sums + weighted
         squares = multiply_add(weighted, output - usual, squares)
         zeros = where(output == 0.0, zeros + share, zeros)
         n -= count(output == usual)
-    excess, zero_share = total(sums), total(zeros)
-    mean, variance = usual + excess, total(squares) - excess * excess
+    excess = total(sums)
+    zero_share = total(zeros)
+    mean = usual + excess
+    variance = total(squares) - excess * excess
     scale = np.sqrt((variance + mean * mean) / (1 - zero_share) if zero_share else variance)
     if not (1e-10 * mean * mean + 1e-24 < variance and scale < 1e15):
-        mean, excess, scale, n = 0.0, 0.0, 1.0, 0
-    rows, values = matrix.rows[start:], matrix.values[start:]
+        mean = 0.0
+        excess = 0.0
+        scale = 1.0
+        n = 0
+    rows = matrix.rows[start:]
+    values = matrix.values[start:]
     if n > _MAX_SPARSE_SHARE * n_rows:
-        excess, n = 0.0, n_rows
+        excess = 0.0
+        n = n_rows
         for first in range(0, n_rows, WIDTH):
             store(values, first, (load(outputs, first) - mean) * (1 / scale))
     elif n:
@@ -118,10 +131,14 @@ def store_term(outputs: Array, shares: Array, matrix: Matrix, t: int, start: int
         for i in range(n):
             values[i] = (outputs[rows[i]] - usual) * factor
         while n % BATCH:
-            rows[n], values[n] = n_rows - 1, 0
+            rows[n] = n_rows - 1
+            values[n] = 0
             n += 1
-    table[MEANS, t], table[SCALES, t], table[LEVELS, t] = mean, scale, -excess / scale
-    table[STARTS, t], table[COUNTS, t] = start, n
+    table[MEANS, t] = mean
+    table[SCALES, t] = scale
+    table[LEVELS, t] = -excess / scale
+    table[STARTS, t] = start
+    table[COUNTS, t] = n
     return n
 
 

@@ -75,30 +75,38 @@ def scan(
     The choice is the factor without its variable. ``allowed`` is by kind of factor. The score must
     rise with a variable whose ``direction`` is 1, and fall with one of -1.
     """
-    per_hessian, ridge = load_narrow(totals, 0), load_narrow(totals, 4 * NARROW)
-    parent_g, parent_mean = load_narrow(totals, NARROW), load_narrow(totals, 2 * NARROW)
-    per_spread, parent_sign = load_narrow(totals, 3 * NARROW), load_narrow(totals, 5 * NARROW)
+    per_hessian = load_narrow(totals, 0)
+    ridge = load_narrow(totals, 4 * NARROW)
+    parent_g = load_narrow(totals, NARROW)
+    parent_mean = load_narrow(totals, 2 * NARROW)
+    per_spread = load_narrow(totals, 3 * NARROW)
+    parent_sign = load_narrow(totals, 5 * NARROW)
     parent = per_hessian, parent_g, parent_mean, per_spread, ridge, parent_sign
     gate = hinge = gate_choice = hinge_choice = zero = ridge * 0.0
     for under in range(2):
         # Sums over one side of the cut. A digit says how often the distance to it is a factor.
         g = g1 = m = m1 = s = s1 = s2 = support = zero
-        last, sign = cuts[0] if under else cuts[n_cuts - 1], -direction if under else direction
+        last = cuts[0] if under else cuts[n_cuts - 1]
+        sign = -direction if under else direction
         for i in range(n_cuts):
             cut = i if under else n_cuts - 1 - i
             b = cut + 1 - under
-            at, c = b * WIDTH, cuts[cut]
-            own_g, own_m = load_narrow(sums, at), load_narrow(sums, at + NARROW)
+            at = b * WIDTH
+            c = cuts[cut]
+            own_g = load_narrow(sums, at)
+            own_m = load_narrow(sums, at + NARROW)
             own_s = load_narrow(sums, at + 2 * NARROW)
             # Moving the cut adds only positive amounts, so nothing cancels in float32.
-            step, x, last = abs(c - last), abs(levels[b] - c), c
+            step = abs(c - last)
+            x = abs(levels[b] - c)
+            last = c
             s2 = s2 + (s1 + s1 + s * step) * step + own_s * x * x
-            g1, m1, s1 = (
-                g1 + g * step + own_g * x,
-                m1 + m * step + own_m * x,
-                s1 + s * step + own_s * x,
-            )
-            g, m, s = g + own_g, m + own_m, s + own_s
+            g1 = g1 + g * step + own_g * x
+            m1 = m1 + m * step + own_m * x
+            s1 = s1 + s * step + own_s * x
+            g = g + own_g
+            m = m + own_m
+            s = s + own_s
             support = support + load_narrow(sums, at + 3 * NARROW)
             if allowed[GATE_OVER + under]:
                 value = gain(g, m, s, s, support, parent, sign)
@@ -116,10 +124,14 @@ def scan(
                 )
     g = m = s = s2 = support = zero
     for b in range(n_cuts + 1 if allowed[LINEAR] else 0):
-        at, x = b * WIDTH, levels[b]
-        g, m = g + load_narrow(sums, at) * x, m + load_narrow(sums, at + NARROW) * x
+        at = b * WIDTH
+        x = levels[b]
+        g = g + load_narrow(sums, at) * x
+        m = m + load_narrow(sums, at + NARROW) * x
         own_s = load_narrow(sums, at + 2 * NARROW) * x
-        s, s2, support = s + own_s, s2 + own_s * x, support + load_narrow(sums, at + 3 * NARROW)
+        s = s + own_s
+        s2 = s2 + own_s * x
+        support = support + load_narrow(sums, at + 3 * NARROW)
     value = gain(g, m, s, s2, support, parent, direction)
     store(out, GATE * NARROW, gate)
     store(out, HINGE * NARROW, hinge)
@@ -136,7 +148,8 @@ def fill_row_sums(
     """Put the four sums of each of ``count`` rows of the subset in place, from ``first`` on."""
     rows, gradients, hessians = subset
     for i in range(count):
-        at, place = i * WIDTH, np.uint64(first + i)
+        at = i * WIDTH
+        place = np.uint64(first + i)
         row = np.uint64(rows[place])
         for lane in range(NARROW):
             row_sums[np.uint64(at + lane)] = outputs[lane, row]
@@ -144,11 +157,14 @@ def fill_row_sums(
             row_sums[np.uint64(at + NARROW + lane)] = gradients[np.uint64(lanes[lane]), place]
             row_sums[np.uint64(at + 2 * NARROW + lane)] = hessians[np.uint64(lanes[lane]), place]
     for i in range(count):
-        at, place = i * WIDTH, np.uint64(first + i)
+        at = i * WIDTH
+        place = np.uint64(first + i)
         o = load_narrow(row_sums, at)
-        g, h = load_narrow(row_sums, at + NARROW), load_narrow(row_sums, at + 2 * NARROW)
+        g = load_narrow(row_sums, at + NARROW)
+        h = load_narrow(row_sums, at + 2 * NARROW)
         if len(gradients) == 1:
-            g, h = o * 0.0 + gradients[0, place], o * 0.0 + hessians[0, place]
+            g = o * 0.0 + gradients[0, place]
+            h = o * 0.0 + hessians[0, place]
         store(row_sums, at, g * o)
         store(row_sums, at + NARROW, h * o)
         store(row_sums, at + 2 * NARROW, h * o * o)
@@ -165,15 +181,19 @@ def add_to_bins(
     """
     start = 0
     for pair in range(0, len(members), 2):
-        k, other = members[pair], members[pair + 1 if pair + 1 < len(members) else pair]
+        k = members[pair]
+        other = members[pair + 1 if pair + 1 < len(members) else pair]
         middle = start + (binned.n_cuts[k] + 1) * WIDTH
         end = middle + (binned.n_cuts[other] + 1) * WIDTH
         for at in range(start, end if is_first else start, WIDTH):
             store(sums, at, 0.0)
-        bins, other_bins = binned.bins[k], binned.bins[other]
+        bins = binned.bins[k]
+        other_bins = binned.bins[other]
         for i in range(len(block)):
-            row, addends = np.uint64(block[i]), load(row_sums, i * WIDTH)
-            at, other_at = start + bins[row] * WIDTH, middle + other_bins[row] * WIDTH
+            row = np.uint64(block[i])
+            addends = load(row_sums, i * WIDTH)
+            at = start + bins[row] * WIDTH
+            other_at = middle + other_bins[row] * WIDTH
             store(sums, at, load(sums, at) + addends)
             store(sums, other_at, load(sums, other_at) + addends)
         start = end
@@ -186,7 +206,8 @@ def add_totals(sums: Array, n_bins: int, scratch: Array, totals: Array) -> None:
     for b in range(1, n_bins):
         whole = whole + load(sums, b * WIDTH)
     store(scratch, 0, whole)
-    mean, square = load_narrow(scratch, NARROW), load_narrow(scratch, 2 * NARROW)
+    mean = load_narrow(scratch, NARROW)
+    square = load_narrow(scratch, 2 * NARROW)
     spread = square * 1.0001 - mean * mean * load_narrow(totals, 0) + 1e-30
     store(totals, NARROW, load_narrow(scratch, 0))
     store(totals, 2 * NARROW, mean)
@@ -220,11 +241,13 @@ def best_extensions(
                 block = subset.rows[first : first + BLOCK_ROWS]
                 fill_row_sums(outputs[panel], lanes[panel], subset, first, len(block), row_sums)
                 add_to_bins(binned, members, block, row_sums, sums, first == 0)
-            totals, start = parents[panel], 0
+            totals = parents[panel]
+            start = 0
             if group == 0:
                 add_totals(sums, n_cuts[members[0]] + 1, row_sums, totals)
             for i in range(len(members)):
-                k, out = members[i], results[panel, group + i]
+                k = members[i]
+                out = results[panel, group + i]
                 scan(
                     sums[start:],
                     levels[k],

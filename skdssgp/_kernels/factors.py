@@ -29,8 +29,10 @@ def term_tile(values: Array, cuts: Array, factors: Array, first: int) -> Any:
     for factor in factors:
         if factor == NO_FACTOR:
             break
-        k, kind = factor >> VARIABLE_SHIFT, (factor >> KIND_SHIFT) & 7
-        x, c = load(values, (k, first)), cuts[k, factor & (MAX_BINS - 1)]
+        k = factor >> VARIABLE_SHIFT
+        kind = (factor >> KIND_SHIFT) & 7
+        x = load(values, (k, first))
+        c = cuts[k, factor & (MAX_BINS - 1)]
         if kind == GATE_OVER:
             r = where(x > c, r, 0.0)
         elif kind == GATE_UNDER:
@@ -73,7 +75,8 @@ def term_spreads(values: Array, cuts: Array, terms: Array, spreads: Array) -> No
         sums = squares = load(_ONES, 0) * 0.0
         for first in range(0, n_rows, WIDTH):
             deviation = term_tile(values, cuts, terms[t], first) - centre
-            sums, squares = sums + deviation, squares + deviation * deviation
+            sums = sums + deviation
+            squares = squares + deviation * deviation
         mean = total(sums) / n_rows
         spreads[t] = np.sqrt(abs(total(squares) / n_rows - mean * mean))
 
@@ -99,7 +102,8 @@ def term_lengths(terms: Array, sizes: Array, needs_load: Array, lengths: Array) 
         length = extra = 0
         for factor in terms[t]:
             if factor != NO_FACTOR:
-                size, kind = sizes[factor >> VARIABLE_SHIFT], (factor >> KIND_SHIFT) & 7
+                size = sizes[factor >> VARIABLE_SHIFT]
+                kind = (factor >> KIND_SHIFT) & 7
                 extra = -1 if size and kind == LINEAR else extra if length else needs_load[kind]
                 length += 1 + size
         lengths[t] = length + extra

@@ -49,7 +49,8 @@ def ranking_loss(memory: Array, tile: int, n_tiles: int, stride: int) -> float:
             positive = 0.0
             for own in range(first, end, stride):
                 for i in range(own, own + WIDTH):
-                    output, weight = memory[np.uint64(i + OUTPUT)], memory[np.uint64(i + WEIGHT)]
+                    output = memory[np.uint64(i + OUTPUT)]
+                    weight = memory[np.uint64(i + WEIGHT)]
                     if memory[np.uint64(i + TARGET)] > 0:
                         tied = where(outputs == output, beaten + 0.5 * weight, beaten)
                         beaten = where(output > outputs, beaten + weight, tied)
@@ -116,7 +117,8 @@ def evaluate(
             continue
         execute(memory, at, code, start, run.n_registers)
         run.row_evaluations += WIDTH if t < n_tiles - 1 else n_rows - t * WIDTH
-        output, target = load(memory, 0), load(memory, at + TARGET)
+        output = load(memory, 0)
+        target = load(memory, at + TARGET)
         wrong = misses(output, target)
         store(memory, at + OUTPUT, output + (output - output))
         store(memory, at + DIFFICULTY, load(memory, at + DIFFICULTY) + wrong)

@@ -31,11 +31,13 @@ def pack(op: Any, target: int, slot: int, constant: float) -> int:
     """Return the gene of an instruction."""
     reads = 1 << target
     if op == LOAD:
-        reads, slot = 0, ONES
+        reads = 0
+        slot = ONES
     elif is_in(op, NO_OPERAND):
         slot = target
     elif op == DIV and slot >= FIRST_INPUT:
-        op, slot = MUL, slot + 1
+        op = MUL
+        slot = slot + 1
     if op == ADD or op == SUB or op == MUL:
         constant = 1.0 if op == ADD else -1.0 if op == SUB else 0.0
     if slot < N_REGISTERS:
@@ -61,8 +63,14 @@ def strip_introns(genes: Array, lengths: Array, code: Array, starts: Array, a: i
 
     Each gene waits for the one after it, so two programs take little longer than one.
     """
-    genes_a, genes_b, code_a, code_b = genes[a], genes[b], code[a], code[b]
-    i, j, live_a, live_b = lengths[a], lengths[b], 1, 1
+    genes_a = genes[a]
+    genes_b = genes[b]
+    code_a = code[a]
+    code_b = code[b]
+    i = lengths[a]
+    j = lengths[b]
+    live_a = 1
+    live_b = 1
     start_a = start_b = code.shape[1]
     for _ in range(i if i < j else j):
         i, j = i - 1, j - 1
@@ -72,7 +80,8 @@ def strip_introns(genes: Array, lengths: Array, code: Array, starts: Array, a: i
         start_a, live_a = _keep_if_effective(genes_a, i - 1 - back, code_a, start_a, live_a)
     for back in range(j):
         start_b, live_b = _keep_if_effective(genes_b, j - 1 - back, code_b, start_b, live_b)
-    starts[a], starts[b] = start_a, start_b
+    starts[a] = start_a
+    starts[b] = start_b
 
 
 @entry
@@ -111,9 +120,11 @@ def decode(genes: Array, refine: Callable[[Instruction], Instruction] = lambda i
     constants = (genes >> 32).astype(np.int32).view(np.float32)
     instructions = []
     for gene, constant in zip(genes.tolist(), constants.tolist(), strict=True):
-        op, source = _OPS[(gene >> 3) & 31], (gene >> 16) & 0xFFFF
+        op = _OPS[(gene >> 3) & 31]
+        source = (gene >> 16) & 0xFFFF
         if source >= FIRST_INPUT:
             index, reciprocal = divmod(source - FIRST_INPUT, 2)
-            op, source = Op.DIV if reciprocal else op, N_REGISTERS + index
+            op = Op.DIV if reciprocal else op
+            source = N_REGISTERS + index
         instructions.append(refine(Instruction(op, gene & 7, source, constant)))
     return Program.of(instructions)

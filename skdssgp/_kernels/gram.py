@@ -45,10 +45,13 @@ class Block(NamedTuple):
 @inner
 def begin_block(hessians: Array, first: int, stop: int, block: Block) -> tuple[int, int]:
     """Take rows from a first one on, and before ``stop``. Return their number and their end."""
-    end, n_rows = first, 0
+    end = first
+    n_rows = 0
     while end < stop and n_rows < BLOCK_ROWS:
-        place, hessian = np.uint64(n_rows), hessians[np.uint64(end)]
-        block.rows[place], block.hessians[place] = end, hessian
+        place = np.uint64(n_rows)
+        hessian = hessians[np.uint64(end)]
+        block.rows[place] = end
+        block.hessians[place] = hessian
         block.places[np.uint64(end)] = n_rows if hessian else UNUSED
         n_rows += hessian != 0
         end += 1
@@ -73,7 +76,8 @@ def fill_panel(
     matrix: Matrix, new: int, width: int, dense: Array, n_rows: int, end: int, block: Block
 ) -> None:
     """Write out so many terms from ``new`` on, of which those listed are ``dense``."""
-    panel, hessians = block.panel, block.hessians
+    panel = block.panel
+    hessians = block.hessians
     # A few rows of the panel stay in the first cache while the dense terms take their turns.
     for first in range(0, n_rows, HALF):
         some = range(np.uint64(first), np.uint64(first + HALF if n_rows - first > HALF else n_rows))
@@ -95,17 +99,30 @@ def fill_panel(
 @inner
 def add_dense(matrix: Matrix, terms: Array, n_rows: int, block: Block, products: Array) -> None:
     """Add the products of `N_TOGETHER` dense terms. A term may be listed several times."""
-    table, values = matrix.table, matrix.values
-    a, b, c, d, e, f = terms[0], terms[1], terms[2], terms[3], terms[4], terms[5]
-    of_a, of_b = values[np.int64(table[STARTS, a]) :], values[np.int64(table[STARTS, b]) :]
-    of_c, of_d = values[np.int64(table[STARTS, c]) :], values[np.int64(table[STARTS, d]) :]
-    of_e, of_f = values[np.int64(table[STARTS, e]) :], values[np.int64(table[STARTS, f]) :]
+    table = matrix.table
+    values = matrix.values
+    a = terms[0]
+    b = terms[1]
+    c = terms[2]
+    d = terms[3]
+    e = terms[4]
+    f = terms[5]
+    of_a = values[np.int64(table[STARTS, a]) :]
+    of_b = values[np.int64(table[STARTS, b]) :]
+    of_c = values[np.int64(table[STARTS, c]) :]
+    of_d = values[np.int64(table[STARTS, d]) :]
+    of_e = values[np.int64(table[STARTS, e]) :]
+    of_f = values[np.int64(table[STARTS, f]) :]
     for j in range(0, products.shape[1], NARROW):
-        sum_a, sum_b = load_narrow(products, (a, j)), load_narrow(products, (b, j))
-        sum_c, sum_d = load_narrow(products, (c, j)), load_narrow(products, (d, j))
-        sum_e, sum_f = load_narrow(products, (e, j)), load_narrow(products, (f, j))
+        sum_a = load_narrow(products, (a, j))
+        sum_b = load_narrow(products, (b, j))
+        sum_c = load_narrow(products, (c, j))
+        sum_d = load_narrow(products, (d, j))
+        sum_e = load_narrow(products, (e, j))
+        sum_f = load_narrow(products, (f, j))
         for i in range(n_rows):
-            row, weighted = block.rows[i], load_narrow(block.panel, i * PANEL + j)
+            row = block.rows[i]
+            weighted = load_narrow(block.panel, i * PANEL + j)
             sum_a = multiply_add(weighted, of_a[row], sum_a)
             sum_b = multiply_add(weighted, of_b[row], sum_b)
             sum_c = multiply_add(weighted, of_c[row], sum_c)
@@ -133,7 +150,8 @@ def add_sparse(matrix: Matrix, t: int, end: int, block: Block, products: Array) 
     width = len(products)
     first = second = third = load_half(block.levels, 0) * 0.0
     for i in range(n_found):
-        at, factor = block.found[i] * PANEL, block.factors[i]
+        at = block.found[i] * PANEL
+        factor = block.factors[i]
         first = multiply_add(load_half(block.panel, at), factor, first)
         if width > HALF:
             second = multiply_add(load_half(block.panel, at + HALF), factor, second)
@@ -155,7 +173,8 @@ def sum_products(
     That is for output ``k`` on the rows from ``start`` to ``stop``, and for ``t`` up to the other
     term. The last axis of ``out`` is filled up to a multiple of `HALF`.
     """
-    n_terms, dense = out.shape[1], block.dense
+    n_terms = out.shape[1]
+    dense = block.dense
     for new in range(n_old, n_terms, PANEL):
         width = PANEL if n_terms - new > PANEL else n_terms - new
         n_dense = n_old_dense = 0
@@ -168,7 +187,8 @@ def sum_products(
         for i in range(N_TOGETHER):
             dense[n_dense + i] = dense[n_dense - 1]
         for k in range(len(out)):
-            products, end = out[k, :, new - n_old : new - n_old + width], start
+            products = out[k, :, new - n_old : new - n_old + width]
+            end = start
             for t in range(new + width):
                 rows = entries(matrix, t)[0]
                 block.cursors[t] = len(rows) if is_dense(matrix, t) else count_before(rows, start)

@@ -25,7 +25,8 @@ def append_terms(
     ``unswept[t, j]`` gains the Hessian of terms ``t`` and ``n_old + j``, summed over the outputs.
     Returns whether the matrices were positive definite.
     """
-    n_terms, n_new = len(ridges), len(ridges) - n_old
+    n_terms = len(ridges)
+    n_new = len(ridges) - n_old
     for k in range(len(swept)):
         matrix = swept[k]
         for t in range(n_terms):
@@ -36,7 +37,9 @@ def append_terms(
         for j in range(n_old, n_terms):
             matrix[j, j] += ridges[j] + DAMPING * matrix[j, j] + 1e-9
         if n_old:
-            below, beside, corner = matrix[n_old:], matrix[:, n_old:], matrix[n_old:, n_old:]
+            below = matrix[n_old:]
+            beside = matrix[:, n_old:]
+            corner = matrix[n_old:, n_old:]
             gemm((TRANSPOSED, PLAIN, n_new, n_old, n_old, -1.0, below, matrix, 0.0, beside))
             gemm((PLAIN, PLAIN, n_new, n_new, n_old, -1.0, beside, below, 1.0, corner))
         elif potrf((LOWER, n_terms, matrix)) or potri((LOWER, n_terms, matrix)):

@@ -26,9 +26,11 @@ def execute(memory: Array, tile: int, code: Array, start: int, n_registers: int)
         store(memory, register * WIDTH, zero)
     for i in range(np.uint64(start), np.uint64(len(code))):
         op, target, slot, c = unpack(code[i])
-        at, source = target * WIDTH, slot * WIDTH + choose(slot < N_SHARED, 0, tile)
+        at = target * WIDTH
+        source = slot * WIDTH + choose(slot < N_SHARED, 0, tile)
         if is_in(op, BILINEAR):
-            r, v = load(memory, at), load(memory, source)
+            r = load(memory, at)
+            v = load(memory, source)
             store(memory, at, multiply_add(r, multiply_add(v, _A[op], _B[op]), v * c))
         elif is_in(op, TRANSCENDENTAL):
             run_transcendental(op, memory, at, source, c)
@@ -42,7 +44,9 @@ def run_programs(memory: Array, stride: int, code: Array, starts: Array, outputs
     n_tiles = outputs.shape[1] // WIDTH
     for first in range(0, n_tiles, _GROUP):
         for p in range(len(starts)):
-            own, row, read = code[p], outputs[p], 0
+            own = code[p]
+            row = outputs[p]
+            read = 0
             for i in range(np.uint64(starts[p]), np.uint64(len(own))):
                 read |= (own[i] >> 8) & 255
             n_registers = np.int64(2 if read < 4 else N_REGISTERS)

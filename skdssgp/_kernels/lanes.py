@@ -28,7 +28,8 @@ _INDEX = ir.IntType(32)
 
 class Lanes(types.Type):
     def __init__(self, dtype: Any, width: int = WIDTH) -> None:
-        self.dtype, self.width = dtype, width
+        self.dtype = dtype
+        self.width = width
         super().__init__(name=f"Lanes({dtype}, {width})")
 
 
@@ -230,11 +231,14 @@ def as_bits(typing: Any, mask: Any) -> Any:
 @intrinsic
 def split_float(typing: Any, a: Any) -> Any:
     """Return ``m`` from 1 to 2 and a whole ``e`` with ``a = m * 2 ** e``, for positive ``a``."""
-    n_bits, info = a.dtype.bitwidth, np.finfo(a.dtype.name)
+    n_bits = a.dtype.bitwidth
+    info = np.finfo(a.dtype.name)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        floats, integers = values[0].type, ir.VectorType(ir.IntType(n_bits), a.width)
-        bits, bias = builder.bitcast(values[0], integers), int(info.maxexp) - 1
+        floats = values[0].type
+        integers = ir.VectorType(ir.IntType(n_bits), a.width)
+        bits = builder.bitcast(values[0], integers)
+        bias = int(info.maxexp) - 1
 
         def constant(value: int) -> Any:
             return ir.Constant(integers, [value] * a.width)
@@ -250,7 +254,8 @@ def split_float(typing: Any, a: Any) -> Any:
 @intrinsic
 def power_of_two(typing: Any, a: Any) -> Any:
     """Return ``2 ** a``, for a whole ``a`` that gives a normal number."""
-    n_bits, info = a.dtype.bitwidth, np.finfo(a.dtype.name)
+    n_bits = a.dtype.bitwidth
+    info = np.finfo(a.dtype.name)
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         integers = ir.VectorType(ir.IntType(n_bits), a.width)

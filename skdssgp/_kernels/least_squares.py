@@ -41,7 +41,9 @@ def _fill_gram(jacobian: Array, size: int, n_rows: int, gram: Array) -> None:
 @inner
 def _solve(gram: Array, size: int, damping: float, solver: Solver) -> float:
     """Set the damped Gauss-Newton step by Cholesky's method, and return the gain it promises."""
-    factor, step, gain = solver.factor, solver.step, 0.0
+    factor = solver.factor
+    step = solver.step
+    gain = 0.0
     for i in range(size + 1):
         for j in range(i + 1 if i < size else size):
             rest = gram[i, j]
@@ -79,9 +81,14 @@ def fit_constants(
     may be followed by one more before it is undone, which takes a curved valley in long strides.
     With no steps, the tape is left with the Jacobian.
     """
-    constants, places, size = code.constants, code.places, len(code.places)
+    constants = code.constants
+    places = code.places
+    size = len(code.places)
     link(code, tape)
-    loss, damping, is_trial, n_passes = np.inf, _FIRST_DAMPING * 10, False, 0
+    loss = np.inf
+    damping = _FIRST_DAMPING * 10
+    is_trial = False
+    n_passes = 0
     for p in range(size):
         solver.best[p] = constants[places[p]]
     while True:
@@ -90,7 +97,8 @@ def fit_constants(
         if not max_steps:
             return new if new < np.inf else np.inf, n_passes
         if new < loss:
-            loss, is_trial = new, False
+            loss = new
+            is_trial = False
             damping = damping / 10 if damping > _LEAST_DAMPING else damping
             _fill_gram(tape.jacobian, size, n_rows, solver.grams[0])
             for p in range(size):
@@ -99,7 +107,8 @@ def fit_constants(
             is_trial = True
             _fill_gram(tape.jacobian, size, n_rows, solver.grams[1])
         else:
-            is_trial, damping = False, damping * 30
+            is_trial = False
+            damping = damping * 30
             for p in range(size):
                 constants[places[p]] = solver.best[p]
         if n_passes > max_steps or damping > _MOST_DAMPING or loss == np.inf:

@@ -44,7 +44,9 @@ class _CodeCollector(JITCodeLibrary):
 
     def __init__(self, codegen: Any, name: str, attributes: Sequence[str]) -> None:
         super().__init__(codegen, name)
-        self.attributes, self.modules, self.needed = attributes, list[Any](), list[Any]()
+        self.attributes = attributes
+        self.modules = list[Any]()
+        self.needed = list[Any]()
 
     def add_ir_module(self, ir_module: Any) -> None:
         for function in ir_module.functions:
@@ -58,7 +60,7 @@ class _CodeCollector(JITCodeLibrary):
 
 
 class _Kernel(_CodeCollector):
-    """The library of a function that Python calls, which takes in the code of each `_CodeCollector`."""
+    """The library of a function that Python calls. It takes in each `_CodeCollector`."""
 
     def finalize(self) -> None:
         whole, *wrappers = self.modules
@@ -110,7 +112,8 @@ def link_into_callers(
     @cache
     def translated(argument_types: tuple[Any, ...]) -> Any:
         flags: Any = Flags()
-        typing, target = cpu_target.typing_context, cpu_target.target_context
+        typing = cpu_target.typing_context
+        target = cpu_target.target_context
         cpu_target.options.parse_as_flags(flags, options)
         flags.no_compile = True
         library = _CodeCollector(target.codegen(), function.__qualname__, attributes)

@@ -30,7 +30,9 @@ def read_feature(
     cells: FlatCells, features: Array, lookup: Array, k: int, first: int, count: int, out: Array
 ) -> None:
     """Put feature ``k`` of ``count`` rows in ``out``, in float64. Other lanes stay finite."""
-    feature, rows, column = features[k], cells.row_offsets[first:], cells.column_offsets[k]
+    feature = features[k]
+    rows = cells.row_offsets[first:]
+    column = cells.column_offsets[k]
     # Over all features, this asks for the whole of the next tile's rows before they are needed.
     ahead = cells.row_offsets[first + count : first + count + WIDTH]
     is_new_line = True
@@ -49,7 +51,8 @@ def read_feature(
             out[i] = cells.float64[np.uint64(rows[i] + column)]
     if feature.kind == CATEGORY:
         if len(cells.folds):
-            folds, stride = cells.folds[first:], cells.strides[k]
+            folds = cells.folds[first:]
+            stride = cells.strides[k]
             for i in range(count):
                 out[i] += (out[i] >= 0) * folds[i] * stride
         for i in range(count):
@@ -95,7 +98,8 @@ def weigh_rows(labels: Labels, rows: Array, undo: bool, targets: Array, weights:
         n_positive += is_positive
         positive += weights[i] * is_positive
         negative += weights[i] * (1 - is_positive)
-    odds, factor = labels.totals[1] / labels.totals[0], 1.0
+    odds = labels.totals[1] / labels.totals[0]
+    factor = 1.0
     if undo and positive * negative > 0:
         factor = odds * negative / positive
     elif not undo:

@@ -79,9 +79,11 @@ def pinball(y: Any, score: Any, q: float, typical: float) -> tuple[Any, Any, Any
 def tweedie(y: Any, score: Any, power: float) -> tuple[Any, Any, Any]:
     """The loss is in the log of the mean over the target, so nothing cancels where they agree."""
     # Next to zero, these give the limits that the Poisson and gamma losses are.
-    up, down = 2 - power + 1e-10, 1 - power - 1e-10
+    up = 2 - power + 1e-10
+    down = 1 - power - 1e-10
     log_y = logarithm(where(y > 0.0, y, 1.0))
-    rising, falling = exp_less((score - log_y) * up, 1.0), exp_less((score - log_y) * down, 1.0)
+    rising = exp_less((score - log_y) * up, 1.0)
+    falling = exp_less((score - log_y) * down, 1.0)
     loss = exp_less(log_y * up, 0.0) * (rising / up - falling / down)
     log_mean = maximum(minimum(score, MAX_LOG_MEAN), MIN_LOG_MEAN)
     hessian = exp_less(log_mean * up, 0.0)
@@ -99,7 +101,8 @@ def softmax(y: Array, weight: Any, by_row: Array, at: int) -> Any:
     for k in range(len(y)):
         score = load_narrow(by_row, (SCORES, k, at)) - highest
         odds = exp_less(score, 0.0)
-        all_odds, loss = all_odds + odds, loss - score * load_narrow(y, (k, at))
+        all_odds = all_odds + odds
+        loss = loss - score * load_narrow(y, (k, at))
         store(by_row, (GRADIENTS, k, at), odds)
     per_odds = 1.0 / all_odds
     for k in range(len(y)):
@@ -122,13 +125,12 @@ def typical_pinball(y: Array, by_row: Array, q: float) -> float:
 @inner
 def fill_by_row(kind: int, parameter: float, y: Array, weights: Array, by_row: Array) -> float:
     """Fill ``by_row`` from its scores, and return the weighted loss. An overflow makes it huge."""
-    typical, result = typical_pinball(y, by_row, parameter) if kind == PINBALL else 0.0, 0.0
+    typical = typical_pinball(y, by_row, parameter) if kind == PINBALL else 0.0
+    result = 0.0
     for at in range(0, len(weights), NARROW):
-        target, score, weight = (
-            load_narrow(y, at),
-            load_narrow(by_row, at),
-            load_narrow(weights, at),
-        )
+        target = load_narrow(y, at)
+        score = load_narrow(by_row, at)
+        weight = load_narrow(weights, at)
         if kind == SOFTMAX:
             loss = softmax(y, weight, by_row, at)
         else:
@@ -139,7 +141,8 @@ def fill_by_row(kind: int, parameter: float, y: Array, weights: Array, by_row: A
             elif kind == TWEEDIE:
                 loss, gradient, hessian = tweedie(target, score, parameter)
             else:
-                gradient, hessian = score - target, weight * 0.0 + 1.0
+                gradient = score - target
+                hessian = weight * 0.0 + 1.0
                 loss = gradient * gradient * 0.5
             store(by_row, (GRADIENTS, 0, at), gradient * weight)
             store(by_row, (HESSIANS, 0, at), hessian * weight)
@@ -160,12 +163,14 @@ def curvature(
     kind: int, parameter: float, y: Array, weights: Array, by_row: Array, change: Array
 ) -> float:
     """Return the second derivative of the weighted loss along a change in the scores."""
-    result, from_gradient = 0.0, 1 - parameter if kind == TWEEDIE else 0.0
+    result = 0.0
+    from_gradient = 1 - parameter if kind == TWEEDIE else 0.0
     for at in range(0, len(weights), NARROW):
         weight = load_narrow(weights, at)
         squares = mean = weight * 0.0
         for k in range(len(y)):
-            step, gradient = load_narrow(change, (k, at)), load_narrow(by_row, (GRADIENTS, k, at))
+            step = load_narrow(change, (k, at))
+            gradient = load_narrow(by_row, (GRADIENTS, k, at))
             if kind == SOFTMAX:
                 # The variance of the change under the probabilities.
                 share = gradient + weight * load_narrow(y, (k, at))

@@ -86,13 +86,21 @@ def minimise(
     weights, and ``scratch`` two arrays like the scores.
     """
     kind, parameter, y, offsets, row_weights, design, ridges = objective
-    gradient, newton, direction, step = vectors[0], vectors[1], vectors[2], vectors[3]
-    scores, base, change, n_terms = by_row[SCORES], scratch[0], scratch[1], len(ridges)
+    gradient = vectors[0]
+    newton = vectors[1]
+    direction = vectors[2]
+    step = vectors[3]
+    scores = by_row[SCORES]
+    base = scratch[0]
+    change = scratch[1]
+    n_terms = len(ridges)
     weighted_sums(design, weights, change, room)
     add_scaled(offsets, change, 1.0, scores)
     loss = fill_by_row(kind, parameter, y, row_weights, by_row)
-    value, last_size = loss + ridge_cost(ridges, weights, step, 0.0), np.inf
-    is_stale, n_steps = False, n_steps if value <= ceiling else 0
+    value = loss + ridge_cost(ridges, weights, step, 0.0)
+    last_size = np.inf
+    is_stale = False
+    n_steps = n_steps if value <= ceiling else 0
     for n_taken in range(n_steps + 1):
         inner_products(design, np.int64(0), by_row[GRADIENTS], slopes, room)
         size = overlap = 0.0
@@ -112,8 +120,10 @@ def minimise(
                 break
 
         # Polak and Ribiere's formula.
-        momentum, last_size = (size - overlap) / last_size if size > overlap else 0.0, size
-        descent, bend = 0.0, TINY
+        momentum = (size - overlap) / last_size if size > overlap else 0.0
+        last_size = size
+        descent = 0.0
+        bend = TINY
         for k in range(len(weights)):
             for t in range(n_terms):
                 along = momentum * direction[k, t] + newton[k, t]
@@ -129,7 +139,8 @@ def minimise(
             for t in range(n_terms):
                 along = length * direction[k, t]
                 if (weights[k, t] + along) * design.table[SIGNS, t] < 0:
-                    along, is_stopped = -weights[k, t], True
+                    along = -weights[k, t]
+                    is_stopped = True
                 step[k, t] = along
         if is_stopped:
             weighted_sums(design, step, change, room)
@@ -137,7 +148,8 @@ def minimise(
 
         # The step is halved until it lowers the objective, and in the end is none at all.
         add_scaled(scores, offsets, 0.0, base)
-        share, before = 1.0, value
+        share = 1.0
+        before = value
         for n_halvings in range(_MAX_HALVINGS + 1):
             add_scaled(base, change if share else offsets, share * length if share else 0.0, scores)
             loss = fill_by_row(kind, parameter, y, row_weights, by_row)

@@ -9,7 +9,8 @@ from numba.core import event
 
 class _BeforeFirstKernel(event.Listener):
     def __init__(self, action: Callable[[], None]) -> None:
-        self.action, self.is_due = action, True
+        self.action = action
+        self.is_due = True
 
     def on_start(self, started: Any) -> None:
         if self.is_due and started.data["dispatcher"].py_func.__module__.startswith(__package__):

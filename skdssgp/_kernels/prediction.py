@@ -39,7 +39,9 @@ def run_product(steps: Array, slots: Array) -> None:
     for half in range(0, WIDTH, HALF):
         r = load_half(_ONES, 0)
         for step in steps:
-            op, c, at = step.op, step.constant, step.source * WIDTH + half
+            op = step.op
+            c = step.constant
+            at = step.source * WIDTH + half
             if step.neutral:
                 v = load_half(slots, at)
                 r = minimum(
@@ -76,7 +78,8 @@ def predict(
 
     Both are padded to whole tiles. ``slots`` has room for the registers and every input.
     """
-    n_rows, first_kept = len(cells.row_offsets), len(terms) - len(outputs)
+    n_rows = len(cells.row_offsets)
+    first_kept = len(terms) - len(outputs)
     for first in range(0, n_rows, WIDTH):
         count = WIDTH if n_rows - first > WIDTH else n_rows - first
         for k in range(len(features)):
@@ -90,13 +93,15 @@ def predict(
                 run_product(steps[start : term.end], slots)
             for i in range(term.end if term.product else start, term.end):
                 step = steps[np.uint64(i)]
-                op, c = step.op, step.constant
+                op = step.op
+                c = step.constant
                 if op == LOAD:
                     store(slots, step.target * WIDTH, c)
                     continue
                 if is_in(op, TRANSCENDENTAL):
                     run_transcendental(op, slots, step.target * WIDTH, step.source * WIDTH, c)
-                r, v = load(slots, step.target * WIDTH), load(slots, step.source * WIDTH)
+                r = load(slots, step.target * WIDTH)
+                v = load(slots, step.source * WIDTH)
                 if not is_in(op, BILINEAR | TRANSCENDENTAL):
                     usual = nonlinear(op, r, v, c)
                     r = (

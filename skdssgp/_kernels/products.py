@@ -122,9 +122,12 @@ def inner_products(
                 of_level = whole * matrix.table[LEVELS, t]
                 products[k, t] = inner_product(matrix, t, by_row[k]) + of_level
         return
-    block, factors, n_new = scratch.block[first_term:], scratch.factors, n_terms - first_term
+    block = scratch.block[first_term:]
+    factors = scratch.factors
+    n_new = n_terms - first_term
     for first in range(0, n_rows, BLOCK_ROWS):
-        n, keep = min(n_rows - first, BLOCK_ROWS), 1.0 if first else 0.0
+        n = min(n_rows - first, BLOCK_ROWS)
+        keep = 1.0 if first else 0.0
         write_out(matrix, first_term, first, first + n, scratch)
         gemm((TRANSPOSED, PLAIN, n_new, n_outputs, n, 1.0, block, by_row[:, first:], keep, factors))
     for k in range(n_outputs):

@@ -18,17 +18,21 @@ def draw_by_size(sizes: Array, n: int, start: float, places: Array, chances: Arr
     whole = 1e-6
     for first in range(0, len(sizes), WIDTH):
         whole += total(load(sizes, first))
-    floor, scale = _FLOOR * whole / len(sizes), n / ((1 + _FLOOR) * whole)
+    floor = _FLOOR * whole / len(sizes)
+    scale = n / ((1 + _FLOOR) * whole)
     # What the largest rows lose to the limit of 1 is shared among the others.
     for _ in range(2):
         expected = 0.0
         for first in range(0, len(sizes), WIDTH):
             expected += total(minimum((load(sizes, first) + floor) * scale, 1.0))
         scale *= n / expected
-    passed, n_drawn = start, 0
+    passed = start
+    n_drawn = 0
     for row in range(len(sizes)):
         chance = (sizes[row] + floor) * scale
         chance = chance if chance < 1.0 else 1.0
-        places[n_drawn], chances[n_drawn], passed = row, chance, passed + chance
+        places[n_drawn] = row
+        chances[n_drawn] = chance
+        passed = passed + chance
         n_drawn = int(passed) if passed < n + 1 else n + 1
     return n_drawn

@@ -16,7 +16,9 @@ _GROUP = 16
 @inner
 def first_twin(population: Population, member: int) -> np.int64:
     """Return the first member that has the same effective code."""
-    code, starts, twin = population.code, population.starts, np.int64(0)
+    code = population.code
+    starts = population.starts
+    twin = np.int64(0)
     while not same_code(code[twin], starts[twin], code[member], starts[member]):
         twin += 1
     return twin
@@ -27,7 +29,9 @@ def rank_programs(
     memory: Array, n_rows: int, population: Population, runs: Array, losses: Array
 ) -> None:
     """Give each member of the population and the archive its fitness on the first rows."""
-    run, code, starts = runs[0], population.code, population.starts
+    run = runs[0]
+    code = population.code
+    starts = population.starts
     for m in range(len(losses)):
         twin = first_twin(population, m)
         if twin < m:
@@ -52,7 +56,9 @@ def rank_terms(
 
     ``twins`` has room for a number for each member, and ``sums`` has three zeros for each.
     """
-    run, code, starts = runs[0], population.code, population.starts
+    run = runs[0]
+    code = population.code
+    starts = population.starts
     weigh_residuals(memory, np.int64(0), n_rows, run.stride, 1.0, 0.0)
     for m in range(len(losses)):
         twins[m] = first_twin(population, m)

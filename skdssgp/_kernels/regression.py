@@ -49,7 +49,9 @@ class Regression(NamedTuple):
 
 @inner
 def _set(code: Code, i: int, op: Any, target: int, source: int, constant: float) -> None:
-    code.instructions[i, 0], code.instructions[i, 1], code.instructions[i, 2] = op, target, source
+    code.instructions[i, 0] = op
+    code.instructions[i, 1] = target
+    code.instructions[i, 2] = source
     code.constants[i] = constant
 
 
@@ -59,9 +61,13 @@ def _fitness(population: Population, m: int, run: Any, n_rows: int, room: Regres
 
     A weight and an intercept are fitted too. Its own new constants go back into its genes.
     """
-    genes, own = population.genes[m], population.code[m, population.starts[m] :]
-    code, length, n_places = room.code, len(own), 2
-    zero, one = np.int64(0), np.int64(1)
+    genes = population.genes[m]
+    own = population.code[m, population.starts[m] :]
+    code = room.code
+    length = len(own)
+    n_places = 2
+    zero = np.int64(0)
+    one = np.int64(1)
     for i in range(length):
         op, target, source, c = unpack(own[i])
         if source >= FIRST_INPUT:
@@ -70,13 +76,16 @@ def _fitness(population: Population, m: int, run: Any, n_rows: int, room: Regres
         _set(code, i, op, target, zero if op == LOAD else source, np.float64(c))
         is_real = op == LOAD or op == ADD_SCALED or (op == POWER and c != np.int64(c))
         if is_real and n_places < len(code.places):
-            code.places[n_places], room.solver.is_exponent[n_places] = i, op == POWER
+            code.places[n_places] = i
+            room.solver.is_exponent[n_places] = op == POWER
             n_places += 1
     for k in range(2):
-        code.places[k], room.solver.is_exponent[k] = length + 2 * k, 0.0
+        code.places[k] = length + 2 * k
+        room.solver.is_exponent[k] = 0.0
         _set(code, length + 2 * k, LOAD, one, zero, 0.0)
         _set(code, length + 2 * k + 1, ADD if k else MUL, zero, one, 0.0)
-    instructions, loss = code.instructions[: length + 4], np.inf
+    instructions = code.instructions[: length + 4]
+    loss = np.inf
     # The weight and the intercept alone, then all constants, and last the residuals.
     for size, n_steps in (2, 1), (n_places, _N_STEPS * (n_places > 2)), (0, 0):
         part = Code(instructions, code.constants, code.places[:size])
@@ -84,9 +93,11 @@ def _fitness(population: Population, m: int, run: Any, n_rows: int, room: Regres
             part, room.subset, n_rows, room.tape, room.solver, n_steps, _TOLERANCE
         )
         run.row_evaluations += n_passes * n_rows
-    at, place = population.lengths[m], n_places - 1
+    at = population.lengths[m]
+    place = n_places - 1
     for back in range(length if loss < np.inf else 0):
-        i, at = length - 1 - back, at - 1
+        i = length - 1 - back
+        at = at - 1
         while genes[at] != own[i]:
             at -= 1
         if place > 1 and code.places[place] == i:
@@ -149,10 +160,12 @@ def run_regression_visits(
     room: Regression,
 ) -> None:
     """Do as `run_visits`. The tiles in ``memory`` have only the rows' ages and difficulties."""
-    run, residuals = runs[0], room.tape.jacobian[0]
+    run = runs[0]
+    residuals = room.tape.jacobian[0]
     while run.visit < len(visits) and run.row_evaluations < limit:
         visit = visits[run.visit]
-        size, subset = visit.subset_size, report.subset[run.reported :]
+        size = visit.subset_size
+        subset = report.subset[run.reported :]
         whole = size == visit.n_rows
         if run.subset == 0 and (visit.fresh or whole):
             restart_block(memory, run.stride, visit)

@@ -26,7 +26,8 @@ def read_errors(memory: Array, tile: int, n_rows: int, stride: int, probabilitie
         for i in range(at, at + WIDTH):
             row = np.uint64(memory[np.uint64(i + ROW)])
             memory[np.uint64(i + OUTPUT)] = probabilities[row] - np.float32(0.5)
-        margin, target = load(memory, at + OUTPUT), load(memory, at + TARGET)
+        margin = load(memory, at + OUTPUT)
+        target = load(memory, at + TARGET)
         # The floor leaves every row a chance to be drawn.
         store(memory, at + DIFFICULTY, (target * 0.500001 - margin) * target)
 
@@ -51,8 +52,10 @@ def weigh_residuals(
         variance = weight * difficulty
         store(memory, at + GRADIENT, residual)
         store(memory, at + VARIANCE, variance)
-        residuals, variances = residuals + residual, variances + variance
-    residual_sum, per_variance = total(residuals), 1.0 / (total(variances) + 1e-30)
+        residuals = residuals + residual
+        variances = variances + variance
+    residual_sum = total(residuals)
+    per_variance = 1.0 / (total(variances) + 1e-30)
     for at in range(tile, end, stride):
         share = load(memory, at + VARIANCE) * per_variance
         store(memory, at + VARIANCE, share)

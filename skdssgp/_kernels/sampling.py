@@ -44,7 +44,8 @@ def restart_block(memory: Array, stride: int, visit: Any) -> None:
 @inlined
 def power(x: Any, exponent: float) -> Any:
     """Return ``x ** exponent`` from square roots, with the exponent rounded to a sixteenth."""
-    result, sixteenths = x * 0.0 + 1.0, np.int64(exponent * 16 + 0.5)
+    result = x * 0.0 + 1.0
+    sixteenths = np.int64(exponent * 16 + 0.5)
     for _ in range(sixteenths >> 4):
         result = result * x
     fraction = sixteenths & 15
@@ -94,7 +95,8 @@ def accumulate_weights(memory: Array, run: Any, visit: Any) -> float:
     # The paper's Figure 4 ages the rows after every tournament.
     ageing = np.float32(visit.n_tournaments if run.as_published else 1)
     for at in range(visit.tile, end, stride):
-        age, target = load(memory, at + AGE), load(memory, at + TARGET)
+        age = load(memory, at + AGE)
+        target = load(memory, at + TARGET)
         if visit.sampling == MIX:
             weight = drawing_difficulty(memory, at, run, visit) * per_difficulty + age * per_age
         else:
@@ -123,7 +125,8 @@ def first_above(memory: Array, start: int, step: int, n: int, level: float) -> n
 @inner
 def draw_subset(memory: Array, run: Any, visit: Any, rng: Array, subset: Array) -> None:
     """Choose positions in the block, and copy their rows to the subset's tiles."""
-    size, stride = visit.subset_size, run.stride
+    size = visit.subset_size
+    stride = run.stride
     if visit.sampling == SEQUENCE:
         for i in range(size):
             subset[i] = (run.subset * size + i) % visit.n_rows
@@ -149,7 +152,8 @@ def copy_subset(memory: Array, run: Any, visit: Any, subset: Array) -> None:
     It goes a slot at a time: a row's slots are a power of two apart, and would evict each other
     from the cache.
     """
-    size, stride = visit.subset_size, run.stride
+    size = visit.subset_size
+    stride = run.stride
     lanes = integers_in(memory)  # the registers are free between programs
     for first in range(0, size, WIDTH):
         tile = run.subset_tile + first // WIDTH * stride
@@ -164,7 +168,8 @@ def copy_subset(memory: Array, run: Any, visit: Any, subset: Array) -> None:
             if on_residuals(run, visit):
                 memory[np.uint64(tile + DIFFICULTY + i)] = memory[np.uint64(row + DIFFICULTY)]
         for slot in range(FIRST_INPUT * WIDTH, stride + N_SHARED * WIDTH, 2 * WIDTH):
-            source, destination = memory[slot:], memory[tile + slot :]
+            source = memory[slot:]
+            destination = memory[tile + slot :]
             for i in range(count):
                 destination[i] = source[np.uint64(lanes[i])]
             if slot > FIRST_INPUT * WIDTH:  # one slot behind, when its stores have landed

@@ -16,7 +16,9 @@ BETA = 0.1
 @inner
 def choose_partition(partitions: Array, difficulty_weight: float, rng: Array) -> int:
     """Draw a partition by equation 1, by difficulty or by age at random, and age the others."""
-    by_difficulty, level, chosen = uniform(rng) < difficulty_weight, 0.0, 0
+    by_difficulty = uniform(rng) < difficulty_weight
+    level = 0.0
+    chosen = 0
     for k in range(len(partitions)):
         level += partitions[k].difficulty if by_difficulty else partitions[k].age
     level *= uniform(rng)
@@ -34,7 +36,9 @@ def next_block(schedule: Schedule) -> tuple[Any, int]:
 
     A partition is repeated if it fills less than half of its place.
     """
-    settings, n_rows, error = schedule.settings[0], np.int64(0), 0.0
+    settings = schedule.settings[0]
+    n_rows = np.int64(0)
+    error = 0.0
     place = below(schedule.rng, schedule.classes[0].count)
     for c in range(2):
         own = schedule.classes[c]
@@ -66,15 +70,14 @@ def miss_rate(wrong: Array) -> float:
 @entry
 def record_visit(schedule: Schedule, report: VisitReport) -> None:
     """Update the block's partitions after a visit, and count the visits that are left."""
-    settings, first, n_settled = (
-        schedule.settings[0],
-        np.int64(0),
-        schedule.settings[0].patience + 1,
-    )
+    settings = schedule.settings[0]
+    first = np.int64(0)
+    n_settled = schedule.settings[0].patience + 1
     settings.n_left -= 1
     for c in range(2):
         own = schedule.classes[c]
-        partition, end = schedule.partitions[own.chosen], first + own.n_rows
+        partition = schedule.partitions[own.chosen]
+        end = first + own.n_rows
         if not settings.balanced:
             partition.error = miss_rate(report.wrong)
             continue
@@ -90,7 +93,10 @@ def record_visit(schedule: Schedule, report: VisitReport) -> None:
         # A first visit compares with an error that was never measured, so it shows no convergence.
         is_flat = partition.visited and abs(average - own.average_change) < settings.tolerance
         own.n_settled = own.n_settled + 1 if is_flat else 0
-        own.average_change, partition.error, partition.visited = average, error, 1
-        first, n_settled = end, min(n_settled, own.n_settled)
+        own.average_change = average
+        partition.error = error
+        partition.visited = 1
+        first = end
+        n_settled = min(n_settled, own.n_settled)
     if settings.balanced and n_settled > settings.patience:  # equation 8
         settings.n_left = 0

@@ -37,15 +37,21 @@ def sweep(sweeps: Sweeps, n_done: int, term: int, weights: Array) -> None:
     matrices, diagonals, untouched, rows, signs, factors = sweeps
     n_terms = len(untouched)
     for k in range(len(weights)):
-        row, diagonal, own = rows[n_done, k], diagonals[k], weights[k]
+        row = rows[n_done, k]
+        diagonal = diagonals[k]
+        own = weights[k]
         for t in range(n_terms):
             row[t] = matrices[k, term, t] * untouched[t]
         for i in range(n_done):
-            factors[i], rows[i, k, term] = signs[i] * rows[i, k, term], 0.0
+            factors[i] = signs[i] * rows[i, k, term]
+            rows[i, k, term] = 0.0
         if n_done:
             gemv((PLAIN, n_terms, n_done, -1.0, rows[:, k], factors, untouched[term], row))
-        ratio, scale = own[term] / diagonal[term], 1 / math.sqrt(abs(diagonal[term]))
-        row[term], own[term], diagonal[term] = -signs[n_done], 0.0, 0.0
+        ratio = own[term] / diagonal[term]
+        scale = 1 / math.sqrt(abs(diagonal[term]))
+        row[term] = -signs[n_done]
+        own[term] = 0.0
+        diagonal[term] = 0.0
         for t in range(n_terms):
             own[t] -= row[t] * ratio
             row[t] *= scale
@@ -85,12 +91,17 @@ def select_terms(
     ``places`` starts with the terms that stay, of which the last fill the gaps among the first.
     Returns their number, that of the sweeps, and the rise in the objective.
     """
-    n_terms, n_sweeps, size, rise = len(active), 0, 0.0, 0.0
+    n_terms = len(active)
+    n_sweeps = 0
+    size = 0.0
+    rise = 0.0
     for t in range(n_terms):
-        active[t], sweeps.untouched[t] = t < n_old, 1.0
+        active[t] = t < n_old
+        sweeps.untouched[t] = 1.0
         size += lengths[t] if t < n_old else 0.0
     for k in range(len(weights)):
-        matrix, newton = sweeps.matrices[k], gains
+        matrix = sweeps.matrices[k]
+        newton = gains
         gemv((PLAIN, n_terms, n_old, 1.0, matrix, gradients[k], 0.0, newton))
         for t in range(n_terms):
             sweeps.diagonals[k, t] = matrix[t, t]
@@ -98,31 +109,38 @@ def select_terms(
             rise += newton[t] * gradients[k, t] / 2 if t < n_old else 0.0
     while True:
         measure_gains(sweeps.diagonals, weights, active, gains)
-        chosen, best = 0, min_gain if n_added else np.inf
+        chosen = 0
+        best = min_gain if n_added else np.inf
         for t in range(n_old if n_added else 1, n_terms):
             if active[t] == (n_added == 0):
                 value = gains[t] / costs[t]
                 if signs[t] * weights[0, t] < 0:
                     value = -abs(value)
                 if (value > best and lengths[t] <= budget) if n_added else not value >= best:
-                    chosen, best = t, value
+                    chosen = t
+                    best = value
         if n_added:
             n_added = n_added - 1 if chosen else 0
         elif not chosen or (best > min_gain and size <= budget):
             break
         if chosen:
             sweeps.signs[n_sweeps] = sign = -1.0 if active[chosen] else 1.0
-            rise, size = rise - sign * gains[chosen], size + sign * lengths[chosen]
+            rise = rise - sign * gains[chosen]
+            size = size + sign * lengths[chosen]
             sweep(sweeps, n_sweeps, chosen, weights)
-            active[chosen], n_sweeps = sign > 0, n_sweeps + 1
+            active[chosen] = sign > 0
+            n_sweeps = n_sweeps + 1
 
-    n_kept, last = 0, n_terms - 1
+    n_kept = 0
+    last = n_terms - 1
     while n_kept <= last:
         if active[n_kept]:
-            places[n_kept], n_kept = n_kept, n_kept + 1
+            places[n_kept] = n_kept
+            n_kept = n_kept + 1
         else:
             places[n_kept] = last
-            n_kept, last = n_kept + active[last], last - 1
+            n_kept = n_kept + active[last]
+            last = last - 1
     return n_kept, n_sweeps, rise
 
 
@@ -133,10 +151,13 @@ def apply_sweeps(sweeps: Sweeps, places: Array, scratch: Array, result: Array) -
     ``scratch`` is two arrays by sweep and place.
     """
     matrices, _, untouched, rows, signs, _ = sweeps
-    n_sweeps, n_kept = scratch.shape[1], len(places)
+    n_sweeps = scratch.shape[1]
+    n_kept = len(places)
     for k in range(len(result)):
         for i in range(n_kept):
-            old, new, share = matrices[k, places[i]], result[k, i], untouched[places[i]]
+            old = matrices[k, places[i]]
+            new = result[k, i]
+            share = untouched[places[i]]
             for j in range(n_kept):
                 place = np.uint64(places[j])
                 new[j] = old[place] * untouched[place] * share

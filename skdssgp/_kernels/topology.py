@@ -13,14 +13,17 @@ def choose_weakly_linked(links: Array, attraction: Array, chosen: Array) -> None
     ``attraction`` starts as noise that breaks ties.
     """
     for k in range(len(chosen)):
-        row, least = 0, attraction[0]
+        row = 0
+        least = attraction[0]
         for i in range(len(attraction)):
             if attraction[i] < least:
-                row, least = i, attraction[i]
+                row = i
+                least = attraction[i]
         own = links[row]
         for i in range(len(attraction)):
             attraction[i] += own[i]
-        chosen[k], attraction[row] = row, np.inf
+        chosen[k] = row
+        attraction[row] = np.inf
 
 
 @entry

@@ -26,9 +26,12 @@ def sum_by_cell(
     ``sums`` needs a spare last cell.
     """
     for row in range(len(cells)):
-        cell, upper = np.uint64(cells[row]), np.float64(shares[row])
-        above, lower = np.uint64(cells[row] + 1), 1 - upper
-        gradient, hessian = gradients[row], hessians[row]
+        cell = np.uint64(cells[row])
+        upper = np.float64(shares[row])
+        above = np.uint64(cells[row] + 1)
+        lower = 1 - upper
+        gradient = gradients[row]
+        hessian = hessians[row]
         sums[cell, GRADIENT] += gradient * lower
         sums[cell, HESSIAN] += hessian * lower * lower
         if upper:
@@ -46,15 +49,19 @@ def fit_curves(
     The arrays are by curve and knot, and the Hessians tridiagonal, which Thomas's algorithm solves.
     Returns how much the values change the loss by the ``judged`` sums. ``pivots`` is scratch.
     """
-    change, n_knots = 0.0, len(prior)
+    change = 0.0
+    n_knots = len(prior)
     for c in range(len(values)):
-        pivot, coupling, pull = 1.0, 0.0, 0.0
+        pivot = 1.0
+        coupling = 0.0
+        pull = 0.0
         for k in range(n_knots):
             ratio = coupling / pivot
             pivot = sums[c, k, HESSIAN] + ridge * prior[k, HESSIAN] - ratio * coupling
             pull = -sums[c, k, GRADIENT] - ratio * pull
             coupling = sums[c, k, COUPLING] + ridge * prior[k, COUPLING]
-            values[c, k], pivots[k] = pull / pivot, coupling / pivot
+            values[c, k] = pull / pivot
+            pivots[k] = coupling / pivot
         later = 0.0
         for k in range(n_knots - 1, -1, -1):
             values[c, k] = value = values[c, k] - pivots[k] * later
@@ -72,11 +79,13 @@ def find_rare_cells(
 
     The outputs need one spare place.
     """
-    n_found, n_rows = 0, len(cells.row_offsets)
+    n_found = 0
+    n_rows = len(cells.row_offsets)
     for block in range(0, n_rows, _BLOCK_ROWS):
         end = block + _BLOCK_ROWS if n_rows - block > _BLOCK_ROWS else n_rows
         for k in range(len(columns)):
-            column, offset = columns[k], cells.column_offsets[k]
+            column = columns[k]
+            offset = cells.column_offsets[k]
             low, high = column.low, column.high
             for row in range(np.uint64(block), np.uint64(end)):
                 at = np.uint64(cells.row_offsets[row] + offset)
@@ -84,7 +93,8 @@ def find_rare_cells(
                 if not ((low <= cell) & (cell <= high)):
                     place = np.int64(cell) + 1 if column.is_categorical else np.int64(cell > high)
                     level = column.first + place if cell == cell else column.end - 1
-                    rows[n_found], levels[n_found] = row, level
+                    rows[n_found] = row
+                    levels[n_found] = level
                     n_found += is_rare[np.uint64(level)]
     return n_found
 

@@ -26,7 +26,8 @@ def adapt_page_size(run: Any, best_loss: float) -> None:
                 2 * run.working_page < run.page_size, 2 * run.working_page, run.page_size
             )
             run.working_page = doubled if run.working_page < run.page_size else 1
-        run.earlier_loss, run.recent_loss = run.recent_loss, 0.0
+        run.earlier_loss = run.recent_loss
+        run.recent_loss = 0.0
 
 
 @vectorised
@@ -57,7 +58,8 @@ def draw_entrants(run: Any, rng: Array) -> Any:
     a = b = c = d = np.int64(0)
     while a == b or a == c or a == d or b == c or b == d or c == d:
         a, b = below(rng, run.size), below(rng, run.size)
-        c, d = below(rng, run.size), below(rng, run.size)
+        c = below(rng, run.size)
+        d = below(rng, run.size)
     return a, b, c, d
 
 
@@ -101,7 +103,9 @@ def tournament(
 
     The paper runs all four members. Otherwise, only those whose loss is unknown are run.
     """
-    code, starts, loss = population.code, population.starts, population.loss
+    code = population.code
+    starts = population.starts
+    loss = population.loss
     entrants = draw_entrants(run, rng)
     for m in entrants:
         if loss[m] != loss[m] or run.as_published:

@@ -16,7 +16,8 @@ N_INTEGER_CONSTANTS = np.int64(256)
 @inner
 def random_gene(run: Any, primitives: PackedPrimitives, rng: Array) -> int:
     """Return a random instruction that loads a constant, or reads a register or an input."""
-    target, kind = below(rng, run.n_registers), uniform(rng)
+    target = below(rng, run.n_registers)
+    kind = uniform(rng)
     constant = 4.0 * (uniform(rng) - 0.5)
     if kind < run.p_constant or len(primitives.inputs) == 0:
         if not run.real:
@@ -60,7 +61,8 @@ def cross(a: Array, a_length: int, b: Array, b_length: int, page: int, rng: Arra
     i = below(rng, np.int64(np.uint32(a_length) // np.uint32(page))) * page
     j = below(rng, np.int64(np.uint32(b_length) // np.uint32(page))) * page
     for k in range(page):
-        at_a, at_b = np.uint64(i + k), np.uint64(j + k)
+        at_a = np.uint64(i + k)
+        at_b = np.uint64(j + k)
         a[at_a], b[at_b] = b[at_b], a[at_a]
 
 
@@ -96,7 +98,8 @@ def populate(population: Population, runs: Array, primitives: PackedPrimitives, 
     """
     run = runs[0]
     for m in range(run.size):
-        genes, given = population.genes[m], population.lengths[m]
+        genes = population.genes[m]
+        given = population.lengths[m]
         needed = (given + run.page_size - 1) // run.page_size
         pages = 1 + below(rng, run.max_pages)
         length = run.page_size * (pages if pages > needed else needed)

@@ -42,11 +42,13 @@ def update_archive(memory: Array, population: Population, run: Any, visit: Any) 
     outputs stay the sum's, and the archive has the latest champions. The paper has no archive.
     """
     _, _, code, starts, loss, _ = population
-    champion, place = 0, run.size
+    champion = 0
+    place = run.size
     for m in range(run.size):
         if loss[m] < loss[champion] or loss[champion] != loss[champion]:
             champion = m
-    own, start = code[champion], starts[champion]
+    own = code[champion]
+    start = starts[champion]
     if not on_residuals(run, visit):
         evaluate(memory, visit.tile, visit.n_rows, run, own, start, np.int64(ERROR), np.inf)
     if run.fitness == LOG_LOSS:
@@ -84,7 +86,8 @@ def start_subset(
     if not whole:
         draw_subset(memory, run, visit, rng, subset)
     if on_residuals(run, visit):
-        base, slope = 1.0, 0.0
+        base = 1.0
+        slope = 0.0
         if not whole and visit.sampling == MIX:
             base = 1 - visit.share
             slope = visit.share * visit.n_rows / total_difficulty(memory, run, visit)
@@ -121,7 +124,8 @@ def report_misses(memory: Array, stride: int, visit: Any, wrong: Array) -> None:
     for first in range(0, visit.n_rows, WIDTH):
         tile = memory[locate(visit.tile, stride, first) :]
         for i in range(min(WIDTH, visit.n_rows - first)):
-            output, is_positive = tile[np.uint64(OUTPUT + i)], tile[np.uint64(TARGET + i)] > 0
+            output = tile[np.uint64(OUTPUT + i)]
+            is_positive = tile[np.uint64(TARGET + i)] > 0
             wrong[np.uint64(first + i)] = (output != output) | ((output > 0) != is_positive)
 
 
@@ -143,7 +147,8 @@ def run_visits(
     run = runs[0]
     while run.visit < len(visits) and run.row_evaluations < limit:
         visit = visits[run.visit]
-        size, subset = visit.subset_size, report.subset[run.reported :]
+        size = visit.subset_size
+        subset = report.subset[run.reported :]
         whole = size == visit.n_rows
         if run.round == 0:
             start_subset(memory, population, run, visit, rng, subset)
@@ -182,7 +187,8 @@ def load_block(
     inputs: Inputs,
 ) -> None:
     """Read the rows of the one visit from the table."""
-    offsets, flat = source.cells.row_offsets[: len(rows)], source.cells
+    offsets = source.cells.row_offsets[: len(rows)]
+    flat = source.cells
     for i in range(len(rows)):
         row = np.uint64(rows[i])
         offsets[i] = source.step * (source.places[row] if len(source.places) else rows[i])
@@ -224,7 +230,9 @@ def run_schedule(
 
     This also returns after a visit that ends the schedule, or reaches ``pause_at`` tournaments.
     """
-    run, visit, settings = runs[0], visits[0], schedule.settings[0]
+    run = runs[0]
+    visit = visits[0]
+    settings = schedule.settings[0]
     while True:
         if run.visit:
             # With one partition of each class, every block has the same rows.
@@ -238,7 +246,8 @@ def run_schedule(
         _run_visits(memory, visits, population, runs, primitives, rng, report, limit)
         if not run.visit:
             return
-        wrong, size = report.wrong[: visit.n_rows], visit.subset_size
+        wrong = report.wrong[: visit.n_rows]
+        size = visit.subset_size
         _record_visit(schedule, VisitReport(wrong, report.subset[:size], report.difficulty[:size]))
         if not settings.n_left or run.tournaments >= run.pause_at:
             return

@@ -46,7 +46,8 @@ def _interval_text(low: Edge, high: Edge, kind: Kind) -> str:
     has_false, has_true = (low.last < x <= high.last for x in (0, 1))
     if kind is Kind.BOOLEAN and has_false != has_true:
         return str(has_true)
-    opening, closing = "[("[low.is_closed], ")]"[high.is_closed]
+    opening = "[("[low.is_closed]
+    closing = ")]"[high.is_closed]
     return f"{opening}{_edge_text(low.value, kind)}, {_edge_text(high.value, kind)}{closing}"
 
 

@@ -61,7 +61,8 @@ class Card:
         """
         # Added in order, the terms stay within a few times the columns' largest points.
         most = 1 + 8 * sum(max(map(abs, c.points)) for c in characteristics)
-        grain, zero = math.ulp(abs(intercept) + abs(slope) * most), -intercept / slope
+        grain = math.ulp(abs(intercept) + abs(slope) * most)
+        zero = -intercept / slope
         rounded = round(slope / grain) * grain
         # Where a whole total has even odds, its score stays zero.
         is_whole = math.isclose(zero, round(zero), rel_tol=1e-14)
@@ -90,7 +91,8 @@ class Card:
 
     def as_terms(self) -> tuple[int, list[CardTerm]]:
         """Return some points and terms that add up to any row's total."""
-        constant, terms = 0, list[CardTerm]()
+        constant = 0
+        terms = list[CardTerm]()
         for bins, points in self.characteristics:
             if isinstance(bins, Intervals):
                 constant += points[0]

@@ -93,7 +93,8 @@ def _other_spellings(text: str) -> Iterator[str]:
             yield f"{{'left': {a}, 'right': {b}}}"
             yield from (f"{pair[0]}{a}, {b}{pair[1]}" for pair in brackets)
     elif match := _TIMESTAMP.fullmatch(text):
-        day, time = match[1], match[2] or "00:00:00"
+        day = match[1]
+        time = match[2] or "00:00:00"
         for separator, fraction in product(" T", ("", ".000", ".000000", ".000000000")):
             yield f"{day}{separator}{time}{fraction}"
         if time == "00:00:00":

@@ -34,7 +34,8 @@ def without_unread_cells(state: State) -> State:
 
     A warm start loses nothing, since it learns those anew.
     """
-    model, read = state.model, _read_columns(state)
+    model = state.model
+    read = _read_columns(state)
     # Ordered categories come from the column's type, and not from its cells.
     forgotten = {k for k, c in enumerate(model.columns) if c.categories and not c.order} - read
 

@@ -20,7 +20,8 @@ class Program:
     @classmethod
     def of(cls, instructions: Iterable[Instruction]) -> "Program":
         """Return the program without introns or unused fields, so that equal code is equal."""
-        live, kept = {0}, []
+        live = {0}
+        kept = []
         for op, target, source, constant in reversed(list(instructions)):
             if target not in live:
                 continue

@@ -39,7 +39,8 @@ class ChainState(WarmStartState):
 
     def with_features(self, features: tuple[Feature, ...]) -> Self:
         """Return the same programs on updated features, of which any new ones come last."""
-        old, added = len(self.features), len(features) - len(self.features)
+        old = len(self.features)
+        added = len(features) - len(self.features)
         return replace(
             self,
             features=features,

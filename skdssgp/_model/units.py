@@ -74,15 +74,18 @@ def in_own_units(
     Its inputs are numbered as by `on_places`. A program that adds different units stays as it is.
     """
     units: dict[int, float] = {}  # of the registers that have been written
-    code, is_sound = list[Instruction](), True
+    code = list[Instruction]()
+    is_sound = True
     for op, target, source, constant in program.instructions:
         unit = units.get(source, 1.0)
         if source >= N_REGISTERS:
             f = features[source - N_REGISTERS]
             if isinstance(f, NumericFeature) and _is_convertible(f, op):
-                unit, centre = 1 / f.scale, f.centre
+                unit = 1 / f.scale
+                centre = f.centre
                 if op in WITH_THRESHOLD:
-                    constant, centre = unscaled_threshold(constant * f.scale + centre, f), 0.0
+                    constant = unscaled_threshold(constant * f.scale + centre, f)
+                    centre = 0.0
                 f = _centred_in_column_units(f, centre)
             source = N_REGISTERS + places.setdefault(f, len(places))
         elif op not in WITHOUT_OPERAND:

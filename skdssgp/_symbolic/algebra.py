@@ -100,7 +100,9 @@ def multiply(*formulas: Formula) -> Formula:
     """
     if not all(formulas):
         return ()
-    coefficient, exponents, logarithms = ONE, dict[Base, Number](), list[Formula]()
+    coefficient = ONE
+    exponents = dict[Base, Number]()
+    logarithms = list[Formula]()
     for own, factors in map(_as_term, formulas):
         coefficient = _times(coefficient, own)
         for base, exponent in factors:
@@ -137,7 +139,8 @@ def power(formula: Formula, exponent: Number) -> Formula:
 
 def _exponential(formula: Formula) -> Formula:
     """Return ``exp``, without a constant or a plain logarithm in its argument."""
-    factors, rest = list[Formula](), list[Term]()
+    factors = list[Formula]()
+    rest = list[Term]()
     for term in formula:
         match term:
             case (Number(value), ()):
@@ -152,9 +155,11 @@ def _exponential(formula: Formula) -> Formula:
 def _odd_or_even(function: UserOperator, formula: Formula) -> Formula:
     """Return ``sin``, ``cos`` or ``tanh`` with a positive first term, and the least phase."""
     sign = math.copysign(1, next(c.value for c, factors in formula if factors))
-    formula, sign = scaled(formula, Number(sign)), 1.0 if function == COS else sign
+    formula = scaled(formula, Number(sign))
+    sign = 1.0 if function == COS else sign
     if function != TANH and (n := round(sum(c.value for c, f in formula if not f) / math.pi)):
-        formula, sign = add(formula, constant(-n * math.pi)), -sign if n % 2 else sign
+        formula = add(formula, constant(-n * math.pi))
+        sign = -sign if n % 2 else sign
     return scaled(of_base(Call(function, (formula,))), Number(sign))
 
 
@@ -228,7 +233,8 @@ class _FormulaArithmetic:
         return multiply(a, power(b, Number(-1.0)))
 
     def pow(self, a: Formula, b: Formula) -> Formula:
-        a, exponent = _unguarded(a), b[0].coefficient if b else Number(0.0)
+        a = _unguarded(a)
+        exponent = b[0].coefficient if b else Number(0.0)
         factors = a[0].factors if exponent.value % 1 and len(a) == 1 else ()
         if any(own.value * exponent.value % 2 == 1 for _, own in factors):
             return of_base(a, exponent)  # `power` would lose the absolute value
@@ -258,7 +264,8 @@ class _FormulaArithmetic:
 
 def formula_of(program: Program, inputs: Mapping[int, Formula] | None = None) -> Formula:
     """Return a program as a formula with free numbers. ``inputs`` may stand in for its own."""
-    registers, arithmetic = [Formula()] * N_REGISTERS, _FormulaArithmetic()
+    registers = [Formula()] * N_REGISTERS
+    arithmetic = _FormulaArithmetic()
     for op, target, source, c in program.instructions:
         k = source - N_REGISTERS
         v = registers[source] if k < 0 else inputs[k] if inputs else of_base(k)

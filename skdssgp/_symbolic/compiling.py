@@ -35,12 +35,14 @@ class Compiler:
         has_power: bool = True,
         n_registers: int = N_REGISTERS,
     ) -> None:
-        self._logarithms, self._has_power = logarithms, has_power
+        self._logarithms = logarithms
+        self._has_power = has_power
         self.code: list[tuple[Op, int, int, float]] = []
         self.places: list[int] = []
         self.exponents: list[int] = []
         self.centres: list[tuple[int, int, float]] = []
-        self._unwritten, self._released = list(range(n_registers - 1, 0, -1)), list[int]()
+        self._unwritten = list(range(n_registers - 1, 0, -1))
+        self._released = list[int]()
         self._load_sum(formula, 0)
 
     def _index(self, number: Number) -> int:
@@ -135,7 +137,8 @@ class Compiler:
 
     def _add_term(self, term: Term, r: int) -> None:
         (coefficient, factors), index = term, self._index(term.coefficient)
-        is_started, logarithm = False, 0
+        is_started = False
+        logarithm = 0
 
         def include(source: int, times: int) -> None:
             nonlocal is_started
@@ -155,7 +158,8 @@ class Compiler:
         for base, exponent in factors:
             own, times = self._split(exponent)
             if exponent.is_free and index >= 0 and type(base) is int and base in self._logarithms:
-                logarithm, (k, mean) = logarithm or self._register(), self._logarithms[base]
+                logarithm = logarithm or self._register()
+                (k, mean) = self._logarithms[base]
                 self.exponents.append(self._index(exponent))
                 self.centres.append((index, self.exponents[-1], mean))
                 self._emit(Op.ADD_SCALED, logarithm, N_REGISTERS + k, own.value, self.exponents[-1])
@@ -194,8 +198,10 @@ def weighted_program(
     formula: Formula, has_power: bool, n_registers: int = N_REGISTERS
 ) -> WeightedProgram:
     """Return a formula as a model holds it, with no instruction for its intercept or scale."""
-    intercept, weight = sum(c.value for c, factors in formula if not factors), 1.0
+    intercept = sum(c.value for c, factors in formula if not factors)
+    weight = 1.0
     terms = tuple(term for term in formula if term.factors)
     if len(terms) == 1:
-        weight, terms = terms[0].coefficient.value, (Term(ONE, terms[0].factors),)
+        weight = terms[0].coefficient.value
+        terms = (Term(ONE, terms[0].factors),)
     return WeightedProgram(whole_program(terms, has_power, n_registers), weight, float(intercept))

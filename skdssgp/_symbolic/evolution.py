@@ -39,7 +39,8 @@ class _RegressionWorkspace(Workspace):
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(replace(problem, features=()))
-        self._problem, self.rows = problem, np.zeros((FIRST_COLUMN + len(problem.features), 0))
+        self._problem = problem
+        self.rows = np.zeros((FIRST_COLUMN + len(problem.features), 0))
 
     def source(self, n_rows: int) -> None:
         return None
@@ -73,14 +74,16 @@ class _RegressionEvolver(Evolver):
     def run_visits(self, visits: Array, report: VisitReport, stop: StopToken) -> bool:
         if (rows := self.workspace.rows) is not self._room.rows:
             width = n_tiles(int(visits["n_rows"].max())) * WIDTH
-            subset, tape = np.zeros((len(rows), width)), new_tape(width)
+            subset = np.zeros((len(rows), width))
+            tape = new_tape(width)
             self._room = self._room._replace(rows=rows, subset=subset, tape=tape)
         self.run["visit"] = self.run["reported"] = self.run["judged"] = 0
         return self.call(run_regression_visits, visits, report, stop, self._room)
 
     def ranked(self) -> Iterator[Program]:
         """Yield the members from the best down, and of those that are equally good only one."""
-        losses, n_rows = np.empty(self.size), self._probe.subset.shape[1]
+        losses = np.empty(self.size)
+        n_rows = self._probe.subset.shape[1]
         rank_regression_members(self.population, self._runs, n_rows, self._probe, losses)
         distinct, members = np.unique(losses.round(3), return_index=True)
         return map(self.program, members[np.isfinite(distinct)].tolist())
@@ -110,7 +113,8 @@ def evolution_rounds(
     if not (settings := params.evolution):
         return
     sample = leader().sample
-    has_cuts, levels = WITH_THRESHOLD.intersection(settings.ops), np.linspace(0.05, 0.95, 19)
+    has_cuts = WITH_THRESHOLD.intersection(settings.ops)
+    levels = np.linspace(0.05, 0.95, 19)
     cuts = [np.unique(np.quantile(x, levels)) for x in sample.inputs] if has_cuts else []
     primitives = PrimitiveSet(settings.ops, sample.n_inputs, cuts)
     evolver = _RegressionEvolver(settings, primitives, _RegressionWorkspace(problem), rng)

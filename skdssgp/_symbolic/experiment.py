@@ -50,7 +50,8 @@ def _output(context: FitContext, kept: Sequence[int], features: Sequence[Feature
 
 
 def _measurements(context: FitContext, output: OutputSpec, rows: Indices) -> Measurements:
-    data, weights = context.data, np.ones(len(rows))
+    data = context.data
+    weights = np.ones(len(rows))
     # Inverse variances may span more decades than the weights of a problem, which are float32.
     if data.sample_weight is not None:
         weights = data.sample_weight[rows].astype(float) / data.sample_weight.max()
@@ -92,7 +93,8 @@ class Experiment:
         self.resumed = [*filter(known.with_operators_inlined().allows, earlier)]
         self.output = _output(context, kept, features)
 
-        places, n_training = np.append(*self.split[:2]), len(self.split.training)
+        places = np.append(*self.split[:2])
+        n_training = len(self.split.training)
         rows = _measurements(context, self.output, places)
         self.units = Units.of(features, rows.y)
         self.rows = rows._replace(y=rows.y / self.units.target_unit)

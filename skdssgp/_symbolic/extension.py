@@ -78,7 +78,8 @@ def _gains(
     sites: Floats, groups: Iterable[Floats32], jacobian: Floats, residuals: Floats
 ) -> Iterator[Floats]:
     """Yield for groups of pieces the share of the loss that each site times each would save."""
-    whole, n_few = _basis(jacobian), min(2 * FEW_ROWS, len(residuals))
+    whole = _basis(jacobian)
+    n_few = min(2 * FEW_ROWS, len(residuals))
     residuals = residuals - (whole @ residuals) @ whole
     residuals, sites = (x / np.linalg.norm(x, axis=-1, keepdims=True) for x in (residuals, sites))
     # How much of a product the Jacobian spans takes most of the time, and a few rows tell that.
@@ -105,14 +106,16 @@ class Extender:
     """Finds the extensions of formulas on one sample."""
 
     def __init__(self, sample: FittingRows, vocabulary: Vocabulary) -> None:
-        self._sample, self._vocabulary = sample, vocabulary
+        self._sample = sample
+        self._vocabulary = vocabulary
         self.paired = relevant_inputs(sample.inputs, sample.y, MAX_PAIRED)
         self._has_exponents = not vocabulary.names.isdisjoint(("mul", "div", "pow"))
         self._dense = [k for k in self.paired if k in sample.positive and self._has_exponents]
 
     @cached_property
     def _pieces(self) -> Pieces:
-        sample, vocabulary = self._sample, self._vocabulary
+        sample = self._sample
+        vocabulary = self._vocabulary
         return Pieces(sample, all_pieces(sample, self.paired, vocabulary), vocabulary)
 
     @cached_property
@@ -170,7 +173,8 @@ class Extender:
 
     def dense(self, factors: Sequence[Factor]) -> tuple[Factor, ...]:
         """Return the same product with a free exponent on each positive input that is paired."""
-        powers, others = dict.fromkeys(self._dense, 0.0), []
+        powers = dict.fromkeys(self._dense, 0.0)
+        others = []
         for base, exponent in factors:
             if isinstance(base, int) and base in self._sample.positive and self._has_exponents:
                 powers[base] = powers.get(base, 0.0) + exponent.value
@@ -196,7 +200,8 @@ class Extender:
 
     def _sites(self, parent: Formula, own: Pieces, n_rows: int, n_best: int = 1) -> list[_Site]:
         """Return the best piece of each family for each term, the most promising first."""
-        sample, pieces = self._sample, self._pieces
+        sample = self._sample
+        pieces = self._pieces
         jacobian, residuals = Fit(sample, parent).linearised(n_rows)
         terms = {k: own for k, own in enumerate(free_numbers(parent)) if isinstance(own, Term)}
         if not (terms and np.isfinite(jacobian).all()):
@@ -232,7 +237,8 @@ class Extender:
                 yield (Term(scale, self.dense((*factors, *new))),)
         if not c.value:
             return
-        host, small = self.dense(factors), Term(FREE_ZERO, new)
+        host = self.dense(factors)
+        small = Term(FREE_ZERO, new)
         exponents = [ONE] * (not is_monomial) + [Number(-1.0, True)] * ("div" in names)
         for exponent in exponents:
             yield (Term(c, (*host, Factor((Term(ONE), small), exponent))),)
@@ -243,8 +249,10 @@ class Extender:
 
     def _lean_extensions(self, formula: Formula, own: Pieces) -> Iterator[Extension]:
         """Yield fits with one piece or number more, and nothing else freed."""
-        sample, parent = self._sample, with_free_coefficients(formula)
-        sites, costs = self._sites(parent, own, sample.n_rows, _N_LEAN_PIECES), sample.costs(1)
+        sample = self._sample
+        parent = with_free_coefficients(formula)
+        sites = self._sites(parent, own, sample.n_rows, _N_LEAN_PIECES)
+        costs = sample.costs(1)
         # So few rows say little of which piece it is, so the plain ones come first.
         sites.sort(key=lambda site: costs.of_product(site.piece.factors) - site.gain * _FULL_GAIN)
         changes = (
@@ -261,9 +269,11 @@ class Extender:
 
     def extensions(self, formula: Formula) -> Iterator[Extension]:
         """Yield fits of formulas that have a piece more, on as few rows as can show its gain."""
-        sample, parent = self._sample, self.relaxed(formula)
+        sample = self._sample
+        parent = self.relaxed(formula)
         own = Pieces(sample, chain(own_pieces(formula), self._waves(parent)), self._vocabulary)
-        n_numbers, n_rows = sum(1 for _ in free_numbers(parent)) + 5, min(FEW_ROWS, sample.n_rows)
+        n_numbers = sum(1 for _ in free_numbers(parent)) + 5
+        n_rows = min(FEW_ROWS, sample.n_rows)
         while True:
             sites = self._sites(parent, own, n_rows)
             if (

@@ -28,7 +28,8 @@ def power_law(sample: FittingRows) -> Iterator[Formula]:
 
     They are of the positive inputs, and of the sizes of all inputs that are never zero.
     """
-    y, nonzero = sample.y[:_N_ROWS], np.flatnonzero(sample.inputs.all(axis=1)).tolist()
+    y = sample.y[:_N_ROWS]
+    nonzero = np.flatnonzero(sample.inputs.all(axis=1)).tolist()
     for inputs in dict.fromkeys(map(tuple, (sample.positive, nonzero))):
         if not 0 < len(inputs) < int(np.count_nonzero(y)):
             continue
@@ -46,7 +47,8 @@ def monomials_of(
     yield from last
     columns = [x[k] ** float(sign) for k, sign in factors]
     for _ in range(_MAX_DEGREE):
-        parents, last = last, []
+        parents = last
+        last = []
         for monomial, values in parents:
             for (k, sign), column in zip(factors, columns, strict=True):
                 if not monomial or monomial[-1] == (k, sign) or monomial[-1][0] < k:
@@ -57,7 +59,9 @@ def monomials_of(
 def _forward(columns: Floats, target: Floats, prices: Any = 1.0) -> Iterator[tuple[int, float]]:
     """Yield in turn the column that gains most for its price, and the squared error after it."""
     unit = np.nan_to_num(columns / np.linalg.norm(columns, axis=1)[:, None], False, 0.0, 0.0, 0.0)
-    basis, residuals, new = np.empty((0, len(target))), target, (unit**2).sum(axis=1)
+    basis = np.empty((0, len(target)))
+    residuals = target
+    new = (unit**2).sum(axis=1)
     while 2 * len(basis) < len(target) and residuals @ residuals > _EXACT * (target @ target):
         gains = np.where(new > 1e-11, (unit @ residuals) ** 2 / new, 0.0) / prices
         if not gains[k := int(gains.argmax())] > 0:
@@ -105,10 +109,14 @@ def sparse_regressions(sample: FittingRows, inputs: Sequence[int]) -> Iterator[F
 
     The logarithm may also have those of inputs, which make a product of powers.
     """
-    x, y, roots = sample.inputs[:, :_N_ROWS], sample.y[:_N_ROWS], sample.weights[:_N_ROWS] ** 0.5
-    sign, costs = Number(float(np.copysign(1, sample.mean))), sample.costs(len(y))
+    x = sample.inputs[:, :_N_ROWS]
+    y = sample.y[:_N_ROWS]
+    roots = sample.weights[:_N_ROWS] ** 0.5
+    sign = Number(float(np.copysign(1, sample.mean)))
+    costs = sample.costs(len(y))
     least_gain = float(np.exp(2 * (costs.number + 2 * costs.input) / len(y)))
-    powers, positive = [(k, 1) for k in inputs], [k for k in inputs if k in sample.positive]
+    powers = [(k, 1) for k in inputs]
+    positive = [k for k in inputs if k in sample.positive]
     # A function of y times a scale that keeps its errors bounded, that scale, the inputs whose
     # logarithms are offered, and the inverse of the function.
     targets: list[tuple[Floats, Any, list[int], Callable[[Formula], Formula]]] = [
@@ -151,10 +159,12 @@ def unexplained_share(sample: FittingRows) -> float:
     monomials = [values for _, values in islice(monomials_of(factors, x), _MAX_MONOMIALS // 3)]
     standard = (x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True)
     powers = np.cumprod([standard] * _MAX_DEGREE, axis=0).reshape(-1, len(y))
-    columns, half = np.vstack([monomials, powers, np.log(x[sample.positive])]), len(y) // 2
+    columns = np.vstack([monomials, powers, np.log(x[sample.positive])])
+    half = len(y) // 2
 
     def predicted(target: Floats, scales: Floats) -> Floats:
-        fitted, target = columns[:, :half] * scales[:half], (target * scales)[:half]
+        fitted = columns[:, :half] * scales[:half]
+        target = (target * scales)[:half]
         chosen = [k for k, _ in islice(_forward(fitted, target), min(_MAX_SELECTED, half // 5))]
         norms = np.linalg.norm(fitted[chosen], axis=1)
         return np.linalg.lstsq(fitted[chosen].T / norms, target)[0] / norms @ columns[chosen]
@@ -172,13 +182,17 @@ def growing_sums(sample: FittingRows, sizes: Mapping[Term, int]) -> Iterator[For
 
     A term is chosen for what it gains, over the root of its size in instructions.
     """
-    terms, roots, n_rows = list(sizes), sample.weights**0.5, sample.n_rows
+    terms = list(sizes)
+    roots = sample.weights**0.5
+    n_rows = sample.n_rows
     values = np.reshape([sample.outputs((term,)) for term in terms], (len(terms), n_rows))
     columns = (values - (means := values @ sample.weights / n_rows)[:, None]) * roots
-    target, chosen = (sample.y - sample.mean) * roots, []
+    target = (sample.y - sample.mean) * roots
+    chosen = []
     misfit = sample.misfit(sample.variance, n_rows)
     for k, squares in _forward(columns, target, np.sqrt([*sizes.values()])) if terms else ():
-        earlier, misfit = misfit, sample.misfit(squares / n_rows, n_rows)
+        earlier = misfit
+        misfit = sample.misfit(squares / n_rows, n_rows)
         if earlier - misfit < sample.costs(n_rows).number:
             return
         chosen.append(k)

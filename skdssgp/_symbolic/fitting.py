@@ -32,7 +32,8 @@ def new_tape(n_rows: int, knee: float = 0.0) -> Tape:
     # Rows that are a power of two apart would evict each other from the cache.
     jacobian = np.empty((MAX_CONSTANTS + 2, n_rows + NARROW // 2))
     values = aligned_zeros((MAX_CODE + 1) * TAPE_STRIDE, np.float64)
-    links, registers = np.zeros((MAX_CODE, 2), np.int64), np.zeros(N_REGISTERS, np.int64)
+    links = np.zeros((MAX_CODE, 2), np.int64)
+    registers = np.zeros(N_REGISTERS, np.int64)
     return Tape(values, links, registers, jacobian, knee)
 
 
@@ -79,8 +80,13 @@ class FittingRows:
         self, rows: Measurements, noise: Noise = EQUAL_ERRORS, has_logarithms: bool = True
     ) -> None:
         inputs, y, weights, design_effect = rows
-        self.rows, self.noise, self.inputs, self.y = rows, noise, inputs, y
-        self.n_rows, self.n_inputs, self.worth = len(y), len(inputs), 1 / design_effect
+        self.rows = rows
+        self.noise = noise
+        self.inputs = inputs
+        self.y = y
+        self.n_rows = len(y)
+        self.n_inputs = len(inputs)
+        self.worth = 1 / design_effect
         weights = weights * noise.precisions(y) + 1e-300
         self.unit = float(weights.mean())
         self.weights = weights / self.unit
@@ -95,7 +101,8 @@ class FittingRows:
         self.variance = float(np.mean((y - self.mean) ** 2 * self.weights))
         self.exact_loss = _EXACT_OF_VARIANCE * self.variance + _EXACT_OF_SQUARE * self.mean**2
         self.exact_loss += 1e-300
-        self.tape, self.solver = new_tape(self.columns.shape[1], noise.knee), new_solver()
+        self.tape = new_tape(self.columns.shape[1], noise.knee)
+        self.solver = new_solver()
         self.row_evaluations = 0
 
     def packed(self, inputs: Floats, y: Floats, weights: Floats) -> Floats:
@@ -175,7 +182,8 @@ class Fit:
     """A compiled formula, whose free numbers are the ``values`` that `improve` changes."""
 
     def __init__(self, sample: FittingRows, formula: Formula) -> None:
-        self._sample, self.start = sample, formula
+        self._sample = sample
+        self.start = formula
         self._compiled = compiled = Compiler(formula, sample.logarithms)
         if len(compiled.code) > MAX_CODE or len(compiled.places) > MAX_CONSTANTS:
             raise TooLargeError
@@ -195,7 +203,8 @@ class Fit:
 
     def _centring(self, values: Floats) -> Floats:
         """Return what `Compiler.centres` multiply each free number by."""
-        logs, exponents = [0.0] * len(values), values.tolist()
+        logs = [0.0] * len(values)
+        exponents = values.tolist()
         for coefficient, exponent, mean in self._compiled.centres:
             logs[coefficient] += exponents[exponent] * mean
         return np.exp(np.clip(logs, -300, 300))
@@ -233,7 +242,8 @@ class Fit:
 
     def at(self, columns: Floats, tape: Tape) -> tuple[Floats, Floats]:
         """Return the Jacobian and the formula's values on other rows that the sample has packed."""
-        width, size = columns.shape[1], len(self._code.places)
+        width = columns.shape[1]
+        size = len(self._code.places)
         fit_constants(self._code, columns, width, tape, self._sample.solver, 0, 0.0)
         return tape.jacobian[:size, :width], tape.jacobian[size + 1, :width]
 

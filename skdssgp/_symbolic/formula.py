@@ -128,7 +128,8 @@ def with_numbers(formula: Formula, numbers: Iterable[Number]) -> Formula:
     def rebuilt(inner: Formula) -> Formula:
         terms = []
         for coefficient, old in inner:
-            coefficient, factors = following() if coefficient.is_free else coefficient, []
+            coefficient = following() if coefficient.is_free else coefficient
+            factors = []
             for base, exponent in old:
                 exponent = following() if exponent.is_free else exponent
                 factors.append(Factor(with_inner(base, rebuilt), exponent))

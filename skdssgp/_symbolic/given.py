@@ -34,7 +34,8 @@ def _as_formula(foreign: Feature, features: list[Feature]) -> Formula:
             and isinstance(own, NumericFeature)
             and isinstance(foreign, NumericFeature)
         ):
-            slope, shift = own.scale / foreign.scale, own.centre - foreign.centre
+            slope = own.scale / foreign.scale
+            shift = own.centre - foreign.centre
             line = scaled(of_base(k), Number(slope, slope != 1))
             return add(line, constant(shift / foreign.scale))
     features.append(foreign)
@@ -71,7 +72,8 @@ def users_formulas(
     def exact_part(term: ParsedTerm, e: Expression) -> Formula:
         part = copy.copy(term)
         part.root = e
-        program, foreign = compiler.compile(part), [*compiler.features]
+        program = compiler.compile(part)
+        foreign = [*compiler.features]
         inputs = {k: _in_own_units(foreign[k], table, features) for k in sorted(program.inputs)}
         formula = formula_of(program, inputs)
         return with_numbers(formula, map(Number, free_values(formula)))

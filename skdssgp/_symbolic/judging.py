@@ -46,9 +46,11 @@ class Judge:
         self._data = data
         # Under the relative loss the two are one, but for the rounding of a change of units.
         likeliest = loss if loss.knee else likeliest
-        self._loss, self._likeliest = loss, likeliest
+        self._loss = loss
+        self._likeliest = likeliest
         self._all = {noise: Panel(rows, noise, codes) for noise in dict.fromkeys((loss, likeliest))}
-        self._training, self._held_out = self._all, None
+        self._training = self._all
+        self._held_out = None
         if n_training < len(rows.y):
             training = rows.take(slice(n_training))
             self._training = {noise: Panel(training, noise) for noise in self._all}
@@ -64,7 +66,8 @@ class Judge:
         if sample := self._held_out:
             _, residuals = Fit(sample, fitted.common).linearised(sample.n_rows)
             return residuals * math.sqrt(sample.unit / sample.rows.weights.mean())
-        panel, errors = self.panel, []
+        panel = self.panel
+        errors = []
         for code, part in panel.parts.items():
             groups = None if self._groups is None else self._groups[panel.places[code]]
             if code in fitted.own or not panel.has_categories:
@@ -76,7 +79,8 @@ class Judge:
 
     def _length(self, fitted: Fitted) -> float:
         """Return the description length of all rows, with the numbers from the training rows."""
-        panel, own = self._all[self._likeliest], {k: tidied(f) for k, f in fitted.own.items()}
+        panel = self._all[self._likeliest]
+        own = {k: tidied(f) for k, f in fitted.own.items()}
         fitted = fitted._replace(common=tidied(fitted.common), own=own)
         if self.has_hold_out:
             fitted = fitted._replace(loss=Fit(panel.whole, fitted.common).loss())
@@ -84,7 +88,8 @@ class Judge:
 
     def verdict(self, formula: Formula, is_given: bool = False) -> Verdict:
         """Return a formula, fitted and measured."""
-        max_steps, panel = _GIVEN_STEPS if is_given else MAX_STEPS, self._training[self._loss]
+        max_steps = _GIVEN_STEPS if is_given else MAX_STEPS
+        panel = self._training[self._loss]
         fitted = panel.fit(formula, max_steps)
         if self._likeliest == self._loss:
             length = self._length(fitted)

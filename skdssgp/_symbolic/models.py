@@ -37,7 +37,8 @@ def _with_inputs(formula: Formula, places: Iterator[int]) -> Formula:
             base = with_inner(base, lambda inner: _with_inputs(inner, places))
             if power:
                 logarithm = Factor(Call(LOG, ((*of_base(base), _TINY),)))
-                base, exponent = Call(EXP, ((Term(ONE, (logarithm, power)),),)), ONE
+                base = Call(EXP, ((Term(ONE, (logarithm, power)),),))
+                exponent = ONE
             factors.append(Factor(base, exponent))
         terms.append(Term(ONE if coefficient.is_free else coefficient, tuple(factors)))
     return tuple(terms)
@@ -65,10 +66,12 @@ class ModelMaker(NamedTuple):
         """Return a fit as a function, which has no scale of its own unless it would overflow."""
         n_codes = 0 if self.by is None or not fitted.own else self._n_categories + 2
         formulas = [tidied(f) for f in (fitted.common, *map(fitted.of_category, range(n_codes)))]
-        features, unit = self.units.own_features, 1.0
+        features = self.units.own_features
+        unit = 1.0
         if self._needs_scales(fitted):
             formulas = [*map(self.units.from_own, formulas)]
-            features, unit = self.units.features, self.units.target_unit
+            features = self.units.features
+            unit = self.units.target_unit
         formula, *by_code = formulas
         if by_code and self.by is not None:
             formula = _with_inputs(formula, count(len(features)))
@@ -101,7 +104,8 @@ class ModelMaker(NamedTuple):
         for code in *sorted(fitted.own), *pooled:
             sample = self.panel.parts[code] if code in fitted.own else self.panel.whole
             formula = fitted.of_category(code)
-            values, errors = free_values(formula), standard_errors(sample, formula).tolist()
+            values = free_values(formula)
+            errors = standard_errors(sample, formula).tolist()
             for place, name in names.items():
                 yield Constant(name, code if fitted.own else None, values[place], errors[place])
 

@@ -52,7 +52,8 @@ def plausible_noises(loss: str, y: Floats) -> list[Noise]:
     Most measurements err in proportion to their size. Were all errors taken to be equal, a formula
     would get more terms for the noise of its largest targets, and miss the shape of the others.
     """
-    own, sizes = Noise.of_loss(loss, y), np.abs(y)
+    own = Noise.of_loss(loss, y)
+    sizes = np.abs(y)
     if loss != "squared_error" or not sizes.any():
         return [own]
     noises = [own, Noise(float(np.median(sizes[sizes > 0])))]

@@ -108,7 +108,8 @@ class Panel:
         loss, common = self._improved(start, self.whole, max_steps)
         if not self.has_categories:
             return Fitted(common.formula(), {}, loss)
-        losses, own = {}, {}
+        losses = {}
+        own = {}
         for code, part in self.parts.items():
             if part.n_rows > len(start.values):
                 tries = (self._improved(first, part, max_steps) for first in (start, common))

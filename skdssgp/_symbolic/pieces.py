@@ -81,7 +81,8 @@ def _functions_of(
 ) -> Iterator[Piece]:
     """Yield the built-in functions of one argument, at scales that suit its values."""
     values = Fit(sample, argument).outputs(_SCALING_ROWS)
-    spread, size = float(values.std()), float(np.median(np.abs(values)))
+    spread = float(values.std())
+    size = float(np.median(np.abs(values)))
     if not (0 < spread < np.inf and size):
         return
     # An angle in radians needs no scale, unless it would then look like a line or like noise.

@@ -47,7 +47,8 @@ class _Writer:
     """Writes formulas, given the texts of the ``inputs`` and a way to write a free number."""
 
     def __init__(self, inputs: Sequence[str], free: Callable[[float], str]) -> None:
-        self._inputs, self._free = inputs, free
+        self._inputs = inputs
+        self._free = free
 
     def _number(self, number: Number) -> str:
         return self._free(number.value) if number.is_free else _exact(number.value)

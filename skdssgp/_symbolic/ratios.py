@@ -26,7 +26,8 @@ def _ratio(sample: FittingRows, monomials: Sequence[Formula], values: Floats, y:
 
     ``P - y * Q = 0`` is linear in the coefficients of both, so a null vector holds them.
     """
-    size, columns = len(values), np.vstack([values, -y * values])
+    size = len(values)
+    columns = np.vstack([values, -y * values])
     # Each row counts alike, or those beside a pole would be all that counts.
     typical = np.median(np.abs(columns), axis=1, keepdims=True) + 1e-300
     columns /= np.linalg.norm(columns / typical, axis=0)
@@ -58,7 +59,8 @@ def _ratios(
     distinct = (m for m in every if not any(is_sine[k] and m[0].count((k, 1)) > 1 for k, _ in m[0]))
     found = [*islice(takewhile(lambda m: len(m[0]) <= max_degree, distinct), limit + 1)]
     formulas = [multiply(*(atoms[k] for k, _ in monomial)) for monomial, _ in found]
-    degrees, values = [len(monomial) for monomial, _ in found], np.array([v for _, v in found])
+    degrees = [len(monomial) for monomial, _ in found]
+    values = np.array([v for _, v in found])
     for degree in range(1, degrees[-1] + (len(found) <= limit)):
         size = degrees.index(degree) + degrees.count(degree)
         with suppress(TooLargeError):
@@ -74,7 +76,8 @@ def rational_regressions(sample: FittingRows, inputs: Sequence[int]) -> Iterator
     """Yield ratios for ``y``, ``y ** 2`` and ``log(y)``, and ratios in sines and cosines."""
     if not inputs:
         return
-    y, plain = sample.y[:_N_ROWS], [*map(of_base, inputs)]
+    y = sample.y[:_N_ROWS]
+    plain = [*map(of_base, inputs)]
     yield from _ratios(sample, plain, y, math.inf)
     sign = Number(math.copysign(1, sample.mean))
     transforms: list[tuple[Floats, Callable[[Formula], Formula]]] = [

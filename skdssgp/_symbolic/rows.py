@@ -36,7 +36,8 @@ class TrainValidationSplit(NamedTuple):
     @classmethod
     def of(cls, problem: Problem, max_rows: int, may_hold_out: bool) -> "TrainValidationSplit":
         """Return the split of a table. It has no seed, so that a warm start keeps to it."""
-        n_rows, rng = len(problem.y), np.random.default_rng(0)
+        n_rows = len(problem.y)
+        rng = np.random.default_rng(0)
         drawn = rng.choice(n_rows, min(n_rows, max_rows), replace=False)
         if n_rows <= FEW_TO_HOLD_OUT or not may_hold_out:
             return cls(drawn, drawn[:0], drawn[:0])

@@ -120,7 +120,8 @@ def run_search(
     task: Task, params: SymbolicParams, seed: int, data: TrainingSet, stop: StopToken
 ) -> JobResult[Findings]:
     """Return the best formula of each size."""
-    rng, recorder = np.random.default_rng(seed), HistoryRecorder()
+    rng = np.random.default_rng(seed)
+    recorder = HistoryRecorder()
     chosen = rng.permutation(len(task.places))[:SEARCH_ROWS]
     rivals = _Rivals(task.training.take(chosen), task, params)
     own = rivals.leader.sample
@@ -132,7 +133,8 @@ def run_search(
     rounds = evolution_rounds(lambda: rivals.leader, problem, params, rng, stop)
     nothing = Outcome(np.zeros(1, bool), np.arange(0), np.zeros(0))
     visit = LastVisit(0, task.places[chosen], nothing)
-    least, last_gain = np.inf, 0
+    least = np.inf
+    last_gain = 0
     for n_rounds in count():
         search = rivals.leader
         champion = search.champion
@@ -142,7 +144,8 @@ def run_search(
         record_visit(recorder, visit._replace(step=n_rounds + 1), n_evaluations, loss)
         # While nothing is explained, no round counts as one without gain.
         if _length(search) < least - _LEAST_GAIN or not champion.size:
-            least, last_gain = _length(search), n_rounds
+            least = _length(search)
+            last_gain = n_rounds
         is_stalled = 2 * (n_rounds - last_gain) >= params.max_rounds
         if search.is_exact or is_stalled or n_rounds == params.max_rounds or stop.expired:
             break

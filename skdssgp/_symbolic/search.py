@@ -62,9 +62,13 @@ class FormulaSearch:
     """
 
     def __init__(self, sample: FittingRows, vocabulary: Vocabulary, max_instructions: int) -> None:
-        self.sample, self.vocabulary, self._max_size = sample, vocabulary, max_instructions
+        self.sample = sample
+        self.vocabulary = vocabulary
+        self._max_size = max_instructions
         self._queues: dict[int, list[_Waiting]] = defaultdict(list)
-        self._order, self._losses, self._extended = count(), set[str](), dict[str, float]()
+        self._order = count()
+        self._losses = set[str]()
+        self._extended = dict[str, float]()
         self._turn = 0
         self._domain = Domain(sample)
         self.tried: dict[str, Member] = {}
@@ -113,7 +117,9 @@ class FormulaSearch:
 
     def simplified(self, formula: Formula, n_rows: int) -> Member:
         """Snap a formula's numbers, harder if it is too long, and `keep` it."""
-        sample, caution, has_power = self.sample, 1.0, self.vocabulary.has_power
+        sample = self.sample
+        caution = 1.0
+        has_power = self.vocabulary.has_power
         fit = snapped(formula, sample, n_rows, has_power)
         while self.vocabulary.size(fit.start) > self._max_size and caution < _MAX_CAUTION:
             caution *= _MORE_CAUTION
@@ -159,7 +165,8 @@ class FormulaSearch:
 
     def start_from_regressions(self, stop: StopToken) -> None:
         """Queue the formulas that linear regression finds, until one is exact."""
-        sample, n_rows = self.sample, min(FEW_ROWS, self.sample.n_rows)
+        sample = self.sample
+        n_rows = min(FEW_ROWS, self.sample.n_rows)
         paired = self.extender.paired
         ratios = rational_regressions(sample, paired) if "div" in self.vocabulary.names else ()
         for formula in chain(power_law(sample), sparse_regressions(sample, paired), ratios):
@@ -171,7 +178,8 @@ class FormulaSearch:
 
     def start_from_sums(self, stop: StopToken) -> None:
         """Keep and queue sums of ever more inputs, and then of ever more monomials."""
-        sample, vocabulary = self.sample, self.vocabulary
+        sample = self.sample
+        vocabulary = self.vocabulary
         pieces = chain(single_pieces(sample), products(sample, self.extender.paired))
         terms = [Term(ONE, piece.factors) for piece in pieces]
         sizes = {term: vocabulary.size((term,)) for term in terms if vocabulary.allows((term,))}
@@ -204,7 +212,8 @@ class FormulaSearch:
         has_rows = 2 * n_free(member.formula) < self.sample.n_rows
         if is_new and has_rows and member.size <= self._max_size and not self.is_exact:
             self._extended[key] = member.loss
-            sample, n_all = self.sample, self.sample.n_rows
+            sample = self.sample
+            n_all = self.sample.n_rows
             # An extension that cannot pay for even one number would be simplified away again.
             most = sample.misfit(member.loss, n_all) - sample.costs(n_all).number
             for fit, n_rows, loss in self.extender.extensions(member.formula):
@@ -225,7 +234,8 @@ class FormulaSearch:
 
     def go_past_champion(self) -> None:
         """Keep some longer formulas that fit a little better, for a user to choose from."""
-        sample, parent = self.sample, self.champion
+        sample = self.sample
+        parent = self.champion
         for _ in range(_N_PAST):
             with suppress(TooLargeError):
                 best = sorted(self.extender.extensions(parent.formula), key=lambda own: own.loss)

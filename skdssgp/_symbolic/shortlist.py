@@ -85,7 +85,8 @@ def _neighbours(fitted: Fitted) -> Iterator[Formula]:
 def _by_category(
     formulas: Iterable[Formula], panel: Panel, params: SymbolicParams, stop: StopToken
 ) -> Shortlist:
-    vocabulary, seen = params.vocabulary, set[str]()
+    vocabulary = params.vocabulary
+    seen = set[str]()
     best: dict[int, tuple[float, Fitted]] = {}
 
     def judge(formula: Formula) -> None:
@@ -93,7 +94,8 @@ def _by_category(
             return
         seen.add(key)
         with suppress(TooLargeError):
-            fitted, size = panel.fit(formula), vocabulary.size(formula)
+            fitted = panel.fit(formula)
+            size = vocabulary.size(formula)
             rival, _ = best.get(size, (math.inf, None))
             formulas = fitted.common, *fitted.own.values()
             length = panel.length(fitted) if all(map(vocabulary.admits, formulas)) else math.inf

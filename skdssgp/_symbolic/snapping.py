@@ -63,7 +63,8 @@ def _snaps(
     Each moves the other values to where they make up for it best. It moves an exponent by less than
     ``reach``, and a coefficient by less than that share.
     """
-    owners, values = [*free_numbers(fit.start)], fit.values
+    owners = [*free_numbers(fit.start)]
+    values = fit.values
     is_exponent = np.array([isinstance(owner, Factor) for owner in owners], bool)
     dropped = [
         costs.of_base(own.base) + POWER_COST
@@ -74,13 +75,16 @@ def _snaps(
     # The options of each value are 0, and the nearest fraction of each denominator that is not 0.
     denominators = np.arange(1.0, MAX_DENOMINATOR + 1)
     savings = np.zeros((len(values), 1 + MAX_DENOMINATOR))
-    savings[:, 0], savings[fit.is_centred, 1:] = np.add(dropped, costs.number), -np.inf
+    savings[:, 0] = np.add(dropped, costs.number)
+    savings[fit.is_centred, 1:] = -np.inf
     if not has_power:
         savings[is_exponent, :3] += _FORCED
     reaches = reach * np.where(is_exponent, 1.0, np.abs(values) + 1e-300)[:, None]
     rarities = np.where(is_exponent, 0.0, EXACT_COST)[:, None]
-    is_open, options = np.ones(len(values), bool), np.zeros_like(savings)
-    waiting, balance = list[_Snap](), 0.0
+    is_open = np.ones(len(values), bool)
+    options = np.zeros_like(savings)
+    waiting = list[_Snap]()
+    balance = 0.0
     while is_open.any():
         variances = np.maximum(spread.diagonal(), 1e-300)[:, None]
         numerators = np.maximum(np.rint(np.abs(values)[:, None] * denominators), 1)
@@ -104,12 +108,14 @@ def _snaps(
             return
         slopes = spread[k] / variances[k]
         values = np.where(is_open, values + slopes * moves[k, choice], values)
-        values[k], is_open[k] = options[k, choice], False
+        values[k] = options[k, choice]
+        is_open[k] = False
         spread = spread - np.outer(slopes, spread[k])
         waiting.append(_Snap(k, values, losses[k, choice]))
         if balance > 0:
             yield from waiting
-            waiting, balance = [], 0.0
+            waiting = []
+            balance = 0.0
 
 
 def _batches(fit: Fit, spread: Floats, costs: Costs, has_power: bool) -> Iterator[list[_Snap]]:
@@ -135,7 +141,8 @@ def snapped(
     fit = Fit(sample, normalised(fit.formula()))
     loss = fit.improve(n_rows, 1)
     while np.isfinite(loss):
-        costs, spread = sample.costs(n_rows, loss), _covariance(fit, sample, n_rows) * caution
+        costs = sample.costs(n_rows, loss)
+        spread = _covariance(fit, sample, n_rows) * caution
         # The linear model may be wrong, so a refit must confirm what it promises.
         for snaps in _batches(fit, spread, costs, has_power):
             fixed = {snap.place for snap in snaps}
@@ -145,7 +152,8 @@ def snapped(
             # The normal form may free a number again, such as a phase beyond a quarter turn.
             has_fewer = len(trial.values) < len(fit.values)
             if has_fewer and rise < sum(snap.loss for snap in snaps) + costs.number:
-                fit, loss = trial, new
+                fit = trial
+                loss = new
                 break
         else:
             break

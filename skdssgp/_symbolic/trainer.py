@@ -96,15 +96,18 @@ def train_symbolic(
     context: FitContext, params: SymbolicParams, terms: Sequence[ParsedTerm], by: int | None
 ) -> SymbolicState:
     """Fit one formula, starting from the user's ``terms``, with constants ``by`` any column."""
-    data, experiment = context.data, Experiment(context, params, terms, by)
-    units, given = experiment.units, experiment.given
+    data = context.data
+    experiment = Experiment(context, params, terms, by)
+    units = experiment.units
+    given = experiment.given
     only_given = bool(given) and not params.max_rounds
     starts = [] if only_given else [*experiment.seeds(), *experiment.resumed]
     vocabulary = params.vocabulary.with_formulas([*map(tidied, given), *starts])
     params = replace(params, vocabulary=vocabulary)
 
     results = _runs(context, _tasks(experiment, starts, params.loss, len(data.y)), params)
-    findings, stop = [result.value for result in results], context.pool.stop
+    findings = [result.value for result in results]
+    stop = context.pool.stop
     _, noise, found = shortlist(findings, experiment.training, experiment.codes, params, stop)
 
     likeliest = Noise(noise.knee * units.target_unit, noise.have_outliers)

@@ -159,7 +159,8 @@ class Domain:
 
     def cost(self, formula: Formula) -> float:
         """Return the nats by which a formula makes new rows costlier to describe than is usual."""
-        sample, inflation = self._sample, 1 + self.leverage(formula)
+        sample = self._sample
+        inflation = 1 + self.leverage(formula)
         if self._has_pole(formula):
             inflation = max(inflation, self._pole_inflation(formula))
         usual = 1 + (n_free(formula) + 1) / sample.n_rows

@@ -50,7 +50,8 @@ def _base(base: Base, inputs: Sequence[float]) -> tuple[float, Base]:
 
 def _term(term: Term, inputs: Sequence[float]) -> tuple[float, Term]:
     """Return the decades that a term gains, and the rest of it."""
-    decades, factors = 0.0, []
+    decades = 0.0
+    factors = []
     for base, exponent in term.factors:
         own, new = _base(base, inputs)
         decades += own * exponent.value

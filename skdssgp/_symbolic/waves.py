@@ -24,10 +24,12 @@ class _Axis:
     """An ``argument`` of waves, with its rows in bins, so that one FFT gives a periodogram."""
 
     def __init__(self, argument: Formula, values: Floats) -> None:
-        self.argument, self._values = argument, values
+        self.argument = argument
+        self._values = values
         # More cycles than half the distinct values would be aliases of fewer.
         n_cycles = min(len(np.unique(values)) // 2, _MAX_CYCLES)
-        self._n_bins, self._span = _BINS_PER_CYCLE * n_cycles, float(np.ptp(values))
+        self._n_bins = _BINS_PER_CYCLE * n_cycles
+        self._span = float(np.ptp(values))
         self._bins = np.rint((values - values.min()) / self._span * self._n_bins).astype(np.intp)
         self._searched = slice(_LEAST_CYCLES * _OVERSAMPLING, n_cycles * _OVERSAMPLING + 1)
         self._chance = math.log(n_cycles)
@@ -56,7 +58,8 @@ class Periodograms:
     """Looks for waves in some inputs, their squares and their products."""
 
     def __init__(self, sample: FittingRows, inputs: Sequence[int]) -> None:
-        self.n_rows, self._inputs = min(sample.n_rows, _MAX_ROWS), inputs
+        self.n_rows = min(sample.n_rows, _MAX_ROWS)
+        self._inputs = inputs
         products: list[tuple[Factor, ...]] = [(Factor(k),) for k in inputs]
         products += [(Factor(k, Number(2.0)),) for k in inputs]
         products += [(Factor(j), Factor(k)) for j, k in combinations(inputs, 2) if len(inputs) < 5]

@@ -56,7 +56,8 @@ class _Reader:
     """
 
     def __init__(self, text: str, other: Callable[[Expression], Formula]) -> None:
-        self._text, self._other = text, other
+        self._text = text
+        self._other = other
         self.literals: list[_Literal] = []
 
     def _free(self, value: float, digits: str) -> Number:

@@ -60,7 +60,8 @@ class FitContext:
 
     def all_weights(self, weights: Floats) -> tuple[tuple[float, ...], ...]:
         """Return every function's intercept and weights, given a row for each that is learnt."""
-        zeros, model = [0.0] * (weights.shape[1] - 1), self.baseline
+        zeros = [0.0] * (weights.shape[1] - 1)
+        model = self.baseline
         learnt = dict(zip(self.class_indices, weights.tolist(), strict=True))
         pairs = zip(model.class_indices, model.functions, strict=True)
         return tuple(tuple(learnt.get(k, [function.intercept, *zeros])) for k, function in pairs)

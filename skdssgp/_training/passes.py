@@ -45,7 +45,8 @@ def _parts(problem: Problem, start: int, rows: Indices | None, scale: Any) -> It
     """
     for first in range(0, len(problem.y), _PART_ROWS):
         places = np.arange(first, min(first + _PART_ROWS, len(problem.y)))
-        part, numbers = problem.take(places), places if rows is None else rows[places]
+        part = problem.take(places)
+        numbers = places if rows is None else rows[places]
         weights = part.weights_of(slice(None)) * (scale[part.y] if len(scale) > 1 else scale[0])
         keys = row_keys((0,), start + int(numbers[0]), int(numbers[-1] - numbers[0]) + 1)
         if weights.any():  # a class may have no weight
@@ -113,7 +114,8 @@ def total_over_all_rows(
 
     Under Dask the function runs on the workers, so it and its results should be small.
     """
-    stop, progress = context.pool.stop, context.pool.progress
+    stop = context.pool.stop
+    progress = context.pool.progress
     if context.whole:
         every = range(len(context.data.table.columns))
         reader = _BatchReader.of(context.data, every, context.classes.tolist(), context.offset)
@@ -122,7 +124,8 @@ def total_over_all_rows(
     else:
         parts = _held_parts(context.data)
         batches = shared_out(lambda part: ([function(part)], len(part.problem.y)), parts)
-    totals, n_read = list[T](), 0
+    totals = list[T]()
+    n_read = 0
     for results, n_rows in batches:
         if stop.expired:
             return None

@@ -50,7 +50,8 @@ def summarised(
     rows = np.arange(table.n_rows) if on_all_rows else table.typical_rows(_SUPPORT_ROWS)
     counts = table.expansion_of(rows) if on_all_rows else np.ones(len(rows))
     shares = counts * _user_weights(data, rows)
-    counts, shares = counts * (table.n_represented / counts.sum()), shares / shares.sum()
+    counts = counts * (table.n_represented / counts.sum())
+    shares = shares / shares.sum()
     packed = PackedFunction(function, len(function.programs))
     # The sums are about the first row, so that a large mean cannot swamp the variance.
     first = packed.outputs(table, rows[:1])[:, 0]
@@ -83,9 +84,11 @@ def column_quantiles(
     data: TrainingSet, used: Sequence[int]
 ) -> tuple[tuple[float | None, ...], ...]:
     """Return evenly spaced quantiles of each ``used`` column, and none of the others."""
-    table, quantiles = data.table, dict[int, tuple[float | None, ...]]()
+    table = data.table
+    quantiles = dict[int, tuple[float | None, ...]]()
     rows = table.typical_rows(min(MEDIUM_SAMPLE, rows_in_budget(len(used), 1 / 4)))
-    weights, levels = _user_weights(data, rows), (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
+    weights = _user_weights(data, rows)
+    levels = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
     for column, cells in zip(used, table.cells(rows, np.array(used, np.int64)).T, strict=True):
         # Only unequal weights need the order of the rows, which is slower to find than a sort.
         passed = (weights[cells.argsort()] if weights.min() < 1 else weights).cumsum()
@@ -102,7 +105,8 @@ def score_bands(
 ) -> list[ScoreBands]:
     """Return the bands of several models, whose scores a function gives by model and row."""
     rows = data.table.typical_rows(min(max_rows, SMALL_SAMPLE))
-    scores, weights = scores_of(data.table.take(rows)), _user_weights(data, rows)
+    scores = scores_of(data.table.take(rows))
+    weights = _user_weights(data, rows)
     # An edge is the roundest number among some rows on either side of a decile.
     reach = max(len(rows) // (20 * _N_BANDS), MIN_SHARED_ROWS)
     deciles = np.arange(1, _N_BANDS) * len(rows) // _N_BANDS

@@ -46,7 +46,8 @@ def roundest_within(lows: Floats, highs: Floats) -> Floats:
     with np.errstate(all="ignore"):
         digits = -np.floor(np.log10(highs / 2 - lows / 2)) - _FEWER_DIGITS
         # Only a whole power of ten is exact, so one of these is 1.
-        up, down = 10 ** np.maximum(digits, 0), 10 ** np.maximum(-digits, 0)
+        up = 10 ** np.maximum(digits, 0)
+        down = 10 ** np.maximum(-digits, 0)
         options = np.rint(np.array([middles, middles, lows, middles]) * up / down) / up * down
     options[-1] = np.where(np.isfinite(options[-1]), options[-1], middles)
     is_within = (lows <= options) & (options < highs)
@@ -67,7 +68,8 @@ def coarse(cells: Any, spread: float, to_whole: Callable[[Any], Any] = np.rint) 
     """
     with np.errstate(all="ignore"):
         digits = 1 - np.floor(np.log10(np.minimum(np.abs(cells), spread)))
-        up, down = 10 ** np.maximum(digits, 0), 10 ** np.maximum(-digits, 0)
+        up = 10 ** np.maximum(digits, 0)
+        down = 10 ** np.maximum(-digits, 0)
         # A cell that is round already may be a hair off once it is scaled.
         result = to_whole(np.round(cells * up / down, 9)) / up * down
     return np.where(np.isfinite(result), result, cells)

@@ -26,7 +26,8 @@ def row_keys(seed: tuple[int, ...], start: int, n_rows: int) -> Floats:
 
 def rows_by_rank(groups: NDArray[Any], group: int, ranks: Indices) -> Indices:
     """Return the rows with these ascending ranks within a group, found a chunk at a time."""
-    rows, passed = [], 0
+    rows = []
+    passed = 0
     for chunk in chunks(len(groups), 1):
         own = np.flatnonzero(groups[chunk] == group)
         first, end = ranks.searchsorted([passed, passed + len(own)])

@@ -10,9 +10,11 @@ _LIBRARIES = {"skdssgp", "sklearn", "imblearn", "joblib", "contextlib"}
 
 def warn(message: str) -> None:
     """Issue a `UserWarning` from the nearest caller that is not library code."""
-    frame, level = inspect.currentframe(), 1
+    frame = inspect.currentframe()
+    level = 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level = level + 1
     warnings.warn(message, stacklevel=level)
 
 

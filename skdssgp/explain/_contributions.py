@@ -83,11 +83,9 @@ def contributions(model: Any, X: Any) -> Contributions:
         two classes, both have a last axis for the class.
     """
     unwrapped = unwrap_sum(model, "contributions")
-    table, attribution, used = (
-        unwrapped.read(X),
-        Attribution(unwrapped.model),
-        unwrapped.model.used_columns,
-    )
+    table = unwrapped.read(X)
+    attribution = Attribution(unwrapped.model)
+    used = unwrapped.model.used_columns
     n_scores = len(attribution.bases)
     values = np.zeros((table.n_rows, len(table.columns), n_scores))
     for chunk, own in streamed(
@@ -130,7 +128,8 @@ def reasons(model: Any, X: Any, n: int = 4, *, detail: bool = False) -> NDArray[
     unwrapped = unwrap_sum(model, "reasons")
     check_integer("n", n, 1, MAX_REASONS)
     check_flag("detail", detail)
-    table, attribution = unwrapped.read(X), Attribution(unwrapped.model.for_event("reasons"))
+    table = unwrapped.read(X)
+    attribution = Attribution(unwrapped.model.for_event("reasons"))
     parts = attribution.of_predicted(attribution.parts)
     texts, places = reason_texts(attribution, detail)
     # The texts of all columns are in one array, after a None.

@@ -81,7 +81,9 @@ def standard_errors(
     unwrapped = unwrap_sum(model, "standard_errors")
     estimator, own = unwrapped
     rows = unwrapped.read_labelled(X, y, sample_weight, groups)
-    table, targets, weights = rows.table, rows.y, rows.weights
+    table = rows.table
+    targets = rows.y
+    weights = rows.weights
     family = _family(unwrapped, targets)
     has_counts = are_counts(rows.source, rows.targets, learner_of(estimator).frequency_weights)
     if has_training_rows(own.functions[0], table, targets, weights if has_counts else None):
@@ -89,7 +91,8 @@ def standard_errors(
             "X has the rows on which the model chose its terms, where their errors would be too "
             "small. Pass rows that the fit has not seen, such as a test set."
         )
-    n_fixed, texts = int(own.has_offset), term_table(own)["text"]
+    n_fixed = int(own.has_offset)
+    texts = term_table(own)["text"]
     outputs = term_values(own, table) if own.n_terms else np.zeros((1, table.n_rows))
     # From the constant model, as a new row may have an extreme score.
     offsets = (

@@ -74,10 +74,13 @@ def rating_table(
     check_additive(rate := _without_offset(unwrapped.model), "A rating table")
     check_integer("max_bins", max_bins, 1)
     table, targets, weights, *_ = unwrapped.read_labelled(X, y, sample_weight)
-    predictor, additive = Predictor(unwrapped.model), AdditiveModel(rate)
+    predictor = Predictor(unwrapped.model)
+    additive = AdditiveModel(rate)
     exposures = weights * np.exp(predictor.offsets(table))
     limits = RunLimits(max_bins, rate.constraints.min_support, _MIN_GAIN)
-    base, all_bins, logs = additive.base, [], list[float]()
+    base = additive.base
+    all_bins = []
+    logs = list[float]()
     for k in rate.used_columns:
         effect = additive.effect(k, table, exposures)
         bins, values = simplified(effect.bins, cut_slopes(effect, exposures, limits))

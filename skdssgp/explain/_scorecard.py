@@ -39,7 +39,8 @@ def _rounded_effects(
     model: Model, table: Table, weights: Floats, scale: tuple[float, float, float], max_bins: int
 ) -> Iterator[Characteristic]:
     """Yield each column's points, given those of a unit, the base score, and the points of that."""
-    additive, (factor, base_score, base_points) = AdditiveModel(model), scale
+    additive = AdditiveModel(model)
+    (factor, base_score, base_points) = scale
     base = (base_points + factor * (additive.base - base_score)) / max(len(model.used_columns), 1)
     limits = RunLimits(max_bins, model.constraints.min_support, _MIN_GAIN)
     for k in model.used_columns:

@@ -79,7 +79,8 @@ def predict_table(model: Any, table: Any, keep_columns: Sequence[str] = ()) -> A
     from .._data.streams.keyed import keyed_results
 
     estimator, unwrapped = unwrap(model)
-    kept, names = checked_names("keep_columns", keep_columns), _result_names(unwrapped)
+    kept = checked_names("keep_columns", keep_columns)
+    names = _result_names(unwrapped)
     if repeated := sorted({name for name in kept if kept.count(name) > 1}):
         raise ValueError(f"keep_columns has {listing(repeated)} more than once.")
     if clashes := [name for name in kept if name in names]:

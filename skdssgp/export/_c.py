@@ -41,7 +41,8 @@ class _Leaves:
     """Writes the leaves, and collects the tables that they need."""
 
     def __init__(self, model: Model, prefix: str) -> None:
-        self.model, self.prefix = model, prefix
+        self.model = model
+        self.prefix = prefix
         self.tables: list[str] = []
         self.cases: list[str] = []
         # The conditions that a cell could be more than one category.
@@ -54,7 +55,8 @@ class _Leaves:
         return name
 
     def __call__(self, node: Node) -> str:
-        f, x = node.value, f"x[{node.value.column}]"
+        f = node.value
+        x = f"x[{node.value.column}]"
         if node.op == "missing":
             return f"isnan({x}) ? 1.0 : 0.0"
         if node.op == "input":

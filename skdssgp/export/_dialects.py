@@ -146,7 +146,8 @@ class DuckDB:
 
     def leaf(self, node: Node, x: str) -> str:
         """Return a numeric column filled and clipped, or the flag of its missing cells."""
-        f, number = node.value, partial(self.beside_double, op="max")
+        f = node.value
+        number = partial(self.beside_double, op="max")
         if node.op == "missing":
             return f"CASE WHEN {x} IS NULL THEN {self.number(1)} ELSE {self.number(0)} END"
         filled = f"COALESCE({x}, {number(f.fill)})"
@@ -195,7 +196,8 @@ class SQLite(_WithSubqueries):
 
     def as_number(self, cell: str, refusal: str) -> str:
         # A cast alone would read any text as a number. The CSV import keeps empty cells as text.
-        real, missing = f"CAST({cell} AS REAL)", ", ".join(map(self.text, MISSING_TEXTS))
+        real = f"CAST({cell} AS REAL)"
+        missing = ", ".join(map(self.text, MISSING_TEXTS))
         return (
             f"CASE WHEN {self.is_not_text(cell)} OR {real} = {cell} THEN {real} "
             f"WHEN TRIM({cell}) NOT IN ({missing}) THEN {refusal} END"
@@ -207,7 +209,8 @@ class SQLite(_WithSubqueries):
     def seconds(self, text: str, kind: Kind) -> str:
         days = ""
         if kind is Kind.DURATION:
-            has_days, clock = f"{text} LIKE '%day%'", f"SUBSTR({text}, INSTR({text}, 'day') + 3)"
+            has_days = f"{text} LIKE '%day%'"
+            clock = f"SUBSTR({text}, INSTR({text}, 'day') + 3)"
             days = f"({has_days}) * CAST({text} AS INTEGER) * {DAY} + "
             text = (
                 f"'1970-01-01 ' || CASE WHEN {has_days} THEN LTRIM({clock}, 's, +') ELSE {text} END"
@@ -290,7 +293,8 @@ class PostgreSQL(_WithSubqueries):
 
         Adding and subtracting 1e-130 does so, and leaves any value above 1e-113 as it was.
         """
-        resolutions, written = [self._resolution(arg) for arg in node.args], list(written)
+        resolutions = [self._resolution(arg) for arg in node.args]
+        written = list(written)
         if node.op == "pow":
             return [self._base(written[0], node.args[1].value), written[1]]
         if node.op in ("log", "cos"):  # these are never tiny, however small their operand
@@ -322,10 +326,8 @@ class PostgreSQL(_WithSubqueries):
         for place in range(1 if node.op == "div" else 2):
             if resolutions[place] < 1e-17 * level:
                 shift = self.number(level)
-                written[place], resolutions[place] = (
-                    f"({written[place]} + {shift} - {shift})",
-                    1e-17 * level,
-                )
+                written[place] = f"({written[place]} + {shift} - {shift})"
+                resolutions[place] = 1e-17 * level
         self._resolutions[node] = resolutions[0] * (
             1e-16 / divisor if node.op == "div" else resolutions[1]
         )

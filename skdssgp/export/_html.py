@@ -68,7 +68,8 @@ def _effects(formula: FormulaByColumn, rows: ReportRows) -> Iterator[str]:
 
 
 def _constraints(model: Model) -> str:
-    limits, notation = model.constraints, Notation(model.columns, [], {})
+    limits = model.constraints
+    notation = Notation(model.columns, [], {})
 
     def names(indices: Iterable[int]) -> str:
         return ", ".join(model.columns[k].name for k in indices)
@@ -127,7 +128,8 @@ def _digest(model: Model, rows: ReportRows) -> str:
 
 
 def _origin(unwrapped: Unwrapped, rows: ReportRows) -> list[tuple[str, Any]]:
-    estimator, model = unwrapped.estimator, unwrapped.model
+    estimator = unwrapped.estimator
+    model = unwrapped.model
     text = write_text(model, with_ranking=False).encode(errors="backslashreplace")
     fitted = estimator._state.provenance or {"Training": "not recorded in this model"}
     return [
@@ -205,12 +207,15 @@ def to_html(
     open_source(X)  # which refuses a lazy table
     labels = {} if y is None else {"y": y, "groups": groups}
     scan = Scan([exported], X, by=by, sample_weight=sample_weight, **labels)
-    whole, rows = scan.without_segments(), ReportRows.of(scan)
-    measures, judged = _unlabelled_measures(whole, rows), dict[str, Iterator[str]]()
+    whole = scan.without_segments()
+    rows = ReportRows.of(scan)
+    measures = _unlabelled_measures(whole, rows)
+    judged = dict[str, Iterator[str]]()
     if labels:
         metrics = metric_tables(whole)[None]
         report = (ValueReport if own.link.is_regression else ClassReport)(whole, values_of(metrics))
-        measures, judged = report.measures(), report.sections()
+        measures = report.measures()
+        judged = report.sections()
         judged["Intervals"] = interval_table(metrics)
     formula = None if own.card else FormulaByColumn(own, side_by_side=True)
     sections: dict[str, Iterable[str]] = {

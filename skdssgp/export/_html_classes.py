@@ -43,9 +43,12 @@ class ClassReport:
 
     def __init__(self, scan: Scan, metrics: Mapping[str, float]) -> None:
         (model,), (scores,) = scan.models, scan.rows.results
-        self._model, self._metrics = model, metrics
-        self._rows, self._y = ReportRows.of(scan), scan.rows.y
-        self._chances, self._is_binary = probabilities(scores), model.link is Link.LOGIT
+        self._model = model
+        self._metrics = metrics
+        self._rows = ReportRows.of(scan)
+        self._y = scan.rows.y
+        self._chances = probabilities(scores)
+        self._is_binary = model.link is Link.LOGIT
         self._predicted = 1 * (scores > model.threshold) if self._is_binary else scores.argmax(1)
         self._event = model.event or 0
         self._histograms = rankings(scan, [self._event] if self._is_binary else model.class_indices)
@@ -55,7 +58,8 @@ class ClassReport:
 
     def measures(self) -> Iterator[tuple[str, NumberCell]]:
         """Yield the names and values of the summary."""
-        rows, metrics = self._rows, self._metrics
+        rows = self._rows
+        metrics = self._metrics
         if self._is_binary:
             yield "Event rate", percent(self._event_rate)
             yield "Mean probability", percent(rows.mean(self._chances[:, self._event]))
@@ -93,7 +97,8 @@ class ClassReport:
         return [*roc, line_chart("Calibration", labels, means, has_diagonal=True, has_markers=True)]
 
     def _of_two(self) -> Iterator[str]:
-        figures, curves = self._figures(), self._curves[self._event]
+        figures = self._figures()
+        curves = self._curves[self._event]
         if curves.auc >= 0:
             lines = {
                 "events": (curves.flagged, curves.events),
@@ -115,9 +120,11 @@ class ClassReport:
 
     def _cut_offs(self) -> Iterator[str]:
         """Yield what follows if the riskiest rows are flagged, at each of the usual rates."""
-        model, histogram = self._model, self._histograms[self._event]
+        model = self._model
+        histogram = self._histograms[self._event]
         cuts = cutoff_table(model, histogram, np.array(DEFAULT_RATES))
-        rates, precisions = cuts["rate"], cuts["precision"]
+        rates = cuts["rate"]
+        precisions = cuts["precision"]
         if_approved = ratios((self._event_rate - rates * precisions).clip(0), 1 - rates)
         cells = {
             "Cut-off": map(NumberCell, cuts["points" if model.card else "threshold"].tolist()),
@@ -138,7 +145,8 @@ class ClassReport:
         yield table(dict.fromkeys(zip(*cells.values(), strict=True)), [*cells])
 
     def _confusion(self) -> str:
-        names, weights = [*map(str, self._model.classes)], self._rows.weights
+        names = [*map(str, self._model.classes)]
+        weights = self._rows.weights
         labels = np.arange(len(names))
         counts = confusion_matrix(self._y, self._predicted, labels=labels, sample_weight=weights)
         lines = ((name, *map(number, own)) for name, own in zip(names, counts, strict=True))
@@ -153,7 +161,9 @@ class ClassReport:
         yield group("flowing", [self._confusion(), table(shares, caption="Of the event")])
 
     def _of_many(self) -> Iterator[str]:
-        y, predicted, mean = self._y, self._predicted, self._rows.mean
+        y = self._y
+        predicted = self._predicted
+        mean = self._rows.mean
         yield paragraph(
             "Each class is measured against all the others, by its probability. Each point of the "
             "calibration is about a tenth of the rows."

@@ -31,7 +31,8 @@ def _new_axes() -> Any:
 
 def _rendered(description: str, ax: Any) -> str:
     # The browser sets the text, so letters that matplotlib's font lacks do no harm.
-    figure, settings = ax.figure, {"svg.fonttype": "none", "svg.hashsalt": "skdssgp"}
+    figure = ax.figure
+    settings = {"svg.fonttype": "none", "svg.hashsalt": "skdssgp"}
     with require("matplotlib", "plot").rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         # Long labels lengthen the figure, as a lower plot would put it on another scale.
@@ -70,7 +71,8 @@ def line_chart(
 
 def interval_chart(title: str, axis: str, labels: Sequence[str], figures: ArrayLike) -> str:
     """Return an image of a value and the ends of its interval, for each of some labels."""
-    ax, (values, lows, highs) = _new_axes(), np.transpose(figures)
+    ax = _new_axes()
+    (values, lows, highs) = np.transpose(figures)
     places = np.arange(len(labels))
     ax.vlines(places, lows, highs, alpha=0.5)
     ax.plot(places, values, "o", markersize=4)
@@ -85,7 +87,8 @@ def interval_chart(title: str, axis: str, labels: Sequence[str], figures: ArrayL
 
 def effect_charts(model: Model, rows: ReportRows, columns: Sequence[int]) -> Iterator[str]:
     """Yield an image of each column's effect, all on one vertical scale."""
-    attribution, plots = Attribution(model), [_new_axes() for _ in columns]
+    attribution = Attribution(model)
+    plots = [_new_axes() for _ in columns]
     for k, ax in zip(columns, plots, strict=True):
         draw_effect(ax, attribution, rows.table, rows.weights, k, [*range(len(model.functions))])
         ax.yaxis.label.set_fontsize("small")

@@ -35,7 +35,8 @@ def points_tables(model: Model, card: Card, rows: ReportRows) -> Iterator[str]:
         "\N{MULTIPLICATION SIGN} total. Shares and event rates are those of this report's rows."
     )
     widest = max((np.ptp(points) for _, points in card.characteristics), default=0) or 1
-    tables, every = [], np.arange(rows.table.n_rows)
+    tables = []
+    every = np.arange(rows.table.n_rows)
     for bins, points in card.characteristics:
         column = model.columns[bins.column]
         places = bins.places(rows.table.cells(every, np.array([bins.column]))[:, 0])
@@ -57,7 +58,8 @@ class _FormulaTables:
     """Writes a formula as tables, in which each score has a column."""
 
     def __init__(self, formula: FormulaByColumn) -> None:
-        self._formula, self._model = formula, (model := formula.model)
+        self._formula = formula
+        self._model = (model := formula.model)
         self._notation = _ReportNotation(formula)
         self._classes = [*map(str, model.classes)] if len(model.functions) > 1 else []
 
@@ -65,7 +67,9 @@ class _FormulaTables:
         self, header: Sequence[str], value: str, rows: Iterable[Sequence[Any]], caption: str = ""
     ) -> Iterator[str]:
         """Yield a table whose last cells are a ``value`` for each score; several, if it is wide."""
-        listed, names, first = list(rows), self._classes or [value], len(header)
+        listed = list(rows)
+        names = self._classes or [value]
+        first = len(header)
         for start in range(0, len(names), _MAX_CLASSES):
             some = slice(start, start + _MAX_CLASSES)
             cells = ([*row[:first], *row[first:][some]] for row in listed)
@@ -89,7 +93,8 @@ class _FormulaTables:
             yield label, *map(self._number, values)
 
     def _effect(self, effect: Effect) -> Iterator[str]:
-        k, notation = effect.column, self._notation
+        k = effect.column
+        notation = self._notation
         caption = notation.column(k)
         caption += f" ({self._formula.shares[k]:.0%})" if k in self._formula.shares else ""
         if not isinstance(effect.table, RangeTable):
@@ -105,7 +110,8 @@ class _FormulaTables:
         return self._by_score(["Range"], "Adds", rows, caption)
 
     def _interactions(self) -> Iterator[str]:
-        formula, weights = self._formula, dict[Node, list[float]]()
+        formula = self._formula
+        weights = dict[Node, list[float]]()
         for score, own in enumerate(formula.sums):
             for _, weight, node in own.terms:
                 weights.setdefault(node, [0.0] * len(formula.sums))[score] = weight
@@ -141,7 +147,8 @@ class _FormulaTables:
             yield group("flowing", tables)
 
     def _readings(self) -> Iterator[str]:
-        notation, rows = self._notation, []
+        notation = self._notation
+        rows = []
         yield subheading("How cells are read")
         if sentences := " ".join(notes(self._formula)):
             yield paragraph(sentences)

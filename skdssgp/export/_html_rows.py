@@ -21,7 +21,8 @@ class ReportRows(NamedTuple):
 
     @classmethod
     def of(cls, scan: Scan) -> Self:
-        rows, (model,) = scan.rows, scan.models
+        rows = scan.rows
+        (model,) = scan.models
         is_mirrored = len(model.classes) == 2 and model.event == 0
         return cls(rows.tables[0], 1 - rows.y if is_mirrored else rows.y, rows.weights)
 

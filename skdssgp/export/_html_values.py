@@ -34,8 +34,11 @@ class ValueReport:
 
     def __init__(self, scan: Scan, metrics: Mapping[str, float]) -> None:
         (model,), rows = scan.models, ReportRows.of(scan)
-        self._model, self._metrics = model, metrics
-        self._y, self._weights, self._mean = rows.y, rows.weights, rows.mean
+        self._model = model
+        self._metrics = metrics
+        self._y = rows.y
+        self._weights = rows.weights
+        self._mean = rows.mean
         self._loss = ValueMetrics(model, 0, scan.estimators[0])
         self._quantile = self._loss.parameter if self._loss.loss.family == "pinball" else None
         self._has_rates = model.link is Link.LOG
@@ -55,7 +58,8 @@ class ValueReport:
 
     def measures(self) -> Iterator[tuple[str, NumberCell]]:
         """Yield the names and values of the summary."""
-        y, predicted = self._y, self._predicted
+        y = self._y
+        predicted = self._predicted
         loss = self._metrics[self._loss.loss.metric]
         baseline = self._mean(self._loss.losses(y, self._baseline()))
         yield _loss_title(self._loss), number(loss)
@@ -79,7 +83,8 @@ class ValueReport:
     def _calibration(self) -> Iterator[str]:
         own = bands(self._predicted, self._y, self._weights, self._quantile)
         outcome = "mean value" if self._quantile is None else f"{self._quantile:g} quantile"
-        lines, labels = {"": own[1:]}, ("mean prediction", f"observed {outcome}")
+        lines = {"": own[1:]}
+        labels = ("mean prediction", f"observed {outcome}")
         yield paragraph("Each band is about a tenth of the rows, from the lowest predictions up.")
         chart = line_chart("Calibration", labels, lines, has_diagonal=True, has_markers=True)
         yield group("figures", [chart])
@@ -87,13 +92,12 @@ class ValueReport:
         yield table(map(tuple, rows), ("Band", "Weight", *map(str.capitalize, labels)))
 
     def _lift(self) -> Iterator[str]:
-        exposures, observed = self._weights * self._units, self._y / self._units
+        exposures = self._weights * self._units
+        observed = self._y / self._units
         # Rounded, or dividing by the offset would part rows that have the same rate.
         predicted = np.exp(np.log(self._predicted / self._units).round(10))
-        own, overall = (
-            bands(predicted, observed, exposures),
-            np.average(observed, weights=exposures),
-        )
+        own = bands(predicted, observed, exposures)
+        overall = np.average(observed, weights=exposures)
         places = np.arange(1, len(own.weights) + 1)
         lines = {"observed": (places, own.observed), "predicted": (places, own.predicted)}
         figures = [line_chart("Lift", ("band", "rate"), lines, has_markers=True)]

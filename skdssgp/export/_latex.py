@@ -127,7 +127,8 @@ def _score(own: ScoreFormula, raw: str, latex: _Latex) -> Iterator[str]:
 
 def _predictions(formula: FoldedModel, latex: _Latex) -> Iterator[str]:
     """Yield the equations that lead from the scores to a prediction."""
-    classes, names = formula.model.classes, [latex.name(own.name) for own in formula.sums]
+    classes = formula.model.classes
+    names = [latex.name(own.name) for own in formula.sums]
     if formula.model.link.is_regression:
         score = names[0]
         if formula.model.is_capped:

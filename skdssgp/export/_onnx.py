@@ -28,7 +28,8 @@ class _OnnxBuilder:
     """Collects the ONNX nodes. Each value is a column of shape (rows, 1), or a constant."""
 
     def __init__(self, model: Model) -> None:
-        self.onnx, self.model = require("onnx", "onnx"), model
+        self.onnx = require("onnx", "onnx")
+        self.model = model
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self.codes: dict[int, str] = {}
@@ -71,8 +72,11 @@ class _OnnxBuilder:
 
     def _codes(self, k: int) -> str:
         """Return each cell's category index; missing and unseen cells get the next two."""
-        x, column, step = self.column(k), self.model.columns[k], self.step
-        index, n = column.index, len(column.categories or ())
+        x = self.column(k)
+        column = self.model.columns[k]
+        step = self.step
+        index = column.index
+        n = len(column.categories or ())
         if column.is_text:
             # ONNX can neither parse a text nor fold its case, so the usual spellings are listed.
             spelt = {
@@ -102,7 +106,9 @@ class _OnnxBuilder:
         return self.constant(value)
 
     def value(self, node: Node, args: list[str]) -> str:
-        step, constant, f = self.step, self.constant, node.value
+        step = self.step
+        constant = self.constant
+        f = node.value
         if node.op == "number":
             return self._number(f)
         if node.op == "nonzero":
@@ -128,7 +134,8 @@ class _OnnxBuilder:
 
     def scores(self) -> list[str]:
         """Return a regressor's prediction, or each class's score; the first of two scores zero."""
-        roots, values = exported_roots(self.model), dict[Node, str]()
+        roots = exported_roots(self.model)
+        values = dict[Node, str]()
         for node in reachable(roots):
             values[node] = self.value(node, [values[arg] for arg in node.args])
             if comment := time_comment(node, self.model.columns):
@@ -153,8 +160,11 @@ def _with_no_class(labels: NDArray[Any]) -> NDArray[Any]:
 
 def _class_outputs(builder: _OnnxBuilder, scores: str, dtype: Any) -> list[Any]:
     """Return the name, type and shape of a classifier's label, probabilities and score."""
-    own, step = builder.model, builder.step
-    helper, kinds, n_classes = builder.onnx.helper, builder.onnx.TensorProto, len(own.classes)
+    own = builder.model
+    step = builder.step
+    helper = builder.onnx.helper
+    kinds = builder.onnx.TensorProto
+    n_classes = len(own.classes)
     labels = np.array(own.classes, object if isinstance(own.classes[0], str) else dtype)
     handicaps = builder.constant([own.threshold] + [0.0] * (n_classes - 1))
     best = step("ArgMax", step("Add", scores, handicaps), axis=1, keepdims=0)
@@ -201,7 +211,9 @@ def to_onnx(model: Any) -> Any:
     """
     estimator, own = unwrap(model)
     builder = _OnnxBuilder(own)
-    helper, kinds, step = builder.onnx.helper, builder.onnx.TensorProto, builder.step
+    helper = builder.onnx.helper
+    kinds = builder.onnx.TensorProto
+    step = builder.step
     scores = step("Concat", *builder.scores(), axis=1)
     if own.link.is_regression:
         prediction = step(

@@ -51,10 +51,8 @@ def _tables(index: CategoryIndex) -> dict[str, Any]:
 
 def _constants(model: Model) -> dict[str, Any]:
     """Return what the template needs to know of the columns."""
-    names, used = (
-        tuple(c.name for c in model.columns),
-        {k: model.columns[k] for k in model.used_columns},
-    )
+    names = tuple(c.name for c in model.columns)
+    used = {k: model.columns[k] for k in model.used_columns}
     categorical = {k: column for k, column in used.items() if column.categories is not None}
     return {
         "COLUMNS": names,

@@ -38,7 +38,8 @@ def _scores(steps: Steps, model: Model, graph: Graph) -> list[SQLExpression]:
 
 def _card_score(steps: Steps, card: Card) -> tuple[list[SQLExpression], list[SQLExpression]]:
     """Return a scorecard's named score, and the named total of its points."""
-    parts, number = [*map(steps.points, card.characteristics)], steps.dialect.number
+    parts = [*map(steps.points, card.characteristics)]
+    number = steps.dialect.number
     total = steps.name([derived(_total([part.text for part in parts]), parts)], ["points"])
     score = derived(f"{number(card.intercept)} + {number(card.slope)} * points", total)
     return steps.name([score], ["score"]), total
@@ -56,7 +57,8 @@ def _decision(
     """Return the steps from the scores to the probabilities, and the result's columns."""
     if model.link.is_regression:
         return [], {"prediction": scores[0]}
-    one, labels = dialect.number(1), [dialect.label(label) for label in model.classes]
+    one = dialect.number(1)
+    labels = [dialect.label(label) for label in model.classes]
     names = [f"proba_{label}" for label in model.classes]
     if model.link is Link.LOGIT:
         (score,), threshold = scores, dialect.number(model.threshold) if model.threshold else 0
@@ -152,7 +154,8 @@ def to_sql(
         raise ValueError("detail=True describes the reasons, so it needs reasons=1 or more.")
     own = (unwrap_sum(model, "reasons") if reasons else unwrap(model)).model
     check_option("dialect", dialect, DIALECTS)
-    parts, kept = checked_names("table", table), checked_names("keep_columns", keep_columns)
+    parts = checked_names("table", table)
+    kept = checked_names("keep_columns", keep_columns)
     if not parts:
         raise ValueError("table must be a name.")
     engine = DIALECTS[dialect]()
@@ -181,7 +184,8 @@ def to_sql(
         clauses.append(
             f"{stem}{number} AS (\n  SELECT\n    {listed}\n  FROM {origin}{engine.planner_fence}\n)"
         )
-        origin, carried = f"{stem}{number}", [f"k{i}" for i in range(len(kept))]
+        origin = f"{stem}{number}"
+        carried = [f"k{i}" for i in range(len(kept))]
     outputs = [*zip(kept, carried, strict=True), *results.items()]
     listed = ",\n  ".join(f"{text} AS {identifier(name)}" for name, text in outputs)
     return f"{engine.header}WITH {', '.join(clauses)}\nSELECT\n  {listed}\nFROM {origin}"
@@ -191,7 +195,8 @@ def _require_distinct(
     dialect: str, subject: str, names: Iterable[str], used: Iterable[str]
 ) -> None:
     """Raise if the engine cannot tell one of the ``used`` names from another of the ``names``."""
-    key, groups = DIALECTS[dialect]().name_key, defaultdict(set)
+    key = DIALECTS[dialect]().name_key
+    groups = defaultdict(set)
     for name in names:
         groups[key(name)].add(name)
     for name in used:

@@ -30,13 +30,17 @@ class CellReader:
     """
 
     def __init__(self, k: int, column: Column, dialect: DuckDB, named: Set[int]) -> None:
-        self.name, self._k, self._column, self._dialect = f"c{k}", k, column, dialect
+        self.name = f"c{k}"
+        self._k = k
+        self._column = column
+        self._dialect = dialect
         self._wanted = {*named, MISSING, AMBIGUOUS}
         # Qualified, or SQLite would read a name that it cannot find as text.
         self._cell = f"source.{identifier(column.name)}"
         if column.categories is None:
             value = self._time() if column.kind.is_temporal else self._number()
-            self.first, self.second = [f"{value} AS {self.name}"], self.name
+            self.first = [f"{value} AS {self.name}"]
+            self.second = self.name
         else:
             self.first = [f"{self._trimmed()} AS t{k}"]
             self.second = f"{self._category()} AS {self.name}"
@@ -49,7 +53,8 @@ class CellReader:
         return f"{x} IN ({', '.join(map(self._dialect.text, texts))})"
 
     def _number(self) -> str:
-        dialect, text = self._dialect, as_text(self._cell)
+        dialect = self._dialect
+        text = as_text(self._cell)
         refusal = self._refusal(DESCRIPTIONS[self._column.kind], text)
         if self._column.kind is not Kind.BOOLEAN:
             return dialect.as_number(self._cell, refusal)
@@ -62,9 +67,12 @@ class CellReader:
 
     def _time(self) -> str:
         """Return the seconds of a date or a duration, which goes through text to check its form."""
-        dialect, kind, text = self._dialect, self._column.kind, f"TRIM({as_text(self._cell)})"
+        dialect = self._dialect
+        kind = self._column.kind
+        text = f"TRIM({as_text(self._cell)})"
         if kind is Kind.DURATION:
-            stored, is_valid = dialect.stored_seconds(self._cell), dialect.is_duration(text)
+            stored = dialect.stored_seconds(self._cell)
+            is_valid = dialect.is_duration(text)
         else:
             has_zone = " OR ".join(f"{text} LIKE '{form}'" for form in ("%:%+%", "%:%-%", "%Z"))
             stored = ""
@@ -89,8 +97,12 @@ class CellReader:
 
     def _category(self) -> str:
         """Return `CategoryIndex.code` as a CASE that gives the key of the cell's category."""
-        index, dialect, k = self._column.index, self._dialect, self._k
-        t, n, wanted = f"t{k}", f"n{k}", self._wanted
+        index = self._column.index
+        dialect = self._dialect
+        k = self._k
+        t = f"t{k}"
+        n = f"n{k}"
+        wanted = self._wanted
         numbers = {x: code for x, code in index.float64_numbers.items() if code in wanted}
         fractions = {x: code for x, code in index.fractions.items() if code in wanted}
         keys = [

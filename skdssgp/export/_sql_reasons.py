@@ -25,7 +25,8 @@ def _parts_and_labels(
     steps: Steps, attribution: Attribution, detail: bool
 ) -> tuple[dict[int, SQLExpression], list[SQLExpression]]:
     """Return each column's contribution, and what stands for it as a reason."""
-    columns, parts = attribution.model.columns, attribution.of_predicted(attribution.parts)
+    columns = attribution.model.columns
+    parts = attribution.of_predicted(attribution.parts)
     texts, places = reason_texts(attribution, detail)
     places = {k: own for k, own in places.items() if detail and columns[k].categories is None}
     # A column's two nodes read the same parts, so they are written together.
@@ -44,8 +45,10 @@ def write_reasons(
     steps: Steps, attribution: Attribution, n: int, detail: bool
 ) -> list[SQLExpression]:
     """Return the texts of the ``n`` columns with the largest positive contributions, or NULL."""
-    dialect, (parts, labels) = steps.dialect, _parts_and_labels(steps, attribution, detail)
-    values, noise = [*parts.values()], dialect.number(attribution.noise)
+    dialect = steps.dialect
+    (parts, labels) = _parts_and_labels(steps, attribution, detail)
+    values = [*parts.values()]
+    noise = dialect.number(attribution.noise)
     reasons = []
     for r in range(1, min(n, len(parts)) + 1):
         values = steps.name(values, [f"part_{r}_{k}" for k in parts])

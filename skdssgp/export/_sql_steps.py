@@ -102,17 +102,17 @@ class Steps:
     """
 
     def __init__(self, model: Model, dialect: DuckDB, stem: str) -> None:
-        self.samples, self._stem = dict[str, str](), stem
+        self.samples = dict[str, str]()
+        self._stem = stem
         self._earliest = 0
         self._written_sample = cache(self._sample)
-        self.dialect, self.expressions, self._columns = (
-            dialect,
-            dict[Node, SQLExpression](),
-            model.columns,
-        )
+        self.dialect = dialect
+        self.expressions = dict[Node, SQLExpression]()
+        self._columns = model.columns
         # The codes of the categories that the query names, by column.
         self._named: dict[int, set[int]] = defaultdict(set)
-        self._used, self._templates = model.used_columns, dict(dialect.templates)
+        self._used = model.used_columns
+        self._templates = dict(dialect.templates)
         if model.has_offset:
             # PostgreSQL would raise a constant error while it plans, so this one reads the row.
             text = dialect.text(offset_refusal(model)).replace("{", "{{").replace("}", "}}")
@@ -122,8 +122,10 @@ class Steps:
             )
             self._templates["refuse"] = f"CASE WHEN {{0}} > 0 THEN {refusal} ELSE {{1}} END"
         self._lists: dict[int, list[str]] = defaultdict(list)
-        self._made, self._last_read = dict[str, int](), Counter[str]()
-        self._inputs, self._taken = dict[str, SQLExpression](), set[bytes]()
+        self._made = dict[str, int]()
+        self._last_read = Counter[str]()
+        self._inputs = dict[str, SQLExpression]()
+        self._taken = set[bytes]()
 
     def name(
         self, expressions: Sequence[SQLExpression], aliases: Sequence[str]
@@ -149,7 +151,8 @@ class Steps:
 
     def _leaf(self, node: Node) -> SQLExpression:
         f = node.value
-        column, cell = self._columns[f.column], f"c{f.column}"
+        column = self._columns[f.column]
+        cell = f"c{f.column}"
         if isinstance(f, CategoryFeature):
             self._named[f.column].update(*f.groups().values())
             own = self._input(cell, column.name)
@@ -160,7 +163,9 @@ class Steps:
     def points(self, characteristic: Characteristic) -> SQLExpression:
         """Return a column's points on a card, named after that column."""
         bins, points = characteristic
-        column, cell, dialect = self._columns[bins.column], f"c{bins.column}", self.dialect
+        column = self._columns[bins.column]
+        cell = f"c{bins.column}"
+        dialect = self.dialect
         if bins.column not in self._used:
             return self._input(str(points[0]), f"{column.name}_points")
         if isinstance(bins, Groups):
@@ -182,7 +187,8 @@ class Steps:
 
     def category(self, k: int, missing: str, unseen: str) -> SQLExpression:
         """Return the spelling of a cell's category, or the text for a missing or an unseen one."""
-        column, dialect = self._columns[k], self.dialect
+        column = self._columns[k]
+        dialect = self.dialect
         self._named[k].update(codes := range(len(column.categories or ())))
         cell = self._input(f"c{k}", column.name)
         cases = f"WHEN {cell.text} IS NULL THEN {dialect.text(missing)}"
@@ -226,10 +232,13 @@ class Steps:
 
     def _average(self, node: Node) -> SQLExpression:
         """Return the mean of a factor over its sample, with some operands fixed."""
-        sample, args = node.value, [*map(self._named_node, node.args)]
+        sample = node.value
+        args = [*map(self._named_node, node.args)]
         written = {operand: SQLExpression(f"s0.q{k}") for k, operand in enumerate(sample.operands)}
         written |= zip(node.args, args, strict=True)
-        source, uses, parts = self._written_sample(sample), _uses(sample.nodes), dict[str, str]()
+        source = self._written_sample(sample)
+        uses = _uses(sample.nodes)
+        parts = dict[str, str]()
         for part in sample.nodes:
             if part.op == "number":
                 own = SQLExpression(self.dialect.number(part.value))
@@ -255,7 +264,8 @@ class Steps:
         Once the steps have many names, the next roots wait for later steps, which no longer have
         to carry the parts that only earlier roots read.
         """
-        uses, n_before = _uses(reachable(roots, self.expressions)), len(self._made)
+        uses = _uses(reachable(roots, self.expressions))
+        n_before = len(self._made)
         for root in roots:
             if len(self._made) - n_before > _NAMES_AT_ONCE:
                 self._earliest, n_before = max(self._lists), len(self._made)
@@ -289,7 +299,8 @@ class Steps:
 
     def select_lists(self, results: Sequence[SQLExpression]) -> list[list[str]]:
         """Return every step, from the one that reads the table to one that has the results."""
-        n_steps, lists = max(self._lists), copy.deepcopy(self._lists)
+        n_steps = max(self._lists)
+        lists = copy.deepcopy(self._lists)
         last_read = self._last_read | Counter({own.text: n_steps + 1 for own in results})
         for alias, made in self._made.items():
             for step in range(made + 1, last_read[alias]):

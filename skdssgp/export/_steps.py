@@ -46,8 +46,10 @@ def assignments(
         )
         if node.op != "above" and (uses[node] > 1 or len(text) > _LINE or not node.args or comment):
             steps.append(Assignment(f"v{len(steps)}", text, comment))
-            text, comment = steps[-1].name, ""
-        written[node], comments[node] = text, comment
+            text = steps[-1].name
+            comment = ""
+        written[node] = text
+        comments[node] = comment
     return steps, [written[root] for root in roots]
 
 

@@ -45,7 +45,8 @@ def _function(name: str) -> Any:
         return None
 
     def slope(self: Any, argindex: int = 1) -> Any:
-        step, (x, *others) = _function("step"), self.args
+        step = _function("step")
+        (x, *others) = self.args
         if name in ("min", "max"):
             first = step((x - others[0]) * (1 if name == "max" else -1))
             return first if argindex == 1 else 1 - first
@@ -81,9 +82,12 @@ class _SympyBuilder:
     evaluate = False
 
     def __init__(self, formula: FoldedModel, steps: bool) -> None:
-        self.sympy, self.formula, self.steps = require("sympy", "sympy"), formula, steps
+        self.sympy = require("sympy", "sympy")
+        self.formula = formula
+        self.steps = steps
         self.equations: list[Any] = []
-        self._notation, self._indicators = Notation.of(formula), dict[str, Any]()
+        self._notation = Notation.of(formula)
+        self._indicators = dict[str, Any]()
         self._built: dict[Node, Any] = {}
         for node in formula.nodes:
             self._built[node] = self.define(formula.names.get(node), self._build(node))
@@ -133,7 +137,8 @@ class _SympyBuilder:
                 [(v - f.unseen, self._indicator(f.column, c)) for c, v in values], f.unseen
             )
         if node.op == "member":
-            codes, sign = [*f.codes, *[None] * f.missing], 1 - 2 * f.negated
+            codes = [*f.codes, *[None] * f.missing]
+            sign = 1 - 2 * f.negated
             return self._linear([(sign, self._indicator(f.column, c)) for c in codes], f.negated)
         symbol = self.sympy.Symbol(self.formula.model.columns[f.column].name)
         if node.op == "missing":
@@ -143,7 +148,8 @@ class _SympyBuilder:
         return _function("read")(symbol, *(self._value(node, x) for x in (f.fill, f.low, f.high)))
 
     def _build(self, node: Node) -> Any:
-        sympy, args = self.sympy, [self._built[arg] for arg in node.args]
+        sympy = self.sympy
+        args = [self._built[arg] for arg in node.args]
         options = {"evaluate": self.evaluate}
         match node.op:
             case "number":
@@ -187,7 +193,8 @@ class _SympyBuilder:
 
     def prediction(self, score: Any) -> Any:
         """Return a regressor's prediction, given its score."""
-        model, offset = self.formula.model, self.formula.offset
+        model = self.formula.model
+        offset = self.formula.offset
         if model.is_capped:
             cap = self._linear([(1, self._built[offset])] if offset else [], model.max_score)
             score = _function("min")(score, cap)

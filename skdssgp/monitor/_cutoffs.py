@@ -154,8 +154,10 @@ def cutoffs(
         - for a scorecard, ``points``, the total of the least risky row that is flagged;
         - if several classes are flagged in turn, ``class``.
     """
-    unwrapped, checked = unwrap(model), _checked_rates(rates)
-    own, classes = unwrapped.model, _flagged_classes(unwrapped.model)
+    unwrapped = unwrap(model)
+    checked = _checked_rates(rates)
+    own = unwrapped.model
+    classes = _flagged_classes(unwrapped.model)
     scan = Scan([unwrapped], X, y=y, sample_weight=sample_weight, amounts=amounts)
     histograms = rankings(scan, classes)
     table = scan.joined({k: cutoff_table(own, histograms[k], checked) for k in classes})

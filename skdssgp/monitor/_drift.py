@@ -27,7 +27,8 @@ _REFERENCE_ROWS = 2**16
 
 def stability_index(before: Floats, now: Floats) -> float:
     """Return the population stability index of two sets of shares."""
-    before, now = np.maximum(before, _LEAST_SHARE), np.maximum(now, _LEAST_SHARE)
+    before = np.maximum(before, _LEAST_SHARE)
+    now = np.maximum(now, _LEAST_SHARE)
     return float((now - before) @ np.log(now / before))
 
 
@@ -38,12 +39,14 @@ class _DriftBins:
     """
 
     def __init__(self, model: Model, k: int, quantiles: Floats) -> None:
-        self.k, self._fill = k, dict(model.imputed).get(k)
+        self.k = k
+        self._fill = dict(model.imputed).get(k)
         self._is_numeric = (categories := model.columns[k].categories) is None
         values, counts = np.unique_counts(quantiles[~np.isnan(quantiles)])
         if categories is None:
             # Halfway between two values, so that the cells that tie with one cannot be parted.
-            middles, shares = values[:-1] / 2 + values[1:] / 2, counts.cumsum()[:-1] / counts.sum()
+            middles = values[:-1] / 2 + values[1:] / 2
+            shares = counts.cumsum()[:-1] / counts.sum()
             distances = np.abs(shares[:, None] - np.arange(1, _N_BINS) / _N_BINS)
             self._edges = np.unique(middles[distances.argmin(axis=0)]) if len(middles) else middles
         else:
@@ -69,7 +72,8 @@ class _DriftBins:
 
         Those are unseen categories, or numbers that are clipped; NaN if none ever is.
         """
-        is_missing, beyond = np.isnan(cells), np.nan
+        is_missing = np.isnan(cells)
+        beyond = np.nan
         if not self._is_numeric:
             beyond = weights[cells == -1].sum()
         elif self._clipped:
@@ -140,7 +144,8 @@ class _Drift:
         return np.abs(shifts).max(axis=0) if model.event is None else shifts[model.event]
 
     def table(self, totals: _DriftTotals) -> Columns:
-        model, shares = self._model, totals.columns / totals.weight
+        model = self._model
+        shares = totals.columns / totals.weight
         names = [model.columns[own.k].name for own in self._columns]
         indices = [*map(stability_index, (own.shares for own in self._columns), shares[:, :-2])]
         of_score = np.nan
@@ -173,7 +178,8 @@ def _sample(columns: list[int], _: Any, rows: ScoredRows) -> RowSample:
 
 def _against(unwrapped: Unwrapped, reference: Any, sample_weight: Any) -> Unwrapped:
     """Return the model that keeps of the reference rows what it kept of its training rows."""
-    model, columns = unwrapped.model, unwrapped.model.listed_columns or [0]
+    model = unwrapped.model
+    columns = unwrapped.model.listed_columns or [0]
     name = sample_weight if isinstance(sample_weight, str) else None
     sample = Scan([unwrapped], reference, sample_weight=name).totals(partial(_sample, columns))[
         None

@@ -58,7 +58,8 @@ class Histogram(NamedTuple):
 
     def _merged(self, order: Indices) -> Self:
         """Return the histogram whose bins are these in some ``order``, with neighbours joined."""
-        keys, n_dropped = self.keys[order], self.n_dropped
+        keys = self.keys[order]
+        n_dropped = self.n_dropped
         differences = keys[1:] ^ keys[:-1]
         if len(differences) >= self.limit:
             largest_ignored = np.partition(differences, -int(self.limit))[-int(self.limit)]
@@ -75,7 +76,8 @@ class Histogram(NamedTuple):
 
     def places(self, scores: Floats) -> Indices:
         """Return the bin of each of the scores that it was made of."""
-        order, places = scores.argsort(), np.empty(len(scores), np.intp)
+        order = scores.argsort()
+        places = np.empty(len(scores), np.intp)
         # A search for sorted values stays in the cache.
         places[order] = self.lows[1:].searchsorted(scores[order], "right")
         return places

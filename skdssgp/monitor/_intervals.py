@@ -37,7 +37,8 @@ class Influences(NamedTuple):
     @classmethod
     def of(cls, influences: Floats, rows: ScoredRows, has_counts: bool, is_hashed: bool) -> Self:
         """Return the totals, given by metric and row the influence of one unit of weight."""
-        weights, none = rows.weights, np.zeros(len(influences))
+        weights = rows.weights
+        none = np.zeros(len(influences))
         if len(rows.groups):
             groups = rows.groups if is_hashed else np.unique_inverse(rows.groups).inverse_indices
             figures = weights, *(influences * weights)

@@ -44,7 +44,8 @@ class Summary(NamedTuple):
     spread: float
 
     def plus(self, other: Self) -> Self:
-        weight, gap = self.weight + other.weight, other.mean - self.mean
+        weight = self.weight + other.weight
+        gap = other.mean - self.mean
         return type(self)(
             sums=self.sums + other.sums,
             histograms=[*map(Histogram.plus, self.histograms, other.histograms)],
@@ -108,7 +109,8 @@ class Metrics(ABC):
     _kinds: dict[str, MetricRange]
 
     def __init__(self, model: Model, place: int) -> None:
-        self._model, self._place = model, place
+        self._model = model
+        self._place = place
 
     @abstractmethod
     def _ratios(self, rows: ScoredRows) -> list[Ratio]:
@@ -162,7 +164,8 @@ class ClassMetrics(Metrics):
             }
 
     def _ratios(self, rows: ScoredRows) -> list[Ratio]:
-        model, scores = self._model, rows.results[self._place]
+        model = self._model
+        scores = rows.results[self._place]
         chances = probabilities(scores)
         own = np.take_along_axis(chances, rows.y[:, None], axis=1)[:, 0]
         loss = Ratio(-np.log(np.maximum(own, np.finfo(float).eps)))
@@ -170,7 +173,8 @@ class ClassMetrics(Metrics):
         accuracy = Ratio(predicted == rows.y)
         if model.event is None:
             return [loss, accuracy]
-        is_event, is_flagged = rows.y == model.event, predicted == model.event
+        is_event = rows.y == model.event
+        is_flagged = predicted == model.event
         is_caught = is_event & is_flagged
         calibration = Ratio(is_event, chances[:, model.event])
         return [
@@ -182,7 +186,8 @@ class ClassMetrics(Metrics):
         ]
 
     def _histograms(self, rows: ScoredRows, limit: float) -> list[Histogram]:
-        chances, histograms = probabilities(rows.results[self._place]), []
+        chances = probabilities(rows.results[self._place])
+        histograms = []
         for k in self._ranked:
             figures = np.array([rows.y != k, rows.y == k]) * rows.weights
             histograms.append(Histogram.of(chances[:, k], figures, True, limit))
@@ -205,7 +210,8 @@ class ClassMetrics(Metrics):
         } | by_ratio
 
     def influences(self, rows: ScoredRows, summary: Summary) -> dict[str, Floats]:
-        chances, present = probabilities(rows.results[self._place]), self._present(summary)
+        chances = probabilities(rows.results[self._place])
+        present = self._present(summary)
         total = np.zeros((len(RANKING_NAMES), len(chances)))
         for k, histogram in present:
             by_cell = Ranking.of(histogram).influences.reshape(len(total), -1)
@@ -237,7 +243,8 @@ class ValueMetrics(Metrics):
         return self.loss.row_losses(y, predicted, self.parameter)
 
     def _ratios(self, rows: ScoredRows) -> list[Ratio]:
-        y, predicted = rows.y, rows.results[self._place]
+        y = rows.y
+        predicted = rows.results[self._place]
         by_name = {
             "mean_squared_error": Ratio(np.square(y - predicted)),
             "mean_absolute_error": Ratio(np.abs(y - predicted)),

@@ -34,7 +34,8 @@ def _swaps(models: Sequence[Model], rows: ScoredRows) -> Floats:
     if len(models) == 1 or models[0].event is None:
         return np.empty(0)
     old, new = map(flagged_rows, models, rows.results)
-    alone, is_event = np.array([old & ~new, new & ~old]), rows.y == models[0].event
+    alone = np.array([old & ~new, new & ~old])
+    is_event = rows.y == models[0].event
     return np.append(alone @ rows.weights, alone @ (rows.weights * is_event))
 
 

@@ -104,7 +104,8 @@ class _Scorer:
     def __call__(
         self, source: Source, tables: Sequence[Table], start: int
     ) -> _SegmentedBatch | None:
-        n_rows, none = source.n_rows, np.empty(0, np.intp)
+        n_rows = source.n_rows
+        none = np.empty(0, np.intp)
         values = {
             name: source.values(own) if isinstance(own, str) else own
             for name, own in self.given.items()
@@ -114,13 +115,16 @@ class _Scorer:
         if not len(kept := np.flatnonzero(weights)):
             return None
         if len(kept) < n_rows:
-            tables, weights = [table.take(kept) for table in tables], weights[kept]
+            tables = [table.take(kept) for table in tables]
+            weights = weights[kept]
             columns = {name: own[kept] for name, own in columns.items()}
-        keys, codes = [None], none
+        keys = [None]
+        codes = none
         if "by" in columns:
             cells = distinct(columns["by"])
             _check_segments(len(cells.values))
-            keys, codes = [None, *cells.values], cells.codes + 1
+            keys = [None, *cells.values]
+            codes = cells.codes + 1
         rows = ScoredRows(
             numbers=start + kept,
             tables=tables,
@@ -168,7 +172,8 @@ class Scan:
         for name, value in given.items():
             check_by_row(source, name, value, self.is_lazy)
         self._given = {name: own for name, own in given.items() if own is not None or name == "y"}
-        self.has_segments, self.has_groups = "by" in self._given, "groups" in self._given
+        self.has_segments = "by" in self._given
+        self.has_groups = "groups" in self._given
         classes = getattr(self.estimators[0], "classes_", np.empty(0))
         self._scorer = _Scorer([*map(Predictor, self.models)], classes, self._given, self.is_lazy)
         named = [own for own in self._given.values() if isinstance(own, str)]
@@ -220,7 +225,8 @@ class Scan:
         setting = learner_of(self.estimators[0]).frequency_weights
         if self.is_lazy or "sample_weight" not in self._given:
             return setting != "auto" and bool(setting)
-        rows, named = self.rows, (own for own in self._given.values() if isinstance(own, str))
+        rows = self.rows
+        named = (own for own in self._given.values() if isinstance(own, str))
         targets = Targets(np.empty(0), rows.y, None, rows.weights, rows.numbers)
         return are_counts(self._source.without([*named]), targets, setting)
 
@@ -263,7 +269,8 @@ class Scan:
 
     def joined(self, tables: Mapping[Any, Columns]) -> Columns:
         """Return the tables of all the segments as one, after a column of their keys."""
-        first, name = next(iter(tables.values())), self.segment_name
+        first = next(iter(tables.values()))
+        name = self.segment_name
         columns = {own: np.concatenate([table[own] for table in tables.values()]) for own in first}
         if not self.has_segments:
             return columns

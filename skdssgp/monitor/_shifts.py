@@ -78,7 +78,8 @@ class Shifts:
     def __init__(self, model: Model, sample_size: int) -> None:
         self._sample_size = sample_size
         function = model.functions[0]
-        self._model, self._used = model, model.used_columns
+        self._model = model
+        self._used = model.used_columns
         self._packed = PackedFunction(function, len(function.programs))
 
     @staticmethod
@@ -100,7 +101,8 @@ class Shifts:
 
     def by_column(self, totals: TermTotals, weight: float) -> Floats:
         """Return the shifts by score and used column, given the totals of rows of some weight."""
-        function, used = self._model.functions[0], self._used
+        function = self._model.functions[0]
+        used = self._used
         before = combined(training_cells(self._model), set(used))
         quantiles = column_quantiles(totals.sample.as_training_set(self._model, used), used)
         now = combined(training_cells(replace(self._model, quantiles=quantiles)), set(used))

@@ -82,7 +82,8 @@ def _draw_numbers(
     )
     is_shown &= (low == high) | ((low <= cells) & (cells <= high))
     values = cells[is_shown]
-    x, special = np.setdiff1d(values, codes), np.intersect1d(values, codes)
+    x = np.setdiff1d(values, codes)
+    special = np.intersect1d(values, codes)
     if len(x) > _N_POINTS:
         x = np.union1d(
             x[:: len(x) // _N_POINTS], np.setdiff1d(np.linspace(x[0], x[-1], _N_POINTS), codes)
@@ -113,7 +114,8 @@ def draw_effect(
     ax: Any, attribution: Attribution, table: Table, weights: Floats, k: int, scores: list[int]
 ) -> None:
     """Draw column ``k``'s contribution to some of the decision functions."""
-    model, rng = attribution.model, np.random.default_rng(0)
+    model = attribution.model
+    rng = np.random.default_rng(0)
     rows = subsample_indices(table.n_rows, _MAX_ROWS)
     # In this order, the first rows are a sample by weight (Efraimidis and Spirakis).
     rows = rows[np.argsort(rng.exponential(size=len(rows)) / weights[rows])]
@@ -121,10 +123,12 @@ def draw_effect(
     parts = [attribution.parts[s].get(k, attribution.graph.number(0)) for s in scores]
     functions = (attribution.partial_dependence(s, k) for s in scores)
     effect_at = partial(_effects, dict(zip(names, functions, strict=True)), k)
-    column, cells = model.columns[k], table.cells(rows, np.array([k]))[:, 0]
+    column = model.columns[k]
+    cells = table.cells(rows, np.array([k]))[:, 0]
     ax.axhline(0, color="0.8", linewidth=0.8, zorder=1)
     if column.categories is None:
-        dots, codes = None, model.constraints.codes_of(k)
+        dots = None
+        codes = model.constraints.codes_of(k)
         if len(parts) == 1 and len(columns_under(parts[0])) > 1:
             some = streamed(table.take(rows[:_MAX_DOTS]), model.used_columns, parts)
             dots = np.concatenate([own[:, 0] for _, own in some])

@@ -45,7 +45,9 @@ def _layout(edges: dict[Node, tuple[Node, ...]], root: Node) -> dict[Node, tuple
     for node in sorted(edges, key=lambda node: -node.index):
         for arg in edges[node]:
             depths[arg] = max(depths[arg], depths[node] + 1)
-    deepest, leaves, waiting = max(depths.values(), default=0), dict[Node, None](), [root]
+    deepest = max(depths.values(), default=0)
+    leaves = dict[Node, None]()
+    waiting = [root]
     seen = set()
     while waiting:
         if (node := waiting.pop()) not in seen:
@@ -84,8 +86,10 @@ def program_graph(model: Any, *, label: Any = None, max_nodes: int = 40, ax: Any
     """
     fitted = model_of(model)
     check_integer("max_nodes", max_nodes, 2)
-    formula, k = FoldedModel(fitted), 0 if label is None else function_index(fitted, label)
-    own, notation = formula.sums[k], ShortNotation.of(formula)
+    formula = FoldedModel(fitted)
+    k = 0 if label is None else function_index(fitted, label)
+    own = formula.sums[k]
+    notation = ShortNotation.of(formula)
     terms = own.terms[: max_nodes * 2 // 5 + 1]
     weights = (*(term.coefficient for term in terms), own.intercept)
     root = Node(2**62, "sum", tuple(term.node for term in terms), weights, 0, 0)
@@ -106,9 +110,11 @@ def program_graph(model: Any, *, label: Any = None, max_nodes: int = 40, ax: Any
     for node, args in edges.items():
         end = point(node)
         for arg, text in zip(args, _edge_labels(node, notation), strict=False):
-            start, along = point(arg), np.linspace(0, 1, 30)
+            start = point(arg)
+            along = np.linspace(0, 1, 30)
             eased = along**4 * (5 - 4 * along)  # level at first, so that labels sit on their line
-            xs, ys = start[0] + (end[0] - start[0]) * along, start[1] + (end[1] - start[1]) * eased
+            xs = start[0] + (end[0] - start[0]) * along
+            ys = start[1] + (end[1] - start[1]) * eased
             ax.plot(xs, ys, color="0.65", linewidth=1, zorder=1)
             # Edges that leave one box together are labelled once they have parted.
             near = 21 if fan_out[arg] > 1 else int(np.searchsorted(xs, start[0] + 0.5))

@@ -42,7 +42,8 @@ def contributions(
         raise ValueError("X has no rows.")
     check_integer("row", row, -table.n_rows, table.n_rows - 1)
     check_integer("max_terms", max_terms, 1)
-    table, used = table.take(np.array([row % table.n_rows])), model._predictor.used_columns
+    table = table.take(np.array([row % table.n_rows]))
+    used = model._predictor.used_columns
     scores = model._predictor.scores(table).ravel()
     k = int(scores.argmax()) if label is None else function_index(fitted, label)
     cells = dict(
@@ -51,7 +52,8 @@ def contributions(
     formula = FoldedModel(fitted)
     values = evaluate_nodes(formula.nodes, cells)
 
-    own, notation = formula.sums[k], ShortNotation.of(formula)
+    own = formula.sums[k]
+    notation = ShortNotation.of(formula)
     terms = [("-" * (c < 0) + notation.scaled(c, n), c * values[n]) for _, c, n in own.terms]
     terms = sorted((term for term in terms if term[1]), key=lambda term: -abs(term[1]))
     steps = [("constant", own.intercept), *terms[:max_terms]]

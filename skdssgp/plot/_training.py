@@ -39,7 +39,9 @@ def learning_curves(model: Any, *, ax: Any = None) -> Any:
         The axes drawn on.
     """
     model_of(model)
-    ax, history, labelled = axes(ax), model.history_, set()
+    ax = axes(ax)
+    history = model.history_
+    labelled = set()
     for run, kept in enumerate(model.runs_["kept"].tolist()):
         own = history["run"] == run
         style = {"color": "C0", "zorder": 3} if kept else {"color": "0.7", "linewidth": 1}
@@ -167,7 +169,8 @@ def hardness(model: Any, *, ax: Any = None) -> Any:
         The two axes drawn on.
     """
     model_of(model)
-    pair, summary = np.ravel(axes(ax, (10, 4.2), 2)), model.hardness_
+    pair = np.ravel(axes(ax, (10, 4.2), 2))
+    summary = model.hardness_
     if len(pair) != 2:
         raise ValueError("ax must be two axes: one for the blocks and one for the rows.")
     errors = 100 * summary["block_error"]
@@ -175,7 +178,8 @@ def hardness(model: Any, *, ax: Any = None) -> Any:
     pair[0].figure.colorbar(visits, ax=pair[0], label="progress of the run")
     pair[0].locator_params(axis="x", integer=True)
     _label_axes(pair[0], "Blocks", "block, numbered as first seen", "error on a visit, %")
-    rows, totals = summary["row"][:15], summary["row_difficulty"][:15]
+    rows = summary["row"][:15]
+    totals = summary["row_difficulty"][:15]
     pair[1].barh(range(len(rows)), totals, tick_label=[str(row) for row in rows])
     pair[1].invert_yaxis()
     _label_axes(pair[1], "Hardest rows", "difficulty, summed over the recorded subsets", "row of X")

@@ -33,7 +33,8 @@ class EqualParts:
     """Rows cut into ``count`` parts whose sizes differ by at most one."""
 
     def __init__(self, rows: Rows, count: int) -> None:
-        self.rows, self.count = rows, count
+        self.rows = rows
+        self.count = count
         self.edges = np.arange(count + 1) * len(rows) // count
 
     def __getitem__(self, part: int) -> Rows:

@@ -48,7 +48,9 @@ class LimitedErrorFitness(SubsetStrategy):
         check_integer("max_subsets", self.max_subsets, 1)
         queue = rng.permutation(len(y))
         size = min(self.block_size, len(y))
-        front, limit, best = 0, float(self.error_limit), np.inf
+        front = 0
+        limit = float(self.error_limit)
+        best = np.inf
         for n in batch_sizes(self.max_subsets, 20):
             positions = (front + np.arange(size)) % len(y)
             outcome = yield Visit(queue[positions], n_subsets=n, error_limit=round(limit))

@@ -86,7 +86,9 @@ class ScheduledStrategy(SubsetStrategy):
         first = classes[0]
         edges = np.append(first.edges, classes[1].edges[1:] + len(first.rows))
         partitions = np.ones(len(edges) - 1, PARTITION)
-        partitions["start"], partitions["end"], partitions["visited"] = edges[:-1], edges[1:], 0
+        partitions["start"] = edges[:-1]
+        partitions["end"] = edges[1:]
+        partitions["visited"] = 0
         partitions["error"] = _LEAST_ERROR if self._has_log_loss else 1
         n_visits = (
             min(self.max_blocks, 2**62)

@@ -53,7 +53,8 @@ def decorrelated(
         weights = np.linalg.lstsq(values[related].T, values[place])[0]
         if not _ROUNDING < np.linalg.norm(values[place] - weights @ values[related]) < _BLURRED:
             continue
-        rest, removed = terms[k].sample, []
+        rest = terms[k].sample
+        removed = []
         for other, weight in zip(related.tolist(), weights.tolist(), strict=True):
             earlier = terms[free[other]]
             factor = weight * (lengths[place] / terms[k].unit) / (lengths[other] / earlier.unit)

@@ -26,7 +26,8 @@ class ExtrapolationGuard:
 
     def __init__(self, variables: VariableSet, values: Floats32, rng: np.random.Generator) -> None:
         places = rng.integers(values.shape[1], size=(len(values), _N_ROWS))
-        self._cuts, self._values = variables.cuts, values
+        self._cuts = variables.cuts
+        self._values = values
         self._mixed = np.take_along_axis(values, places, axis=1)
         extremes = np.column_stack([values.min(axis=1), values.max(axis=1)])
         self._extremes = extremes.repeat(WIDTH // 2, axis=1)

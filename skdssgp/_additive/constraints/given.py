@@ -124,10 +124,8 @@ def given_terms(
     if offset := context.offset:
         # The offset is among the texts of ``terms_``, which may be given back.
         text = partial(term_text, columns=table.columns)
-        known, taken = (
-            (*output.model_features, *compiler.features),
-            text(offset.program, offset.features),
-        )
+        known = (*output.model_features, *compiler.features)
+        taken = text(offset.program, offset.features)
         programs = {p: term for p, term in programs.items() if text(p, known) != taken}
     reader.warn_of_unknown()
     if not programs:

@@ -86,7 +86,8 @@ class TermRules:
     def traits(self, terms: Sequence[Term]) -> Floats:
         """Return a row of `TermTraits` for each allowed term, where categories cost nothing."""
         traits = np.empty((3, len(terms)))
-        traits[:2], traits[2] = self.variables.lengths(terms), self.signs(terms)
+        traits[:2] = self.variables.lengths(terms)
+        traits[2] = self.signs(terms)
         for place, term in enumerate(terms if self._given else ()):
             if term in self._given:
                 traits[:2, place] = 0.0, self._given[term]

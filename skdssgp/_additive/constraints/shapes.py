@@ -52,7 +52,8 @@ class _Profile(NamedTuple):
 
     def fitted(self, sign: int, n_before: int) -> Floats:
         """Return the nearest values that go one way in the first bins, and then the other way."""
-        means, weights = self.sums / (self.weights + TINY), self.weights + TINY
+        means = self.sums / (self.weights + TINY)
+        weights = self.weights + TINY
         parts = (slice(n_before), sign > 0), (slice(n_before, None), sign < 0)
         return np.concatenate(
             [
@@ -171,7 +172,8 @@ def _choose_shapes(
     if not ordered:
         return {}
     size = min(2 * MEDIUM_SAMPLE, rows_in_budget(len(problem.features), 1 / 4))
-    table, rows = problem.table, sampled_rows(problem, loss, size, rng)
+    table = problem.table
+    rows = sampled_rows(problem, loss, size, rng)
     columns = [
         _BinnedColumn.of(k, table.columns[k], cells, constraints.codes_of(k))
         for k, cells in zip(ordered, table.cells(rows.indices, np.array(ordered)).T, strict=True)
@@ -211,7 +213,8 @@ def with_automatic_shapes(
 
     problem = context.pool.data.whole_problem(context.outputs[0])
     shapes = _choose_shapes(problem, context.loss, constraints, context.rng)
-    directions, turns = {}, []
+    directions = {}
+    turns = []
     for k in shapes.keys() & columns:
         direction, turn = shapes[k]
         if turn and suits_given(turn):

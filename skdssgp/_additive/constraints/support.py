@@ -25,7 +25,8 @@ def with_supported_cuts(
 ) -> list[Variable]:
     """Return the variables without the thresholds that a sample shows to have too few rows."""
     rows = problem.table.typical_rows(min(_SAMPLE_ROWS, rows_in_budget(len(variables), 1)))
-    least, result = min_support * len(rows) / problem.table.n_represented, []
+    least = min_support * len(rows) / problem.table.n_represented
+    result = []
     for variable, values in zip(
         variables, VariableSet(variables, ops).values(problem, rows), strict=True
     ):
@@ -43,7 +44,8 @@ def _conditions(program: Program, features: Sequence[Feature]) -> Iterator[Progr
     for place, instruction in enumerate(program.instructions):
         op, _, source, threshold = instruction
         if isinstance(operand_feature(instruction, features), MissingFeature):
-            op, threshold = Op.ABOVE, 0.5
+            op = Op.ABOVE
+            threshold = 0.5
         if op in WITH_THRESHOLD:
             spare = 2 if source == 1 else 1
             test = [Instruction(Op.LOAD, spare), Instruction(Op.ABOVE, spare, source, threshold)]

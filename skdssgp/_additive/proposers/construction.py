@@ -64,8 +64,12 @@ class _Constructor:
     def __init__(
         self, problem: Problem, params: SumParams, baseline: Floats, rng: np.random.Generator
     ) -> None:
-        self._problem, self._params, self._baseline, self._rng = problem, params, baseline, rng
-        self._n_cuts, every = max_cuts(problem), range(len(problem.features))
+        self._problem = problem
+        self._params = params
+        self._baseline = baseline
+        self._rng = rng
+        self._n_cuts = max_cuts(problem)
+        every = range(len(problem.features))
         size = max(min(SMALL_SAMPLE, rows_in_budget(len(every), 1 / 8)), 512)
         self.sample = problem.sample(size, rng)
         figures = self._figures(every, self.sample)
@@ -101,7 +105,8 @@ class _Constructor:
         return (True,) * len(guarded) if line - gate > 0.1 * (gate + len(values)) else guarded
 
     def feature_variables(self, searched: Sequence[int]) -> Iterator[Variable]:
-        problem, has_gates = self._problem, Op.GATE_ABOVE in self._params.ops
+        problem = self._problem
+        has_gates = Op.GATE_ABOVE in self._params.ops
         problem = replace(
             problem, model_features=tuple(problem.model_features[k] for k in searched)
         )
@@ -141,7 +146,8 @@ class _Constructor:
 
     def _best_cut(self, variable: Variable, sample: Sample) -> list[float]:
         """Return a threshold that clearly beats a variable's own, or none."""
-        source, table = variable.source, self._problem.table
+        source = variable.source
+        table = self._problem.table
         features = [source] if isinstance(source, int) else sorted(source.inputs)
         rows = GradientSample.of(*self._figures(features, sample), slice(None))
         pair = rows.best_split(values := rows.values(source), variable.cuts)
@@ -179,12 +185,11 @@ def construct(
     stop: StopToken,
 ) -> tuple[list[Variable], list[Program]]:
     """Return the features and then the derived programs as variables, and the terms of any law."""
-    constructor, centred = (
-        _Constructor(problem, params, baseline, rng),
-        _uncentred(problem.features),
-    )
+    constructor = _Constructor(problem, params, baseline, rng)
+    centred = _uncentred(problem.features)
     searched = [k for k in range(len(problem.features)) if k not in centred]
-    variables, law = [*constructor.feature_variables(searched)], list[Program]()
+    variables = [*constructor.feature_variables(searched)]
+    law = list[Program]()
     if len(problem.y) < 2 * ROWS_PER_TERM or not variables:
         return variables, law
     cuts = {variable.source: variable.cuts for variable in variables}

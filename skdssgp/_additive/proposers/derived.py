@@ -36,7 +36,9 @@ class DerivedSearch:
         ops: Collection[Op],
         with_roots: bool,
     ) -> None:
-        self.halves, self.ops, self.inputs = list(halves), ops, list(inputs)
+        self.halves = list(halves)
+        self.ops = ops
+        self.inputs = list(inputs)
         self._with_roots = with_roots and Op.SQRT in ops
         self._measure()
         self.inputs = self.inputs[:_MAX_COLUMNS]
@@ -51,7 +53,8 @@ class DerivedSearch:
         """Return the programs that beat their columns on both halves, with their statistics."""
         gains = np.array([half.gains(half.outputs(programs)) for half in self.halves])
         # Luck must strike on both halves, so half of it is asked of each.
-        better, luck = {}, chance_gain(len(programs)) / 2
+        better = {}
+        luck = chance_gain(len(programs)) / 2
         for program, statistics in zip(programs, gains.transpose(2, 0, 1), strict=True):
             statistics = statistics / (1 + _COST * len(program))
             of_columns = np.max([self.gains[k] for k in program.inputs], axis=(0, 2))

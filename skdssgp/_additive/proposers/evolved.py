@@ -209,7 +209,8 @@ class EvolvedProposer:
 
         Of a large working set, they are drawn by difficulty.
         """
-        rows, tiles = glm.rows, self._load_rows()
+        rows = glm.rows
+        tiles = self._load_rows()
         if len(rows) <= 2 * size:
             return np.arange(len(rows)), rows, tiles
         sizes = difficulty(rows, glm.scores) * rows.weights
@@ -256,7 +257,8 @@ class EvolvedProposer:
 
     def _probabilities(self, glm: StepwiseGLM) -> Floats32:
         """Return the sum's probabilities on the rows that are visited, by output and row."""
-        loss, scores = self._params.loss, glm.scores
+        loss = self._params.loss
+        scores = glm.scores
         if table := self._table:
             everything = replace(table, features=self._rules.problem.features)
             rows = everything.rows(loss, np.arange(len(table.y)), np.ones(len(table.y)))
@@ -276,7 +278,8 @@ class EvolvedProposer:
         evolver, visits = self._searches[output]
         evolver.add_to(probabilities.copy())  # a view would keep those of all the classes
         self._populate(evolver, parents)
-        n_evaluated, n_visits = evolver.row_evaluations, int(evolver.run["n_visits"])
+        n_evaluated = evolver.row_evaluations
+        n_visits = int(evolver.run["n_visits"])
         if not (visit := next(visits, None)):
             return None
         self.row_evaluations += evolver.row_evaluations - n_evaluated
@@ -314,7 +317,8 @@ class EvolvedProposer:
         else:
             workspace = self._load_rows().empty_copy()
         evolver = Evolver(self._evolution, self._primitives, workspace, self._rng)
-        strategy, length = clone(self._params.strategy), _N_TOURNAMENTS * self._evolution.size
+        strategy = clone(self._params.strategy)
+        length = _N_TOURNAMENTS * self._evolution.size
         visits = run_strategy(evolver, strategy, problem, lambda _: length, self._rng, self._stop)
         return _ClassSearch(evolver, visits)
 
@@ -324,7 +328,8 @@ class EvolvedProposer:
         The fitness knows no constraint, so every population could converge on one term that is then
         refused. So each reads the columns of one group, and under a shape only half of the inputs.
         """
-        constraints, inputs = self._params.constraints, np.arange(len(self._inputs.cuts))
+        constraints = self._params.constraints
+        inputs = np.arange(len(self._inputs.cuts))
         if constraints.groups and len(inputs):
             features = self._training.model_features
             columns = [{features[k].column for k in read} for read in self._inputs.features_read]
@@ -339,7 +344,8 @@ class EvolvedProposer:
 
     def _proposal(self, offspring: Offspring, glm: StepwiseGLM) -> Proposal:
         """Return the candidates by their places. Only a constraint needs to decode them all."""
-        constraints, sizes = self._params.constraints, offspring.sizes
+        constraints = self._params.constraints
+        sizes = offspring.sizes
         signs: dict[int, Any] = dict.fromkeys(range(len(sizes)), 0)
         if constraints.shapes or constraints.limits_interactions:
             features = self._training.model_features

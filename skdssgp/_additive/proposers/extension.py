@@ -43,7 +43,10 @@ class TermExtender:
     """Bins the variables on a working set once, and finds extensions from histograms."""
 
     def __init__(self, values: Floats32, variables: VariableSet, rules: TermRules) -> None:
-        self.values, self.variables, self.rules, self.n_evaluated = values, variables, rules, 0
+        self.values = values
+        self.variables = variables
+        self.rules = rules
+        self.n_evaluated = 0
         self._binned = _binned(values, variables, rules)
         self._searchable = np.flatnonzero(variables.kinds.any(axis=1))
         self._undrawn = np.empty(0, np.int64)
@@ -88,21 +91,25 @@ class TermExtender:
         if len(self._undrawn) < size:  # so that each is drawn before any is drawn twice
             rest = np.delete(np.arange(n), self._undrawn)
             self._undrawn = np.append(self._undrawn, rng.permutation(rest))
-        drawn, self._undrawn = self._undrawn[:size], self._undrawn[size:]
+        drawn = self._undrawn[:size]
+        self._undrawn = self._undrawn[size:]
         return drawn
 
     def _parents(
         self, glm: StepwiseGLM, n_parents: int, noise: Floats32, rng: np.random.Generator
     ) -> tuple[list[Parent], list[Term]]:
         """Return the first step's parents, and those of them that are terms less one factor."""
-        terms, n_outputs = glm.terms, len(noise)
+        terms = glm.terms
+        n_outputs = len(noise)
         roots = [(CONSTANT, k) for k in rng.permutation(n_outputs)[: n_parents // 2].tolist()]
-        order, outputs = rng.permutation(len(terms)), [0] * len(terms)
+        order = rng.permutation(len(terms))
+        outputs = [0] * len(terms)
         if n_outputs > 1:
             # A term is extended for an output that it matters to, and that is still uncertain.
             stakes = np.abs(glm.weights[:, 1:]) * np.sqrt(noise)[:, None]
             outputs = (stakes * rng.exponential(size=stakes.shape)).argmax(axis=0).tolist()
-        sizes, shortened = glm.sizes[order], list[Parent]()
+        sizes = glm.sizes[order]
+        shortened = list[Parent]()
         chances = rng.random(math.ceil((n_parents - len(roots)) / 3)).tolist()
         for t in order[sizes > 1][::-1].tolist():
             if len(shortened) == len(chances):
@@ -129,11 +136,13 @@ class TermExtender:
         Each parent offers its best gate, hinge and product. The constant, which starts new terms,
         offers those on several variables.
         """
-        variables, (terms, outputs) = self.variables, zip(*parents, strict=True)
+        variables = self.variables
+        (terms, outputs) = zip(*parents, strict=True)
         gains = self._histogram_gains(parents, searched, in_model, subset, penalty.ridge)
         most = N_FAMILIES * (len(terms) + N_NEW * terms.count(CONSTANT))
         children = np.full((most, MAX_LENGTH), NO_FACTOR, np.int32)
-        origins, values = np.empty(most, np.int64), np.empty(most)
+        origins = np.empty(most, np.int64)
+        values = np.empty(most)
         n_children = pick_children(
             gains,
             searched,
@@ -163,10 +172,12 @@ class TermExtender:
     ) -> Floats32:
         """Return the results of `best_extensions`."""
         terms, outputs = zip(*parents, *[parents[0]] * (-len(parents) % NARROW), strict=True)
-        lanes, n_panels = np.array(outputs), len(terms) // NARROW
+        lanes = np.array(outputs)
+        n_panels = len(terms) // NARROW
         totals = np.empty((6, len(terms)), np.float32)
         totals[0] = 1 / (subset.hessians.sum(axis=1)[lanes] + TINY)
-        totals[3], totals[4] = [term in in_model for term in terms], ridge
+        totals[3] = [term in in_model for term in terms]
+        totals[4] = ridge
         totals[5] = self.rules.signs(terms)
         results = np.empty((n_panels, len(searched), 2 * N_FAMILIES * NARROW), np.float32)
         best_extensions(
@@ -184,7 +195,8 @@ class TermExtender:
 
 
 def _binned(values: Floats32, variables: VariableSet, rules: TermRules) -> Binned:
-    cuts, bins = variables.cuts, np.empty(values.shape, np.uint8)
+    cuts = variables.cuts
+    bins = np.empty(values.shape, np.uint8)
     counts, sums = np.zeros((2, len(values), MAX_BINS))
     find_bins(values, cuts, cuts[:, NARROW - 1 :: NARROW].copy(), bins, counts, sums)
     # The level of an empty bin is only ever multiplied by zero.

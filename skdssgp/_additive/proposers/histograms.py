@@ -94,9 +94,11 @@ class HistogramProposer:
         self._guard = None if is_bounded else ExtrapolationGuard(variables, values, self._rng)
 
     def propose(self, glm: StepwiseGLM, round_: Round) -> Proposal:
-        n_offered, n_rows = N_OFFERED, self._search.subset_size * round_.growth
+        n_offered = N_OFFERED
+        n_rows = self._search.subset_size * round_.growth
         if not round_.number:
-            n_offered, n_rows = _N_DOMINANT, min(n_rows, _DOMINANT_ROWS)
+            n_offered = _N_DOMINANT
+            n_rows = min(n_rows, _DOMINANT_ROWS)
         search_all = round_.number <= 1 or round_.unexplained > _NOISY
         before = self._extender.n_evaluated
         extensions = self._extender.propose(glm, n_offered, n_rows, self._rng, search_all)
@@ -109,7 +111,9 @@ class HistogramProposer:
 
     def widen(self, glm: StepwiseGLM, best: Sum, unexplained: float) -> bool:
         """Add the variables that evolution finds in the residuals, and return whether it did."""
-        params, old, training = self._params, self._rules.variables, self._training
+        params = self._params
+        old = self._rules.variables
+        training = self._training
         size = self._search.population_size
         if not size or not (visits := n_visits(old, len(training.y), unexplained)):
             return False
@@ -118,7 +122,8 @@ class HistogramProposer:
         )
         self.row_evaluations += n_evaluated
         inputs = dict(zip(old.features, self._extender.values, strict=False))
-        known, n_cuts = [variable.source for variable in old.variables], max_cuts(training)
+        known = [variable.source for variable in old.variables]
+        n_cuts = max_cuts(training)
         new = [
             program_variable(program, run_program(program, inputs), n_cuts, params.ops)
             for program in programs
@@ -134,7 +139,8 @@ class HistogramProposer:
         """Record the working set as one block, with each row's gradient as its difficulty."""
         if not recorder.is_due():
             return
-        working, sizes = glm.rows, np.abs(glm.derivatives()[0]).max(axis=0)
+        working = glm.rows
+        sizes = np.abs(glm.derivatives()[0]).max(axis=0)
         rows = self._training.table.original(working.indices)
         error = float(sizes.sum() / working.total_weight)
         difficulty = sizes / np.maximum(working.weights, TINY)

@@ -32,5 +32,6 @@ def allowed_kinds(values: Any, ops: Collection[Op]) -> tuple[bool, ...]:
     distances = np.sort(np.abs(ordered[ordered != median] - median))
     reach = HEAVY_TAIL * distances[int(0.75 * len(distances))] if len(distances) else 0.0
     reach = reach if Op.GATE_ABOVE in ops else math.inf
-    above, below = ordered[-1] - median <= reach, median - ordered[0] <= reach
+    above = ordered[-1] - median <= reach
+    below = median - ordered[0] <= reach
     return True, True, above, below, above and below

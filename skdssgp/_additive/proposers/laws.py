@@ -32,7 +32,8 @@ def law_terms(
     Boosting would reach the same error with many more terms, and only within the training range.
     """
     chosen = np.random.default_rng(0).permutation(len(sample.rows))[:_N_ROWS]
-    indices, features = sample.rows[chosen], tuple(problem.features[k] for k in inputs)
+    indices = sample.rows[chosen]
+    features = tuple(problem.features[k] for k in inputs)
     y = problem.y[indices] - (0 if problem.offsets is None else problem.offsets[indices])
     x = read_inputs(replace(problem, features=features), indices)
     kept = relevant_inputs(x, y, _MAX_INPUTS)

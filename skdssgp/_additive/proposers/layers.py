@@ -92,8 +92,10 @@ class LayerInputs(NamedTuple):
         """Return the program on the features alone, with the code of each term that it reads."""
         if not self.terms:
             return program
-        first_term, code = N_REGISTERS + self.n_features, list[Instruction]()
-        free, used = [r for r in range(N_REGISTERS) if r not in program.registers], list[int]()
+        first_term = N_REGISTERS + self.n_features
+        code = list[Instruction]()
+        free = [r for r in range(N_REGISTERS) if r not in program.registers]
+        used = list[int]()
         for i in program.instructions:
             if i.source < first_term:
                 code.append(i)

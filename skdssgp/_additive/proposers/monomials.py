@@ -41,9 +41,12 @@ def search_monomials(half: GradientSample, factors: Sequence[tuple[int, float]])
     divisors = [power < 0 for _, power in factors]
     right[divisors] = 1 / ArrayArithmetic.nonzero(right[divisors])
     parents: list[Monomial] = [(factor,) for factor in factors]
-    found, left, best = list[Monomial](), right, 0.0
+    found = list[Monomial]()
+    left = right
+    best = 0.0
     for _ in range(_MAX_DEGREE - 1):
-        gains, children = half.linear_gains(left, right), dict[Monomial, Floats]()
+        gains = half.linear_gains(left, right)
+        children = dict[Monomial, Floats]()
         if gains.max() <= 1.001 * best:
             break
         best = gains.max()
@@ -53,6 +56,7 @@ def search_monomials(half: GradientSample, factors: Sequence[tuple[int, float]])
                 children[tuple(sorted([*parents[p], factors[f]]))] = left[p] * right[f]
         if not children:
             break
-        parents, left = list(children), np.array(list(children.values()))
+        parents = list(children)
+        left = np.array(list(children.values()))
         found += parents
     return found

@@ -62,7 +62,8 @@ def evolve_programs(
     The residuals are those that its terms could not explain even without a ridge, or evolution
     would find those terms again. With several outputs, one with much left is drawn.
     """
-    rows, noise = glm.rows, np.square(glm.derivatives()[0]).sum(axis=1)
+    rows = glm.rows
+    noise = np.square(glm.derivatives()[0]).sum(axis=1)
     residuals = glm.residuals(int((noise * rng.exponential(size=len(noise))).argmax()))
     searched = variables.features
     settings = EvolutionParams.for_terms(variables.ops, "gain", population_size)
@@ -80,10 +81,8 @@ def evolve_programs(
     evolver.maximise_gain(rows.indices[blocks], residuals[blocks].astype(float), visits, stop)
 
     workspace.load(0, [len(fresh)], rows.indices[fresh], residuals[fresh], residuals[fresh])
-    code, starts = (
-        evolver.population.code[: evolver.size],
-        evolver.population.starts[: evolver.size],
-    )
+    code = evolver.population.code[: evolver.size]
+    starts = evolver.population.starts[: evolver.size]
     g = residuals[fresh] - residuals[fresh].mean(dtype=float)
     with np.errstate(all="ignore"):
         outputs = workspace.outputs(code, starts, len(fresh)).astype(float)

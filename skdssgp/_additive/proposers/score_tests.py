@@ -28,14 +28,16 @@ class GradientSample(NamedTuple):
     def of(
         cls, inputs: Mapping[int, Floats32], gradients: Any, weights: Floats, rows: Any
     ) -> "GradientSample":
-        g, w = gradients[:, rows] * weights[rows], weights[rows] / (weights[rows].sum() + TINY)
+        g = gradients[:, rows] * weights[rows]
+        w = weights[rows] / (weights[rows].sum() + TINY)
         g -= g.sum(axis=1, keepdims=True) * w
         return cls({k: x[rows] for k, x in inputs.items()}, g / (np.linalg.norm(g) + TINY), w)
 
     def linear_gains(self, left: Floats, right: Floats) -> Floats:
         """Return the score statistic of each product of a row of ``left`` and one of ``right``."""
         with np.errstate(all="ignore"):
-            mean, square = (left * self.weights) @ right.T, (left**2 * self.weights) @ right.T**2
+            mean = (left * self.weights) @ right.T
+            square = (left**2 * self.weights) @ right.T**2
             covariances = sum(((left * g) @ right.T) ** 2 for g in self.gradients)
             gains = covariances / (square * (1 + 1e-9) - mean**2)
         return np.where(np.isfinite(gains), gains, 0)
@@ -57,13 +59,15 @@ class GradientSample(NamedTuple):
     def best_split(self, values: Any, cuts: Floats) -> Indices:
         """Return the two rows on either side of the best threshold; none if ``cuts`` do as well."""
         order = values.argsort()
-        ordered, shares = values[order], self.weights[order].cumsum()
+        ordered = values[order]
+        shares = self.weights[order].cumsum()
         squares = np.square(self.gradients[:, order].cumsum(axis=1)).sum(axis=0)
         variances = np.abs(shares * (1 - shares)) + np.finfo(float).eps
         gains = (squares / variances)[:-1] * (ordered[1:] > ordered[:-1])
         if not gains.any():
             return order[:0]
-        at, signs = int(gains.argmax()), self.gradients[0, order] > 0
+        at = int(gains.argmax())
+        signs = self.gradients[0, order] > 0
         is_exact = np.flatnonzero(np.diff(signs)).tolist() == [at]
         known = ordered.searchsorted(cuts.astype(ordered.dtype), "right").clip(1, len(gains)) - 1
         # The known cuts are round, so one of more digits must beat them by more than chance.

@@ -41,7 +41,8 @@ def without_first_fold(formula: WeightedTerms, searched: Problem) -> WeightedTer
 def has_seen_targets(formula: WeightedTerms, searched: Problem) -> Mask:
     """Return for each program whether it reads a cross-fitted feature, and would be overrated."""
     # A classifier's values come from all the rows, and a regressor's from the sample.
-    expansion, is_regression = searched.table.expansion, searched.y.dtype.kind == "f"
+    expansion = searched.table.expansion
+    is_regression = searched.y.dtype.kind == "f"
     if is_regression and expansion is not None and expansion.min() * _SMALL_SHARE > 1:
         return np.zeros(len(formula.programs), bool)
     pairs = enumerate(zip(searched.features, searched.model_features, strict=True))

@@ -80,7 +80,8 @@ class Places(NamedTuple):
     def sums(self, gradients: Floats32, hessians: Floats32, is_held_out: Mask) -> Floats:
         """Return `sum_by_cell` by training or held-out part, output, slot, level and knot."""
         n_cells = int(np.prod(self.shape))
-        sums, cells = np.zeros((len(gradients), 2 * n_cells + 1, 3)), is_held_out * n_cells
+        sums = np.zeros((len(gradients), 2 * n_cells + 1, 3))
+        cells = is_held_out * n_cells
         cells += self.cells
         for of_output in zip(gradients, hessians, sums, strict=True):
             sum_by_cell(cells, self.shares, *of_output)
@@ -94,8 +95,11 @@ class Locator:
     """Finds some rows' places on grids, and reads each column only once for that."""
 
     def __init__(self, problem: Problem, rows: Indices) -> None:
-        self.columns, self._problem, self._rows = problem.table.columns, problem, rows
-        self._slots, self._values = dict[int, Indices](), dict[int, Floats32]()
+        self.columns = problem.table.columns
+        self._problem = problem
+        self._rows = rows
+        self._slots = dict[int, Indices]()
+        self._values = dict[int, Floats32]()
         self._positions: dict[tuple[int, tuple[float, ...]], tuple[Any, Floats32]] = {}
         self._no_shares = np.zeros(len(rows), np.float32)
 
@@ -120,7 +124,9 @@ class Locator:
         return self._positions[feature, knots]
 
     def places(self, grid: Grid) -> Places:
-        shape, cells, shares = grid.shape(self.columns), self.slots(grid.column), self._no_shares
+        shape = grid.shape(self.columns)
+        cells = self.slots(grid.column)
+        shares = self._no_shares
         if grid.partner is not None:
             cells = cells * shape[1] + self.slots(grid.partner)
         if grid.feature is not None:
@@ -138,7 +144,8 @@ def derivatives(rows: Rows, scores: Floats32) -> tuple[Floats32, Floats32]:
 
 def times_hessian(sums: Floats, values: Floats) -> Floats:
     """Return the Hessian in some sums times some values. It is tridiagonal along the knots."""
-    product, coupling = sums[..., HESSIAN] * values, sums[..., :-1, COUPLING]
+    product = sums[..., HESSIAN] * values
+    coupling = sums[..., :-1, COUPLING]
     product[..., :-1] += coupling * values[..., 1:]
     product[..., 1:] += coupling * values[..., :-1]
     return product
@@ -165,7 +172,8 @@ def _by_curve(sums: Floats) -> Floats:
 
 def best_values(sums: Floats, ridge: float) -> Floats:
     """Return the values that minimise `loss_change` plus a ridge."""
-    curves, n_knots = _by_curve(sums), sums.shape[-2]
+    curves = _by_curve(sums)
+    n_knots = sums.shape[-2]
     values = np.empty(curves.shape[:-1])
     fit_curves(curves, prior(n_knots), float(ridge), curves, values, np.empty(n_knots))
     return values.reshape(sums.shape[:-1])
@@ -174,7 +182,8 @@ def best_values(sums: Floats, ridge: float) -> Floats:
 def best_ridge(sums: Floats, row_hessian: float) -> tuple[float, float]:
     """Return the ridge under which the training part gains most on the held-out part, and that."""
     training, held_out = map(_by_curve, sums)
-    n_knots, best = sums.shape[-2], (np.inf, -np.inf)
+    n_knots = sums.shape[-2]
+    best = (np.inf, -np.inf)
     scratch = np.empty(training.shape[:-1]), np.empty(n_knots)
     for ridge in (_RIDGES[::-1] * (row_hessian + TINY)).tolist():
         gain = -fit_curves(training, prior(n_knots), ridge, held_out, *scratch)
@@ -229,7 +238,8 @@ class GridEffect(NamedTuple):
     def refitted(self, sums: Floats, max_step: float, dispersion: float) -> Self:
         """Return the effect after a step of Newton's method, from the sums of rows that have it."""
         step = best_values(self.without(sums), self.ridge) - self.values
-        hessians, ridges = sums[..., HESSIAN], self.ridge * prior(sums.shape[-2])[:, HESSIAN]
+        hessians = sums[..., HESSIAN]
+        ridges = self.ridge * prior(sums.shape[-2])[:, HESSIAN]
         n_parameters = (hessians / (hessians + ridges)).sum()
         error = math.sqrt(dispersion * n_parameters / (hessians.sum() + TINY))
         values = self.values + step.clip(-max_step, max_step)

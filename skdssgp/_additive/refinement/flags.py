@@ -66,10 +66,12 @@ class FlagLevels(NamedTuple):
         ends = np.take_along_axis(ordered, ranks, axis=1).T
         # No threshold is put past such a size.
         low, next_low, next_high, high = np.where(np.abs(ends) < HUGE, ends, np.nan)
-        described, records = [table.columns[k] for k in columns], np.zeros(len(columns), LEVELS)
+        described = [table.columns[k] for k in columns]
+        records = np.zeros(len(columns), LEVELS)
         records["is_categorical"] = [column.categories is not None for column in described]
         n_levels = np.where(records["is_categorical"], np.fromiter(map(n_slots, described), int), 3)
-        records["first"], records["end"] = n_levels.cumsum() - n_levels, n_levels.cumsum()
+        records["first"] = n_levels.cumsum() - n_levels
+        records["end"] = n_levels.cumsum()
         # No number is usual where nearly all cells are missing, or where they are categories.
         has_range = (last >= (most := 2 * _RARE * sample.n_rows)) & (records["is_categorical"] == 0)
         records["low"] = np.where((low == next_low) & has_range, low, -np.inf)
@@ -114,7 +116,8 @@ class FlagLevels(NamedTuple):
 
     def marks(self, table: Table, flags: Sequence[Flag]) -> Mask:
         """Return by flag and row whether the row has the flag."""
-        marks, (rows, levels) = np.zeros((len(flags), table.n_rows), bool), self._rare_cells(table)
+        marks = np.zeros((len(flags), table.n_rows), bool)
+        (rows, levels) = self._rare_cells(table)
         for mark, flag in zip(marks, flags, strict=True):
             mark[rows[levels == flag.level]] = True
         return marks
@@ -130,11 +133,14 @@ class FlagLevels(NamedTuple):
         column = int(self.columns[place := self.place_of(flag)])
         first, _, is_categorical, low, high = self.records[place].tolist()
         feature: Feature = MissingFeature(column)
-        level, op, cut = flag.level - first, Op.ADD, 0.0
+        level = flag.level - first
+        op = Op.ADD
+        cut = 0.0
         if is_categorical:
             feature = indicator(columns, column, level)
         elif level == _ABOVE and high == -np.inf:
-            op, cut = Op.BELOW, 0.5
+            op = Op.BELOW
+            cut = 0.5
         elif level != _MISSING:
             op, usual = (Op.ABOVE, high) if level == _ABOVE else (Op.BELOW, low)
             nearest = float(cells[np.abs(cells - usual).argmin()].clip(-2 * HUGE, 2 * HUGE))
@@ -161,7 +167,8 @@ def flag_terms(
     dispersion: float,
 ) -> Iterator[NewTerm]:
     """Yield a term for each flag that still gains once the earlier flags have theirs."""
-    rows, scores = flagged.rows, flagged.scores
+    rows = flagged.rows
+    scores = flagged.scores
     for flag, mark, cells in zip(flags, flagged.marks, flagged.cells, strict=True):
         own = rows.with_weights(rows.weights * mark)
         if flag.n_rows < limits.constraints.min_support or not own.total_weight:
@@ -175,5 +182,6 @@ def flag_terms(
         pays = 2 * gain > dispersion * (chance_gain(len(levels.columns)) + _MARGIN)
         cost = Cost(term_size(term.program, term.features), 1)
         if pays and limits.has_room(cost) and limits.allows(term):
-            scores, limits = shifted, limits.less(cost)
+            scores = shifted
+            limits = limits.less(cost)
             yield term

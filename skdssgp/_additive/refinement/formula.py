@@ -39,7 +39,9 @@ class WeightedTerms(NamedTuple):
 
     def with_terms(self, terms: Iterable[NewTerm]) -> Self:
         """Return the sum with more terms. The features that it has keep their places."""
-        features, programs, weights = [*self.features], [*self.programs], [self.weights]
+        features = [*self.features]
+        programs = [*self.programs]
+        weights = [self.weights]
         for program, own_features, own_weights in terms:
             programs.append(program.renumbered({k: len(features) + k for k in program.inputs}))
             features += own_features

@@ -67,7 +67,8 @@ def measure(
         some = replace(rows, y=rows.y[:, chunk].copy(), weights=rows.weights[chunk])
         g, h = derivatives(some, bounded(scores) + offsets[:, chunk])
         sum_by_term(np.ascontiguousarray(outputs), g.astype(float), h.astype(float), by_term)
-        gradients[:, chunk], hessians[:, chunk] = g, h
+        gradients[:, chunk] = g
+        hessians[:, chunk] = h
     of_intercept = [each.sum(axis=1, dtype=float) for each in (gradients, hessians, hessians)]
     is_held_out = np.resize(part.keys < HELD_OUT_SHARE, len(rows))
     by_cell = [locator.places(e.grid).sums(gradients, hessians, is_held_out) for e in effects]

@@ -32,7 +32,8 @@ def _solved(hessian: Floats, gradient: Floats, is_free: Mask, room: Floats) -> F
     A weight has no limit if its ``room`` is 0, and else may move by that much towards zero.
     """
     while True:
-        step, scales = np.zeros(len(gradient)), np.sqrt(hessian.diagonal()[is_free])
+        step = np.zeros(len(gradient))
+        scales = np.sqrt(hessian.diagonal()[is_free])
         scaled = hessian[np.ix_(is_free, is_free)] / np.outer(scales, scales)
         step[is_free] = -np.linalg.solve(scaled, gradient[is_free] / scales) / scales
         if not (crosses := step * np.sign(room) < -np.abs(room)).any():
@@ -60,13 +61,11 @@ def _prior_share(rows: Rows, scores: Floats32) -> float:
 
 
 def _along(effect: GridEffect, target: GridEffect, sums: Floats) -> Floats:
-    """Return `PassTotals.terms` for a weight on the way to a target, and then that weight's ridge."""
+    """Return `PassTotals.terms` for a weight on the way to a target, then that weight's ridge."""
     change = target.values - effect.values
     pulls = target.ridge * times_hessian(prior(change.shape[-1]), change)
-    gradient, bent = (
-        sums[..., GRADIENT] * change + pulls * effect.values,
-        times_hessian(sums, change),
-    )
+    gradient = sums[..., GRADIENT] * change + pulls * effect.values
+    bent = times_hessian(sums, change)
     return np.sum([gradient, bent, bent * change, pulls * change], axis=(2, 3, 4))
 
 
@@ -99,7 +98,9 @@ def newton_step(
     is_free = np.concatenate([[True], is_free, np.ones(len(effects), bool)])
     row_gradients, row_hessians = derivatives(rows, scores)
     prior_share = _prior_share(rows, scores)
-    steps, change, curvature = np.empty_like(gradients), np.empty_like(scores), 0.0
+    steps = np.empty_like(gradients)
+    change = np.empty_like(scores)
+    curvature = 0.0
     for k, (gradient, extra) in enumerate(zip(gradients, ridges, strict=True)):
         for place, by_output in enumerate(on_rows, start=n_weights):
             design[place] = by_output[k]

@@ -45,11 +45,17 @@ class Refiner:
     def __init__(
         self, context: FitContext, searched: Problem, formula: WeightedTerms, limits: Limits
     ) -> None:
-        self._context, self._searched, self._loss = context, searched, context.loss
-        self._formula, self._limits, self._effects = formula, limits, list[GridEffect]()
+        self._context = context
+        self._searched = searched
+        self._loss = context.loss
+        self._formula = formula
+        self._limits = limits
+        self._effects = list[GridEffect]()
         self._max_step = math.inf if context.loss.link is Link.IDENTITY else _MAX_STEP
-        self.gain, problem = Figures(1.0, 1.0), searched.as_predicted()
-        self._table, rows = problem.table, all_rows(problem, context.loss, context.pool.stop)
+        self.gain = Figures(1.0, 1.0)
+        problem = searched.as_predicted()
+        self._table = problem.table
+        rows = all_rows(problem, context.loss, context.pool.stop)
         self._sample = ScoredSample.of(problem, rows, formula, context.rng)
         self._is_small_sample = 2 * len(self._sample.rows) < self._table.n_represented
         self._dispersion = self._sample.rows.dispersion(self._sample.scores) + TINY
@@ -66,7 +72,8 @@ class Refiner:
         """Search for effects, which may vary with features that have cuts. Return if any pays."""
         if not self._many:
             return False
-        sample, honest = self._sample, without_first_fold(self._formula, self._searched)
+        sample = self._sample
+        honest = without_first_fold(self._formula, self._searched)
         if honest.features != self._formula.features:
             sample = sample._replace(scores=honest.scores(sample.problem, sample.rows))
         numeric = (k for k, f in self._ranked.items() if isinstance(f, NumericFeature))
@@ -79,7 +86,8 @@ class Refiner:
         if not search.effects:
             return False
         figures = [Figures.of(each, search.held_out) for each in (search.scores, sample.scores)]
-        self.gain, self._limits = Figures(*np.divide(*np.add(figures, TINY))), search.limits
+        self.gain = Figures(*np.divide(*np.add(figures, TINY)))
+        self._limits = search.limits
         self._effects = [
             e._replace(replaced=self._sample.column_values(self._formula, e.grid.column))
             if e.grid.is_main
@@ -92,7 +100,8 @@ class Refiner:
     def _backfit(self) -> None:
         """Refit each effect in turn, twice, and now on the held-out rows too."""
         _, rows, scores, locator = self._sample
-        scores, nothing = scores + effect_scores(self._effects, locator), np.zeros(len(rows), bool)
+        scores = scores + effect_scores(self._effects, locator)
+        nothing = np.zeros(len(rows), bool)
         for k in [*range(len(self._effects))] * 2:
             old = self._effects[k]
             places = locator.places(old.grid)
@@ -103,7 +112,8 @@ class Refiner:
 
     def use_all_rows(self) -> bool:
         """Add rare flags and refit, by passes over the table. Return whether time allowed that."""
-        levels, effects = self._levels(), [*self._effects, *self._untried_effects()]
+        levels = self._levels()
+        effects = [*self._effects, *self._untried_effects()]
 
         def current_totals() -> PassTotals | None:
             function = partial(measure, self._formula, effects, levels, self._loss)
@@ -127,7 +137,8 @@ class Refiner:
 
         Of a very wide table, only those that the search has read count.
         """
-        columns, offset = set(range(len(self._table.columns))), self._context.offset
+        columns = set(range(len(self._table.columns)))
+        offset = self._context.offset
         if len(columns) > MAX_COLUMNS:
             columns = {feature.column for feature in self._formula.features}
         columns -= set(offset.required if offset else ())
@@ -138,7 +149,8 @@ class Refiner:
         """Return main effects that add nothing yet, as all the rows may show that they pay."""
         # A pass holds out rows one by one, which would split the user's groups.
         grids = map(Grid, self._many if self._searched.groups is None else ())
-        chosen, problem = {effect.grid for effect in self._effects}, self._sample.problem
+        chosen = {effect.grid for effect in self._effects}
+        problem = self._sample.problem
         return [
             GridEffect(
                 grid, 0.0, old := self._sample.column_values(self._formula, grid.column), old
@@ -149,9 +161,11 @@ class Refiner:
 
     def _paying(self, effects: Sequence[GridEffect], totals: PassTotals) -> dict[int, GridEffect]:
         """Return by place the chosen effects and the new ones that pay, with their best ridges."""
-        kept, row_hessian = {}, totals.terms[1, :, 0].mean() / self._table.n_represented
+        kept = {}
+        row_hessian = totals.terms[1, :, 0].mean() / self._table.n_represented
         for k, (effect, sums) in enumerate(zip(effects, totals.effects, strict=True)):
-            without, is_new = effect.without(sums), k >= len(self._effects)
+            without = effect.without(sums)
+            is_new = k >= len(self._effects)
             # The other effects have seen the held-out rows, unless most rows are new to them.
             if is_new or (self._is_small_sample and self._searched.groups is None):
                 effect = effect._replace(ridge=best_ridge(without, row_hessian)[0])
@@ -174,12 +188,14 @@ class Refiner:
         function = partial(gather, self._formula, self._effects, levels, flags, self._loss)
         if not (parts := total_over_all_rows(self._context, function, operator.add)):
             return []
-        flagged, columns = joined(parts), self._table.columns
+        flagged = joined(parts)
+        columns = self._table.columns
         return [*flag_terms(flags, flagged, levels, columns, self._limits, self._dispersion)]
 
     def _step(self, effects: Sequence[GridEffect], totals: PassTotals) -> None:
         """Refit the weights and the effects from their totals."""
-        formula, constraints = self._formula, self._limits.constraints
+        formula = self._formula
+        constraints = self._limits.constraints
         targets = [
             effect.refitted(sums.sum(axis=0), self._max_step, self._dispersion)
             for effect, sums in zip(effects, totals.effects, strict=True)
@@ -195,7 +211,9 @@ class Refiner:
 
     def result(self) -> WeightedTerms:
         """Return the formula with the terms of the effects."""
-        table, terms, least = self._table, list[NewTerm](), self._limits.constraints.min_support
+        table = self._table
+        terms = list[NewTerm]()
+        least = self._limits.constraints.min_support
         for effect in self._effects:
             values = effect.added
             if least > 1:

@@ -53,7 +53,8 @@ class ScoredSample(NamedTuple):
 
         Those terms shrink a category by a fixed prior, and lump or omit many.
         """
-        table, weights = self.problem.table, formula.weights[:, 1:]
+        table = self.problem.table
+        weights = formula.weights[:, 1:]
         codes = np.append(np.arange(-1.0, n_slots(table.columns[column]) - 2), np.nan)[:, None]
         read = ({formula.features[k].column for k in p.inputs} for p in formula.programs)
         if not (places := [k for k, columns in enumerate(read) if columns == {column}]):

@@ -61,7 +61,9 @@ class EffectSearch:
         self, sample: ScoredSample, is_held_out: Mask, cuts: Mapping[int, Floats], limits: Limits
     ) -> None:
         self._problem, self._rows, _, self._locator = sample
-        self._is_held_out, self._cuts, self.limits = is_held_out, cuts, limits
+        self._is_held_out = is_held_out
+        self._cuts = cuts
+        self.limits = limits
         self.held_out = sample.rows.with_weights(sample.rows.weights * is_held_out)
         self.effects: dict[Grid, GridEffect] = {}
         self._set_scores(sample.scores)
@@ -80,7 +82,8 @@ class EffectSearch:
         for column, values in replaced.items():
             self._try(Grid(column), values)
         sizes = {k: len(self._locator.columns[k].categories or ()) for k in columns}
-        many, features = [*replaced][:_MAX_COLUMNS], [*self._cuts][:_MAX_PARTNERS]
+        many = [*replaced][:_MAX_COLUMNS]
+        features = [*self._cuts][:_MAX_PARTNERS]
         partners = [k for k in columns if sizes[k] <= _MAX_LEVELS][:_MAX_PARTNERS]
         grids = [Grid(k, feature=feature) for k, feature in product(many, features)]
         grids += [Grid(k, p) for k, p in product(many, partners) if (sizes[p], p) < (sizes[k], k)]
@@ -103,9 +106,12 @@ class EffectSearch:
         """Return the grid with up to so many knots: the ends of its feature, and cuts between."""
         if grid.feature is None:
             return grid
-        cuts, values = self._cuts[grid.feature], self._locator.values(grid.feature)
+        cuts = self._cuts[grid.feature]
+        values = self._locator.values(grid.feature)
         inner = np.unique(cuts[np.arange(1, n_knots - 1) * len(cuts) // (n_knots - 1)])
-        low, high, as_read = float(values.min()), float(values.max()), inner.astype(np.float32)
+        low = float(values.min())
+        high = float(values.max())
+        as_read = inner.astype(np.float32)
         inner = inner[(low < as_read) & (as_read < high)]
         return grid._replace(knots=(low, *inner.tolist(), high if high > low else abs(low) + 1))
 
@@ -146,12 +152,15 @@ class EffectSearch:
         """Fit an effect anew with its best knots and ridge, and keep it if it is clearly better."""
         if not is_allowed(key, self._problem, self.limits):
             return
-        old, limits, paid = self.effects.get(key), self.limits, 0.0
+        old = self.effects.get(key)
+        limits = self.limits
+        paid = 0.0
         # The part of the scores that the effect takes over.
         taken = np.zeros_like(self.scores)
         if old:
             taken = self._locator.places(old.grid).read(old.values)
-            limits, paid = limits.plus(self._cost(old.grid)), self._price(old.grid)
+            limits = limits.plus(self._cost(old.grid))
+            paid = self._price(old.grid)
         elif replaced is not None:
             taken = self._locator.places(key).read(replaced)
         gradients = self._gradients - self._hessians * taken
@@ -163,5 +172,6 @@ class EffectSearch:
         # Of the many effects that are tried, some would pass a weaker test by luck.
         doubt = 0.0 if old else 2 * self.held_out.standard_error(gains)
         if self.held_out.total(gains) > max(doubt, self._price(best.grid) - paid):
-            self.effects[key], self.limits = best, limits.less(self._cost(best.grid))
+            self.effects[key] = best
+            self.limits = limits.less(self._cost(best.grid))
             self._set_scores(scores)

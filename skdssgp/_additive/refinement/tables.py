@@ -50,7 +50,8 @@ def _whole_numbers(curves: Floats, knots: Floats, step: float) -> Iterator[tuple
     """
     table = np.rint(curves[:, 0] / step)
     yield table, step
-    reached, slopes = table * step, 0.0
+    reached = table * step
+    slopes = 0.0
     for targets, width in zip(curves.T[1:], np.diff(knots), strict=True):
         table = np.rint((targets - reached - slopes * width) / step)
         yield table, step / width

@@ -64,7 +64,8 @@ def _importances(card: Card, counts: Floats, n_columns: int) -> tuple[float, ...
 
 def with_points(state: CardState, points: Any) -> CardState:
     """Return the state of the same bins with other points, on the same scale."""
-    old, counts = state.model.card, np.array(state.counts)
+    old = state.model.card
+    counts = np.array(state.counts)
     assert old
     card = old.with_points(old.by_column(checked_points(points, len(counts))))
     if card.characteristics == old.characteristics:

@@ -63,7 +63,8 @@ def column_cells(table: Table, column: int) -> Floats:
 
 
 def _evaluated(effect: Node, column: int, cells: Floats) -> Floats:
-    nodes, values = reachable([effect]), np.empty(len(cells))
+    nodes = reachable([effect])
+    values = np.empty(len(cells))
     for chunk in chunks(len(cells), len(nodes)):
         values[chunk] = evaluate_nodes(nodes, {column: cells[chunk]})[effect]
     return values
@@ -87,17 +88,21 @@ class AdditiveModel:
 
     def __init__(self, model: Model) -> None:
         attribution = Attribution(model)
-        self.base, self._parts = attribution.bases[0], attribution.parts[0]
+        self.base = attribution.bases[0]
+        self._parts = attribution.parts[0]
         self._nothing = attribution.graph.number(0)
-        self._columns, self._constraints = model.columns, model.constraints
+        self._columns = model.columns
+        self._constraints = model.constraints
 
     def effect(
         self, k: int, table: Table, weights: Floats, fixed: Bins | None = None
     ) -> BinnedEffect:
         """Return the effect of a column on some weighted rows, in fine bins or ``fixed`` ones."""
-        column, codes = self._columns[k], self._constraints.codes_of(k)
+        column = self._columns[k]
+        codes = self._constraints.codes_of(k)
         node = self._parts.get(k, self._nothing)
-        cells, effect_of = column_cells(table, k), partial(_evaluated, node, k)
+        cells = column_cells(table, k)
+        effect_of = partial(_evaluated, node, k)
         bins: Bins
         if fixed or column.categories is not None:
             bins = fixed or _fine_groups(k, column, effect_of)
@@ -110,7 +115,8 @@ class AdditiveModel:
             bins = Intervals(k, tuple(edges))
             ends_at_step = np.array([*(edge in steps for edge in edges), False, False])
         # A mean is taken about one cell of the bin, so that a flat effect stays exactly flat.
-        places, examples = bins.places(cells), effect_of(bins.examples())
+        places = bins.places(cells)
+        examples = effect_of(bins.examples())
         excess, masses = (
             np.bincount(places, x, len(bins))
             for x in (weights * (effect_of(cells) - examples[places]), weights)

@@ -109,8 +109,11 @@ def _cut_columns(
     model: Model, problem: Problem, scores: Floats, dispersion: float, params: CardParams
 ) -> list[Levels]:
     """Return the levels of each column that has several or is fixed, given the rows' scores."""
-    table, rows, additive = problem.table, np.arange(len(scores)), AdditiveModel(model)
-    weights, counts = problem.weights_of(rows), table.expansion_of(rows)
+    table = problem.table
+    rows = np.arange(len(scores))
+    additive = AdditiveModel(model)
+    weights = problem.weights_of(rows)
+    counts = table.expansion_of(rows)
     # Under these weights, half a squared error in the score is a loss of log-likelihood.
     logits = scores.clip(-MAX_LOGIT, MAX_LOGIT)
     weights *= table.n_represented / weights.sum() * expit(logits) * expit(-logits)

@@ -116,5 +116,6 @@ def fixed_bins(bins: Any, model: Model, source: Source) -> tuple[Model, dict[int
             continue
         groups = [list(group) if is_list(group) else [group] for group in given]
         column = _column_with([*chain(*groups)], model.columns[k], source, k)
-        model, fixed[k] = _with_categories(model, k, column), _groups(k, column, groups)
+        model = _with_categories(model, k, column)
+        fixed[k] = _groups(k, column, groups)
     return model, fixed

@@ -35,7 +35,8 @@ def _best_lines(events: Floats, weights: Floats, start: Line) -> list[Line]:
         return loss + _RIDGE * lines[:, 1] ** 2 / 2
 
     lines = np.tile(start[:2], (len(weights), 1))
-    current, lengths = losses(lines), np.ones((len(weights), 1))
+    current = losses(lines)
+    lengths = np.ones((len(weights), 1))
     for _ in range(_MAX_NEWTON_STEPS):
         risks = expit(lines @ design.T)
         gradients = (weights * risks - events) @ design + lines * [0, _RIDGE]
@@ -46,7 +47,8 @@ def _best_lines(events: Floats, weights: Floats, start: Line) -> list[Line]:
         # A step that raises the loss is tried again at half its length.
         tried = losses(moved := lines - lengths * steps)
         is_better = (tried <= current)[:, None]
-        lines, lengths = np.where(is_better, moved, lines), np.where(is_better, 1, lengths / 2)
+        lines = np.where(is_better, moved, lines)
+        lengths = np.where(is_better, 1, lengths / 2)
         current = np.minimum(tried, current)
     return [Line(*own) for own in np.column_stack([lines, current]).tolist()]
 
@@ -56,7 +58,8 @@ def _neighbours(points: Indices, column: Levels, max_points: int) -> Indices:
 
     Each starts at zero, ends within the limit, and never steps against the column's effect.
     """
-    places, n = np.arange(len(points)), column.n_ordered
+    places = np.arange(len(points))
+    n = column.n_ordered
     runs = [(i, j) for i in range(n) for j in range(i, n)] + [(i, i) for i in places[n:]]
     moves = np.array([(i <= places) & (places <= j) for i, j in runs], int)
     options = points + np.vstack([0 * points, moves, -moves])
@@ -69,14 +72,16 @@ class _PointSearch:
     """Improves one column's points at a time. The loss needs only a histogram of the totals."""
 
     def __init__(self, columns: Sequence[Levels], rows: Rows, max_points: int) -> None:
-        self._columns, self._max_points = columns, max_points
+        self._columns = columns
+        self._max_points = max_points
         self._levels = [column.of_rows[rows.indices] for column in columns]
         self._by_row = rows.y[0] * rows.weights, rows.weights
         self._constant = Line(float(rows.baseline[0]), 0.0, np.inf)
 
     def _lines(self, k: int, options: Indices, others: Indices, start: Line) -> list[Line]:
         """Return the line for each option of column ``k``, given each row's other points."""
-        n_levels, width = options.shape[1], int(others.max()) + 1
+        n_levels = options.shape[1]
+        width = int(others.max()) + 1
         histograms = np.zeros((2, len(options), width + options.max()))
         for histogram, by_row in zip(histograms, self._by_row, strict=True):
             table = np.bincount(self._levels[k] * width + others, by_row, n_levels * width)
@@ -89,7 +94,9 @@ class _PointSearch:
     def descend(self, points: list[Indices]) -> tuple[list[Indices], Line]:
         """Return points that no neighbour beats, and their line. Each move lowers the loss."""
         totals = sum(own[levels] for own, levels in zip(points, self._levels, strict=True))
-        line, k, n_settled = self._constant, 0, 0
+        line = self._constant
+        k = 0
+        n_settled = 0
         while n_settled < len(points):
             others = totals - points[k][self._levels[k]]
             options = _neighbours(points[k], self._columns[k], self._max_points)
@@ -97,8 +104,11 @@ class _PointSearch:
             best = min(range(len(lines)), key=lambda place: lines[place].loss)
             if lines[best].loss >= min(lines[0].loss, line.loss) - _TOLERANCE:
                 best = 0  # which is the points as they are
-            points[k], line, n_settled = options[best], lines[best], 0 if best else n_settled + 1
-            totals, k = others + points[k][self._levels[k]], (k + 1) % len(points)
+            points[k] = options[best]
+            line = lines[best]
+            n_settled = 0 if best else n_settled + 1
+            totals = others + points[k][self._levels[k]]
+            k = (k + 1) % len(points)
         return points, line
 
 
@@ -106,10 +116,8 @@ def search_points(
     columns: Sequence[Levels], values: Sequence[Floats], rows: Rows, max_points: int
 ) -> list[Indices]:
     """Return points from 0 to ``max_points`` for each level, given its best real value."""
-    search, unit = (
-        _PointSearch(columns, rows, max_points),
-        max(map(np.ptp, values)) / max_points or 1.0,
-    )
+    search = _PointSearch(columns, rows, max_points)
+    unit = max(map(np.ptp, values)) / max_points or 1.0
 
     def rounded(own: Floats, scale: float) -> Indices:
         return np.rint(

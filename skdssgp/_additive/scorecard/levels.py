@@ -31,7 +31,8 @@ class Levels(NamedTuple):
 
     def characteristic(self, points: Indices) -> Characteristic:
         """Return the fewest bins that give the levels these points, with each code on its own."""
-        bins, by_bin = self.bins, points[self.of_bins]
+        bins = self.bins
+        by_bin = points[self.of_bins]
         if isinstance(bins, Intervals):
             keys = np.where(self.of_bins < self.n_ordered, by_bin, points.max() + 1 + self.of_bins)
         else:
@@ -69,8 +70,11 @@ def find_levels(
     not ordered has a level of its own if it is a special code or has enough rows. If not, it joins
     the level whose effect is nearest.
     """
-    bins, weights, counts = effect.bins, effect.totals(weights), effect.totals(counts)
-    codes, of_bins = _code_of_bins(effect, counts), np.full(len(bins), -1)
+    bins = effect.bins
+    weights = effect.totals(weights)
+    counts = effect.totals(counts)
+    codes = _code_of_bins(effect, counts)
+    of_bins = np.full(len(bins), -1)
     # The last bin is for missing cells, and among groups the one before it for other categories.
     is_extra = np.arange(len(bins)) >= len(bins) - (1 if isinstance(bins, Intervals) else 2)
     is_ordered = ~is_extra & (codes < 0)
@@ -85,7 +89,8 @@ def find_levels(
     for place in np.flatnonzero(is_extra & (counts >= limits.min_count)):
         of_bins[place] = of_bins.max() + 1
     if not (has_level := of_bins >= 0).any():
-        has_level[:], of_bins[:] = True, 0
+        has_level[:] = True
+        of_bins[:] = 0
     sums, masses = (
         np.bincount(of_bins[has_level], x[has_level]) for x in (weights * effect.values, weights)
     )
@@ -104,7 +109,8 @@ def cut_slopes(effect: BinnedEffect, weights: Floats, limits: RunLimits) -> Floa
     """
     if not isinstance(effect.bins, Intervals):
         return effect.values
-    values, shares = effect.values[:-1], effect.totals(weights / weights.sum())[:-1]
+    values = effect.values[:-1]
+    shares = effect.totals(weights / weights.sum())[:-1]
     counts = effect.totals(np.ones(len(weights)))[:-1]
     runs = best_runs(values, shares, counts, limits, effect.ends_at_step[:-2], cuts_steps=True)
     # A run without rows gets the value at its end, and a flat one stays exactly flat.

@@ -28,8 +28,10 @@ def _levels(c: Characteristic, counts: Floats, model: Model, table: Table) -> Le
     A bin that was too small for points of its own goes on sharing those of another. So do the
     intervals on either side of a special code.
     """
-    points, is_ordinary = np.array(c.points), are_ordinary(c.bins, model)
-    hosts, is_large = np.arange(len(points)), counts >= model.constraints.min_support
+    points = np.array(c.points)
+    is_ordinary = are_ordinary(c.bins, model)
+    hosts = np.arange(len(points))
+    is_large = counts >= model.constraints.min_support
     is_large |= is_ordinary & (counts > 0)
     is_large[c.bins.places(np.array(model.constraints.codes_of(c.bins.column), float))] = True
     for place in np.flatnonzero(~is_large).tolist():
@@ -115,12 +117,14 @@ def _bedside(
 
 def refitted_card(state: CardState, refit: Refit, max_points: int | None) -> CardState:
     """Return the state of a card with the same bins, and with points that suit the new rows."""
-    model, data = state.model.for_event("A scorecard"), refit.data
+    model = state.model.for_event("A scorecard")
+    data = refit.data
     card = model.card
     assert card
     of_event = refit._replace(data=replace(data, y=(data.y == state.model.event).view(np.uint8)))
     rows = working_rows(model, of_event, len(state.counts))
-    table, counts = data.table.take(rows.indices), card.by_column(np.array(state.counts))
+    table = data.table.take(rows.indices)
+    counts = card.by_column(np.array(state.counts))
     pairs = zip(card.characteristics, counts, strict=True)
     columns = [_levels(c, own, model, table) for c, own in pairs]
     values = _new_values(columns, rows, refit.prior_rows)

@@ -35,7 +35,8 @@ def best_runs(
     prices = np.where(is_fixed, 0, limits.price * (1 - 1e-3 * np.array([0, *is_step, 0])))
     # By the number of free cuts and by the end of the last run: the best gain, and its start.
     gains = np.full((min(limits.max_runs, n), n + 1), -np.inf)
-    starts, first = np.zeros(gains.shape, int), 0
+    starts = np.zeros(gains.shape, int)
+    first = 0
     gains[0, 0] = 0
     for end in range(1, n + 1):
         own = slice(first, end)
@@ -44,12 +45,13 @@ def best_runs(
         options = gains[:, own] + np.where(is_allowed, explained - prices[end], -np.inf)
         n_new = int(not is_fixed[end])
         options = options[: len(gains) - n_new]
-        gains[n_new:, end], starts[n_new:, end] = (
-            options.max(axis=1),
-            first + options.argmax(axis=1),
-        )
+        gains[n_new:, end] = options.max(axis=1)
+        starts[n_new:, end] = first + options.argmax(axis=1)
         first = end if is_fixed[end] else first
-    is_start, n_cuts, end = np.zeros(n, int), int(gains[:, n].argmax()), n
+    is_start = np.zeros(n, int)
+    n_cuts = int(gains[:, n].argmax())
+    end = n
     while end := starts[n_cuts, (last := end)]:
-        is_start[end], n_cuts = 1, n_cuts - (not is_fixed[last])
+        is_start[end] = 1
+        n_cuts = n_cuts - (not is_fixed[last])
     return is_start.cumsum()

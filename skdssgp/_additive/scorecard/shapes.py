@@ -17,7 +17,8 @@ def are_ordinary(bins: Bins, model: Model) -> Mask:
 
 def step_signs(bins: Bins, places: Indices, model: Model) -> Floats:
     """Return the sign that the score's step must have from each of some bins to the next, or 0."""
-    k, constraints = bins.column, model.constraints
+    k = bins.column
+    constraints = model.constraints
     for column, value, sign in constraints.turns:
         if column == k:
             order = model.columns[k].order

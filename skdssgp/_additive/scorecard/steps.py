@@ -51,7 +51,9 @@ def find_steps(effect: Node, column: int, values: Floats) -> set[Edge]:
     grid = _ranks(np.unique([*values, *ends, 0.0]))
     on_grid = truths(grid)
     changing, gaps = np.nonzero(on_grid[:, 1:] != on_grid[:, :-1])
-    lows, highs, before = grid[gaps], grid[gaps + 1], on_grid[changing, gaps]
+    lows = grid[gaps]
+    highs = grid[gaps + 1]
+    before = on_grid[changing, gaps]
     while (lows + 1 < highs).any():
         middles = lows + (highs - lows) // 2
         is_before = truths(middles)[changing, np.arange(len(gaps))] == before

@@ -32,7 +32,8 @@ def step_basis(column: Levels) -> tuple[Floats, list[int]]:
     An ordered level has a step up from the one before, so any shape that the estimator was held to
     is kept.
     """
-    basis, n = np.eye(len(column.values)), column.n_ordered
+    basis = np.eye(len(column.values))
+    n = column.n_ordered
     basis[:n, :n] = np.triu(np.ones((n, n)))
     signs = np.zeros(len(basis), int)
     signs[1:n] = column.signs

@@ -62,7 +62,8 @@ def _without_pre_buffering(table: Any) -> Iterator[None]:
         yield
         return
     before = options.pre_buffer, options.use_buffered_stream
-    options.pre_buffer, options.use_buffered_stream = False, True
+    options.pre_buffer = False
+    options.use_buffered_stream = True
     try:
         yield
     finally:

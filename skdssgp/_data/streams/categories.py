@@ -42,7 +42,8 @@ class ColumnTally:
             isinstance(v, Hashable) for v in cells.values[:1]
         ):
             return None
-        values, labels = [None, *cells.values], strata.cells.values
+        values = [None, *cells.values]
+        labels = strata.cells.values
         totals = np.bincount((cells.codes + 1) * len(labels) + strata.cells.codes, strata.weights)
         found = np.flatnonzero(totals)
         keys = ((values[k // len(labels)], labels[k % len(labels)]) for k in found.tolist())
@@ -86,7 +87,8 @@ class CategoryTally:
 
         The slots are unseen cells, each category, and missing cells.
         """
-        places, result = {label: place for place, label in enumerate(classes.tolist())}, {}
+        places = {label: place for place, label in enumerate(classes.tolist())}
+        result = {}
         for k, tally in self.columns.items():
             if places and (categories := columns[k].categories) is not None:
                 values, labels = zip(*tally.weights, strict=True)

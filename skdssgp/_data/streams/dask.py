@@ -53,7 +53,9 @@ class DaskStream(Stream):
         tasks = [tasks[k] for k in np.random.default_rng(0).permutation(len(tasks))]
         size = (os.cpu_count() or 1) if is_watched else len(tasks)
         while tasks:
-            started, group, tasks = time.monotonic(), tasks[:size], tasks[size:]
+            started = time.monotonic()
+            group = tasks[:size]
+            tasks = tasks[size:]
             results = dask.compute(*group)
             size *= 1 if time.monotonic() - started > 0.25 else 2
             yield from _unpacked(results)
@@ -61,7 +63,8 @@ class DaskStream(Stream):
     def map_in_order(
         self, function: Callable[[Source, int], T], columns: Sequence[int]
     ) -> Iterator[T]:
-        tasks, size = self._tasks(function, columns), os.cpu_count() or 1
+        tasks = self._tasks(function, columns)
+        size = os.cpu_count() or 1
         for start in range(0, len(tasks), size):
             yield from _unpacked(dask.compute(*tasks[start : start + size]))
 

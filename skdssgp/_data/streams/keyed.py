@@ -62,7 +62,8 @@ def _from_memory(
 ) -> Iterator[KeyedResults]:
     # Whole columns are converted, since the type of Python objects depends on all of them.
     keys = [_arrow_column(source, source.names.index(name)) for name in kept]
-    source, reader = computation.matched(source.without(others)), computation.reader()
+    source = computation.matched(source.without(others))
+    reader = computation.reader()
     size = batch_size(len(computation.used))
     for start in range(0, max(source.n_rows, 1), size):
         rows = slice(start, start + size)

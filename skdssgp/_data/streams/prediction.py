@@ -69,7 +69,8 @@ class Projection:
 
 
 def _in_memory(computation: Computation, source: Source) -> NDArray[Any]:
-    source, reader = computation.matched(source), computation.reader()
+    source = computation.matched(source)
+    reader = computation.reader()
     size = 4 * batch_size(len(computation.used))
     if source.is_numeric_matrix or source.n_rows <= size:
         result = computation.function(reader.read(source))

@@ -112,7 +112,8 @@ class SamplingDesign:
     def draw(self, strata: Strata, start: int, batch: Source, take: Any = None) -> Draw:
         """Return the draw of a batch, with the rows that any ``take`` copies from its frame."""
         n_rows = batch.n_rows
-        keys, tally = row_keys(self.seed, start, n_rows), Tally.of(strata)
+        keys = row_keys(self.seed, start, n_rows)
+        tally = Tally.of(strata)
         keys = keys[strata.rows] if len(strata.rows) < n_rows else keys
         kept = np.flatnonzero(keys < (self.known | self.seen + tally).chances(strata, self.size))
         own = strata.take(kept)
@@ -147,7 +148,10 @@ def collect(
     draws: Iterable[Draw], design: SamplingDesign, plan: SamplingPlan, stream: Stream | None = None
 ) -> StreamSample | None:
     """Return the sample of a pass, or None if it has no rows. Any frames are the ``stream``'s."""
-    parts, lengths, n_held, n_read = list[Drawn](), dict[int, int](), 0, 0
+    parts = list[Drawn]()
+    lengths = dict[int, int]()
+    n_held = 0
+    n_read = 0
     was_cut_short = False
     plan = plan._replace(n_strata=max(plan.n_strata, len(design.known.rows)))
     for draw in draws:
@@ -170,7 +174,8 @@ def collect(
             n_held = sum(len(part.keys) for part in parts)
     if not parts:
         return None
-    drawn, tally = _thinned(parts, design, stream), design.known | design.seen
+    drawn = _thinned(parts, design, stream)
+    tally = design.known | design.seen
     strata, _, frame = _capped(drawn, tally, design.size, plan.max_samples, stream)
     if len(strata.rows) == tally.rows.total():
         return StreamSample(strata.rows, frame, strata.weights, None, lengths, was_cut_short)

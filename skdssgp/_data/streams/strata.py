@@ -36,7 +36,8 @@ class Strata(NamedTuple):
             weights = read_some_weights(sample_weight, len(y)).astype(np.float64, copy=False)
             if not weights.all():
                 rows = np.flatnonzero(weights)
-                y, weights = y[rows], weights[rows]
+                y = y[rows]
+                weights = weights[rows]
         if is_regression and len(y):
             y = (np.sign(read_values(y, None, len(y)).y) + 1).astype(np.uint8)
         cells: Any = series_cells(y, True) if isinstance(y, nw.Series) else from_array(y, True)

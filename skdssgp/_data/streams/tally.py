@@ -69,7 +69,8 @@ class Tally:
 
     def expanded(self, sample: Strata, size: int) -> tuple[Floats, Floats]:
         """Return the rows, and the weight, that each row of a sample stands for."""
-        codes, expansion = sample.cells.codes, 1 / self.chances(sample, size)
+        codes = sample.cells.codes
+        expansion = 1 / self.chances(sample, size)
         weights = expansion if sample.weights is None else expansion * sample.weights
         # Scaled to what each stratum is known to have, which removes the luck of its draw.
         expansion, weights = (

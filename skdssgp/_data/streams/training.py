@@ -115,7 +115,8 @@ def _needs_sampling(source: Source, plan: SamplingPlan) -> bool:
 
 
 def _from_memory(rows: LabelledRows, plan: SamplingPlan, categories: CategoryTally) -> LabelledRows:
-    source, n_rows = rows.source, rows.source.n_rows
+    source = rows.source
+    n_rows = rows.source.n_rows
     y = nw.from_native(rows.y, series_only=True, pass_through=True)
     if not (isinstance(y, nw.Series) and len(y) == n_rows):
         y = read_labels(rows.y, n_rows)
@@ -208,7 +209,8 @@ def _from_stream(
     source, labels, _, groups = split_off(open_source(sample.frame), y, sample_weight, groups)
     # The batches may lack the metadata that says what a pandas index is.
     source = source.without(set(stream.head.index_names).intersection(source.names))
-    numbers, whole = sample.consecutive_rows(), None if sample.was_cut_short else table
+    numbers = sample.consecutive_rows()
+    whole = None if sample.was_cut_short else table
     return LabelledRows(
         source,
         labels,

@@ -113,7 +113,8 @@ def _from_version_7(fit: StoredValue) -> dict[str, Any]:
             summaries=[[*(x.content for x in row.items()), []] for row in rows]
         )
 
-    is_sum, old = fit["is_sum_of_terms"].flag(), fit["lineages"].items()
+    is_sum = fit["is_sum_of_terms"].flag()
+    old = fit["lineages"].items()
 
     def with_chain(lineage: StoredValue) -> dict[str, Any]:
         chain = {name: lineage[name].content for name in ("survivors", "end", "loss")}
@@ -126,7 +127,8 @@ def _from_version_7(fit: StoredValue) -> dict[str, Any]:
     elif len(old) > 1:
         # Each class of a boosted model once had terms of its own.
         lineages = [lineage_of_terms(old, hold_sums=False)]
-    stages, n_given = [stage.with_fields() for stage in fit["stages"].items()], 0
+    stages = [stage.with_fields() for stage in fit["stages"].items()]
+    n_given = 0
     if stages:
         n_given = len(fit["stages"].items()[0]["weights"].items(1)[0].items(1)) - 1
     elif is_sum and fit["card"].content is None and not fit["front"].items():

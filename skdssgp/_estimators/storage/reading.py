@@ -69,7 +69,8 @@ def _ascending(value: StoredValue, items: Sequence[Any]) -> None:
 
 
 def _column(value: StoredValue) -> Column:
-    stored, categories = value["categories"], None
+    stored = value["categories"]
+    categories = None
     kind = Kind(value["kind"].text([kind.value for kind in Kind]))
     suits = kind is not Kind.TEXT if stored.content is None else not kind.is_temporal
     value.require(suits, "have categories if it is text, and none if it is dates or durations")
@@ -96,7 +97,8 @@ def _feature(value: StoredValue, columns: Sequence[Column]) -> Feature:
             len(shares) == len(values) + 2 and min(shares) >= 0 < max(shares)
         )
         value["shares"].require(are_valid, "be empty, or a share for each value")
-        missing, unseen = value["missing"].number(LIMIT), value["unseen"].number(LIMIT)
+        missing = value["missing"].number(LIMIT)
+        unseen = value["unseen"].number(LIMIT)
         return CategoryFeature(k, values, missing, unseen, shares)
     if kind == "missing":
         return MissingFeature(k)
@@ -146,7 +148,8 @@ def _function(value: StoredValue, columns: Sequence[Column], layered: bool) -> D
     features = _features(value["features"], columns)
     programs = _programs(value["programs"], len(features), layered)
     weights = value["weights"].numbers(len(programs), len(programs), _MAX_WEIGHT)
-    intercept, vote = value["bias"].number(_MAX_WEIGHT), value["vote"].flag()
+    intercept = value["bias"].number(_MAX_WEIGHT)
+    vote = value["vote"].flag()
     calibration = _calibration(value["calibration"])
     summaries = read_summaries(value["summaries"], len(programs))
     return DecisionFunction(features, programs, weights, intercept, vote, calibration, summaries)
@@ -160,7 +163,8 @@ def _with_weights(value: StoredValue, shared: DecisionFunction) -> DecisionFunct
 
 def _warm_start(value: StoredValue, model: Model) -> WarmStartState:
     """Return a lineage. That of a sum of terms is never a chain of layers."""
-    chain, features = value["chain"], _features(value["features"], model.columns)
+    chain = value["chain"]
+    features = _features(value["features"], model.columns)
     is_chain = chain.content is not None
     chain.require(not (is_chain and model.is_sum_of_terms), "be null in a sum of terms")
     programs = _programs(value["programs"], len(features), layered=is_chain)
@@ -297,7 +301,8 @@ def _common_fields(
 
 def _keyword_fields(value: StoredValue) -> dict[str, Any]:
     """Return the last fields of any `FittedState`."""
-    n_rows, pairs = value["n_rows"], (pair.items(2, 2) for pair in value["provenance"].items())
+    n_rows = value["n_rows"]
+    pairs = (pair.items(2, 2) for pair in value["provenance"].items())
     return {
         "n_rows": None if n_rows.content is None else n_rows.integer(1, 2**62),
         "provenance": {name.text(): text.text() for name, text in pairs},
@@ -396,14 +401,16 @@ def _front_formula(value: StoredValue, columns: Sequence[Column]) -> FrontFormul
     value["scorer"].require(is_plain, "be one program with a weight and a bias")
     value["loss"].require(value["loss"].number() >= 0, "not be negative")
     importances = value["importances"].numbers(len(columns), len(columns))
-    bands, description = read_bands(value["bands"]), _description(value["description"], columns)
+    bands = read_bands(value["bands"])
+    description = _description(value["description"], columns)
     return FrontFormula(function, value["loss"].number(), importances, bands, description)
 
 
 def read_symbolic_state(value: StoredValue) -> SymbolicState:
     """Return the checked state of a `DSSGPRegressor`."""
     common = _common_fields(value, regression=True)
-    model, stored = common[0], value["front"]
+    model = common[0]
+    stored = value["front"]
     is_plain = model.is_sum_of_terms and model.link is Link.IDENTITY and not model.has_offset
     value.require(is_plain, "be a sum of terms, with the identity link and without an offset")
     front = tuple(_front_formula(item, model.columns) for item in stored.items(1, MAX_LENGTH))

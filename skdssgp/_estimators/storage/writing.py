@@ -124,7 +124,8 @@ def _records(columns: Records) -> Plain:
 
 def write_state(state: FittedState) -> Plain:
     """Return the stored form of a fitted state."""
-    model, dtype = state.model, state.classes.dtype
+    model = state.model
+    dtype = state.classes.dtype
     stages = state.stages if isinstance(state, SumState) else ()
     found = state.found if isinstance(state, SumState) else range(0)
     front = state.front if isinstance(state, SymbolicState) else ()

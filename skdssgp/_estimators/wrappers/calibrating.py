@@ -30,7 +30,8 @@ def recalibrated(model: Model, part: Any) -> Model:
     if model.link is not Link.LOGIT:
         raise ValueError("CalibratedClassifierCV can be exported only with two classes.")
     (function,), (sigmoid,) = model.functions, part.calibrators
-    slope, shift = -float(sigmoid.a_), -float(sigmoid.b_)
+    slope = -float(sigmoid.a_)
+    shift = -float(sigmoid.b_)
     if function.calibration:
         raise ValueError(
             "The model under CalibratedClassifierCV has a calibration of its own, and an export "

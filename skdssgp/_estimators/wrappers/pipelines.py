@@ -26,7 +26,8 @@ def _numeric(f: NumericFeature, own: Reading) -> Feature:
     low, high = (
         min(max(own.raw(end), own.low, -1.7e308), own.high, 1.7e308) for end in (f.low, f.high)
     )
-    centre, scale = own.raw(f.centre), own.scale * f.scale
+    centre = own.raw(f.centre)
+    scale = own.scale * f.scale
     if own.is_flag:
         return MissingFeature(
             own.column, *((min(max(x, low), high) - centre) / scale for x in (0, 1))
@@ -112,7 +113,8 @@ def unfilled_none(name: str) -> ValueError:
 
 def _raw_characteristic(c: Characteristic, own: Reading, column: Column) -> Characteristic:
     """Return the bins and points of a raw column, given those of a step's output."""
-    bins, (*present, missing) = replace(c.bins, column=own.column), c.points
+    bins = replace(c.bins, column=own.column)
+    (*present, missing) = c.points
     if isinstance(bins, Groups):
         code = column.index.code(own.fill)
         if code != MISSING:
@@ -151,7 +153,8 @@ def behind_steps(model: Model, named_steps: Sequence[tuple[str, Any]]) -> Model:
     """Return the model that reads what a pipeline's first step does, and predicts as its last."""
     if not (steps := list(supported_steps(named_steps))):
         return model
-    width, is_named = steps[0].n_features_in_, hasattr(steps[0], "feature_names_in_")
+    width = steps[0].n_features_in_
+    is_named = hasattr(steps[0], "feature_names_in_")
     names = steps[0].feature_names_in_.tolist() if is_named else [f"x{k}" for k in range(width)]
     readings = [Reading(k) for k in range(width)]
     for step in steps:

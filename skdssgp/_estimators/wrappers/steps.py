@@ -131,10 +131,8 @@ def _side_by_side(splitter: ColumnTransformer, readings: Sequence[Reading]) -> I
         outputs = splitter.output_indices_[name]
         if outputs.start == outputs.stop:
             continue
-        steps, places = (
-            [*supported_steps([(name, transformer)])],
-            _places(splitter, transformer, columns),
-        )
+        steps = [*supported_steps([(name, transformer)])]
+        places = _places(splitter, transformer, columns)
         if not taken.isdisjoint(places):
             raise ValueError(
                 f"The part {name!r} of a ColumnTransformer reads a column that another part reads "

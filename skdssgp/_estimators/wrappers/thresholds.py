@@ -62,7 +62,8 @@ def with_threshold(estimator: Any, threshold: Any, positive: int, response_metho
     wrapper = FixedThresholdClassifier(
         estimator, threshold=threshold, pos_label=pos_label, response_method=response_method
     )
-    wrapper.estimator_, wrapper.n_features_in_ = estimator, estimator.n_features_in_
+    wrapper.estimator_ = estimator
+    wrapper.n_features_in_ = estimator.n_features_in_
     if hasattr(estimator, "feature_names_in_"):
         wrapper.feature_names_in_ = estimator.feature_names_in_
     return wrapper
@@ -70,7 +71,9 @@ def with_threshold(estimator: Any, threshold: Any, positive: int, response_metho
 
 def score_threshold(wrapper: Any, classes: NDArray[Any]) -> float:
     """Return the score above which the wrapper predicts the second class."""
-    probe, low, high = _probe(wrapper, classes), -_REACH, _REACH
+    probe = _probe(wrapper, classes)
+    low = -_REACH
+    high = _REACH
     at_low, at_high = probe.predict(np.array([low, high])) == classes[1]
     if at_low or not at_high:
         return -1e300 if at_low else 1e300

@@ -44,8 +44,11 @@ def fit_calibration(raw: Floats, sample: Sample) -> Calibration:
     A free fit would move that threshold, and give up error for likelihood.
     """
     order = raw.argsort()
-    raw, is_positive, weights = raw[order], sample.y[order], sample.weights[order]
-    positive, negative = weights * is_positive, weights * ~is_positive
+    raw = raw[order]
+    is_positive = sample.y[order]
+    weights = sample.weights[order]
+    positive = weights * is_positive
+    negative = weights * ~is_positive
 
     # Half a row of each class, spread over the other, keeps separable data from certainty.
     n_positive = np.count_nonzero(is_positive)
@@ -97,14 +100,14 @@ def tempered(calibration: Calibration, raw: Floats, sample: Sample) -> Calibrati
 
     First they are clipped to the odds that so many rows could bear out.
     """
-    totals, counts = (
-        np.bincount(sample.y, sample.weights, 2) + 1e-300,
-        np.bincount(sample.y, None, 2),
-    )
-    base, reach = np.log(totals[1] / totals[0]), np.log(len(raw))
+    totals = np.bincount(sample.y, sample.weights, 2) + 1e-300
+    counts = np.bincount(sample.y, None, 2)
+    base = np.log(totals[1] / totals[0])
+    reach = np.log(len(raw))
     scores = np.clip(calibration.scores, min(base, 0) - reach, max(base, 0) + reach)
     logits = Calibration(calibration.knots, tuple(scores))(raw)
-    signs, weights = np.where(sample.y, 1.0, -1.0), sample.weights * (counts.min() / totals.min())
+    signs = np.where(sample.y, 1.0, -1.0)
+    weights = sample.weights * (counts.min() / totals.min())
 
     def loss(line: Floats) -> tuple[float, Floats]:
         margins = signs * (line[0] * logits + line[1])

@@ -34,7 +34,8 @@ def grow_chains(
     context: FitContext, params: CascadeParams, holdout: Holdout, validator: Validator | None
 ) -> list[Chain]:
     """Return the chains of all outputs, grown a layer at a time until done or out of time."""
-    pool, rng = context.pool, context.rng
+    pool = context.pool
+    rng = context.rng
     n_chains, n_restarts = (params.n_runs, 1) if params.vote else (1, params.n_runs)
     chains = [Chain(output, part) for part in range(n_chains) for output in context.outputs]
     for chain in chains:

@@ -48,12 +48,14 @@ class Chain:
         It ends before any layer that the parameters no longer allow. The others are measured
         again, since the rows or their weights may have changed.
         """
-        state, ops = state.with_features(self.output.model_features), params.evolution.ops
+        state = state.with_features(self.output.model_features)
+        ops = params.evolution.ops
         self.layers = list(takewhile(lambda p: p.uses_only(ops), state.programs[: params.n_layers]))
         if len(self.layers) == params.n_layers:
             last = self.layers.pop()
             survivors = state.survivors if len(state.programs) == params.n_layers else [last]
-            self.survivors, self.is_resumed = [*filter(params.evolution.can_hold, survivors)], True
+            self.survivors = [*filter(params.evolution.can_hold, survivors)]
+            self.is_resumed = True
         if self.layers:
             errors = squared_errors(data.problem(self.output), self.layers)
             self.best_layer = int(errors.argmin())
@@ -85,13 +87,16 @@ class Chain:
         if is_better or not self.members:
             self.members = layer.members
         if is_better:
-            self.best_layer, self.squared_error = len(self.layers), run.metrics.squared_error
+            self.best_layer = len(self.layers)
+            self.squared_error = run.metrics.squared_error
         self.layers.append(layer.champion)
-        self.survivors, self.is_resumed = layer.survivors, False
+        self.survivors = layer.survivors
+        self.is_resumed = False
 
     def state(self) -> ChainState:
         """Return what a warm start needs of the chain."""
-        layers, survivors = tuple(self.layers), tuple(self.survivors)
+        layers = tuple(self.layers)
+        survivors = tuple(self.survivors)
         return ChainState(
             self.output.class_index,
             self.output.model_features,

@@ -37,10 +37,12 @@ def decision_function(
     cascades: Sequence[Sequence[Program]],
 ) -> DecisionFunction:
     """Return the calibrated mean of some cascades, on the model's features."""
-    function, calibration = raw_function(output, cascades, params), None
+    function = raw_function(output, cascades, params)
+    calibration = None
     one_vs_rest = context.baseline.link is Link.SOFTMAX
     if params.calibrate:
-        problem, rng = context.pool.data.problem(output), np.random.default_rng(0)
+        problem = context.pool.data.problem(output)
+        rng = np.random.default_rng(0)
         packed = PackedFunction(function.pruned())
         seen, unseen = (
             (packed.raw(part.table, (sample := part.sample(CALIBRATION_SIZE, rng)).rows), sample)

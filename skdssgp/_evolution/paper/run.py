@@ -42,7 +42,8 @@ class Evolved(NamedTuple):
 
 def _shortlist(evolver: Evolver, probe: Sample, criterion: Criterion) -> list[Program]:
     """Return the programs that do best on the probe, with the shortest of equal outputs."""
-    code, starts = evolver.population.code, evolver.population.starts
+    code = evolver.population.code
+    starts = evolver.population.starts
     outputs = evolver.workspace.outputs(code, starts, len(probe.rows))
     shortest_first = np.argsort(-starts, kind="stable").tolist()
     members = list({outputs[m].tobytes(): m for m in reversed(shortest_first)}.values())
@@ -84,8 +85,11 @@ def evolve(
 
     The population starts with the ``survivors``.
     """
-    evolution, strategy, criterion = params.evolution, params.strategy, params.criterion
-    recorder, rng = HistoryRecorder(), np.random.default_rng(seed)
+    evolution = params.evolution
+    strategy = params.strategy
+    criterion = params.criterion
+    recorder = HistoryRecorder()
+    rng = np.random.default_rng(seed)
     primitives = PrimitiveSet.for_problem(
         evolution.ops, problem, len(layers), rng, always_cut=bool(survivors)
     )

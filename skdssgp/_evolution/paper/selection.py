@@ -30,7 +30,8 @@ class Criterion:
     def losses(self, outputs: NDArray[np.floating], sample: Sample) -> tuple[Floats, Floats]:
         """Return the loss and the threshold of each row of outputs. Overflow has infinite loss."""
         finite = np.isfinite(outputs).all(axis=1)
-        losses, thresholds = np.full(len(outputs), np.inf), np.zeros(len(outputs))
+        losses = np.full(len(outputs), np.inf)
+        thresholds = np.zeros(len(outputs))
         signed = np.where(sample.y, sample.weights, -sample.weights)
         n_positive = sample.weights[sample.y].sum()
         if finite.any():
@@ -48,7 +49,8 @@ def best_thresholds(outputs: NDArray[np.floating], signed: Floats) -> tuple[Floa
 
     A threshold lies between two outputs, or is infinite if one class for all rows is best.
     """
-    thresholds, gains = [], []
+    thresholds = []
+    gains = []
     for row in outputs:
         order = row.argsort()
         values = row[order].astype(np.float64, copy=False)
@@ -114,7 +116,8 @@ def select_best(
         for chunk, _, some in packed.stream(problem.table):
             if stop.expired:
                 break
-            positive, weights = problem.y[chunk], problem.weights_of(chunk)
+            positive = problem.y[chunk]
+            weights = problem.weights_of(chunk)
             exact += confusion_sums(some, thresholds[finalists], positive, weights)
         else:
             sums = exact

@@ -17,7 +17,9 @@ class Validator:
     def __init__(
         self, context: FitContext, params: CascadeParams, holdout: Holdout, scorer: Scorer
     ) -> None:
-        self.context, self.params, self.holdout = context, params, holdout
+        self.context = context
+        self.params = params
+        self.holdout = holdout
         self._loss = scorer(holdout.validation)
         # For each class, a chain and what stands in for it while it has no layer.
         self._chains: dict[int, tuple[Chain, Program]] = {}

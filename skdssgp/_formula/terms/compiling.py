@@ -59,7 +59,9 @@ def _rewritten(e: Expression) -> Expression:
     if b.op != "number":
         a, b = e._replace(op="-", args=(a, b)), Expression("number", e.at, value=0.0)
     if op in ("<", ">="):
-        a, b, op = Expression("negative", e.at, (a,)), b._replace(value=-b.value), _MIRRORED[op]
+        a = Expression("negative", e.at, (a,))
+        b = b._replace(value=-b.value)
+        op = _MIRRORED[op]
     return e._replace(op=op, args=(a, b))
 
 
@@ -70,12 +72,16 @@ class TermCompiler:
     """
 
     def __init__(self, reader: TermFeatures, first: int, ops: Collection[Op]) -> None:
-        self._reader, self._first, self._ops = reader, first, ops
+        self._reader = reader
+        self._first = first
+        self._ops = ops
         self.features: dict[Feature, int] = {}
 
     def compile(self, term: ParsedTerm) -> Program:
         """Return a term's program."""
-        self._code, self._busy, self._written = list[Instruction](), {0}, {0}
+        self._code = list[Instruction]()
+        self._busy = {0}
+        self._written = {0}
         try:
             self._load(term.root, 0)
         except TermError as error:
@@ -148,7 +154,8 @@ class TermCompiler:
 
     def _call(self, e: Expression, r: int) -> None:
         """Put the result of a user's operator in a register that is zero."""
-        busy, sources = set(self._busy), [*map(self._operand, e.args)]
+        busy = set(self._busy)
+        sources = [*map(self._operand, e.args)]
         registers = [r, *(self._new_register(e.at) for _ in range(e.value.n_registers - 1))]
         for instruction in e.value.inlined(sources, registers, zeros=registers):
             self._emit(*instruction)

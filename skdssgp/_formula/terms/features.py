@@ -20,7 +20,8 @@ class TermFeatures:
     """Makes features of expressions. ``reading`` gives the feature that a column has in the fit."""
 
     def __init__(self, columns: Sequence[Column], reading: Callable[[int], Any]) -> None:
-        self._columns, self._reading = columns, reading
+        self._columns = columns
+        self._reading = reading
         self._places = {column.name: k for k, column in enumerate(columns)}
         self._unknown: dict[str, dict[Any, None]] = {}
 
@@ -59,7 +60,8 @@ class TermFeatures:
         if column.categories is None:
             advice = "compare it with a number, or list it in categorical_features"
             raise TermError(f"{e.value!r:.80} does not hold categories; {advice}", e.at)
-        values, missing = [default] * len(column.categories), default
+        values = [default] * len(column.categories)
+        missing = default
         for label, value in pairs:
             if (code := column.index.code(label)) >= 0:
                 values[code] = value

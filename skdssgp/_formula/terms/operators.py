@@ -58,7 +58,8 @@ def _definition(text: str, origin: str) -> _Definition:
         raise error(f"A definition has at most {MAX_CHARACTERS:,} characters")
     if not (header := _HEADER.match(text)):
         raise error("Expected a definition such as 'hill(x, k) = x / (x + k)'")
-    name, arguments = header[1], [argument.strip() for argument in header[2].split(",")]
+    name = header[1]
+    arguments = [argument.strip() for argument in header[2].split(",")]
     if not all(word.isidentifier() for word in (name, *arguments)):
         raise error("An operator has a name and one or more arguments, each of one word")
     if name in _RESERVED:
@@ -88,7 +89,8 @@ def _check_calls(own: _Definition, later: Sequence[_Definition]) -> None:
 
 def _parts(e: Expression) -> Iterator[Expression]:
     """Yield an expression and all that it holds."""
-    waiting, seen = [e], set[int]()
+    waiting = [e]
+    seen = set[int]()
     while waiting:
         # A chain of comparisons shares its middle, which must not be visited twice.
         if id(part := waiting.pop()) not in seen:

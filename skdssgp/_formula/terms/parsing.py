@@ -57,7 +57,8 @@ class ParsedTerm:
     def __init__(
         self, text: str, origin: str, operators: Iterable[UserOperator] = (), start: int = 0
     ) -> None:
-        self.text, self.origin = text, origin
+        self.text = text
+        self.origin = origin
         if len(text) > MAX_CHARACTERS:
             raise self.error(f"A term has at most {MAX_CHARACTERS:,} characters", MAX_CHARACTERS)
         self.root = _Parser(self, operators, start).whole()
@@ -76,12 +77,16 @@ class ParsedTerm:
 
 class _Parser:
     def __init__(self, term: ParsedTerm, operators: Iterable[UserOperator], start: int) -> None:
-        self._error, self._tokens = term.error, tokens(term.text, start)
+        self._error = term.error
+        self._tokens = tokens(term.text, start)
         self._operators = {operator.name: operator for operator in operators}
-        self._next, self._depth, self._n_operations = next(self._tokens), 0, 0
+        self._next = next(self._tokens)
+        self._depth = 0
+        self._n_operations = 0
 
     def _advance(self) -> Token:
-        token, self._next = self._next, next(self._tokens, self._next)
+        token = self._next
+        self._next = next(self._tokens, self._next)
         return token
 
     def _take(self, *signs: str) -> Token | None:
@@ -145,7 +150,8 @@ class _Parser:
         return self._comparison()
 
     def _comparison(self) -> Expression:
-        left, result = self._sum(), None
+        left = self._sum()
+        result = None
         if token := self._take("in", "not"):
             if token.value == "not":
                 self._expect("in")
@@ -172,7 +178,8 @@ class _Parser:
         return self._node("**", token.at, base, value=self._exponent()) if token else base
 
     def _exponent(self) -> float:
-        at, is_bracketed = self._next.at, self._take("(")
+        at = self._next.at
+        is_bracketed = self._take("(")
         if self._next.kind in ("name", "column"):
             raise self._error("An exponent is a number. Write exp(b * log(a)) for a**b", at)
         numerator = self._number()

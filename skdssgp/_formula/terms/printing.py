@@ -74,10 +74,12 @@ def program_text(program: Program, features: Sequence[Feature], columns: Sequenc
 
     Written out in full, the text of a long program could double with every few instructions.
     """
-    root, namer = _folded(program, features), NameAllocator(column.name for column in columns)
+    root = _folded(program, features)
+    namer = NameAllocator(column.name for column in columns)
     nodes = reachable([root])
     uses = Counter(arg for node in nodes for arg in set(node.args))
-    names, sizes = dict[Node, str](), dict[Node, int]()
+    names = dict[Node, str]()
+    sizes = dict[Node, int]()
     for node in nodes:
         sizes[node] = 1 + sum(1 if arg in names else sizes[arg] for arg in node.args)
         if uses[node] > 1 and sizes[node] > _MAX_REPEATED:

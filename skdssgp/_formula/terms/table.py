@@ -42,9 +42,11 @@ def population_table(state: CascadeState | SumState) -> dict[str, Any]:
     place, programs, fitness = state.population
     texts: dict[Program, str] = {}
     if programs:
-        start, columns = state.warm_starts[place], state.model.columns
+        start = state.warm_starts[place]
+        columns = state.model.columns
         # The output of an earlier layer is written as if it were one more column.
-        namer, layers = NameAllocator(column.name for column in columns), range(len(start.programs))
+        namer = NameAllocator(column.name for column in columns)
+        layers = range(len(start.programs))
         features = [
             *start.features,
             *(NumericFeature.unscaled(len(columns) + k, 0.0) for k in layers),

@@ -21,7 +21,8 @@ def probabilities(scores: Floats) -> Floats:
     """
     result = np.empty((len(scores), 2 if scores.ndim == 1 else scores.shape[1]))
     for chunk in chunks(*result.shape):
-        own, part = scores[chunk], result[chunk]
+        own = scores[chunk]
+        part = result[chunk]
         if scores.ndim == 1:
             expit(own, out=part[:, 1])
             np.subtract(1, part[:, 1], out=part[:, 0])

@@ -110,7 +110,8 @@ class SoftmaxLoss(ClassificationLoss):
     link, kind = Link.SOFTMAX, SOFTMAX
 
     def __init__(self, class_indices: Sequence[int]) -> None:
-        self.class_indices, self.n_outputs = tuple(class_indices), len(class_indices)
+        self.class_indices = tuple(class_indices)
+        self.n_outputs = len(class_indices)
 
     def standardised(self, y: NDArray[Any], offsets: Floats) -> tuple[Floats32, Floats32]:
         targets = (y == np.array(self.class_indices)[:, None]).astype(np.float32)
@@ -124,7 +125,8 @@ class SoftmaxLoss(ClassificationLoss):
         return np.maximum(scores - scores.max(axis=0), -MAX_LOGIT)
 
     def intercepts(self, y: Floats32, scores: Floats32, weights: Floats32) -> Floats:
-        target, shifts = np.log(_totals(y, weights)), np.zeros(len(y))
+        target = np.log(_totals(y, weights))
+        shifts = np.zeros(len(y))
         # Newton's method on the logarithms of the classes' totals, in which a rare one is linear.
         for _ in range(_MAX_STEPS):
             p = self.inverse_link(scores + shifts.astype(np.float32)[:, None])

@@ -41,7 +41,8 @@ class RegressionLoss(Loss):
     max_gradient = math.inf
 
     def __init__(self, centre: float, scale: float) -> None:
-        self.centre, self.scale = centre, scale
+        self.centre = centre
+        self.scale = scale
 
     def standardised(self, y: NDArray[Any], offsets: Floats) -> tuple[Floats32, Floats32]:
         targets = ((y - offsets - self.centre) / self.scale).clip(-HUGE, HUGE)
@@ -126,7 +127,8 @@ class PinballLoss(RegressionLoss):
         self._factor = factor
 
     def intercepts(self, y: Floats32, scores: Floats32, weights: Floats32) -> Floats:
-        residuals, weights = (y - scores)[0].astype(float), weights.astype(float)
+        residuals = (y - scores)[0].astype(float)
+        weights = weights.astype(float)
         return np.quantile(residuals, [self.quantile], weights=weights, method="inverted_cdf")
 
     def dispersion(self, gradients: Floats32, hessians: Floats32, weights: Floats32) -> float:
@@ -153,7 +155,8 @@ class TweedieLoss(RegressionLoss):
         self, power: float, y: Floats, offsets: Floats | None, weights: Floats32 | None
     ) -> None:
         mean, spread = mean_and_spread(y, weights)
-        centre, rates = 0.0, y[y > 0]
+        centre = 0.0
+        rates = y[y > 0]
         if offsets is not None:
             shifted = np.exp(offsets - offsets.max())
             centre = offsets.max() + math.log(np.average(shifted, weights=weights))
@@ -176,7 +179,8 @@ class TweedieLoss(RegressionLoss):
         return np.exp(scores.clip(MIN_LOG_MEAN, MAX_LOG_MEAN))
 
     def intercepts(self, y: Floats32, scores: Floats32, weights: Floats32) -> Floats:
-        highest, weights = scores.max(), weights.astype(float)
+        highest = scores.max()
+        weights = weights.astype(float)
         predicted = np.exp(scores - highest, dtype=float) @ weights
         return np.log((y @ weights + TINY) / (predicted + TINY)) - highest
 
@@ -195,7 +199,8 @@ class TweedieLoss(RegressionLoss):
         self, y: NDArray[Any], offsets: Floats | None, weights: Floats32 | None
     ) -> list[NDArray[Any]]:
         targets, scores = self.standardised(y, np.zeros(len(y)) if offsets is None else offsets)
-        observed, expected = targets[0].astype(float), self.inverse_link(scores)[0]
+        observed = targets[0].astype(float)
+        expected = self.inverse_link(scores)[0]
         return [observed, expected, observed**2 / expected]
 
     def category_values(self, counts: Floats, sums: Floats, class_index: int) -> Floats:

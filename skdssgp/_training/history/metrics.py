@@ -32,7 +32,8 @@ def confusion_sums(
 
     The sums of several chunks of rows can be added.
     """
-    on_positive, on_negative = weights * positive, weights * ~positive
+    on_positive = weights * positive
+    on_negative = weights * ~positive
     targets = np.where(positive, 1.0, -1.0)
     return np.array(
         [

@@ -29,7 +29,9 @@ class HistoryRecorder:
     def __init__(self) -> None:
         self.started = time.perf_counter()
         self.snapshots: list[_Snapshot] = []
-        self._step, self._n_offered, self._interval = 0, 0, 1
+        self._step = 0
+        self._n_offered = 0
+        self._interval = 1
 
     @property
     def elapsed(self) -> float:

@@ -16,7 +16,8 @@ class _BlasLimit:
     """
 
     def __init__(self) -> None:
-        self._lock, self._n_holders = threading.Lock(), 0
+        self._lock = threading.Lock()
+        self._n_holders = 0
 
     @cached_property
     def _libraries(self) -> ThreadpoolController:

@@ -44,7 +44,8 @@ class Pool:
         The jobs of a round share ``time_share`` of the time that is left. Those of the first
         round always run; a later one gives None if the time is up before it starts.
         """
-        n_workers, stop = self.n_workers, self.stop.share(time_share)
+        n_workers = self.n_workers
+        stop = self.stop.share(time_share)
         own_threads = max(self.n_threads // max(sum(map(len, rounds)), 1), 1)
         calls = [
             delayed(_call)(

@@ -35,8 +35,11 @@ class Progress:
     """Shows the rows read, and then the finished runs and the best loss of any thread."""
 
     def __init__(self, shown: bool, title: str, measure: str) -> None:
-        self.shown, self._measure = shown, measure
-        self._best, self._drawn, self._lock = math.inf, 0.0, threading.Lock()
+        self.shown = shown
+        self._measure = measure
+        self._best = math.inf
+        self._drawn = 0.0
+        self._lock = threading.Lock()
         self._bar: Any = _open_bar(title) if shown else None
         self._notices = ExitStack()
         if shown:

@@ -29,15 +29,19 @@ def permutation_importances(
     ``predict`` gives those of several models, by model, output and row, at a ``cost`` for each row.
     The rows are sampled by stratum, or what marks a rare class could be missed altogether.
     """
-    table, columns, rng = problem.table, np.array(used, np.int64), np.random.default_rng(0)
+    table = problem.table
+    columns = np.array(used, np.int64)
+    rng = np.random.default_rng(0)
     sample = problem.sample(int(np.clip(_MAX_WORK // (len(used) * cost + 1), 64, max_rows)), rng)
     order = rng.permutation(len(sample.rows))
-    cells, places = table.cells(sample.rows[order], columns), np.zeros(len(table.columns), np.int64)
+    cells = table.cells(sample.rows[order], columns)
+    places = np.zeros(len(table.columns), np.int64)
     places[columns] = np.arange(len(used))
     # Each row takes the cell of the one before it, so a pair weighs the product of their weights.
     weights = sample.weights[order] * np.roll(sample.weights[order], 1)
     baseline = predict(Table(cells, table.columns, table.naming, places=places))
-    moved, rolled = np.zeros((len(baseline), len(places))), np.roll(cells, 1, axis=0)
+    moved = np.zeros((len(baseline), len(places)))
+    rolled = np.roll(cells, 1, axis=0)
     # Copies of the rows, each with another column shuffled, are predicted together.
     n_at_once = max(_BATCH_CELLS // (cells.size + baseline.size), 1)
     for first in range(0, len(used), n_at_once):

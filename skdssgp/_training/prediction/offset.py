@@ -35,7 +35,8 @@ class Offset(NamedTuple):
 
     def values(self, table: Table) -> Floats:
         """Return the offset of each row, or raise an error that names the column at fault."""
-        graph, result = Graph(), np.empty(table.n_rows)
+        graph = Graph()
+        result = np.empty(table.n_rows)
         root = lower_term(graph, self.program, self.features)
         faults = offset_faults(graph, self.program, self.features, self.required)
         nodes = reachable([root, *(fault.node for fault in faults)])

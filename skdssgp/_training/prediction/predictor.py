@@ -58,10 +58,12 @@ class PackedFunction:
     """
 
     def __init__(self, function: DecisionFunction, n_outputs: int = 0, weights: Any = None) -> None:
-        self.function, self.n_outputs = function, n_outputs
+        self.function = function
+        self.n_outputs = n_outputs
         self.inputs = PackedFeatures(function.features)
         read = set().union(*(program.inputs for program in function.programs))
-        steps, terms = list[tuple[Any, ...]](), []
+        steps = list[tuple[Any, ...]]()
+        terms = []
         categories = {
             N_REGISTERS + k
             for k, f in enumerate(function.features)
@@ -87,10 +89,8 @@ class PackedFunction:
         """Return the uncalibrated scores and the programs' outputs, each with the rows last."""
         n_rows = len(window.rows)
         padded = n_rows + -n_rows % WIDTH
-        scores, outputs = (
-            self._intercepts.repeat(padded, axis=1),
-            np.empty((self.n_outputs, padded)),
-        )
+        scores = self._intercepts.repeat(padded, axis=1)
+        outputs = np.empty((self.n_outputs, padded))
         n_slots = N_REGISTERS + len(self.inputs.features) + len(self.terms)
         predict(
             flatten(window),
@@ -136,8 +136,10 @@ class Predictor:
     def __init__(self, model: Model) -> None:
         weights = [(f.intercept, *f.weights) for f in model.functions] if model.shared else None
         self.functions = [PackedFunction(f, weights=weights) for f in model.distinct_functions]
-        self.model, self._offset = model, Offset.of(model)
-        self.used_columns, self._n_scores = model.used_columns, len(model.functions)
+        self.model = model
+        self._offset = Offset.of(model)
+        self.used_columns = model.used_columns
+        self._n_scores = len(model.functions)
         self.cost = sum(len(f.steps) + 8 * len(f.inputs.features) for f in self.functions)
         self.cost += sum(len(function.programs) + 50 for function in model.functions)
 
@@ -152,7 +154,9 @@ class Predictor:
 
     def predictions(self, table: Table) -> Floats:
         """Return a regressor's predictions."""
-        model, offsets, scores = self.model, self.offsets(table), self._scores(table)
+        model = self.model
+        offsets = self.offsets(table)
+        scores = self._scores(table)
         if model.is_capped:
             scores = np.minimum(scores, offsets + model.max_score)
         return predictions(scores, model.link)

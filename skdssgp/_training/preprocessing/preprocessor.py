@@ -40,7 +40,8 @@ class Preprocessor:
         ignored: Collection[int] = (),
         report: Callable[[int], None] = lambda n_rows: None,
     ) -> None:
-        table, self._clip = data.table, clip
+        table = data.table
+        self._clip = clip
         low, high, missing = table.extent(report)
         for k, (least, most) in data.extent.items():
             if table.columns[k].categories is None:
@@ -51,7 +52,8 @@ class Preprocessor:
                 f"Column {table.columns[k].name!r} contains infinity. Replace it with NaN or with "
                 "a finite number."
             )
-        self._low, self._high = low.tolist(), high.tolist()
+        self._low = low.tolist()
+        self._high = high.tolist()
         # As floats, large codes may all be equal.
         varies = (low < high) | [len(column.categories or ()) > 1 for column in table.columns]
         useful = np.flatnonzero(varies | (missing & (low == high)))
@@ -59,7 +61,8 @@ class Preprocessor:
         if len(useful) > MAX_COLUMNS:
             useful = screen_columns(data.whole_problem(), useful)
         is_numeric = np.array([table.columns[k].categories is None for k in useful], bool)
-        numeric, categorical = useful[is_numeric], useful[~is_numeric]
+        numeric = useful[is_numeric]
+        categorical = useful[~is_numeric]
 
         self._numeric: list[Feature] = []
         sample = table.cells(table.typical_rows(_SCALING_ROWS), numeric)
@@ -154,7 +157,8 @@ class Preprocessor:
             role: self._updated(old, unused.pop(role, None))
             for role, old in _by_role(earlier).items()
         }
-        added, room = list(unused.items()), max(MAX_FEATURES - len(features), 0)
+        added = list(unused.items())
+        room = max(MAX_FEATURES - len(features), 0)
         features |= added[:room]
         self._left_out |= {column for (_, column, nth), _ in added[room:] if not nth}
         out_of_fold = _by_role(own.searched for own in encoded)
@@ -187,7 +191,8 @@ class Preprocessor:
 
 def _by_role(features: Iterable[Feature]) -> dict[tuple[type, int, int], Feature]:
     """Return the features by their type, their column, and how many such come before them."""
-    seen, by_role = Counter[tuple[type, int]](), {}
+    seen = Counter[tuple[type, int]]()
+    by_role = {}
     for feature in features:
         key = type(feature), feature.column
         by_role[*key, seen[key]] = feature

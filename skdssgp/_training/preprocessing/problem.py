@@ -134,7 +134,8 @@ class Problem:
             sizes[k] = min(sizes[k], max(size // n_left, 1))
             size -= sizes[k]
         rows = np.sort(np.concatenate([self._draw(k, n, rng) for k, n in enumerate(sizes) if n]))
-        strata, weights = self.strata[rows].astype(np.intp), self.weights_of(rows)
+        strata = self.strata[rows].astype(np.intp)
+        weights = self.weights_of(rows)
         weights *= (self.totals / np.maximum(np.bincount(strata, weights, len(sizes)), 1e-300))[
             strata
         ]
@@ -217,7 +218,8 @@ class TrainingSet:
         weights = (weights / weights.max()).astype(np.float32)[rows]
         kept = None if weights.min() > 1 - 1e-6 else weights
         given = None if self.sample_weight is None else (self.sample_weight / repeats)[rows]
-        table, y = self.table.take(rows), self.y[rows]
+        table = self.table.take(rows)
+        y = self.y[rows]
         return replace(self, table=table, y=y, weights=kept, sample_weight=given)
 
     @cached_property

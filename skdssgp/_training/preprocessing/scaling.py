@@ -60,10 +60,12 @@ def numeric_feature(
 def _without_sentinels(values: Floats) -> Floats:
     """Return the sorted values less any sentinels: a few common values, far from all the others."""
     starts = np.flatnonzero(np.append(True, values[1:] != values[:-1])[: len(values)])
-    halves, edges = (values[starts] / 2).tolist(), [*starts.tolist(), len(values)]
+    halves = (values[starts] / 2).tolist()
+    edges = [*starts.tolist(), len(values)]
     ordinary = values
     for n_low, n_high in sorted(product(range(_MAX_SENTINELS + 1), repeat=2), key=sum)[1:]:
-        first, end = n_low, len(halves) - n_high
+        first = n_low
+        end = len(halves) - n_high
         if end - first < 2 or edges[end] - edges[first] > (1 - _SENTINEL_SHARE) * len(values):
             continue
         tenth = (end - first) // 10

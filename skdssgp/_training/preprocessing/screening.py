@@ -24,7 +24,8 @@ def screen_columns(problem: Problem, columns: Indices) -> Indices:
     At a constant model, the gradient's sums in a bin follow from the counts of the classes there. A
     regressor's target is cut into classes. The measure is Pearson's chi-squared, standardised.
     """
-    table, rng = problem.table, np.random.default_rng(0)
+    table = problem.table
+    rng = np.random.default_rng(0)
     is_sparse = sparse.issparse(table.matrix)
     size = _SPARSE_ROWS if is_sparse else max(rows_in_budget(len(columns), 1), 256)
     rows, y, _ = problem.sample(size, rng)
@@ -65,7 +66,8 @@ def _dense_histograms(table: Table, columns: Indices, y: Indices) -> Floats:
     """Return the counts in bins between quantiles, with a last one for missing cells."""
     cells = table.cells(np.arange(table.n_rows), columns)
     ordered = np.sort(cells[subsample_indices(len(cells), 512)], axis=0)
-    n_present, each = np.count_nonzero(ordered == ordered, axis=0), np.arange(len(columns))
+    n_present = np.count_nonzero(ordered == ordered, axis=0)
+    each = np.arange(len(columns))
     edges = ordered[np.arange(1, _N_BINS)[:, None] * n_present // _N_BINS, each]
     # The first comparison parts a column's few lower values from one that fills the rest.
     bins = (cells >= edges[0]).view(np.uint8)
@@ -77,7 +79,8 @@ def _dense_histograms(table: Table, columns: Indices, y: Indices) -> Floats:
 
 def _sparse_histograms(matrix: Any, columns: Indices, y: Indices) -> Floats:
     """Return the counts of stored cells by sign and size, of missing cells, and of zeros."""
-    cells, n = matrix[:, columns].tocoo(), len(columns)
+    cells = matrix[:, columns].tocoo()
+    n = len(columns)
     sizes = np.abs(np.nan_to_num(cells.data.astype(float)))
     means = np.bincount(cells.col, sizes, n) / np.maximum(np.bincount(cells.col, minlength=n), 1)
     bins = np.where(cells.data == cells.data, 2 * (cells.data > 0) + (sizes > means[cells.col]), 4)
@@ -88,7 +91,8 @@ def _sparse_histograms(matrix: Any, columns: Indices, y: Indices) -> Floats:
 
 def _chi_squared(counts: Floats) -> Floats:
     """Return each column's chi-squared as a number of standard deviations above chance."""
-    in_bin, in_class = counts.sum(axis=2, keepdims=True), counts.sum(axis=1, keepdims=True)
+    in_bin = counts.sum(axis=2, keepdims=True)
+    in_class = counts.sum(axis=1, keepdims=True)
     expected = in_bin * in_class / in_class.sum(axis=2, keepdims=True)
     # The added one keeps bins of a few cells from looking strong.
     statistic = ((counts - expected) ** 2 / (expected + 1)).sum(axis=(1, 2))

@@ -105,7 +105,8 @@ class TargetEncoder:
         groups: Indices | None = None,
         shares: Mapping[int, Floats] | None = None,
     ) -> None:
-        self.table, self._loss = table, loss
+        self.table = table
+        self._loss = loss
         # For each column, its weight by class, fold and slot: unseen, each category, missing. A
         # regressor has one class. The sums are alike, with the loss's addends in place of classes.
         self.counts: dict[int, Floats] = {}
@@ -117,7 +118,8 @@ class TargetEncoder:
         classes = np.zeros(len(y), np.uint8) if loss.link.is_regression else y
         sizes = {k: len(table.columns[k].categories or ()) for k in columns.tolist()}
         class_sizes = class_totals(classes, None, int(classes.max()) + 1).astype(np.int64)
-        splitter, folds = Splitter(classes, groups), np.zeros(len(y), np.uint8)
+        splitter = Splitter(classes, groups)
+        folds = np.zeros(len(y), np.uint8)
         rarest = min(filter(None, splitter.counts))
         if loss.link.is_regression:  # of a target that is mostly zero, only the rest says much
             rarest = min(rarest, int(np.count_nonzero(y)))
@@ -156,7 +158,8 @@ class TargetEncoder:
 
     def ranked(self, column: int) -> EncodedColumn:
         """Return each category's place in its column's order, counted from near the mean place."""
-        shares, ranks = self._slot_shares(column), np.argsort(self.table.columns[column].order)
+        shares = self._slot_shares(column)
+        ranks = np.argsort(self.table.columns[column].order)
         # No category may get 0, which is for neutral cells.
         centre = ranks @ shares[:-2] // (sum(shares[:-2]) or 1) + 0.5
         feature = CategoryFeature(column, tuple((ranks - centre).tolist()), 0.0, 0.0, shares)
@@ -176,7 +179,8 @@ class TargetEncoder:
         """Return `whole`, or tiers if the categories are many or some have under ``min_rows``."""
         by_fold = self.counts[column].sum(axis=0)
         counts = by_fold.sum(axis=0)
-        by_class, expansion = self.counts[column].sum(axis=1), self._expansion
+        by_class = self.counts[column].sum(axis=1)
+        expansion = self._expansion
         least = least_rows(counts, expansion @ by_class, expansion * (expansion - 1) @ by_class)
         is_common = (least >= min_rows - 0.5) | (counts == 0) | (min_rows == 1)
         if np.count_nonzero(counts[1:-1]) <= MAX_UNGROUPED and is_common[1:].all():

@@ -57,7 +57,8 @@ def _cuts(values: Floats, centre: float, scale: float, kind: Kind | None, max_cu
     lasts = np.append(firsts[1:], len(gaps)) - 1
     cuts = _roundest(distinct[gaps[firsts]], distinct[gaps[lasts] + 1], kind)
     places = gaps[np.clip(distinct[gaps].searchsorted(cuts, "right") - 1, firsts, lasts)]
-    below, above = distinct[places], distinct[places + 1]
+    below = distinct[places]
+    above = distinct[places + 1]
     with np.errstate(over="ignore"):
         margin = 1e-6 * np.maximum(np.abs(cuts - centre), np.minimum(above - below, scale))
         is_tie = (cuts == below) & (cuts % 1 == 0) & (kind is not None)

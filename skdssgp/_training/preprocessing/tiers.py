@@ -22,12 +22,15 @@ def split_into_tiers(values: Floats, counts: Floats, max_named: int) -> list[Flo
     """
     values = (values - values[:, :1]) * (counts > 0)
     ranks = np.argsort(-values * values * counts, axis=1, kind="stable").argsort(axis=1)
-    tiers, first, size = list[Floats](), 0, MAX_UNGROUPED
+    tiers = list[Floats]()
+    first = 0
+    size = MAX_UNGROUPED
     while not tiers or first < min(int(np.count_nonzero(values[0])), max_named - size // 2):
         own = np.where((first <= ranks) & (ranks < first + size), values, 0.0)
         if tiers:
             step = significant(np.abs(own[0]).max() / _N_LEVELS, 1)
             own = np.sign(own) * np.rint(np.abs(own) / step).clip(1, _N_LEVELS) * step
         tiers.append(own.round(9) + 0.0)
-        first, size = first + size, 2 * size
+        first = first + size
+        size = 2 * size
     return tiers
