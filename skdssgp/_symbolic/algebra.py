@@ -213,9 +213,19 @@ def _unguarded(formula: Formula) -> Formula:
 class _FormulaArithmetic:
     """What `Operator.formula` takes as ``g``, to compute with formulas and without guards."""
 
-    def __getattr__(self, name: str) -> Any:
-        function = next(function for function in BUILT_IN if function.name == name)
-        return lambda *arguments: call(function, *arguments)
+    def apply(self, name: str, a: Formula) -> Formula:
+        if name == "sqrt":
+            return self.pow(a, self.number(0.5))
+        return call(NAMED[name], _unguarded(a) if name == "log" else a)
+
+    def abs(self, a: Formula) -> Formula:
+        return call(ABS, a)
+
+    def min(self, a: Formula, b: Formula) -> Formula:
+        return call(MIN, a, b)
+
+    def max(self, a: Formula, b: Formula) -> Formula:
+        return call(MAX, a, b)
 
     def number(self, value: float) -> Formula:
         return constant(float(value), bool(2 * value % 1))
@@ -239,12 +249,6 @@ class _FormulaArithmetic:
         if any(own.value * exponent.value % 2 == 1 for _, own in factors):
             return of_base(a, exponent)  # `power` would lose the absolute value
         return power(a, exponent)
-
-    def sqrt(self, a: Formula) -> Formula:
-        return self.pow(a, self.number(0.5))
-
-    def log(self, a: Formula) -> Formula:
-        return call(LOG, _unguarded(a))
 
     def nonzero(self, a: Formula) -> Formula:
         return a

@@ -72,7 +72,7 @@ def test_only_clipping_stops_a_score_at_the_training_range(kind, clip):
 
 
 def test_a_table_without_a_law_is_not_searched_for_one(monkeypatch):
-    monkeypatch.setattr("skdssgp._additive.proposers.laws.Search", None)
+    monkeypatch.setattr("skdssgp._additive.proposers.laws.FormulaSearch", None)
     X = table(0)[:1000]
     y = X[:, 0] * X[:, 1] / X[:, 2]
     noise = np.random.default_rng(1).normal(0, 0.3 * y.std(), len(y))
