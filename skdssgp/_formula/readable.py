@@ -2,13 +2,13 @@
 
 import keyword
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from .._model.model import Calibration, Model
 from .._model.operators import ELEMENTARY
 from .folding import ConstantFolder
-from .graph import LAYER, Graph, Node, columns_under, reachable
+from .graph import LAYER, Graph, Node, reachable
 from .lowering import lower
 
 RESERVED = {"min", "max", "abs", *ELEMENTARY, "nonzero", "missing", "score", "raw"}
@@ -54,14 +54,6 @@ class NameAllocator:
 def is_plain(name: str) -> bool:
     """Return whether a column's name can stand in a formula without quotes."""
     return name.isidentifier() and not keyword.iskeyword(name) and name not in RESERVED
-
-
-def column_groups(nodes: Sequence[Node]) -> list[list[int]]:
-    """Return the nodes' places, grouped by the columns that they read; single columns first."""
-    groups: dict[frozenset[int], list[int]] = {}
-    for place, node in enumerate(nodes):
-        groups.setdefault(columns_under(node), []).append(place)
-    return [groups[columns] for columns in sorted(groups, key=lambda columns: len(columns) > 1)]
 
 
 class FoldedModel:

@@ -12,7 +12,7 @@ from .effects import Effect, FormulaByColumn, RangeTable, card_effects
 from .graph import Node
 from .notation import ATOM, Notation
 from .plain import PlainFormula
-from .readable import FoldedModel, FoldedTerm, NameAllocator, ScoreFormula, column_groups
+from .readable import FoldedModel, FoldedTerm, NameAllocator, ScoreFormula
 from .times import time_kind
 
 _WIDTH, _N_LISTED = 100, 10
@@ -110,9 +110,8 @@ def _sum(own: ScoreFormula, effects: list[Effect], notation: Notation) -> Iterat
         yield f"{own.raw_name} = {notation.coefficient(own.intercept)}"
         for effect in effects:
             yield _commented(f"    + {effect.name}", effect.numbers)
-        for group in column_groups([term.node for term in terms]):
-            for k in group:
-                yield _commented(f"    {_signed(terms[k], notation)}", [terms[k].number])
+        for term in terms:
+            yield _commented(f"    {_signed(term, notation)}", [term.number])
     if calibration := own.calibration:
         points = zip(
             map(notation.number, calibration.knots),

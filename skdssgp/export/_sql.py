@@ -8,7 +8,6 @@ from .._estimators.wrappers.unwrapping import unwrap, unwrap_sum
 from .._formula.attribution import Attribution
 from .._formula.graph import Graph
 from .._formula.lowering import exported_roots, lower
-from .._formula.readable import column_groups
 from .._model.card import Card
 from .._model.model import Link, Model
 from .._utils.validation import check_flag, check_integer, check_option, checked_names
@@ -28,9 +27,8 @@ def _scores(steps: Steps, model: Model, graph: Graph) -> list[SQLExpression]:
     functions = lower(model, graph)[: len(model.distinct_functions)]
     terms = [node for own in functions for node in own.outputs]
     if model.is_sum_of_terms and 0 < len(terms) <= _MAX_NAMED_TERMS:
-        order = [k for group in column_groups(terms) for k in group]
-        named = steps.name(steps.write([terms[k] for k in order]), [f"term_{k + 1}" for k in order])
-        steps.expressions |= zip((terms[k] for k in order), named, strict=True)
+        named = steps.name(steps.write(terms), [f"term_{k + 1}" for k in range(len(terms))])
+        steps.expressions |= zip(terms, named, strict=True)
     roots = exported_roots(model, graph)
     aliases = [f"score_{k}" for k in range(len(roots))] if len(roots) > 1 else ["score"]
     return steps.name(steps.write(roots, in_lines=model.is_sum_of_terms), aliases)
