@@ -81,7 +81,7 @@ _PARTS = {
         where it must never rise, and else 0; in a dict by the columns' names. With ``("peak", x)``
         it rises up to ``x`` and then falls, and ``("valley", x)`` is the reverse. "auto" chooses
         one of these four, for one column or for all numbers and ordered categories. It holds for
-        every input but a :term:`special code`. Not for more than two classes.
+        every input but a :ref:`special code <special_codes>`. Not for more than two classes.
     interaction_cst : {"no_interactions", "pairwise"} or list of lists, default=None
         The columns that may meet in a term: none, any two, or those of one group of names or
         indices. The columns that are in no group make one more.

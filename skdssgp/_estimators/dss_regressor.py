@@ -61,7 +61,7 @@ class DSSGPRegressor(BaseGPRegressor):
     """One short formula for a number, with fitted constants: symbolic regression.
 
     Each round extends the best formulas of each size by a piece. The model is the formula that
-    describes the data most briefly, so noise adds no terms. See :doc:`/regression`.
+    describes the data most briefly, so noise adds no terms. See :doc:`/formulas`.
 
     Parameters
     ----------

@@ -93,7 +93,7 @@ class ScorecardClassifier(FittedClassifier):
 
     The ``estimator`` is fitted without interactions. Each column's effect is then cut into bins,
     and the points of all bins are fitted together. They rise and fall where the effect does, so the
-    card keeps the estimator's ``monotonic_cst``. See :doc:`/approving`.
+    card keeps the estimator's ``monotonic_cst``. See :doc:`/scorecards`.
 
     Parameters
     ----------
@@ -101,7 +101,7 @@ class ScorecardClassifier(FittedClassifier):
         The classifier of this package that learns the effects. None means
         ``BoostedGPClassifier(monotonic_cst="auto", random_state=0)``. A clone of it is fitted with
         ``interaction_cst="no_interactions"``, unless it is in a ``FrozenEstimator``. Any of its
-        ``terms`` such as ``"usage == -1"`` names a :term:`special code`, which gets its own bin.
+        ``terms`` such as ``"usage == -1"`` names a :ref:`special code <special_codes>`, which gets its own bin.
     pdo : float, default=20
         The points that double the odds against the event; from 1 to 1,000.
     base_points : float, default=600

@@ -72,7 +72,7 @@ def contributions(model: Any, X: Any) -> Contributions:
     Parameters
     ----------
     model : estimator
-        A fitted :term:`sum of terms`, which may be :ref:`wrapped <wrapped>`.
+        A fitted :ref:`sum of terms <additive_model>`, which may be :ref:`wrapped <wrapped>`.
     X : table of shape (n_samples, n_features)
         The columns that were given to ``fit``.
 
@@ -110,7 +110,7 @@ def reasons(model: Any, X: Any, n: int = 4, *, detail: bool = False) -> NDArray[
     Parameters
     ----------
     model : estimator
-        A fitted :term:`sum of terms`, which may be :ref:`wrapped <wrapped>`.
+        A fitted :ref:`sum of terms <additive_model>`, which may be :ref:`wrapped <wrapped>`.
     X : table of shape (n_samples, n_features)
         The columns that were given to ``fit``.
     n : int, default=4

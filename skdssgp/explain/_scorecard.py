@@ -76,7 +76,7 @@ def scorecard(
     Parameters
     ----------
     model : estimator
-        A fitted :term:`sum of terms`, which may be :ref:`wrapped <wrapped>`. Fit it with
+        A fitted :ref:`sum of terms <additive_model>`, which may be :ref:`wrapped <wrapped>`. Fit it with
         ``interaction_cst="no_interactions"``.
     X : table of shape (n_samples, n_features)
         The columns that were given to ``fit``.

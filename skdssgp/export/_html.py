@@ -182,7 +182,7 @@ def to_html(
     Parameters
     ----------
     model : estimator
-        A fitted :term:`sum of terms`, which may be :ref:`wrapped <wrapped>`.
+        A fitted :ref:`sum of terms <additive_model>`, which may be :ref:`wrapped <wrapped>`.
     X : table of shape (n_samples, n_features)
         The rows to measure and draw on; best those that the fit has not seen.
     y : array-like of shape (n_samples,) or str, default=None

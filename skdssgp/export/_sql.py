@@ -130,7 +130,7 @@ def to_sql(
         Columns to pass through, such as a key. SQL promises no order of rows.
     reasons : int, default=0
         How many of :func:`skdssgp.explain.reasons` to return, as ``reason_1``, ``reason_2`` and so
-        on. Only a :term:`sum of terms` has them.
+        on. Only a :ref:`sum of terms <additive_model>` has them.
     detail : bool, default=False
         Whether the reasons say what about each column counts, as that function's do.
 

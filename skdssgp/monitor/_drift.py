@@ -215,9 +215,9 @@ def drift(
         then one for "score". A column of that very name is in backticks.
 
         - ``psi`` is the population stability index.
-        - ``score_shift`` is how far the column has moved the mean :term:`score` towards the event.
+        - ``score_shift`` is how far the column has moved the mean score towards the event.
           For "score" it is the sum of those. Of several classes without a ``pos_label``, it is the
-          largest such move in size. It is NaN unless the model is a :term:`sum of terms`.
+          largest such move in size. It is NaN unless the model is a :ref:`sum of terms <additive_model>`.
         - ``flagged`` is the share of the rows for which the model predicts its event.
         - ``missing_before`` and ``missing`` are the shares of missing cells, then and now.
         - ``beyond`` is the share of unseen categories, or of numbers that the model clips.

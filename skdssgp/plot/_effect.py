@@ -163,7 +163,7 @@ def effect(
     Parameters
     ----------
     model : estimator
-        A fitted :term:`sum of terms`, which may be :ref:`wrapped <wrapped>`.
+        A fitted :ref:`sum of terms <additive_model>`, which may be :ref:`wrapped <wrapped>`.
     X : table of shape (n_samples, n_features)
         The columns that were given to ``fit``.
     column : str or int
