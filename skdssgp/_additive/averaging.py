@@ -28,7 +28,7 @@ from .._training.parallel.progress import JobResult
 from .._training.parallel.stopping import StopToken
 from .._training.preprocessing.problem import Problem, TrainingSet
 from .._training.sums import scores_of_each
-from .._training.working_set import SPOILT, WorkingSets, sampled_rows
+from .._training.working_set import MAX_LOSS_RATIO, WorkingSets, sampled_rows
 from .._utils.floats import TINY
 from .._utils.memory import rows_in_budget
 from .._utils.typing import Floats
@@ -37,7 +37,7 @@ from .constraints.support import are_supported
 from .grower import Start
 from .growth import GrownSum
 from .params import FAINT_SHARE, SMALL_MODEL, WORKING_SIZE, SumParams
-from .sums import Sum, mean
+from .sums import WeightedSum, mean
 from .terms import Term
 
 # The rows on which the mean is pruned.
@@ -47,7 +47,7 @@ _MAX_TERMS = 1200
 # The size up to which the sums share most of their terms.
 _SHARED_SIZE = 4
 # Pruning has failed if its model has this many times the loss that the sums have on held-out rows.
-_MAX_LOSS_RATIO = 2
+_FAILED_LOSS_RATIO = 2
 
 
 class Front(NamedTuple):
@@ -132,13 +132,15 @@ class _Pruner:
         """
         stages = self._pruned(rng, stop)
         floor = self._params.loss.resolution * stages.losses[0]
-        has_failed = stages.losses.min() > _MAX_LOSS_RATIO * self._held_out_loss + floor
+        has_failed = stages.losses.min() > _FAILED_LOSS_RATIO * self._held_out_loss + floor
         if stop.expired or not has_failed or self._max_size >= self._largest_size:
             return stages
         self._max_size = self._largest_size
         return self._pruned(rng, stop)
 
-    def _path(self, rows: Rows, rng: np.random.Generator, stop: StopToken) -> dict[int, Sum]:
+    def _path(
+        self, rows: Rows, rng: np.random.Generator, stop: StopToken
+    ) -> dict[int, WeightedSum]:
         """Return the sums that pruning gives on a working set, by size from no term up."""
         (variables, terms, weights), n_given = self.mean, self._n_given
         max_size = self._max_size
@@ -158,7 +160,7 @@ class _Pruner:
         first = at(sorted(k for k in ranked[: n_terms + n_given] if effects[k]))
         penalty = self._params.pruning_penalty(self._dispersion)
         rows = rows.distilling(scores, self._truth_share)
-        path = dict[int, Sum]()
+        path = dict[int, WeightedSum]()
         start = self.mean.weights_on(first.terms)
         glm = StepwiseGLM(rows, penalty, first, start, rng, self._params.hessian_rows(len(rows)))
         # Above the limit, where steps cost most and no model is kept, they are twice as long.
@@ -171,10 +173,10 @@ class _Pruner:
                 single = compress(ranked, variables.lengths(terms)[ranked] == 1)
                 exchange(glm, at(sorted({*ranked[: 2 * SMALL_MODEL], *single})), limit)
             if glm.size <= max_size and glm.n_terms <= max_terms:
-                path[glm.size] = Sum(variables, glm.terms, glm.weights)
+                path[glm.size] = WeightedSum(variables, glm.terms, glm.weights)
         return dict(sorted(path.items()))
 
-    def _checked(self, path: dict[int, Sum], stop: StopToken) -> _Stages:
+    def _checked(self, path: dict[int, WeightedSum], stop: StopToken) -> _Stages:
         """Return the sums of a path as programs, with their intercepts fitted on all the rows."""
         order = dict[Term, None].fromkeys(self.mean.terms[: self._n_given])
         n_terms = []
@@ -215,7 +217,7 @@ class _Pruner:
         usual = (pool.mean_loss(on_pool) + floor) / (
             rows.mean_loss(self.mean.scores(problem, rows)) + floor
         )
-        if not len(spoilt := stages.weights[ratios > SPOILT * max(usual, 1)]):
+        if not len(spoilt := stages.weights[ratios > MAX_LOSS_RATIO * max(usual, 1)]):
             return stages
         rows = working_sets.draw(scores_of_each(stages.programs, spoilt, problem, pool))
         again = self._checked(self._path(rows, rng, stop), stop)

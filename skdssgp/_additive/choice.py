@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from .growth import GrownSum
 from .params import SumParams
 from .splits import Split
-from .sums import Sum
+from .sums import WeightedSum
 
 # Given a split, this returns the user's scorer on its validation rows, as a loss of sums.
-SumScorer = Callable[[Split], Callable[[Sum], float]]
+SumScorer = Callable[[Split], Callable[[WeightedSum], float]]
 Run = Sequence[GrownSum]
 
 _GOOD_SHARE = 0.25

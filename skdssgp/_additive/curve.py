@@ -11,7 +11,7 @@ from .._kernels.lanes import WIDTH
 from .._training.parallel.stopping import StopToken
 from .._training.working_set import drawing_shares
 from .grower import Grower
-from .sums import Sum
+from .sums import WeightedSum
 from .terms import Term, factors_of, line, variables_read
 
 # Up to these sizes, pruning tries other terms in the places of a sum's, and takes short steps.
@@ -22,7 +22,7 @@ _MAX_LOST = 0.3
 _CURVE_ROWS = 2048
 
 
-def straight_lines(grower: Grower, best: Sum) -> list[Term]:
+def straight_lines(grower: Grower, best: WeightedSum) -> list[Term]:
     """Return a straight line in each variable of a sum, unless that is one of its terms.
 
     Under the ridge, several bent terms may have taken a line's place. Pruning can undo that.
@@ -41,7 +41,9 @@ def _may_be_chosen(figures: Sequence[Figures], constant_loss: float) -> bool:
     return losses[-1] - min(losses) <= _MAX_LOST * abs(constant_loss - min(losses))
 
 
-def pruning_curve(grower: Grower, best: Sum, lines: Sequence[Term], stop: StopToken) -> Curve:
+def pruning_curve(
+    grower: Grower, best: WeightedSum, lines: Sequence[Term], stop: StopToken
+) -> Curve:
     """Return the validation losses of a sum, as it is pruned in the way that the mean will be."""
     variables = best.variables
     stopping = grower.stopping
@@ -75,7 +77,7 @@ def pruning_curve(grower: Grower, best: Sum, lines: Sequence[Term], stop: StopTo
     for limit in eliminate(glm, glm.size, glm.size, stride):
         if 0 < limit.size <= _EXCHANGE_SIZE and _may_be_chosen(figures, stopping.constant_loss):
             exchange(glm, single, limit, limit.size)
-        scores = grower.validation_scores(Sum(variables, glm.terms, glm.weights))
+        scores = grower.validation_scores(WeightedSum(variables, glm.terms, glm.weights))
         sizes.append(glm.size)
         figures.append(Figures.of(scores, held_out))
     return Curve.of(sizes[::-1], figures[::-1], held_out, stopping.dispersion)

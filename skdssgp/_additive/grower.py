@@ -22,7 +22,7 @@ from .params import MAX_RIDGE_COST, N_OFFERED, SumParams
 from .proposers.protocol import Proposal, ProposerSettings, Round
 from .rows import LoadedRows
 from .splits import SplitRows
-from .sums import Sum
+from .sums import WeightedSum
 from .terms import Term
 from .variables import VariableSet
 
@@ -50,8 +50,8 @@ class Start:
     terms: Sequence[Term]
 
     @property
-    def constant(self) -> Sum:
-        return Sum(self.variables, [], self.baseline[:, None])
+    def constant(self) -> WeightedSum:
+        return WeightedSum(self.variables, [], self.baseline[:, None])
 
 
 class Grower:
@@ -86,7 +86,9 @@ class Grower:
         self._pool = LoadedRows(self.training, self.working_sets.pool)
         rows = sampled_rows(validation, params.loss, min(SAMPLE_SIZE, room), rng).tempered()
         self.validation = LoadedRows(validation, rows)
-        self.stopping = EarlyStopping[Sum](rows, start.baseline, params.margin, params.patience)
+        self.stopping = EarlyStopping[WeightedSum](
+            rows, start.baseline, params.margin, params.patience
+        )
         # The ridge on the features' own values, if they have one of their own.
         self._linear_ridge: float | None = None
         self._draw(start.constant)
@@ -111,8 +113,8 @@ class Grower:
             self.linear = self.current
 
     @property
-    def current(self) -> Sum:
-        return Sum(self.rules.variables, self.glm.terms, self.glm.weights)
+    def current(self) -> WeightedSum:
+        return WeightedSum(self.rules.variables, self.glm.terms, self.glm.weights)
 
     @property
     def penalty(self) -> Penalty:
@@ -120,25 +122,25 @@ class Grower:
         n_informative = self.training.n_informative
         return self.params.penalty(stopping.unexplained, stopping.dispersion, n_informative)
 
-    def draw_rows(self, start: Sum) -> None:
+    def draw_rows(self, start: WeightedSum) -> None:
         """Go on from a sum, on a new working set that suits it."""
         self._draw(start)
         self._fit(start)
 
-    def _draw(self, model: Sum) -> None:
+    def _draw(self, model: WeightedSum) -> None:
         sets = self.working_sets
         rows = sets.draw([self._pool_scores(model)] if sets.is_sampling else [])
         if not hasattr(self, "working") or rows is not self.working.rows:
             self.working = LoadedRows(self.training, rows)
         self.proposer.use_rows(self.working)
 
-    def _pool_scores(self, model: Sum) -> Floats32:
+    def _pool_scores(self, model: WeightedSum) -> Floats32:
         """Return a sum's scores on the pool. Only the first variables are worth keeping there."""
         if len(model.variables) > self._n_first_variables:
             return model.scores(self.training, self._pool.rows)
         return bounded(self._pool.scores(model))
 
-    def _fit(self, start: Sum) -> None:
+    def _fit(self, start: WeightedSum) -> None:
         """Put a sum in a new solver, on the working set."""
         self.glm = StepwiseGLM(
             rows=self.working.rows,
@@ -195,7 +197,7 @@ class Grower:
         current = self.current
         return self.stopping.update(current, self.validation_scores(current))
 
-    def validation_scores(self, model: Sum) -> Floats32:
+    def validation_scores(self, model: WeightedSum) -> Floats32:
         """Return a sum's scores on the validation rows, of which no one may outweigh the rest."""
         return self.params.loss.within_certainty(self.validation.scores(model))
 
@@ -204,7 +206,7 @@ class Grower:
         rows = self.validation.rows
         return rows.total(rows.losses(self.params.loss.within_certainty(scores)))
 
-    def with_heavy_tails(self, model: Sum) -> Sum:
+    def with_heavy_tails(self, model: WeightedSum) -> WeightedSum:
         """Return a sum whose large weights are hardly shrunk, if validation rows prefer that.
 
         While it grew, that would have let early terms learn a few rare rows by heart.
@@ -219,7 +221,7 @@ class Grower:
             model, self.current, key=lambda own: self.validation_loss(self.validation.scores(own))
         )
 
-    def towards_linear(self, model: Sum) -> Sum:
+    def towards_linear(self, model: WeightedSum) -> WeightedSum:
         """Return the mixture of a sum and the linear model that validation rows like best."""
         linear = self.linear._replace(variables=model.variables)
         own = self.validation.scores(model)
@@ -231,7 +233,7 @@ class Grower:
             return model
         terms = [*dict.fromkeys([*model.terms, *linear.terms])]
         weights = (1 - share) * model.weights_on(terms) + share * linear.weights_on(terms)
-        return Sum(model.variables, terms, weights)
+        return WeightedSum(model.variables, terms, weights)
 
     def add_dominant_terms(self) -> None:
         """Fit the first terms, and add one at a time for as long as each is dominant.

@@ -13,14 +13,14 @@ from .._training.history.recorder import HistoryRecorder
 from .._training.parallel.progress import JobResult
 from .._training.parallel.stopping import StopToken
 from .._training.preprocessing.problem import Problem, TrainingSet
-from .._training.working_set import SPOILT, sampled_rows
+from .._training.working_set import MAX_LOSS_RATIO, sampled_rows
 from .._utils.floats import TINY
 from .._utils.typing import Floats, Floats32
 from .curve import pruning_curve, straight_lines
 from .grower import Grower, Start
 from .params import SumParams
 from .splits import Split
-from .sums import Sum
+from .sums import WeightedSum
 
 # The first rounds find the large effects, which show on any working set.
 _FIRST_ROUNDS = 3
@@ -32,7 +32,7 @@ class Layer(NamedTuple):
     Only a cascade has more than one.
     """
 
-    best: Sum
+    best: WeightedSum
     loss: float
     recorder: HistoryRecorder
     row_evaluations: int
@@ -50,8 +50,8 @@ class GrownSum(NamedTuple):
     """
 
     split: Split
-    terms: Sum
-    linear: Sum
+    terms: WeightedSum
+    linear: WeightedSum
     linear_loss: float
     constant_loss: float
     layers: Sequence[Layer]
@@ -87,7 +87,7 @@ def _add_rounds(
             return not stop.expired
         loss = grower.validate()
         # A loss that rose may mean that rows outside the working set have become hard.
-        if loss > SPOILT * stopping.mean_loss:
+        if loss > MAX_LOSS_RATIO * stopping.mean_loss:
             next_draw = n_done
         grower.proposer.record(recorder, grower.glm, params.loss.unscaled_loss(loss))
         stop.report(params.loss.unscaled_loss(stopping.mean_loss))

@@ -15,7 +15,7 @@ from .._utils.typing import Floats32
 from .constraints.rules import TermRules
 from .params import SumParams
 from .rows import LoadedRows
-from .sums import Sum
+from .sums import WeightedSum
 from .terms import line
 
 # Inputs in a dense model, and candidates at a time for a sparse one.
@@ -42,7 +42,7 @@ def _fit_ridge(glm: StepwiseGLM) -> float:
 
 def linear_sum(
     loaded: LoadedRows, rules: TermRules, params: SumParams, rng: np.random.Generator
-) -> tuple[Sum, float]:
+) -> tuple[WeightedSum, float]:
     """Return the likeliest linear model and its ridge. A regressor's noise is first estimated."""
     rows = loaded.rows
     model, ridge = _likeliest(loaded, rules, params, rng, rows.shifted(rows.baseline))
@@ -57,7 +57,7 @@ def _likeliest(
     params: SumParams,
     rng: np.random.Generator,
     scores: Floats32,
-) -> tuple[Sum, float]:
+) -> tuple[WeightedSum, float]:
     """Return a ridge regression and its ridge: on all the features, or on the few that pay.
 
     Of those two, it is the likelier, under the noise that some ``scores`` leave.
@@ -74,15 +74,15 @@ def _likeliest(
     dispersion = max(loaded.rows.dispersion(scores), loaded.rows.loss.resolution)
     rows = loaded.rows.with_weights(loaded.rows.weights / np.float32(dispersion))
 
-    def model(penalty: Penalty, terms: Candidates, start: Sum) -> StepwiseGLM:
+    def model(penalty: Penalty, terms: Candidates, start: WeightedSum) -> StepwiseGLM:
         weights = start.weights_on(terms.terms)
         return StepwiseGLM(rows, penalty, terms, weights, rng, params.hessian_rows(len(rows)))
 
-    def result(glm: StepwiseGLM) -> tuple[Sum, float]:
-        return Sum(variables, glm.terms, glm.weights), glm.penalty.ridge * dispersion
+    def result(glm: StepwiseGLM) -> tuple[WeightedSum, float]:
+        return WeightedSum(variables, glm.terms, glm.weights), glm.penalty.ridge * dispersion
 
     price = input_price(len(terms)) * rows.loss.price_factor(1.0)
-    constant = Sum(variables, [], rows.baseline[:, None])
+    constant = WeightedSum(variables, [], rows.baseline[:, None])
     sparse = model(Penalty(price, _SPARSE_RIDGE), inputs.take([]), constant)
     max_inputs = min(_MAX_INPUTS, term_capacity(len(rows.y)) // 2)
     for first in range(0, len(terms), max_inputs):

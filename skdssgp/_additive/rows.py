@@ -10,7 +10,7 @@ from .._training.preprocessing.problem import Problem
 from .._utils.memory import chunks, rows_in_budget
 from .._utils.typing import Floats32, Indices
 from .constraints.rules import TermRules
-from .sums import Sum
+from .sums import WeightedSum
 from .terms import Term, variables_read
 from .variables import VariableSet
 
@@ -61,7 +61,7 @@ class LoadedRows:
             return self._values[: len(variables)]
         return self.values(variables, variables_read(terms))
 
-    def scores(self, weighted: Sum) -> Floats32:
+    def scores(self, weighted: WeightedSum) -> Floats32:
         """Return a sum plus the offsets, by output and row."""
         if len(self.rows) > rows_in_budget(len(weighted.variables), _MEMORY_SHARE):
             return weighted.scores(self._problem, self.rows)

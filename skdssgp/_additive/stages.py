@@ -28,7 +28,7 @@ from .._utils.typing import Floats
 from .averaging import Front
 from .constraints.given import GivenTerm
 from .params import SumParams
-from .sums import Sum
+from .sums import WeightedSum
 
 _IMPORTANCE_ROWS = 512
 
@@ -88,7 +88,7 @@ def _after_offset(offset: Offset, function: DecisionFunction) -> DecisionFunctio
     return DecisionFunction.of_terms(tuple(places), programs)
 
 
-def plain_model(context: FitContext, features: Sequence[Feature], weighted: Sum) -> Model:
+def plain_model(context: FitContext, features: Sequence[Feature], weighted: WeightedSum) -> Model:
     """Return a model that predicts as a sum does, for a scorer to judge."""
     programs = [*map(weighted.variables.program, weighted.terms)]
     function = DecisionFunction.of_terms(tuple(features), programs)

@@ -15,7 +15,7 @@ from .terms import CONSTANT, Term, as_array, from_array, line, variables_read
 from .variables import Variable, VariableSet
 
 
-class Sum(NamedTuple):
+class WeightedSum(NamedTuple):
     """Some terms, and for each output a row of ``weights``: the intercept, then one for each."""
 
     variables: VariableSet
@@ -68,7 +68,7 @@ class Sum(NamedTuple):
         return bounded(np.hstack(by_parts(of_part, len(rows)))) + rows.offsets
 
 
-def mean(sums: Sequence[Sum], leading: Sum | None = None) -> Sum:
+def mean(sums: Sequence[WeightedSum], leading: WeightedSum | None = None) -> WeightedSum:
     """Return the mean of some sums on the variables that they use, with equal terms merged.
 
     The terms of ``leading`` come first, even if no sum has them.
@@ -95,7 +95,7 @@ def mean(sums: Sequence[Sum], leading: Sum | None = None) -> Sum:
     moved = [each._replace(terms=[*map(same.get, each.terms, each.terms)]) for each in moved]
     terms = [*dict.fromkeys(term for each in moved for term in each.terms)]
     weights = np.mean([each.weights_on(terms) for each in moved[-n_sums:]], axis=0)
-    return Sum(variables, terms, weights)
+    return WeightedSum(variables, terms, weights)
 
 
 def _identity(variable: Variable) -> tuple[object, bytes]:

@@ -31,7 +31,7 @@ from .records import run_records
 from .refining import refined
 from .splits import Split, plan_splits
 from .stages import build_stages, plain_model
-from .sums import Sum
+from .sums import WeightedSum
 from .terms import line
 from .validation import check_validation
 from .variables import Variable, VariableSet
@@ -105,7 +105,7 @@ def _grown_runs(
 
 def _scorer_loss(
     context: FitContext, params: SumParams, output: OutputSpec, scorer: Scorer, split: Split
-) -> Callable[[Sum], float]:
+) -> Callable[[WeightedSum], float]:
     """Return the user's scorer on the rows that a sum was stopped on."""
     problem = context.pool.data.whole_problem()
     rows = None

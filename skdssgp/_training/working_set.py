@@ -18,7 +18,7 @@ from .preprocessing.problem import Problem
 # Working sets are drawn from a pool of this many rows, which bounds time and memory.
 POOL_SIZE = 2**19
 # A loss that is this many times what was expected shows rows that the working set lacks.
-SPOILT = 1.03
+MAX_LOSS_RATIO = 1.03
 
 
 def difficulty(rows: Rows, scores: Floats32) -> Floats32:

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 
 from skdssgp._additive.proposers.monomials import monomial_program
-from skdssgp._additive.sums import Sum, mean
+from skdssgp._additive.sums import WeightedSum, mean
 from skdssgp._additive.terms import line, term_of
 from skdssgp._additive.variables import Variable, VariableSet
 from skdssgp._glm.losses.log_loss import SoftmaxLoss
@@ -23,7 +23,7 @@ def random_sum(rng, programs):
         for n in (1, 1, 2, 2, 3)
         for factors in [rng.integers([len(variables), 5, 5], size=(n, 3))]
     }
-    return Sum(variables, sorted(terms), rng.normal(size=(3, 1 + len(terms))))
+    return WeightedSum(variables, sorted(terms), rng.normal(size=(3, 1 + len(terms))))
 
 
 def plain_outputs(each, X):
@@ -47,14 +47,16 @@ def test_the_mean_of_sums_on_different_variables_has_their_mean_score(seed):
 
 def test_one_program_is_one_term_whatever_its_thresholds():
     sets = (VariableSet([Variable(RATIO, cuts, (True,) * 5)], ALL_OPS) for cuts in (CUTS, 2 * CUTS))
-    averaged = mean([Sum(variables, [line(0)], np.array([[1.0, 3.0]])) for variables in sets])
+    averaged = mean(
+        [WeightedSum(variables, [line(0)], np.array([[1.0, 3.0]])) for variables in sets]
+    )
     assert len(averaged.terms) == 1 and averaged.weights.tolist() == [[1, 3]]
 
 
 def test_leading_terms_come_first_and_do_not_count_as_a_sum():
     variables = variables_of(3, ALL_OPS)
-    leading = Sum(variables, [line(2)], np.ones((1, 2)))
-    averaged = mean([Sum(variables, [line(0)], np.array([[1.0, 3.0]]))], leading)
+    leading = WeightedSum(variables, [line(2)], np.ones((1, 2)))
+    averaged = mean([WeightedSum(variables, [line(0)], np.array([[1.0, 3.0]]))], leading)
     programs = [*map(averaged.variables.program, averaged.terms)]
     assert programs == [variables.program(line(k)) for k in (2, 0)]
     assert averaged.weights.tolist() == [[1, 0, 3]]

@@ -40,7 +40,7 @@ from ..constraints.support import with_supported_cuts
 from ..params import SumParams
 from ..rows import LoadedRows
 from ..splits import SplitRows
-from ..sums import Sum
+from ..sums import WeightedSum
 from ..terms import Term, line
 from ..variables import Variable
 from .kinds import allowed_kinds, with_ends
@@ -262,7 +262,9 @@ class EvolvedProposer:
         if table := self._table:
             everything = replace(table, features=self._rules.problem.features)
             rows = everything.rows(loss, np.arange(len(table.y)), np.ones(len(table.y)))
-            scores = Sum(self._rules.variables, glm.terms, glm.weights).scores(everything, rows)
+            scores = WeightedSum(self._rules.variables, glm.terms, glm.weights).scores(
+                everything, rows
+            )
         return loss.inverse_link(scores)
 
     def _evolved(
@@ -366,7 +368,7 @@ class EvolvedProposer:
         self._rules.add_variables([*map(Variable.of_term, new)])
         return [self._terms[programs[key]] if isinstance(key, int) else key for key in kept]
 
-    def widen(self, glm: StepwiseGLM, best: Sum, unexplained: float) -> bool:
+    def widen(self, glm: StepwiseGLM, best: WeightedSum, unexplained: float) -> bool:
         """Begin a new layer, which may read the terms of the best sum, unless this was the last."""
         if self.layer + 1 == self._search.n_layers:
             return False

@@ -20,7 +20,7 @@ from ..constraints.rules import TermRules
 from ..params import N_OFFERED, SumParams
 from ..rows import LoadedRows
 from ..splits import SplitRows
-from ..sums import Sum
+from ..sums import WeightedSum
 from ..terms import Term, line
 from ..variables import Variable
 from .construction import construct, max_cuts, program_variable
@@ -109,7 +109,7 @@ class HistogramProposer:
             terms = [*compress(terms, self._guard.are_safe(terms))]
         return Proposal(self._working.candidates(self._rules, terms))
 
-    def widen(self, glm: StepwiseGLM, best: Sum, unexplained: float) -> bool:
+    def widen(self, glm: StepwiseGLM, best: WeightedSum, unexplained: float) -> bool:
         """Add the variables that evolution finds in the residuals, and return whether it did."""
         params = self._params
         old = self._rules.variables

@@ -15,7 +15,7 @@ from ..._training.preprocessing.thresholds import cuts_between
 from ..._training.sums import program_outputs
 from ..._utils.floats import bounded
 from ..._utils.typing import Floats
-from ..sums import Sum
+from ..sums import WeightedSum
 
 # The most earlier terms that a layer may read, and the most instructions in each.
 _N_READ, _MAX_READ_LENGTH = 24, 6
@@ -44,7 +44,11 @@ class LayerInputs(NamedTuple):
     terms: Sequence[Program] = ()
 
     def with_terms_of(
-        self, earlier: Sum, problem: Problem, evolution: EvolutionParams, rng: np.random.Generator
+        self,
+        earlier: WeightedSum,
+        problem: Problem,
+        evolution: EvolutionParams,
+        rng: np.random.Generator,
     ) -> Self:
         """Return the features, and then those terms of a sum that move its scores most."""
         # A threshold on a term could resolve the tiny offsets that break ties among cross-fitted

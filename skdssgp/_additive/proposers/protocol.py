@@ -17,7 +17,7 @@ from ..constraints.rules import TermRules
 from ..params import SumParams
 from ..rows import LoadedRows
 from ..splits import SplitRows
-from ..sums import Sum
+from ..sums import WeightedSum
 from ..terms import Term
 from ..variables import Variable
 
@@ -58,7 +58,7 @@ class TermProposer(Protocol):
     def propose(self, glm: StepwiseGLM, round_: Round) -> Proposal | None:
         """Return terms that may improve the model of the working set, or None if it has no more."""
 
-    def widen(self, glm: StepwiseGLM, best: Sum, unexplained: float) -> bool:
+    def widen(self, glm: StepwiseGLM, best: WeightedSum, unexplained: float) -> bool:
         """Find more to search, for a sum that has stalled. Return whether there is any."""
 
     def record(self, recorder: HistoryRecorder, glm: StepwiseGLM, loss: float) -> None:
