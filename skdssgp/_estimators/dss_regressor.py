@@ -19,9 +19,9 @@ from .._glm.losses.regression import regression_loss
 from .._model.features import Column
 from .._model.forgetting import without_unread_cells
 from .._model.state import Description, FrontFormula, SymbolicState
-from .._symbolic.noise import LOSSES
+from .._symbolic.fitting.noise import LOSSES
+from .._symbolic.inputs.rows import plain_features
 from .._symbolic.params import SymbolicParams, Vocabulary, default_evolution
-from .._symbolic.rows import plain_features
 from .._symbolic.trainer import train_symbolic
 from .._training.context import FitContext
 from .._training.preprocessing.preprocessor import Preprocessor

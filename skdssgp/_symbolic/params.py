@@ -10,9 +10,9 @@ from .._formula.terms.parsing import MAX_NUMBER
 from .._formula.terms.templates import UserOperator
 from .._model.operators import MAX_EXPONENT, OPERATORS, Op
 from ..subsets import SubsetStrategy
-from .algebra import MAX, MIN, formula_of
-from .compiling import weighted_program
-from .formula import Formula, all_factors, all_terms, used_functions
+from .formulas.algebra import MAX, MIN, formula_of
+from .formulas.compiling import weighted_program
+from .formulas.formula import Formula, all_factors, all_terms, used_functions
 
 # What else a name in ``function_set`` allows, given that coefficients are real.
 _IMPLIED = {"sub": {"add"}, "real": {"add"}, "gate": {"compare"}, "pow": {"sqrt"}}

@@ -15,18 +15,18 @@ from .._training.fingerprints import fingerprinted
 from .._training.history.records import RunRecord, collect_records
 from .._training.prediction.importances import model_importances
 from .._training.summaries import column_quantiles, summarised, with_bands
-from .compiling import whole_program
-from .experiment import Experiment
-from .formula import Formula
-from .front import Entry, front_entries
-from .judging import Judge
-from .models import ModelMaker
-from .noise import Noise, plausible_noises
-from .panel import rows_by_category
+from .fitting.noise import Noise, plausible_noises
+from .fitting.panel import rows_by_category
+from .formulas.compiling import whole_program
+from .formulas.formula import Formula
+from .inputs.experiment import Experiment
+from .inputs.written import tidied
 from .params import SymbolicParams
-from .run import Task, run_search
-from .shortlist import shortlist
-from .written import tidied
+from .search.run import Task, run_search
+from .selection.front import Entry, front_entries
+from .selection.judging import Judge
+from .selection.models import ModelMaker
+from .selection.shortlist import shortlist
 
 _IMPORTANCE_ROWS = 512
 # The commonest categories, in each of which forms are searched for.

@@ -8,7 +8,7 @@ from scipy.optimize import least_squares
 
 from skdssgp._kernels.derivatives import Code
 from skdssgp._model.operators import N_REGISTERS, WITH_CONSTANT, Instruction, Op
-from skdssgp._symbolic.fitting import FittingRows, Measurements
+from skdssgp._symbolic.fitting.least_squares import FittingRows, Measurements
 from tests import reference
 from tests.problems import seeds
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from skdssgp._formula.terms.operators import parse_function_set
-from skdssgp._symbolic.algebra import ABS, COS, EXP, LOG, MAX, SIN, TANH
-from skdssgp._symbolic.fitting import FittingRows, Measurements
-from skdssgp._symbolic.formula import Call, Factor, Number, Term
+from skdssgp._symbolic.fitting.least_squares import FittingRows, Measurements
+from skdssgp._symbolic.formulas.algebra import ABS, COS, EXP, LOG, MAX, SIN, TANH
+from skdssgp._symbolic.formulas.formula import Call, Factor, Number, Term
 from skdssgp._symbolic.params import Vocabulary
 
 N_INPUTS = 3

@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 from skdssgp._model.operators import N_REGISTERS, Instruction, Op
 from skdssgp._model.program import Program
-from skdssgp._symbolic.algebra import TooLargeError, formula_of, normalised
-from skdssgp._symbolic.compiling import weighted_program, whole_program
-from skdssgp._symbolic.extension import Extender
-from skdssgp._symbolic.fitting import Fit, FittingRows, Measurements
-from skdssgp._symbolic.formula import Costs, Number, free_numbers, with_numbers
-from skdssgp._symbolic.rewriting import shortest_form
+from skdssgp._symbolic.fitting.least_squares import Fit, FittingRows, Measurements
+from skdssgp._symbolic.formulas.algebra import TooLargeError, formula_of, normalised
+from skdssgp._symbolic.formulas.compiling import weighted_program, whole_program
+from skdssgp._symbolic.formulas.formula import Costs, Number, free_numbers, with_numbers
+from skdssgp._symbolic.formulas.rewriting import shortest_form
+from skdssgp._symbolic.search.extension import Extender
 from tests import reference
 from tests.problems import seeds
 from tests.symbolic.formulas import evaluate, inputs, random_formula, vocabulary

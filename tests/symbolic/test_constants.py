@@ -9,14 +9,14 @@ import pytest
 from scipy.optimize import curve_fit
 
 from skdssgp import DSSGPRegressor, export, load, save
-from skdssgp._symbolic.algebra import COS, call
-from skdssgp._symbolic.fitting import Fit, FittingRows, Measurements
-from skdssgp._symbolic.formula import Factor, Number, Term
-from skdssgp._symbolic.noise import Noise
-from skdssgp._symbolic.printing import formula_text, in_reading_order
-from skdssgp._symbolic.uncertainty import Domain, has_alias, left_out_residuals, probes
-from skdssgp._symbolic.units import rescaled
-from skdssgp._symbolic.written import tidied
+from skdssgp._symbolic.fitting.least_squares import Fit, FittingRows, Measurements
+from skdssgp._symbolic.fitting.noise import Noise
+from skdssgp._symbolic.fitting.uncertainty import Domain, has_alias, left_out_residuals, probes
+from skdssgp._symbolic.formulas.algebra import COS, call
+from skdssgp._symbolic.formulas.formula import Factor, Number, Term
+from skdssgp._symbolic.formulas.printing import formula_text, in_reading_order
+from skdssgp._symbolic.inputs.units import rescaled
+from skdssgp._symbolic.inputs.written import tidied
 from tests.export import consumers
 from tests.symbolic.formulas import PLAIN, evaluate, inputs, random_formula
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from skdssgp._symbolic.algebra import add, constant, multiply, of_base, power
-from skdssgp._symbolic.formula import Number, free_numbers
-from skdssgp._symbolic.rows import relevant_inputs
-from skdssgp._symbolic.search import FormulaSearch
-from skdssgp._symbolic.snapping import snapped
+from skdssgp._symbolic.fitting.snapping import snapped
+from skdssgp._symbolic.formulas.algebra import add, constant, multiply, of_base, power
+from skdssgp._symbolic.formulas.formula import Number, free_numbers
+from skdssgp._symbolic.inputs.rows import relevant_inputs
+from skdssgp._symbolic.search.stepwise import FormulaSearch
 from skdssgp._training.parallel.stopping import StopToken
 from tests.symbolic.formulas import evaluate, sample_of, vocabulary
 

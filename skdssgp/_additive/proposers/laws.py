@@ -8,13 +8,13 @@ import numpy as np
 from ..._formula.terms.operators import FunctionSet
 from ..._model.operators import Op
 from ..._model.program import Program
-from ..._symbolic.compiling import weighted_program
-from ..._symbolic.first_members import unexplained_share
-from ..._symbolic.fitting import FittingRows, Measurements
-from ..._symbolic.panel import refitted
+from ..._symbolic.fitting.least_squares import FittingRows, Measurements
+from ..._symbolic.fitting.panel import refitted
+from ..._symbolic.formulas.compiling import weighted_program
+from ..._symbolic.inputs.rows import read_inputs, relevant_inputs
 from ..._symbolic.params import Vocabulary
-from ..._symbolic.rows import read_inputs, relevant_inputs
-from ..._symbolic.search import FormulaSearch
+from ..._symbolic.search.regressions import unexplained_share
+from ..._symbolic.search.stepwise import FormulaSearch
 from ..._training.parallel.stopping import StopToken
 from ..._training.preprocessing.problem import Problem, Sample
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from .._formula.terms.templates import UserOperator
+from ..._formula.terms.templates import UserOperator
 
 MAX_DENOMINATOR, MAX_NUMERATOR = 6, 9
 # The nats that it takes to describe a term, to open a bracket, and to divide.

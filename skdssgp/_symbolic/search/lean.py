@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .algebra import EXP, TooLargeError
-from .fitting import Fit, FittingRows
-from .formula import (
+from ..fitting.least_squares import Fit, FittingRows
+from ..formulas.algebra import EXP, TooLargeError
+from ..formulas.formula import (
     FREE_ZERO,
     ONE,
     Call,
@@ -24,7 +24,7 @@ from .formula import (
     n_free,
     replaced,
 )
-from .params import Vocabulary
+from ..params import Vocabulary
 from .pieces import exponentials
 
 # The rows on which most candidates are fitted.

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from .._utils.typing import Floats, Indices
-from .algebra import COS, SIN, of_base
-from .fitting import Fit, FittingRows, new_tape
-from .formula import Call, Formula, Number, Term, all_factors, n_free
+from ..._utils.typing import Floats, Indices
+from ..formulas.algebra import COS, SIN, of_base
+from ..formulas.formula import Call, Formula, Number, Term, all_factors, n_free
+from .least_squares import Fit, FittingRows, new_tape
 
 _PROBES_PER_ROW, _LEAST_PROBES, _MOST_PROBES = 4, 512, 8192
 # Under this share of the greatest singular value of a Jacobian, a direction is rounding error.

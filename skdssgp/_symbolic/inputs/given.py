@@ -6,19 +6,19 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from .._data import Table
-from .._formula.terms.compiling import TermCompiler
-from .._formula.terms.features import TermFeatures
-from .._formula.terms.parsing import Expression, ParsedTerm
-from .._formula.terms.reading import column_reading
-from .._model.features import CategoryFeature, Feature, NumericFeature
-from .._model.operators import Op
-from .._model.program import Program
-from .._model.state import WarmStartState
-from .algebra import TooLargeError, add, constant, formula_of, of_base, scaled
-from .compiling import whole_program
-from .fitting import MAX_CONSTANTS
-from .formula import Formula, Number, free_values, n_free, with_numbers
+from ..._data import Table
+from ..._formula.terms.compiling import TermCompiler
+from ..._formula.terms.features import TermFeatures
+from ..._formula.terms.parsing import Expression, ParsedTerm
+from ..._formula.terms.reading import column_reading
+from ..._model.features import CategoryFeature, Feature, NumericFeature
+from ..._model.operators import Op
+from ..._model.program import Program
+from ..._model.state import WarmStartState
+from ..fitting.least_squares import MAX_CONSTANTS
+from ..formulas.algebra import TooLargeError, add, constant, formula_of, of_base, scaled
+from ..formulas.compiling import whole_program
+from ..formulas.formula import Formula, Number, free_values, n_free, with_numbers
 from .rows import raw_feature
 from .written import WrittenFormula
 

@@ -10,20 +10,20 @@ from itertools import chain, count
 from operator import attrgetter
 from typing import NamedTuple
 
-from .._training.parallel.stopping import StopToken
-from .algebra import TooLargeError, normalised
-from .compiling import whole_program
+from ..._training.parallel.stopping import StopToken
+from ..fitting.least_squares import Fit, FittingRows
+from ..fitting.snapping import snapped
+from ..fitting.uncertainty import Domain, has_alias
+from ..formulas.algebra import TooLargeError, normalised
+from ..formulas.compiling import whole_program
+from ..formulas.formula import ONE, Formula, Number, Term, all_factors, n_free, n_parts, shape
+from ..formulas.rewriting import shortest_form, with_tied_numbers
+from ..params import Vocabulary
 from .extension import Extender
-from .first_members import growing_sums, power_law, sparse_regressions
-from .fitting import Fit, FittingRows
-from .formula import ONE, Formula, Number, Term, all_factors, n_free, n_parts, shape
 from .lean import FEW_ROWS, Extension, curves
-from .params import Vocabulary
 from .pieces import products, single_pieces
 from .ratios import rational_regressions
-from .rewriting import shortest_form, with_tied_numbers
-from .snapping import snapped
-from .uncertainty import Domain, has_alias
+from .regressions import growing_sums, power_law, sparse_regressions
 
 # A formula that is too long is snapped as if the rows were this many times fewer, again and again.
 _MORE_CAUTION, _MAX_CAUTION = 3, 100

@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._training.parallel.stopping import StopToken
-from .._utils.typing import Indices
-from .algebra import TooLargeError, normalised
-from .compiling import whole_program
-from .fitting import Fit, FittingRows, Measurements
-from .formula import (
+from ..._training.parallel.stopping import StopToken
+from ..._utils.typing import Indices
+from ..fitting.least_squares import Fit, FittingRows, Measurements
+from ..fitting.noise import Noise
+from ..fitting.panel import Fitted, Panel, rows_by_category
+from ..formulas.algebra import TooLargeError, normalised
+from ..formulas.compiling import whole_program
+from ..formulas.formula import (
     Formula,
     Number,
     free_values,
@@ -21,12 +23,10 @@ from .formula import (
     with_numbers,
     with_one_more_number,
 )
-from .noise import Noise
-from .panel import Fitted, Panel, rows_by_category
-from .params import SymbolicParams
-from .rewriting import shortest_form
-from .run import SEARCH_ROWS, Findings, noise_cost
-from .search import FormulaSearch
+from ..formulas.rewriting import shortest_form
+from ..params import SymbolicParams
+from ..search.run import SEARCH_ROWS, Findings, noise_cost
+from ..search.stepwise import FormulaSearch
 
 # The best formulas have their numbers freed and snapped once more, on all the training rows.
 _N_POLISHED = 3

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._utils.typing import Floats, Indices
-from .fitting import Fit, FittingRows, Measurements
-from .formula import Formula, Number, Term
-from .noise import Noise
-from .panel import MAX_STEPS, Fitted, Panel
-from .uncertainty import left_out_residuals
-from .written import tidied
+from ..._utils.typing import Floats, Indices
+from ..fitting.least_squares import Fit, FittingRows, Measurements
+from ..fitting.noise import Noise
+from ..fitting.panel import MAX_STEPS, Fitted, Panel
+from ..fitting.uncertainty import left_out_residuals
+from ..formulas.formula import Formula, Number, Term
+from ..inputs.written import tidied
 
 # The user's starting values may be far off, and the user may check the result to many digits.
 _GIVEN_STEPS, _GIVEN_DIGITS, _LEAST_DIGITS = 2000, 8, 3

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._utils.decimals import significant
-from .._utils.typing import Indices
-from .fitting import Fit, FittingRows, Measurements
-from .formula import Factor, Formula, Number, Term, free_numbers
+from ..._utils.decimals import significant
+from ..._utils.typing import Indices
+from ..formulas.formula import Factor, Formula, Number, Term, free_numbers
+from .least_squares import Fit, FittingRows, Measurements
 from .noise import Noise
 from .uncertainty import Domain
 

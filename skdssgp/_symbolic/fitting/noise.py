@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._utils.typing import Floats
+from ..._utils.typing import Floats
 
 LOSSES = "squared_error", "relative", "robust"
 # With four degrees of freedom, Student's t loses a tenth of the precision under normal errors, and

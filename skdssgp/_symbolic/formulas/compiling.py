@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from .._model.operators import ELEMENTARY, MAX_EXPONENT, N_REGISTERS, Instruction, Op
-from .._model.program import Program
+from ..._model.operators import ELEMENTARY, MAX_EXPONENT, N_REGISTERS, Instruction, Op
+from ..._model.program import Program
 from .algebra import TooLargeError
 from .formula import ONE, Base, Call, Factor, Formula, Number, Term
 

@@ -5,26 +5,26 @@ from contextlib import suppress
 
 import numpy as np
 
-from .._data import Table
-from .._formula.terms.parsing import ParsedTerm
-from .._model.features import Feature
-from .._training.context import FitContext
-from .._training.preprocessing.problem import OutputSpec
-from .._training.preprocessing.target_encoding import CrossFittedTable
-from .._utils.memory import rows_in_budget
-from .._utils.sampling import MEDIUM_SAMPLE
-from .._utils.typing import Indices
-from .algebra import TooLargeError
-from .compiling import whole_program
-from .fitting import Measurements
-from .formula import Formula
+from ..._data import Table
+from ..._formula.terms.parsing import ParsedTerm
+from ..._model.features import Feature
+from ..._training.context import FitContext
+from ..._training.preprocessing.problem import OutputSpec
+from ..._training.preprocessing.target_encoding import CrossFittedTable
+from ..._utils.memory import rows_in_budget
+from ..._utils.sampling import MEDIUM_SAMPLE
+from ..._utils.typing import Indices
+from ..fitting.least_squares import Measurements
+from ..fitting.noise import Noise
+from ..fitting.panel import Panel
+from ..formulas.algebra import TooLargeError
+from ..formulas.compiling import whole_program
+from ..formulas.formula import Formula
+from ..params import SymbolicParams
+from ..search.run import SEARCH_ROWS
+from ..selection.judging import JudgedRows
 from .given import earlier_formulas, translated, users_formulas
-from .judging import JudgedRows
-from .noise import Noise
-from .panel import Panel
-from .params import SymbolicParams
 from .rows import TrainValidationSplit, read_inputs, relevant_inputs
-from .run import SEARCH_ROWS
 from .units import Units
 from .written import tidied
 

@@ -8,10 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from .._utils.typing import Floats
-from .algebra import EXP, LOG, TooLargeError, add, call, constant, multiply, of_base, power, scaled
-from .fitting import FittingRows
-from .formula import ONE, Factor, Formula, Number, Term
+from ..._utils.typing import Floats
+from ..fitting.least_squares import FittingRows
+from ..formulas.algebra import (
+    EXP,
+    LOG,
+    TooLargeError,
+    add,
+    call,
+    constant,
+    multiply,
+    of_base,
+    power,
+    scaled,
+)
+from ..formulas.formula import ONE, Factor, Formula, Number, Term
 
 _N_ROWS, _MAX_MONOMIALS, _MAX_DEGREE = 256, 1200, 8
 # Greedy selection takes wrong terms on its way to the right ones, so it goes on beyond those kept.

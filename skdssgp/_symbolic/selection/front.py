@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from .._formula.terms.parsing import ParsedTerm
-from .._model.model import DecisionFunction
-from .algebra import TooLargeError
-from .formula import Formula
+from ..._formula.terms.parsing import ParsedTerm
+from ..._model.model import DecisionFunction
+from ..formulas.algebra import TooLargeError
+from ..formulas.formula import Formula
+from ..formulas.printing import in_reading_order
 from .judging import Judge, Verdict
 from .models import ModelMaker
-from .printing import in_reading_order
 
 
 class Entry(NamedTuple):

@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.derivatives import ROOT_WEIGHTS, TAPE_STRIDE, Code, Tape
-from .._kernels.lanes import NARROW
-from .._kernels.least_squares import Solver, fit_constants
-from .._model.operators import N_REGISTERS
-from .._utils.memory import aligned_zeros
-from .._utils.typing import Floats, Indices, Mask
-from .algebra import TooLargeError, add, constant, multiply
-from .compiling import Compiler, Logarithm
-from .formula import Costs, Formula, Number, n_free, with_numbers
+from ..._kernels.derivatives import ROOT_WEIGHTS, TAPE_STRIDE, Code, Tape
+from ..._kernels.lanes import NARROW
+from ..._kernels.least_squares import Solver, fit_constants
+from ..._model.operators import N_REGISTERS
+from ..._utils.memory import aligned_zeros
+from ..._utils.typing import Floats, Indices, Mask
+from ..formulas.algebra import TooLargeError, add, constant, multiply
+from ..formulas.compiling import Compiler, Logarithm
+from ..formulas.formula import Costs, Formula, Number, n_free, with_numbers
 from .noise import EQUAL_ERRORS, Noise, student
 
 MAX_CODE, MAX_CONSTANTS = 512, 96

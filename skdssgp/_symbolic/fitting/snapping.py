@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._utils.typing import Floats
-from .algebra import normalised
-from .fitting import Fit, FittingRows
-from .formula import (
+from ..._utils.typing import Floats
+from ..formulas.algebra import normalised
+from ..formulas.formula import (
     EXACT_COST,
     MAX_DENOMINATOR,
     MAX_NUMERATOR,
@@ -21,6 +20,7 @@ from .formula import (
     Formula,
     free_numbers,
 )
+from .least_squares import Fit, FittingRows
 
 _MAX_STEPS, _SMALL_MOVE = 40, 0.1
 # The saving that outweighs any loss.

@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import rankdata
 
-from .._glm.splitting import Splitter
-from .._model.features import Feature, NumericFeature
-from .._model.operators import N_REGISTERS, Instruction, Op
-from .._model.program import Program
-from .._model.units import in_column_units
-from .._training.preprocessing.problem import Problem
-from .._training.preprocessing.scaling import uncentred
-from .._training.sums import packed_programs
-from .._utils.typing import Floats, Indices
+from ..._glm.splitting import Splitter
+from ..._model.features import Feature, NumericFeature
+from ..._model.operators import N_REGISTERS, Instruction, Op
+from ..._model.program import Program
+from ..._model.units import in_column_units
+from ..._training.preprocessing.problem import Problem
+from ..._training.preprocessing.scaling import uncentred
+from ..._training.sums import packed_programs
+from ..._utils.typing import Floats, Indices
 
 # Columns of these sizes stay clear of the guard of division, and of overflow in a product.
 _LEAST_SIZE, _MOST_SIZE = 1e-4, 1e9

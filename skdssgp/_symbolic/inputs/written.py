@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._formula.terms.parsing import Expression, ParsedTerm
-from .._formula.terms.tokens import tokens
-from .._utils.typing import Floats
-from .algebra import NAMED
-from .fitting import Fit, FittingRows
-from .formula import (
+from ..._formula.terms.parsing import Expression, ParsedTerm
+from ..._formula.terms.tokens import tokens
+from ..._utils.typing import Floats
+from ..fitting.least_squares import Fit, FittingRows
+from ..fitting.uncertainty import Domain
+from ..formulas.algebra import NAMED
+from ..formulas.formula import (
     ONE,
     Base,
     Call,
@@ -24,7 +25,6 @@ from .formula import (
     with_numbers,
     with_values,
 )
-from .uncertainty import Domain
 
 # Numbers are moved by this share, so that two equal starting values do not look like one.
 _NUDGE = 1e-7

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._formula.terms.templates import UserOperator
-from .._utils.typing import Floats, Floats32
-from .algebra import COS, EXP, LOG, SIN, TANH, TooLargeError, of_base
-from .fitting import Fit, FittingRows
-from .formula import (
+from ..._formula.terms.templates import UserOperator
+from ..._utils.typing import Floats, Floats32
+from ..fitting.least_squares import Fit, FittingRows
+from ..formulas.algebra import COS, EXP, LOG, SIN, TANH, TooLargeError, of_base
+from ..formulas.formula import (
     FREE_ZERO,
     ONE,
     Call,
@@ -27,8 +27,9 @@ from .formula import (
     with_inner,
     with_one_more_number,
 )
+from ..inputs.rows import relevant_inputs
+from ..params import Vocabulary
 from .lean import FEW_ROWS, Extension, fitted, lean_forms
-from .params import Vocabulary
 from .pieces import (
     DIFFERENCE,
     MAX_PAIRED,
@@ -41,7 +42,6 @@ from .pieces import (
     all_pieces,
     own_pieces,
 )
-from .rows import relevant_inputs
 from .waves import Periodograms
 
 # The fits of one extension on `FEW_ROWS`. On more rows they are fewer, down to the second number.

@@ -7,26 +7,26 @@ from itertools import islice
 
 import numpy as np
 
-from .._evolution.evolver import EvolutionParams, Evolver
-from .._evolution.primitives import PrimitiveSet
-from .._evolution.strategy_runner import LastVisit, run_strategy
-from .._evolution.workspace import Workspace, n_tiles
-from .._kernels.derivatives import FIRST_COLUMN, Code
-from .._kernels.lanes import WIDTH
-from .._kernels.layout import Array, VisitReport
-from .._kernels.regression import Regression, rank_regression_members, run_regression_visits
-from .._model.operators import WITH_THRESHOLD
-from .._model.program import MAX_LENGTH, Program
-from .._training.parallel.stopping import StopToken
-from .._training.preprocessing.problem import Problem
-from .._utils.typing import Indices
-from .algebra import TooLargeError, formula_of
-from .compiling import weighted_program
-from .fitting import MAX_CONSTANTS, FittingRows, new_solver, new_tape, packed_columns
+from ..._evolution.evolver import EvolutionParams, Evolver
+from ..._evolution.primitives import PrimitiveSet
+from ..._evolution.strategy_runner import LastVisit, run_strategy
+from ..._evolution.workspace import Workspace, n_tiles
+from ..._kernels.derivatives import FIRST_COLUMN, Code
+from ..._kernels.lanes import WIDTH
+from ..._kernels.layout import Array, VisitReport
+from ..._kernels.regression import Regression, rank_regression_members, run_regression_visits
+from ..._model.operators import WITH_THRESHOLD
+from ..._model.program import MAX_LENGTH, Program
+from ..._training.parallel.stopping import StopToken
+from ..._training.preprocessing.problem import Problem
+from ..._utils.typing import Indices
+from ..fitting.least_squares import MAX_CONSTANTS, FittingRows, new_solver, new_tape, packed_columns
+from ..formulas.algebra import TooLargeError, formula_of
+from ..formulas.compiling import weighted_program
+from ..inputs.rows import read_inputs
+from ..params import SymbolicParams
 from .lean import FEW_ROWS
-from .params import SymbolicParams
-from .rows import read_inputs
-from .search import FormulaSearch
+from .stepwise import FormulaSearch
 
 # The tournaments of a round, at least, and the members that then go to the search.
 _N_TOURNAMENTS, _N_OFFERED = 1000, 6

@@ -7,12 +7,23 @@ from itertools import islice, takewhile
 
 import numpy as np
 
-from .._utils.typing import Floats
-from .algebra import COS, EXP, SIN, TooLargeError, add, call, multiply, of_base, power, scaled
-from .first_members import monomials_of, pruned
-from .fitting import FittingRows
-from .formula import Formula, Number
+from ..._utils.typing import Floats
+from ..fitting.least_squares import FittingRows
+from ..formulas.algebra import (
+    COS,
+    EXP,
+    SIN,
+    TooLargeError,
+    add,
+    call,
+    multiply,
+    of_base,
+    power,
+    scaled,
+)
+from ..formulas.formula import Formula, Number
 from .pieces import is_angle
+from .regressions import monomials_of, pruned
 
 _N_ROWS, _MAX_MONOMIALS, _ROWS_PER_MONOMIAL = 512, 72, 3
 # The monomials of both sums that are tried, and that are kept.

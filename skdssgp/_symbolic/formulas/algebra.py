@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from .._formula.terms.templates import UserOperator
-from .._model.arithmetic import run_program
-from .._model.operators import ELEMENTARY, N_REGISTERS, OPERATORS, Instruction, Op
-from .._model.program import Program
+from ..._formula.terms.templates import UserOperator
+from ..._model.arithmetic import run_program
+from ..._model.operators import ELEMENTARY, N_REGISTERS, OPERATORS, Instruction, Op
+from ..._model.program import Program
 from .formula import ONE, Base, Call, Factor, Formula, Number, Term, all_factors, factor_shape
 
 # A program can double its formula with each instruction.

@@ -7,10 +7,10 @@ from itertools import combinations
 import numpy as np
 from scipy.fft import rfft
 
-from .._utils.typing import Floats
-from .algebra import COS
-from .fitting import FittingRows
-from .formula import ONE, Call, Factor, Formula, Number, Term
+from ..._utils.typing import Floats
+from ..fitting.least_squares import FittingRows
+from ..formulas.algebra import COS
+from ..formulas.formula import ONE, Call, Factor, Formula, Number, Term
 from .pieces import WAVE, Piece
 
 # The most cycles in the range of an argument, and the least: slower waves are among the pieces.

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._model.features import Feature, NumericFeature
-from .._model.units import in_column_units
-from .._utils.typing import Floats
-from .algebra import LOG, TooLargeError, normalised
-from .formula import ONE, Base, Call, Factor, Formula, Number, Term, with_inner
+from ..._model.features import Feature, NumericFeature
+from ..._model.units import in_column_units
+from ..._utils.typing import Floats
+from ..formulas.algebra import LOG, TooLargeError, normalised
+from ..formulas.formula import ONE, Base, Call, Factor, Formula, Number, Term, with_inner
 
 # A target within this many decades of 1 is searched as it is.
 _MODERATE_DECADES = 9

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._formula.terms.templates import UserOperator
-from .._utils.typing import Floats, Floats32
-from .algebra import ABS, COS, EXP, HINGE, LOG, SIN, STEP, TANH, of_base
-from .fitting import Fit, FittingRows
-from .formula import ONE, Call, Factor, Formula, Number, Term, all_terms
-from .params import Vocabulary
+from ..._formula.terms.templates import UserOperator
+from ..._utils.typing import Floats, Floats32
+from ..fitting.least_squares import Fit, FittingRows
+from ..formulas.algebra import ABS, COS, EXP, HINGE, LOG, SIN, STEP, TANH, of_base
+from ..formulas.formula import ONE, Call, Factor, Formula, Number, Term, all_terms
+from ..params import Vocabulary
 
 # The most inputs that are combined in pairs, or given an exponent all at once.
 MAX_PAIRED = 9

@@ -7,22 +7,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._evolution.strategy_runner import LastVisit, record_visit
-from .._training.history.metrics import TrainingMetrics
-from .._training.history.recorder import HistoryRecorder, hardness
-from .._training.history.records import RunResult
-from .._training.parallel.progress import JobResult
-from .._training.parallel.stopping import StopToken
-from .._training.preprocessing.problem import OutputSpec, TrainingSet
-from .._utils.typing import Indices
-from ..subsets import Outcome
+from ..._evolution.strategy_runner import LastVisit, record_visit
+from ..._training.history.metrics import TrainingMetrics
+from ..._training.history.recorder import HistoryRecorder, hardness
+from ..._training.history.records import RunResult
+from ..._training.parallel.progress import JobResult
+from ..._training.parallel.stopping import StopToken
+from ..._training.preprocessing.problem import OutputSpec, TrainingSet
+from ..._utils.typing import Indices
+from ...subsets import Outcome
+from ..fitting.least_squares import Fit, FittingRows, Measurements
+from ..fitting.noise import Noise
+from ..formulas.formula import Formula
+from ..inputs.rows import FEW_TO_HOLD_OUT
+from ..params import SymbolicParams
 from .evolution import evolution_rounds
-from .fitting import Fit, FittingRows, Measurements
-from .formula import Formula
-from .noise import Noise
-from .params import SymbolicParams
-from .rows import FEW_TO_HOLD_OUT
-from .search import FormulaSearch
+from .stepwise import FormulaSearch
 
 # The rows on which a run compares its formulas, and the formulas that a round extends.
 SEARCH_ROWS, _STEPS_PER_ROUND = 4096, 10

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from .._utils.decimals import significant, simple_fraction
+from ..._utils.decimals import significant, simple_fraction
 from .algebra import HINGE, STEP
 from .formula import (
     ONE,

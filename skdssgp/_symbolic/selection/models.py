@@ -5,20 +5,30 @@ from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
-from .._formula.readable import NameAllocator
-from .._formula.terms.printing import function_text, term_text
-from .._model.arithmetic import largest_value
-from .._model.features import CategoryFeature, Column, Feature, NumericFeature
-from .._model.model import DecisionFunction
-from .._model.state import Constant, Description
-from .algebra import BUILT_IN, EXP, LOG, TooLargeError, of_base
-from .compiling import weighted_program, whole_program
-from .formula import ONE, Call, Factor, Formula, Number, Term, all_factors, free_values, with_inner
-from .panel import Fitted, Panel
-from .printing import form_text, formula_text
-from .uncertainty import standard_errors
-from .units import Units
-from .written import tidied
+from ..._formula.readable import NameAllocator
+from ..._formula.terms.printing import function_text, term_text
+from ..._model.arithmetic import largest_value
+from ..._model.features import CategoryFeature, Column, Feature, NumericFeature
+from ..._model.model import DecisionFunction
+from ..._model.state import Constant, Description
+from ..fitting.panel import Fitted, Panel
+from ..fitting.uncertainty import standard_errors
+from ..formulas.algebra import BUILT_IN, EXP, LOG, TooLargeError, of_base
+from ..formulas.compiling import weighted_program, whole_program
+from ..formulas.formula import (
+    ONE,
+    Call,
+    Factor,
+    Formula,
+    Number,
+    Term,
+    all_factors,
+    free_values,
+    with_inner,
+)
+from ..formulas.printing import form_text, formula_text
+from ..inputs.units import Units
+from ..inputs.written import tidied
 
 # A program saturates at 1e38. Beyond this on the training rows, it keeps the units of the search.
 _MAX_VALUE, _N_CHECKED_ROWS = 1e26, 1024

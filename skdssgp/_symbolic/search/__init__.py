@@ -1,0 +1,1 @@
+"""One run of the search: first formulas by regression, then extensions and evolution."""

@@ -1,0 +1,1 @@
+"""Choosing among the formulas of all runs, and making models of them."""
