@@ -46,7 +46,7 @@ class Products(NamedTuple):
 
     @classmethod
     def of(cls, outputs: Floats32) -> Self:
-        """Return some outputs that are known, by term and row."""
+        """Return the products that equal known outputs, which are by term and row."""
         factors = np.full((len(outputs), MAX_LENGTH), NO_FACTOR, np.int32)
         factors[:, 0] = np.arange(len(outputs)) << VARIABLE_SHIFT | LINEAR << KIND_SHIFT
         cuts = np.zeros((len(outputs), 1), np.float32)
@@ -74,13 +74,13 @@ class Candidates(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        """Return the terms of several, one after another."""
+        """Return the candidates of all the parts, one part after another."""
         terms = [term for part in parts for term in part.terms]
         outputs = np.vstack([part.outputs.computed() for part in parts])
         return cls(terms, Products.of(outputs), np.vstack([part.traits for part in parts]))
 
     def take(self, places: Any) -> "Candidates":
-        """Return those at some places."""
+        """Return the candidates at these places."""
         outputs = self.outputs._replace(factors=self.outputs.factors[places])
         return Candidates([self.terms[k] for k in places], outputs, self.traits[places])
 
@@ -98,11 +98,13 @@ class DesignMatrix(NamedTuple):
 
     @classmethod
     def of_intercept(cls, rows: Rows, spent: Self | None = None) -> Self:
-        """Return the design of no terms. Fresh memory is slow to touch, so it takes any spent."""
+        """Return the design of no terms.
+
+        Fresh memory is slow to touch, so it reuses that of a ``spent`` design.
+        """
         n_rows = len(rows)
         if spent and len(spent.matrix.values) >= _FIRST_ROOM * n_rows:
-            listed = spent.matrix.rows
-            values = spent.matrix.values
+            _, listed, values = spent.matrix
         else:
             listed, values = _room(_FIRST_ROOM * n_rows)
         values[:n_rows] = 1
@@ -122,11 +124,12 @@ class DesignMatrix(NamedTuple):
         """Return the matrix by term and row."""
         table, rows, values = self.matrix
         dense = table[LEVELS, :, None].astype(np.float32).repeat(len(self.shares), axis=1)
-        for own, (start, count) in zip(dense, table[STARTS:].T.astype(int).tolist(), strict=True):
-            if count == len(own):
-                own[:] = values[start : start + count]
+        for outputs, (start, count) in zip(dense, table[STARTS:].T.astype(int), strict=True):
+            stored = slice(start, start + count)
+            if count == len(outputs):
+                outputs[:] = values[stored]
             else:
-                np.add.at(own, rows[start : start + count], values[start : start + count])
+                np.add.at(outputs, rows[stored], values[stored])
         return dense
 
     def scratch(self, n_outputs: int) -> Scratch:
@@ -134,11 +137,14 @@ class DesignMatrix(NamedTuple):
         if n_outputs <= FEW_OUTPUTS:
             return NO_SCRATCH
         n_terms = self.table.shape[1]
-        block = np.empty((n_terms, BLOCK_ROWS), np.float32)
-        return Scratch(block, np.empty((n_outputs, n_terms), np.float32), np.empty(n_terms, int))
+        return Scratch(
+            block=np.empty((n_terms, BLOCK_ROWS), np.float32),
+            factors=np.empty((n_outputs, n_terms), np.float32),
+            cursors=np.empty(n_terms, int),
+        )
 
     def products(self, by_row: Floats32, first: int) -> Floats:
-        """Return by output and term the products with ``by_row``; zero before a first term."""
+        """Return ``by_row @ self.dense().T``, with zeros for the terms before ``first``."""
         products = np.zeros((len(by_row), self.table.shape[1]))
         multiply_terms(self.matrix, first, by_row, products, self.scratch(len(by_row)))
         return products
@@ -150,30 +156,31 @@ class DesignMatrix(NamedTuple):
         table = np.zeros((len(self.table), n_stored + len(factors)))
         table[:, :n_stored] = self.table
         table[:MEANS, n_stored:] = candidates.traits.T
-        matrix = Matrix(table, *self.matrix[1:])
+        matrix = self.matrix._replace(table=table)
         while len(factors):
             end = int((table[STARTS] + table[COUNTS]).max())
             n_more = store_products(values, cuts, factors, self.shares, matrix, n_stored, end)
             n_stored += n_more
-            if len(factors := factors[n_more:]):
-                # About a quarter of a term's rows are listed.
+            factors = factors[n_more:]
+            if len(factors):
+                # The room has run out. About a quarter of a term's rows are listed.
                 matrix = _packed(matrix, n_stored, (2 + len(factors) // 4) * len(self.shares))
         return type(self)([*self.terms, *candidates.terms], matrix, self.shares)
 
     def restricted(self, places: Indices) -> Self:
         """Return the design of the terms at some places, of which the first is the intercept's."""
-        terms = [*map([None, *self.terms].__getitem__, places[1:].tolist())]
-        matrix = Matrix(self.table.take(places, axis=1), *self.matrix[1:])
+        terms = [self.terms[k] for k in (places[1:] - 1).tolist()]
+        matrix = self.matrix._replace(table=self.table.take(places, axis=1))
         return type(self)(terms, matrix, self.shares)
 
     def standardised(self, weights: Floats) -> Floats:
-        """Return the weights on the matrix that equal some on the terms' own outputs."""
+        """Convert weights on the terms' raw outputs to weights on the matrix."""
         result = np.multiply(weights, self.table[SCALES], order="C")
         result[:, 0] += weights @ self.table[MEANS]
         return result
 
     def unstandardised(self, weights: Floats) -> Floats:
-        """Return the weights on the terms' own outputs that equal some on the matrix."""
+        """Convert weights on the matrix to weights on the terms' raw outputs."""
         result = weights / self.table[SCALES]
         result[:, 0] -= result @ self.table[MEANS]
         return result
@@ -187,8 +194,9 @@ def _packed(matrix: Matrix, n_terms: int, n_free: int) -> Matrix:
     """Return a matrix without the gaps between its first terms, and with room for more values."""
     table = matrix.table
     packed = matrix
+    size = int(table[COUNTS, :n_terms].sum()) + n_free
     # With only just enough room, the terms would soon have to move again.
-    if (size := int(table[COUNTS, :n_terms].sum()) + n_free) > len(matrix.values) * 3 // 4:
+    if size > len(matrix.values) * 3 // 4:
         packed = Matrix(table, *_room(2 * size))
     move_terms(matrix, table[STARTS, :n_terms].argsort(kind="stable"), packed)
     return packed

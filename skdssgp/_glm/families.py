@@ -1,4 +1,8 @@
-"""The likelihoods under which standard errors are taken, in float64."""
+"""The likelihoods under which standard errors are taken, in float64.
+
+The losses of a fit cannot stand in for them: those are in float32, on a standardised target, and
+clip their derivatives.
+"""
 
 from abc import ABC, abstractmethod
 
@@ -38,9 +42,8 @@ class Multinomial(Family):
         self._y = y
 
     def losses(self, scores: Floats) -> Floats:
-        return -log_softmax(np.pad(scores, ((0, 0), (1, 0))), axis=1)[
-            np.arange(len(scores)), self._y
-        ]
+        log_probabilities = log_softmax(np.pad(scores, ((0, 0), (1, 0))), axis=1)
+        return -log_probabilities[np.arange(len(scores)), self._y]
 
     def _risks(self, scores: Floats) -> Floats:
         return softmax(np.pad(scores, ((0, 0), (1, 0))), axis=1)[:, 1:]
@@ -54,7 +57,7 @@ class Multinomial(Family):
 
 
 class Gaussian(Family):
-    """Values about their score."""
+    """Values that scatter normally about their score."""
 
     has_dispersion = True
 

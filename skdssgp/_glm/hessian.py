@@ -18,8 +18,10 @@ from .._utils.threads import shared_out
 from .._utils.typing import Floats, Floats32, Indices
 from .sampling import sample_proportionally
 
-# Each output's Hessian is summed over this many times its share of the rows, and at least so many.
-_ROWS_PER_SHARE, _MIN_ROWS = 2, 512
+# Each output's Hessian is summed over this many times its share of the rows.
+_ROWS_PER_SHARE = 2
+# The fewest rows in such a sample.
+_MIN_ROWS = 512
 # The rows whose products one thread sums. A first working set is one part.
 _PART_ROWS = 17 * 1024
 
@@ -30,7 +32,7 @@ def term_capacity(n_outputs: int) -> int:
 
 
 class Rule(NamedTuple):
-    """What `select_terms` asks of the terms."""
+    """The conditions under which `select_terms` adds and keeps terms. See there for each."""
 
     lengths: Floats
     costs: Floats
@@ -41,7 +43,7 @@ class Rule(NamedTuple):
 
 
 class Choice(NamedTuple):
-    """The ``places`` of the chosen terms, and what the quadratic model predicts for them."""
+    """The chosen terms' ``places``, and their quadratic model's weights and rise in objective."""
 
     places: Indices
     weights: Floats
@@ -52,10 +54,11 @@ class Choice(NamedTuple):
 class InverseHessian(NamedTuple):
     """For each output, minus the inverse of ``design @ diag(row_hessians) @ design.T + ridges``.
 
-    Those are as of some earlier step, so that new terms cost only their own rows of the matrix. The
-    matrices start those of ``swept``, which have room for candidates. With many classes, each is
-    summed over a sample of the rows, since most say next to nothing about it. ``diagonal`` is that
-    of the Hessians' sum, without the ridges.
+    The rows' Hessians are those of an earlier step, so that a new term costs only its own row of
+    the matrix. Each inverse is the top left corner of a matrix of ``swept``, whose rest is room for
+    candidates. With many classes, each Hessian is summed over a sample of the rows, since most rows
+    say next to nothing about a given class. ``diagonal`` is the diagonal of the sum of all outputs'
+    Hessians, without the ridges.
     """
 
     swept: Floats
@@ -79,12 +82,18 @@ class InverseHessian(NamedTuple):
         floored = hessians if floors is None else np.maximum(hessians, floors)
         swept = np.empty((len(hessians), len(ridges), len(ridges)))
         sampled = _sampled(gradients, floored, max_rows, rng)
-        result = cls(swept, ridges, ridges, hessians, sampled)
-        is_definite, unswept = result._append(design, ridges, 0)
+        result = cls(
+            swept=swept,
+            diagonal=np.empty(0),
+            ridges=ridges,
+            row_hessians=hessians,
+            sampled_hessians=sampled,
+        )
+        is_definite, unswept = result._append(design, ridges, n_old=0)
         diagonal = unswept.diagonal().copy()
         if not is_definite:
             # Rounding has outweighed the usual damping. It cannot outweigh this.
-            result._append(design, ridges + diagonal * len(ridges) * 1e-5, 0)
+            result._append(design, ridges + diagonal * len(ridges) * 1e-5, n_old=0)
         return result._replace(diagonal=diagonal)
 
     def suits(self, ridges: Floats) -> bool:
@@ -101,29 +110,39 @@ class InverseHessian(NamedTuple):
 
         ``gradients`` are the objective's. This changes ``weights`` and the rule's costs.
         """
-        (n_outputs, n_terms), n_old = weights.shape, len(self.ridges)
+        n_outputs, n_terms = weights.shape
+        n_old = len(self.ridges)
+        n_new = n_terms - n_old
         full = self._with_room(n_terms)
         diagonal = np.empty(n_terms)
         diagonal[:n_old] = self.diagonal
-        if n_terms > n_old:
-            exclude_copies(full._append(design, ridges, n_old)[1], diagonal, rule.costs)
-        most = n_terms + min(rule.n_added, n_terms - n_old)
-        rows = np.empty((most, n_outputs, n_terms))
-        diagonals = np.empty_like(weights)
-        sweeps = Sweeps(full.swept, diagonals, np.empty(n_terms), rows, *np.empty((2, most)))
+        if n_new:
+            _, unswept = full._append(design, ridges, n_old)
+            exclude_copies(unswept, diagonal, rule.costs)
+
+        max_sweeps = n_terms + min(rule.n_added, n_new)
+        sweeps = Sweeps(
+            matrices=full.swept,
+            diagonals=np.empty_like(weights),
+            untouched=np.empty(n_terms),
+            rows=np.empty((max_sweeps, n_outputs, n_terms)),
+            signs=np.empty(max_sweeps),
+            factors=np.empty(max_sweeps),
+        )
         active = np.empty(n_terms, bool)
         gains = np.empty(n_terms)
         places = np.empty(n_terms, int)
         n_kept, n_sweeps, rise = select_terms(
             sweeps, weights, gradients, n_old, *rule, active, gains, places
         )
-        # The next round will have about as many candidates.
         places = places[:n_kept]
-        size = n_kept + (n_terms - n_old) * 5 // 4
+
+        # The next round will have about as many candidates.
+        size = n_kept + n_new * 5 // 4
         swept = np.empty((n_outputs, size, size))
         apply_sweeps(sweeps, places, np.empty((2, n_sweeps, n_kept)), swept)
         ridges = np.concatenate([self.ridges, ridges[n_old:]])[places]
-        hessian = InverseHessian(swept, diagonal[places], ridges, *self[3:])
+        hessian = self._replace(swept=swept, diagonal=diagonal[places], ridges=ridges)
         return Choice(places, weights.take(places, axis=1), rise, hessian)
 
     def _with_room(self, n_terms: int) -> Self:
@@ -143,7 +162,7 @@ class InverseHessian(NamedTuple):
 
 
 def _products(design: Matrix, hessians: Floats32, n_old: int, n_terms: int) -> Floats32:
-    """Return `sum_products` on all the rows, whose parts do not depend on the threads."""
+    """Return `sum_products` on all the rows, summed in parts that no number of threads changes."""
     n_outputs, n_rows = hessians.shape
     width = math.ceil((n_terms - n_old) / HALF) * HALF
 
@@ -176,13 +195,13 @@ def _block(n_rows: int, n_terms: int) -> Block:
 def _sampled(
     gradients: Floats32, hessians: Floats32, max_rows: int, rng: np.random.Generator
 ) -> Floats32:
-    """Return each output's Hessians on some rows, over their chances of being drawn; else zero."""
+    """Return the Hessians of a sample of rows over their chances, and zero for the other rows."""
     n_outputs, n_rows = hessians.shape
     size = min(max(_ROWS_PER_SHARE * n_rows // n_outputs, _MIN_ROWS), max_rows)
     if size + WIDTH >= n_rows:
         return hessians
     sampled = np.zeros_like(hessians)
-    for own, gradient, hessian in zip(sampled, gradients, hessians, strict=True):
-        drawn, chances = sample_proportionally(hessian + np.abs(gradient), size, rng)
-        own[drawn] = hessian[drawn] / chances
+    for k, hessian in enumerate(hessians):
+        drawn, chances = sample_proportionally(hessian + np.abs(gradients[k]), size, rng)
+        sampled[k, drawn] = hessian[drawn] / chances
     return sampled

@@ -11,7 +11,10 @@ import numpy as np
 from .._utils.typing import Floats, Indices, Mask
 from .families import Family, Multinomial
 
-_MAX_STEPS, _MAX_HALVINGS = 25, 40
+# The most steps of Newton's method.
+_MAX_STEPS = 25
+# The most times that a step is halved in search of a lower loss.
+_MAX_HALVINGS = 40
 # Newton's method ends when no score moves by more than this.
 _TOLERANCE = 1e-7
 # A term is redundant if the terms before it leave less than this share of its length.
@@ -32,9 +35,10 @@ class Estimates(NamedTuple):
 
 
 def _orthonormal(outputs: Floats) -> tuple[Floats, Floats, Mask]:
-    """Return a basis by row, of the constant and the independent terms, and which terms those are.
+    """Orthonormalise the constant and the terms by Gram and Schmidt's method.
 
-    Between the two comes the matrix that turns weights on the basis into weights on those terms.
+    Returns the basis by row, the matrix that turns weights on the basis into weights on the
+    independent terms, and the mask of those terms.
     """
     basis = np.empty((1 + len(outputs), outputs.shape[1]))
     basis[0] = outputs.shape[1] ** -0.5
@@ -45,10 +49,11 @@ def _orthonormal(outputs: Floats) -> tuple[Floats, Floats, Mask]:
     for k, values in enumerate(shifted):
         rest = values - basis[:size] @ values @ basis[:size]
         rest -= basis[:size] @ rest @ basis[:size]  # again, for what rounding has left
-        if (length := np.linalg.norm(rest)) > _INDEPENDENCE * np.linalg.norm(values):
+        length = np.linalg.norm(rest)
+        if length > _INDEPENDENCE * np.linalg.norm(values):
             basis[size] = rest / length
             is_kept[k] = True
-            size = size + 1
+            size += 1
     triangle = np.triu(basis[1:size] @ shifted[is_kept].T)
     return basis[:size].T, np.pad(np.linalg.inv(triangle), ((0, 0), (1, 0))), is_kept
 
@@ -75,7 +80,10 @@ class _Likelihood(NamedTuple):
     def inverse(self, curvatures: Callable[[Floats, int], Floats], scores: Floats) -> Floats:
         """Return the inverse of the Hessian that has these curvatures."""
         blocks = [
-            [(self.basis.T * (self.weights * own)) @ self.basis for own in curvatures(scores, k).T]
+            [
+                (self.basis.T * (self.weights * by_row)) @ self.basis
+                for by_row in curvatures(scores, k).T
+            ]
             for k in range(scores.shape[1])
         ]
         values, axes = np.linalg.eigh(np.block(blocks))
@@ -95,11 +103,11 @@ class _Likelihood(NamedTuple):
             loss = self.loss(scores)
             if np.abs(change).max() <= _TOLERANCE * max(np.abs(scores).max(), 1):
                 return scores - change, True
-            lengths = (0.5**k for k in range(_MAX_HALVINGS))
-            ceiling = loss + 1e-12 * abs(loss)
-            scores = scores - change * next(
-                (x for x in lengths if self.loss(scores - x * change) <= ceiling), 0
-            )
+            for length in 0.5 ** np.arange(_MAX_HALVINGS):
+                trial = scores - length * change
+                if self.loss(trial) <= loss + 1e-12 * abs(loss):
+                    scores = trial
+                    break
         return scores, False
 
     def covariance(self, scores: Floats) -> Floats:
@@ -123,9 +131,14 @@ class _Likelihood(NamedTuple):
             groups = np.arange(len(scores))
         else:
             n_groups = groups.max() + 1
-        sums = [np.bincount(groups, own * column) for own in gradients.T for column in self.basis.T]
+        sums = [
+            np.bincount(groups, gradient * column)
+            for gradient in gradients.T
+            for column in self.basis.T
+        ]
         moves = bread @ sums
-        return moves @ moves.T * (n_groups / (n_groups - 1) * (n_rows - 1) / (n_rows - len(bread)))
+        correction = n_groups / (n_groups - 1) * (n_rows - 1) / (n_rows - len(bread))
+        return moves @ moves.T * correction
 
     def sandwich_noise(self, scores: Floats, to_terms: Floats) -> Floats:
         """Return by term how far chance moves the sandwich's variance, as a share of the true one.
@@ -134,7 +147,8 @@ class _Likelihood(NamedTuple):
         """
         bread = self.inverse(self.family.information, scores)
         leverages = np.square(self.basis @ bread @ to_terms.T) * self.family.information(scores, 0)
-        return np.sqrt(2 * self.counts @ leverages**2)[:, None] / (self.counts @ leverages)[:, None]
+        noise = np.sqrt(2 * self.counts @ leverages**2) / (self.counts @ leverages)
+        return noise[:, None]
 
     def variances(self, scores: Floats, to_terms: Floats, groups: Indices | None) -> Floats:
         """Return the variance of each term's weights.
@@ -149,11 +163,12 @@ class _Likelihood(NamedTuple):
 
         if groups is not None or (self.weights != self.counts).any():
             return of_terms(self.sandwich(scores, groups))
-        own = of_terms(self.covariance(scores))
+        of_family = of_terms(self.covariance(scores))
         if isinstance(self.family, Multinomial):  # whose variance follows from its mean
-            return own
-        robust = of_terms(self.sandwich(scores, None))
-        return np.where(robust > own * (1 + 2 * self.sandwich_noise(scores, to_terms)), robust, own)
+            return of_family
+        robust = of_terms(self.sandwich(scores, groups=None))
+        ceiling = of_family * (1 + 2 * self.sandwich_noise(scores, to_terms))
+        return np.where(robust > ceiling, robust, of_family)
 
 
 def estimate(
@@ -172,7 +187,7 @@ def estimate(
     """
     basis, to_terms, is_kept = _orthonormal(outputs)
     n_outputs = start.shape[1]
-    n_weights = start.shape[1] * basis.shape[1]
+    n_weights = n_outputs * basis.shape[1]
     counts = weights if are_counts else np.ones(len(weights))
     if counts.sum() <= n_weights:
         raise ValueError(

@@ -24,7 +24,9 @@ class Penalty(NamedTuple):
 
     def costs(self, sizes: Any) -> Any:
         """Return how many times the price a term of each size must save."""
-        return (sizes + 1) * (np.where(sizes > 1, self.surcharge, 1) if self.surcharge != 1 else 1)
+        if self.surcharge == 1:
+            return sizes + 1
+        return (sizes + 1) * np.where(sizes > 1, self.surcharge, 1)
 
 
 class Limit(NamedTuple):

@@ -37,7 +37,7 @@ def eliminate(
     """
     limit = Limit(glm.size)
     while True:
-        glm.select(None, 0, limit)
+        glm.select(candidates=None, n_added=0, limit=limit)
         if glm.size <= max_size and glm.n_terms <= max_terms:
             yield limit._replace(size=min(limit.size, max_terms if limit.by_count else max_size))
             glm.penalty = glm.penalty._replace(price=0.0)
@@ -45,9 +45,12 @@ def eliminate(
             return
         # The limit that is further away says whether terms are weighed by their size.
         by_count = glm.n_terms * max_size > glm.size * max_terms
-        now, end = (glm.n_terms, max_terms) if by_count else (glm.size, max_size)
-        smaller = SIZES[max(bisect_left(SIZES, now) - stride(now), 0)]
-        limit = Limit(smaller if now <= end else max(smaller, end), by_count)
+        current = glm.n_terms if by_count else glm.size
+        allowed = max_terms if by_count else max_size
+        smaller = SIZES[max(bisect_left(SIZES, current) - stride(current), 0)]
+        if current > allowed:
+            smaller = max(smaller, allowed)
+        limit = Limit(smaller, by_count)
 
 
 def exchange(
@@ -106,8 +109,9 @@ def justified_size(curves: Sequence[Curve]) -> int:
     A standard error would not do as the margin: a few large residuals can make that huge.
     """
     sizes = SIZES[: bisect_left(SIZES, max(curve.sizes[-1] for curve in curves)) + 1]
-    likelihoods = -np.sum([c.evidence * c.losses[c.places(sizes)] for c in curves], axis=0)
-    return sizes[int((likelihoods >= likelihoods.max() - _MARGIN * len(curves)).argmax())]
+    likelihoods = -sum(curve.evidence * curve.losses[curve.places(sizes)] for curve in curves)
+    is_near_best = likelihoods >= np.max(likelihoods) - _MARGIN * len(curves)
+    return sizes[np.argmax(is_near_best)]
 
 
 def held_out_figures(curves: Sequence[Curve], sizes: Sequence[int]) -> tuple[Floats, Floats]:

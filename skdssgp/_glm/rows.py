@@ -82,17 +82,15 @@ class Rows:
         return replace(self, weights=weights, counts=self.counts * (weights > 0))
 
     def tempered(self) -> Self:
-        """Return the rows as a search should weigh them, with `Loss.trust`."""
+        """Return the rows with the wild ones weighted down by `Loss.trust`, for a search."""
         trust = self.loss.trust(self.y, self.offsets)
-        return (
-            self
-            if trust is None
-            else replace(self, weights=self.weights * trust, counts=self.counts * trust)
-        )
+        if trust is None:
+            return self
+        return replace(self, weights=self.weights * trust, counts=self.counts * trust)
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        """Return the rows of several, one after another."""
+        """Return the rows of all the parts, one part after another."""
         names = "indices", "y", "offsets", "weights", "counts"
         arrays: Any = {name: np.hstack([getattr(part, name) for part in parts]) for name in names}
         return replace(parts[0], **arrays)
@@ -100,17 +98,17 @@ class Rows:
     def sample(self, sizes: Floats32, n: int, rng: np.random.Generator) -> tuple[Indices, Self]:
         """Draw about ``n`` rows in proportion to ``sizes``; return their places and the rows."""
         places, chances = sample_proportionally(sizes, n, rng)
+        # The kernels need whole tiles, so the last row is repeated with no weight.
         n_spare = -len(places) % WIDTH
         places = np.pad(places, (0, n_spare), "edge")
         factors = np.pad(1 / chances, (0, n_spare))
-        y = self.y.take(places, axis=1)
-        offsets = self.offsets.take(places, axis=1)
-        weights, counts = (
-            (each[places] * factors).astype(np.float32) for each in (self.weights, self.counts)
-        )
-        indices = self.indices[places]
         return places, replace(
-            self, indices=indices, y=y, offsets=offsets, weights=weights, counts=counts
+            self,
+            indices=self.indices[places],
+            y=self.y.take(places, axis=1),
+            offsets=self.offsets.take(places, axis=1),
+            weights=(self.weights[places] * factors).astype(np.float32),
+            counts=(self.counts[places] * factors).astype(np.float32),
         )
 
     def distilling(self, scores: Floats32, truth_share: float) -> Self:

@@ -10,7 +10,10 @@ from .._utils.typing import Floats, Floats32, Indices
 def sample_proportionally(
     sizes: Floats32, n: int, rng: np.random.Generator
 ) -> tuple[Indices, Floats]:
-    """Return about ``n`` places among whole tiles of ``sizes``, and the chance that each had."""
+    """Draw about ``n`` rows in proportion to ``sizes``, which must fill whole tiles.
+
+    Returns the places of the rows, and the chance that each had.
+    """
     if len(sizes) <= n:
         return np.arange(len(sizes)), np.ones(len(sizes))
     assert len(sizes) % WIDTH == 0

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._kernels.design import MEANS, RIDGE_FACTORS, SIGNS, SIZES
+from .._kernels.design import RIDGE_FACTORS, SIGNS, SIZES
 from .._kernels.hessian import DAMPING
 from .._kernels.losses import GRADIENTS, HESSIANS, SCORES
 from .._kernels.newton import MAX_DRIFT, Objective, minimise
@@ -21,8 +21,10 @@ from .rows import Rows
 # Newton's method stops when a step would gain less than this share of the loss, times the root of
 # the number of outputs: more classes take more steps, and each step takes longer.
 _TOLERANCE = 2e-4
-# The most steps of Newton's method under one Hessian, and the most Hessians in one fit.
-_MAX_STEPS, _MAX_HESSIANS = 20, 5
+# The most steps of Newton's method under one Hessian.
+_MAX_STEPS = 20
+# The most Hessians in one fit.
+_MAX_HESSIANS = 5
 # How often a selection is made again, when the quadratic model has misled it.
 _MAX_ATTEMPTS = 4
 # A ridge that keeps this share of itself has settled.
@@ -42,7 +44,7 @@ class _Point(NamedTuple):
     needs_hessian: bool
 
 
-def _hessian(design: Floats32, row_hessians: Floats32) -> Floats:
+def _dense_hessian(design: Floats32, row_hessians: Floats32) -> Floats:
     weighted = design * np.sqrt(row_hessians)
     return (weighted @ weighted.T).astype(float)
 
@@ -73,14 +75,13 @@ class StepwiseGLM:
         self.penalty = penalty
         self._rng = rng
         self._tolerance = tolerance * math.sqrt(len(rows.y))
-        self._design = DesignMatrix.of_intercept(rows, spent._design if spent else None).extended(
-            terms
-        )
+        intercept = DesignMatrix.of_intercept(rows, spent._design if spent else None)
+        self._design = intercept.extended(terms)
         self._hessian: InverseHessian | None = None
         # A floor on the rows' Hessians, from steps that cost more than those had predicted.
         self._secants: Floats32 | None = None
         self._scratch = np.empty((2, *rows.y.shape), np.float32)
-        self._point = self._minimised(self._design.standardised(weights), 0)
+        self._point = self._minimised(self._design.standardised(weights), n_steps=0)
         if rows.loss.link is Link.LOG:
             self._tame_exponentials()
         self._relax_ridges()
@@ -114,11 +115,6 @@ class StepwiseGLM:
         return int(np.count_nonzero(self.sizes))
 
     @property
-    def means(self) -> Floats:
-        """The mean output of each term."""
-        return self._design.table[MEANS, 1:]
-
-    @property
     def weights(self) -> Floats:
         """For each output, the intercept and the weight of each term."""
         return self._design.unstandardised(self._point.weights)
@@ -144,10 +140,10 @@ class StepwiseGLM:
         """Yield each output's Hessian of the loss and its weights, on the standardised terms."""
         design = self._design.dense()
         for hessians, weights in zip(self.derivatives()[1], self._point.weights, strict=True):
-            yield _hessian(design, hessians), weights
+            yield _dense_hessian(design, hessians), weights
 
     def rename(self, terms: Sequence[Any]) -> None:
-        """Know the terms by these objects from now on."""
+        """Replace the objects that stand for the terms, in the same order."""
         self._design = self._design._replace(terms=terms)
 
     def set_ridge_factors(self, chosen: Mask, factor: float) -> None:
@@ -156,9 +152,10 @@ class StepwiseGLM:
 
     def residuals(self, output: int) -> Floats32:
         """Return an output's weighted gradients, less what the terms could explain unpenalised."""
-        gradients, hessians = (by_output[output] for by_output in self.derivatives())
+        gradients = self._point.by_row[GRADIENTS, output]
+        hessians = self._point.by_row[HESSIANS, output]
         design = self._design.dense()
-        matrix = _hessian(design, hessians)
+        matrix = _dense_hessian(design, hessians)
         matrix += np.diag(DAMPING * matrix.diagonal() + 1e-9)
         step = np.linalg.solve(matrix, design @ gradients)
         return gradients - hessians * (step.astype(np.float32) @ design)
@@ -172,51 +169,58 @@ class StepwiseGLM:
         choice is made again. Candidates beyond the `term_capacity` are not looked at.
         """
         self._relax_ridges()
-        point = self._point
         n_old = 1 + len(self.terms)
-        design = old = self._design
+        design = self._design
         if candidates:
-            if (room := term_capacity(len(point.weights)) - n_old) < len(candidates.terms):
+            room = term_capacity(len(self.scores)) - n_old
+            if room < len(candidates.terms):
                 candidates = candidates.take(range(room))
             design = design.extended(candidates)
-            old = self._design = design.restricted(np.arange(n_old))
+            # Making room may have moved the old terms.
+            self._design = design.restricted(np.arange(n_old))
+        old_design = self._design
+
         sizes = design.table[SIZES]
         ridges = self._ridges(design)
         price = float(self.penalty.price)
         costs = self._costs(sizes, limit)
         lengths = limit.shares(sizes)
         must_shrink = lengths[:n_old].sum() > limit.size
-        weights, gradients = np.zeros((2, len(point.weights), len(sizes)))
-        weights[:, :n_old] = point.weights
-        gradients[:, :n_old] = point.slopes
-        if len(sizes) > n_old:
-            gradients += design.products(point.by_row[GRADIENTS], n_old)
-        gradients += (pulls := ridges * weights)
-        objective = point.loss + float(np.vdot(pulls, weights)) / 2
+        weights, gradients = self._weights_and_slopes(design)
+        ridge_slopes = ridges * weights
+        gradients += ridge_slopes
+        objective = self.loss + float(np.vdot(ridge_slopes, weights)) / 2
         before = objective + price * costs[:n_old].sum()
-        for n_left in reversed(range(_MAX_ATTEMPTS)):
-            hessian = self._current_hessian()
-            point = self._point
-            signs = design.table[SIGNS]
-            rule = Rule(lengths, costs.copy(), signs, n_added, price, limit.size)
-            choice = hessian.choose(design.matrix, ridges, weights.copy(), gradients, rule)
-            allowed = objective + 2 * max(choice.rise, 0) + self._tolerance * point.loss
+
+        for attempt in range(1, _MAX_ATTEMPTS + 1):
+            old_hessian = self._current_hessian()
+            old_point = self._point
+            rule = Rule(
+                lengths=lengths,
+                costs=costs.copy(),
+                signs=design.table[SIGNS],
+                n_added=n_added,
+                min_gain=price,
+                budget=limit.size,
+            )
+            choice = old_hessian.choose(design.matrix, ridges, weights.copy(), gradients, rule)
+            allowed = objective + 2 * max(choice.rise, 0) + self._tolerance * old_point.loss
             self._design = design.restricted(choice.places)
             self._take(choice, weights, allowed)
-            was_misled = not self._point.objective <= allowed
-            after = self._point.objective + price * costs[choice.places].sum()
-            if not (was_misled and n_left) if must_shrink else after <= before:
+            point = self._point
+            is_as_predicted = point.objective <= allowed
+            if must_shrink:
+                is_accepted = is_as_predicted or attempt == _MAX_ATTEMPTS
+            else:
+                is_accepted = point.objective + price * costs[choice.places].sum() <= before
+            if is_accepted:
                 return
-            by_row = self._point.by_row
-            self._design = old
-            self._point = point
-            self._hessian = hessian
-            if not was_misled:
+            self._design = old_design
+            self._point = old_point
+            self._hessian = old_hessian
+            if is_as_predicted:
                 break
-            steps, rises = np.abs(by_row[:HESSIANS] - point.by_row[:HESSIANS])
-            floors = 0 if self._secants is None else self._secants
-            self._secants = np.fmax(rises / np.maximum(steps, 1), floors)
-            self._hessian = None
+            self._raise_secants(point)
         self.refit()
 
     def refit(self) -> None:
@@ -240,23 +244,40 @@ class StepwiseGLM:
             self.refit()
         return True
 
+    def _weights_and_slopes(self, design: DesignMatrix) -> tuple[Floats, Floats]:
+        """Return the weights and the loss's gradient, on a design that ends in candidates."""
+        point = self._point
+        n_outputs, n_old = point.weights.shape
+        weights, slopes = np.zeros((2, n_outputs, 1 + len(design.terms)))
+        weights[:, :n_old] = point.weights
+        slopes[:, :n_old] = point.slopes
+        if weights.shape[1] > n_old:
+            slopes += design.products(point.by_row[GRADIENTS], first=n_old)
+        return weights, slopes
+
+    def _raise_secants(self, rejected: _Point) -> None:
+        """Give each row at least the curvature that it showed on the way to a rejected point."""
+        changes = np.abs(rejected.by_row[:HESSIANS] - self._point.by_row[:HESSIANS])
+        floors = 0 if self._secants is None else self._secants
+        self._secants = np.fmax(changes[GRADIENTS] / np.maximum(changes[SCORES], 1), floors)
+        self._hessian = None
+
     def _take(self, choice: Choice, old_weights: Floats, allowed: float) -> None:
         """Fit the chosen terms, from the quadratic model's weights unless those are poor."""
         self._hessian = choice.hessian
-        self._point = self._minimised(choice.weights, _MAX_STEPS, allowed)
-        is_poor = not self._point.objective <= allowed
-        if is_poor:
-            others = old_weights.take(choice.places, axis=1), self._constant_weights()
-            points = self._point, *(self._minimised(weights, 0) for weights in others)
-            start = min(points, key=lambda point: point.objective)
+        self._point = self._minimised(choice.weights, _MAX_STEPS, ceiling=allowed)
+        if not self._point.objective <= allowed:
+            old = self._minimised(old_weights.take(choice.places, axis=1), n_steps=0)
+            start = min(self._point, old, self._constant_point(), key=lambda point: point.objective)
             self._point = self._minimised(start.weights, _MAX_STEPS)
         if self._point.needs_hessian:
             self.refit()
 
-    def _constant_weights(self) -> Floats:
+    def _constant_point(self) -> _Point:
+        """Return the point at which only the intercepts are not zero."""
         weights = np.zeros_like(self._point.weights)
         weights[:, 0] = self.rows.baseline
-        return weights
+        return self._minimised(weights, n_steps=0)
 
     def _tame_exponentials(self) -> None:
         """Halve the distance to the constant model until the loss is at most twice that model's.
@@ -264,45 +285,63 @@ class StepwiseGLM:
         Weights from other rows may give some of these a huge score, and under a log link a step of
         Newton's method lowers that by only 1.
         """
-        constant = self._minimised(self._constant_weights(), 0)
+        constant = self._constant_point()
         for _ in range(_MAX_STEPS):
             if self.loss <= 2 * constant.loss:
                 break
-            self._point = self._minimised((self._point.weights + constant.weights) / 2, 0)
+            self._point = self._minimised((self._point.weights + constant.weights) / 2, n_steps=0)
 
     def _minimised(self, start: Floats, n_steps: int, ceiling: float = math.inf) -> _Point:
         """Return the point that `minimise` reaches from some weights."""
         rows = self.rows
         design = self._design
-        hessian = self._hessian
-        of_rows = rows.loss.kind, rows.loss.parameter, rows.y, rows.offsets, rows.weights
-        objective = Objective(*of_rows, design.matrix, self._ridges(design))
+        objective = Objective(
+            kind=rows.loss.kind,
+            parameter=rows.loss.parameter,
+            y=rows.y,
+            offsets=rows.offsets,
+            row_weights=rows.weights,
+            design=design.matrix,
+            ridges=self._ridges(design),
+        )
+        weights = start.copy()
+        slopes = np.empty(start.shape)
         by_row = np.empty((4, *rows.y.shape), np.float32)
-        arrays = start.copy(), np.empty(start.shape), by_row
-        inverse = (
-            (hessian.swept, hessian.row_hessians) if hessian else (_NO_MATRICES, by_row[HESSIANS])
+        outcome = minimise(
+            objective,
+            weights,
+            slopes,
+            by_row,
+            self._hessian.swept if self._hessian else _NO_MATRICES,
+            self._hessian.row_hessians if self._hessian else by_row[HESSIANS],
+            n_steps,
+            self._tolerance,
+            ceiling,
+            np.zeros((4, *start.shape)),
+            self._scratch,
+            design.scratch(len(start)),
         )
-        scratch = np.zeros((4, *start.shape)), self._scratch, design.scratch(len(start))
-        return _Point(
-            *arrays,
-            *minimise(objective, *arrays, *inverse, n_steps, self._tolerance, ceiling, *scratch),
-        )
+        return _Point(weights, slopes, by_row, *outcome)
 
     def _current_hessian(self) -> InverseHessian:
         """Return the inverse Hessian, which is made anew if the rows or the ridges have drifted."""
-        design = self._design.matrix
         ridges = self._ridges(self._design)
         if not self._hessian or self._point.drift > MAX_DRIFT or not self._hessian.suits(ridges):
-            derivatives = self.derivatives()
             self._hessian = InverseHessian.of(
-                design, ridges, derivatives, self._secants, self._hessian_rows, self._rng
+                design=self._design.matrix,
+                ridges=ridges,
+                derivatives=self.derivatives(),
+                floors=self._secants,
+                max_rows=self._hessian_rows,
+                rng=self._rng,
             )
             self._point = self._point._replace(drift=0.0)
         return self._hessian
 
     def _relax_ridges(self) -> None:
         """Lighten the ridge on each term whose weights cost more than the penalty allows."""
-        if (most := self.penalty.max_ridge_cost) < math.inf:
+        most = self.penalty.max_ridge_cost
+        if most < math.inf:
             costs = self._ridges(self._design) * np.square(self._point.weights).sum(axis=0) / 2
             self._design.table[RIDGE_FACTORS] *= most / np.maximum(costs, most)
 

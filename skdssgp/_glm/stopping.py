@@ -9,7 +9,7 @@ from .rows import Rows
 Model = TypeVar("Model")
 
 # A round is progress if it lowers the loss by this share of that loss, or of the gain so far if
-# that is less.
+# that is less, so that weak signals are followed too.
 _MIN_PROGRESS = 0.005
 # The share of a constant's loss under which a classifier has little to gain from more rows.
 SOLVED = 0.02
@@ -30,7 +30,10 @@ class EarlyStopping(Generic[Model]):
         self.rows = rows
         self._margin = margin
         self._patience = patience
-        self._baseline = self._mark = rows.total(rows.losses(constant := rows.shifted(baseline)))
+        constant = rows.shifted(baseline)
+        self._baseline = rows.total(rows.losses(constant))
+        # The loss of the last round that was progress.
+        self._mark = self._baseline
         self._set_least(self._baseline, constant)
         self._losses_to_beat: Floats32 | None = None
         self._n_rounds = self._last_progress = 0
@@ -40,21 +43,27 @@ class EarlyStopping(Generic[Model]):
     def update(self, model: Model, scores: Floats32) -> float:
         """Count a round, whose model has these scores on the rows. Return its mean loss."""
         rows = self.rows
-        losses = self.rows.losses(scores)
+        losses = rows.losses(scores)
         loss = rows.total(losses)
-        self._n_rounds = self._n_rounds + 1
+        self._n_rounds += 1
         if self._losses_to_beat is None:
             self.best = model
             self._losses_to_beat = losses
         rises = losses - self._losses_to_beat
-        # However steady a difference is, less than a unit of log-likelihood is no evidence.
-        allowed = self._margin * rows.standard_error(rises) + self.dispersion * (self._margin > 0)
-        if (rise := rows.total(rises)) <= allowed:
+        rise = rows.total(rises)
+        allowed = self._margin * rows.standard_error(rises)
+        if self._margin > 0:
+            # However steady a difference is, less than a unit of log-likelihood is no evidence.
+            allowed += self.dispersion
+        if rise <= allowed:
             self.best = model
-            self._losses_to_beat = losses if rise < 0 else self._losses_to_beat
+            if rise < 0:
+                self._losses_to_beat = losses
         needed = self._min_progress * min(self._mark, self._baseline - self._mark)
         if loss < self._mark - max(needed, rows.loss.resolution * self._baseline):
-            self._mark, self._last_progress, self.doubling_has_paid = loss, self._n_rounds, True
+            self._mark = loss
+            self._last_progress = self._n_rounds
+            self.doubling_has_paid = True
         if loss < self.least_loss:
             self._set_least(loss, scores)
         return loss / rows.total_weight
@@ -62,15 +71,16 @@ class EarlyStopping(Generic[Model]):
     def _set_least(self, loss: float, scores: Floats32) -> None:
         """Keep the least loss so far, and its model's `Rows.dispersion`, which rounding bounds."""
         floor = self.rows.loss.resolution * self._baseline / self.rows.total_weight
-        self.least_loss, self.dispersion = loss, max(self.rows.dispersion(scores), floor, TINY)
+        self.least_loss = loss
+        self.dispersion = max(self.rows.dispersion(scores), floor, TINY)
 
     def forget_best(self) -> None:
         """Let the next model be the best, whatever its loss."""
         self._losses_to_beat = None
 
     def double_search(self) -> None:
-        """Give a model whose search has doubled new patience, for half the progress."""
-        self._min_progress = self._min_progress / 2
+        """Note that the search has doubled: restart the patience, and ask for half the progress."""
+        self._min_progress /= 2
         self.doubling_has_paid = False
         self.postpone()
 

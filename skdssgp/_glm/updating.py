@@ -18,6 +18,7 @@ from .solver import StepwiseGLM
 
 # The ridges that are tried, as multiples of the rows' summed Hessian.
 _RIDGES = np.geomspace(1e-7, 1e3, 81)
+# The ridge of the fit from which the likeliest one is found, in the same unit.
 _FIRST_RIDGE = 0.1
 # A change may gain only a few units of log-likelihood, out of a million.
 _TOLERANCE = 1e-9
@@ -35,21 +36,23 @@ def _in_likelihood(rows: Rows, scores: Floats32) -> Rows:
 
 def _fitted(rows: Rows, outputs: Floats32, prior_rows: float | None) -> Floats:
     """Return the weights of some outputs that are to be added to the rows' offsets."""
-    terms = Candidates.of(range(len(outputs)), outputs, [TermTraits(1, 1.0)] * len(outputs))
+    traits = [TermTraits(size=1, ridge_factor=1.0)] * len(outputs)
+    terms = Candidates.of(range(len(outputs)), outputs, traits)
     weights = np.column_stack([rows.baseline, np.zeros((len(rows.y), len(outputs)))])
     scores = rows.shifted(rows.baseline)
     rng = np.random.default_rng(0)
     share = float(_FIRST_RIDGE if prior_rows is None else prior_rows / rows.counts.sum())
     # The noise is first what the old model leaves, and then what the new one does.
     for _ in range(2):
-        own = _in_likelihood(rows, scores)
-        hessian = own.total(rows.loss.gradient_hessian(rows.y, scores)[1].mean(axis=0)) + TINY
-        penalty = Penalty(0.0, float(np.clip(share, _RIDGES[0], 1 / _RIDGES[0])) * hessian)
-        glm = StepwiseGLM(own, penalty, terms, weights, rng, tolerance=_TOLERANCE)
+        weighted = _in_likelihood(rows, scores)
+        hessian = weighted.total(rows.loss.gradient_hessian(rows.y, scores)[1].mean(axis=0)) + TINY
+        ridge = float(np.clip(share, _RIDGES[0], 1 / _RIDGES[0])) * hessian
+        penalty = Penalty(price=0.0, ridge=ridge)
+        glm = StepwiseGLM(weighted, penalty, terms, weights, rng, tolerance=_TOLERANCE)
         glm.refit()
         if prior_rows is None:
             ridge, _ = likeliest_ridge(glm, _RIDGES * hessian)
-            glm.penalty = Penalty(0.0, ridge)
+            glm.penalty = Penalty(price=0.0, ridge=ridge)
             share = ridge / hessian
             glm.refit()
         weights = glm.weights
@@ -72,11 +75,12 @@ def weight_changes(
         free = outputs[is_free]
         old = weights[:, is_free]
         dropped = changes[:, ~is_free].astype(np.float32) @ outputs[~is_free]
-        own = replace(rows, offsets=rows.offsets + dropped)
-        fitted = _fitted(own, np.vstack([free, old.astype(np.float32) @ free]), prior_rows)
+        shifted = replace(rows, offsets=rows.offsets + dropped)
+        fitted = _fitted(shifted, np.vstack([free, old.astype(np.float32) @ free]), prior_rows)
         changes[:, is_free] = fitted[:, : len(free)] + fitted[:, len(free) :] @ old
-        if not (crosses := ((weights + changes) * signs < 0).any(axis=0)).any():
+        crosses = ((weights + changes) * signs < 0).any(axis=0)
+        if not crosses.any():
             break
         changes[:, crosses] = -weights[:, crosses]
-        is_free = is_free & ~crosses
+        is_free &= ~crosses
     return changes

@@ -37,11 +37,11 @@ class Loss(ABC):
     resolution: float
     # Whether predictions stay in a fixed range however large a score is, as probabilities do.
     is_bounded: bool
-    # The rounds without progress that end a boosted sum.
+    # The rounds without progress after which an ensemble member stops growing.
     patience = 2
     # The largest score that may be predicted, less any offset, in the user's units.
     max_score = MAX_LOG
-    # The most log-likelihood that the ridge may take for one term while a sum grows.
+    # The most log-likelihood that the ridge may take for one term while a model grows.
     max_ridge_cost = math.inf
 
     @abstractmethod
@@ -129,7 +129,7 @@ class Loss(ABC):
 
     @abstractmethod
     def unscaled(self, weights: Floats) -> Floats:
-        """Return a sum's intercepts and weights, in the user's units and rounded to be short."""
+        """Return a model's intercepts and weights, in the user's units and rounded to be short."""
 
     def unscaled_loss(self, loss: float) -> float:
         """Return a mean loss in the user's units."""

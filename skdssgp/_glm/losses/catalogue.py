@@ -56,7 +56,8 @@ def _deviances(y: Floats, means: Floats, power: float) -> Floats:
         return 2 * (xlogy(y, y / means) - y + means)
     if power == 2:
         return 2 * (np.log(means / y) + y / means - 1)
-    down, up = 1 - power, 2 - power
+    down = 1 - power
+    up = 2 - power
     return 2 * (y**up / (down * up) - y * means**down / down + means**up / up)
 
 

@@ -21,17 +21,18 @@ def probabilities(scores: Floats) -> Floats:
     """
     result = np.empty((len(scores), 2 if scores.ndim == 1 else scores.shape[1]))
     for chunk in chunks(*result.shape):
-        own = scores[chunk]
+        chunk_scores = scores[chunk]
         part = result[chunk]
         if scores.ndim == 1:
-            expit(own, out=part[:, 1])
+            expit(chunk_scores, out=part[:, 1])
             np.subtract(1, part[:, 1], out=part[:, 0])
-            lost = np.flatnonzero((part[:, 1] == 0.5) & (own > 0))
+            tied = np.flatnonzero((part[:, 1] == 0.5) & (chunk_scores > 0))
         else:
-            part[:] = softmax(own, axis=1)
-            lost = np.flatnonzero(part.argmax(axis=1) != own.argmax(axis=1))
-        if len(lost):
-            part[lost, predicted_classes(own[lost])] += 2e-16
+            part[:] = softmax(chunk_scores, axis=1)
+            tied = np.flatnonzero(part.argmax(axis=1) != chunk_scores.argmax(axis=1))
+        if len(tied):
+            # One unit in the last place breaks the tie.
+            part[tied, predicted_classes(chunk_scores[tied])] += 2e-16
     return result
 
 

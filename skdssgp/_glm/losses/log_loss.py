@@ -15,10 +15,16 @@ from ..._utils.floats import TINY
 from ..._utils.typing import Floats, Floats32
 from .base import Loss, noisiness
 
-# The most steps towards the intercepts, and the relative error of the totals at which they end.
-_MAX_STEPS, _BALANCED = 50, 1e-4
-# The prior precision of a weight, for a table that is all noise; and the least noise assumed.
-_BINARY_RIDGE, _SOFTMAX_RIDGE, _LEAST_NOISE = 10, 6, 0.005
+# The most steps of Newton's method towards the intercepts.
+_MAX_STEPS = 50
+# The relative error of the predicted totals at which those steps end.
+_BALANCED = 1e-4
+# The prior precision of a weight, for a table that is all noise.
+_BINARY_RIDGE = 10
+_SOFTMAX_RIDGE = 6
+# The least share of noise that the ridge assumes, so that it never vanishes.
+_LEAST_NOISE = 0.005
+# If nothing is explained, a term of several instructions must gain this many times more.
 _SURCHARGE = 30
 
 
@@ -64,19 +70,21 @@ class ClassificationLoss(Loss):
 class LogLoss(ClassificationLoss):
     """``log(1 + exp(s)) - y * s``, for a logit ``s`` and a target ``y`` from 0 to 1."""
 
-    link, kind = Link.LOGIT, LOGISTIC
+    link = Link.LOGIT
+    kind = LOGISTIC
 
     def standardised(self, y: NDArray[Any], offsets: Floats) -> tuple[Floats32, Floats32]:
         return y.astype(np.float32)[None], offsets.astype(np.float32)[None]
 
     def inverse_link(self, scores: Floats32) -> Floats32:
-        return 1 / (1 + np.exp(np.minimum(np.maximum(-scores, -MAX_LOGIT), MAX_LOGIT)))
+        return 1 / (1 + np.exp(-self.within_certainty(scores)))
 
     def within_certainty(self, scores: Floats32) -> Floats32:
         return scores.clip(-MAX_LOGIT, MAX_LOGIT)
 
     def intercepts(self, y: Floats32, scores: Floats32, weights: Floats32) -> Floats:
-        positive, negative = (float((own[0] * weights).sum()) + TINY for own in (y, 1 - y))
+        (positive,) = _totals(y, weights)
+        (negative,) = _totals(1 - y, weights)
         shift = 0.0
         # Newton's method on the log-odds of the predicted total, in which a rare class is linear.
         for _ in range(_MAX_STEPS):
@@ -84,8 +92,10 @@ class LogLoss(ClassificationLoss):
             p_negative = 1 / (1 + odds)
             of_negative = weights * p_negative
             of_positive = of_negative * odds
-            predicted, rest = (float(part.sum()) + TINY for part in (of_positive, of_negative))
-            if abs(excess := math.log(predicted / rest * negative / positive)) < _BALANCED:
+            predicted = float(of_positive.sum()) + TINY
+            rest = float(of_negative.sum()) + TINY
+            excess = math.log(predicted / rest * negative / positive)
+            if abs(excess) < _BALANCED:
                 break
             slope = float(of_positive @ p_negative) * (1 / predicted + 1 / rest)
             # The step is cut to a safe length, as its slope vanishes if classes are separated.
@@ -107,7 +117,8 @@ class LogLoss(ClassificationLoss):
 class SoftmaxLoss(ClassificationLoss):
     """``log(sum(exp(s))) - sum(y * s)``, with an output for each of ``class_indices``."""
 
-    link, kind = Link.SOFTMAX, SOFTMAX
+    link = Link.SOFTMAX
+    kind = SOFTMAX
 
     def __init__(self, class_indices: Sequence[int]) -> None:
         self.class_indices = tuple(class_indices)
@@ -131,7 +142,8 @@ class SoftmaxLoss(ClassificationLoss):
         for _ in range(_MAX_STEPS):
             p = self.inverse_link(scores + shifts.astype(np.float32)[:, None])
             predicted = _totals(p, weights)
-            if np.abs(excess := np.log(predicted) - target).max() < _BALANCED:
+            excess = np.log(predicted) - target
+            if np.abs(excess).max() < _BALANCED:
                 break
             step = _balancing_step(p, weights, predicted, excess)
             step -= step.mean()
@@ -173,4 +185,5 @@ def _odds(logits: Floats32) -> Floats32:
 
 
 def _totals(values: Floats32, weights: Floats32) -> Floats:
+    """Return the weighted sum for each output, which is never zero."""
     return (values * weights).sum(axis=1).astype(float) + TINY

@@ -20,9 +20,14 @@ from .catalogue import LOSSES
 _DIGITS = 7
 # The prior precision of a weight, on a target whose variance is one.
 _RIDGE = 50
+# If nothing is explained, a term of several instructions must gain this many times more.
 _SURCHARGE = 60
-# A row is wild if it is this many times further out than the so manieth, in a table of enough rows.
-_WILD, _N_AGREEING, _MIN_ROWS = 2, 3, 20
+# This many extreme rows bear each other out, so only fewer can be wild.
+_N_AGREEING = 3
+# A row is wild if it is this many times further out than the least extreme of those.
+_WILD = 2
+# A table of fewer rows has no wild ones.
+_MIN_ROWS = 20
 
 
 class RegressionLoss(Loss):
@@ -149,7 +154,8 @@ class TweedieLoss(RegressionLoss):
     ``scale``, and the offsets are shifted by their ``centre`` so that they too predict a mean of 1.
     """
 
-    link, kind = Link.LOG, TWEEDIE
+    link = Link.LOG
+    kind = TWEEDIE
 
     def __init__(
         self, power: float, y: Floats, offsets: Floats | None, weights: Floats32 | None
@@ -168,7 +174,9 @@ class TweedieLoss(RegressionLoss):
         # An exponential can run away on a new row. This bound is far above any sound prediction,
         # unless the largest target is an outlier, and then it is that target.
         high = np.quantile(rates[subsample_indices(len(rates), MEDIUM_SAMPLE)], 0.99)
-        bound = math.log(max(rates.max(), 10 * high)) - (0 if offsets is None else offsets.max())
+        bound = math.log(max(rates.max(), 10 * high))
+        if offsets is not None:
+            bound -= offsets.max()
         self.max_score = math.floor(100 * bound) / 100
 
     def standardised(self, y: NDArray[Any], offsets: Floats) -> tuple[Floats32, Floats32]:
