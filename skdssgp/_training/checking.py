@@ -1,4 +1,4 @@
-"""The last step of a fit: scoring its sums on all the rows, and fitting their intercepts there."""
+"""The last step of a fit: scoring models on all the rows, and fitting their intercepts there."""
 
 from collections.abc import Sequence
 
@@ -29,24 +29,25 @@ def all_rows(problem: Problem, loss: Loss, stop: StopToken) -> Rows:
 def checked(
     programs: Sequence[Program], weights: Floats, problem: Problem, loss: Loss, stop: StopToken
 ) -> tuple[Floats, Floats]:
-    """Return sums' weights with the intercepts that make them unbiased on `all_rows`, and losses.
+    """Refit the intercepts of some weighted sums on `all_rows`; return their weights and losses.
 
     The weights are as for `scores_of_each`. The rows are read as the fitted model will read them,
-    and not through the search's features. The losses are those of a search, without wild rows.
+    and not through the search's features. Outlying targets count in full for the intercepts, so
+    that totals match, but the losses leave them out as the search does.
     """
     problem = problem.as_predicted()
     rows = all_rows(problem, loss, stop)
     tempered = rows.tempered()
 
-    def figures(scores: Floats32) -> tuple[Floats, float]:
-        shifts = searched = loss.intercepts(rows.y, scores, rows.weights)
+    def shifts_and_loss(scores: Floats32) -> tuple[Floats, float]:
+        shifts = tempered_shifts = loss.intercepts(rows.y, scores, rows.weights)
         if tempered is not rows:
-            searched = loss.intercepts(rows.y, scores, tempered.weights)
-        return shifts, tempered.mean_loss(scores + searched.astype(np.float32)[:, None])
+            tempered_shifts = loss.intercepts(rows.y, scores, tempered.weights)
+        return shifts, tempered.mean_loss(scores + tempered_shifts.astype(np.float32)[:, None])
 
     # On few rows, the threads would only wait for each other.
     apply = shared_out if len(rows) > MEDIUM_SAMPLE else map
-    results = apply(figures, scores_of_each(programs, weights, problem, rows))
+    results = apply(shifts_and_loss, scores_of_each(programs, weights, problem, rows))
     shifts, losses = zip(*results, strict=True)
     unbiased = weights.copy()
     unbiased[:, :, 0] += shifts

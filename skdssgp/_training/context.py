@@ -16,8 +16,8 @@ from .parallel.pool import Pool
 from .prediction.offset import Offset
 from .preprocessing.problem import OutputSpec, TrainingSet
 
-# The size of the constant score of a class with no rows, or with all. Under softmax it must be
-# beyond any score that the other classes can have.
+# The magnitude of the constant score of a class that has no rows, or all of them. Under softmax
+# it must be beyond any score that the other classes can have.
 _CERTAIN = {Link.LOGIT: 30.0, Link.SOFTMAX: 1e6}
 
 # Given some rows of the training set, or None for the user's validation rows, this returns a
@@ -32,9 +32,8 @@ class FitContext:
     ``baseline`` is a model of constant functions; a trainer replaces those of ``class_indices``,
     which are the classes that can be learnt. ``outputs`` has their features, for each or for all at
     once. ``data`` has the table that the fitted model reads, and ``pool.data`` the one for the
-    search. ``warm_starts`` is empty in a fresh fit. ``source`` is the table as it was given,
-    and so is any ``validation_source``. If the former is a sample, ``whole`` may read all the
-    rows again.
+    search. ``warm_starts`` is empty in a fresh fit. ``source`` and ``validation_source`` are the
+    tables as they were given. If ``data`` is a sample, ``whole`` may read all the rows again.
     """
 
     data: TrainingSet
@@ -61,9 +60,8 @@ class FitContext:
     def all_weights(self, weights: Floats) -> tuple[tuple[float, ...], ...]:
         """Return every function's intercept and weights, given a row for each that is learnt."""
         zeros = [0.0] * (weights.shape[1] - 1)
-        model = self.baseline
         learnt = dict(zip(self.class_indices, weights.tolist(), strict=True))
-        pairs = zip(model.class_indices, model.functions, strict=True)
+        pairs = zip(self.baseline.class_indices, self.baseline.functions, strict=True)
         return tuple(tuple(learnt.get(k, [function.intercept, *zeros])) for k, function in pairs)
 
 
@@ -71,7 +69,7 @@ def baseline_model(table: Table, classes: NDArray[Any], present: Mask) -> Model:
     """Return a constant model that rules out the classes that are not ``present``."""
     link = Link.for_classes(len(classes))
     functions = tuple(
-        DecisionFunction((), (), (), _CERTAIN[link] if present[k] else -_CERTAIN[link])
+        DecisionFunction((), (), (), intercept=_CERTAIN[link] if present[k] else -_CERTAIN[link])
         for k in scored_classes(len(classes))
     )
     return Model(table.columns, table.naming, functions, link, tuple(classes.tolist()))

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import chi2
+from scipy.stats import chi2, chi2_contingency
 
 from .._data import Table
 from .._data.groups import row_hashes
@@ -21,20 +21,25 @@ from .checking import MAX_ROWS
 from .prediction.predictor import PackedFunction
 from .preprocessing.problem import TrainingSet
 
-# A smaller model on the front has the first terms, so fingerprints are taken of this many.
+# A smaller model on the pruning path has only the first terms, so fingerprints are taken of the
+# first 1, 4 and 16.
 _N_TERMS = 1, 4, 16
-# With a few rows in each bucket, no one row shows.
-_MAX_BUCKETS, _ROWS_PER_BUCKET = 512, 4
-# How seldom new rows may be taken for the training rows.
+_MAX_BUCKETS = 512
+# With a few rows in each bucket, no single row can be read from the counts.
+_ROWS_PER_BUCKET = 4
+# The probability that new rows are mistaken for the training rows.
 _FALSE_ALARMS = 1e-6
 
 
 def _hashes(
     function: DecisionFunction, lasts: Sequence[int], table: Table, y: NDArray[Any]
 ) -> list[Indices]:
-    """Return for each of some terms a hash of every row, from the terms that lead up to it."""
+    """Return a hash of every row for each term in ``lasts``.
+
+    It hashes the target and a random combination of that term and those just before it.
+    """
     summaries = function.summaries[: lasts[-1] + 1]
-    first = DecisionFunction.of_terms(function.features, function.programs[: len(summaries)])
+    leading = DecisionFunction.of_terms(function.features, function.programs[: len(summaries)])
     factors = np.random.default_rng(0).uniform(1, 2, len(summaries))
     factors /= [summary.spread or np.inf for summary in summaries]
     places = np.arange(len(summaries))
@@ -42,11 +47,12 @@ def _hashes(
         [factors * (last - _N_TERMS[-1] < places) * (places <= last) for last in lasts]
     )
     intercepts = 0.5 - weights @ [summary.mean for summary in summaries]
-    packed = PackedFunction(first, weights=np.column_stack([intercepts, weights]))
+    packed = PackedFunction(leading, weights=np.column_stack([intercepts, weights]))
     # In float32, the sums are the same behind a pipeline's steps.
     with np.errstate(over="ignore"):
-        sums = np.hstack([scores.astype(np.float32) for _, scores, _ in packed.stream(table)])
-    return [(row_hashes(np.column_stack([own, y]).astype(float)) >> 32).astype(int) for own in sums]
+        sums = packed.scores(table).astype(np.float32)
+    keys = (np.column_stack([combination, y]).astype(float) for combination in sums)
+    return [(row_hashes(key) >> 32).astype(int) for key in keys]
 
 
 def fingerprinted(function: DecisionFunction, data: TrainingSet, chosen: range) -> DecisionFunction:
@@ -70,12 +76,11 @@ def has_training_rows(
     function: DecisionFunction, table: Table, y: NDArray[Any], repeats: Floats | None
 ) -> bool:
     """Return whether some rows are too like the training rows to be new, by a chi-squared test."""
-    if not (lasts := [k for k, own in enumerate(function.summaries) if own.fingerprint]):
+    lasts = [k for k, summary in enumerate(function.summaries) if summary.fingerprint]
+    if not lasts:
         return False
-    before = np.array(function.summaries[lasts[-1]].fingerprint)
+    stored = function.summaries[lasts[-1]].fingerprint
     (hashes,) = _hashes(function, lasts[-1:], table, y)
-    counts = np.array([before, np.bincount(hashes % len(before), repeats, len(before))], float)
-    counts = counts[:, counts.any(axis=0)]
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
-    statistic = (np.square(counts - expected) / expected).sum()
-    return bool(chi2.cdf(statistic, counts.shape[1] - 1) < _FALSE_ALARMS)
+    counts = np.array([stored, np.bincount(hashes % len(stored), repeats, len(stored))], float)
+    test = chi2_contingency(counts[:, counts.any(axis=0)], correction=False)
+    return bool(chi2.cdf(test.statistic, test.dof) < _FALSE_ALARMS)

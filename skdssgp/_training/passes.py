@@ -13,11 +13,13 @@ from .._data import TableReader
 from .._data.streams import Batch, Strata, WholeTable
 from .._data.targets import read_values
 from .._data.weights import class_totals
+from .._glm.losses.base import Loss
+from .._glm.rows import Rows
 from .._model.features import Column
 from .._model.model import Model
 from .._utils.sampling import row_keys
 from .._utils.threads import shared_out
-from .._utils.typing import Floats, Indices
+from .._utils.typing import Floats
 from .context import FitContext
 from .prediction.offset import Offset
 from .preprocessing.problem import Problem, TrainingSet
@@ -37,20 +39,25 @@ class Part(NamedTuple):
     problem: Problem
     keys: Floats
 
+    def rows(self, loss: Loss) -> Rows:
+        """Return all the rows, as the solver takes them."""
+        return self.problem.rows(loss, np.arange(len(self.keys)), self.problem.weights)
 
-def _parts(problem: Problem, start: int, rows: Indices | None, scale: Any) -> Iterator[Part]:
-    """Yield a problem in parts, with its weights multiplied by a ``scale`` for each class.
 
-    It is some ``rows``, or all, of a batch that begins at ``start`` in the table.
+def _parts(problem: Problem, factors: Any, start: int = 0, rows: Any = None) -> Iterator[Part]:
+    """Yield a problem in parts, with its weights multiplied by one factor, or one for each class.
+
+    The problem holds some ``rows``, or all, of a batch that begins at ``start`` in the table.
     """
     for first in range(0, len(problem.y), _PART_ROWS):
         places = np.arange(first, min(first + _PART_ROWS, len(problem.y)))
         part = problem.take(places)
-        numbers = places if rows is None else rows[places]
-        weights = part.weights_of(slice(None)) * (scale[part.y] if len(scale) > 1 else scale[0])
-        keys = row_keys((0,), start + int(numbers[0]), int(numbers[-1] - numbers[0]) + 1)
+        weights = part.weights_of() * factors[part.y if len(factors) > 1 else 0]
         if weights.any():  # a class may have no weight
-            yield Part(replace(part, weights=weights), keys[numbers - numbers[0]])
+            in_batch = places if rows is None else rows[places]
+            low, high = in_batch[[0, -1]].tolist()
+            keys = row_keys((0,), start + low, high - low + 1)
+            yield Part(replace(part, weights=weights), keys[in_batch - low])
 
 
 @dataclass(frozen=True)
@@ -78,8 +85,10 @@ class _BatchReader:
         return cls(data.table.columns, used, classes, factors, offset)
 
     def parts(self, batch: Batch) -> Iterator[Part]:
+        """Yield the rows of a batch that have weight."""
         strata = Strata.of(batch.y, batch.weights, is_regression=not self.classes)
-        if not len(rows := strata.rows):
+        rows = strata.rows
+        if not len(rows):
             return
         source = batch.source if len(rows) == batch.source.n_rows else batch.source.take(rows)
         table = TableReader(self.columns, self.used).read(source)
@@ -90,21 +99,15 @@ class _BatchReader:
         offsets = self.offset.values(table) if self.offset else None
         # They become float32 only once they are scaled, which keeps them in its range.
         weights: Any = strata.weights
-        problem = Problem(table, (), (), y, y, weights, offsets)
-        yield from _parts(problem, batch.start, rows, self.factors)
+        problem = Problem(table, (), (), y=y, strata=y, weights=weights, offsets=offsets)
+        yield from _parts(problem, self.factors, batch.start, rows)
 
-
-def _of_batch(
-    reader: _BatchReader, function: Callable[[Part], T], add: Callable[[T, T], T], batch: Batch
-) -> tuple[list[T], int]:
-    """Return the total of a batch, unless it has no weight, and its number of rows."""
-    results = map(function, reader.parts(batch))
-    return [reduce(add, results, first) for first in results], batch.source.n_rows
-
-
-def _held_parts(data: TrainingSet) -> Iterator[Part]:
-    problem = data.whole_problem()
-    return _parts(problem, 0, None, [data.table.n_represented / problem.totals.sum()])
+    def total(
+        self, function: Callable[[Part], T], add: Callable[[T, T], T], batch: Batch
+    ) -> tuple[T | None, int]:
+        """Return a function's total over a batch, or None if it has no weight, and its length."""
+        results = [function(part) for part in self.parts(batch)]
+        return (reduce(add, results) if results else None), batch.source.n_rows
 
 
 def total_over_all_rows(
@@ -112,35 +115,38 @@ def total_over_all_rows(
 ) -> T | None:
     """Return the total of a function over the table, or None if the time runs out first.
 
-    Under Dask the function runs on the workers, so it and its results should be small.
+    Under Dask the function runs on the workers, so it and its results should be small. A query on
+    a one-off reader has no rows the second time, and gives None too.
     """
+    data = context.data
     stop = context.pool.stop
     progress = context.pool.progress
     if context.whole:
-        every = range(len(context.data.table.columns))
-        reader = _BatchReader.of(context.data, every, context.classes.tolist(), context.offset)
-        of_batch = partial(_of_batch, reader, function, add)
-        batches = context.whole.map(of_batch, progress.shown or stop.deadline < math.inf)
+        columns = range(len(data.table.columns))
+        reader = _BatchReader.of(data, columns, context.classes.tolist(), context.offset)
+        is_watched = progress.shown or stop.deadline < math.inf
+        batches = context.whole.map(partial(reader.total, function, add), is_watched)
     else:
-        parts = _held_parts(context.data)
-        batches = shared_out(lambda part: ([function(part)], len(part.problem.y)), parts)
-    totals = list[T]()
+        problem = data.whole_problem()
+        parts = _parts(problem, [data.table.n_represented / problem.totals.sum()])
+        batches = shared_out(lambda part: (function(part), len(part.keys)), parts)
+    total = None
     n_read = 0
-    for results, n_rows in batches:
+    for result, n_rows in batches:
         if stop.expired:
             return None
-        totals = [add(*totals, *results)] if totals and results else totals + results
+        if result is not None:
+            total = result if total is None else add(total, result)
         n_read += n_rows
         progress.report_rows(n_read)
-    # A query on a one-off reader has no rows the second time.
-    return totals[0] if totals else None
+    return total
 
 
 def sum_over_table(
     model: Model, sample: TrainingSet, whole: WholeTable, function: Callable[[Part], Floats]
 ) -> Floats | None:
     """Return the sum of a function over a table as a model reads it; None if it has no rows."""
-    reader = _BatchReader.of(sample, model.used_columns, list(model.classes), None)
-    batches = whole.map(partial(_of_batch, reader, function, operator.add), False)
-    totals = [total for results, _ in batches for total in results]
+    reader = _BatchReader.of(sample, model.used_columns, list(model.classes), offset=None)
+    batches = whole.map(partial(reader.total, function, operator.add), is_watched=False)
+    totals = [total for total, _ in batches if total is not None]
     return np.sum(totals, axis=0) if totals else None

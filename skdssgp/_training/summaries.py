@@ -23,8 +23,11 @@ from .._utils.typing import Floats, Indices
 from .prediction.predictor import PackedFunction, Predictor
 from .preprocessing.problem import TrainingSet
 
+# The quantiles that are kept of each column.
 N_QUANTILES = 256
+# The most rows from which terms are summarised, unless ``min_support`` needs exact counts.
 _SUPPORT_ROWS = 100_000
+# The scores are cut near their deciles.
 _N_BANDS = 10
 
 
@@ -38,7 +41,8 @@ def _user_weights(data: TrainingSet, rows: Indices) -> Floats:
 
 def _summary(size: int, support: float, mean: float, spread: float) -> TermSummary:
     # Rounded, so that the order in which the rows were added up leaves no trace.
-    mean = round(mean, 11 - math.floor(math.log10(spread))) if spread else mean
+    if spread:
+        mean = round(mean, 11 - math.floor(math.log10(spread)))
     return TermSummary(size, round(support), significant(spread, 4), mean + 0.0)
 
 
@@ -53,10 +57,10 @@ def summarised(
     counts = counts * (table.n_represented / counts.sum())
     shares = shares / shares.sum()
     packed = PackedFunction(function, len(function.programs))
-    # The sums are about the first row, so that a large mean cannot swamp the variance.
+    # The first row's outputs are subtracted, so that a large mean cannot swamp the variance.
     first = packed.outputs(table, rows[:1])[:, 0]
 
-    def totals(part: slice) -> Floats:
+    def moments(part: slice) -> Floats:
         totals = np.zeros((3, len(first)))
         for chunk, _, outputs in packed.stream(table, rows[part]):
             totals[0] += (outputs != 0) @ counts[part][chunk]
@@ -65,13 +69,15 @@ def summarised(
             totals[2] += np.square(outputs, out=outputs) @ shares[part][chunk]
         return totals
 
-    supports, sums, squares = np.sum(by_parts(totals, len(rows)), axis=0)
+    supports, sums, squares = np.sum(by_parts(moments, len(rows)), axis=0)
     sizes = (term_size(program, function.features) for program in function.programs)
-    figures = np.array([supports, first + sums, np.sqrt(np.maximum(squares - sums**2, 0))])
-    return replace(function, summaries=tuple(map(_summary, sizes, *figures.tolist())))
+    means = first + sums
+    spreads = np.sqrt(np.maximum(squares - sums**2, 0))
+    summaries = map(_summary, sizes, supports.tolist(), means.tolist(), spreads.tolist())
+    return replace(function, summaries=tuple(summaries))
 
 
-def _without_own_cells(quantiles: Floats, ordered: Floats) -> Floats:
+def _anonymised(quantiles: Floats, ordered: Floats) -> Floats:
     """Return the quantiles of some sorted cells, rounded unless several rows have them."""
     n_rows = ordered.searchsorted(quantiles, "right") - ordered.searchsorted(quantiles)
     distinct = np.unique(quantiles[~np.isnan(quantiles)]).tolist() or [0.0]
@@ -91,12 +97,12 @@ def column_quantiles(
     levels = (np.arange(N_QUANTILES) + 0.5) / N_QUANTILES
     for column, cells in zip(used, table.cells(rows, np.array(used, np.int64)).T, strict=True):
         # Only unequal weights need the order of the rows, which is slower to find than a sort.
-        passed = (weights[cells.argsort()] if weights.min() < 1 else weights).cumsum()
+        cumulative = (weights[cells.argsort()] if weights.min() < 1 else weights).cumsum()
         ordered = np.sort(cells)
-        chosen = ordered[passed.searchsorted(levels * passed[-1], "right")]
+        chosen = ordered[cumulative.searchsorted(levels * cumulative[-1], "right")]
         if table.columns[column].categories is None:
-            chosen = _without_own_cells(chosen, ordered)
-        quantiles[column] = tuple(cell if cell == cell else None for cell in chosen.tolist())
+            chosen = _anonymised(chosen, ordered)
+        quantiles[column] = tuple(None if math.isnan(cell) else cell for cell in chosen.tolist())
     return tuple(quantiles.get(k, ()) for k in range(len(table.columns)))
 
 
@@ -111,12 +117,15 @@ def score_bands(
     reach = max(len(rows) // (20 * _N_BANDS), MIN_SHARED_ROWS)
     deciles = np.arange(1, _N_BANDS) * len(rows) // _N_BANDS
     ordered = np.sort(scores)
-    lows, highs = (ordered.take(deciles + step, axis=1, mode="clip") for step in (-reach, reach))
+    lows = ordered.take(deciles - reach, axis=1, mode="clip")
+    highs = ordered.take(deciles + reach, axis=1, mode="clip")
     all_edges = roundest_within(lows.ravel(), highs.ravel()).reshape(lows.shape)
     result = []
-    for edges, own in zip(all_edges, scores, strict=True):
+    for edges, model_scores in zip(all_edges, scores, strict=True):
         bands = ScoreBands(tuple(np.unique(edges).tolist()), ())
-        shares = np.bincount(bands.places(own), weights, len(bands.edges) + 1) / weights.sum()
+        shares = (
+            np.bincount(bands.places(model_scores), weights, len(bands.edges) + 1) / weights.sum()
+        )
         result.append(bands._replace(shares=tuple(shares.round(4).tolist())))
     return result
 
@@ -136,10 +145,8 @@ def profiled(model: Model, data: TrainingSet) -> Model:
     model = replace(model, quantiles=column_quantiles(data, model.listed_columns))
     if model.is_sum_of_terms:
         on_all_rows = model.constraints.min_support > 1
-        own = [summarised(f, data, on_all_rows).summaries for f in model.distinct_functions]
-        functions = (
-            replace(f, summaries=own[0 if model.shared else k])
-            for k, f in enumerate(model.functions)
-        )
+        functions = [summarised(f, data, on_all_rows) for f in model.distinct_functions]
+        if model.shared:
+            functions = [replace(f, summaries=functions[0].summaries) for f in model.functions]
         model = replace(model, functions=tuple(functions))
     return with_bands(model, data)

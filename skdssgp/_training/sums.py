@@ -40,7 +40,7 @@ def program_outputs(problem: Problem, programs: Sequence[Program], rows: Indices
 def scores_of_each(
     programs: Sequence[Program], weights: Floats, problem: Problem, rows: Rows
 ) -> Iterator[Floats32]:
-    """Yield each sum's value plus the offsets, by output and row. One pass serves many sums.
+    """Yield each weighted sum plus the offsets, by output and row. One pass serves many sums.
 
     ``weights`` has for each sum and output the intercept, and then a weight for each program.
     """
@@ -49,10 +49,12 @@ def scores_of_each(
     for first in range(0, len(weights), batch_size):
         batch = weights[first : first + batch_size].reshape(-1, weights.shape[2])
         scores = _scores(PackedFunction(function, weights=batch), len(batch), problem, rows)
-        yield from (part + rows.offsets for part in scores.reshape(-1, *rows.y.shape))
+        for of_sum in scores.reshape(-1, *rows.y.shape):
+            yield of_sum + rows.offsets
 
 
 def _scores(packed: PackedFunction, n_scores: int, problem: Problem, rows: Rows) -> Floats32:
+    """Return a function's scores as finite float32, computed by the threads of this job."""
     scores = np.empty((n_scores, len(rows)), np.float32)
 
     def fill(part: slice) -> None:

@@ -1,4 +1,4 @@
-"""Drawing the rows that a sum is fitted on, and those that it is judged on."""
+"""Drawing the rows that a model is fitted on, and those that it is judged on."""
 
 from collections.abc import Iterable
 
@@ -17,12 +17,13 @@ from .preprocessing.problem import Problem
 
 # Working sets are drawn from a pool of this many rows, which bounds time and memory.
 POOL_SIZE = 2**19
-# A loss that is this many times what was expected shows rows that the working set lacks.
+# The working set is redrawn if the loss on other rows is above what was expected by more than this
+# factor, since it then lacks rows that matter.
 MAX_LOSS_RATIO = 1.03
 
 
 def difficulty(rows: Rows, scores: Floats32) -> Floats32:
-    """Return the size by which each row is drawn: the norm of its gradient and Hessian.
+    """Return how hard each row is for a model: the norm of its gradient and Hessian.
 
     The gradient is in units of the noise, so a row that is far off stands out however good the fit.
     """
@@ -49,9 +50,10 @@ def sampled_rows(problem: Problem, loss: Loss, size: int, rng: np.random.Generat
 class WorkingSets:
     """Draws sets of about ``size`` rows, with weights that undo the draw.
 
-    They are drawn by the priorities of a ``strategy``, or else by difficulty. A row counts as hard
-    as it has ever been. Or the few rows that a term is there for would be left out once it had made
-    them easy, and the term would then seem to do nothing.
+    They are drawn by the priorities of a ``strategy``, or else by difficulty, which is known as
+    local case-control sampling. A row counts as hard as it has ever been. Otherwise the few rows
+    that a term is there for would be left out once it had made them easy, and the term would then
+    seem to do nothing. A row's age counts the sets since the last that had it.
     """
 
     def __init__(
@@ -82,8 +84,10 @@ class WorkingSets:
         The arguments are that set's weighted derivatives. Beside a fit on the whole pool, a weight
         costs half the sampling variance of its gradient, over its Hessian.
         """
+        if not self.is_sampling:
+            return 0.0
         squares = np.square(gradients[:, : len(self._chances)], dtype=float)
-        variances = squares @ (1 - self._chances) if self.is_sampling else 0.0
+        variances = squares @ (1 - self._chances)
         return float(np.sum(variances / (hessians.sum(axis=1) + TINY))) / 2
 
     def draw(self, models: Iterable[Floats32]) -> Rows:

@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..._model.operators import squash
-from ..._utils.typing import Floats, Floats32
+from ..._utils.typing import Floats, Floats32, Mask
 
 # Rows on which a run measures its programs.
 SAMPLE_SIZE = 2**15
@@ -25,30 +24,28 @@ class TrainingMetrics:
     squared_error: float
 
 
-def confusion_sums(
-    outputs: Floats, thresholds: Floats, positive: NDArray[np.bool_], weights: Floats
-) -> Floats:
-    """Return each program's weighted true and false positives, class totals and squared error.
+def confusion_sums(outputs: Floats, thresholds: Floats, positive: Mask, weights: Floats) -> Floats:
+    """Return for each program the sums that `metrics_from_sums` reads.
 
     The sums of several chunks of rows can be added.
     """
     on_positive = weights * positive
     on_negative = weights * ~positive
     targets = np.where(positive, 1.0, -1.0)
-    return np.array(
-        [
-            [
-                np.einsum("i,i", on_positive, flagged := row > threshold),
-                on_positive.sum(),
-                np.einsum("i,i", on_negative, flagged),
-                on_negative.sum(),
-                np.count_nonzero(row > 0),
-                len(row),
-                np.einsum("i,i", weights, (targets - squash(row)) ** 2),
-            ]
-            for row, threshold in zip(outputs, thresholds, strict=True)
+
+    def sums(output: Floats, threshold: float) -> list[Any]:
+        flagged = output > threshold
+        return [
+            np.einsum("i,i", on_positive, flagged),
+            on_positive.sum(),
+            np.einsum("i,i", on_negative, flagged),
+            on_negative.sum(),
+            np.count_nonzero(output > 0),
+            len(output),
+            np.einsum("i,i", weights, (targets - squash(output)) ** 2),
         ]
-    )
+
+    return np.array(list(map(sums, outputs, thresholds)))
 
 
 def metrics_from_sums(sums: Floats, auc_loss: float | None) -> TrainingMetrics:
@@ -73,8 +70,8 @@ def metrics_by_class(
     """Return the metrics of each class against the rest. The arrays are by output and row."""
     margins: Any = scores if len(scores) == 1 else (scores == scores.max(axis=0)) - 0.5
     shares = weights.astype(float)
-    sums = (
-        confusion_sums(m[None], np.zeros(1), t > 0, shares)[0]
-        for m, t in zip(margins, targets, strict=True)
-    )
-    return [metrics_from_sums(of_class, None) for of_class in sums]
+    metrics = []
+    for margin, target in zip(margins, targets, strict=True):
+        (sums,) = confusion_sums(margin[None], np.zeros(1), target > 0, shares)
+        metrics.append(metrics_from_sums(sums, auc_loss=None))
+    return metrics

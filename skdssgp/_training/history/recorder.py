@@ -8,7 +8,9 @@ import numpy as np
 
 from ..._utils.typing import Floats, Indices, Records
 
+# The most steps of one run in ``history_``.
 MAX_SNAPSHOTS = 128
+# The most rows in a snapshot, and in ``hardness_``.
 N_HARD_ROWS = 100
 
 
@@ -35,11 +37,13 @@ class HistoryRecorder:
 
     @property
     def elapsed(self) -> float:
+        """The seconds since the run began."""
         return time.perf_counter() - self.started
 
     def is_due(self, step: int | None = None) -> bool:
         """Move on to a step, by default the next, and return whether to record it."""
-        self._step, self._n_offered = step or self._step + 1, self._n_offered + 1
+        self._step = step or self._step + 1
+        self._n_offered += 1
         return (self._n_offered - 1) % self._interval == 0
 
     def record(
@@ -52,21 +56,29 @@ class HistoryRecorder:
         difficulty: Floats,
     ) -> None:
         """Keep a snapshot. ``rows`` are the step's subset, each with its ``difficulty``."""
-        hardest = slice(None)
         if len(rows) > N_HARD_ROWS:
-            hardest = difficulty.argpartition(-N_HARD_ROWS)[-N_HARD_ROWS:]  # type: ignore[assignment]
-        ends = int(block[0]), int(block[-1])
-        progress = self._step, row_evaluations, self.elapsed, loss
-        self.snapshots.append(
-            _Snapshot(*progress, ends, block_error, rows[hardest], difficulty[hardest])
+            hardest = difficulty.argpartition(-N_HARD_ROWS)[-N_HARD_ROWS:]
+            rows = rows[hardest]
+            difficulty = difficulty[hardest]
+        snapshot = _Snapshot(
+            step=self._step,
+            row_evaluations=row_evaluations,
+            time=self.elapsed,
+            loss=loss,
+            block=(int(block[0]), int(block[-1])),
+            block_error=block_error,
+            rows=rows,
+            difficulty=difficulty,
         )
+        self.snapshots.append(snapshot)
         if len(self.snapshots) > MAX_SNAPSHOTS:
-            self.snapshots, self._interval = self.snapshots[::2], 2 * self._interval
+            self.snapshots = self.snapshots[::2]
+            self._interval *= 2
 
     def history(self) -> Records:
         """Return the run's part of ``history_``."""
         names = "step", "row_evaluations", "time", "loss"
-        return {name: np.array([getattr(e, name) for e in self.snapshots]) for name in names}
+        return {name: np.array([getattr(s, name) for s in self.snapshots]) for name in names}
 
 
 def hardness(
@@ -77,6 +89,7 @@ def hardness(
     ``original`` maps row numbers to those of the user's data.
     """
     snapshots = [snapshot for recorder in recorders for snapshot in recorder.snapshots]
+    # A block is known by its first and last row, and numbered at its first visit.
     numbers: dict[tuple[int, int], int] = {}
     rows = original(np.concatenate([np.empty(0, np.int64), *(s.rows for s in snapshots)]))
     distinct, which = np.unique(rows, return_inverse=True)

@@ -50,26 +50,13 @@ class RunRecord(NamedTuple):
 
 
 def _runs(records: Sequence[RunRecord]) -> Records:
-    rows = [
-        {
-            "seed": run.seed,
-            "class_index": class_index,
-            "layer": layer,
-            "kept": kept,
-            "training_error": run.metrics.training_error,
-            "detection_rate": run.metrics.detection_rate,
-            "false_positive_rate": run.metrics.false_positive_rate,
-            "degenerate": run.metrics.degenerate,
-            "n_instructions": run.n_instructions,
-            "row_evaluations": run.row_evaluations,
-            "fit_time": run.fit_time,
-        }
-        for class_index, layer, kept, run in records
-    ]
+    """Return ``runs_``. Each column is the field of that name in a record, run or its metrics."""
+    rows = [record._asdict() | vars(record.run) | vars(record.run.metrics) for record in records]
     return {name: np.array([row[name] for row in rows], kind) for name, kind in RUN_TYPES.items()}
 
 
 def _history(records: Sequence[RunRecord]) -> Records:
+    """Return ``history_``: the runs' histories, one after another."""
     parts = [
         record.run.history | {"run": np.full(len(record.run.history["step"]), i)}
         for i, record in enumerate(records)

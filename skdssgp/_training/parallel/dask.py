@@ -31,8 +31,11 @@ class DataHandle:
         return DataHandle, (self.name,)
 
     def fetch(self) -> TrainingSet:
-        plugins: Any = None if self.local else get_worker().plugins
-        return self.local or plugins[self.name].data
+        """Return the training set, here or on a worker."""
+        if self.local:
+            return self.local
+        plugin: Any = get_worker().plugins[self.name]
+        return plugin.data
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Running the independent jobs of a fit through joblib, under one clock and one progress bar."""
 
+import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,7 +17,7 @@ from .blas import one_blas_thread
 from .progress import JobResult, Progress
 from .stopping import StopToken
 
-# A job takes the training set and a control. It holds nothing that grows with the rows.
+# A job takes the training set and its stop token. It holds nothing that grows with the rows.
 Job = Callable[[TrainingSet, StopToken], JobResult[Any]]
 
 
@@ -34,39 +35,37 @@ class Pool:
     stop: StopToken
     progress: Progress
 
-    @property
-    def is_local(self) -> bool:
-        return self.n_workers == 1 and self.handle is self.data
-
     def map(self, rounds: Sequence[Sequence[Job]], time_share: float = 1.0) -> list[list[Any]]:
         """Run all the jobs, and return their results in the same shape.
 
         The jobs of a round share ``time_share`` of the time that is left. Those of the first
         round always run; a later one gives None if the time is up before it starts.
         """
-        n_workers = self.n_workers
         stop = self.stop.share(time_share)
-        own_threads = max(self.n_threads // max(sum(map(len, rounds)), 1), 1)
+        n_jobs = sum(map(len, rounds))
+        threads_per_job = max(self.n_threads // max(n_jobs, 1), 1)
         calls = [
             delayed(_call)(
                 job,
                 self.handle,
                 stop,
-                parts=-(-(len(jobs) - i) // n_workers),
+                time_share=1 / math.ceil((len(jobs) - i) / self.n_workers),
                 optional=r > 0,
-                n_threads=own_threads,
+                n_threads=threads_per_job,
             )
             for r, jobs in enumerate(rounds)
             for i, job in enumerate(jobs)
         ]
         streams = self.progress.shown and _backend().supports_return_generator
-        return_as = "generator" if streams else "list"
         # Under Dask, joblib would send even a single job at a time to the workers. And a lone job
         # is done sooner here than joblib would notice that another thread has done it.
-        is_alone = len(calls) == 1 and self.handle is self.data
-        backend = "sequential" if self.is_local or is_alone else None
+        runs_here = self.handle is self.data and (self.n_workers == 1 or n_jobs == 1)
         parallel = Parallel(
-            n_workers, backend=backend, return_as=return_as, prefer="threads", batch_size=1
+            self.n_workers,
+            backend="sequential" if runs_here else None,
+            return_as="generator" if streams else "list",
+            prefer="threads",
+            batch_size=1,
         )
         try:
             results = iter([self.progress.count(result) for result in parallel(calls)])
@@ -84,15 +83,15 @@ def _backend() -> Any:
 
 
 def _call(
-    job: Job, handle: Any, stop: StopToken, parts: int, optional: bool, n_threads: int
+    job: Job, handle: Any, stop: StopToken, time_share: float, optional: bool, n_threads: int
 ) -> Any:
-    """Run a job with ``1 / parts`` of the time left, or skip an optional one that is too late."""
+    """Run a job with a share of the time left, or skip an optional one that is too late."""
     stop.threads.add(threading.current_thread())
     if optional and stop.expired:
         return None
     with one_blas_thread(), using_threads(n_threads):
         data = handle if isinstance(handle, TrainingSet) else handle.fetch()
-        return job(data, stop.share(1 / parts))
+        return job(data, stop.share(time_share))
 
 
 def _resolved(n_jobs: int | None) -> int | None:
@@ -102,7 +101,8 @@ def _resolved(n_jobs: int | None) -> int | None:
 
 def n_threads(n_jobs: int | None) -> int:
     """Return how many threads of this process may work at once."""
-    return 1 if (n_jobs := _resolved(n_jobs)) == 1 else min(effective_n_jobs(n_jobs), cpu_count())
+    n_jobs = _resolved(n_jobs)
+    return 1 if n_jobs == 1 else min(effective_n_jobs(n_jobs), cpu_count())
 
 
 @contextmanager
@@ -113,10 +113,10 @@ def open_pool(
     stop = StopToken(deadline, report=progress.report)
     n_jobs = _resolved(n_jobs)
     n_workers = 1 if n_jobs == 1 else effective_n_jobs(n_jobs)
-    if n_jobs != 1 and type(backend := _backend()).__name__ == "DaskDistributedBackend":
+    if n_jobs != 1 and type(_backend()).__name__ == "DaskDistributedBackend":
         from .dask import on_workers
 
-        with on_workers(backend.client, data) as handle:
-            yield Pool(data, handle, n_workers, 1, stop, progress)
+        with on_workers(_backend().client, data) as handle:
+            yield Pool(data, handle, n_workers, n_threads=1, stop=stop, progress=progress)
     else:
-        yield Pool(data, data, n_workers, n_threads(n_jobs), stop, progress)
+        yield Pool(data, data, n_workers, n_threads(n_jobs), stop=stop, progress=progress)

@@ -12,6 +12,7 @@ from ..history.records import RunResult
 T = TypeVar("T")
 
 _COMPILING = "Compiling the kernels. This takes some seconds, and later fits load them from disk."
+_REDRAW_SECONDS = 0.1
 
 
 class JobResult(NamedTuple, Generic[T]):
@@ -56,21 +57,23 @@ class Progress:
             self._show(f"read {n_rows:,} rows")
 
     def report(self, loss: float) -> None:
+        """Show a loss, if it is the best so far."""
         if self.shown:
             with self._lock:
                 self._best = min(self._best, loss)
                 self._show(f"best {self._measure} {self._best:.4f}")
 
     def _show(self, text: str) -> None:
-        redraw = time.monotonic() > self._drawn + 0.1
+        redraw = time.monotonic() > self._drawn + _REDRAW_SECONDS
         self._bar.set_postfix_str(text, refresh=redraw)
-        self._drawn = time.monotonic() if redraw else self._drawn
+        if redraw:
+            self._drawn = time.monotonic()
 
     def count(self, result: JobResult[T] | None) -> JobResult[T] | None:
         """Count a job as done, and show its loss, which other processes cannot report sooner."""
         if self.shown:
-            if result and result.run and len(losses := result.run.history["loss"]):
-                self.report(float(losses.min()))
+            if result and result.run and len(result.run.history["loss"]):
+                self.report(float(result.run.history["loss"].min()))
             self._bar.update()
         return result
 

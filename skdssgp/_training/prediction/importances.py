@@ -45,12 +45,12 @@ def permutation_importances(
     # Copies of the rows, each with another column shuffled, are predicted together.
     n_at_once = max(_BATCH_CELLS // (cells.size + baseline.size), 1)
     for first in range(0, len(used), n_at_once):
-        some = np.arange(first, min(first + n_at_once, len(used)))
-        copies = np.tile(cells, (len(some), 1, 1))
-        copies[some - first, :, some] = rolled.T[some]
+        shuffled = np.arange(first, min(first + n_at_once, len(used)))
+        copies = np.tile(cells, (len(shuffled), 1, 1))
+        copies[shuffled - first, :, shuffled] = rolled.T[shuffled]
         stacked = Table(copies.reshape(-1, len(used)), table.columns, table.naming, places=places)
-        predicted = predict(stacked).reshape(*baseline.shape[:2], len(some), -1)
-        moved[:, columns[some]] = np.abs(predicted - baseline[:, :, None]).sum(axis=1) @ weights
+        predicted = predict(stacked).reshape(*baseline.shape[:2], len(shuffled), -1)
+        moved[:, columns[shuffled]] = np.abs(predicted - baseline[:, :, None]).sum(axis=1) @ weights
     return moved / np.maximum(moved.sum(axis=1, keepdims=True), 1e-300)
 
 

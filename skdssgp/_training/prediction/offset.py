@@ -28,9 +28,9 @@ class Offset(NamedTuple):
     @classmethod
     def of(cls, model: Model) -> Self | None:
         """Return a model's offset, if it has one."""
-        function = model.functions[0]
         if not model.has_offset:
             return None
+        function = model.functions[0]
         return cls(function.programs[0], function.features, model.required_columns)
 
     def values(self, table: Table) -> Floats:

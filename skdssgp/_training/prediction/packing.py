@@ -21,13 +21,16 @@ def _read_only(cells: NDArray[Any]) -> NDArray[Any]:
     return flat
 
 
-_NO_FLOAT32, _NO_FLOAT64 = _read_only(np.empty(0, np.float32)), _read_only(np.empty(0))
+# The kernels take an array of each precision, of which one is empty.
+_NO_FLOAT32 = _read_only(np.empty(0, np.float32))
+_NO_FLOAT64 = _read_only(np.empty(0))
 
 
 def flatten(window: Window) -> FlatCells:
     """Return a window as a flat array with the offsets of its rows and columns."""
     cells, rows, columns, folds, strides = window
     flat = _read_only(cells)
+    # Multiplying by 1 makes a contiguous, writable copy, so that the kernels see one signature.
     if cells.flags.c_contiguous:
         offsets = rows * cells.shape[1], columns * 1
     else:
@@ -44,6 +47,7 @@ class PackedFeatures:
         records: list[tuple[float, ...]] = []
         lookups = [np.empty(0)]
         n_values = 0
+        # The fields of `FEATURE` are kind, first, count, fill, low, high, centre and scale.
         for f in features:
             if isinstance(f, CategoryFeature):
                 records.append((CATEGORY, n_values, len(f.values), f.missing, 0, 0, f.unseen, 1))
@@ -62,6 +66,6 @@ class PackedFeatures:
         padded = np.append(rows, rows[-1:].repeat(-len(rows) % WIDTH))
         values = np.empty((len(self.columns) + n_spare, len(padded)), np.float32)
         cells = flatten(table.window(padded, self.columns))
-        own = values[: len(self.columns)]
-        load_features(cells, self.features, self.lookup, own, np.zeros(WIDTH))
+        loaded = values[: len(self.columns)]
+        load_features(cells, self.features, self.lookup, loaded, np.zeros(WIDTH))
         return values[:, : len(rows)]

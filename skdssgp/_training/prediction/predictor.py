@@ -19,6 +19,7 @@ from ..._utils.typing import Floats, Indices
 from .offset import Offset
 from .packing import PackedFeatures, flatten
 
+# The `_neutral_fields` of an instruction that treats all cells alike.
 _NOT_NEUTRAL = False, 0.0, 0.0
 # Adding a factor to zero is the same as multiplying one by it.
 _AS_FACTOR = {
@@ -37,7 +38,9 @@ def _neutral_fields(instruction: Instruction, function: DecisionFunction) -> tup
     if neutral is None:
         return _NOT_NEUTRAL
     factor = neutral.at_zero + neutral.correction
-    return (True, factor, 0.0) if OPERATORS[instruction.op].multiplies else (True, 1.0, factor)
+    if OPERATORS[instruction.op].multiplies:
+        return True, factor, 0.0
+    return True, 1.0, factor
 
 
 def _as_factors(program: Program) -> list[Instruction] | None:
@@ -62,28 +65,33 @@ class PackedFunction:
         self.n_outputs = n_outputs
         self.inputs = PackedFeatures(function.features)
         read = set().union(*(program.inputs for program in function.programs))
+        categorical_sources = {
+            source
+            for source, feature in enumerate(function.features, start=N_REGISTERS)
+            if isinstance(feature, CategoryFeature)
+        }
         steps = list[tuple[Any, ...]]()
         terms = []
-        categories = {
-            N_REGISTERS + k
-            for k, f in enumerate(function.features)
-            if isinstance(f, CategoryFeature)
-        }
-        for p, program in enumerate(function.programs):
+        # Later programs may read a program's output, as an input that follows the features.
+        for as_input, program in enumerate(function.programs, start=len(function.features)):
             factors = _as_factors(program)
             if not factors:
+                # The registers that the program uses start at zero.
                 used = {0, *[register for i in program.instructions for register in i[1:3]]}
                 steps += [(Op.LOAD, r, 0, 0.0, *_NOT_NEUTRAL) for r in used if r < N_REGISTERS]
-            steps += [
-                i + (_neutral_fields(i, function) if i.source in categories else _NOT_NEUTRAL)
-                for i in factors or program.instructions
-            ]
-            is_read = function.vote or len(function.features) + p in read
-            terms.append((len(steps), is_read, bool(factors)))
+            for instruction in factors or program.instructions:
+                if instruction.source in categorical_sources:
+                    steps.append(instruction + _neutral_fields(instruction, function))
+                else:
+                    steps.append(instruction + _NOT_NEUTRAL)
+            terms.append((len(steps), function.vote or as_input in read, bool(factors)))
         self.steps = np.array(steps, STEP)
         self.terms = np.array(terms, TERM)
-        own = [(function.intercept, *function.weights)] if weights is None else weights
-        self._intercepts, self._weights = map(np.array, np.hsplit(np.array(own, float), [1]))
+        if weights is None:
+            weights = [(function.intercept, *function.weights)]
+        weights = np.array(weights, float)
+        self._intercepts = weights[:, :1]
+        self._weights = weights[:, 1:].copy()
 
     def run(self, window: Window) -> tuple[Floats, Floats]:
         """Return the uncalibrated scores and the programs' outputs, each with the rows last."""
@@ -112,12 +120,16 @@ class PackedFunction:
         """Yield a slice and the results of `run` for each chunk of the given rows, or of all."""
         width = len(self.inputs.columns) + len(self._weights) + self.n_outputs
         for chunk in chunks(table.n_rows if rows is None else len(rows), width, IN_CACHE):
-            some = np.arange(chunk.start, chunk.stop) if rows is None else rows[chunk]
-            yield chunk, *self.run(table.window(some, self.inputs.columns))
+            chunk_rows = np.arange(chunk.start, chunk.stop) if rows is None else rows[chunk]
+            yield chunk, *self.run(table.window(chunk_rows, self.inputs.columns))
+
+    def scores(self, table: Table, rows: Indices | None = None) -> Floats:
+        """Return the scores before calibration, for each row of weights."""
+        return np.hstack([scores for _, scores, _ in self.stream(table, rows)])
 
     def raw(self, table: Table, rows: Indices | None = None) -> Floats:
         """Return the function's own scores, before calibration."""
-        return np.concatenate([scores[0] for _, scores, _ in self.stream(table, rows)])
+        return self.scores(table, rows)[0]
 
     def outputs(self, table: Table, rows: Indices | None = None, dtype: Any = np.float64) -> Any:
         """Return the programs' outputs, by program and row."""
@@ -125,9 +137,6 @@ class PackedFunction:
         for chunk, _, outputs in self.stream(table, rows):
             result[:, chunk] = outputs
         return result
-
-    def calibrated(self, raw: Floats) -> Floats:
-        return self.function.calibration(raw) if self.function.calibration else raw
 
 
 class Predictor:
@@ -149,7 +158,7 @@ class Predictor:
 
     def scores(self, table: Table) -> Floats:
         """Return a score for each class under softmax, and else one score a row."""
-        self.offsets(table)
+        self.offsets(table)  # only as a check: the offset is a term of the score already
         return self._scores(table)
 
     def predictions(self, table: Table) -> Floats:
@@ -163,7 +172,8 @@ class Predictor:
 
     def _scores(self, table: Table) -> Floats:
         scores = np.empty((table.n_rows, self._n_scores))
-        for k, function in enumerate(self.functions):
-            for chunk, raw, _ in function.stream(table):
-                scores[chunk, k : k + len(raw)] = function.calibrated(raw).T
+        for k, packed in enumerate(self.functions):
+            calibration = packed.function.calibration
+            for chunk, raw, _ in packed.stream(table):
+                scores[chunk, k : k + len(raw)] = (calibration(raw) if calibration else raw).T
         return scores[:, 0] if self._n_scores == 1 else scores

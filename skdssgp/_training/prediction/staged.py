@@ -1,4 +1,4 @@
-"""Computing the terms of a sum, and the scores of all its stages."""
+"""Computing a model's terms, and the scores of every stage on its pruning path."""
 
 from collections.abc import Sequence
 
@@ -29,5 +29,4 @@ class StagedPredictor:
 
     def scores(self, table: Table) -> Floats:
         """Return the scores by stage, output and row."""
-        scores = np.hstack([scores for _, scores, _ in self._packed.stream(table)])
-        return scores.reshape(*self._shape, -1)
+        return self._packed.scores(table).reshape(*self._shape, -1)

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +19,7 @@ from .scaling import numeric_feature, uncentred, widened
 from .screening import MAX_COLUMNS, screen_columns
 from .target_encoding import EncodedColumn, TargetEncoder
 
+# The most features that the search, and so a stored model, may have.
 MAX_FEATURES = 4 * MAX_COLUMNS
 # Rows from which a numeric column's centre and scale are estimated.
 _SCALING_ROWS = 4096
@@ -47,45 +50,36 @@ class Preprocessor:
             if table.columns[k].categories is None:
                 low[k] = np.fmin(low[k], least)
                 high[k] = np.fmax(high[k], most)
-        for k in np.flatnonzero(np.isinf(low) | np.isinf(high)).tolist():
+        is_infinite = np.isinf(low) | np.isinf(high)
+        if is_infinite.any():
             raise ValueError(
-                f"Column {table.columns[k].name!r} contains infinity. Replace it with NaN or with "
-                "a finite number."
+                f"Column {table.columns[is_infinite.argmax()].name!r} contains infinity. Replace "
+                "it with NaN or with a finite number."
             )
         self._low = low.tolist()
-        self._high = high.tolist()
         # As floats, large codes may all be equal.
         varies = (low < high) | [len(column.categories or ()) > 1 for column in table.columns]
         useful = np.flatnonzero(varies | (missing & (low == high)))
-        useful = useful[np.isin(useful, [*ignored], invert=True)]
+        useful = np.setdiff1d(useful, list(ignored))
         if len(useful) > MAX_COLUMNS:
             useful = screen_columns(data.whole_problem(), useful)
         is_numeric = np.array([table.columns[k].categories is None for k in useful], bool)
         numeric = useful[is_numeric]
-        categorical = useful[~is_numeric]
 
         self._numeric: list[Feature] = []
         sample = table.cells(table.typical_rows(_SCALING_ROWS), numeric)
         for k, values in zip(numeric.tolist(), sample.T, strict=True):
             if low[k] < high[k]:
-                feature = numeric_feature(
-                    k, table.columns[k].kind, values, self._low[k], self._high[k]
-                )
-                feature = feature if clip else feature.unclipped()
-                self._numeric.append(feature if scale else NumericFeature.unscaled(k, feature.fill))
+                kind = table.columns[k].kind
+                feature = numeric_feature(k, kind, values, low=self._low[k], high=float(high[k]))
+                if not scale:
+                    feature = NumericFeature.unscaled(k, feature.fill)
+                elif not clip:
+                    feature = feature.unclipped()
+                self._numeric.append(feature)
             if missing[k]:
                 self._numeric.append(MissingFeature(k))
-        self._encoder = TargetEncoder(
-            table,
-            categorical,
-            data.y,
-            data.weights,
-            loss,
-            few,
-            data.offsets,
-            data.groups,
-            data.category_shares,
-        )
+        self._encoder = TargetEncoder(data, useful[~is_numeric], loss, few)
         self.table = self._encoder.table
         self._left_out: set[int] = set()
 
@@ -94,11 +88,10 @@ class Preprocessor:
     ) -> list[OutputSpec]:
         """Return the features of each class."""
         earlier = {start.class_index: start.features for start in warm_starts}
-        encoder = self._encoder
-        outputs = [
-            self._output(k, [encoder.whole(c, k) for c in encoder.counts], [], earlier.get(k, ()))
-            for k in class_indices
-        ]
+        outputs = []
+        for k in class_indices:
+            encoded = [self._encoder.whole(column, k) for column in self._encoder.counts]
+            outputs.append(self._output(k, encoded, copies=[], earlier=earlier.get(k, ())))
         self._warn_of_left_out()
         return outputs
 
@@ -119,6 +112,7 @@ class Preprocessor:
             if self.table.columns[k].order:
                 encoded.append(self._encoder.ranked(k))
             tiers = [self._encoder.in_tiers(k, c, max_named, min_rows) for c in classes]
+            # Every class's first tier comes before any class's second.
             encoded += filter(None, chain.from_iterable(zip_longest(*tiers)))
         copies = [
             uncentred(f, self._clip)
@@ -151,8 +145,9 @@ class Preprocessor:
         ``earlier`` features keep their places and scales, so that programs carry over. What stands
         for a missing value, and the values of categories, are learnt anew.
         """
-        fresh = _by_role([*self._numeric, *(own.model for own in encoded), *copies])
-        unused = {role: fresh[role] for role in sorted(fresh, key=lambda role: (role[2], role[1]))}
+        fresh = _by_role([*self._numeric, *(column.model for column in encoded), *copies])
+        # If there is not room for all, each column's first feature goes before any second one.
+        unused = {role: fresh[role] for role in sorted(fresh, key=attrgetter("nth", "column"))}
         features = {
             role: self._updated(old, unused.pop(role, None))
             for role, old in _by_role(earlier).items()
@@ -160,17 +155,17 @@ class Preprocessor:
         added = list(unused.items())
         room = max(MAX_FEATURES - len(features), 0)
         features |= added[:room]
-        self._left_out |= {column for (_, column, nth), _ in added[room:] if not nth}
-        out_of_fold = _by_role(own.searched for own in encoded)
-        searched = (out_of_fold.get(role, f) for role, f in features.items())
+        self._left_out |= {role.column for role, _ in added[room:] if role.nth == 0}
+        out_of_fold = _by_role(column.searched for column in encoded)
+        searched = (out_of_fold.get(role, feature) for role, feature in features.items())
         return OutputSpec(index, tuple(searched), tuple(features.values()))
 
     def _updated(self, old: Feature, new: Feature | None) -> Feature:
-        """Return an earlier feature on the new rows, which give None if they have no use for it."""
+        """Return an earlier feature adapted to the new rows, which may have a ``new`` one."""
         k = old.column
         if isinstance(old, CategoryFeature):
             n_categories = len(self.table.columns[k].categories or ())
-            return new or CategoryFeature(k, (0.0,) * n_categories, 0.0, 0.0)
+            return new or CategoryFeature(k, (0.0,) * n_categories, missing=0.0, unseen=0.0)
         if not isinstance(old, NumericFeature):
             return old
         if not isinstance(new, NumericFeature):
@@ -189,12 +184,19 @@ class Preprocessor:
             )
 
 
-def _by_role(features: Iterable[Feature]) -> dict[tuple[type, int, int], Feature]:
-    """Return the features by their type, their column, and how many such come before them."""
+class _Role(NamedTuple):
+    """What identifies a feature across fits: it is the ``nth`` of its ``kind`` on its column."""
+
+    kind: type
+    column: int
+    nth: int
+
+
+def _by_role(features: Iterable[Feature]) -> dict[_Role, Feature]:
     seen = Counter[tuple[type, int]]()
     by_role = {}
     for feature in features:
         key = type(feature), feature.column
-        by_role[*key, seen[key]] = feature
+        by_role[_Role(*key, seen[key])] = feature
         seen[key] += 1
     return by_role

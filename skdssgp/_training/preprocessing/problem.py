@@ -68,10 +68,10 @@ class Problem:
             return np.array(self.counts, float)
         return class_totals(self.strata, self.weights, len(self.counts))
 
-    def weights_of(self, rows: Indices | slice) -> Floats:
-        """Return the weights of some rows."""
+    def weights_of(self, rows: Indices | slice = slice(None)) -> Floats:
+        """Return the weights of some rows, or of all."""
         if self.weights is None:
-            return np.ones(len(self.strata[rows]) if isinstance(rows, slice) else len(rows))
+            return np.ones(len(self.strata[rows]))
         return self.weights[rows].astype(np.float64)
 
     def take(self, rows: Indices) -> "Problem":
@@ -114,31 +114,34 @@ class Problem:
         counts = weights / np.maximum(self.weights_of(indices), 1e-300)
         counts *= self.table.expansion_of(indices)
         counts *= self.table.n_represented / counts.sum()
+        y, fixed_scores = loss.standardised(self.y[indices], offsets)
+        if offsets.ndim == 2:  # a refit under softmax has an offset for each class
+            fixed_scores = np.ascontiguousarray(offsets.T[list(loss.class_indices)], np.float32)
         return Rows(
-            loss,
-            indices,
-            *loss.standardised(self.y[indices], offsets),
-            weights.astype(np.float32),
-            counts.astype(np.float32),
-            self.design_effect,
+            loss=loss,
+            indices=indices,
+            y=y,
+            offsets=fixed_scores,
+            weights=weights.astype(np.float32),
+            counts=counts.astype(np.float32),
+            design_effect=self.design_effect,
         )
 
     def sample(self, size: int, rng: np.random.Generator) -> Sample:
         """Return a sample of about ``size`` rows, of which rare strata get up to an equal share."""
         if len(self.strata) <= size:
-            rows = np.arange(len(self.strata))
-            weights = self.weights_of(rows)
-            return Sample(rows, self.y, weights / weights.sum())
+            weights = self.weights_of()
+            return Sample(np.arange(len(weights)), self.y, weights / weights.sum())
         sizes = list(self.counts)
+        # From the rarest stratum up, each gets an equal share of the rows that are left to draw.
         for n_left, k in zip(range(len(sizes), 0, -1), np.argsort(sizes).tolist(), strict=True):
             sizes[k] = min(sizes[k], max(size // n_left, 1))
             size -= sizes[k]
         rows = np.sort(np.concatenate([self._draw(k, n, rng) for k, n in enumerate(sizes) if n]))
         strata = self.strata[rows].astype(np.intp)
         weights = self.weights_of(rows)
-        weights *= (self.totals / np.maximum(np.bincount(strata, weights, len(sizes)), 1e-300))[
-            strata
-        ]
+        drawn_totals = np.bincount(strata, weights, len(sizes))
+        weights *= (self.totals / np.maximum(drawn_totals, 1e-300))[strata]
         return Sample(rows, self.y[rows], weights / weights.sum())
 
     def subsampled(self, size: int, rng: np.random.Generator) -> "Problem":
@@ -156,9 +159,9 @@ class Problem:
 
     def partition(self, part: int, n_parts: int, seed: int) -> "Problem":
         """Return one of ``n_parts`` stratified parts of the rows that have weight."""
-        own = self if self.weights is None else self.take(np.flatnonzero(self.weights))
-        splitter = Splitter(own.strata, own.groups)
-        return own.take(splitter.part(part, n_parts, np.random.default_rng(seed)))
+        weighted = self if self.weights is None else self.take(np.flatnonzero(self.weights))
+        splitter = Splitter(weighted.strata, weighted.groups)
+        return weighted.take(splitter.part(part, n_parts, np.random.default_rng(seed)))
 
 
 def _taken(values: Any, rows: Indices) -> Any:
@@ -218,9 +221,9 @@ class TrainingSet:
         weights = (weights / weights.max()).astype(np.float32)[rows]
         kept = None if weights.min() > 1 - 1e-6 else weights
         given = None if self.sample_weight is None else (self.sample_weight / repeats)[rows]
-        table = self.table.take(rows)
-        y = self.y[rows]
-        return replace(self, table=table, y=y, weights=kept, sample_weight=given)
+        return replace(
+            self, table=self.table.take(rows), y=self.y[rows], weights=kept, sample_weight=given
+        )
 
     @cached_property
     def strata(self) -> ClassIndices:
@@ -232,9 +235,17 @@ class TrainingSet:
 
     def whole_problem(self, output: OutputSpec = _NO_FEATURES) -> Problem:
         """Return the problem of all the classes at once, or of a regressor."""
-        _, features, model_features = output
-        by_row = self.y, self.strata, self.weights, self.offsets, self.groups
-        return Problem(self.table, features, model_features, *by_row, self.design_effect)
+        return Problem(
+            table=self.table,
+            features=output.features,
+            model_features=output.model_features,
+            y=self.y,
+            strata=self.strata,
+            weights=self.weights,
+            offsets=self.offsets,
+            groups=self.groups,
+            design_effect=self.design_effect,
+        )
 
     def validation_problem(self, features: tuple[Feature, ...]) -> Problem | None:
         """Return the whole problem of the user's validation rows, if there are any."""

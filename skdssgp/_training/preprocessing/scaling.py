@@ -11,9 +11,12 @@ from ..._model.temporal import round_time, round_unit
 from ..._utils.decimals import coarse
 from ..._utils.typing import Floats
 
-# Sentinels are up to this many values at either end, which hold this share of the cells and lie
-# this many times the interdecile range of the other values away from them.
-_MAX_SENTINELS, _SENTINEL_SHARE, _SENTINEL_GAP = 3, 0.2, 20
+# A sentinel is a code such as -999. Each end of a column's range may have this many.
+_MAX_SENTINELS = 3
+# Together they hold at least this share of the cells.
+_SENTINEL_SHARE = 0.2
+# They lie more than this many times the interdecile range of the other values away from those.
+_SENTINEL_GAP = 20
 
 
 def _round_scale(scale: float) -> float:
@@ -53,34 +56,36 @@ def numeric_feature(
             rounded = round(centre, 1 - math.floor(math.log10(scale)))
         centre = min(max(rounded, low), high)
     if (low, high) == (0, 1) and np.isin(values, (0, 1)).all():
-        return NumericFeature(column, centre, 0.0, 1.0, 0.0, 1.0)
-    return widened(NumericFeature(column, centre, centre, centre, centre, scale), low, high)
+        return NumericFeature(column, fill=centre, low=0.0, high=1.0, centre=0.0, scale=1.0)
+    point = NumericFeature(column, fill=centre, low=centre, high=centre, centre=centre, scale=scale)
+    return widened(point, low, high)
 
 
 def _without_sentinels(values: Floats) -> Floats:
     """Return the sorted values less any sentinels: a few common values, far from all the others."""
-    starts = np.flatnonzero(np.append(True, values[1:] != values[:-1])[: len(values)])
-    halves = (values[starts] / 2).tolist()
+    distinct, starts = np.unique(values, return_index=True)
+    halves = (distinct / 2).tolist()
     edges = [*starts.tolist(), len(values)]
     ordinary = values
+    # The choice that drops the most distinct values comes last, and so wins.
     for n_low, n_high in sorted(product(range(_MAX_SENTINELS + 1), repeat=2), key=sum)[1:]:
-        first = n_low
         end = len(halves) - n_high
-        if end - first < 2 or edges[end] - edges[first] > (1 - _SENTINEL_SHARE) * len(values):
+        if end - n_low < 2 or edges[end] - edges[n_low] > (1 - _SENTINEL_SHARE) * len(values):
             continue
-        tenth = (end - first) // 10
-        gap = _SENTINEL_GAP * (halves[end - 1 - tenth] - halves[first + tenth])
-        if (not n_low or halves[first] - halves[first - 1] > gap) and (
-            not n_high or halves[end] - halves[end - 1] > gap
-        ):
-            ordinary = values[edges[first] : edges[end]]
+        tenth = (end - n_low) // 10
+        gap = _SENTINEL_GAP * (halves[end - 1 - tenth] - halves[n_low + tenth])
+        is_far_below = not n_low or halves[n_low] - halves[n_low - 1] > gap
+        is_far_above = not n_high or halves[end] - halves[end - 1] > gap
+        if is_far_below and is_far_above:
+            ordinary = values[edges[n_low] : edges[end]]
     return ordinary
 
 
 def widened(feature: NumericFeature, low: float, high: float) -> NumericFeature:
     """Return the feature with its clipping range widened to cover ``low`` and ``high``."""
     widest = feature.unclipped()
-    low, high = min(feature.low, max(low, widest.low)), max(feature.high, min(high, widest.high))
+    low = min(feature.low, max(low, widest.low))
+    high = max(feature.high, min(high, widest.high))
     return replace(feature, low=low, high=high)
 
 
@@ -91,7 +96,7 @@ def uncentred(feature: NumericFeature, clip: bool) -> NumericFeature:
     """
     size = min(max(abs(feature.centre), feature.scale), 1e300)
     scale = 1.0 if 0.01 <= size <= 100 else 10.0 ** round(math.log10(size))
-    plain = NumericFeature(feature.column, feature.fill, 0.0, 0.0, 0.0, scale).unclipped()
+    plain = replace(feature, centre=0.0, scale=scale).unclipped()
     if not clip:
         return plain
     return replace(plain, low=max(feature.low, plain.low), high=min(feature.high, plain.high))

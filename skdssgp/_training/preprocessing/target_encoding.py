@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,10 +16,16 @@ from ..._model.features import MAX_UNGROUPED, CategoryFeature, Feature
 from ..._utils.decimals import significant
 from ..._utils.memory import chunks
 from ..._utils.statistics import least_rows
-from ..._utils.typing import Floats, Floats32, Indices, Mask
+from ..._utils.typing import Floats, Indices, Mask
 from .tiers import split_into_tiers
 
+if TYPE_CHECKING:
+    from .problem import TrainingSet
+
+# The folds of cross-fitting.
 N_FOLDS = 5
+# A column is not cross-fitted if the rarest class has this many rows for each of its categories.
+_ROWS_PER_CATEGORY = 50
 # The rare categories that are pooled as unseen get a value of their own from this many rows on.
 _MIN_POOLED_ROWS = 30
 # Values are stretched to reach this far, or a product of two weak columns would be all but zero.
@@ -33,9 +39,19 @@ def _tie_breaks(values: Floats, is_known: Mask) -> Floats:
     for value in distinct[(counts > 1) | (distinct == 0)]:
         tied = np.flatnonzero(is_known & (values == value))
         ranks = np.arange(len(tied)) - len(tied) // 2
-        ranks += (ranks >= 0) & (value == 0)
+        if value == 0:
+            ranks[ranks >= 0] += 1
         offsets[tied] = ranks * 0.01 / 10 ** len(str(len(tied) + 2))
     return offsets
+
+
+def _fields(table: Table) -> dict[str, Any]:
+    return {field.name: getattr(table, field.name) for field in fields(Table)}
+
+
+def _in_every_fold(feature: CategoryFeature) -> CategoryFeature:
+    """Return the feature for a cross-fitted column that has the same values in each fold."""
+    return replace(feature, values=feature.values * N_FOLDS, shares=())
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -65,13 +81,13 @@ class CrossFittedTable(Table):
 
     def plain(self) -> Table:
         """Return the table with the categories' own codes."""
-        return Table(**{field.name: getattr(self, field.name) for field in fields(Table)})
+        return Table(**_fields(self))
 
     def reading(self, feature: Feature) -> Feature:
         """Return the feature that reads this table as ``feature`` reads the plain one."""
         if not isinstance(feature, CategoryFeature) or feature.column not in self.strides:
             return feature
-        return replace(feature, values=feature.values * N_FOLDS, shares=())
+        return _in_every_fold(feature)
 
     def is_readable_in_place(self) -> bool:
         return False
@@ -89,67 +105,63 @@ class TargetEncoder:
 
     A category's value has seen the targets of its own rows. Where categories are many enough for
     that to matter, ``table`` is a `CrossFittedTable`, which the ``searched`` features read.
-    Up to ``few`` categories never are. If the rows are a sample, a column may have ``shares`` of
-    each class by slot in the whole table, from which its values then come.
+    Columns of up to ``few`` categories are never cross-fitted. If the rows are a sample, the values
+    come from the whole table's ``category_shares`` where the data has them.
     """
 
-    def __init__(
-        self,
-        table: Table,
-        columns: Indices,
-        y: NDArray[Any],
-        weights: Floats32 | None,
-        loss: Loss,
-        few: int = 8,
-        offsets: Floats | None = None,
-        groups: Indices | None = None,
-        shares: Mapping[int, Floats] | None = None,
-    ) -> None:
-        self.table = table
+    def __init__(self, data: "TrainingSet", columns: Indices, loss: Loss, few: int = 8) -> None:
+        table = self.table = data.table
         self._loss = loss
         # For each column, its weight by class, fold and slot: unseen, each category, missing. A
         # regressor has one class. The sums are alike, with the loss's addends in place of classes.
         self.counts: dict[int, Floats] = {}
         self._sums: dict[int, Floats] = {}
-        self._strides: dict[int, int] = {}
-        self._shares: dict[int, Floats] = {}
         if not len(columns):
             return
+        y = data.y
         classes = np.zeros(len(y), np.uint8) if loss.link.is_regression else y
+        n_classes = int(classes.max()) + 1
+        class_sizes = np.maximum(class_totals(classes, None, n_classes), 1)
         sizes = {k: len(table.columns[k].categories or ()) for k in columns.tolist()}
-        class_sizes = class_totals(classes, None, int(classes.max()) + 1).astype(np.int64)
-        splitter = Splitter(classes, groups)
-        folds = np.zeros(len(y), np.uint8)
+
+        splitter = Splitter(classes, data.groups)
         rarest = min(filter(None, splitter.counts))
         if loss.link.is_regression:  # of a target that is mostly zero, only the rest says much
             rarest = min(rarest, int(np.count_nonzero(y)))
-        self._strides = {k: size for k, size in sizes.items() if size > max(few, rarest / 50)}
+        max_plain = max(few, rarest / _ROWS_PER_CATEGORY)
+        self._strides = {k: size for k, size in sizes.items() if size > max_plain}
+        folds = np.zeros(len(y), np.uint8)
         if self._strides:
             folds = splitter.folds(N_FOLDS)
-            own = {field.name: getattr(table, field.name) for field in fields(table)}
-            self.table = CrossFittedTable(**own, strides=self._strides, folds=folds)
+            self.table = CrossFittedTable(**_fields(table), strides=self._strides, folds=folds)
+
         # Within a class the weights average one, so that smoothing still counts in rows.
-        means = class_totals(classes, weights, len(class_sizes))
-        means = self._class_weights = np.where(means > 0, means, 1) / np.maximum(class_sizes, 1)
+        totals = class_totals(classes, data.weights, n_classes)
+        self._class_weights = np.where(totals > 0, totals, 1) / class_sizes
         # How many of the user's rows a row of each class stands for.
-        each = None if table.expansion is None else table.expansion_of(np.arange(len(y)))
-        self._expansion = class_totals(classes, each, len(means)) / np.maximum(class_sizes, 1)
-        addends = loss.category_addends(y, offsets, weights)
+        expansion = None if table.expansion is None else table.expansion_of(np.arange(len(y)))
+        self._expansion = class_totals(classes, expansion, n_classes) / class_sizes
+        addends = loss.category_addends(y, data.offsets, data.weights)
         # Counts of classes alone cannot say what an offset expects.
-        self._shares = {k: v for k, v in (shares or {}).items() if k in sizes and not addends}
+        self._shares = {} if addends else data.category_shares
+
         for k, size in sizes.items():
-            self.counts[k] = np.zeros((len(means), N_FOLDS, size + 2))
+            self.counts[k] = np.zeros((n_classes, N_FOLDS, size + 2))
             self._sums[k] = np.zeros((len(addends), N_FOLDS, size + 2))
         for chunk in chunks(table.n_rows, len(columns)):
             cells = table.cells(np.arange(chunk.start, chunk.stop), columns)
-            relative = None if weights is None else weights[chunk] / means[classes[chunk]]
-            weighted = [own[chunk] * (1 if relative is None else relative) for own in addends]
-            own_classes, own_folds = (own[chunk].astype(np.int64) for own in (classes, folds))
+            chunk_classes = classes[chunk].astype(np.int64)
+            chunk_folds = folds[chunk].astype(np.int64)
+            chunk_addends = [addend[chunk] for addend in addends]
+            weights = None
+            if data.weights is not None:
+                weights = data.weights[chunk] / self._class_weights[chunk_classes]
+                chunk_addends = [addend * weights for addend in chunk_addends]
             for (k, size), codes in zip(sizes.items(), cells.T, strict=True):
                 slots = np.where(np.isnan(codes), size, codes).astype(int) + 1
-                slots += own_folds * (size + 2)
-                _add_up(self.counts[k], slots + own_classes * N_FOLDS * (size + 2), relative)
-                for sums, addend in zip(self._sums[k], weighted, strict=True):
+                slots += chunk_folds * (size + 2)
+                _add_up(self.counts[k], slots + chunk_classes * N_FOLDS * (size + 2), weights)
+                for sums, addend in zip(self._sums[k], chunk_addends, strict=True):
                     _add_up(sums, slots, addend)
 
     def whole(self, column: int, class_index: int) -> EncodedColumn:
@@ -162,14 +174,13 @@ class TargetEncoder:
         ranks = np.argsort(self.table.columns[column].order)
         # No category may get 0, which is for neutral cells.
         centre = ranks @ shares[:-2] // (sum(shares[:-2]) or 1) + 0.5
-        feature = CategoryFeature(column, tuple((ranks - centre).tolist()), 0.0, 0.0, shares)
-        if column in self._strides:
-            return EncodedColumn(
-                replace(feature, values=feature.values * N_FOLDS, shares=()), feature
-            )
-        return EncodedColumn(feature, feature)
+        values = tuple((ranks - centre).tolist())
+        feature = CategoryFeature(column, values, missing=0.0, unseen=0.0, shares=shares)
+        searched = _in_every_fold(feature) if column in self._strides else feature
+        return EncodedColumn(searched, feature)
 
     def _slot_shares(self, column: int) -> tuple[float, ...]:
+        """Return the share of the weight in each category, then in missing and unseen cells."""
         totals = np.roll(self._class_weights @ self.counts[column].sum(axis=1), -1)
         return tuple(significant(share, 3) for share in (totals / totals.sum()).tolist())
 
@@ -186,19 +197,21 @@ class TargetEncoder:
         if np.count_nonzero(counts[1:-1]) <= MAX_UNGROUPED and is_common[1:].all():
             return [self.whole(column, class_index)]
         values = self._values(column, class_index)
+        # Like its values, each fold's counts come from the other folds.
         counts = np.vstack([counts, counts - by_fold])[: len(values)] * is_common
-        return [_features(column, own) for own in split_into_tiers(values, counts, max_named)]
+        return [_features(column, tier) for tier in split_into_tiers(values, counts, max_named)]
 
-    def _encoded(self, column: int, class_index: int, without_fold: int) -> Floats:
+    def _encoded(self, column: int, class_index: int, without_fold: int | None) -> Floats:
         """Return each slot's effect on the score, to two decimals."""
         kept = np.arange(N_FOLDS) != without_fold
-        counts, sums = (own[column][:, kept].sum(axis=1) for own in (self.counts, self._sums))
+        counts = self.counts[column][:, kept].sum(axis=1)
+        sums = self._sums[column][:, kept].sum(axis=1)
         if column in self._shares:
             # The whole table's rows, less the fold's few in the sample.
             left_out = self.counts[column].sum(axis=1) - counts
             counts = np.maximum(self._table_counts(column) - left_out, 0)
-        # A fold's values must be shrunk no more than the model's. Or they could all lie on one side
-        # of a threshold, and the model's on the other.
+        # A fold's values must be shrunk no more than the model's. Otherwise they could all lie on
+        # one side of a threshold, and the model's on the other.
         scale = self._table_counts(column).sum() / (counts.sum() or 1)
         return self._loss.category_values(scale * counts, scale * sums, class_index).round(2) + 0.0
 
@@ -211,10 +224,11 @@ class TargetEncoder:
 
     def _values(self, column: int, class_index: int) -> Floats:
         """Return each slot's value from all rows and, if cross-fitted, from all but each fold."""
-        folds = range(N_FOLDS if column in self._strides else 0)
+        left_out = [None, *range(N_FOLDS)] if column in self._strides else [None]
         counts = self._table_counts(column).sum(axis=0)
         is_known = np.append(counts[0] >= _MIN_POOLED_ROWS, counts[1:] > 0)
-        values = is_known * np.array([self._encoded(column, class_index, f) for f in (-1, *folds)])
+        values = np.array([self._encoded(column, class_index, fold) for fold in left_out])
+        values *= is_known
         # These come from all the labels, so no fold may have them.
         values[0] += _tie_breaks(values[0], is_known)
         stretch = math.ceil(_MIN_REACH / (np.abs(values[0]).max() or 1))
@@ -228,7 +242,7 @@ def _add_up(totals: Floats, places: Indices, addends: Any) -> None:
 def _features(column: int, values: Floats, shares: tuple[float, ...] = ()) -> EncodedColumn:
     """Return the features of a table by version and slot, as `TargetEncoder._values` has it."""
     (unseen, *known, missing), *folds = values.tolist()
-    feature = CategoryFeature(column, tuple(known), missing, unseen, shares)
+    feature = CategoryFeature(column, tuple(known), missing, unseen, shares=shares)
     if not folds:
         return EncodedColumn(feature, feature)
     out_of_fold = tuple(value for fold in folds for value in fold[1:-1])

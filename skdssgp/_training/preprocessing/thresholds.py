@@ -1,6 +1,7 @@
 """The thresholds that a feature may be compared with, which are round in the column's units."""
 
-from itertools import pairwise, repeat
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,7 +12,9 @@ from ..._utils.memory import rows_in_budget
 from ..._utils.typing import Floats
 from .problem import Problem
 
+# The most thresholds of one feature.
 MAX_CUTS = 255
+# The most rows from which they are chosen.
 _CUT_SAMPLE = 50_000
 
 
@@ -29,10 +32,10 @@ def round_cuts(values: Floats, kind: Kind, max_cuts: int) -> list[float]:
     centre = float(np.quantile(values, 0.5, method="lower"))
     # Halves cannot overflow.
     distances = np.abs(values[values != centre] / 2 - centre / 2)
-    scale = (
-        max(float(np.quantile(distances, 0.5, method="lower")), 1e-300) if len(distances) else 1.0
-    )
-    feature = NumericFeature(0, centre, centre, centre, centre, scale).unclipped()
+    scale = 1.0
+    if len(distances):
+        scale = max(float(np.quantile(distances, 0.5, method="lower")), 1e-300)
+    feature = replace(NumericFeature.unscaled(0, centre), centre=centre, scale=scale).unclipped()
     return _cuts(values.clip(feature.low, feature.high), centre, scale, kind, max_cuts).tolist()
 
 
@@ -71,8 +74,10 @@ def _cuts(values: Floats, centre: float, scale: float, kind: Kind | None, max_cu
 
 
 def _roundest(lows: Floats, highs: Floats, kind: Kind | None) -> Floats:
+    """Return the roundest number, date or duration in each of some ranges."""
     if kind and kind.is_temporal:
-        return np.array([*map(_between, lows.tolist(), highs.tolist(), repeat(kind))])
+        ranges = zip(lows.tolist(), highs.tolist(), strict=True)
+        return np.array([_between(low, high, kind) for low, high in ranges])
     return roundest_within(lows, highs)
 
 

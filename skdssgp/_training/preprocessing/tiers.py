@@ -26,11 +26,11 @@ def split_into_tiers(values: Floats, counts: Floats, max_named: int) -> list[Flo
     first = 0
     size = MAX_UNGROUPED
     while not tiers or first < min(int(np.count_nonzero(values[0])), max_named - size // 2):
-        own = np.where((first <= ranks) & (ranks < first + size), values, 0.0)
+        tier = np.where((first <= ranks) & (ranks < first + size), values, 0.0)
         if tiers:
-            step = significant(np.abs(own[0]).max() / _N_LEVELS, 1)
-            own = np.sign(own) * np.rint(np.abs(own) / step).clip(1, _N_LEVELS) * step
-        tiers.append(own.round(9) + 0.0)
-        first = first + size
-        size = 2 * size
+            step = significant(np.abs(tier[0]).max() / _N_LEVELS, 1)
+            tier = np.sign(tier) * np.rint(np.abs(tier) / step).clip(1, _N_LEVELS) * step
+        tiers.append(tier.round(9) + 0.0)
+        first += size
+        size *= 2
     return tiers

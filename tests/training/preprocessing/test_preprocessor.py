@@ -131,9 +131,8 @@ def test_categories_of_equal_log_odds_stay_distinct(kind, n_categories):
 def test_known_categories_have_distinct_values_and_only_others_are_neutral(rows):
     X, y = np.array(rows * 3).T
     table = read_training_table(open_source(X[:, None]), [0])
-    feature = (
-        TargetEncoder(table, np.array([0]), y.astype(np.uint8), None, LogLoss()).whole(0, 1).model
-    )
+    data = TrainingSet(table, y.astype(np.uint8), weights=None)
+    feature = TargetEncoder(data, np.array([0]), LogLoss()).whole(0, 1).model
     assert len({0, *feature.values}) == 1 + len(set(X))
     assert feature.missing == feature.unseen == 0
     np.testing.assert_allclose(feature.shares[:-2], np.unique_counts(X).counts / len(X), rtol=0.006)
@@ -143,7 +142,7 @@ def test_no_label_reaches_the_cross_fitted_value_of_its_own_row():
     rng = np.random.default_rng(0)
     table = read_training_table(open_source(np.arange(90)[:, None] // 3), [0])
     y, groups = rng.integers(2, size=90).astype(np.uint8), np.arange(90) // 3
-    encoder = TargetEncoder(table, np.array([0]), y, None, LogLoss(), groups=groups)
+    encoder = TargetEncoder(TrainingSet(table, y, None, groups=groups), np.array([0]), LogLoss())
     codes = encoder.table.cells(np.arange(90), np.array([0]))[:, 0].astype(int)
     # Each category is in one fold, so the other folds know nothing of it.
     assert not encoder.whole(0, 1).searched.lookup[codes].any()
