@@ -1,4 +1,4 @@
-"""Refitting a sum's weights on new rows, while its terms stay as they are."""
+"""Refitting a model's weights on new rows, while its terms stay as they are."""
 
 import math
 from collections.abc import Callable
@@ -47,49 +47,31 @@ class Refit(NamedTuple):
     prior_rows: float | None
 
 
-class _Scored(NamedTuple):
-    """A problem whose offsets are a model's ``scores``, and its loss."""
-
-    problem: Problem
-    scores: Floats
-    loss: Loss
-
-    @classmethod
-    def of(cls, model: Model, refit: Refit) -> "_Scored":
-        scores = Predictor(model).scores(refit.data.table)
-        data = replace(refit.data, offsets=scores if scores.ndim == 1 else None)
-        return cls(data.whole_problem(), scores, refit.loss_of(data))
-
-    def with_offsets(self, rows: Rows) -> Rows:
-        """Return some of the rows with an offset for each class, which a problem cannot hold."""
-        if self.scores.ndim == 1:
-            return rows
-        offsets = self.scores[rows.indices].T[list(self.loss.class_indices)]
-        return replace(rows, offsets=np.ascontiguousarray(offsets, np.float32))
-
-    def sample(self) -> Rows:
-        """Return all the rows, or so many that they stand for all."""
-        rng = np.random.default_rng(0)
-        return self.with_offsets(sampled_rows(self.problem, self.loss, MAX_ROWS, rng))
+def _scored_problem(model: Model, refit: Refit) -> tuple[Problem, Loss]:
+    """Return the problem of the new rows with a model's scores as offsets, and its loss."""
+    data = refit.data.with_offsets(Predictor(model).scores)
+    return data.whole_problem(), refit.loss_of(data)
 
 
 def working_rows(model: Model, refit: Refit, n_terms: int) -> Rows:
     """Return as many rows as fit in memory, the hard ones first, with the scores as offsets."""
-    scored = _Scored.of(model, refit)
+    problem, loss = _scored_problem(model, refit)
     size = rows_in_budget(n_terms, _MEMORY_SHARE)
-    sets = WorkingSets(scored.problem, scored.loss, size, None, np.random.default_rng(0))
-    rows = sets.draw([scored.with_offsets(sets.pool).offsets])
-    return scored.with_offsets(rows)
+    sets = WorkingSets(problem, loss, size, strategy=None, rng=np.random.default_rng(0))
+    return sets.draw([sets.pool.offsets])
 
 
 def _weights(model: Model) -> Floats:
+    """Return a row for each function: its intercept, and then its weights."""
     return np.array([(function.intercept, *function.weights) for function in model.functions])
 
 
 def _with_weights(model: Model, weights: Floats) -> Model:
-    pairs = zip(model.functions, weights.tolist(), strict=True)
-    functions = (replace(f, intercept=own[0], weights=tuple(own[1:])) for f, own in pairs)
-    return replace(model, functions=tuple(functions))
+    functions = tuple(
+        replace(function, intercept=row[0], weights=tuple(row[1:]))
+        for function, row in zip(model.functions, weights.tolist(), strict=True)
+    )
+    return replace(model, functions=functions)
 
 
 def _learnt(model: Model, loss: Loss) -> list[int]:
@@ -113,12 +95,14 @@ def _signs(model: Model) -> Floats:
 def _with_new_weights(model: Model, refit: Refit) -> Model:
     """Return the model with new weights on its terms. Its intercepts keep a typical row's score."""
     function = model.functions[0]
-    first = int(model.has_offset)
-    if not (n_terms := len(function.programs) - first):
+    # An offset is the first program, and keeps its weight of 1.
+    first = 1 if model.has_offset else 0
+    n_terms = len(function.programs) - first
+    if not n_terms:
         return model
     rows = working_rows(model, refit, n_terms)
     outputs = PackedFunction(function, n_terms).outputs(refit.data.table, rows.indices)
-    centres, units = np.transpose([*map(centre_and_unit, outputs)])
+    centres, units = np.transpose([centre_and_unit(output) for output in outputs])
     outputs -= centres[:, None]
     outputs *= units[:, None]
     # A weight in the user's units is one in the solver's, times this.
@@ -128,7 +112,8 @@ def _with_new_weights(model: Model, refit: Refit) -> Model:
     learnt = _learnt(model, rows.loss)
     old = weights[learnt, 1 + first :]
     signs = _signs(model)[first:]
-    changes = weight_changes(rows, outputs.astype(np.float32), old / units, signs, refit.prior_rows)
+    outputs = outputs.astype(np.float32)
+    changes = weight_changes(rows, outputs, old / units, signs, prior_rows=refit.prior_rows)
     scales = 10 ** -np.floor(np.log10(_PRECISION * units))
     new = np.where(changes, np.rint((old + changes * units) * scales) / scales, old)
     weights[learnt, 0] -= (new - old) @ centres
@@ -143,23 +128,22 @@ def _residuals(rows: Rows) -> Floats:
 
 
 def _part_residuals(model: Model, loss: Loss, part: Part) -> Floats:
-    scores = Predictor(model).scores(part.problem.table)
-    problem = replace(part.problem, offsets=scores if scores.ndim == 1 else None)
-    every = np.arange(len(scores))
-    rows = problem.rows(loss, every, problem.weights_of(every))
-    return _residuals(_Scored(problem, scores, loss).with_offsets(rows))
+    scored = replace(part.problem, offsets=Predictor(model).scores(part.problem.table))
+    return _residuals(part._replace(problem=scored).rows(loss))
 
 
 def _unbiased(model: Model, refit: Refit, whole: WholeTable | None = None) -> Model:
     """Return the model whose totals are those of the rows, or of the ``whole`` table."""
-    rows = _Scored.of(model, refit).sample()
-    loss = rows.loss
+    problem, loss = _scored_problem(model, refit)
+    rows = sampled_rows(problem, loss, MAX_ROWS, np.random.default_rng(0))
     y = rows.y
     if whole and not isinstance(loss, PinballLoss):
         totals = sum_over_table(model, refit.data, whole, partial(_part_residuals, model, loss))
         if totals is not None:
             sampled = _residuals(rows)
-            y = y + (totals[:-1] / totals[-1] - sampled[:-1] / sampled[-1]).astype(y.dtype)[:, None]
+            # The sample's targets are moved until its mean residual is that of the table.
+            gaps = totals[:-1] / totals[-1] - sampled[:-1] / sampled[-1]
+            y = y + gaps.astype(y.dtype)[:, None]
     weights = _weights(model)
     shifts = loss.unscaled(loss.intercepts(y, rows.offsets, rows.weights)[:, None])
     weights[_learnt(model, loss), :1] += shifts
@@ -167,7 +151,7 @@ def _unbiased(model: Model, refit: Refit, whole: WholeTable | None = None) -> Mo
 
 
 def refitted_sum(state: SumState, refit: Refit) -> SumState:
-    """Return the state with new weights. The smaller models on its front are dropped."""
+    """Return the state with new weights. The smaller models on its pruning path are dropped."""
     model = state.model
     data = refit.data
     if len(model.distinct_functions) > 1:
