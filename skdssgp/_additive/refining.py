@@ -1,4 +1,4 @@
-"""The last stage of a large table's front: the pruned mean, refined on all the rows."""
+"""The last stage of a large table's pruning path: the pruned model, refined on all the rows."""
 
 from typing import NamedTuple
 
@@ -13,14 +13,14 @@ from .._training.working_set import POOL_SIZE, sampled_rows
 from .._utils.floats import TINY
 from .averaging import PRUNING_ROWS, Front
 from .grower import Start
-from .params import PRICE, WORKING_SIZE, SumParams
+from .params import WORKING_SIZE, SumParams
 from .refinement.formula import WeightedTerms
 from .refinement.limits import Limits
 from .refinement.refiner import Refiner
 
 
 class Refined(NamedTuple):
-    """A front, the features that it reads, and the rows of a table that was read again."""
+    """A pruning path, its features, and the number of rows of a table that was read again."""
 
     front: Front
     features: tuple[Feature, ...]
@@ -37,17 +37,17 @@ def _limits(formula: WeightedTerms, params: SumParams, n_given: int) -> Limits:
     n_terms = (MAX_FEATURES - n_features) // 2
     if params.constraints.max_terms is not None:
         n_terms = min(n_terms, params.max_terms - len(searched))
-    n_terms *= params.max_rounds > 0
-    return Limits(params.size_limit - size, n_terms, params.ops, params.constraints, PRICE)
+    if params.max_rounds == 0:
+        n_terms = 0
+    return Limits(params.size_limit - size, n_terms, params.ops, params.constraints)
 
 
 def refined(context: FitContext, params: SumParams, start: Start, front: Front) -> Refined:
-    """Return the front with its last stage refitted or, if that gains terms, with one more."""
+    """Return the pruning path with its last stage refitted; if that adds terms, as a new stage."""
     output = start.output
     stop = context.pool.stop
     loss = params.loss
     problem = context.pool.data.whole_problem(output)
-    n_rows = context.data.table.n_represented
     unchanged = Refined(front, output.model_features)
     # The search has seen every row that matters, if that is all of them or all the hard ones.
     is_solved = params.is_solved(front.losses[-1] / (front.losses[0] + TINY))
@@ -63,20 +63,26 @@ def refined(context: FitContext, params: SumParams, start: Start, front: Front) 
         return unchanged
     has_all_rows = refiner.use_all_rows()
     new = refiner.result()
+    has_new_terms = len(new.programs) > len(old.programs)
     figures = Figures(front.losses[-1] * refiner.gain.loss, front.errors[-1] * refiner.gain.error)
     if not context.whole and len(problem.y) <= MAX_ROWS:
         on_rows = new.on(problem.as_predicted())
-        (unbiased,), (least,) = checked(new.programs, new.weights[None], on_rows, loss, stop)
-        new = new._replace(weights=unbiased)
-        figures = figures._replace(loss=max(figures.loss, loss.unscaled_loss(float(least))))
+        weights, losses = checked(new.programs, new.weights[None], on_rows, loss=loss, stop=stop)
+        new = new._replace(weights=weights[0])
+        # The path never shows less than the loss on the training rows.
+        figures = figures._replace(loss=max(figures.loss, loss.unscaled_loss(float(losses[0]))))
     if validation := context.pool.data.validation_problem(output.model_features):
         rows = sampled_rows(validation, loss, SAMPLE_SIZE, context.rng)
-        before, after = (Figures.of(each.scores(validation, rows), rows) for each in (old, new))
-        if after.loss > before.loss and len(new.programs) > len(old.programs):
+        after = Figures.of(new.scores(validation, rows), rows)
+        if has_new_terms and after.loss > Figures.of(old.scores(validation, rows), rows).loss:
             return unchanged
         figures = Figures(loss.unscaled_loss(after.loss), after.error)
-    kept = slice(None if len(new.programs) > len(old.programs) else -1)
-    weights = [*front.weights[kept], new.weights]
-    losses = [*front.losses[kept], figures.loss]
-    front = Front(new.programs, weights, losses, [*front.errors[kept], figures.error])
-    return Refined(front, new.features, n_rows if has_all_rows and context.whole else None)
+    kept = slice(None if has_new_terms else -1)
+    front = Front(
+        new.programs,
+        [*front.weights[kept], new.weights],
+        [*front.losses[kept], figures.loss],
+        [*front.errors[kept], figures.error],
+    )
+    n_rows = context.data.table.n_represented if has_all_rows and context.whole else None
+    return Refined(front, new.features, n_rows)

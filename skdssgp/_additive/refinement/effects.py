@@ -23,12 +23,13 @@ from ..._utils.floats import TINY
 from ..._utils.typing import Floats, Floats32, Indices, Mask
 from .limits import Cost
 
+# One fold of the rows chooses the ridge and the knots.
 HELD_OUT_SHARE = 1 / N_FOLDS
 # The ridges that are tried, in Hessians of an average row.
 _RIDGES = np.geomspace(1e-4, 1e4, 17)
 # The ridge is on a curve's mean square, plus this share of that of its slope across the knots.
 _ROUGHNESS = 0.1
-# What float32 scores can tell.
+# Values that differ by less are the same in float32 scores.
 _LEAST_PRECISION = 1e-7
 
 
@@ -51,13 +52,14 @@ class Grid(NamedTuple):
         return self.partner is None and self.feature is None
 
     def shape(self, columns: tuple[Column, ...]) -> tuple[int, int, int]:
+        """Return the numbers of the column's slots, of the partner's, and of knots."""
         n_levels = 1 if self.partner is None else n_slots(columns[self.partner])
         return n_slots(columns[self.column]), n_levels, len(self.knots)
 
     def cost(self, columns: tuple[Column, ...], n_outputs: int) -> Cost:
         """Return the most that the effect's terms may take."""
         n_categories, n_levels, n_knots = self.shape(columns)
-        n_factors = 1 + (self.partner is not None) + (self.feature is not None)
+        n_factors = sum(part is not None for part in (self.column, self.partner, self.feature))
         n_terms = n_outputs * n_levels * n_knots
         return Cost(n_terms * (n_factors + n_categories // NAMES_PER_INSTRUCTION), n_terms)
 
@@ -79,7 +81,7 @@ class Places(NamedTuple):
 
     def sums(self, gradients: Floats32, hessians: Floats32, is_held_out: Mask) -> Floats:
         """Return `sum_by_cell` by training or held-out part, output, slot, level and knot."""
-        n_cells = int(np.prod(self.shape))
+        n_cells = math.prod(self.shape)
         sums = np.zeros((len(gradients), 2 * n_cells + 1, 3))
         cells = is_held_out * n_cells
         cells += self.cells
@@ -111,6 +113,7 @@ class Locator:
         return self._slots[column]
 
     def values(self, feature: int) -> Floats32:
+        """Return each row's value of a feature."""
         if feature not in self._values:
             self._values[feature] = read_features(self._problem, [feature], self._rows)[0]
         return self._values[feature]
@@ -124,6 +127,7 @@ class Locator:
         return self._positions[feature, knots]
 
     def places(self, grid: Grid) -> Places:
+        """Return each row's place on a grid."""
         shape = grid.shape(self.columns)
         cells = self.slots(grid.column)
         shares = self._no_shares
@@ -180,18 +184,20 @@ def best_values(sums: Floats, ridge: float) -> Floats:
 
 
 def best_ridge(sums: Floats, row_hessian: float) -> tuple[float, float]:
-    """Return the ridge under which the training part gains most on the held-out part, and that."""
+    """Return the ridge whose fit to the training part gains most when held out, and that gain."""
     training, held_out = map(_by_curve, sums)
     n_knots = sums.shape[-2]
-    best = (np.inf, -np.inf)
+    chosen = np.inf
+    best_gain = -np.inf
     scratch = np.empty(training.shape[:-1]), np.empty(n_knots)
     for ridge in (_RIDGES[::-1] * (row_hessian + TINY)).tolist():
         gain = -fit_curves(training, prior(n_knots), ridge, held_out, *scratch)
         # The gain has one peak, but for noise near zero.
-        if gain < best[1] / 2 > 0:
+        if best_gain > 0 and gain < best_gain / 2:
             break
-        best = max(best, (ridge, gain), key=lambda pair: pair[1])
-    return best
+        if gain > best_gain:
+            chosen, best_gain = ridge, gain
+    return chosen, best_gain
 
 
 class GridEffect(NamedTuple):
@@ -210,6 +216,7 @@ class GridEffect(NamedTuple):
 
     @property
     def added(self) -> Floats:
+        """What the effect adds to the model."""
         return self.values - self.replaced
 
     def without(self, sums: Floats) -> Floats:
@@ -225,13 +232,13 @@ class GridEffect(NamedTuple):
         two. But if the ridge is right, any values lose their squared distance from the best. The
         held-out part only checks that: having seen it is worth a fraction of a unit a cell.
         """
-        (training, held_out), whole = without, without.sum(axis=0)
+        training, held_out = without
+        whole = training + held_out
         change = best_values(whole, self.ridge) - self.values
         lead = loss_change(held_out, best_values(training, self.ridge))
         lead -= loss_change(held_out, self.values)
-        if lead > dispersion * HELD_OUT_SHARE / (1 - HELD_OUT_SHARE) * np.count_nonzero(
-            whole[..., HESSIAN]
-        ):
+        n_cells = np.count_nonzero(whole[..., HESSIAN])
+        if lead > dispersion * HELD_OUT_SHARE / (1 - HELD_OUT_SHARE) * n_cells:
             return 0.0
         return float(np.vdot(times_hessian(whole, change), change)) / (2 * dispersion)
 

@@ -4,7 +4,7 @@ The search reads samples, which may have too few of those rows or none. So one p
 gradients, and if any stand out, a second gathers those rows for a term of their own.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -34,6 +34,7 @@ from .tables import indicator
 _RARE = 1 / 512
 # The levels of a numeric column: under its usual values, over them, and missing.
 _BELOW, _ABOVE, _MISSING = range(3)
+# The most flags whose rows are gathered.
 _MAX_FLAGS = 32
 # By how much a flag's score statistic, and then twice its gain, must beat the best of chance.
 _MARGIN = 6
@@ -46,12 +47,23 @@ class Flag(NamedTuple):
     n_rows: float
 
 
+class FlaggedRows(NamedTuple):
+    """Some rows, their scores, and by flag and row the `FlagLevels.marks` and the flag's column."""
+
+    rows: Rows
+    scores: Floats32
+    marks: Mask
+    cells: Floats
+
+
 class FlagLevels(NamedTuple):
     """The levels of some ``columns``, numbered through all of them, with a record of `LEVELS` each.
 
-    A categorical column has a level for each slot. A numeric one has three.
+    A categorical column has a level for each slot. A numeric one has three. ``described`` has all
+    the columns of the table.
     """
 
+    described: Sequence[Column]
     columns: Indices
     records: NDArray[Any]
     is_rare: Mask
@@ -60,25 +72,29 @@ class FlagLevels(NamedTuple):
     def of(cls, table: Table, columns: Indices) -> "FlagLevels":
         """Return the levels of a table. A range has rare values only past an end that is common."""
         sample = table.take(table.typical_rows(SMALL_SAMPLE))
+        max_rare_rows = 2 * _RARE * sample.n_rows
         ordered = np.sort(sample.cells(np.arange(sample.n_rows), columns).T)
-        last = np.maximum(np.count_nonzero(ordered == ordered, axis=1) - 1, 0)
+        last = np.maximum(np.count_nonzero(~np.isnan(ordered), axis=1) - 1, 0)
         ranks = np.rint(last[:, None] * [_RARE, 2 * _RARE, 1 - 2 * _RARE, 1 - _RARE]).astype(int)
         ends = np.take_along_axis(ordered, ranks, axis=1).T
         # No threshold is put past such a size.
         low, next_low, next_high, high = np.where(np.abs(ends) < HUGE, ends, np.nan)
-        described = [table.columns[k] for k in columns]
-        records = np.zeros(len(columns), LEVELS)
-        records["is_categorical"] = [column.categories is not None for column in described]
-        n_levels = np.where(records["is_categorical"], np.fromiter(map(n_slots, described), int), 3)
-        records["first"] = n_levels.cumsum() - n_levels
-        records["end"] = n_levels.cumsum()
+
+        is_categorical = np.array([table.columns[k].categories is not None for k in columns], bool)
+        slots = np.array([n_slots(table.columns[k]) for k in columns], int)
+        n_levels = np.where(is_categorical, slots, 3)
         # No number is usual where nearly all cells are missing, or where they are categories.
-        has_range = (last >= (most := 2 * _RARE * sample.n_rows)) & (records["is_categorical"] == 0)
+        has_range = (last >= max_rare_rows) & ~is_categorical
+        records = np.zeros(len(columns), LEVELS)
+        records["is_categorical"] = is_categorical
+        records["end"] = n_levels.cumsum()
+        records["first"] = records["end"] - n_levels
         records["low"] = np.where((low == next_low) & has_range, low, -np.inf)
         records["high"] = np.where(has_range, np.where(high == next_high, high, np.inf), -np.inf)
-        levels = cls(columns, records, np.ones(n_levels.sum(), bool))
+
+        levels = cls(table.columns, columns, records, is_rare=np.ones(n_levels.sum(), bool))
         counts = np.bincount(levels._rare_cells(sample)[1], minlength=len(levels.is_rare))
-        return levels._replace(is_rare=counts <= most)
+        return levels._replace(is_rare=counts <= max_rare_rows)
 
     def _rare_cells(self, table: Table) -> Indices:
         """Return the rows of a table's rare cells, and then their levels."""
@@ -94,22 +110,19 @@ class FlagLevels(NamedTuple):
     def sums(self, table: Table, gradients: Floats32, hessians: Floats32) -> Floats:
         """Return the count, gradient, squared gradient and Hessian by output and level."""
         rows, levels = self._rare_cells(table)
-        g, h = (by_row.take(rows, axis=1).astype(float) for by_row in (gradients, hessians))
+        g = gradients[:, rows].astype(float)
+        addends = np.array([np.ones_like(g), g, g * g, hessians[:, rows]])
         total = partial(np.bincount, levels, minlength=len(self.is_rare))
-        return np.array(
-            [[*map(total, addends)] for addends in (np.ones_like(g), g, g * g, h)], float
-        )
+        return np.apply_along_axis(total, 2, addends).astype(float)
 
     def suspects(self, sums: Floats, dispersion: float, skipped: Sequence[int]) -> list[Flag]:
         """Return the levels whose gradients are far from chance, from the furthest down."""
         counts, gradients, squares, hessians = sums
         # The squares keep a single outlier from passing, and the Hessian a run of easy rows.
-        statistics = (gradients**2 / (np.maximum(squares, dispersion * hessians) + TINY)).max(
-            axis=0
-        )
-        statistics[
-            np.isin(self.columns, skipped).repeat(self.records["end"] - self.records["first"])
-        ] = 0
+        variances = np.maximum(squares, dispersion * hessians) + TINY
+        statistics = (gradients**2 / variances).max(axis=0)
+        n_levels = self.records["end"] - self.records["first"]
+        statistics[np.isin(self.columns, skipped).repeat(n_levels)] = 0
         least = chance_gain(int(np.count_nonzero(counts))) + _MARGIN
         best = np.argsort(-statistics, kind="stable")[:_MAX_FLAGS]
         return [Flag(k, counts[0, k]) for k in best.tolist() if statistics[k] > least]
@@ -117,7 +130,7 @@ class FlagLevels(NamedTuple):
     def marks(self, table: Table, flags: Sequence[Flag]) -> Mask:
         """Return by flag and row whether the row has the flag."""
         marks = np.zeros((len(flags), table.n_rows), bool)
-        (rows, levels) = self._rare_cells(table)
+        rows, levels = self._rare_cells(table)
         for mark, flag in zip(marks, flags, strict=True):
             mark[rows[levels == flag.level]] = True
         return marks
@@ -126,19 +139,19 @@ class FlagLevels(NamedTuple):
         """Return the place among the columns of a flag's column."""
         return int(self.records["end"].searchsorted(flag.level, "right"))
 
-    def term(
-        self, flag: Flag, cells: Floats, columns: Sequence[Column], weights: Floats
-    ) -> NewTerm:
+    def _term(self, flag: Flag, cells: Floats, weights: Floats) -> NewTerm:
         """Return the term that is 1 where a flag holds. ``cells`` are those of some such rows."""
-        column = int(self.columns[place := self.place_of(flag)])
+        place = self.place_of(flag)
+        column = int(self.columns[place])
         first, _, is_categorical, low, high = self.records[place].tolist()
-        feature: Feature = MissingFeature(column)
         level = flag.level - first
+        feature: Feature = MissingFeature(column)
         op = Op.ADD
         cut = 0.0
         if is_categorical:
-            feature = indicator(columns, column, level)
+            feature = indicator(self.described, column, level)
         elif level == _ABOVE and high == -np.inf:
+            # Nearly all cells are missing, and the flag is that a cell is present.
             op = Op.BELOW
             cut = 0.5
         elif level != _MISSING:
@@ -148,40 +161,26 @@ class FlagLevels(NamedTuple):
             feature = NumericFeature.unscaled(column, usual)
         return NewTerm(Program.of([Instruction(op, 0, N_REGISTERS, cut)]), [feature], weights)
 
-
-class FlaggedRows(NamedTuple):
-    """Some rows, their scores, and by flag and row the `FlagLevels.marks` and the flag's column."""
-
-    rows: Rows
-    scores: Floats32
-    marks: Mask
-    cells: Floats
-
-
-def flag_terms(
-    flags: Sequence[Flag],
-    flagged: FlaggedRows,
-    levels: FlagLevels,
-    columns: Sequence[Column],
-    limits: Limits,
-    dispersion: float,
-) -> Iterator[NewTerm]:
-    """Yield a term for each flag that still gains once the earlier flags have theirs."""
-    rows = flagged.rows
-    scores = flagged.scores
-    for flag, mark, cells in zip(flags, flagged.marks, flagged.cells, strict=True):
-        own = rows.with_weights(rows.weights * mark)
-        if flag.n_rows < limits.constraints.min_support or not own.total_weight:
-            continue
-        # One more row, at the present prediction, keeps a flag that decides the class finite.
-        y = rows.y + (rows.loss.inverse_link(scores) - rows.y) / np.float32(flag.n_rows + 1)
-        shifts = rows.loss.intercepts(y, scores, own.weights)
-        shifted = scores + shifts.astype(np.float32)[:, None] * mark
-        gain = own.total(rows.losses(scores) - rows.losses(shifted))
-        term = levels.term(flag, cells[mark], columns, shifts)
-        pays = 2 * gain > dispersion * (chance_gain(len(levels.columns)) + _MARGIN)
-        cost = Cost(term_size(term.program, term.features), 1)
-        if pays and limits.has_room(cost) and limits.allows(term):
-            scores = shifted
-            limits = limits.less(cost)
-            yield term
+    def terms(
+        self, flags: Sequence[Flag], flagged: FlaggedRows, limits: Limits, dispersion: float
+    ) -> list[NewTerm]:
+        """Return a term for each flag that still gains once the earlier flags have theirs."""
+        rows, scores, marks, all_cells = flagged
+        terms = []
+        for flag, mark, cells in zip(flags, marks, all_cells, strict=True):
+            marked = rows.with_weights(rows.weights * mark)
+            if flag.n_rows < limits.constraints.min_support or not marked.total_weight:
+                continue
+            # One more row, at the present prediction, keeps a flag that decides the class finite.
+            y = rows.y + (rows.loss.inverse_link(scores) - rows.y) / np.float32(flag.n_rows + 1)
+            shifts = rows.loss.intercepts(y, scores, marked.weights)
+            shifted = scores + shifts.astype(np.float32)[:, None] * mark
+            gain = marked.total(rows.losses(scores) - rows.losses(shifted))
+            term = self._term(flag, cells[mark], shifts)
+            pays = 2 * gain > dispersion * (chance_gain(len(self.columns)) + _MARGIN)
+            cost = Cost(term_size(term.program, term.features), n_terms=1)
+            if pays and limits.has_room(cost) and limits.allows(term):
+                scores = shifted
+                limits = limits.less(cost)
+                terms.append(term)
+        return terms

@@ -42,8 +42,8 @@ class WeightedTerms(NamedTuple):
         features = [*self.features]
         programs = [*self.programs]
         weights = [self.weights]
-        for program, own_features, own_weights in terms:
+        for program, new_features, new_weights in terms:
             programs.append(program.renumbered({k: len(features) + k for k in program.inputs}))
-            features += own_features
-            weights.append(own_weights[:, None])
+            features += new_features
+            weights.append(new_weights[:, None])
         return type(self)(tuple(features), tuple(programs), np.hstack(weights))

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 from ..._formula.signs import weight_sign
 from ..._model.constraints import Constraints
 from ..._model.operators import Op
+from ..params import PRICE
 from .formula import NewTerm
 
 # The log-likelihood under which no table is worth a reader's time.
@@ -20,23 +21,19 @@ class Cost(NamedTuple):
 
 
 class Limits(NamedTuple):
-    """The instructions and terms that are left, and what a term must keep to.
-
-    Each instruction must gain a ``price``, in log-likelihood.
-    """
+    """The instructions and terms that are left, and what a term must keep to."""
 
     n_instructions: int
     n_terms: int
     ops: Collection[Op]
     constraints: Constraints
-    price: float
 
     def has_room(self, cost: Cost) -> bool:
         return cost.n_instructions <= self.n_instructions and cost.n_terms <= self.n_terms
 
     def pays(self, gain: float, cost: Cost) -> bool:
         """Return whether a table of categories fits, and its log-likelihood is worth its size."""
-        return self.has_room(cost) and gain > self.price * cost.n_instructions + _LEAST_GAIN
+        return self.has_room(cost) and gain > PRICE * cost.n_instructions + _LEAST_GAIN
 
     def less(self, cost: Cost) -> Self:
         """Return the limits once some terms have been added."""

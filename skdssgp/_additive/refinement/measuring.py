@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,12 +35,9 @@ class PassTotals(NamedTuple):
 
 
 def add_totals(first: PassTotals, second: PassTotals) -> PassTotals:
-    effects = [*map(operator.add, first.effects, second.effects)]
+    """Return the totals of two sets of rows together."""
+    effects = list(map(operator.add, first.effects, second.effects))
     return PassTotals(first.terms + second.terms, effects, first.levels + second.levels)
-
-
-def _rows(part: Part, loss: Loss, indices: Any, factors: Any = 1.0) -> Rows:
-    return part.problem.rows(loss, indices, part.problem.weights_of(indices) * factors)
 
 
 def effect_scores(effects: Sequence[GridEffect], locator: Locator) -> Floats32 | float:
@@ -57,24 +54,23 @@ def measure(
 ) -> PassTotals:
     """Return the totals of a part, under a formula plus some effects."""
     problem = formula.on(part.problem)
-    rows = _rows(part, loss, np.arange(len(problem.y)))
+    rows = part.rows(loss)
     locator = Locator(problem, rows.indices)
     offsets = rows.offsets + effect_scores(effects, locator)
     gradients, hessians = np.empty((2, *rows.y.shape), np.float32)
     by_term = np.zeros((3, len(rows.y), len(formula.programs)))
     packed = packed_programs(problem, formula.programs, formula.weights)
     for chunk, scores, outputs in packed.stream(problem.table, rows.indices):
-        some = replace(rows, y=rows.y[:, chunk].copy(), weights=rows.weights[chunk])
-        g, h = derivatives(some, bounded(scores) + offsets[:, chunk])
+        chunk_rows = replace(rows, y=rows.y[:, chunk].copy(), weights=rows.weights[chunk])
+        g, h = derivatives(chunk_rows, bounded(scores) + offsets[:, chunk])
         sum_by_term(np.ascontiguousarray(outputs), g.astype(float), h.astype(float), by_term)
         gradients[:, chunk] = g
         hessians[:, chunk] = h
-    of_intercept = [each.sum(axis=1, dtype=float) for each in (gradients, hessians, hessians)]
+    of_intercept = [by_row.sum(axis=1, dtype=float) for by_row in (gradients, hessians, hessians)]
     is_held_out = np.resize(part.keys < HELD_OUT_SHARE, len(rows))
     by_cell = [locator.places(e.grid).sums(gradients, hessians, is_held_out) for e in effects]
-    return PassTotals(
-        np.dstack([of_intercept, by_term]), by_cell, levels.sums(problem.table, gradients, hessians)
-    )
+    by_level = levels.sums(problem.table, gradients, hessians)
+    return PassTotals(np.dstack([of_intercept, by_term]), by_cell, by_level)
 
 
 def gather(
@@ -90,14 +86,17 @@ def gather(
     marks = levels.marks(problem.table, flags)
     rates = np.array([min(_ROWS_PER_FLAG / flag.n_rows, 1) for flag in flags])
     chances = (marks * rates[:, None]).max(axis=0)
-    if not len(drawn := np.flatnonzero(part.keys < chances)):
+    drawn = np.flatnonzero(part.keys < chances)
+    if not len(drawn):
         return []
-    rows = _rows(part, loss, drawn, 1 / chances[drawn])
+    rows = problem.rows(loss, drawn, problem.weights_of(drawn) * (1 / chances[drawn]))
     scores = formula.scores(problem, rows) + effect_scores(effects, Locator(problem, rows.indices))
-    cells = problem.table.cells(rows.indices, levels.columns[[*map(levels.place_of, flags)]])
+    columns = levels.columns[[levels.place_of(flag) for flag in flags]]
+    cells = problem.table.cells(rows.indices, columns)
     return [FlaggedRows(rows, scores, marks[:, rows.indices], cells.T)]
 
 
 def joined(parts: Sequence[FlaggedRows]) -> FlaggedRows:
+    """Return the flagged rows of several parts, one after another."""
     rows, *arrays = zip(*parts, strict=True)
     return FlaggedRows(Rows.joined(rows), *map(np.hstack, arrays))

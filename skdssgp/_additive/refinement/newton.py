@@ -21,8 +21,9 @@ from .measuring import PassTotals
 from .sample import ScoredSample
 
 # The present weights are a prior worth this many rows. Where the rows say little, that keeps
-# what the ridge and the averaging of the sums have gained.
+# what the ridge and the averaging of the ensemble members have gained.
 _PRIOR_ROWS = 4096
+# The line search tries these shares of the step.
 _STEP_LENGTHS = 1, 1 / 2, 1 / 4, 1 / 8, 0
 
 
@@ -36,7 +37,8 @@ def _solved(hessian: Floats, gradient: Floats, is_free: Mask, room: Floats) -> F
         scales = np.sqrt(hessian.diagonal()[is_free])
         scaled = hessian[np.ix_(is_free, is_free)] / np.outer(scales, scales)
         step[is_free] = -np.linalg.solve(scaled, gradient[is_free] / scales) / scales
-        if not (crosses := step * np.sign(room) < -np.abs(room)).any():
+        crosses = step * np.sign(room) < -np.abs(room)
+        if not crosses.any():
             return step
         is_free = is_free & ~crosses
 
@@ -61,7 +63,7 @@ def _prior_share(rows: Rows, scores: Floats32) -> float:
 
 
 def _along(effect: GridEffect, target: GridEffect, sums: Floats) -> Floats:
-    """Return `PassTotals.terms` for a weight on the way to a target, then that weight's ridge."""
+    """Return the `PassTotals.terms` and the ridge of a weight that moves an effect to a target."""
     change = target.values - effect.values
     pulls = target.ridge * times_hessian(prior(change.shape[-1]), change)
     gradient = sums[..., GRADIENT] * change + pulls * effect.values
@@ -83,16 +85,21 @@ def newton_step(
     Each effect moves along the line to its own best values in ``targets``, so it counts as one more
     weight. Only the terms that are free get new weights, and those keep to their ``signs``.
     """
-    (problem, rows, scores, locator), n_weights = sample, formula.weights.shape[1]
+    problem, rows, scores, locator = sample
+    n_weights = formula.weights.shape[1]
     changes = [target.values - e.values for e, target in zip(effects, targets, strict=True)]
     on_rows = [locator.places(e.grid).read(c) for e, c in zip(effects, changes, strict=True)]
+
+    # The exact sums over all the rows, for each weight and then for each effect.
     of_weights = [*totals.terms, np.zeros_like(formula.weights)]
     of_effects = map(_along, effects, targets, (sums.sum(axis=0) for sums in totals.effects))
-    gradients, firsts, seconds, ridges = np.dstack([of_weights, *of_effects])
-    means = firsts / (firsts[:, :1] + TINY)
+    gradients, first_moments, second_moments, ridges = np.dstack([of_weights, *of_effects])
+    means = first_moments / (first_moments[:, :1] + TINY)
     means[:, 0] = 0
     # The first factor keeps rounding from leaving a constant term without any curvature.
-    variances = seconds * (1 + 1e-9) - means * firsts
+    variances = second_moments * (1 + 1e-9) - means * first_moments
+
+    # Each output takes its own step, with the Hessian of the sample.
     design = np.ones((gradients.shape[1], len(rows)), np.float32)
     design[1:n_weights] = bounded(program_outputs(problem, formula.programs, rows.indices))
     is_free = np.concatenate([[True], is_free, np.ones(len(effects), bool)])
@@ -101,19 +108,18 @@ def newton_step(
     steps = np.empty_like(gradients)
     change = np.empty_like(scores)
     curvature = 0.0
-    for k, (gradient, extra) in enumerate(zip(gradients, ridges, strict=True)):
+    for k, (gradient, diagonal) in enumerate(zip(gradients, ridges, strict=True)):
         for place, by_output in enumerate(on_rows, start=n_weights):
             design[place] = by_output[k]
         hessian = _sampled_hessian(design, row_hessians[k])
         # The sample may lack the rows of a rare term, and its weight would then move too far.
-        extra += np.maximum(variances[k] - 2 * hessian.diagonal(), 0) + TINY
-        extra[1:] += (DAMPING + prior_share) * hessian.diagonal()[1:]
+        diagonal += np.maximum(variances[k] - 2 * hessian.diagonal(), 0) + TINY
+        diagonal[1:] += (DAMPING + prior_share) * hessian.diagonal()[1:]
         room = np.zeros(len(design))
         room[1:n_weights] = signs * (np.abs(formula.weights[k, 1:]) + TINY)
-        steps[k] = _solved(
-            hessian + np.diag(extra), gradient - means[k] * gradient[0], is_free, room
-        )
-        curvature += float(extra @ steps[k] ** 2)
+        centred_gradient = gradient - means[k] * gradient[0]
+        steps[k] = _solved(hessian + np.diag(diagonal), centred_gradient, is_free, room)
+        curvature += float(diagonal @ steps[k] ** 2)
         steps[k, 0] -= means[k] @ steps[k]
         change[k] = steps[k].astype(np.float32) @ design
     slope = float(np.vdot(gradients, steps) - np.vdot(row_gradients.astype(float), change))

@@ -21,7 +21,7 @@ from ..._utils.memory import rows_in_budget
 from ..._utils.typing import Floats
 from .cross_fitting import first_fold, has_seen_targets, without_first_fold
 from .effects import Grid, GridEffect, Locator, best_ridge, derivatives
-from .flags import FlagLevels, flag_terms
+from .flags import FlagLevels
 from .formula import NewTerm, WeightedTerms
 from .limits import Limits
 from .measuring import PassTotals, add_totals, effect_scores, gather, joined, measure
@@ -30,8 +30,8 @@ from .sample import ScoredSample
 from .search import EffectSearch, has_many_categories, is_allowed
 from .tables import effect_terms
 
-# The most rows from which the Hessian of the weights is summed, and the least.
-_HESSIAN_ROWS, _MIN_HESSIAN_ROWS = 2**16, 2**10
+# The fewest and the most rows from which the Hessian of the weights is summed.
+_MIN_HESSIAN_ROWS, _MAX_HESSIAN_ROWS = 2**10, 2**16
 # The most that one step of Newton's method may change a logit or a logarithm.
 _MAX_STEP = 2.0
 
@@ -60,40 +60,40 @@ class Refiner:
         self._is_small_sample = 2 * len(self._sample.rows) < self._table.n_represented
         self._dispersion = self._sample.rows.dispersion(self._sample.scores) + TINY
         # Features in the order in which the terms read them, which is roughly by importance.
-        first_read = (k for program in formula.programs for k in sorted(program.inputs))
-        self._ranked = {
-            k: formula.features[k] for k in (*first_read, *range(len(formula.features)))
-        }
+        order = [k for program in formula.programs for k in sorted(program.inputs)]
+        order += range(len(formula.features))
+        self._ranked = {k: formula.features[k] for k in order}
         columns = (f.column for f in self._ranked.values() if isinstance(f, CategoryFeature))
         self._categorical = [*dict.fromkeys(columns)]
-        self._many = [k for k in self._categorical if has_many_categories(self._table.columns[k])]
+        self._high_cardinality = [
+            k for k in self._categorical if has_many_categories(self._table.columns[k])
+        ]
 
     def choose_effects(self, cuts: Mapping[int, Floats]) -> bool:
         """Search for effects, which may vary with features that have cuts. Return if any pays."""
-        if not self._many:
+        if not self._high_cardinality:
             return False
         sample = self._sample
+        # Effects are judged on the first fold, so the scores must not have seen its targets.
         honest = without_first_fold(self._formula, self._searched)
         if honest.features != self._formula.features:
             sample = sample._replace(scores=honest.scores(sample.problem, sample.rows))
-        numeric = (k for k, f in self._ranked.items() if isinstance(f, NumericFeature))
         is_held_out = first_fold(self._searched)[sample.rows.indices]
-        search = EffectSearch(
-            sample, is_held_out, {k: cuts[k] for k in numeric if k in cuts}, self._limits
-        )
-        replaced = {column: self._sample.column_values(honest, column) for column in self._many}
+        numeric = (k for k, f in self._ranked.items() if isinstance(f, NumericFeature))
+        ranked_cuts = {k: cuts[k] for k in numeric if k in cuts}
+        search = EffectSearch(sample, is_held_out, ranked_cuts, self._limits)
+        replaced = {k: sample.column_values(honest, k) for k in self._high_cardinality}
         search.run(self._categorical, replaced, self._context.pool.stop)
         if not search.effects:
             return False
-        figures = [Figures.of(each, search.held_out) for each in (search.scores, sample.scores)]
-        self.gain = Figures(*np.divide(*np.add(figures, TINY)))
+        before = Figures.of(sample.scores, search.held_out)
+        after = Figures.of(search.scores, search.held_out)
+        self.gain = Figures(*np.add(after, TINY) / np.add(before, TINY))
         self._limits = search.limits
-        self._effects = [
-            e._replace(replaced=self._sample.column_values(self._formula, e.grid.column))
-            if e.grid.is_main
-            else e
-            for e in search.effects.values()
-        ]
+        for grid, effect in search.effects.items():
+            if grid.is_main:
+                effect = effect._replace(replaced=sample.column_values(self._formula, grid.column))
+            self._effects.append(effect)
         self._backfit()
         return True
 
@@ -101,13 +101,13 @@ class Refiner:
         """Refit each effect in turn, twice, and now on the held-out rows too."""
         _, rows, scores, locator = self._sample
         scores = scores + effect_scores(self._effects, locator)
-        nothing = np.zeros(len(rows), bool)
-        for k in [*range(len(self._effects))] * 2:
-            old = self._effects[k]
-            places = locator.places(old.grid)
-            sums = places.sums(*derivatives(rows, scores), nothing)[0]
-            self._effects[k] = old.refitted(sums, self._max_step, self._dispersion)
-            scores += places.read(self._effects[k].values - old.values)
+        is_held_out = np.zeros(len(rows), bool)
+        for _sweep in range(2):
+            for k, old in enumerate(self._effects):
+                places = locator.places(old.grid)
+                sums = places.sums(*derivatives(rows, scores), is_held_out)[0]
+                self._effects[k] = old.refitted(sums, self._max_step, self._dispersion)
+                scores += places.read(self._effects[k].values - old.values)
         self._sample = self._sample._replace(scores=scores)
 
     def use_all_rows(self) -> bool:
@@ -119,17 +119,20 @@ class Refiner:
             function = partial(measure, self._formula, effects, levels, self._loss)
             return total_over_all_rows(self._context, function, add_totals)
 
-        if not (totals := current_totals()):
+        totals = current_totals()
+        if not totals:
             return False
-        kept = self._paying(effects, totals)
-        if terms := self._flag_terms(levels, totals, [*kept.values()]):
+        paying = self._paying(effects, totals)
+        kept = list(paying.values())
+        if terms := self._flag_terms(levels, totals, kept):
             self._formula = self._formula.with_terms(terms)
             problem, rows, _, locator = self._sample
             scores = self._formula.scores(problem, rows) + effect_scores(self._effects, locator)
             self._sample = ScoredSample(self._formula.on(problem), rows, scores, locator)
-            if not (totals := current_totals()):
+            totals = current_totals()
+            if not totals:
                 return False
-        self._step([*kept.values()], totals._replace(effects=[totals.effects[k] for k in kept]))
+        self._step(kept, totals._replace(effects=[totals.effects[k] for k in paying]))
         return True
 
     def _levels(self) -> FlagLevels:
@@ -138,26 +141,25 @@ class Refiner:
         Of a very wide table, only those that the search has read count.
         """
         columns = set(range(len(self._table.columns)))
-        offset = self._context.offset
         if len(columns) > MAX_COLUMNS:
             columns = {feature.column for feature in self._formula.features}
-        columns -= set(offset.required if offset else ())
+        if self._context.offset:
+            columns -= set(self._context.offset.required)
         columns -= {effect.grid.column for effect in self._effects if effect.grid.is_main}
         return FlagLevels.of(self._table, np.array(sorted(columns), np.int64))
 
     def _untried_effects(self) -> list[GridEffect]:
         """Return main effects that add nothing yet, as all the rows may show that they pay."""
         # A pass holds out rows one by one, which would split the user's groups.
-        grids = map(Grid, self._many if self._searched.groups is None else ())
+        if self._searched.groups is not None:
+            return []
         chosen = {effect.grid for effect in self._effects}
-        problem = self._sample.problem
-        return [
-            GridEffect(
-                grid, 0.0, old := self._sample.column_values(self._formula, grid.column), old
-            )
-            for grid in grids
-            if grid not in chosen and is_allowed(grid, problem, self._limits)
-        ]
+        effects = []
+        for grid in map(Grid, self._high_cardinality):
+            if grid not in chosen and is_allowed(grid, self._sample.problem, self._limits):
+                values = self._sample.column_values(self._formula, grid.column)
+                effects.append(GridEffect(grid, ridge=0.0, values=values, replaced=values))
+        return effects
 
     def _paying(self, effects: Sequence[GridEffect], totals: PassTotals) -> dict[int, GridEffect]:
         """Return by place the chosen effects and the new ones that pay, with their best ridges."""
@@ -186,11 +188,10 @@ class Refiner:
         if not (flags and self._limits.n_terms and self._limits.n_instructions):
             return []
         function = partial(gather, self._formula, self._effects, levels, flags, self._loss)
-        if not (parts := total_over_all_rows(self._context, function, operator.add)):
+        parts = total_over_all_rows(self._context, function, operator.add)
+        if not parts:
             return []
-        flagged = joined(parts)
-        columns = self._table.columns
-        return [*flag_terms(flags, flagged, levels, columns, self._limits, self._dispersion)]
+        return levels.terms(flags, joined(parts), self._limits, self._dispersion)
 
     def _step(self, effects: Sequence[GridEffect], totals: PassTotals) -> None:
         """Refit the weights and the effects from their totals."""
@@ -201,25 +202,28 @@ class Refiner:
             for effect, sums in zip(effects, totals.effects, strict=True)
         ]
         n_outputs, n_weights = formula.weights.shape
-        size = min(rows_in_budget(n_weights, 1), _HESSIAN_ROWS) // n_outputs
+        size = min(rows_in_budget(n_weights, 1), _MAX_HESSIAN_ROWS) // n_outputs
         sample = self._sample.thinned(max(size, _MIN_HESSIAN_ROWS), self._context.rng)
-        is_free = ~has_seen_targets(formula, self._searched)
         signs = [weight_sign(p, formula.features, constraints) or 0 for p in formula.programs]
         self._formula, self._effects = newton_step(
-            formula, effects, targets, totals, sample, is_free, np.array(signs)
+            formula,
+            effects,
+            targets=targets,
+            totals=totals,
+            sample=sample,
+            is_free=~has_seen_targets(formula, self._searched),
+            signs=np.array(signs),
         )
 
     def result(self) -> WeightedTerms:
         """Return the formula with the terms of the effects."""
-        table = self._table
+        problem = self._sample.problem
+        min_support = self._limits.constraints.min_support
         terms = list[NewTerm]()
-        least = self._limits.constraints.min_support
         for effect in self._effects:
             values = effect.added
-            if least > 1:
-                held = Locator(self._sample.problem, np.arange(table.n_rows))
-                counts = np.bincount(held.slots(effect.grid.column), minlength=values.shape[1])
-                values[:, counts < least] = 0
-            features = self._formula.features
-            terms += effect_terms(effect.grid, values, effect.precision, table.columns, features)
+            if min_support > 1:
+                slots = Locator(problem, np.arange(len(problem.y))).slots(effect.grid.column)
+                values[:, np.bincount(slots, minlength=values.shape[1]) < min_support] = 0
+            terms += effect_terms(effect.grid, values, effect.precision, problem)
         return self._formula.with_terms(terms)

@@ -15,6 +15,7 @@ from ..._utils.typing import Floats, Floats32
 from .effects import Locator, n_slots
 from .formula import WeightedTerms
 
+# The most scores in a sample: its rows times the outputs.
 _MAX_CELLS = 2**19
 # A sample has this many rows for each one that is hard.
 _ROWS_PER_HARD_ROW = 4
@@ -33,7 +34,8 @@ class ScoredSample(NamedTuple):
         cls, problem: Problem, rows: Rows, formula: WeightedTerms, rng: np.random.Generator
     ) -> Self:
         """Return those of some rows that are hard for a formula, and some of the easy ones."""
-        problem, scale = formula.on(problem), problem.table.n_represented / rows.total_weight
+        problem = formula.on(problem)
+        scale = problem.table.n_represented / rows.total_weight
         rows = rows.with_weights(rows.weights * np.float32(scale))
         scores = formula.scores(problem, rows)
         sizes = (difficulty(rows, scores) * rows.weights).astype(float)
@@ -57,8 +59,10 @@ class ScoredSample(NamedTuple):
         weights = formula.weights[:, 1:]
         codes = np.append(np.arange(-1.0, n_slots(table.columns[column]) - 2), np.nan)[:, None]
         read = ({formula.features[k].column for k in p.inputs} for p in formula.programs)
-        if not (places := [k for k, columns in enumerate(read) if columns == {column}]):
+        places = [k for k, columns in enumerate(read) if columns == {column}]
+        if not places:
             return np.zeros((len(weights), len(codes), 1, 1))
+        # A table with one row for each slot, in which every column reads the same cells.
         slots = Table(codes, table.columns, table.naming, places=np.zeros(len(table.columns), int))
         packed = packed_programs(formula.on(self.problem), [formula.programs[k] for k in places])
         values = weights[:, places] @ packed.outputs(slots)

@@ -1,6 +1,6 @@
 """Choosing category effects on rows in memory: backfitting, judged on a held-out fifth."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
 
 import numpy as np
@@ -9,6 +9,7 @@ from ..._model.features import Column
 from ..._training.parallel.stopping import StopToken
 from ..._training.preprocessing.problem import Problem
 from ..._utils.typing import Floats, Floats32, Mask
+from ..params import PRICE
 from .effects import (
     HELD_OUT_SHARE,
     Grid,
@@ -27,11 +28,18 @@ from .tables import table_term
 _FEW_CATEGORIES = 8
 # The most categories of a partner, each of which takes terms of its own.
 _MAX_LEVELS = 16
-# The most columns whose effects may vary, and the most of each kind that they may vary with.
-_MAX_COLUMNS, _MAX_PARTNERS = 8, 16
-_N_KNOTS, _SCREENING_KNOTS = (2, 3, 5, 9, 17, 33, 65), 9
-# The most sweeps over the effects, and the most new ones that are tried in each.
-_MAX_SWEEPS, _N_TRIED = 3, 6
+# The most columns whose effects may vary with another column.
+_MAX_COLUMNS = 8
+# The most numeric features, and the most categorical columns, that they may vary with.
+_MAX_PARTNERS = 16
+# The numbers of knots that are tried for a curve.
+_N_KNOTS = 2, 3, 5, 9, 17, 33, 65
+# The knots on which candidates are screened.
+_SCREENING_KNOTS = 9
+# The most sweeps of backfitting.
+_MAX_SWEEPS = 3
+# The most new effects that are fitted in one sweep.
+_N_TRIED = 6
 
 
 def has_many_categories(column: Column) -> bool:
@@ -40,12 +48,11 @@ def has_many_categories(column: Column) -> bool:
 
 def is_allowed(grid: Grid, problem: Problem, limits: Limits) -> bool:
     """Return whether the constraints allow a grid's terms, whatever their values."""
-    columns = problem.table.columns
-    table = np.resize([0.0, 1.0, -1.0], n_slots(columns[grid.column]))
-    term = table_term(grid, columns, problem.features, (0, 1), table, np.zeros(1))
     # Along an order of categories, tables of free values keep to no shape.
     if {grid.column, grid.partner} & limits.constraints.shapes.keys():
         return False
+    table = np.resize([0.0, 1.0, -1.0], n_slots(problem.table.columns[grid.column]))
+    term = table_term(grid, problem, table, level=0, knot=1, weights=np.zeros(1))
     # Of a main effect, the rare categories can be left out. A curve has too many conditions.
     return limits.allows(term) and (grid.is_main or limits.constraints.min_support == 1)
 
@@ -69,7 +76,8 @@ class EffectSearch:
         self._set_scores(sample.scores)
 
     def _set_scores(self, scores: Floats32) -> None:
-        self.scores, self._losses = scores, self._rows.losses(scores)
+        self.scores = scores
+        self._losses = self._rows.losses(scores)
         self._gradients, self._hessians = derivatives(self._rows, scores)
         self._row_hessian = float(self._hessians.mean())
         self._dispersion = self._rows.dispersion(scores)
@@ -82,11 +90,13 @@ class EffectSearch:
         for column, values in replaced.items():
             self._try(Grid(column), values)
         sizes = {k: len(self._locator.columns[k].categories or ()) for k in columns}
-        many = [*replaced][:_MAX_COLUMNS]
+        crossed = [*replaced][:_MAX_COLUMNS]
         features = [*self._cuts][:_MAX_PARTNERS]
         partners = [k for k in columns if sizes[k] <= _MAX_LEVELS][:_MAX_PARTNERS]
-        grids = [Grid(k, feature=feature) for k, feature in product(many, features)]
-        grids += [Grid(k, p) for k, p in product(many, partners) if (sizes[p], p) < (sizes[k], k)]
+        grids = [Grid(k, feature=feature) for k, feature in product(crossed, features)]
+        # Of two categorical columns, the one with fewer categories is the partner.
+        pairs = product(crossed, partners)
+        grids += [Grid(k, partner=p) for k, p in pairs if (sizes[p], p) < (sizes[k], k)]
         for _ in range(_MAX_SWEEPS):
             before = len(self.effects), len(grids)
             for grid in self._most_promising(grids):
@@ -120,7 +130,7 @@ class EffectSearch:
 
     def _price(self, grid: Grid) -> float:
         """Return the held-out loss that a grid's instructions must save."""
-        per_instruction = self.limits.price * self._dispersion * HELD_OUT_SHARE
+        per_instruction = PRICE * self._dispersion * HELD_OUT_SHARE
         return per_instruction * self._cost(grid).n_instructions
 
     def _most_promising(self, grids: Sequence[Grid]) -> list[Grid]:
@@ -129,24 +139,27 @@ class EffectSearch:
         for grid in grids:
             is_new = grid not in self.effects and self.limits.has_room(self._cost(grid))
             if is_new and is_allowed(grid, self._problem, self.limits):
-                shape, cells, shares = self._locator.places(
-                    self._with_knots(grid, _SCREENING_KNOTS)
-                )
+                coarse = self._with_knots(grid, _SCREENING_KNOTS)
+                shape, cells, shares = self._locator.places(coarse)
                 steps = Places((shape[0], shape[1] * shape[2], 1), cells, np.zeros_like(shares))
                 sums = steps.sums(self._gradients, self._hessians, self._is_held_out)
                 gains[grid] = best_ridge(sums, self._row_hessian)[1] - self._price(grid)
         best = sorted(gains, key=gains.__getitem__, reverse=True)
         return [grid for grid in best if gains[grid] > self._dispersion][:_N_TRIED]
 
-    def _fits(
-        self, key: Grid, gradients: Floats32, limits: Limits
-    ) -> Iterator[tuple[float, GridEffect]]:
-        """Yield the effect with ever more knots, and its held-out gain less its price."""
+    def _best_fit(self, key: Grid, gradients: Floats32, limits: Limits) -> GridEffect | None:
+        """Return the effect with the knots that gain most for their price, if any has room."""
+        best = None
+        best_profit = -np.inf
         for grid in dict.fromkeys(self._with_knots(key, n_knots) for n_knots in _N_KNOTS):
             if limits.has_room(self._cost(grid)):
                 sums = self._locator.places(grid).sums(gradients, self._hessians, self._is_held_out)
                 ridge, gain = best_ridge(sums, self._row_hessian)
-                yield gain - self._price(grid), GridEffect(grid, ridge, best_values(sums[0], ridge))
+                profit = gain - self._price(grid)
+                if profit > best_profit:
+                    best = GridEffect(grid, ridge, best_values(sums[0], ridge))
+                    best_profit = profit
+        return best
 
     def _try(self, key: Grid, replaced: Floats | None = None) -> None:
         """Fit an effect anew with its best knots and ridge, and keep it if it is clearly better."""
@@ -163,9 +176,8 @@ class EffectSearch:
             paid = self._price(old.grid)
         elif replaced is not None:
             taken = self._locator.places(key).read(replaced)
-        gradients = self._gradients - self._hessians * taken
-        fits = self._fits(key, gradients, limits)
-        if not (best := max(fits, key=lambda pair: pair[0], default=(0, None))[1]):
+        best = self._best_fit(key, self._gradients - self._hessians * taken, limits)
+        if not best:
             return
         scores = self.scores - taken + self._locator.places(best.grid).read(best.values)
         gains = self._losses - self._rows.losses(scores)

@@ -7,6 +7,7 @@ import numpy as np
 from ..._model.features import CategoryFeature, Column, Feature
 from ..._model.operators import N_REGISTERS, Instruction, Op
 from ..._model.program import Program
+from ..._training.preprocessing.problem import Problem
 from ..._utils.decimals import significant
 from ..._utils.typing import Floats
 from .effects import Grid, n_slots
@@ -14,6 +15,7 @@ from .formula import NewTerm
 
 
 def lookup_table(column: int, by_slot: Floats) -> CategoryFeature:
+    """Return the feature that has these values in a column's slots."""
     unseen, *values, missing = (by_slot + 0.0).tolist()
     return CategoryFeature(column, tuple(values), missing, unseen)
 
@@ -24,22 +26,17 @@ def indicator(columns: Sequence[Column], column: int, slot: int) -> CategoryFeat
 
 
 def table_term(
-    grid: Grid,
-    columns: Sequence[Column],
-    features: Sequence[Feature],
-    place: tuple[int, int],
-    table: Floats,
-    weights: Floats,
+    grid: Grid, problem: Problem, table: Floats, level: int, knot: int, weights: Floats
 ) -> NewTerm:
-    """Return a table times the gate of a level, and times the hinge at the knot before a place."""
-    (level, knot), read = place, list[Feature]([lookup_table(grid.column, table)])
+    """Return a table times the gate of a partner's level, times the hinge at the knot before."""
+    read: list[Feature] = [lookup_table(grid.column, table)]
     code = [Instruction(Op.ADD, 0, N_REGISTERS)]
     if grid.partner is not None:
         code.append(Instruction(Op.GATE_ABOVE, 0, N_REGISTERS + len(read), 0.5))
-        read.append(indicator(columns, grid.partner, level))
+        read.append(indicator(problem.table.columns, grid.partner, level))
     if grid.feature is not None and knot:
         code.append(Instruction(Op.HINGE_ABOVE, 0, N_REGISTERS + len(read), grid.knots[knot - 1]))
-        read.append(features[grid.feature])
+        read.append(problem.features[grid.feature])
     return NewTerm(Program.of(code), read, weights)
 
 
@@ -60,11 +57,7 @@ def _whole_numbers(curves: Floats, knots: Floats, step: float) -> Iterator[tuple
 
 
 def effect_terms(
-    grid: Grid,
-    values: Floats,
-    precision: float,
-    columns: Sequence[Column],
-    features: Sequence[Feature],
+    grid: Grid, values: Floats, precision: float, problem: Problem
 ) -> Iterator[NewTerm]:
     """Yield the terms of an effect's values, to about a ``precision``.
 
@@ -76,4 +69,4 @@ def effect_terms(
             tables = _whole_numbers(values[output, :, level], np.array(grid.knots), step)
             for knot, (table, unit) in enumerate(tables):
                 if table.any():
-                    yield table_term(grid, columns, features, (level, knot), table, weights * unit)
+                    yield table_term(grid, problem, table, level, knot, weights=weights * unit)

@@ -85,7 +85,7 @@ def test_the_terms_of_an_effect_give_its_values_within_the_precision(seed, grid,
     columns, features = problem.table.columns, problem.features
     values = rng.normal(size=(1, *grid.shape(columns)))
     values[:, 0] = 0
-    terms = list(effect_terms(grid, values, precision, columns, features))
+    terms = list(effect_terms(grid, values, precision, problem))
     formula = WeightedTerms(features, (), np.zeros((1, 1))).with_terms(terms)
     rows = problem.rows(SquaredError(0, 1), np.arange(N_ROWS), np.ones(N_ROWS))
     expected = design_of(problem, grid) @ values.ravel()
