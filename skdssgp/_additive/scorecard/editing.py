@@ -27,11 +27,8 @@ def checked_points(points: Any, n_lines: int) -> Indices:
             f"points must have a value for each of the {n_lines} rows of card_; got the shape "
             f"{given.shape}."
         )
-    if (
-        given.dtype.kind not in "iuf"
-        or not (np.abs(given) <= MAX_POINTS).all()
-        or (given % 1).any()
-    ):
+    is_in_range = given.dtype.kind in "iuf" and (np.abs(given) <= MAX_POINTS).all()
+    if not is_in_range or (given % 1).any():
         raise ValueError(f"points must be whole numbers from {-MAX_POINTS} to {MAX_POINTS}.")
     return given.astype(np.int64)
 
@@ -40,14 +37,15 @@ def _summaries(model: Model, card: Card, counts: Floats) -> Iterator[TermSummary
     """Yield the summary of each term, which has one value in each bin of its column."""
     (function,) = model.functions
     pairs = zip(card.characteristics, card.by_column(counts), strict=True)
-    by_column = {c.bins.column: (c.bins.examples(), own) for c, own in pairs}
+    by_column = {c.bins.column: (c.bins.examples(), weights) for c, weights in pairs}
+    # Every column of a table reads the same cells, which have one row for each bin.
+    places = np.zeros(len(model.columns), np.int64)
     for program in function.programs:
         (k,) = function.columns_of(program)
         cells, weights = by_column[k]
-        places = np.zeros(len(model.columns), np.int64)
         table = Table(cells[:, None], model.columns, model.naming, places=places)
-        own = DecisionFunction.of_terms(function.features, [program])
-        outputs = PackedFunction(own).raw(table)
+        term = DecisionFunction.of_terms(function.features, [program])
+        outputs = PackedFunction(term).raw(table)
         mean = float(np.average(outputs, weights=weights))
         spread = math.sqrt(np.average((outputs - mean) ** 2, weights=weights))
         size = term_size(program, function.features)
@@ -57,8 +55,9 @@ def _summaries(model: Model, card: Card, counts: Floats) -> Iterator[TermSummary
 def _importances(card: Card, counts: Floats, n_columns: int) -> tuple[float, ...]:
     """Return how far shuffling each column moves the total, as shares of the sum of those."""
     moved = np.zeros(n_columns)
-    for (bins, points), own in zip(card.characteristics, card.by_column(counts), strict=True):
-        moved[bins.column] = own @ np.abs(np.subtract.outer(points, points)) @ own / own.sum() ** 2
+    for (bins, points), weights in zip(card.characteristics, card.by_column(counts), strict=True):
+        distances = np.abs(np.subtract.outer(points, points))
+        moved[bins.column] = weights @ distances @ weights / weights.sum() ** 2
     return tuple((moved / max(moved.sum(), TINY)).tolist())
 
 

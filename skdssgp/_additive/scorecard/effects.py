@@ -19,7 +19,7 @@ from ..._utils.typing import Floats, Indices, Mask
 from ..._utils.warnings import listing
 from .steps import find_steps
 
-# The round values at which a slope may be cut.
+# The number of round values at which a slope may be cut.
 _N_CANDIDATES = 48
 
 
@@ -49,7 +49,8 @@ def check_additive(model: Model, purpose: str) -> None:
         )
     (function,) = model.functions
     for number, program in enumerate(function.programs, start=1):
-        if len(columns := function.columns_of(program)) > 1:
+        columns = function.columns_of(program)
+        if len(columns) > 1:
             names = listing([model.columns[k].name for k in sorted(columns)])
             raise ValueError(
                 f"{purpose} needs a model without interactions, but term_{number} reads {names}. "
@@ -117,10 +118,6 @@ class AdditiveModel:
         # A mean is taken about one cell of the bin, so that a flat effect stays exactly flat.
         places = bins.places(cells)
         examples = effect_of(bins.examples())
-        excess, masses = (
-            np.bincount(places, x, len(bins))
-            for x in (weights * (effect_of(cells) - examples[places]), weights)
-        )
-        return BinnedEffect(
-            bins, places, examples + excess / np.maximum(masses, 1e-300), ends_at_step, codes
-        )
+        excess = np.bincount(places, weights * (effect_of(cells) - examples[places]), len(bins))
+        means = examples + excess / np.maximum(np.bincount(places, weights, len(bins)), 1e-300)
+        return BinnedEffect(bins, places, values=means, ends_at_step=ends_at_step, codes=codes)

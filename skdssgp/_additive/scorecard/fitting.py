@@ -19,17 +19,19 @@ from ..._training.preprocessing.problem import Problem
 from ..._utils.typing import Floats, Indices
 from .effects import AdditiveModel
 from .integers import line_of_totals, search_points
-from .levels import Levels, find_levels
+from .levels import Levels, find_levels, row_totals
 from .segments import RunLimits
 from .shapes import step_signs
-from .weighting import best_columns, level_values
+from .weighting import best_columns, best_intercept, level_values
 
 # The most rows on which points are fitted. Bins are cut and counted on all.
 _MAX_ROWS = 2**16
 # Points must raise the risk, even on a card that has none.
 _LEAST_SLOPE = 1e-3
-# The log-likelihood that a cut must gain, and the ridge on each step between two levels.
-_PRICE, _RIDGE = 0.03, 0.3
+# The log-likelihood that a cut must gain.
+_PRICE = 0.03
+# The ridge on each step between two levels.
+_RIDGE = 0.3
 # With this many rows of the rarer class for each level, the labels count as much as the model.
 _ROWS_PER_LEVEL = 50
 
@@ -47,17 +49,12 @@ class CardParams(NamedTuple):
     fixed: Mapping[int, Bins]
 
 
-def _totals(columns: Sequence[Levels], points: Sequence[Indices], rows: Rows) -> Indices:
-    by_column = (own[c.of_rows[rows.indices]] for c, own in zip(columns, points, strict=True))
-    return sum(by_column, np.zeros(len(rows), int))
-
-
 def _characteristics(
     model: Model, columns: Sequence[Levels], points: Sequence[Indices]
 ) -> list[Characteristic]:
     """Return those that are fixed or whose points differ; or a blank one, for the base points."""
     pairs = zip(columns, points, strict=True)
-    found = [c.characteristic(own) for c, own in pairs if c.are_fixed or np.ptp(own)]
+    found = [c.characteristic(by_level) for c, by_level in pairs if c.are_fixed or np.ptp(by_level)]
     return found or [Characteristic.blank(0, model.columns[0])]
 
 
@@ -71,23 +68,20 @@ def _scaled_card(
     """Return the card whose points are the values on the scale of ``pdo``, rounded."""
     slope = -math.log(2) / params.pdo
     intercept = -math.log(params.base_odds) - slope * params.base_points
-    means = [
-        np.average(own[c.of_rows[rows.indices]], weights=rows.weights)
-        for c, own in zip(columns, values, strict=True)
+    points = []
+    for column, by_level in zip(columns, values, strict=True):
+        mean = np.average(by_level[column.of_rows], weights=rows.weights)
+        points.append(np.rint((by_level - mean) / slope).astype(int))
+    scores = slope * row_totals(columns, points, len(rows))
+    base = round((best_intercept(rows, scores) - intercept) / slope)
+    # The base points are shared out among the columns, as evenly as whole numbers allow.
+    centred = _characteristics(model, columns, points)
+    shares = np.diff(base * np.arange(len(centred) + 1) // len(centred)).tolist()
+    characteristics = [
+        c._replace(points=tuple(p + share for p in c.points))
+        for c, share in zip(centred, shares, strict=True)
     ]
-    points = [
-        np.rint((own - mean) / slope).astype(int) for own, mean in zip(values, means, strict=True)
-    ]
-    scores = (slope * _totals(columns, points, rows)).astype(np.float32)[None]
-    base = round((rows.loss.intercepts(rows.y, scores, rows.weights)[0] - intercept) / slope)
-    found = _characteristics(model, columns, points)
-    shares = np.diff(base * np.arange(len(found) + 1) // len(found)).tolist()
-    pairs = zip(found, shares, strict=True)
-    return Card.exact(
-        [c._replace(points=tuple(p + share for p in c.points)) for c, share in pairs],
-        intercept,
-        slope,
-    )
+    return Card.exact(characteristics, intercept, slope)
 
 
 def _bedside_card(
@@ -95,7 +89,7 @@ def _bedside_card(
 ) -> Card:
     """Return the card of the best points from 0 to ``max_points``, and of the best scale."""
     points = search_points(columns, values, rows, max_points) if columns else []
-    intercept, slope, _ = line_of_totals(_totals(columns, points, rows), rows)
+    intercept, slope, _ = line_of_totals(row_totals(columns, points, len(rows)), rows)
     return Card.exact(_characteristics(model, columns, points), intercept, max(slope, _LEAST_SLOPE))
 
 
@@ -110,16 +104,14 @@ def _cut_columns(
 ) -> list[Levels]:
     """Return the levels of each column that has several or is fixed, given the rows' scores."""
     table = problem.table
-    rows = np.arange(len(scores))
     additive = AdditiveModel(model)
-    weights = problem.weights_of(rows)
-    counts = table.expansion_of(rows)
+    weights = problem.weights_of()
+    counts = table.expansion_of(np.arange(table.n_rows))
     # Under these weights, half a squared error in the score is a loss of log-likelihood.
     logits = scores.clip(-MAX_LOGIT, MAX_LOGIT)
     weights *= table.n_represented / weights.sum() * expit(logits) * expit(-logits)
-    limits = RunLimits(
-        params.max_bins, _least_count(params.min_support, counts), 2 * _PRICE * dispersion
-    )
+    min_count = _least_count(params.min_support, counts)
+    limits = RunLimits(params.max_bins, min_count, price=2 * _PRICE * dispersion)
     columns = []
     for k in sorted({*model.used_columns, *params.fixed}):
         effect = additive.effect(k, table, weights, params.fixed.get(k))
@@ -146,7 +138,9 @@ def fit_card(model: Model, problem: Problem, params: CardParams) -> Card:
     # A frozen model may have learnt another rate of events.
     scores += rows.loss.intercepts(rows.y, scores, rows.weights).astype(np.float32)
     dispersion = rows.dispersion(scores)
-    columns = _cut_columns(model, problem, all_scores, dispersion, params)
+    columns = _cut_columns(model, problem, all_scores, dispersion=dispersion, params=params)
+    # From here on, only the rows of the sample count.
+    columns = [column._replace(of_rows=column.of_rows[rows.indices]) for column in columns]
     needed = _ROWS_PER_LEVEL * dispersion * sum(len(column.values) - 1 for column in columns)
     rows = rows.distilling(scores, problem.n_informative / (problem.n_informative + needed))
     penalty = Penalty(0.0, _RIDGE * dispersion)
@@ -154,5 +148,5 @@ def fit_card(model: Model, problem: Problem, params: CardParams) -> Card:
         columns = best_columns(columns, rows, penalty, params.max_columns - len(params.fixed))
     values = level_values(columns, rows, penalty) if columns else []
     if params.max_points:
-        return _bedside_card(model, columns, values, rows, params.max_points)
-    return _scaled_card(model, columns, values, rows, params)
+        return _bedside_card(model, columns, values, rows, max_points=params.max_points)
+    return _scaled_card(model, columns, values, rows, params=params)

@@ -25,7 +25,9 @@ def check_bins(bins: Any) -> None:
     """Raise unless the parameter ``bins`` is None, or has a list for each of some columns."""
     if bins is None:
         return
-    if not isinstance(bins, Mapping) or not all(is_list(own) and len(own) for own in bins.values()):
+    if not isinstance(bins, Mapping) or not all(
+        is_list(given) and len(given) for given in bins.values()
+    ):
         raise ValueError(
             "bins must be a dict with a list of edges or of groups for each of some columns, such "
             f"as {{'age': [30, 50], 'home': [['own'], ['rent', 'other']]}}; got {bins!r:.200}."
@@ -70,10 +72,9 @@ def _column_with(labels: Sequence[Any], column: Column, source: Source, k: int) 
     """Return a column that has the categories of its rows, and some labels however rare."""
     if column.order:
         return column
-    known = {*(column.categories or ())}
-    cells = source.cells(k, exact=True)
     named = {spelling(label) for label in labels}
-    known |= {*(learn_column(column.name, cells, True, named).column.categories or ())}
+    learnt = learn_column(column.name, source.cells(k, exact=True), declared=True, named=named)
+    known = {*(column.categories or ()), *(learnt.column.categories or ())}
     column = replace(column, categories=tuple(sorted(known)))
     if absent := [label for label in labels if column.index.code(label) == UNSEEN]:
         warn(
@@ -89,16 +90,15 @@ def _column_with(labels: Sequence[Any], column: Column, source: Source, k: int) 
 def _groups(k: int, column: Column, groups: Sequence[Sequence[Any]]) -> Groups:
     subject = f"The bins of {column.name!r}"
     codes = [[column.index.code(label) for label in group] for group in groups]
-    listed = [*chain(*codes)]
+    listed = list(chain(*codes))
     if not all(codes) or min(listed) < 0:
         raise ValueError(f"{subject} must be groups of its categories; got {groups!r:.200}.")
     if len(set(listed)) < len(listed):
         raise ValueError(f"{subject} have a category more than once.")
     if column.order:
         ranks = column.ranks(np.arange(len(column.order), dtype=float))
-        codes = sorted(
-            (sorted(own, key=ranks.item) for own in codes), key=lambda own: ranks[own[0]]
-        )
+        codes = [sorted(group, key=ranks.item) for group in codes]
+        codes.sort(key=lambda group: ranks[group[0]])
         if tuple(chain(*codes)) != column.order:
             raise ValueError(
                 f"{subject} must divide all its categories into runs, since they have an order."
@@ -115,7 +115,7 @@ def fixed_bins(bins: Any, model: Model, source: Source) -> tuple[Model, dict[int
             fixed[k] = _intervals(k, model.columns[k], list(given), model.constraints.codes_of(k))
             continue
         groups = [list(group) if is_list(group) else [group] for group in given]
-        column = _column_with([*chain(*groups)], model.columns[k], source, k)
+        column = _column_with(list(chain(*groups)), model.columns[k], source, k)
         model = _with_categories(model, k, column)
         fixed[k] = _groups(k, column, groups)
     return model, fixed

@@ -1,20 +1,22 @@
 """Searching small whole points for the least log loss, with the scale of their total left free."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from ..._glm.rows import Rows
-from ..._utils.typing import Floats, Indices
-from .levels import Levels
+from ..._utils.typing import Floats, Floats32, Indices
+from .levels import Levels, row_totals
 
 # The search starts from the real values at each of these scales, where 1 just fills the points.
 _SCALES = np.geomspace(0.7, 3, 8)
 _MAX_NEWTON_STEPS = 50
-# A gain in log-likelihood below this is no gain, and this ridge keeps a separating total finite.
-_TOLERANCE, _RIDGE = 1e-6, 1e-2
+# A gain in log-likelihood below this is no gain.
+_TOLERANCE = 1e-6
+# This ridge keeps the slope finite if the total separates the classes.
+_RIDGE = 1e-2
 
 
 class Line(NamedTuple):
@@ -45,12 +47,13 @@ def _best_lines(events: Floats, weights: Floats, start: Line) -> list[Line]:
         if (steps * gradients).sum(axis=1).max() < _TOLERANCE:
             break
         # A step that raises the loss is tried again at half its length.
-        tried = losses(moved := lines - lengths * steps)
+        moved = lines - lengths * steps
+        tried = losses(moved)
         is_better = (tried <= current)[:, None]
         lines = np.where(is_better, moved, lines)
         lengths = np.where(is_better, 1, lengths / 2)
         current = np.minimum(tried, current)
-    return [Line(*own) for own in np.column_stack([lines, current]).tolist()]
+    return [Line(*line) for line in np.column_stack([lines, current]).tolist()]
 
 
 def _neighbours(points: Indices, column: Levels, max_points: int) -> Indices:
@@ -68,69 +71,67 @@ def _neighbours(points: Indices, column: Levels, max_points: int) -> Indices:
     return options[keeps_shape & (options.max(axis=1) <= max_points)]
 
 
-class _PointSearch:
-    """Improves one column's points at a time. The loss needs only a histogram of the totals."""
+def _constant_line(rows: Rows) -> Line:
+    return Line(intercept=float(rows.baseline[0]), slope=0.0, loss=np.inf)
 
-    def __init__(self, columns: Sequence[Levels], rows: Rows, max_points: int) -> None:
-        self._columns = columns
-        self._max_points = max_points
-        self._levels = [column.of_rows[rows.indices] for column in columns]
-        self._by_row = rows.y[0] * rows.weights, rows.weights
-        self._constant = Line(float(rows.baseline[0]), 0.0, np.inf)
 
-    def _lines(self, k: int, options: Indices, others: Indices, start: Line) -> list[Line]:
-        """Return the line for each option of column ``k``, given each row's other points."""
-        n_levels = options.shape[1]
-        width = int(others.max()) + 1
-        histograms = np.zeros((2, len(options), width + options.max()))
-        for histogram, by_row in zip(histograms, self._by_row, strict=True):
-            table = np.bincount(self._levels[k] * width + others, by_row, n_levels * width)
-            for shifts, row in zip(options.T, table.reshape(n_levels, width), strict=True):
-                histogram[np.arange(len(options))[:, None], shifts[:, None] + np.arange(width)] += (
-                    row
-                )
-        return _best_lines(histograms[0], histograms[1], start)
+def _histograms(options: Indices, levels: Indices, others: Indices, weights: Floats32) -> Floats:
+    """Return the weight of each total, for each option for one column's points.
 
-    def descend(self, points: list[Indices]) -> tuple[list[Indices], Line]:
-        """Return points that no neighbour beats, and their line. Each move lowers the loss."""
-        totals = sum(own[levels] for own, levels in zip(points, self._levels, strict=True))
-        line = self._constant
-        k = 0
-        n_settled = 0
-        while n_settled < len(points):
-            others = totals - points[k][self._levels[k]]
-            options = _neighbours(points[k], self._columns[k], self._max_points)
-            lines = self._lines(k, options, others, line)
-            best = min(range(len(lines)), key=lambda place: lines[place].loss)
-            if lines[best].loss >= min(lines[0].loss, line.loss) - _TOLERANCE:
-                best = 0  # which is the points as they are
-            points[k] = options[best]
-            line = lines[best]
-            n_settled = 0 if best else n_settled + 1
-            totals = others + points[k][self._levels[k]]
-            k = (k + 1) % len(points)
-        return points, line
+    ``levels`` are the rows' levels in that column, and ``others`` their points from the rest.
+    """
+    n_options, n_levels = options.shape
+    width = int(others.max()) + 1
+    by_level = np.bincount(levels * width + others, weights, n_levels * width).reshape(-1, width)
+    histograms = np.zeros((n_options, width + options.max()))
+    for points, histogram in zip(options.T, by_level, strict=True):
+        histograms[np.arange(n_options)[:, None], points[:, None] + np.arange(width)] += histogram
+    return histograms
+
+
+def _descend(
+    points: list[Indices], columns: Sequence[Levels], rows: Rows, max_points: int
+) -> tuple[list[Indices], Line]:
+    """Improve one column's points at a time until no neighbour is better; return their line too."""
+    totals = row_totals(columns, points, len(rows))
+    event_weights = rows.y[0] * rows.weights
+    line = _constant_line(rows)
+    k = 0
+    n_settled = 0
+    while n_settled < len(points):
+        levels = columns[k].of_rows
+        others = totals - points[k][levels]
+        options = _neighbours(points[k], columns[k], max_points)
+        events = _histograms(options, levels, others, event_weights)
+        lines = _best_lines(events, _histograms(options, levels, others, rows.weights), line)
+        best = np.argmin([option.loss for option in lines]).item()
+        if lines[best].loss >= min(lines[0].loss, line.loss) - _TOLERANCE:
+            best = 0  # which is the points as they are
+        points[k] = options[best]
+        line = lines[best]
+        n_settled = 0 if best else n_settled + 1
+        totals = others + points[k][levels]
+        k = (k + 1) % len(points)
+    return points, line
 
 
 def search_points(
     columns: Sequence[Levels], values: Sequence[Floats], rows: Rows, max_points: int
 ) -> list[Indices]:
     """Return points from 0 to ``max_points`` for each level, given its best real value."""
-    search = _PointSearch(columns, rows, max_points)
     unit = max(map(np.ptp, values)) / max_points or 1.0
-
-    def rounded(own: Floats, scale: float) -> Indices:
-        return np.rint(
-            (own - own.min()) * min(scale / unit, max_points / (np.ptp(own) or 1))
-        ).astype(int)
-
-    results = (search.descend([rounded(own, scale) for own in values]) for scale in _SCALES)
+    results = []
+    for scale in _SCALES:
+        start = []
+        for by_level in values:
+            factor = min(scale / unit, max_points / (np.ptp(by_level) or 1))
+            start.append(np.rint((by_level - by_level.min()) * factor).astype(int))
+        results.append(_descend(start, columns, rows, max_points))
     return min(results, key=lambda result: result[1].loss)[0]
 
 
 def line_of_totals(totals: Indices, rows: Rows) -> Line:
     """Return the logistic regression of the rows' targets on totals of zero or more."""
-    events, weights = (
-        np.bincount(totals, x).astype(float)[None] for x in (rows.y[0] * rows.weights, rows.weights)
-    )
-    return _best_lines(events, weights, Line(float(rows.baseline[0]), 0.0, np.inf))[0]
+    events: Any = np.bincount(totals, rows.y[0] * rows.weights)
+    weights: Any = np.bincount(totals, rows.weights)
+    return _best_lines(events[None], weights[None], _constant_line(rows))[0]

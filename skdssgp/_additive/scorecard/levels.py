@@ -1,15 +1,18 @@
 """Joining the fine bins of a column into levels, each of which gets points of its own."""
 
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..._model.bins import Bins, Intervals, simplified
 from ..._model.card import Characteristic
 from ..._utils.typing import Floats, Indices
 from .effects import BinnedEffect
 from .segments import RunLimits, best_runs
+from .shapes import are_extra
 
 
 class Levels(NamedTuple):
@@ -41,6 +44,17 @@ class Levels(NamedTuple):
         if self.are_fixed:
             return Characteristic(bins, tuple(by_bin.tolist()))
         return Characteristic(*simplified(bins, by_bin, keys))
+
+
+def row_totals(columns: Sequence[Levels], by_level: Sequence[NDArray[Any]], n_rows: int) -> Any:
+    """Return each row's total of the points, or of the values, that its levels have."""
+    by_row = (values[column.of_rows] for column, values in zip(columns, by_level, strict=True))
+    return sum(by_row, np.zeros(n_rows, int))
+
+
+def _means(groups: Indices, weighted_values: Floats, weights: Floats) -> Floats:
+    """Return each group's weighted mean, which is 0 if it has no weight."""
+    return np.bincount(groups, weighted_values) / np.maximum(np.bincount(groups, weights), 1e-300)
 
 
 def _code_of_bins(effect: BinnedEffect, counts: Floats) -> Indices:
@@ -75,31 +89,40 @@ def find_levels(
     counts = effect.totals(counts)
     codes = _code_of_bins(effect, counts)
     of_bins = np.full(len(bins), -1)
-    # The last bin is for missing cells, and among groups the one before it for other categories.
-    is_extra = np.arange(len(bins)) >= len(bins) - (1 if isinstance(bins, Intervals) else 2)
+    is_extra = are_extra(bins)
     is_ordered = ~is_extra & (codes < 0)
     if are_fixed:
         of_bins[is_ordered] = np.maximum(np.cumsum(counts[is_ordered] > 0) - 1, 0)
     elif counts[is_ordered].sum() >= limits.min_count:
-        figures = effect.values[is_ordered], weights[is_ordered], counts[is_ordered]
-        of_bins[is_ordered] = best_runs(*figures, limits, effect.ends_at_step[is_ordered][:-1])
+        of_bins[is_ordered] = best_runs(
+            effect.values[is_ordered],
+            weights[is_ordered],
+            counts[is_ordered],
+            limits,
+            is_step=effect.ends_at_step[is_ordered][:-1],
+        )
     n_ordered = int(of_bins.max()) + 1
     for place in np.unique(codes[codes >= 0]):
         of_bins[codes == place] = of_bins.max() + 1
     for place in np.flatnonzero(is_extra & (counts >= limits.min_count)):
         of_bins[place] = of_bins.max() + 1
-    if not (has_level := of_bins >= 0).any():
-        has_level[:] = True
+    if of_bins.max() < 0:
         of_bins[:] = 0
-    sums, masses = (
-        np.bincount(of_bins[has_level], x[has_level]) for x in (weights * effect.values, weights)
-    )
-    values = sums / np.maximum(masses, 1e-300)
+    has_level = of_bins >= 0
+    values = _means(of_bins[has_level], (weights * effect.values)[has_level], weights[has_level])
     # A special code's points are for that code alone, if there are any others.
     hosts = values[: n_ordered or None]
     of_bins[~has_level] = np.abs(effect.values[~has_level, None] - hosts).argmin(axis=1)
     signs = np.sign(np.diff(values[:n_ordered]))
-    return Levels(bins, of_bins, of_bins[effect.places], values, n_ordered, signs, are_fixed)
+    return Levels(
+        bins=bins,
+        of_bins=of_bins,
+        of_rows=of_bins[effect.places],
+        values=values,
+        n_ordered=n_ordered,
+        signs=signs,
+        are_fixed=are_fixed,
+    )
 
 
 def cut_slopes(effect: BinnedEffect, weights: Floats, limits: RunLimits) -> Floats:
@@ -115,7 +138,5 @@ def cut_slopes(effect: BinnedEffect, weights: Floats, limits: RunLimits) -> Floa
     runs = best_runs(values, shares, counts, limits, effect.ends_at_step[:-2], cuts_steps=True)
     # A run without rows gets the value at its end, and a flat one stays exactly flat.
     lasts = values[runs.searchsorted(runs, "right") - 1]
-    excess = np.bincount(runs, shares * (values - lasts)) / np.maximum(
-        np.bincount(runs, shares), 1e-300
-    )
+    excess = _means(runs, shares * (values - lasts), shares)
     return np.append(lasts + excess[runs], effect.values[-1])

@@ -36,22 +36,28 @@ def best_runs(
     # By the number of free cuts and by the end of the last run: the best gain, and its start.
     gains = np.full((min(limits.max_runs, n), n + 1), -np.inf)
     starts = np.zeros(gains.shape, int)
-    first = 0
     gains[0, 0] = 0
+    # No run starts before the last fixed cut.
+    first = 0
     for end in range(1, n + 1):
-        own = slice(first, end)
-        explained = (sums[end] - sums[own]) ** 2 / np.maximum(masses[end] - masses[own], 1e-300)
-        is_allowed = (sizes[end] - sizes[own] >= limits.min_count) | (is_fixed[own] & is_fixed[end])
-        options = gains[:, own] + np.where(is_allowed, explained - prices[end], -np.inf)
-        n_new = int(not is_fixed[end])
+        start = slice(first, end)
+        explained = (sums[end] - sums[start]) ** 2 / np.maximum(masses[end] - masses[start], 1e-300)
+        is_allowed = sizes[end] - sizes[start] >= limits.min_count
+        is_allowed |= is_fixed[start] & is_fixed[end]
+        options = gains[:, start] + np.where(is_allowed, explained - prices[end], -np.inf)
+        n_new = 0 if is_fixed[end] else 1
         options = options[: len(gains) - n_new]
         gains[n_new:, end] = options.max(axis=1)
         starts[n_new:, end] = first + options.argmax(axis=1)
-        first = end if is_fixed[end] else first
+        if is_fixed[end]:
+            first = end
+    # The best runs are read off from the last to the first.
     is_start = np.zeros(n, int)
     n_cuts = int(gains[:, n].argmax())
     end = n
-    while end := starts[n_cuts, (last := end)]:
-        is_start[end] = 1
-        n_cuts = n_cuts - (not is_fixed[last])
+    while cut := starts[n_cuts, end]:
+        is_start[cut] = 1
+        if not is_fixed[end]:
+            n_cuts -= 1
+        end = cut
     return is_start.cumsum()

@@ -8,9 +8,15 @@ from ..._model.model import Model
 from ..._utils.typing import Floats, Indices, Mask
 
 
+def are_extra(bins: Bins) -> Mask:
+    """Return for each bin whether it is for missing cells or, among groups, other categories."""
+    n_extra = 1 if isinstance(bins, Intervals) else 2
+    return np.arange(len(bins)) >= len(bins) - n_extra
+
+
 def are_ordinary(bins: Bins, model: Model) -> Mask:
     """Return for each bin whether it is an interval or a group, and not a special code's."""
-    result = np.arange(len(bins)) < len(bins) - (1 if isinstance(bins, Intervals) else 2)
+    result = ~are_extra(bins)
     result[bins.places(np.array(model.constraints.codes_of(bins.column), float))] = False
     return result
 
@@ -40,8 +46,10 @@ def _has_shape(risks: Floats, k: int, model: Model) -> bool:
 def broken_shapes(card: Card, counts: Floats, model: Model) -> set[int]:
     """Return the columns whose points go against their constraint, in the bins that have rows."""
     broken = set()
-    for (bins, points), own in zip(card.characteristics, card.by_column(counts), strict=True):
-        risks = card.slope * np.array(points)[are_ordinary(bins, model) & (own > 0)]
+    for (bins, points), bin_counts in zip(
+        card.characteristics, card.by_column(counts), strict=True
+    ):
+        risks = card.slope * np.array(points)[are_ordinary(bins, model) & (bin_counts > 0)]
         if not _has_shape(risks, bins.column, model):
             broken.add(bins.column)
     return broken

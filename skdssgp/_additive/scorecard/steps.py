@@ -7,6 +7,7 @@ from ..._formula.graph import Node, reachable
 from ..._model.bins import Edge
 from ..._utils.typing import Floats, Indices
 
+# The bits of a float other than its sign.
 _MAGNITUDE = 2**63 - 1
 # Scaling a column moves a threshold by at most about this many floats.
 _ROUNDING = 2
@@ -19,15 +20,16 @@ def _ranks(values: Floats) -> Indices:
 
 
 def _floats(ranks: Indices) -> Floats:
+    """Return the floats that have these `_ranks`."""
     return np.copysign(np.abs(ranks).view(np.float64), ranks)
 
 
 def _edge_after(rank: int) -> Edge:
     """Return the edge between a float and the next, at the shortest decimal within rounding."""
-    ranks = rank + np.array(sorted(range(-_ROUNDING, _ROUNDING + 2), key=lambda n: abs(n - 0.4)))
-    options = (
-        Edge(x, own <= rank) for x, own in zip(_floats(ranks).tolist(), ranks.tolist(), strict=True)
-    )
+    # Of equally short decimals the nearest wins, so the shifts go 0, 1, -1, 2 and so on.
+    shifts = sorted(range(-_ROUNDING, _ROUNDING + 2), key=lambda shift: abs(shift - 0.4))
+    values = _floats(rank + np.array(shifts)).tolist()
+    options = (Edge(value, shift <= 0) for value, shift in zip(values, shifts, strict=True))
     return min(options, key=lambda edge: len(repr(edge.value)))
 
 
@@ -37,8 +39,8 @@ def find_steps(effect: Node, column: int, values: Floats) -> set[Edge]:
     Each is found by bisection between two neighbours among the ``values`` and the ends of the
     column's range.
     """
-    nodes = reachable([effect])
-    if not (conditions := [node for node in nodes if node.op == "above"]):
+    conditions = [node for node in reachable([effect]) if node.op == "above"]
+    if not conditions:
         return set()
     nodes = reachable(conditions)
 

@@ -20,18 +20,19 @@ def bin_totals(all_bins: Sequence[Bins], table: Table, figures: Sequence[Floats]
     totals = [np.empty((len(figures), 0))]
     for bins in all_bins:
         places = bins.places(column_cells(table, bins.column))
-        totals.append(np.array([np.bincount(places, own, len(bins)) for own in figures]))
+        totals.append(np.array([np.bincount(places, figure, len(bins)) for figure in figures]))
     return np.hstack(totals)
 
 
 def bin_names(all_bins: Sequence[Bins], columns: Sequence[Column]) -> dict[str, NDArray[Any]]:
     """Return the ``column`` and the ``bin`` of each line of a table."""
-    return {
-        "column": np.array(
-            [columns[b.column].name for b in all_bins for _ in range(len(b))], object
-        ),
-        "bin": np.array([label for b in all_bins for label in b.labels(columns[b.column])], object),
-    }
+    names = []
+    labels = []
+    for bins in all_bins:
+        column = columns[bins.column]
+        names += [column.name] * len(bins)
+        labels += bins.labels(column)
+    return {"column": np.array(names, object), "bin": np.array(labels, object)}
 
 
 def points_table(
@@ -56,7 +57,8 @@ def _evidence(counts: Floats, events: Floats) -> Floats:
         return np.full((2, len(counts)), np.nan)
     # Half a row of each kind keeps finite a bin that has only one. An empty bin says nothing.
     added = ((events == 0) | (others == 0)) * min(counts[counts > 0].min(), 1) / 2
-    of_events, of_others = ((own + added) / own.sum() for own in (events, others))
+    of_events = (events + added) / events.sum()
+    of_others = (others + added) / others.sum()
     woe = np.where(counts > 0, np.log(of_others / of_events), 0.0)
     return np.array([woe, (of_others - of_events) * woe])
 
@@ -70,5 +72,5 @@ def card_table(
     """Return the `points_table` of a classifier, which also has each bin's evidence."""
     ends = np.cumsum([len(c.bins) for c in characteristics], dtype=int)
     parts = map(_evidence, np.split(counts, ends), np.split(events, ends))
-    woe, iv = np.hstack([*parts])
+    woe, iv = np.hstack(list(parts))
     return points_table(characteristics, columns, counts, events) | {"woe": woe, "iv": iv}

@@ -32,14 +32,14 @@ def _totals(card: Card, table: Table, is_event: Mask, sample_weight: Any) -> Flo
 
 
 def _batch_totals(model: Model, card: Card, classes: NDArray[Any], batch: Batch) -> Any:
+    """Return the `_totals` of a batch, or 0 if it has no weight."""
     strata = Strata.of(batch.y, batch.weights, is_regression=False)
     if not len(strata.rows):
         return 0
     reader = TableReader(model.columns, [c.bins.column for c in card.characteristics])
     y = strata.cells.mapped(encode_labels(np.array(strata.cells.values), classes).tolist())
-    return _totals(
-        card, reader.read(batch.source.take(strata.rows)), y == model.event, strata.weights
-    )
+    table = reader.read(batch.source.take(strata.rows))
+    return _totals(card, table, y == model.event, strata.weights)
 
 
 def train_card(
@@ -65,23 +65,25 @@ def card_state(
     source: FittedState, model: Model, data: TrainingSet, whole: WholeTable | None
 ) -> CardState:
     """Return the state of a card that was fitted on some rows, with the records of a ``source``."""
-    model, card = profiled(model, data), model.card
+    model = profiled(model, data)
+    card = model.card
     assert card
     if whole:
-        totals: Any = sum(whole.map(partial(_batch_totals, model, card, source.classes), False))
+        of_batch = partial(_batch_totals, model, card, source.classes)
+        totals: Any = sum(whole.map(of_batch, is_watched=False))
     else:
         totals = _totals(card, data.table, data.y == model.event, data.sample_weight)
     # Rounded, so that the shares of a frequency table's row add up to a whole number again.
     counts, events = rounded(totals, 12).tolist()
     return CardState(
-        model,
-        source.classes,
-        source.n_fits,
-        source.records,
-        model_importances(model, data.whole_problem(), SMALL_SAMPLE),
-        (),
-        tuple(counts),
-        tuple(events),
+        model=model,
+        classes=source.classes,
+        n_fits=source.n_fits,
+        records=source.records,
+        importances=model_importances(model, data.whole_problem(), SMALL_SAMPLE),
+        warm_starts=(),
+        counts=tuple(counts),
+        events=tuple(events),
         n_rows=source.n_rows,
         provenance=source.provenance,
     )

@@ -17,8 +17,11 @@ def best_columns(columns: Sequence[Levels], rows: Rows, penalty: Penalty, n: int
     """Return the columns that are fixed, and the ``n`` whose weighted effects add most to them."""
     if not n:
         return [c for c in columns if c.are_fixed]
-    outputs = np.array([c.values[c.of_rows[rows.indices]] for c in columns], np.float32)
-    traits = [TermTraits(0, 1.0) if c.are_fixed else TermTraits(1, 1.0, 1) for c in columns]
+    outputs = np.array([c.values[c.of_rows] for c in columns], np.float32)
+    # A term of size zero is never dropped.
+    fixed = TermTraits(size=0, ridge_factor=1.0)
+    optional = TermTraits(size=1, ridge_factor=1.0, sign=1)
+    traits = [fixed if column.are_fixed else optional for column in columns]
     terms = Candidates.of(range(len(columns)), outputs, traits)
     glm = StepwiseGLM.fitted(rows, penalty, terms, np.random.default_rng(0))
     next(eliminate(glm, len(columns), n, lambda size: 1))
@@ -26,27 +29,43 @@ def best_columns(columns: Sequence[Levels], rows: Rows, penalty: Penalty, n: int
     return [c for k, c in enumerate(columns) if c.are_fixed or k in glm.terms]
 
 
-def step_basis(column: Levels) -> tuple[Floats, list[int]]:
-    """Return terms by term and level, and the signs that their weights must have.
+class Steps:
+    """The terms of some columns' levels: their ``outputs`` by term and row, and allowed ``signs``.
 
     An ordered level has a step up from the one before, so any shape that the estimator was held to
-    is kept.
+    is kept. Every other level has an indicator. Each column's first level has the value 0.
     """
-    basis = np.eye(len(column.values))
-    n = column.n_ordered
-    basis[:n, :n] = np.triu(np.ones((n, n)))
-    signs = np.zeros(len(basis), int)
-    signs[1:n] = column.signs
-    return basis[1:], signs[1:].tolist()
+
+    def __init__(self, columns: Sequence[Levels]) -> None:
+        # For each column, its terms by term and level.
+        self.bases = []
+        outputs = []
+        signs = []
+        for column in columns:
+            n_ordered = column.n_ordered
+            basis = np.eye(len(column.values))
+            basis[:n_ordered, :n_ordered] = np.tri(n_ordered).T
+            self.bases.append(basis[1:])
+            outputs.append(basis[1:].astype(np.float32)[:, column.of_rows])
+            signs.append(np.pad(column.signs, (0, len(basis) - 1 - len(column.signs))))
+        self.outputs = np.vstack(outputs)
+        self.signs = np.concatenate(signs).astype(int)
+
+    def values(self, weights: Floats) -> list[Floats]:
+        """Return the values of each column's levels, given the weights of the terms."""
+        parts = np.split(weights, np.cumsum([len(basis) for basis in self.bases])[:-1])
+        return [part @ basis for part, basis in zip(parts, self.bases, strict=True)]
 
 
 def level_values(columns: Sequence[Levels], rows: Rows, penalty: Penalty) -> list[Floats]:
     """Return the values of each column's levels that have the least loss together."""
-    bases, signs = zip(*map(step_basis, columns), strict=True)
-    pairs = zip(bases, columns, strict=True)
-    outputs = np.vstack([b.astype(np.float32)[:, c.of_rows[rows.indices]] for b, c in pairs])
-    traits = [TermTraits(1, 1.0, sign) for own in signs for sign in own]
-    terms = Candidates.of(range(len(traits)), outputs, traits)
+    steps = Steps(columns)
+    traits = [TermTraits(size=1, ridge_factor=1.0, sign=sign) for sign in steps.signs.tolist()]
+    terms = Candidates.of(range(len(traits)), steps.outputs, traits)
     glm = StepwiseGLM.fitted(rows, penalty, terms, np.random.default_rng(0))
-    weights = np.split(glm.weights[0, 1:], np.cumsum([len(b) for b in bases])[:-1])
-    return [own @ basis for own, basis in zip(weights, bases, strict=True)]
+    return steps.values(glm.weights[0, 1:])
+
+
+def best_intercept(rows: Rows, scores: Floats) -> float:
+    """Return what to add to some scores to predict as many events as the rows have."""
+    return float(rows.loss.intercepts(rows.y, scores.astype(np.float32)[None], rows.weights)[0])

@@ -92,7 +92,7 @@ def test_the_search_finds_the_best_points_of_a_small_card(seed):
         Levels(
             Intervals(k, (Edge(0),)),
             np.array([0, 1, 0]),
-            X[:, k],
+            X[rows.indices, k],
             values[k],
             2,
             np.sign(values[k][1:]),
