@@ -1,4 +1,4 @@
-"""Averaging the grown sums, and pruning their mean into nested models within the limits."""
+"""Averaging the members, and pruning their mean into nested models within the limits."""
 
 import math
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ from .._utils.typing import Floats
 from .constraints.rules import TermRules
 from .constraints.support import are_supported
 from .grower import Start
-from .growth import GrownSum
+from .growth import EnsembleMember
 from .params import FAINT_SHARE, SMALL_MODEL, WORKING_SIZE, SumParams
 from .sums import WeightedSum, mean
 from .terms import Term
@@ -44,14 +44,14 @@ from .terms import Term
 PRUNING_ROWS = WORKING_SIZE
 # Elimination takes cubic time, so it starts from about this many terms at most.
 _MAX_TERMS = 1200
-# The size up to which the sums share most of their terms.
+# The size up to which the members share most of their terms.
 _SHARED_SIZE = 4
-# Pruning has failed if its model has this many times the loss that the sums have on held-out rows.
+# Pruning has failed if its model has this many times the members' validation loss.
 _FAILED_LOSS_RATIO = 2
 
 
 class Front(NamedTuple):
-    """Some programs, and for each stage the weights of the first few, its loss and its error."""
+    """Nested models: some programs, and for each model the weights of the first few of them."""
 
     programs: tuple[Program, ...]
     weights: Sequence[Floats]
@@ -59,10 +59,10 @@ class Front(NamedTuple):
     errors: Sequence[float]
 
 
-class _Stages(NamedTuple):
-    """Nested sums, from the smallest up, and their losses on all the rows.
+class _CheckedPath(NamedTuple):
+    """Nested models, from the smallest up, and their losses on all the rows.
 
-    ``weights`` are as for `scores_of_each`. A sum has the first ``n_terms`` programs.
+    ``weights`` are as for `scores_of_each`. A model has the first ``n_terms`` programs.
     """
 
     programs: tuple[Program, ...]
@@ -72,18 +72,20 @@ class _Stages(NamedTuple):
     losses: Floats
 
 
-def _beat_constant(sums: Sequence[GrownSum]) -> bool:
+def _beat_constant(members: Sequence[EnsembleMember]) -> bool:
     """Return whether the linear models gain a unit of log-likelihood each on held-out rows."""
-    gain = sum((grown.constant_loss - grown.linear_loss) / grown.dispersion for grown in sums)
-    return gain > len(sums)
+    gain = sum(
+        (member.constant_loss - member.linear_loss) / member.dispersion for member in members
+    )
+    return gain > len(members)
 
 
 class _Pruner:
-    """Fits ever fewer terms to the predictions of the mean of some sums. The user's terms stay."""
+    """Fits ever fewer terms to the predictions of the members' mean. The user's terms stay."""
 
     def __init__(
         self,
-        sums: Sequence[GrownSum],
+        members: Sequence[EnsembleMember],
         start: Start,
         problem: Problem,
         params: SumParams,
@@ -92,7 +94,7 @@ class _Pruner:
         self._problem = problem
         self._params = params
         given = start.constant.with_terms([*start.given])
-        self.mean = mean([grown.terms for grown in sums], given)
+        self.mean = mean([member.model for member in members], given)
         self._n_given = len(start.given)
         variables, terms, _ = self.mean
         ridges = dict(zip(terms, start.given.values(), strict=False))
@@ -110,44 +112,45 @@ class _Pruner:
             self._is_eligible[self._n_given :] = are_supported(
                 table, problem.model_features, [*map(variables.program, searched)], min_support
             )
-        self._dispersion = median_low(grown.dispersion for grown in sums)
-        # The mean may be larger than one sum. The larger those are, the fewer terms they share,
-        # and the more room it needs for what averaging has gained.
-        self._budget = max(grown.budget for grown in sums)
-        size = justified_size([grown.curve for grown in sums])
-        are_linear = all(grown.terms is grown.linear for grown in sums)
-        if are_linear and not has_validation and (params.starts_linear or _beat_constant(sums)):
+        self._dispersion = median_low(member.dispersion for member in members)
+        self._budget = max(member.budget for member in members)
+        size = justified_size([member.curve for member in members])
+        are_linear = all(member.model is member.linear for member in members)
+        if are_linear and not has_validation and (params.starts_linear or _beat_constant(members)):
             # These are linear models, whose terms were chosen on the evidence of all their rows.
             # As a mere rival, the linear model must first have beaten a constant.
-            size = max(size, *(grown.terms.size for grown in sums))
+            size = max(size, *(member.model.size for member in members))
+        # The mean may be larger than one member. The larger those are, the fewer terms they share,
+        # and the more room it needs for what averaging has gained.
         self._max_size = min(size + size * max(size - 2, 0) // _SHARED_SIZE, self._budget)
-        self._largest_size = min(max(grown.terms.size for grown in sums), self._budget)
-        self._held_out_loss = max(grown.curve.losses.min() for grown in sums)
+        self._largest_size = min(max(member.model.size for member in members), self._budget)
+        self._held_out_loss = max(member.curve.losses.min() for member in members)
 
-    def stages(self, rng: np.random.Generator, stop: StopToken) -> _Stages:
-        """Return the pruned sums.
+    def run(self, rng: np.random.Generator, stop: StopToken) -> _CheckedPath:
+        """Return the pruning path.
 
-        Among the terms of all the sums, elimination may miss the few that each of them needed. Then
-        the model gets the room of a whole sum.
+        Among the terms of all the members, elimination may miss the few that each of them needed.
+        Then the model gets the room of a whole member.
         """
-        stages = self._pruned(rng, stop)
-        floor = self._params.loss.resolution * stages.losses[0]
-        has_failed = stages.losses.min() > _FAILED_LOSS_RATIO * self._held_out_loss + floor
+        path = self._pruned(rng, stop)
+        floor = self._params.loss.resolution * path.losses[0]
+        has_failed = path.losses.min() > _FAILED_LOSS_RATIO * self._held_out_loss + floor
         if stop.expired or not has_failed or self._max_size >= self._largest_size:
-            return stages
+            return path
         self._max_size = self._largest_size
         return self._pruned(rng, stop)
 
-    def _path(
+    def _eliminated(
         self, rows: Rows, rng: np.random.Generator, stop: StopToken
     ) -> dict[int, WeightedSum]:
-        """Return the sums that pruning gives on a working set, by size from no term up."""
-        (variables, terms, weights), n_given = self.mean, self._n_given
+        """Return the models that elimination gives on a working set, by size from no term up."""
+        variables, terms, weights = self.mean
+        n_given = self._n_given
         max_size = self._max_size
         max_terms = min(self._params.max_terms, self._budget)
         values = variables.values(self._problem, rows.indices)
 
-        def at(places: Sequence[int]) -> Candidates:
+        def candidates(places: Sequence[int]) -> Candidates:
             some = [terms[k] for k in places]
             return Candidates(some, variables.outputs(values, some), self._traits[places])
 
@@ -157,43 +160,53 @@ class _Pruner:
         ranked = [k for k in np.argsort(-effects, kind="stable").tolist() if self._is_eligible[k]]
         n_terms = max(_MAX_TERMS // math.isqrt(len(scores)), self._budget // 2)
         n_terms = min(n_terms, term_capacity(len(scores)))
-        first = at(sorted(k for k in ranked[: n_terms + n_given] if effects[k]))
+        first = candidates(sorted(k for k in ranked[: n_terms + n_given] if effects[k]))
         penalty = self._params.pruning_penalty(self._dispersion)
         rows = rows.distilling(scores, self._truth_share)
         path = dict[int, WeightedSum]()
-        start = self.mean.weights_on(first.terms)
-        glm = StepwiseGLM(rows, penalty, first, start, rng, self._params.hessian_rows(len(rows)))
-        # Above the limit, where steps cost most and no model is kept, they are twice as long.
-        steps = eliminate(
-            glm, max_size, max_terms, lambda size: HASTE if stop.expired else 1 + (size > max_size)
+        glm = StepwiseGLM(
+            rows=rows,
+            penalty=penalty,
+            terms=first,
+            weights=self.mean.weights_on(first.terms),
+            rng=rng,
+            hessian_rows=self._params.hessian_rows(len(rows)),
         )
-        for n_before, limit in enumerate(steps):
-            # Only the largest sum may take other terms, as the smaller ones must be part of it.
-            if not n_before and 0 < limit.size <= SMALL_MODEL and not stop.expired:
+
+        def stride(size: int) -> int:
+            if stop.expired:
+                return HASTE
+            # Above the limit, where steps cost most and no model is kept, they are twice as long.
+            return 2 if size > max_size else 1
+
+        for step, limit in enumerate(eliminate(glm, max_size, max_terms, stride)):
+            # Only the largest model may take other terms, as the smaller ones must be part of it.
+            if step == 0 and 0 < limit.size <= SMALL_MODEL and not stop.expired:
                 single = compress(ranked, variables.lengths(terms)[ranked] == 1)
-                exchange(glm, at(sorted({*ranked[: 2 * SMALL_MODEL], *single})), limit)
+                others = sorted({*ranked[: 2 * SMALL_MODEL], *single})
+                exchange(glm, candidates(others), limit)
             if glm.size <= max_size and glm.n_terms <= max_terms:
                 path[glm.size] = WeightedSum(variables, glm.terms, glm.weights)
         return dict(sorted(path.items()))
 
-    def _checked(self, path: dict[int, WeightedSum], stop: StopToken) -> _Stages:
-        """Return the sums of a path as programs, with their intercepts fitted on all the rows."""
+    def _checked(self, models: dict[int, WeightedSum], stop: StopToken) -> _CheckedPath:
+        """Return nested models as programs, with their intercepts fitted on all the rows."""
         order = dict[Term, None].fromkeys(self.mean.terms[: self._n_given])
         n_terms = []
-        for each in path.values():
-            order |= dict.fromkeys(each.terms)
+        for model in models.values():
+            order |= dict.fromkeys(model.terms)
             n_terms.append(len(order))
         programs = tuple(map(self.mean.variables.program, order))
-        weights = np.array([each.weights_on([*order]) for each in path.values()])
+        weights = np.array([model.weights_on([*order]) for model in models.values()])
         figures = checked(programs, weights, self._problem, self._params.loss, stop)
-        return _Stages(programs, [*path], n_terms, *figures)
+        return _CheckedPath(programs, [*models], n_terms, *figures)
 
-    def _pruned(self, rng: np.random.Generator, stop: StopToken) -> _Stages:
-        """Return the sums of a path, checked on all the rows.
+    def _pruned(self, rng: np.random.Generator, stop: StopToken) -> _CheckedPath:
+        """Return a pruning path, checked on all the rows.
 
         In a large table, dropping a term may spoil rows that were too easy to be in the working
-        set. So if a sum's loss on all the rows is well above that on the working set, the rows that
-        it got wrong join the set, and the mean is pruned once more.
+        set. So if a model's loss on all the rows is well above that on the working set, the rows
+        that it got wrong join the set, and the mean is pruned once more.
         """
         problem = self._problem
         loss = self._params.loss
@@ -202,55 +215,55 @@ class _Pruner:
         size = size // HASTE**2 if stop.expired else size
         working_sets = WorkingSets(problem, loss, size, self._params.strategy, rng)
         if not working_sets.is_sampling:
-            return self._checked(self._path(working_sets.pool, rng, stop), stop)
+            return self._checked(self._eliminated(working_sets.pool, rng, stop), stop)
         # Pruning goes from the mean to a constant, so it needs the rows that are hard for either.
         pool = working_sets.pool
         on_pool = self.mean.scores(problem, pool)
         rows = working_sets.draw([on_pool, pool.shifted(pool.baseline)])
-        stages = self._checked(self._path(rows, rng, stop), stop)
+        path = self._checked(self._eliminated(rows, rng, stop), stop)
         if stop.expired:
-            return stages
-        floor = loss.resolution * stages.losses[0] + TINY
-        on_set = scores_of_each(stages.programs, stages.weights, problem, rows)
-        ratios = (stages.losses + floor) / (np.array([*map(rows.mean_loss, on_set)]) + floor)
+            return path
+        floor = loss.resolution * path.losses[0] + TINY
+        on_set = scores_of_each(path.programs, path.weights, problem, rows)
+        ratios = (path.losses + floor) / (np.array([*map(rows.mean_loss, on_set)]) + floor)
         # The mean was not fitted to this set, so its ratio shows what sampling alone does.
         usual = (pool.mean_loss(on_pool) + floor) / (
             rows.mean_loss(self.mean.scores(problem, rows)) + floor
         )
-        if not len(spoilt := stages.weights[ratios > MAX_LOSS_RATIO * max(usual, 1)]):
-            return stages
-        rows = working_sets.draw(scores_of_each(stages.programs, spoilt, problem, pool))
-        again = self._checked(self._path(rows, rng, stop), stop)
-        return min(stages, again, key=lambda attempt: attempt.losses.min())
+        if not len(spoilt := path.weights[ratios > MAX_LOSS_RATIO * max(usual, 1)]):
+            return path
+        rows = working_sets.draw(scores_of_each(path.programs, spoilt, problem, pool))
+        again = self._checked(self._eliminated(rows, rng, stop), stop)
+        return min(path, again, key=lambda attempt: attempt.losses.min())
 
 
 def prune(
-    sums: Sequence[GrownSum],
+    members: Sequence[EnsembleMember],
     start: Start,
     params: SumParams,
     seed: int,
     data: TrainingSet,
     stop: StopToken,
 ) -> JobResult[Front]:
-    """Return the front of the mean of some sums. Out of time, it takes fewer rows and steps."""
+    """Return the pruning path of the members' mean. Out of time, it takes fewer rows and steps."""
     rng = np.random.default_rng(seed)
     problem = data.whole_problem(start.output)
-    stages = _Pruner(sums, start, problem, params, has_validation=bool(data.validation)).stages(
-        rng, stop
-    )
-    # A sum that is no better than a smaller one is left out.
-    kept = np.flatnonzero(np.diff(np.minimum.accumulate(stages.losses), prepend=np.inf) < 0)
-    sizes, n_terms = ([figures[k] for k in kept] for figures in (stages.sizes, stages.n_terms))
-    programs = stages.programs[: n_terms[-1]]
-    weights = stages.weights[kept, :, : 1 + n_terms[-1]]
+    pruner = _Pruner(members, start, problem, params, has_validation=bool(data.validation))
+    path = pruner.run(rng, stop)
+    # A model that is no better than a smaller one is left out.
+    kept = np.flatnonzero(np.diff(np.minimum.accumulate(path.losses), prepend=np.inf) < 0)
+    sizes = [path.sizes[k] for k in kept]
+    n_terms = [path.n_terms[k] for k in kept]
+    programs = path.programs[: n_terms[-1]]
+    weights = path.weights[kept, :, : 1 + n_terms[-1]]
     if validation := data.validation_problem(start.output.model_features):
         rows = sampled_rows(validation, params.loss, SAMPLE_SIZE, rng)
         scores = scores_of_each(programs, weights, validation, rows)
-        losses, errors = np.transpose([Figures.of(each, rows) for each in scores])
+        losses, errors = np.transpose([Figures.of(of_model, rows) for of_model in scores])
     else:
-        # No row is new to the mean, so a stage gets the held-out figures of sums of its size.
-        losses, errors = held_out_figures([grown.curve for grown in sums], sizes)
-        losses = np.maximum(losses, stages.losses[kept])
-    by_stage = [each[:, : 1 + n] for each, n in zip(weights, n_terms, strict=True)]
-    unscaled = [*map(params.loss.unscaled_loss, losses.tolist())]
+        # No row is new to the mean, so a model gets the members' validation figures at its size.
+        losses, errors = held_out_figures([member.curve for member in members], sizes)
+        losses = np.maximum(losses, path.losses[kept])
+    by_stage = [padded[:, : 1 + n] for padded, n in zip(weights, n_terms, strict=True)]
+    unscaled = [params.loss.unscaled_loss(loss) for loss in losses.tolist()]
     return JobResult(Front(programs, by_stage, unscaled, errors.tolist()))

@@ -1,4 +1,4 @@
-"""Pruning one grown sum, to learn from its held-out rows which size is justified."""
+"""Pruning one member, to learn from its validation rows which size is justified."""
 
 from collections.abc import Sequence
 
@@ -14,8 +14,10 @@ from .grower import Grower
 from .sums import WeightedSum
 from .terms import Term, factors_of, line, variables_read
 
-# Up to these sizes, pruning tries other terms in the places of a sum's, and takes short steps.
-_EXCHANGE_SIZE, _FINE_SIZE = 3, 12
+# Up to this many instructions, pruning tries other terms in the places of those that are left.
+_EXCHANGE_SIZE = 3
+# Up to this many, it measures every size. Above, every other size will do.
+_FINE_SIZE = 12
 # No exchange is tried once pruning has lost this share of what the best size explains.
 _MAX_LOST = 0.3
 # A sum's own predictions have no noise, so this many rows will do for pruning it.
@@ -37,7 +39,7 @@ def straight_lines(grower: Grower, best: WeightedSum) -> list[Term]:
 
 def _may_be_chosen(figures: Sequence[Figures], constant_loss: float) -> bool:
     """Return whether the latest model of a curve explains most of what its best one does."""
-    losses = [each.loss for each in figures] or [constant_loss]
+    losses = [measured.loss for measured in figures] or [constant_loss]
     return losses[-1] - min(losses) <= _MAX_LOST * abs(constant_loss - min(losses))
 
 
@@ -50,7 +52,8 @@ def pruning_curve(
     rows = grower.glm.rows
     values = grower.working.values_for(variables, best.terms)
     scores = best.scores_from(values, rows)
-    if len(rows) > (size := _CURVE_ROWS * grower.growth) + WIDTH:
+    size = _CURVE_ROWS * grower.growth
+    if len(rows) > size + WIDTH:
         shares = drawing_shares(rows, scores) + drawing_shares(rows, rows.shifted(rows.baseline))
         places, rows = rows.sample(shares, size, grower.rng)
         values = values.take(places, axis=1)
@@ -64,7 +67,11 @@ def pruning_curve(
     rows = rows.distilling(scores, TRUTH_SHARE)
     penalty = grower.params.pruning_penalty(stopping.dispersion)
     glm = StepwiseGLM(
-        rows, penalty._replace(price=0.0), sized(best.terms), best.weights, grower.rng
+        rows=rows,
+        penalty=penalty._replace(price=0.0),
+        terms=sized(best.terms),
+        weights=best.weights,
+        rng=grower.rng,
     )
     single = sized([term for term in (*best.terms, *lines) if len(factors_of(term)) == 1])
     held_out = stopping.rows
@@ -72,7 +79,9 @@ def pruning_curve(
     figures = list[Figures]()
 
     def stride(size: int) -> int:
-        return HASTE if stop.expired else 1 + (size > _FINE_SIZE)
+        if stop.expired:
+            return HASTE
+        return 2 if size > _FINE_SIZE else 1
 
     for limit in eliminate(glm, glm.size, glm.size, stride):
         if 0 < limit.size <= _EXCHANGE_SIZE and _may_be_chosen(figures, stopping.constant_loss):

@@ -1,4 +1,4 @@
-"""One sum of terms while it grows: its variables, its rows and its rounds."""
+"""One member of the ensemble while it grows: its variables, its rows and its rounds."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -30,23 +30,30 @@ from .variables import VariableSet
 _DOMINANT = 0.1
 # How many times lighter the ridge is while dominant terms are sought.
 _LIGHTER = 10_000
+# The shares of the linear model that a grown member may be mixed with.
 _LINEAR_SHARES = 0.0, 0.15, 0.3, 0.5, 0.7, 1.0
-# The search doubles while sampling adds this share to the loss, and memory allows.
-_MAX_EXCESS, _MEMORY_SHARE = 0.002, 4
+# The search doubles while sampling adds more than this share to the loss.
+_MAX_EXCESS = 0.002
 # The working set doubles with it if sampling adds this share to the variance of a weight.
 _MAX_INFLATION = 0.25
+# The terms and variables on a working set may take this many times the memory budget.
+_MEMORY_SHARE = 4
+# However wide the table is, a working set has this many rows.
+_MIN_ROWS = 2048
 
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """What all sums start from: the search, the variables, the constant scores, any first terms."""
+    """What all members of the ensemble start from."""
 
     search: ProposerSettings
     output: OutputSpec
     variables: VariableSet
+    # The scores of the constant model.
     baseline: Floats
-    # The user's terms, which need not pay, with the share of the ridge that each gets; and others.
+    # The user's terms, which need not pay, with the share of the ridge that each gets.
     given: Mapping[Term, float]
+    # The terms of a warm start.
     terms: Sequence[Term]
 
     @property
@@ -55,7 +62,7 @@ class Start:
 
 
 class Grower:
-    """One sum while it grows. Each round proposes terms, selects among them, and validates."""
+    """Grows one member. Each round proposes terms, selects among them, and validates."""
 
     glm: StepwiseGLM
     working: LoadedRows
@@ -75,9 +82,9 @@ class Grower:
         self._given = start.given
         self.rules = TermRules(start.variables, self.training, params.constraints, start.given)
         self.proposer = start.search.proposer(split, self.rules, params, rng, stop)
-        room = max(rows_in_budget(len(start.variables), 1 / 2), 2048)
+        room = max(rows_in_budget(len(start.variables), 1 / 2), _MIN_ROWS)
         self._first_size = min(params.working_size, room)
-        # How many times its first budget and subsets the search has.
+        # The factor by which the budget and the subsets of the search have grown.
         self.growth = 1
         self.working_sets = WorkingSets(
             self.training, params.loss, self._first_size, params.strategy, rng
@@ -165,11 +172,11 @@ class Grower:
         return self.params.growth_limit(self.growth)
 
     def enlarge_search(self) -> bool:
-        """Double the search if its size holds the sum back. Return whether it needs more rows.
+        """Double the search if its size holds the model back. Return whether it needs more rows.
 
-        That shows as a loss from sampling. But effects that are too small for the search show in no
-        way, so for a sum that has stalled it doubles for as long as that brings progress. Where the
-        hard rows are few, as with rare events, the working set has nearly all the evidence already.
+        One sign is a loss from sampling. Effects that are too small for the search give no sign, so
+        after a stall it doubles for as long as that brings progress. Where the hard rows are few,
+        as with rare events, the working set has nearly all the evidence already.
         """
         sets = self.working_sets
         glm = self.glm
@@ -217,16 +224,15 @@ class Grower:
         self._penalise(usual._replace(max_ridge_cost=MAX_RIDGE_COST * self.stopping.dispersion))
         if not self.glm.refit_in_tails():
             return model
-        return min(
-            model, self.current, key=lambda own: self.validation_loss(self.validation.scores(own))
-        )
+        losses = [self.validation_loss(self.validation.scores(m)) for m in (model, self.current)]
+        return self.current if losses[1] < losses[0] else model
 
     def towards_linear(self, model: WeightedSum) -> WeightedSum:
         """Return the mixture of a sum and the linear model that validation rows like best."""
         linear = self.linear._replace(variables=model.variables)
-        own = self.validation.scores(model)
-        plain = self.validation.scores(linear)
-        losses = np.array([self.validation_loss(own + s * (plain - own)) for s in _LINEAR_SHARES])
+        scores = self.validation.scores(model)
+        change = self.validation.scores(linear) - scores
+        losses = np.array([self.validation_loss(scores + s * change) for s in _LINEAR_SHARES])
         # A mixture has the terms of both, so it must show some gain.
         losses[0] -= self.stopping.dispersion / 2
         if not (share := _LINEAR_SHARES[losses.argmin()]):
@@ -247,12 +253,12 @@ class Grower:
             usual = self.penalty
             self._penalise(usual._replace(ridge=usual.ridge / _LIGHTER, surcharge=1.0))
             proposal = self._propose(0) if self.params.max_rounds else None
-            self._select(proposal, 1, Limit(self.glm.n_terms + 1, by_count=True))
+            self._select(proposal, n_added=1, limit=Limit(self.glm.n_terms + 1, by_count=True))
             # The usual penalty must see what the first terms explain, or it would drop them.
             self.validate()
             if not self.glm.loss < before * _DOMINANT:
                 self._penalise(self.penalty)
-                self._select(None, 0, self.limit)
+                self._select(None, n_added=0, limit=self.limit)
                 break
             if self.working_sets.is_sampling:
                 self.draw_rows(self.current)

@@ -1,4 +1,4 @@
-"""Growing one sum of terms until its held-out rows stop it."""
+"""Growing one member of the ensemble until its validation rows stop it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -27,7 +27,7 @@ _FIRST_ROUNDS = 3
 
 
 class Layer(NamedTuple):
-    """The best sum at the end of a layer, its summed validation ``loss``, and what it took.
+    """The best model at the end of a layer, its summed validation ``loss``, and what it took.
 
     Only a cascade has more than one.
     """
@@ -39,26 +39,26 @@ class Layer(NamedTuple):
     fit_time: float
 
 
-class GrownSum(NamedTuple):
-    """A sum, the ``curve`` of its validation losses as it is pruned, and how it was found.
-
-    Its rival is the ``linear`` model. That and a constant have the validation losses
-    ``linear_loss`` and ``constant_loss``. It has kept ``n_kept`` of its ``layers``. ``dispersion``
-    is that of its validation rows, and ``budget`` the size that its working set allows. Of its gain
-    on rows held out of the training rows, it has ``retained`` a share on the user's validation
-    rows; 1 unless that is clearly less.
-    """
+class EnsembleMember(NamedTuple):
+    """A grown weighted sum, and what its validation rows showed."""
 
     split: Split
-    terms: WeightedSum
+    model: WeightedSum
+    # The linear model, which the search must beat.
     linear: WeightedSum
+    # The summed validation losses of that and of a constant, and the dispersion of those rows.
     linear_loss: float
     constant_loss: float
+    dispersion: float
+    # The model is made of the first ``n_kept`` layers.
     layers: Sequence[Layer]
     n_kept: int
+    # The validation losses along the model's pruning path.
     curve: Curve
-    dispersion: float
+    # The instructions that the size of its search allows.
     budget: int
+    # The share of its gain on held-out training rows that it retains on the user's validation
+    # rows. It is 1 unless that share is clearly less.
     retained: float
     population: Callable[[], LastPopulation] | None
 
@@ -101,7 +101,7 @@ def _add_rounds(
 
 
 def _grow(grower: Grower, recorder: HistoryRecorder, stop: StopToken) -> tuple[list[Layer], int]:
-    """Grow a sum, and widen its search when it stalls. Return its layers, and how many are kept."""
+    """Grow a member, and widen its search when it stalls. Return its layers and the number kept."""
     stopping = grower.stopping
     proposer = grower.proposer
     rounds = iter(range(1, grower.params.max_rounds + 1))
@@ -111,9 +111,14 @@ def _grow(grower: Grower, recorder: HistoryRecorder, stop: StopToken) -> tuple[l
         may_go_on = _add_rounds(grower, rounds, recorder, stop)
         del layers[proposer.layer :]
         n_evaluated = proposer.row_evaluations - sum(layer.row_evaluations for layer in layers)
-        layers.append(
-            Layer(stopping.best, stopping.least_loss, recorder, n_evaluated, recorder.elapsed)
+        layer = Layer(
+            best=stopping.best,
+            loss=stopping.least_loss,
+            recorder=recorder,
+            row_evaluations=n_evaluated,
+            fit_time=recorder.elapsed,
         )
+        layers.append(layer)
         # Less than a unit of log-likelihood is no evidence, and a further search would see the
         # same errors.
         if not stopping.least_loss < loss_to_beat - stopping.dispersion:
@@ -134,27 +139,31 @@ def _relative_gain(rows: Rows, baseline: Floats, scores: Floats32) -> tuple[floa
 
 
 def _retained(grower: Grower, held_out: Problem, start: Start) -> float:
-    """Return `GrownSum.retained`, for the last sum against the best on the user's rows."""
+    """Return `EnsembleMember.retained`: the best gain on the user's rows, over the last here."""
     model = grower.current
     validation = grower.validation
     rows = sampled_rows(held_out, grower.params.loss, SAMPLE_SIZE, grower.rng)
-    own, own_error = _relative_gain(rows, start.baseline, model.scores(held_out, rows))
-    given, given_error = _relative_gain(validation.rows, start.baseline, validation.scores(model))
-    least = own - 2 * own_error
-    if least <= 0 or given + 3 * given_error >= least:
+    gain, error = _relative_gain(rows, start.baseline, model.scores(held_out, rows))
+    given_gain, given_error = _relative_gain(
+        validation.rows, start.baseline, validation.scores(model)
+    )
+    least = gain - 2 * error
+    if least <= 0 or given_gain + 3 * given_error >= least:
         return 1.0
     return (1 - grower.stopping.unexplained) / least
 
 
-def grow_sum(
+def grow_member(
     start: Start, params: SumParams, split: Split, data: TrainingSet, stop: StopToken
-) -> JobResult[GrownSum]:
-    """Return the sum that early stopping chooses on one fold, or on the user's validation rows."""
+) -> JobResult[EnsembleMember]:
+    """Return the member that early stopping chooses on one fold, or on the user's rows."""
     recorder = HistoryRecorder()
     rng = np.random.default_rng([split.seed, split.fold])
     rows = split.rows(data.whole_problem(start.output), params)
     given = data.validation_problem(start.output.model_features)
-    grower = Grower(rows, given or rows.held_out, params, start, rng, stop)
+    grower = Grower(
+        rows, validation=given or rows.held_out, params=params, start=start, rng=rng, stop=stop
+    )
     stopping = grower.stopping
     grower.add_dominant_terms()
     grower.proposer.record(recorder, grower.glm, params.loss.unscaled_loss(stopping.mean_loss))
@@ -173,9 +182,9 @@ def grow_sum(
         linear = grower.linear._replace(variables=best.variables)
         best = grower.towards_linear(grower.with_heavy_tails(best))
     lines = straight_lines(grower, best)
-    grown = GrownSum(
+    member = EnsembleMember(
         split=split,
-        terms=best.with_terms(lines),
+        model=best.with_terms(lines),
         linear=linear,
         linear_loss=grower.validation_loss(grower.validation.scores(linear)),
         constant_loss=stopping.constant_loss * stopping.rows.total_weight,
@@ -187,4 +196,4 @@ def grow_sum(
         retained=retained,
         population=grower.proposer.population(),
     )
-    return JobResult(grown)
+    return JobResult(member)

@@ -1,4 +1,4 @@
-"""The linear model that a sum may start from."""
+"""The linear model, which a member starts from or must beat."""
 
 import math
 
@@ -21,7 +21,8 @@ from .terms import line
 # Inputs in a dense model, and candidates at a time for a sparse one.
 _MAX_INPUTS = 200
 # The ridges that the two models are first fitted under.
-_SPARSE_RIDGE, _DENSE_RIDGE = 0.25, 10.0
+_SPARSE_RIDGE = 0.25
+_DENSE_RIDGE = 10.0
 # In a dense model, an input pays this many times less than in a sparse one.
 _DENSE_DISCOUNT = 20
 
@@ -75,8 +76,14 @@ def _likeliest(
     rows = loaded.rows.with_weights(loaded.rows.weights / np.float32(dispersion))
 
     def model(penalty: Penalty, terms: Candidates, start: WeightedSum) -> StepwiseGLM:
-        weights = start.weights_on(terms.terms)
-        return StepwiseGLM(rows, penalty, terms, weights, rng, params.hessian_rows(len(rows)))
+        return StepwiseGLM(
+            rows=rows,
+            penalty=penalty,
+            terms=terms,
+            weights=start.weights_on(terms.terms),
+            rng=rng,
+            hessian_rows=params.hessian_rows(len(rows)),
+        )
 
     def result(glm: StepwiseGLM) -> tuple[WeightedSum, float]:
         return WeightedSum(variables, glm.terms, glm.weights), glm.penalty.ridge * dispersion
@@ -86,8 +93,8 @@ def _likeliest(
     sparse = model(Penalty(price, _SPARSE_RIDGE), inputs.take([]), constant)
     max_inputs = min(_MAX_INPUTS, term_capacity(len(rows.y)) // 2)
     for first in range(0, len(terms), max_inputs):
-        some = inputs.take(range(first, min(first + max_inputs, len(terms))))
-        sparse.select(some, len(some.terms), limit)
+        batch = inputs.take(range(first, min(first + max_inputs, len(terms))))
+        sparse.select(batch, len(batch.terms), limit)
     if not 0 < len(terms) <= min(max_inputs, limit.size):
         return result(sparse)
     dense = model(Penalty(price / _DENSE_DISCOUNT, _DENSE_RIDGE), inputs, result(sparse)[0])

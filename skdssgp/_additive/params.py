@@ -1,4 +1,4 @@
-"""The settings of the trainer of sums."""
+"""The settings of the trainer of weighted sums, and its penalties."""
 
 import math
 from dataclasses import dataclass
@@ -11,8 +11,9 @@ from .._model.operators import Op
 from .._utils.sampling import MEDIUM_SAMPLE
 from ..subsets import SubsetStrategy
 
-# The rows on which weights are fitted at first.
+# The rows of the first working set, on which the solver chooses terms and fits their weights.
 WORKING_SIZE = MEDIUM_SAMPLE
+# The Hessian only steers Newton's steps, so a part of the working set will do for it.
 _HESSIAN_ROWS = WORKING_SIZE // 2
 # A round takes time in proportion to the terms, so the budget grows no further than this.
 _MAX_GROWN_BUDGET = 1000
@@ -20,28 +21,35 @@ _MAX_GROWN_BUDGET = 1000
 SMALL_MODEL = 100
 # The log-likelihood that a weight or an instruction must gain.
 PRICE = 0.1
-# The most log-likelihood that the ridge may take for one term, in a grown sum and in pruning. That
-# gives the prior heavy tails. A ridge that suits many small effects would otherwise crush a large
-# one, as of a flag that decides the class.
-MAX_RIDGE_COST, _MAX_PRUNING_RIDGE_COST = 5, 0.3
+# A ridge that suits many small effects would crush a large one, as of a flag that decides the
+# class. So it may cost one term at most this log-likelihood, which gives the prior heavy tails.
+MAX_RIDGE_COST = 5
+# Pruning fits a model's predictions, which have no noise, so its ridge is far lighter.
+_PRUNING_RIDGE = 0.03
+_MAX_PRUNING_RIDGE_COST = 0.3
+# With fewer informative rows the ridge is scaled down, or it would outweigh all their evidence.
+_FULL_RIDGE_ROWS = 40
 # This share of the ridge shrinks nothing, but lets terms that repeat each other share a weight.
 FAINT_SHARE = 1e-5
 # The candidates of a round, each of which adds a row to the Hessian.
 N_OFFERED = 72
-# The standard errors by which a later sum may be worse, and still be kept for averaging.
+# The standard errors by which a later round may be worse, and still be kept for averaging.
 _MARGIN = 0.2
 # The informative rows that it takes to judge one term.
 ROWS_PER_TERM = 10
-# The most terms that join in any round, and in the first round of a classifier and of a regressor.
-_MAX_ADDED, _FIRST_ADDED, _FIRST_ADDED_IN_REGRESSION = 56, 15, 20
+# The most terms that may join in the first round, which each later round raises by as many again.
+_FIRST_ADDED = 15
+_FIRST_ADDED_IN_REGRESSION = 20
+# The most that may join in any round.
+_MAX_ADDED = 56
 
 
 @dataclass(frozen=True, kw_only=True)
 class SumParams:
     """The settings of one fit. The defaults are those of the boosted estimators.
 
-    ``budget`` is the instructions that are left beside the ``n_given`` terms of the user's.
-    As a large table brings more evidence, a model may pass that, up to the ``size_limit``.
+    ``budget`` is the number of instructions that the search may add to the user's ``n_given``
+    terms. A large table has more evidence, so there the budget may grow, up to the ``size_limit``.
     """
 
     loss: Loss
@@ -51,21 +59,21 @@ class SumParams:
     constraints: Constraints = UNCONSTRAINED
     n_given: int = 0
     clip: bool = True
-    # A sum has at most these rounds, and stalls after ``patience`` without progress.
+    # A member has at most this many rounds, and stalls after ``patience`` without progress.
     max_rounds: int
     patience: int
-    # Whether it grows from the linear model. Otherwise that is only its rival.
+    # Whether a member grows from the linear model. Otherwise it is only compared with that.
     starts_linear: bool = False
-    # How much of the loss's surcharge an interaction pays, and the price of a weight or an
-    # instruction while sums are pruned.
+    # How much of the loss's surcharge an interaction pays.
     surcharge_share: float = 1.0
+    # The price of a weight or an instruction in pruning.
     pruning_price: float = 0.005
     # Who draws the working set, its first size, and whether that may double.
     strategy: SubsetStrategy | None = None
     working_size: int = WORKING_SIZE
     may_enlarge: bool = True
-    # A run grows one sum, or as many as the table needs. The runs are averaged, or the best is
-    # kept. With ``partition_rows``, each has its own share of the table.
+    # A run grows one member, or as many as the table needs. The runs are averaged, or the best is
+    # kept. With ``partition_rows``, each run has its own share of the table.
     n_runs: int = 1
     has_one_sum_a_run: bool = False
     averages_runs: bool = True
@@ -76,7 +84,7 @@ class SumParams:
 
     @property
     def margin(self) -> float:
-        """The margin of `EarlyStopping`. A sum that will stand alone must win by as much."""
+        """The margin of `EarlyStopping`. A member that will not be averaged must win by it."""
         is_alone = self.has_one_sum_a_run and (self.n_runs == 1 or not self.averages_runs)
         return -_MARGIN if is_alone else _MARGIN
 
@@ -91,15 +99,17 @@ class SumParams:
         return min(self.budget * growth, max(self.budget, _MAX_GROWN_BUDGET), self.size_limit)
 
     def growth_limit(self, growth: int = 1) -> Limit:
-        """Return the limit on each sum.
+        """Return the limit on the size of each member.
 
         Pruning a larger mean beats growing to a tight limit on instructions. A limit on terms is
         different, as only growth can lengthen the few that stay.
         """
         budget = max(self.grown_budget(growth), SMALL_MODEL)
         n_terms = 2 * self.max_terms
-        by_count = self.constraints.max_terms is not None and 3 * n_terms <= budget
-        return Limit(n_terms if by_count else budget, by_count)
+        # A term has about three instructions.
+        if self.constraints.max_terms is not None and 3 * n_terms <= budget:
+            return Limit(n_terms, by_count=True)
+        return Limit(budget)
 
     def is_solved(self, unexplained: float) -> bool:
         """Return whether a classifier has so few hard rows left that a working set holds them."""
@@ -107,16 +117,15 @@ class SumParams:
 
     def hessian_rows(self, n_rows: int) -> int:
         """Return the most rows in the Hessian of a working set."""
-        if self.loss.is_bounded:  # the rows in doubt have most of it
+        if self.loss.is_bounded:  # most of a classifier's Hessian is in a few doubtful rows
             return max(_HESSIAN_ROWS, n_rows // 8)
         # A sample's errors cost more steps of Newton's method, which only a large set makes up for.
         return n_rows // 4 if n_rows > 3 * WORKING_SIZE else n_rows
 
     def penalty(self, unexplained: float, dispersion: float, n_informative: int) -> Penalty:
-        """Return the penalty on a growing sum, given the noise left on its held-out rows."""
+        """Return the penalty on a growing member, given the noise on its validation rows."""
         price = PRICE * self.loss.price_factor(unexplained)
-        # A full ridge would outweigh all the evidence of a class with a handful of rows.
-        ridge = self.loss.ridge(unexplained) * min(max(n_informative, 1) / 40, 1)
+        ridge = self.loss.ridge(unexplained) * min(max(n_informative, 1) / _FULL_RIDGE_ROWS, 1)
         return Penalty(
             price=price * dispersion,
             ridge=ridge * dispersion,
@@ -125,10 +134,10 @@ class SumParams:
         )
 
     def pruning_penalty(self, dispersion: float) -> Penalty:
-        """Return the penalty in pruning. It is light, as a model's predictions have no noise."""
+        """Return the penalty in pruning."""
         return Penalty(
-            self.pruning_price * dispersion,
-            0.03 * dispersion,
+            price=self.pruning_price * dispersion,
+            ridge=_PRUNING_RIDGE * dispersion,
             max_ridge_cost=_MAX_PRUNING_RIDGE_COST * dispersion,
         )
 

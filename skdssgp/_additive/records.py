@@ -9,14 +9,14 @@ from .._training.history.records import RunRecord, RunResult
 from .._training.preprocessing.problem import Problem
 from .._training.working_set import sampled_rows
 from .._utils.sampling import SMALL_SAMPLE
-from .growth import GrownSum, Layer
+from .growth import EnsembleMember, Layer
 from .sums import mean
 
 
 def _results(
     context: FitContext, problem: Problem, seed: int, layers: Sequence[Layer]
 ) -> list[RunResult]:
-    """Return the result of one layer of a run's sums, for each class or for a regressor."""
+    """Return the result of one layer of a run's members, for each class or for a regressor."""
     loss = context.loss
     averaged = mean([layer.best for layer in layers])
     rows = sampled_rows(problem, loss, 2 * SMALL_SAMPLE, context.rng)
@@ -28,7 +28,7 @@ def _results(
         metrics = [TrainingMetrics(error, error, 0.0, 0.0, not averaged.terms, error**2)]
     else:
         metrics = metrics_by_class(scores, targets, weights)
-    # The sums' learning curves are alike, so the first stands for all.
+    # The members' learning curves are alike, so the first stands for all.
     history = layers[0].recorder.history()
     hard_rows = hardness([layer.recorder for layer in layers], lambda rows: rows)
     return [
@@ -46,12 +46,12 @@ def _results(
 
 
 def run_records(
-    context: FitContext, problem: Problem, sums: Sequence[GrownSum]
+    context: FitContext, problem: Problem, members: Sequence[EnsembleMember]
 ) -> Iterator[RunRecord]:
-    """Yield the records of one run. A layer is kept if any of the run's sums has kept it."""
-    for place in range(max(len(grown.layers) for grown in sums)):
-        layers = [grown.layers[place] for grown in sums if place < len(grown.layers)]
-        is_kept = any(place < grown.n_kept for grown in sums)
-        results = _results(context, problem, sums[0].split.seed, layers)
+    """Yield the records of one run. A layer is kept if any of the run's members has kept it."""
+    for place in range(max(len(member.layers) for member in members)):
+        layers = [member.layers[place] for member in members if place < len(member.layers)]
+        is_kept = any(place < member.n_kept for member in members)
+        results = _results(context, problem, members[0].split.seed, layers)
         for class_index, result in zip(context.class_indices, results, strict=True):
             yield RunRecord(class_index, place, is_kept, result)

@@ -14,9 +14,6 @@ from .sums import WeightedSum
 from .terms import Term, variables_read
 from .variables import VariableSet
 
-# Variables are read to be kept only while they would all fit in this share of the memory budget.
-_MEMORY_SHARE = 1
-
 
 class LoadedRows:
     """Some ``rows`` of a problem, and the values of the variables that were asked for so far.
@@ -63,7 +60,8 @@ class LoadedRows:
 
     def scores(self, weighted: WeightedSum) -> Floats32:
         """Return a sum plus the offsets, by output and row."""
-        if len(self.rows) > rows_in_budget(len(weighted.variables), _MEMORY_SHARE):
+        # Variables are read to be kept only while they would all fit in the memory budget.
+        if len(self.rows) > rows_in_budget(len(weighted.variables), 1):
             return weighted.scores(self._problem, self.rows)
         return weighted.scores_from(self.values_for(weighted.variables, weighted.terms), self.rows)
 

@@ -1,4 +1,4 @@
-"""The sums of a fit, and the rows that each one trains on and holds out."""
+"""The members of the ensemble, and the rows that each one trains and validates on."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,12 +11,14 @@ from .._utils.typing import Indices
 from .params import SumParams
 
 _N_FOLDS = 5
+# A table that needs no more members than this is large enough to hold out half as much.
+_FEW_MEMBERS = 3
 # With fewer informative rows, the size is judged badly unless nearly all of them are held out once.
 _FEW_ROWS = 200
 
 
 class SplitRows(NamedTuple):
-    """The problems of one sum: the rows that it trains on, and those that it holds out.
+    """The problems of one member: the rows that it trains on, and those that it holds out.
 
     The latter are the ``held_out_rows`` of ``everything``.
     """
@@ -28,7 +30,7 @@ class SplitRows(NamedTuple):
 
 
 class Split(NamedTuple):
-    """One sum of a ``run``. It holds out one ``fold`` of a division that ``fold_seed`` makes."""
+    """One member of a ``run``. It holds out one ``fold`` of those that ``fold_seed`` makes."""
 
     run: int
     seed: int
@@ -42,7 +44,7 @@ class Split(NamedTuple):
         return splitter.split(splitter.folds(self.n_folds, [self.fold_seed]) == self.fold)
 
     def rows(self, problem: Problem, params: SumParams) -> SplitRows:
-        """Return the sum's problems. With ``partition_rows``, it has only its run's share."""
+        """Return the member's problems. With ``partition_rows``, it has only its run's share."""
         if params.partition_rows:
             problem = problem.take(self.share(problem, params))
         training, held_out = self.indices(problem)
@@ -57,19 +59,24 @@ class Split(NamedTuple):
 
 
 def plan_splits(problem: Problem, params: SumParams, seeds: Sequence[int]) -> list[list[Split]]:
-    """Return the sums of the run of each seed. A larger table needs fewer.
-
-    Sums of few terms are quick, and more of them give pruning more to choose from.
-    """
+    """Return the members of the run of each seed. A larger table needs fewer."""
     n_needed = n_sums_needed(problem.n_informative)
     n_units = Splitter(problem.strata, problem.groups).n_units
-    takes_all_folds = params.growth_limit().by_count or problem.n_informative < _FEW_ROWS
-    n_sums = min(_N_FOLDS if takes_all_folds else n_needed, n_units)
-    n_sums = 1 if params.has_one_sum_a_run else n_sums
-    # A large table can hold out a smaller share. So can a regressor, which gains more from
-    # further rows than from a finer choice of its size.
-    is_regression = problem.y.dtype.kind == "f"
-    n_folds = 2 * _N_FOLDS if n_needed <= 3 else _N_FOLDS + is_regression
+    if params.has_one_sum_a_run:
+        n_members = 1
+    elif params.growth_limit().by_count or problem.n_informative < _FEW_ROWS:
+        # Members of few terms are quick, and more of them give pruning more to choose from.
+        n_members = min(_N_FOLDS, n_units)
+    else:
+        n_members = min(n_needed, n_units)
+
+    if n_needed <= _FEW_MEMBERS:
+        n_folds = 2 * _N_FOLDS
+    elif params.loss.link.is_regression:
+        # A regressor gains more from further rows than from a finer choice of its size.
+        n_folds = _N_FOLDS + 1
+    else:
+        n_folds = _N_FOLDS
 
     def split(run: int, place: int) -> Split:
         if params.partition_rows or not params.averages_runs:
@@ -77,7 +84,7 @@ def plan_splits(problem: Problem, params: SumParams, seeds: Sequence[int]) -> li
             # agree on their shares.
             return Split(run, seeds[run], n_folds, place, fold_seed=seeds[0])
         if params.has_one_sum_a_run:
-            # Sums that hold out different rows differ more, and so gain more from being averaged.
+            # Members that hold out different rows differ more, and so gain more from averaging.
             fold = run % min(n_folds, n_units)
             return Split(run, seeds[run], n_folds, fold, fold_seed=seeds[run - fold])
         # A large table's working sets are random anyway.
@@ -85,4 +92,4 @@ def plan_splits(problem: Problem, params: SumParams, seeds: Sequence[int]) -> li
         fold_seed = run if is_fixed else seeds[run]
         return Split(run, seeds[run], n_folds, place, fold_seed)
 
-    return [[split(run, place) for place in range(n_sums)] for run in range(len(seeds))]
+    return [[split(run, place) for place in range(n_members)] for run in range(len(seeds))]

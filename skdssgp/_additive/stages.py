@@ -30,6 +30,7 @@ from .constraints.given import GivenTerm
 from .params import SumParams
 from .sums import WeightedSum
 
+# The rows that are shuffled for the importances. Every stage is scored on them for each column.
 _IMPORTANCE_ROWS = 512
 
 
@@ -61,7 +62,8 @@ def _readable_terms(
         # The user's terms are all kept, and each has a centre of its own.
         key = k if k <= len(given) else _meaning(program, features)
         number = numbers.setdefault(key, 1 + len(numbers))
-        programs += [program] * (number > len(programs))
+        if number > len(programs):
+            programs.append(program)
         conversion[k, number] = unit
         widths.append(1 + len(programs))
     weights = [w @ conversion[: w.shape[1], : widths[w.shape[1] - 1]] for w in front.weights]
@@ -72,11 +74,11 @@ def _in_users_units(weights: Floats, loss: Loss, given: Sequence[GivenTerm]) -> 
     """Return the weights for the user's target, and for their terms as they are, not centred."""
     weights = loss.unscaled(weights)
     if given:
-        own = weights[:, 1 : 1 + len(given)]
-        weights[:, 0] = rounded(weights[:, 0] - own @ [term.centre for term in given], 14)
-        for weight, term in zip(own.T.copy(), given, strict=True):
+        of_given = weights[:, 1 : 1 + len(given)]
+        weights[:, 0] = rounded(weights[:, 0] - of_given @ [term.centre for term in given], 14)
+        for weight, term in zip(of_given.T.copy(), given, strict=True):
             for place, _, factor in term.removed:
-                own[:, place] -= factor * weight
+                of_given[:, place] -= factor * weight
     return weights
 
 
@@ -120,7 +122,7 @@ def build_stages(
     loss = params.loss
     problem = context.data.whole_problem()
     function, weights, n_terms = _readable_terms(features, front, given)
-    first = bool(context.offset)
+    first = 1 if context.offset else 0
     found = range(first + len(given), first + n_terms[len(given) + n_found])
     weights = [_in_users_units(w, loss, given) for w in weights]
     if offset := context.offset:
@@ -144,8 +146,8 @@ def build_stages(
     used = sorted({feature.column for feature in function.features})
     importances = permutation_importances(predict, staged.cost, used, problem, _IMPORTANCE_ROWS)
     stages = [
-        Stage(context.all_weights(w), value, error, tuple(shares), own_bands)
-        for w, value, error, shares, own_bands in zip(
+        Stage(context.all_weights(stage_weights), stage_loss, error, tuple(shares), stage_bands)
+        for stage_weights, stage_loss, error, shares, stage_bands in zip(
             weights, front.losses, front.errors, importances.tolist(), bands, strict=True
         )
     ]

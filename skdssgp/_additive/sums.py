@@ -76,25 +76,27 @@ def mean(sums: Sequence[WeightedSum], leading: WeightedSum | None = None) -> Wei
     n_sums = len(sums)
     sums = [leading, *sums] if leading else sums
     used = [
-        {k: each.variables.variables[k] for k in variables_read(each.terms).tolist()}
-        for each in sums
+        {k: model.variables.variables[k] for k in variables_read(model.terms).tolist()}
+        for model in sums
     ]
-    distinct = {_identity(variable): variable for some in used for variable in some.values()}
+    distinct = {
+        _identity(variable): variable for by_place in used for variable in by_place.values()
+    }
     # The features come first.
     order = sorted(distinct, key=lambda identity: not isinstance(identity[0], int))
     variables = VariableSet([distinct[identity] for identity in order], sums[0].variables.ops)
     places = {identity: k for k, identity in enumerate(order)}
     moved = []
-    for each, some in zip(sums, used, strict=True):
-        new_places = np.zeros(len(each.variables), np.int64)
-        new_places[[*some]] = [places[_identity(variable)] for variable in some.values()]
-        moved.append(each.on_variables(variables, new_places))
+    for model, by_place in zip(sums, used, strict=True):
+        new_places = np.zeros(len(model.variables), np.int64)
+        new_places[[*by_place]] = [places[_identity(variable)] for variable in by_place.values()]
+        moved.append(model.on_variables(variables, new_places))
     # Variables that differ only in their thresholds have one straight line.
     first: dict[object, Term] = {}
     same = {line(k): first.setdefault(source, line(k)) for k, (source, _) in enumerate(order)}
-    moved = [each._replace(terms=[*map(same.get, each.terms, each.terms)]) for each in moved]
-    terms = [*dict.fromkeys(term for each in moved for term in each.terms)]
-    weights = np.mean([each.weights_on(terms) for each in moved[-n_sums:]], axis=0)
+    moved = [model._replace(terms=[*map(same.get, model.terms, model.terms)]) for model in moved]
+    terms = [*dict.fromkeys(term for model in moved for term in model.terms)]
+    weights = np.mean([model.weights_on(terms) for model in moved[-n_sums:]], axis=0)
     return WeightedSum(variables, terms, weights)
 
 

@@ -6,6 +6,7 @@ of them into an array for the kernels, without a loop over their factors.
 
 import struct
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,8 +47,8 @@ def variables_read(terms: Iterable[Term]) -> Indices:
     return np.bincount(factors[factors != NO_FACTOR] >> VARIABLE_SHIFT).nonzero()[0]
 
 
-def kind_of_factor(factor: int) -> int:
-    """Return whether a factor is `GATE_OVER`, `LINEAR` and so on."""
+def kind_of_factor(factor: Any) -> Any:
+    """Return whether a factor, or each in an array, is `GATE_OVER`, `LINEAR` and so on."""
     return factor >> KIND_SHIFT & 7
 
 

@@ -1,4 +1,4 @@
-"""Fitting a sum of terms: choose the variables, grow some sums, and prune their mean."""
+"""Fitting a sum of terms: choose the variables, grow an ensemble, and prune its mean."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -20,11 +20,11 @@ from .._training.working_set import sampled_rows
 from .._utils.floats import bounded
 from .._utils.memory import rows_in_budget
 from .averaging import prune
-from .choice import Run, chosen_runs
+from .choice import Run, chosen_runs, kept_members
 from .constraints.conditioning import are_separating
 from .constraints.given import GivenTerm
 from .grower import Start
-from .growth import grow_sum
+from .growth import grow_member
 from .params import FAINT_SHARE, ROWS_PER_TERM, WORKING_SIZE, SumParams
 from .proposers.protocol import ProposerSettings
 from .records import run_records
@@ -62,8 +62,9 @@ def _start(
     output: OutputSpec,
     given: Sequence[Program],
 ) -> Start:
-    """Return what every sum starts from. Its first terms are variables too, but not searched."""
-    (searched,), rng = context.outputs, context.rng
+    """Return what every member starts from. Its first terms are variables too, but not searched."""
+    (searched,) = context.outputs
+    rng = context.rng
     problem = context.pool.data.whole_problem(searched)
     baseline = sampled_rows(problem, params.loss, SAMPLE_SIZE, rng).tempered().baseline
     variables, law = search.variables(problem, params, baseline, rng, context.pool.stop)
@@ -93,10 +94,10 @@ def _start(
 def _grown_runs(
     context: FitContext, start: Start, params: SumParams, seeds: Sequence[int]
 ) -> list[Run]:
-    """Return the sums of each run. Once the time is up, no more are begun."""
+    """Return the members of each run. Once the time is up, no more are begun."""
     pool = context.pool
     plan = plan_splits(pool.data.whole_problem(start.output), params, seeds)
-    jobs = [[partial(grow_sum, start, params, split)] for run in plan for split in run]
+    jobs = [[partial(grow_member, start, params, split)] for run in plan for split in run]
     pool.progress.expect(len(jobs) + 1)
     results = iter(pool.map(jobs, time_share=1 - _PRUNING_SHARE))
     runs = ([result.value for (result,) in islice(results, len(run)) if result] for run in plan)
@@ -106,7 +107,7 @@ def _grown_runs(
 def _scorer_loss(
     context: FitContext, params: SumParams, output: OutputSpec, scorer: Scorer, split: Split
 ) -> Callable[[WeightedSum], float]:
-    """Return the user's scorer on the rows that a sum was stopped on."""
+    """Return the user's scorer on a member's validation rows."""
     problem = context.pool.data.whole_problem()
     rows = None
     if not context.data.validation:
@@ -134,14 +135,16 @@ def train_sum(
     sum_scorer = scorer and partial(_scorer_loss, context, params, output, scorer)
     runs = chosen_runs(_grown_runs(context, start, params, seeds), params, sum_scorer)
     records = [record for run in runs for record in run_records(context, problem, run)]
-    sums = [grown for run in runs for grown in run if grown.n_kept]
-    check_validation(context.data, sums)
-    job = partial(prune, sums, start, params, last_seed)
+    members = kept_members(runs)
+    check_validation(context.data, members)
+    job = partial(prune, members, start, params, last_seed)
     front = pool.map([[job]])[0][0].value
     searched = front.programs[len(given) :]
     front, features, n_rows = refined(context, params, start, front)
-    model, stages, found = build_stages(context, params, features, front, given, len(searched))
-    decode = sums[np.argmin([grown.curve.losses.min() for grown in sums])].population
+    model, stages, found = build_stages(
+        context, params, features, front, given=given, n_found=len(searched)
+    )
+    best = min(members, key=lambda member: member.curve.losses.min())
     warm_start = WarmStartState(
         0, context.outputs[0].model_features, tuple(dict.fromkeys(searched))
     )
@@ -154,7 +157,7 @@ def train_sum(
         warm_starts=(warm_start,),
         stages=tuple(stages),
         found=found,
-        population=decode() if decode else NO_POPULATION,
+        population=best.population() if best.population else NO_POPULATION,
         n_rows=n_rows,
     )
 
@@ -163,7 +166,12 @@ def _constant_state(context: FitContext) -> SumState:
     """Return the state of a fit in which only one class has any weight."""
     model = replace(context.baseline, is_sum_of_terms=True)
     stage = Stage.of(model, loss=0.0, error=0.0)
-    records = collect_records([])
     return SumState(
-        model, context.classes, context.n_fits, records, stage.importances, (), (stage,)
+        model=model,
+        classes=context.classes,
+        n_fits=context.n_fits,
+        records=collect_records([]),
+        importances=stage.importances,
+        warm_starts=(),
+        stages=(stage,),
     )

@@ -11,13 +11,17 @@ from .._utils.floats import TINY
 from .._utils.sampling import SMALL_SAMPLE
 from .._utils.typing import Floats
 from .._utils.warnings import warn
-from .growth import GrownSum
+from .growth import EnsembleMember
 
-# The shares of a model's gain that validation rows may retain: one that is worth a look, and one
-# that leaves next to no model.
-_LOW, _NEXT_TO_NONE = 0.5, 0.1
+# A model that retains less than this share of its gain on the validation rows is worth a warning.
+_LOW = 0.5
+# With less than this share, there is next to no model.
+_NEXT_TO_NONE = 0.1
 # The gap between two cumulative distributions that a change of units gives, and drift seldom does.
-_OTHER_UNITS, _CHANCE = 0.3, 1e-3
+_OTHER_UNITS = 0.3
+# The significance level of that gap.
+_CHANCE = 1e-3
+# Targets whose spreads differ by this factor are on different scales.
 _OTHER_SCALE = 3
 _ADVICE = (
     "Check that X_val and y_val have the columns and units of X and y. A Pipeline transforms X_val "
@@ -49,21 +53,20 @@ def _is_on_other_scale(y: Floats, y_val: Floats) -> bool:
     y_val = y_val[y_val != 0]
     if y.dtype.kind != "f" or not _differ(y, y_val):
         return False
-    spreads = [np.median(np.abs(own - np.median(y))) for own in (y, y_val)]
+    spreads = [np.median(np.abs(values - np.median(y))) for values in (y, y_val)]
     return bool(max(spreads) > _OTHER_SCALE * min(spreads))
 
 
-def check_validation(data: TrainingSet, sums: Sequence[GrownSum]) -> None:
+def check_validation(data: TrainingSet, members: Sequence[EnsembleMember]) -> None:
     """Raise if any validation rows are plainly of another table, and warn if they have drifted."""
     if not data.validation:
         return
-    retained = median(grown.retained for grown in sums)
+    retained = median(member.retained for member in members)
     y, cells = _sample(data)
     y_val, cells_val = _sample(data.validation)
     # A law may hold far beyond its training rows.
-    holds = (
-        median(grown.curve.losses.min() / (grown.curve.losses[0] + TINY) for grown in sums) < _LOW
-    )
+    curves = [member.curve.losses for member in members]
+    holds = median(losses.min() / (losses[0] + TINY) for losses in curves) < _LOW
     is_foreign = retained < _NEXT_TO_NONE or (not holds and _is_on_other_scale(y, y_val))
     if not is_foreign and retained < _LOW:
         is_foreign = 2 * sum(map(_differ, cells.T, cells_val.T)) > cells.shape[1]

@@ -10,7 +10,6 @@ from .._glm.design import Products
 from .._kernels.factors import (
     GATE_OVER,
     HINGE_OVER,
-    KIND_SHIFT,
     LINEAR,
     MAX_BINS,
     NO_FACTOR,
@@ -79,8 +78,8 @@ class VariableSet:
             [(first in ops or later in ops, later in ops) for later, first in families]
         ).T.copy()
         self._needs_load = np.array([first not in ops for _, first in _OPCODES], np.int64)
-        self._sizes = [0 if isinstance(v.source, int) else len(v.source) for v in variables]
-        self.sizes = np.array(self._sizes, np.int64)
+        sizes = [0 if isinstance(v.source, int) else len(v.source) for v in variables]
+        self.sizes = np.array(sizes, np.int64)
 
     def __len__(self) -> int:
         return len(self.variables)
@@ -98,13 +97,12 @@ class VariableSet:
         whole.cuts = np.concatenate([self.cuts, more.cuts])
         whole.kinds = np.concatenate([self.kinds, more.kinds])
         whole.sizes = np.concatenate([self.sizes, more.sizes])
-        whole._sizes = self._sizes + more._sizes
         return whole
 
     def are_features(self, terms: Sequence[Term]) -> Mask:
         """Return for each term whether it is just the value of one feature."""
         first, second = as_array(terms).T[:2]
-        is_line = (first >> KIND_SHIFT & 7 == LINEAR) & (second == NO_FACTOR)
+        is_line = (kind_of_factor(first) == LINEAR) & (second == NO_FACTOR)
         return is_line & (first >> VARIABLE_SHIFT < len(self.features))
 
     def reader(self, problem: Problem) -> Callable[[Indices], Floats32]:
@@ -152,7 +150,7 @@ class VariableSet:
     def _leading(self, factors: Sequence[int]) -> int:
         """Return the factor to compute first: a program's own value, if the term has one."""
         for factor in reversed(factors):
-            if self._sizes[factor >> VARIABLE_SHIFT] and kind_of_factor(factor) == LINEAR:
+            if self.sizes[factor >> VARIABLE_SHIFT] and kind_of_factor(factor) == LINEAR:
                 return factor
         return factors[0]
 
@@ -160,7 +158,8 @@ class VariableSet:
         """Return a term as a program. Each variable that is a program gets unused registers."""
         others = factors_of(term)
         code = list[Instruction]()
-        others.remove(first := self._leading(others))
+        first = self._leading(others)
+        others.remove(first)
         for factor in first, *others:
             source, cuts, _ = self.variables[factor >> VARIABLE_SHIFT]
             kind = kind_of_factor(factor)

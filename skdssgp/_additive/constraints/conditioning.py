@@ -17,11 +17,13 @@ from ..._utils.floats import TINY
 from ..._utils.typing import Floats32, Mask
 from .given import GivenTerm, centre_and_unit
 
-# Under the first share of a term's spread, float32 blurs what the others leave of it. Under the
-# second, that is only rounding.
-_BLURRED, _ROUNDING = 0.05, 1e-11
+# If the other terms leave less than this share of a term's spread, float32 blurs what is left.
+_BLURRED = 0.05
+# Less than this share is only rounding.
+_ROUNDING = 1e-11
 # Terms are compared if they are at least this correlated.
 _RELATED = 0.9
+# The most earlier terms that are subtracted from one, each of which lengthens its program.
 _MAX_REMOVED = 8
 # A ridge that only keeps the weights finite.
 _FAINT_RIDGE = 1e-3
@@ -88,9 +90,8 @@ def are_separating(outputs: Floats32, rows: Rows, rng: np.random.Generator) -> M
         return found
     terms = Candidates.of(range(len(outputs)), outputs, [TermTraits(0, 1.0)] * len(outputs))
     scores = StepwiseGLM.fitted(rows, Penalty(0.0, _FAINT_RIDGE), terms, rng).scores[:, has_weight]
-    for own, is_event in zip(
-        rows.loss.inverse_link(scores), rows.y[:, has_weight] > 0, strict=True
-    ):
-        if own[is_event].min(initial=np.inf) > own[~is_event].max(initial=-np.inf):
+    probabilities = rows.loss.inverse_link(scores)
+    for risks, is_event in zip(probabilities, rows.y[:, has_weight] > 0, strict=True):
+        if risks[is_event].min(initial=np.inf) > risks[~is_event].max(initial=-np.inf):
             return np.ones(len(outputs), bool)
     return found

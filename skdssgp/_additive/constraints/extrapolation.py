@@ -15,10 +15,12 @@ from ..._utils.typing import Floats32, Mask
 from ..terms import Term, as_array
 from ..variables import VariableSet
 
+# The mixed rows, in which each variable's value is drawn on its own.
 _N_ROWS = 1024
-# How many times its largest value on real rows a term may reach on mixed rows, and with all its
-# factors at their largest.
-_MAX_GROWTH, _MAX_CORNER_GROWTH = 2, 10
+# How many times its largest value on real rows a term may reach on those.
+_MAX_GROWTH = 2
+# The same with all its factors at their largest.
+_MAX_CORNER_GROWTH = 10
 
 
 class ExtrapolationGuard:

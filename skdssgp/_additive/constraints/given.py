@@ -93,7 +93,14 @@ def _standardised(
     parsed: ParsedTerm, program: Program, features: Sequence[Feature], values: Floats
 ) -> GivenTerm:
     centre, unit = centre_and_unit(values)
-    return GivenTerm(program, term_size(program, features), centre, unit, parsed, values)
+    return GivenTerm(
+        program=program,
+        size=term_size(program, features),
+        centre=centre,
+        unit=unit,
+        parsed=parsed,
+        sample=values,
+    )
 
 
 def _exact_if_code(program: Program, compiler: TermCompiler, output: OutputSpec) -> Program:
@@ -113,7 +120,9 @@ def given_terms(
     context: FitContext, terms: Sequence[ParsedTerm], ops: tuple[Op, ...]
 ) -> tuple[OutputSpec, list[GivenTerm]]:
     """Return the fit's features followed by those that the user's terms need, and those terms."""
-    (output,), table, searched = context.outputs, context.data.table, context.pool.data.table
+    (output,) = context.outputs
+    table = context.data.table
+    searched = context.pool.data.table
     reader = TermFeatures(table.columns, partial(column_reading, table, output.model_features))
     compiler = TermCompiler(reader, len(output.features), ops)
     compiled = {canonical_program(compiler, term, table.columns): term for term in terms}
@@ -130,7 +139,8 @@ def given_terms(
     reader.warn_of_unknown()
     if not programs:
         return output, []
-    if len(added := tuple(compiler.features)) > MAX_FEATURES // 2:
+    added = tuple(compiler.features)
+    if len(added) > MAX_FEATURES // 2:
         raise ValueError(f"terms may read at most {MAX_FEATURES // 2} columns and category lists.")
     features = output.model_features + added
     packed = PackedFunction(DecisionFunction.of_terms(features, [*programs]), len(programs))

@@ -99,7 +99,7 @@ class TermRules:
         # The last is for `NO_FACTOR`.
         are_long = np.array([*self._names_many, False])
         may_count_more = are_long[as_array(terms) >> VARIABLE_SHIFT].any(axis=1)
-        for t in np.flatnonzero(may_count_more * traits[:, 0]).tolist():
+        for t in np.flatnonzero(may_count_more & (traits[:, 0] > 0)).tolist():
             traits[t, 0] += sum(map(self._size_of_names, factors_of(terms[t])))
         return traits
 
@@ -117,8 +117,8 @@ class TermRules:
         return np.array([*map(self._compatible_with, parents)])
 
     def _compatible_with(self, term: Term) -> list[bool]:
-        own = frozenset().union(*(self._columns[f >> VARIABLE_SHIFT] for f in factors_of(term)))
-        if own not in self._compatible:
+        read = frozenset().union(*(self._columns[f >> VARIABLE_SHIFT] for f in factors_of(term)))
+        if read not in self._compatible:
             allows = self._constraints.allows
-            self._compatible[own] = [allows(own | other) for other in self._columns]
-        return self._compatible[own]
+            self._compatible[read] = [allows(read | other) for other in self._columns]
+        return self._compatible[read]

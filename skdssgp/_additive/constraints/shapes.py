@@ -29,7 +29,10 @@ from ..._utils.memory import rows_in_budget
 from ..._utils.sampling import MEDIUM_SAMPLE
 from ..._utils.typing import Floats, Indices
 
-_N_CUTS, _N_FOLDS = 15, 5
+# The thresholds between the bins of a column.
+_N_CUTS = 15
+# The folds on which a turn is cross-validated.
+_N_FOLDS = 5
 # The held-out log-likelihood that a turn must gain over a direction. Noise passes in about
 # one column of a hundred.
 _MARGIN = 4
@@ -70,9 +73,8 @@ class _Profile(NamedTuple):
     def best(self, may_turn: bool) -> tuple[int, Floats]:
         """Return the first direction and the values of the best shape."""
         n = len(self.sums)
-        options = (
-            (s, self.fitted(s, k)) for k in range(n, 0 if may_turn else n - 1, -1) for s in (1, -1)
-        )
+        turns = range(n, 0, -1) if may_turn else [n]
+        options = ((sign, self.fitted(sign, turn)) for turn in turns for sign in (1, -1))
         return max(options, key=lambda option: self.gain(option[1]))
 
 
@@ -83,8 +85,9 @@ def _turn_gain(whole: _Profile, folds: Sequence[_Profile]) -> float:
         training = _Profile(
             np.maximum(whole.weights - held_out.weights, 0), whole.sums - held_out.sums
         )
-        turning, straight = (held_out.gain(training.best(flag)[1]) for flag in (True, False))
-        total += turning - straight
+        _, turning = training.best(may_turn=True)
+        _, straight = training.best(may_turn=False)
+        total += held_out.gain(turning) - held_out.gain(straight)
     return total
 
 
@@ -116,7 +119,8 @@ class _BinnedColumn(NamedTuple):
     ) -> "_BinnedColumn":
         cells = described.ranks(cells) if described.order else cells
         rows = np.flatnonzero(~np.isnan(cells) & ~np.isin(cells, [*codes]))
-        cuts = round_cuts(values := cells[rows], _kind(described), _N_CUTS)
+        values = cells[rows]
+        cuts = round_cuts(values, _kind(described), _N_CUTS)
         return cls(column, described, rows, values, np.searchsorted(cuts, values))
 
     def ranks(self, n_rows: int) -> Floats:
@@ -131,16 +135,17 @@ class _BinnedColumn(NamedTuple):
         places = folds[self.rows] * n_bins + self.bins
         by_fold = np.array(
             [
-                np.bincount(places, own[self.rows], _N_FOLDS * n_bins).reshape(_N_FOLDS, n_bins)
-                for own in (weights, sums)
+                np.bincount(places, by_row[self.rows], _N_FOLDS * n_bins).reshape(_N_FOLDS, n_bins)
+                for by_row in (weights, sums)
             ],
             float,
         )
         whole = _Profile(*by_fold.sum(axis=1))
-        (direction, straight), (sign, turning) = whole.best(False), whole.best(True)
+        direction, straight = whole.best(may_turn=False)
+        sign, turning = whole.best(may_turn=True)
         # Most columns fail the first test, which is far quicker.
         is_supported = whole.gain(turning) - whole.gain(straight) > _MARGIN and (
-            _turn_gain(whole, [_Profile(*own) for own in by_fold.swapaxes(0, 1)]) > _MARGIN
+            _turn_gain(whole, [_Profile(*fold) for fold in by_fold.swapaxes(0, 1)]) > _MARGIN
         )
         if not is_supported:
             return _Shape(direction, None)

@@ -17,6 +17,7 @@ from ..._utils.statistics import least_rows
 from ..._utils.typing import Floats, Mask
 from ..variables import Variable, VariableSet
 
+# The rows on which thresholds are screened. The fitted terms are counted on every row.
 _SAMPLE_ROWS = 2**17
 
 

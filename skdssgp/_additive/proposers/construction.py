@@ -1,7 +1,7 @@
 """Choosing the variables of a fit: the features, derived programs, and their thresholds."""
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -84,9 +84,8 @@ class _Constructor:
         rows = self._problem.rows(self._params.loss, sample.rows, sample.weights).tempered()
         gradients: Any = rows.loss.gradient_hessian(rows.y, rows.shifted(self._baseline))[0]
         if len(gradients) > _MAX_OUTPUTS:
-            gradients = (
-                np.random.default_rng(0).normal(size=(_MAX_OUTPUTS, len(gradients))) @ gradients
-            )
+            mixtures = np.random.default_rng(0).normal(size=(_MAX_OUTPUTS, len(gradients)))
+            gradients = mixtures @ gradients
         return (
             dict(zip(features, values, strict=True)),
             gradients[:, : len(sample.y)],
@@ -99,7 +98,8 @@ class _Constructor:
 
     def _kinds(self, values: Any, feature: NumericFeature | None = None) -> tuple[bool, ...]:
         """Return `allowed_kinds`, which are all if a straight line explains more than any gate."""
-        if all(guarded := allowed_kinds(with_ends(values, feature), self._params.ops)):
+        guarded = allowed_kinds(with_ends(values, feature), self._params.ops)
+        if all(guarded):
             return guarded
         gate, line = self.whole.gains(values)[:, 0]
         return (True,) * len(guarded) if line - gate > 0.1 * (gate + len(values)) else guarded
@@ -125,9 +125,8 @@ class _Constructor:
         # A gate on an increasing function of a column is one on the column.
         has_gates = len(program) > 1 or program.instructions[0].op in WAVES.values()
         kinds = has_gates, has_gates, *self._kinds(values)[HINGE_OVER:]
-        return program_variable(program, values, self._n_cuts, self._params.ops)._replace(
-            kinds=kinds
-        )
+        variable = program_variable(program, values, self._n_cuts, self._params.ops)
+        return variable._replace(kinds=kinds)
 
     def add_best_cuts(self, variables: list[Variable]) -> None:
         """Give the variables with the best gates their best threshold, which a sharp rule needs."""
@@ -150,7 +149,8 @@ class _Constructor:
         table = self._problem.table
         features = [source] if isinstance(source, int) else sorted(source.inputs)
         rows = GradientSample.of(*self._figures(features, sample), slice(None))
-        pair = rows.best_split(values := rows.values(source), variable.cuts)
+        values = rows.values(source)
+        pair = rows.best_split(values, variable.cuts)
         if not isinstance(source, int):
             return cuts_between(values[pair].astype(float), 0.0, 1.0, None, 1)
         if not isinstance(f := self._problem.features[source], NumericFeature):
@@ -160,13 +160,13 @@ class _Constructor:
         return cuts_between(cells, f.centre, f.scale, table.columns[f.column].kind, 1)
 
 
-def _sides(variable: Variable, problem: Problem, turns: Sequence[Turn]) -> list[Variable]:
+def _sides(variable: Variable, problem: Problem, turns: Mapping[int, Turn]) -> list[Variable]:
     """Return a variable, or if its column has a turn, one for each side with factors only there."""
     source, cuts, kinds = variable
     f = problem.features[source] if isinstance(source, int) else None
-    if not isinstance(f, NumericFeature) or not (own := [t for t in turns if t.column == f.column]):
+    if not isinstance(f, NumericFeature) or f.column not in turns:
         return [variable]
-    is_before = cuts < (own[0].value - f.centre) / f.scale
+    is_before = cuts < (turns[f.column].value - f.centre) / f.scale
     return [
         Variable(source, cuts[side], tuple(flag and k in allowed for k, flag in enumerate(kinds)))
         for side, allowed in (
@@ -201,7 +201,7 @@ def construct(
         if seeks_law:
             law = law_terms(problem, many_valued, constructor.sample, params.ops, stop)
     constructor.add_best_cuts(variables)
-    turns = params.constraints.turns
+    turns = {turn.column: turn for turn in params.constraints.turns}
     variables = [side for variable in variables for side in _sides(variable, problem, turns)]
     if (min_support := params.constraints.min_support) > 1:
         variables = with_supported_cuts(problem, variables, params.ops, min_support)

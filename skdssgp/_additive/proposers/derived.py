@@ -17,9 +17,14 @@ from ..._utils.typing import Floats, Floats32
 from .monomials import monomial_program, search_monomials
 from .score_tests import GradientSample
 
-# The columns that monomials are made of, and the best of them, whose functions are tried.
-_MAX_COLUMNS, _N_BEST = 128, 6
+# The strongest columns, which monomials are made of. The search starts from every pair of them.
+_MAX_COLUMNS = 128
+# The best of those, whose functions and ratios are all tried.
+_N_BEST = 6
+# The search for monomials ends once it has found this many.
 _MAX_MONOMIALS = 4
+# It also ends if the best one explains less than this share of the gradient's variance.
+_MIN_EXPLAINED = 0.2
 # Each instruction of a candidate must raise its score statistic by this share.
 _COST = 0.03
 # Two columns are contrasted if that leaves less than this share of their logarithms' variance.
@@ -72,11 +77,7 @@ class DerivedSearch:
             return Program.of([Instruction(op, 0, N_REGISTERS + k)])
 
         ops = [op for op in ELEMENTARY_OPS if op in self.ops]
-        suitable = {
-            k: [op for op in ops if {Op.LOG: low > 0, Op.SQRT: low >= 0}.get(op, True)]
-            for k in self.inputs
-            for low in [self._values(k).min()]
-        }
+        suitable = {k: _defined_on(self._values(k), ops) for k in self.inputs}
         better = self._better([of(op, k) for k in self.inputs[:_N_BEST] for op in suitable[k]])
         chosen = {}
         for program in sorted(better, key=lambda program: better[program][:, 1].sum()):
@@ -125,11 +126,18 @@ class DerivedSearch:
             ranked = sorted(better, key=lambda p: -better[p].max(axis=1).sum())
             chosen += ranked[:2]
             # The statistic of a straight line is the number of rows times its R squared.
-            if better[ranked[0]][0, 1] < 0.2 * len(self.halves[0].weights):
+            if better[ranked[0]][0, 1] < _MIN_EXPLAINED * len(self.halves[0].weights):
                 break
             self.halves = [half.residual(ranked[0]) for half in self.halves]
             self._measure()
         return chosen
+
+
+def _defined_on(values: Floats32, ops: Sequence[Op]) -> list[Op]:
+    """Return those functions that need no guard on a column's values."""
+    low = values.min()
+    is_defined = {Op.LOG: low > 0, Op.SQRT: low >= 0}
+    return [op for op in ops if is_defined.get(op, True)]
 
 
 def _is_divisor(values: Floats32) -> bool:

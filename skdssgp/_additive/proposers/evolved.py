@@ -47,14 +47,18 @@ from .kinds import allowed_kinds, with_ends
 from .layers import LayerInputs
 from .protocol import Proposal, Round
 
-# The rows from which the thresholds are taken, and how many a feature gets.
-_CUT_ROWS, _N_CUTS = 10_000, 63
+# The rows from which the thresholds are taken.
+_CUT_ROWS = 10_000
+# The most thresholds of a feature.
+_N_CUTS = 63
 # The tournaments that a population gets for each member. Several short searches find more different
 # terms than a long one, which converges on its best.
 _N_TOURNAMENTS = 2
-# The candidates of a round: members, and parts of those. A member's fitness takes no account of the
-# terms that the sum has, so it may be a useful part plus what makes up for them.
-_N_PROPOSED, _N_PARTS = 36, 18
+# The best programs of a round, which are offered to the solver.
+_N_PROPOSED = 36
+# The conditions and hinges of those that are offered too. A program's fitness takes no account of
+# the terms that the sum has, so it may be a useful part plus what makes up for them.
+_N_PARTS = 18
 # The rows on which members are ranked at first, if the working set has over twice as many.
 _RANKING_ROWS = 4096
 
@@ -92,7 +96,7 @@ class EvolverSearch:
         rng: np.random.Generator,
         stop: StopToken,
     ) -> "EvolvedProposer":
-        return EvolvedProposer(self, split, rules, params, rng, stop)
+        return EvolvedProposer(self, split, rules, params, rng=rng, stop=stop)
 
 
 def _kinds(sample: Problem, place: int, ops: tuple[Op, ...]) -> tuple[bool, ...]:
@@ -321,7 +325,9 @@ class EvolvedProposer:
         evolver = Evolver(self._evolution, self._primitives, workspace, self._rng)
         strategy = clone(self._params.strategy)
         length = _N_TOURNAMENTS * self._evolution.size
-        visits = run_strategy(evolver, strategy, problem, lambda _: length, self._rng, self._stop)
+        visits = run_strategy(
+            evolver, strategy, problem, lambda _: length, rng=self._rng, stop=self._stop
+        )
         return _ClassSearch(evolver, visits)
 
     def _next_inputs(self) -> Indices:
@@ -337,9 +343,11 @@ class EvolvedProposer:
             columns = [{features[k].column for k in read} for read in self._inputs.features_read]
             # The columns that are in no group make one more.
             rest = set().union(*columns).difference(*constraints.groups)
-            groups = [*map(set, constraints.groups), *([rest] if rest else [])]
+            groups = [set(group) for group in constraints.groups]
+            if rest:
+                groups.append(rest)
             group = groups[self._rng.integers(len(groups))]
-            inputs = np.flatnonzero([own <= group for own in columns])
+            inputs = np.flatnonzero([read <= group for read in columns])
         if constraints.shapes:
             inputs = self._rng.permutation(inputs)[: len(inputs) // 2 + 1]
         return inputs

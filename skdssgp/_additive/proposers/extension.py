@@ -29,9 +29,10 @@ from ..constraints.rules import TermRules
 from ..terms import CONSTANT, Term, as_array, factors_of, from_array, term_of
 from ..variables import VariableSet
 
-# The share of the variables that a round searches, and the least number. As in a random forest,
-# this makes the sums differ more, and so their mean better.
-_VARIABLE_SHARE, _MIN_VARIABLES = 0.3, 8
+# The share of the variables that a round searches. As in a random forest, this makes the members
+# of the ensemble differ more, and so their mean better.
+_VARIABLE_SHARE = 0.3
+_MIN_VARIABLES = 8
 
 _LENGTHS = np.arange(MAX_LENGTH + 1.0)
 
@@ -85,7 +86,7 @@ class TermExtender:
         return [*dict.fromkeys([*new, *(term for term in shortened if term not in known)])]
 
     def _draw(self, rng: np.random.Generator) -> Indices:
-        """Return the variables of one round: a random share, which makes the sums differ more."""
+        """Return the variables of one round: a random share of them."""
         n = len(self._searchable)
         size = min(max(math.ceil(_VARIABLE_SHARE * n), _MIN_VARIABLES), n)
         if len(self._undrawn) < size:  # so that each is drawn before any is drawn twice
@@ -137,7 +138,7 @@ class TermExtender:
         offers those on several variables.
         """
         variables = self.variables
-        (terms, outputs) = zip(*parents, strict=True)
+        terms, outputs = zip(*parents, strict=True)
         gains = self._histogram_gains(parents, searched, in_model, subset, penalty.ridge)
         most = N_FAMILIES * (len(terms) + N_NEW * terms.count(CONSTANT))
         children = np.full((most, MAX_LENGTH), NO_FACTOR, np.int32)
@@ -171,7 +172,9 @@ class TermExtender:
         ridge: float,
     ) -> Floats32:
         """Return the results of `best_extensions`."""
-        terms, outputs = zip(*parents, *[parents[0]] * (-len(parents) % NARROW), strict=True)
+        # The kernel takes whole panels of parents, so the first one fills the last panel.
+        padding = [parents[0]] * (-len(parents) % NARROW)
+        terms, outputs = zip(*parents, *padding, strict=True)
         lanes = np.array(outputs)
         n_panels = len(terms) // NARROW
         totals = np.empty((6, len(terms)), np.float32)
@@ -201,17 +204,26 @@ def _binned(values: Floats32, variables: VariableSet, rules: TermRules) -> Binne
     find_bins(values, cuts, cuts[:, NARROW - 1 :: NARROW].copy(), bins, counts, sums)
     # The level of an empty bin is only ever multiplied by zero.
     levels = (sums / np.maximum(counts, 1)).astype(np.float32)
-    return Binned(bins, levels, cuts, variables.n_cuts, variables.kinds, rules.directions())
+    return Binned(
+        bins=bins,
+        levels=levels,
+        cuts=cuts,
+        n_cuts=variables.n_cuts,
+        kinds=variables.kinds,
+        directions=rules.directions(),
+    )
 
 
 def _subset(glm: StepwiseGLM, size: int, rng: np.random.Generator) -> Subset:
     """Return rows drawn by difficulty, with derivatives that stand for all and are centred."""
-    (gradients, hessians), rows = glm.derivatives(), np.arange(len(glm.rows))
+    gradients, hessians = glm.derivatives()
+    rows = np.arange(len(glm.rows))
     if size < len(rows):
         sizes = difficulty(glm.rows, glm.scores) * glm.rows.weights
         rows, chances = sample_proportionally(sizes, size, rng)
         factors = (1 / chances).astype(np.float32)
-        gradients, hessians = (d.take(rows, axis=1) * factors for d in (gradients, hessians))
+        gradients = gradients.take(rows, axis=1) * factors
+        hessians = hessians.take(rows, axis=1) * factors
     totals = hessians.sum(axis=1, keepdims=True) + np.float32(TINY)
     shifts = gradients.sum(axis=1, keepdims=True) / totals
     return Subset(rows, gradients - hessians * shifts, hessians)

@@ -28,15 +28,16 @@ from .extension import TermExtender
 from .protocol import Proposal, Round
 from .residuals import evolve_programs, n_visits
 
-# While this share of the loss is left, the sums differ enough without each ignoring variables.
+# While this share of the loss is left, the members differ enough without ignoring variables.
 _NOISY = 0.7
 # A dominant term shows on few rows, if they are drawn by difficulty, and is among few candidates.
-_DOMINANT_ROWS, _N_DOMINANT = 1024, 32
+_DOMINANT_ROWS = 1024
+_N_DOMINANT = 32
 
 
 @dataclass(frozen=True)
 class HistogramSearch:
-    """The rows in a round's histograms, and the evolver's programs, of which none turns it off."""
+    """The rows in a round's histograms, and the evolver's population. Zero turns evolution off."""
 
     subset_size: int
     population_size: int
@@ -59,7 +60,7 @@ class HistogramSearch:
         rng: np.random.Generator,
         stop: StopToken,
     ) -> "HistogramProposer":
-        return HistogramProposer(self, split.training, rules, params, rng, stop)
+        return HistogramProposer(self, split.training, rules, params, rng=rng, stop=stop)
 
 
 class HistogramProposer:
@@ -115,10 +116,11 @@ class HistogramProposer:
         old = self._rules.variables
         training = self._training
         size = self._search.population_size
-        if not size or not (visits := n_visits(old, len(training.y), unexplained)):
+        visits = n_visits(old, len(training.y), unexplained)
+        if not size or not visits:
             return False
         programs, n_evaluated = evolve_programs(
-            glm, training, old, size, visits, self._rng, self._stop
+            glm, training, old, population_size=size, visits=visits, rng=self._rng, stop=self._stop
         )
         self.row_evaluations += n_evaluated
         inputs = dict(zip(old.features, self._extender.values, strict=False))

@@ -17,10 +17,14 @@ from ..._utils.floats import bounded
 from ..._utils.typing import Floats
 from ..sums import WeightedSum
 
-# The most earlier terms that a layer may read, and the most instructions in each.
-_N_READ, _MAX_READ_LENGTH = 24, 6
-# The rows on which those terms are measured, and the thresholds that each gets.
-_N_ROWS, _N_CUTS = 512, 16
+# The most earlier terms that a layer may read.
+_N_READ = 24
+# The most instructions in each, as every term that reads it is stored with its code.
+_MAX_READ_LENGTH = 6
+# The rows on which those terms are measured.
+_N_ROWS = 512
+# The thresholds that each gets.
+_N_CUTS = 16
 
 
 def _may_be_read(term: Program, evolution: EvolutionParams) -> bool:
@@ -86,11 +90,8 @@ class LayerInputs(NamedTuple):
         # The last is for the genes that read no input.
         lengths = np.array([*[0] * self.n_features, *map(len, self.terms), 0])
         is_effective = np.arange(code.shape[1]) >= starts[:, None]
-        return (
-            ((1 + lengths[inputs_read(np.where(is_effective, code, 0))]) * is_effective)
-            .sum(axis=1)
-            .tolist()
-        )
+        inputs = inputs_read(np.where(is_effective, code, 0))
+        return (1 + lengths[inputs]).sum(axis=1, where=is_effective).tolist()
 
     def inlined(self, program: Program) -> Program:
         """Return the program on the features alone, with the code of each term that it reads."""

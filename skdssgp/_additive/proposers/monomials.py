@@ -10,7 +10,9 @@ from ..._model.program import Program
 from ..._utils.typing import Floats
 from .score_tests import GradientSample
 
-_BEAM_WIDTH, _MAX_DEGREE = 6, 5
+# The monomials of each degree that are extended by another factor.
+_BEAM_WIDTH = 6
+_MAX_DEGREE = 5
 
 # Pairs of an input and its power, which is 1, -1, 0.5 or -0.5, in order.
 Monomial = tuple[tuple[int, float], ...]

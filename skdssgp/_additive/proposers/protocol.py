@@ -23,7 +23,7 @@ from ..variables import Variable
 
 
 class Round(NamedTuple):
-    """Where a sum stands. In round 0, it seeks only a term that would explain nearly everything.
+    """Where a member stands. In round 0, it seeks only a term that would explain nearly everything.
 
     Its search has ``growth`` times its first size, and its validation rows show that the share
     ``unexplained`` of the loss is left.
@@ -46,7 +46,7 @@ class Proposal(NamedTuple):
 
 
 class TermProposer(Protocol):
-    """Proposes the terms of one sum. It may add variables to the sum's `TermRules`."""
+    """Proposes the terms of one member. It may add variables to the member's `TermRules`."""
 
     # The layer of a cascade that it is at, and the rows that it has run programs on.
     layer: int
@@ -59,7 +59,7 @@ class TermProposer(Protocol):
         """Return terms that may improve the model of the working set, or None if it has no more."""
 
     def widen(self, glm: StepwiseGLM, best: WeightedSum, unexplained: float) -> bool:
-        """Find more to search, for a sum that has stalled. Return whether there is any."""
+        """Find more to search, for a member that has stalled. Return whether there is."""
 
     def record(self, recorder: HistoryRecorder, glm: StepwiseGLM, loss: float) -> None:
         """Record the last round, if that is due."""
@@ -79,7 +79,7 @@ class ProposerSettings(Protocol):
         rng: np.random.Generator,
         stop: StopToken,
     ) -> tuple[list[Variable], list[Program]]:
-        """Return the variables that all sums share, and any terms that they should start from."""
+        """Return the variables that all members share, and any terms that they start from."""
 
     def proposer(
         self,
@@ -89,4 +89,4 @@ class ProposerSettings(Protocol):
         rng: np.random.Generator,
         stop: StopToken,
     ) -> TermProposer:
-        """Return the proposer of one sum."""
+        """Return the proposer of one member."""

@@ -20,12 +20,17 @@ from ..._utils.statistics import chance_gain
 from ..params import ROWS_PER_TERM
 from ..variables import VariableSet
 
-_N_BLOCKS, _BLOCK_ROWS = 8, 256
+# Evolution visits these blocks of rows in turn. As many other rows test what it finds.
+_N_BLOCKS = 8
+_BLOCK_ROWS = 256
+# The most programs that become variables.
 _N_KEPT = 2
 # Fewer visits than the least are not worth setting up.
-_MIN_VISITS, _MAX_VISITS = 50, 8000
+_MIN_VISITS = 50
+_MAX_VISITS = 8000
 # Evolution starts where the histograms leave more than this share of the loss.
 _UNEXPLAINED = 0.9
+# The histograms cannot make these, so evolution is their only source.
 _UNSEARCHED = frozenset({Op.MIN, Op.MAX, Op.ABS, Op.POWER})
 
 

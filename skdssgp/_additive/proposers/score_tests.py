@@ -46,9 +46,8 @@ class GradientSample(NamedTuple):
         """Return for each row of values the statistic of its best gate, among some quantiles."""
         values = np.ascontiguousarray(values, np.float32)
         edges = np.full((len(values), N_EDGES), np.inf, np.float32)
-        edges[:, : len(_LEVELS)] = np.sort(values, axis=1)[
-            :, (_LEVELS * values.shape[1]).astype(int)
-        ]
+        ranks = (_LEVELS * values.shape[1]).astype(int)
+        edges[:, : len(_LEVELS)] = np.sort(values, axis=1)[:, ranks]
         addends = np.vstack([self.weights, self.gradients]).T.copy()
         in_bins = np.zeros((len(values), len(_LEVELS) + 1, addends.shape[1]))
         sum_in_bins(values, edges, addends, in_bins)
@@ -63,7 +62,7 @@ class GradientSample(NamedTuple):
         shares = self.weights[order].cumsum()
         squares = np.square(self.gradients[:, order].cumsum(axis=1)).sum(axis=0)
         variances = np.abs(shares * (1 - shares)) + np.finfo(float).eps
-        gains = (squares / variances)[:-1] * (ordered[1:] > ordered[:-1])
+        gains = np.where(ordered[1:] > ordered[:-1], (squares / variances)[:-1], 0)
         if not gains.any():
             return order[:0]
         at = int(gains.argmax())
@@ -72,7 +71,7 @@ class GradientSample(NamedTuple):
         known = ordered.searchsorted(cuts.astype(ordered.dtype), "right").clip(1, len(gains)) - 1
         # The known cuts are round, so one of more digits must beat them by more than chance.
         is_better = is_exact or gains[at] > gains[known].max() + chance_gain(len(gains))
-        return order[at : at + 2 * is_better]
+        return order[at : at + 2] if is_better else order[:0]
 
     def gains(self, values: Any) -> Floats:
         """Return for each row of values the statistics of its best gate, and of a straight line."""
