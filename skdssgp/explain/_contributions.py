@@ -1,6 +1,7 @@
 """Each column's contribution to each row's score, and the largest of them."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from .._utils.typing import Floats
 from .._utils.validation import check_flag, check_integer
 
 MAX_REASONS = 100
+# Values that miss their total by less than this share are off only by rounding, not by a cap.
 _ROUNDING = 1e-10
 
 
@@ -88,17 +90,16 @@ def contributions(model: Any, X: Any) -> Contributions:
     used = unwrapped.model.used_columns
     n_scores = len(attribution.bases)
     values = np.zeros((table.n_rows, len(table.columns), n_scores))
-    for chunk, own in streamed(
-        table, used, [parts[k] for k in used for parts in attribution.parts]
-    ):
-        values[chunk, used] = own.reshape(len(own), len(used), n_scores)
+    roots = [parts[k] for k in used for parts in attribution.parts]
+    for chunk, by_root in streamed(table, used, roots):
+        values[chunk, used] = by_root.reshape(len(by_root), len(used), n_scores)
     bases = np.tile(attribution.bases, (table.n_rows, 1))
     if unwrapped.model.link is Link.LOG:
         logs = np.log(Predictor(unwrapped.model).predictions(table))
         _share_cap(values[..., 0], logs - bases[:, 0])
-    return (
-        Contributions(values, bases) if n_scores > 1 else Contributions(values[..., 0], bases[:, 0])
-    )
+    if n_scores == 1:
+        return Contributions(values[..., 0], bases[:, 0])
+    return Contributions(values, bases)
 
 
 def reasons(model: Any, X: Any, n: int = 4, *, detail: bool = False) -> NDArray[Any]:
@@ -133,7 +134,7 @@ def reasons(model: Any, X: Any, n: int = 4, *, detail: bool = False) -> NDArray[
     parts = attribution.of_predicted(attribution.parts)
     texts, places = reason_texts(attribution, detail)
     # The texts of all columns are in one array, after a None.
-    listed = np.array([None, *(text for own in texts.values() for text in own)], object)
+    listed = np.array([None, *chain(*texts.values())], object)
     starts = np.cumsum([1, *map(len, texts.values())])[:-1]
     result = np.full((table.n_rows, n), None, object)
     for chunk, both in streamed(table, [*parts], [*parts.values(), *places.values()]):

@@ -15,16 +15,17 @@ from .._glm.losses.catalogue import LOSSES
 from .._model.model import Link
 from .._training.fingerprints import has_training_rows
 from .._training.prediction.staged import term_values
+from .._utils.typing import Floats
 from .._utils.warnings import listing, warn
 
 
 def _family(unwrapped: Unwrapped, y: NDArray[Any]) -> Family:
+    """Return the likelihood of the estimator's loss, after checking that it suits ``y``."""
     estimator, model = unwrapped
     if not model.link.is_regression:
-        if absent := sorted({*range(len(model.classes))} - {*y.tolist()}):
-            raise ValueError(
-                f"y must have rows of every class, and has none of {model.classes[absent[0]]!r}."
-            )
+        for code, label in enumerate(model.classes):
+            if code not in y:
+                raise ValueError(f"y must have rows of every class, and has none of {label!r}.")
         return Multinomial(y)
     if model.link is Link.LOG:
         if y.min() < 0 or not y.any():
@@ -79,31 +80,36 @@ def standard_errors(
         arrays with one for each class, against the first.
     """
     unwrapped = unwrap_sum(model, "standard_errors")
-    estimator, own = unwrapped
+    estimator, fitted = unwrapped
     rows = unwrapped.read_labelled(X, y, sample_weight, groups)
     table = rows.table
     targets = rows.y
     weights = rows.weights
     family = _family(unwrapped, targets)
     has_counts = are_counts(rows.source, rows.targets, learner_of(estimator).frequency_weights)
-    if has_training_rows(own.functions[0], table, targets, weights if has_counts else None):
+    if has_training_rows(fitted.functions[0], table, targets, weights if has_counts else None):
         raise ValueError(
             "X has the rows on which the model chose its terms, where their errors would be too "
             "small. Pass rows that the fit has not seen, such as a test set."
         )
-    n_fixed = int(own.has_offset)
-    texts = term_table(own)["text"]
-    outputs = term_values(own, table) if own.n_terms else np.zeros((1, table.n_rows))
-    # From the constant model, as a new row may have an extreme score.
-    offsets = (
-        np.zeros((table.n_rows, max(len(own.classes) - 1, 1)))
-        + outputs[:n_fixed].sum(axis=0)[:, None]
-    )
+    # An offset is the first term, and its weight is not estimated.
+    n_fixed = 1 if fitted.has_offset else 0
+    texts = term_table(fitted)["text"]
+    outputs = term_values(fitted, table) if fitted.n_terms else np.zeros((1, table.n_rows))
+    offsets = np.zeros((table.n_rows, max(len(fitted.classes) - 1, 1)))
+    offsets += outputs[:n_fixed].sum(axis=0)[:, None]
+    # The refit starts from the constant model, as a new row may have an extreme score.
     start = offsets
-    if own.link is Link.LOG:
+    if fitted.link is Link.LOG:
         start = offsets + np.log(weights @ targets / (weights @ np.exp(offsets)))
-    fitted, errors, unbounded = estimate(
-        family, outputs[n_fixed:], offsets, start, weights, rows.groups, has_counts
+    estimates, errors, unbounded = estimate(
+        family,
+        outputs[n_fixed:],
+        offsets=offsets,
+        start=start,
+        weights=weights,
+        groups=rows.groups,
+        are_counts=has_counts,
     )
     if len(unbounded):
         names = listing([texts[n_fixed + k] for k in unbounded])
@@ -111,12 +117,16 @@ def standard_errors(
             f"Some weights grow without limit: those of {names}. Their errors mean nothing. The "
             "rows that such a term marks may all have one outcome."
         )
-    result = {
-        "weight": np.insert(fitted, [0] * n_fixed, 1, axis=0),
-        "standard_error": np.insert(errors, [0] * n_fixed, 0, axis=0),
+
+    def by_term(values: Floats, of_offset: float) -> Any:
+        values = np.insert(values, [0] * n_fixed, of_offset, axis=0)
+        if fitted.link is Link.SOFTMAX:
+            # The first class is the reference, and has zeros.
+            return list(np.insert(values, 0, 0, axis=1))
+        return values[:, 0]
+
+    return {
+        "text": texts,
+        "weight": by_term(estimates, of_offset=1),
+        "standard_error": by_term(errors, of_offset=0),
     }
-    if own.link is Link.SOFTMAX:
-        return {"text": texts} | {
-            name: list(np.pad(x, ((0, 0), (1, 0)))) for name, x in result.items()
-        }
-    return {"text": texts} | {name: x[:, 0] for name, x in result.items()}

@@ -18,12 +18,12 @@ from .._training.prediction.predictor import Predictor
 from .._utils.statistics import ratios
 from .._utils.validation import check_integer
 
-# A cut must lower the mean squared error of the log rate by as much as half a per cent of it has.
+# A cut must lower the mean squared error of the log rate by the square of half a per cent.
 _MIN_GAIN = 0.005**2
 
 
 def _without_offset(model: Model) -> Model:
-    """Return the model of the rate. An empty term stands for the offset, to keep their numbers."""
+    """Return the model of the rate. An empty term replaces the offset, to keep the numbering."""
     if not model.has_offset:
         return model
     (old,) = model.functions
@@ -71,7 +71,8 @@ def rating_table(
             "A rating table needs a log link, which loss='poisson', 'gamma' and 'tweedie' have. "
             "For another model, use explain.scorecard."
         )
-    check_additive(rate := _without_offset(unwrapped.model), "A rating table")
+    rate = _without_offset(unwrapped.model)
+    check_additive(rate, "A rating table")
     check_integer("max_bins", max_bins, 1)
     table, targets, weights, *_ = unwrapped.read_labelled(X, y, sample_weight)
     predictor = Predictor(unwrapped.model)

@@ -1,7 +1,6 @@
 """A model without interactions as a table of points."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,10 @@ from .._additive.scorecard.effects import AdditiveModel, check_additive
 from .._additive.scorecard.levels import cut_slopes
 from .._additive.scorecard.segments import RunLimits
 from .._additive.scorecard.tables import bin_totals, card_table, points_table
-from .._data import Table
 from .._estimators.wrappers.unwrapping import unwrap_sum
 from .._model.bins import simplified
 from .._model.card import Characteristic
-from .._model.model import Link, Model
+from .._model.model import Link
 from .._utils.statistics import mean_and_spread
 from .._utils.typing import Floats
 from .._utils.validation import check_integer, check_number
@@ -33,20 +31,6 @@ def _scaling(
     if link is Link.LOG:
         return pdo / math.log(2), math.log(max(mean, 1e-300))
     return pdo / spread, mean
-
-
-def _rounded_effects(
-    model: Model, table: Table, weights: Floats, scale: tuple[float, float, float], max_bins: int
-) -> Iterator[Characteristic]:
-    """Yield each column's points, given those of a unit, the base score, and the points of that."""
-    additive = AdditiveModel(model)
-    (factor, base_score, base_points) = scale
-    base = (base_points + factor * (additive.base - base_score)) / max(len(model.used_columns), 1)
-    limits = RunLimits(max_bins, model.constraints.min_support, _MIN_GAIN)
-    for k in model.used_columns:
-        effect = additive.effect(k, table, weights)
-        points = cut_slopes(effect._replace(values=base + factor * effect.values), weights, limits)
-        yield Characteristic(*simplified(effect.bins, np.rint(points).astype(int)))
 
 
 def scorecard(
@@ -76,8 +60,8 @@ def scorecard(
     Parameters
     ----------
     model : estimator
-        A fitted :ref:`sum of terms <additive_model>`, which may be :ref:`wrapped <wrapped>`. Fit it with
-        ``interaction_cst="no_interactions"``.
+        A fitted :ref:`sum of terms <additive_model>`, which may be :ref:`wrapped <wrapped>`. Fit it
+        with ``interaction_cst="no_interactions"``.
     X : table of shape (n_samples, n_features)
         The columns that were given to ``fit``.
     y : array-like of shape (n_samples,)
@@ -104,16 +88,27 @@ def scorecard(
         information value.
     """
     unwrapped = unwrap_sum(model, "scorecard").for_event("A scorecard")
-    check_additive(own := unwrapped.model, "A scorecard")
+    fitted = unwrapped.model
+    check_additive(fitted, "A scorecard")
     check_number("pdo", pdo, 0, 1e9, strict=True)
     check_number("base_points", base_points, -1e9, 1e9)
     check_number("base_odds", base_odds, 0, math.inf, strict=True)
     check_integer("max_bins", max_bins, 1)
-    listed = own.card.characteristics if own.card else ()
+    characteristics = list(fitted.card.characteristics) if fitted.card else []
     table, targets, weights, *_ = unwrapped.read_labelled(X, y, sample_weight)
-    if not listed:
-        scale = *_scaling(own.link, targets, weights, pdo, base_odds), base_points
-        listed = tuple(_rounded_effects(own, table, weights, scale, max_bins))
-    totals = bin_totals([c.bins for c in listed], table, (weights, weights * targets))
-    tabulate = points_table if own.link.is_regression else card_table
-    return tabulate(listed, own.columns, *totals)
+    if not characteristics:
+        factor, base_score = _scaling(fitted.link, targets, weights, pdo=pdo, base_odds=base_odds)
+        additive = AdditiveModel(fitted)
+        limits = RunLimits(max_bins, fitted.constraints.min_support, _MIN_GAIN)
+        columns = fitted.used_columns
+        # The points of the model's base value are shared equally among the columns.
+        base = base_points + factor * (additive.base - base_score)
+        for k in columns:
+            effect = additive.effect(k, table, weights)
+            in_points = effect._replace(values=base / len(columns) + factor * effect.values)
+            points = np.rint(cut_slopes(in_points, weights, limits)).astype(int)
+            characteristics.append(Characteristic(*simplified(effect.bins, points)))
+    all_bins = [characteristic.bins for characteristic in characteristics]
+    counts, events = bin_totals(all_bins, table, (weights, weights * targets))
+    tabulate = points_table if fitted.link.is_regression else card_table
+    return tabulate(characteristics, fitted.columns, counts, events)
