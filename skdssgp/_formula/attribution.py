@@ -1,14 +1,14 @@
 """Dividing a sum of terms among its columns, as nodes that Python and SQL both run.
 
-A column's part is its Shapley value. In each term, some known columns are worth the term's mean
-over the others, which `Background` gives. No column at all is worth its mean over the training
-rows, so that the base value is the mean score however the columns go together.
+A column's part is its Shapley value. The value of a set of known columns is the term's mean over
+the other columns, which `Background` gives. The value of the empty set is the term's mean over the
+training rows, so that the base value is the mean score even where columns are correlated.
 """
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, reduce
+from functools import cache, partial, reduce
 from itertools import combinations
 from typing import NamedTuple
 
@@ -22,6 +22,8 @@ from .products import Expansion, Product
 
 # A factor with more columns than this has too many subsets of them to average over each.
 _MAX_ENUMERATED = 8
+# A part that is below this share of the terms' standard deviations is only rounding error.
+_NOISE = 1e-10
 
 
 class _Game(NamedTuple):
@@ -35,20 +37,20 @@ class _Game(NamedTuple):
 class Shares:
     """One column's part of a score, by where it comes from.
 
-    Its ``own`` effect has the mean ``centre``. It has a node for each of its ``factors`` in
-    interactions, and a ``constant`` from those.
+    Its ``main_effect`` has the mean ``centre``. From interactions, it has a node for each of the
+    ``factors`` that read it, and a ``constant``.
     """
 
-    own: Node
+    main_effect: Node
     centre: float = 0.0
     factors: dict[Node, Node] = field(default_factory=dict)
     constant: float = 0.0
 
     def centred(self, g: Graph) -> Node:
-        return g.sub(self.own, g.number(self.centre))
+        return g.sub(self.main_effect, g.number(self.centre))
 
     def total(self, g: Graph) -> Node:
-        return reduce(g.add, [self.centred(g), *self.factors.values(), g.number(self.constant)])
+        return g.sum([self.centred(g), *self.factors.values(), g.number(self.constant)])
 
 
 def _coalitions(columns: list[int], k: int, size: int) -> list[frozenset[int]]:
@@ -60,23 +62,25 @@ def _coalitions(columns: list[int], k: int, size: int) -> list[frozenset[int]]:
     place = columns.index(k)
     others = columns[place + 1 :] + columns[:place]
     if len(columns) <= _MAX_ENUMERATED:
-        return [*map(frozenset, combinations(others, size))]
+        return list(map(frozenset, combinations(others, size)))
     return [frozenset(others[:size]), frozenset(others[::-1][:size])]
 
 
 def _binomial(n: int, chance: float) -> list[float]:
+    """Return the chances that 0 to ``n`` of ``n`` columns are known."""
     return [math.comb(n, k) * chance**k * (1 - chance) ** (n - k) for k in range(n + 1)]
 
 
 class Attribution:
-    """For each decision function, its ``bases`` value and its ``parts``: a node for each column.
+    """For each decision function, a base value in ``bases`` and a node by column in ``parts``.
 
     ``shares`` divide those parts further. A part no larger than ``noise`` is only rounding error.
     """
 
     def __init__(self, model: Model, graph: Graph | None = None) -> None:
         self.model = model
-        self.graph = (g := graph or Graph())
+        g = graph or Graph()
+        self.graph = g
         self.background = Background(model, g)
         self._expansion = Expansion(g)
         self._lowered = lower(model, g)
@@ -86,13 +90,13 @@ class Attribution:
         for function, lowered in zip(model.functions, self._lowered, strict=True):
             shares = {k: Shares(g.number(0)) for k in model.used_columns}
             base = function.intercept
-            means = [own.mean for own in function.summaries] or [None] * len(function.programs)
+            means = [term.mean for term in function.summaries] or [None] * len(function.programs)
             for weight, term, mean in zip(function.weights, lowered.outputs, means, strict=True):
                 base += self._share_out(shares, weight, term, mean)
             self.bases.append(base)
             self.shares.append(shares)
-        self.parts = [{k: own.total(g) for k, own in shares.items()} for shares in self.shares]
-        self.noise = 1e-10 * sum(
+        self.parts = [{k: share.total(g) for k, share in shares.items()} for shares in self.shares]
+        self.noise = _NOISE * sum(
             abs(weight) * summary.spread
             for function in model.functions
             for weight, summary in zip(function.weights, function.summaries, strict=False)
@@ -107,9 +111,10 @@ class Attribution:
         columns = columns_under(term)
         for coefficient, factors in products:
             scale = g.number(weight * coefficient)
-            if len(factors) == 1 and len(read := columns_under(factors[0])) == 1:
+            read = columns_under(factors[0]) if len(factors) == 1 else ()
+            if len(read) == 1:
                 share = shares[min(read)]
-                share.own = g.add(share.own, g.mul(scale, factors[0]))
+                share.main_effect = g.add(share.main_effect, g.mul(scale, factors[0]))
                 share.centre += scale.value * self.background.mean(factors[0])
                 continue
             for k, factor, value in self._split(factors):
@@ -132,27 +137,28 @@ class Attribution:
 
     def _weighted(self, weights: Iterable[float], nodes: Iterable[Node]) -> Node:
         g = self.graph
-        return reduce(g.add, (g.mul(g.number(w), n) for w, n in zip(weights, nodes, strict=True)))
+        return g.sum(g.mul(g.number(w), node) for w, node in zip(weights, nodes, strict=True))
 
     def _game(self, factor: Node) -> _Game:
         g = self.graph
         columns = sorted(columns_under(factor))
-        joined = {k: [_coalitions(columns, k, n) for n in range(len(columns))] for k in columns}
-        value = cache(lambda known: self.background.given(factor, known))
+        # For each column and each size, the sets of other columns that may be known before it.
+        coalitions = {
+            k: [_coalitions(columns, k, size) for size in range(len(columns))] for k in columns
+        }
+        value = cache(partial(self.background.given, factor))
 
         def average(nodes: list[Node]) -> Node:
-            return g.div(reduce(g.add, nodes), g.number(len(nodes)))
+            return g.div(g.sum(nodes), g.number(len(nodes)))
 
-        values = [
-            average([*dict.fromkeys(value(known) for sets in of_size for known in sets)])
-            for of_size in zip(*joined.values(), strict=True)
-        ]
-        gains = {
-            k: [
-                average([g.sub(value(known | {k}), value(known)) for known in sets]) for sets in own
-            ]
-            for k, own in joined.items()
-        }
+        def mean_gain(k: int, sets: list[frozenset[int]]) -> Node:
+            return average([g.sub(value(known | {k}), value(known)) for known in sets])
+
+        values = []
+        for of_size in zip(*coalitions.values(), strict=True):
+            distinct = dict.fromkeys(value(known) for sets in of_size for known in sets)
+            values.append(average(list(distinct)))
+        gains = {k: [mean_gain(k, sets) for sets in coalitions[k]] for k in columns}
         return _Game([*values, factor], gains)
 
     def _split_product(self, factors: tuple[Node, ...]) -> list[tuple[int, Node, Node]]:
@@ -162,7 +168,7 @@ class Attribution:
         the chance (Owen's formula). The integrand is a polynomial, so Gauss's rule is exact.
         """
         g = self.graph
-        games = [*map(self._game, factors)]
+        games = [self._game(factor) for factor in factors]
         shares = []
         n_columns = sum(len(game.gains) for game in games)
         points, weights = np.polynomial.legendre.leggauss(max(n_columns + 1, 2) // 2)
@@ -173,43 +179,40 @@ class Attribution:
         ]
         for place, (factor, game) in enumerate(zip(factors, games, strict=True)):
             others = [
-                reduce(g.mul, own[:place] + own[place + 1 :], g.number(1)) for own in expected
+                reduce(g.mul, values[:place] + values[place + 1 :], g.number(1))
+                for values in expected
             ]
-            by_size = (
-                np.transpose([_binomial(len(game.gains) - 1, c) for c in chances]) * weights / 2
-            )
-            scales = [self._weighted(own, others) for own in by_size]
-            shares += [
-                (k, factor, reduce(g.add, map(g.mul, gains, scales)))
-                for k, gains in game.gains.items()
-            ]
+            by_chance = [_binomial(len(game.gains) - 1, chance) for chance in chances]
+            by_size = np.transpose(by_chance) * weights / 2
+            scales = [self._weighted(of_size, others) for of_size in by_size]
+            for k, gains in game.gains.items():
+                shares.append((k, factor, g.sum(map(g.mul, gains, scales))))
         return shares
 
     def partial_dependence(self, score: int, k: int) -> Node:
         """Return a score's mean over the other columns as a function of column ``k``, centred."""
         g = self.graph
-        own = self.shares[score][k].centred(g) if k in self.shares[score] else g.number(0)
-        return reduce(g.add, self._interactions(score, k), own)
-
-    def _interactions(self, score: int, k: int) -> Iterator[Node]:
-        g = self.graph
+        total = self.shares[score][k].centred(g) if k in self.shares[score] else g.number(0)
         weights = self.model.functions[score].weights
         for weight, output in zip(weights, self._lowered[score].outputs, strict=True):
             for product in self._expansion.products(output):
-                if {k} < set().union(*map(columns_under, product.factors)):
+                columns = set().union(*map(columns_under, product.factors))
+                if k in columns and len(columns) > 1:
                     means = (self.background.given(factor, {k}) for factor in product.factors)
                     given = reduce(g.mul, means, g.number(product.coefficient))
-                    yield g.mul(g.number(weight), g.sub(given, g.number(self._mean(product))))
+                    centred = g.sub(given, g.number(self._mean(product)))
+                    total = g.add(total, g.mul(g.number(weight), centred))
+        return total
 
     def of_predicted(self, by_score: Sequence[dict[int, Node]]) -> dict[int, Node]:
-        """Return the nodes of the only score, or with more those of the event or the prediction."""
+        """Return the nodes of the event's score, or else of each row's highest score."""
         if len(by_score) > 1 and self.model.event is not None:
             return by_score[self.model.event]
         g = self.graph
         best = self._lowered[0].score
         nodes = by_score[0]
-        for lowered, own in zip(self._lowered[1:], by_score[1:], strict=True):
+        for lowered, rivals in zip(self._lowered[1:], by_score[1:], strict=True):
             lead = g.sub(lowered.score, best)
             best = g.max(lowered.score, best)
-            nodes = {k: g.choose(lead, 0.0, own[k], nodes[k]) for k in nodes}
+            nodes = {k: g.choose(lead, 0.0, rivals[k], nodes[k]) for k in nodes}
         return nodes

@@ -1,6 +1,7 @@
 """The mean of a factor when some of its columns are unknown, but spread as in training."""
 
 from collections.abc import Mapping, Set
+from functools import cache
 
 import numpy as np
 from scipy.stats import qmc
@@ -11,7 +12,8 @@ from .._utils.typing import Floats
 from .evaluation import FactorSample, evaluate_nodes
 from .graph import Graph, Node, columns_under, reachable
 
-_SAMPLE_SIZE = 256
+# The rows on which a factor is averaged.
+SAMPLE_SIZE = 256
 
 
 def training_cells(model: Model) -> dict[int, Floats]:
@@ -28,10 +30,10 @@ def combined(quantiles: Mapping[int, Floats], columns: Set[int]) -> dict[int, Fl
     """Return sample rows in which some columns are independent, and spread as their quantiles."""
     # Sobol's points have each quantile of a column once, and fill the space of several columns far
     # more evenly than random ones.
-    levels = qmc.Sobol(len(columns), scramble=False).random(_SAMPLE_SIZE).T
+    points = qmc.Sobol(len(columns), scramble=False).random(SAMPLE_SIZE)
     return {
-        k: quantiles[k][(own * len(quantiles[k])).astype(int)]
-        for k, own in zip(sorted(columns), levels, strict=True)
+        k: quantiles[k][(levels * len(quantiles[k])).astype(int)]
+        for k, levels in zip(sorted(columns), points.T, strict=True)
     }
 
 
@@ -41,7 +43,7 @@ class Background:
     def __init__(self, model: Model, graph: Graph) -> None:
         self._graph = graph
         self._cells = training_cells(model)
-        self._samples: dict[Node, tuple[FactorSample, float]] = {}
+        self._sampled = cache(self._sample)
 
     def mean(self, factor: Node) -> float:
         """Return the factor's mean if no column is known."""
@@ -49,7 +51,8 @@ class Background:
 
     def given(self, factor: Node, known: Set[int]) -> Node:
         """Return the factor's mean as a function of the ``known`` columns."""
-        if (columns := columns_under(factor)) <= known:
+        columns = columns_under(factor)
+        if columns <= known:
             return factor
         sample, mean = self._sampled(factor)
         if columns.isdisjoint(known):
@@ -57,20 +60,15 @@ class Background:
         args = (operand for operand in sample.operands if columns_under(operand) <= known)
         return self._graph.node("average", *args, value=sample, low=factor.low, high=factor.high)
 
-    def _sampled(self, factor: Node) -> tuple[FactorSample, float]:
-        if factor not in self._samples:
-            values = evaluate_nodes(
-                reachable([factor]), combined(self._cells, columns_under(factor))
-            )
-            operands = {operand: values[operand] for operand in _operands(factor)}
-            sample = FactorSample(reachable([factor], operands), operands)
-            self._samples[factor] = sample, float(np.mean(values[factor]))
-        return self._samples[factor]
-
-
-def _operands(factor: Node) -> list[Node]:
-    """Return the largest parts of a factor that each read one column and are numbers."""
-    nodes = reachable([factor])
-    single = {node for node in nodes if len(columns_under(node)) == 1 and node.op != "above"}
-    read = {arg for node in reachable([factor], single) for arg in node.args}
-    return [node for node in nodes if node in single and node in read]
+    def _sample(self, factor: Node) -> tuple[FactorSample, float]:
+        """Return a sample of a factor's operands, and its mean on that sample."""
+        nodes = reachable([factor])
+        values = evaluate_nodes(nodes, combined(self._cells, columns_under(factor)))
+        # The operands are the largest parts that read one column each and are no conditions.
+        of_one_column = {
+            node for node in nodes if len(columns_under(node)) == 1 and node.op != "above"
+        }
+        steps = reachable([factor], given=of_one_column)
+        read = {arg for node in steps for arg in node.args} & of_one_column
+        operands = {node: values[node] for node in nodes if node in read}
+        return FactorSample(steps, operands), float(np.mean(values[factor]))

@@ -8,24 +8,21 @@ from .._model.operators import MAX_EXPONENT
 from .._utils.decimals import significant, simple_fraction
 from .graph import Node
 from .notation import ATOM, POWER, PRODUCT, Notation
+from .notation import Written as Written
 
 # A node and its exponent, which is negative in a divisor.
 Factor = tuple[Node, float]
-# A text, and how tightly it binds.
-Written = tuple[str, int]
-
-
-def is_equation(nodes: Iterable[Node]) -> bool:
-    """Return whether folded nodes are smooth, but for constants that go by category."""
-    return is_smooth(node for node in nodes if node.op != "lookup")
 
 
 def is_smooth(nodes: Iterable[Node]) -> bool:
     """Return whether folded nodes have no condition, hinge or table."""
-    return not any(n.op in ("test", "member", "missing", "lookup", "min", "max") for n in nodes)
+    return {node.op for node in nodes}.isdisjoint(
+        {"test", "member", "missing", "lookup", "min", "max"}
+    )
 
 
 def _is_recurring(fraction: Fraction) -> bool:
+    """Return whether a simple fraction has no end as a decimal."""
     return 10**6 % fraction.denominator != 0
 
 
@@ -42,9 +39,10 @@ class CompactNotation(Notation):
         super().__init__(columns, nodes, names)
 
     def _factors(self, node: Node) -> list[Factor]:
+        """Return the factors of a node that has been written. One with a name stays whole."""
         if node.equals(1):
             return []
-        return self._products.get(node, [(node, 1)]) if node not in self.names else [(node, 1)]
+        return self._products.get(node, [(node, 1)])
 
     def _expanded(self, node: Node) -> list[Factor] | None:
         """Return the factors of a product or a ratio; None for another node."""
@@ -71,9 +69,12 @@ class CompactNotation(Notation):
         return [*exponents.items(), *divisors]
 
     def _write(self, node: Node) -> Written:
-        if (factors := self._expanded(node)) is None:
+        factors = self._expanded(node)
+        if factors is None:
             return super()._write(node)
-        self._products[node] = factors = self._merged(factors)
+        factors = self._merged(factors)
+        if node not in self.names:
+            self._products[node] = factors
         is_power = len(factors) == 1 and factors[0][1] > 0 and factors[0][1] != 1
         return self._monomial(1, factors), POWER if is_power else PRODUCT
 
@@ -81,24 +82,22 @@ class CompactNotation(Notation):
         return self._monomial(abs(coefficient), self._factors(node))
 
     def _raised(self, node: Node, exponent: float) -> Written:
-        if exponent != 1:
-            return self.power(self.use(node, ATOM), exponent), POWER
-        return self.use(node), ATOM if node in self.names else self._written[node][1]
+        if exponent == 1:
+            return self._reference(node)
+        return self.power(self.use(node, ATOM), exponent), POWER
 
     def _monomial(self, size: float, factors: Sequence[Factor]) -> str:
-        numbers = self.coefficient(size), "1"
-        if (fraction := simple_fraction(size)) and self.is_split(fraction):
-            numbers = str(fraction.numerator), str(fraction.denominator)
-        above, below = (
-            [(number, ATOM)] * (number != "1")
-            + [
-                self._raised(node, abs(exponent))
-                for node, exponent in factors
-                if sign * exponent > 0
-            ]
-            for number, sign in zip(numbers, (1, -1), strict=True)
-        )
-        above = above or [("1", ATOM)]
+        """Return a positive coefficient times some factors."""
+        above = [self._raised(node, exponent) for node, exponent in factors if exponent > 0]
+        below = [self._raised(node, -exponent) for node, exponent in factors if exponent < 0]
+        numerator = self.coefficient(size)
+        fraction = simple_fraction(size)
+        if fraction and self.is_split(fraction):
+            numerator = str(fraction.numerator)
+            if fraction.denominator != 1:
+                below.insert(0, (str(fraction.denominator), ATOM))
+        if numerator != "1" or not above:
+            above.insert(0, (numerator, ATOM))
         return self.quotient(above, below) if below else self.joined(above)
 
     def is_split(self, coefficient: Fraction) -> bool:
@@ -107,11 +106,11 @@ class CompactNotation(Notation):
 
     def joined(self, factors: Sequence[Written], context: int = PRODUCT) -> str:
         """Return a product, whose factors are bracketed if they bind less than ``context``."""
-        texts = (text if binding >= context else self.bracket(text) for text, binding in factors)
-        return self.times.join(texts)
+        return self.times.join(self._in_context(factor, context) for factor in factors)
 
     def quotient(self, above: Sequence[Written], below: Sequence[Written]) -> str:
-        return " / ".join([self.joined(above), *(self.joined([own], POWER) for own in below)])
+        divisors = [self._in_context(divisor, POWER) for divisor in below]
+        return " / ".join([self.joined(above), *divisors])
 
     def fraction(self, value: float) -> str | None:
         """Return a number as a fraction, if it is not to be written as a decimal."""
@@ -135,7 +134,7 @@ class PlainNotation(CompactNotation):
     def _expanded(self, node: Node) -> list[Factor] | None:
         match node.op, node.args:
             case "ratio", (a, b):
-                return self._factors(a) + [(base, -own) for base, own in self._factors(b)]
+                return self._factors(a) + [(base, -power) for base, power in self._factors(b)]
             case "pow", (a, exponent):
                 return [(a, exponent.value)]
         return super()._expanded(node)
@@ -147,4 +146,6 @@ class PlainNotation(CompactNotation):
         return [(node, exponent) for node, exponent in exponents.items() if exponent]
 
     def quotient(self, above: Sequence[Written], below: Sequence[Written]) -> str:
-        return super().quotient(above, [(self.joined(below), PRODUCT)] if below[1:] else below)
+        if len(below) > 1:
+            below = [(self.joined(below), PRODUCT)]
+        return super().quotient(above, below)

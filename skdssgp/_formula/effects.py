@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cache, partial, reduce
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,12 @@ from .._model.card import Card
 from .._model.features import CategoryFeature, Column
 from .._model.model import Model
 from .evaluation import evaluate_sum
-from .folding import ConstantFolder, LinearForm
-from .graph import Node, columns_under, reachable
+from .folding import LinearForm
+from .graph import Node, columns_under, leaves
 from .pieces import (
     FIRST,
     LAST,
+    Piece,
     Polynomial,
     Span,
     is_short,
@@ -37,17 +39,18 @@ class RangeTable(NamedTuple):
     missing: tuple[float, ...]
 
 
-class Effect(NamedTuple):
-    """What one column adds on its own to some ``scores``, through the terms of these ``numbers``.
+# What a column adds: by range if it is numeric, and else one table of categories for each score.
+EffectTable = RangeTable | tuple[CategoryFeature, ...]
 
-    The ``table`` of a categorical column has a feature for each score.
-    """
+
+class Effect(NamedTuple):
+    """What one column adds on its own to some ``scores``, through terms of these ``numbers``."""
 
     name: str
     column: int
     scores: tuple[int, ...]
     numbers: tuple[int, ...]
-    table: RangeTable | tuple[CategoryFeature, ...]
+    table: EffectTable
 
 
 def _addends(term: FoldedTerm) -> Iterator[FoldedTerm | float]:
@@ -61,8 +64,13 @@ def _addends(term: FoldedTerm) -> Iterator[FoldedTerm | float]:
         yield term
 
 
-def _leaves(terms: Sequence[FoldedTerm], op: str) -> list[Node]:
-    return [node for node in reachable(term.node for term in terms) if node.op == op]
+def _weighted(terms: Sequence[FoldedTerm]) -> list[tuple[float, Node]]:
+    return [(coefficient, node) for _, coefficient, node in terms]
+
+
+def _polynomial_on(span: Span, found: Sequence[Piece]) -> Polynomial:
+    """Return the polynomial of the piece that holds a range."""
+    return next(polynomial for (_, high), polynomial in found if high >= span.high)
 
 
 def _stem(columns: Sequence[Column], k: int) -> str:
@@ -72,139 +80,145 @@ def _stem(columns: Sequence[Column], k: int) -> str:
 class FormulaByColumn(FoldedModel):
     """A formula whose terms on one column are gathered in ``effects``, and the others simplified.
 
-    Each score has effects of its own, and a column that is one smooth term stays that term. If they
-    are to stand ``side_by_side``, each column has one effect for all scores. ``shares`` has the
-    `part_shares` of each column's own effect, by its index, and of each other node.
+    Each score has effects of its own, and a column that has one smooth term keeps that term. With
+    ``side_by_side``, each column has one effect for all scores. ``shares`` has the `part_shares` of
+    each column's effect, by the column's index, and of each other node.
     """
 
-    _max_shared, _max_line = 16, 24
+    _max_shared = 16
+    _max_line = 24
 
     def __init__(self, model: Model, side_by_side: bool = False) -> None:
         self._side_by_side = side_by_side
         self._pieces = cache(pieces)
-        self.effects = list[Effect]()
-        self.shares = dict[int | Node, float]()
-        super().__init__(model)
-
-    def _arrange(self, folder: ConstantFolder) -> list[Node]:
-        self._folder, self._simplifier = folder, Simplifier(folder, self.model.columns)
         self._parts = defaultdict[int | Node, list[Addend]](list)
-        by_column = [self._separated(score) for score in range(len(self.sums))]
-        every = tuple(range(len(self.sums)))
-        for scores in [every] if self._side_by_side else [(score,) for score in every]:
+        self.effects = list[Effect]()
+        super().__init__(model)
+        self.shares = part_shares(model, self._parts)
+
+    def _arrange(self) -> list[Node]:
+        simplifier = Simplifier(self._folder, self.model.columns)
+        # The nodes that the tables of ranges mention.
+        self._in_tables = set[Node]()
+        all_scores = tuple(range(len(self.sums)))
+        by_column = [self._separated(score, simplifier) for score in all_scores]
+        for scores in [all_scores] if self._side_by_side else [(score,) for score in all_scores]:
             for k in dict.fromkeys(k for score in scores for k in by_column[score]):
                 self._add_effect(k, scores, [by_column[score].get(k, []) for score in scores])
-        self.shares = part_shares(self.model, self._parts)
-        tables = [effect.table for effect in self.effects if isinstance(effect.table, RangeTable)]
-        forms = (form for table in tables for _, row in table.rows for form in row)
-        own = (term for terms in by_column for of_column in terms.values() for term in of_column)
-        in_tables = {*(node for form in forms for node in form.parts), *_leaves([*own], "input")}
-        return [*super()._arrange(folder), *in_tables]
+        return [*super()._arrange(), *self._in_tables]
 
-    def _separated(self, score: int) -> dict[int, list[FoldedTerm]]:
+    def _separated(self, score: int, simplifier: Simplifier) -> dict[int, list[FoldedTerm]]:
         """Leave only simplified interactions in a sum, and return its other terms by column."""
-        intercept = self.sums[score].intercept
+        formula = self.sums[score]
+        intercept = formula.intercept
         kept = dict[Node, FoldedTerm]()
         by_column = defaultdict[int, list[FoldedTerm]](list)
 
-        def keep(number: int | None, coefficient: float, node: Node) -> None:
-            first = kept.get(node, FoldedTerm(number, 0.0, node))
-            kept[node] = first._replace(coefficient=first.coefficient + coefficient)
-            self._parts[node].append((score, FoldedTerm(number, coefficient, node)))
+        def keep(term: FoldedTerm) -> None:
+            self._parts[term.node].append((score, term))
+            if earlier := kept.get(term.node):
+                term = earlier._replace(coefficient=earlier.coefficient + term.coefficient)
+            kept[term.node] = term
 
-        for whole in self.sums[score].terms:
+        for whole in formula.terms:
             is_offset = self.model.has_offset and whole.number == 1
             if is_offset or not is_short(whole.node):
-                keep(*whole)
+                keep(whole)
                 continue
             for term in _addends(whole):
                 if not isinstance(term, FoldedTerm):
                     intercept += term
-                elif len(columns := columns_under(term.node)) == 1:
-                    by_column[min(columns)].append(term)
-                    self._parts[min(columns)].append((score, term))
+                elif len(columns_under(term.node)) == 1:
+                    (k,) = columns_under(term.node)
+                    by_column[k].append(term)
+                    self._parts[k].append((score, term))
                 else:
-                    form = self._simplifier.form(term.node).times(term.coefficient)
+                    form = simplifier.form(term.node).times(term.coefficient)
                     intercept += form.constant
                     for node, coefficient in form.parts.items():
-                        keep(term.number, coefficient, node)
-        self.sums[score] = self.sums[score]._replace(intercept=intercept, terms=[*kept.values()])
+                        keep(FoldedTerm(term.number, coefficient, node))
+        self.sums[score] = formula._replace(intercept=intercept, terms=[*kept.values()])
         return by_column
 
-    def _add_effect(self, k: int, scores: tuple[int, ...], terms: list[list[FoldedTerm]]) -> None:
+    def _add_effect(
+        self, k: int, scores: tuple[int, ...], by_score: list[list[FoldedTerm]]
+    ) -> None:
+        """Gather the terms that column ``k`` has in each of some scores into one effect."""
         column = self.model.columns[k]
-        every = [term for own in terms for term in own]
-        table: RangeTable | tuple[CategoryFeature, ...]
+        terms = list(chain(*by_score))
+        nodes = [term.node for term in terms]
+        sums = list(map(_weighted, by_score))
+        table: EffectTable
         if column.categories is None:
-            table = self._range_table(k, terms)
-            is_smooth = len(table.rows) == len(every) == 1 and not _leaves(every, "missing")
+            table = self._range_table(k, sums, nodes)
+            is_smooth = len(table.rows) == len(terms) == 1 and not leaves(nodes, ["missing"])
             if is_smooth and not self._side_by_side:
-                self.sums[scores[0]].terms.extend(every)
+                self.sums[scores[0]].terms.extend(terms)
                 return
+            for _, forms in table.rows:
+                self._in_tables.update(node for form in forms for node in form.parts)
         else:
-            table = tuple(category_table(_weighted(own), k, column) for own in terms)
+            table = tuple(category_table(addends, k, column) for addends in sums)
         stem = f"{_stem(self.model.columns, k)}_effect"
         name = self.namer.exact(stem if len(scores) == len(self.sums) else f"{stem}_{scores[0]}")
-        numbers = tuple(dict.fromkeys(term.number for term in every if term.number))
-        self.effects.append(Effect(name, k, scores, numbers, table))
+        numbers = tuple(dict.fromkeys(term.number for term in terms if term.number))
+        self.effects.append(Effect(name, column=k, scores=scores, numbers=numbers, table=table))
 
-    def _range_table(self, k: int, terms: list[list[FoldedTerm]]) -> RangeTable:
-        """Return the table of a numeric column's terms in each score."""
-        missing = tuple(evaluate_sum(_weighted(own), k, np.array([np.nan])).item() for own in terms)
-        every = [term for own in terms for term in own]
-        if not (inputs := _leaves(every, "input")):
-            present = (evaluate_sum(_weighted(own), k, np.zeros(1)).item() for own in terms)
-            return RangeTable(
-                [(Span(FIRST, LAST), tuple(LinearForm({}, x) for x in present))], missing
-            )
-        found = {term.node: self._pieces(term.node, inputs[0]) for term in every}
-        edges = sorted({edge for own in found.values() for span, _ in own for edge in span})
-        rows = []
+    def _range_table(
+        self, k: int, sums: list[list[tuple[float, Node]]], nodes: list[Node]
+    ) -> RangeTable:
+        """Return the table of a numeric column, given each score's weighted sum of its nodes."""
+
+        def values_at(cell: float) -> tuple[float, ...]:
+            return tuple(evaluate_sum(addends, k, np.array([cell])).item() for addends in sums)
+
+        inputs = leaves(nodes, ["input"])
+        self._in_tables.update(inputs)
+        if not inputs:
+            forms = tuple(LinearForm({}, value) for value in values_at(0.0))
+            return RangeTable([(Span(FIRST, LAST), forms)], values_at(np.nan))
+        x = inputs[0]
+        pieces_of = {node: self._pieces(node, x) for node in nodes}
+        edges = sorted({edge for found in pieces_of.values() for span, _ in found for edge in span})
+        by_span = []
         for span in map(Span, edges, edges[1:]):
-            there = {
-                node: next(polynomial for (_, high), polynomial in own if high >= span.high)
-                for node, own in found.items()
-            }
-            rows.append((span, [weighted_sum((c, there[n]) for _, c, n in own) for own in terms]))
-        return RangeTable(
-            [
-                (span, tuple(self._from_edge(own, inputs[0], span) for own in polynomials))
-                for span, polynomials in joined(rows)
-            ],
-            missing,
-        )
+            on_span = {node: _polynomial_on(span, found) for node, found in pieces_of.items()}
+            totals = [
+                weighted_sum((weight, on_span[node]) for weight, node in addends)
+                for addends in sums
+            ]
+            by_span.append((span, totals))
+        rows = [
+            (span, tuple(self._from_edge(total, x, span) for total in totals))
+            for span, totals in joined(by_span)
+        ]
+        return RangeTable(rows, values_at(np.nan))
 
     def _from_edge(self, polynomial: Polynomial, x: Node, span: Span) -> LinearForm:
         """Return a polynomial as its value at an edge of its range, and its change from there."""
         origin = next((edge.value for edge in span if edge not in (FIRST, LAST)), x.value.fill)
-        shifted = self._folder.as_node(LinearForm({x: 1.0}, -origin))
+        shifted = self._folder.shifted(x, origin)
+        is_point = span.low.value == span.high.value
         parts = {}
         polynomial = substituted(polynomial, shifted, origin)
         for monomial in sorted(polynomial, key=len):
-            if monomial and not (shifted in monomial and span.low.value == span.high.value):
+            if monomial and not (is_point and shifted in monomial):
                 node = reduce(partial(self._folder.graph.node, "product"), monomial)
                 parts[node] = float(polynomial[monomial])
         return LinearForm(parts, float(polynomial.get((), 0)))
 
 
-def _weighted(terms: Sequence[FoldedTerm]) -> list[tuple[float, Node]]:
-    return [(coefficient, node) for _, coefficient, node in terms]
-
-
 def card_effects(card: Card, columns: Sequence[Column], namer: NameAllocator) -> Iterator[Effect]:
     """Yield the points of each of a card's columns."""
     for bins, points in card.characteristics:
-        table: RangeTable | tuple[CategoryFeature, ...]
+        table: EffectTable
         if isinstance(bins, Intervals):
             spans = map(Span, (FIRST, *bins.edges), (*bins.edges, LAST))
-            rows = [
-                (span, (LinearForm({}, own),)) for span, own in zip(spans, points, strict=False)
-            ]
-            table = RangeTable([*rows], points[-1:])
+            forms = [(LinearForm({}, value),) for value in points[:-1]]
+            table = RangeTable(list(zip(spans, forms, strict=True)), missing=points[-1:])
         else:
-            values = tuple(
-                points[place] for place in bins.places(np.arange(bins.n_categories, dtype=float))
-            )
-            table = (CategoryFeature(bins.column, values, points[-1], points[-2]),)
+            places = bins.places(np.arange(bins.n_categories, dtype=float))
+            values = tuple(points[place] for place in places)
+            table = (CategoryFeature(bins.column, values, missing=points[-1], unseen=points[-2]),)
         name = namer.exact(f"{_stem(columns, bins.column)}_points")
-        yield Effect(name, bins.column, (0,), (), table)
+        yield Effect(name, column=bins.column, scores=(0,), numbers=(), table=table)

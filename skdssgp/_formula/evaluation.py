@@ -10,7 +10,7 @@ import numpy as np
 from .._model.arithmetic import ArrayArithmetic
 from .._model.operators import ELEMENTARY
 from .._utils.typing import Floats
-from .graph import Node, reachable
+from .graph import Node, reachable, table_values
 
 # The nodes that are plain functions of their arguments. They take numbers or arrays.
 FUNCTION_NODES: dict[str, Any] = {
@@ -24,17 +24,21 @@ FUNCTION_NODES: dict[str, Any] = {
     **{name: getattr(np, name) for name in ELEMENTARY},
 }
 _FUNCTIONS: dict[str, Any] = FUNCTION_NODES | {
-    **{"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide},
-    **{"above": np.greater, "choose": np.where},
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+    "above": np.greater,
+    "choose": np.where,
 }
-_SIGNS = {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operator.le}
+_COMPARISONS = {">": operator.gt, "<": operator.lt, ">=": operator.ge, "<=": operator.le}
 # The rows that are averaged at once, so that their values on a sample stay in the cache.
 _BLOCK = 128
 
 
 @dataclass(frozen=True, eq=False)
 class FactorSample:
-    """The ``nodes`` that compute a factor from its ``operands``, and those on some sample rows.
+    """The ``nodes`` that compute a factor, and the values of its ``operands`` on sample rows.
 
     The last node is the factor, and each operand reads one column.
     """
@@ -44,10 +48,11 @@ class FactorSample:
 
 
 def _average(sample: FactorSample, fixed: Mapping[Node, Floats]) -> Floats:
+    """Return for each row the factor's mean over the sample, with some operands ``fixed``."""
     means = np.empty(len(next(iter(fixed.values()))))
     for start in range(0, len(means), _BLOCK):
         rows = slice(start, start + _BLOCK)
-        values = sample.operands | {node: own[rows, None] for node, own in fixed.items()}
+        values = sample.operands | {node: value[rows, None] for node, value in fixed.items()}
         for node in sample.nodes:
             values[node] = _value(node, [values[arg] for arg in node.args], {})
         means[rows] = values[sample.nodes[-1]].mean(axis=1)
@@ -55,28 +60,33 @@ def _average(sample: FactorSample, fixed: Mapping[Node, Floats]) -> Floats:
 
 
 def _value(node: Node, args: list[Any], cells: Mapping[int, Any]) -> Any:
-    f = node.value
+    """Return the value of a node, given those of its arguments and the cells of each column."""
     if node.op in _FUNCTIONS:
         return _FUNCTIONS[node.op](*args)
-    if node.op == "sum":
-        return sum(map(operator.mul, f, args)) + f[-1]
-    if node.op == "test":
-        return 1.0 * _SIGNS[f[0]](args[0], f[1])
-    if node.op == "within":
-        return 1.0 * ((args[0] > f.low.last) & (args[0] <= f.high.last))
-    if node.op == "number":
-        return f
-    if node.op == "average":
-        return _average(f, dict(zip(node.args, args, strict=True)))
-    cell = cells[f.column]
-    is_missing = np.isnan(cell)
-    if node.op == "input":
-        return np.clip(np.where(is_missing, f.fill, cell), f.low, f.high)
-    if node.op == "lookup":
-        codes = np.where(is_missing, -2, cell).astype(np.intp)
-        return np.array([*f.values, f.missing, f.unseen])[codes]
-    if node.op == "member":
-        return 1.0 * (np.where(is_missing, f.missing, np.isin(cell, f.codes)) != f.negated)
+    value = node.value
+    match node.op:
+        case "number":
+            return value
+        case "sum":
+            return sum(map(operator.mul, value, args)) + value[-1]
+        case "test":
+            sign, threshold = value
+            return 1.0 * _COMPARISONS[sign](args[0], threshold)
+        case "within":
+            return 1.0 * ((args[0] > value.low.last) & (args[0] <= value.high.last))
+        case "average":
+            return _average(value, dict(zip(node.args, args, strict=True)))
+    column = cells[value.column]
+    is_missing = np.isnan(column)
+    match node.op:
+        case "input":
+            return np.clip(np.where(is_missing, value.fill, column), value.low, value.high)
+        case "lookup":
+            codes = np.where(is_missing, -2, column).astype(np.intp)
+            return np.array(table_values(value))[codes]
+        case "member":
+            is_listed = np.where(is_missing, value.missing, np.isin(column, value.codes))
+            return 1.0 * (is_listed != value.negated)
     return 1.0 * is_missing
 
 
@@ -89,9 +99,14 @@ def evaluate_nodes(nodes: Iterable[Node], cells: Mapping[int, Any]) -> dict[Node
     return values
 
 
+def evaluate(node: Node, cells: Mapping[int, Any]) -> Any:
+    """Return the value of one node for the cells of each column."""
+    return evaluate_nodes(reachable([node]), cells)[node]
+
+
 def evaluate_sum(addends: Iterable[tuple[float, Node]], column: int, cells: Floats) -> Floats:
-    """Return a weighted sum of nodes that read only one column, on some cells of that."""
+    """Return a weighted sum of nodes that read only one column, on some of its cells."""
     total = np.zeros(len(cells))
     for weight, node in addends:
-        total += weight * evaluate_nodes(reachable([node]), {column: cells})[node]
+        total += weight * evaluate(node, {column: cells})
     return total

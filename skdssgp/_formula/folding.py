@@ -1,4 +1,4 @@
-"""Rewriting steps for a reader: constants folded, and thresholds in the user's units.
+"""Rewriting a graph for a reader: constants folded, and thresholds in the user's units.
 
 This reorders arithmetic, so the last digits may change. Beside the leaves, ``abs``, ``min``,
 ``max``, ``nonzero``, ``pow`` and the elementary functions, the result has these nodes:
@@ -16,11 +16,15 @@ from typing import NamedTuple
 
 from .._model.arithmetic import ArrayArithmetic
 from .._model.features import CategoryFeature
-from .._model.operators import OPERATORS, Op
+from .._model.operators import ELEMENTARY, OPERATORS, Op
 from .._model.units import unscaled_threshold
 from .._utils.decimals import significant
 from .evaluation import FUNCTION_NODES
-from .graph import Graph, Node, reachable
+from .graph import Graph, Node, reachable, table_values
+
+# The sign of a comparison whose two sides are swapped, and of one that is negated.
+MIRRORED = {">": "<", "<": ">", ">=": "<=", "<=": ">="}
+NEGATED = {">": "<=", "<=": ">", "<": ">=", ">=": "<"}
 
 
 class Membership(NamedTuple):
@@ -38,27 +42,41 @@ class LinearForm(NamedTuple):
     parts: dict[Node, float]
     constant: float = 0.0
 
+    @staticmethod
+    def of_sum(node: Node) -> "LinearForm":
+        """Return the form that a ``sum`` node holds."""
+        *weights, constant = node.value
+        return LinearForm(dict(zip(node.args, weights, strict=True)), constant)
+
     def times(self, factor: float) -> "LinearForm":
-        parts = {node: factor * own for node, own in self.parts.items() if factor * own}
+        parts = {node: factor * weight for node, weight in self.parts.items() if factor * weight}
         return LinearForm(parts, factor * self.constant)
 
     def plus(self, other: "LinearForm") -> "LinearForm":
-        parts = {n: self.parts.get(n, 0) + other.parts.get(n, 0) for n in self.parts | other.parts}
-        return LinearForm(
-            {n: own for n, own in parts.items() if own}, self.constant + other.constant
-        )
+        totals = dict(self.parts)
+        for node, weight in other.parts.items():
+            totals[node] = totals.get(node, 0) + weight
+        parts = {node: weight for node, weight in totals.items() if weight}
+        return LinearForm(parts, self.constant + other.constant)
 
 
-def _single(node: Node, factor: float = 1.0) -> LinearForm:
-    return LinearForm({node: factor})
+def as_form(node: Node, weight: float = 1.0) -> LinearForm:
+    """Return the form whose only part is a node."""
+    return LinearForm({node: weight})
+
+
+def _is_moderate(coefficient: float) -> bool:
+    # A coefficient that grew without limit would overflow where the program does not.
+    return 1e-100 < abs(coefficient) < 1e100
 
 
 def _of_constants(op: str, args: list[float]) -> float:
     """Return a function of constants, with the guards of its opcode if it has one."""
-    if op in ("log", "sqrt", "exp"):
-        return float(OPERATORS[Op[op.upper()]].formula(ArrayArithmetic, 0.0, args[0], 0.0))
     if op == "pow":
-        return float(OPERATORS[Op.POWER].formula(ArrayArithmetic, args[0], 0.0, args[1]))
+        base, exponent = args
+        return float(OPERATORS[Op.POWER].formula(ArrayArithmetic, base, 0.0, exponent))
+    if op in ELEMENTARY:
+        args = [ELEMENTARY[op].guard(ArrayArithmetic, args[0])]
     return float(FUNCTION_NODES[op](*args))
 
 
@@ -70,14 +88,14 @@ class ConstantFolder:
         nodes = reachable(roots)
         uses = Counter(arg for node in nodes for arg in node.args)
         self.forms: dict[Node, LinearForm] = {}
-        # The sums of a condition and its mean times the test for neutral cells.
+        # Each of these is `condition + mean * is_neutral`, where the mean is that of the condition.
         self.neutral_conditions: set[Node] = set()
         for node in nodes:
             if node.op != "above":
                 form = self._fold(node)
                 # A shared sum stays whole, so that it is written once.
                 is_shared = uses[node] > 1 and len(form.parts) > 1
-                self.forms[node] = _single(self.as_node(form)) if is_shared else form
+                self.forms[node] = as_form(self.as_node(form)) if is_shared else form
 
     def as_node(self, form: LinearForm) -> Node:
         """Return a linear form as one node."""
@@ -87,6 +105,14 @@ class ConstantFolder:
             return next(iter(form.parts))
         return self.graph.node("sum", *form.parts, value=(*form.parts.values(), form.constant))
 
+    def node_of(self, lowered: Node) -> Node:
+        """Return the folded node that stands for a lowered one."""
+        return self.as_node(self.forms[lowered])
+
+    def shifted(self, x: Node, origin: float, sign: float = 1.0) -> Node:
+        """Return the node of ``sign * (x - origin)``."""
+        return self.as_node(LinearForm({x: sign}, -sign * origin))
+
     def _in_one_column(self, form: LinearForm) -> tuple[Node, float, float] | None:
         """Return the input, the slope and the root of a form in one column; else None."""
         if len(form.parts) != 1:
@@ -94,7 +120,8 @@ class ConstantFolder:
         ((node, slope),) = form.parts.items()
         root = -form.constant / slope
         if node.op == "sum" and len(node.args) == 1 and node.value[0] == 1:
-            node, root = node.args[0], root - node.value[1]
+            root -= node.value[1]
+            node = node.args[0]
         if node.op != "input" or not math.isfinite(root):
             return None
         return node, slope, unscaled_threshold(root, node.value)
@@ -108,90 +135,82 @@ class ConstantFolder:
         if len(form.parts) != 1:
             return 1.0, self.as_node(form)
         ((node, slope),) = form.parts.items()
-        if signed and form.constant and self._stays_whole(node):
+        stays_whole = signed and form.constant and self._stays_whole(node)
+        if stays_whole or not (_is_moderate(slope) or node.op == "sum"):
             return 1.0, self.as_node(form)
         factor = slope if signed else abs(slope)
-        # A coefficient that grew without limit would overflow where the program does not.
-        if not 1e-100 < abs(factor) < 1e100 and node.op != "sum":
-            return 1.0, self.as_node(form)
         sign = slope / factor
         if in_one_column := self._in_one_column(form):
-            return factor, self.as_node(
-                LinearForm({in_one_column[0]: sign}, -sign * in_one_column[2])
-            )
+            x, _, root = in_one_column
+            return factor, self.shifted(x, root, sign)
         return factor, self.as_node(LinearForm({node: sign}, form.constant / factor))
 
     def product(self, a: LinearForm, b: LinearForm) -> LinearForm:
         """Return the product of two forms, with their coefficients taken out."""
-        if not a.parts or not b.parts:
-            return a.times(b.constant) if a.parts else b.times(a.constant)
-        (first, x), (second, y) = self._factored(a), self._factored(b)
-        if not 1e-100 < abs(first * second) < 1e100:
-            return _single(self.graph.node("product", self.as_node(a), self.as_node(b)))
-        return _single(self._times(x, y), first * second)
+        if not a.parts:
+            return b.times(a.constant)
+        if not b.parts:
+            return a.times(b.constant)
+        first, x = self._factored(a)
+        second, y = self._factored(b)
+        if _is_moderate(first * second):
+            return as_form(self._times(x, y), first * second)
+        return as_form(self.graph.node("product", self.as_node(a), self.as_node(b)))
 
     def _ratio(self, a: LinearForm, b: LinearForm) -> LinearForm:
         factor, numerator = self._factored(a)
         if len(b.parts) == 1 and not b.constant:
-            ((divisor, by),) = b.parts.items()
-            if 1e-100 < abs(factor / by) < 1e100:
-                return _single(self.graph.node("ratio", numerator, divisor), factor / by)
-        return _single(self.graph.node("ratio", numerator, self.as_node(b)), factor)
+            ((divisor, weight),) = b.parts.items()
+            if _is_moderate(factor / weight):
+                return as_form(self.graph.node("ratio", numerator, divisor), factor / weight)
+        return as_form(self.graph.node("ratio", numerator, self.as_node(b)), factor)
 
     def _times(self, x: Node, y: Node) -> Node:
         """Return a product that is grouped from the left, as it is read."""
-        if x is not y and y.op in ("product", "ratio") and y.args[0] is not y.args[1]:
-            left = self._times(x, y.args[0])
-            return (
-                self._times(left, y.args[1])
-                if y.op == "product"
-                else self.graph.node("ratio", left, y.args[1])
-            )
+        match y.op, y.args:
+            case "product", (a, b) if x is not y and a is not b:
+                return self._times(self._times(x, a), b)
+            case "ratio", (a, b) if x is not y and a is not b:
+                return self.graph.node("ratio", self._times(x, a), b)
         return self.graph.node("product", x, y)
 
-    def _membership(self, f: CategoryFeature, holds: Sequence[bool]) -> LinearForm:
-        """Return the test that holds for the given categories, missing cells and unseen ones."""
-        *inside, missing, unseen = holds
-        codes = tuple(code for code, own in enumerate(inside) if own != unseen)
+    def _membership(self, column: int, truths: Sequence[bool]) -> LinearForm:
+        """Return the test that has these truths: for each category, missing cells, unseen ones."""
+        *by_code, missing, unseen = truths
+        codes = tuple(code for code, holds in enumerate(by_code) if holds != unseen)
         if not codes and missing == unseen:
             return LinearForm({}, float(unseen))
-        members = Membership(f.column, codes, missing != unseen, unseen)
-        return _single(self.graph.node("member", value=members))
+        members = Membership(column, codes, missing=missing != unseen, negated=unseen)
+        return as_form(self.graph.node("member", value=members))
 
-    def table(self, f: CategoryFeature) -> LinearForm:
-        """Return a table; or if it is a condition, that and its value for neutral cells."""
-        values = *f.values, f.missing, f.unseen
-        if (
-            len(others := set(values) - {0, 1}) > 1
-            or 1 not in values
-            or others - {f.missing, f.unseen}
-        ):
-            return _single(self.graph.node("lookup", value=f))
-        form = self._membership(f, [value == 1 for value in values])
-        for neutral in others:
-            form = form.plus(self._membership(f, [v == neutral for v in values]).times(neutral))
+    def table(self, table: CategoryFeature) -> LinearForm:
+        """Return a table, or the condition that it is, with any other value for neutral cells."""
+        values = table_values(table)
+        others = set(values) - {0, 1}
+        if 1 not in values or len(others) > 1 or others - {table.missing, table.unseen}:
+            return as_form(self.graph.node("lookup", value=table))
+        form = self._membership(table.column, [value == 1 for value in values])
+        for mean in others:
+            is_neutral = self._membership(table.column, [value == mean for value in values])
+            form = form.plus(is_neutral.times(mean))
             if len(form.parts) == 2:
                 self.neutral_conditions.add(self.as_node(form))
         return form
 
-    def _test(self, form: LinearForm, threshold: float, holds: bool) -> LinearForm:
-        """Return the indicator of ``form > threshold``, or unless ``holds`` of its negation."""
+    def _test(self, form: LinearForm, threshold: float, is_above: bool) -> LinearForm:
+        """Return the indicator of ``form > threshold`` if ``is_above``, else of its negation."""
         if not form.parts:
-            return LinearForm({}, float((form.constant > threshold) == holds))
-        ((node, slope), *others) = form.parts.items()
+            return LinearForm({}, float((form.constant > threshold) == is_above))
+        (node, slope), *others = form.parts.items()
         inner = node.args[0] if node.op == "abs" else node
         if not others and inner.op == "lookup":
-            f = inner.value
-            values = (v if inner is node else abs(v) for v in (*f.values, f.missing, f.unseen))
-            return self._membership(
-                f, [(slope * v + form.constant > threshold) == holds for v in values]
-            )
-        if not others and node.op == "missing" and (slope, form.constant, threshold) == (1, 0, 0.5):
-            return (
-                _single(node)
-                if holds
-                else _single(self.graph.node("test", node, value=("<=", 0.5)))
-            )
+            values = table_values(inner.value)
+            if node.op == "abs":
+                values = tuple(map(abs, values))
+            truths = [(slope * value + form.constant > threshold) == is_above for value in values]
+            return self._membership(inner.value.column, truths)
+        if node.op == "missing" and form == as_form(node) and threshold == 0.5 and is_above:
+            return form
         if in_one_column := self._in_one_column(form.plus(LinearForm({}, -threshold))):
             node, slope, threshold = in_one_column
         elif not others and not form.constant and node.op in ("ratio", "product"):
@@ -199,42 +218,50 @@ class ConstantFolder:
         else:
             node = self.as_node(form)
             slope = 1.0
-        sign = (">" if holds else "<=") if slope > 0 else ("<" if holds else ">=")
-        return _single(self.graph.node("test", node, value=(sign, threshold)))
+        sign = ">" if is_above else "<="
+        if slope < 0:
+            sign = MIRRORED[sign]
+        return as_form(self.graph.node("test", node, value=(sign, threshold)))
 
     def _fold(self, node: Node) -> LinearForm:
         g = self.graph
-        op = node.op
-        if op == "number":
-            return LinearForm({}, node.value)
-        if op == "lookup":
-            return self.table(node.value)
-        if not node.args:
-            return _single(g.node(op, value=node.value))
-        if op == "choose":
-            condition, above, otherwise = node.args
-            form = self.forms[condition.args[0]]
-            threshold = condition.args[1].value
-            holds = otherwise.equals(0)
-            return self.product(
-                self.forms[above if holds else otherwise], self._test(form, threshold, holds)
-            )
-        a, b = self.forms[node.args[0]], self.forms[node.args[-1]]
-        if not a.parts and not b.parts and op not in ("add", "sub", "mul", "div"):
-            return LinearForm({}, _of_constants(op, [a.constant, b.constant][: len(node.args)]))
-        if op == "sub" and node.args[0].op == "input" and not b.parts:
-            # A centred column stays whole, or a large centre would swamp the other constants.
-            return _single(self.as_node(a.plus(b.times(-1))))
-        if op in ("add", "sub"):
-            return a.plus(b.times(1 if op == "add" else -1))
-        if op == "mul":
-            return self.product(a, b)
-        if op == "div" and not b.parts:
-            return a.times(1 / b.constant)
-        if op == "div":
-            return self._ratio(a, b)
-        if op == "abs" or (op == "max" and node.args[1].equals(0)):
-            factor, inner = self._factored(a, signed=False)
-            return _single(g.node(op, inner, *[g.number(0)] * (op == "max")), factor)
-        args = (self.as_node(self.forms[arg]) for arg in node.args)
-        return _single(g.node(op, *args, value=node.value))
+        match node.op, node.args:
+            case "number", _:
+                return LinearForm({}, node.value)
+            case "lookup", _:
+                return self.table(node.value)
+            case op, ():
+                return as_form(g.node(op, value=node.value))
+            case "choose", (Node(args=(x, threshold)), above, otherwise):
+                # In a program, one of the two sides is always zero.
+                is_above = otherwise.equals(0)
+                test = self._test(self.forms[x], threshold.value, is_above)
+                return self.product(self.forms[above if is_above else otherwise], test)
+        forms = [self.forms[arg] for arg in node.args]
+        a, b = forms[0], forms[-1]
+        match node.op:
+            case "add":
+                return a.plus(b)
+            case "sub":
+                difference = a.plus(b.times(-1))
+                # A centred column stays whole, or a large centre would swamp the other constants.
+                is_centring = node.args[0].op == "input" and not b.parts
+                return as_form(self.as_node(difference)) if is_centring else difference
+            case "mul":
+                return self.product(a, b)
+            case "div":
+                return self._ratio(a, b) if b.parts else a.times(1 / b.constant)
+            case op if not a.parts and not b.parts:
+                return LinearForm({}, _of_constants(op, [form.constant for form in forms]))
+            case "abs":
+                factor, inner = self._factored(a, signed=False)
+                return as_form(g.node("abs", inner), factor)
+            case "max" if node.args[1].equals(0):
+                factor, inner = self._factored(a, signed=False)
+                return as_form(g.node("max", inner, g.number(0)), factor)
+        return as_form(g.node(node.op, *map(self.as_node, forms), value=node.value))
+
+
+def folded(root: Node) -> Node:
+    """Return the folded node that stands for a lowered one."""
+    return ConstantFolder([root]).node_of(root)

@@ -1,27 +1,36 @@
 """An expression graph in which equal nodes are shared, and each node knows its range.
 
-The leaves are ``number``, and ``input``, ``missing`` and ``lookup``, whose value is a feature; an
-``input`` is its column filled and clipped, but not yet scaled. ``above`` is a condition, which only
-``choose`` reads. ``nonzero`` is its argument, or 1 where that is zero. ``refuse`` is
-its second argument, or an error where its first is above zero. ``average`` is the mean of a factor
-over a `FactorSample`, which is its value, with the operands that are its arguments held fixed.
-``pow`` raises its first argument to its second, a number. A ``tanh`` whose value is `LAYER`
-squashes the output of a program.
+These operations need a word:
+
+- ``number``: a constant, which is its value.
+- ``input``, ``missing`` and ``lookup``: the leaves that read a column. Their value is a feature.
+  An ``input`` is its column filled and clipped, but not yet scaled.
+- ``above``: a condition, which only ``choose`` reads.
+- ``nonzero``: its argument, or 1 where that is zero.
+- ``refuse``: its second argument, or an error where its first is above zero.
+- ``average``: the mean of a factor over the `FactorSample` that is its value. Its arguments are
+  the operands that are held fixed.
+- ``pow``: its first argument to the power of its second, a number.
+- ``tanh``: if its value is `LAYER`, it squashes the output of a program.
 """
 
 import math
 import operator
 from collections.abc import Container, Iterable
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from .._model.features import CategoryFeature, MissingFeature, NumericFeature
 from .._model.operators import ELEMENTARY
 
 LAYER = "layer"
 # The least float above zero.
 _LEAST = math.ulp(0.0)
+# Libraries round functions such as exp differently, so their ranges are wider by this share.
+_SLACK = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,15 +57,28 @@ def reachable(roots: Iterable[Node], given: Container[Node] = ()) -> list[Node]:
     found = set()
     waiting = list(roots)
     while waiting:
-        if (node := waiting.pop()) not in found and node not in given:
+        node = waiting.pop()
+        if node not in found and node not in given:
             found.add(node)
             waiting += node.args
     return sorted(found, key=lambda node: node.index)
 
 
+def leaves(
+    roots: Iterable[Node], ops: Container[str] = ("input", "missing", "lookup", "member")
+) -> list[Node]:
+    """Return the nodes under the roots that read a column, by one of these operations."""
+    return [node for node in reachable(roots) if node.op in ops]
+
+
 def columns_under(root: Node) -> frozenset[int]:
     """Return the columns that a node reads."""
-    return frozenset(n.value.column for n in reachable([root]) if not n.args and n.op != "number")
+    return frozenset(leaf.value.column for leaf in leaves([root]))
+
+
+def table_values(table: CategoryFeature) -> tuple[float, ...]:
+    """Return the values of a table's categories, then that of missing cells and of unseen ones."""
+    return *table.values, table.missing, table.unseen
 
 
 class Graph:
@@ -83,6 +105,16 @@ class Graph:
         value = float(value) + 0.0
         return self.node("number", value=value, low=value, high=value)
 
+    def input(self, feature: NumericFeature) -> Node:
+        return self.node("input", value=feature, low=feature.low, high=feature.high)
+
+    def missing(self, column: int) -> Node:
+        return self.node("missing", value=MissingFeature(column), low=0.0, high=1.0)
+
+    def lookup(self, table: CategoryFeature) -> Node:
+        values = table_values(table)
+        return self.node("lookup", value=table, low=min(values), high=max(values))
+
     def _monotone(self, op: str, function: Any, a: Node, b: Node) -> Node:
         """Return a node whose range is found at the corners of its arguments' ranges."""
         corners = [function(x, y) for x in (a.low, a.high) for y in (b.low, b.high)]
@@ -90,15 +122,25 @@ class Graph:
         return self.node(op, a, b, low=low, high=max(corners))
 
     def add(self, a: Node, b: Node) -> Node:
-        return b if a.equals(0) else a if b.equals(0) else self._monotone("add", operator.add, a, b)
+        if a.equals(0):
+            return b
+        return a if b.equals(0) else self._monotone("add", operator.add, a, b)
+
+    def sum(self, addends: Iterable[Node]) -> Node:
+        return reduce(self.add, addends, self.number(0))
 
     def sub(self, a: Node, b: Node) -> Node:
         if a is b:
             return self.number(0)
         return a if b.equals(0) else self._monotone("sub", operator.sub, a, b)
 
+    def negated(self, a: Node) -> Node:
+        return self.sub(self.number(0), a)
+
     def mul(self, a: Node, b: Node) -> Node:
-        return b if a.equals(1) else a if b.equals(1) else self._monotone("mul", operator.mul, a, b)
+        if a.equals(1):
+            return b
+        return a if b.equals(1) else self._monotone("mul", operator.mul, a, b)
 
     def div(self, a: Node, b: Node) -> Node:
         """Return ``a / b``. If ``b`` could be zero, it must have passed through `nonzero`."""
@@ -141,25 +183,32 @@ class Graph:
         return self.node(op, a, value=value, low=-1.0, high=1.0)
 
     def squash(self, output: Node) -> Node:
-        """Return ``tanh(output / 2)``, as which a later program reads an earlier one."""
+        """Return ``tanh(output / 2)``, which is what a later program reads of an earlier one."""
         return self._bounded("tanh", self.mul(output, self.number(0.5)), LAYER)
 
     def _inexact(self, op: str, *args: Node, low: float, high: float) -> Node:
         """Return a function that libraries round differently, with room for that in its range."""
-        slack = 0.0 if args[0].op == "number" else 1e-14
+        slack = 0.0 if args[0].op == "number" else _SLACK
         low *= 1 - math.copysign(slack, low)
         high *= 1 + math.copysign(slack, high)
         return self.node(op, *args, low=low, high=high)
 
     def pow(self, a: Node, exponent: Node) -> Node:
         """Return a constant power of ``a``, which must have passed the guards of `Op.POWER`."""
-        if (c := exponent.value) in (0, 1):
-            return a if c else self.number(1)
+        power = exponent.value
+        if power == 0:
+            return self.number(1)
+        if power == 1:
+            return a
+        # The extremes are at the ends of the range of the base, or else next to zero.
         bases = [a.low, a.high]
         if a.low < 0 < a.high:
-            bases += [0.0] if c > 0 else [_LEAST, -_LEAST if c % 2 == 1 else 1.0]
+            if power > 0:
+                bases.append(0.0)
+            else:
+                bases += _LEAST, -_LEAST if power % 2 == 1 else 1.0
         with np.errstate(over="ignore", under="ignore"):
-            ends = np.power(bases, c).tolist()
+            ends = np.power(bases, power).tolist()
         return self._inexact("pow", a, exponent, low=min(ends), high=max(ends))
 
     def apply(self, name: str, a: Node) -> Node:

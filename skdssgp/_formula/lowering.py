@@ -1,13 +1,12 @@
 """Lowering a model to a graph that does the same arithmetic in the same order."""
 
-from collections.abc import Mapping, Sequence
-from functools import reduce
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._model.features import CategoryFeature, Feature, MissingFeature, NumericFeature
 from .._model.model import MAX_LOG, Calibration, DecisionFunction, Link, Model
 from .._model.neutral import factor_table
-from .._model.operators import LIMIT, N_REGISTERS, OPERATORS, Instruction, Op
+from .._model.operators import LIMIT, N_REGISTERS, OPERATORS, Op
 from .._model.program import Program
 from .._utils.warnings import listing
 from .graph import Graph, Node, columns_under
@@ -22,53 +21,52 @@ class LoweredFunction(NamedTuple):
     score: Node
 
 
-def _feature(g: Graph, f: Feature) -> Node:
-    if isinstance(f, MissingFeature):
-        flag = g.node("missing", value=MissingFeature(f.column), low=0.0, high=1.0)
-        return g.add(g.mul(g.number(f.missing - f.present), flag), g.number(f.present))
-    if isinstance(f, CategoryFeature):
-        values = *f.values, f.missing, f.unseen
-        return g.node("lookup", value=f, low=min(values), high=max(values))
-    clipped = g.node("input", value=f, low=f.low, high=f.high)
-    return g.div(g.sub(clipped, g.number(f.centre)), g.number(f.scale))
-
-
-def _result(
-    g: Graph, instruction: Instruction, r: Node, v: Node, features: Sequence[Feature]
-) -> Node:
-    """Return the node of an instruction's new register, before clipping."""
-    row = OPERATORS[instruction.op]
-    c = g.number(instruction.constant)
-    if table := factor_table(instruction, features):
-        return (g.mul if row.multiplies else g.add)(r, _feature(g, table))
-    return row.formula(g, r, v, c)
+def _feature(g: Graph, feature: Feature) -> Node:
+    if isinstance(feature, CategoryFeature):
+        return g.lookup(feature)
+    if isinstance(feature, MissingFeature):
+        flag = g.missing(feature.column)
+        step = g.number(feature.missing - feature.present)
+        return g.add(g.mul(step, flag), g.number(feature.present))
+    centred = g.sub(g.input(feature), g.number(feature.centre))
+    return g.div(centred, g.number(feature.scale))
 
 
 def _run(
-    g: Graph, program: Program, inputs: Mapping[int, Node], features: Sequence[Feature]
+    g: Graph, program: Program, features: Sequence[Feature], layers: Sequence[Node] = ()
 ) -> tuple[Node, list[Node]]:
-    """Return the node of a program's output, and of each instruction's operand or base."""
-    slots = dict.fromkeys(range(N_REGISTERS), g.number(0))
+    """Return the node of a program's output, and of each instruction's operand or base.
+
+    The program's inputs are the ``features``, and then the squashed outputs of earlier ``layers``.
+    """
+    slots = {
+        N_REGISTERS + k: _feature(g, features[k])
+        if k < len(features)
+        else layers[k - len(features)]
+        for k in sorted(program.inputs)
+    }
+    slots |= dict.fromkeys(range(N_REGISTERS), g.number(0))
     operands = []
-    slots |= {N_REGISTERS + k: inputs[k] for k in program.inputs}
-    for i in program.instructions:
-        operands.append(slots[i.target if i.op is Op.POWER else i.source])
-        result = _result(g, i, slots[i.target], slots[i.source], features)
-        slots[i.target] = g.clip(result, -LIMIT, LIMIT)
+    for instruction in program.instructions:
+        op, target, source, constant = instruction
+        operands.append(slots[target if op is Op.POWER else source])
+        number = g.number(constant)
+        if table := factor_table(instruction, features):
+            combine = g.mul if OPERATORS[op].multiplies else g.add
+            result = combine(slots[target], g.lookup(table))
+        else:
+            result = OPERATORS[op].formula(g, slots[target], slots[source], number)
+        slots[target] = g.clip(result, -LIMIT, LIMIT)
     return slots[0], operands
-
-
-def _inputs(g: Graph, program: Program, features: Sequence[Feature]) -> dict[int, Node]:
-    return {k: _feature(g, features[k]) for k in sorted(program.inputs)}
 
 
 def lower_term(g: Graph, program: Program, features: Sequence[Feature]) -> Node:
     """Return the node of a program that reads only features."""
-    return _run(g, program, _inputs(g, program, features), features)[0]
+    return _run(g, program, features)[0]
 
 
 class Fault(NamedTuple):
-    """A node that is 1 where an offset has no value. The ``cause`` has a gap for the columns."""
+    """A node that is 1 where an offset has no value. ``cause`` is a template for the columns."""
 
     node: Node
     columns: frozenset[int]
@@ -86,25 +84,30 @@ def offset_faults(
     faults = []
     one = g.number(1)
     zero = g.number(0)
-    for f in (features[k] for k in sorted(program.inputs) if features[k].column in required):
-        flag: Feature = MissingFeature(f.column)
-        if isinstance(f, CategoryFeature):
-            flag = CategoryFeature(f.column, (0.0,) * len(f.values), 1.0, 0.0)
-        faults.append((_feature(g, flag), "column {} has missing values"))
-        if isinstance(f, NumericFeature):
-            cell = g.abs(g.node("input", value=f, low=f.low, high=f.high))
-            faults.append((g.choose(cell, f.high / 2, one, zero), "column {} has infinite values"))
-    operands = _run(g, program, _inputs(g, program, features), features)[1]
-    for i, v in zip(program.instructions, operands, strict=True):
-        if i.op is Op.LOG:
+    for k in sorted(program.inputs):
+        feature = features[k]
+        if feature.column not in required:
+            continue
+        if isinstance(feature, CategoryFeature):
+            zeros = (0.0,) * len(feature.values)
+            flag = g.lookup(CategoryFeature(feature.column, zeros, missing=1.0, unseen=0.0))
+        else:
+            flag = g.missing(feature.column)
+        faults.append((flag, "column {} has missing values"))
+        if isinstance(feature, NumericFeature):
+            is_infinite = g.choose(g.abs(g.input(feature)), feature.high / 2, one, zero)
+            faults.append((is_infinite, "column {} has infinite values"))
+    _, operands = _run(g, program, features)
+    for (op, _, _, exponent), operand in zip(program.instructions, operands, strict=True):
+        if op is Op.LOG:
             cause = "it takes the log of zero or less, from {}"
-            faults.append((g.choose(v, 0.0, zero, one), cause))
-        if i.op is Op.SQRT or (i.op is Op.POWER and i.constant % 1):
+            faults.append((g.choose(operand, 0.0, zero, one), cause))
+        if op is Op.SQRT or (op is Op.POWER and exponent % 1):
             cause = "it takes the root of a negative number, from {}"
-            faults.append((g.choose(g.sub(zero, v), 0.0, one, zero), cause))
-        if i.op is Op.DIV or (i.op is Op.POWER and i.constant < 0):
+            faults.append((g.choose(g.negated(operand), 0.0, one, zero), cause))
+        if op is Op.DIV or (op is Op.POWER and exponent < 0):
             cause = "it divides by zero, from {}"
-            faults.append((g.choose(g.abs(v), 0.0, zero, one), cause))
+            faults.append((g.choose(g.abs(operand), 0.0, zero, one), cause))
     return [Fault(node, columns_under(node), cause) for node, cause in faults]
 
 
@@ -125,7 +128,7 @@ def _calibrated(g: Graph, raw: Node, calibration: Calibration) -> Node:
         if last - first > 1:
             middle = (first + last) // 2
             # Negated, so that a knot belongs to the segment that starts there and is exact.
-            negated = g.sub(g.number(0), inside)
+            negated = g.negated(inside)
             return g.choose(negated, -knots[middle], between(first, middle), between(middle, last))
         slope = (scores[last] - scores[first]) / (knots[last] - knots[first])
         rise = g.mul(g.number(slope), g.sub(inside, g.number(knots[first])))
@@ -134,21 +137,22 @@ def _calibrated(g: Graph, raw: Node, calibration: Calibration) -> Node:
     beyond = g.sub(raw, inside)
     tail = g.div(beyond, g.add(g.abs(beyond), g.number(knots[-1] - knots[0])))
     top = g.number(scores[-1])
-    return g.add(
-        g.choose(g.sub(g.number(0), inside), -knots[-1], between(0, len(knots) - 1), top), tail
-    )
+    interpolated = g.choose(g.negated(inside), -knots[-1], between(0, len(knots) - 1), top)
+    return g.add(interpolated, tail)
 
 
 def _function(g: Graph, function: DecisionFunction) -> LoweredFunction:
-    inputs = {k: _feature(g, f) for k, f in enumerate(function.features)}
+    # Exports write nodes in the order in which they were made, so the features come first.
+    for feature in function.features:
+        _feature(g, feature)
     outputs = list[Node]()
     squashed = list[Node]()
     raw = g.number(function.intercept)
     for program, weight in zip(function.programs, function.weights, strict=True):
-        outputs.append(_run(g, program, inputs, function.features)[0])
-        squashed.append(g.squash(outputs[-1]))
-        inputs[len(inputs)] = squashed[-1]
-        raw = g.add(raw, g.mul(g.number(weight), squashed[-1] if function.vote else outputs[-1]))
+        output, _ = _run(g, program, function.features, layers=squashed)
+        outputs.append(output)
+        squashed.append(g.squash(output))
+        raw = g.add(raw, g.mul(g.number(weight), squashed[-1] if function.vote else output))
     score = _calibrated(g, raw, function.calibration) if function.calibration else raw
     return LoweredFunction(outputs, squashed, raw, score)
 
@@ -163,7 +167,7 @@ def exported_roots(model: Model, graph: Graph | None = None) -> list[Node]:
     g = graph or Graph()
     lowered = lower(model, g)
     function = model.functions[0]
-    roots = [own.score for own in lowered]
+    roots = [nodes.score for nodes in lowered]
     if model.is_capped:
         offset = lowered[0].outputs[0] if model.has_offset else g.number(0)
         roots = [g.min(roots[0], g.add(offset, g.number(model.max_score)))]
@@ -171,6 +175,6 @@ def exported_roots(model: Model, graph: Graph | None = None) -> list[Node]:
         roots = [g.apply("exp", g.clip(roots[0], -MAX_LOG, MAX_LOG))]
     if model.has_offset:
         faults = offset_faults(g, function.programs[0], function.features, model.required_columns)
-        count = reduce(g.add, (fault.node for fault in faults), g.number(0))
+        count = g.sum(fault.node for fault in faults)
         roots = [root if count.equals(0) else g.node("refuse", count, root) for root in roots]
     return roots

@@ -1,6 +1,6 @@
 """Writing the nodes of a formula with as few brackets as they need."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 from .._model.features import MAX_UNGROUPED, CategoryFeature, Column, Kind
@@ -12,7 +12,21 @@ from .pieces import FIRST, LAST, Span
 from .readable import FoldedModel, is_plain
 from .times import time_kind, time_shift
 
+# How tightly a text binds, from the loosest up.
 SUM, PRODUCT, POWER, ATOM = range(4)
+# A text, and how tightly it binds.
+Written = tuple[str, int]
+
+
+def signed(value: float, size: str) -> str:
+    """Return an addend such as ``- 2 * x``, given a value of its sign and the text of its size."""
+    return f"{'-' if value < 0 else '+'} {size}"
+
+
+def _sum_of(addends: Iterable[str]) -> str:
+    """Return the sum of some `signed` addends."""
+    sign, text = " ".join(addends).split(" ", 1)
+    return f"-{text}" if sign == "-" else text
 
 
 class Notation:
@@ -26,7 +40,7 @@ class Notation:
     ) -> None:
         self.columns = columns
         self.names = names
-        self._written: dict[Node, tuple[str, int]] = {}
+        self._written: dict[Node, Written] = {}
         for node in nodes:
             self._written[node] = self._write(node)
 
@@ -39,51 +53,66 @@ class Notation:
         """Return the node written out, even if it has a name."""
         return self._written[node][0]
 
+    def _reference(self, node: Node) -> Written:
+        """Return the node's name, or else its text."""
+        return (self.name(self.names[node]), ATOM) if node in self.names else self._written[node]
+
+    def _in_context(self, written: Written, context: int) -> str:
+        text, binding = written
+        return text if binding >= context else self.bracket(text)
+
     def use(self, node: Node, context: int = SUM) -> str:
         """Return the node's name or text, bracketed if it binds less tightly than ``context``."""
-        if node in self.names:
-            return self.name(self.names[node])
-        text, binding = self._written[node]
-        return text if binding >= context else self.bracket(text)
+        return self._in_context(self._reference(node), context)
 
     def scaled(self, coefficient: float, node: Node) -> str:
         """Return the coefficient's absolute value times the node; the caller writes the sign."""
-        if (size := self.coefficient(abs(coefficient))) == "1":
-            return self.use(node, PRODUCT)
-        return size + self.times + self.use(node, PRODUCT)
+        size = self.coefficient(abs(coefficient))
+        factor = self.use(node, PRODUCT)
+        return factor if size == "1" else size + self.times + factor
+
+    def addend(self, coefficient: float, node: Node) -> str:
+        """Return a coefficient times a node, after a plus or a minus."""
+        return signed(coefficient, self.scaled(coefficient, node))
 
     def _sum(self, node: Node) -> str:
         *coefficients, constant = node.value
-        if (shift := time_shift(node, self.columns)) is not None:
-            x = self.use(node.args[0])
-            time = self.value(node.args[0], shift)
+        first = node.args[0]
+        shift = time_shift(node, self.columns)
+        if shift is not None:
+            x = self.use(first)
+            time = self.value(first, shift)
             return f"{x} - {time}" if coefficients[0] > 0 else f"{time} - {x}"
-        pieces = [
-            (c < 0, self.scaled(c, arg)) for c, arg in zip(coefficients, node.args, strict=True)
-        ]
+        addends = list(map(self.addend, coefficients, node.args))
         if constant:
-            is_shift = len(node.args) == 1 and node.args[0].op == "input"
-            size = (self.number if is_shift else self.coefficient)(abs(constant))
-            pieces.insert(0 if pieces[0][0] and constant > 0 else len(pieces), (constant < 0, size))
-        text = "".join((" - " if negative else " + ") + piece for negative, piece in pieces)
-        return "-" * pieces[0][0] + text[3:]
+            # The shift of a column is written in full, as a threshold is.
+            is_shift = len(node.args) == 1 and first.op == "input"
+            write = self.number if is_shift else self.coefficient
+            place = 0 if coefficients[0] < 0 < constant else len(addends)
+            addends.insert(place, signed(constant, write(abs(constant))))
+        return _sum_of(addends)
 
-    def _write(self, node: Node) -> tuple[str, int]:
-        """Return the node's text, and how tightly it binds."""
+    def linear(self, form: LinearForm) -> str:
+        """Return a constant and then some weighted nodes."""
+        addends = [self.addend(coefficient, node) for node, coefficient in form.parts.items()]
+        if form.constant or not addends:
+            return " ".join([self.coefficient(form.constant), *addends])
+        return _sum_of(addends)
+
+    def _write(self, node: Node) -> Written:
         match node.op, node.args:
             case "number", _:
                 return self.coefficient(node.value), ATOM if node.value >= 0 else SUM
             case "input" | "lookup", _:
                 return self.column(node.value.column), ATOM
             case "missing", _:
-                return self.call("missing", [self.column(node.value.column)]), ATOM
+                return self.absence(node.value.column), ATOM
             case "member", _:
                 return self.condition(self.membership(node.value)), ATOM
             case "test", (a,):
                 sign, threshold = node.value
-                return self.condition(
-                    self.comparison(self.use(a), sign, self.value(a, threshold))
-                ), ATOM
+                comparison = self.comparison(self.use(a), sign, self.value(a, threshold))
+                return self.condition(comparison), ATOM
             case "within", (a,):
                 return self.condition(self.within(a.value.column, node.value)), ATOM
             case "sum", _:
@@ -95,20 +124,14 @@ class Notation:
             case "product", (a, b):
                 return self.use(a, PRODUCT) + self.times + self.use(b, PRODUCT), PRODUCT
             case "ratio", (a, b):
-                return self.ratio(a, b), PRODUCT
+                return f"{self.use(a, PRODUCT)} / {self.use(b, POWER)}", PRODUCT
         return self.call(node.op, [self.use(arg) for arg in node.args]), ATOM
 
-    def linear(self, form: LinearForm) -> str:
-        """Return a constant and then some weighted nodes."""
-        text = self.coefficient(form.constant) if form.constant or not form.parts else ""
-        for node, coefficient in form.parts.items():
-            sign = (" - " if coefficient < 0 else " + ") if text else "-" * (coefficient < 0)
-            text += sign + self.scaled(coefficient, node)
-        return text
-
     def within(self, column: int, span: Span) -> str:
-        """Return the condition that a numeric column is in a range; in any, if it has no end."""
-        (low, high), x, kind = span, self.column(column), self.columns[column].kind
+        """Return the condition that a numeric column is in a range."""
+        low, high = span
+        x = self.column(column)
+        kind = self.columns[column].kind
         has_false, has_true = (low.last < truth <= high.last for truth in (0, 1))
         if kind is Kind.BOOLEAN and has_false != has_true:
             return self.comparison(x, "==", str(has_true))
@@ -122,41 +145,52 @@ class Notation:
             x = self.comparison(self.cell(low.value, kind), "<" if low.is_closed else "<=", x)
         return self.comparison(x, "<=" if high.is_closed else "<", self.cell(high.value, kind))
 
+    def absence(self, column: int) -> str:
+        return self.call("missing", [self.column(column)])
+
     def presence(self, column: int) -> str:
-        return f"not {self.call('missing', [self.column(column)])}"
+        return f"not {self.absence(column)}"
+
+    def _labels(self, column: int, codes: Iterable[int]) -> list[str]:
+        categories = self.columns[column].categories or ()
+        return [self.label(categories[code]) for code in codes]
 
     def listed(self, members: Membership) -> list[str]:
         """Return the written categories of a membership test."""
-        categories = self.columns[members.column].categories or ()
-        return [self.label(categories[c]) for c in members.codes] + [
-            self.name("missing")
-        ] * members.missing
+        labels = self._labels(members.column, members.codes)
+        return [*labels, self.name("missing")] if members.missing else labels
 
-    def entries(self, f: CategoryFeature) -> list[tuple[list[str], float]]:
+    def entries(self, table: CategoryFeature) -> list[tuple[list[str], float]]:
         """Return a table's written categories from the highest value down; in groups if many."""
-        categories = self.columns[f.column].categories or ()
         entries = []
-        for value, codes in f.groups().items():
-            labels = [self.label(categories[code]) for code in codes]
-            is_grouped = f.n_named > MAX_UNGROUPED
-            entries += [(labels, value)] if is_grouped else [([label], value) for label in labels]
-        entries += [([self.name("missing")], f.missing)] * (f.missing != f.unseen)
+        for value, codes in table.groups().items():
+            labels = self._labels(table.column, codes)
+            if table.n_named > MAX_UNGROUPED:
+                entries.append((labels, value))
+            else:
+                entries += [([label], value) for label in labels]
+        if table.missing != table.unseen:
+            entries.append(([self.name("missing")], table.missing))
         return sorted(entries, key=lambda entry: -entry[1])
 
-    def table(self, f: CategoryFeature) -> Iterator[str]:
+    def table(self, table: CategoryFeature) -> Iterator[str]:
         """Yield the parts of a table that commas join. A group is a key in brackets."""
-        for labels, value in self.entries(f):
-            *others, last = (
-                [f"({labels[0]}", *labels[1:-1], f"{labels[-1]})"] if labels[1:] else labels
-            )
-            yield from (*others, f"{last}: {self.coefficient(value)}")
+        for labels, value in self.entries(table):
+            if len(labels) > 1:
+                labels[0] = f"({labels[0]}"
+                labels[-1] += ")"
+            labels[-1] += f": {self.coefficient(value)}"
+            yield from labels
 
-    def table_ending(self, f: CategoryFeature) -> str:
-        return f"}}.get({self.column(f.column)}, {self.number(f.unseen)})"
+    def table_ending(self, table: CategoryFeature) -> str:
+        return f"}}.get({self.column(table.column)}, {self.number(table.unseen)})"
+
+    def membership_opening(self, members: Membership) -> str:
+        """Return what stands before the categories of a membership test."""
+        return f"{self.column(members.column)} {'not in' if members.negated else 'in'} {{"
 
     def membership(self, members: Membership) -> str:
-        sign = "not in" if members.negated else "in"
-        return f"{self.column(members.column)} {sign} {{{', '.join(self.listed(members))}}}"
+        return self.membership_opening(members) + ", ".join(self.listed(members)) + "}"
 
     def column(self, index: int) -> str:
         name = self.columns[index].name
@@ -193,9 +227,6 @@ class Notation:
     def power(self, base: str, exponent: float) -> str:
         return f"{base}**{self.number(exponent)}"
 
-    def ratio(self, a: Node, b: Node) -> str:
-        return f"{self.use(a, PRODUCT)} / {self.use(b, POWER)}"
-
     def call(self, function: str, arguments: Sequence[str]) -> str:
         return f"{function}({', '.join(arguments)})"
 
@@ -215,12 +246,12 @@ class WordNotation(Notation):
         return f"{self.column(column)} is not missing"
 
     def membership(self, members: Membership) -> str:
-        verbs = (
-            ("is one of", "is none of")
-            if (listed := self.listed(members))[1:]
-            else ("is", "is not")
-        )
-        return f"{self.column(members.column)} {verbs[members.negated]} {', '.join(listed)}"
+        listed = self.listed(members)
+        if len(listed) > 1:
+            verb = "is none of" if members.negated else "is one of"
+        else:
+            verb = "is not" if members.negated else "is"
+        return f"{self.column(members.column)} {verb} {', '.join(listed)}"
 
 
 def printable(text: str) -> str:

@@ -19,9 +19,14 @@ from .graph import Node, reachable
 # others are parts that are no polynomial, such as a logarithm.
 Polynomial = dict[tuple[Node, ...], Decimal]
 FIRST, LAST = Edge(-math.inf), Edge(math.inf, is_closed=False)
-# Past these, a formula is easier to read as it stands than multiplied out.
-_MAX_DEGREE, _MAX_MONOMIALS, _MAX_PIECES, _MAX_NODES = 4, 12, 32, 150
-_DECIMALS, _ONE = Context(prec=60, traps=[]), Decimal(1)
+# Past any of these limits, a formula is easier to read as it stands than multiplied out.
+_MAX_DEGREE = 4
+_MAX_MONOMIALS = 12
+_MAX_PIECES = 32
+_MAX_NODES = 150
+# The rising functions that `inverse` undoes.
+INVERTIBLE = "log", "sqrt", "exp"
+_DECIMALS = Context(prec=60, traps=[])
 T = TypeVar("T")
 
 
@@ -53,6 +58,10 @@ def _constant(value: float) -> Polynomial:
     return {(): Decimal(repr(value))} if value else {}
 
 
+def _variable(node: Node) -> Polynomial:
+    return {(node,): Decimal(1)}
+
+
 def weighted_sum(addends: Iterable[tuple[float | Decimal, Polynomial]]) -> Polynomial:
     """Return the sum of some polynomials, each times a number."""
     total = defaultdict[tuple[Node, ...], Decimal](Decimal)
@@ -65,23 +74,24 @@ def weighted_sum(addends: Iterable[tuple[float | Decimal, Polynomial]]) -> Polyn
 
 def _product(a: Polynomial, b: Polynomial) -> Polynomial:
     return weighted_sum(
-        (c, {tuple(sorted(x + y, key=lambda node: node.index)): d for y, d in b.items()})
-        for x, c in a.items()
+        (coefficient, {tuple(sorted(left + right, key=lambda node: node.index)): other})
+        for left, coefficient in a.items()
+        for right, other in b.items()
     )
 
 
-def _less(a: Polynomial, b: Polynomial) -> Polynomial:
+def _difference(a: Polynomial, b: Polynomial) -> Polynomial:
     return weighted_sum([(1, a), (-1, b)])
 
 
 def substituted(polynomial: Polynomial, shifted: Node, origin: float) -> Polynomial:
     """Return the polynomial in terms of ``shifted``, which is its column less an ``origin``."""
-    column = {(shifted,): _ONE} | _constant(origin)
+    column = _variable(shifted) | _constant(origin)
     addends = []
     for monomial, coefficient in polynomial.items():
         product = _constant(1)
         for node in monomial:
-            product = _product(product, column if node.op == "input" else {(node,): _ONE})
+            product = _product(product, column if node.op == "input" else _variable(node))
         addends.append((coefficient, product))
     return weighted_sum(addends)
 
@@ -102,90 +112,114 @@ class _Restriction:
         self._found = dict[Node, Polynomial]()
 
     def polynomial(self, node: Node) -> Polynomial:
+        """Return a node multiplied out, or else as a variable of its own."""
         if node not in self._found:
-            own = self._simplified(node)
-            if own is None or len(own) > _MAX_MONOMIALS or any(len(x) > _MAX_DEGREE for x in own):
-                own = {(node,): _ONE}
-            self._found[node] = own
+            found = self._multiplied_out(node)
+            if (
+                found is None
+                or len(found) > _MAX_MONOMIALS
+                or any(len(monomial) > _MAX_DEGREE for monomial in found)
+            ):
+                found = _variable(node)
+            self._found[node] = found
         return self._found[node]
 
-    def _simplified(self, node: Node) -> Polynomial | None:
-        if node.op not in ("sum", "product", "test", "abs", "min", "max"):
-            leaves: dict[str, Polynomial] = {"input": {(self._column,): _ONE}, "missing": {}}
-            return _constant(node.value) if node.op == "number" else leaves.get(node.op)
-        args = [self.polynomial(arg) for arg in node.args]
-        if node.op == "sum":
-            return weighted_sum(zip(node.value, [*args, _constant(1)], strict=True))
-        if node.op == "product":
-            return _product(*args)
-        if node.op == "test":
-            sign, threshold = node.value
-            holds = self._is_positive(_less(args[0], _constant(threshold)), sign in (">=", "<"))
-            return None if holds is None else _constant(int(holds == sign.startswith(">")))
-        a, b = args if node.op != "abs" else (args[0], _less({}, args[0]))
-        is_greater = self._is_positive(_less(a, b), None)
-        return None if is_greater is None else a if is_greater == (node.op != "min") else b
+    def _multiplied_out(self, node: Node) -> Polynomial | None:
+        args = map(self.polynomial, node.args)
+        match node.op:
+            case "number":
+                return _constant(node.value)
+            case "input":
+                return _variable(self._column)
+            case "missing":
+                return {}
+            case "sum":
+                return weighted_sum(zip(node.value, [*args, _constant(1)], strict=True))
+            case "product":
+                return _product(*args)
+            case "test":
+                sign, threshold = node.value
+                excess = _difference(next(args), _constant(threshold))
+                is_above = self._is_positive(excess, at_zero=sign in (">=", "<"))
+                if is_above is None:
+                    return None
+                return _constant(1) if is_above == sign.startswith(">") else {}
+            case "min" | "max":
+                a, b = args
+            case "abs":
+                (a,) = args
+                b = _difference({}, a)
+            case _:
+                return None
+        is_greater = self._is_positive(_difference(a, b), at_zero=None)
+        if is_greater is None:
+            return None
+        return b if is_greater == (node.op == "min") else a
 
     def _is_positive(self, polynomial: Polynomial, at_zero: bool | None) -> bool | None:
         """Return whether a polynomial is above zero; None if that cannot be solved.
 
         Zero itself counts as ``at_zero``. None says that it may count as either.
         """
-        rest = [x for x in polynomial if x]
         constant = polynomial.get((), Decimal(0))
-        if not rest:
-            return constant > 0 if constant else bool(at_zero)
-        if len(rest) > 1 or len(rest[0]) > 1:
-            return None
-        slope = polynomial[rest[0]]
-        root = float(_DECIMALS.divide(-constant, slope))
-        root = root if abs(slope) == 1 else significant(root, 14)
-        at_root = None if at_zero is None else at_zero == (slope > 0)
-        exceeds = self._exceeds(rest[0][0], root + 0.0, at_root)
-        return None if exceeds is None else exceeds == (slope > 0)
+        match [monomial for monomial in polynomial if monomial]:
+            case []:
+                return constant > 0 if constant else bool(at_zero)
+            case [(variable,)]:
+                slope = polynomial[variable,]
+                root = float(_DECIMALS.divide(-constant, slope))
+                if abs(slope) != 1:
+                    root = significant(root, 14)
+                at_root = None if at_zero is None else at_zero == (slope > 0)
+                exceeds = self._exceeds(variable, root + 0.0, at_root)
+                return None if exceeds is None else exceeds == (slope > 0)
+        return None
 
     def _exceeds(self, node: Node, bound: float, at_bound: bool | None) -> bool | None:
-        """Return `_is_positive` of a factor of a polynomial, less a bound."""
+        """Return whether a variable is above a bound, in the manner of `_is_positive`."""
+        if node.op in INVERTIBLE and not math.isinf(bound):
+            bound = inverse(node.op, bound)
         if math.isinf(bound):
             return bound < 0
+        if node.op in INVERTIBLE:
+            excess = _difference(self._unguarded(node.args[0]), _constant(bound))
+            return self._is_positive(excess, at_bound)
         if node.op == "input":
             low, high = self._span
-            if Edge(bound, at_bound is False) <= low:
+            if Edge(bound, is_closed=at_bound is False) <= low:
                 return True
-            if (edge := Edge(bound, not at_bound)) >= high or (
-                at_bound is None and bound == high.value
-            ):
+            edge = Edge(bound, is_closed=not at_bound)
+            if edge >= high or (at_bound is None and bound == high.value):
                 return False
             raise _EdgeWithin(edge)
-        if node.op in ("log", "sqrt", "exp"):
-            if math.isinf(bound := inverse(node.op, bound)):
-                return bound < 0
-            return self._is_positive(
-                _less(self._unguarded(node.args[0]), _constant(bound)), at_bound
-            )
         if node.op == "ratio":
-            above = self.polynomial(node.args[0])
-            below = self._unguarded(node.args[1])
-            if (is_positive := self._is_positive(below, None)) is not None:
+            numerator = self.polynomial(node.args[0])
+            divisor = self._unguarded(node.args[1])
+            is_positive = self._is_positive(divisor, at_zero=None)
+            if is_positive is not None:
                 sign = 1 if is_positive else -1
-                difference = weighted_sum([(sign, above), (-sign * bound, below)])
-                return self._is_positive(difference, at_bound)
+                excess = weighted_sum([(sign, numerator), (-sign * bound, divisor)])
+                return self._is_positive(excess, at_bound)
         return None
 
     def _unguarded(self, node: Node) -> Polynomial:
         """Return the polynomial of a divisor or of a function's argument, which may be guarded."""
         if node.op == "nonzero":
             inner = self.polynomial(node.args[0])
-            sides = (weighted_sum([(s, inner)]) for s in (1, -1))
-            if None not in (is_beyond := [self._is_positive(side, False) for side in sides]):
-                return inner if any(is_beyond) else _constant(1)
+            is_positive = self._is_positive(inner, at_zero=False)
+            is_negative = self._is_positive(_difference({}, inner), at_zero=False)
+            if None not in (is_positive, is_negative):
+                return inner if is_positive or is_negative else _constant(1)
         return self.polynomial(node)
 
 
 def joined(pieces: Sequence[tuple[Span, T]]) -> list[tuple[Span, T]]:
     """Return consecutive ranges with their contents, with equal neighbours made one."""
-    runs = [[*run] for _, run in groupby(pieces, key=lambda piece: piece[1])]
-    return [(Span(run[0][0].low, run[-1][0].high), run[0][1]) for run in runs]
+    merged = list[tuple[Span, T]]()
+    for content, run in groupby(pieces, key=lambda piece: piece[1]):
+        spans = [span for span, _ in run]
+        merged.append((Span(spans[0].low, spans[-1].high), content))
+    return merged
 
 
 def pieces(node: Node, column: Node) -> list[Piece]:
@@ -194,14 +228,14 @@ def pieces(node: Node, column: Node) -> list[Piece]:
     They apply to the column as it is clipped, so the first and the last have no end.
     """
     found = list[Piece]()
-    f = column.value
-    waiting = [Span(Edge(f.low, is_closed=False), Edge(f.high))]
+    waiting = [Span(Edge(column.value.low, is_closed=False), Edge(column.value.high))]
     while waiting and is_short(node) and len(found) + len(waiting) <= _MAX_PIECES:
-        low, high = span = waiting.pop()
+        span = waiting.pop()
+        low, high = span
         try:
             polynomial = _Restriction(span, column).polynomial(node)
         except _EdgeWithin as within:
             waiting += Span(within.edge, high), Span(low, within.edge)
         else:
             found.append((Span(low if found else FIRST, high if waiting else LAST), polynomial))
-    return [(Span(FIRST, LAST), {(node,): _ONE})] if waiting else joined(found)
+    return [(Span(FIRST, LAST), _variable(node))] if waiting else joined(found)

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
+from typing import Any
 
 import numpy as np
 
@@ -13,17 +13,18 @@ from .._model.model import MAX_LOG, Model
 from .._utils.decimals import ROUNDING, significant, simple_fraction
 from .._utils.typing import Floats
 from .background import training_cells
-from .evaluation import evaluate_nodes
-from .folding import ConstantFolder, LinearForm
-from .graph import Node, reachable
+from .evaluation import evaluate
+from .folding import ConstantFolder, LinearForm, as_form
+from .graph import Node
 from .readable import FoldedModel, FoldedTerm
 from .times import time_kind
 from .unguarded import UnguardedGraph, without_neutral_cells
 
+# The quantiles at which the sign of a part is tried.
 _LEVELS = np.linspace(0, 1, 17)
 # Multiplying out a shift of more than this many ranges of its column would cost printed digits.
 _MAX_SHIFT = 100
-# A first coefficient of a sum beyond this or its inverse is a scale, which goes outside.
+# If a sum's first coefficient is below this or above its inverse, it is taken out of the sum.
 _MODERATE = 1e-9
 # Weights are fitted to outputs in float32, so a few of its last bits are rounding error.
 _WEIGHT_ROUNDING = 5e-7
@@ -47,13 +48,15 @@ def _typical_rows(model: Model) -> dict[int, Floats]:
 
     Drawn independently, two columns of which one is always the larger would cross.
     """
-    cells = {k: own[~np.isnan(own)] for k, own in training_cells(model).items()}
-    for f in (f for function in model.functions for f in function.features):
-        if isinstance(f, NumericFeature) and f.is_clipped:
-            cells[f.column] = np.append(cells[f.column], (f.low, f.high))
+    present = {k: cells[~np.isnan(cells)] for k, cells in training_cells(model).items()}
+    for function in model.functions:
+        for feature in function.features:
+            if isinstance(feature, NumericFeature) and feature.is_clipped:
+                limits = feature.low, feature.high
+                present[feature.column] = np.append(present[feature.column], limits)
     return {
-        k: np.quantile(own if len(own) else [-1.0], _LEVELS, method="nearest")
-        for k, own in cells.items()
+        k: np.quantile(cells if len(cells) else [-1.0], _LEVELS, method="nearest")
+        for k, cells in present.items()
     }
 
 
@@ -82,52 +85,49 @@ class _PlainFolder(ConstantFolder):
         yield None, form.constant
         for node, factor in form.parts.items():
             if node.op == "sum" and not self._needs_origin(node):
-                inner = LinearForm(dict(zip(node.args, node.value, strict=False)), node.value[-1])
-                yield from self._addends(inner.times(factor))
+                yield from self._addends(LinearForm.of_sum(node).times(factor))
             else:
                 yield node, factor
 
     def total(self, *forms: LinearForm) -> LinearForm:
         """Return the sum of some forms, multiplied out and without what cancels up to rounding."""
-        weights = defaultdict[Node | None, list[float]](list)
-        for node, weight in chain.from_iterable(map(self._addends, forms)):
-            weights[node].append(weight)
-        kept = {n: sum(w) for n, w in weights.items() if abs(sum(w)) > ROUNDING * max(map(abs, w))}
-        return LinearForm({node: w for node, w in kept.items() if node}, kept.get(None, 0.0))
+        by_node = defaultdict[Node | None, list[float]](list)
+        for form in forms:
+            for node, weight in self._addends(form):
+                by_node[node].append(weight)
+        kept: dict[Any, float] = {
+            node: sum(weights)
+            for node, weights in by_node.items()
+            if abs(sum(weights)) > ROUNDING * max(map(abs, weights))
+        }
+        constant = kept.pop(None, 0.0)
+        return LinearForm(kept, constant)
 
     def _absolute(self, form: LinearForm) -> LinearForm:
         """Return a form's absolute value, without ``abs`` if it keeps its sign on typical rows."""
         node = self.as_node(form)
         with np.errstate(all="ignore"):
-            values = evaluate_nodes(reachable([node]), self._rows)[node]
+            values = evaluate(node, self._rows)
         if not np.any(values < 0):
             return form
         if not np.any(values > 0):
             return self.total(form.times(-1))
-        return LinearForm({self.graph.node("abs", node): 1.0})
+        return as_form(self.graph.node("abs", node))
 
     def _without_scale(self, form: LinearForm) -> tuple[float, Node]:
         """Return a form as a size times a node. The size is 1, unless a column's scale shows."""
         size = abs(next(iter(form.parts.values())))
         if _MODERATE < size < 1 / _MODERATE or not 1e-150 < size < 1e150:
             return 1.0, self.as_node(form)
-        parts = {node: significant(own / size, 15) for node, own in form.parts.items()}
+        parts = {node: significant(weight / size, 15) for node, weight in form.parts.items()}
         return size, self.as_node(LinearForm(parts, form.constant / size))
-
-    def _root_or_logarithm(self, op: str, argument: LinearForm) -> LinearForm:
-        size, inner = self._without_scale(argument)
-        node = self.graph.node(op, inner)
-        return (
-            LinearForm({node: size**0.5})
-            if op == "sqrt"
-            else LinearForm({node: 1.0}, math.log(size))
-        )
 
     def _quotient(self, a: LinearForm, b: LinearForm) -> LinearForm:
         """Return a ratio, with no scale left in a sum."""
         size, divisor = self._without_scale(b)
         if size != 1:
-            a, b = a.times(1 / size), LinearForm({divisor: 1.0})
+            a = a.times(1 / size)
+            b = as_form(divisor)
         if not a.parts:
             return self._ratio(LinearForm({}, 1.0), b).times(a.constant)
         return self._ratio(a, b)
@@ -139,33 +139,35 @@ class _PlainFolder(ConstantFolder):
 
     def _power(self, base: LinearForm, exponent: float) -> LinearForm:
         """Return a power, with any coefficient of its base taken out."""
-        size, node = self._factored(base, signed=False)
-        if base.constant:
-            size, node = self._without_scale(base)
+        size, node = (
+            self._without_scale(base) if base.constant else self._factored(base, signed=False)
+        )
         if abs(exponent * math.log10(size)) > 300:
             size = 1.0
             node = self.as_node(base)
         power = self.graph.node("pow", node, self.graph.number(exponent))
-        return LinearForm({power: size**exponent})
+        return as_form(power, size**exponent)
 
     def _fold(self, node: Node) -> LinearForm:
         if node.op == "input":
-            own = self.graph.node("input", value=node.value)
-            return LinearForm({self._inputs.setdefault(node.value.column, own): 1.0})
+            x = self.graph.node("input", value=node.value)
+            return as_form(self._inputs.setdefault(node.value.column, x))
         if not node.args or node.op == "choose":
             return super()._fold(node)
-        first = node.args[0]
-        a = self.forms[node.args[0]]
-        b = self.forms[node.args[-1]]
+        a, b = self.forms[node.args[0]], self.forms[node.args[-1]]
         match node.op:
             case "nonzero" if a.parts:
                 return a
-            case "log" | "sqrt" if a.parts:
-                return self._root_or_logarithm(node.op, self._absolute(a))
+            case "sqrt" if a.parts:
+                size, inner = self._without_scale(self._absolute(a))
+                return as_form(self.graph.node("sqrt", inner), size**0.5)
+            case "log" if a.parts:
+                size, inner = self._without_scale(self._absolute(a))
+                return LinearForm({self.graph.node("log", inner): 1.0}, math.log(size))
             case "pow" if a.parts:
                 return self._power(self._absolute(a) if b.constant % 1 else a, b.constant)
-            case "add" | "sub" if first.op != "input" or b.parts:
-                return self.total(a, b.times(1 if node.op == "add" else -1))
+            case "add" | "sub" if node.args[0].op != "input" or b.parts:
+                return self.total(a, b if node.op == "add" else b.times(-1))
             case "div" if b.parts:
                 return self._quotient(a, b)
         return super()._fold(node)
@@ -174,8 +176,10 @@ class _PlainFolder(ConstantFolder):
 class PlainFormula(FoldedModel):
     """A formula that holds wherever no guard acts. ``totals`` has each of its sums as one node."""
 
-    _max_shared, _max_line = 24, 80
+    _max_shared = 24
+    _max_line = 80
     _graph_type = UnguardedGraph
+    _folder: _PlainFolder
 
     def __init__(self, model: Model) -> None:
         functions = (
@@ -184,19 +188,18 @@ class PlainFormula(FoldedModel):
         super().__init__(replace(model, functions=tuple(functions), max_score=MAX_LOG))
 
     def _new_folder(self, outputs: Iterable[Node]) -> ConstantFolder:
-        self._folder = _PlainFolder(outputs, self.model)
-        return self._folder
+        return _PlainFolder(outputs, self.model)
 
-    def _arrange(self, folder: ConstantFolder) -> list[Node]:
-        self.totals: list[Node] = []
-        for k, (own, function) in enumerate(zip(self.sums, self.model.functions, strict=True)):
+    def _arrange(self) -> list[Node]:
+        self.totals = list[Node]()
+        for score, function in enumerate(self.model.functions):
+            formula = self.sums[score]
+            addends = [as_form(node, coefficient) for _, coefficient, node in formula.terms]
             # The intercept comes in two parts, so that they can cancel.
-            constants = function.intercept, own.intercept - function.intercept
-            terms = (LinearForm({node: coefficient}) for _, coefficient, node in own.terms)
-            form = self._folder.total(*terms, *(LinearForm({}, c) for c in constants))
-            self.sums[k] = own._replace(
-                intercept=form.constant,
-                terms=[FoldedTerm(None, c, n) for n, c in form.parts.items()],
-            )
-            self.totals.append(folder.as_node(form))
+            for constant in function.intercept, formula.intercept - function.intercept:
+                addends.append(LinearForm({}, constant))
+            total = self._folder.total(*addends)
+            terms = [FoldedTerm(None, weight, node) for node, weight in total.parts.items()]
+            self.sums[score] = formula._replace(intercept=total.constant, terms=terms)
+            self.totals.append(self._folder.as_node(total))
         return self.totals

@@ -17,6 +17,7 @@ class Product(NamedTuple):
 
 
 def _unsaturated(node: Node) -> Node:
+    """Return a node without the clipping to `LIMIT` that follows each instruction."""
     while node.op in ("min", "max") and (node.args[1].equals(LIMIT) or node.args[1].equals(-LIMIT)):
         node = node.args[0]
     return node
@@ -35,40 +36,44 @@ class Expansion:
             return [Product(node.value, ())]
         if node not in self._products:
             products = self._expanded(node) if len(columns_under(node)) > 1 else []
-            is_split = len(products) > 1 or any(len(own.factors) > 1 for own in products)
+            is_split = len(products) > 1 or any(len(product.factors) > 1 for product in products)
             is_kept = is_split and len(products) <= _MAX_PRODUCTS
             self._products[node] = products if is_kept else [Product(1.0, (node,))]
         return self._products[node]
 
     def _expanded(self, whole: Node) -> list[Product]:
+        """Return a sum, a product, a ratio or a gate multiplied out; of any other node nothing."""
         g = self._graph
         node = _unsaturated(whole)
         zero = g.number(0)
         one = g.number(1)
         match node.op, node.args:
-            case "add" | "sub", (a, b):
-                sign = 1 if node.op == "add" else -1
-                return [*self.products(a), *(Product(sign * c, f) for c, f in self.products(b))]
+            case "add", (a, b):
+                return self.products(a) + self.products(b)
+            case "sub", (a, b):
+                added = self.products(a)
+                return added + [Product(-weight, factors) for weight, factors in self.products(b)]
             # The factors of a square that can saturate would soon saturate on their own.
             case "mul", (a, b) if a is not b or node is whole:
                 pass
             case "div", (a, divisor) if a is not one:
                 b = g.div(one, divisor)
-            case "choose", (condition, *sides) if zero in sides and one not in sides:
-                a = sides[sides[0] is zero]
-                (x, threshold) = condition.args
-                b = g.choose(x, threshold.value, *(zero if side is zero else one for side in sides))
+            case "choose", (Node(args=(x, threshold)), a, other) if other is zero and a is not one:
+                b = g.above(x, threshold, one)
+            case "choose", (Node(args=(x, threshold)), other, a) if other is zero and a is not one:
+                b = g.below(x, threshold, one)
             case _:
                 return []
         first, second = self.products(a), self.products(b)
         return [self._times(p, q) for p in first for q in second]
 
     def _times(self, a: Product, b: Product) -> Product:
+        """Return the product of two, in which factors that share a column have become one."""
         g = self._graph
         factors = list(a.factors)
         for factor in b.factors:
             columns = columns_under(factor)
-            for other in [own for own in factors if columns & columns_under(own)]:
+            for other in [node for node in factors if columns & columns_under(node)]:
                 factors.remove(other)
                 factor = g.clip(g.mul(other, factor), -LIMIT, LIMIT)
             factors.append(factor)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -9,7 +10,7 @@ from scipy.linalg import block_diag
 
 from .._model.model import Model
 from .._utils.typing import Floats
-from .background import combined, training_cells
+from .background import SAMPLE_SIZE, combined, training_cells
 from .evaluation import evaluate_nodes
 from .graph import columns_under, reachable
 from .readable import FoldedTerm
@@ -34,10 +35,11 @@ def _relative(by_score: Floats) -> Floats:
 def _sampled_spread(
     addends: Sequence[Addend], model: Model, quantiles: Mapping[int, Floats]
 ) -> float:
+    """Return the standard deviation of some addends on sample rows, summed over the scores."""
     nodes = [term.node for _, term in addends]
     cells = combined(quantiles, frozenset().union(*map(columns_under, nodes)))
     values = evaluate_nodes(reachable(nodes), cells)
-    by_score = np.zeros((len(model.functions), len(next(iter(cells.values())))))
+    by_score = np.zeros((len(model.functions), SAMPLE_SIZE))
     for score, (_, coefficient, node) in addends:
         by_score[score] += coefficient * values[node]
     return float(_relative(by_score).std(axis=1).sum())
@@ -49,18 +51,18 @@ def part_shares(model: Model, parts: Mapping[T, Sequence[Addend]]) -> dict[T, fl
     That of a whole term is known from training. Any other is measured on the quantiles, so that
     terms which cancel do not count. A model without summaries has no shares.
     """
-    spreads = [own.spread for function in model.distinct_functions for own in function.summaries]
+    spreads = [term.spread for function in model.distinct_functions for term in function.summaries]
     if not spreads or not any(model.quantiles):
         return {}
-    of_terms = np.abs(_relative(term_weights(model).T)).sum(axis=0) * spreads
-    numbers = {part: {term.number or 0 for _, term in own} for part, own in parts.items()}
-    n_parts = Counter(number for own in numbers.values() for number in own)
+    term_sizes = np.abs(_relative(term_weights(model).T)).sum(axis=0) * spreads
+    numbers = {part: {term.number or 0 for _, term in addends} for part, addends in parts.items()}
+    n_parts = Counter(chain(*numbers.values()))
     quantiles = training_cells(model)
     sizes = dict[T, float]()
     for part, (first, *others) in numbers.items():
-        is_whole = not others and n_parts[first] == 1
-        sizes[part] = (
-            of_terms[first - 1] if is_whole else _sampled_spread(parts[part], model, quantiles)
-        )
+        if not others and n_parts[first] == 1:
+            sizes[part] = term_sizes[first - 1]
+        else:
+            sizes[part] = _sampled_spread(parts[part], model, quantiles)
     total = sum(sizes.values()) or 1
     return {part: float(size / total) for part, size in sizes.items()}

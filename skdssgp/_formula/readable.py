@@ -3,15 +3,17 @@
 import keyword
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from .._model.model import Calibration, Model
 from .._model.operators import ELEMENTARY
 from .folding import ConstantFolder
-from .graph import LAYER, Graph, Node, reachable
+from .graph import LAYER, Graph, Node, leaves, reachable
 from .lowering import lower
 
-RESERVED = {"min", "max", "abs", *ELEMENTARY, "nonzero", "missing", "score", "raw"}
+_RESERVED = {"min", "max", "abs", *ELEMENTARY, "nonzero", "missing", "score", "raw"}
+# A list of categories of more characters than this gets a name.
 _LONG_LIST = 45
 
 
@@ -41,19 +43,21 @@ class NameAllocator:
         self._counts = Counter[str]()
 
     def exact(self, name: str) -> str:
+        """Return the name, with as many underscores after it as make it new."""
         while name in self._taken:
             name += "_"
         self._taken.add(name)
         return name
 
     def numbered(self, stem: str, first: str = "1") -> str:
+        """Return the stem with its next number, where ``first`` stands in place of 1."""
         self._counts[stem] += 1
         return self.exact(f"{stem}{first if self._counts[stem] == 1 else self._counts[stem]}")
 
 
 def is_plain(name: str) -> bool:
     """Return whether a column's name can stand in a formula without quotes."""
-    return name.isidentifier() and not keyword.iskeyword(name) and name not in RESERVED
+    return name.isidentifier() and not keyword.iskeyword(name) and name not in _RESERVED
 
 
 class FoldedModel:
@@ -63,92 +67,101 @@ class FoldedModel:
     once.
     """
 
-    # A part of more steps than these gets a name: if it is shared, and to keep lines short.
-    _max_shared, _max_line = 4, 12
+    # A part gets a name if it is used twice and has more nodes than this.
+    _max_shared = 4
+    # Any part with more nodes than this gets a name, to keep lines short.
+    _max_line = 12
     _graph_type = Graph
 
     def __init__(self, model: Model) -> None:
         self.model = model
-        lowered = lower(model, self._graph_type())
         self.namer = NameAllocator(column.name for column in model.columns)
-        added = [
-            own.squashed if s.vote else own.outputs
-            for s, own in zip(model.functions, lowered, strict=True)
+        lowered = lower(model, self._graph_type())
+        outputs = [
+            nodes.squashed if function.vote else nodes.outputs
+            for function, nodes in zip(model.functions, lowered, strict=True)
         ]
-        folder = self._new_folder(node for own in added for node in own)
-        self.sums = list[ScoreFormula]()
-        self.neutral_conditions = folder.neutral_conditions
-        count = 0
-        for k, (function, outputs) in enumerate(zip(model.functions, added, strict=True)):
-            intercept = function.intercept
-            terms = list[FoldedTerm]()
-            count = 0 if model.shared else count
-            is_single = sum(map(bool, function.weights)) == 1 and not model.is_sum_of_terms
-            for weight, output in zip(function.weights, outputs, strict=True):
-                form = folder.forms[output].times(weight)
-                count = count + 1
-                if len(form.parts) > 1 and not is_single:
-                    terms.append(FoldedTerm(count, weight, folder.as_node(folder.forms[output])))
-                else:
-                    number = None if is_single else count
-                    terms += [
-                        FoldedTerm(number, factor, node) for node, factor in form.parts.items()
-                    ]
-                    intercept += form.constant
-            suffix = f"_{k}" if len(model.functions) > 1 else ""
-            name = self.namer.exact(f"score{suffix}")
-            raw_name = self.namer.exact(f"raw{suffix}") if function.calibration else name
-            self.sums.append(ScoreFormula(name, raw_name, intercept, terms, function.calibration))
-        roots = self._arrange(folder)
+        self._folder = self._new_folder(chain(*outputs))
+        self.neutral_conditions = self._folder.neutral_conditions
+        self.sums = [self._score_formula(score, nodes) for score, nodes in enumerate(outputs)]
+        self.roots = self._arrange()
         # The cap on a prediction moves with the offset, which then needs a node of its own.
         self.offset: Node | None = None
         if model.is_capped and model.has_offset:
-            self.offset = folder.as_node(folder.forms[added[0][0]])
-            roots += [self.offset] * (self.offset not in roots)
-        self.roots = roots
-        self.nodes = reachable(roots)
-        self.names = self._name_parts(roots)
+            self.offset = self._folder.node_of(outputs[0][0])
+            if self.offset not in self.roots:
+                self.roots.append(self.offset)
+        self.nodes = reachable(self.roots)
+        self.names = self._name_parts()
 
     def _new_folder(self, outputs: Iterable[Node]) -> ConstantFolder:
         return ConstantFolder(outputs)
 
-    def _arrange(self, folder: ConstantFolder) -> list[Node]:
+    def _score_formula(self, score: int, outputs: list[Node]) -> ScoreFormula:
+        """Return one decision function as a sum, given the lowered outputs that it weights."""
+        model = self.model
+        function = model.functions[score]
+        intercept = function.intercept
+        terms = list[FoldedTerm]()
+        # Unless the functions share their programs, the numbers run on from one to the next.
+        number = 0 if model.shared else sum(len(f.programs) for f in model.functions[:score])
+        is_single = sum(map(bool, function.weights)) == 1 and not model.is_sum_of_terms
+        for weight, output in zip(function.weights, outputs, strict=True):
+            number += 1
+            form = self._folder.forms[output].times(weight)
+            if len(form.parts) > 1 and not is_single:
+                terms.append(FoldedTerm(number, weight, self._folder.node_of(output)))
+                continue
+            intercept += form.constant
+            for node, coefficient in form.parts.items():
+                terms.append(FoldedTerm(None if is_single else number, coefficient, node))
+        suffix = f"_{score}" if len(model.functions) > 1 else ""
+        name = self.namer.exact(f"score{suffix}")
+        raw_name = self.namer.exact(f"raw{suffix}") if function.calibration else name
+        return ScoreFormula(name, raw_name, intercept, terms, calibration=function.calibration)
+
+    def _arrange(self) -> list[Node]:
         """Put the sums in their final form, and return the nodes that are to be written."""
-        return [term.node for own in self.sums for term in own.terms]
+        return [term.node for formula in self.sums for term in formula.terms]
 
     @property
     def inputs(self) -> list[Node]:
         """One node for each way in which a numeric column is read, in the order of the columns."""
         readings = {}
-        for node in (node for node in self.nodes if node.op == "input"):
-            f = node.value
-            readings[f.column, f.fill, (f.low, f.high) if f.is_clipped else ()] = node
+        for node in leaves(self.roots, ["input"]):
+            feature = node.value
+            limits = (feature.low, feature.high) if feature.is_clipped else ()
+            readings[feature.column, feature.fill, limits] = node
         return [readings[key] for key in sorted(readings)]
 
-    def _name_parts(self, roots: list[Node]) -> dict[Node, str]:
-        uses = Counter([*roots, *(arg for node in self.nodes for arg in dict.fromkeys(node.args))])
-        names: dict[Node, str] = {}
-        sizes: dict[Node, int] = {}
+    def _name_parts(self) -> dict[Node, str]:
+        uses = Counter(arg for node in self.nodes for arg in set(node.args))
+        uses.update(self.roots)
+        names = dict[Node, str]()
+        sizes = dict[Node, int]()
         for node in self.nodes:
-            sizes[node] = 1 + sum(1 if arg in names else sizes[arg] for arg in node.args)
+            size = 1 + sum(1 if arg in names else sizes[arg] for arg in node.args)
             if node in self.neutral_conditions:
-                sizes[node] = 1  # a condition and its share for unseen cells read as one
+                size = 1  # a condition and its mean for neutral cells read as one
+            sizes[node] = size
+            is_shared = uses[node] > 1 and size > self._max_shared
             if node.op in ("lookup", "member"):
-                column = self.model.columns[node.value.column]
-                stem = column.name if is_plain(column.name) else "column"
-                if node.op == "lookup":
-                    names[node] = self.namer.numbered(f"{stem}_value", first="")
-                elif node.value.negated and len(node.value.codes) == len(column.categories or ()):
-                    names[node] = self.namer.numbered(f"{stem}_unseen", first="")
-                elif (
-                    sum(len(repr((column.categories or ())[c])) + 2 for c in node.value.codes)
-                    > _LONG_LIST
-                ):
-                    names[node] = self.namer.numbered(f"{stem}_group", first="")
+                if stem := self._stem_of_categories(node):
+                    names[node] = self.namer.numbered(stem, first="")
             elif node.value == LAYER:
                 names[node] = self.namer.numbered("layer")
-            elif (uses[node] > 1 and sizes[node] > self._max_shared) or (
-                sizes[node] > self._max_line and node not in roots
-            ):
+            elif is_shared or (size > self._max_line and node not in self.roots):
                 names[node] = self.namer.numbered("t")
         return names
+
+    def _stem_of_categories(self, node: Node) -> str | None:
+        """Return the stem of a name for a table or a test of membership, if it needs one."""
+        column = self.model.columns[node.value.column]
+        categories = column.categories or ()
+        name = column.name if is_plain(column.name) else "column"
+        if node.op == "lookup":
+            return f"{name}_value"
+        listed = [categories[code] for code in node.value.codes]
+        if node.value.negated and len(listed) == len(categories):
+            return f"{name}_unseen"
+        return f"{name}_group" if len(repr(listed)) > _LONG_LIST else None

@@ -16,31 +16,31 @@ from .monotony import possible_slopes
 def _slopes(
     program: Program,
     features: Mapping[int, Feature],
-    directions: Mapping[int, int],
-    orders: Mapping[int, Sequence[int]],
+    column: int,
+    direction: int,
+    order: Sequence[int],
 ) -> Set[int]:
-    """Return the `possible_slopes` of a term, where some columns move through ``orders`` of codes.
+    """Return the `possible_slopes` of a term while one column moves in a direction.
 
-    A table that rises or falls along such an order stands in as a number that does so too.
+    A categorical column moves through the codes in ``order``. A table that rises or falls along
+    them is replaced by a numeric column that does so too.
     """
     stand_ins = dict(features)
-    moves = dict(directions)
-    for place, f in features.items():
-        if isinstance(f, CategoryFeature) and f.column in directions:
-            values = f.lookup[list(orders[f.column])]
+    directions = {column: direction}
+    for place, feature in features.items():
+        if isinstance(feature, CategoryFeature) and feature.column == column:
+            values = feature.lookup[list(order)]
             steps = set(np.sign(np.diff(values)).tolist()) - {0}
             # A neutral category may be on either side of any threshold.
-            if len(steps) > 1 or (f.shares and not values.all()):
+            if len(steps) > 1 or (feature.shares and not values.all()):
                 return {-1, 1}
             # No real column has a negative index.
-            column = -1 - place
-            stand_ins[place] = NumericFeature(
-                column, values[0], values.min(), values.max(), 0.0, 1.0
-            )
+            stand_in = NumericFeature.unscaled(column=-1 - place, fill=values[0])
+            stand_ins[place] = replace(stand_in, low=values.min(), high=values.max())
             if steps:
-                moves[column] = int(steps.pop()) * directions[f.column]
+                directions[stand_in.column] = int(steps.pop()) * direction
     renumbered = program.renumbered({place: k for k, place in enumerate(stand_ins)})
-    return possible_slopes(lower_term(Graph(), renumbered, [*stand_ins.values()]), moves)
+    return possible_slopes(lower_term(Graph(), renumbered, [*stand_ins.values()]), directions)
 
 
 def weight_sign(
@@ -51,7 +51,7 @@ def weight_sign(
     A sum is monotone if each of its weighted terms is, so the constraint holds for any input.
     """
     read = {k: features[k] for k in program.inputs}
-    columns = {f.column for f in read.values()}
+    columns = {feature.column for feature in read.values()}
     orders = dict(constraints.orders)
     if not constraints.allows(columns):
         return None
@@ -59,17 +59,19 @@ def weight_sign(
     # One at a time: while one column moves, another's cell may be missing or unseen.
     for column, direction in constraints.directions.items():
         if column in columns:
-            slopes |= _slopes(program, read, {column: direction}, orders)
-    for column, value, sign in (turn for turn in constraints.turns if turn.column in columns):
+            slopes |= _slopes(program, read, column, direction, order=orders.get(column, ()))
+    for column, turn, sign in constraints.turns:
+        if column not in columns:
+            continue
         order = orders.get(column, ())
-        place = int(value)
-        for side, direction, codes in (min, sign, order[: place + 1]), (max, -sign, order[place:]):
+        below = min, sign, order[: int(turn) + 1]
+        above = max, -sign, order[int(turn) :]
+        for clip, direction, codes in below, above:
             # Clipped to one side of the turn, the column has a direction like any other.
-            clipped = {
-                k: replace(f, low=side(f.low, value), high=side(f.high, value))
-                if isinstance(f, NumericFeature) and f.column == column
-                else f
-                for k, f in read.items()
-            }
-            slopes |= _slopes(program, clipped, {column: direction}, {column: codes})
+            clipped = dict(read)
+            for k, feature in read.items():
+                if isinstance(feature, NumericFeature) and feature.column == column:
+                    low, high = clip(feature.low, turn), clip(feature.high, turn)
+                    clipped[k] = replace(feature, low=low, high=high)
+            slopes |= _slopes(program, clipped, column, direction, order=codes)
     return sum(slopes) if len(slopes) < 2 else None

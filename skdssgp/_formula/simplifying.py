@@ -14,13 +14,10 @@ import numpy as np
 
 from .._model.features import CategoryFeature, Column
 from .._utils.decimals import significant
-from .evaluation import evaluate_nodes, evaluate_sum
-from .folding import ConstantFolder, LinearForm
-from .graph import Node, columns_under, reachable
-from .pieces import FIRST, LAST, Span, inverse, is_short, pieces
-
-NEGATED = {">": "<=", "<=": ">", "<": ">=", ">=": "<"}
-_MIRRORED = {">": "<", "<": ">", ">=": "<=", "<=": ">="}
+from .evaluation import evaluate, evaluate_sum
+from .folding import MIRRORED, NEGATED, ConstantFolder, LinearForm, as_form
+from .graph import Node, columns_under, leaves
+from .pieces import FIRST, INVERTIBLE, LAST, inverse, is_short, pieces
 
 
 def category_table(
@@ -34,6 +31,7 @@ def category_table(
 
 
 def _factors(node: Node) -> list[Node]:
+    """Return the factors of a product. A square counts as one factor."""
     if node.op == "product" and node.args[0] is not node.args[1]:
         return [*_factors(node.args[0]), *_factors(node.args[1])]
     return [node]
@@ -42,13 +40,9 @@ def _factors(node: Node) -> list[Node]:
 def flattened(form: LinearForm) -> LinearForm:
     """Return a linear form in which no part is a sum."""
     total = LinearForm({}, form.constant)
-    for node, factor in form.parts.items():
-        own = LinearForm({node: 1.0})
-        if node.op == "sum":
-            own = flattened(
-                LinearForm(dict(zip(node.args, node.value, strict=False)), node.value[-1])
-            )
-        total = total.plus(own.times(factor))
+    for node, weight in form.parts.items():
+        part = flattened(LinearForm.of_sum(node)) if node.op == "sum" else as_form(node)
+        total = total.plus(part.times(weight))
     return total
 
 
@@ -75,95 +69,100 @@ class Simplifier:
         if node.op == "number":
             return LinearForm({}, node.value)
         if not node.args or node in self._folder.neutral_conditions or not is_short(node):
-            return LinearForm({node: 1.0})
+            return as_form(node)
         if node not in self._forms:
             self._forms[node] = self._of_one_column(node) or self._of_parts(node)
         return self._forms[node]
 
     def _of_one_column(self, node: Node) -> LinearForm | None:
         """Return a function of one column as a table, a gate or a hinge, if it is one."""
-        leaves = [own for own in reachable([node]) if not own.args and own.op != "number"]
-        if len(columns := columns_under(node)) != 1:
+        columns = columns_under(node)
+        if len(columns) != 1:
             return None
         (k,) = columns
         if self._columns[k].categories is not None:
             return self._table(node, k)
-        if [leaf.op for leaf in leaves] == ["missing"]:
-            present, missing = evaluate_sum([(1, node)], k, np.array([0, np.nan])).tolist()
-            return (
-                LinearForm({leaves[0]: 1.0}).times(missing - present).plus(LinearForm({}, present))
-            )
-        if any(leaf.op != "input" for leaf in leaves):
+        read = leaves([node])
+        if all(leaf.op == "input" for leaf in read):
+            return self._gate_or_hinge(node, read[0])
+        if len(read) > 1:
             return None
-        x = leaves[0]
-        found = pieces(node, leaves[0])
-        if len(kept := [piece for piece in found if piece[1]]) != 1:
-            return None if kept else LinearForm({})
-        ((span, polynomial),) = kept
+        # All that the node reads is whether its column is missing.
+        present, missing = evaluate_sum([(1, node)], k, np.array([0, np.nan])).tolist()
+        return as_form(read[0]).times(missing - present).plus(LinearForm({}, present))
+
+    def _gate_or_hinge(self, node: Node, x: Node) -> LinearForm | None:
+        """Return a function of the input ``x`` that is zero but on one range, if it is simple."""
+        g = self._graph
+        found = pieces(node, x)
+        nonzero = [(span, polynomial) for span, polynomial in found if polynomial]
+        if len(nonzero) != 1:
+            return None if nonzero else LinearForm({})
+        ((span, polynomial),) = nonzero
+        constant = float(polynomial.get((), 0))
         if polynomial.keys() == {()}:
-            return self._within(x, span).times(float(polynomial[()]))
+            if span == (FIRST, LAST):
+                return LinearForm({}, constant)
+            return as_form(g.node("within", x, value=span)).times(constant)
         if len(found) == 2 and polynomial.keys() <= {(), (x,)}:
             slope = float(polynomial[x,])
-            knot = found[0][0].high.value
-            if significant(-float(polynomial.get((), 0)) / slope, 14) == significant(knot, 14):
-                sign = 1.0 if span.high == LAST else -1.0
-                excess = self._folder.as_node(LinearForm({x: sign}, -sign * knot))
-                return LinearForm(
-                    {self._graph.node("max", excess, self._graph.number(0)): sign * slope}
-                )
+            sign, knot = (1.0, span.low.value) if span.high == LAST else (-1.0, span.high.value)
+            if significant(-constant / slope, 14) == significant(knot, 14):
+                hinge = g.node("max", self._folder.shifted(x, knot, sign), g.number(0))
+                return as_form(hinge, sign * slope)
         return None
 
-    def _within(self, x: Node, span: Span) -> LinearForm:
-        if span == (FIRST, LAST):
-            return LinearForm({}, 1.0)
-        return LinearForm({self._graph.node("within", x, value=span): 1.0})
-
     def _table(self, node: Node, k: int) -> LinearForm:
-        f = category_table([(1.0, node)], k, self._columns[k])
         # A table with one value other than zero is that times a condition.
-        scale = levels.pop() if len(levels := set(f.values) - {0}) == 1 else 1.0
+        levels = set(category_table([(1.0, node)], k, self._columns[k]).values) - {0}
+        scale = levels.pop() if len(levels) == 1 else 1.0
         scaled = category_table([(1 / scale, node)], k, self._columns[k])
-        return LinearForm({self._folder.as_node(self._folder.table(scaled)): scale})
+        return as_form(self._folder.as_node(self._folder.table(scaled)), scale)
 
     def _of_parts(self, node: Node) -> LinearForm:
-        if len(factors := _factors(node)) > 1:
+        """Return a node whose arguments have been simplified."""
+        factors = _factors(node)
+        if len(factors) > 1:
             return self._product(factors)
         forms = [self.form(arg) for arg in node.args]
         if node.op == "sum":
-            parts = map(self._whole, forms, node.args)
-            addends = map(LinearForm.times, parts, node.value)
-            return reduce(LinearForm.plus, addends, LinearForm({}, node.value[-1]))
+            total = LinearForm({}, node.value[-1])
+            for form, arg, weight in zip(forms, node.args, node.value, strict=False):
+                # A part that had brackets of its own keeps them.
+                if arg.op == "sum" and (len(form.parts) > 1 or (form.parts and form.constant)):
+                    form = as_form(self._folder.as_node(form))
+                total = total.plus(form.times(weight))
+            return total
         if node.op == "test":
             new = self.comparison(forms[0], *node.value)
         else:
             new = self._graph.node(node.op, *map(self._folder.as_node, forms), value=node.value)
-        if columns_under(new):
-            return LinearForm({new: 1.0})
-        return LinearForm({}, float(evaluate_nodes(reachable([new]), {})[new]))
-
-    def _whole(self, form: LinearForm, node: Node) -> LinearForm:
-        """Return the form of a part of a sum. One that had brackets of its own keeps them."""
-        is_bracketed = node.op == "sum" and len(form.parts) + bool(form.constant) > 1
-        return LinearForm({self._folder.as_node(form): 1.0}) if is_bracketed else form
+        return as_form(new) if columns_under(new) else LinearForm({}, float(evaluate(new, {})))
 
     def _product(self, factors: list[Node]) -> LinearForm:
-        """Return a product in which the factors on one column are together, and one if they can."""
+        """Return a product whose factors on one column stand together, merged where they can be."""
         groups = defaultdict[frozenset[int], list[Node]](list)
         for factor in factors:
             groups[columns_under(factor)].append(factor)
         forms = []
         for group in groups.values():
-            if len(group) > 1 and (whole := self._joined(group)):
-                forms.append(whole)
+            if merged := self._merged(group):
+                forms.append(merged)
                 continue
-            gates = [f for f in group if [node.op for node in self.form(f).parts] == ["within"]]
-            if len(gates) > 1 and (whole := self._joined(gates)):
-                forms.append(whole)
+            gates = list(filter(self._is_gate, group))
+            if merged := self._merged(gates):
+                forms.append(merged)
                 group = [factor for factor in group if factor not in gates]
             forms += map(self.form, group)
         return reduce(self._folder.product, forms)
 
-    def _joined(self, factors: list[Node]) -> LinearForm | None:
+    def _is_gate(self, node: Node) -> bool:
+        return [part.op for part in self.form(node).parts] == ["within"]
+
+    def _merged(self, factors: list[Node]) -> LinearForm | None:
+        """Return a product of several factors as one table, gate or hinge, if it is one."""
+        if len(factors) < 2:
+            return None
         return self._of_one_column(reduce(partial(self._graph.node, "product"), factors))
 
     def comparison(self, form: LinearForm, sign: str, threshold: float) -> Node:
@@ -171,23 +170,26 @@ class Simplifier:
         if form.parts:
             scale = _simplest_divisor([*flattened(form).parts.values()] or [1.0])
             # Rounded while columns are still centred, or a large centre would magnify the error.
-            parts = {node: significant(own / scale, 10) for node, own in form.parts.items()}
-            threshold -= form.constant
-            threshold = threshold / scale if abs(scale) == 1 else significant(threshold / scale, 10)
+            parts = {node: significant(weight / scale, 10) for node, weight in form.parts.items()}
+            threshold = (threshold - form.constant) / scale
+            if abs(scale) != 1:
+                threshold = significant(threshold, 10)
+            if scale < 0:
+                sign = MIRRORED[sign]
             form = flattened(LinearForm(parts))
-            sign = sign if scale > 0 else _MIRRORED[sign]
-            threshold = significant(threshold - form.constant, 15) if form.constant else threshold
+            if form.constant:
+                threshold = significant(threshold - form.constant, 15)
         node = self._folder.as_node(LinearForm(form.parts))
-        if node.op in ("log", "sqrt", "exp") and math.isfinite(inverse(node.op, threshold)):
-            return self.comparison(
-                LinearForm({node.args[0]: 1.0}), sign, inverse(node.op, threshold)
-            )
-        if node.op in ("min", "max") and node.args[1].op == "number":
-            is_above = (threshold, sign in (">", "<=")) > (node.args[1].value, False)
-            if is_above == (node.op == "max"):
-                return self.comparison(LinearForm({node.args[0]: 1.0}), sign, threshold)
-        if node.op == "test" and 0 < threshold < 1:
-            own, threshold = node.value
-            node = node.args[0]
-            sign = own if sign.startswith(">") else NEGATED[own]
+        match node.op, node.args:
+            case op, (x,) if op in INVERTIBLE and math.isfinite(inverse(op, threshold)):
+                return self.comparison(as_form(x), sign, inverse(op, threshold))
+            case "min" | "max", (x, Node(op="number", value=limit)):
+                # A limit makes no difference to a cut on the side of it that is left unchanged.
+                cuts_above = threshold > limit or (threshold == limit and sign in (">", "<="))
+                if cuts_above == (node.op == "max"):
+                    return self.comparison(as_form(x), sign, threshold)
+            case "test", (x,) if 0 < threshold < 1:
+                inner_sign, threshold = node.value
+                sign = inner_sign if sign.startswith(">") else NEGATED[inner_sign]
+                node = x
         return self._graph.node("test", node, value=(sign, threshold + 0.0))

@@ -7,19 +7,22 @@ import numpy as np
 from .._model.card import Card
 from .._model.model import Link, Model
 from .._model.operators import EXP_HIGH, EXP_LOW, LIMIT
-from .compact import PlainNotation, is_equation
+from .compact import PlainNotation, is_smooth
 from .effects import Effect, FormulaByColumn, RangeTable, card_effects
 from .graph import Node
-from .notation import ATOM, Notation
+from .notation import ATOM, Notation, Written, signed
 from .plain import PlainFormula
-from .readable import FoldedModel, FoldedTerm, NameAllocator, ScoreFormula
+from .readable import FoldedModel, NameAllocator, ScoreFormula
 from .times import time_kind
 
-_WIDTH, _N_LISTED = 100, 10
+# The characters in a line.
+_WIDTH = 100
+# The parts that the ranking at the head of a long text lists.
+_N_LISTED = 10
 
 
 class NeutralNotation(Notation):
-    """Leaves out what a condition counts as on neutral cells, and collects that.
+    """Writes conditions on categories without the value that they take on neutral cells.
 
     ``neutral`` maps each test for such cells to the conditions and their values there. ``named``
     has the parts that need a definition, and their names.
@@ -30,14 +33,15 @@ class NeutralNotation(Notation):
         self.conditions = formula.neutral_conditions if formula.model.is_sum_of_terms else set()
         super().__init__(formula.model.columns, formula.nodes, formula.names)
         read = {arg for node in formula.nodes if node not in self.conditions for arg in node.args}
-        read |= {*formula.roots, *(node for own in self.neutral.values() for node, _ in own)}
+        read.update(formula.roots)
+        read.update(condition for means in self.neutral.values() for condition, _ in means)
         # Steps come in the order of evaluation, and the tables of categories after them.
         self.named = sorted(
             ((node, name) for node, name in formula.names.items() if node in read),
             key=lambda item: (not item[0].args, item[0].op == "lookup"),
         )
 
-    def _write(self, node: Node) -> tuple[str, int]:
+    def _write(self, node: Node) -> Written:
         if node not in self.conditions:
             return super()._write(node)
         condition, is_neutral = node.args
@@ -48,22 +52,23 @@ class NeutralNotation(Notation):
 def _wrapped(opening: str, items: Iterable[str], closing: str = "") -> list[str]:
     """Return a list as lines that break between items, never inside a user's text."""
     lines = [opening]
-    is_first = True
+    separator = ""
     for item in items:
-        lines[-1] += "" if is_first else ","
-        if len(lines[-1]) + len(item) > _WIDTH - 3:
-            lines.append("    " + item)
+        line = lines[-1] + separator.rstrip()
+        if len(line) + len(item) > _WIDTH - 3:
+            lines[-1:] = line, "    " + item
         else:
-            lines[-1] += item if is_first else " " + item
-        is_first = False
-    return [*lines[:-1], lines[-1] + closing]
+            lines[-1] += separator + item
+        separator = ", "
+    lines[-1] += closing
+    return lines
 
 
 def _rule_in_points(model: Model, card: Card) -> str:
     """Return the sentence that gives a card's threshold as a total, for its event."""
     event = 1 if model.event is None else model.event
     totals = np.array(card.totals)
-    (flagged, other) = (model.classes[k] for k in (event, 1 - event))
+    flagged, other = model.classes[event], model.classes[1 - event]
     is_flagged = (card.intercept + card.slope * totals > model.threshold) == bool(event)
     if not is_flagged.any():
         return f"Predict {other!r} for any total of points."
@@ -98,33 +103,29 @@ def _commented(line: str, numbers: Sequence[int | None]) -> str:
     return f"{line:<76}  # term_{numbers[0]}" if any(numbers) else line
 
 
-def _signed(term: FoldedTerm, notation: Notation) -> str:
-    return f"{'-' if term.coefficient < 0 else '+'} {notation.scaled(term.coefficient, term.node)}"
-
-
-def _sum(own: ScoreFormula, effects: list[Effect], notation: Notation) -> Iterator[str]:
-    terms = own.terms
-    if len(terms) == 1 and not own.intercept and terms[0].coefficient == 1 and not effects:
-        yield f"{own.raw_name} = {notation.use(terms[0].node)}"
+def _sum(formula: ScoreFormula, effects: list[Effect], notation: Notation) -> Iterator[str]:
+    """Yield the lines of one score."""
+    name, raw_name, intercept, terms, calibration = formula
+    if len(terms) == 1 and not intercept and terms[0].coefficient == 1 and not effects:
+        yield f"{raw_name} = {notation.use(terms[0].node)}"
     else:
-        yield f"{own.raw_name} = {notation.coefficient(own.intercept)}"
+        yield f"{raw_name} = {notation.coefficient(intercept)}"
         for effect in effects:
             yield _commented(f"    + {effect.name}", effect.numbers)
-        for term in terms:
-            yield _commented(f"    {_signed(term, notation)}", [term.number])
-    if calibration := own.calibration:
-        points = zip(
-            map(notation.number, calibration.knots),
-            map(notation.number, calibration.scores),
-            strict=True,
+        for number, coefficient, node in terms:
+            yield _commented(f"    {notation.addend(coefficient, node)}", [number])
+    if calibration:
+        points = (
+            f"{notation.number(knot)}: {notation.number(score)}"
+            for knot, score in zip(calibration.knots, calibration.scores, strict=True)
         )
-        opening = f"{own.name} = calibrate({own.raw_name}, {{"
-        yield from _wrapped(opening, (f"{knot}: {score}" for knot, score in points), "})")
+        yield from _wrapped(f"{name} = calibrate({raw_name}, {{", points, "})")
 
 
 def _most_important(formula: FormulaByColumn, notation: Notation) -> Iterator[str]:
     """Yield a list of the parts that move the scores most, unless the whole model is as short."""
-    if len(shares := formula.shares) <= _N_LISTED:
+    shares = formula.shares
+    if len(shares) <= _N_LISTED:
         return
     yield f"The {_N_LISTED} most important of {len(shares)} parts, with their shares of the effect:"
     for part in sorted(shares, key=lambda part: -shares[part])[:_N_LISTED]:
@@ -133,6 +134,7 @@ def _most_important(formula: FormulaByColumn, notation: Notation) -> Iterator[st
 
 
 def _aligned(rows: Sequence[tuple[str, str]]) -> Iterator[str]:
+    """Return a line for each key and value of a table, with the values below each other."""
     width = min(max((len(key) for key, _ in rows), default=0), _WIDTH // 2) + 1
     return (f"    {key + ':':<{width}} {value}," for key, value in rows)
 
@@ -140,30 +142,44 @@ def _aligned(rows: Sequence[tuple[str, str]]) -> Iterator[str]:
 def _effect(effect: Effect, notation: Notation) -> Iterator[str]:
     """Yield the table of a column's effect on one score."""
     yield f"{effect.name} = {{"
-    if isinstance(table := effect.table, RangeTable):
-        k = effect.column
-        rows = [(notation.within(k, span), notation.linear(form)) for span, (form,) in table.rows]
-        missing = notation.call("missing", [notation.column(k)])
-        yield from _aligned([*rows, (missing, notation.coefficient(*table.missing))])
+    k = effect.column
+    if isinstance(effect.table, RangeTable):
+        by_span, (missing,) = effect.table
+        rows = [(notation.within(k, span), notation.linear(form)) for span, (form,) in by_span]
+        rows.append((notation.absence(k), notation.coefficient(missing)))
+        yield from _aligned(rows)
         yield "    }[True]"
         return
-    entries = [(labels, notation.coefficient(value)) for labels, value in notation.entries(*table)]
+    (table,) = effect.table
+    entries = [(labels, notation.coefficient(value)) for labels, value in notation.entries(table)]
     singles = _aligned([(labels[0], value) for labels, value in entries if len(labels) == 1])
     for labels, value in entries:
-        yield from _wrapped("    (", labels, f"): {value},") if labels[1:] else [next(singles)]
-    yield f"    }}.get({notation.column(effect.column)}, {notation.coefficient(table[0].unseen)})"
+        if len(labels) == 1:
+            yield next(singles)
+        else:
+            yield from _wrapped("    (", labels, f"): {value},")
+    yield f"    }}.get({notation.column(k)}, {notation.coefficient(table.unseen)})"
 
 
 def _definition(node: Node, name: str, notation: Notation) -> list[str]:
-    if node.op == "lookup":
-        return _wrapped(
-            f"{name} = {{", notation.table(node.value), notation.table_ending(node.value)
-        )
-    if node.op == "member":
-        sign = "not in" if node.value.negated else "in"
-        opening = f"{name} = {notation.column(node.value.column)} {sign} {{"
-        return _wrapped(opening, notation.listed(node.value), "}")
+    value = node.value
+    match node.op:
+        case "lookup":
+            return _wrapped(f"{name} = {{", notation.table(value), notation.table_ending(value))
+        case "member":
+            opening = f"{name} = {notation.membership_opening(value)}"
+            return _wrapped(opening, notation.listed(value), "}")
     return [f"{name} = {notation.definition(node)}"]
+
+
+def _where(
+    effects: Iterable[Effect], named: Iterable[tuple[Node, str]], notation: Notation
+) -> list[str]:
+    """Return the section that defines the tables of effects, and then the named parts."""
+    lines = [line for effect in effects for line in _effect(effect, notation)]
+    for node, name in named:
+        lines += _definition(node, name, notation)
+    return ["where", *lines] if lines else []
 
 
 def notes(formula: FoldedModel) -> Iterator[str]:
@@ -173,7 +189,7 @@ def notes(formula: FoldedModel) -> Iterator[str]:
         yield "A condition counts as 1 if it holds, else as 0."
     if "nonzero" in ops:
         yield "nonzero(v) is v, or 1 if v is 0."
-    if any(own.calibration for own in formula.sums):
+    if any(score.calibration for score in formula.sums):
         yield "calibrate joins its points by straight lines. At a distance d past either end it"
         yield "moves on by d / (d + w), where w is the distance between the ends."
     if any(time_kind(node, formula.model.columns) for node in formula.inputs):
@@ -185,30 +201,28 @@ def _table_notes(effects: Iterable[Effect]) -> Iterator[str]:
         yield "A table of ranges gives the value on the last of its lines that is true."
 
 
-def _reading_notes(formula: FormulaByColumn, notation: Notation) -> Iterator[str]:
-    yield from _table_notes(formula.effects)
-    yield from notes(formula)
-    yield from _input_notes(formula, notation)
-
-
 def _input_notes(formula: FoldedModel, notation: Notation) -> Iterator[str]:
-    if inputs := formula.inputs:
+    """Yield how each numeric column is clipped and filled."""
+    inputs = formula.inputs
+    if inputs:
         yield "Numeric columns are read as follows:"
     for node in inputs:
-        f = node.value
-        low, high, fill = (notation.value(node, x) for x in (f.low, f.high, f.fill))
-        limits = f"clipped to [{low}, {high}], " if f.is_clipped else ""
-        gap = "an error" if f.column in formula.model.required_columns else fill
-        yield f"    {notation.column(f.column)}: {limits}{gap} if missing"
+        feature = node.value
+        low, high, fill = (
+            notation.value(node, x) for x in (feature.low, feature.high, feature.fill)
+        )
+        limits = f"clipped to [{low}, {high}], " if feature.is_clipped else ""
+        gap = "an error" if feature.column in formula.model.required_columns else fill
+        yield f"    {notation.column(feature.column)}: {limits}{gap} if missing"
 
 
 def _neutral_notes(notation: NeutralNotation) -> Iterator[str]:
     if notation.neutral:
         yield "A condition on a category that training did not have counts as its mean:"
     for test, conditions in notation.neutral.items():
-        sign = "not in" if test.value.negated else "in"
-        opening = f"if {notation.column(test.value.column)} {sign} {{"
-        yield from (f"    {line}" for line in _wrapped(opening, notation.listed(test.value), "}:"))
+        opening = f"if {notation.membership_opening(test.value)}"
+        for line in _wrapped(opening, notation.listed(test.value), "}:"):
+            yield f"    {line}"
         for condition, mean in conditions:
             yield f"        {notation.use(condition)} is {notation.coefficient(mean)}"
 
@@ -219,13 +233,12 @@ def _card_sections(model: Model, card: Card) -> list[list[str]]:
     total = namer.exact("points")
     notation = Notation(model.columns, [], {})
     effects = [*card_effects(card, model.columns, namer)]
-    slope = f"{'-' if card.slope < 0 else '+'} {notation.number(abs(card.slope))}"
+    slope = signed(card.slope, notation.number(abs(card.slope)))
     addends = "\n    + ".join(effect.name for effect in effects) or "0"
-    tables = [line for effect in effects for line in _effect(effect, notation)]
     return [
         decision_rule(model, score),
         [f"{score} = {notation.number(card.intercept)} {slope} * {total}", f"{total} = {addends}"],
-        ["where", *tables] if tables else [],
+        _where(effects, [], notation),
         [*_table_notes(effects)],
     ]
 
@@ -235,15 +248,19 @@ def _formula_sections(model: Model, with_ranking: bool) -> list[list[str]]:
     notation = NeutralNotation(formula)
     offset = notation.use(formula.offset) if formula.offset else ""
     sections = [decision_rule(model, formula.sums[0].name, offset)]
-    sections.append([*_most_important(formula, notation)] if with_ranking else [])
-    for k, own in enumerate(formula.sums):
+    if with_ranking:
+        sections.append([*_most_important(formula, notation)])
+    for k, score in enumerate(formula.sums):
         heading = [f"# Class {model.classes[k]!r}"] if model.link is Link.SOFTMAX else []
         effects = [effect for effect in formula.effects if k in effect.scores]
-        sections.append([*heading, *_sum(own, effects, notation)])
-    definitions = [line for effect in formula.effects for line in _effect(effect, notation)]
-    definitions += (line for item in notation.named for line in _definition(*item, notation))
-    sections.append(["where", *definitions] if definitions else [])
-    return [*sections, [*_reading_notes(formula, notation), *_neutral_notes(notation)]]
+        sections.append([*heading, *_sum(score, effects, notation)])
+    all_notes = [
+        *_table_notes(formula.effects),
+        *notes(formula),
+        *_input_notes(formula, notation),
+        *_neutral_notes(notation),
+    ]
+    return [*sections, _where(formula.effects, notation.named, notation), all_notes]
 
 
 def _guard_notes(formula: FoldedModel) -> Iterator[str]:
@@ -264,15 +281,16 @@ def _equation_sections(model: Model) -> list[list[str]]:
     """Return the sections of a regressor that is one formula without conditions, or else none."""
     if not model.link.is_regression or model.n_terms != 1 or model.has_offset:
         return []
-    if not is_equation((formula := PlainFormula(model)).nodes):
+    formula = PlainFormula(model)
+    # An equation may have constants that go by category.
+    if not is_smooth(node for node in formula.nodes if node.op != "lookup"):
         return []
     notation = PlainNotation.of(formula)
     name = formula.sums[0].name
-    definitions = [line for item in formula.names.items() for line in _definition(*item, notation)]
     return [
         decision_rule(model, name),
         [f"{name} = {notation.use(formula.totals[0])}"],
-        ["where", *definitions] if definitions else [],
+        _where([], formula.names.items(), notation),
         [*_guard_notes(formula), *notes(formula), *_input_notes(formula, notation)],
     ]
 

@@ -24,9 +24,10 @@ def time_shift(node: Node, columns: Sequence[Column]) -> float | None:
 def time_comment(node: Node, columns: Sequence[Column]) -> str:
     """Return the dates or durations that a lowered node's constants stand for, if any."""
     if kind := time_kind(node, columns):
-        f = node.value
-        low, high, fill = (time_text(x, kind) for x in (f.low, f.high, f.fill))
-        return f"from {low} to {high}, {fill} if missing" if f.is_clipped else f"{fill} if missing"
+        feature = node.value
+        low, high, fill = (time_text(x, kind) for x in (feature.low, feature.high, feature.fill))
+        limits = f"from {low} to {high}, " if feature.is_clipped else ""
+        return f"{limits}{fill} if missing"
     if node.op not in ("above", "sub"):
         return ""
     x, constant = sorted(node.args, key=lambda arg: arg.op == "number")
@@ -35,7 +36,8 @@ def time_comment(node: Node, columns: Sequence[Column]) -> str:
     seconds = constant.value
     # Undo the column's scaling.
     while x.op in ("sub", "div") and x.args[1].op == "number":
-        by = x.args[1].value
-        x, seconds = x.args[0], seconds + by if x.op == "sub" else seconds * by
+        number = x.args[1].value
+        seconds = seconds + number if x.op == "sub" else seconds * number
+        x = x.args[0]
     kind = time_kind(x, columns)
     return time_text(round(seconds, 5), kind) if kind and math.isfinite(seconds) else ""

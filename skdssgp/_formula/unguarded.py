@@ -16,7 +16,9 @@ class UnguardedGraph(Graph):
 
     def node(self, op: str, *args: Node, value: Any = None, **bounds: Any) -> Node:
         is_constant = op == "number" or (args and all(arg.op == "number" for arg in args))
-        return super().node(op, *args, value=value, **bounds if is_constant else {})
+        if not is_constant:
+            bounds = {}
+        return super().node(op, *args, value=value, **bounds)
 
     def clip(self, a: Node, low: float, high: float) -> Node:
         return super().clip(a, low, high) if a.op == "number" else a

@@ -18,10 +18,11 @@ def canonical_program(
     """Return a program for the term whose text parses to a program of the same text."""
     for _ in range(_MAX_PASSES):
         program = compiler.compile(term)
-        features = {place: f for f, place in compiler.features.items()}
-        own = program.renumbered({k: place for place, k in enumerate(sorted(program.inputs))})
+        features = {place: feature for feature, place in compiler.features.items()}
+        inputs = sorted(program.inputs)
+        renumbered = program.renumbered({k: place for place, k in enumerate(inputs)})
         # A coefficient that comes first becomes part of a feature, and takes no instruction.
-        text = term_text(own, [features[k] for k in sorted(program.inputs)], columns, literal=True)
+        text = term_text(renumbered, [features[k] for k in inputs], columns, literal=True)
         if text == term.text:
             break
         term = ParsedTerm(text, term.origin)

@@ -7,14 +7,16 @@ from ..._model.features import Feature
 from ..._model.operators import ELEMENTARY, N_REGISTERS, Instruction, Op
 from ..._model.program import Program
 from ..._utils.decimals import significant
+from ..folding import MIRRORED
 from .features import TermError, TermFeatures
-from .parsing import Expression, ParsedTerm
+from .parsing import MAX_NUMBER, Expression, ParsedTerm
 
 MAX_INSTRUCTIONS = 200
 # Whole powers up to this are products, unless `Op.POWER` is among the opcodes.
 _MAX_FACTORS = 8
 
 _BINARY = {"-": Op.SUB, "/": Op.DIV, "min": Op.MIN, "max": Op.MAX, "or": Op.MAX}
+# For an opcode that adds something to a register, the one that multiplies it by the same.
 _MULTIPLYING = {
     Op.ADD: Op.MUL,
     Op.ABOVE: Op.GATE_ABOVE,
@@ -22,47 +24,57 @@ _MULTIPLYING = {
     Op.RAMP_ABOVE: Op.HINGE_ABOVE,
     Op.RAMP_BELOW: Op.HINGE_BELOW,
 }
-_MIRRORED = {">": "<", "<": ">", ">=": "<=", "<=": ">="}
 
 
-def _affine(e: Expression) -> tuple[Expression, float, float]:
+def _affine(expr: Expression) -> tuple[Expression, float, float]:
     """Return ``x``, a centre and a scale such that the expression is ``(x - centre) / scale``."""
-    if e.op == "negative":
-        x, centre, scale = _affine(e.args[0])
-        return x, centre, -scale
-    if e.op not in ("+", "-", "*", "/") or "number" not in (e.args[0].op, e.args[1].op):
-        return e, 0.0, 1.0
-    is_first = e.args[1].op != "number"
-    number = e.args[not is_first].value
-    if e.op in "*/" and (not number or (is_first and e.op == "/")):
-        return e, 0.0, 1.0
-    x, centre, scale = _affine(e.args[is_first])
-    if e.op in "*/":
-        return x, centre, significant(scale / number if e.op == "*" else scale * number, 15)
-    centre += (number if e.op == "-" else -number) * scale
-    return x, centre, -scale if is_first and e.op == "-" else scale
+    match expr.op, expr.args:
+        case "negative", (inner,):
+            x, centre, scale = _affine(inner)
+            return x, centre, -scale
+        case "+" | "-" | "*" | "/", (inner, Expression(op="number", value=number)):
+            sign = 1
+        case "+" | "-" | "*", (Expression(op="number", value=number), inner):
+            sign = -1
+        case _:
+            return expr, 0.0, 1.0
+    x, centre, scale = _affine(inner)
+    match expr.op:
+        case "+":
+            return x, centre - number * scale, scale
+        case "-":
+            return x, centre + number * scale, sign * scale
+        case "*" if number:
+            return x, centre, significant(scale / number, 15)
+        case "/" if number:
+            return x, centre, significant(scale * number, 15)
+    return expr, 0.0, 1.0
 
 
-def _rewritten(e: Expression) -> Expression:
-    """Return the expression with only ``>`` and ``<=`` as its own comparison, and no ``not``."""
-    if e.op == "not":
-        return e._replace(op="-", args=(Expression("number", e.at, value=1.0), *e.args))
-    if e.op == "!=":
-        return _rewritten(e._replace(op="not", args=(e._replace(op="=="),)))
-    if e.op == "==":
-        return e._replace(op="*", args=(e._replace(op=">="), e._replace(op="<=")))
-    if e.op not in _MIRRORED:
-        return e
-    (a, b), op = e.args, e.op
+def _rewritten(expr: Expression) -> Expression:
+    """Return ``not`` as arithmetic, and a comparison in terms of ``x > c`` and ``x <= c``."""
+    op, at, args, _ = expr
+    match op:
+        case "not":
+            return Expression("-", at, (Expression("number", at, value=1.0), *args))
+        case "!=":
+            return _rewritten(Expression("not", at, (Expression("==", at, args),)))
+        case "==":
+            return Expression("*", at, (Expression(">=", at, args), Expression("<=", at, args)))
+    if op not in MIRRORED:
+        return expr
+    a, b = args
     if b.op != "number" and (a.op == "number" or op in ("<", ">=")):
-        a, b, op = b, a, _MIRRORED[op]
+        a, b = b, a
+        op = MIRRORED[op]
     if b.op != "number":
-        a, b = e._replace(op="-", args=(a, b)), Expression("number", e.at, value=0.0)
+        a = Expression("-", at, (a, b))
+        b = Expression("number", at, value=0.0)
     if op in ("<", ">="):
-        a = Expression("negative", e.at, (a,))
+        a = Expression("negative", at, (a,))
         b = b._replace(value=-b.value)
-        op = _MIRRORED[op]
-    return e._replace(op=op, args=(a, b))
+        op = MIRRORED[op]
+    return Expression(op, at, (a, b))
 
 
 class TermCompiler:
@@ -99,50 +111,56 @@ class TermCompiler:
         if len(self._code) == MAX_INSTRUCTIONS:
             raise TermError(f"A term has at most {MAX_INSTRUCTIONS} instructions", None)
         self._code.append(Instruction(op, target, source, constant + 0.0))
-        self._busy.discard(source if source != target and source else -1)
+        if source not in (0, target):
+            self._busy.discard(source)
 
-    def _simplified(self, e: Expression) -> Expression:
+    def _simplified(self, expr: Expression) -> Expression:
         """Return `_rewritten` of the expression, a test of membership, or a power as a product."""
-        if e.op == "**" and e.value in range(1, 1 + (2 if Op.POWER in self._ops else _MAX_FACTORS)):
-            product = reduce(lambda a, b: Expression("*", e.at, (a, b)), e.args * int(e.value))
+        max_factors = 2 if Op.POWER in self._ops else _MAX_FACTORS
+        if expr.op == "**" and expr.value in range(1, max_factors + 1):
+            product = reduce(
+                lambda a, b: Expression("*", expr.at, (a, b)), expr.args * int(expr.value)
+            )
             return self._simplified(product)
-        if e.op in ("==", "!="):
-            for column, label in e.args, e.args[::-1]:
+        if expr.op in ("==", "!="):
+            for column, label in expr.args, expr.args[::-1]:
                 is_label = label.op == "number" and self._reader.is_categorical(column)
                 if is_label or label.op == "text":
-                    return Expression(
-                        "in" if e.op == "==" else "not in", e.at, (column,), [label.value]
-                    )
-        return _rewritten(e)
+                    op = "in" if expr.op == "==" else "not in"
+                    return Expression(op, expr.at, (column,), [label.value])
+        return _rewritten(expr)
 
-    def _feature(self, e: Expression) -> Feature | None:
+    def _feature(self, expr: Expression) -> Feature | None:
         """Return the feature that an expression is, if it needs no instruction."""
-        if e.op == "text":
-            raise TermError(
-                "Text can only be a category, or the argument of date() or duration()", e.at
-            )
-        if e.op == "missing":
-            return self._reader.missing(e.args[0])
-        if e.op == "table":
-            return self._reader.table(e.args[0], *e.value)
-        x, centre, scale = _affine(e)
-        is_scaled_column = x.op == "column" and 1e-3 <= scale <= 1e15 and abs(centre) <= 1e30
+        match expr.op:
+            case "text":
+                raise TermError(
+                    "Text can only be a category, or the argument of date() or duration()", expr.at
+                )
+            case "missing":
+                return self._reader.missing(expr.args[0])
+            case "table":
+                pairs, default = expr.value
+                return self._reader.table(expr.args[0], pairs, default)
+        x, centre, scale = _affine(expr)
+        is_scaled_column = x.op == "column" and 1e-3 <= scale <= 1e15 and abs(centre) <= MAX_NUMBER
         return self._reader.number(x, centre, scale) if is_scaled_column else None
 
-    def _operand(self, e: Expression) -> int:
+    def _operand(self, expr: Expression) -> int:
         """Return an input or a register with an expression's value. Reading a register frees it."""
-        if feature := self._feature(e):
+        if feature := self._feature(expr):
             return self._input(feature)
-        self._load(e, register := self._new_register(e.at))
+        register = self._new_register(expr.at)
+        self._load(expr, register)
         return register
 
     def _preferred(self, free: list[int]) -> int:
         """Return the free register to use: if possible, one that needs no clearing."""
-        return min(free, key=self._written.__contains__)
+        return min(free, key=lambda register: register in self._written)
 
     def _new_register(self, at: int) -> int:
         """Return a register that is zero, and mark it as busy."""
-        free = [r for r in range(N_REGISTERS) if r not in self._busy]
+        free = [register for register in range(N_REGISTERS) if register not in self._busy]
         if not free:
             raise TermError(f"A term holds at most {N_REGISTERS} unfinished parts at once", at)
         register = self._preferred(free)
@@ -152,71 +170,84 @@ class TermCompiler:
         self._busy.add(register)
         return register
 
-    def _call(self, e: Expression, r: int) -> None:
+    def _call(self, expr: Expression, register: int) -> None:
         """Put the result of a user's operator in a register that is zero."""
         busy = set(self._busy)
-        sources = [*map(self._operand, e.args)]
-        registers = [r, *(self._new_register(e.at) for _ in range(e.value.n_registers - 1))]
-        for instruction in e.value.inlined(sources, registers, zeros=registers):
+        sources = [self._operand(arg) for arg in expr.args]
+        registers = [
+            register,
+            *(self._new_register(expr.at) for _ in range(expr.value.n_registers - 1)),
+        ]
+        for instruction in expr.value.inlined(sources, registers, zeros=registers):
             self._emit(*instruction)
         self._busy = busy
 
-    def _factor(self, e: Expression) -> tuple[Op, int, float] | None:
+    def _factor(self, expr: Expression) -> tuple[Op, int, float] | None:
         """Return the opcode, operand and threshold that add a condition or a hinge."""
-        if e.op in (">", "<="):
-            return Op.ABOVE if e.op == ">" else Op.BELOW, self._operand(e.args[0]), e.args[1].value
-        if e.op in ("in", "not in"):
-            members = self._input(self._reader.members(e.args[0], e.value))
-            return Op.ABOVE if e.op == "in" else Op.BELOW, members, 0.5
-        for argument, other in (e.args, e.args[::-1]) if e.op == "max" else ():
-            x, centre, scale = _affine(argument)
-            if other.op == "number" and not other.value and abs(scale) == 1 and abs(centre) <= 1e30:
-                return Op.RAMP_ABOVE if scale > 0 else Op.RAMP_BELOW, self._operand(x), centre
+        match expr.op, expr.args:
+            case ">" | "<=", (x, threshold):
+                return Op.ABOVE if expr.op == ">" else Op.BELOW, self._operand(x), threshold.value
+            case "in" | "not in", (column,):
+                members = self._input(self._reader.members(column, expr.value))
+                return Op.ABOVE if expr.op == "in" else Op.BELOW, members, 0.5
+            case "max", (a, b):
+                for argument, floor in (a, b), (b, a):
+                    x, knot, scale = _affine(argument)
+                    is_zero = floor.op == "number" and floor.value == 0
+                    if is_zero and abs(scale) == 1 and abs(knot) <= MAX_NUMBER:
+                        return Op.RAMP_ABOVE if scale > 0 else Op.RAMP_BELOW, self._operand(x), knot
         return None
 
-    def _load(self, e: Expression, r: int) -> None:
+    def _load(self, expr: Expression, register: int) -> None:
         """Put an expression's value in a register that is zero."""
-        e = self._simplified(e)
-        if e.op == "number":
-            self._emit(Op.LOAD, r, 0, e.value)
-        elif feature := self._feature(e):
-            self._start(r, Op.ADD, self._input(feature), 0.0)
-        elif factor := self._factor(e):
-            self._start(r, *factor)
-        elif e.op == "call":
-            self._call(e, r)
-        elif e.op in ELEMENTARY:
-            self._emit(ELEMENTARY[e.op].op, r, self._operand(e.args[0]))
-        elif e.op == "negative":
-            self._emit(Op.SUB, r, self._operand(e.args[0]))
+        expr = self._simplified(expr)
+        if expr.op == "number":
+            self._emit(Op.LOAD, register, constant=expr.value)
+        elif feature := self._feature(expr):
+            self._start(register, Op.ADD, self._input(feature))
+        elif factor := self._factor(expr):
+            self._start(register, *factor)
+        elif expr.op == "call":
+            self._call(expr, register)
+        elif expr.op in ELEMENTARY:
+            self._emit(ELEMENTARY[expr.op].op, register, self._operand(expr.args[0]))
+        elif expr.op == "negative":
+            self._emit(Op.SUB, register, self._operand(expr.args[0]))
         else:
-            self._load(e.args[0], r)
-            self._apply(e, r)
+            self._load(expr.args[0], register)
+            self._apply(expr, register)
 
-    def _start(self, r: int, adding: Op, source: int, threshold: float) -> None:
+    def _start(self, register: int, adding: Op, source: int, threshold: float = 0.0) -> None:
+        """Add to a register that is zero, or else load 1 and multiply, if only that is allowed."""
         if adding not in self._ops and _MULTIPLYING[adding] in self._ops:
-            self._emit(Op.LOAD, r, 0, 1.0)
+            self._emit(Op.LOAD, register, constant=1.0)
             adding = _MULTIPLYING[adding]
-        self._emit(adding, r, source, threshold)
+        self._emit(adding, register, source, threshold)
 
-    def _apply(self, e: Expression, r: int) -> None:
+    def _apply(self, expr: Expression, register: int) -> None:
         """Finish an operation whose first argument is in a register."""
-        b = self._simplified(e.args[-1])
-        if e.op == "abs":
-            self._emit(Op.ABS, r)
-        elif e.op == "**":
-            self._emit(Op.POWER, r, 0, e.value)
-        elif e.op == "/" and b.op == "number":
-            if abs(b.value) < 1e-30:
-                raise TermError("Division by zero", b.at)
-            self._emit(Op.MUL, r, self._operand(b._replace(value=1 / b.value)))
-        elif e.op in _BINARY:
-            self._emit(_BINARY[e.op], r, self._operand(b))
-        elif e.op == "*" and e.args[0] is e.args[1]:
-            self._emit(Op.MUL, r, r)
-        elif e.op == b.op == "*" and (power := e.args[1]).op == "**" and self._feature(*power.args):
-            for _ in range(int(power.value)):
-                self._emit(Op.MUL, r, self._operand(power.args[0]))
-        else:
-            op, source, threshold = self._factor(b) or (Op.ADD, self._operand(b), 0.0)
-            self._emit(op if e.op == "+" else _MULTIPLYING[op], r, source, threshold)
+        b = self._simplified(expr.args[-1])
+        match expr.op, expr.args:
+            case "abs", _:
+                self._emit(Op.ABS, register)
+            case "**", _:
+                self._emit(Op.POWER, register, constant=expr.value)
+            case "/", _ if b.op == "number":
+                if abs(b.value) < 1e-30:
+                    raise TermError("Division by zero", b.at)
+                self._emit(Op.MUL, register, self._operand(b._replace(value=1 / b.value)))
+            case op, _ if op in _BINARY:
+                self._emit(_BINARY[op], register, self._operand(b))
+            case "*", (first, second) if first is second:
+                self._emit(Op.MUL, register, register)
+            # A whole power of a feature needs no register of its own.
+            case "*", (_, Expression(op="**", args=(base,), value=exponent)) if (
+                b.op == "*" and self._feature(base)
+            ):
+                for _ in range(int(exponent)):
+                    self._emit(Op.MUL, register, self._operand(base))
+            case _:
+                adding, source, threshold = self._factor(b) or (Op.ADD, self._operand(b), 0.0)
+                self._emit(
+                    adding if expr.op == "+" else _MULTIPLYING[adding], register, source, threshold
+                )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -15,7 +16,11 @@ from .parsing import FUNCTIONS, Expression, ParsedTerm
 from .templates import UserOperator
 from .tokens import tokens
 
-MAX_OPERATORS, MAX_ARGUMENTS, MAX_INSTRUCTIONS, MAX_CHARACTERS = 32, 4, 32, 1000
+MAX_OPERATORS = 32
+# The limits on each definition.
+MAX_ARGUMENTS = 4
+MAX_INSTRUCTIONS = 32
+MAX_CHARACTERS = 1000
 _RESERVED = {*BUILT_IN, *FUNCTIONS, "and", "or", "not", "in", "True", "False"}
 _HEADER = re.compile(r"\s*+(\w++)\s*+\(([^()]*+)\)\s*+=(?!=)")
 
@@ -40,8 +45,8 @@ class _Definition(NamedTuple):
 class _TemplateCompiler(TermCompiler):
     """Compiles a formula whose columns are arguments, which no feature can shift or scale."""
 
-    def _feature(self, e: Expression) -> Feature | None:
-        return super()._feature(e) if e.op == "column" else None
+    def _feature(self, expr: Expression) -> Feature | None:
+        return super()._feature(expr) if expr.op == "column" else None
 
     def _preferred(self, free: list[int]) -> int:
         # Using few registers leaves the most to the caller.
@@ -56,7 +61,8 @@ def _definition(text: str, origin: str) -> _Definition:
 
     if len(text) > MAX_CHARACTERS:
         raise error(f"A definition has at most {MAX_CHARACTERS:,} characters")
-    if not (header := _HEADER.match(text)):
+    header = _HEADER.match(text)
+    if not header:
         raise error("Expected a definition such as 'hill(x, k) = x / (x + k)'")
     name = header[1]
     arguments = [argument.strip() for argument in header[2].split(",")]
@@ -68,32 +74,34 @@ def _definition(text: str, origin: str) -> _Definition:
         raise error(f"An operator has at most {MAX_ARGUMENTS} arguments")
     if len(set(arguments)) < len(arguments):
         raise error("Two arguments have the same name")
-    return _Definition(text, origin, name, arguments, header.end())
+    return _Definition(text, origin, name, arguments, start=header.end())
 
 
-def _check_calls(own: _Definition, later: Sequence[_Definition]) -> None:
+def _check_calls(definition: _Definition, later: Sequence[_Definition]) -> None:
     """Raise if a definition is repeated later, or calls itself or a later one."""
-    pairs = pairwise(tokens(own.text, own.start))
+    text, origin, name, _, start = definition
+    pairs = pairwise(tokens(text, start))
     called = {a.value for a, b in pairs if a.kind == "name" and b[:2] == ("sign", "(")}
-    if own.name in called:
-        raise ValueError(f"{own.origin}: {own.name} calls itself, and recursion is not supported.")
+    if name in called:
+        raise ValueError(f"{origin}: {name} calls itself, and recursion is not supported.")
     for other in later:
-        if other.name == own.name:
-            raise ValueError(f"{other.origin}: {own.name} is already defined, in {own.origin}.")
+        if other.name == name:
+            raise ValueError(f"{other.origin}: {name} is already defined, in {origin}.")
         if other.name in called:
             raise ValueError(
-                f"{own.origin}: {own.name} calls {other.name}, which must be defined before it. "
+                f"{origin}: {name} calls {other.name}, which must be defined before it. "
                 "Recursion is not supported."
             )
 
 
-def _parts(e: Expression) -> Iterator[Expression]:
+def _parts(expr: Expression) -> Iterator[Expression]:
     """Yield an expression and all that it holds."""
-    waiting = [e]
+    waiting = [expr]
     seen = set[int]()
     while waiting:
+        part = waiting.pop()
         # A chain of comparisons shares its middle, which must not be visited twice.
-        if id(part := waiting.pop()) not in seen:
+        if id(part) not in seen:
             seen.add(id(part))
             waiting += reversed(part.args)
             yield part
@@ -101,23 +109,33 @@ def _parts(e: Expression) -> Iterator[Expression]:
 
 def _template(term: ParsedTerm, arguments: Sequence[str]) -> Program:
     """Return the program of a formula, whose inputs are its arguments."""
-    for e in _parts(term.root):
-        if e.op in ("text", "missing", "table", "in", "not in"):
-            raise term.error("An operator sees only numbers, not categories or missing cells", e.at)
-        if e.op == "column" and e.value not in arguments:
-            raise term.error(f"The arguments are {', '.join(arguments)}; not {e.value!r:.40}", e.at)
-    reader = TermFeatures([*map(Column, arguments)], lambda k: NumericFeature.unscaled(k, 0.0))
-    compiler = _TemplateCompiler(reader, 0, tuple(Op))
+    for expr in _parts(term.root):
+        if expr.op in ("text", "missing", "table", "in", "not in"):
+            raise term.error(
+                "An operator sees only numbers, not categories or missing cells", expr.at
+            )
+        if expr.op == "column" and expr.value not in arguments:
+            raise term.error(
+                f"The arguments are {', '.join(arguments)}; not {expr.value!r:.40}", expr.at
+            )
+    columns = [Column(name) for name in arguments]
+    reader = TermFeatures(columns, partial(NumericFeature.unscaled, fill=0.0))
+    compiler = _TemplateCompiler(reader, first=0, ops=tuple(Op))
     program = compiler.compile(term)
-    return program.renumbered({place: f.column for f, place in compiler.features.items()})
+    return program.renumbered(
+        {place: feature.column for feature, place in compiler.features.items()}
+    )
 
 
-def _operator(own: _Definition, earlier: Sequence[UserOperator]) -> UserOperator:
-    term = ParsedTerm(own.text, own.origin, earlier, own.start)
-    operator = UserOperator(own.name, len(own.arguments), _template(term, own.arguments))
-    if unused := [a for k, a in enumerate(own.arguments) if k not in operator.template.inputs]:
-        raise term.error(f"The formula does not use the argument {unused[0]}")
-    if (length := len(operator.template)) > MAX_INSTRUCTIONS:
+def _operator(definition: _Definition, earlier: Sequence[UserOperator]) -> UserOperator:
+    text, origin, name, arguments, start = definition
+    term = ParsedTerm(text, origin, earlier, start)
+    operator = UserOperator(name, len(arguments), _template(term, arguments))
+    for k, argument in enumerate(arguments):
+        if k not in operator.template.inputs:
+            raise term.error(f"The formula does not use the argument {argument}")
+    length = len(operator.template)
+    if length > MAX_INSTRUCTIONS:
         raise term.error(f"An operator has at most {MAX_INSTRUCTIONS} instructions, not {length}")
     if operator.arity + operator.n_registers > N_REGISTERS:
         raise term.error(
@@ -136,7 +154,7 @@ def parse_function_set(function_set: Iterable[str]) -> FunctionSet:
     ops = opcodes(names) if names or not texts else ()
     definitions = [_definition(text, origin) for origin, text in texts.items()]
     operators: list[UserOperator] = []
-    for place, own in enumerate(definitions, start=1):
-        _check_calls(own, definitions[place:])
-        operators.append(_operator(own, operators))
+    for place, definition in enumerate(definitions, start=1):
+        _check_calls(definition, definitions[place:])
+        operators.append(_operator(definition, operators))
     return FunctionSet(ops, tuple(operators))

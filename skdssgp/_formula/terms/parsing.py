@@ -22,15 +22,21 @@ from ..._model.operators import ELEMENTARY, MAX_EXPONENT
 from .templates import UserOperator
 from .tokens import Token, tokens
 
-MAX_CHARACTERS, MAX_NESTING, MAX_OPERATIONS = 500_000, 20, 100
+# The limits on a term's text.
+MAX_CHARACTERS = 500_000
+MAX_NESTING = 20
+MAX_OPERATIONS = 100
 MAX_NUMBER = 1e30
+# The number of arguments of each function.
 FUNCTIONS = {
     **dict.fromkeys(("abs", *ELEMENTARY, "missing", "date", "duration"), 1),
     **dict.fromkeys(("min", "max"), 2),
 }
 _COMPARISONS = ">", ">=", "<", "<=", "==", "!="
 _WORDS = {"True": True, "False": False, "missing": None}
+_BRACKETS = {"{": "}", "[": "]", "(": ")"}
 _ARITIES = "one argument", "two arguments", "three arguments", "four arguments"
+# An error shows this many characters on either side of its place.
 _EXCERPT = 60
 
 
@@ -120,12 +126,14 @@ class _Parser:
         self._depth -= 1
 
     def _chain(self, operand: Callable[[], Expression], *signs: str) -> Expression:
+        """Parse operands that are joined by these signs, and group them from the left."""
         left = operand()
         while token := self._take(*signs):
             left = self._node(token.value, token.at, left, operand())
         return left
 
     def _listed(self, item: Callable[[], Any], closing: str) -> list[Any]:
+        """Parse items that are separated by commas, and the closing bracket."""
         items = []
         while not self._take(closing):
             items.append(item())
@@ -151,16 +159,18 @@ class _Parser:
 
     def _comparison(self) -> Expression:
         left = self._sum()
+        if token := self._take("in"):
+            return self._node("in", token.at, left, value=self._labels())
+        if token := self._take("not"):
+            self._expect("in")
+            return self._node("not in", token.at, left, value=self._labels())
+        # As in Python, `a < b < c` means `a < b and b < c`.
         result = None
-        if token := self._take("in", "not"):
-            if token.value == "not":
-                self._expect("in")
-            return self._node(
-                "in" if token.value == "in" else "not in", token.at, left, value=self._labels()
-            )
         while token := self._take(*_COMPARISONS):
-            test = self._node(token.value, token.at, left, left := self._sum())
+            right = self._sum()
+            test = self._node(token.value, token.at, left, right)
             result = self._node("and", token.at, result, test) if result else test
+            left = right
         return result or left
 
     def _sum(self) -> Expression:
@@ -170,9 +180,11 @@ class _Parser:
         if token := self._take("-", "+"):
             with self._nested(token.at):
                 operand = self._signed()
-            if token.value == "-" and operand.op == "number":
+            if token.value == "+":
+                return operand
+            if operand.op == "number":
                 return Expression("number", token.at, value=-operand.value)
-            return operand if token.value == "+" else self._node("negative", token.at, operand)
+            return self._node("negative", token.at, operand)
         base = self._atom()
         token = self._take("**")
         return self._node("**", token.at, base, value=self._exponent()) if token else base
@@ -209,9 +221,10 @@ class _Parser:
         return self._number()
 
     def _labels(self) -> list[Any]:
-        if not (opening := self._take("{", "[", "(")):
+        opening = self._take(*_BRACKETS)
+        if not opening:
             raise self._unexpected("categories, such as {'a', 'b'}")
-        return self._listed(self._label, {"{": "}", "[": "]", "(": ")"}[opening.value])
+        return self._listed(self._label, _BRACKETS[opening.value])
 
     def _entry(self) -> list[tuple[Any, float]]:
         labels = self._labels() if self._next[:2] == ("sign", "(") else [self._label()]
@@ -229,7 +242,7 @@ class _Parser:
         return self._node("table", at, column, value=(pairs, default))
 
     def _call(self, name: str, at: int) -> Expression:
-        arities = FUNCTIONS | {own.name: own.arity for own in self._operators.values()}
+        arities = FUNCTIONS | {key: operator.arity for key, operator in self._operators.items()}
         if name not in arities:
             raise self._error(f"The functions are {', '.join(arities)}; not {name!r:.40}", at)
         args = self._listed(self._either, ")")
@@ -251,15 +264,18 @@ class _Parser:
             return Expression(kind, at, value=self._number())
         if self._take("True", "False"):
             return Expression("number", at, value=float(value == "True"))
-        if kind in ("name", "column", "text"):
-            self._advance()
-            if kind != "name" or not self._take("("):
-                return Expression("text" if kind == "text" else "column", at, value=value)
-        elif not self._take("(", "{"):
+        if kind not in ("name", "column", "text") and value not in ("(", "{"):
             raise self._unexpected("a column, a number or '('")
+        self._advance()
+        if kind == "text":
+            return Expression("text", at, value=value)
+        if kind == "column" or (kind == "name" and not self._take("(")):
+            return Expression("column", at, value=value)
         with self._nested(at):
-            if value != "(":
-                return self._call(value, at) if kind == "name" else self._table(at)
+            if kind == "name":
+                return self._call(value, at)
+            if value == "{":
+                return self._table(at)
             inner = self._either()
             self._expect(")")
             return inner

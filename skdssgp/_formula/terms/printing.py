@@ -12,10 +12,10 @@ from ..._model.model import DecisionFunction
 from ..._model.operators import Instruction, Op
 from ..._model.program import Program
 from ..compact import CompactNotation, is_smooth
-from ..folding import ConstantFolder
+from ..folding import folded
 from ..graph import Node, reachable
 from ..lowering import lower_term
-from ..notation import ATOM, Notation
+from ..notation import ATOM, Notation, Written
 from ..readable import NameAllocator
 from ..unguarded import UnguardedGraph, without_neutral_cells
 
@@ -26,11 +26,11 @@ _MAX_REPEATED = 12
 class _TermNotation(Notation):
     digits = 15
 
-    def _write(self, node: Node) -> tuple[str, int]:
+    def _write(self, node: Node) -> Written:
         if node.op == "nonzero":
             return self._written[node.args[0]]
         if node.op == "lookup":
-            return f"{{{', '.join(self.table(node.value))}{self.table_ending(node.value)}", ATOM
+            return "{" + ", ".join(self.table(node.value)) + self.table_ending(node.value), ATOM
         return super()._write(node)
 
 
@@ -39,9 +39,7 @@ class _CompactTermNotation(_TermNotation, CompactNotation):
 
 
 def _folded(program: Program, features: Sequence[Feature]) -> Node:
-    root = lower_term(UnguardedGraph(), program, without_neutral_cells(features))
-    folder = ConstantFolder([root])
-    return folder.as_node(folder.forms[root])
+    return folded(lower_term(UnguardedGraph(), program, without_neutral_cells(features)))
 
 
 def _text(root: Node, columns: Sequence[Column], names: Mapping[Node, str], literal: bool) -> str:
@@ -52,11 +50,11 @@ def _text(root: Node, columns: Sequence[Column], names: Mapping[Node, str], lite
 
     def definition(node: Node) -> str:
         text = notation.definition(node)
+        # A condition that stands alone needs no brackets.
         return text[1:-1] if node.op in ("test", "member") else text
 
-    return "; ".join(
-        [*(f"{name} = {definition(node)}" for node, name in names.items()), definition(root)]
-    )
+    named = [f"{name} = {definition(node)}" for node, name in names.items()]
+    return "; ".join([*named, definition(root)])
 
 
 def term_text(
@@ -89,7 +87,10 @@ def program_text(program: Program, features: Sequence[Feature], columns: Sequenc
 
 def function_text(function: DecisionFunction, columns: Sequence[Column]) -> str:
     """Return the text of a function of at most one program, with its weight and its intercept."""
-    code = [i for program in function.programs for i in program.instructions]
+    code = [step for program in function.programs for step in program.instructions]
     for op, number in (Op.MUL, sum(function.weights)), (Op.ADD, function.intercept):
-        code += [Instruction(Op.LOAD, 1, 0, number), Instruction(op, 0, 1)]
+        code += [
+            Instruction(Op.LOAD, target=1, constant=number),
+            Instruction(op, target=0, source=1),
+        ]
     return term_text(Program.of(code), function.features, columns)

@@ -12,12 +12,13 @@ from ..._utils.sampling import SMALL_SAMPLE
 
 def column_reading(table: Table, features: Sequence[Feature], column: int) -> Feature:
     """Return the feature that says how a column is read: its first, or else a new one."""
-    for f in features:
-        if f.column == column and isinstance(f, NumericFeature | CategoryFeature):
-            return f
-    if (categories := table.columns[column].categories) is not None:
-        return CategoryFeature(column, (0.0,) * len(categories), 0.0, 0.0)
+    for feature in features:
+        if feature.column == column and isinstance(feature, NumericFeature | CategoryFeature):
+            return feature
+    categories = table.columns[column].categories
+    if categories is not None:
+        return CategoryFeature(column, (0.0,) * len(categories), missing=0.0, unseen=0.0)
     cells = table.cells(table.typical_rows(SMALL_SAMPLE), np.array([column]))
     cells = cells[~np.isnan(cells)]
     fill = float(coarse(np.median(cells), np.ptp(cells))) if len(cells) else 0.0
-    return NumericFeature(column, fill, 0.0, 0.0, 0.0, 1.0).unclipped()
+    return NumericFeature.unscaled(column, fill).unclipped()

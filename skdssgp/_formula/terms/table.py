@@ -15,16 +15,15 @@ from .printing import program_text, term_text
 
 def term_table(model: Model) -> dict[str, Any]:
     """Return the attribute ``terms_``."""
-    rows = [
-        (
-            term_text(program, f.features, model.columns),
-            tuple(model.columns[k].name for k in sorted(f.columns_of(program))),
-            size,
-            f.summaries[place].support if f.summaries else np.nan,
-        )
-        for f in model.distinct_functions
-        for place, (program, size) in enumerate(zip(f.programs, f.sizes, strict=True))
-    ]
+    rows = []
+    for function in model.distinct_functions:
+        for place, (program, size) in enumerate(
+            zip(function.programs, function.sizes, strict=True)
+        ):
+            text = term_text(program, function.features, model.columns)
+            names = tuple(model.columns[k].name for k in sorted(function.columns_of(program)))
+            support = function.summaries[place].support if function.summaries else np.nan
+            rows.append((text, names, size, support))
     # A transformer must return a column, so a model without terms has one that is zero.
     texts, columns, sizes, supports = zip(*rows or [("0", (), 0, 0)], strict=True)
     weights = term_weights(model) if rows else np.zeros((1, len(model.functions)))
@@ -46,15 +45,13 @@ def population_table(state: CascadeState | SumState) -> dict[str, Any]:
         columns = state.model.columns
         # The output of an earlier layer is written as if it were one more column.
         namer = NameAllocator(column.name for column in columns)
-        layers = range(len(start.programs))
-        features = [
-            *start.features,
-            *(NumericFeature.unscaled(len(columns) + k, 0.0) for k in layers),
-        ]
-        columns += tuple(Column(namer.exact(f"layer_{k}")) for k in layers)
+        features = list(start.features)
+        for layer in range(len(start.programs)):
+            features.append(NumericFeature.unscaled(len(columns), fill=0.0))
+            columns += (Column(namer.exact(f"layer_{layer}")),)
         texts = {program: program_text(program, features, columns) for program in set(programs)}
     return {
         "text": [texts[program] for program in programs],
         "fitness": np.array(fitness),
-        "n_instructions": np.array([*map(len, programs)], int),
+        "n_instructions": np.array([len(program) for program in programs], int),
     }

@@ -33,7 +33,9 @@ class UserOperator(NamedTuple):
                 f"{self.name} needs {self.arity} sources and {self.n_registers} other registers; "
                 f"got {list(sources)} and {list(registers)}."
             )
-        return [Instruction(Op.LOAD, r) for r in used if r not in zeros] + [
-            i._replace(source=sources[i.source - N_REGISTERS]) if i.source >= N_REGISTERS else i
-            for i in self.template.on_registers(used)
-        ]
+        code = [Instruction(Op.LOAD, register) for register in used if register not in zeros]
+        for instruction in self.template.on_registers(used):
+            if instruction.source >= N_REGISTERS:
+                instruction = instruction._replace(source=sources[instruction.source - N_REGISTERS])
+            code.append(instruction)
+        return code

@@ -22,15 +22,15 @@ _TOKEN = re.compile(
 
 
 class Token(NamedTuple):
-    """The name of a group of the pattern, what it stands for, and its place in the text."""
+    """A token's ``kind``, which is a group of the pattern, its value, and its place in the text."""
 
     kind: str
     value: Any
     at: int
 
 
-def _unescaped(quoted: str) -> str:
-    return quoted[1:-1].encode("latin-1", "backslashreplace").decode("unicode_escape")
+def _unescaped(text: str) -> str:
+    return text.encode("latin-1", "backslashreplace").decode("unicode_escape")
 
 
 def tokens(text: str, start: int = 0) -> Iterator[Token]:
@@ -39,7 +39,7 @@ def tokens(text: str, start: int = 0) -> Iterator[Token]:
         kind = str(match.lastgroup)
         value: Any = match[kind]
         if kind == "text":
-            value = _unescaped(value)
+            value = _unescaped(value[1:-1])
         elif kind == "column":
-            value = _unescaped(f"`{value[1:-1].replace('``', '`')}`")
+            value = _unescaped(value[1:-1].replace("``", "`"))
         yield Token(kind, value, match.start(kind))
