@@ -12,13 +12,12 @@ from .notation import Written as Written
 
 # A node and its exponent, which is negative in a divisor.
 Factor = tuple[Node, float]
+_ROUGH = {"test", "member", "missing", "lookup", "min", "max"}
 
 
 def is_smooth(nodes: Iterable[Node]) -> bool:
     """Return whether folded nodes have no condition, hinge or table."""
-    return {node.op for node in nodes}.isdisjoint(
-        {"test", "member", "missing", "lookup", "min", "max"}
-    )
+    return _ROUGH.isdisjoint(node.op for node in nodes)
 
 
 def _is_recurring(fraction: Fraction) -> bool:
@@ -29,7 +28,7 @@ def _is_recurring(fraction: Fraction) -> bool:
 class CompactNotation(Notation):
     """Writes repeated factors as powers, divisors last, and coefficients such as ``x / 2``.
 
-    Each division stays one of its own, since each has its own guard.
+    Divisors are not merged, since each division has its own guard.
     """
 
     def __init__(

@@ -44,8 +44,8 @@ def _probes(cells: Floats, intervals: Intervals, feature: NumericFeature) -> Flo
     middles = bounds[:-1] / 2 + bounds[1:] / 2
     middles = middles[~np.isin(intervals.places(middles), intervals.places(cells))]
     ends = [[cells.min(initial=feature.fill)], [cells.max(initial=feature.fill)]]
-    shares = 0.5 ** np.arange(40)
-    tails = (1 - shares) * ends + shares * [[feature.low], [feature.high]]
+    fractions = 0.5 ** np.arange(40)
+    tails = (1 - fractions) * ends + fractions * [[feature.low], [feature.high]]
     return np.unique(np.concatenate([cells, middles, *tails]))
 
 

@@ -114,7 +114,7 @@ class ConstantFolder:
         return self.as_node(LinearForm({x: sign}, -sign * origin))
 
     def _in_one_column(self, form: LinearForm) -> tuple[Node, float, float] | None:
-        """Return the input, the slope and the root of a form in one column; else None."""
+        """Return ``x``, ``slope`` and ``root`` of a form ``slope * (x - root)``; else None."""
         if len(form.parts) != 1:
             return None
         ((node, slope),) = form.parts.items()
@@ -131,7 +131,7 @@ class ConstantFolder:
         return node.op not in ("input", "sum")
 
     def _factored(self, form: LinearForm, signed: bool = True) -> tuple[float, Node]:
-        """Return the form as a coefficient times a node. Unless ``signed``, it is positive."""
+        """Return the form as a coefficient, which is positive unless ``signed``, and a node."""
         if len(form.parts) != 1:
             return 1.0, self.as_node(form)
         ((node, slope),) = form.parts.items()

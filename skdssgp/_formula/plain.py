@@ -73,12 +73,14 @@ class _PlainFolder(ConstantFolder):
         return node.op != "sum"
 
     def _needs_origin(self, node: Node) -> bool:
-        """Return whether a sum is a column less a date, or less a number far beyond its spread."""
+        """Return whether a sum is a column minus a date, or minus a number far past its spread."""
         x, *others = node.args
         if others or x.op != "input":
             return False
-        is_far = abs(node.value[-1]) > _MAX_SHIFT * np.ptp(self._rows[x.value.column]) > 0
-        return node.value[0] == 1 and bool(is_far or time_kind(x, self._columns))
+        slope, shift = node.value
+        spread = np.ptp(self._rows[x.value.column])
+        is_far = spread > 0 and abs(shift) > _MAX_SHIFT * spread
+        return slope == 1 and bool(is_far or time_kind(x, self._columns))
 
     def _addends(self, form: LinearForm) -> Iterator[tuple[Node | None, float]]:
         """Yield the weighted nodes of a form and of the sums in it. None stands for a constant."""
@@ -139,9 +141,11 @@ class _PlainFolder(ConstantFolder):
 
     def _power(self, base: LinearForm, exponent: float) -> LinearForm:
         """Return a power, with any coefficient of its base taken out."""
-        size, node = (
-            self._without_scale(base) if base.constant else self._factored(base, signed=False)
-        )
+        if base.constant:
+            size, node = self._without_scale(base)
+        else:
+            size, node = self._factored(base, signed=False)
+        # The power of the coefficient must stay within the range of floats.
         if abs(exponent * math.log10(size)) > 300:
             size = 1.0
             node = self.as_node(base)

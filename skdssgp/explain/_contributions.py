@@ -43,7 +43,7 @@ class Contributions(NamedTuple):
 def streamed(
     table: Table, used: Sequence[int], roots: Sequence[Node]
 ) -> Iterator[tuple[slice, Floats]]:
-    """Yield each chunk of a table's rows, and there the values of some nodes, by row and node."""
+    """Yield each chunk of a table's rows with the values of the ``roots``, by row and root."""
     nodes = reachable(roots)
     for chunk in chunks(table.n_rows, len(nodes) // 4):
         cells = table.cells(np.arange(chunk.start, chunk.stop), np.array(used, np.int64))

@@ -1,7 +1,6 @@
 """Compiling a parsed term to a program, which for a printed term is as short as the original."""
 
 from collections.abc import Collection
-from functools import reduce
 
 from ..._model.features import Feature
 from ..._model.operators import ELEMENTARY, N_REGISTERS, Instruction, Op
@@ -14,6 +13,8 @@ from .parsing import MAX_NUMBER, Expression, ParsedTerm
 MAX_INSTRUCTIONS = 200
 # Whole powers up to this are products, unless `Op.POWER` is among the opcodes.
 _MAX_FACTORS = 8
+# A divisor in this range becomes the scale of its column's feature, and takes no instruction.
+_MIN_SCALE, _MAX_SCALE = 1e-3, 1e15
 
 _BINARY = {"-": Op.SUB, "/": Op.DIV, "min": Op.MIN, "max": Op.MAX, "or": Op.MAX}
 # For an opcode that adds something to a register, the one that multiplies it by the same.
@@ -115,12 +116,13 @@ class TermCompiler:
             self._busy.discard(source)
 
     def _simplified(self, expr: Expression) -> Expression:
-        """Return `_rewritten` of the expression, a test of membership, or a power as a product."""
+        """Return a whole power as a product, a test of a label as ``in``, and else `_rewritten`."""
         max_factors = 2 if Op.POWER in self._ops else _MAX_FACTORS
         if expr.op == "**" and expr.value in range(1, max_factors + 1):
-            product = reduce(
-                lambda a, b: Expression("*", expr.at, (a, b)), expr.args * int(expr.value)
-            )
+            (base,) = expr.args
+            product = base
+            for _ in range(int(expr.value) - 1):
+                product = Expression("*", expr.at, (product, base))
             return self._simplified(product)
         if expr.op in ("==", "!="):
             for column, label in expr.args, expr.args[::-1]:
@@ -143,8 +145,9 @@ class TermCompiler:
                 pairs, default = expr.value
                 return self._reader.table(expr.args[0], pairs, default)
         x, centre, scale = _affine(expr)
-        is_scaled_column = x.op == "column" and 1e-3 <= scale <= 1e15 and abs(centre) <= MAX_NUMBER
-        return self._reader.number(x, centre, scale) if is_scaled_column else None
+        if x.op == "column" and _MIN_SCALE <= scale <= _MAX_SCALE and abs(centre) <= MAX_NUMBER:
+            return self._reader.number(x, centre, scale)
+        return None
 
     def _operand(self, expr: Expression) -> int:
         """Return an input or a register with an expression's value. Reading a register frees it."""
@@ -174,10 +177,8 @@ class TermCompiler:
         """Put the result of a user's operator in a register that is zero."""
         busy = set(self._busy)
         sources = [self._operand(arg) for arg in expr.args]
-        registers = [
-            register,
-            *(self._new_register(expr.at) for _ in range(expr.value.n_registers - 1)),
-        ]
+        scratch = [self._new_register(expr.at) for _ in range(expr.value.n_registers - 1)]
+        registers = [register, *scratch]
         for instruction in expr.value.inlined(sources, registers, zeros=registers):
             self._emit(*instruction)
         self._busy = busy
@@ -236,8 +237,8 @@ class TermCompiler:
                 if abs(b.value) < 1e-30:
                     raise TermError("Division by zero", b.at)
                 self._emit(Op.MUL, register, self._operand(b._replace(value=1 / b.value)))
-            case op, _ if op in _BINARY:
-                self._emit(_BINARY[op], register, self._operand(b))
+            case name, _ if name in _BINARY:
+                self._emit(_BINARY[name], register, self._operand(b))
             case "*", (first, second) if first is second:
                 self._emit(Op.MUL, register, register)
             # A whole power of a feature needs no register of its own.
@@ -247,7 +248,7 @@ class TermCompiler:
                 for _ in range(int(exponent)):
                     self._emit(Op.MUL, register, self._operand(base))
             case _:
-                adding, source, threshold = self._factor(b) or (Op.ADD, self._operand(b), 0.0)
-                self._emit(
-                    adding if expr.op == "+" else _MULTIPLYING[adding], register, source, threshold
-                )
+                op, source, threshold = self._factor(b) or (Op.ADD, self._operand(b), 0.0)
+                if expr.op != "+":
+                    op = _MULTIPLYING[op]
+                self._emit(op, register, source, threshold)
