@@ -25,14 +25,13 @@ def _flagged_share(
         raise ValueError(f"pos_label is needed unless there are two labels; found {labels}.")
     if pos_label is not None and pos_label not in labels and len(labels) > 1:
         raise ValueError(f"pos_label={pos_label!r} is not among the labels {labels}.")
-    positive = pos_label
     if pos_label is None:
-        totals = np.bincount(y_true == labels[1], sample_weight, 2).astype(float)
+        totals = np.bincount(y_true == labels[1], sample_weight, minlength=2).astype(float)
         if find_event(None, np.array(labels), totals) is None:
             raise ValueError(f"pos_label is needed, since {labels[1]!r} is the commoner label.")
-        positive = labels[1]
-    in_group = (y_true == positive) == of_positives
-    flagged = y_pred == positive
+        pos_label = labels[1]
+    in_group = y_true == pos_label if of_positives else y_true != pos_label
+    flagged = y_pred == pos_label
     return float(recall_score(in_group, flagged, sample_weight=sample_weight, zero_division=np.nan))
 
 

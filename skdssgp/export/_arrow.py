@@ -15,6 +15,8 @@ from .._utils.optional import is_instance, require
 from .._utils.typing import Floats
 from .._utils.validation import checked_names
 from .._utils.warnings import listing
+from ..monitor._metrics import predicted_classes
+from ..monitor._scan import results_of
 
 
 def _result_names(model: Model) -> list[str]:
@@ -23,18 +25,21 @@ def _result_names(model: Model) -> list[str]:
     names = ["prediction", *(f"proba_{label}" for label in model.classes)]
     if model.link is Link.LOGIT:
         names.append("score")
-    return [*names, "points"] if model.card else names
+    if model.card:
+        names.append("points")
+    return names
 
 
 def _result_columns(model: Model, classes: Any, results: Floats) -> list[Any]:
     """Return the columns for a regressor's predictions, or for a classifier's scores."""
     if model.link.is_regression:
         return [results]
+    columns = [classes.take(predicted_classes(model, results)), *probabilities(results).T]
     if model.link is Link.LOGIT:
-        is_second = results > model.threshold
-        columns = [classes.take(is_second.view("u1")), *probabilities(results).T, results]
-        return [*columns, model.card.totals_of(results)] if model.card else columns
-    return [classes.take(results.argmax(axis=1)), *probabilities(results).T]
+        columns.append(results)
+    if model.card:
+        columns.append(model.card.totals_of(results))
+    return columns
 
 
 def _check_imputed_cells(model: Model, table: Any) -> None:
@@ -49,7 +54,8 @@ def _check_imputed_cells(model: Model, table: Any) -> None:
 def predict_table(model: Any, table: Any, keep_columns: Sequence[str] = ()) -> Any:
     """Score a table in batches, and keep each row's key beside its results.
 
-    The table is read as the result is, so memory does not grow with the rows. This needs pyarrow.
+    The table is read as the result is, so memory does not grow with the rows. Of a table in memory,
+    the kept columns are converted to Arrow whole. This needs pyarrow.
 
     Parameters
     ----------
@@ -78,24 +84,21 @@ def predict_table(model: Any, table: Any, keep_columns: Sequence[str] = ()) -> A
     pa = require("pyarrow", "parquet")
     from .._data.streams.keyed import keyed_results
 
-    estimator, unwrapped = unwrap(model)
+    estimator, fitted = unwrap(model)
     kept = checked_names("keep_columns", keep_columns)
-    names = _result_names(unwrapped)
+    names = _result_names(fitted)
     if repeated := sorted({name for name in kept if kept.count(name) > 1}):
         raise ValueError(f"keep_columns has {listing(repeated)} more than once.")
     if clashes := [name for name in kept if name in names]:
         raise ValueError(
             f"keep_columns has {listing(clashes)}, which is the name of a result. Rename it."
         )
-    _check_imputed_cells(unwrapped, table)
-    is_regression = unwrapped.link.is_regression
-    classes = None if is_regression else pa.array(estimator.classes_)
-    function = partial(
-        Predictor.predictions if is_regression else Predictor.scores, Predictor(unwrapped)
-    )
-    computation = Computation(unwrapped, unwrapped.used_columns, type(estimator).__name__, function)
+    _check_imputed_cells(fitted, table)
+    classes = None if fitted.link.is_regression else pa.array(estimator.classes_)
+    function = partial(results_of, Predictor(fitted))
+    computation = Computation(fitted, fitted.used_columns, type(estimator).__name__, function)
     parts = (
-        pa.table([*keys, *_result_columns(unwrapped, classes, results)], [*kept, *names])
+        pa.table([*keys, *_result_columns(fitted, classes, results)], [*kept, *names])
         for keys, results in keyed_results(table, computation, kept)
     )
     # The first batch gives the types, and raises most errors here and not in the reader's consumer.

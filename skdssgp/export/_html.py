@@ -24,13 +24,15 @@ from ..monitor._scan import Scan
 from ._html_classes import ClassReport
 from ._html_drift import drift_by_segment, drift_table
 from ._html_figures import effect_charts, line_chart
-from ._html_formula import formula_tables, points_tables
+from ._html_formula import FormulaTables, points_tables
 from ._html_markup import NumberCell, group, number, page, paragraph, percent, table
-from ._html_metrics import interval_table, metrics_by_segment, values_of
+from ._html_metrics import interval_table, metrics_by_segment
 from ._html_rows import ReportRows
 from ._html_values import ValueReport
 
 MAX_EFFECTS = 24
+# The estimator's repr is cut at this many characters.
+_MAX_REPR = 4000
 
 
 def _summary(
@@ -58,7 +60,8 @@ def _effects(formula: FormulaByColumn, rows: ReportRows) -> Iterator[str]:
     for part, share in formula.shares.items():
         for k in columns_under(part) if isinstance(part, Node) else [part]:
             sizes[k] += share
-    if shown := sorted(sizes, key=lambda k: -sizes[k])[:MAX_EFFECTS]:
+    shown = sorted(sizes, key=lambda k: -sizes[k])[:MAX_EFFECTS]
+    if shown:
         which = "each column" if len(shown) == len(sizes) else f"each of {len(shown)} main columns"
         yield paragraph(
             f"How far {which} moves the score from its mean, with its interactions, on one scale. "
@@ -68,7 +71,7 @@ def _effects(formula: FormulaByColumn, rows: ReportRows) -> Iterator[str]:
 
 
 def _constraints(model: Model) -> str:
-    limits = model.constraints
+    constraints = model.constraints
     notation = Notation(model.columns, [], {})
 
     def names(indices: Iterable[int]) -> str:
@@ -76,33 +79,23 @@ def _constraints(model: Model) -> str:
 
     # A card's points fall as its score rises.
     subject = "The risk" if model.card else "The score"
-    rows = [
-        (f"{subject} never falls as these grow", names(limits.rising)),
-        (f"{subject} never rises as these grow", names(limits.falling)),
-        *(
-            (
-                f"{subject} has one {TURN_NAMES[sign]} in {names([k])}, at",
-                model.columns[k].at_rank(value)
-                if model.columns[k].order
-                else notation.cell(value, model.columns[k].kind),
-            )
-            for k, value, sign in limits.turns
-        ),
-        *(
-            (
-                f"A special code of {names([k])}, outside its order",
-                notation.cell(value, model.columns[k].kind),
-            )
-            for k, value in limits.special_codes
-        ),
-        ("Most columns in a term", limits.max_columns),
-        *(("Columns that may share a term", names(group)) for group in limits.groups),
-        ("Most terms", limits.max_terms),
-        (
-            "Fewest rows on either side of a condition",
-            limits.min_support > 1 and limits.min_support,
-        ),
+    rows: list[tuple[str, Any]] = [
+        (f"{subject} never falls as these grow", names(constraints.rising)),
+        (f"{subject} never rises as these grow", names(constraints.falling)),
     ]
+    for k, value, sign in constraints.turns:
+        column = model.columns[k]
+        turn = column.at_rank(value) if column.order else notation.cell(value, column.kind)
+        rows.append((f"{subject} has one {TURN_NAMES[sign]} in {column.name}, at", turn))
+    for k, value in constraints.special_codes:
+        column = model.columns[k]
+        code = notation.cell(value, column.kind)
+        rows.append((f"A special code of {column.name}, outside its order", code))
+    rows.append(("Most columns in a term", constraints.max_columns))
+    rows += [("Columns that may share a term", names(allowed)) for allowed in constraints.groups]
+    rows.append(("Most terms", constraints.max_terms))
+    if constraints.min_support > 1:
+        rows.append(("Fewest rows on either side of a condition", constraints.min_support))
     stated = [row for row in rows if row[1]]
     return table(stated) if stated else paragraph("None.")
 
@@ -117,49 +110,46 @@ def _front(estimator: Any) -> Iterator[str]:
 
 
 def _digest(model: Model, rows: ReportRows) -> str:
+    """Return a hash of the labels, the cells that the model reads, and any weights."""
     digest = hashlib.sha256(rows.y.astype("<f8").tobytes())
     used = np.array(model.used_columns, np.int64)
     for chunk in chunks(rows.table.n_rows, len(used)):
         cells = rows.table.cells(np.arange(chunk.start, chunk.stop), used)
-        digest.update(np.where(np.isnan(cells), np.nan, cells + 0.0).astype("<f8").tobytes())
+        # NaN and zero each have several patterns of bits, which must give one hash.
+        cells = np.where(np.isnan(cells), np.nan, cells + 0.0)
+        digest.update(cells.astype("<f8").tobytes())
     if (rows.weights != 1).any():
         digest.update(rows.weights.astype("<f8").tobytes())
     return digest.hexdigest()
 
 
 def _origin(unwrapped: Unwrapped, rows: ReportRows) -> list[tuple[str, Any]]:
-    estimator = unwrapped.estimator
-    model = unwrapped.model
+    estimator, model = unwrapped
     text = write_text(model, with_ranking=False).encode(errors="backslashreplace")
     fitted = estimator._state.provenance or {"Training": "not recorded in this model"}
     return [
         ("SHA-256 of this report's rows", _digest(model, rows)),
         ("SHA-256 of the formula's text", hashlib.sha256(text).hexdigest()),
         ("Columns given to the fit", ", ".join(column.name for column in model.columns)),
-        ("Estimator", " ".join(estimator.__repr__(N_CHAR_MAX=4000).split())),
+        ("Estimator", " ".join(estimator.__repr__(N_CHAR_MAX=_MAX_REPR).split())),
         *((f"Fit: {name}", value) for name, value in fitted.items()),
         ("This report: skdssgp", versions()["skdssgp"]),
     ]
 
 
-def _unlabelled_measures(scan: Scan, rows: ReportRows) -> Iterator[tuple[str, NumberCell]]:
-    (model,), (results,) = scan.models, scan.rows.results
+def _unlabelled_measures(model: Model, rows: ReportRows) -> Iterator[tuple[str, NumberCell]]:
     if model.link.is_regression:
-        yield "Mean prediction", number(rows.mean(results))
+        yield "Mean prediction", number(rows.mean(rows.results))
     elif model.event is not None:
-        yield "Mean probability", percent(rows.mean(probabilities(results)[:, model.event]))
-        yield "Alert rate", percent(rows.mean(flagged_rows(model, results)))
-
-
-def _has_drift(scan: Scan) -> bool:
-    return any(scan.models[0].quantiles)
+        yield "Mean probability", percent(rows.mean(probabilities(rows.results)[:, model.event]))
+        yield "Alert rate", percent(rows.mean(flagged_rows(model, rows.results)))
 
 
 def _segments(scan: Scan, has_labels: bool) -> Iterator[str]:
     if has_labels:
         yield paragraph("Each segment is measured on its own, with an interval of 95%.")
         yield from metrics_by_segment(scan.segment_name, metric_tables(scan))
-    if _has_drift(scan):
+    if any(scan.models[0].quantiles):
         yield from drift_by_segment(scan.segment_name, drift_tables(scan))
 
 
@@ -202,32 +192,33 @@ def to_html(
     str
         The page, in ASCII.
     """
-    exported = unwrap_sum(model, "to_html")
-    own = exported.model.for_event("The report")
-    open_source(X)  # which refuses a lazy table
+    unwrapped = unwrap_sum(model, "to_html")
+    fitted = unwrapped.model.for_event("The report")
+    open_source(X)  # This refuses a lazy table.
     labels = {} if y is None else {"y": y, "groups": groups}
-    scan = Scan([exported], X, by=by, sample_weight=sample_weight, **labels)
+    scan = Scan([unwrapped], X, by=by, sample_weight=sample_weight, **labels)
     whole = scan.without_segments()
     rows = ReportRows.of(scan)
-    measures = _unlabelled_measures(whole, rows)
-    judged = dict[str, Iterator[str]]()
+    measures = _unlabelled_measures(unwrapped.model, rows)
+    quality: dict[str, Iterator[str]] = {}
     if labels:
         metrics = metric_tables(whole)[None]
-        report = (ValueReport if own.link.is_regression else ClassReport)(whole, values_of(metrics))
+        values = dict(zip(metrics["metric"], metrics["value"], strict=True))
+        report_type = ValueReport if fitted.link.is_regression else ClassReport
+        report = report_type(whole, values)
         measures = report.measures()
-        judged = report.sections()
-        judged["Intervals"] = interval_table(metrics)
-    formula = None if own.card else FormulaByColumn(own, side_by_side=True)
+        quality = report.sections() | {"Intervals": interval_table(metrics)}
+    formula = None if fitted.card else FormulaByColumn(fitted, side_by_side=True)
     sections: dict[str, Iterable[str]] = {
-        "Summary": _summary(own, rows, measures),
-        "Constraints": [_constraints(own)],
-        "Points": points_tables(own, own.card, rows) if own.card else (),
-        **judged,
-        "By segment": _segments(scan, bool(labels)) if scan.has_segments else (),
-        "Drift": drift_table(drift_tables(whole)[None]) if _has_drift(scan) else (),
+        "Summary": _summary(fitted, rows, measures),
+        "Constraints": [_constraints(fitted)],
+        "Points": points_tables(fitted, fitted.card, rows) if fitted.card else (),
+        **quality,
+        "By segment": _segments(scan, has_labels=bool(labels)) if scan.has_segments else (),
+        "Drift": drift_table(drift_tables(whole)[None]) if any(fitted.quantiles) else (),
         "Effects": _effects(formula, rows) if formula else (),
-        "Formula": formula_tables(formula) if formula else (),
-        "Front": _front(exported.estimator),
-        "Data and versions": [table(_origin(exported, rows))],
+        "Formula": FormulaTables(formula).elements() if formula else (),
+        "Front": _front(unwrapped.estimator),
+        "Data and versions": [table(_origin(unwrapped, rows))],
     }
     return page(title, sections)

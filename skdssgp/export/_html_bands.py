@@ -26,9 +26,12 @@ def bands(predicted: Floats, y: Floats, weights: Floats, quantile: float | None 
     edges = np.quantile(predicted, levels, weights=weights, method="inverted_cdf")
     places = np.unique_inverse(edges.searchsorted(predicted)).inverse_indices
     totals = np.bincount(places, weights).astype(float)
-    means, observed = (np.bincount(places, weights * own) / totals for own in (predicted, y))
+    means = np.bincount(places, weights * predicted) / totals
+    observed = np.bincount(places, weights * y) / totals
     if quantile is not None:
         for k in range(len(totals)):
-            own = places == k
-            observed[k] = np.quantile(y[own], quantile, weights=weights[own], method="inverted_cdf")
+            rows = places == k
+            observed[k] = np.quantile(
+                y[rows], quantile, weights=weights[rows], method="inverted_cdf"
+            )
     return Bands(totals, means, observed)

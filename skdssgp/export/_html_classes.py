@@ -3,14 +3,15 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-from sklearn.metrics import confusion_matrix
+from scipy.special import entr
 
 from .._glm.losses.links import probabilities
 from .._model.model import Link
 from .._utils.statistics import ratios
+from .._utils.typing import Floats
 from ..monitor._cutoffs import DEFAULT_RATES, cutoff_table, rankings
 from ..monitor._histogram import Histogram
-from ..monitor._metrics import Ranking
+from ..monitor._metrics import predicted_classes
 from ..monitor._scan import Scan
 from ._html_bands import bands
 from ._html_figures import line_chart
@@ -23,6 +24,12 @@ _MAX_CONFUSED = 10
 _RARE = 0.1
 
 
+def _shares_from_top(weights: Floats) -> Floats:
+    """Return the share of the weight in no bin, in the highest, in the two highest and so on."""
+    totals = np.append(0, weights[::-1].cumsum())
+    return ratios(totals, totals[-1])
+
+
 class _Curves:
     """The shares of the events, of the ``others`` and of all rows that each cut-off flags.
 
@@ -31,10 +38,11 @@ class _Curves:
 
     def __init__(self, histogram: Histogram) -> None:
         weights, events = histogram.sums[:2]
-        others = (weights - events).clip(0)
-        self.auc = float(Ranking.of(histogram._replace(sums=np.array([others, events]))).values[0])
-        by_kind = (np.append(0, own[::-1].cumsum()) for own in (others, events, weights))
-        self.others, self.events, self.flagged = (ratios(own, own[-1]) for own in by_kind)
+        self.others = _shares_from_top((weights - events).clip(0))
+        self.events = _shares_from_top(events)
+        self.flagged = _shares_from_top(weights)
+        self.auc = float(np.trapezoid(self.events, self.others))
+        self.is_defined = not np.isnan(self.auc)
         self.ks = float(np.abs(self.events - self.others).max())
 
 
@@ -42,35 +50,37 @@ class ClassReport:
     """The measures, figures and tables of a classifier, given its ``metrics`` on a scan."""
 
     def __init__(self, scan: Scan, metrics: Mapping[str, float]) -> None:
-        (model,), (scores,) = scan.models, scan.rows.results
+        (model,) = scan.models
         self._model = model
         self._metrics = metrics
         self._rows = ReportRows.of(scan)
         self._y = scan.rows.y
-        self._chances = probabilities(scores)
+        self._proba = probabilities(self._rows.results)
+        # The weight of the rows, by their true class and their predicted one.
+        self._counts = np.zeros((len(model.classes), len(model.classes)))
+        predicted = predicted_classes(model, self._rows.results)
+        np.add.at(self._counts, (self._y, predicted), self._rows.weights)
+        self._shares = self._counts.sum(axis=1) / self._counts.sum()
         self._is_binary = model.link is Link.LOGIT
-        self._predicted = 1 * (scores > model.threshold) if self._is_binary else scores.argmax(1)
         self._event = model.event or 0
         self._histograms = rankings(scan, [self._event] if self._is_binary else model.class_indices)
-        self._curves = {k: _Curves(own) for k, own in self._histograms.items()}
-        self._event_rate = self._rows.mean(self._y == self._event)
+        self._curves = {k: _Curves(histogram) for k, histogram in self._histograms.items()}
+        self._event_rate = self._shares[self._event]
         self._is_rare = self._is_binary and self._event_rate < _RARE
 
     def measures(self) -> Iterator[tuple[str, NumberCell]]:
         """Yield the names and values of the summary."""
-        rows = self._rows
         metrics = self._metrics
         if self._is_binary:
             yield "Event rate", percent(self._event_rate)
-            yield "Mean probability", percent(rows.mean(self._chances[:, self._event]))
+            yield "Mean probability", percent(self._rows.mean(self._proba[:, self._event]))
             if self._is_rare:
                 yield "Average precision", number(metrics["average_precision"])
             yield "AUC", number(metrics["roc_auc"])
             yield "Gini", number(2 * metrics["roc_auc"] - 1)
             yield "KS", number(self._curves[self._event].ks)
-        shares = np.bincount(self._y, rows.weights) / rows.weights.sum()
         yield "Log loss", number(metrics["log_loss"])
-        yield "Log loss of a constant", number(0.0 - rows.mean(np.log(shares[self._y])))
+        yield "Log loss of a constant", number(entr(self._shares).sum())
         if not self._is_rare:
             yield "Accuracy", number(metrics["accuracy"])
 
@@ -85,31 +95,35 @@ class ClassReport:
         }
 
     def _figures(self) -> list[str]:
-        names = {k: repr(self._model.classes[k]) for k in self._curves}
-        curves = {names[k]: (c.others, c.events) for k, c in self._curves.items() if c.auc >= 0}
-        means = {
-            names[k]: bands(self._chances[:, k], 1.0 * (self._y == k), self._rows.weights)[1:]
-            for k in self._curves
-        }
+        """Return the ROC curves, if any is defined, and the calibration."""
+        roc = {}
+        calibration = {}
+        for k, curves in self._curves.items():
+            name = repr(self._model.classes[k])
+            if curves.is_defined:
+                roc[name] = curves.others, curves.events
+            _, predicted, observed = bands(self._proba[:, k], self._y == k, self._rows.weights)
+            calibration[name] = predicted, observed
         labels = "false positive rate", "true positive rate"
-        roc = [line_chart("ROC curve", labels, curves, has_diagonal=True)] if curves else []
+        figures = [line_chart("ROC curve", labels, roc, has_diagonal=True)] if roc else []
         labels = "predicted probability", "observed rate"
-        return [*roc, line_chart("Calibration", labels, means, has_diagonal=True, has_markers=True)]
+        chart = line_chart("Calibration", labels, calibration, has_diagonal=True, has_markers=True)
+        return [*figures, chart]
 
     def _of_two(self) -> Iterator[str]:
         figures = self._figures()
         curves = self._curves[self._event]
-        if curves.auc >= 0:
+        if curves.is_defined:
             lines = {
                 "events": (curves.flagged, curves.events),
                 "others": (curves.flagged, curves.others),
             }
             labels = "share of rows, riskiest first", "share of each kind"
             figures.insert(1, line_chart(f"KS = {curves.ks:.3f}", labels, lines))
-        if curves.auc >= 0 and self._is_rare:
-            recalls, first = np.unique(curves.events[1:], return_index=True)
-            precisions = self._event_rate * recalls / curves.flagged[1:][first]
-            line = {"": (recalls[recalls > 0], precisions[recalls > 0])}
+        if curves.is_defined and self._is_rare:
+            # The first recall is zero, which has no precision.
+            recalls, first = np.unique(curves.events, return_index=True)
+            line = {"": (recalls[1:], self._event_rate * recalls[1:] / curves.flagged[first[1:]])}
             figures.insert(0, line_chart("Precision against recall", ("recall", "precision"), line))
         yield paragraph(
             f"The event is {self._model.classes[self._event]!r}. KS is the widest gap between the "
@@ -142,28 +156,26 @@ class ClassReport:
             # The points of a bedside score rise with the risk, and those of a credit card fall.
             rule = f"its points are at {'least' if (card.slope > 0) == self._event else 'most'}"
         yield paragraph(f"A row is flagged if {rule} the cut-off, and else approved.")
-        yield table(dict.fromkeys(zip(*cells.values(), strict=True)), [*cells])
+        # Tied scores can give several rates the same cut-off.
+        distinct_rows = dict.fromkeys(zip(*cells.values(), strict=True))
+        yield table(distinct_rows, header=list(cells))
 
     def _confusion(self) -> str:
-        names = [*map(str, self._model.classes)]
-        weights = self._rows.weights
-        labels = np.arange(len(names))
-        counts = confusion_matrix(self._y, self._predicted, labels=labels, sample_weight=weights)
-        lines = ((name, *map(number, own)) for name, own in zip(names, counts, strict=True))
+        names = [str(label) for label in self._model.classes]
+        lines = ((name, *map(number, row)) for name, row in zip(names, self._counts, strict=True))
         return table(lines, ("True class", *names), "By predicted class")
 
     def _at_threshold(self) -> Iterator[str]:
         shares = [
-            ("Alert rate", percent(self._rows.mean(self._predicted == self._event))),
+            ("Alert rate", percent(self._counts[:, self._event].sum() / self._counts.sum())),
             ("Precision", percent(self._metrics["precision"])),
             ("Recall", percent(self._metrics["recall"])),
         ]
         yield group("flowing", [self._confusion(), table(shares, caption="Of the event")])
 
     def _of_many(self) -> Iterator[str]:
-        y = self._y
-        predicted = self._predicted
-        mean = self._rows.mean
+        recalls = ratios(self._counts.diagonal(), self._counts.sum(axis=1))
+        precisions = ratios(self._counts.diagonal(), self._counts.sum(axis=0))
         yield paragraph(
             "Each class is measured against all the others, by its probability. Each point of the "
             "calibration is about a tenth of the rows."
@@ -172,12 +184,12 @@ class ClassReport:
         rows = (
             (
                 str(self._model.classes[k]),
-                percent(mean(y == k)),
-                percent(mean(self._chances[:, k])),
+                percent(self._shares[k]),
+                percent(self._rows.mean(self._proba[:, k])),
                 number(curves.auc, ".3f"),
                 number(curves.ks, ".3f"),
-                percent(mean(predicted == k, y == k)),
-                percent(mean(y == k, predicted == k)),
+                percent(recalls[k]),
+                percent(precisions[k]),
             )
             for k, curves in self._curves.items()
         )

@@ -31,7 +31,9 @@ def drift_table(drift: Columns) -> Iterator[str]:
             drift["column"][k],
             number(drift["psi"][k], ".3f"),
             _verdict(drift["psi"][k]),
-            *(percent(drift[name][k]) for name in ("missing_before", "missing", "beyond")),
+            percent(drift["missing_before"][k]),
+            percent(drift["missing"][k]),
+            percent(drift["beyond"][k]),
             number(drift["score_shift"][k], "+.3g"),
         )
         for k in (-1, *np.argsort(-drift["psi"][:-1], kind="stable"))
@@ -41,12 +43,12 @@ def drift_table(drift: Columns) -> Iterator[str]:
 
 
 def _segment_line(key: Any, drift: Columns) -> tuple[str, ...]:
-    *indices, of_score = drift["psi"]
-    furthest = int(np.argmax(indices)) if indices else -1
+    # The score comes last, and stands in for the columns of a model that reads none.
+    furthest = np.argmax(drift["psi"][:-1]) if len(drift["psi"]) > 1 else -1
     return (
         segment_text(key),
         percent(drift["flagged"][-1]),
-        number(of_score, ".3f"),
+        number(drift["psi"][-1], ".3f"),
         number(drift["score_shift"][-1], "+.3g"),
         drift["column"][furthest],
         number(drift["psi"][furthest], ".3f"),

@@ -1,6 +1,7 @@
 """The model in the report: a card's points, or a table for each column and the interactions."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,10 @@ class _ReportNotation(NeutralNotation, WordNotation):
 
 def points_tables(model: Model, card: Card, rows: ReportRows) -> Iterator[str]:
     """Yield a card's bins and points, and how the report's rows fall in them."""
+    sign = "+" if card.slope > 0 else "-"
     yield paragraph(
         "A row gets the points of one bin from each table, and they add up to its total. Its "
-        f"score is {card.intercept:.8g} {'-+'[card.slope > 0]} {abs(card.slope):.8g} "
+        f"score is {card.intercept:.8g} {sign} {abs(card.slope):.8g} "
         "\N{MULTIPLICATION SIGN} total. Shares and event rates are those of this report's rows."
     )
     widest = max((np.ptp(points) for _, points in card.characteristics), default=0) or 1
@@ -44,36 +46,35 @@ def points_tables(model: Model, card: Card, rows: ReportRows) -> Iterator[str]:
         cells: dict[str, Iterable[Any]] = {
             "Bin": bins.labels(column),
             "Points": map(NumberCell, points),
-            "": (BarCell((own - min(points)) / widest) for own in points),
+            "": (BarCell((value - min(points)) / widest) for value in points),
             "Share": map(percent, totals / totals.sum()),
         }
         if len(rows.y):
             events = np.bincount(places, rows.weights * rows.y, len(bins))
             cells["Event rate"] = map(percent, ratios(events, totals))
-        tables.append(table(zip(*cells.values(), strict=True), [*cells], column.name))
+        tables.append(table(zip(*cells.values(), strict=True), list(cells), column.name))
     yield group("columns", tables)
 
 
-class _FormulaTables:
-    """Writes a formula as tables, in which each score has a column."""
+class FormulaTables:
+    """Writes a formula whose effects stand side by side, as tables with a column for each score."""
 
     def __init__(self, formula: FormulaByColumn) -> None:
         self._formula = formula
-        self._model = (model := formula.model)
+        self._model = formula.model
         self._notation = _ReportNotation(formula)
-        self._classes = [*map(str, model.classes)] if len(model.functions) > 1 else []
 
     def _by_score(
         self, header: Sequence[str], value: str, rows: Iterable[Sequence[Any]], caption: str = ""
     ) -> Iterator[str]:
         """Yield a table whose last cells are a ``value`` for each score; several, if it is wide."""
         listed = list(rows)
-        names = self._classes or [value]
+        names = list(map(str, self._model.classes)) if len(self._model.functions) > 1 else [value]
         first = len(header)
         for start in range(0, len(names), _MAX_CLASSES):
-            some = slice(start, start + _MAX_CLASSES)
-            cells = ([*row[:first], *row[first:][some]] for row in listed)
-            yield table(cells, [*header, *names[some]], caption)
+            block = slice(start, start + _MAX_CLASSES)
+            cells = ([*row[:first], *row[first:][block]] for row in listed)
+            yield table(cells, [*header, *names[block]], caption)
 
     def _number(self, value: float) -> NumberCell:
         return NumberCell(self._notation.coefficient(value))
@@ -81,9 +82,8 @@ class _FormulaTables:
     def _categories(self, features: Sequence[CategoryFeature]) -> Iterator[tuple[Any, ...]]:
         """Yield the rows of some tables of one column, with equal categories on one row."""
         categories = self._model.columns[features[0].column].categories or ()
-        *known, missing, unseen = zip(
-            *((*f.values, f.missing, f.unseen) for f in features), strict=True
-        )
+        by_score = [(*feature.values, feature.missing, feature.unseen) for feature in features]
+        *known, missing, unseen = zip(*by_score, strict=True)
         labels: dict[tuple[float, ...], list[str]] = {}
         for category, values in zip(categories, known, strict=True):
             if values != unseen or len(categories) <= MAX_UNGROUPED:
@@ -96,24 +96,25 @@ class _FormulaTables:
         k = effect.column
         notation = self._notation
         caption = notation.column(k)
-        caption += f" ({self._formula.shares[k]:.0%})" if k in self._formula.shares else ""
+        if k in self._formula.shares:
+            caption += f" ({self._formula.shares[k]:.0%})"
         if not isinstance(effect.table, RangeTable):
             return self._by_score(["Category"], "Adds", self._categories(effect.table), caption)
-        rows = [
-            (
-                notation.within(k, span),
-                *(notation.linear(f) if f.parts else self._number(f.constant) for f in forms),
-            )
-            for span, forms in effect.table.rows
-        ]
+        rows = []
+        for span, forms in effect.table.rows:
+            cells = [
+                notation.linear(form) if form.parts else self._number(form.constant)
+                for form in forms
+            ]
+            rows.append((notation.within(k, span), *cells))
         rows.append(("missing", *map(self._number, effect.table.missing)))
         return self._by_score(["Range"], "Adds", rows, caption)
 
     def _interactions(self) -> Iterator[str]:
         formula = self._formula
-        weights = dict[Node, list[float]]()
-        for score, own in enumerate(formula.sums):
-            for _, weight, node in own.terms:
+        weights: dict[Node, list[float]] = {}
+        for score, total in enumerate(formula.sums):
+            for _, weight, node in total.terms:
                 weights.setdefault(node, [0.0] * len(formula.sums))[score] = weight
         if weights:
             yield subheading(
@@ -131,20 +132,20 @@ class _FormulaTables:
 
     def _named_parts(self) -> Iterator[str]:
         notation = self._notation
-        lookups = {name: node.value for node, name in notation.named if node.op == "lookup"}
-        others = [
-            (name, notation.definition(n)) for n, name in notation.named if name not in lookups
-        ]
+        definitions = []
+        lookups = []
+        for node, name in notation.named:
+            if node.op == "lookup":
+                header = notation.column(node.value.column), "Value"
+                lookups.append(table(self._categories([node.value]), header, caption=name))
+            else:
+                definitions.append((name, notation.definition(node)))
         if notation.named:
             yield subheading("Named parts")
-        if others:
-            yield table(others, ("Name", "Stands for"))
+        if definitions:
+            yield table(definitions, ("Name", "Stands for"))
         if lookups:
-            tables = (
-                table(self._categories([f]), (notation.column(f.column), "Value"), name)
-                for name, f in lookups.items()
-            )
-            yield group("flowing", tables)
+            yield group("flowing", lookups)
 
     def _readings(self) -> Iterator[str]:
         notation = self._notation
@@ -153,12 +154,13 @@ class _FormulaTables:
         if sentences := " ".join(notes(self._formula)):
             yield paragraph(sentences)
         for node in self._formula.inputs:
-            f = node.value
-            low, high, fill = (notation.value(node, x) for x in (f.low, f.high, f.fill))
-            gap = "an error" if f.column in self._model.required_columns else fill
-            rows.append(
-                (notation.column(f.column), f"{low} to {high}" if f.is_clipped else "", gap)
+            feature = node.value
+            low, high, fill = (
+                notation.value(node, x) for x in (feature.low, feature.high, feature.fill)
             )
+            if_missing = "an error" if feature.column in self._model.required_columns else fill
+            clipping = f"{low} to {high}" if feature.is_clipped else ""
+            rows.append((notation.column(feature.column), clipping, if_missing))
         if rows:
             yield table(rows, ("Column", "Clipped to", "If missing, in a formula"))
         for test, conditions in notation.neutral.items():
@@ -166,21 +168,17 @@ class _FormulaTables:
             yield table(means, (f"If {notation.membership(test.value)}", "Counts as"))
 
     def elements(self) -> Iterator[str]:
+        """Yield the whole formula."""
         formula = self._formula
         yield paragraph(
             "The score is a constant, plus what each column adds on its own, plus each interaction "
             "times its weight. A share in per cent says how much of the model's effect a part has. "
             "Values are shown to six digits, and thresholds in full."
         )
-        constants = [("Constant", *(self._number(own.intercept) for own in formula.sums))]
+        constants = [("Constant", *(self._number(total.intercept) for total in formula.sums))]
         yield from self._by_score([""], "Adds", constants)
-        effects = sorted(formula.effects, key=lambda own: -formula.shares.get(own.column, 0))
-        yield group("flowing", (own for effect in effects for own in self._effect(effect)))
+        effects = sorted(formula.effects, key=lambda effect: -formula.shares.get(effect.column, 0))
+        yield group("flowing", chain.from_iterable(map(self._effect, effects)))
         yield from self._interactions()
         yield from self._named_parts()
         yield from self._readings()
-
-
-def formula_tables(formula: FormulaByColumn) -> Iterator[str]:
-    """Yield the whole of a formula whose effects stand side by side."""
-    return _FormulaTables(formula).elements()

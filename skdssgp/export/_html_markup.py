@@ -3,6 +3,7 @@
 import base64
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from html import escape
 from string import Template
 from typing import Any, NamedTuple
@@ -53,8 +54,10 @@ $body
 </body>
 </html>
 """)
-# A table of more rows may be broken across pages, and a longer text anywhere across lines.
-_SHORT_TABLE, _SHORT_TEXT = 25, 30
+# A table of more rows may be broken across pages.
+_SHORT_TABLE = 25
+# A longer text may be broken anywhere across lines.
+_SHORT_TEXT = 30
 
 
 class NumberCell(str):
@@ -106,28 +109,36 @@ def image(description: str, svg: bytes) -> str:
 def _cell(tag: str, value: Any, is_number: bool) -> str:
     if isinstance(value, BarCell):
         return f'<td><span class="bar" style="width: {5 * value.length:.2f}em"></span></td>'
-    kind = "number" if is_number else "brief" if len(str(value)) <= _SHORT_TEXT else ""
-    return f"<{tag}{f' class={kind!r}' if kind else ''}>{_text(value)}</{tag}>"
+    attribute = ""
+    if is_number:
+        attribute = " class='number'"
+    elif len(str(value)) <= _SHORT_TEXT:
+        attribute = " class='brief'"
+    return f"<{tag}{attribute}>{_text(value)}</{tag}>"
 
 
 def table(rows: Iterable[Sequence[Any]], header: Sequence[str] = (), caption: str = "") -> str:
     """Return a table. Its header repeats on each printed page."""
     listed = list(rows)
-    are_numbers = [all(isinstance(x, NumberCell) for x in own) for own in zip(*listed, strict=True)]
+    columns = zip(*listed, strict=True)
+    are_numbers = [all(isinstance(cell, NumberCell) for cell in column) for column in columns]
 
     def line(tag: str, cells: Sequence[Any]) -> str:
-        own = (_cell(tag, *pair) for pair in zip(cells, are_numbers, strict=False))
-        return f"<tr>{''.join(own)}</tr>"
+        elements = map(partial(_cell, tag), cells, are_numbers)
+        return f"<tr>{''.join(elements)}</tr>"
 
     lines = ['<table class="short">' if len(listed) <= _SHORT_TABLE else "<table>"]
-    lines += [f"<caption>{_text(caption)}</caption>"] * bool(caption)
-    lines += [f"<thead>{line('th', header)}</thead>"] * bool(header)
-    return "\n".join([*lines, *(line("td", row) for row in listed), "</table>"])
+    if caption:
+        lines.append(f"<caption>{_text(caption)}</caption>")
+    if header:
+        lines.append(f"<thead>{line('th', header)}</thead>")
+    lines += [line("td", row) for row in listed]
+    return "\n".join([*lines, "</table>"])
 
 
 def page(title: str, sections: Mapping[str, Iterable[str]]) -> str:
     """Return the whole page in ASCII, without the sections that are empty."""
     contents = {name: "\n".join(elements) for name, elements in sections.items()}
-    body = "\n".join(f"<h2>{_text(name)}</h2>\n{own}" for name, own in contents.items() if own)
+    body = "\n".join(f"<h2>{_text(name)}</h2>\n{html}" for name, html in contents.items() if html)
     source = _PAGE.substitute(title=_text(title), body=body)
     return source.encode("ascii", "xmlcharrefreplace").decode()

@@ -23,8 +23,9 @@ TITLES = {
     "share_at_or_below": "Share of values at or below the prediction",
     "r2": "R\N{SUPERSCRIPT TWO}",
 }
-# The metrics that fit across a page, of which so many are also drawn.
-_N_BY_SEGMENT, _N_DRAWN = 4, 3
+# So many metrics fit across a page: as the columns of a table, and as pictures.
+_N_BY_SEGMENT = 4
+_N_DRAWN = 3
 _BY_SEGMENT_FIRST = "average_precision", "roc_auc", "observed_over_expected"
 
 
@@ -33,11 +34,6 @@ def segment_text(key: Any) -> str:
     if isinstance(key, np.datetime64):
         return str(np.datetime_as_string(key, "auto"))
     return "missing" if key is None else spelling(key)
-
-
-def values_of(metrics: Columns) -> dict[str, float]:
-    """Return the value of each metric by its name."""
-    return dict(zip(metrics["metric"], metrics["value"], strict=True))
 
 
 def _figures(metrics: Columns, place: int) -> list[float]:
@@ -50,30 +46,35 @@ def interval_table(metrics: Columns) -> Iterator[str]:
         "Each interval has the metric of the population that these rows come from, in 95% of "
         "samples. It takes the model as given."
     )
-    names = enumerate(metrics["metric"])
-    rows = ((TITLES[name], *map(number, _figures(metrics, place))) for place, name in names)
+    rows = (
+        (TITLES[name], *map(number, _figures(metrics, place)))
+        for place, name in enumerate(metrics["metric"])
+    )
     yield table(rows, ("Metric", "Value", "Low", "High"))
 
 
 def _with_interval(value: float, low: float, high: float) -> NumberCell:
     text = number(value, ".3g")
-    return (
-        text
-        if np.isnan(low)
-        else NumberCell(f"{text} ({number(low, '.3g')} to {number(high, '.3g')})")
-    )
+    if np.isnan(low):
+        return text
+    return NumberCell(f"{text} ({number(low, '.3g')} to {number(high, '.3g')})")
 
 
 def metrics_by_segment(name: str, tables: Mapping[Any, Columns]) -> Iterator[str]:
     """Yield the main metrics of each segment, as pictures and as a table."""
     names = next(iter(tables.values()))["metric"].tolist()
-    shown = [*dict.fromkeys(own for own in (*_BY_SEGMENT_FIRST, *names) if own in names)]
-    labels = [*map(segment_text, tables)]
-    figures = {
-        TITLES[own]: [_figures(metrics, names.index(own)) for metrics in tables.values()]
-        for own in shown[:_N_BY_SEGMENT]
-    }
-    drawn = [*figures.items()][:_N_DRAWN]
-    yield group("figures", (interval_chart(title, name, labels, own) for title, own in drawn))
-    cells = ([_with_interval(*one) for one in own] for own in figures.values())
-    yield table(zip(labels, *cells, strict=True), (name, *figures))
+    shown = list(
+        dict.fromkeys(metric for metric in (*_BY_SEGMENT_FIRST, *names) if metric in names)
+    )
+    labels = [segment_text(key) for key in tables]
+    charts: list[str] = []
+    header = [name]
+    cells = [labels]
+    for metric in shown[:_N_BY_SEGMENT]:
+        figures = [_figures(metrics, names.index(metric)) for metrics in tables.values()]
+        header.append(TITLES[metric])
+        cells.append([_with_interval(value, low, high) for value, low, high in figures])
+        if len(charts) < _N_DRAWN:
+            charts.append(interval_chart(TITLES[metric], name, labels, figures))
+    yield group("figures", charts)
+    yield table(zip(*cells, strict=True), header)

@@ -14,36 +14,37 @@ from .._data.targets import MISSING_LABELS, encode_labels, read_labels, read_val
 from .._model.categories import number_in, spelling
 from .._utils.typing import Floats, Indices
 
-# A lazy table's groups are hashed into so many, which are as independent as they are.
+# A lazy table's groups are hashed into this many, so that memory does not grow with the rows.
+# Unions of independent groups are still independent.
 N_HASHED_GROUPS = 2**13
 
 
 def as_column(parameter: str, values: Any, n_rows: int) -> Any:
     """Return a value for each row as a narwhals series or an array."""
     column = nw.from_native(values, series_only=True, pass_through=True)
-    if isinstance(column, nw.Series):
-        if len(column) == n_rows:
-            return column
-    elif parameter != "y":
-        column = np.asarray(unmasked(values), object if isinstance(values, list | tuple) else None)
+    if isinstance(column, nw.Series) and len(column) == n_rows:
+        return column
     if parameter == "y":
         return read_labels(values, n_rows)
+    if not isinstance(column, nw.Series):
+        column = np.asarray(unmasked(values), object if isinstance(values, list | tuple) else None)
     if column.shape != (n_rows,):
         raise ValueError(f"{parameter} must have shape ({n_rows},); got {column.shape}.")
     return column
 
 
+def _cells(column: Any, exact: bool) -> Any:
+    read = series_cells if isinstance(column, nw.Series) else from_array
+    return read(column, exact)
+
+
 def distinct(column: Any) -> Distinct:
     """Return the distinct values of a column, and which of them each row has."""
-    if isinstance(column, nw.Series):
-        is_naive_time = column.dtype in (nw.Datetime, nw.Date) and not getattr(
-            column.dtype, "time_zone", None
-        )
-        # That is many times quicker than a Python object for each row.
-        column = column.to_numpy() if is_naive_time else column
-    read = series_cells if isinstance(column, nw.Series) else from_array
-    cells: Any = read(column, True)
-    return cells
+    is_time = isinstance(column, nw.Series) and column.dtype in (nw.Datetime, nw.Date)
+    if is_time and not getattr(column.dtype, "time_zone", None):
+        # An array of times is read many times quicker than a Python object for each row.
+        column = column.to_numpy()
+    return _cells(column, exact=True)
 
 
 def outcomes(y: Any, classes: NDArray[Any]) -> NDArray[Any]:
@@ -58,9 +59,7 @@ def outcomes(y: Any, classes: NDArray[Any]) -> NDArray[Any]:
 
 def read_amounts(column: Any) -> Floats:
     """Return some amounts as numbers, which may be missing."""
-    cells = (
-        series_cells(column, False) if isinstance(column, nw.Series) else from_array(column, False)
-    )
+    cells = _cells(column, exact=False)
     if isinstance(cells, Distinct):
         numbers = [None if isinstance(value, str) else number_in(value) for value in cells.values]
         if None in numbers:
@@ -82,4 +81,5 @@ def group_numbers(column: Any, is_hashed: bool) -> Indices:
         numbers = np.array(values, float)
     else:
         numbers = np.array([zlib.crc32(spelling(value).encode()) for value in values], float)
-    return ((row_hashes(numbers[:, None]) >> 32) % N_HASHED_GROUPS).astype(np.intp)[codes]
+    hashes = row_hashes(numbers[:, None]) >> 32
+    return (hashes % N_HASHED_GROUPS).astype(np.intp)[codes]

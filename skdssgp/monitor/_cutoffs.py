@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 
@@ -20,15 +20,6 @@ DEFAULT_RATES = 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 
 _SLACK = 1e-9
 
 
-class Rankings(NamedTuple):
-    """For each class that is flagged, the sums of weights, outcomes, predictions and amounts."""
-
-    by_class: dict[int, Histogram]
-
-    def plus(self, other: Self) -> Self:
-        return type(self)({k: own.plus(other.by_class[k]) for k, own in self.by_class.items()})
-
-
 def _flagged_classes(model: Model) -> Sequence[int]:
     if model.link is Link.LOGIT:
         return [checked_event(model.event, model.classes, "A cut-off")]
@@ -44,25 +35,32 @@ def _caught(rows: ScoredRows, outcomes: Floats) -> Floats:
 
 
 def _rankings(
-    model: Model, classes: Sequence[int], limit: float, _: Any, rows: ScoredRows
-) -> Rankings:
-    (results,), by_class = rows.results, {}
+    model: Model, classes: Sequence[int], limit: float, rows: ScoredRows
+) -> dict[int, Histogram]:
+    (results,) = rows.results
     is_regression = model.link.is_regression
     predicted = results[:, None] if is_regression else probabilities(results)
+    histograms = {}
     for k in classes:
-        outcomes = rows.y if is_regression else 1.0 * (rows.y == k)
+        outcomes = rows.y if is_regression else (rows.y == k).astype(float)
         figures = [np.ones(len(outcomes)), outcomes, predicted[:, k]]
         if len(rows.amounts):
             figures.append(_caught(rows, outcomes))
-        by_class[k] = Histogram.of(
-            predicted[:, k], figures * rows.weights, not is_regression, limit
+        histograms[k] = Histogram.of(
+            predicted[:, k],
+            figures * rows.weights,
+            are_probabilities=not is_regression,
+            limit=limit,
         )
-    return Rankings(by_class)
+    return histograms
 
 
 def rankings(scan: Scan, classes: Sequence[int]) -> dict[int, Histogram]:
-    """Return the histograms of `Rankings` for a scan without segments."""
-    return scan.totals(partial(_rankings, scan.models[0], classes, max_bins(scan)))[None].by_class
+    """Return for each class a histogram of the weights, outcomes, predictions and any amounts.
+
+    The scan has no segments.
+    """
+    return scan.totals(partial(_rankings, scan.models[0], classes, max_bins(scan)))[None]
 
 
 def _thresholds(below: Floats, lowest: Floats) -> Floats:
@@ -78,11 +76,10 @@ def _thresholds(below: Floats, lowest: Floats) -> Floats:
 def cutoff_table(model: Model, histogram: Histogram, rates: Floats) -> Columns:
     """Return the table of `cutoffs` for one class."""
     from_top = histogram.sums[:, ::-1].cumsum(axis=1)
-    last = np.maximum(
-        from_top[0].searchsorted(rates * from_top[0, -1] * (1 + _SLACK), "right") - 1, 0
-    )
-    weight, events, predicted, *amounts = from_top[:, last]
     all_weight, all_events, _, *all_amounts = from_top[:, -1]
+    n_bins_in_budget = from_top[0].searchsorted(rates * all_weight * (1 + _SLACK), "right")
+    last = np.maximum(n_bins_in_budget - 1, 0)
+    weight, events, predicted, *amounts = from_top[:, last]
     lowest = histogram.lows[::-1][last]
     floor = histogram.lows[0] - abs(histogram.lows[0])
     below = np.append(histogram.highs[-2::-1], floor)[last]
@@ -156,11 +153,10 @@ def cutoffs(
     """
     unwrapped = unwrap(model)
     checked = _checked_rates(rates)
-    own = unwrapped.model
     classes = _flagged_classes(unwrapped.model)
     scan = Scan([unwrapped], X, y=y, sample_weight=sample_weight, amounts=amounts)
     histograms = rankings(scan, classes)
-    table = scan.joined({k: cutoff_table(own, histograms[k], checked) for k in classes})
+    table = scan.joined({k: cutoff_table(unwrapped.model, histograms[k], checked) for k in classes})
     if len(classes) == 1:
         return table
     return {"class": unwrapped.estimator.classes_.repeat(len(checked)), **table}

@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._estimators.wrappers.unwrapping import Unwrapped, unwrap
 from .._formula.background import training_cells
@@ -13,15 +14,17 @@ from .._model.model import Link, Model, checked_event
 from .._training.prediction.predictor import Predictor
 from .._training.summaries import N_QUANTILES, profiled
 from .._utils.sampling import MEDIUM_SAMPLE, SMALL_SAMPLE
-from .._utils.typing import Floats, Indices
+from .._utils.typing import Floats
 from .._utils.warnings import warn
 from ._metrics import flagged_rows
 from ._scan import Columns, Scan, ScoredRows
 from ._shifts import RowSample, Shifts, TermTotals
 
+# The stability index is by convention taken over deciles.
 _N_BINS = 10
 # The quantiles cannot tell a share under this from none, which would make the index infinite.
 _LEAST_SHARE = 0.5 / N_QUANTILES
+# A reference table is summarised from a sample of this many rows.
 _REFERENCE_ROWS = 2**16
 
 
@@ -41,7 +44,8 @@ class _DriftBins:
     def __init__(self, model: Model, k: int, quantiles: Floats) -> None:
         self.k = k
         self._fill = dict(model.imputed).get(k)
-        self._is_numeric = (categories := model.columns[k].categories) is None
+        categories = model.columns[k].categories
+        self._is_numeric = categories is None
         values, counts = np.unique_counts(quantiles[~np.isnan(quantiles)])
         if categories is None:
             # Halfway between two values, so that the cells that tie with one cannot be parted.
@@ -53,24 +57,30 @@ class _DriftBins:
             commonest = values[np.argsort(-counts, kind="stable")[:_N_BINS]].astype(np.intp)
             self._by_code = np.zeros(len(categories) + 1, np.uint8)
             self._by_code[commonest] = 1 + np.arange(len(commonest))
-        features = (f for function in model.functions for f in function.features if f.column == k)
-        self._clipped = [f for f in features if isinstance(f, NumericFeature) and f.is_clipped]
+        self._clipped = [
+            feature
+            for function in model.functions
+            for feature in function.features
+            if feature.column == k and isinstance(feature, NumericFeature) and feature.is_clipped
+        ]
         self.shares = np.bincount(self._bins(quantiles), minlength=_N_BINS + 2) / len(quantiles)
         self.missing = self.shares[0] if self._fill is None else np.nan
 
-    def _bins(self, cells: Floats) -> Indices:
+    def _bins(self, cells: Floats) -> NDArray[np.uint8]:
         if self._is_numeric:
             places = np.zeros(len(cells), np.uint8)
-            for edge in self._edges:  # several times quicker than a search
+            # So few comparisons are several times quicker than a binary search.
+            for edge in self._edges:
                 places += cells > edge
         else:
             places = self._by_code[np.fmax(cells, -1).astype(np.intp)]
-        return (places + 1) * (cells == cells)
+        return (places + 1) * ~np.isnan(cells)
 
     def totals(self, cells: Floats, weights: Floats) -> Floats:
         """Return the weight in each bin, and then that of the missing cells and of those beyond.
 
-        Those are unseen categories, or numbers that are clipped; NaN if none ever is.
+        Cells beyond are unseen categories or clipped numbers. Their weight is NaN for a numeric
+        column that the model does not clip.
         """
         is_missing = np.isnan(cells)
         beyond = np.nan
@@ -93,31 +103,25 @@ class _DriftTotals(NamedTuple):
     bands: Floats
     terms: TermTotals | None
 
-    def plus(self, other: Self) -> Self:
-        return type(self)(
-            weight=self.weight + other.weight,
-            flagged=self.flagged + other.flagged,
-            columns=self.columns + other.columns,
-            bands=self.bands + other.bands,
-            terms=self.terms and other.terms and self.terms.plus(other.terms),
-        )
-
 
 class _Drift:
     """Measures rows against what a model keeps of its training rows."""
 
     def __init__(self, model: Model, sample_size: int) -> None:
         self._model = model
-        self._columns = [_DriftBins(model, *pair) for pair in training_cells(model).items()]
+        self._columns = [_DriftBins(model, k, cells) for k, cells in training_cells(model).items()]
         self._shifts = Shifts(model, sample_size) if Shifts.are_known(model) else None
 
-    def totals(self, _: Any, rows: ScoredRows) -> _DriftTotals:
-        model, (table,), (scores,), weights = self._model, rows.tables, rows.results, rows.weights
+    def totals(self, rows: ScoredRows) -> _DriftTotals:
+        model = self._model
+        (table,) = rows.tables
+        (scores,) = rows.results
+        weights = rows.weights
         every = np.arange(len(weights))
         by_band: Any = np.empty(0)
         columns = [
-            own.totals(table.cells(every, np.array([own.k]))[:, 0], weights)
-            for own in self._columns
+            bins.totals(table.cells(every, np.array([bins.k]))[:, 0], weights)
+            for bins in self._columns
         ]
         if bands := model.bands:
             raw = Predictor(model).scores(table) if model.link is Link.LOG else scores
@@ -146,19 +150,21 @@ class _Drift:
     def table(self, totals: _DriftTotals) -> Columns:
         model = self._model
         shares = totals.columns / totals.weight
-        names = [model.columns[own.k].name for own in self._columns]
-        indices = [*map(stability_index, (own.shares for own in self._columns), shares[:, :-2])]
+        names = [model.columns[bins.k].name for bins in self._columns]
+        names = ["`score`" if name == "score" else name for name in names]
+        indices = [
+            stability_index(bins.shares, now)
+            for bins, now in zip(self._columns, shares[:, :-2], strict=True)
+        ]
         of_score = np.nan
         if model.bands:
             of_score = stability_index(np.array(model.bands.shares), totals.bands / totals.weight)
         return {
-            "column": np.array(
-                [*("`score`" if n == "score" else n for n in names), "score"], object
-            ),
+            "column": np.array([*names, "score"], object),
             "psi": np.array([*indices, of_score]),
             "score_shift": self._score_shifts(totals),
             "flagged": np.full(len(names) + 1, totals.flagged / totals.weight),
-            "missing_before": np.array([*(own.missing for own in self._columns), np.nan]),
+            "missing_before": np.append([bins.missing for bins in self._columns], np.nan),
             "missing": np.append(shares[:, -2], np.nan),
             "beyond": np.append(shares[:, -1], np.nan),
         }
@@ -172,18 +178,13 @@ def drift_tables(scan: Scan) -> dict[Any, Columns]:
     return {key: measure.table(totals) for key, totals in scan.totals(measure.totals).items()}
 
 
-def _sample(columns: list[int], _: Any, rows: ScoredRows) -> RowSample:
-    return RowSample.of(rows, columns, _REFERENCE_ROWS)
-
-
 def _against(unwrapped: Unwrapped, reference: Any, sample_weight: Any) -> Unwrapped:
-    """Return the model that keeps of the reference rows what it kept of its training rows."""
+    """Return the model with summaries of the reference rows in place of its training rows'."""
     model = unwrapped.model
-    columns = unwrapped.model.listed_columns or [0]
-    name = sample_weight if isinstance(sample_weight, str) else None
-    sample = Scan([unwrapped], reference, sample_weight=name).totals(partial(_sample, columns))[
-        None
-    ]
+    columns = model.listed_columns or [0]
+    weight_column = sample_weight if isinstance(sample_weight, str) else None
+    scan = Scan([unwrapped], reference, sample_weight=weight_column)
+    sample = scan.totals(partial(RowSample.of, columns=columns, size=_REFERENCE_ROWS))[None]
     data = sample.as_training_set(model, columns)
     return unwrapped._replace(model=replace(profiled(model, data), imputed=()))
 
@@ -217,7 +218,8 @@ def drift(
         - ``psi`` is the population stability index.
         - ``score_shift`` is how far the column has moved the mean score towards the event.
           For "score" it is the sum of those. Of several classes without a ``pos_label``, it is the
-          largest such move in size. It is NaN unless the model is a :ref:`sum of terms <additive_model>`.
+          largest such move in size. It is NaN unless the model is a
+          :ref:`sum of terms <additive_model>`.
         - ``flagged`` is the share of the rows for which the model predicts its event.
         - ``missing_before`` and ``missing`` are the shares of missing cells, then and now.
         - ``beyond`` is the share of unseen categories, or of numbers that the model clips.
@@ -225,16 +227,16 @@ def drift(
         With ``by``, a first column of that name has the segments.
     """
     unwrapped = unwrap(model)
-    own = unwrapped.model
-    if own.link is Link.LOGIT:
-        checked_event(own.event, own.classes, "drift")
+    fitted = unwrapped.model
+    if fitted.link is Link.LOGIT:
+        checked_event(fitted.event, fitted.classes, "drift")
     if reference is not None:
         unwrapped = _against(unwrapped, reference, sample_weight)
-    elif own.used_columns and not any(own.quantiles):
+    elif fitted.used_columns and not any(fitted.quantiles):
         raise ValueError(
             "This old model keeps nothing of its training rows. Pass them as reference."
         )
-    elif not own.bands:
+    elif not fitted.bands:
         warn(
             "The score has no psi, since the model was edited or is old, and so does not know how "
             "it scores its training rows. Pass them as reference."

@@ -39,22 +39,25 @@ class Histogram(NamedTuple):
     limit: float
 
     @classmethod
-    def of(cls, scores: Floats, figures: Floats, are_chances: bool, limit: float) -> Self:
-        """Return the histogram of some figures, which are by figure and row."""
+    def of(cls, scores: Floats, figures: Floats, *, are_probabilities: bool, limit: float) -> Self:
+        """Return the histogram of ``figures``, of shape (n_figures, n_rows), by their scores."""
         # The odds have as many digits to spare near 1 as near 0.
         with np.errstate(divide="ignore"):
-            keys = _sortable(scores / (1 - scores) if are_chances else scores)
-        return cls(keys, scores, scores, figures, 0, limit)._merged(keys.argsort())
+            keys = _sortable(scores / (1 - scores) if are_probabilities else scores)
+        by_row = cls(keys, lows=scores, highs=scores, sums=figures, n_dropped=0, limit=limit)
+        return by_row._merged(keys.argsort())
 
     def plus(self, other: Self) -> Self:
         """Return the histogram of the rows of both."""
-        keys, lows, highs, sums = (
-            np.hstack(pair) for pair in zip(self[:4], other[:4], strict=True)
+        both = self._replace(
+            keys=np.append(self.keys, other.keys),
+            lows=np.append(self.lows, other.lows),
+            highs=np.append(self.highs, other.highs),
+            sums=np.hstack([self.sums, other.sums]),
+            n_dropped=max(self.n_dropped, other.n_dropped),
         )
-        n_dropped = max(self.n_dropped, other.n_dropped)
-        both = type(self)(keys, lows, highs, sums, n_dropped, self.limit)
-        # This sort finds the two runs.
-        return both._merged(keys.argsort(kind="stable"))
+        # A stable sort is quick on keys that are two sorted runs.
+        return both._merged(both.keys.argsort(kind="stable"))
 
     def _merged(self, order: Indices) -> Self:
         """Return the histogram whose bins are these in some ``order``, with neighbours joined."""
@@ -65,13 +68,12 @@ class Histogram(NamedTuple):
             largest_ignored = np.partition(differences, -int(self.limit))[-int(self.limit)]
             n_dropped = max(n_dropped, int(largest_ignored).bit_length())
         starts = np.append(0, 1 + np.flatnonzero(differences >> np.uint64(n_dropped)))
-        return type(self)(
+        return self._replace(
             keys=keys[starts],
             lows=np.minimum.reduceat(self.lows[order], starts),
             highs=np.maximum.reduceat(self.highs[order], starts),
             sums=np.add.reduceat(self.sums.take(order, axis=1), starts, axis=1),
             n_dropped=n_dropped,
-            limit=self.limit,
         )
 
     def places(self, scores: Floats) -> Indices:

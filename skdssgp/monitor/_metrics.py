@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .._glm.losses.catalogue import LOSSES
 from .._glm.losses.links import probabilities
@@ -16,10 +17,11 @@ from .._model.model import Link, Model, checked_event
 from .._utils.statistics import ratios
 from .._utils.typing import Floats, Mask
 from ._histogram import Histogram
-from ._intervals import MetricRange
-from ._scan import Scan, ScoredRows
+from ._intervals import Estimate, MetricRange
+from ._scan import Scan, ScoredRows, added
 
 RANKING_NAMES = "roc_auc", "average_precision"
+_SHARE_NAMES = "precision", "recall", "accuracy", "share_at_or_below"
 
 
 class Ratio(NamedTuple):
@@ -32,13 +34,13 @@ class Ratio(NamedTuple):
 class Summary(NamedTuple):
     """A first pass over some rows.
 
-    For each `Ratio`, ``sums`` has the numerator, the denominator, and the denominator with each row
-    weighted once more. The ``histograms`` have the weights of the other rows and of the events. The
+    For each `Ratio`, ``sums`` has the numerator, the denominator, and the denominator under squared
+    weights. Each ranked class has a histogram of the weights of the other rows and of its own. The
     outcomes have a total ``weight``, a ``mean``, and a sum of squares about that, their ``spread``.
     """
 
-    sums: Floats
-    histograms: list[Histogram]
+    sums: dict[str, Floats]
+    histograms: dict[int, Histogram]
     weight: float
     mean: float
     spread: float
@@ -47,20 +49,12 @@ class Summary(NamedTuple):
         weight = self.weight + other.weight
         gap = other.mean - self.mean
         return type(self)(
-            sums=self.sums + other.sums,
-            histograms=[*map(Histogram.plus, self.histograms, other.histograms)],
+            sums=added(self.sums, other.sums),
+            histograms=added(self.histograms, other.histograms),
             weight=weight,
             mean=self.mean + gap * other.weight / weight,
             spread=self.spread + other.spread + gap**2 * self.weight * other.weight / weight,
         )
-
-
-class Estimate(NamedTuple):
-    """A metric's value, and the rows behind it. See `interval`."""
-
-    kind: MetricRange
-    value: float
-    n_rows: float
 
 
 class Ranking(NamedTuple):
@@ -78,7 +72,8 @@ class Ranking(NamedTuple):
         beating = ratios(others.cumsum() - others / 2, n_others)
         auc = ratios(events @ beating, n_events)
         on_auc = ratios(beaten - auc, n_others), ratios(beating - auc, n_events)
-        flagged, caught = (own[::-1].cumsum()[::-1] for own in (others + events, events))
+        flagged = (others + events)[::-1].cumsum()[::-1]
+        caught = events[::-1].cumsum()[::-1]
         precisions = caught / flagged
         average = ratios(events @ precisions, n_events)
         # A row changes the precision at every event that it outranks.
@@ -88,59 +83,72 @@ class Ranking(NamedTuple):
         return cls(np.array([auc, average]), np.array([on_auc, on_average]))
 
 
-def flagged_rows(model: Model, scores: Floats) -> Mask:
-    """Return for each row whether a classifier predicts its event, at its own threshold."""
+def predicted_classes(model: Model, scores: Floats) -> NDArray[Any]:
+    """Return the index of the class that a classifier predicts for each row."""
     if model.link is Link.LOGIT:
-        event = checked_event(model.event, model.classes, "What a model flags")
-        return (scores > model.threshold) == bool(event)
-    return scores.argmax(axis=1) == model.event
+        return (scores > model.threshold).view(np.uint8)
+    return scores.argmax(axis=1)
 
 
-def _ratio_sums(ratio: Ratio, weights: Floats, has_counts: bool) -> list[float]:
+def flagged_rows(model: Model, scores: Floats) -> Mask:
+    """Return for each row whether a classifier predicts its event."""
+    return predicted_classes(model, scores) == model.event
+
+
+def _ratio_sums(ratio: Ratio, weights: Floats, has_counts: bool) -> Floats:
     weighted = ratio.denominators * weights
-    again = weighted.sum() if has_counts else weighted @ weights
-    return [ratio.numerators.astype(float, copy=False) @ weights, weighted.sum(), again]
+    numerator = ratio.numerators.astype(float, copy=False) @ weights
+    # A count stands for so many rows of weight 1, whose squares are 1.
+    under_squares = weighted.sum() if has_counts else weighted @ weights
+    return np.array([numerator, weighted.sum(), under_squares])
 
 
 class Metrics(ABC):
     """The metrics of the model at some ``place`` among those of a scan."""
-
-    # The name and the range of each of the `_ratios`.
-    _kinds: dict[str, MetricRange]
 
     def __init__(self, model: Model, place: int) -> None:
         self._model = model
         self._place = place
 
     @abstractmethod
-    def _ratios(self, rows: ScoredRows) -> list[Ratio]:
-        """Return the metrics that are ratios."""
+    def _ratios(self, rows: ScoredRows) -> dict[str, Ratio]:
+        """Return the metrics that are ratios, by name."""
 
-    def _histograms(self, rows: ScoredRows, limit: float) -> list[Histogram]:
-        return []
+    def _histograms(self, rows: ScoredRows, limit: float) -> dict[int, Histogram]:
+        return {}
 
     def summary(self, rows: ScoredRows, has_counts: bool, limit: float) -> Summary:
         """Return the first pass over some rows."""
         weights = rows.weights
-        sums = np.array([_ratio_sums(ratio, weights, has_counts) for ratio in self._ratios(rows)])
+        sums = {
+            name: _ratio_sums(ratio, weights, has_counts)
+            for name, ratio in self._ratios(rows).items()
+        }
         mean = float(np.average(rows.y, weights=weights))
         spread = float(np.square(rows.y - mean) @ weights)
-        return Summary(sums, self._histograms(rows, limit), weights.sum(), mean, spread)
+        histograms = self._histograms(rows, limit)
+        return Summary(sums, histograms, weight=weights.sum(), mean=mean, spread=spread)
 
     def estimates(self, summary: Summary) -> dict[str, Estimate]:
         """Return each metric by its name."""
-        numerators, denominators, again = summary.sums.T
-        has_ends = [kind is not MetricRange.ANY for kind in self._kinds.values()]
-        n_rows = np.where(has_ends, ratios(denominators**2, again), math.inf)
-        figures = ratios(numerators, denominators), n_rows
-        return dict(zip(self._kinds, map(Estimate, self._kinds.values(), *figures), strict=True))
+        result = {}
+        for name, (numerator, denominator, under_squares) in summary.sums.items():
+            value = float(ratios(numerator, denominator))
+            if name == "observed_over_expected" and self._model.link is Link.IDENTITY:
+                result[name] = Estimate(MetricRange.ANY, value, n_rows=math.inf)
+            else:
+                kind = MetricRange.SHARE if name in _SHARE_NAMES else MetricRange.POSITIVE
+                effective_rows = float(ratios(denominator**2, under_squares))
+                result[name] = Estimate(kind, value, effective_rows)
+        return result
 
     def influences(self, rows: ScoredRows, summary: Summary) -> dict[str, Floats]:
         """Return by metric how much it changes with the weight of each row."""
         result = {}
-        for name, ratio, sums in zip(self._kinds, self._ratios(rows), summary.sums, strict=True):
-            residuals = ratio.numerators - ratios(sums[0], sums[1]) * ratio.denominators
-            result[name] = ratios(residuals, sums[1])
+        for name, ratio in self._ratios(rows).items():
+            numerator, denominator, _ = summary.sums[name]
+            residuals = ratio.numerators - ratios(numerator, denominator) * ratio.denominators
+            result[name] = ratios(residuals, denominator)
         return result
 
 
@@ -149,73 +157,59 @@ class ClassMetrics(Metrics):
 
     def __init__(self, model: Model, place: int) -> None:
         super().__init__(model, place)
-        self._is_binary = model.link is Link.LOGIT
-        self._kinds = {"log_loss": MetricRange.POSITIVE, "accuracy": MetricRange.SHARE}
         self._ranked = list(model.class_indices)
-        if self._is_binary:
+        if model.link is Link.LOGIT:
             self._ranked = [checked_event(model.event, model.classes, "A model's performance")]
-        if model.event is not None:
-            self._kinds = {
-                "log_loss": MetricRange.POSITIVE,
-                "observed_over_expected": MetricRange.POSITIVE,
-                "precision": MetricRange.SHARE,
-                "recall": MetricRange.SHARE,
-                "accuracy": MetricRange.SHARE,
-            }
 
-    def _ratios(self, rows: ScoredRows) -> list[Ratio]:
-        model = self._model
+    def _ratios(self, rows: ScoredRows) -> dict[str, Ratio]:
+        event = self._model.event
         scores = rows.results[self._place]
-        chances = probabilities(scores)
-        own = np.take_along_axis(chances, rows.y[:, None], axis=1)[:, 0]
-        loss = Ratio(-np.log(np.maximum(own, np.finfo(float).eps)))
-        predicted = scores > model.threshold if self._is_binary else scores.argmax(axis=1)
-        accuracy = Ratio(predicted == rows.y)
-        if model.event is None:
-            return [loss, accuracy]
-        is_event = rows.y == model.event
-        is_flagged = predicted == model.event
-        is_caught = is_event & is_flagged
-        calibration = Ratio(is_event, chances[:, model.event])
-        return [
-            loss,
-            calibration,
-            Ratio(is_caught, is_flagged),
-            Ratio(is_caught, is_event),
-            accuracy,
-        ]
+        proba = probabilities(scores)
+        predicted = predicted_classes(self._model, scores)
+        of_true_class = np.take_along_axis(proba, rows.y[:, None], axis=1)[:, 0]
+        result = {"log_loss": Ratio(-np.log(np.maximum(of_true_class, np.finfo(float).eps)))}
+        if event is not None:
+            is_event = rows.y == event
+            is_flagged = predicted == event
+            is_caught = is_event & is_flagged
+            result["observed_over_expected"] = Ratio(is_event, proba[:, event])
+            result["precision"] = Ratio(is_caught, is_flagged)
+            result["recall"] = Ratio(is_caught, is_event)
+        result["accuracy"] = Ratio(predicted == rows.y)
+        return result
 
-    def _histograms(self, rows: ScoredRows, limit: float) -> list[Histogram]:
-        chances = probabilities(rows.results[self._place])
-        histograms = []
+    def _histograms(self, rows: ScoredRows, limit: float) -> dict[int, Histogram]:
+        proba = probabilities(rows.results[self._place])
+        histograms = {}
         for k in self._ranked:
             figures = np.array([rows.y != k, rows.y == k]) * rows.weights
-            histograms.append(Histogram.of(chances[:, k], figures, True, limit))
+            histograms[k] = Histogram.of(proba[:, k], figures, are_probabilities=True, limit=limit)
         return histograms
 
-    def _present(self, summary: Summary) -> list[tuple[int, Histogram]]:
-        """Return the ranked classes that have rows and their histograms; if none has, the first."""
-        pairs = list(zip(self._ranked, summary.histograms, strict=True))
-        return [(k, own) for k, own in pairs if own.sums[1].any()] or pairs[:1]
+    def _present(self, summary: Summary) -> dict[int, Histogram]:
+        """Return the histograms of the classes that have rows; if none has, all of them."""
+        histograms = summary.histograms
+        return {k: histograms[k] for k in histograms if histograms[k].sums[1].any()} or histograms
 
     def estimates(self, summary: Summary) -> dict[str, Estimate]:
-        histograms = [own for _, own in self._present(summary)]
-        values = np.mean([Ranking.of(own).values for own in histograms], axis=0)
+        histograms = self._present(summary).values()
+        values = np.mean([Ranking.of(histogram).values for histogram in histograms], axis=0)
         by_ratio = super().estimates(summary)
-        rarest = min(own.sums.sum(axis=1).min() for own in histograms) / summary.weight
+        rarest = min(histogram.sums.sum(axis=1).min() for histogram in histograms) / summary.weight
         n_rows = rarest * by_ratio["accuracy"].n_rows
-        pairs = zip(RANKING_NAMES, values, strict=True)
-        return {
-            name: Estimate(MetricRange.SHARE, value, n_rows) for name, value in pairs
-        } | by_ratio
+        by_ranking = {
+            name: Estimate(MetricRange.SHARE, value, n_rows)
+            for name, value in zip(RANKING_NAMES, values, strict=True)
+        }
+        return by_ranking | by_ratio
 
     def influences(self, rows: ScoredRows, summary: Summary) -> dict[str, Floats]:
-        chances = probabilities(rows.results[self._place])
+        proba = probabilities(rows.results[self._place])
         present = self._present(summary)
-        total = np.zeros((len(RANKING_NAMES), len(chances)))
-        for k, histogram in present:
+        total = np.zeros((len(RANKING_NAMES), len(proba)))
+        for k, histogram in present.items():
             by_cell = Ranking.of(histogram).influences.reshape(len(total), -1)
-            cells = (rows.y == k) * len(histogram.lows) + histogram.places(chances[:, k])
+            cells = (rows.y == k) * len(histogram.lows) + histogram.places(proba[:, k])
             total += by_cell.take(cells, axis=1) / len(present)
         return dict(zip(RANKING_NAMES, total, strict=True)) | super().influences(rows, summary)
 
@@ -228,31 +222,22 @@ class ValueMetrics(Metrics):
         # The relative and robust losses of a formula have no metric in scikit-learn.
         self.loss = LOSSES.get(estimator.loss, LOSSES["squared_error"])
         self.parameter = self.loss.parameter_of(estimator)
-        names = self.loss.metric, "mean_squared_error", "mean_absolute_error"
-        self._kinds = dict.fromkeys(names, MetricRange.POSITIVE)
-        if self.loss.family == "pinball":
-            self._kinds["share_at_or_below"] = MetricRange.SHARE
-        else:
-            is_positive = model.link is Link.LOG
-            self._kinds["observed_over_expected"] = (
-                MetricRange.POSITIVE if is_positive else MetricRange.ANY
-            )
 
     def losses(self, y: Floats, predicted: Floats) -> Floats:
         """Return the model's own loss of each row."""
         return self.loss.row_losses(y, predicted, self.parameter)
 
-    def _ratios(self, rows: ScoredRows) -> list[Ratio]:
+    def _ratios(self, rows: ScoredRows) -> dict[str, Ratio]:
         y = rows.y
         predicted = rows.results[self._place]
-        by_name = {
+        result = {
+            self.loss.metric: Ratio(self.losses(y, predicted)),
             "mean_squared_error": Ratio(np.square(y - predicted)),
             "mean_absolute_error": Ratio(np.abs(y - predicted)),
-            "observed_over_expected": Ratio(y, predicted),
-            "share_at_or_below": Ratio(y <= predicted),
-            self.loss.metric: Ratio(self.losses(y, predicted)),
         }
-        return [by_name[name] for name in self._kinds]
+        if self.loss.family == "pinball":
+            return result | {"share_at_or_below": Ratio(y <= predicted)}
+        return result | {"observed_over_expected": Ratio(y, predicted)}
 
     def estimates(self, summary: Summary) -> dict[str, Estimate]:
         result = super().estimates(summary)
@@ -271,8 +256,10 @@ def metrics_of(scan: Scan) -> Sequence[Metrics]:
     """Return the metrics of each of a scan's models. Deviances are all at the last one's power."""
     if not scan.models[0].link.is_regression:
         return [ClassMetrics(model, place) for place, model in enumerate(scan.models)]
-    pairs = enumerate(zip(scan.models, scan.estimators, strict=True))
-    metrics = [ValueMetrics(model, place, estimator) for place, (model, estimator) in pairs]
+    metrics = [
+        ValueMetrics(model, place, scan.estimators[place])
+        for place, model in enumerate(scan.models)
+    ]
     if metrics[0].loss is metrics[-1].loss is LOSSES["tweedie"]:
         metrics[0].parameter = metrics[-1].parameter
     return metrics

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from .._estimators.wrappers.unwrapping import Unwrapped, unwrap
 from .._model.model import Model
 from .._utils.typing import Floats
 from ._histogram import max_bins
-from ._intervals import Influences, MetricRange, interval
-from ._metrics import RANKING_NAMES, Estimate, Metrics, Summary, flagged_rows, metrics_of
+from ._intervals import Estimate, Influences, MetricRange, interval
+from ._metrics import RANKING_NAMES, Metrics, Summary, flagged_rows, metrics_of
 from ._scan import Columns, Scan, ScoredRows
 
 _SWAP_NAMES = "rows_only_old", "rows_only_new", "events_only_old", "events_only_new"
@@ -24,10 +24,6 @@ class _FirstPass(NamedTuple):
 
     summaries: list[Summary]
     swaps: Floats
-
-    def plus(self, other: Self) -> Self:
-        summaries = [*map(Summary.plus, self.summaries, other.summaries)]
-        return type(self)(summaries, self.swaps + other.swaps)
 
 
 def _swaps(models: Sequence[Model], rows: ScoredRows) -> Floats:
@@ -59,39 +55,36 @@ class _Passes:
     is_lazy: bool
     limit: float
 
-    def first(self, _: Any, rows: ScoredRows) -> _FirstPass:
-        summaries = [own.summary(rows, self.has_counts, self.limit) for own in self.metrics]
+    def first(self, rows: ScoredRows) -> _FirstPass:
+        summaries = [metrics.summary(rows, self.has_counts, self.limit) for metrics in self.metrics]
         return _FirstPass(summaries, _swaps(self.models, rows))
 
     def estimates(self, first: _FirstPass) -> dict[str, Estimate]:
-        *others, own = (m.estimates(s) for m, s in zip(self.metrics, first.summaries, strict=True))
-        if not others:
-            return own
+        new = self.metrics[-1].estimates(first.summaries[-1])
+        if len(self.models) == 1:
+            return new
+        old = self.metrics[0].estimates(first.summaries[0])
+        have_swaps = bool(first.swaps.any())
         return {
-            name: _difference(name, others[0][name], own[name], bool(first.swaps.any()))
-            for name in own
-            if name in others[0]
+            name: _difference(name, old[name], new[name], have_swaps) for name in new if name in old
         }
 
-    def second(self, firsts: Mapping[Any, _FirstPass], key: Any, rows: ScoredRows) -> Influences:
-        pairs = zip(self.metrics, firsts[key].summaries, strict=True)
-        *others, own = (metrics.influences(rows, summary) for metrics, summary in pairs)
-        for old in others:
-            own = {name: own[name] - old[name] for name in own if name in old}
-        return Influences.of(np.array([*own.values()]), rows, self.has_counts, self.is_lazy)
+    def second(self, firsts: Mapping[Any, _FirstPass], rows: ScoredRows) -> Influences:
+        summaries = firsts[rows.segment].summaries
+        influences = self.metrics[-1].influences(rows, summaries[-1])
+        if len(self.models) == 2:
+            old = self.metrics[0].influences(rows, summaries[0])
+            influences = {name: new - old[name] for name, new in influences.items() if name in old}
+        by_metric = np.array(list(influences.values()))
+        return Influences.of(by_metric, rows, self.has_counts, is_hashed=self.is_lazy)
 
 
-def _lines(estimates: Mapping[str, Estimate], influences: Influences, swaps: Floats) -> Columns:
-    figures = zip(estimates.values(), *influences.errors(), strict=True)
-    lows, highs = np.transpose(
-        [
-            interval(own.kind, own.value, error, multiple, own.n_rows)
-            for own, error, multiple in figures
-        ]
-    )
+def _table(estimates: Mapping[str, Estimate], influences: Influences, swaps: Floats) -> Columns:
+    errors, multiples = influences.errors()
+    lows, highs = np.transpose(list(map(interval, estimates.values(), errors, multiples)))
     return {
         "metric": np.array([*estimates, *_SWAP_NAMES[: len(swaps)]], object),
-        "value": np.append([own.value for own in estimates.values()], swaps),
+        "value": np.append([estimate.value for estimate in estimates.values()], swaps),
         "low": np.append(lows, swaps),
         "high": np.append(highs, swaps),
     }
@@ -99,12 +92,17 @@ def _lines(estimates: Mapping[str, Estimate], influences: Influences, swaps: Flo
 
 def metric_tables(scan: Scan) -> dict[Any, Columns]:
     """Return by segment the table of `performance`, or for two models that of `compare`."""
-    metrics = metrics_of(scan)
-    passes = _Passes(scan.models, metrics, scan.has_counts(), scan.is_lazy, max_bins(scan))
+    passes = _Passes(
+        models=scan.models,
+        metrics=metrics_of(scan),
+        has_counts=scan.has_counts(),
+        is_lazy=scan.is_lazy,
+        limit=max_bins(scan),
+    )
     firsts = scan.totals(passes.first)
     influences = scan.totals(partial(passes.second, firsts))
     return {
-        key: _lines(passes.estimates(first), influences[key], first.swaps)
+        key: _table(passes.estimates(first), influences[key], first.swaps)
         for key, first in firsts.items()
     }
 

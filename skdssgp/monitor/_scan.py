@@ -1,16 +1,17 @@
 """Passes over a table, in memory or lazy, that add up some totals for each of its segments."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple, Protocol, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
 from .._data import Source, Table, open_source
+from .._data.cells import Distinct
 from .._data.frequencies import are_counts
 from .._data.series import ordered_categories
 from .._data.streams import Computation
@@ -32,12 +33,25 @@ MAX_SEGMENTS = 1000
 Columns = dict[str, NDArray[Any]]
 
 
-class Summable(Protocol):
-    def plus(self, other: Self) -> Self:
-        """Return the totals of the rows of both."""
+T = TypeVar("T")
 
 
-T = TypeVar("T", bound=Summable)
+def added(first: Any, second: Any) -> Any:
+    """Return the totals of two batches of rows together.
+
+    Totals that are not simply sums have a method ``plus``. Containers are added item by item.
+    """
+    if first is None:
+        return None
+    if hasattr(first, "plus"):
+        return first.plus(second)
+    if isinstance(first, dict):
+        return {key: added(first[key], second[key]) for key in first}
+    if isinstance(first, list):
+        return list(map(added, first, second))
+    if isinstance(first, tuple):
+        return type(first)(*map(added, first, second))
+    return first + second
 
 
 class ScoredRows(NamedTuple):
@@ -45,7 +59,7 @@ class ScoredRows(NamedTuple):
 
     For each model they have a table, and ``results``: a classifier's scores, or a regressor's
     predictions. ``y`` has the indices of their classes, or their values. What the user has not
-    given is empty.
+    given is empty. ``segment`` is the key of the segment that they all belong to, if any.
     """
 
     numbers: Indices
@@ -55,31 +69,45 @@ class ScoredRows(NamedTuple):
     y: NDArray[Any]
     amounts: Floats
     groups: Indices
+    segment: Any = None
 
-    def take(self, places: Indices) -> "ScoredRows":
-        """Return some of the rows."""
-        tables = [table.take(places) for table in self.tables]
-        results = [own[places] for own in self.results]
-        by_row: Any = (own[places] if len(own) else own for own in self[3:])
-        return ScoredRows(self.numbers[places], tables, results, *by_row)
+    def take(self, places: Indices, segment: Any) -> "ScoredRows":
+        """Return the rows of one segment, given their places among these."""
+
+        def of_segment(values: NDArray[Any]) -> NDArray[Any]:
+            return values[places] if len(values) else values
+
+        return ScoredRows(
+            numbers=self.numbers[places],
+            tables=[table.take(places) for table in self.tables],
+            results=[results[places] for results in self.results],
+            weights=self.weights[places],
+            y=of_segment(self.y),
+            amounts=of_segment(self.amounts),
+            groups=of_segment(self.groups),
+            segment=segment,
+        )
 
 
 class _SegmentedBatch(NamedTuple):
-    """The rows of a batch, and the code of each among the ``keys`` of the segments, if any."""
+    """The rows of a batch, and the segment of each if there are any."""
 
     rows: ScoredRows
-    keys: list[Any]
-    codes: Indices
+    by: Distinct | None
 
-    def segments(self) -> Iterator[tuple[Any, ScoredRows]]:
-        if not len(self.codes):
-            yield None, self.rows
-            return
-        order = self.codes.astype(np.int16).argsort(kind="stable")
-        parts = np.split(order, np.bincount(self.codes).cumsum()[:-1])
-        for key, places in zip(self.keys, parts, strict=False):
-            if len(places):
-                yield key, self.rows.take(places)
+    def totals(self, function: Callable[[ScoredRows], T]) -> dict[Any, T]:
+        """Return a function of the rows of each segment, by the segment's key."""
+        if self.by is None:
+            return {None: function(self.rows)}
+        # Missing cells come first. NumPy sorts integers of 16 bits in linear time.
+        keys = [None, *self.by.values]
+        codes = (self.by.codes + 1).astype(np.int16)
+        segments = np.split(codes.argsort(kind="stable"), np.bincount(codes).cumsum()[:-1])
+        return {
+            key: function(self.rows.take(places, key))
+            for key, places in zip(keys, segments, strict=False)
+            if len(places)
+        }
 
 
 def _check_segments(n_segments: int) -> None:
@@ -105,39 +133,38 @@ class _Scorer:
         self, source: Source, tables: Sequence[Table], start: int
     ) -> _SegmentedBatch | None:
         n_rows = source.n_rows
-        none = np.empty(0, np.intp)
+        none: Any = np.empty(0, np.intp)
         values = {
-            name: source.values(own) if isinstance(own, str) else own
-            for name, own in self.given.items()
+            name: source.values(value) if isinstance(value, str) else value
+            for name, value in self.given.items()
         }
         weights = read_some_weights(values.pop("sample_weight", 1.0), n_rows).astype(float)
-        columns = {name: as_column(name, own, n_rows) for name, own in values.items()}
-        if not len(kept := np.flatnonzero(weights)):
+        columns = {name: as_column(name, value, n_rows) for name, value in values.items()}
+        kept = np.flatnonzero(weights)
+        if not len(kept):
             return None
         if len(kept) < n_rows:
             tables = [table.take(kept) for table in tables]
             weights = weights[kept]
-            columns = {name: own[kept] for name, own in columns.items()}
-        keys = [None]
-        codes = none
+            columns = {name: value[kept] for name, value in columns.items()}
+        by = None
         if "by" in columns:
-            cells = distinct(columns["by"])
-            _check_segments(len(cells.values))
-            keys = [None, *cells.values]
-            codes = cells.codes + 1
+            by = distinct(columns["by"])
+            _check_segments(len(by.values))
         rows = ScoredRows(
             numbers=start + kept,
             tables=tables,
-            results=[*map(_results, self.predictors, tables)],
+            results=list(map(results_of, self.predictors, tables)),
             weights=weights,
             y=outcomes(columns["y"], self.classes) if "y" in columns else none,
-            amounts=read_amounts(columns["amounts"]) if "amounts" in columns else np.empty(0),
+            amounts=read_amounts(columns["amounts"]) if "amounts" in columns else none,
             groups=group_numbers(columns["groups"], self.is_lazy) if "groups" in columns else none,
         )
-        return _SegmentedBatch(rows, keys, codes)
+        return _SegmentedBatch(rows, by)
 
 
-def _results(predictor: Predictor, table: Table) -> Floats:
+def results_of(predictor: Predictor, table: Table) -> Floats:
+    """Return a regressor's predictions, or a classifier's scores."""
     is_regression = predictor.model.link.is_regression
     return predictor.predictions(table) if is_regression else predictor.scores(table)
 
@@ -149,12 +176,12 @@ def _itself(table: Any) -> Any:
 def _batch_totals(
     projections: Sequence[Any],
     scorer: _Scorer,
-    function: Callable[[Any, ScoredRows], T],
+    function: Callable[[ScoredRows], T],
     source: Source,
     start: int,
 ) -> dict[Any, T]:
     batch = scorer(source, [projection(source) for projection in projections], start)
-    return {key: function(key, rows) for key, rows in batch.segments()} if batch else {}
+    return batch.totals(function) if batch else {}
 
 
 class Scan:
@@ -164,37 +191,47 @@ class Scan:
     """
 
     def __init__(self, models: Sequence[Unwrapped], X: Any, **given: Any) -> None:
-        self.models = [own.model for own in models]
-        self.estimators = [own.estimator for own in models]
-        self._stream = open_stream(X)
-        self.is_lazy = bool(self._stream)
-        self._source = source = self._stream.head if self._stream else open_source(X)
+        self.models = [model for _, model in models]
+        self.estimators = [estimator for estimator, _ in models]
+        self._stream = stream = open_stream(X)
+        self.is_lazy = bool(stream)
+        self._source = stream.head if stream else open_source(X)
         for name, value in given.items():
-            check_by_row(source, name, value, self.is_lazy)
-        self._given = {name: own for name, own in given.items() if own is not None or name == "y"}
+            check_by_row(self._source, name, value, self.is_lazy)
+        # Labels of None are kept, so that reading them raises the usual error.
+        self._given = {
+            name: value for name, value in given.items() if value is not None or name == "y"
+        }
+        self._named_columns = [value for value in given.values() if isinstance(value, str)]
         self.has_segments = "by" in self._given
-        self.has_groups = "groups" in self._given
-        classes = getattr(self.estimators[0], "classes_", np.empty(0))
-        self._scorer = _Scorer([*map(Predictor, self.models)], classes, self._given, self.is_lazy)
-        named = [own for own in self._given.values() if isinstance(own, str)]
-        readers = [self._reader(own, named) for own in models]
-        if stream := self._stream:
+        self._scorer = _Scorer(
+            predictors=[Predictor(model) for model in self.models],
+            classes=getattr(self.estimators[0], "classes_", np.empty(0)),
+            given=self._given,
+            is_lazy=self.is_lazy,
+        )
+        readers = [self._reader(unwrapped) for unwrapped in models]
+        if stream:
             stream.n_threads = n_threads(learner_of(self.estimators[-1]).n_jobs)
             # Each model reads its columns from a batch that has those of all.
-            needed = (Projection(own, stream, named, others).columns for own, others in readers)
-            also = [source.names[k] for k in set().union(*needed)]
-            self._projections = [Projection(own, stream, also, others) for own, others in readers]
+            needed = [
+                self._source.names[k]
+                for computation, others in readers
+                for k in Projection(computation, stream, self._named_columns, others).columns
+            ]
+            self._projections = [
+                Projection(computation, stream, needed, others) for computation, others in readers
+            ]
             self._has_warned = False
         else:
             self._batch = self._read_whole(readers)
 
-    @staticmethod
-    def _reader(unwrapped: Unwrapped, named: Sequence[str]) -> tuple[Computation, list[str]]:
+    def _reader(self, unwrapped: Unwrapped) -> tuple[Computation, list[str]]:
         """Return what reads a model's columns, and the named columns that are not among them."""
         estimator, model = unwrapped
         names = {column.name for column in model.columns}
         computation = Computation(model, model.listed_columns, type(estimator).__name__, _itself)
-        return computation, [name for name in named if name not in names]
+        return computation, [name for name in self._named_columns if name not in names]
 
     def _read_whole(self, readers: Sequence[tuple[Computation, list[str]]]) -> _SegmentedBatch:
         tables = []
@@ -204,7 +241,8 @@ class Scan:
             reader.warn()
         if not self._source.n_rows:
             raise ValueError("X has no rows.")
-        if not (batch := self._scorer(self._source, tables, 0)):
+        batch = self._scorer(self._source, tables, start=0)
+        if not batch:
             raise ValueError(NO_WEIGHT)
         return batch
 
@@ -217,7 +255,7 @@ class Scan:
         """Return the scan of a table in memory as one segment."""
         whole = copy.copy(self)
         whole.has_segments = False
-        whole._batch = self._batch._replace(codes=self._batch.codes[:0])
+        whole._batch = self._batch._replace(by=None)
         return whole
 
     def has_counts(self) -> bool:
@@ -226,26 +264,24 @@ class Scan:
         if self.is_lazy or "sample_weight" not in self._given:
             return setting != "auto" and bool(setting)
         rows = self.rows
-        named = (own for own in self._given.values() if isinstance(own, str))
         targets = Targets(np.empty(0), rows.y, None, rows.weights, rows.numbers)
-        return are_counts(self._source.without([*named]), targets, setting)
+        return are_counts(self._source.without(self._named_columns), targets, setting)
 
-    def totals(self, function: Callable[[Any, ScoredRows], T]) -> dict[Any, T]:
-        """Return by segment, in order, the totals of a function of its key and some of its rows."""
+    def totals(self, function: Callable[[ScoredRows], T]) -> dict[Any, T]:
+        """Return by segment, in order, a function of its rows, `added` over the batches."""
         if not self._stream:
-            return self._in_order(
-                {key: function(key, rows) for key, rows in self._batch.segments()}
-            )
-        totals = dict[Any, T]()
+            return self._in_order(self._batch.totals(function))
+        totals: dict[Any, T] = {}
         of_batch = partial(_batch_totals, self._projections, self._scorer, function)
-        for more in self._stream.map_in_order(of_batch, self._projections[0].columns):
-            for key, own in more.items():
-                totals[key] = totals[key].plus(own) if key in totals else own
+        for batch_totals in self._stream.map_in_order(of_batch, self._projections[0].columns):
+            for key, more in batch_totals.items():
+                totals[key] = added(totals[key], more) if key in totals else more
             _check_segments(len(totals.keys() - {None}))
         if not totals:
             raise ValueError("X has no rows that have weight.")
-        for projection in () if self._has_warned else self._projections:
-            projection.warn()
+        if not self._has_warned:
+            for projection in self._projections:
+                projection.warn()
         self._has_warned = True
         return self._in_order(totals)
 
@@ -269,14 +305,14 @@ class Scan:
 
     def joined(self, tables: Mapping[Any, Columns]) -> Columns:
         """Return the tables of all the segments as one, after a column of their keys."""
-        first = next(iter(tables.values()))
-        name = self.segment_name
-        columns = {own: np.concatenate([table[own] for table in tables.values()]) for own in first}
+        parts = list(tables.values())
+        columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         if not self.has_segments:
             return columns
+        name = self.segment_name
         if name in columns:
             raise ValueError(f"by is named {name!r}, as a column of the result is. Rename it.")
         are_plain = all(isinstance(key, int | float | np.number | np.datetime64) for key in tables)
-        keys = np.array([*tables]) if are_plain else np.fromiter(tables, object)
-        lengths = [len(next(iter(table.values()))) for table in tables.values()]
-        return {name: keys.repeat(lengths), **columns}
+        keys = np.array(list(tables)) if are_plain else np.fromiter(tables, object)
+        first_column = next(iter(columns))
+        return {name: keys.repeat([len(part[first_column]) for part in parts]), **columns}

@@ -39,9 +39,9 @@ class RowSample(NamedTuple):
         return cls(keys[kept], cells, rows.weights[kept], size)
 
     def plus(self, other: Self) -> Self:
-        keys, cells, weights = (
-            np.concatenate(pair) for pair in zip(self[:3], other[:3], strict=True)
-        )
+        keys = np.concatenate([self.keys, other.keys])
+        cells = np.concatenate([self.cells, other.cells])
+        weights = np.concatenate([self.weights, other.weights])
         kept = _least(keys, self.size)
         return type(self)(keys[kept], cells[kept], weights[kept], self.size)
 
@@ -68,9 +68,6 @@ class TermTotals(NamedTuple):
     sums: Floats
     sample: RowSample
 
-    def plus(self, other: Self) -> Self:
-        return type(self)(self.sums + other.sums, self.sample.plus(other.sample))
-
 
 class Shifts:
     """Divides a change in the mean score among the columns that a sum of terms reads."""
@@ -90,7 +87,7 @@ class Shifts:
         return has_means and bool(model.used_columns) and len(model.distinct_functions) == 1
 
     def totals(self, rows: ScoredRows) -> TermTotals:
-        """Return what is needed of some rows."""
+        """Return the weighted sum of each term over some rows, and a sample of them."""
         chunks = self._packed.stream(rows.tables[0])
         sums = np.sum([outputs @ rows.weights[chunk] for chunk, _, outputs in chunks], axis=0)
         return TermTotals(sums, RowSample.of(rows, self._used, self._sample_size))
@@ -108,7 +105,9 @@ class Shifts:
         now = combined(training_cells(replace(self._model, quantiles=quantiles)), set(used))
         alone = np.array([self._term_means(before | {k: now[k]}) for k in used])
         alone -= self._term_means(before)
-        reads = np.array([np.isin(used, [*function.columns_of(p)]) for p in function.programs]).T
-        changes = totals.sums / weight - np.array([own.mean for own in function.summaries])
+        reads = np.transpose(
+            [np.isin(used, list(function.columns_of(program))) for program in function.programs]
+        )
+        changes = totals.sums / weight - np.array([term.mean for term in function.summaries])
         parts = alone + reads * (changes - alone.sum(axis=0)) / np.maximum(reads.sum(axis=0), 1)
-        return np.array([own.weights for own in self._model.functions]) @ parts.T
+        return np.array([score.weights for score in self._model.functions]) @ parts.T

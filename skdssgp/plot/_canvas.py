@@ -1,5 +1,6 @@
 """What the plots share."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from .._formula.notation import Notation
@@ -8,6 +9,7 @@ from .._utils.optional import require
 
 # Keeps matplotlib from reading a user's dollar signs as mathematics.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+# More lines than this cannot be told apart by matplotlib's ten colours.
 _MAX_LEGEND = 10
 
 
@@ -24,6 +26,17 @@ def add_legend(ax: Any, **layout: Any) -> None:
     if 1 < len(ax.get_legend_handles_labels()[1]) <= _MAX_LEGEND:
         for text in ax.legend(frameon=False, fontsize="small", **layout).get_texts():
             text.set(**LITERAL)
+
+
+def open_frame(ax: Any) -> None:
+    """Hide the top and the right of the frame."""
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def slanted_ticks(ax: Any, places: Iterable[int], labels: Iterable[str]) -> None:
+    """Label some places on the horizontal axis with the user's texts."""
+    ticks = [shortened(label, 18) for label in labels]
+    ax.set_xticks(places, ticks, rotation=55, ha="right", fontsize="small", **LITERAL)
 
 
 def line_style(k: int) -> str:

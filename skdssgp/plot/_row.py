@@ -8,7 +8,7 @@ from .._estimators.fitted import model_of
 from .._formula.evaluation import evaluate_nodes
 from .._formula.readable import FoldedModel
 from .._utils.validation import check_integer
-from ._canvas import LITERAL, ShortNotation, axes, function_index, score_name, shortened
+from ._canvas import LITERAL, ShortNotation, axes, function_index, open_frame, score_name, shortened
 
 
 def contributions(
@@ -46,20 +46,23 @@ def contributions(
     used = model._predictor.used_columns
     scores = model._predictor.scores(table).ravel()
     k = int(scores.argmax()) if label is None else function_index(fitted, label)
-    cells = dict(
-        zip(used, table.cells(np.array([0]), np.array(used, np.int64))[0].tolist(), strict=True)
-    )
+    (cells,) = table.cells(np.array([0]), np.array(used, np.int64)).tolist()
     formula = FoldedModel(fitted)
-    values = evaluate_nodes(formula.nodes, cells)
+    values = evaluate_nodes(formula.nodes, dict(zip(used, cells, strict=True)))
 
-    own = formula.sums[k]
+    score = formula.sums[k]
     notation = ShortNotation.of(formula)
-    terms = [("-" * (c < 0) + notation.scaled(c, n), c * values[n]) for _, c, n in own.terms]
-    terms = sorted((term for term in terms if term[1]), key=lambda term: -abs(term[1]))
-    steps = [("constant", own.intercept), *terms[:max_terms]]
+    terms = []
+    for _, weight, node in score.terms:
+        size = weight * values[node]
+        if size:
+            sign = "-" if weight < 0 else ""
+            terms.append((sign + notation.scaled(weight, node), size))
+    terms.sort(key=lambda term: -abs(term[1]))
+    steps = [("constant", score.intercept), *terms[:max_terms]]
     if rest := terms[max_terms:]:
         steps.append((f"{len(rest)} other terms", sum(size for _, size in rest)))
-    if own.calibration:
+    if score.calibration:
         steps.append(("calibration", scores[k] - sum(size for _, size in steps)))
     names, sizes = zip(*steps, strict=True)
     ax = axes(ax, (9.5, 1.4 + 0.3 * len(steps)))
@@ -73,7 +76,7 @@ def contributions(
     ax.use_sticky_edges = False
     ax.margins(x=0.15)
     ax.invert_yaxis()
-    ax.spines[["top", "right"]].set_visible(False)
+    open_frame(ax)
     ax.set_title(f"Row {row}: score {scores[k]:.4g} for {score_name(fitted, k)}", **LITERAL)
     ax.set_xlabel("score")
     return ax

@@ -6,12 +6,14 @@ import numpy as np
 from sklearn.metrics import root_mean_squared_error
 
 from .._estimators.fitted import model_of
-from ._canvas import axes
+from ._canvas import axes, open_frame
+
+_N_HARDEST_ROWS = 15
 
 
 def _label_axes(ax: Any, title: str, xlabel: str, ylabel: str) -> Any:
     ax.set(title=title, xlabel=xlabel, ylabel=ylabel)
-    ax.spines[["top", "right"]].set_visible(False)
+    open_frame(ax)
     return ax
 
 
@@ -42,12 +44,15 @@ def learning_curves(model: Any, *, ax: Any = None) -> Any:
     ax = axes(ax)
     history = model.history_
     labelled = set()
-    for run, kept in enumerate(model.runs_["kept"].tolist()):
-        own = history["run"] == run
+    for run, kept in enumerate(model.runs_["kept"]):
+        of_run = history["run"] == run
         style = {"color": "C0", "zorder": 3} if kept else {"color": "0.7", "linewidth": 1}
-        label = None if kept in labelled else "kept" if kept else "not kept"
-        ax.plot(history["row_evaluations"][own] / 1e6, history["loss"][own], label=label, **style)
-        labelled.add(kept)
+        (line,) = ax.plot(
+            history["row_evaluations"][of_run] / 1e6, history["loss"][of_run], **style
+        )
+        if kept not in labelled:
+            line.set_label("kept" if kept else "not kept")
+            labelled.add(kept)
     if len(labelled) > 1:
         ax.legend(frameon=False)
     rows = "validation" if hasattr(model, "front_") else "best training"
@@ -70,7 +75,9 @@ def seed_spread(model: Any, *, ax: Any = None) -> Any:
     matplotlib.axes.Axes
         The axes drawn on.
     """
-    (factor, unit), ax, runs = _error_unit(model), axes(ax), model.runs_
+    factor, unit = _error_unit(model)
+    ax = axes(ax)
+    runs = model.runs_
     measures = {"error": runs["training_error"]}
     if "detection_rate" in runs:
         measures["1 - detection rate"] = 1 - runs["detection_rate"]
@@ -84,16 +91,23 @@ def seed_spread(model: Any, *, ax: Any = None) -> Any:
         showfliers=False,
         medianprops={"color": "k"},
     )
-    for own, label, style in (
+    for shown, label, style in (
         (~runs["kept"] & ~runs["degenerate"], "not kept", {"color": "0.6"}),
         (runs["kept"], "kept", {"color": "C0"}),
         (runs["degenerate"], "degenerate", {"color": "C3", "marker": "x"}),
     ):
-        if own.any():
-            ax.scatter(places[:, own], rates[:, own], s=20, label=label, zorder=3, **style)
+        if shown.any():
+            ax.scatter(places[:, shown], rates[:, shown], s=20, label=label, zorder=3, **style)
     ax.set_xticks(range(len(rates)), list(measures))
     ax.legend(frameon=False)
     return _label_axes(ax, f"Spread over {rates.shape[1]} runs", "", f"{unit} on the training rows")
+
+
+def _error(model: Any, y: Any, predicted: Any) -> float:
+    """Return the error of some predictions, as the fit records it."""
+    if model_of(model).link.is_regression:
+        return root_mean_squared_error(y, predicted)
+    return np.mean(predicted != np.ravel(y))
 
 
 def size_vs_quality(model: Any, X: Any = None, y: Any = None, *, ax: Any = None) -> Any:
@@ -121,34 +135,21 @@ def size_vs_quality(model: Any, X: Any = None, y: Any = None, *, ax: Any = None)
     ax = axes(ax)
     if hasattr(model, "front_"):
         sizes = model.front_["n_instructions"]
-        ax.plot(
-            sizes,
-            factor * model.front_["error"],
-            "o-",
-            markersize=4,
-            label="as recorded in the fit",
-        )
+        recorded = factor * model.front_["error"]
+        ax.plot(sizes, recorded, "o-", markersize=4, label="as recorded in the fit")
         if X is not None:
-            errors = [
-                100 * np.mean(own != np.ravel(y))
-                if unit == "%"
-                else root_mean_squared_error(y, own)
-                for own in model.staged_predict(X)
-            ]
+            errors = [factor * _error(model, y, stage) for stage in model.staged_predict(X)]
             ax.plot(sizes, errors, "s-", markersize=4, label="on the rows given")
         ax.set_xscale("symlog", linthresh=1, linscale=0.3)
         ax.set_xticks([0, 1, 3, 10, 30, 100, 300, 1000, 3000])
         ax.set_xlim(-0.3, 1.2 * sizes[-1] + 1)
         ax.xaxis.set_major_formatter("{x:g}")
     else:
-        runs = model.runs_
-        for own, label, colour in (~runs["kept"], "not kept", "0.6"), (runs["kept"], "kept", "C0"):
-            ax.scatter(
-                runs["n_instructions"][own],
-                100 * runs["training_error"][own],
-                color=colour,
-                label=label,
-            )
+        sizes = model.runs_["n_instructions"]
+        errors = 100 * model.runs_["training_error"]
+        kept = model.runs_["kept"]
+        ax.scatter(sizes[~kept], errors[~kept], color="0.6", label="not kept")
+        ax.scatter(sizes[kept], errors[kept], color="C0", label="kept")
     ax.legend(frameon=False)
     return _label_axes(ax, "Size against quality", "instructions", f"error, {unit}")
 
@@ -169,18 +170,19 @@ def hardness(model: Any, *, ax: Any = None) -> Any:
         The two axes drawn on.
     """
     model_of(model)
-    pair = np.ravel(axes(ax, (10, 4.2), 2))
+    pair = np.ravel(axes(ax, size=(10, 4.2), n_columns=2))
     summary = model.hardness_
     if len(pair) != 2:
         raise ValueError("ax must be two axes: one for the blocks and one for the rows.")
+    blocks_ax, rows_ax = pair
     errors = 100 * summary["block_error"]
-    visits = pair[0].scatter(summary["block"], errors, c=np.linspace(0, 1, len(errors)), s=16)
-    pair[0].figure.colorbar(visits, ax=pair[0], label="progress of the run")
-    pair[0].locator_params(axis="x", integer=True)
-    _label_axes(pair[0], "Blocks", "block, numbered as first seen", "error on a visit, %")
-    rows = summary["row"][:15]
-    totals = summary["row_difficulty"][:15]
-    pair[1].barh(range(len(rows)), totals, tick_label=[str(row) for row in rows])
-    pair[1].invert_yaxis()
-    _label_axes(pair[1], "Hardest rows", "difficulty, summed over the recorded subsets", "row of X")
+    visits = blocks_ax.scatter(summary["block"], errors, c=np.linspace(0, 1, len(errors)), s=16)
+    blocks_ax.figure.colorbar(visits, ax=blocks_ax, label="progress of the run")
+    blocks_ax.locator_params(axis="x", integer=True)
+    _label_axes(blocks_ax, "Blocks", "block, numbered as first seen", "error on a visit, %")
+    rows = summary["row"][:_N_HARDEST_ROWS]
+    totals = summary["row_difficulty"][:_N_HARDEST_ROWS]
+    rows_ax.barh(range(len(rows)), totals, tick_label=rows.astype(str))
+    rows_ax.invert_yaxis()
+    _label_axes(rows_ax, "Hardest rows", "difficulty, summed over the recorded subsets", "row of X")
     return pair

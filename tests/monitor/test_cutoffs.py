@@ -107,7 +107,7 @@ def test_a_bounded_histogram_does_not_depend_on_the_batches(seed, limit, n_batch
     scores = rng.normal(size=100).round(rng.integers(0, 4))
 
     def of(some):
-        return Histogram.of(some, np.ones((1, len(some))), False, limit)
+        return Histogram.of(some, np.ones((1, len(some))), are_probabilities=False, limit=limit)
 
     whole, (merged, *others) = (
         of(scores),
