@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from functools import cache
+from itertools import chain
 from typing import Any
 
 from .._estimators.wrappers.unwrapping import unwrap
 from .._formula.graph import Node
 from .._model.categories import AMBIGUOUS
-from .._model.features import Column
 from .._model.model import Model
 from .._model.operators import ELEMENTARY
 from ._c_template import CLASSIFIER, NUMBER_CODE, REGRESSOR, SOURCE, TEXT_CODE
@@ -32,7 +33,9 @@ def _strings(texts: Iterable[str]) -> str:
     for text in texts:
         if "\0" in text:
             raise ValueError(f"A C string cannot hold the NUL character in {text!r}.")
-        escaped = re.sub(rb"[^\w .,:;<>=+()-]", lambda m: b"\\%03o" % m[0][0], text.encode())
+        escaped = re.sub(
+            rb"[^\w .,:;<>=+()-]", lambda match: b"\\%03o" % match[0][0], text.encode()
+        )
         literals.append(f'"{escaped.decode()}"')
     return ", ".join(literals)
 
@@ -47,7 +50,7 @@ class _Leaves:
         self.cases: list[str] = []
         # The conditions that a cell could be more than one category.
         self.ambiguous: list[str] = []
-        self._codes: dict[int, str] = {}
+        self._cached_code = cache(self._code)
 
     def _table(self, kind: str, content: str) -> str:
         name = f"{self.prefix}_table{len(self.tables)}"
@@ -55,34 +58,37 @@ class _Leaves:
         return name
 
     def __call__(self, node: Node) -> str:
-        f = node.value
-        x = f"x[{node.value.column}]"
+        feature = node.value
+        x = f"x[{feature.column}]"
         if node.op == "missing":
             return f"isnan({x}) ? 1.0 : 0.0"
         if node.op == "input":
-            return f"fmin(fmax(isnan({x}) ? {f.fill!r} : {x}, {f.low!r}), {f.high!r})"
-        column = self.model.columns[f.column]
-        if f.column not in self._codes:
-            self._codes[f.column] = self._code(f.column, column)
-        values = self._numbers([*f.values, f.missing, f.unseen])
-        return f"{self.prefix}_lookup({self._codes[f.column]}, {values}, {len(f.values)})"
+            filled = f"isnan({x}) ? {feature.fill!r} : {x}"
+            return f"fmin(fmax({filled}, {feature.low!r}), {feature.high!r})"
+        code = self._cached_code(feature.column)
+        values = self._numbers([*feature.values, feature.missing, feature.unseen])
+        return f"{self.prefix}_lookup({code}, {values}, {len(feature.values)})"
 
     def _numbers(self, numbers: Iterable[float]) -> str:
         return self._table("double", ", ".join(repr(float(number)) for number in numbers))
 
-    def _code(self, k: int, column: Column) -> str:
+    def _code(self, k: int) -> str:
         """Return the expression for a cell's code, and teach ``category`` the column's texts."""
+        column = self.model.columns[k]
         index = column.index
-        groups = sorted(index.float64_numbers.items()), sorted(index.fractions.items())
-        pairs = self._numbers([*(x for group in groups for pair in group for x in pair), 0])
-        numbers = f"{pairs}, {len(groups[0])}, {len(groups[1])}"
+        pairs = sorted(index.float64_numbers.items()) + sorted(index.fractions.items())
+        # The last zero keeps the array from being empty, which C forbids.
+        table = self._numbers([*chain.from_iterable(pairs), 0])
+        numbers = f"{table}, {len(index.float64_numbers)}, {len(index.fractions)}"
         if not column.is_text:
             code = f"{self.prefix}_number_code(x[{k}], {numbers})"
             if AMBIGUOUS in index.fractions.values():
                 self.ambiguous.append(f"{code} == {AMBIGUOUS}")
             return code
         # C folds only the letters of ASCII.
-        exact = index.in_other_cases(t for t in index.texts if not t.isascii()) | index.texts
+        exact = (
+            index.in_other_cases(text for text in index.texts if not text.isascii()) | index.texts
+        )
         texts = self._table("char *const", _strings([*exact, *index.caseless]) + ", 0")
         codes = self._numbers([*exact.values(), *index.caseless.values()])
         call = f"{self.prefix}_text_code(text, {texts}, {codes}, {len(exact)}, {numbers})"
@@ -113,33 +119,41 @@ def to_c(model: Any, *, prefix: str = "model") -> str:
         probabilities)``, and ``model_predict(x)``, which returns a place in ``model_classes``. A
         regressor has only ``model_predict(x)``, which returns the value.
     """
-    own = unwrap(model).model
+    fitted = unwrap(model).model
     if not isinstance(prefix, str) or not re.fullmatch(r"[A-Za-z]\w*", prefix, re.ASCII):
         raise ValueError(
             f"prefix must be a C identifier that starts with a letter; got {prefix!r}."
         )
-    leaves = _Leaves(own, prefix)
-    steps, scores = assignments(own, _TEMPLATES, leaves)
-    lines = [
-        f"    const double {name} = {text};" + f" /* {comment} */" * bool(comment)
-        for name, text, comment in steps
-    ]
-    helpers = [NUMBER_CODE] * bool(leaves.tables) + [TEXT_CODE] * bool(leaves.cases)
+    leaves = _Leaves(fitted, prefix)
+    steps, scores = assignments(fitted, _TEMPLATES, leaves)
+    lines = []
+    for name, text, comment in steps:
+        remark = f" /* {comment} */" if comment else ""
+        lines.append(f"    const double {name} = {text};{remark}")
+    tables = ["".join(leaves.tables)]
+    if leaves.tables:
+        tables.append(NUMBER_CODE.substitute(p=prefix))
+    if leaves.cases:
+        tables.append(TEXT_CODE.substitute(p=prefix))
     if leaves.ambiguous:
         lines.append(f"    const int is_ambiguous = {' || '.join(leaves.ambiguous)};")
         scores = [f"is_ambiguous ? NAN : {score}" for score in scores]
     lines += [f"    scores[{k}] = {score};" for k, score in enumerate(scores)]
     fields = {
         "p": prefix,
-        "n_columns": len(own.columns),
-        "n_classes": len(own.classes),
-        "threshold": repr(own.threshold),
+        "n_columns": len(fitted.columns),
+        "n_classes": len(fitted.classes),
+        "threshold": repr(fitted.threshold),
         "n_scores": len(scores),
-        "columns": _strings(column.name for column in own.columns),
-        "classes": _strings(map(str, own.classes)),
-        "tables": "\n".join(["".join(leaves.tables), *(h.substitute(p=prefix) for h in helpers)]),
+        "columns": _strings(column.name for column in fitted.columns),
+        "classes": _strings(map(str, fitted.classes)),
+        "tables": "\n".join(tables),
         "cases": "".join(leaves.cases),
         "steps": "\n".join(lines),
     }
-    parts = (part.substitute(fields) for part in (CLASSIFIER if own.classes else REGRESSOR))
-    return SOURCE.substitute(fields, declarations=next(parts), definitions=next(parts))
+    declarations, definitions = CLASSIFIER if fitted.classes else REGRESSOR
+    return SOURCE.substitute(
+        fields,
+        declarations=declarations.substitute(fields),
+        definitions=definitions.substitute(fields),
+    )

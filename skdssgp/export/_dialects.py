@@ -1,7 +1,7 @@
 """How each SQL engine spells numbers, text and the steps of a model."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from .._formula.graph import Node
@@ -11,7 +11,14 @@ from .._model.operators import ELEMENTARY, LIMIT
 from .._model.temporal import DAY
 
 _TIME_TYPES = {Kind.DATE: "TIMESTAMP", Kind.ZONED: "TIMESTAMPTZ"}
+# SQLite takes at most 127 arguments in a call.
+_MAX_ARGUMENTS = 100
+# A quotient may overflow past this, which PostgreSQL takes for an error.
 _MAX_QUOTIENT = 1e300
+# The precision of a double: a sum is zero, or at least about this share of its operands.
+_EPSILON = 1e-16
+# Factors are flushed to zero at this level, so that the product of two cannot underflow.
+_FLUSH_LEVEL = 1e-130
 
 
 def _quoted(text: str, mark: str) -> str:
@@ -38,22 +45,35 @@ def category_key(column: Column, code: int) -> str:
     return text.lower() if is_safe else text
 
 
-class DuckDB:
-    """DuckDB's spelling of SQL. The other dialects override what differs."""
+def category_keys(column: Column) -> list[str]:
+    return [category_key(column, code) for code in range(len(column.categories or ()))]
 
-    least, greatest = "LEAST", "GREATEST"
+
+def _signed(literal: str, value: float) -> str:
+    """Return a literal in brackets if it is negative, since two minus signs start a comment."""
+    return f"({literal})" if value < 0 else literal
+
+
+class Dialect(ABC):
+    """The SQL that most engines share. Each dialect overrides what differs."""
+
+    least = "LEAST"
+    greatest = "GREATEST"
     # The function that gives the place of one text in another.
     position = "INSTR"
     # What stops the planner from pasting a step into each of its uses, which is exponential.
     planner_fence = ""
     header = ""
-    # A sample as a list to average over, since many correlated subqueries take minutes to plan.
-    sample_list = "(SELECT list(s0) FROM {} AS s0)"
+    # What makes a list of a sample, if the dialect averages over lists and not in subqueries.
+    sample_list = ""
     _epoch = "epoch({})"
 
     def __init__(self) -> None:
         self.templates = {
-            **{"add": "{0} + {1}", "sub": "{0} - {1}", "mul": "{0} * {1}", "div": "{0} / {1}"},
+            "add": "{0} + {1}",
+            "sub": "{0} - {1}",
+            "mul": "{0} * {1}",
+            "div": "{0} / {1}",
             "min": self.least + "({0}, {1})",
             "max": self.greatest + "({0}, {1})",
             "abs": "ABS({0})",
@@ -68,16 +88,17 @@ class DuckDB:
     def number(self, value: float) -> str:
         """Return a literal with an exponent, so that it is neither an integer nor a decimal."""
         text = repr(float(value)).removesuffix(".0")
-        text = text if "e" in text else text + "e0"
-        return f"({text})" if value < 0 else text
+        return _signed(text if "e" in text else text + "e0", value)
 
     def beside_double(self, value: float, op: str) -> str:
         """Return a plain literal if it is short, as the other operand makes it a double."""
+        text = repr(float(value))
         # SQLite's MIN and MAX would hand an integer on, and division would then truncate.
-        text = repr(float(value)).removesuffix("" if op in ("min", "max") else ".0")
+        if op not in ("min", "max"):
+            text = text.removesuffix(".0")
         if "e" in text or len(text) > 12:
             return self.number(value)
-        return f"({text})" if value < 0 else text
+        return _signed(text, value)
 
     def text(self, text: str) -> str:
         return _quoted(text, "'")
@@ -91,23 +112,21 @@ class DuckDB:
         """Return what the engine compares of a name: here, all but the case of ASCII letters."""
         return name.encode().lower()
 
+    @abstractmethod
     def refusal(self, message: str) -> str:
         """Return a numeric expression that fails with the text of the expression ``message``."""
-        return f"error({message})"
 
+    @abstractmethod
     def is_not_text(self, cell: str) -> str:
         """Return the condition that the cell's type is a number or a boolean."""
-        return f"typeof({cell}) <> 'VARCHAR' AND typeof({cell}) NOT LIKE 'ENUM%'"
 
+    @abstractmethod
     def as_number(self, cell: str, refusal: str) -> str:
         """Return the cell as a double, or NULL if it is missing or NaN. Other text is an error."""
-        return f"NULLIF(CAST({cell} AS DOUBLE), CAST('NaN' AS DOUBLE))"
 
+    @abstractmethod
     def number_in(self, cell: str) -> str:
         """Return the number that a cell is or spells, or NULL."""
-        text = as_text(cell)
-        matches = f"regexp_full_match({text}, '{NUMBER_PATTERN}')"
-        return f"CASE WHEN {matches} THEN TRY_CAST({text} AS DOUBLE) END"
 
     def seconds(self, text: str, kind: Kind) -> str:
         """Return the seconds of a date or a duration that is given as text."""
@@ -127,51 +146,23 @@ class DuckDB:
         return ""
 
     def operands(self, node: Node, written: list[str]) -> list[str]:
+        """Return a node's operands with any guards that the engine needs."""
         return written
 
     def clip(self, x: str, low: float, high: float) -> str:
         return f"{self.least}({self.greatest}({x}, {self.number(low)}), {self.number(high)})"
 
     def largest(self, items: Sequence[str]) -> str:
-        while len(items) > 1:  # SQLite takes at most 127 arguments
-            groups = (items[i : i + 100] for i in range(0, len(items), 100))
-            items = [f"{self.greatest}({', '.join(g)})" if len(g) > 1 else g[0] for g in groups]
+        while len(items) > 1:
+            groups = (items[i : i + _MAX_ARGUMENTS] for i in range(0, len(items), _MAX_ARGUMENTS))
+            items = [
+                f"{self.greatest}({', '.join(group)})" if len(group) > 1 else group[0]
+                for group in groups
+            ]
         return items[0]
 
     def average(self, sample: str, parts: Mapping[str, str], value: str) -> str:
         """Return a value's mean over a sample, whose rows are ``s0`` and gain some named parts."""
-        for name, part in parts.items():
-            sample = f"[struct_insert(s0, {name} := {part}) FOR s0 IN {sample}]"
-        return f"list_avg([{value} FOR s0 IN {sample}])"
-
-    def leaf(self, node: Node, x: str) -> str:
-        """Return a numeric column filled and clipped, or the flag of its missing cells."""
-        f = node.value
-        number = partial(self.beside_double, op="max")
-        if node.op == "missing":
-            return f"CASE WHEN {x} IS NULL THEN {self.number(1)} ELSE {self.number(0)} END"
-        filled = f"COALESCE({x}, {number(f.fill)})"
-        return f"{self.least}({self.greatest}({filled}, {number(f.low)}), {number(f.high)})"
-
-    def membership(self, codes: Sequence[int], column: Column) -> str:
-        """Return what follows the key of a cell's category, to test for some categories."""
-        listed = ", ".join(self.text(category_key(column, code)) for code in codes)
-        return f"IN ({listed})" if len(codes) > 1 else f"= {listed}"
-
-    def lookup(self, f: CategoryFeature, x: str, column: Column) -> str:
-        """Return the value of a table, from the key of a cell's category."""
-        cases = [(self.membership(codes, column), value) for value, codes in f.groups().items()]
-        cases += [("IS NULL", f.missing)] * (f.missing != f.unseen)
-        whens = "".join(f" WHEN {x} {test} THEN {self.number(value)}" for test, value in cases)
-        return f"CASE{whens} ELSE {self.number(f.unseen)} END"
-
-
-class _WithSubqueries(DuckDB):
-    """A dialect that averages over a sample in a subquery."""
-
-    sample_list = ""
-
-    def average(self, sample: str, parts: Mapping[str, str], value: str) -> str:
         clauses = []
         for name, part in parts.items():
             select = f"SELECT *, {part} AS {name} FROM {sample} AS s0{self.planner_fence}"
@@ -180,11 +171,60 @@ class _WithSubqueries(DuckDB):
         steps = f"WITH {', '.join(clauses)} " if clauses else ""
         return f"({steps}SELECT AVG({value}) FROM {sample} AS s0)"
 
+    def leaf(self, node: Node, x: str) -> str:
+        """Return a numeric column filled and clipped, or the flag of its missing cells."""
+        if node.op == "missing":
+            return f"CASE WHEN {x} IS NULL THEN {self.number(1)} ELSE {self.number(0)} END"
+        feature = node.value
+        fill, low, high = (
+            self.beside_double(value, "max") for value in (feature.fill, feature.low, feature.high)
+        )
+        return f"{self.least}({self.greatest}(COALESCE({x}, {fill}), {low}), {high})"
 
-class SQLite(_WithSubqueries):
-    least, greatest = "MIN", "MAX"
+    def membership(self, codes: Sequence[int], column: Column) -> str:
+        """Return what follows the key of a cell's category, to test for some categories."""
+        listed = ", ".join(self.text(category_key(column, code)) for code in codes)
+        return f"IN ({listed})" if len(codes) > 1 else f"= {listed}"
+
+    def lookup(self, feature: CategoryFeature, x: str, column: Column) -> str:
+        """Return the value of a table, from the key of a cell's category."""
+        cases = [
+            (self.membership(codes, column), value) for value, codes in feature.groups().items()
+        ]
+        if feature.missing != feature.unseen:
+            cases.append(("IS NULL", feature.missing))
+        whens = "".join(f" WHEN {x} {test} THEN {self.number(value)}" for test, value in cases)
+        return f"CASE{whens} ELSE {self.number(feature.unseen)} END"
+
+
+class DuckDB(Dialect):
+    # DuckDB takes minutes to plan many correlated subqueries.
+    sample_list = "(SELECT list(s0) FROM {} AS s0)"
+
+    def refusal(self, message: str) -> str:
+        return f"error({message})"
+
+    def is_not_text(self, cell: str) -> str:
+        return f"typeof({cell}) <> 'VARCHAR' AND typeof({cell}) NOT LIKE 'ENUM%'"
+
+    def as_number(self, cell: str, refusal: str) -> str:
+        return f"NULLIF(CAST({cell} AS DOUBLE), CAST('NaN' AS DOUBLE))"
+
+    def number_in(self, cell: str) -> str:
+        text = as_text(cell)
+        matches = f"regexp_full_match({text}, '{NUMBER_PATTERN}')"
+        return f"CASE WHEN {matches} THEN TRY_CAST({text} AS DOUBLE) END"
+
+    def average(self, sample: str, parts: Mapping[str, str], value: str) -> str:
+        for name, part in parts.items():
+            sample = f"[struct_insert(s0, {name} := {part}) FOR s0 IN {sample}]"
+        return f"list_avg([{value} FOR s0 IN {sample}])"
+
+
+class SQLite(Dialect):
+    least = "MIN"
+    greatest = "MAX"
     planner_fence = " LIMIT -1 OFFSET 0"
-
     header = "-- Needs SQLite's math and JSON functions, which are build options.\n"
 
     def refusal(self, message: str) -> str:
@@ -231,7 +271,9 @@ class SQLite(_WithSubqueries):
         return f"WHEN typeof({cell}) = 'real' THEN {cell} "
 
 
-class PostgreSQL(_WithSubqueries):
+class PostgreSQL(Dialect):
+    """PostgreSQL takes underflow and overflow for errors, so its operands need guards."""
+
     position = "STRPOS"
     planner_fence = " OFFSET 0"
     _epoch = "CAST(EXTRACT(EPOCH FROM {}) AS float8)"
@@ -241,14 +283,12 @@ class PostgreSQL(_WithSubqueries):
         self._resolutions: dict[Node, float] = {}
 
     def number(self, value: float) -> str:
-        text = f"{float(value)!r}::float8"
-        return f"({text})" if value < 0 else text
+        return _signed(f"{float(value)!r}::float8", value)
 
     def text(self, text: str) -> str:
         # An E string means the same whatever standard_conforming_strings is set to.
-        return (
-            "E" + super().text(text.replace("\\", "\\\\")) if "\\" in text else super().text(text)
-        )
+        prefix = "E" if "\\" in text else ""
+        return prefix + super().text(text.replace("\\", "\\\\"))
 
     def name_key(self, name: str) -> bytes:
         return name.encode()[:63].decode(errors="ignore").encode()
@@ -269,10 +309,12 @@ class PostgreSQL(_WithSubqueries):
     def _resolution(self, node: Node) -> float:
         """Return about the least size that the node can have, other than zero; 0 if unbounded."""
         if node.op == "number":
-            return 1e-16 * abs(node.value) or 1.0
+            return _EPSILON * abs(node.value) or 1.0
         if node.op == "lookup":
-            f = node.value
-            return 1e-16 * min(abs(value) or 1.0 for value in (*f.values, f.missing, f.unseen))
+            feature = node.value
+            return _EPSILON * min(
+                abs(value) or 1.0 for value in (*feature.values, feature.missing, feature.unseen)
+            )
         return 1.0 if node.op == "missing" else self._resolutions.get(node, 0.0)
 
     def _sized(self, x: str, least: float, most: float) -> str:
@@ -288,50 +330,48 @@ class PostgreSQL(_WithSubqueries):
             return self._sized(x, 1 / bound, min(bound, LIMIT))
         return f"CASE WHEN ABS({x}) > {self.number(bound)} THEN {x} ELSE {self.number(0)} END"
 
-    def operands(self, node: Node, written: list[str]) -> list[str]:
-        """Return the operands with tiny values flushed to zero, since underflow is an error.
+    def _flushed(self, x: str, node: Node, level: float) -> tuple[str, float]:
+        """Return an operand with tiny values flushed to zero, and its resolution then.
 
-        Adding and subtracting 1e-130 does so, and leaves any value above 1e-113 as it was.
+        Adding and subtracting a ``level`` does so, and leaves values 1e17 times as large alone.
         """
-        resolutions = [self._resolution(arg) for arg in node.args]
-        written = list(written)
+        if self._resolution(node) >= 1e-17 * level:
+            return x, self._resolution(node)
+        shift = self.number(level)
+        return f"({x} + {shift} - {shift})", 1e-17 * level
+
+    def _unguarded_resolution(self, node: Node) -> float:
+        """Return the resolution of a node that cannot underflow."""
+        if node.op in ("log", "cos"):
+            # These are never tiny, however small their operand.
+            return 1e-52
+        if node.op == "exp":
+            return _EPSILON * node.low
+        numbers = [arg for arg in node.args if arg.op == "number"]
+        if node.op in ("add", "sub") and any(number.value for number in numbers):
+            return min(map(self._resolution, numbers)) / 10
+        least = min(map(self._resolution, node.args))
+        return _EPSILON * least if node.op in ELEMENTARY else least
+
+    def operands(self, node: Node, written: list[str]) -> list[str]:
         if node.op == "pow":
             return [self._base(written[0], node.args[1].value), written[1]]
-        if node.op in ("log", "cos"):  # these are never tiny, however small their operand
-            self._resolutions[node] = 1e-52
-            return written
-        if node.op == "exp":
-            self._resolutions[node] = 1e-16 * node.low
-            return written
-        if node.op not in ("mul", "div"):
-            is_shift = node.op in ("add", "sub") and any(
-                a.op == "number" and a.value for a in node.args
-            )
-            shifts = [
-                resolution
-                for a, resolution in zip(node.args, resolutions, strict=True)
-                if a.op == "number"
-            ]
-            self._resolutions[node] = (
-                min(shifts) / 10
-                if is_shift
-                else min(resolutions) * (1e-16 if node.op in ELEMENTARY else 1)
-            )
-            return written
-        if node.op == "div" and max(-node.low, node.high) > _MAX_QUOTIENT:
-            # Overflow is an error too. By a smaller divisor, the quotient saturates all the same.
-            written[1] = self._sized(written[1], LIMIT / _MAX_QUOTIENT, LIMIT)
-        divisor = max(-node.args[1].low, node.args[1].high) if node.op == "div" else 1.0
-        level = 1e-130 * divisor
-        for place in range(1 if node.op == "div" else 2):
-            if resolutions[place] < 1e-17 * level:
-                shift = self.number(level)
-                written[place] = f"({written[place]} + {shift} - {shift})"
-                resolutions[place] = 1e-17 * level
-        self._resolutions[node] = resolutions[0] * (
-            1e-16 / divisor if node.op == "div" else resolutions[1]
-        )
+        if node.op == "mul":
+            left, of_left = self._flushed(written[0], node.args[0], _FLUSH_LEVEL)
+            right, of_right = self._flushed(written[1], node.args[1], _FLUSH_LEVEL)
+            self._resolutions[node] = of_left * of_right
+            return [left, right]
+        if node.op == "div":
+            dividend, divisor = written
+            if max(-node.low, node.high) > _MAX_QUOTIENT:
+                # By a smaller divisor than this, the quotient saturates all the same.
+                divisor = self._sized(divisor, LIMIT / _MAX_QUOTIENT, LIMIT)
+            largest = max(-node.args[1].low, node.args[1].high)
+            dividend, resolution = self._flushed(dividend, node.args[0], _FLUSH_LEVEL * largest)
+            self._resolutions[node] = resolution * (_EPSILON / largest)
+            return [dividend, divisor]
+        self._resolutions[node] = self._unguarded_resolution(node)
         return written
 
 
-DIALECTS = {"sqlite": SQLite, "duckdb": DuckDB, "postgresql": PostgreSQL}
+DIALECTS: dict[str, type[Dialect]] = {"sqlite": SQLite, "duckdb": DuckDB, "postgresql": PostgreSQL}

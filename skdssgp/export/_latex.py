@@ -15,8 +15,12 @@ from .._utils.decimals import simple_fraction
 
 _ESCAPES = {
     **{character: "\\" + character for character in "#$%&_{}"},
-    **{"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"},
+    "\\": r"\textbackslash{}",
+    "^": r"\textasciicircum{}",
+    "~": r"\textasciitilde{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
 }
 _BREAK = r" \\ &\qquad "
 # A plain sum of more terms than this gets a line for each.
@@ -24,11 +28,13 @@ _MAX_ON_A_LINE = 4
 
 
 def _text(text: str) -> str:
-    return r"\text{" + "".join(_ESCAPES.get(c, c) for c in printable(text)) + "}"
+    return r"\text{" + printable(text).translate(str.maketrans(_ESCAPES)) + "}"
 
 
 def _lines(items: Sequence[str]) -> str:
-    return ("," + _BREAK).join(r",\ ".join(items[i : i + 3]) for i in range(0, len(items), 3))
+    """Return a list with three items on each line."""
+    lines = (r",\ ".join(items[start : start + 3]) for start in range(0, len(items), 3))
+    return ("," + _BREAK).join(lines)
 
 
 class _Latex(Notation):
@@ -80,14 +86,17 @@ class _PlainLatex(PlainNotation, _Latex):
         return True
 
     def fraction(self, value: float) -> str | None:
-        if not (fraction := simple_fraction(value)):
+        fraction = simple_fraction(value)
+        if not fraction:
             return None
         numerator, denominator = abs(fraction).as_integer_ratio()
         size = rf"\frac{{{numerator}}}{{{denominator}}}" if denominator > 1 else str(numerator)
-        return "-" * (value < 0) + size
+        return f"-{size}" if value < 0 else size
 
     def quotient(self, above: Sequence[Written], below: Sequence[Written]) -> str:
-        top, bottom = (self.joined(own, PRODUCT if own[1:] else SUM) for own in (above, below))
+        top, bottom = (
+            self.joined(factors, PRODUCT if len(factors) > 1 else SUM) for factors in (above, below)
+        )
         return rf"\frac{{{top}}}{{{bottom}}}"
 
     def bracket(self, text: str) -> str:
@@ -105,45 +114,46 @@ class _PlainLatex(PlainNotation, _Latex):
         return "\\" + function + self.bracket(inside)
 
 
-def _terms(own: ScoreFormula, latex: _Latex) -> str:
+def _terms(score: ScoreFormula, latex: _Latex) -> str:
     """Return a sum with a line for each term."""
-    lines = [f"{'-' if c < 0 else '+'} {latex.scaled(c, node)}" for _, c, node in own.terms]
-    if own.intercept or not lines:
-        lines.insert(0, latex.coefficient(own.intercept))
+    lines = [
+        f"{'-' if weight < 0 else '+'} {latex.scaled(weight, node)}"
+        for _, weight, node in score.terms
+    ]
+    if score.intercept or not lines:
+        lines.insert(0, latex.coefficient(score.intercept))
     return _BREAK.join(lines).removeprefix("+ ")
 
 
-def _score(own: ScoreFormula, raw: str, latex: _Latex) -> Iterator[str]:
+def _score(score: ScoreFormula, raw: str, latex: _Latex) -> Iterator[str]:
     """Yield the equations of a score, whose sum is written ``raw``."""
-    yield f"{latex.name(own.raw_name)} &= {raw}"
-    if calibration := own.calibration:
-        pairs = zip(
-            map(latex.number, calibration.knots), map(latex.number, calibration.scores), strict=True
-        )
-        points = _lines([rf"{knot} \mapsto {score}" for knot, score in pairs])
-        name = latex.name(own.raw_name)
-        yield rf"{latex.name(own.name)} &= \operatorname{{calibrate}}({name};\ {points})"
+    name = latex.name(score.raw_name)
+    yield f"{name} &= {raw}"
+    if calibration := score.calibration:
+        pairs = zip(calibration.knots, calibration.scores, strict=True)
+        points = _lines([rf"{latex.number(x)} \mapsto {latex.number(y)}" for x, y in pairs])
+        yield rf"{latex.name(score.name)} &= \operatorname{{calibrate}}({name};\ {points})"
 
 
 def _predictions(formula: FoldedModel, latex: _Latex) -> Iterator[str]:
     """Yield the equations that lead from the scores to a prediction."""
-    classes = formula.model.classes
-    names = [latex.name(own.name) for own in formula.sums]
-    if formula.model.link.is_regression:
-        score = names[0]
-        if formula.model.is_capped:
+    model = formula.model
+    labels = [latex.label(label) for label in model.classes]
+    names = [latex.name(score.name) for score in formula.sums]
+    name = names[0]
+    if model.link.is_regression:
+        if model.is_capped:
             offset = f" + {latex.use(formula.offset)}" if formula.offset else ""
-            score = rf"\min({score}, {latex.number(formula.model.max_score)}{offset})"
-        yield r"\hat{y} &= " + (rf"\exp({score})" if formula.model.link is Link.LOG else score)
-    elif formula.model.link is Link.LOGIT:
-        yield rf"P({latex.label(classes[1])}) &= 1 / (1 + \exp(-{names[0]}))"
-        if threshold := formula.model.threshold:
-            first, second = map(latex.label, classes)
-            rule = rf"\text{{ if }} {names[0]} > {latex.number(threshold)}, \text{{ else }}"
-            yield rf"\hat{{y}} &= {second} {rule} {first}"
+            name = rf"\min({name}, {latex.number(model.max_score)}{offset})"
+        yield r"\hat{y} &= " + (rf"\exp({name})" if model.link is Link.LOG else name)
+    elif model.link is Link.LOGIT:
+        yield rf"P({labels[1]}) &= 1 / (1 + \exp(-{name}))"
+        if model.threshold:
+            rule = rf"\text{{ if }} {name} > {latex.number(model.threshold)}, \text{{ else }}"
+            yield rf"\hat{{y}} &= {labels[1]} {rule} {labels[0]}"
     else:
-        for label, name in zip(classes, names, strict=True):
-            yield rf"P({latex.label(label)}) &\propto \exp({name})"
+        for label, name in zip(labels, names, strict=True):
+            yield rf"P({label}) &\propto \exp({name})"
 
 
 def _definitions(formula: FoldedModel, latex: _Latex) -> Iterator[str]:
@@ -151,13 +161,10 @@ def _definitions(formula: FoldedModel, latex: _Latex) -> Iterator[str]:
         definition = latex.definition(node)
         if node.op == "lookup":
             items = []
-            for labels, value in [
-                *latex.entries(node.value),
-                ([_text("other")], node.value.unseen),
-            ]:
+            for labels, value in latex.entries(node.value):
                 items += [*labels[:-1], rf"{labels[-1]} \mapsto {latex.number(value)}"]
-            table = _lines(items)
-            definition = rf"\operatorname{{lookup}}({definition};\ {table})"
+            items.append(rf"\text{{other}} \mapsto {latex.number(node.value.unseen)}")
+            definition = rf"\operatorname{{lookup}}({definition};\ {_lines(items)})"
         yield f"{latex.name(name)} &= {definition}"
 
 
@@ -165,18 +172,18 @@ def _equations(model: Model) -> Iterator[str]:
     formula = FoldedModel(model)
     latex = _Latex.of(formula)
     yield from _predictions(formula, latex)
-    for own in formula.sums:
-        yield from _score(own, _terms(own, latex), latex)
+    for score in formula.sums:
+        yield from _score(score, _terms(score, latex), latex)
     yield from _definitions(formula, latex)
     for node in formula.inputs:
-        f = node.value
-        low, high, fill = (latex.value(node, x) for x in (f.low, f.high, f.fill))
+        feature = node.value
+        low, high, fill = (latex.value(node, x) for x in (feature.low, feature.high, feature.fill))
         reading = (
             rf"\text{{clipped to }} [{low}, {high}], \text{{ and }} {fill} \text{{ if missing}}"
         )
-        if f.column in formula.model.required_columns:
+        if feature.column in model.required_columns:
             reading = r"\text{an error if missing}"
-        yield rf"{latex.column(f.column)} &: {reading}"
+        yield rf"{latex.column(feature.column)} &: {reading}"
     if any(node.op == "nonzero" for node in formula.nodes):
         yield r"\operatorname{nonzero}(v) &= v \text{ if } v \neq 0, \text{ else } 1"
 
@@ -185,15 +192,15 @@ def _plain_equations(model: Model) -> Iterator[str]:
     formula = PlainFormula(with_simple_weights(model))
     latex = _PlainLatex.of(formula)
     sums = [
-        latex.use(total) if len(own.terms) <= _MAX_ON_A_LINE else _terms(own, latex)
-        for own, total in zip(formula.sums, formula.totals, strict=True)
+        latex.use(total) if len(score.terms) <= _MAX_ON_A_LINE else _terms(score, latex)
+        for score, total in zip(formula.sums, formula.totals, strict=True)
     ]
-    if formula.model.link is Link.IDENTITY:
+    if model.link is Link.IDENTITY:
         yield rf"\hat{{y}} &= {sums[0]}"
     else:
         yield from _predictions(formula, latex)
-        for own, raw in zip(formula.sums, sums, strict=True):
-            yield from _score(own, raw, latex)
+        for score, raw in zip(formula.sums, sums, strict=True):
+            yield from _score(score, raw, latex)
     yield from _definitions(formula, latex)
 
 

@@ -1,6 +1,7 @@
 """A model as an ONNX graph, in float64."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from itertools import count
 from typing import Any
 
@@ -19,8 +20,12 @@ from .._model.operators import ELEMENTARY
 from .._utils.optional import require
 
 _OPERATORS = {
-    **{op: op.title() for op in ("add", "sub", "mul", "div", "min", "max", "abs", *ELEMENTARY)},
-    **{"pow": "Pow", "above": "Greater", "choose": "Where"},
+    **{
+        op: op.title()
+        for op in ("add", "sub", "mul", "div", "min", "max", "abs", "pow", *ELEMENTARY)
+    },
+    "above": "Greater",
+    "choose": "Where",
 }
 
 
@@ -32,17 +37,17 @@ class _OnnxBuilder:
         self.model = model
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
-        self.codes: dict[int, str] = {}
+        self._cached_codes = cache(self._codes)
         # For some columns, whether each cell could be more than one category.
         self.ambiguous: list[str] = []
-        self.is_matrix = model.naming is not Naming.NAMES and not any(
-            column.is_text for column in model.columns
-        )
+        has_text = any(column.is_text for column in model.columns)
+        self.is_matrix = model.naming is not Naming.NAMES and not has_text
         self.names = NameAllocator([""])
         wanted = ["X"] if self.is_matrix else [column.name for column in model.columns]
         self.inputs = [self.names.exact(name) for name in wanted]
 
     def step(self, operator: str, *inputs: str, name: str | None = None, **attributes: Any) -> str:
+        """Add a node, and return the name of its output."""
         output = self.names.exact(name) if name else self.names.numbered("v")
         self.nodes.append(self.onnx.helper.make_node(operator, inputs, [output], **attributes))
         return output
@@ -52,21 +57,29 @@ class _OnnxBuilder:
         self.constants.append(self.onnx.numpy_helper.from_array(np.array(value, dtype), name))
         return name
 
+    def integer(self, value: Any) -> str:
+        return self.constant(value, np.int64)
+
+    def declaration(self, name: str, shape: Sequence[int] = (), dtype: Any = np.float64) -> Any:
+        """Return the declaration of an input or an output, of some ``shape`` for each row."""
+        kind = self.onnx.helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        return self.onnx.helper.make_tensor_value_info(name, kind, ["rows", *shape])
+
     def column(self, k: int) -> str:
         if self.is_matrix:
-            return self.step("Gather", self.inputs[0], self.constant([k], np.int64), axis=1)
+            return self.step("Gather", self.inputs[0], self.integer([k]), axis=1)
         return self.inputs[k]
 
-    def _encoded(self, x: str, codes: Mapping[Any, int], n: int, **keys: Any) -> str:
-        """Return each cell's code. Missing, unseen and ambiguous cells get those from ``n`` on."""
-        places = {MISSING: n, UNSEEN: n + 1, AMBIGUOUS: n + 2}
+    def _encoded(self, x: str, codes: Mapping[Any, int], n_categories: int, **keys: Any) -> str:
+        """Return each cell's code. Those of missing, unseen and ambiguous cells come last."""
+        places = {MISSING: n_categories, UNSEEN: n_categories + 1, AMBIGUOUS: n_categories + 2}
         values = [places.get(code, code) for code in codes.values()]
         return self.step(
             "LabelEncoder",
             x,
             domain="ai.onnx.ml",
             values_int64s=values,
-            default_int64=n + 1,
+            default_int64=n_categories + 1,
             **keys,
         )
 
@@ -76,28 +89,32 @@ class _OnnxBuilder:
         column = self.model.columns[k]
         step = self.step
         index = column.index
-        n = len(column.categories or ())
+        n_categories = len(column.categories or ())
+        numbers = index.float64_numbers
         if column.is_text:
             # ONNX can neither parse a text nor fold its case, so the usual spellings are listed.
             spelt = {
-                t: code for v, code in index.float64_numbers.items() for t in (spelling(v), repr(v))
+                text: code
+                for number, code in numbers.items()
+                for text in (spelling(number), repr(number))
             }
             texts = spelt | index.in_other_cases(index.texts) | index.texts
-            codes = self._encoded(x, texts, n, keys_strings=list(texts))
+            codes = self._encoded(x, texts, n_categories, keys_strings=list(texts))
             if AMBIGUOUS in texts.values():
-                self.ambiguous.append(step("Equal", codes, self.constant(n + 2, np.int64)))
+                self.ambiguous.append(step("Equal", codes, self.integer(n_categories + 2)))
             return codes
-        codes = unseen = self.constant(n + 1, np.int64)
-        if index.fractions:
+        codes = unseen = self.integer(n_categories + 1)
+        fractions = index.fractions
+        if fractions:
             rounded = step("Cast", x, to=self.onnx.TensorProto.FLOAT)
-            codes = self._encoded(rounded, index.fractions, n, keys_floats=list(index.fractions))
-        if numbers := index.float64_numbers:
+            codes = self._encoded(rounded, fractions, n_categories, keys_floats=list(fractions))
+        if numbers:
             keys = self.onnx.numpy_helper.from_array(np.array(list(numbers)))
-            exact = self._encoded(x, numbers, n, keys_tensor=keys)
+            exact = self._encoded(x, numbers, n_categories, keys_tensor=keys)
             codes = step("Where", step("Equal", exact, unseen), codes, exact)
-        if AMBIGUOUS in index.fractions.values():
-            self.ambiguous.append(step("Equal", codes, self.constant(n + 2, np.int64)))
-        return step("Where", step("IsNaN", x), self.constant(n, np.int64), codes)
+        if AMBIGUOUS in fractions.values():
+            self.ambiguous.append(step("Equal", codes, self.integer(n_categories + 2)))
+        return step("Where", step("IsNaN", x), self.integer(n_categories), codes)
 
     def _number(self, value: float) -> str:
         # ONNX Runtime drops a step whose constant is 0 or 1 as a float32, unless that is a column.
@@ -106,11 +123,11 @@ class _OnnxBuilder:
         return self.constant(value)
 
     def value(self, node: Node, args: list[str]) -> str:
+        """Add the steps that compute a node of the formula, and return the name of the result."""
         step = self.step
         constant = self.constant
-        f = node.value
         if node.op == "number":
-            return self._number(f)
+            return self._number(node.value)
         if node.op == "nonzero":
             return step("Where", step("Equal", args[0], constant(0)), constant(1), args[0])
         if node.op == "refuse":
@@ -121,28 +138,28 @@ class _OnnxBuilder:
             return step("Sub", constant(1), step("Mul", step("Mul", sine, sine), constant(2)))
         if args:
             return step(_OPERATORS[node.op], *args)
+        feature = node.value
         if node.op == "lookup":
-            if f.column not in self.codes:
-                self.codes[f.column] = self._codes(f.column)
-            values = constant([*f.values, f.missing, f.unseen, f.unseen])
-            return step("Gather", values, self.codes[f.column])
-        x = self.column(f.column)
+            codes = self._cached_codes(feature.column)
+            values = constant([*feature.values, feature.missing, feature.unseen, feature.unseen])
+            return step("Gather", values, codes)
+        x = self.column(feature.column)
         if node.op == "missing":
             return step("Where", step("IsNaN", x), constant(1), constant(0))
-        filled = step("Where", step("IsNaN", x), constant(f.fill), x)
-        return step("Min", step("Max", filled, constant(f.low)), constant(f.high))
+        filled = step("Where", step("IsNaN", x), constant(feature.fill), x)
+        return step("Min", step("Max", filled, constant(feature.low)), constant(feature.high))
 
     def scores(self) -> list[str]:
         """Return a regressor's prediction, or each class's score; the first of two scores zero."""
         roots = exported_roots(self.model)
-        values = dict[Node, str]()
+        values: dict[Node, str] = {}
         for node in reachable(roots):
             values[node] = self.value(node, [values[arg] for arg in node.args])
             if comment := time_comment(node, self.model.columns):
                 self.nodes[-1].doc_string = comment
         scores = [values[root] for root in roots]
         for flags in self.ambiguous:
-            scores = [self.step("Where", flags, self.constant(np.nan), own) for own in scores]
+            scores = [self.step("Where", flags, self.constant(np.nan), score) for score in scores]
         if self.model.link is Link.LOGIT:
             scores.insert(0, self.constant(0))
         shape = self.step("Shape", self.column(0))
@@ -159,32 +176,26 @@ def _with_no_class(labels: NDArray[Any]) -> NDArray[Any]:
 
 
 def _class_outputs(builder: _OnnxBuilder, scores: str, dtype: Any) -> list[Any]:
-    """Return the name, type and shape of a classifier's label, probabilities and score."""
-    own = builder.model
+    """Return the declarations of a classifier's label, probabilities and score."""
+    model = builder.model
     step = builder.step
-    helper = builder.onnx.helper
-    kinds = builder.onnx.TensorProto
-    n_classes = len(own.classes)
-    labels = np.array(own.classes, object if isinstance(own.classes[0], str) else dtype)
-    handicaps = builder.constant([own.threshold] + [0.0] * (n_classes - 1))
+    n_classes = len(model.classes)
+    labels = np.array(model.classes, object if isinstance(model.classes[0], str) else dtype)
+    # The second of two classes wins if its score is above the threshold.
+    handicaps = builder.constant([model.threshold] + [0.0] * (n_classes - 1))
     best = step("ArgMax", step("Add", scores, handicaps), axis=1, keepdims=0)
-    if own.has_offset or builder.ambiguous:
+    if model.has_offset or builder.ambiguous:
         labels = _with_no_class(labels)
-        last = step("Gather", scores, builder.constant(n_classes - 1, np.int64), axis=1)
-        best = step("Where", step("IsNaN", last), builder.constant(n_classes, np.int64), best)
-    reported = 1 if own.link is Link.LOGIT else list(range(n_classes))
+        last = step("Gather", scores, builder.integer(n_classes - 1), axis=1)
+        best = step("Where", step("IsNaN", last), builder.integer(n_classes), best)
+    label = step("Gather", builder.constant(labels, labels.dtype), best, name="label")
+    proba = step("Softmax", scores, axis=1, name="probabilities")
+    reported = 1 if model.link is Link.LOGIT else list(range(n_classes))
+    score = step("Gather", scores, builder.integer(reported), axis=1, name="score")
     return [
-        (
-            step("Gather", builder.constant(labels, labels.dtype), best, name="label"),
-            helper.np_dtype_to_tensor_dtype(labels.dtype),
-            ["rows"],
-        ),
-        (step("Softmax", scores, axis=1, name="probabilities"), kinds.DOUBLE, ["rows", n_classes]),
-        (
-            step("Gather", scores, builder.constant(reported, np.int64), axis=1, name="score"),
-            kinds.DOUBLE,
-            ["rows", *np.shape(reported)],
-        ),
+        builder.declaration(label, dtype=labels.dtype),
+        builder.declaration(proba, [n_classes]),
+        builder.declaration(score, np.shape(reported)),
     ]
 
 
@@ -209,25 +220,22 @@ def to_onnx(model: Any) -> Any:
         With the outputs ``label``, ``probabilities`` and ``score``, or for a regressor
         ``prediction``. An underscore is added to one whose name a column has.
     """
-    estimator, own = unwrap(model)
-    builder = _OnnxBuilder(own)
+    estimator, fitted = unwrap(model)
+    builder = _OnnxBuilder(fitted)
     helper = builder.onnx.helper
-    kinds = builder.onnx.TensorProto
-    step = builder.step
-    scores = step("Concat", *builder.scores(), axis=1)
-    if own.link.is_regression:
-        prediction = step(
-            "Gather", scores, builder.constant(0, np.int64), axis=1, name="prediction"
-        )
-        outputs: list[Any] = [(prediction, kinds.DOUBLE, ["rows"])]
+    scores = builder.step("Concat", *builder.scores(), axis=1)
+    if fitted.link.is_regression:
+        prediction = builder.step("Gather", scores, builder.integer(0), axis=1, name="prediction")
+        outputs = [builder.declaration(prediction)]
     else:
         outputs = _class_outputs(builder, scores, estimator.classes_.dtype)
-    width = len(own.columns) if builder.is_matrix else 1
+    width = len(fitted.columns) if builder.is_matrix else 1
     inputs = [
-        (name, kinds.STRING if column.is_text else kinds.DOUBLE, ["rows", width])
-        for name, column in zip(builder.inputs, own.columns, strict=False)
+        builder.declaration(name, [width], object if column.is_text else np.float64)
+        for name, column in zip(builder.inputs, fitted.columns, strict=False)
     ]
-    ends = ([helper.make_tensor_value_info(*end) for end in own] for own in (inputs, outputs))
-    graph = helper.make_graph(builder.nodes, "skdssgp", *ends, initializer=builder.constants)
+    graph = helper.make_graph(
+        builder.nodes, "skdssgp", inputs, outputs, initializer=builder.constants
+    )
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid("ai.onnx.ml", 4)]
     return helper.make_model(graph, opset_imports=opsets, ir_version=9, producer_name="skdssgp")

@@ -28,12 +28,13 @@ _TEMPLATES = ARITHMETIC | {
 
 
 def _leaf(node: Node) -> str:
-    f = node.value
+    feature = node.value
+    cells = f"column({feature.column})"
     if node.op == "lookup":
-        return f"np.array({[*f.values, f.missing, f.unseen]})[column({f.column})]"
+        return f"np.array({[*feature.values, feature.missing, feature.unseen]})[{cells}]"
     if node.op == "missing":
-        return f"np.isnan(column({f.column})) * 1.0"
-    return f"_read(column({f.column}), {f.fill!r}, {f.low!r}, {f.high!r})"
+        return f"np.isnan({cells}) * 1.0"
+    return f"_read({cells}, {feature.fill!r}, {feature.low!r}, {feature.high!r})"
 
 
 def _tables(index: CategoryIndex) -> dict[str, Any]:
@@ -51,7 +52,7 @@ def _tables(index: CategoryIndex) -> dict[str, Any]:
 
 def _constants(model: Model) -> dict[str, Any]:
     """Return what the template needs to know of the columns."""
-    names = tuple(c.name for c in model.columns)
+    names = tuple(column.name for column in model.columns)
     used = {k: model.columns[k] for k in model.used_columns}
     categorical = {k: column for k, column in used.items() if column.categories is not None}
     return {
@@ -60,7 +61,7 @@ def _constants(model: Model) -> dict[str, Any]:
         "LABELS": tuple(model.naming.labels(names)),
         "KINDS": {k: column.kind.value for k, column in used.items()},
         "CATEGORIES": {k: _tables(column.index) for k, column in categorical.items()},
-        "EXAMPLES": {k: (c.categories or [None])[0] for k, c in categorical.items()},
+        "EXAMPLES": {k: (column.categories or [None])[0] for k, column in categorical.items()},
         "REFUSAL": offset_refusal(model) if model.has_offset else "",
         "MISSING_TEXTS": MISSING_TEXTS,
         "BOOLEAN_WORDS": BOOLEAN_WORDS,
@@ -83,18 +84,21 @@ def to_python(model: Any) -> str:
         ASCII source with ``predict(X)``, and for a classifier ``decision_function(X)`` and
         ``predict_proba(X)``, which take the same tables as the estimator.
     """
-    estimator, own = unwrap(model)
-    steps, scores = assignments(own, _TEMPLATES, _leaf)
-    lines = [f"{name} = {text}" + f"  # {comment}" * bool(comment) for name, text, comment in steps]
+    estimator, fitted = unwrap(model)
+    steps, scores = assignments(fitted, _TEMPLATES, _leaf)
+    lines = [
+        f"{name} = {text}  # {comment}" if comment else f"{name} = {text}"
+        for name, text, comment in steps
+    ]
     lines.append(f"return [{', '.join(scores)}]")
-    constants = [f"{name} = {value!a}" for name, value in _constants(own).items()]
-    if own.classes:
+    constants = [f"{name} = {value!a}" for name, value in _constants(fitted).items()]
+    if fitted.classes:
         constants.append(
-            f"CLASSES = np.array({list(own.classes)!a}, {estimator.classes_.dtype.str!r})"
+            f"CLASSES = np.array({list(fitted.classes)!a}, {estimator.classes_.dtype.str!r})"
         )
-        constants.append(f"THRESHOLD = {own.threshold!r}")
+        constants.append(f"THRESHOLD = {fitted.threshold!r}")
     return TEMPLATE.substitute(
         constants="\n".join(constants),
         steps="\n".join(f"    {line}" for line in lines),
-        functions=CLASSIFIER if own.classes else REGRESSOR,
+        functions=CLASSIFIER if fitted.classes else REGRESSOR,
     )

@@ -12,12 +12,16 @@ from .._model.card import Card
 from .._model.model import Link, Model
 from .._utils.validation import check_flag, check_integer, check_option, checked_names
 from ..explain._contributions import MAX_REASONS
-from ._dialects import DIALECTS, DuckDB, identifier
+from ._dialects import DIALECTS, Dialect, identifier
 from ._sql_reasons import write_reasons
 from ._sql_steps import SQLExpression, Steps, derived
 
-# The engines allow 1,664 columns. Past the limit on steps, PostgreSQL takes too long to plan.
-MAX_COLUMNS, MAX_STEPS = 1600, 300
+# The engines allow 1,664 columns.
+MAX_COLUMNS = 1600
+# With more steps than this, PostgreSQL takes too long to plan.
+MAX_STEPS = 300
+# PostgreSQL refuses an exponential that overflows or underflows.
+_MAX_EXPONENT = 700
 # More terms than this would not leave room for the other columns of their step.
 _MAX_NAMED_TERMS = 1000
 
@@ -25,7 +29,7 @@ _MAX_NAMED_TERMS = 1000
 def _scores(steps: Steps, model: Model, graph: Graph) -> list[SQLExpression]:
     """Return the named scores. Before them, the terms of a sum get a step of their own."""
     functions = lower(model, graph)[: len(model.distinct_functions)]
-    terms = [node for own in functions for node in own.outputs]
+    terms = [node for function in functions for node in function.outputs]
     if model.is_sum_of_terms and 0 < len(terms) <= _MAX_NAMED_TERMS:
         named = steps.name(steps.write(terms), [f"term_{k + 1}" for k in range(len(terms))])
         steps.expressions |= zip(terms, named, strict=True)
@@ -36,7 +40,7 @@ def _scores(steps: Steps, model: Model, graph: Graph) -> list[SQLExpression]:
 
 def _card_score(steps: Steps, card: Card) -> tuple[list[SQLExpression], list[SQLExpression]]:
     """Return a scorecard's named score, and the named total of its points."""
-    parts = [*map(steps.points, card.characteristics)]
+    parts = [steps.points(characteristic) for characteristic in card.characteristics]
     number = steps.dialect.number
     total = steps.name([derived(_total([part.text for part in parts]), parts)], ["points"])
     score = derived(f"{number(card.intercept)} + {number(card.slope)} * points", total)
@@ -50,7 +54,7 @@ def _total(items: Sequence[str]) -> str:
 
 
 def _decision(
-    model: Model, scores: list[str], dialect: DuckDB
+    model: Model, scores: list[str], dialect: Dialect
 ) -> tuple[list[list[str]], dict[str, str]]:
     """Return the steps from the scores to the probabilities, and the result's columns."""
     if model.link.is_regression:
@@ -59,29 +63,30 @@ def _decision(
     labels = [dialect.label(label) for label in model.classes]
     names = [f"proba_{label}" for label in model.classes]
     if model.link is Link.LOGIT:
-        (score,), threshold = scores, dialect.number(model.threshold) if model.threshold else 0
-        # PostgreSQL refuses an exponential that overflows or underflows.
-        clipped = dialect.clip(score, -700, 700)
+        (score,) = scores
+        threshold = dialect.number(model.threshold) if model.threshold else "0"
+        clipped = dialect.clip(score, -_MAX_EXPONENT, _MAX_EXPONENT)
         return [], {
             "prediction": f"CASE WHEN {score} > {threshold} THEN {labels[1]} ELSE {labels[0]} END",
             names[0]: f"{one} / ({one} + EXP({clipped}))",
             names[1]: f"{one} / ({one} + EXP(-{clipped}))",
             "score": score,
         }
-    best = "".join(f" WHEN {s} THEN {label}" for s, label in zip(scores, labels, strict=True))
-    odds = [f"e{k}" for k in range(len(scores))]
-    exponentials = (f"EXP({dialect.clip(f'{score} - top', -700, 0)})" for score in scores)
+    best = "CASE top"
+    exponentials = []
+    odds = []
+    results = {"prediction": "best"}
+    for k, score in enumerate(scores):
+        best += f" WHEN {score} THEN {labels[k]}"
+        exponentials.append(f"EXP({dialect.clip(f'{score} - top', -_MAX_EXPONENT, 0)}) AS e{k}")
+        odds.append(f"e{k}")
+        results[names[k]] = f"e{k} / total"
     steps = [
         [*scores, f"{dialect.largest(scores)} AS top"],
-        [
-            f"CASE top{best} END AS best",
-            *(f"{x} AS {e}" for x, e in zip(exponentials, odds, strict=True)),
-        ],
+        [f"{best} END AS best", *exponentials],
         ["best", *odds, f"{_total(odds)} AS total"],
     ]
-    return steps, {"prediction": "best"} | {
-        n: f"{e} / total" for n, e in zip(names, odds, strict=True)
-    }
+    return steps, results
 
 
 def _laid_out(
@@ -89,17 +94,19 @@ def _laid_out(
 ) -> tuple[list[list[str]], dict[str, str]]:
     """Return the select list of each step of a query, and the result's columns."""
     graph = Graph()
-    why = []
+    reasons = []
     if n_reasons:
         attribution = Attribution(model.for_event("reasons"), graph)
-        why = write_reasons(steps, attribution, n_reasons, detail)
-    scores, points = (
-        _card_score(steps, model.card) if model.card else (_scores(steps, model, graph), [])
-    )
+        reasons = write_reasons(steps, attribution, n_reasons, detail)
+    if model.card:
+        scores, points = _card_score(steps, model.card)
+    else:
+        scores = _scores(steps, model, graph)
+        points = []
     further, results = _decision(model, [score.text for score in scores], steps.dialect)
-    lists = steps.select_lists([*scores, *points, *why])
-    lists += [[*step, *(reason.text for reason in why)] for step in further]
-    return lists, results | {extra.text: extra.text for extra in (*points, *why)}
+    lists = steps.select_lists([*scores, *points, *reasons])
+    lists += [[*step, *(reason.text for reason in reasons)] for step in further]
+    return lists, results | {extra.text: extra.text for extra in (*points, *reasons)}
 
 
 def to_sql(
@@ -150,32 +157,34 @@ def to_sql(
     check_flag("detail", detail)
     if detail and not reasons:
         raise ValueError("detail=True describes the reasons, so it needs reasons=1 or more.")
-    own = (unwrap_sum(model, "reasons") if reasons else unwrap(model)).model
+    fitted = (unwrap_sum(model, "reasons") if reasons else unwrap(model)).model
     check_option("dialect", dialect, DIALECTS)
     parts = checked_names("table", table)
     kept = checked_names("keep_columns", keep_columns)
     if not parts:
         raise ValueError("table must be a name.")
     engine = DIALECTS[dialect]()
+    # The query's own tables must not hide the user's.
     stem = "stage" if parts[-1].lower().startswith("step") else "step"
-    computing = Steps(own, engine, stem)
-    steps, results = _laid_out(computing, own, reasons, detail)
+    writer = Steps(fitted, engine, stem)
+    steps, results = _laid_out(writer, fitted, reasons, detail)
     if clashes := [name for name in kept if name.lower() in map(str.lower, results)]:
         raise ValueError(f"keep_columns has {clashes}, which the query itself returns.")
-    names = [column.name for column in own.columns]
-    _require_distinct(
-        dialect, "columns", [*names, *kept], [*(names[k] for k in own.used_columns), *kept]
-    )
-    if dialect != "sqlite":  # whose results keep names that its tables could not
-        _require_distinct(dialect, "result columns", results, results)
-    if len(steps) > MAX_STEPS or max(map(len, steps)) + len(kept) > MAX_COLUMNS:
+    names = [column.name for column in fitted.columns]
+    used = [names[k] for k in fitted.used_columns]
+    _require_distinct(dialect, "columns", names=[*names, *kept], used=[*used, *kept])
+    # SQLite's results keep apart names that its tables could not.
+    if dialect != "sqlite":
+        _require_distinct(dialect, "result columns", names=results, used=results)
+    width = max(map(len, steps))
+    if len(steps) > MAX_STEPS or width + len(kept) > MAX_COLUMNS:
         raise ValueError(
             f"The model is too large for one query: it needs {len(steps)} steps of up to "
-            f"{max(map(len, steps))} columns, and the limits are {MAX_STEPS} and {MAX_COLUMNS}."
+            f"{width} columns, and the limits are {MAX_STEPS} and {MAX_COLUMNS}."
         )
 
     origin = ".".join(map(identifier, parts)) + " AS source"
-    clauses = [name + definition for definition, name in computing.samples.items()]
+    clauses = [name + definition for definition, name in writer.samples.items()]
     carried = [f"source.{identifier(name)} AS k{i}" for i, name in enumerate(kept)]
     for number, step in enumerate(steps, start=1):
         listed = ",\n    ".join([*carried, *step])
@@ -198,7 +207,8 @@ def _require_distinct(
     for name in names:
         groups[key(name)].add(name)
     for name in used:
-        if len(alike := sorted(groups[key(name)])) > 1:
+        alike = sorted(groups[key(name)])
+        if len(alike) > 1:
             reason = (
                 "cuts names at 63 bytes" if dialect == "postgresql" else "ignores case in names"
             )

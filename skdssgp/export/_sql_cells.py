@@ -2,8 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Set
-from functools import cached_property
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from .._model.categories import (
     number_in,
 )
 from .._model.features import Column, Kind
-from ._dialects import DuckDB, as_text, category_key, identifier
+from ._dialects import Dialect, as_text, category_keys, identifier
 
 
 class CellReader:
@@ -29,7 +28,7 @@ class CellReader:
     categories with the ``named`` codes are respelt, as the query treats all others alike.
     """
 
-    def __init__(self, k: int, column: Column, dialect: DuckDB, named: Set[int]) -> None:
+    def __init__(self, k: int, column: Column, dialect: Dialect, named: Set[int]) -> None:
         self.name = f"c{k}"
         self._k = k
         self._column = column
@@ -42,6 +41,9 @@ class CellReader:
             self.first = [f"{value} AS {self.name}"]
             self.second = self.name
         else:
+            texts = column.index.texts
+            # The categories that only their outer spaces tell from others.
+            self._padded = [text for text in texts if texts.get(text.strip(" ")) != texts[text]]
             self.first = [f"{self._trimmed()} AS t{k}"]
             self.second = f"{self._category()} AS {self.name}"
 
@@ -76,18 +78,13 @@ class CellReader:
         else:
             has_zone = " OR ".join(f"{text} LIKE '{form}'" for form in ("%:%+%", "%:%-%", "%Z"))
             stored = ""
-            is_valid = f"{text} LIKE '____-__-__%' AND {'NOT ' * (kind is Kind.DATE)}({has_zone})"
+            negation = "NOT " if kind is Kind.DATE else ""
+            is_valid = f"{text} LIKE '____-__-__%' AND {negation}({has_zone})"
         return (
             f"CASE WHEN {text} IS NULL OR {self._among(text, (*MISSING_TEXTS, 'NaT'))} THEN NULL "
             f"{stored}ELSE COALESCE(CASE WHEN {is_valid} THEN {dialect.seconds(text, kind)} END, "
             f"{self._refusal(DESCRIPTIONS[kind], text)}) END"
         )
-
-    @cached_property
-    def _padded(self) -> list[str]:
-        """The categories that only their outer spaces tell from others."""
-        texts = self._column.index.texts
-        return [text for text, code in texts.items() if texts.get(text.strip(" ")) != code]
 
     def _trimmed(self) -> str:
         text = as_text(self._cell)
@@ -95,65 +92,82 @@ class CellReader:
             return f"TRIM({text})"
         return f"CASE WHEN {self._among(text, self._padded)} THEN {text} ELSE TRIM({text}) END"
 
-    def _category(self) -> str:
-        """Return `CategoryIndex.code` as a CASE that gives the key of the cell's category."""
+    def _listed_texts(self, keys: Sequence[str]) -> dict[str, int]:
+        """Return the texts that need a case of their own, with their codes.
+
+        A category's own text falls through to ELSE, unless a later rule would catch it.
+        """
         index = self._column.index
-        dialect = self._dialect
-        k = self._k
-        t = f"t{k}"
-        n = f"n{k}"
-        wanted = self._wanted
-        numbers = {x: code for x, code in index.float64_numbers.items() if code in wanted}
-        fractions = {x: code for x, code in index.fractions.items() if code in wanted}
-        keys = [
-            category_key(self._column, code) for code in range(len(self._column.categories or ()))
-        ]
-        is_rounded = index.float64_limit < math.inf
-        if numbers or fractions or is_rounded:
-            self.first.append(f"{dialect.number_in(self._cell)} AS {n}")
-        # A cell that is not text has no spelling of its own to break a tie with.
-        ties = [f"{n} = {dialect.number(x)}" for x, code in numbers.items() if code == AMBIGUOUS]
-        booleans = zip(("false", "true"), index.booleans, strict=True)
-        ties += [f"{t} = '{word}'" for word, code in booleans if code == AMBIGUOUS]
-        cases: list[tuple[str, int]] = []
-        if ties:
-            self.first.append(f"{dialect.is_not_text(self._cell)} AS b{k}")
-            cases.append((f"b{k} AND ({' OR '.join(ties)})", AMBIGUOUS))
-        # A category's own text falls through to ELSE, unless a rule for numbers would catch it.
         cased = (
             text for text in index.texts if not text.isascii() and text.lower() != text.upper()
         )
-        texts = {
-            text: code
-            for text, code in (index.in_other_cases(cased) | index.texts).items()
-            if (text == text.strip(" ") or text in self._padded)
-            and (
-                (code in wanted and (code < 0 or not _falls_through(text, keys[code])))
-                or index.caseless.get(text.lower(), code) != code
-                or ((other := _by_number(index, text)) != code and other in wanted)
-            )
-        }
-        cases += [(self._among(t, own), code) for code, own in _by_value(texts).items()]
-        lowered = f"LOWER({t})" if self._column.is_text else t
+        listed = {}
+        for text, code in (index.in_other_cases(cased) | index.texts).items():
+            if text != text.strip(" ") and text not in self._padded:
+                continue
+            is_respelt = code in self._wanted and (code < 0 or not _falls_through(text, keys[code]))
+            is_caught_by_case = index.caseless.get(text.lower(), code) != code
+            by_number = _by_number(index, text)
+            is_caught_as_number = by_number != code and by_number in self._wanted
+            if is_respelt or is_caught_by_case or is_caught_as_number:
+                listed[text] = code
+        return listed
+
+    def _category(self) -> str:
+        """Return `CategoryIndex.code` as a CASE that gives the key of the cell's category."""
+        column = self._column
+        index = column.index
+        dialect = self._dialect
+        # The names that the first step gives to the cell's text, its number and its type.
+        cell_text = f"t{self._k}"
+        cell_number = f"n{self._k}"
+        is_not_text = f"b{self._k}"
+        wanted = self._wanted
+        numbers = {x: code for x, code in index.float64_numbers.items() if code in wanted}
+        fractions = {x: code for x, code in index.fractions.items() if code in wanted}
+        keys = category_keys(column)
+        is_rounded = index.float64_limit < math.inf
+        if numbers or fractions or is_rounded:
+            self.first.append(f"{dialect.number_in(self._cell)} AS {cell_number}")
+
+        # A cell that is not text has no spelling of its own to break a tie with.
+        ties = [
+            f"{cell_number} = {dialect.number(x)}"
+            for x, code in numbers.items()
+            if code == AMBIGUOUS
+        ]
+        booleans = zip(("false", "true"), index.booleans, strict=True)
+        ties += [f"{cell_text} = '{word}'" for word, code in booleans if code == AMBIGUOUS]
+        cases: list[tuple[str, int]] = []
+        if ties:
+            self.first.append(f"{dialect.is_not_text(self._cell)} AS {is_not_text}")
+            cases.append((f"{is_not_text} AND ({' OR '.join(ties)})", AMBIGUOUS))
+
+        for code, texts in _by_value(self._listed_texts(keys)).items():
+            cases.append((self._among(cell_text, texts), code))
+        lowered = f"LOWER({cell_text})" if column.is_text else cell_text
         caseless = {
             text: code
             for text, code in index.caseless.items()
             if code in wanted and (code < 0 or text != keys[code])
         }
-        cases += [(self._among(lowered, own), code) for code, own in _by_value(caseless).items()]
+        for code, texts in _by_value(caseless).items():
+            cases.append((self._among(lowered, texts), code))
+
         if is_rounded:
-            cases.append(
-                (f"LOWER({t}) LIKE '%e%' AND ABS({n}) >= {index.float64_limit}", AMBIGUOUS)
+            is_inexact = (
+                f"LOWER({cell_text}) LIKE '%e%' AND ABS({cell_number}) >= {index.float64_limit}"
             )
-        cases += [
-            (f"{n} = {dialect.beside_double(x, 'above')}", code) for x, code in numbers.items()
-        ]
+            cases.append((is_inexact, AMBIGUOUS))
+        for x, code in numbers.items():
+            cases.append((f"{cell_number} = {dialect.beside_double(x, 'above')}", code))
         for fraction, code in fractions.items():
             low, high = map(dialect.number, _float32_interval(fraction))
-            cases.append((f"{n} BETWEEN {low} AND {high}", code))
+            cases.append((f"{cell_number} BETWEEN {low} AND {high}", code))
+
         results = {
             MISSING: "NULL",
-            AMBIGUOUS: as_text(self._refusal("categories that can be told apart", t)),
+            AMBIGUOUS: as_text(self._refusal("categories that can be told apart", cell_text)),
             **dict(enumerate(map(dialect.text, keys))),
         }
         whens = "".join(f"WHEN {condition} THEN {results[code]} " for condition, code in cases)

@@ -9,16 +9,16 @@ from ._sql_steps import SQLExpression, Steps, derived
 def _named_detail(
     steps: Steps, k: int, column: Column, texts: list[str], place: SQLExpression | None
 ) -> SQLExpression:
-    """Return the one of a numeric column's texts that is in this place, or tell of a category."""
+    """Return a column's detailed reason: the text at ``place``, or without one its category."""
     quoted = steps.dialect.text
     if place:
-        cases = "".join(f" WHEN {n} THEN {quoted(own)}" for n, own in enumerate(texts))
+        cases = "".join(f" WHEN {n} THEN {quoted(reason)}" for n, reason in enumerate(texts))
         text = derived(f"CASE {place.text}{cases} END", [place])
     else:
         # DuckDB takes minutes over a CASE with a branch for each of some thousand categories.
         category = steps.category(k, MISSING, UNSEEN)
         text = derived(f"{quoted(IS.format(column.name))} || {category.text}", [category])
-    return steps.name([text], [f"detail_{k}"])[0]
+    return steps.name_one(text, f"detail_{k}")
 
 
 def _parts_and_labels(
@@ -28,16 +28,17 @@ def _parts_and_labels(
     columns = attribution.model.columns
     parts = attribution.of_predicted(attribution.parts)
     texts, places = reason_texts(attribution, detail)
-    places = {k: own for k, own in places.items() if detail and columns[k].categories is None}
+    places = {k: places[k] for k in places if detail and columns[k].categories is None}
     # A column's two nodes read the same parts, so they are written together.
-    roots = [own[k] for k in parts for own in (parts, places) if k in own]
+    roots = [nodes[k] for k in parts for nodes in (parts, places) if k in nodes]
     written = dict(zip(roots, steps.write_named(roots), strict=True))
-    labels = [
-        _named_detail(steps, k, columns[k], texts[k], written[places[k]] if k in places else None)
-        if detail
-        else SQLExpression(steps.dialect.text(*texts[k]))
-        for k in parts
-    ]
+    labels = []
+    for k in parts:
+        if detail:
+            place = written[places[k]] if k in places else None
+            labels.append(_named_detail(steps, k, columns[k], texts=texts[k], place=place))
+        else:
+            labels.append(SQLExpression(steps.dialect.text(texts[k][0])))
     return {k: written[part] for k, part in parts.items()}, labels
 
 
@@ -46,26 +47,28 @@ def write_reasons(
 ) -> list[SQLExpression]:
     """Return the texts of the ``n`` columns with the largest positive contributions, or NULL."""
     dialect = steps.dialect
-    (parts, labels) = _parts_and_labels(steps, attribution, detail)
-    values = [*parts.values()]
+    parts, labels = _parts_and_labels(steps, attribution, detail)
+    values = list(parts.values())
     noise = dialect.number(attribution.noise)
+    zero = dialect.number(0)
     reasons = []
-    for r in range(1, min(n, len(parts)) + 1):
-        values = steps.name(values, [f"part_{r}_{k}" for k in parts])
-        (top,) = steps.name(
-            [derived(dialect.largest([v.text for v in values]), values)], [f"top_{r}"]
-        )
+    for rank in range(1, min(n, len(parts)) + 1):
+        values = steps.name(values, [f"part_{rank}_{k}" for k in parts])
+        largest = derived(dialect.largest([value.text for value in values]), values)
+        top = steps.name_one(largest, f"top_{rank}")
         cases = "".join(
-            f" WHEN {v.text} THEN {label.text}" for v, label in zip(values, labels, strict=True)
+            f" WHEN {value.text} THEN {label.text}"
+            for value, label in zip(values, labels, strict=True)
         )
         text = f"CASE WHEN {top.text} > {noise} THEN CASE {top.text}{cases} END END"
-        reasons += steps.name([derived(text, [top, *values, *labels])], [f"reason_{r}"])
+        reasons.append(steps.name_one(derived(text, [top, *values, *labels]), f"reason_{rank}"))
+        # The column that is this reason cannot be a later one.
         values = [
             derived(
-                f"CASE WHEN reason_{r} = {label.text} THEN {dialect.number(0)} ELSE {v.text} END",
-                [v, label, reasons[-1]],
+                f"CASE WHEN reason_{rank} = {label.text} THEN {zero} ELSE {value.text} END",
+                [value, label, reasons[-1]],
             )
-            for v, label in zip(values, labels, strict=True)
+            for value, label in zip(values, labels, strict=True)
         ]
-    rest = [f"reason_{r + 1}" for r in range(len(reasons), n)]
+    rest = [f"reason_{rank + 1}" for rank in range(len(reasons), n)]
     return reasons + steps.name([SQLExpression("CAST(NULL AS TEXT)")] * len(rest), rest)

@@ -1,7 +1,7 @@
 """Printing the exact graph as assignments, for the languages that have them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from .._formula.graph import Node, reachable
@@ -15,7 +15,8 @@ ARITHMETIC = {
     "mul": "({0} * {1})",
     "div": "({0} / {1})",
 }
-_LINE = 60
+# A longer expression gets a variable of its own, so that the lines stay readable.
+_MAX_EXPRESSION = 60
 
 
 class Assignment(NamedTuple):
@@ -32,7 +33,11 @@ def assignments(
     """Return the assignments that compute a model, and an expression for each of its scores."""
     roots = exported_roots(model)
     nodes = reachable(roots)
-    uses = Counter([*roots, *(arg for node in nodes for arg in _mentions(node, templates))])
+    uses = Counter(roots)
+    for node in nodes:
+        # A template may write an argument more than once.
+        for place, arg in enumerate(node.args):
+            uses[arg] += templates[node.op].count(f"{{{place}}}")
     steps: list[Assignment] = []
     written: dict[Node, str] = {}
     comments: dict[Node, str] = {}
@@ -41,18 +46,14 @@ def assignments(
             written[node] = repr(node.value)
             continue
         text = templates[node.op].format(*map(written.get, node.args)) if node.args else leaf(node)
-        comment = "; ".join(
-            filter(None, [*map(comments.get, node.args), time_comment(node, model.columns)])
-        )
-        if node.op != "above" and (uses[node] > 1 or len(text) > _LINE or not node.args or comment):
+        dates = [*map(comments.get, node.args), time_comment(node, model.columns)]
+        comment = "; ".join(filter(None, dates))
+        needs_name = uses[node] > 1 or len(text) > _MAX_EXPRESSION or not node.args or comment
+        # A condition is not a number, so no variable can hold it.
+        if needs_name and node.op != "above":
             steps.append(Assignment(f"v{len(steps)}", text, comment))
             text = steps[-1].name
             comment = ""
         written[node] = text
         comments[node] = comment
     return steps, [written[root] for root in roots]
-
-
-def _mentions(node: Node, templates: Mapping[str, str]) -> Iterator[Node]:
-    for place, arg in enumerate(node.args):
-        yield from [arg] * templates[node.op].count(f"{{{place}}}")

@@ -21,6 +21,7 @@ from .._utils.decimals import significant, simple_fraction
 from .._utils.optional import require
 
 MAX_SIZE = 100_000
+# SymPy rewrites exp(x - shift) as a product, whose factors overflow if the shift is large.
 _MAX_SHIFT = 50
 
 
@@ -46,9 +47,9 @@ def _function(name: str) -> Any:
 
     def slope(self: Any, argindex: int = 1) -> Any:
         step = _function("step")
-        (x, *others) = self.args
+        x, *others = self.args
         if name in ("min", "max"):
-            first = step((x - others[0]) * (1 if name == "max" else -1))
+            first = step(x - others[0] if name == "max" else others[0] - x)
             return first if argindex == 1 else 1 - first
         if name == "abs":
             return step(x) - step(-x)
@@ -56,9 +57,14 @@ def _function(name: str) -> Any:
             return step(x - others[1]) * step(others[2] - x)
         return step(_function("abs")(x)) if name == "nonzero" else sympy.S.Zero
 
-    members = {"eval": classmethod(evaluate), "fdiff": slope, "_imp_": staticmethod(numeric)}
+    members = {
+        "eval": classmethod(evaluate),
+        "fdiff": slope,
+        "_imp_": staticmethod(numeric),
+        "is_real": True,
+    }
     title = {"min": "minimum", "max": "maximum", "abs": "absolute"}.get(name, name)
-    return type(sympy.Function)(title, (sympy.Function,), members | {"is_real": True})
+    return type(sympy.Function)(title, (sympy.Function,), members)
 
 
 @cache
@@ -85,14 +91,16 @@ class _SympyBuilder:
         self.sympy = require("sympy", "sympy")
         self.formula = formula
         self.steps = steps
+        self._columns = formula.model.columns
         self.equations: list[Any] = []
         self._notation = Notation.of(formula)
-        self._indicators = dict[str, Any]()
+        self._indicators: dict[str, Any] = {}
         self._built: dict[Node, Any] = {}
         for node in formula.nodes:
             self._built[node] = self.define(formula.names.get(node), self._build(node))
 
     def define(self, name: str | None, expression: Any) -> Any:
+        """Return a symbol that an equation defines, or without ``steps`` the expression itself."""
         if not self.steps or name is None:
             return expression
         symbol = self.sympy.Symbol(name)
@@ -105,47 +113,58 @@ class _SympyBuilder:
 
     def _value(self, node: Node, value: float, sign: float = 1) -> Any:
         """Return ``sign`` times a value of the node, printed as a date if the node is one."""
-        kind = time_kind(node, self.formula.model.columns)
+        kind = time_kind(node, self._columns)
         if not kind or not value:
             return self._number(sign * value)
         time = _time_type()(repr(sign * value), 17)
-        time.text = "-" * (sign < 0) + time_literal(value, kind)
+        time.text = ("-" if sign < 0 else "") + time_literal(value, kind)
         return time
 
     def _linear(self, pairs: Any, constant: Any) -> Any:
+        """Return a constant plus a weighted sum, given as pairs of a weight and an expression."""
         terms = [
-            x if c == 1 else self.sympy.Mul(self._number(c), x, evaluate=self.evaluate)
-            for c, x in pairs
-            if c
+            x if weight == 1 else self.sympy.Mul(self._number(weight), x, evaluate=self.evaluate)
+            for weight, x in pairs
+            if weight
         ]
         number = self._number(constant) if isinstance(constant, int | float) else constant
-        terms += [number] if constant or not terms else []
+        if constant or not terms:
+            terms.append(number)
+        # Evaluating would turn a constant that prints as a date into a bare number.
         return self.sympy.Add(*terms, evaluate=self.evaluate and not hasattr(number, "text"))
 
-    def _indicator(self, column: int, code: int | None) -> Any:
-        own = self.formula.model.columns[column]
-        label = "missing" if code is None else self._notation.label((own.categories or ())[code])
-        if (name := f"{own.name}={label}") not in self._indicators:
+    def _indicator(self, k: int, code: int | None) -> Any:
+        """Return the symbol that is 1 if a cell has a category, or for None if it is missing."""
+        column = self._columns[k]
+        label = "missing" if code is None else self._notation.label((column.categories or ())[code])
+        name = f"{column.name}={label}"
+        if name not in self._indicators:
             self._indicators[name] = self.sympy.Symbol(self.formula.namer.exact(name))
         return self._indicators[name]
 
     def _leaf(self, node: Node) -> Any:
-        f = node.value
+        feature = node.value
         if node.op == "lookup":
-            values = [*enumerate(f.values), (None, f.missing)]
-            return self._linear(
-                [(v - f.unseen, self._indicator(f.column, c)) for c, v in values], f.unseen
-            )
+            values = [*enumerate(feature.values), (None, feature.missing)]
+            pairs = [
+                (value - feature.unseen, self._indicator(feature.column, code))
+                for code, value in values
+            ]
+            return self._linear(pairs, feature.unseen)
         if node.op == "member":
-            codes = [*f.codes, *[None] * f.missing]
-            sign = 1 - 2 * f.negated
-            return self._linear([(sign, self._indicator(f.column, c)) for c in codes], f.negated)
-        symbol = self.sympy.Symbol(self.formula.model.columns[f.column].name)
+            codes = [*feature.codes, None] if feature.missing else feature.codes
+            sign, constant = (-1, 1) if feature.negated else (1, 0)
+            return self._linear(
+                [(sign, self._indicator(feature.column, code)) for code in codes], constant
+            )
+        symbol = self.sympy.Symbol(self._columns[feature.column].name)
         if node.op == "missing":
             return _function("missing")(symbol)
-        if f.column in self.formula.model.required_columns:
+        if feature.column in self.formula.model.required_columns:
             return symbol
-        return _function("read")(symbol, *(self._value(node, x) for x in (f.fill, f.low, f.high)))
+        return _function("read")(
+            symbol, *(self._value(node, x) for x in (feature.fill, feature.low, feature.high))
+        )
 
     def _build(self, node: Node) -> Any:
         sympy = self.sympy
@@ -154,7 +173,7 @@ class _SympyBuilder:
         match node.op:
             case "number":
                 return self._number(node.value)
-            case "sum" if (shift := time_shift(node, self.formula.model.columns)) is not None:
+            case "sum" if (shift := time_shift(node, self._columns)) is not None:
                 sign = node.value[0]
                 return self._linear([(sign, args[0])], self._value(node.args[0], shift, -sign))
             case "sum":
@@ -181,10 +200,11 @@ class _SympyBuilder:
         def clipped(low: float, high: float) -> Any:
             return _function("min")(_function("max")(raw, self._number(low)), self._number(high))
 
-        ramps = [
-            ((t - s) / (b - a), self._linear([(1, clipped(a, b))], -a))
-            for (a, s), (b, t) in pairwise(zip(calibration.knots, calibration.scores, strict=True))
-        ]
+        ramps = []
+        points = zip(calibration.knots, calibration.scores, strict=True)
+        for (low, at_low), (high, at_high) in pairwise(points):
+            slope = (at_high - at_low) / (high - low)
+            ramps.append((slope, self._linear([(1, clipped(low, high))], -low)))
         first, last = calibration.knots[0], calibration.knots[-1]
         beyond = self._linear([(1, raw), (-1, clipped(first, last))], 0)
         spread = self._linear([(1, _function("abs")(beyond))], last - first)
@@ -200,45 +220,41 @@ class _SympyBuilder:
             score = _function("min")(score, cap)
         return self.sympy.exp(score, evaluate=self.evaluate) if model.link is Link.LOG else score
 
-    def score(self, own: ScoreFormula) -> Any:
-        raw = self._linear([(c, self._built[node]) for _, c, node in own.terms], own.intercept)
-        raw = self.define(own.raw_name, raw)
-        return (
-            self.define(own.name, self._calibrated(raw, own.calibration))
-            if own.calibration
-            else raw
+    def score(self, score: ScoreFormula) -> Any:
+        raw = self._linear(
+            [(weight, self._built[node]) for _, weight, node in score.terms], score.intercept
         )
+        raw = self.define(score.raw_name, raw)
+        if score.calibration:
+            return self.define(score.name, self._calibrated(raw, score.calibration))
+        return raw
 
 
-def _is_far_shifted(node: Node) -> bool:
-    """Return whether a node is a sum whose constant is large, once it is multiplied out."""
-
-    def constant(own: Node) -> float:
-        if own.op != "sum":
-            return 0.0
-        return own.value[-1] + sum(
-            c * constant(x) for c, x in zip(own.value, own.args, strict=False)
-        )
-
-    return abs(constant(node)) > _MAX_SHIFT
+def _shift(node: Node) -> float:
+    """Return the constant of a sum once it is multiplied out, and 0 for any other node."""
+    if node.op != "sum":
+        return 0.0
+    *weights, constant = node.value
+    return constant + np.dot(weights, [_shift(arg) for arg in node.args])
 
 
 class _PlainBuilder(_SympyBuilder):
     """Builds expressions in SymPy's standard form, which it can compare with others."""
 
     def __init__(self, formula: FoldedModel, steps: bool) -> None:
-        # In that form, `exp(x - origin)` is a product of two numbers that overflow.
-        self.evaluate = not any(_is_far_shifted(n.args[0]) for n in formula.nodes if n.op == "exp")
+        exponents = (node.args[0] for node in formula.nodes if node.op == "exp")
+        self.evaluate = all(abs(_shift(exponent)) <= _MAX_SHIFT for exponent in exponents)
         super().__init__(formula, steps)
 
     def _number(self, value: float) -> Any:
-        if (fraction := simple_fraction(value)) is None:
+        fraction = simple_fraction(value)
+        if fraction is None:
             return self.sympy.Float(significant(value, 15))
         return self.sympy.Rational(*fraction.as_integer_ratio())
 
     def _build(self, node: Node) -> Any:
         if node.op == "input":
-            return self.sympy.Symbol(self.formula.model.columns[node.value.column].name)
+            return self.sympy.Symbol(self._columns[node.value.column].name)
         if node.op == "abs":
             # Evaluating it would bring in the real and imaginary parts of the symbols.
             return self.sympy.Abs(self._built[node.args[0]], evaluate=False)
@@ -246,13 +262,14 @@ class _PlainBuilder(_SympyBuilder):
 
 
 def _written_size(formula: FoldedModel) -> int:
+    """Return about the most nodes that a score has, if its shared parts are written out."""
     sizes: dict[Node, int] = {}
     for node in formula.nodes:
         sizes[node] = 1 + sum(sizes[arg] for arg in set(node.args))
     return max(
-        sum(sizes[term.node] for term in own.terms)
-        * (len(own.calibration.knots) + 3 if own.calibration else 1)
-        for own in formula.sums
+        sum(sizes[term.node] for term in score.terms)
+        * (len(score.calibration.knots) + 3 if score.calibration else 1)
+        for score in formula.sums
     )
 
 
@@ -291,9 +308,11 @@ def to_sympy(model: Any, *, steps: bool = False, plain: bool = False) -> Any:
             f"As one expression this model would have over {MAX_SIZE} nodes. Pass steps=True."
         )
     builder = (_PlainBuilder if plain else _SympyBuilder)(formula, steps)
-    scores = [builder.score(own) for own in formula.sums]
+    scores = [builder.score(score) for score in formula.sums]
     if formula.model.link.is_regression:
         scores = [builder.define(formula.namer.exact("prediction"), builder.prediction(scores[0]))]
     if threshold := formula.model.threshold:
         builder.define(formula.namer.exact("threshold"), builder.sympy.Float(threshold))
-    return builder.equations if steps else scores if len(scores) > 1 else scores[0]
+    if steps:
+        return builder.equations
+    return scores if len(scores) > 1 else scores[0]
