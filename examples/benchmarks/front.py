@@ -1,91 +1,99 @@
 """The picture of test error against model size on Adult."""
 
-import matplotlib.pyplot as plt
+from pathlib import Path
+
 import numpy as np
-from common import command_line, lightgbm, load, text_columns
-from peers import encoded, with_categories
+from common import (
+    N_CORES,
+    Split,
+    default_lightgbm,
+    read_paper_table,
+    recoded,
+    text_columns,
+    with_categories,
+)
+from matplotlib.figure import Figure
+from paper import one_hot
+from sklearn.base import BaseEstimator
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
-from sklearn.preprocessing import OneHotEncoder, TargetEncoder
+from sklearn.preprocessing import TargetEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from skdssgp import BoostedGPClassifier
 
 SIZES = 5, 10, 30, 100, 300
+LIGHTGBM_SIZES = *SIZES, 1000, 3000
+
+# A point is a model's size and its test error in per cent.
+Point = tuple[int, float]
 
 
-def tuned(model, grid, X, y):
-    return GridSearchCV(model, grid, cv=3, n_jobs=-1).fit(X, y).best_estimator_
+def percent_error(model: BaseEstimator, split: Split) -> float:
+    return 100 * (1 - model.score(split.X_test, split.y_test))
 
 
-def boosted(size, X, y):
-    model = BoostedGPClassifier(max_instructions=size, random_state=0).fit(X, y)
-    return model, model.n_instructions_
+def tuned(model: BaseEstimator, grid: dict | list[dict], split: Split) -> BaseEstimator:
+    return GridSearchCV(model, grid, cv=3, n_jobs=N_CORES).fit(split.X, split.y).best_estimator_
 
 
-def trees(size, X, y):
-    """The best way to spend the splits on trees of one size, at the best learning rate."""
+def boosted_point(split: Split, size: int) -> Point:
+    model = BoostedGPClassifier(max_instructions=size, random_state=0).fit(split.X, split.y)
+    return model.n_instructions_, percent_error(model, split)
+
+
+def lightgbm_point(split: Split, size: int) -> Point:
+    """Spend the splits on trees of the best size, at the best learning rate."""
+    split = recoded(split, with_categories)
     grid = [
         {
-            "num_leaves": [n + 1],
-            "n_estimators": [size // n],
+            "num_leaves": [n_splits + 1],
+            "n_estimators": [size // n_splits],
             "learning_rate": [0.1, 0.2, 0.4, 0.7, 1],
         }
-        for n in (1, 2, 3, 5, 10, 30)
-        if n <= size
+        for n_splits in (1, 2, 3, 5, 10, 30)
+        if n_splits <= size
     ]
-    model = tuned(lightgbm(), grid, X, y)
-    return model, sum(tree["num_leaves"] - 1 for tree in model.booster_.dump_model()["tree_info"])
+    model = tuned(default_lightgbm(), grid, split)
+    trees = model.booster_.dump_model()["tree_info"]
+    return sum(tree["num_leaves"] - 1 for tree in trees), percent_error(model, split)
 
 
-def tree(size, X, y):
+def tree_point(split: Split, size: int) -> Point:
+    # With categories in the order of their mean target, one split can take any good set of them.
+    encoder = TargetEncoder(), text_columns(split.X)
+    coder = make_column_transformer(encoder, remainder="passthrough").fit(split.X, split.y)
+    split = recoded(split, coder.transform)
     grid = {"criterion": ["gini", "entropy"], "min_samples_leaf": [1, 5, 20, 50]}
-    model = tuned(DecisionTreeClassifier(max_leaf_nodes=size + 1, random_state=0), grid, X, y)
-    return model, model.get_n_leaves() - 1
+    model = tuned(DecisionTreeClassifier(max_leaf_nodes=size + 1, random_state=0), grid, split)
+    return model.get_n_leaves() - 1, percent_error(model, split)
 
 
-def linear(_, X, y):
-    model = LogisticRegression(max_iter=1000).fit(X, y)
-    return model, model.coef_.size
+def linear_point(split: Split) -> Point:
+    split = one_hot(split)
+    model = LogisticRegression(max_iter=1000).fit(split.X, split.y)
+    return model.coef_.size, percent_error(model, split)
 
 
-if __name__ == "__main__":
-    arguments = command_line(__doc__).parse_args()
-    X, y, X_test, y_test = load(arguments.data, "adult")
-    # Categories in the order of their mean target let one split of a tree take any good set.
-    ranked = make_column_transformer(
-        (TargetEncoder(), text_columns(X)), remainder="passthrough"
-    ).fit(X, y)
-    figure, ax = plt.subplots(figsize=(7, 3.6), layout="constrained")
-    for name, fit, sizes, (train, test) in (
-        ("BoostedGPClassifier (instructions)", boosted, SIZES, (X, X_test)),
-        (
-            "LightGBM, tuned at each size (splits)",
-            trees,
-            (*SIZES, 1000, 3000),
-            with_categories(X, X_test),
-        ),
-        (
-            "Decision tree, tuned at each size (splits)",
-            tree,
-            SIZES,
-            map(ranked.transform, (X, X_test)),
-        ),
-        (
-            "Logistic regression (weights)",
-            linear,
-            [0],
-            encoded(OneHotEncoder(handle_unknown="ignore"), X, X_test),
-        ),
-    ):
-        models = (fit(size, train, y) for size in sizes)
-        points = np.array([(size, 100 - 100 * own.score(test, y_test)) for own, size in models])
-        ax.semilogx(*points.T, "o-", label=name)
-        print(name, points.round(2).tolist())
+def front(folder: Path) -> Figure:
+    split = read_paper_table(folder, "adult")
+    curves = {
+        "BoostedGPClassifier (instructions)": [boosted_point(split, size) for size in SIZES],
+        "LightGBM, tuned at each size (splits)": [
+            lightgbm_point(split, size) for size in LIGHTGBM_SIZES
+        ],
+        "Decision tree, tuned at each size (splits)": [tree_point(split, size) for size in SIZES],
+        "Logistic regression (weights)": [linear_point(split)],
+    }
+    figure = Figure(figsize=(7, 3.6), layout="constrained")
+    ax = figure.subplots()
+    for label, points in curves.items():
+        sizes, errors = np.transpose(points)
+        ax.semilogx(sizes, errors, "o-", label=label)
+        print(label, np.round(points, 2).tolist())
     ax.set(xlabel="size of the model", ylabel="test error on Adult, %")
     ax.xaxis.set_major_formatter("{x:g}")
     ax.spines[["top", "right"]].set_visible(False)
     ax.legend(frameon=False, fontsize="small", loc="upper right")
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    figure.savefig(arguments.out / "front.png", dpi=100)
+    return figure

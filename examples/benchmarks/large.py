@@ -2,187 +2,168 @@
 
 import tempfile
 import time
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
-import lightgbm
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
-import pyarrow.parquet as pq
-from common import command_line, run_parts, seconds
-from scipy.special import expit
-from sklearn.metrics import log_loss, root_mean_squared_error
-from sklearn.model_selection import KFold, StratifiedKFold, train_test_split
-from streams import N_THREADS, alone, loaded, peak, scan
+from common import (
+    N_CORES,
+    cpu_timed,
+    default_lightgbm,
+    fit_tuned_lightgbm,
+    fit_until_stopped,
+    geometric_mean,
+    held_out_loss,
+    in_parallel,
+    loss_floor,
+    read_table,
+    read_tasks,
+    three_folds,
+    wall_seconds,
+    with_categories,
+)
+from parquet import loss_over_truth, write_file
 
 from skdssgp import BoostedGPClassifier, BoostedGPRegressor
 
-FILE_ROWS, N_NUMBERS, N_BINS = 1_000_000, 8, 8
-LEVELS = {"region": 100, "shop": 3000}
-QUIET = {"verbose": -1, "random_state": 0}
+N_SEEDS = 2
+CURVE_ROWS = 10_000, 100_000, 1_000_000, 10_000_000
+FILE_ROWS = 1_000_000
+TEST_ROWS = 200_000
+N_NUMERIC = 8
+N_BINS = 8
+N_CATEGORIES = {"region": 100, "shop": 3000}
 
 
-def stopped_early(model, X, y, is_regression):
-    """Fit LightGBM on four fifths of the rows until the rest stop it, and return its loss there."""
-    strata = None if is_regression else y
-    A, B, a, b = train_test_split(X, y, test_size=0.2, random_state=0, stratify=strata)
-    model.fit(
-        A, a, eval_X=(B,), eval_y=(b,), callbacks=[lightgbm.early_stopping(50, verbose=False)]
+def measure(folder: Path, name: str, task: str, model: str, seed: int) -> dict:
+    """Return the figures of one fit of the model "ours", or of "tuned" or "default" LightGBM."""
+    X, y = read_table(folder, name, task)
+    if model == "ours":
+        kind = BoostedGPRegressor if task == "regression" else BoostedGPClassifier
+        fit = kind(random_state=seed).fit
+    else:
+        X = with_categories(X)
+        tune = partial(fit_tuned_lightgbm, task=task)
+        fit = tune if model == "tuned" else default_lightgbm(task).fit
+    split = three_folds(X, y, stratify=task != "regression")[0]
+    fitted, seconds = cpu_timed(fit, split.X, split.y)
+    return {
+        "model": model,
+        "table": name,
+        "rows": len(split.y),
+        "loss": held_out_loss(fitted, split) + loss_floor(task),
+        "seconds": seconds,
+        "size": fitted.n_instructions_ if model == "ours" else np.nan,
+    }
+
+
+def large_tables(folder: Path) -> pd.DataFrame:
+    folder = folder / "suite" / "large"
+    tasks = read_tasks(folder)
+    fits = [("tuned", 0), ("default", 0)] + [("ours", seed) for seed in range(N_SEEDS)]
+    jobs = [
+        (folder, name, task, model, seed) for model, seed in fits for name, task in tasks.items()
+    ]
+    results = pd.DataFrame(in_parallel(measure, jobs))
+    means = results.groupby(["model", "table"]).mean()
+    ours = means.loc["ours"]
+    tuned = means.loc["tuned"]
+    default = means.loc["default"]
+    table = pd.DataFrame(
+        {
+            "Training rows": ours["rows"],
+            "Our loss": ours["loss"] / tuned["loss"],
+            "Default LightGBM's loss": default["loss"] / tuned["loss"],
+            "Our time": ours["seconds"] / tuned["seconds"],
+            "Default LightGBM's time": default["seconds"] / tuned["seconds"],
+            "Instructions": ours["size"],
+        },
+        index=list(tasks),
     )
-    return next(iter(model.best_score_["valid_0"].values()))
+    table.loc["Geometric mean"] = geometric_mean(table, axis=0)
+    for name in table:
+        form = "{:,.0f}" if name in ("Training rows", "Instructions") else "{:.3f}"
+        table[name] = table[name].map(form.format)
+    return table.reset_index(names="Table")
 
 
-def tuned(kind, X, y, is_regression):
-    """Return the best of three tree sizes at a low learning rate, stopped early and refitted."""
-    sampling = {"subsample": 0.8, "subsample_freq": 1, "colsample_bytree": 0.7, "reg_lambda": 1}
-    models = [
-        kind(num_leaves=n, n_estimators=1500, learning_rate=0.04, n_jobs=1, **sampling, **QUIET)
-        for n in (4, 12, 40)
-    ]
-    best = min(models, key=lambda model: stopped_early(model, X, y, is_regression))
-    return best.set_params(n_estimators=best.best_iteration_).fit(X, y)
-
-
-def compared(path, is_regression, n_seeds):
-    """Return the rows, our loss and default LightGBM's, the times likewise, and our size.
-
-    Losses and times are over tuned LightGBM's.
-    """
-    X = pd.read_parquet(path)
-    y = X.pop("target").to_numpy()
-    y = y if is_regression else np.unique(y, return_inverse=True)[1]
-    folds = (KFold if is_regression else StratifiedKFold)(3, shuffle=True, random_state=0)
-    train, test = next(folds.split(X, y))
-    coded = X.astype({name: "category" for name in X if X[name].dtype.kind not in "biuf"})
-    ours, theirs = BoostedGPClassifier, lightgbm.LGBMClassifier
-    if is_regression:
-        ours, theirs = BoostedGPRegressor, lightgbm.LGBMRegressor
-
-    def measured(fit, table):
-        start = time.process_time()
-        model = fit(table.iloc[train], y[train])
-        elapsed, rows = time.process_time() - start, table.iloc[test]
-        if is_regression:
-            loss = root_mean_squared_error(y[test], model.predict(rows))
-        else:
-            loss = log_loss(y[test], model.predict_proba(rows).clip(1e-6, 1 - 1e-6)[:, 1]) + 0.01
-        return loss, elapsed, getattr(model, "n_instructions_", 1)
-
-    ours().fit(X.iloc[:40_000], y[:40_000])  # loads the kernels
-    unit = measured(lambda *data: tuned(theirs, *data, is_regression), coded)
-    own = np.mean([measured(ours(random_state=seed).fit, X) for seed in range(n_seeds)], axis=0)
-    default = np.divide(measured(theirs(n_jobs=1, **QUIET).fit, coded), unit)
-    loss, elapsed, size = own / unit
-    return len(train), loss, default[0], elapsed, default[1], size
-
-
-def large_tables(arguments):
-    index = pd.read_csv(arguments.tables / "index.csv")
-    figures = [
-        alone(compared, arguments.tables / f"{name}.parquet", task == "regression", arguments.seeds)
-        for task, name in zip(index.task, index.name, strict=True)
-    ]
-    figures.append(np.exp(np.log(figures).mean(axis=0)))
-    rows = [
-        [name, f"{n_rows:,.0f}", *(f"{ratio:.3f}" for ratio in ratios), f"{size:,.0f}"]
-        for name, (n_rows, *ratios, size) in zip(
-            [*index.name, "Geometric mean"], figures, strict=True
-        )
-    ]
-    header = ["", "Training rows", "Loss", "Default LightGBM's", "Fit time", "Default LightGBM's "]
-    return [*header, "Instructions"], rows
-
-
-def generate(number):
-    """Return a file's table, and each row's true logit, which is a sum of 4,992 small effects.
+def generate(seed: int, n_rows: int) -> tuple[pa.Table, np.ndarray]:
+    """Return a table, and each row's true logit, which is a sum of 4,992 small effects.
 
     There is one for each category, a slope for each region, and one for each cell of a grid on
     each pair of the numeric columns.
     """
-    rng, effects = np.random.default_rng(number), np.random.default_rng(0)
-    x = rng.random((N_NUMBERS, FILE_ROWS), np.float32)
-    bins, logit = (N_BINS * x).astype(np.uint8), np.full(FILE_ROWS, -1.0)
+    rng = np.random.default_rng(seed)
+    # The effects have a fixed seed, so that all files follow the same law.
+    effects = np.random.default_rng(0)
+    x = rng.random((N_NUMERIC, n_rows), np.float32)
+    bins = (N_BINS * x).astype(np.uint8)
+    logit = np.full(n_rows, -1.0)
     for first, second in combinations(bins, 2):
         logit += effects.normal(0, 0.1, N_BINS**2)[first * N_BINS + second]
     columns = {f"x{k}": values for k, values in enumerate(x)}
-    for name, n_levels in LEVELS.items():
-        codes = (n_levels * rng.random(FILE_ROWS) ** 2).astype(int)
-        logit += effects.normal(0, 0.4, n_levels)[codes]
+    for name, n_categories in N_CATEGORIES.items():
+        codes = (n_categories * rng.random(n_rows) ** 2).astype(int)
+        logit += effects.normal(0, 0.4, n_categories)[codes]
         if name == "region":
-            logit += effects.normal(0, 1, n_levels)[codes] * (x[0] - 0.5)
-        columns[name] = pa.array([f"{name}-{k}" for k in range(n_levels)]).take(codes)
-    return pa.table(columns | {"y": logit > rng.logistic(size=FILE_ROWS)}), logit
+            logit += effects.normal(0, 1, n_categories)[codes] * (x[0] - 0.5)
+        columns[name] = pa.array([f"{name}-{k}" for k in range(n_categories)]).take(codes)
+    columns["y"] = logit > rng.logistic(size=n_rows)
+    return pa.table(columns), logit
 
 
-def files(folder, n_rows):
-    """Return the paths of a table's files, and write those that are not there yet."""
-    size = min(n_rows, FILE_ROWS)
-    paths = [folder / f"effects-{size}-{k:03}.parquet" for k in range(1, n_rows // size + 1)]
-    for number, path in enumerate(paths, start=1):
-        if not path.exists():
-            pq.write_table(generate(number)[0][:size], path, row_group_size=FILE_ROWS // 4)
-    return list(map(str, paths))
+def with_codes(frame: pl.DataFrame | pl.LazyFrame) -> np.ndarray:
+    codes = [pl.col(name).str.strip_prefix(f"{name}-").cast(pl.Float32) for name in N_CATEGORIES]
+    return frame.lazy().with_columns(codes).collect(engine="streaming").to_numpy(order="c")
 
 
-def excess(model, convert):
-    """Return by how many per cent the expected log loss on new rows is above the least possible."""
-    table, logit = generate(0)
-    truth, p = expit(logit), model.predict_proba(convert(pl.from_arrow(table).drop("y")))[:, 1]
-    ours, least = (-np.mean(truth * np.log(q) + (1 - truth) * np.log1p(-q)) for q in (p, truth))
-    return f"{100 * (ours / least - 1):.2f}"
+def fit_ours(paths: list[str], X_test: pl.DataFrame) -> tuple[np.ndarray, float]:
+    """Return the probabilities of the test rows, and the seconds to read and fit."""
+    model = BoostedGPClassifier(n_jobs=N_CORES, random_state=0)
+    seconds = wall_seconds(model.fit, pl.scan_parquet(paths), "y")
+    return model.predict_proba(X_test)[:, 1], seconds
 
 
-def fit_ours(paths):
-    model = loaded(BoostedGPClassifier)
-    elapsed, memory = seconds(model.fit, pl.scan_parquet(paths), "y"), peak()
-    return excess(model, lambda frame: frame), elapsed, memory
-
-
-def fit_lightgbm(paths, stops_early):
-    def coded(frame):
-        codes = (pl.col(name).str.strip_prefix(f"{name}-").cast(pl.Float32) for name in LEVELS)
-        return frame.lazy().with_columns(codes).collect(engine="streaming").to_numpy(order="c")
-
-    start, table = time.perf_counter(), pl.scan_parquet(paths)
-    X, y = coded(table.drop("y")), table.select("y").collect()["y"].to_numpy()
-    options = {"categorical_column": [N_NUMBERS, N_NUMBERS + 1], "n_jobs": N_THREADS, **QUIET}
-    if stops_early:
-        model = lightgbm.LGBMClassifier(n_estimators=1500, num_leaves=40, **options)
-        stopped_early(model, X, y, is_regression=False)
+def fit_lightgbm(
+    paths: list[str], X_test: pl.DataFrame, *, stop_early: bool
+) -> tuple[np.ndarray, float]:
+    """Return the probabilities of the test rows, and the seconds to read and fit."""
+    start = time.perf_counter()
+    table = pl.scan_parquet(paths)
+    X = with_codes(table.drop("y"))
+    y = table.select("y").collect()["y"].to_numpy()
+    model = default_lightgbm()
+    model.set_params(n_jobs=N_CORES, categorical_column=[N_NUMERIC, N_NUMERIC + 1])
+    if stop_early:
+        fit_until_stopped(model.set_params(n_estimators=1500, num_leaves=40), X, y)
     else:
-        model = lightgbm.LGBMClassifier(**options).fit(X, y)
-    elapsed = time.perf_counter() - start
-    return excess(model, coded), elapsed
+        model.fit(X, y)
+    seconds = time.perf_counter() - start
+    return model.predict_proba(with_codes(X_test))[:, 1], seconds
 
 
-def learning_curve(arguments):
+def learning_curve(folder: Path) -> pd.DataFrame:
+    test_table, logit = generate(seed=0, n_rows=TEST_ROWS)
+    X_test = pl.from_arrow(test_table).drop("y")
     rows = []
-    for n_rows in 10 ** np.arange(4, 9):
-        if n_rows > arguments.rows:
-            break
-        paths = files(arguments.folder, n_rows)
-        (ours, elapsed, memory), default = alone(fit_ours, paths), alone(fit_lightgbm, paths, False)
-        long = alone(fit_lightgbm, paths, True) if n_rows <= arguments.peer_rows else None
-        cells = (
-            f"{each[0]} ({each[1] / default[1]:.1f})" if each else ""
-            for each in ((ours, elapsed), long)
-        )
-        scans = f"{elapsed / alone(scan, paths):.0f}" if n_rows >= 10 * FILE_ROWS else ""
-        rows.append([f"{n_rows:,}", *cells, f"{default[0]} (1)", memory, scans])
-    peers = ["LightGBM, stopped early", "Default LightGBM"]
-    return ["Rows", "BoostedGPClassifier", *peers, "Our peak memory", "Our time, in scans"], rows
-
-
-if __name__ == "__main__":
-    parser = command_line(__doc__, data=False)
-    parser.add_argument("tables", type=Path, help="folder of NAME.parquet, with an index.csv")
-    parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--rows", type=int, default=100_000_000)
-    parser.add_argument("--peer-rows", type=int, default=10_000_000, help="for early stopping")
-    with tempfile.TemporaryDirectory() as folder:
-        parser.add_argument(
-            "--folder", type=Path, default=Path(folder), help="to keep the files in"
-        )
-        run_parts(parser, [large_tables, learning_curve])
+    for n_rows in CURVE_ROWS:
+        file_rows = min(n_rows, FILE_ROWS)
+        with tempfile.TemporaryDirectory() as scratch:
+            seeds = range(1, n_rows // file_rows + 1)
+            paths = [write_file(generate, seed, file_rows, scratch) for seed in seeds]
+            results = {
+                "BoostedGPClassifier": fit_ours(paths, X_test),
+                "LightGBM, stopped early": fit_lightgbm(paths, X_test, stop_early=True),
+                "Default LightGBM": fit_lightgbm(paths, X_test, stop_early=False),
+            }
+        _, default_seconds = results["Default LightGBM"]
+        row = {"Rows": f"{n_rows:,}"}
+        for title, (probabilities, seconds) in results.items():
+            excess = 100 * (loss_over_truth(probabilities, logit) - 1)
+            row[title] = f"{excess:.2f} ({seconds / default_seconds:.1f})"
+        rows.append(row)
+    return pd.DataFrame(rows)

@@ -1,124 +1,103 @@
-"""The study of Curry, Lichodzijewski and Heywood (2007), as published and with our defaults.
+"""The study of Curry, Lichodzijewski and Heywood (2007), and the strategies under its fitness."""
 
-Each finished run is appended to study.jsonl, so the same command resumes where it stopped.
-"""
-
-import json
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import ESTIMATORS, TITLES, as_array, command_line, lightgbm, load, seconds, write_table
-from joblib import Parallel, delayed
-from tqdm import tqdm
+from common import PAPER_TABLES, Split, as_array, cpu_timed, in_parallel, read_paper_table, recoded
 
+from skdssgp import BalancedBlockGPClassifier, CascadeGPClassifier, DSSGPClassifier, subsets
 from skdssgp.metrics import detection_rate, false_positive_rate
 
-ALGORITHMS = dict(zip(("RSS-DSS", "Balanced block", "Cascade"), ESTIMATORS, strict=False))
+N_SEEDS = {"adult": 12, "census": 30, "shuttle": 12, "kdd99": 6}
+N_CASCADE_SEEDS = 3
+N_STRATEGY_SEEDS = 5
+ALGORITHMS = {
+    "RSS-DSS": DSSGPClassifier,
+    "Balanced block": BalancedBlockGPClassifier,
+    "Cascade": CascadeGPClassifier,
+}
 MEASURES = {
     "training_error": "Training error",
     "test_error": "Test error",
     "detection_rate": "Detection rate",
     "false_positive_rate": "False positive rate",
-    "time": "Time",
 }
-NAMES = "adult", "census", "shuttle", "kdd99"
+STRATEGIES = (
+    subsets.FullData,
+    subsets.RandomSubset,
+    subsets.ClassBalancedSubset,
+    subsets.DynamicSubset,
+    subsets.HierarchicalDSS,
+    subsets.BalancedBlockDSS,
+    subsets.LimitedErrorFitness,
+    subsets.TopologySubset,
+)
 
 
-def one_run(data, name, algorithm, setting, seed):
-    X, y, X_test, y_test = data
-    kind = ALGORITHMS[algorithm]
-    if setting == "as published":
-        model = kind.as_published(block_size=5000 if name == "kdd99" else 1000, random_state=seed)
-    else:
-        model = kind(n_runs=1 if algorithm == "Cascade" else 4, random_state=seed)
-    time = seconds(model.fit, X, y)
+@cache
+def read_arrays(folder: Path, name: str) -> Split:
+    return recoded(read_paper_table(folder, name), as_array)
+
+
+def run_as_published(folder: Path, name: str, algorithm: str, seed: int) -> dict:
+    X, y, X_test, y_test = read_arrays(folder, name)
+    block_size = 5000 if name == "kdd99" else 1000
+    model = ALGORITHMS[algorithm].as_published(block_size=block_size, random_state=seed).fit(X, y)
     predicted = model.predict(X_test)
     # The paper takes the larger class as the positive one.
     majority = bool(y.mean() > 0.5)
     return {
-        "key": [name, algorithm, setting, seed],
-        "training_error": 100 - 100 * model.score(X, y),
+        "algorithm": algorithm,
+        "training_error": 100 * (1 - model.score(X, y)),
         "test_error": 100 * np.mean(predicted != y_test),
         "detection_rate": 100 * detection_rate(y_test, predicted, pos_label=majority),
         "false_positive_rate": 100 * false_positive_rate(y_test, predicted, pos_label=majority),
-        "time": time,
         "degenerate": bool(model.runs_["degenerate"][model.runs_["kept"]][-1]),
     }
 
 
-def as_arrays(X, y, X_test, y_test):
-    both = as_array(pd.concat([X, X_test]))
-    return both[: len(X)], y, both[len(X) :], y_test
+def quartiles(values: pd.Series) -> str:
+    return " / ".join(f"{value:.2f}" for value in values.quantile([0.25, 0.5, 0.75]))
 
 
-def read_log(path):
-    """The finished runs; a line that was cut off is dropped."""
-    lines = path.read_text().splitlines(keepends=True) if path.exists() else []
-    whole = [line for line in lines if line.endswith("\n")]
-    if whole != lines:
-        path.write_text("".join(whole))
-    return [json.loads(line) for line in whole]
+def study(folder: Path) -> pd.DataFrame:
+    paper = pd.read_csv(Path(__file__).with_name("paper.csv"), index_col=["data", "algorithm"])
+    rows = []
+    for name in N_SEEDS:
+        jobs = [(folder, name, "Cascade", seed) for seed in range(N_CASCADE_SEEDS)]
+        for algorithm in "RSS-DSS", "Balanced block":
+            jobs += [(folder, name, algorithm, seed) for seed in range(N_SEEDS[name])]
+        results = pd.DataFrame(in_parallel(run_as_published, jobs))
+        for algorithm in ALGORITHMS:
+            printed = paper.loc[name, algorithm][[*MEASURES, "degenerate"]]
+            rows.append([PAPER_TABLES[name], algorithm, "paper", *printed])
+
+            runs = results[results["algorithm"] == algorithm]
+            cells = [quartiles(runs[measure]) for measure in MEASURES]
+            rows.append(["", "", "ours", *cells, f"{runs['degenerate'].sum()} of {len(runs)}"])
+    columns = ["Table", "Algorithm", "Source", *MEASURES.values(), "Degenerate"]
+    return pd.DataFrame(rows, columns=columns)
 
 
-def run_missing(arguments, name, log):
-    done = {tuple(run["key"]) for run in read_log(log)}
-    keys = [
-        (name, algorithm, setting, seed)
-        for algorithm in ALGORITHMS
-        for setting in ("as published", "defaults")
-        for seed in range(arguments.cascade_seeds if algorithm == "Cascade" else arguments.seeds)
-    ]
-    if not (missing := [key for key in keys if key not in done]):
-        return
-    frames = load(arguments.data, name)
-    arrays = as_arrays(*frames)
-    ESTIMATORS[0](max_blocks=10).fit(*arrays[:2])  # compiles
-    # The peer is timed as the runs are: as many at once as there are jobs.
-    parallel = Parallel(arguments.jobs, prefer="threads", return_as="generator")
-    peer = np.median(
-        list(parallel(delayed(seconds)(lightgbm().fit, *arrays[:2]) for _ in range(4)))
-    )
-    jobs = (
-        delayed(one_run)(arrays if key[2] == "as published" else frames, *key) for key in missing
-    )
-    for run in tqdm(parallel(jobs), TITLES[name], len(keys), initial=len(keys) - len(missing)):
-        with log.open("a") as file:
-            print(json.dumps(run | {"time": run["time"] / peer}), file=file)
+def run_strategy(folder: Path, name: str, kind: type, seed: int) -> tuple[float, float, float]:
+    """Return the test error in per cent, the row evaluations and the CPU seconds."""
+    X, y, X_test, y_test = read_paper_table(folder, name)
+    model = DSSGPClassifier(strategy=kind(), fitness="sse", n_runs=1, random_state=seed)
+    _, seconds = cpu_timed(model.fit, X, y)
+    return 100 * (1 - model.score(X_test, y_test)), model.runs_["row_evaluations"].sum(), seconds
 
 
-def summary(name, runs, paper):
-    for algorithm in ALGORITHMS:
-        published = paper.loc[name, algorithm]
-        yield [
-            algorithm,
-            "paper",
-            *(published.get(m, "") for m in MEASURES),
-            published["degenerate"],
-        ]
-        for setting in "as published", "defaults":
-            own = pd.DataFrame(
-                [run for run in runs if run["key"][:3] == [name, algorithm, setting]]
-            )
-            quartiles = (own[measure].quantile([0.25, 0.5, 0.75]) for measure in MEASURES)
-            cells = [" / ".join(f"{q:.2f}" for q in three) for three in quartiles]
-            yield ["", setting, *cells, f"{own['degenerate'].sum()} of {len(own)}"]
-
-
-if __name__ == "__main__":
-    parser = command_line(__doc__)
-    parser.add_argument("--seeds", type=int, default=12)
-    parser.add_argument("--cascade-seeds", type=int, default=4)
-    parser.add_argument("--jobs", type=int, default=1, help="runs at a time")
-    arguments = parser.parse_args()
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    log = arguments.out / "study.jsonl"
-    paper = pd.read_csv(
-        Path(__file__).with_name("paper.csv"), index_col=[0, 1], keep_default_na=False
-    )
-    for name in NAMES:
-        run_missing(arguments, name, log)
-        header = ["", "", *MEASURES.values(), "Degenerate"]
-        write_table(
-            arguments.out / f"study_{name}.csv", header, list(summary(name, read_log(log), paper))
-        )
+def strategies(folder: Path) -> pd.DataFrame:
+    rows = []
+    for kind in STRATEGIES:
+        row = {"Strategy": kind.__name__}
+        for name in "adult", "thyroid":
+            jobs = [(folder, name, kind, seed) for seed in range(N_STRATEGY_SEEDS)]
+            error, evaluations, seconds = np.median(in_parallel(run_strategy, jobs), axis=0)
+            title = PAPER_TABLES[name]
+            row[f"{title}: test error"] = f"{error:.2f}"
+            row[f"{title}: cost"] = f"{evaluations / 1e6:.0f} M, {seconds:.2f} s"
+        rows.append(row)
+    return pd.DataFrame(rows)
