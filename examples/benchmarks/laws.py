@@ -206,6 +206,8 @@ def attempt_parity(n_factors: int, n_columns: int, population_size: int, seed: i
 
 
 def evolution(folder: Path) -> pd.DataFrame:
+    # This fit compiles the classifier's evolver, and its time is not reported.
+    attempt_parity(n_factors=3, n_columns=20, population_size=64, seed=0)
     rows = []
     for n_factors, n_columns in (2, 100), (2, 300), (3, 20), (4, 12):
         row = ["BoostedGPClassifier", f"Parity of {n_factors} columns among {n_columns}"]
