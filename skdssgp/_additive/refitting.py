@@ -20,7 +20,7 @@ from .._model.state import SumState
 from .._training.checking import MAX_ROWS
 from .._training.passes import Part, sum_over_table
 from .._training.prediction.importances import model_importances
-from .._training.prediction.predictor import PackedFunction, Predictor
+from .._training.prediction.predictor import PackedFunction, Predictor, weight_matrix
 from .._training.preprocessing.problem import Problem, TrainingSet
 from .._training.summaries import profiled
 from .._training.working_set import WorkingSets, sampled_rows
@@ -59,11 +59,6 @@ def working_rows(model: Model, refit: Refit, n_terms: int) -> Rows:
     size = rows_in_budget(n_terms, _MEMORY_SHARE)
     sets = WorkingSets(problem, loss, size, strategy=None, rng=np.random.default_rng(0))
     return sets.draw([sets.pool.offsets])
-
-
-def _weights(model: Model) -> Floats:
-    """Return a row for each function: its intercept, and then its weights."""
-    return np.array([(function.intercept, *function.weights) for function in model.functions])
 
 
 def _with_weights(model: Model, weights: Floats) -> Model:
@@ -108,7 +103,7 @@ def _with_new_weights(model: Model, refit: Refit) -> Model:
     # A weight in the user's units is one in the solver's, times this.
     if isinstance(rows.loss, RegressionLoss) and model.link is Link.IDENTITY:
         units *= rows.loss.scale
-    weights = _weights(model)
+    weights = weight_matrix(model)
     learnt = _learnt(model, rows.loss)
     old = weights[learnt, 1 + first :]
     signs = _signs(model)[first:]
@@ -144,7 +139,7 @@ def _unbiased(model: Model, refit: Refit, whole: WholeTable | None = None) -> Mo
             # The sample's targets are moved until its mean residual is that of the table.
             gaps = totals[:-1] / totals[-1] - sampled[:-1] / sampled[-1]
             y = y + gaps.astype(y.dtype)[:, None]
-    weights = _weights(model)
+    weights = weight_matrix(model)
     shifts = loss.unscaled(loss.intercepts(y, rows.offsets, rows.weights)[:, None])
     weights[_learnt(model, loss), :1] += shifts
     return _with_weights(model, weights)

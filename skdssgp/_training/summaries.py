@@ -145,8 +145,11 @@ def profiled(model: Model, data: TrainingSet) -> Model:
     model = replace(model, quantiles=column_quantiles(data, model.listed_columns))
     if model.is_sum_of_terms:
         on_all_rows = model.constraints.min_support > 1
-        functions = [summarised(f, data, on_all_rows) for f in model.distinct_functions]
+        functions = [
+            summarised(function, data, on_all_rows) for function in model.distinct_functions
+        ]
         if model.shared:
-            functions = [replace(f, summaries=functions[0].summaries) for f in model.functions]
+            summaries = functions[0].summaries
+            functions = [replace(function, summaries=summaries) for function in model.functions]
         model = replace(model, functions=tuple(functions))
     return with_bands(model, data)

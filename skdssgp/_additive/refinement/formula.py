@@ -39,8 +39,8 @@ class WeightedTerms(NamedTuple):
 
     def with_terms(self, terms: Iterable[NewTerm]) -> Self:
         """Return the sum with more terms. The features that it has keep their places."""
-        features = [*self.features]
-        programs = [*self.programs]
+        features = list(self.features)
+        programs = list(self.programs)
         weights = [self.weights]
         for program, new_features, new_weights in terms:
             programs.append(program.renumbered({k: len(features) + k for k in program.inputs}))

@@ -42,7 +42,8 @@ def add_totals(first: PassTotals, second: PassTotals) -> PassTotals:
 
 def effect_scores(effects: Sequence[GridEffect], locator: Locator) -> Floats32 | float:
     """Return what some effects add to the scores."""
-    return sum((locator.places(e.grid).read(e.added) for e in effects if e.added.any()), 0.0)
+    active = [effect for effect in effects if effect.added.any()]
+    return sum(locator.places(effect.grid).read(effect.added) for effect in active)
 
 
 def measure(
@@ -68,7 +69,9 @@ def measure(
         hessians[:, chunk] = h
     of_intercept = [by_row.sum(axis=1, dtype=float) for by_row in (gradients, hessians, hessians)]
     is_held_out = np.resize(part.keys < HELD_OUT_SHARE, len(rows))
-    by_cell = [locator.places(e.grid).sums(gradients, hessians, is_held_out) for e in effects]
+    by_cell = [
+        locator.places(effect.grid).sums(gradients, hessians, is_held_out) for effect in effects
+    ]
     by_level = levels.sums(problem.table, gradients, hessians)
     return PassTotals(np.dstack([of_intercept, by_term]), by_cell, by_level)
 

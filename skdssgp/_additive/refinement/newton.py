@@ -87,8 +87,8 @@ def newton_step(
     """
     problem, rows, scores, locator = sample
     n_weights = formula.weights.shape[1]
-    changes = [target.values - e.values for e, target in zip(effects, targets, strict=True)]
-    on_rows = [locator.places(e.grid).read(c) for e, c in zip(effects, changes, strict=True)]
+    pairs = list(zip(effects, targets, strict=True))
+    on_rows = [locator.places(old.grid).read(new.values - old.values) for old, new in pairs]
 
     # The exact sums over all the rows, for each weight and then for each effect.
     of_weights = [*totals.terms, np.zeros_like(formula.weights)]
@@ -132,7 +132,7 @@ def newton_step(
     steps *= min(_STEP_LENGTHS, key=objective)
     shares = steps.T[n_weights:, :, None, None, None]
     moved = [
-        target._replace(values=effect.values + share * change)
-        for effect, target, share, change in zip(effects, targets, shares, changes, strict=True)
+        new._replace(values=old.values + share * (new.values - old.values))
+        for (old, new), share in zip(pairs, shares, strict=True)
     ]
     return formula._replace(weights=formula.weights + steps[:, :n_weights]), moved

@@ -64,7 +64,7 @@ class Refiner:
         order += range(len(formula.features))
         self._ranked = {k: formula.features[k] for k in order}
         columns = (f.column for f in self._ranked.values() if isinstance(f, CategoryFeature))
-        self._categorical = [*dict.fromkeys(columns)]
+        self._categorical = list(dict.fromkeys(columns))
         self._high_cardinality = [
             k for k in self._categorical if has_many_categories(self._table.columns[k])
         ]

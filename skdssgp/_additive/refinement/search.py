@@ -90,8 +90,8 @@ class EffectSearch:
         for column, values in replaced.items():
             self._try(Grid(column), values)
         sizes = {k: len(self._locator.columns[k].categories or ()) for k in columns}
-        crossed = [*replaced][:_MAX_COLUMNS]
-        features = [*self._cuts][:_MAX_PARTNERS]
+        crossed = list(replaced)[:_MAX_COLUMNS]
+        features = list(self._cuts)[:_MAX_PARTNERS]
         partners = [k for k in columns if sizes[k] <= _MAX_LEVELS][:_MAX_PARTNERS]
         grids = [Grid(k, feature=feature) for k, feature in product(crossed, features)]
         # Of two categorical columns, the one with fewer categories is the partner.
@@ -106,10 +106,10 @@ class EffectSearch:
                 # Where a pair of categories shows promise, its effect may vary too.
                 if grid.feature is None:
                     varying = (grid._replace(feature=feature) for feature in features)
-                    grids = [*dict.fromkeys([*grids, *varying])]
+                    grids = list(dict.fromkeys([*grids, *varying]))
             if (len(self.effects), len(grids)) == before:
                 return
-            for grid in [*self.effects]:
+            for grid in list(self.effects):
                 self._try(grid)
 
     def _with_knots(self, grid: Grid, n_knots: int) -> Grid:

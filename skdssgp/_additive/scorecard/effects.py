@@ -114,7 +114,8 @@ class AdditiveModel:
             cuts = round_cuts(values[~np.isin(values, codes)], column.kind, _N_CANDIDATES)
             edges = sorted(steps.union(map(Edge, cuts)))
             bins = Intervals(k, tuple(edges))
-            ends_at_step = np.array([*(edge in steps for edge in edges), False, False])
+            # The last interval and the bin of missing cells end at no edge.
+            ends_at_step = np.array([edge in steps for edge in edges] + [False, False])
         # A mean is taken about one cell of the bin, so that a flat effect stays exactly flat.
         places = bins.places(cells)
         examples = effect_of(bins.examples())

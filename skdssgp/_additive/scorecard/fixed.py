@@ -54,15 +54,18 @@ def _with_categories(model: Model, k: int, column: Column) -> Model:
     """Return the model that knows more categories of a column, and takes them as unseen ones."""
     old_codes = [model.columns[k].index.code(label) for label in column.categories or ()]
 
-    def extended(f: Feature) -> Feature:
-        if not isinstance(f, CategoryFeature) or f.column != k:
-            return f
-        values = tuple(f.values[code] if code >= 0 else f.unseen for code in old_codes)
-        shares = [f.shares[code] if code >= 0 else 0.0 for code in old_codes] if f.shares else []
-        return replace(f, values=values, shares=(*shares, *f.shares[-2:]))
+    def extended(feature: Feature) -> Feature:
+        if not isinstance(feature, CategoryFeature) or feature.column != k:
+            return feature
+        values = tuple(feature.values[code] if code >= 0 else feature.unseen for code in old_codes)
+        shares = feature.shares
+        if shares:  # of which the last two are those of missing and unseen cells
+            shares = tuple(shares[code] if code >= 0 else 0.0 for code in old_codes) + shares[-2:]
+        return replace(feature, values=values, shares=shares)
 
     functions = tuple(
-        replace(f, features=tuple(map(extended, f.features))) for f in model.functions
+        replace(function, features=tuple(map(extended, function.features)))
+        for function in model.functions
     )
     columns = (*model.columns[:k], column, *model.columns[k + 1 :])
     return replace(model, columns=columns, functions=functions)

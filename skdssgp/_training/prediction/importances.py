@@ -13,6 +13,8 @@ from .predictor import Predictor
 
 # Operations that may be spent in all, so that large models get fewer rows.
 _MAX_WORK = 2**26
+# Even the largest model is measured on this many rows.
+_MIN_ROWS = 64
 # The cells and predictions of one batch, which should stay in the cache.
 _BATCH_CELLS = 2**16
 
@@ -32,7 +34,8 @@ def permutation_importances(
     table = problem.table
     columns = np.array(used, np.int64)
     rng = np.random.default_rng(0)
-    sample = problem.sample(int(np.clip(_MAX_WORK // (len(used) * cost + 1), 64, max_rows)), rng)
+    affordable = _MAX_WORK // (len(used) * cost + 1)
+    sample = problem.sample(min(max(affordable, _MIN_ROWS), max_rows), rng)
     order = rng.permutation(len(sample.rows))
     cells = table.cells(sample.rows[order], columns)
     places = np.zeros(len(table.columns), np.int64)
@@ -64,6 +67,7 @@ def model_importances(model: Model, problem: Problem, max_rows: int) -> tuple[fl
             return predictions(scores, model.link)[None, None]
         return probabilities(scores).T[None]
 
-    used = model.used_columns
-    (importances,) = permutation_importances(predict, predictor.cost, used, problem, max_rows)
+    (importances,) = permutation_importances(
+        predict, cost=predictor.cost, used=model.used_columns, problem=problem, max_rows=max_rows
+    )
     return tuple(importances.tolist())

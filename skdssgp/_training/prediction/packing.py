@@ -10,7 +10,7 @@ from ..._data import Table, Window
 from ..._kernels.lanes import WIDTH
 from ..._kernels.layout import CATEGORY, FEATURE, MISSING, NUMERIC, FlatCells
 from ..._kernels.loading import load_features
-from ..._model.features import CategoryFeature, Feature, MissingFeature
+from ..._model.features import CategoryFeature, Feature, MissingFeature, NumericFeature
 from ..._utils.typing import Floats32, Indices
 
 
@@ -48,18 +48,19 @@ class PackedFeatures:
         lookups = [np.empty(0)]
         n_values = 0
         # The fields of `FEATURE` are kind, first, count, fill, low, high, centre and scale.
-        for f in features:
-            if isinstance(f, CategoryFeature):
-                records.append((CATEGORY, n_values, len(f.values), f.missing, 0, 0, f.unseen, 1))
-                lookups.append(f.lookup)
-                n_values += len(f.values)
-            elif isinstance(f, MissingFeature):
-                records.append((MISSING, 0, 0, f.missing, 0, 0, f.present, 1))
-            else:
-                records.append((NUMERIC, 0, 0, f.fill, f.low, f.high, f.centre, f.scale))
+        for feature in features:
+            match feature:
+                case NumericFeature(_, fill, low, high, centre, scale):
+                    records.append((NUMERIC, 0, 0, fill, low, high, centre, scale))
+                case CategoryFeature(_, values, missing, unseen):
+                    records.append((CATEGORY, n_values, len(values), missing, 0, 0, unseen, 1))
+                    lookups.append(feature.lookup)
+                    n_values += len(values)
+                case MissingFeature():
+                    records.append((MISSING, 0, 0, feature.missing, 0, 0, feature.present, 1))
         self.features = np.array(records, FEATURE)
         self.lookup = np.concatenate(lookups)
-        self.columns = np.array([f.column for f in features], np.int64)
+        self.columns = np.array([feature.column for feature in features], np.int64)
 
     def values(self, table: Table, rows: Indices, n_spare: int = 0) -> Floats32:
         """Return the features by feature and row, and after them room for ``n_spare`` more."""

@@ -87,6 +87,8 @@ class PackedFunction:
             terms.append((len(steps), function.vote or as_input in read, bool(factors)))
         self.steps = np.array(steps, STEP)
         self.terms = np.array(terms, TERM)
+        # A rough count of the operations for one row.
+        self.cost = len(steps) + 8 * len(function.features)
         if weights is None:
             weights = [(function.intercept, *function.weights)]
         weights = np.array(weights, float)
@@ -139,17 +141,23 @@ class PackedFunction:
         return result
 
 
+def weight_matrix(model: Model) -> Floats:
+    """Return a row for each function of a model with shared terms: its intercept and weights."""
+    return np.array([(function.intercept, *function.weights) for function in model.functions])
+
+
 class Predictor:
     """A model's packed functions. ``cost`` is a rough count of the operations for one row."""
 
     def __init__(self, model: Model) -> None:
-        weights = [(f.intercept, *f.weights) for f in model.functions] if model.shared else None
-        self.functions = [PackedFunction(f, weights=weights) for f in model.distinct_functions]
+        weights = weight_matrix(model) if model.shared else None
+        self.functions = [
+            PackedFunction(function, weights=weights) for function in model.distinct_functions
+        ]
         self.model = model
         self._offset = Offset.of(model)
         self.used_columns = model.used_columns
-        self._n_scores = len(model.functions)
-        self.cost = sum(len(f.steps) + 8 * len(f.inputs.features) for f in self.functions)
+        self.cost = sum(packed.cost for packed in self.functions)
         self.cost += sum(len(function.programs) + 50 for function in model.functions)
 
     def offsets(self, table: Table) -> Floats | float:
@@ -171,9 +179,10 @@ class Predictor:
         return predictions(scores, model.link)
 
     def _scores(self, table: Table) -> Floats:
-        scores = np.empty((table.n_rows, self._n_scores))
+        n_scores = len(self.model.functions)
+        scores = np.empty((table.n_rows, n_scores))
         for k, packed in enumerate(self.functions):
             calibration = packed.function.calibration
             for chunk, raw, _ in packed.stream(table):
                 scores[chunk, k : k + len(raw)] = (calibration(raw) if calibration else raw).T
-        return scores[:, 0] if self._n_scores == 1 else scores
+        return scores[:, 0] if n_scores == 1 else scores

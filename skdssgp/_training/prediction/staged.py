@@ -12,8 +12,11 @@ from .predictor import PackedFunction
 
 def term_values(model: Model, table: Table) -> Floats:
     """Return the output of each of the model's programs, by program and row."""
-    packed = (PackedFunction(f, len(f.programs)) for f in model.distinct_functions)
-    return np.vstack([function.outputs(table) for function in packed])
+    outputs = [
+        PackedFunction(function, len(function.programs)).outputs(table)
+        for function in model.distinct_functions
+    ]
+    return np.vstack(outputs)
 
 
 class StagedPredictor:
@@ -25,7 +28,7 @@ class StagedPredictor:
             matrix[:, : stage.shape[1]] = stage
         self._shape = weights.shape[:2]
         self._packed = PackedFunction(function, weights=weights.reshape(-1, weights.shape[2]))
-        self.cost = len(self._packed.steps) + 8 * len(function.features) + weights.size // 8
+        self.cost = self._packed.cost + weights.size // 8
 
     def scores(self, table: Table) -> Floats:
         """Return the scores by stage, output and row."""

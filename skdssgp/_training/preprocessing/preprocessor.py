@@ -114,11 +114,11 @@ class Preprocessor:
             tiers = [self._encoder.in_tiers(k, c, max_named, min_rows) for c in classes]
             # Every class's first tier comes before any class's second.
             encoded += filter(None, chain.from_iterable(zip_longest(*tiers)))
-        copies = [
-            uncentred(f, self._clip)
-            for f in (self._numeric if with_uncentred else ())
-            if isinstance(f, NumericFeature) and self.table.columns[f.column].kind is Kind.NUMBER
-        ]
+        copies = []
+        for feature in self._numeric:
+            is_number = self.table.columns[feature.column].kind is Kind.NUMBER
+            if with_uncentred and is_number and isinstance(feature, NumericFeature):
+                copies.append(uncentred(feature, self._clip))
         earlier = [feature for start in warm_starts for feature in start.features]
         output = self._output(0, encoded, copies, earlier)
         self._warn_of_left_out()

@@ -28,7 +28,8 @@ def _round_scale(scale: float) -> float:
 def round_range(low: float, high: float, kind: Kind) -> tuple[float, float]:
     """Return a range that is a little wider, whose ends are round numbers and no row's cells."""
     width = high - low
-    if kind.is_temporal and (unit := round_unit(width / 10)):
+    unit = round_unit(width / 10) if kind.is_temporal else None
+    if unit:
         return float(math.floor(low / unit) * unit), float(math.ceil(high / unit) * unit)
     least = float(coarse(low, width, np.floor))
     most = float(coarse(high, width, np.ceil))

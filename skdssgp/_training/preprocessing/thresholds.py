@@ -16,6 +16,8 @@ from .problem import Problem
 MAX_CUTS = 255
 # The most rows from which they are chosen.
 _CUT_SAMPLE = 50_000
+# Numbers that differ by a smaller share may be equal, or in another order, in float32.
+_RESOLUTION = 1e-6
 
 
 def cuts_between(
@@ -48,7 +50,7 @@ def _cuts(values: Floats, centre: float, scale: float, kind: Kind | None, max_cu
     distinct, counts = np.unique(values, return_counts=True)
     # Neighbours that float32 cannot tell apart have no threshold between them.
     scaled = (distinct - centre) / scale
-    gaps = np.flatnonzero(np.diff(scaled) > 1e-6 * np.abs(scaled[1:]) + 1e-30)
+    gaps = np.flatnonzero(np.diff(scaled) > _RESOLUTION * np.abs(scaled[1:]) + 1e-30)
     if not len(gaps):
         return np.empty(0)
     # Each threshold is the roundest number in a stretch of neighbouring gaps.
@@ -59,11 +61,12 @@ def _cuts(values: Floats, centre: float, scale: float, kind: Kind | None, max_cu
     firsts = np.flatnonzero(np.diff(stretches, prepend=-1))
     lasts = np.append(firsts[1:], len(gaps)) - 1
     cuts = _roundest(distinct[gaps[firsts]], distinct[gaps[lasts] + 1], kind)
+    # A threshold that is too near one of the values around it moves between them.
     places = gaps[np.clip(distinct[gaps].searchsorted(cuts, "right") - 1, firsts, lasts)]
     below = distinct[places]
     above = distinct[places + 1]
     with np.errstate(over="ignore"):
-        margin = 1e-6 * np.maximum(np.abs(cuts - centre), np.minimum(above - below, scale))
+        margin = _RESOLUTION * np.maximum(np.abs(cuts - centre), np.minimum(above - below, scale))
         is_tie = (cuts == below) & (cuts % 1 == 0) & (kind is not None)
         # A lone wide gap is better cut in its middle.
         is_tie &= (firsts < lasts) | (above - below <= 1) | (cuts == 0)
@@ -100,7 +103,8 @@ def candidate_thresholds(
         match feature:
             case NumericFeature(k, fill, low, high, centre, scale):
                 values = np.where(np.isnan(column), fill, column).clip(low, high)
-                cuts = cuts_between(values, centre, scale, problem.table.columns[k].kind, max_cuts)
+                kind = problem.table.columns[k].kind
+                cuts = cuts_between(values, centre, scale, kind=kind, max_cuts=max_cuts)
             case CategoryFeature(_, codes, missing, unseen):
                 levels = sorted({*codes, *(value for value in (missing, unseen) if value)})
                 cuts = [(a + b) / 2 for a, b in pairwise(levels)]
