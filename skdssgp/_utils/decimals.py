@@ -13,13 +13,17 @@ from .typing import Floats
 _FEWER_DIGITS = np.array([[2], [1], [1], [0]])
 # Numbers that differ by less than this share count as equal up to rounding.
 ROUNDING = 1e-12
-_MAX_WHOLE, _MAX_SIMPLE, _MAX_RECIPROCAL = 1e9, 32, 100
+# A simple fraction is an integer under the first of these limits, a ratio of integers up to the
+# second, or the reciprocal of an integer up to the third.
+_MAX_WHOLE = 1e9
+_MAX_SIMPLE = 32
+_MAX_RECIPROCAL = 100
 
 
 def simple_fraction(value: float, tolerance: float = ROUNDING) -> Fraction | None:
     """Return the integer or the simple fraction that a value equals up to rounding, if any.
 
-    Simple are 1/100 to 1/2, and fractions of numbers up to 32 but for decimals such as 0.3.
+    A fraction such as 3/10 does not count, since it is better written as a decimal.
     """
     if not abs(value) < _MAX_WHOLE:
         return None
@@ -40,15 +44,21 @@ def shortest_between(low: float, high: float) -> float:
     return round(low / 2 + high / 2, -math.floor(math.log10(high / 2 - low / 2)))
 
 
+def _round_by(to_whole: Callable[[Any], Any], values: Any, decimals: Any) -> Any:
+    """Return values rounded by ``to_whole``, each to its own number of decimals."""
+    # Only a whole power of ten is exact, so one of these is 1.
+    up = 10 ** np.maximum(decimals, 0)
+    down = 10 ** np.maximum(-decimals, 0)
+    return to_whole(values * up / down) / up * down
+
+
 def roundest_within(lows: Floats, highs: Floats) -> Floats:
     """Return the decimals of fewest digits from ``lows`` up to but not including ``highs``."""
     middles = lows / 2 + highs / 2
     with np.errstate(all="ignore"):
-        digits = -np.floor(np.log10(highs / 2 - lows / 2)) - _FEWER_DIGITS
-        # Only a whole power of ten is exact, so one of these is 1.
-        up = 10 ** np.maximum(digits, 0)
-        down = 10 ** np.maximum(-digits, 0)
-        options = np.rint(np.array([middles, middles, lows, middles]) * up / down) / up * down
+        decimals = -np.floor(np.log10(highs / 2 - lows / 2)) - _FEWER_DIGITS
+        options = _round_by(np.rint, np.array([middles, middles, lows, middles]), decimals)
+    # The first option that is within the bounds is taken, and the last one if no other is.
     options[-1] = np.where(np.isfinite(options[-1]), options[-1], middles)
     is_within = (lows <= options) & (options < highs)
     is_within[-1] = True
@@ -67,9 +77,7 @@ def coarse(cells: Any, spread: float, to_whole: Callable[[Any], Any] = np.rint) 
     A positive number thus stays positive.
     """
     with np.errstate(all="ignore"):
-        digits = 1 - np.floor(np.log10(np.minimum(np.abs(cells), spread)))
-        up = 10 ** np.maximum(digits, 0)
-        down = 10 ** np.maximum(-digits, 0)
+        decimals = 1 - np.floor(np.log10(np.minimum(np.abs(cells), spread)))
         # A cell that is round already may be a hair off once it is scaled.
-        result = to_whole(np.round(cells * up / down, 9)) / up * down
+        result = _round_by(lambda scaled: to_whole(np.round(scaled, 9)), cells, decimals)
     return np.where(np.isfinite(result), result, cells)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+# The budget, which is 128 MB in float64. Callers ask for a share or a multiple of it.
 MAX_CELLS = 2**24
-# The share of that which stays in the processor's cache from one step to the next.
+# The share of the budget that stays in the processor's cache from one step to the next.
 IN_CACHE = 1 / 64
 
 

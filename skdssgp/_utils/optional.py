@@ -11,7 +11,8 @@ MINIMUM_VERSIONS = {
     "duckdb": "1.4",
     "matplotlib": "3.8.4",
     "onnx": "1.16",
-    "polars": "1.37",  # before it, a query that fails in batches just ends early
+    # Before this release, a query that fails while it is read in batches just ends early.
+    "polars": "1.37",
     "pyarrow": "21",
     "sympy": "1.12.1",
 }
@@ -40,11 +41,11 @@ def check_version(package: str) -> None:
 
 def is_older(package: str, version: str) -> bool:
     """Return whether an imported package is older than a version."""
-    installed, wanted = (
-        [int(part) for part in re.findall(r"\d+", text)]
-        for text in (sys.modules[package].__version__, version)
-    )
-    return installed < wanted
+    return _version_numbers(sys.modules[package].__version__) < _version_numbers(version)
+
+
+def _version_numbers(version: str) -> list[int]:
+    return [int(part) for part in re.findall(r"\d+", version)]
 
 
 def is_instance(value: Any, module: str, name: str) -> bool:

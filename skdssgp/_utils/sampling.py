@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 from .memory import chunks
 from .typing import Floats, Indices
 
-# The rows from which a figure is estimated in a large table: roughly, or to about one per cent.
-SMALL_SAMPLE, MEDIUM_SAMPLE = 2**12, 2**14
+# The rows of a large table from which a figure is estimated roughly.
+SMALL_SAMPLE = 2**12
+# The rows from which it is estimated to about one per cent.
+MEDIUM_SAMPLE = 2**14
 
 
 def subsample_indices(n_rows: int, size: int) -> Indices:
@@ -27,10 +29,10 @@ def row_keys(seed: tuple[int, ...], start: int, n_rows: int) -> Floats:
 def rows_by_rank(groups: NDArray[Any], group: int, ranks: Indices) -> Indices:
     """Return the rows with these ascending ranks within a group, found a chunk at a time."""
     rows = []
-    passed = 0
+    n_passed = 0
     for chunk in chunks(len(groups), 1):
-        own = np.flatnonzero(groups[chunk] == group)
-        first, end = ranks.searchsorted([passed, passed + len(own)])
-        rows.append(own[ranks[first:end] - passed] + chunk.start)
-        passed += len(own)
+        members = np.flatnonzero(groups[chunk] == group)
+        first, end = ranks.searchsorted([n_passed, n_passed + len(members)])
+        rows.append(members[ranks[first:end] - n_passed] + chunk.start)
+        n_passed += len(members)
     return np.concatenate(rows)

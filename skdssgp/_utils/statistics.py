@@ -10,28 +10,33 @@ from .typing import Floats, Floats32
 
 
 def mean_and_spread(y: Floats, weights: Floats32 | None) -> tuple[float, float]:
-    """Return the weighted mean and standard deviation; 1 for that of a constant."""
-    mean = float(np.average(y, weights=weights))
-    # Scaled first, so that the squares of tiny values do not vanish.
-    reach = float(np.abs(y - mean).max())
+    """Return the weighted mean and standard deviation. The latter is 1 for a constant."""
     if y.min() == y.max():
         return float(y[0]), 1.0
-    return mean, reach * math.sqrt(np.average(((y - mean) / reach) ** 2, weights=weights)) or reach
+    mean = float(np.average(y, weights=weights))
+    # The deviations are scaled first, so that the squares of tiny ones do not vanish.
+    reach = float(np.abs(y - mean).max())
+    spread = reach * math.sqrt(np.average(((y - mean) / reach) ** 2, weights=weights))
+    return mean, spread or reach
 
 
 def winsorised(y: Floats) -> Floats:
     """Return the values, clipped at ten times their interdecile range from the median."""
     low, median, high = np.quantile(y[subsample_indices(len(y), 10_000)], [0.1, 0.5, 0.9])
-    return y.clip(median - 10 * (high - low), median + 10 * (high - low)) if high > low else y
+    reach = 10 * (high - low)
+    return y.clip(median - reach, median + reach) if high > low else y
 
 
 def least_rows(sampled: Floats, estimated: Floats, variance: Floats) -> Floats:
-    """Return a bound on a count of rows: its estimate less three standard errors, or those seen."""
+    """Return a lower bound on a count of rows that is estimated from a sample.
+
+    It is the estimate less three standard errors, but no less than the count in the sample.
+    """
     return np.maximum(sampled, estimated - 3 * np.sqrt(np.maximum(variance, 0)))
 
 
 def chance_gain(n_tried: int) -> float:
-    """Return about the largest of so many score statistics, if all their candidates are noise."""
+    """Return about the largest score statistic among ``n_tried`` candidates that are all noise."""
     return 2 * math.log(n_tried + 1)
 
 

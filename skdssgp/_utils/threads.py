@@ -1,4 +1,4 @@
-"""Applying a function to a long sequence in threads: some that are given, or the job's own."""
+"""Applying a function to a long sequence in threads."""
 
 import sys
 from collections import deque
@@ -36,7 +36,7 @@ def map_in_threads(
 
 @contextmanager
 def using_threads(n_threads: int) -> Iterator[None]:
-    """Let `shared_out` use so many threads, when this one calls it."""
+    """Within this context, `shared_out` uses ``n_threads`` when the current thread calls it."""
     token = _N_THREADS.set(n_threads)
     try:
         yield
@@ -45,11 +45,12 @@ def using_threads(n_threads: int) -> Iterator[None]:
 
 
 def shared_out(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Yield the results in order, from the threads that this step of a fit may use."""
-    return map_in_threads(function, items, min(_N_THREADS.get(), length_hint(items, sys.maxsize)))
+    """Yield the results in order, computed by as many threads as `using_threads` allows."""
+    n_threads = min(_N_THREADS.get(), length_hint(items, sys.maxsize))
+    return map_in_threads(function, items, n_threads)
 
 
 def by_parts(function: Callable[[slice], Result], n_rows: int) -> list[Result]:
     """Return the results for consecutive slices of rows, which do not depend on the threads."""
     parts = [slice(first, first + _PART_ROWS) for first in range(0, n_rows, _PART_ROWS)]
-    return [*shared_out(function, parts)]
+    return list(shared_out(function, parts))

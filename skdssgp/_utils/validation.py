@@ -15,7 +15,7 @@ _NUMBERS = (float, int, np.floating, np.integer)
 
 
 def is_list(value: Any) -> bool:
-    """Return whether a parameter lists things, as a text or a dict does not."""
+    """Return whether a value is a collection of items, other than a text or a dict."""
     return isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping)
 
 
@@ -48,8 +48,9 @@ def check_flag(name: str, value: Any) -> None:
 
 def checked_names(name: str, value: Any) -> list[str]:
     """Return one name, a sequence of names or None as a list, and raise for anything else."""
-    names = [] if value is None else value
-    names = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    if value is None:
+        return []
+    names = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
     if not all(isinstance(item, str) and item for item in names):
         raise ValueError(f"{name} must be a name or a sequence of names; got {value!r}.")
     return names
