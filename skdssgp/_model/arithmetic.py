@@ -48,20 +48,23 @@ def _steps(program: Program, inputs: Mapping[int, Any]) -> Iterator[tuple[int, A
     """Yield the register that each instruction writes, and what it writes there."""
     registers: list[Any] = [0.0] * N_REGISTERS
     for op, target, source, constant in program.instructions:
-        v = registers[source] if source < N_REGISTERS else inputs[source - N_REGISTERS]
-        registers[target] = OPERATORS[op].formula(ArrayArithmetic, registers[target], v, constant)
+        operand = registers[source] if source < N_REGISTERS else inputs[source - N_REGISTERS]
+        formula = OPERATORS[op].formula
+        registers[target] = formula(ArrayArithmetic, registers[target], operand, constant)
         yield target, registers[target]
 
 
 @np.errstate(all="ignore")
 def run_program(program: Program, inputs: Mapping[int, Any]) -> Any:
     """Return a program's output on arrays of its inputs. An overflow makes it infinite or NaN."""
-    return dict(_steps(program, inputs)).get(0, 0.0)
+    final_registers = dict(_steps(program, inputs))
+    return final_registers.get(0, 0.0)
 
 
 @np.errstate(all="ignore")
 def largest_value(program: Program, inputs: Mapping[int, Any]) -> float:
-    """Return the greatest size of the numbers that a program holds, reads or computes."""
-    values = [i.constant for i in program.instructions] + [inputs[k] for k in program.inputs]
+    """Return the largest absolute value of the numbers that a program holds, reads or computes."""
+    values = [instruction.constant for instruction in program.instructions]
+    values += [inputs[k] for k in program.inputs]
     values += [result for _, result in _steps(program, inputs)]
-    return float(np.max([np.abs(own).max() for own in values], initial=0.0))
+    return float(np.max([np.abs(value).max() for value in values], initial=0.0))

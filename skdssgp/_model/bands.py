@@ -6,7 +6,7 @@ import numpy as np
 
 from .._utils.typing import Floats, Indices
 
-# Many rows may have an edge's very score, which a pipeline's steps can change by rounding.
+# Many rows may score exactly an edge, and a pipeline's rounding must not move them past it.
 _SLACK = 1e-9
 
 

@@ -5,7 +5,7 @@ Every cell is in exactly one bin, and the last bin is that of missing cells.
 
 import math
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -31,7 +31,7 @@ class Edge(NamedTuple):
     @classmethod
     def around(cls, value: float) -> tuple[Self, Self]:
         """Return the two edges between which there is only this value."""
-        return cls(value, False), cls(value, True)
+        return cls(value, is_closed=False), cls(value, is_closed=True)
 
 
 def _edge_text(value: float, kind: Kind) -> str:
@@ -43,11 +43,13 @@ def _edge_text(value: float, kind: Kind) -> str:
 
 def _interval_text(low: Edge, high: Edge, kind: Kind) -> str:
     """Return an interval as ``pd.cut`` writes it, or the one boolean that it has."""
-    has_false, has_true = (low.last < x <= high.last for x in (0, 1))
+    has_false = low.last < 0 <= high.last
+    has_true = low.last < 1 <= high.last
     if kind is Kind.BOOLEAN and has_false != has_true:
         return str(has_true)
-    opening = "[("[low.is_closed]
-    closing = ")]"[high.is_closed]
+    # An edge that closes one interval is outside the next.
+    opening = "(" if low.is_closed else "["
+    closing = "]" if high.is_closed else ")"
     return f"{opening}{_edge_text(low.value, kind)}, {_edge_text(high.value, kind)}{closing}"
 
 
@@ -74,12 +76,13 @@ class Intervals:
     def labels(self, column: Column) -> list[str]:
         """Return the text of each bin."""
         ends = Edge(-math.inf), *self.edges, Edge(math.inf, is_closed=False)
-        return [*(_interval_text(*pair, column.kind) for pair in pairwise(ends)), "missing"]
+        intervals = [_interval_text(low, high, column.kind) for low, high in pairwise(ends)]
+        return [*intervals, "missing"]
 
     def merged(self, keys: NDArray[Any]) -> tuple[Self, Indices]:
         """Return the bins with neighbours of equal key joined, and the new place of each."""
         differs = keys[:-2] != keys[1:-1]
-        edges = tuple(edge for edge, own in zip(self.edges, differs, strict=True) if own)
+        edges = tuple(compress(self.edges, differs))
         return replace(self, edges=edges), np.cumsum([0, *differs, 1])
 
 
@@ -122,10 +125,11 @@ class Groups:
 
         Of ordered groups only neighbours are joined. Others are put in the order of their keys.
         """
-        named = keys[:-2]
+        group_keys = keys[:-2]
         if self.is_ordered:
-            named = np.cumsum(named != np.roll(named, 1))
-        distinct, places = np.unique_inverse(named)
+            # Each run of equal keys gets a key of its own.
+            group_keys = np.cumsum(group_keys != np.roll(group_keys, 1))
+        distinct, places = np.unique_inverse(group_keys)
         members: list[list[int]] = [[] for _ in distinct]
         for place, codes in zip(places.tolist(), self.groups, strict=True):
             members[place] += codes
@@ -133,15 +137,15 @@ class Groups:
         return replace(self, groups=groups), np.array([*places, len(groups), len(groups) + 1], int)
 
     def naming_all(self) -> tuple[Self, Indices]:
-        """Return the bins with a last group of any known categories that "other" has.
+        """Return the bins with one more group, for any known categories that fall in "other".
 
-        Also returns which of the present bins each new one is, or is part of.
+        Also return, for each new bin, the old bin that held its cells.
         """
         places = np.arange(len(self))
-        if not (rest := sorted(set(range(self.n_categories)).difference(*self.groups))):
+        rest = sorted(set(range(self.n_categories)).difference(*self.groups))
+        if not rest:
             return self, places
-        whole = replace(self, groups=(*self.groups, tuple(rest)))
-        return whole, np.insert(places, -2, places[-2])
+        return replace(self, groups=(*self.groups, tuple(rest))), np.insert(places, -2, places[-2])
 
 
 Bins = Intervals | Groups

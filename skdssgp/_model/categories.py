@@ -17,7 +17,9 @@ from typing import Any
 import numpy as np
 
 # The codes of cells that are not one known category.
-UNSEEN, MISSING, AMBIGUOUS = -1, -2, -3
+UNSEEN = -1
+MISSING = -2
+AMBIGUOUS = -3
 
 # The texts that are numbers, in the syntax that Python, DuckDB and PostgreSQL share. The bounds
 # keep them within float64.
@@ -29,7 +31,8 @@ BOOLEAN_WORDS = {
     **dict.fromkeys(("false", "no", "f", "n"), False),
 }
 # From these sizes on, float32 and float64 skip integers.
-FLOAT32_INTEGERS, FLOAT64_INTEGERS = 2**24, 2**53
+FLOAT32_INTEGERS = 2**24
+FLOAT64_INTEGERS = 2**53
 
 NUMBER_TYPES = (numbers.Real, np.bool_, Decimal)
 _NUMBER = re.compile(NUMBER_PATTERN)
@@ -71,10 +74,6 @@ def to_float32(number: float) -> float:
     return float(np.float32(number)) if abs(number) < FLOAT32_INTEGERS else number
 
 
-def _cases(word: str) -> tuple[str, str, str]:
-    return word, word.title(), word.upper()
-
-
 def folded(text: str) -> str:
     """Return a text in lower case, without its outer spaces."""
     return text.strip(" ").lower()
@@ -82,16 +81,18 @@ def folded(text: str) -> str:
 
 def _other_spellings(text: str) -> Iterator[str]:
     """Yield the ways in which readers respell a padded or accented text, an interval or a date."""
-    yield (text := text.strip(" "))
+    text = text.strip(" ")
+    yield text
     if not text.isascii():
         yield from (unicodedata.normalize(form, text) for form in ("NFC", "NFD"))
     if match := _INTERVAL.fullmatch(text):
         opening, left, right, closing = match.groups()
         # pandas prints whole edges as floats if any cell is missing. Arrow drops the brackets.
         brackets = ["(]", "[)", "()", "[]"] if closing == "}" else [opening + closing]
-        for a, b in product(_edge_spellings(left), _edge_spellings(right)):
-            yield f"{{'left': {a}, 'right': {b}}}"
-            yield from (f"{pair[0]}{a}, {b}{pair[1]}" for pair in brackets)
+        for low, high in product(_edge_spellings(left), _edge_spellings(right)):
+            yield f"{{'left': {low}, 'right': {high}}}"
+            for pair in brackets:
+                yield f"{pair[0]}{low}, {high}{pair[1]}"
     elif match := _TIMESTAMP.fullmatch(text):
         day = match[1]
         time = match[2] or "00:00:00"
@@ -102,6 +103,7 @@ def _other_spellings(text: str) -> Iterator[str]:
 
 
 def _edge_spellings(edge: str) -> list[str]:
+    """Return the edge of an interval both as an integer and as a float, if it is whole."""
     whole = edge.removesuffix(".0")
     return [whole, whole + ".0"] if whole.lstrip("-").isdigit() else [edge]
 
@@ -130,50 +132,64 @@ class CategoryIndex:
     """
 
     def __init__(self, categories: Sequence[str] | Sequence[float]) -> None:
-        texts = {c: code for code, c in enumerate(categories) if isinstance(c, str)}
-        values = [(n, code) for code, c in enumerate(categories) if (n := number_in(c)) is not None]
-        words = [
-            (BOOLEAN_WORDS[word], code)
-            for text, code in texts.items()
-            if (word := text.strip().lower()) in BOOLEAN_WORDS
-        ]
-        truths = [*words, *((bool(n), code) for n, code in values if n in (0, 1))]
+        # These are the categories that are texts, numbers and booleans, each with its code.
+        texts = {}
+        values = []
+        truths = []
+        for code, category in enumerate(categories):
+            if isinstance(category, str):
+                texts[category] = code
+                if (word := category.strip().lower()) in BOOLEAN_WORDS:
+                    truths.append((BOOLEAN_WORDS[word], code))
+            if (number := number_in(category)) is not None:
+                values.append((number, code))
+                if number in (0, 1):
+                    truths.append((bool(number), code))
+
         by_truth = _unambiguous(truths)
         self.booleans = by_truth.get(False, UNSEEN), by_truth.get(True, UNSEEN)
-
         self.numbers: dict[float, int] = _unambiguous(values)
-        if min(self.booleans) >= 0:  # SQLite keeps booleans as 0 and 1
+        if min(self.booleans) >= 0:
+            # SQLite keeps booleans as 0 and 1.
             self.numbers = dict(enumerate(self.booleans)) | self.numbers
-        self.fractions = _unambiguous((r, code) for n, code in values if (r := to_float32(n)) % 1)
+        rounded = [(to_float32(n), code) for n, code in values]
+        self.fractions = _unambiguous((n, code) for n, code in rounded if n % 1)
+
         large = [(int(n), code) for n, code in values if abs(n) >= FLOAT32_INTEGERS and not n % 1]
         in_float32 = all(abs(n) < 1e38 and int(np.float32(n)) == n for n, _ in large)
         in_float64 = all(abs(n) <= FLOAT64_INTEGERS for n, _ in large)
         self.float32_limit = math.inf if in_float32 else FLOAT32_INTEGERS
         self.float64_limit = math.inf if in_float64 else FLOAT64_INTEGERS
 
-        # "y" or "f" may be a code like any other, unless the whole column is yes and no.
-        known_words = BOOLEAN_WORDS if len(truths) == len(categories) else ("true", "false")
-        rounded = [n for n, _ in large if self.float64_limit <= abs(n) < 1e308]
         aliases = [
-            *((other, code) for text, code in texts.items() for other in _other_spellings(text)),
-            *((str(n), code) for n, code in large if abs(n) >= FLOAT64_INTEGERS),
-            *((repr(float(n)), AMBIGUOUS) for n in rounded),
-            *(
-                (text, by_truth[BOOLEAN_WORDS[word]])
-                for word in known_words
-                if BOOLEAN_WORDS[word] in by_truth
-                for text in _cases(word)
-            ),
+            (other, code) for text, code in texts.items() for other in _other_spellings(text)
         ]
+        aliases += [(str(n), code) for n, code in large if abs(n) >= FLOAT64_INTEGERS]
+        for n, _ in large:
+            if self.float64_limit <= abs(n) < 1e308:
+                aliases.append((repr(float(n)), AMBIGUOUS))
+        # "y" or "f" may be a code like any other, unless the whole column is yes and no.
+        for word in BOOLEAN_WORDS if len(truths) == len(categories) else ("true", "false"):
+            if BOOLEAN_WORDS[word] in by_truth:
+                for text in word, word.title(), word.upper():
+                    aliases.append((text, by_truth[BOOLEAN_WORDS[word]]))
         self.texts = dict.fromkeys(MISSING_TEXTS, MISSING) | _unambiguous(aliases) | texts
-        self.caseless = _unambiguous((folded(t), code) for t, code in texts.items() if t.strip(" "))
+        self.caseless = _unambiguous(
+            (folded(text), code) for text, code in texts.items() if text.strip(" ")
+        )
 
     def in_other_cases(self, texts: Iterable[str]) -> dict[str, int]:
-        """Return the usual letter cases of some texts with their codes, as not all exports fold."""
-        trimmed = [text.strip(" ") for text in texts]
-        changes = str.lower, str.upper, str.title, str.capitalize
-        cases = (change(text) for text in trimmed for change in changes)
-        return {text: code for text in cases if (code := self.code(text)) != UNSEEN}
+        """Return the usual letter cases of some texts with their codes.
+
+        They serve the exports that cannot change the case of a cell.
+        """
+        codes = {}
+        for text in texts:
+            text = text.strip(" ")
+            for cased in text.lower(), text.upper(), text.title(), text.capitalize():
+                if (code := self.code(cased)) != UNSEEN:
+                    codes[cased] = code
+        return codes
 
     def code(self, cell: Any) -> int:
         """Return the index of the cell's category, or `UNSEEN`, `MISSING` or `AMBIGUOUS`."""
@@ -183,13 +199,17 @@ class CategoryIndex:
             return MISSING
         if isinstance(cell, bool | np.bool_):
             return self.booleans[bool(cell)]
-        if isinstance(cell, str) or (number := number_in(cell)) is None or abs(number) == math.inf:
+        number = None if isinstance(cell, str) else number_in(cell)
+        if number is None or abs(number) == math.inf:
             text = spelling(cell)
             code = self.texts.get(text, self.texts.get(text.strip(" "), UNSEEN))
             if code == UNSEEN:
                 code = self.caseless.get(folded(text), UNSEEN)
-            if code != UNSEEN or (number := number_in(text)) is None:
+            if code != UNSEEN:
                 return code
+            number = number_in(text)
+            if number is None:
+                return UNSEEN
         limit = self.float32_limit if isinstance(cell, np.float32) else self.float64_limit
         if isinstance(number, float) and abs(number) >= limit:
             return AMBIGUOUS
@@ -197,5 +217,5 @@ class CategoryIndex:
 
     @property
     def float64_numbers(self) -> dict[float, int]:
-        """``numbers`` for those who parse a float64. Larger integers are among the ``texts``."""
+        """The ``numbers`` that a float64 can tell apart. Larger integers are among ``texts``."""
         return {float(n): code for n, code in self.numbers.items() if abs(n) < self.float64_limit}

@@ -1,4 +1,4 @@
-"""The constraints that a sum of terms was fitted under."""
+"""The constraints that a weighted sum of terms was fitted under."""
 
 from collections.abc import Iterable, Mapping, Set
 from typing import NamedTuple, Self
@@ -7,7 +7,7 @@ from .features import Column
 
 
 class Turn(NamedTuple):
-    """The ``value`` of a column at which the score has a peak, of ``sign`` 1, or a valley."""
+    """The ``value`` of a column at which the score has a peak (``sign`` 1) or a valley (-1)."""
 
     column: int
     value: float
@@ -26,7 +26,8 @@ class Constraints(NamedTuple):
     reads at most ``max_columns`` columns, which are all in one of the ``groups`` or in none.
 
     Each of the ``special_codes`` is a column and a value that stands outside its order. Each of
-    the ``orders`` is a column of categories and its `Column.order`, in which a turn is a place.
+    the ``orders`` is a column of categories and its `Column.order`. The value of a turn in such a
+    column is a rank in that order.
     """
 
     rising: tuple[int, ...] = ()
@@ -66,16 +67,17 @@ class Constraints(NamedTuple):
         )
 
     def mirrored(self) -> Self:
-        """Return the constraints that these are for minus the score."""
+        """Return the same constraints as they apply to the negated score."""
         turns = tuple(turn._replace(sign=-turn.sign) for turn in self.turns)
         return self._replace(rising=self.falling, falling=self.rising, turns=turns)
 
     def with_shapes(self, directions: Mapping[int, int], turns: Iterable[Turn]) -> Self:
-        """Return the constraints with these ``directions`` and turns beside their own."""
-        known = sorted((self.directions | dict(directions)).items())
-        rising, falling = (tuple(k for k, own in known if own == sign) for sign in (1, -1))
+        """Return the constraints with these directions and turns added."""
+        signs = sorted({**self.directions, **directions}.items())
         return self._replace(
-            rising=rising, falling=falling, turns=tuple(sorted((*self.turns, *turns)))
+            rising=tuple(k for k, sign in signs if sign == 1),
+            falling=tuple(k for k, sign in signs if sign == -1),
+            turns=tuple(sorted((*self.turns, *turns))),
         )
 
     @property

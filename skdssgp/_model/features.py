@@ -30,7 +30,7 @@ class Kind(Enum):
     NUMBER = "number"
     BOOLEAN = "boolean"
     TEXT = "text"
-    # Since 1970-01-01 00:00: on the wall clock, and in UTC.
+    # Dates count from 1970-01-01 00:00, on the wall clock without a zone, and in UTC with one.
     DATE = "date"
     ZONED = "zoned"
     # A time of day is the duration since midnight.
@@ -107,10 +107,11 @@ class NumericFeature:
     @classmethod
     def unscaled(cls, column: int, fill: float) -> Self:
         """Return the feature that only fills in missing cells."""
-        return cls(column, fill, -LIMIT, LIMIT, 0.0, 1.0)
+        return cls(column, fill, low=-LIMIT, high=LIMIT, centre=0.0, scale=1.0)
 
     def unclipped(self) -> Self:
         """Return the feature with the widest range that the search can compute with."""
+        # These bounds keep both ends, and the distance between them, within float64.
         reach = min(MAX_SCALED * self.scale, 8e307)
         return replace(
             self, low=max(self.centre - reach, -1.7e308), high=min(self.centre + reach, 1.7e308)
@@ -118,6 +119,7 @@ class NumericFeature:
 
     @property
     def is_clipped(self) -> bool:
+        """Whether the range is clearly narrower than that of `unclipped`."""
         return self.is_scaled and self.high / 2 - self.low / 2 < 0.9 * MAX_SCALED * self.scale
 
     @property
@@ -156,15 +158,16 @@ class CategoryFeature:
 
     @cached_property
     def n_named(self) -> int:
-        """How many categories must be named, since their value is not that of unseen ones."""
+        """The number of categories that a formula must name: those unlike the unseen ones."""
         return len(self.values) - self.values.count(self.unseen)
 
     def groups(self) -> dict[float, list[int]]:
         """Return the codes of the named categories by their value, from the highest down."""
-        codes: dict[float, list[int]] = {value: [] for value in sorted(self.values, reverse=True)}
+        groups: dict[float, list[int]] = {value: [] for value in sorted(self.values, reverse=True)}
         for code, value in enumerate(self.values):
-            codes[value].append(code)
-        return {value: own for value, own in codes.items() if value != self.unseen}
+            groups[value].append(code)
+        groups.pop(self.unseen, None)
+        return groups
 
 
 Feature = NumericFeature | MissingFeature | CategoryFeature

@@ -12,7 +12,7 @@ State = TypeVar("State", bound=FittedState)
 def _read_columns(state: FittedState) -> set[int]:
     """Return the columns of the model, of any other formula on its front, and of any card."""
     front = state.front if isinstance(state, SymbolicState) else ()
-    on_front = (f.column for formula in front for f in formula.function.features)
+    on_front = (feature.column for formula in front for feature in formula.function.features)
     return {*state.model.listed_columns, *on_front}
 
 
@@ -22,10 +22,12 @@ def _population(state: CascadeState | SumState, forgotten: set[int]) -> LastPopu
     if not programs:
         return state.population
     features = state.warm_starts[place].features
-    lost = {k for k, f in enumerate(features) if f.column in forgotten}
+    lost = {k for k, feature in enumerate(features) if feature.column in forgotten}
     kept = [k for k, program in enumerate(programs) if lost.isdisjoint(program.inputs)]
     return LastPopulation(
-        place if kept else 0, tuple(programs[k] for k in kept), tuple(fitness[k] for k in kept)
+        place=place if kept else 0,
+        programs=tuple(programs[k] for k in kept),
+        fitness=tuple(fitness[k] for k in kept),
     )
 
 
@@ -37,16 +39,20 @@ def without_unread_cells(state: State) -> State:
     model = state.model
     read = _read_columns(state)
     # Ordered categories come from the column's type, and not from its cells.
-    forgotten = {k for k, c in enumerate(model.columns) if c.categories and not c.order} - read
+    forgotten = {
+        k for k, column in enumerate(model.columns) if column.categories and not column.order
+    } - read
 
-    def emptied(f: Feature) -> Feature:
-        return CategoryFeature(f.column, (), 0.0, 0.0) if f.column in forgotten else f
+    def emptied(feature: Feature) -> Feature:
+        if feature.column in forgotten:
+            return CategoryFeature(feature.column, values=(), missing=0.0, unseen=0.0)
+        return feature
 
     columns = tuple(
         replace(column, categories=()) if k in forgotten else column
         for k, column in enumerate(model.columns)
     )
-    quantiles = tuple(own if k in read else () for k, own in enumerate(model.quantiles))
+    quantiles = tuple(cells if k in read else () for k, cells in enumerate(model.quantiles))
     warm_starts = tuple(
         replace(start, features=tuple(map(emptied, start.features))) for start in state.warm_starts
     )

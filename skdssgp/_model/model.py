@@ -13,6 +13,7 @@ from .card import Card
 from .constraints import UNCONSTRAINED, Constraints
 from .features import Column, Feature, Naming
 from .program import Program
+from .units import on_places
 
 # Closer knots could make a slope overflow.
 LEAST_KNOT_GAP = 1e-100
@@ -38,10 +39,11 @@ class Calibration:
 
 
 class TermSummary(NamedTuple):
-    """A term's size, its training rows that are not zero, and its standard deviation and mean.
+    """A term's size, its ``support``, and its standard deviation and mean on the training rows.
 
-    A model that is older than format 7 has no ``mean``. Some terms that a search has chosen have a
-    ``fingerprint``, by which its training rows can be recognised.
+    The support is the number of rows on which it is not zero. A model that is older than format 7
+    has no ``mean``. Some terms that a search has chosen have a ``fingerprint``, by which its
+    training rows can be recognised.
     """
 
     n_instructions: int
@@ -77,8 +79,8 @@ class DecisionFunction:
 
     @property
     def sizes(self) -> list[int]:
-        """The instructions that each program counts as."""
-        return [own.n_instructions for own in self.summaries] or list(map(len, self.programs))
+        """The size of each program, as a number of instructions."""
+        return [term.n_instructions for term in self.summaries] or list(map(len, self.programs))
 
     @property
     def n_instructions(self) -> int:
@@ -90,17 +92,18 @@ class DecisionFunction:
 
     def pruned(self) -> Self:
         """Return the same function without the programs and features that it does not depend on."""
-        first = len(self.features)
-        needed = {first + p for p, weight in enumerate(self.weights) if weight}
+        # Features and programs are numbered together, as inputs are, with the features first.
+        n_features = len(self.features)
+        needed = {n_features + p for p, weight in enumerate(self.weights) if weight}
         for p in reversed(range(len(self.programs))):
-            if first + p in needed:
+            if n_features + p in needed:
                 needed |= self.programs[p].inputs
-        position = {old: new for new, old in enumerate(sorted(needed))}
-        kept = [k - first for k in position if k >= first]
+        new_number = {old: new for new, old in enumerate(sorted(needed))}
+        kept = [k - n_features for k in new_number if k >= n_features]
         return replace(
             self,
-            features=tuple(self.features[k] for k in position if k < first),
-            programs=tuple(self.programs[p].renumbered(position) for p in kept),
+            features=tuple(self.features[k] for k in new_number if k < n_features),
+            programs=tuple(self.programs[p].renumbered(new_number) for p in kept),
             weights=tuple(self.weights[p] for p in kept),
         )
 
@@ -151,10 +154,12 @@ class Model:
     If it ``is_sum_of_terms``, every program reads only features, and the score is their plain
     weighted sum.
 
-    It has ``quantiles``: for each column that it reads, cells that are spread as in training, with
-    None for a missing one. Its ``bands`` say how its scores were spread. Old models lack both. Only
-    exports have a ``threshold`` in place of zero, and ``imputed`` columns, whose quantiles have a
-    pipeline's fill in place of missing cells.
+    ``quantiles`` has, for each column that the model reads, cells that are distributed as in
+    training, with None for a missing one. ``bands`` has the distribution of the training scores.
+    Old models lack both.
+
+    Only a model that is being exported has a ``threshold`` other than zero, or ``imputed`` columns,
+    whose quantiles have a pipeline's fill in place of missing cells.
 
     If it ``has_offset``, that is its first program, and no cell of the ``required_columns`` may be
     missing or infinite. Under the log link, a prediction takes the score as at most ``max_score``
@@ -205,13 +210,15 @@ class Model:
     @property
     def used_columns(self) -> list[int]:
         """The indices of the columns that the model reads."""
-        return sorted({f.column for function in self.functions for f in function.features})
+        return sorted(
+            {feature.column for function in self.functions for feature in function.features}
+        )
 
     @property
     def listed_columns(self) -> list[int]:
         """The `used_columns`, and any on a card whose bins all have the same points."""
         characteristics = self.card.characteristics if self.card else ()
-        return sorted({*self.used_columns, *(c.bins.column for c in characteristics)})
+        return sorted({*self.used_columns, *(bins.column for bins, _ in characteristics)})
 
     @property
     def class_indices(self) -> range:
@@ -219,18 +226,19 @@ class Model:
         return scored_classes(len(self.classes))
 
     def for_event(self, purpose: str) -> Self:
-        """Return a sum of terms whose second class is its event, or say what ``purpose`` lacks."""
+        """Return the model with its event as the second class. An error names the ``purpose``."""
         if self.link is not Link.LOGIT:
             return self
-        return self if checked_event(self.event, self.classes, purpose) else self.mirrored()
+        event = checked_event(self.event, self.classes, purpose)
+        return self if event == 1 else self.mirrored()
 
     def mirrored(self) -> Self:
         """Return the same sum with its two classes swapped, and so with its score negated."""
         (function,) = self.functions
         weights = tuple(-weight for weight in function.weights)
-        card = self.card and replace(
-            self.card, intercept=-self.card.intercept, slope=-self.card.slope
-        )
+        card = self.card
+        if card:
+            card = replace(card, intercept=-card.intercept, slope=-card.slope)
         return replace(
             self,
             functions=(replace(function, weights=weights, intercept=-function.intercept),),
@@ -245,19 +253,20 @@ class Model:
     def with_card(self, card: Card) -> Self:
         """Return the model whose score is that of a card."""
         constant, terms = card.as_terms()
-        places = {f: place for place, f in enumerate(dict.fromkeys(t.feature for t in terms))}
+        places: dict[Feature, int] = {}
+        programs = tuple(on_places(term.program, [term.feature], places) for term in terms)
         function = DecisionFunction(
-            tuple(places),
-            tuple(term.program.renumbered({0: places[term.feature]}) for term in terms),
-            tuple(card.slope * term.points for term in terms),
-            card.intercept + card.slope * constant,
+            features=tuple(places),
+            programs=programs,
+            weights=tuple(card.slope * term.points for term in terms),
+            intercept=card.intercept + card.slope * constant,
         )
         return replace(self, functions=(function,), card=card)
 
 
 @dataclass(frozen=True)
 class Stage:
-    """One of the nested models inside a sum of terms, with its metrics, which may be NaN.
+    """One of the nested models on a weighted sum's pruning path. Its metrics may be NaN.
 
     For each decision function, ``weights`` has the intercept and then the weights of its first
     programs.
@@ -273,24 +282,22 @@ class Stage:
     def of(cls, model: Model, loss: float, error: float) -> Self:
         """Return the stage that is a whole model, and gives no column any importance."""
         weights = tuple((function.intercept, *function.weights) for function in model.functions)
-        return cls(weights, loss, error, (0.0,) * len(model.columns), model.bands)
+        return cls(weights, loss, error, importances=(0.0,) * len(model.columns), bands=model.bands)
 
     def n_instructions(self, model: Model) -> int:
         """Return the number of instructions that the stage uses of ``model``."""
         pairs = zip(model.distinct_functions, self.weights, strict=False)
-        return sum(sum(f.sizes[: len(own) - 1]) for f, own in pairs)
+        return sum(sum(function.sizes[: len(weights) - 1]) for function, weights in pairs)
 
     def apply_to(self, model: Model) -> Model:
         """Return ``model`` cut down to the stage's programs, with the stage's weights."""
-        cut = [
-            replace(
-                DecisionFunction.of_terms(f.features, f.programs[: len(own) - 1]),
-                summaries=f.summaries[: len(own) - 1],
-            )
-            for f, own in zip(model.distinct_functions, self.weights, strict=False)
-        ]
-        functions = (
-            replace(cut[0 if model.shared else k], intercept=own[0], weights=own[1:])
-            for k, own in enumerate(self.weights)
-        )
+        functions: list[DecisionFunction] = []
+        for function, (intercept, *weights) in zip(model.functions, self.weights, strict=True):
+            n_terms = len(weights)
+            if model.shared and functions:
+                cut = functions[0]
+            else:
+                cut = DecisionFunction.of_terms(function.features, function.programs[:n_terms])
+                cut = replace(cut, summaries=function.summaries[:n_terms])
+            functions.append(replace(cut, intercept=intercept, weights=tuple(weights)))
         return replace(model, functions=tuple(functions), bands=self.bands)

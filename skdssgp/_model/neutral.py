@@ -29,27 +29,33 @@ def neutral_factor(instruction: Instruction, features: Sequence[Feature]) -> Neu
     """Return the instruction's factor for a neutral cell, or None if it needs none of its own."""
     if instruction.op not in WITH_THRESHOLD:
         return None
-    f = operand_feature(instruction, features)
-    if not isinstance(f, CategoryFeature) or not f.shares or (f.missing and f.unseen):
+    feature = operand_feature(instruction, features)
+    if not isinstance(feature, CategoryFeature) or not feature.shares:
         return None
-    factors = _factors(instruction, np.array([*f.values, f.missing, f.unseen, 0.0]))
-    mean = math.fsum(factors[:-1] * f.shares) / math.fsum(f.shares)
-    return NeutralFactor(float(factors[-1]), significant(mean - factors[-1], 3))
+    if feature.missing and feature.unseen:
+        return None
+    values = np.array([*feature.values, feature.missing, feature.unseen, 0.0])
+    factors = _factors(instruction, values)
+    at_zero = float(factors[-1])
+    mean = math.fsum(factors[:-1] * feature.shares) / math.fsum(feature.shares)
+    return NeutralFactor(at_zero, correction=significant(mean - at_zero, digits=3))
 
 
 def factor_table(instruction: Instruction, features: Sequence[Feature]) -> CategoryFeature | None:
     """Return the factor of each category, if the instruction has a threshold on categories."""
-    f = operand_feature(instruction, features)
-    if instruction.op not in WITH_THRESHOLD or not isinstance(f, CategoryFeature):
+    feature = operand_feature(instruction, features)
+    if instruction.op not in WITH_THRESHOLD or not isinstance(feature, CategoryFeature):
         return None
-    values = np.array([*f.values, f.missing, f.unseen])
+    values = np.array([*feature.values, feature.missing, feature.unseen])
     factors = _factors(instruction, values)
     if neutral := neutral_factor(instruction, features):
         factors[values == 0] = neutral.at_zero + neutral.correction
     *known, missing, unseen = (factors + 0.0).tolist()
-    return CategoryFeature(f.column, tuple(known), missing, unseen)
+    return CategoryFeature(feature.column, tuple(known), missing, unseen)
 
 
 def _factors(instruction: Instruction, values: Floats) -> Floats:
-    row = OPERATORS[instruction.op]
-    return row.formula(ArrayArithmetic, float(row.multiplies), values, instruction.constant)
+    """Return the factor of each value: what the instruction makes of a register of 0, or of 1."""
+    operator = OPERATORS[instruction.op]
+    register = 1.0 if operator.multiplies else 0.0
+    return operator.formula(ArrayArithmetic, register, values, instruction.constant)

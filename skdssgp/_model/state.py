@@ -39,13 +39,13 @@ class ChainState(WarmStartState):
 
     def with_features(self, features: tuple[Feature, ...]) -> Self:
         """Return the same programs on updated features, of which any new ones come last."""
-        old = len(self.features)
-        added = len(features) - len(self.features)
+        n_old = len(self.features)
+        n_added = len(features) - n_old
         return replace(
             self,
             features=features,
-            programs=tuple(program.shifted(old, added) for program in self.programs),
-            survivors=tuple(program.shifted(old, added) for program in self.survivors),
+            programs=tuple(program.shifted(n_old, n_added) for program in self.programs),
+            survivors=tuple(program.shifted(n_old, n_added) for program in self.survivors),
         )
 
 
@@ -75,9 +75,9 @@ class FitRecords(NamedTuple):
 class FittedState:
     """What every trainer returns. ``n_fits`` counts warm starts too, so that each has new seeds.
 
-    ``n_rows`` are those that it learnt from. A trainer gives them only if it has read more rows
-    than it was handed. ``provenance`` has the number of training rows and the versions of the
-    libraries, as text.
+    ``n_rows`` is the number of rows that it learnt from, if that is more than the trainer was
+    handed. ``provenance`` has the number of training rows and the versions of the libraries, as
+    text.
     """
 
     model: Model
@@ -107,10 +107,10 @@ class CascadeState(FittedState):
 
 @dataclass(frozen=True, eq=False)
 class SumState(FittedState):
-    """The fitted state of a sum of terms, with its nested ``stages`` from the smallest up.
+    """The fitted state of a weighted sum, with the ``stages`` of its pruning path, smallest first.
 
-    The search ``found`` the terms at some places. Before those come the user's, and after them
-    those of the refinement.
+    ``found`` is the range of the terms that the search found. Before those come the user's, and
+    after them those of the refinement.
     """
 
     stages: tuple[Stage, ...]
@@ -188,8 +188,9 @@ class SymbolicState(FittedState):
 
     @property
     def chosen(self) -> int:
-        """The place of the model on the front."""
-        return max(k for k, own in enumerate(self.front) if own.function == self.model.functions[0])
+        """The index of the model on the front."""
+        function = self.model.functions[0]
+        return max(k for k, formula in enumerate(self.front) if formula.function == function)
 
     def truncated(self, n_formulas: int) -> Self:
         """Return the state whose model is the last of the first ``n_formulas`` on the front."""

@@ -28,14 +28,17 @@ def round_time(seconds: float, tolerance: float) -> float | None:
 
 def time_text(seconds: float, kind: Kind) -> str:
     """Return a date as in ISO 8601, or a duration as days and a clock time, to the microsecond."""
-    if abs(seconds) > 1e15:  # the bounds of a column that is not clipped
+    if abs(seconds) > 1e15:
+        # Only the bounds of a column that is not clipped are this large.
         return f"{seconds:g} s"
     size = abs(seconds) if kind is Kind.DURATION else seconds
     days, microseconds = divmod(round(Fraction(size) * 10**6), DAY * 10**6)
     clock = (datetime.datetime.min + datetime.timedelta(microseconds=microseconds)).time()
     if kind is Kind.DURATION:
-        parts = [f"{days} days"] * bool(days) + [str(clock)] * bool(microseconds or not days)
-        return "-" * (seconds < 0) + " ".join(parts)
+        sign = "-" if seconds < 0 else ""
+        if not days:
+            return f"{sign}{clock}"
+        return f"{sign}{days} days {clock}" if microseconds else f"{sign}{days} days"
     date = np.datetime64(days, "D")
     if kind is Kind.ZONED:
         return f"{date} {clock}Z"

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
 
 from .._utils.decimals import significant
 from .features import MAX_SCALED, Feature, NumericFeature
@@ -27,7 +26,8 @@ _DEGREES = {
     Op.SQRT: 0.5,
 }
 # Past these, a register or a weight could saturate.
-_MIN_UNIT, _MAX_UNIT = 1e-20, 1e13
+_MIN_UNIT = 1e-20
+_MAX_UNIT = 1e13
 
 
 def unscaled_threshold(value: float, feature: NumericFeature) -> float:
@@ -37,26 +37,23 @@ def unscaled_threshold(value: float, feature: NumericFeature) -> float:
     return significant(value, 15) + 0.0
 
 
-def in_column_units(f: NumericFeature) -> NumericFeature:
-    """Return the feature that fills and clips its column as ``f`` does, and does not scale it."""
-    reach = min(MAX_SCALED * max(f.scale, 1.0), 1e30)
-    low, high = (f.low, f.high) if f.is_clipped else (-reach, reach)
-    low, high = (min(max(end, -reach), reach) for end in (low, high))
-    return NumericFeature(f.column, f.fill, low, high, 0.0, 1.0)
+def in_column_units(feature: NumericFeature) -> NumericFeature:
+    """Return the feature with the same fill and clipping, and without its scaling."""
+    reach = min(MAX_SCALED * max(feature.scale, 1.0), 1e30)
+    low, high = -reach, reach
+    if feature.is_clipped:
+        low = min(max(feature.low, -reach), reach)
+        high = min(max(feature.high, -reach), reach)
+    return replace(feature, low=low, high=high, centre=0.0, scale=1.0)
 
 
-@lru_cache(maxsize=256)
-def _centred_in_column_units(f: NumericFeature, centre: float) -> NumericFeature:
-    return replace(in_column_units(f), centre=centre)
-
-
-def _is_convertible(f: NumericFeature, op: Op) -> bool:
+def _is_convertible(feature: NumericFeature, op: Op) -> bool:
     """Return whether unscaling the feature would only scale the result of this opcode."""
-    is_moderate = f.scale <= 1e9 and abs(f.centre) < 0.1 * MAX_SCALED
-    if not is_moderate or (f.is_clipped and f.high - f.low > MAX_SCALED):
+    is_moderate = feature.scale <= 1e9 and abs(feature.centre) < 0.1 * MAX_SCALED
+    if not is_moderate or (feature.is_clipped and feature.high - feature.low > MAX_SCALED):
         return False
     # Division by zero leaves the register as it was, in whichever unit.
-    distance = max(f.low - f.centre, f.centre - f.high)
+    distance = max(feature.low - feature.centre, feature.centre - feature.high)
     return op in _DEGREES and (op is not Op.DIV or distance > 0)
 
 
@@ -73,38 +70,42 @@ def in_own_units(
 
     Its inputs are numbered as by `on_places`. A program that adds different units stays as it is.
     """
-    units: dict[int, float] = {}  # of the registers that have been written
+    # For each register that has been written, the factor that turns its new value into its old one.
+    units: dict[int, float] = {}
     code = list[Instruction]()
-    is_sound = True
+    is_equivalent = True
     for op, target, source, constant in program.instructions:
         unit = units.get(source, 1.0)
         if source >= N_REGISTERS:
-            f = features[source - N_REGISTERS]
-            if isinstance(f, NumericFeature) and _is_convertible(f, op):
-                unit = 1 / f.scale
-                centre = f.centre
+            feature = features[source - N_REGISTERS]
+            if isinstance(feature, NumericFeature) and _is_convertible(feature, op):
+                unit = 1 / feature.scale
+                centre = feature.centre
                 if op in WITH_THRESHOLD:
-                    constant = unscaled_threshold(constant * f.scale + centre, f)
+                    constant = unscaled_threshold(constant * feature.scale + centre, feature)
                     centre = 0.0
-                f = _centred_in_column_units(f, centre)
-            source = N_REGISTERS + places.setdefault(f, len(places))
+                feature = replace(in_column_units(feature), centre=centre)
+            source = N_REGISTERS + places.setdefault(feature, len(places))
         elif op not in WITHOUT_OPERAND:
-            constant = significant(constant / unit, 14) if op in WITH_THRESHOLD else constant
-            is_sound &= unit == 1 or (op in _DEGREES and op is not Op.DIV)
+            if op in WITH_THRESHOLD:
+                constant = significant(constant / unit, 14)
+            is_equivalent &= unit == 1 or (op in _DEGREES and op is not Op.DIV)
         factor = unit ** _DEGREES.get(op, 0.0)
         if op is Op.LOAD:
             units[target] = 1.0
         elif op in (Op.MUL, Op.DIV) or OPERATORS[op].multiplies:
             units[target] = units.get(target, 1.0) * factor
         elif op is Op.POWER:
-            # The guards of other exponents are not the same in every unit.
-            if (of_base := units.setdefault(target, 1.0)) != 1:
-                is_sound &= 0 <= constant <= SAFE_EXPONENT
-                units[target] = of_base**constant if is_sound else of_base
+            if units.setdefault(target, 1.0) != 1:
+                # The guards of other exponents are not the same in every unit.
+                is_equivalent &= 0 <= constant <= SAFE_EXPONENT
+                if is_equivalent:
+                    units[target] **= constant
         elif op is not Op.ABS:
-            is_sound &= units.setdefault(target, factor) == factor
-        is_sound &= _MIN_UNIT < units.get(target, 1.0) < _MAX_UNIT
-        if not is_sound:
+            # What is added to a register, or compared with it, must be in the register's unit.
+            is_equivalent &= units.setdefault(target, factor) == factor
+        is_equivalent &= _MIN_UNIT < units.get(target, 1.0) < _MAX_UNIT
+        if not is_equivalent:
             return on_places(program, features, places), 1.0
         code.append(Instruction(op, target, source, constant))
     return Program(tuple(code)), units.get(0, 1.0)
