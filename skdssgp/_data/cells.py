@@ -28,14 +28,15 @@ class Distinct(NamedTuple):
 
     @classmethod
     def of(cls, codes: NDArray[np.intp], values: Sequence[Any]) -> "Distinct":
-        """Return the cells ``values[codes]``, where some of the values may be missing ones."""
-        present = np.array([type(v) is str or not is_missing(v) for v in values], bool)
-        if not present.all():
-            codes = np.append(np.where(present, present.cumsum() - 1, -1), -1)[codes]
-        return cls(codes, list(compress(values, present)))
+        """Return the cells ``values[codes]``, with the code -1 for those whose value is missing."""
+        is_present = np.array([type(v) is str or not is_missing(v) for v in values], bool)
+        if not is_present.all():
+            new_codes = np.where(is_present, is_present.cumsum() - 1, -1)
+            codes = np.append(new_codes, -1)[codes]
+        return cls(codes, list(compress(values, is_present)))
 
     def with_common(self, values: Sequence[Any]) -> "Distinct":
-        """Return these cells, and then enough more of each of some values to make it common."""
+        """Return these cells, followed by enough copies of each value to keep it as a category."""
         added = len(self.values) + np.arange(len(values)).repeat(MIN_SHARED_ROWS)
         return Distinct(np.append(self.codes, added), [*self.values, *values])
 
@@ -50,6 +51,9 @@ class Distinct(NamedTuple):
 
 Cells = Numbers | Distinct
 
+# Integers below this are counted, which is several times faster than sorting them.
+_MAX_COUNTED = 2**10
+
 
 def unmasked(values: Any) -> Any:
     """Return a masked array with NaN or None in its masked cells, and anything else as it is."""
@@ -63,13 +67,14 @@ def unmasked(values: Any) -> Any:
 def from_objects(objects: list[Any]) -> Distinct:
     """Return the cells of a list of Python objects."""
     try:
-        places = {value: place for place, value in enumerate(dict.fromkeys(objects))}
-    except TypeError:  # unhashable cells, such as the dicts in which Arrow gives intervals
+        code_of = {value: code for code, value in enumerate(dict.fromkeys(objects))}
+    except TypeError:
+        # Unhashable cells, such as the dicts in which Arrow gives intervals, are compared as text.
         texts = list(map(repr, objects))
-        by_text = from_objects(texts)
-        return Distinct.of(by_text.codes, list(dict(zip(texts, objects, strict=True)).values()))
-    codes = np.fromiter(map(places.__getitem__, objects), np.intp, len(objects))
-    return Distinct.of(codes, list(places))
+        by_text = dict(zip(texts, objects, strict=True))
+        return Distinct.of(from_objects(texts).codes, list(by_text.values()))
+    codes = np.fromiter(map(code_of.__getitem__, objects), np.intp, len(objects))
+    return Distinct.of(codes, list(code_of))
 
 
 def from_array(array: NDArray[Any], exact: bool) -> Cells:
@@ -80,11 +85,11 @@ def from_array(array: NDArray[Any], exact: bool) -> Cells:
         if exact or not set(map(type, objects)) <= {float, int}:
             return from_objects(objects)
         return Numbers(np.array(objects, np.float64), Kind.NUMBER)
-    if exact and kind in "biu" and len(array) and 0 <= array.min() <= array.max() < 2**10:
-        # Counting is several times faster than sorting, and labels are mostly like this.
-        is_present = np.bincount(small := array.astype(np.intp)) > 0
+    if exact and kind in "biu" and len(array) and 0 <= array.min() <= array.max() < _MAX_COUNTED:
+        integers = array.astype(np.intp)
+        is_present = np.bincount(integers) > 0
         values = np.flatnonzero(is_present).astype(array.dtype)
-        return Distinct((is_present.cumsum() - 1)[small], list(values))
+        return Distinct((is_present.cumsum() - 1)[integers], list(values))
     if exact:
         values, codes = np.unique(array, return_inverse=True)
         return Distinct.of(codes, list(values))
@@ -94,7 +99,7 @@ def from_array(array: NDArray[Any], exact: bool) -> Cells:
 
 
 def kind_of(name: str, value: Any) -> Kind:
-    """Return the kind of a cell that is not missing, or raise if it is of no use."""
+    """Return the kind of a cell of the column ``name``, or raise if it cannot be read."""
     if isinstance(value, str | bytes) or _is_interval(value):
         return Kind.TEXT
     if kind := temporal_kind(name, value):
@@ -111,6 +116,7 @@ def kind_of(name: str, value: Any) -> Kind:
 
 
 def _is_interval(value: Any) -> bool:
+    """Return whether a cell is an interval of ``pandas.cut``, or Arrow's dict for one."""
     if isinstance(value, dict):
         return list(value) == ["left", "right"]
     return type(value).__name__ == "Interval"

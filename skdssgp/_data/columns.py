@@ -22,11 +22,12 @@ from .encoding import DESCRIPTIONS
 from .suspect_text import kind_in_text, warn_if_not_categories
 from .temporal import is_sql_interval
 
+# A column keeps this many of its commonest categories, and the others count as unseen.
 MAX_CATEGORIES = 10_000
 
 
 class LearntColumn(NamedTuple):
-    """A column, and how many categories it has left out, if the user should know of them."""
+    """A column, and the number of categories that it left out if that deserves a warning."""
 
     column: Column
     n_dropped: int = 0
@@ -35,9 +36,10 @@ class LearntColumn(NamedTuple):
 def learn_column(
     name: str, cells: Cells, declared: bool, named: Set[str] = frozenset()
 ) -> LearntColumn:
-    """Return the description of a column; ``declared`` if the user has made it categorical.
+    """Return the `Column` that these cells make. ``declared`` means declared as categorical.
 
-    Categories of a row or two are pooled with the unseen ones, unless the user has ``named`` them.
+    Categories of a row or two are pooled with the unseen ones, unless they are ``named`` in the
+    user's formulas.
     """
     if isinstance(cells, Numbers):
         return LearntColumn(Column(name, kind=cells.kind))
@@ -70,15 +72,17 @@ def learn_column(
 
 
 def with_order(learnt: LearntColumn, levels: Sequence[Any]) -> LearntColumn:
-    """Return the column with the order of some levels, if its categories are just those."""
+    """Return the column ordered as the ``levels`` are, if they include all its categories."""
     column = learnt.column
-    order = tuple(dict.fromkeys(code for code in map(column.index.code, levels) if code >= 0))
+    codes = dict.fromkeys(map(column.index.code, levels))
+    order = tuple(code for code in codes if code >= 0)
     if len(order) < len(column.categories or ()):
         return learnt
     return learnt._replace(column=replace(column, order=order))
 
 
 def _common_kind(name: str, kinds: set[Kind]) -> Kind:
+    """Return the kind of a column whose cells have these kinds. Times mix with no others."""
     if len(kinds) > 1 and any(kind.is_temporal for kind in kinds):
         mixed = " and ".join(sorted(DESCRIPTIONS[kind] for kind in kinds))
         raise ValueError(f"Column {name!r} mixes {mixed}. Convert it to one of them.")
@@ -87,7 +91,7 @@ def _common_kind(name: str, kinds: set[Kind]) -> Kind:
 
 def _count_categories(name: str, cells: Distinct) -> Counter[Any]:
     """Return the number of cells in each category: all floats if that is exact, else all text."""
-    pairs = list(zip(cells.values, cells.counts().tolist(), strict=True))
+    n_cells = cells.counts().tolist()
     counts = Counter[Any]()
     numbers: list[Any] = [None if isinstance(v, str) else number_in(v) for v in cells.values]
     if any(isinstance(n, float) and abs(n) > FLOAT64_INTEGERS for n in numbers):
@@ -96,22 +100,26 @@ def _count_categories(name: str, cells: Distinct) -> Counter[Any]:
             "Read it as integers or as text."
         )
     if all(n is not None and abs(n) <= FLOAT64_INTEGERS for n in numbers):
-        for number, (_, count) in zip(numbers, pairs, strict=True):
+        for number, count in zip(numbers, n_cells, strict=True):
             counts[_shortest(number)] += count
         return counts
-    for value, count in pairs:
+    not_text = []
+    for value, count in zip(cells.values, n_cells, strict=True):
         if isinstance(value, str):
             counts[str(value)] += count
-    if others := [pair for pair in pairs if not isinstance(pair[0], str)]:
+        else:
+            not_text.append((value, count))
+    if not_text:
         # A reader that goes by chunks may give one category both as text and as something else.
         texts = list(counts)
         index = CategoryIndex(texts)
-        for value, count in others:
+        for value, count in not_text:
             code = index.code(value)
             counts[texts[code] if code >= 0 else spelling(value)] += count
-    if cells.codes.min() >= 0:  # beside truly missing cells, an empty text means something else
+    # A text such as "" or "nan" stands for a missing cell, unless there are truly missing ones.
+    if cells.codes.min() >= 0:
         for text in MISSING_TEXTS:
-            counts.pop(text, None)
+            del counts[text]
     return counts
 
 

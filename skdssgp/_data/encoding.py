@@ -11,6 +11,7 @@ from .._utils.typing import Floats
 from .cells import Cells, Numbers, kind_of
 from .temporal import parse_time, seconds_of
 
+# What messages call the cells of each kind.
 DESCRIPTIONS = {
     Kind.NUMBER: "numbers",
     Kind.BOOLEAN: "booleans",
@@ -22,7 +23,7 @@ DESCRIPTIONS = {
 
 
 def encode(column: Column, cells: Cells) -> Floats:
-    """Return the cells as numbers, or as category codes. Those of categories must be `Distinct`."""
+    """Return the cells as numbers, or as codes in a categorical column, which needs `Distinct`."""
     if isinstance(cells, Numbers):
         if not _are_compatible(column.kind, cells.kind) and not np.isnan(cells.values).all():
             raise _mismatch(column, DESCRIPTIONS[cells.kind])
@@ -35,11 +36,12 @@ def encode(column: Column, cells: Cells) -> Floats:
 def category_codes(column: Column, values: Sequence[Any]) -> Floats:
     """Return each value's index among the categories: -1 if it is unseen, and NaN if missing."""
     codes = np.fromiter(map(column.index.code, values), np.float64, len(values))
-    for place in np.flatnonzero(codes == AMBIGUOUS).tolist():
+    if AMBIGUOUS in codes:
+        value = values[codes.tolist().index(AMBIGUOUS)]
         raise ValueError(
-            f"Column {column.name!r} has {spelling(values[place])!r:.80} as "
-            f"{type(values[place]).__name__}, which could be more than one of its categories. Read "
-            "the column with the type and spelling that it had in training."
+            f"Column {column.name!r} has {spelling(value)!r:.80} as {type(value).__name__}, which "
+            "could be more than one of its categories. Read the column with the type and spelling "
+            "that it had in training."
         )
     return np.where(codes == MISSING, np.nan, codes)
 
@@ -57,11 +59,13 @@ def _mismatch(column: Column, found: str) -> ValueError:
 
 
 def _number(column: Column, value: Any) -> float:
+    """Return one cell of a column that is not categorical as a number."""
     if isinstance(value, str | bytes):
         text = spelling(value).strip()
         if text in (*MISSING_TEXTS, "NaT"):
             return np.nan
-        if (value := _parsed(column.kind, text)) is None:
+        value = _parsed(column.kind, text)
+        if value is None:
             raise _mismatch(column, f"the text {text!r:.80}")
     kind = kind_of(column.name, value)
     if kind is Kind.TEXT or not _are_compatible(column.kind, kind):
@@ -70,9 +74,11 @@ def _number(column: Column, value: Any) -> float:
 
 
 def _parsed(kind: Kind, text: str) -> Any:
+    """Return the value that a text spells in a column of this kind, or None."""
     if kind.is_temporal:
         return parse_time(text)
-    if text.lower() in (BOOLEAN_WORDS if kind is Kind.BOOLEAN else ("true", "false")):
+    words = BOOLEAN_WORDS if kind is Kind.BOOLEAN else ("true", "false")
+    if text.lower() in words:
         return BOOLEAN_WORDS[text.lower()]
     try:
         return float(text)

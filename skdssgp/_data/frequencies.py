@@ -1,9 +1,9 @@
 """Frequency tables, in which a row stands for as many observations as its weight."""
 
+import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from .._utils.typing import Indices
 from .sources import Source
@@ -11,9 +11,11 @@ from .targets import Targets
 
 # About the most rows that a frequency table is expanded to. A longer one is left as it is.
 _MAX_EXPANDED = 100_000
-# Separate observations have no row twice in under 1% of the tables where so many are expected.
+# Where this many duplicate rows are expected, under 1% of tables of observations have none.
 _EXPECTED_COPIES = 5
-_TINY_TABLE = 10
+# A tiny table cannot give that much evidence, and could not be fitted otherwise. So at most one
+# expected duplicate is asked of this many rows.
+_ROWS_PER_COPY = 10
 
 
 def check_frequency_weights(value: Any) -> None:
@@ -23,14 +25,14 @@ def check_frequency_weights(value: Any) -> None:
 
 
 def are_counts(source: Source, targets: Targets, frequency_weights: bool | str) -> bool:
-    """Return whether the sample weights count observations, as the user or else the table says."""
+    """Return whether the sample weights count observations. Under "auto" the table decides."""
     weights = targets.sample_weight
     if weights is None or not frequency_weights:
         return False
     are_whole = not (weights % 1).any()
     if frequency_weights == "auto":
         may_be_counts = are_whole and weights.max() > 1 and len(weights) <= _MAX_EXPANDED
-        return bool(may_be_counts) and _is_tabulated(source, targets.rows, targets.y, weights)
+        return bool(may_be_counts) and _is_tabulated(source, targets)
     if not are_whole:
         raise ValueError("frequency_weights=True needs a sample_weight of whole numbers.")
     return True
@@ -44,40 +46,39 @@ def count_repeats(
         return None
     counts: Any = targets.sample_weight
     shares = counts / counts.max()
-    return np.ceil(np.minimum(counts, shares * (_MAX_EXPANDED / shares.sum()))).astype(np.int64)
+    scaled_down = shares * (_MAX_EXPANDED / shares.sum())
+    return np.ceil(np.minimum(counts, scaled_down)).astype(np.int64)
 
 
-def _is_tabulated(
-    source: Source, rows: Indices | None, y: NDArray[Any], weights: NDArray[np.floating]
-) -> bool:
-    """Return whether a table has each pattern of cells once for each of its targets.
+def _is_tabulated(source: Source, targets: Targets) -> bool:
+    """Return whether patterns of cells recur in a table, but never with the same target.
 
     Whole weights may also be survey weights or amounts of money, and repeating such rows would put
-    each on both sides of a hold-out. But among separate observations whose patterns recur, some
-    would have the same target too.
+    each among both the training and the validation rows. But among separate observations whose
+    patterns recur, some would have the same target too.
     """
-    n_rows = len(y)
+    n_rows = len(targets.y)
     patterns = np.zeros(n_rows, np.int64)
     for k in range(len(source.names)):
-        cells: Any = source.cells(k, rows, exact=True)
-        patterns = _combined(patterns, cells.codes + 1)
+        patterns = _pair_codes(patterns, source.distinct(k, targets.rows).codes + 1)
         if patterns.max() + 1 == n_rows:
             return False
-    values = np.unique_inverse(y).inverse_indices
-    has_copies = _combined(patterns, values).max() + 1 < n_rows
+    y_codes = np.unique_inverse(targets.y).inverse_indices
+    if _pair_codes(patterns, y_codes).max() + 1 < n_rows:
+        return False
     recurs = np.bincount(patterns)[patterns] > 1
-    expected = _n_pairs(patterns) * _n_pairs(values) / (n_rows * (n_rows - 1) / 2)
-    # A table of a few rows cannot give that much evidence, and could not be fitted otherwise.
-    needed = min(_EXPECTED_COPIES, n_rows // _TINY_TABLE)
-    return not has_copies and np.average(recurs, weights=weights) > 0.5 and expected >= needed
+    expected_copies = _n_equal_pairs(patterns) * _n_equal_pairs(y_codes) / math.comb(n_rows, 2)
+    needed = min(_EXPECTED_COPIES, n_rows // _ROWS_PER_COPY)
+    recurring_share = float(np.average(recurs, weights=targets.sample_weight))
+    return recurring_share > 0.5 and expected_copies >= needed
 
 
-def _combined(first: Indices, second: Indices) -> Indices:
+def _pair_codes(first: Indices, second: Indices) -> Indices:
     """Return a number for each distinct pair of numbers, from 0 up."""
     return np.unique_inverse(first * (second.max() + 1) + second).inverse_indices
 
 
-def _n_pairs(numbers: Indices) -> float:
+def _n_equal_pairs(numbers: Indices) -> float:
     """Return how many pairs of the numbers are equal."""
     counts = np.bincount(numbers)
     return float(counts @ (counts - 1)) / 2

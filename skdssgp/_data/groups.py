@@ -10,12 +10,13 @@ from .._utils.memory import chunks, rows_in_budget
 from .._utils.sampling import subsample_indices
 from .._utils.typing import Floats, Floats32, Indices
 from .._utils.warnings import warn
-from .cells import from_array, unmasked
-from .series import series_cells
+from .cells import unmasked
+from .series import distinct_cells
 from .table import Table
 
 # The most rows and columns that are read to tell whether rows depend on each other.
-_SAMPLE_ROWS, _SAMPLE_COLUMNS = 2**14, 256
+_SAMPLE_ROWS = 2**14
+_SAMPLE_COLUMNS = 256
 # A table of so few distinct rows cannot be validated row by row.
 FEW_ROWS = 50
 
@@ -29,10 +30,9 @@ def read_groups(groups: Any, n_rows: int, rows: Indices | None) -> Indices | Non
         groups = np.asarray(unmasked(groups), object if isinstance(groups, list | tuple) else None)
     if groups.shape != (n_rows,):
         raise ValueError(f"groups must have shape ({n_rows},); got {groups.shape}.")
-    cells: Any = (
-        series_cells(groups, True) if isinstance(groups, nw.Series) else from_array(groups, True)
-    )
-    codes = cells.codes if rows is None else cells.codes[rows]
+    codes = distinct_cells(groups).codes
+    if rows is not None:
+        codes = codes[rows]
     if codes.min() < 0:
         raise ValueError(
             "groups has missing values. Give each such row a group, or one of its own."
@@ -43,6 +43,12 @@ def read_groups(groups: Any, n_rows: int, rows: Indices | None) -> Indices | Non
     return _numbered(codes)
 
 
+def _sample_shape(table: Table) -> tuple[int, Indices]:
+    """Return how many rows, and which columns, are read to tell whether rows are independent."""
+    columns = subsample_indices(len(table.columns), _SAMPLE_COLUMNS)
+    return min(_SAMPLE_ROWS, rows_in_budget(len(columns), share=1 / 8)), columns
+
+
 def find_copies(table: Table, y: NDArray[Any]) -> Indices | None:
     """Return a group for each row and its copies, as after oversampling; None if there are none.
 
@@ -50,15 +56,16 @@ def find_copies(table: Table, y: NDArray[Any]) -> Indices | None:
     evidence. They are taken for that if the patterns are few, if the frequencies of their cells
     make most repeats likely by chance, or if a pattern's repeats often differ in their targets.
     """
-    columns = subsample_indices(len(table.columns), _SAMPLE_COLUMNS)
-    rows = subsample_indices(table.n_rows, min(_SAMPLE_ROWS, rows_in_budget(len(columns), 1 / 8)))
+    size, columns = _sample_shape(table)
+    rows = subsample_indices(table.n_rows, size)
     bits = _bits(table.cells(rows, columns))
     targets = y[rows]
     _, firsts, patterns = np.unique(_hashes(bits), return_index=True, return_inverse=True)
-    repeats = np.flatnonzero(firsts[patterns] != np.arange(len(rows)))
+    originals = firsts[patterns]
+    repeats = np.flatnonzero(originals != np.arange(len(rows)))
     if not len(repeats) or len(firsts) <= FEW_ROWS:
         return None
-    disagreement = np.mean(targets[repeats] != targets[firsts[patterns[repeats]]])
+    disagreement = np.mean(targets[repeats] != targets[originals[repeats]])
     by_chance = 1 - np.square(np.unique_counts(targets).counts / len(rows)).sum()
     if disagreement > by_chance / 10:
         return None
@@ -66,10 +73,9 @@ def find_copies(table: Table, y: NDArray[Any]) -> Indices | None:
     log_expected = np.full(len(repeats), np.log(table.n_rows))
     for cells in bits.T:
         ordered = np.sort(cells)
-        own = cells[repeats]
-        log_expected += np.log(
-            (ordered.searchsorted(own, "right") - ordered.searchsorted(own)) / len(rows)
-        )
+        repeated = cells[repeats]
+        n_equal = ordered.searchsorted(repeated, "right") - ordered.searchsorted(repeated)
+        log_expected += np.log(n_equal / len(rows))
     if np.median(log_expected) > 0:
         return None
     hashes = np.empty(table.n_rows, np.uint64)
@@ -82,34 +88,36 @@ def find_copies(table: Table, y: NDArray[Any]) -> Indices | None:
 def design_effect(
     table: Table, y: NDArray[Any], weights: Floats32 | None, groups: Indices
 ) -> float:
-    """Return how many rows the groups make worth one independent row.
+    """Return the design effect of the groups: how many rows are worth one independent row.
 
     That is the variance of a column's covariance with the target if groups are the units, over that
     if rows are, for the median column. Five copies of each row give 5. So do five visits of each
     patient, if the columns and the target are the patient's own; if they differ by visit, it is 1.
     """
-    columns = subsample_indices(len(table.columns), _SAMPLE_COLUMNS)
-    size = min(_SAMPLE_ROWS, rows_in_budget(len(columns), 1 / 8))
-    # Whole groups are sampled, in a random order.
-    ranks = np.random.default_rng(0).permutation(groups.max() + 1)[groups]
-    rows = np.flatnonzero(ranks <= np.bincount(ranks).cumsum().searchsorted(size))
-    if len(np.unique(ranks[rows])) < FEW_ROWS or len(rows) > 2 * size:
+    size, columns = _sample_shape(table)
+    # Whole groups are sampled, in a random order, unless they are too large for that.
+    shuffled = np.random.default_rng(0).permutation(groups.max() + 1)[groups]
+    last_group = np.bincount(shuffled).cumsum().searchsorted(size)
+    rows = np.flatnonzero(shuffled <= last_group)
+    if len(np.unique(shuffled[rows])) < FEW_ROWS or len(rows) > 2 * size:
         rows = subsample_indices(len(groups), size)
-    own_groups = _numbered(groups[rows])
-    shares = np.ones(len(rows)) if weights is None else weights[rows]
-    target = y[rows] if y.dtype.kind == "f" else y[rows] == np.bincount(y[rows]).argmax()
-    residuals = shares * (target - np.average(target, weights=shares))
+    groups = _numbered(groups[rows])
+    row_weights = np.ones(len(rows)) if weights is None else weights[rows]
+    y = y[rows]
+    if y.dtype.kind != "f":
+        y = y == np.bincount(y).argmax()
+    residuals = row_weights * (y - np.average(y, weights=row_weights))
     ratios = []
     for cells in table.cells(rows, columns).T:
         # Ranks serve for numbers, categories and missing cells alike.
-        _, places, counts = np.unique(cells, return_inverse=True, return_counts=True)
-        ranked = (counts.cumsum() - counts)[places]
-        products = residuals * (ranked - ranked.mean())
-        if (products := products - products.mean()).any():
+        _, codes, counts = np.unique(cells, return_inverse=True, return_counts=True)
+        ranks = (counts.cumsum() - counts)[codes]
+        products = residuals * (ranks - ranks.mean())
+        products -= products.mean()
+        if products.any():
             products /= np.abs(products).max()
-            ratios.append(
-                np.square(np.bincount(own_groups, products)).sum() / (products @ products)
-            )
+            by_group = np.bincount(groups, products)
+            ratios.append(np.square(by_group).sum() / (products @ products))
     return max(float(np.median(ratios or [1])), 1.0)
 
 

@@ -26,43 +26,48 @@ def match_columns(
     """
     names = tuple(column.name for column in columns)
     source = source.without(set(source.index_names).difference(names))
+    if not source.n_rows and not source.names:
+        return replace(source, data=np.empty((0, len(names))), names=names, naming=naming)
     wanted = naming.labels(names)
     given = source.naming.labels(source.names)
     # A frame's default labels may be all that is left of the names of an array.
-    is_named = naming is Naming.NAMES
-    by_label = naming is not Naming.NONE and (
+    is_by_label = naming is not Naming.NONE and (
         source.naming is naming
         or (source.naming is Naming.POSITIONS and set(wanted) <= set(given))
         or (source.naming is Naming.NAMES and all(map(str.isdigit, given)))
     )
-    if not source.n_rows and not source.names:
-        return replace(source, data=np.empty((0, len(names))), names=names, naming=naming)
-    if not by_label:
+    if not is_by_label:
         if len(source.names) != len(names):
             raise ValueError(
                 f"X has {len(source.names)} features, but {estimator} is expecting {len(names)} "
                 "features as input."
             )
-        if is_named != (source.naming is Naming.NAMES):
-            has, was = ("does not have valid", "with") if is_named else ("has", "without")
-            warn(f"X {has} feature names, but {estimator} was fitted {was} feature names")
+        if source.naming is Naming.NAMES:
+            warn(f"X has feature names, but {estimator} was fitted without feature names")
+        elif naming is Naming.NAMES:
+            warn(
+                f"X does not have valid feature names, but {estimator} was fitted with feature "
+                "names"
+            )
         return replace(source, names=names, naming=naming)
     places = {label: source.place(k) for k, label in enumerate(given)}
     required = wanted if needed is None else [wanted[k] for k in needed]
-    absent = [label for label in required if label not in places]
-    extra = sorted(set(given) - set(wanted)) if needed is None or absent else []
-    if absent or extra:
-        message = "The feature names should match those that were passed during fit.\n"
-        for heading, labels in (
-            ("unseen at fit time", extra),
-            ("seen at fit time, yet now missing", sorted(absent)),
-        ):
-            if labels:
-                message += f"Feature names {heading}:\n"
-                message += "".join(f"- {label}\n" for label in labels[:10])
-        raise ValueError(message)
+    absent = set(required) - set(given)
+    extra = set(given) - set(wanted)
+    if absent or (extra and needed is None):
+        raise ValueError(
+            "The feature names should match those that were passed during fit.\n"
+            + _listed("unseen at fit time", extra)
+            + _listed("seen at fit time, yet now missing", absent)
+        )
     # An absent column is never read, so any place will do.
     return Source(source.data, names, naming, tuple(places.get(label, 0) for label in wanted))
+
+
+def _listed(heading: str, labels: set[str]) -> str:
+    """Return the lines of a message that list the first of any labels."""
+    lines = "".join(f"- {label}\n" for label in sorted(labels)[:10])
+    return f"Feature names {heading}:\n{lines}" if labels else ""
 
 
 def column_index(parameter: str, key: Any, columns: Sequence[Column], naming: Naming) -> int:

@@ -15,15 +15,17 @@ from .sources import Source, label_text
 from .table import Table
 from .unseen import UnseenCategories
 
+# A numeric matrix may not fit in memory, so only this many rows are checked for unseen categories.
 _CHECKED_ROWS = 4096
 
 
 class CategoryEvidence(NamedTuple):
-    """What keeps a category that few of the rows have.
+    """Reasons to keep a category although few of the rows have it.
 
-    Rows may have ``repeats``. If they are a sample, the whole table has ``common`` values in some
-    columns. And the user's formulas have ``named`` some. Rows that have lost their types may come
-    with the ``ordered`` categories of some columns.
+    ``repeats`` is how often each row of a frequency table counts. If the rows are a sample,
+    ``common`` has, by column, the values that are common in the whole table. ``named`` has those
+    in the user's formulas. ``ordered`` has, by column, the ordered categories of rows that have
+    lost their dtypes.
     """
 
     repeats: Indices | None = None
@@ -37,8 +39,8 @@ _NO_EVIDENCE = CategoryEvidence()
 
 def declared_categorical(source: Source, categorical_features: Any) -> set[int]:
     """Return the columns in ``categorical_features``, and those of categorical dtype."""
-    width = len(source.names)
-    declared = {k for k in range(width) if source.has_category_type(k)}
+    n_columns = len(source.names)
+    declared = {k for k in range(n_columns) if source.has_category_type(k)}
     if categorical_features is None or (
         isinstance(categorical_features, str) and categorical_features == "from_dtype"
     ):
@@ -50,12 +52,14 @@ def declared_categorical(source: Source, categorical_features: Any) -> set[int]:
         )
     given = list(categorical_features)
     if given and all(isinstance(item, bool | np.bool_) for item in given):
-        if len(given) != width:
-            raise ValueError(f"categorical_features has {len(given)} flags for {width} columns.")
+        if len(given) != n_columns:
+            raise ValueError(
+                f"categorical_features has {len(given)} flags for {n_columns} columns."
+            )
         return declared | set(np.flatnonzero(given).tolist())
     for item in given:
-        if isinstance(item, int | np.integer) and -width <= item < width:
-            declared.add(int(item) % width)
+        if isinstance(item, int | np.integer) and -n_columns <= item < n_columns:
+            declared.add(int(item) % n_columns)
         elif source.naming is Naming.NAMES and label_text(item) in source.names:
             declared.add(source.names.index(label_text(item)))
         else:
@@ -70,41 +74,42 @@ def read_training_table(
     evidence: CategoryEvidence = _NO_EVIDENCE,
 ) -> Table:
     """Return the table for a fit, with its columns learnt from the given ``rows`` alone."""
+    declared = declared_categorical(source, categorical_features)
+    ordered = evidence.ordered or {k: source.ordered_categories(k) for k in declared}
 
     def learn(k: int, cells: Cells) -> LearntColumn:
-        if isinstance(cells, Distinct) and evidence.repeats is not None:
-            cells = cells._replace(codes=cells.codes.repeat(evidence.repeats))
-        if isinstance(cells, Distinct) and evidence.common and k in evidence.common:
-            cells = cells.with_common(evidence.common[k])
-        if not isinstance(cells, Distinct) or not (levels := ordered.get(k)):
-            return learn_column(names[k], cells, k in declared, evidence.named)
-        return with_order(learn_column(names[k], cells.with_common(levels), True), levels)
+        name = source.names[k]
+        if isinstance(cells, Distinct):
+            if evidence.repeats is not None:
+                cells = cells._replace(codes=cells.codes.repeat(evidence.repeats))
+            if evidence.common and k in evidence.common:
+                cells = cells.with_common(evidence.common[k])
+            if levels := ordered.get(k):
+                cells = cells.with_common(levels)
+                return with_order(learn_column(name, cells, declared=True), levels)
+        return learn_column(name, cells, k in declared, evidence.named)
 
-    declared = declared_categorical(source, categorical_features)
-    names = source.names
-    ordered = evidence.ordered or {k: source.ordered_categories(k) for k in declared}
-    learnt = {}
     uncoded = set()
     if source.is_numeric_matrix:
-        for k in sorted(declared):
-            cells: Any = source.cells(k, rows, exact=True)
-            learnt[k] = learn(k, cells)
-            if category_codes(learnt[k].column, cells.values).tolist() != cells.values:
-                uncoded.add(k)
+        # The matrix is used as it is, so only its categorical columns are read.
         matrix = source.data
-        kind = Kind.BOOLEAN if source.data.dtype == bool else Kind.NUMBER
+        kind = Kind.BOOLEAN if matrix.dtype == bool else Kind.NUMBER
+        learnt = [LearntColumn(Column(name, kind=kind)) for name in source.names]
+        for k in sorted(declared):
+            distinct = source.distinct(k, rows)
+            learnt[k] = learn(k, distinct)
+            if category_codes(learnt[k].column, distinct.values).tolist() != distinct.values:
+                uncoded.add(k)
     else:
-        matrix = np.empty((source.n_rows, len(names)))
-        kind = Kind.NUMBER
-        for k in range(len(names)):
+        matrix = np.empty((source.n_rows, len(source.names)))
+        learnt = []
+        for k in range(len(source.names)):
             cells = source.cells(k, rows, exact=k in declared)
-            learnt[k] = learn(k, cells)
+            learnt.append(learn(k, cells))
             matrix[slice(None) if rows is None else rows, k] = encode(learnt[k].column, cells)
-    warn_of_dropped(list(learnt.values()))
-    columns = (
-        learnt[k].column if k in learnt else Column(n, kind=kind) for k, n in enumerate(names)
-    )
-    return Table(matrix, tuple(columns), source.naming, rows, uncoded=frozenset(uncoded))
+    warn_of_dropped(learnt)
+    columns = tuple(column for column, _ in learnt)
+    return Table(matrix, columns, source.naming, rows=rows, uncoded=frozenset(uncoded))
 
 
 class TableReader:
@@ -119,11 +124,11 @@ class TableReader:
         self._unseen = {k: UnseenCategories() for k in used if columns[k].categories is not None}
 
     def read(self, source: Source) -> Table:
+        """Return the table of a source whose columns have been matched to the model's."""
         columns = self._columns
         used = self._used
         if source.is_numeric_matrix and not any(columns[k].kind.is_temporal for k in used):
-            # The matrix may not fit in memory, so it is coded as it is read, and checked on a
-            # sample.
+            # The matrix is not copied, and the table codes its categories as they are read.
             for k in self._unseen:
                 self._read_column(source, k, subsample_indices(source.n_rows, _CHECKED_ROWS))
             return Table(source.data, columns, source.naming, uncoded=frozenset(self._unseen))

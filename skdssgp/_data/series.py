@@ -1,6 +1,6 @@
 """Reading the cells of a frame's column."""
 
-from typing import Any
+from typing import Any, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -10,39 +10,55 @@ from .cells import Cells, Distinct, Numbers, from_array
 
 
 def series_cells(series: Any, exact: bool) -> Cells:
-    """Return the cells of a narwhals series. With ``exact`` they are `Distinct` objects."""
+    """Return the cells of a narwhals series or an array. With ``exact`` they are `Distinct`."""
+    if not isinstance(series, nw.Series):
+        return from_array(series, exact)
     dtype = series.dtype
     # Casting a decimal to a float does not give the nearest one in every library.
     if dtype == nw.Boolean or (dtype.is_numeric() and dtype not in (nw.Decimal, nw.Int128)):
-        if not exact:
-            kind = Kind.BOOLEAN if dtype == nw.Boolean else Kind.NUMBER
-            # Arrow refuses to cast the integers that a float would round, and floats need no cast.
-            is_direct = dtype in (nw.Int64, nw.UInt64, nw.Float32, nw.Float64)
-            numbers = series if is_direct else series.cast(nw.Float64)
-            return Numbers(np.asarray(numbers.to_numpy(), np.float64), kind)
-        if not series.null_count():
-            return from_array(series.to_numpy(), exact)
-        # With missing cells, the libraries would give integers as floats.
-        present: Any = from_array(series.drop_nulls().to_numpy(), exact)
-        codes = np.full(len(series), -1)
-        codes[~series.is_null().to_numpy()] = present.codes
-        return Distinct(codes, present.values)
+        return _exact_numbers(series) if exact else _floats(series)
     if dtype in (nw.Datetime, nw.Date, nw.Duration) and not exact:
-        is_zoned = bool(getattr(dtype, "time_zone", None))
-        naive = (
-            series.dt.convert_time_zone("UTC").dt.replace_time_zone(None) if is_zoned else series
-        )
-        if (array := naive.to_numpy()).dtype.kind in "mM":
+        is_zoned = getattr(dtype, "time_zone", None)
+        naive = series
+        if is_zoned:
+            naive = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        array = naive.to_numpy()
+        if array.dtype.kind in "mM":
             cells: Any = from_array(array, exact)
             return cells._replace(kind=Kind.ZONED) if is_zoned else cells
-    is_coded = dtype in (nw.Categorical, nw.Enum, nw.String) and len(series)
-    if is_coded and (not series.implementation.is_pyarrow() or can_recode(series.to_native())):
+    is_text = dtype in (nw.Categorical, nw.Enum, nw.String) and len(series)
+    if is_text and (not series.implementation.is_pyarrow() or can_recode(series.to_native())):
         return _dictionary_encoded(series)
     return from_array(np.fromiter(series.to_list(), object, len(series)), exact)
 
 
+def distinct_cells(series: Any) -> Distinct:
+    """Return the cells of a narwhals series or an array, with no value rounded to a float."""
+    return cast(Distinct, series_cells(series, exact=True))
+
+
+def _floats(series: Any) -> Numbers:
+    """Return a series of numbers or booleans as float64."""
+    kind = Kind.BOOLEAN if series.dtype == nw.Boolean else Kind.NUMBER
+    # Arrow refuses to cast the integers that a float would round, and floats need no cast.
+    if series.dtype not in (nw.Int64, nw.UInt64, nw.Float32, nw.Float64):
+        series = series.cast(nw.Float64)
+    return Numbers(np.asarray(series.to_numpy(), np.float64), kind)
+
+
+def _exact_numbers(series: Any) -> Distinct:
+    """Return a series of numbers or booleans as distinct values of its own type."""
+    if not series.null_count():
+        return distinct_cells(series.to_numpy())
+    # With missing cells, the libraries would give integers as floats.
+    present = distinct_cells(series.drop_nulls().to_numpy())
+    codes = np.full(len(series), -1)
+    codes[~series.is_null().to_numpy()] = present.codes
+    return Distinct(codes, present.values)
+
+
 def ordered_categories(series: Any) -> list[Any]:
-    """Return the categories of an ordered dtype from the lowest up, and of any other none."""
+    """Return the categories of an ordered dtype from the lowest up; none for any other dtype."""
     if series.dtype == nw.Enum:
         return list(series.dtype.categories)
     native = series.to_native()

@@ -18,9 +18,10 @@ from .._model.features import Naming
 from .._utils.optional import is_instance
 from .._utils.typing import Indices
 from .._utils.warnings import listing
-from .cells import Cells, from_array, unmasked
-from .series import ordered_categories, series_cells
+from .cells import Cells, Distinct, unmasked
+from .series import distinct_cells, ordered_categories, series_cells
 
+# What pyarrow calls the column that holds a pandas index without a name.
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 
@@ -41,8 +42,12 @@ class Source:
         return int(self.data.shape[0])
 
     @property
+    def is_frame(self) -> bool:
+        return isinstance(self.data, nw.DataFrame)
+
+    @property
     def is_numeric_matrix(self) -> bool:
-        return not isinstance(self.data, nw.DataFrame) and self.data.dtype.kind in "biuf"
+        return not self.is_frame and self.data.dtype.kind in "biuf"
 
     def place(self, column: int) -> int:
         """Return where a column is in ``data``."""
@@ -51,43 +56,46 @@ class Source:
     @property
     def index_names(self) -> list[str]:
         """The columns that hold a pandas index, as after it was stored in Parquet."""
-        if not isinstance(self.data, nw.DataFrame):
+        if not self.is_frame:
             return []
-        schema = self.data.to_native().schema if self.data.implementation.is_pyarrow() else None
-        listed = (schema.pandas_metadata or {}).get("index_columns", []) if schema else []
+        listed = []
+        if self.data.implementation.is_pyarrow():
+            metadata = self.data.to_native().schema.pandas_metadata or {}
+            listed = metadata.get("index_columns", [])
         return [name for name in self.names if name in listed or _UNNAMED_INDEX.fullmatch(name)]
 
     def has_category_type(self, column: int) -> bool:
         """Return whether a column has a categorical dtype."""
-        if not isinstance(self.data, nw.DataFrame):
-            return False
-        return self._series(column).dtype in (nw.Categorical, nw.Enum)
+        return self.is_frame and self.series(column).dtype in (nw.Categorical, nw.Enum)
 
     def ordered_categories(self, column: int) -> list[Any]:
         """Return the categories of a column's dtype from the lowest up, if it has an order."""
-        if not isinstance(self.data, nw.DataFrame):
-            return []
-        return ordered_categories(self._series(column))
+        return ordered_categories(self.series(column)) if self.is_frame else []
 
     def has_text_type(self, column: int) -> bool:
         """Return whether a column's dtype is one that may hold text."""
-        if not isinstance(self.data, nw.DataFrame):
-            return not self.is_numeric_matrix
-        return self._series(column).dtype in (nw.String, nw.Object)
+        if self.is_frame:
+            return self.series(column).dtype in (nw.String, nw.Object)
+        return not self.is_numeric_matrix
+
+    def series(self, column: int, rows: Indices | None = None) -> Any:
+        """Return the given rows of a column, or all of them, as a narwhals series or an array."""
+        place = self.place(column)
+        if self.is_frame:
+            series = self.data.get_column(self._labels[place])
+        elif sparse.issparse(self.data):
+            series = self.data[:, [place]].toarray()[:, 0]
+        else:
+            series = self.data[:, place]
+        return series if rows is None else series[rows]
 
     def cells(self, column: int, rows: Indices | None = None, exact: bool = False) -> Cells:
-        """Return the given rows of a column, or all of them.
+        """Return the cells of `series`. With ``exact`` they are as `distinct` gives them."""
+        return series_cells(self.series(column, rows), exact)
 
-        With ``exact`` they are `Distinct` objects, so that no category is rounded to a float.
-        """
-        if isinstance(self.data, nw.DataFrame):
-            series = self._series(column)
-            return series_cells(series if rows is None else series[rows], exact)
-        which = slice(None) if rows is None else rows
-        place = self.place(column)
-        if sparse.issparse(self.data):
-            return from_array(self.data[:, [place]].toarray()[which, 0], exact)
-        return from_array(self.data[which, place], exact)
+    def distinct(self, column: int, rows: Indices | None) -> Distinct:
+        """Return the cells of `series`, with no category rounded to a float."""
+        return distinct_cells(self.series(column, rows))
 
     def take(self, rows: Indices | slice) -> Self:
         """Return the source of some rows."""
@@ -98,40 +106,34 @@ class Source:
         if not names:
             return self
         places = tuple(self.place(k) for k, name in enumerate(self.names) if name not in names)
-        labels = self._labels if isinstance(self.data, nw.DataFrame) else self.names
+        labels = self._labels if self.is_frame else self.names
         return replace(_labelled(self.data, [labels[place] for place in places]), places=places)
 
     def values(self, name: str) -> Any:
-        """Return a named column as the user would pass it: a native series, or an array."""
-        if isinstance(self.data, nw.DataFrame):
-            return self._series(self.names.index(name)).to_native()
-        return self.data[:, self.place(self.names.index(name))].tolist()
+        """Return a named column as the user would pass it: a native series, or a list."""
+        series = self.series(self.names.index(name))
+        return series.to_native() if self.is_frame else series.tolist()
 
     def native_rows(self, rows: Indices) -> Any:
         """Return some rows as the user would pass them: of a frame or matrix, or else as dicts."""
         part = self.data[rows]
-        part = part if self.places is None else part[:, list(self.places)]
-        if isinstance(part, nw.DataFrame):
+        if self.places is not None:
+            part = part[:, list(self.places)]
+        if self.is_frame:
             return part.to_native()
         if self.naming is Naming.NAMES:
-            return [
-                dict(zip(self.names, row, strict=True))
-                for row in (part.toarray() if sparse.issparse(part) else part)
-            ]
+            return [dict(zip(self.names, row, strict=True)) for row in dense(part)]
         return part
-
-    def dense(self, rows: Indices) -> NDArray[Any]:
-        """Return a copy of some rows of a numeric matrix."""
-        part = self.data[rows]
-        return part.toarray() if sparse.issparse(part) else np.asarray(part)
 
     @cached_property
     def _labels(self) -> list[Any]:
         """The frame's column labels, cached because a frame lists them anew each time."""
         return self.data.columns
 
-    def _series(self, column: int) -> Any:
-        return self.data.get_column(self._labels[self.place(column)])
+
+def dense(matrix: Any) -> NDArray[Any]:
+    """Return a sparse matrix as an array, and an array as it is."""
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 def _from_records(records: Sequence[Any]) -> Source:
@@ -144,12 +146,13 @@ def _from_records(records: Sequence[Any]) -> Source:
 
 
 def _labelled(data: Any, labels: Sequence[Any]) -> Source:
+    """Return the source of a table with column labels, which may be the default 0, 1, 2..."""
     names = tuple(map(label_text, labels))
     if len(set(names)) < len(names):
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise ValueError(f"X has more than one column named {listing(repeated)}.")
-    if all(not isinstance(x, str) and names[k] == str(k) for k, x in enumerate(labels)):
-        return Source(data, default_names(len(labels)), Naming.POSITIONS)
+    if all(not isinstance(label, str) and names[k] == str(k) for k, label in enumerate(labels)):
+        return Source(data, _default_names(len(labels)), Naming.POSITIONS)
     return Source(data, names, Naming.NAMES)
 
 
@@ -160,12 +163,13 @@ def label_text(label: Any) -> str:
     return str(label)
 
 
-def default_names(n_columns: int) -> tuple[str, ...]:
+def _default_names(n_columns: int) -> tuple[str, ...]:
     """Return the names of columns that the user has not named."""
     return tuple(f"x{k}" for k in range(n_columns))
 
 
 def _as_array(X: Any) -> NDArray[Any]:
+    """Return ``X`` as an array, of objects if any other dtype would change its cells."""
     try:
         array = np.asarray(unmasked(X))
     except ValueError:
@@ -218,7 +222,7 @@ def open_source(X: Any) -> Source:
         if not data.has_canonical_format:
             data = data.copy()
             data.sum_duplicates()
-    return Source(data, default_names(data.shape[1]), Naming.NONE)
+    return Source(data, _default_names(data.shape[1]), Naming.NONE)
 
 
 def checked_for_training(source: Source) -> Source:

@@ -11,6 +11,7 @@ from .._model.features import MIN_SHARED_ROWS, Column, Kind
 from .._utils.warnings import listing, warn
 from .temporal import parse_time, temporal_kind
 
+# These patterns are loose, since a match only leads to a warning.
 _NUMBER = re.compile(r"\s*[-+(]?[$€£]?\s?[.,]?\d[\d.,' ]*([eE][-+]?\d+)?\s?[%$€£)]?\s*")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAYS = (
@@ -62,8 +63,8 @@ def kind_in_text(name: str, counts: Counter[Any]) -> Kind | None:
     (kind,) = kinds
     has_fractions = any((number_in(text) or 0) % 1 for text in counts)
     has_placeholder = any(not re.search(r"\d", stray) for stray in strays)
-    are_many = has_placeholder and kinds.total() > _MANY_NUMBERS
-    if kind is Kind.NUMBER and not (has_fractions or are_many):
+    are_amounts = has_fractions or (has_placeholder and kinds.total() > _MANY_NUMBERS)
+    if kind is Kind.NUMBER and not are_amounts:
         return None
     if not strays:
         return kind
@@ -77,9 +78,11 @@ def kind_in_text(name: str, counts: Counter[Any]) -> Kind | None:
 
 
 def _example(texts: Sequence[str], counts: Counter[str]) -> str:
-    """Return the words that show one of some texts, if several rows have any."""
-    common = (text for text in texts if counts[text] >= MIN_SHARED_ROWS)
-    return next((f", such as {text!r:.80}" for text in common), "")
+    """Return ", such as ..." with the first text that enough rows have to be shown, if any."""
+    for text in texts:
+        if counts[text] >= MIN_SHARED_ROWS:
+            return f", such as {text!r:.80}"
+    return ""
 
 
 def normalised(text: str) -> str:
@@ -101,7 +104,8 @@ def _mostly(pattern: re.Pattern[str], counts: Counter[str]) -> list[str]:
     """Return the texts that match, if they are most of the distinct texts or of the cells."""
     matching = [text for text in counts if len(text) < 100 and pattern.fullmatch(text)]
     n_cells = sum(counts[text] for text in matching)
-    return matching if len(matching) >= 0.8 * len(counts) or 2 * n_cells > counts.total() else []
+    are_most = len(matching) >= 0.8 * len(counts) or 2 * n_cells > counts.total()
+    return matching if are_most else []
 
 
 def warn_if_not_categories(column: Column, counts: Counter[str]) -> bool:
@@ -115,11 +119,12 @@ def warn_if_not_categories(column: Column, counts: Counter[str]) -> bool:
             "categorical_features."
         )
     elif numbers := _mostly(_NUMBER, counts):
-        odd = [text for text in counts if number_in(text) is None]
+        unparsed = [text for text in counts if number_in(text) is None]
+        example = _example(unparsed + numbers, counts)
         warn(
-            f"Column {name!r} is text that looks like numbers{_example([*odd, *numbers], counts)}, "
-            f"and {treated}. Convert it to numbers, with NaN for missing values, or list it in "
-            "categorical_features if it holds codes."
+            f"Column {name!r} is text that looks like numbers{example}, and {treated}. Convert it "
+            "to numbers, with NaN for missing values, or list it in categorical_features if it "
+            "holds codes."
         )
     else:
         remedy = "Clean the column, or list it in categorical_features if that is right."

@@ -13,11 +13,14 @@ from scipy import sparse
 from .._model.features import Column, Naming
 from .._utils.memory import chunks
 from .._utils.sampling import subsample_indices
-from .._utils.typing import Floats, Indices
+from .._utils.typing import Floats, Indices, Mask
 from .cells import from_array
 from .encoding import encode
 
+# A sample without the hard rows counts as no more than this many rows, or its own length.
 _LARGE_SAMPLE = 2**19
+# Reductions take this many rows as one, since long rows make them vector work.
+_JOINED_ROWS = 32
 
 
 class Window(NamedTuple):
@@ -71,13 +74,15 @@ class Table:
 
     @property
     def n_equivalent(self) -> float:
-        """How many ordinary rows hold about as much evidence as these.
+        """The number of ordinary rows that hold about as much evidence as these.
 
-        A sample favours the rows that say most, so it is worth more than its length, though less
-        than the whole table. Unless it has the hard rows, a large one is not.
+        A sample favours the most informative rows, so it is worth more than its length, though
+        less than the whole table. A large sample gains so only if it has the hard rows.
         """
-        between = math.sqrt(self.n_rows * self.n_represented)
-        return between if self.has_hard_rows else max(min(between, _LARGE_SAMPLE), self.n_rows)
+        geometric_mean = math.sqrt(self.n_rows * self.n_represented)
+        if self.has_hard_rows:
+            return geometric_mean
+        return max(min(geometric_mean, _LARGE_SAMPLE), self.n_rows)
 
     def expansion_of(self, rows: Indices) -> Floats:
         """Return the number of the user's rows that each of these stands for."""
@@ -87,10 +92,11 @@ class Table:
         """Return up to ``size`` rows that are like a uniform sample of the user's table."""
         if self.expansion is None:
             return subsample_indices(self.n_rows, size)
-        passed = self.expansion_of(np.arange(self.n_rows)).cumsum()
+        # One row is drawn from each of ``size`` equal stretches of the user's table.
+        cumulative = self.expansion_of(np.arange(self.n_rows)).cumsum()
         size = min(size, self.n_rows)
         marks = np.arange(size) + np.random.default_rng(0).random(size)
-        return passed.searchsorted(marks * (passed[-1] / size))
+        return cumulative.searchsorted(marks * (cumulative[-1] / size))
 
     def original(self, rows: Indices) -> Indices:
         """Return the positions of these rows in the matrix."""
@@ -108,23 +114,24 @@ class Table:
 
     def cells(self, rows: Indices, columns: Indices) -> Floats:
         """Return a float64 copy of some cells, with categories as codes."""
-        own = self.original(rows)
+        rows = self.original(rows)
         places = self._places(columns)
+        # The dense cases give the same cells, each by the quickest way for its number of columns.
         if sparse.issparse(self.matrix):
-            cells = self.matrix[own][:, places].toarray()
+            cells = self.matrix[rows][:, places].toarray()
         elif len(places) == 1:
-            cells = self.matrix[own, places[0]][:, None]
+            cells = self.matrix[rows, places[0]][:, None]
         elif 4 * len(places) < self.matrix.shape[1]:
-            cells = self.matrix[np.ix_(own, places)]
+            cells = self.matrix[np.ix_(rows, places)]
         else:
-            cells = self.matrix[own].take(places, axis=1)
+            cells = self.matrix[rows].take(places, axis=1)
         numbers = np.ascontiguousarray(cells, np.float64)
         for k, column in enumerate(columns.tolist()):
             if column in self.uncoded:
                 numbers[:, k] = encode(self.columns[column], from_array(cells[:, k], exact=True))
         return numbers
 
-    def extent(self, report: Callable[[int], None]) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+    def extent(self, report: Callable[[int], None]) -> tuple[Floats, Floats, Mask]:
         """Return each column's minimum and maximum, and whether it has a missing value.
 
         ``report`` is told how many rows have been read.
@@ -134,22 +141,23 @@ class Table:
         high = np.full(width, np.nan)
         missing = np.zeros(width, bool)
         if sparse.issparse(self.matrix):
-            own = self.matrix if self.rows is None else self.matrix[self.rows]
-            values = own.data.astype(np.float64)
-            has_zero = np.bincount(own.indices, minlength=width) < own.shape[0]
+            matrix = self.matrix if self.rows is None else self.matrix[self.rows]
+            values = matrix.data.astype(np.float64)
+            has_zero = np.bincount(matrix.indices, minlength=width) < matrix.shape[0]
             low[has_zero] = high[has_zero] = 0
-            np.fmin.at(low, own.indices, values)
-            np.fmax.at(high, own.indices, values)
-            missing[own.indices[np.isnan(values)]] = True
+            np.fmin.at(low, matrix.indices, values)
+            np.fmax.at(high, matrix.indices, values)
+            missing[matrix.indices[np.isnan(values)]] = True
             return low, high, missing
         for chunk in chunks(self.n_rows, width):
             part = np.asarray(self.matrix[chunk if self.rows is None else self.rows[chunk]])
-            if part.flags.c_contiguous and len(part) % 32 == 0:
-                part = part.reshape(-1, 32 * width)  # long rows make the reductions vector work
+            if part.flags.c_contiguous and len(part) % _JOINED_ROWS == 0:
+                part = part.reshape(-1, _JOINED_ROWS * width)
             least = part.min(axis=0)
             most = part.max(axis=0)
-            if (gaps := np.isnan(least)).any():
-                missing |= gaps.reshape(-1, width).any(axis=0)
+            has_nan = np.isnan(least)
+            if has_nan.any():
+                missing |= has_nan.reshape(-1, width).any(axis=0)
                 least = np.fmin.reduce(part)
                 most = np.fmax.reduce(part)
             low = np.fmin(low, np.fmin.reduce(least.reshape(-1, width)), dtype=np.float64)

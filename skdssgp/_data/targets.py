@@ -15,13 +15,17 @@ from .cells import unmasked
 from .suspect_text import warn_if_near_duplicates
 from .weights import class_totals, combine_weights, read_weights
 
+# A target with more distinct values than this is refused as classes.
 MAX_CLASSES = 1000
 MISSING_LABELS = "y contains NaN or missing labels. Drop those rows, or label them."
 # Sums of squares of such targets, and of predictions far beyond them, are still finite.
 MAX_TARGET = 1e115
 # More classes than this, of under four rows each, are unlikely to be meant as classes.
 _MANY_CLASSES = 20
+# A text label with more than this share of the weight is not assumed to be the event.
 _CLEAR_MAJORITY = 0.6
+
+_NUMERIC_LABELS = (int, float, np.integer, np.floating, np.bool_)
 
 
 def read_labels(y: Any, n_rows: int) -> NDArray[Any]:
@@ -29,7 +33,8 @@ def read_labels(y: Any, n_rows: int) -> NDArray[Any]:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1:
-        y = np.array(y, object)  # or NumPy would spell a NaN or a number as text
+        # NumPy would otherwise turn a NaN or a number into text.
+        y = np.array(y, object)
     labels = np.asarray(unmasked(y))
     if labels.ndim != 1:
         labels = column_or_1d(labels, warn=True)
@@ -57,9 +62,7 @@ def find_classes(labels: NDArray[Any]) -> NDArray[Any]:
         warn_if_near_duplicates(
             "y has labels", classes.tolist(), "Clean them if they are one class."
         )
-    elif all(
-        isinstance(label, int | float | np.integer | np.floating | np.bool_) for label in distinct
-    ):
+    elif all(isinstance(label, _NUMERIC_LABELS) for label in distinct):
         classes = np.array(sorted(distinct), None if labels.dtype == object else labels.dtype)
         if classes.dtype == object:
             raise ValueError("y has integers of more than 64 bits. Turn them into text.")
@@ -86,20 +89,22 @@ def encode_labels(
     Labels of another type are matched by value, as categories are: True is the class "yes".
     ``found`` is `find_classes` of these labels, if the caller has made that pass already.
     """
-    found = find_classes(labels) if found is None else found
-    codes = np.empty(len(labels), np.min_scalar_type(len(classes)))
-    places = {label: place for place, label in enumerate(classes.tolist())}
+    if found is None:
+        found = find_classes(labels)
     if is_other_type(found, classes):
         index = CategoryIndex(classes.tolist())
-        places = {label: code for label in found.tolist() if (code := index.code(label)) >= 0}
-    if unknown := [label for label in found.tolist() if label not in places]:
+        code_of = {label: index.code(label) for label in found.tolist()}
+    else:
+        code_of = {label: code for code, label in enumerate(classes.tolist())}
+    if unknown := [label for label in found.tolist() if code_of.get(label, -1) < 0]:
         raise ValueError(
             f"y has labels that are not among the classes {classes.tolist()}: {unknown}."
         )
-    found_codes = np.array([places[label] for label in found.tolist()], codes.dtype)
+    codes = np.empty(len(labels), np.min_scalar_type(len(classes)))
+    found_codes = np.array([code_of[label] for label in found.tolist()], codes.dtype)
     for chunk in chunks(len(labels), 1):
         if labels.dtype.kind in "OT":
-            codes[chunk] = list(map(places.__getitem__, labels[chunk].tolist()))
+            codes[chunk] = list(map(code_of.__getitem__, labels[chunk].tolist()))
         else:
             codes[chunk] = found_codes[found.searchsorted(labels[chunk])]
     return codes
@@ -111,9 +116,10 @@ def is_other_type(labels: NDArray[Any], classes: NDArray[Any]) -> bool:
 
 
 class Targets(NamedTuple):
-    """The labels and weights of the ``rows`` whose sample weight is not zero; None for all rows.
+    """The targets and weights of the rows whose sample weight is not zero.
 
-    ``weights`` combine the ``sample_weight`` with the class weights.
+    Those are the ``rows``, or all rows if that is None. ``weights`` combine the ``sample_weight``
+    with the class weights.
     """
 
     classes: NDArray[Any]
@@ -124,7 +130,8 @@ class Targets(NamedTuple):
 
     def require_every_class(self, subject: str) -> None:
         """Raise if a class has no row. ``subject`` names the labels in the message."""
-        if absent := self.classes[class_totals(self.y, None, len(self.classes)) == 0].tolist():
+        counts = class_totals(self.y, weights=None, n_classes=len(self.classes))
+        if absent := self.classes[counts == 0].tolist():
             raise ValueError(f"{subject} must have rows of every class, and has none of {absent}.")
 
 
@@ -134,45 +141,39 @@ def _weighted_rows(
     """Return ``y`` and the weights without rows of weight zero, and the rows kept if not all."""
     labels = read_labels(y, n_rows)
     weights = read_weights(sample_weight, n_rows)
-    rows = None
-    if weights is not None and not weights.all():
-        rows = np.flatnonzero(weights)
-        labels = labels[rows]
-        weights = weights[rows]
-    return labels, weights, rows
+    if weights is None or weights.all():
+        return labels, weights, None
+    rows = np.flatnonzero(weights)
+    return labels[rows], weights[rows], rows
 
 
 def read_values(y: Any, sample_weight: Any, n_rows: int) -> Targets:
     """Check a regressor's target and weights. Its ``y`` is float64, and it has no classes."""
-    given, weights, rows = _weighted_rows(y, sample_weight, n_rows)
-    if given.dtype.kind not in "biufO":
-        raise ValueError(f"y must be numbers; got {given.dtype}. Convert it, or use a classifier.")
-    if given.dtype == object:
-        if odd := [
-            v for v in given.tolist() if not is_missing(v) and not isinstance(v, NUMBER_TYPES)
-        ]:
-            raise ValueError(
-                f"y must be numbers; got {odd[0]!r:.80}. Convert it, or use a classifier."
-            )
-        given = np.array(
-            [np.nan if is_missing(value) else value for value in given.tolist()], float
-        )
-    values = given.astype(np.float64, copy=False)
-    if np.isnan(values).any():
+    y, sample_weight, rows = _weighted_rows(y, sample_weight, n_rows)
+    if y.dtype.kind not in "biufO":
+        raise ValueError(f"y must be numbers; got {y.dtype}. Convert it, or use a classifier.")
+    if y.dtype == object:
+        y = [np.nan if is_missing(value) else value for value in y.tolist()]
+        for value in y:
+            if not isinstance(value, NUMBER_TYPES):
+                raise ValueError(
+                    f"y must be numbers; got {value!r:.80}. Convert it, or use a classifier."
+                )
+    y = np.asarray(y, np.float64)
+    if np.isnan(y).any():
         raise ValueError("y contains NaN or missing values. Drop those rows, or fill them in.")
-    if max(-values.min(), values.max()) > MAX_TARGET:
+    if max(-y.min(), y.max()) > MAX_TARGET:
         raise ValueError(f"y contains infinity or a value too large: the limit is {MAX_TARGET:g}.")
-    no_classes = np.empty(0)
-    return Targets(
-        no_classes, values, combine_weights(values, no_classes, weights, None), weights, rows
-    )
+    classes = np.empty(0)
+    weights = combine_weights(y, classes, sample_weight, class_weight=None)
+    return Targets(classes, y, weights=weights, sample_weight=sample_weight, rows=rows)
 
 
 def read_targets(
     y: Any, sample_weight: Any, n_rows: int, class_weight: Any, classes: NDArray[Any] | None = None
 ) -> Targets:
     """Check and encode the labels and weights. Without ``classes``, those in ``y`` are used."""
-    labels, weights, rows = _weighted_rows(y, sample_weight, n_rows)
+    labels, sample_weight, rows = _weighted_rows(y, sample_weight, n_rows)
     found = find_classes(labels)
     if classes is None:
         classes = found
@@ -184,8 +185,8 @@ def read_targets(
     if len(classes) < 2:
         raise ValueError(f"y has only one class, {classes.tolist()[0]!r}; two are needed.")
     codes = encode_labels(labels, classes, found)
-    combined = combine_weights(codes, classes, weights, class_weight)
-    return Targets(classes, codes, combined, weights, rows)
+    weights = combine_weights(codes, classes, sample_weight, class_weight)
+    return Targets(classes, codes, weights=weights, sample_weight=sample_weight, rows=rows)
 
 
 def find_event(pos_label: Any, classes: NDArray[Any], totals: Floats) -> int | None:

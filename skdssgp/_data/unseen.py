@@ -34,12 +34,13 @@ class UnseenCategories:
                 self._examples[spelling(cells.values[k])] += int(counts[k])
 
     def warn(self, column: Column) -> None:
-        """Warn if most of the cells are unseen categories, or one is nearly a known category."""
+        """Warn if most of the cells are unseen categories, or if one is a known one misspelt."""
         if not column.categories or not self._examples:
             return
         if self._n_unseen > self._n_known:
             example, n_rows = self._examples.most_common(1)[0]
-            known = _near_category(column, [example]).get(example, spelling(column.categories[0]))
+            near = _near_category(column, [example])
+            known = near.get(example, spelling(column.categories[0]))
             shown = f", such as {example!r:.80}" if n_rows >= MIN_SHARED_ROWS else ""
             warn(
                 f"Column {column.name!r} has unseen categories in {self._n_unseen} of "
@@ -56,6 +57,6 @@ class UnseenCategories:
 
 
 def _near_category(column: Column, texts: Iterable[str]) -> dict[str, str]:
-    """Return the category that each text is nearly equal to, for those that have one."""
+    """Return the category that each text equals once both are `normalised`, if it has one."""
     known = {normalised(c): c for c in column.categories or () if isinstance(c, str)}
     return {text: known[normalised(text)] for text in texts if normalised(text) in known}

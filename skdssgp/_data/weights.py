@@ -13,19 +13,22 @@ from .._utils.typing import ClassIndices, Floats, Floats32
 from .cells import unmasked
 
 NO_WEIGHT = "sample_weight must have at least one weight that is not zero."
+# With this floor on each factor, a product of tiny weights does not vanish in float32.
+_MIN_FACTOR = 1e-15
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.floating] | None:
     """Return ``sample_weight`` as a checked array, or None."""
     if sample_weight is None:
         return None
-    if not (weights := read_some_weights(sample_weight, n_rows)).any():
+    weights = read_some_weights(sample_weight, n_rows)
+    if not weights.any():
         raise ValueError(NO_WEIGHT)
     return weights
 
 
 def read_some_weights(sample_weight: Any, n_rows: int) -> NDArray[np.floating]:
-    """Return the checked weights of some rows, which may all be zero."""
+    """Return the checked weights of a batch of rows, which may all be zero."""
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
     weights = check_array(
@@ -45,7 +48,8 @@ def class_totals(
     codes: ClassIndices, weights: NDArray[np.floating] | None, n_classes: int
 ) -> Floats:
     """Return the total weight of each class."""
-    if weights is None and n_classes == 2:  # tens of times quicker than bincount
+    if weights is None and n_classes == 2:
+        # Counting like this is tens of times quicker than bincount.
         n_second = np.count_nonzero(codes)
         return np.array([len(codes) - n_second, n_second], float)
     totals = np.zeros(n_classes)
@@ -84,11 +88,10 @@ def combine_weights(
     weights = np.ones(len(codes), np.float32)
     if sample_weight is not None:
         np.divide(sample_weight, sample_weight.max(), out=weights, casting="unsafe")
-    # The floors keep a product of tiny weights from vanishing in float32.
-    np.maximum(weights, 1e-15, out=weights)
+    np.maximum(weights, _MIN_FACTOR, out=weights)
     if class_weight is not None:
         totals = class_totals(codes, weights, len(classes))
         factors = _class_factors(class_weight, classes.tolist(), totals)
-        factors = np.where(factors > 0, np.maximum(factors / factors.max(), 1e-15), 0)
+        factors = np.where(factors > 0, np.maximum(factors / factors.max(), _MIN_FACTOR), 0)
         weights *= factors.astype(np.float32)[codes]
     return None if weights.min() == weights.max() else weights
