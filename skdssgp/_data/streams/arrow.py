@@ -20,10 +20,11 @@ class ArrowStream(LocalStream):
     @staticmethod
     def take(frame: Any, rows: Indices) -> Any:
         table = frame.to_native().take(rows)
-        columns = [
-            recoded(c) if pa.types.is_dictionary(c.type) and can_recode(c) else c
-            for c in table.columns
-        ]
+        columns = table.columns
+        for k, column in enumerate(columns):
+            # A dictionary would keep the values of all the batch's rows in memory.
+            if pa.types.is_dictionary(column.type) and can_recode(column):
+                columns[k] = recoded(column)
         return nw.from_native(pa.table(columns, table.column_names))
 
 
@@ -37,8 +38,9 @@ class DatasetStream(ArrowStream):
         return self.table.schema.empty_table()
 
     def _batches(self, columns: Sequence[int], size: int) -> Iterator[Any]:
-        # As fields, since pyarrow reads a full stop in a name as nesting.
-        fields = {name: dataset.field(name) for name in (self.head.names[k] for k in columns)}
+        names = [self.head.names[k] for k in columns]
+        # Columns are given as fields, since pyarrow reads a full stop in a name as nesting.
+        fields = {name: dataset.field(name) for name in names}
         with checked_files(self.table, fields), _without_pre_buffering(self.table):
             for batch in self.table.to_batches(
                 columns=fields, batch_size=size, batch_readahead=2, fragment_readahead=2

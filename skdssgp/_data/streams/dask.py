@@ -25,6 +25,8 @@ T = TypeVar("T")
 
 # Lengths are not known beforehand, so each partition's rows are numbered from a multiple of this.
 _SPACING = 2**40
+# A pass that is watched computes more partitions at a time until a group takes this long.
+_GROUP_SECONDS = 0.25
 
 
 class DaskStream(Stream):
@@ -38,9 +40,8 @@ class DaskStream(Stream):
 
     def _tasks(self, function: Callable[[Source, int], Any], columns: Sequence[int]) -> list[Any]:
         """Return a delayed call of the function for each partition."""
-        lazy = self._selected(columns).map_partitions(
-            partial(_result, function), meta=(None, object)
-        )
+        apply = partial(_packed_result, function)
+        lazy = self._selected(columns).map_partitions(apply, meta=(None, object))
         # Dask would merge the partitions of a narrow read, and so number the rows otherwise.
         with dask.config.set({"optimization.tune.active": False}):
             return lazy.to_delayed()
@@ -49,15 +50,15 @@ class DaskStream(Stream):
         self, function: Callable[[Source, int], T], columns: Sequence[int], is_watched: bool = False
     ) -> Iterator[T]:
         tasks = self._tasks(function, columns)
-        # Shuffled, so that what a pass has read when it is cut short is like the whole.
+        # The order is random, so that a pass that is cut short has read a fair sample.
         tasks = [tasks[k] for k in np.random.default_rng(0).permutation(len(tasks))]
         size = (os.cpu_count() or 1) if is_watched else len(tasks)
         while tasks:
             started = time.monotonic()
-            group = tasks[:size]
-            tasks = tasks[size:]
-            results = dask.compute(*group)
-            size *= 1 if time.monotonic() - started > 0.25 else 2
+            results = dask.compute(*tasks[:size])
+            del tasks[:size]
+            if time.monotonic() - started <= _GROUP_SECONDS:
+                size *= 2
             yield from _unpacked(results)
 
     def map_in_order(
@@ -93,7 +94,9 @@ class DaskStream(Stream):
         return nw.from_native(concat([frame.to_native() for frame in frames], ignore_index=True))
 
 
-def _result(function: Callable[[Source, int], Any], part: Any, partition_info: Any = None) -> Any:
+def _packed_result(
+    function: Callable[[Source, int], Any], part: Any, partition_info: Any = None
+) -> Any:
     """Return a series of the function's compressed result, or of the error that it raised."""
     if not len(part):
         return pd.Series([], dtype=object)
@@ -105,9 +108,10 @@ def _result(function: Callable[[Source, int], Any], part: Any, partition_info: A
 
 
 def _unpacked(series: Sequence[Any]) -> Iterator[Any]:
-    """Yield what `_result` has packed, or raise it if it is an error."""
+    """Yield what `_packed_result` has packed, or raise it if it is an error."""
     for packed in chain.from_iterable(series):
-        if isinstance(result := pickle.loads(zlib.decompress(packed)), Exception):
+        result = pickle.loads(zlib.decompress(packed))
+        if isinstance(result, Exception):
             raise result
         yield result
 
@@ -117,6 +121,7 @@ def _unchanged(part: Any) -> Any:
 
 
 def _labelled_result(function: Callable[[Source], NDArray[Any]], labels: Any, part: Any) -> Any:
+    """Return the function's result for a partition, as a series or a frame with its index."""
     values = function(open_source(part))
     if values.ndim == 2:
         return pd.DataFrame(values, part.index, labels)

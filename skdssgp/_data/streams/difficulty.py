@@ -1,4 +1,4 @@
-"""What sampling has cost a classifier, and the difficulty by which a second sample is drawn."""
+"""The loss that sampling has cost a classifier, and a second sample that favours hard rows."""
 
 import numpy as np
 
@@ -25,11 +25,11 @@ def excess_loss(p: Floats, weights: Floats, expansion: Floats, n_parameters: int
 
 def with_difficulty(strata: Strata, batch: Source, pilot: Computation) -> Strata:
     """Return a batch's strata with larger sizes where the pilot's probabilities are wrong."""
-    p = pilot.function(pilot.reader().read(pilot.matched(batch)))
-    index = {label: k for k, label in enumerate(pilot.model.classes)}
-    classes = strata.cells.mapped(index.get(value, 0) for value in strata.cells.values)
+    probabilities = pilot.function(pilot.reader().read(pilot.matched(batch)))
+    class_of = {label: k for k, label in enumerate(pilot.model.classes)}
+    y = strata.cells.mapped(class_of.get(label, 0) for label in strata.cells.values)
     # The root keeps more rows that are easy now, and that the next model may get wrong.
-    difficulty = np.sqrt(1 + 1e-12 - p[strata.rows, classes.astype(np.intp)])
-    return strata._replace(
-        sizes=difficulty if strata.weights is None else difficulty * strata.weights
-    )
+    sizes = np.sqrt(1 + 1e-12 - probabilities[strata.rows, y.astype(np.intp)])
+    if strata.weights is not None:
+        sizes = sizes * strata.weights
+    return strata._replace(sizes=sizes)

@@ -55,11 +55,13 @@ class RelationStream(ArrowStream):
         if not operators or not _ORDERED.issuperset(operators):
             return False
         setting = "count(*), current_setting('preserve_insertion_order')"
+        # A relation does not give its connection, so the setting is read by a query on it.
         return self.table.limit(0).aggregate(setting).fetchall()[0][1]
 
     def _ends_in_unique_sort(self) -> bool:
         """Return whether the query ends by sorting on columns of its own, in which no rows tie."""
-        if not (sort := _FINAL_SORT.search(self.table.sql_query())):
+        sort = _FINAL_SORT.search(self.table.sql_query())
+        if not sort:
             return False
         keys = [key.strip('"') for key in re.findall(_SORT_KEY, sort[1], re.IGNORECASE)]
         if not set(keys) <= set(self.head.names):

@@ -21,13 +21,13 @@ def _files(dataset: Any) -> list[Any]:
     return [dataset.format.make_fragment(path, dataset.filesystem) for path in paths]
 
 
-def _scanned(dataset: Any, files: Sequence[Any]) -> list[Any]:
+def _scanned(dataset: Any, files: list[Any]) -> list[Any]:
     """Return the files that have rows under the dataset's filter. Only a scan can tell."""
     try:
         batches = dataset.scanner(columns=[]).scan_batches()
         paths = {tagged.fragment.path for tagged in batches if tagged.record_batch.num_rows}
     except _READ_ERRORS:
-        return [*files]
+        return files
     return [file for file in files if file.path in paths]
 
 
@@ -36,33 +36,34 @@ def with_widest_floats(dataset: Any) -> Any:
 
     pyarrow would round them all to the type of the first file.
     """
-    found = set[tuple[str, Any]]()
+    not_float32 = set[str]()
     for file in _files(dataset):
-        with suppress(*_READ_ERRORS):  # the scan names a damaged file, if it comes to it
-            found.update((field.name, field.type) for field in file.physical_schema)
-    wider = {name for name, dtype in found if dtype != pa.float32() and not types.is_null(dtype)}
-    fields = [
-        field.with_type(pa.float64())
-        if field.type == pa.float32() and field.name in wider
-        else field
-        for field in dataset.schema
-    ]
-    schema = pa.schema(fields, dataset.schema.metadata)
-    if schema == dataset.schema:
+        # A damaged file is named by the scan, if that comes to it.
+        with suppress(*_READ_ERRORS):
+            for field in file.physical_schema:
+                if field.type not in (pa.float32(), pa.null()):
+                    not_float32.add(field.name)
+    schema = dataset.schema
+    widened = []
+    for k, field in enumerate(dataset.schema):
+        if field.type == pa.float32() and field.name in not_float32:
+            schema = schema.set(k, field.with_type(pa.float64()))
+            widened.append(field.name)
+    if not widened:
         return dataset
     try:
-        return FileSystemDataset(
-            [*dataset.get_fragments()], schema, dataset.format, dataset.filesystem
-        )
-    except (AttributeError, ValueError):  # a union or a filtered dataset cannot be made anew
-        names = [new.name for new, old in zip(schema, dataset.schema, strict=True) if new != old]
+        fragments = list(dataset.get_fragments())
+        return FileSystemDataset(fragments, schema, dataset.format, dataset.filesystem)
+    except (AttributeError, ValueError):
+        # A union or a filtered dataset cannot be made anew.
         raise ValueError(
-            f"Only some files have {listing(names)} as float32, to which pyarrow would round the "
+            f"Only some files have {listing(widened)} as float32, to which pyarrow would round the "
             "others. Open the dataset with a schema that has float64."
         ) from None
 
 
 def _check_dataset(dataset: Any, files: Sequence[Any], read: Collection[str]) -> None:
+    """Raise if the files differ in the columns that are ``read``, unless a schema was given."""
     _check_columns(files, () if _has_given_schema(dataset.schema, files) else read)
 
 
@@ -77,6 +78,7 @@ def checked_files(dataset: Any, read: Collection[str]) -> Iterator[None]:
     try:
         _check_dataset(dataset, files, read)
     except ValueError:
+        # The file at fault may be one that the dataset's filter leaves out.
         files = _scanned(dataset, files)
         _check_dataset(dataset, files, read)
     try:
@@ -88,6 +90,7 @@ def checked_files(dataset: Any, read: Collection[str]) -> Iterator[None]:
 
 @contextmanager
 def _reading(file: Any) -> Iterator[None]:
+    """Turn a failure to read a file into an error that names it."""
     try:
         yield
     except _READ_ERRORS as error:
@@ -95,7 +98,7 @@ def _reading(file: Any) -> Iterator[None]:
 
 
 def _kind(dtype: Any) -> str:
-    """Return what is equal for types that hold the same values, but for their width or coding."""
+    """Return a name for an Arrow type that ignores its width and encoding."""
     if types.is_dictionary(dtype):
         return _kind(dtype.value_type)
     if types.is_string(dtype) or types.is_large_string(dtype) or types.is_string_view(dtype):
@@ -112,7 +115,8 @@ def _schemas(files: Sequence[Any]) -> Iterator[tuple[str, dict[str, Any]]]:
     for file in files:
         with _reading(file):
             schema = file.physical_schema
-        yield file.path, {f.name: f.type for f in schema if not f.name.startswith("__index_level_")}
+        fields = (field for field in schema if not field.name.startswith("__index_level_"))
+        yield file.path, {field.name: field.type for field in fields}
 
 
 def _has_given_schema(schema: Any, files: Sequence[Any]) -> bool:
@@ -150,6 +154,7 @@ def _check_columns(files: Sequence[Any], read: Collection[str] | None, exact: bo
 
 
 def _agree(first: Any, later: Any, exact: bool) -> bool:
+    """Return whether a later file's type for a column agrees with that of the first file."""
     kinds = _kind(first), _kind(later)
     if exact:
         return first == later or kinds == ("text", "text")

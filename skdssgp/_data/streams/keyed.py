@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
+from sklearn.utils import gen_batches
 
 from ..._utils.warnings import listing
 from .. import Source, open_source
@@ -33,41 +33,37 @@ def keyed_results(X: Any, computation: Computation, kept: Sequence[str]) -> Iter
         )
     # A model without names finds its columns by position, so a key must not count among them.
     names = {column.name for column in computation.model.columns}
-    others = [name for name in kept if name not in names and len(source.names) > len(names)]
+    others = set(kept) - names if len(source.names) > len(names) else set()
     if not stream:
         return _from_memory(source, computation, kept, others)
     batches = _from_stream(stream, Projection(computation, stream, kept, others), kept)
     return batches if isinstance(stream, LocalStream) else _with_first_types(batches, kept)
 
 
-def _arrow_column(source: Source, place: int) -> Any:
+def _arrow_column(source: Source, column: int) -> Any:
+    """Return one of a source's columns as an Arrow array."""
+    series = source.series(column)
     try:
-        return _converted(source, place)
+        if source.is_frame:
+            return series.to_arrow()
+        # In an array, NaN stands for a missing cell, as it does in pandas.
+        return pa.array(series, from_pandas=not sparse.issparse(source.data))
     except pa.ArrowException as error:
         raise ValueError(
-            f"The kept column {source.names[place]!r} must have cells of one type: {error}"
+            f"The kept column {source.names[column]!r} must have cells of one type: {error}"
         ) from None
 
 
-def _converted(source: Source, place: int) -> Any:
-    if isinstance(source.data, nw.DataFrame):
-        return source.data[:, place].to_arrow()
-    if sparse.issparse(source.data):
-        return pa.array(source.data[:, [place]].toarray()[:, 0])
-    return pa.array(source.data[:, place], from_pandas=True)
-
-
 def _from_memory(
-    source: Source, computation: Computation, kept: Sequence[str], others: Sequence[str]
+    source: Source, computation: Computation, kept: Sequence[str], others: set[str]
 ) -> Iterator[KeyedResults]:
     # Whole columns are converted, since the type of Python objects depends on all of them.
     keys = [_arrow_column(source, source.names.index(name)) for name in kept]
     source = computation.matched(source.without(others))
     reader = computation.reader()
-    size = batch_size(len(computation.used))
-    for start in range(0, max(source.n_rows, 1), size):
-        rows = slice(start, start + size)
-        yield [key[rows] for key in keys], computation.function(reader.read(source.take(rows)))
+    for rows in gen_batches(max(source.n_rows, 1), batch_size(len(computation.used))):
+        table = reader.read(source.take(rows))
+        yield [key[rows] for key in keys], computation.function(table)
     reader.warn()
 
 
@@ -83,7 +79,7 @@ def _from_stream(
     places = [projection.columns.index(stream.head.names.index(name)) for name in kept]
     function = partial(_keyed, projection, places)
     batches = stream.map_in_order(function, projection.columns)
-    yield next(batches, None) or function(open_source(stream.head.data[:, projection.columns]), 0)
+    yield next(batches, None) or function(stream.empty_batch(projection.columns), start=0)
     yield from batches
     projection.warn()
 

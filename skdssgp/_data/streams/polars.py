@@ -20,13 +20,9 @@ _ORDERED_LINE = re.compile(
 _UNORDERED_CALL = re.compile(r"\.(unique|value_counts|mode|shuffle|sample|top_k|bottom_k)\(")
 _FINAL_SORT = re.compile(r"""SORT BY .*?\[(col\("[^"]*"\)(, col\("[^"]*"\))*)\]$""", re.MULTILINE)
 # Steps whose rows the optimiser takes to be in order, even if they come from a join.
-_OPAQUE_STEPS = [
-    "SORT",
-    "UNION",
-    "HCONCAT",
-    "ROW INDEX",
-    *["WITH_COLUMNS"] * is_older("polars", "2"),
-]
+_OPAQUE_STEPS = ["SORT", "UNION", "HCONCAT", "ROW INDEX"]
+if is_older("polars", "2"):
+    _OPAQUE_STEPS.append("WITH_COLUMNS")
 
 
 def _seems_ordered(query: pl.LazyFrame) -> bool:
@@ -42,7 +38,7 @@ def _joins_keep_order(query: pl.LazyFrame, plan: str) -> bool:
         return True
     if any(step in after_join for step in _OPAQUE_STEPS):
         return False
-    # The optimiser's word counts only while it tells a plain join from an ordered one.
+    # The optimiser is trusted only if it does not take a plain join for an ordered one.
     keys = pl.LazyFrame({"key": [0, 1]})
     return _seems_ordered(query) and not _seems_ordered(keys.join(keys, on="key"))
 
@@ -54,7 +50,7 @@ class PolarsStream(LocalStream):
         return pl.DataFrame(schema=self.table.collect_schema())
 
     def _batches(self, columns: Sequence[int], size: int) -> Iterator[Any]:
-        # By place, since polars reads some names as patterns.
+        # Columns are chosen by position, since polars reads some names as patterns.
         query = self.table.select(pl.nth(*columns))
         return query.collect_batches(chunk_size=size, maintain_order=True, engine="streaming")
 
@@ -63,7 +59,9 @@ class PolarsStream(LocalStream):
         is_known = all(_ORDERED_LINE.match(line.strip()) for line in plan.splitlines())
         if is_known and not _UNORDERED_CALL.search(plan) and _joins_keep_order(self.table, plan):
             return True
-        if not (sort := _FINAL_SORT.match(plan)):
+        # Any query has a fixed order if it ends by sorting on columns in which no rows tie.
+        sort = _FINAL_SORT.match(plan)
+        if not sort:
             return False
         keys = [self.head.names.index(name) for name in re.findall(r'"([^"]*)"', sort[1])]
         is_unique = pl.struct(pl.nth(*keys)).n_unique() == pl.len()

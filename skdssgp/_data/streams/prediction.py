@@ -1,12 +1,13 @@
 """Applying a fitted model to a table, a batch at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils import gen_batches
 
 from ..._model.model import Model
 from .. import Source, Table, TableReader, match_columns, open_source
@@ -16,7 +17,10 @@ from .stream import LocalStream, Stream, batch_size
 
 
 class Computation(NamedTuple):
-    """A ``function`` of a table with a model's ``used`` columns. Errors name the ``estimator``."""
+    """A ``function`` of a table, which reads the ``used`` columns of a model.
+
+    ``estimator`` is the name by which messages call the model.
+    """
 
     model: Model
     used: Sequence[int]
@@ -24,11 +28,14 @@ class Computation(NamedTuple):
     function: Callable[[Table], NDArray[Any]]
 
     def reader(self) -> TableReader:
+        """Return a new reader of tables for the function."""
         return TableReader(self.model.columns, self.used)
 
     def matched(self, source: Source) -> Source:
+        """Return the source with the model's columns in the model's order."""
+        model = self.model
         return match_columns(
-            source, self.model.columns, self.model.naming, self.estimator, self.used
+            source, model.columns, model.naming, estimator=self.estimator, needed=self.used
         )
 
 
@@ -43,15 +50,15 @@ class Projection:
         computation: Computation,
         stream: Stream,
         also: Sequence[str] = (),
-        others: Sequence[str] = (),
+        others: Collection[str] = (),
     ) -> None:
         head = computation.matched(stream.head.without(others))
         read = {head.place(k) for k in computation.used} | set(map(stream.head.names.index, also))
         # Even a constant needs a column, to count the rows by.
         self.columns = sorted(read or {0})
         places = {column: place for place, column in enumerate(self.columns)}
-        own = tuple(places.get(head.place(k), 0) for k in range(len(head.names)))
-        self._layout = Source(None, head.names, head.naming, own)
+        in_batch = tuple(places.get(head.place(k), 0) for k in range(len(head.names)))
+        self._layout = replace(head, data=None, places=in_batch)
         self._computation = computation
         # Workers cannot share a reader, so each of their batches has its own, and warns itself.
         self._reader = computation.reader() if isinstance(stream, LocalStream) else None
@@ -64,6 +71,7 @@ class Projection:
         return self._computation.function(table)
 
     def warn(self) -> None:
+        """Warn of the unseen categories in all the batches that this process has read."""
         if self._reader:
             self._reader.warn()
 
@@ -75,7 +83,7 @@ def _in_memory(computation: Computation, source: Source) -> NDArray[Any]:
     if source.is_numeric_matrix or source.n_rows <= size:
         result = computation.function(reader.read(source))
     else:
-        batches = (source.take(slice(k, k + size)) for k in range(0, source.n_rows, size))
+        batches = map(source.take, gen_batches(source.n_rows, size))
         result = np.concatenate([computation.function(reader.read(batch)) for batch in batches])
     reader.warn()
     return result
@@ -98,9 +106,7 @@ def predict_in_batches(X: Any, computation: Computation, labels: Any = None) -> 
         )
     results = list(stream.map(projection, projection.columns))
     projection.warn()
-    return np.concatenate(
-        results or [projection(open_source(stream.head.data[:, projection.columns]))]
-    )
+    return np.concatenate(results or [projection(stream.empty_batch(projection.columns))])
 
 
 def _with_labels(
@@ -112,14 +118,14 @@ def _with_labels(
 def labelled_predictions(
     X: Any, y: Any, sample_weight: Any, computation: Computation
 ) -> tuple[Any, NDArray[Any], Any]:
-    """Return the labels, results and weights of all rows, of which either may be given by name."""
-    if not (stream := open_stream(X)):
+    """Return the labels, results and weights of all rows. Labels and weights may name columns."""
+    stream = open_stream(X)
+    if not stream:
         source, y, sample_weight = split_off(open_source(X), y, sample_weight)
         return y, _in_memory(computation, source), sample_weight
-    named = named_columns(stream.head, y, sample_weight, is_lazy=True)
-    projection = Projection(computation, stream, also=named, others=named)
-    names = [y] if sample_weight is None else [y, sample_weight]
-    # In one pass, since a query need not give its rows in the same order twice.
+    names = named_columns(stream.head, y, sample_weight, is_lazy=True)
+    projection = Projection(computation, stream, also=names, others=names)
+    # All are read in one pass, since a query need not give its rows in the same order twice.
     batches = list(stream.map(partial(_with_labels, projection, names), projection.columns))
     projection.warn()
     if not batches:

@@ -1,4 +1,4 @@
-"""The groups of rows that a sample keeps apart."""
+"""The strata of a table: the groups of rows that are sampled separately."""
 
 from typing import Any, NamedTuple, Self
 
@@ -6,17 +6,18 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from ..._utils.typing import Floats, Indices
-from ..cells import Distinct, from_array
-from ..series import series_cells
+from ..cells import Distinct
+from ..series import distinct_cells
 from ..targets import MISSING_LABELS, read_values
 from ..weights import read_some_weights
 
 
 class Strata(NamedTuple):
-    """Some ``rows``, the stratum of each, and any weights, and ``sizes`` to draw them by.
+    """Some ``rows`` with the stratum of each, as ``cells``, and any ``weights``.
 
     A classifier's strata are its classes. A regressor's are the signs of the target, since claims,
-    counts and losses are mostly zero.
+    counts and losses are mostly zero. Within a stratum, rows of larger ``sizes`` are more likely
+    to be drawn.
     """
 
     rows: Indices
@@ -27,11 +28,9 @@ class Strata(NamedTuple):
     @classmethod
     def of(cls, y: Any, sample_weight: Any, is_regression: bool) -> Self:
         """Return the checked strata of a batch's rows, without those of weight zero."""
-        y, rows, weights = (
-            nw.from_native(y, series_only=True, pass_through=True),
-            np.arange(len(y)),
-            None,
-        )
+        rows = np.arange(len(y))
+        y = nw.from_native(y, series_only=True, pass_through=True)
+        weights = None
         if sample_weight is not None:
             weights = read_some_weights(sample_weight, len(y)).astype(np.float64, copy=False)
             if not weights.all():
@@ -39,23 +38,32 @@ class Strata(NamedTuple):
                 y = y[rows]
                 weights = weights[rows]
         if is_regression and len(y):
-            y = (np.sign(read_values(y, None, len(y)).y) + 1).astype(np.uint8)
-        cells: Any = series_cells(y, True) if isinstance(y, nw.Series) else from_array(y, True)
+            values = read_values(y, sample_weight=None, n_rows=len(y)).y
+            y = (np.sign(values) + 1).astype(np.uint8)
+        cells = distinct_cells(y)
         if cells.codes.min(initial=0) < 0:
             raise ValueError(MISSING_LABELS)
-        return cls(rows, cells, weights, weights)
+        return cls(rows, cells, weights, sizes=weights)
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
-        """Return the rows of several, one after another."""
+        """Return the rows of several parts, one after another."""
         rows, cells, weights, sizes = zip(*parts, strict=True)
-        values = list(dict.fromkeys(value for own in cells for value in own.values))
-        place = {value: k for k, value in enumerate(values)}.__getitem__
-        codes = np.concatenate([own.mapped(map(place, own.values)) for own in cells])
-        figures = (None if own[0] is None else np.concatenate(own) for own in (weights, sizes))
-        return cls(np.concatenate(rows), Distinct(codes.astype(np.intp), values), *figures)
+        labels = list(dict.fromkeys(label for part in cells for label in part.values))
+        code_of = {label: code for code, label in enumerate(labels)}
+        codes = [part.mapped(code_of[label] for label in part.values) for part in cells]
+        return cls(
+            rows=np.concatenate(rows),
+            cells=Distinct(np.concatenate(codes).astype(np.intp), labels),
+            weights=None if weights[0] is None else np.concatenate(weights),
+            sizes=None if sizes[0] is None else np.concatenate(sizes),
+        )
 
     def take(self, places: Indices) -> Self:
-        cells = Distinct(self.cells.codes[places], self.cells.values)
-        figures = (None if own is None else own[places] for own in (self.weights, self.sizes))
-        return type(self)(self.rows[places], cells, *figures)
+        """Return the rows at some places."""
+        return self._replace(
+            rows=self.rows[places],
+            cells=Distinct(self.cells.codes[places], self.cells.values),
+            weights=None if self.weights is None else self.weights[places],
+            sizes=None if self.sizes is None else self.sizes[places],
+        )

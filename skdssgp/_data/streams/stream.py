@@ -16,7 +16,7 @@ T = TypeVar("T")
 
 def batch_size(n_columns: int) -> int:
     """Return the rows of a batch: enough to hide the cost of Python, and a few megabytes."""
-    return min(max(rows_in_budget(n_columns, 1 / 8), 1024), 2**17)
+    return min(max(rows_in_budget(n_columns, share=1 / 8), 1024), 2**17)
 
 
 class Stream(ABC):
@@ -30,6 +30,10 @@ class Stream(ABC):
     def __init__(self, table: Any) -> None:
         self.table = table
         self.head = open_source(self._head())
+
+    def empty_batch(self, columns: Sequence[int]) -> Source:
+        """Return a batch of some columns that has no rows."""
+        return open_source(self.head.data[:, columns])
 
     @abstractmethod
     def map(
@@ -79,6 +83,7 @@ class LocalStream(Stream):
         return map_in_threads(lambda pair: function(*pair), self._numbered(columns), self.n_threads)
 
     def _numbered(self, columns: Sequence[int]) -> Iterator[tuple[Source, int]]:
+        """Yield each batch that has rows, with the number of its first row."""
         start = 0
         for batch in map(open_source, self._batches(columns, batch_size(len(columns)))):
             if batch.n_rows:

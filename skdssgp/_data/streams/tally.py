@@ -1,7 +1,6 @@
 """Counting a table's strata, and from that each row's chance of being drawn."""
 
 import math
-import operator
 from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -30,25 +29,33 @@ class Tally:
 
     @classmethod
     def of(cls, strata: Strata) -> Self:
-        codes, values = strata.cells
-        rows = np.bincount(codes, minlength=len(values))
-        sums = (
-            rows if own is None else np.bincount(codes, own, len(values))
-            for own in (None, strata.weights, strata.sizes)
+        """Return the tally of some rows. Without weights or sizes, each row counts as 1."""
+        codes, labels = strata.cells
+
+        def totals(values: Floats | None) -> Counter[Any]:
+            sums = np.bincount(codes, values, len(labels)).tolist()
+            # The plus sign drops the strata that have no rows.
+            return +Counter(dict(zip(labels, sums, strict=True)))
+
+        rows = totals(None)
+        return cls(
+            rows=rows,
+            weights=rows if strata.weights is None else totals(strata.weights),
+            sizes=rows if strata.sizes is None else totals(strata.sizes),
         )
-        return cls(*(+Counter(dict(zip(values, own.tolist(), strict=True))) for own in sums))
 
-    def __add__(self, other: Self) -> Self:
-        return type(self)(*map(operator.add, vars(self).values(), vars(other).values()))
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(self.rows + other.rows, self.weights + other.weights, self.sizes + other.sizes)
 
-    def __or__(self, other: Self) -> Self:
+    def __or__(self, other: "Tally") -> "Tally":
         """Return the greater of each figure."""
-        return type(self)(*map(operator.or_, vars(self).values(), vars(other).values()))
+        return Tally(self.rows | other.rows, self.weights | other.weights, self.sizes | other.sizes)
 
     def quota(self, size: int) -> float:
-        """Return the most rows of any one stratum in a sample of ``size``; rare ones are whole."""
+        """Return the most rows that a stratum gets in a sample. Smaller strata are kept whole."""
         for n_smaller, count in enumerate(sorted(self.rows.values())):
-            if count > (share := size / (len(self.rows) - n_smaller)):
+            share = size / (len(self.rows) - n_smaller)
+            if count > share:
                 return share
             size -= count
         return math.inf
@@ -59,9 +66,8 @@ class Tally:
         Half of a stratum's quota is shared equally, and half by the rows' sizes.
         """
         quota = self.quota(size)
-        chances = strata.cells.mapped(
-            min(quota / max(self.rows[v], 1), 1) for v in strata.cells.values
-        )
+        by_stratum = (min(quota / max(self.rows[label], 1), 1) for label in strata.cells.values)
+        chances = strata.cells.mapped(by_stratum)
         if strata.sizes is None or quota == math.inf:
             return chances
         by_size = quota * (strata.sizes / _by_row(self.sizes, strata))
@@ -69,17 +75,22 @@ class Tally:
 
     def expanded(self, sample: Strata, size: int) -> tuple[Floats, Floats]:
         """Return the rows, and the weight, that each row of a sample stands for."""
-        codes = sample.cells.codes
         expansion = 1 / self.chances(sample, size)
         weights = expansion if sample.weights is None else expansion * sample.weights
-        # Scaled to what each stratum is known to have, which removes the luck of its draw.
-        expansion, weights = (
-            own * _by_row(totals, sample) / np.bincount(codes, own)[codes]
-            for own, totals in ((expansion, self.rows), (weights, self.weights))
-        )
-        return expansion, weights
+        return _scaled_to(self.rows, expansion, sample), _scaled_to(self.weights, weights, sample)
+
+
+def reproducible(total: float) -> float:
+    """Return a sum without its last digits, which depend on where the batches were cut."""
+    return significant(total, 10)
 
 
 def _by_row(totals: Counter[Any], strata: Strata) -> Floats:
-    # Rounded, since the last digits of a sum depend on where the batches were cut.
-    return strata.cells.mapped(significant(totals[value], 10) for value in strata.cells.values)
+    """Return the total of each row's stratum."""
+    return strata.cells.mapped(reproducible(totals[label]) for label in strata.cells.values)
+
+
+def _scaled_to(totals: Counter[Any], values: Floats, sample: Strata) -> Floats:
+    """Return values that add up to each stratum's known total, whatever the luck of its draw."""
+    codes = sample.cells.codes
+    return values * _by_row(totals, sample) / np.bincount(codes, values)[codes]

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+from sklearn.utils import gen_batches
 
 from ..._utils.threads import map_in_threads
 from .. import Source
@@ -21,30 +23,27 @@ class Batch(NamedTuple):
     start: int
 
 
-class WholeTable(Protocol):
-    def map(self, function: Callable[[Batch], T], is_watched: bool) -> Iterator[T]:
-        """Yield the function's result for each batch, as `Stream.map` does."""
-
-
 class TableInMemory(NamedTuple):
+    """A table in memory, with its labels and any weights."""
+
     source: Source
     y: Any
     weights: Any
     n_threads: int
 
     def map(self, function: Callable[[Batch], T], is_watched: bool) -> Iterator[T]:
-        return map_in_threads(function, self._batches(), self.n_threads)
+        """Yield the function's result for each batch, as `Stream.map` does."""
+        slices = gen_batches(self.source.n_rows, batch_size(len(self.source.names)))
+        return map_in_threads(function, map(self.batch, slices), self.n_threads)
 
-    def _batches(self) -> Iterator[Batch]:
-        size = batch_size(len(self.source.names))
-        for start in range(0, self.source.n_rows, size):
-            rows = slice(start, start + size)
-            weights = None if self.weights is None else self.weights[rows]
-            yield Batch(self.source.take(rows), self.y[rows], weights, start)
+    def batch(self, rows: slice) -> Batch:
+        """Return some consecutive rows."""
+        weights = None if self.weights is None else self.weights[rows]
+        return Batch(self.source.take(rows), self.y[rows], weights, rows.start)
 
 
 class LazyTable(NamedTuple):
-    """A stream, the ``layout`` of the fit's columns in it, and the names of the others."""
+    """A stream, the ``layout`` of the fit's columns in it, and those of its labels and weights."""
 
     stream: Stream
     layout: Source
@@ -52,8 +51,12 @@ class LazyTable(NamedTuple):
     weights: str | None
 
     def map(self, function: Callable[[Batch], T], is_watched: bool) -> Iterator[T]:
+        """Yield the function's result for each batch, as `Stream.map` does."""
         apply = partial(_apply, function, replace(self.layout, data=None), self.y, self.weights)
         return self.stream.map(apply, range(len(self.stream.head.names)), is_watched)
+
+
+WholeTable = TableInMemory | LazyTable
 
 
 def _apply(

@@ -12,31 +12,30 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
 from skdssgp._data import open_source
+from skdssgp._data.streams.categories import CategoryTally
 from skdssgp._data.streams.difficulty import excess_loss
 from skdssgp._data.streams.sampling import SamplingDesign, SamplingPlan, collect
 from skdssgp._data.streams.strata import Strata
 
-PLAN = SamplingPlan(False, 2, (0,), math.inf, math.inf, None)
+PLAN = SamplingPlan(
+    is_regression=False, n_strata=2, seed=(0,), max_time=math.inf, deadline=math.inf, report=None
+)
 
 
 def sample_of(y, weights, size, seed, batches):
-    design = SamplingDesign(size, (seed,))
-    draws = (
-        design.draw(
-            Strata.of(y[a:b], None if weights is None else weights[a:b], False),
-            a,
-            open_source(np.zeros((b - a, 1))),
-        )
-        for a, b in batches
-    )
-    return collect(draws, design, PLAN)
+    source = open_source(np.zeros((len(y), 1)))
+    design = SamplingDesign(size, (seed,), layout=source, categories=CategoryTally(), ranges={})
+
+    def draw(rows):
+        strata = Strata.of(y[rows], None if weights is None else weights[rows], is_regression=False)
+        return design.draw(strata, rows.start, source.take(rows))
+
+    return collect((draw(slice(start, stop)) for start, stop in batches), design, PLAN)
 
 
 def plain_rows(y, weights, size, seed):
-    keys, weights = (
-        np.random.default_rng([seed]).random(len(y)),
-        np.ones(len(y)) if weights is None else weights,
-    )
+    keys = np.random.default_rng([seed]).random(len(y))
+    weights = np.ones(len(y)) if weights is None else weights
     counts, totals = np.bincount(y, weights > 0), np.bincount(y, weights)
     if counts.sum() <= size:
         return np.flatnonzero(weights)
