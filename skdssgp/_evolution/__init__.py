@@ -1,1 +1,1 @@
-"""The evolver: one population of linear programs, which every estimator uses."""
+"""The evolver: a population of linear programs, and the rows on which they compete."""

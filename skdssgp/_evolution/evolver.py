@@ -20,7 +20,23 @@ from .primitives import PrimitiveSet
 from .visit_checks import VisitRule
 from .workspace import Workspace, n_tiles
 
+# The best programs of past blocks that are kept, from which a run's result may also come.
 ARCHIVE_SIZE = 24
+# The settings that the kernels read from a RUN record under the same names.
+_RUN_SETTINGS = (
+    "size",
+    "n_registers",
+    "page_size",
+    "max_pages",
+    "p_crossover",
+    "p_mutation",
+    "p_swap",
+    "p_perturb",
+    "p_constant",
+    "p_register",
+    "length_penalty",
+    "as_published",
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +52,7 @@ class EvolutionParams:
     p_crossover: float = 0.9
     p_mutation: float = 0.5
     p_swap: float = 0.9
+    # New instructions load a constant, read a column or read a register in the ratio 1 : 8 : 2.
     p_constant: float = 1 / 11
     p_register: float = 2 / 11
     # Not in the paper: the chance of moving a threshold or a real constant, and the share of the
@@ -57,15 +74,15 @@ class EvolutionParams:
     @classmethod
     def for_programs(cls, ops: tuple[Op, ...], fitness: str, size: int) -> Self:
         """Return the paper's settings. Its function set has no constant that could be moved."""
-        has_constants = bool(set(ops) & WITH_CONSTANT - {Op.LOAD})
-        return cls(ops, fitness, size, p_perturb=0.5 * has_constants)
+        has_constants = any(op in WITH_CONSTANT and op != Op.LOAD for op in ops)
+        return cls(ops, fitness, size, p_perturb=0.5 if has_constants else 0.0)
 
     @classmethod
     def for_terms(cls, ops: tuple[Op, ...], fitness: str, size: int) -> Self:
         """Return the settings for terms of a sum: at most four instructions, on one register.
 
-        Their length costs much. Or the fittest would be sums of unrelated parts, which gain by luck
-        and which the solver can make by itself.
+        Length is heavily penalised. Otherwise the fittest would be sums of unrelated parts, which
+        gain by luck and which the solver can make by itself.
         """
         return cls(
             ops,
@@ -103,32 +120,22 @@ class Evolver:
         self._rng = rng.integers(2**64, size=1, dtype=np.uint64)
         self._runs = np.zeros(1, RUN)
         self.run = self._runs[0]
-        run = self.run
-        run["size"] = params.size
-        run["n_registers"] = params.n_registers
-        run["page_size"] = params.page_size
-        run["max_pages"] = params.max_pages
-        run["p_crossover"] = params.p_crossover
-        run["p_mutation"] = params.p_mutation
-        run["p_swap"] = params.p_swap
-        run["p_perturb"] = params.p_perturb
-        run["p_constant"] = params.p_constant
-        run["p_register"] = params.p_register
-        run["fitness"] = FITNESS[params.fitness]
-        run["length_penalty"] = params.length_penalty
-        run["real"] = Op.ADD_SCALED in params.ops
-        run["stride"] = workspace.stride
-        shape = params.size + ARCHIVE_SIZE, params.max_length
+        for name in _RUN_SETTINGS:
+            self.run[name] = getattr(params, name)
+        self.run["fitness"] = FITNESS[params.fitness]
+        self.run["real"] = Op.ADD_SCALED in params.ops
+        self.run["stride"] = workspace.stride
+        self.run["probe_loss"] = np.inf
+        n_members = params.size + ARCHIVE_SIZE
+        shape = n_members, params.max_length
         self.population = Population(
             genes=np.zeros(shape, np.int64),
-            lengths=np.zeros(shape[0], np.int64),
+            lengths=np.zeros(n_members, np.int64),
             code=np.zeros(shape, np.int64),
-            starts=np.full(shape[0], shape[1]),
-            loss=np.full(shape[0], np.inf),
+            starts=np.full(n_members, params.max_length),
+            loss=np.full(n_members, np.inf),
             probabilities=np.empty(0, np.float32),
         )
-        run["as_published"] = params.as_published
-        run["probe_loss"] = np.inf
 
     @property
     def row_evaluations(self) -> int:
@@ -137,7 +144,7 @@ class Evolver:
     def add_to(self, probabilities: Floats32) -> None:
         """Under the log loss, judge members as terms to be added to a sum.
 
-        That gives each row of the problem one of these probabilities of the positive class.
+        ``probabilities`` are those that the sum gives to the positive class, for each row.
         """
         self.population = self.population._replace(probabilities=probabilities)
 
@@ -149,7 +156,8 @@ class Evolver:
     def populate_with_products(self, parents: Sequence[Program]) -> None:
         """Start afresh, with each member its parent times a random factor, if there are factors."""
         self._place(parents)
-        if len((factors := self.primitives.factors()).ops):
+        factors = self.primitives.factors()
+        if len(factors.ops):
             append_genes(self.population, self._runs, factors, self._rng)
         populate(self.population, self._runs, self.primitives.packed, self._rng)
 
@@ -166,19 +174,18 @@ class Evolver:
 
     def load_probe(self, rows: Indices, targets: Array, weights: Array) -> None:
         """Load the probe's rows into the first tiles."""
-        self.workspace.load(0, [len(rows)], rows, targets, weights)
+        self.workspace.load(tile=0, sizes=[len(rows)], rows=rows, targets=targets, weights=weights)
         self.run["probe_rows"] = len(rows)
 
     def program(self, member: int) -> Program:
         """Return the effective program of a member of the population or the archive."""
-        return self.primitives.decode(
-            self.population.code[member, self.population.starts[member] :]
-        )
+        start = self.population.starts[member]
+        return self.primitives.decode(self.population.code[member, start:])
 
     def members(self, rows: Workspace, n_rows: int) -> Members:
         """Return the population and then the archive, with their fitness on some loaded rows."""
         population = self.population
-        losses = np.empty(len(self.population.loss))
+        losses = np.empty(len(population.loss))
         arguments = rows.memory, n_rows, population, self._runs, losses
         if self.run["fitness"] == LOG_LOSS:
             rank_terms(*arguments, np.empty(len(losses), np.int64), np.zeros((len(losses), 3)))
@@ -196,11 +203,13 @@ class Evolver:
         """
         centred = gradients - gradients.mean(axis=1, keepdims=True)
         centred /= np.linalg.norm(centred, axis=1, keepdims=True) + 1e-300
-        (n_blocks, size), space = rows.shape, self.workspace
-        space.load(0, [size] * n_blocks, rows.ravel(), centred.ravel(), centred.ravel() ** 2)
-        visits = np.array([(0, size, False, *VisitRule(1, size))], VISIT).repeat(n_visits)
-        visits["tile"] = np.arange(n_visits) % n_blocks * n_tiles(size) * space.stride
-        self.run_visits(visits, empty_report(0, 0), stop)
+        n_blocks, size = rows.shape
+        targets = centred.ravel()
+        self.workspace.load(0, [size] * n_blocks, rows.ravel(), targets=targets, weights=targets**2)
+        rule = VisitRule(n_subsets=1, subset_size=size)
+        visits = np.array([rule.record(start=0, n_rows=size, is_fresh=False)] * n_visits, VISIT)
+        visits["tile"] = np.arange(n_visits) % n_blocks * n_tiles(size) * self.workspace.stride
+        self.run_visits(visits, empty_report(n_rows=0, n_drawn=0), stop)
 
     def run_visits(self, visits: Array, report: VisitReport, stop: StopToken) -> bool:
         """Run some VISIT records on loaded rows, and return False if the time ran out."""
@@ -211,13 +220,14 @@ class Evolver:
         self, kernel: Any, visits: Array, report: VisitReport, stop: StopToken, *more: Any
     ) -> bool:
         """Call a kernel until it is at the end of the visits; return False if the time ran out."""
-        space = self.workspace
         run = self.run
-        # Some hundredths of a second of work; wide tables cost more for each row that is run.
-        quota = 400_000_000 // (200 + space.n_inputs)
+        # A call returns after some hundredths of a second, so that Ctrl-C and the deadline are
+        # seen. Wide tables cost more for each row that is run.
+        quota = 400_000_000 // (200 + self.workspace.n_inputs)
         arguments = self.population, self._runs, self.primitives.packed, self._rng, report
-        while not (run["tournaments"] and stop.expired):
-            kernel(space.memory, visits, *arguments, self.row_evaluations + quota, *more)
+        # Even with no time left, a run needs one tournament to have a result.
+        while run["tournaments"] == 0 or not stop.expired:
+            kernel(self.workspace.memory, visits, *arguments, self.row_evaluations + quota, *more)
             if run["visit"] == len(visits):
                 return True
         return False

@@ -12,18 +12,19 @@ from .evolver import EvolutionParams
 
 
 class LinearGP(BaseEstimator):
-    """The shape of the programs that evolve, and the rates at which they vary.
+    """The size of the programs that evolve, and the rates of crossover and mutation.
 
-    Pass it as an estimator's ``evolver``, and tune it as ``evolver__n_registers`` and so on. None
-    keeps the estimator's own value. Under the paper's fitnesses that is the paper's. Under the log
-    loss a program is one term of a sum, and is far shorter. :ref:`evolver_defaults` lists all.
+    Pass it as an estimator's ``evolver``, and tune it as ``evolver__n_registers`` and so on. A
+    parameter that is None keeps the estimator's default, which :ref:`evolver_defaults` lists. Under
+    the log loss a program is one short term of an additive model. Under the other fitnesses it is
+    the whole model, and the defaults are those of the original paper.
 
     Parameters
     ----------
     n_registers : int, default=None
-        Registers of a program, from 1 to 8.
+        The variables in which a program keeps its intermediate results, from 1 to 8.
     page_size : int, default=None
-        Instructions in a page, which is the most that crossover exchanges.
+        Instructions in a page, which is the longest piece that crossover exchanges.
     max_pages : int, default=None
         The most pages in a program. Together they may hold up to 256 instructions.
     p_crossover : float, default=None
@@ -65,10 +66,11 @@ def configured_evolution(evolver: Any, defaults: EvolutionParams) -> EvolutionPa
         return defaults
     if not isinstance(evolver, LinearGP):
         raise ValueError(f"evolver must be None or an instance of LinearGP; got {evolver!r}.")
-    given = {name: getattr(evolver, name) for name in LinearGP().get_params()}
-    params = replace(
-        defaults, **{name: value for name, value in given.items() if value is not None}
-    )
+    params = defaults
+    for name in LinearGP().get_params():
+        value = getattr(evolver, name)
+        if value is not None:
+            params = replace(params, **{name: value})
     check_integer("n_registers", params.n_registers, 1, N_REGISTERS)
     for name in "page_size", "max_pages":
         check_integer(name, getattr(params, name), 1, MAX_LENGTH)

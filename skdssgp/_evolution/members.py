@@ -30,11 +30,15 @@ class Members(NamedTuple):
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         """Return the members of several, one after another."""
-        code, starts, losses = (np.concatenate([part[k] for part in parts]) for k in range(3))
-        return cls(code, starts, losses, parts[0].primitives)
+        return cls(
+            np.concatenate([part.code for part in parts]),
+            np.concatenate([part.starts for part in parts]),
+            np.concatenate([part.losses for part in parts]),
+            parts[0].primitives,
+        )
 
     def take(self, places: Any) -> Self:
-        """Return those at some places."""
+        """Return the members at these indices."""
         return type(self)(
             self.code[places], self.starts[places], self.losses[places], self.primitives
         )
@@ -49,7 +53,8 @@ class Members(NamedTuple):
         width = self.code.shape[1]
         genes = self.code[np.arange(width) >= self.starts[:, None]]
         genes = genes[_ADDS_FACTOR[opcodes_of(genes)] & (inputs_read(genes) >= 0)]
-        genes = genes[np.sort(np.unique(genes, return_index=True)[1])][:count]
+        _, first_places = np.unique(genes, return_index=True)
+        genes = genes[np.sort(first_places)][:count]
         code = genes[:, None].repeat(width, axis=1)
         starts = np.full(len(genes), width - 1)
         return type(self)(code, starts, np.zeros(len(genes)), self.primitives)
@@ -60,13 +65,14 @@ class Members(NamedTuple):
 
     def decoded(self, place: int, program: Callable[[int], Program]) -> LastPopulation:
         """Return the members for a fitted state, from the fittest on. ``program`` decodes one."""
-        programs: dict[bytes, Program] = {}
+        # Many members are copies, which are decoded only once.
+        by_genes: dict[bytes, Program] = {}
         order = np.argsort(self.losses, kind="stable").tolist()
-        members = []
-        for m in order:
-            if (genes := self.code[m, self.starts[m] :].tobytes()) not in programs:
-                programs[genes] = program(m)
-            members.append(programs[genes])
-        return LastPopulation(
-            place, tuple(members), tuple(np.nan_to_num(self.losses[order]).tolist())
-        )
+        programs = []
+        for member in order:
+            genes = self.code[member, self.starts[member] :].tobytes()
+            if genes not in by_genes:
+                by_genes[genes] = program(member)
+            programs.append(by_genes[genes])
+        fitness = np.nan_to_num(self.losses[order]).tolist()
+        return LastPopulation(place, tuple(programs), tuple(fitness))

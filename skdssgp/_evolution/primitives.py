@@ -14,7 +14,9 @@ from .._training.preprocessing.problem import Problem
 from .._training.preprocessing.thresholds import candidate_thresholds
 from .._utils.typing import Floats, Indices
 
+# The thresholds on an earlier layer's output, which is squashed to between -1 and 1.
 _LAYER_CUTS = np.linspace(-0.95, 0.95, 39)
+# By opcode, whether it multiplies its register.
 _MULTIPLIES = np.array([OPERATORS[op].multiplies for op in sorted(Op)])
 
 
@@ -40,16 +42,21 @@ class PrimitiveSet:
         rng: np.random.Generator,
         always_cut: bool = False,
     ) -> Self:
-        """Return the primitives on a problem's features and the outputs of earlier layers."""
+        """Return the primitives on a problem's features and the outputs of earlier layers.
+
+        They have thresholds if an opcode needs them, or with ``always_cut``.
+        """
         n_inputs = len(problem.features) + n_layers
         if not (always_cut or WITH_THRESHOLD.intersection(ops)):
             return cls(ops, n_inputs)
-        return cls(ops, n_inputs, [*candidate_thresholds(problem, rng), *[_LAYER_CUTS] * n_layers])
+        cuts = list(candidate_thresholds(problem, rng)) + [_LAYER_CUTS] * n_layers
+        return cls(ops, n_inputs, cuts)
 
     def on_inputs(self, inputs: Indices, tame_inputs: Indices) -> Self:
         """Return the same set, from which new instructions read only some of the inputs.
 
-        Those that are not tame are read only by conditions, unless no input is tame.
+        An input is tame if it has no heavy tail. The others are read only by conditions, unless no
+        input is tame.
         """
         tame_inputs = tame_inputs if len(tame_inputs) else inputs
         other = copy.copy(self)

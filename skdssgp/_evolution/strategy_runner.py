@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._kernels.layout import LOG_LOSS, VISIT, Labels, RowSource, Schedule
+from .._kernels.layout import LOG_LOSS, VISIT, Array, Labels, RowSource, Schedule
 from .._kernels.loading import weigh_rows
 from .._kernels.visits import run_schedule
 from .._training.history.recorder import HistoryRecorder
@@ -35,8 +35,19 @@ def record_visit(
     step, rows, outcome = visit
     if recorder.is_due(step):
         recorder.record(
-            row_evaluations, loss, rows, outcome.error, rows[outcome.subset], outcome.difficulty
+            row_evaluations,
+            loss,
+            block=rows,
+            block_error=outcome.error,
+            rows=rows[outcome.subset],
+            difficulty=outcome.difficulty,
         )
+
+
+def _read_only(array: Array) -> Array:
+    view = array.view()
+    view.flags.writeable = False
+    return view
 
 
 def run_strategy(
@@ -52,20 +63,21 @@ def run_strategy(
     This pauses after the last visit, and whenever one ends ``interval(tournaments so far)`` or more
     tournaments after the last pause.
     """
-    y = problem.y.view()
     run = evolver.run
-    y.flags.writeable = False
-    weights = np.empty(0, np.float32) if problem.weights is None else problem.weights.view()
-    weights.flags.writeable = False
+    y = _read_only(problem.y)
+    weights = _read_only(np.empty(0, np.float32) if problem.weights is None else problem.weights)
     labels = Labels(y, weights, np.array(problem.counts, float), problem.totals)
     name = type(strategy).__name__
-    strategy = adapted(strategy, bool(run["fitness"] == LOG_LOSS), bool(run["as_published"]))
-    if (schedule := schedule_of(strategy, y, rng)) is None:
-        visits = _in_python(evolver, strategy.visits(y, rng), name, labels, stop)
-    elif source := evolver.workspace.source(len(schedule.block)):
-        visits = _in_kernel(evolver, schedule, source, labels, stop)
+    strategy = adapted(
+        strategy, has_log_loss=run["fitness"] == LOG_LOSS, as_published=run["as_published"]
+    )
+    schedule = schedule_of(strategy, y, rng)
+    source = evolver.workspace.source(len(schedule.block)) if schedule else None
+    if schedule and source:
+        visits = _in_kernel(evolver, schedule, source, labels=labels, stop=stop)
     else:
-        visits = _in_python(evolver, follow(schedule), name, labels, stop)
+        generator = follow(schedule) if schedule else strategy.visits(y, rng)
+        visits = _in_python(evolver, generator, name=name, labels=labels, stop=stop)
     run["pause_at"] = interval(0)
     pending = None
     for pending in visits:
@@ -81,13 +93,16 @@ def _in_kernel(
     evolver: Evolver, schedule: Schedule, source: RowSource, labels: Labels, stop: StopToken
 ) -> Iterator[LastVisit]:
     """Have the kernel follow a schedule, from each pause to the next."""
-    space = evolver.workspace
+    workspace = evolver.workspace
     run = evolver.run
     settings = schedule.settings[0]
-    room = len(schedule.block)
-    tile = n_tiles(int(run["probe_rows"]))
-    space.reserve(tile + n_tiles(room) + n_tiles(min(int(settings["subset_size"]), room)))
-    run["subset_tile"] = (tile + n_tiles(room)) * space.stride
+    max_rows = len(schedule.block)
+    # The tiles hold the probe, then a block, and then a subset.
+    block_tile = n_tiles(int(run["probe_rows"]))
+    subset_tile = block_tile + n_tiles(max_rows)
+    workspace.reserve(subset_tile + n_tiles(min(int(settings["subset_size"]), max_rows)))
+    run["subset_tile"] = subset_tile * workspace.stride
+    # The kernel fills in the one visit anew for each block. It starts as if that were finished.
     run["visit"] = 1
     rule = VisitRule(
         n_subsets=0,
@@ -95,9 +110,9 @@ def _in_kernel(
         difficulty_weight=settings["difficulty_weight"],
         n_tournaments=settings["n_tournaments"],
     )
-    visits = np.array([(tile * space.stride, 0, True, *rule)], VISIT)
-    report = empty_report(room, room)
-    more = schedule, source, labels, space.inputs
+    visits = np.array([rule.record(block_tile * workspace.stride, n_rows=0, is_fresh=True)], VISIT)
+    report = empty_report(max_rows, max_rows)
+    more = schedule, source, labels, workspace.inputs
     while settings["n_left"] and evolver.call(run_schedule, visits, report, stop, *more):
         n_rows = visits[0]["n_rows"]
         size = visits[0]["subset_size"]
@@ -121,19 +136,18 @@ def _in_python(
         try:
             visits = as_visits(yielded)
             rules = [checked_rule(visit) for visit in visits]
-            stay = visits[0].rows is None and isinstance(yielded, Visit)
-            if not stay:
+            keeps_block = visits[0].rows is None and isinstance(yielded, Visit)
+            if not keeps_block:
                 blocks = checked_blocks(visits, len(labels.y))
             elif blocks is None or len(blocks.sizes) > 1:
                 raise ValueError("rows may be None only after a Visit that was yielded alone.")
         except (TypeError, ValueError) as error:
             raise ValueError(f"Bad visit from the strategy {name}: {error}") from None
-        outcomes = _visit(evolver, blocks, rules, None if stay else labels, stop)
+        outcomes = _visit(evolver, blocks, rules, labels=None if keeps_block else labels, stop=stop)
         if outcomes is None:
             return
-        yield LastVisit(
-            int(evolver.run["n_visits"]), blocks.rows[-blocks.sizes[-1] :], outcomes[-1]
-        )
+        last_rows = blocks.rows[-blocks.sizes[-1] :]
+        yield LastVisit(int(evolver.run["n_visits"]), last_rows, outcomes[-1])
         try:
             yielded = generator.send(outcomes if isinstance(yielded, list) else outcomes[0])
         except StopIteration:
@@ -147,34 +161,43 @@ def _visit(
     labels: Labels | None,
     stop: StopToken,
 ) -> list[Outcome] | None:
-    """Run some visits; return None if the time ran out. With no ``labels``, the block is loaded."""
-    space = evolver.workspace
+    """Run some visits, and return their outcomes, or None if the time ran out.
+
+    With no ``labels``, the block is the one that was loaded for the last visit.
+    """
+    workspace = evolver.workspace
     run = evolver.run
-    first = tile = n_tiles(int(run["probe_rows"]))
+    # The tiles hold the probe, then each block, and then a subset.
+    first_tile = n_tiles(int(run["probe_rows"]))
+    tile = first_tile
     records = []
     spans = []
-    row = 0
-    reported = 0
-    largest = 0
-    for size, (n_subsets, subset_size, *rule) in zip(blocks.sizes, rules, strict=True):
-        if subset_size < size:
-            largest = max(largest, subset_size)
-        drawn = min(subset_size, size)
-        records.append((tile * space.stride, size, bool(labels), n_subsets, drawn, *rule))
-        spans.append((slice(row, row + size), slice(reported, reported + drawn)))
-        tile = tile + n_tiles(size)
-        row = row + size
-        reported = reported + drawn
-    space.reserve(tile + n_tiles(largest))
+    n_rows = 0
+    n_drawn = 0
+    largest_subset = 0
+    for size, rule in zip(blocks.sizes, rules, strict=True):
+        if rule.subset_size < size:
+            largest_subset = max(largest_subset, rule.subset_size)
+        else:
+            rule = rule._replace(subset_size=size)
+        records.append(rule.record(tile * workspace.stride, size, is_fresh=bool(labels)))
+        spans.append((slice(n_rows, n_rows + size), slice(n_drawn, n_drawn + rule.subset_size)))
+        tile += n_tiles(size)
+        n_rows += size
+        n_drawn += rule.subset_size
+    workspace.reserve(tile + n_tiles(largest_subset))
     if labels:
-        targets, weights = np.ones((2, row), np.float32)
+        targets, weights = np.ones((2, n_rows), np.float32)
         if blocks.factors is not None:
             weights[:] = blocks.factors
         weigh_rows(labels, blocks.rows, bool(run["fitness"] == LOG_LOSS), targets, weights)
-        space.load(first, blocks.sizes, blocks.rows, targets, weights)
+        workspace.load(first_tile, blocks.sizes, blocks.rows, targets=targets, weights=weights)
 
-    run["subset_tile"] = tile * space.stride
-    report = empty_report(row, reported)
+    run["subset_tile"] = tile * workspace.stride
+    report = empty_report(n_rows, n_drawn)
     if not evolver.run_visits(np.array(records, VISIT), report, stop):
         return None
-    return [Outcome(report.wrong[b], report.subset[s], report.difficulty[s]) for b, s in spans]
+    return [
+        Outcome(report.wrong[block], report.subset[subset], report.difficulty[subset])
+        for block, subset in spans
+    ]

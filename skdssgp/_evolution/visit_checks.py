@@ -33,6 +33,10 @@ class VisitRule(NamedTuple):
     error_limit: float = math.inf
     n_tournaments: int = TOURNAMENTS_PER_SUBSET
 
+    def record(self, start: int, n_rows: int, is_fresh: bool) -> tuple[Any, ...]:
+        """Return the VISIT record of a block that is loaded at ``start`` in the workspace."""
+        return start, n_rows, is_fresh, *self
+
 
 def as_visits(yielded: Any) -> list[Visit]:
     """Return what a strategy yielded as a list of visits."""
@@ -52,18 +56,20 @@ def checked_blocks(visits: list[Visit], n_rows: int) -> PackedBlocks:
                 f"got shape {block.shape} and dtype {block.dtype}."
             )
     rows = np.concatenate(blocks, dtype=np.int64, casting="unsafe")
+    # As an unsigned number, a negative index is too large as well.
     if rows.view(np.uint64).max() >= n_rows:
         bad = rows[(rows < 0) | (rows >= n_rows)][0]
         raise ValueError(f"rows must be from 0 to {n_rows - 1}; got {bad}, which is out of range.")
+    sizes = [len(block) for block in blocks]
     if all(visit.weights is None for visit in visits):
-        return PackedBlocks([len(block) for block in blocks], rows, None)
+        return PackedBlocks(sizes, rows, factors=None)
     factors = []
-    for visit, block in zip(visits, blocks, strict=True):
-        own = np.ones(len(block)) if visit.weights is None else np.asarray(visit.weights, float)
-        if own.shape != block.shape or not (own.min() >= 0 and 0 < own.max() < math.inf):
+    for visit, size in zip(visits, sizes, strict=True):
+        weights = np.ones(size) if visit.weights is None else np.asarray(visit.weights, float)
+        if weights.shape != (size,) or not (weights.min() >= 0 and 0 < weights.max() < math.inf):
             raise ValueError("weights must be one finite number >= 0 for each row, not all zero.")
-        factors.append(own / own.max())
-    return PackedBlocks([len(block) for block in blocks], rows, np.concatenate(factors))
+        factors.append(weights / weights.max())
+    return PackedBlocks(sizes, rows, np.concatenate(factors))
 
 
 def checked_rule(visit: Visit) -> VisitRule:
@@ -73,9 +79,9 @@ def checked_rule(visit: Visit) -> VisitRule:
     check_integer("subset_size", size, 1, MAX_SUBSET_SIZE)
     check_option("sampling", visit.sampling, SAMPLING)
     check_number("difficulty_weight", visit.difficulty_weight, 0, 1)
-    a, b = visit.exponents
-    check_number("exponents", a, 0, 5)
-    check_number("exponents", b, 0, 5)
+    difficulty_exponent, age_exponent = visit.exponents
+    for exponent in visit.exponents:
+        check_number("exponents", exponent, 0, 5)
     if visit.error_limit is not None:
         check_integer("error_limit", visit.error_limit, 0)
     check_integer("n_tournaments", visit.n_tournaments, 1, 2**31)
@@ -84,8 +90,8 @@ def checked_rule(visit: Visit) -> VisitRule:
         subset_size=size,
         sampling=SAMPLING[visit.sampling],
         difficulty_weight=visit.difficulty_weight,
-        difficulty_exponent=a,
-        age_exponent=b,
+        difficulty_exponent=difficulty_exponent,
+        age_exponent=age_exponent,
         error_limit=math.inf if visit.error_limit is None else visit.error_limit,
         n_tournaments=visit.n_tournaments,
     )

@@ -25,21 +25,18 @@ _MAX_COPIED = 2**23
 
 def n_tiles(n_rows: int) -> int:
     """Return the number of tiles that hold this many rows."""
-    return -(-n_rows // WIDTH)
-
-
-def stack_genes(genes: Sequence[Array]) -> tuple[Array, Array]:
-    """Return programs' genes as right-aligned rows, and the index at which each starts."""
-    lengths = np.array([*map(len, genes)], np.int64)
-    code = np.zeros((len(genes), lengths.max(initial=0)), np.int64)
-    starts = code.shape[1] - lengths
-    code[np.arange(code.shape[1]) >= starts[:, None]] = np.concatenate([starts[:0], *genes])
-    return code, starts
+    return (n_rows + WIDTH - 1) // WIDTH
 
 
 def stack(programs: Sequence[Program]) -> tuple[Array, Array]:
-    """Return `stack_genes` of some programs."""
-    return stack_genes([encode([program]) for program in programs])
+    """Return the programs' genes as right-aligned rows, and the index at which each starts."""
+    lengths = np.array([len(program) for program in programs], np.int64)
+    width = lengths.max(initial=0)
+    code = np.zeros((len(programs), width), np.int64)
+    starts = width - lengths
+    if programs:
+        code[np.arange(width) >= starts[:, None]] = encode(programs)
+    return code, starts
 
 
 def _shared_slots() -> Floats32:
@@ -61,8 +58,9 @@ def _whole_table(table: Table, columns: Indices) -> tuple[Window, Indices] | Non
 class Workspace:
     """The memory in which a run's rows are held as tiles of 64, numbered from 0.
 
-    Earlier ``layers`` of a cascade are run as rows are loaded, so their outputs take no memory for
-    rows that are not. The paper's cascade ``squashes`` those outputs.
+    A tile is 64 rows, stored so that one vector operation handles them all. The earlier ``layers``
+    of a cascade are run as rows are loaded, so that their outputs are never stored for the whole
+    table. The paper's cascade ``squashes`` those outputs.
     """
 
     def __init__(
@@ -72,7 +70,15 @@ class Workspace:
         self.table = problem.table
         self.columns = packed.columns
         scratch = aligned_zeros(WIDTH, np.float64)
-        self.inputs = Inputs(packed.features, packed.lookup, *stack(layers), squashes, scratch)
+        code, starts = stack(layers)
+        self.inputs = Inputs(
+            packed.features,
+            packed.lookup,
+            layers=code,
+            layer_starts=starts,
+            squashes=squashes,
+            scratch=scratch,
+        )
         self.n_inputs = len(problem.features) + len(layers)
         self.stride = (FIRST_INPUT - N_SHARED + 2 * self.n_inputs) * WIDTH
         self.memory = _shared_slots()
@@ -111,18 +117,21 @@ class Workspace:
 
     def source(self, n_rows: int) -> RowSource | None:
         """Return the table for kernels that load ``n_rows`` at a time, if they can read it."""
-        if not (whole := self._whole_table()):
+        whole = self._whole_table()
+        if not whole:
             return None
         window, places = whole
         cells = flatten(window._replace(rows=np.ones(n_rows, np.int64)))
+        targets, weights = np.empty((2, n_rows), np.float32)
         return RowSource(
-            cells, places, int(cells.row_offsets[0]), *np.empty((2, n_rows), np.float32)
+            cells, places, step=int(cells.row_offsets[0]), targets=targets, weights=weights
         )
 
     def store(self, slot: int, values: Floats32) -> None:
         """Put a value for each of the first rows in a slot. They must fill whole tiles."""
         tiles = self.memory[N_SHARED * WIDTH :].reshape(-1, self.stride)[: n_tiles(len(values))]
-        tiles[:, slot - N_SHARED * WIDTH :][:, :WIDTH] = values.reshape(-1, WIDTH)
+        start = slot - N_SHARED * WIDTH
+        tiles[:, start : start + WIDTH] = values.reshape(-1, WIDTH)
 
     def outputs(self, code: Array, starts: Array, n_rows: int) -> Floats32:
         """Return each program's output on the first ``n_rows`` rows."""

@@ -1,5 +1,6 @@
-"""Level 0 of the hierarchy: cutting the rows into blocks."""
+"""Cutting the rows into blocks."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -15,14 +16,20 @@ def class_rows(y: NDArray[np.bool_]) -> list[Rows]:
     return [everything[~y], everything[y]]
 
 
+def class_sizes(n_rows: int, minority_fraction: float) -> tuple[int, int]:
+    """Return how many of some rows go to the rarer class and to the other. Each gets one."""
+    n_rare = min(max(round(minority_fraction * n_rows), 1), n_rows - 1)
+    return n_rare, n_rows - n_rare
+
+
 def shuffled(rows: Rows, n_table_rows: int, rng: np.random.Generator) -> Rows:
     """Return the rows in random order. In a large table, short runs of neighbours stay together.
 
     Such a table may be on disk, where reading one row fetches a whole page. The rule depends on the
     size alone, so a memory map gives the same model as an array.
     """
-    run = min(max(n_table_rows // 500_000, 1), 32, max(len(rows) // 10_000, 1))
-    if run == 1:
+    run = min(n_table_rows // 500_000, len(rows) // 10_000, 32)
+    if run <= 1:
         return rng.permutation(rows)
     whole = len(rows) - len(rows) % run
     runs = rows[:whole].reshape(-1, run)[rng.permutation(whole // run)]
@@ -46,7 +53,7 @@ class StratifiedBlocks:
 
     def __init__(self, y: NDArray[np.bool_], block_size: int, rng: np.random.Generator) -> None:
         classes = class_rows(y)
-        self.count = min(-(-len(y) // block_size), max(map(len, classes)))
+        self.count = min(math.ceil(len(y) / block_size), max(map(len, classes)))
         self.classes = [EqualParts(shuffled(rows, len(y), rng), self.count) for rows in classes]
 
     def __getitem__(self, block: int) -> Rows:

@@ -8,7 +8,7 @@ from .._utils.validation import check_integer, check_number
 from ._blocks import Rows
 from ._priorities import Priorities
 from ._protocol import RowPool, SubsetStrategy, Visit, Visits
-from ._simple import batch_sizes
+from ._simple import SUBSETS_PER_PASS, batch_sizes
 
 
 class DynamicSubset(SubsetStrategy):
@@ -59,10 +59,10 @@ class DynamicSubset(SubsetStrategy):
         self._check_exponents()
         check_integer("max_subsets", self.max_subsets, 1)
         rows: Rows | None = rng.permutation(len(y))
-        for n in batch_sizes(self.max_subsets, 100):
+        for n_subsets in batch_sizes(self.max_subsets, SUBSETS_PER_PASS):
             yield Visit(
                 rows,
-                n_subsets=n,
+                n_subsets=n_subsets,
                 subset_size=self.subset_size,
                 sampling="power",
                 exponents=(self.difficulty_exponent, self.age_exponent),

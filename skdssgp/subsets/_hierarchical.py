@@ -11,23 +11,24 @@ from ._scheduled import ScheduledStrategy
 
 
 class HierarchicalDSS(ScheduledStrategy):
-    """Visit stratified blocks at random, and draw hard or long unseen rows from each.
+    """Choose blocks of rows at random, and draw subsets of hard or long unseen rows from each.
 
-    This is RSS-DSS. A block gets fewer subsets as its error falls.
+    This is RSS-DSS (Curry, Lichodzijewski and Heywood, 2007). Each block has the class shares of
+    the table, and gets fewer subsets as its error falls.
 
     Parameters
     ----------
     subset_size : int, default=None
-        Rows in a subset. None means the paper's 50 or, under the log loss, 1/32 of the working set,
-        from 128 to 2,048.
+        Rows in a subset. None means 1/32 of the :ref:`working set <working_set>`, from 128 to
+        2,048, under the log loss, and 50 under the other fitnesses.
     block_size : int, default=None
-        Rows in a block, if the table has that many. None means the paper's 1,000 or, under the log
-        loss, 16,384.
+        Rows in a block, if the table has that many. None means 16,384 under the log loss, and 1,000
+        under the other fitnesses.
     difficulty_weight : float, default=0.7
         The chance that a row of a subset, or of a working set, is drawn for its difficulty and
-        not for its age.
+        not for its age, which is how long it has not been drawn.
     max_blocks : int, default=1000
-        Visits in a run. A small table gets at most one for each row, or 100 if that is more.
+        Blocks in a run. A small table gets at most one for each row, or 100 if that is more.
     max_subsets : int, default=100
         Subsets on the first visit to a block. Later visits get this times the block's last error.
         Under the log loss, a first visit gets an eighth of them, and no visit gets fewer.

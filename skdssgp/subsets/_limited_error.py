@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from .._utils.validation import check_integer, check_number
 from ._protocol import SubsetStrategy, Visit, Visits
-from ._simple import batch_sizes
+from ._simple import SUBSETS_PER_VISIT, batch_sizes
 
 
 class LimitedErrorFitness(SubsetStrategy):
@@ -25,7 +25,7 @@ class LimitedErrorFitness(SubsetStrategy):
     adaptation : float, default=0.1
         The share by which the limit changes, and of the block that is replaced, on a stall.
     max_subsets : int, default=20000
-        Rounds of six tournaments in a run.
+        The length of a run, in steps of six tournaments.
     """
 
     def __init__(
@@ -51,18 +51,20 @@ class LimitedErrorFitness(SubsetStrategy):
         front = 0
         limit = float(self.error_limit)
         best = np.inf
-        for n in batch_sizes(self.max_subsets, 20):
+        for n_subsets in batch_sizes(self.max_subsets, SUBSETS_PER_VISIT):
             positions = (front + np.arange(size)) % len(y)
-            outcome = yield Visit(queue[positions], n_subsets=n, error_limit=round(limit))
+            n_allowed = round(limit)
+            outcome = yield Visit(queue[positions], n_subsets=n_subsets, error_limit=n_allowed)
             missed = np.flatnonzero(outcome.wrong)
-            finished = len(missed) <= round(limit)
-            loss = len(missed) if finished else round(limit) + size - missed[round(limit)]
+            finished = len(missed) <= n_allowed
+            loss = len(missed) if finished else n_allowed + size - missed[n_allowed]
             if loss < best:
                 best = loss
                 continue
             best = np.inf
-            limit = (limit + 1) * (1 - self.adaptation if finished else 1 + self.adaptation) - 1
-            limit = max(limit, 0.0)
+            factor = 1 - self.adaptation if finished else 1 + self.adaptation
+            # One is added so that a limit of zero can grow.
+            limit = max((limit + 1) * factor - 1, 0.0)
             front = (front + max(round(self.adaptation * size), 1)) % len(y)
             if len(missed):
                 hard = positions[missed[0]]

@@ -11,7 +11,7 @@ Priorities = NDArray[np.floating]
 
 
 def has_own_priorities(strategy: SubsetStrategy) -> bool:
-    """Return whether a strategy knows of working sets, or has only its visits."""
+    """Return whether a strategy overrides `SubsetStrategy.priorities`."""
     return type(strategy).priorities is not SubsetStrategy.priorities
 
 
@@ -37,4 +37,5 @@ def with_class_shares(
     counts = np.bincount(pool.y)
     shares = np.full(len(counts), minority_fraction)
     shares[counts.argmax()] = 1 - minority_fraction
-    return priorities * (shares / (np.bincount(pool.y, priorities) + TINY))[pool.y]
+    factors = shares / (np.bincount(pool.y, priorities) + TINY)
+    return priorities * factors[pool.y]

@@ -59,10 +59,10 @@ class Visit:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Outcome:
-    """What came of a :class:`Visit`.
+    """The result of a :class:`Visit`.
 
-    Under the log loss, ``wrong`` is of the sum that the run has built so far, and
-    ``difficulty`` is the probability that this gives to the wrong class.
+    Under the log loss, ``wrong`` refers to the additive model that the run has built so far, and
+    ``difficulty`` is the probability that this model gives to the wrong class.
 
     Attributes
     ----------
@@ -88,6 +88,8 @@ class Outcome:
 class RowPool:
     """The training rows from which a working set is drawn. Each array has an entry for each row.
 
+    The :ref:`working set <working_set>` is the sample of a large table on which terms are fitted.
+
     Attributes
     ----------
     y : ndarray of int or None
@@ -96,9 +98,9 @@ class RowPool:
         Its share of the weight of all the rows. These sum to one.
     difficulty : ndarray of float
         Its share of their weighted difficulty, which grows with the gradient and the curvature of
-        its loss. A row counts as hard as it has ever been. These sum to one.
+        its loss. A row keeps the greatest difficulty that it has had. These sum to one.
     age : ndarray of float
-        One more than the working sets that have been drawn since the last that had the row.
+        One plus the number of working sets that have been drawn since the last one with this row.
     """
 
     y: NDArray[np.integer] | None
@@ -115,7 +117,7 @@ class SubsetStrategy(BaseEstimator, ABC):
 
     A subclass takes its parameters in ``__init__``, as any scikit-learn estimator does, and
     implements :meth:`visits` in plain Python. With :meth:`priorities` it also chooses the rows
-    that the solver sees. Each run gets its own clone.
+    on which terms are selected and fitted. Each run gets its own clone.
 
     Examples
     --------

@@ -1,6 +1,7 @@
 """What the two hierarchical strategies share: a schedule of blocks, which compiled code follows."""
 
 import copy
+import math
 from abc import abstractmethod
 from collections.abc import Sequence
 
@@ -22,15 +23,18 @@ from ._blocks import EqualParts, visit_limit
 from ._protocol import SubsetStrategy, Visit, Visits
 
 # Under the log loss, a block gets subsets as if it had at least this error, which a new block is
-# taken to have. A run's sum errs far less than a random program, but loading a block takes as long
-# as many subsets.
+# taken to have. A weighted sum errs far less than a random program, but loading a block takes as
+# long as many subsets.
 _LEAST_ERROR = 1 / 8
 # The rows of the paper's subsets and blocks.
-PAPER_SUBSET_SIZE, PAPER_BLOCK_SIZE = 50, 1000
-# What a term gains is a small effect on a few hard rows. So under the log loss, a block is a whole
-# working set of the usual size, and a subset has a fixed share of the working set, within limits.
+PAPER_SUBSET_SIZE = 50
+PAPER_BLOCK_SIZE = 1000
+# What a term gains is a small effect on a few hard rows, which the paper's subsets cannot tell
+# from noise. So under the log loss, a block is a whole working set of the usual size.
 _BLOCK_SIZE = MEDIUM_SAMPLE
-_SUBSET_SHARE, _MIN_SUBSET_SIZE, _MAX_SUBSET_SIZE = 1 / 32, 128, 2048
+# For the same reason a subset has this share of the working set, within these limits.
+_SUBSET_SHARE = 1 / 32
+_MIN_SUBSET_SIZE, _MAX_SUBSET_SIZE = 128, 2048
 # A term is so short that copying a subset takes as long as this many tournaments on it.
 _TOURNAMENTS_OF_TERMS = 20
 
@@ -81,20 +85,21 @@ class ScheduledStrategy(SubsetStrategy):
         tol: float = 0.0,
         patience: int = 0,
     ) -> Schedule:
-        """Return the schedule of two classes. It is balanced if they want ``sizes`` of a block."""
-        rows = np.concatenate([parts.rows for parts in classes])
-        first = classes[0]
-        edges = np.append(first.edges, classes[1].edges[1:] + len(first.rows))
+        """Return the schedule of two classes.
+
+        Blocks are balanced if ``sizes`` gives the rows that each class should have in one.
+        """
+        first, second = classes
+        rows = np.concatenate([first.rows, second.rows])
+        edges = np.append(first.edges, second.edges[1:] + len(first.rows))
         partitions = np.ones(len(edges) - 1, PARTITION)
         partitions["start"] = edges[:-1]
         partitions["end"] = edges[1:]
         partitions["visited"] = 0
         partitions["error"] = _LEAST_ERROR if self._has_log_loss else 1
-        n_visits = (
-            min(self.max_blocks, 2**62)
-            if self._makes_all_visits
-            else visit_limit(self.max_blocks, len(rows))
-        )
+        n_visits = visit_limit(self.max_blocks, len(rows))
+        if self._makes_all_visits:
+            n_visits = min(self.max_blocks, 2**62)
         settings = np.zeros(1, SCHEDULE)
         settings["balanced"] = any(sizes)
         settings["n_left"] = n_visits
@@ -107,18 +112,26 @@ class ScheduledStrategy(SubsetStrategy):
         if self._has_log_loss:
             settings["least_error"] = _LEAST_ERROR
             settings["n_tournaments"] = _TOURNAMENTS_OF_TERMS
-        own = [(c * first.count, classes[c].count, sizes[c], 0, 0, 0, 1.0) for c in (0, 1)]
-        room = sum(max(-(-len(classes[c].rows) // classes[c].count), sizes[c]) for c in (0, 1))
+        records = np.zeros(2, CLASS)
+        records["first"] = 0, first.count
+        records["count"] = first.count, second.count
+        records["size"] = sizes
+        records["average_change"] = 1
+        max_rows = sum(
+            max(math.ceil(len(parts.rows) / parts.count), size)
+            for parts, size in zip(classes, sizes, strict=True)
+        )
         return Schedule(
-            settings,
-            np.array(own, CLASS),
-            partitions,
-            rows,
-            np.empty(room, np.int64),
-            rng.integers(2**64, size=1, dtype=np.uint64),
+            settings=settings,
+            classes=records,
+            partitions=partitions,
+            rows=rows,
+            block=np.empty(max_rows, np.int64),
+            rng=rng.integers(2**64, size=1, dtype=np.uint64),
         )
 
     def visits(self, y: NDArray[np.bool_], rng: np.random.Generator) -> Visits:
+        """Yield the visits of one run, as :meth:`SubsetStrategy.visits` describes."""
         yield from follow(self._schedule(y, rng))
 
 

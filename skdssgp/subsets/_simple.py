@@ -6,12 +6,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._utils.validation import check_integer, check_number
-from ._blocks import Rows, class_rows
+from ._blocks import Rows, class_rows, class_sizes
 from ._priorities import Priorities, with_class_shares
 from ._protocol import RowPool, SubsetStrategy, Visit, Visits
 
-_SUBSETS_PER_VISIT = 20
-_BATCH = 8
+# Under the log loss a population is replaced only between visits, so a visit should be short.
+SUBSETS_PER_VISIT = 20
+# A visit to the whole table ends with a pass over all its rows, so it has more subsets.
+SUBSETS_PER_PASS = 100
+# The visits that are yielded as one list, since that runs in one call to compiled code.
+_VISITS_PER_BATCH = 8
 
 
 def batch_sizes(total: int, size: int) -> Iterator[int]:
@@ -23,10 +27,10 @@ def _independent_subsets(draw: Callable[[int], Rows], subset_size: int, n_subset
     """Yield visits to independent subsets; ``draw(n)`` gives the rows of ``n`` of them."""
     check_integer("subset_size", subset_size, 1)
     check_integer("max_subsets", n_subsets, 1)
-    for in_batch in batch_sizes(n_subsets, _BATCH * _SUBSETS_PER_VISIT):
+    for in_batch in batch_sizes(n_subsets, _VISITS_PER_BATCH * SUBSETS_PER_VISIT):
         yield [
             Visit(draw(n), n_subsets=n, subset_size=subset_size, sampling="sequence")
-            for n in batch_sizes(in_batch, _SUBSETS_PER_VISIT)
+            for n in batch_sizes(in_batch, SUBSETS_PER_VISIT)
         ]
 
 
@@ -38,7 +42,7 @@ class FullData(SubsetStrategy):
     Parameters
     ----------
     max_subsets : int, default=1000
-        Rounds of six tournaments in a run.
+        The length of a run, in steps of six tournaments.
     """
 
     def __init__(self, *, max_subsets: int = 1000) -> None:
@@ -48,7 +52,7 @@ class FullData(SubsetStrategy):
         check_integer("max_subsets", self.max_subsets, 1)
         # Shuffled, because the "wmw" fitness pairs each row with its neighbours.
         rows: Rows | None = rng.permutation(len(y))
-        for n in batch_sizes(self.max_subsets, 5 * _SUBSETS_PER_VISIT):
+        for n in batch_sizes(self.max_subsets, SUBSETS_PER_PASS):
             yield Visit(rows, n_subsets=n)
             rows = None
 
@@ -107,10 +111,10 @@ class ClassBalancedSubset(SubsetStrategy):
         check_integer("subset_size", self.subset_size, 2)
         check_number("minority_fraction", self.minority_fraction, 0, 1, strict=True)
         rare, common = sorted(class_rows(y), key=len)
-        n_rare = min(max(round(self.minority_fraction * self.subset_size), 1), self.subset_size - 1)
+        n_rare, n_common = class_sizes(self.subset_size, self.minority_fraction)
 
         def draw(n: int) -> Rows:
-            shapes = (n, n_rare), (n, self.subset_size - n_rare)
-            return np.hstack([rng.choice(rare, shapes[0]), rng.choice(common, shapes[1])]).ravel()
+            subsets = np.hstack([rng.choice(rare, (n, n_rare)), rng.choice(common, (n, n_common))])
+            return subsets.ravel()
 
         return _independent_subsets(draw, self.subset_size, self.max_subsets)

@@ -13,7 +13,8 @@ from ._protocol import SubsetStrategy, Visit, Visits
 def weakly_linked(links: NDArray[np.float32], size: int, rng: np.random.Generator) -> Indices:
     """Return ``size`` rows, each in turn the one least linked to those already chosen."""
     chosen = np.empty(size, np.int64)
-    choose_weakly_linked(links, rng.random(len(links), np.float32) * np.float32(1e-3), chosen)
+    tie_breakers = rng.random(len(links), np.float32) * np.float32(1e-3)
+    choose_weakly_linked(links, tie_breakers, chosen)
     return chosen
 
 

@@ -8,10 +8,15 @@ from ..._model.model import Calibration
 from ..._training.preprocessing.problem import Sample
 from ..._utils.decimals import shortest_between, significant
 from ..._utils.typing import Floats
-from .selection import best_thresholds
+from .selection import best_threshold
 
+# The quantiles of each class's outputs at which the map has knots.
 _QUANTILES = (0.005, 0.15, 0.5, 0.85, 0.995)
-_LEAST_RISE, _LEAST_SLOPE = 1e-3, 0.01
+# The least rise of the logit between two knots, which keeps the map strictly increasing.
+_LEAST_RISE = 1e-3
+# Validation rows may shrink the logits by this factor at most, so that their order is kept.
+_LEAST_SLOPE = 0.01
+# The bins of each class's outputs, on whose totals the map is fitted.
 _N_BINS = 200
 # Keeps the slope and the shift finite where the held-out rows leave no doubt.
 _RIDGE = 0.1
@@ -34,8 +39,11 @@ def _knots(raw: Floats, positive: Floats, negative: Floats, threshold: float) ->
     # Short decimals are easier to read. Distances are rounded, since the outputs may sit far out.
     origin = threshold if np.isfinite(threshold) else significant(raw[len(raw) // 2], 12)
     distances = [significant(knot - origin, 3) for knot in np.concatenate(knots).tolist()]
-    kept = {significant(origin + d, 15) for d in distances if abs(d) > 1e-90 + 1e-13 * abs(origin)}
-    return np.array(sorted({origin, *(kept or [origin + abs(origin) + 1])}))
+    least = 1e-90 + 1e-13 * abs(origin)
+    others = {significant(origin + distance, 15) for distance in distances if abs(distance) > least}
+    if not others:  # The output is constant, but a map needs two knots.
+        others = {origin + abs(origin) + 1}
+    return np.array(sorted({origin, *others}))
 
 
 def fit_calibration(raw: Floats, sample: Sample) -> Calibration:
@@ -58,7 +66,7 @@ def fit_calibration(raw: Floats, sample: Sample) -> Calibration:
         negative + positive / odds * 0.5 / (len(raw) - n_positive + 1),
     )
 
-    threshold = float(best_thresholds(raw[None], positive - negative)[0][0])
+    threshold, _ = best_threshold(raw, positive - negative)
     if np.isfinite(threshold):
         at = int(raw.searchsorted(threshold))
         threshold = shortest_between(*raw[at - 1 : at + 1].tolist())
@@ -66,12 +74,15 @@ def fit_calibration(raw: Floats, sample: Sample) -> Calibration:
 
     # The fit needs only the totals of narrow bins, none of which spans a knot.
     levels = np.linspace(0, 1, _N_BINS, endpoint=False)
-    edges = np.concatenate([knots, *(_quantiles(raw, w, levels) for w in (positive, negative))])
+    edges = np.concatenate(
+        [knots, _quantiles(raw, positive, levels), _quantiles(raw, negative, levels)]
+    )
     starts = np.unique(np.append(raw.searchsorted(edges), 0))
     starts = starts[starts < len(raw)]
     middles = raw[(starts + np.append(starts[1:], len(raw))) // 2]
     unit = min(positive.sum(), negative.sum())
-    positive, negative = (np.add.reduceat(w, starts) / unit for w in (positive, negative))
+    positive = np.add.reduceat(positive, starts) / unit
+    negative = np.add.reduceat(negative, starts) / unit
 
     def design(x: Floats) -> Floats:
         """Return a column for the rise of each segment, and one for the level if that is free."""
@@ -89,8 +100,11 @@ def fit_calibration(raw: Floats, sample: Sample) -> Calibration:
         return value, (negative * expit(logits) - positive * expit(-logits)) @ basis
 
     n_rises = len(knots) - 1
-    start = np.append(np.full(n_rises, 0.5), np.log(odds))[: basis.shape[1]]
-    bounds = ([(_LEAST_RISE, 30.0)] * n_rises + [(-200.0, 200.0)])[: basis.shape[1]]
+    start = [0.5] * n_rises
+    bounds = [(_LEAST_RISE, 30.0)] * n_rises
+    if not np.isfinite(threshold):
+        start.append(np.log(odds))
+        bounds.append((-200.0, 200.0))
     fitted = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7).x
     return Calibration(tuple(knots.tolist()), tuple((design(knots) @ fitted).tolist()))
 
@@ -100,8 +114,8 @@ def tempered(calibration: Calibration, raw: Floats, sample: Sample) -> Calibrati
 
     First they are clipped to the odds that so many rows could bear out.
     """
-    totals = np.bincount(sample.y, sample.weights, 2) + 1e-300
-    counts = np.bincount(sample.y, None, 2)
+    totals = np.bincount(sample.y, sample.weights, minlength=2) + 1e-300
+    counts = np.bincount(sample.y, minlength=2)
     base = np.log(totals[1] / totals[0])
     reach = np.log(len(raw))
     scores = np.clip(calibration.scores, min(base, 0) - reach, max(base, 0) + reach)
@@ -129,4 +143,5 @@ def _rising(knots: tuple[float, ...], scores: Floats) -> Calibration:
     """Return the map with scores of four decimals, kept apart where they would be the same."""
     steps = np.arange(len(scores))
     units = np.maximum.accumulate(np.rint(scores * 1e4) - steps) + steps
+    # Adding zero turns -0.0 into 0.0.
     return Calibration(knots, tuple((units / 1e4 + 0.0).tolist()))

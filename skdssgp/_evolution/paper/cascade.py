@@ -16,9 +16,9 @@ from .validation import Validator
 
 def _evolve_layer(
     params: CascadeParams,
-    chain: Chain,
     holdout: Holdout,
     partition_seed: int,
+    chain: Chain,
     seed: int,
     data: TrainingSet,
     stop: StopToken,
@@ -27,7 +27,9 @@ def _evolve_layer(
     training = data.problem(chain.output).without_weight(holdout.excluded)
     if params.partition_rows:
         training = training.partition(chain.part, params.n_runs, partition_seed)
-    return evolve(training, params, chain.layers, chain.survivors, seed, stop)
+    return evolve(
+        training, params, layers=chain.layers, survivors=chain.survivors, seed=seed, stop=stop
+    )
 
 
 def grow_chains(
@@ -39,11 +41,16 @@ def grow_chains(
     n_chains, n_restarts = (params.n_runs, 1) if params.vote else (1, params.n_runs)
     chains = [Chain(output, part) for part in range(n_chains) for output in context.outputs]
     for chain in chains:
-        if own := [s for s in context.warm_starts if s.class_index == chain.output.class_index]:
-            chain.resume(own[chain.part % len(own)], params, pool.data)
+        earlier = [
+            start for start in context.warm_starts if start.class_index == chain.output.class_index
+        ]
+        if earlier:
+            chain.resume(earlier[chain.part % len(earlier)], params, pool.data)
     partition_seed = int(rng.integers(2**32))
+    evolve_layer = partial(_evolve_layer, params, holdout, partition_seed)
     while growing := [chain for chain in chains if len(chain.layers) < params.n_layers]:
         seeds = rng.integers(2**32, size=(n_restarts, len(growing))).tolist()
+        # A job may go to another process, so it gets only what it needs of its chain.
         copies = [
             replace(
                 chain,
@@ -53,18 +60,18 @@ def grow_chains(
             )
             for chain in growing
         ]
-        rounds = [
-            [
-                partial(_evolve_layer, params, chain, holdout, partition_seed, seed)
-                for chain, seed in zip(copies, own, strict=True)
-            ]
-            for own in seeds
+        restarts = [
+            [partial(evolve_layer, chain, seed) for chain, seed in zip(copies, row, strict=True)]
+            for row in seeds
         ]
-        results = [[*filter(None, own)] for own in zip(*pool.map(rounds), strict=True)]
+        # A run that the deadline kept from starting has no result.
+        by_chain = [
+            list(filter(None, results)) for results in zip(*pool.map(restarts), strict=True)
+        ]
         if validator:
-            validator.start(growing, [own[0].value.champion for own in results])
-        for chain, own in zip(growing, results, strict=True):
-            chain.extend(own, validator)
+            validator.start(growing, [results[0].value.champion for results in by_chain])
+        for chain, results in zip(growing, by_chain, strict=True):
+            chain.extend(results, validator)
         if pool.stop.expired:
             break
     return chains

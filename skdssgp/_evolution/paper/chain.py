@@ -50,11 +50,12 @@ class Chain:
         """
         state = state.with_features(self.output.model_features)
         ops = params.evolution.ops
-        self.layers = list(takewhile(lambda p: p.uses_only(ops), state.programs[: params.n_layers]))
+        programs = state.programs[: params.n_layers]
+        self.layers = list(takewhile(lambda program: program.uses_only(ops), programs))
         if len(self.layers) == params.n_layers:
             last = self.layers.pop()
             survivors = state.survivors if len(state.programs) == params.n_layers else [last]
-            self.survivors = [*filter(params.evolution.can_hold, survivors)]
+            self.survivors = list(filter(params.evolution.can_hold, survivors))
             self.is_resumed = True
         if self.layers:
             errors = squared_errors(data.problem(self.output), self.layers)
@@ -81,8 +82,8 @@ class Chain:
         else:
             is_better = run.metrics.squared_error < self.squared_error
         self.records += [
-            RunRecord(self.output.class_index, len(self.layers), own is run, own)
-            for _, own in results
+            RunRecord(self.output.class_index, layer=len(self.layers), kept=other is run, run=other)
+            for _, other in results
         ]
         if is_better or not self.members:
             self.members = layer.members
@@ -95,13 +96,11 @@ class Chain:
 
     def state(self) -> ChainState:
         """Return what a warm start needs of the chain."""
-        layers = tuple(self.layers)
-        survivors = tuple(self.survivors)
         return ChainState(
-            self.output.class_index,
-            self.output.model_features,
-            layers,
-            survivors,
-            self.best_layer,
-            self.squared_error,
+            class_index=self.output.class_index,
+            features=self.output.model_features,
+            programs=tuple(self.layers),
+            survivors=tuple(self.survivors),
+            best_layer=self.best_layer,
+            loss=self.squared_error,
         )

@@ -14,6 +14,7 @@ from ..._training.preprocessing.problem import OutputSpec
 from .calibration import as_log_probability, fit_calibration, tempered
 from .params import CascadeParams
 
+# The most rows on which a calibration is fitted, and the most on which it is then tempered.
 CALIBRATION_SIZE = 2**16
 
 
@@ -39,18 +40,16 @@ def decision_function(
     """Return the calibrated mean of some cascades, on the model's features."""
     function = raw_function(output, cascades, params)
     calibration = None
-    one_vs_rest = context.baseline.link is Link.SOFTMAX
     if params.calibrate:
         problem = context.pool.data.problem(output)
         rng = np.random.default_rng(0)
         packed = PackedFunction(function.pruned())
-        seen, unseen = (
-            (packed.raw(part.table, (sample := part.sample(CALIBRATION_SIZE, rng)).rows), sample)
-            for part in (
-                problem.without_weight(holdout.excluded),
-                problem.take(holdout.calibration),
-            )
-        )
-        calibration = tempered(fit_calibration(*seen), *unseen)
-        calibration = as_log_probability(calibration) if one_vs_rest else calibration
+        training = problem.without_weight(holdout.excluded)
+        sample = training.sample(CALIBRATION_SIZE, rng)
+        calibration = fit_calibration(packed.raw(training.table, sample.rows), sample)
+        held_out = problem.take(holdout.calibration)
+        sample = held_out.sample(CALIBRATION_SIZE, rng)
+        calibration = tempered(calibration, packed.raw(held_out.table, sample.rows), sample)
+        if context.baseline.link is Link.SOFTMAX:
+            calibration = as_log_probability(calibration)
     return replace(function, features=output.model_features, calibration=calibration).pruned()

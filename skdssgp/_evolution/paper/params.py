@@ -25,5 +25,5 @@ class CascadeParams:
     @property
     def criterion(self) -> Criterion:
         return Criterion(
-            self.evolution.fitness == "wmw", best_threshold=self.calibrate and not self.vote
+            auc=self.evolution.fitness == "wmw", best_threshold=self.calibrate and not self.vote
         )

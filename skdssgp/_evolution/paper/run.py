@@ -1,13 +1,14 @@
 """One run of the paper's search, from a random population to its best program."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
 from ..._model.program import Program
-from ..._training.history.metrics import SAMPLE_SIZE, TrainingMetrics
+from ..._training.history.metrics import SAMPLE_SIZE
 from ..._training.history.recorder import HistoryRecorder, hardness
 from ..._training.history.records import RunResult
 from ..._training.parallel.progress import JobResult
@@ -23,8 +24,10 @@ from .selection import Criterion, select_best
 
 # Rows on which the champions of different blocks are compared.
 PROBE_SIZE = 2048
-# The programs that are then ranked on a larger sample, and those that are run on all the rows.
-N_SHORTLISTED, _N_FINALISTS = 12, 4
+# The best programs on the probe, which are then ranked on a larger sample.
+N_SHORTLISTED = 12
+# The best programs on that sample, which are then run on all the rows.
+_N_FINALISTS = 4
 # The programs whose outputs are held at once.
 _BATCH_SIZE = 128
 
@@ -45,32 +48,12 @@ def _shortlist(evolver: Evolver, probe: Sample, criterion: Criterion) -> list[Pr
     code = evolver.population.code
     starts = evolver.population.starts
     outputs = evolver.workspace.outputs(code, starts, len(probe.rows))
-    shortest_first = np.argsort(-starts, kind="stable").tolist()
-    members = list({outputs[m].tobytes(): m for m in reversed(shortest_first)}.values())
+    longest_first = np.argsort(-starts, kind="stable")[::-1].tolist()
+    by_output = {outputs[member].tobytes(): member for member in longest_first}
+    members = list(by_output.values())
     losses, _ = criterion.losses(outputs[members], probe)
     order = np.lexsort((-starts[members], losses))[:N_SHORTLISTED]
     return [evolver.program(members[i]) for i in order]
-
-
-def _best_of_population(
-    evolver: Evolver,
-    problem: Problem,
-    layers: Sequence[Program],
-    sample: Sample,
-    criterion: Criterion,
-    stop: StopToken,
-) -> tuple[list[Program], TrainingMetrics]:
-    """Return `select_best` as the paper has it: every member is run on every row."""
-    programs = [*dict.fromkeys(map(evolver.program, range(evolver.size)))]
-    batches = (
-        programs[first : first + _BATCH_SIZE] for first in range(0, len(programs), _BATCH_SIZE)
-    )
-    results = (
-        select_best(problem, layers, batch, _BATCH_SIZE, sample, criterion, stop)
-        for batch in batches
-    )
-    best, metrics = min(results, key=lambda result: result[1].loss)
-    return best[:N_SHORTLISTED], metrics
 
 
 def evolve(
@@ -86,8 +69,6 @@ def evolve(
     The population starts with the ``survivors``.
     """
     evolution = params.evolution
-    strategy = params.strategy
-    criterion = params.criterion
     recorder = HistoryRecorder()
     rng = np.random.default_rng(seed)
     primitives = PrimitiveSet.for_problem(
@@ -99,24 +80,43 @@ def evolve(
     evolver.load_probe(probe.rows, np.where(probe.y, 1.0, -1.0), probe.weights)
 
     # The records are dense at the start, where most happens.
-    for visit in run_strategy(
-        evolver, clone(strategy), problem, lambda done: done // 16, rng, stop
-    ):
+    visits = run_strategy(
+        evolver,
+        clone(params.strategy),
+        problem,
+        interval=lambda done: done // 16,
+        rng=rng,
+        stop=stop,
+    )
+    for visit in visits:
         loss = float(evolver.run["probe_loss"])
         record_visit(recorder, visit, evolver.row_evaluations, loss)
         stop.report(loss)
 
     sample = problem.sample(SAMPLE_SIZE, rng)
+    select = partial(
+        select_best, problem, layers, sample=sample, criterion=params.criterion, stop=stop
+    )
     if evolution.as_published:
-        programs, metrics = _best_of_population(evolver, problem, layers, sample, criterion, stop)
-    else:
-        shortlist = list(dict.fromkeys([*survivors[:1], *_shortlist(evolver, probe, criterion)]))
-        programs, metrics = select_best(
-            problem, layers, shortlist, _N_FINALISTS, sample, criterion, stop
+        # In the paper, every member is run on every row.
+        distinct = list(dict.fromkeys(map(evolver.program, range(evolver.size))))
+        results = (
+            select(distinct[first : first + _BATCH_SIZE], _BATCH_SIZE)
+            for first in range(0, len(distinct), _BATCH_SIZE)
         )
-    records = recorder.history(), hardness([recorder], problem.table.original)
+        programs, metrics = min(results, key=lambda result: result[1].loss)
+        programs = programs[:N_SHORTLISTED]
+    else:
+        shortlist = [*survivors[:1], *_shortlist(evolver, probe, params.criterion)]
+        programs, metrics = select(list(dict.fromkeys(shortlist)), _N_FINALISTS)
     result = RunResult(
-        seed, metrics, len(programs[0]), recorder.elapsed, evolver.row_evaluations, *records
+        seed=seed,
+        metrics=metrics,
+        n_instructions=len(programs[0]),
+        fit_time=recorder.elapsed,
+        row_evaluations=evolver.row_evaluations,
+        history=recorder.history(),
+        hardness=hardness([recorder], problem.table.original),
     )
     members = evolver.members(evolver.workspace, len(probe.rows)).take(slice(evolver.size))
     return JobResult(Evolved(programs, members), result)

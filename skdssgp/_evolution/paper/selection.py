@@ -29,55 +29,46 @@ class Criterion:
 
     def losses(self, outputs: NDArray[np.floating], sample: Sample) -> tuple[Floats, Floats]:
         """Return the loss and the threshold of each row of outputs. Overflow has infinite loss."""
-        finite = np.isfinite(outputs).all(axis=1)
         losses = np.full(len(outputs), np.inf)
         thresholds = np.zeros(len(outputs))
         signed = np.where(sample.y, sample.weights, -sample.weights)
         n_positive = sample.weights[sample.y].sum()
-        if finite.any():
-            outputs = outputs[finite]
+        for k, row in enumerate(outputs):
+            if not np.isfinite(row).all():
+                continue
             if self.best_threshold:
-                thresholds[finite], gains = best_thresholds(outputs, signed)
+                thresholds[k], gain = best_threshold(row, signed)
             else:
-                gains = np.where(outputs > 0, signed, 0).sum(axis=1)
-            losses[finite] = 1 - auc(outputs, sample) if self.auc else n_positive - gains
+                gain = np.where(row > 0, signed, 0).sum()
+            losses[k] = 1 - _auc(row, sample) if self.auc else n_positive - gain
         return losses, thresholds
 
 
-def best_thresholds(outputs: NDArray[np.floating], signed: Floats) -> tuple[Floats, Floats]:
-    """Return each row of outputs' threshold with the most signed weight above it, and that weight.
+def best_threshold(outputs: NDArray[np.floating], signed: Floats) -> tuple[float, float]:
+    """Return the threshold with the most signed weight above it, and that weight.
 
-    A threshold lies between two outputs, or is infinite if one class for all rows is best.
+    The threshold lies between two outputs, or is infinite if one class for all rows is best.
     """
-    thresholds = []
-    gains = []
-    for row in outputs:
-        order = row.argsort()
-        values = row[order].astype(np.float64, copy=False)
-        ascending = np.concatenate([[-np.inf], values, [np.inf]])
-        below = np.concatenate([[0.0], signed[order].cumsum()])
-        total = below[-1]
-        # Outputs that differ only by rounding are ties; an export may round them otherwise.
-        below[1:-1][np.diff(values) <= 1e-9 * np.abs(values[1:]) + 1e-30] = np.inf
-        best = below.argmin()
-        thresholds.append(ascending[best] / 2 + ascending[best + 1] / 2)
-        gains.append(total - below[best])
-    return np.array(thresholds), np.array(gains)
+    order = outputs.argsort()
+    values = outputs[order].astype(np.float64, copy=False)
+    ascending = np.concatenate([[-np.inf], values, [np.inf]])
+    below = np.concatenate([[0.0], signed[order].cumsum()])
+    # Outputs that differ only by rounding are ties; an export may round them otherwise.
+    below[1:-1][np.diff(values) <= 1e-9 * np.abs(values[1:]) + 1e-30] = np.inf
+    best = below.argmin()
+    return float(ascending[best] / 2 + ascending[best + 1] / 2), below[-1] - below[best]
 
 
-def auc(outputs: NDArray[np.floating], sample: Sample) -> Floats:
-    """Return the weighted area under the ROC curve of each row of outputs; a tie counts half.
+def _auc(outputs: NDArray[np.floating], sample: Sample) -> float:
+    """Return the weighted area under the ROC curve; a tie counts half.
 
     Every run ranks its whole population, on which ``roc_auc_score`` is 20 times slower.
     """
-    areas = []
-    for row in outputs:
-        ranks = np.unique(row, return_inverse=True)[1]
-        positive = np.bincount(ranks, sample.weights * sample.y)
-        negative = np.bincount(ranks, sample.weights * ~sample.y)
-        pairs = positive.sum() * negative.sum()
-        areas.append((positive * (negative.cumsum() - negative / 2)).sum() / pairs)
-    return np.array(areas)
+    _, ranks = np.unique(outputs, return_inverse=True)
+    positive = np.bincount(ranks, sample.weights * sample.y)
+    negative = np.bincount(ranks, sample.weights * ~sample.y)
+    pairs = positive.sum() * negative.sum()
+    return (positive * (negative.cumsum() - negative / 2)).sum() / pairs
 
 
 def pack_programs(
@@ -85,9 +76,8 @@ def pack_programs(
 ) -> PackedFunction:
     """Return a function that gives the outputs of ``programs``, which may read the ``layers``."""
     weights = (0.0,) * len(layers) + (1.0,) * len(programs)
-    return PackedFunction(
-        DecisionFunction(problem.features, (*layers, *programs), weights).pruned(), len(programs)
-    )
+    function = DecisionFunction(problem.features, (*layers, *programs), weights)
+    return PackedFunction(function.pruned(), len(programs))
 
 
 def select_best(
@@ -106,19 +96,21 @@ def select_best(
     """
     outputs = pack_programs(problem, layers, shortlist).outputs(problem.table, sample.rows)
     losses, thresholds = criterion.losses(outputs, sample)
-    order = np.lexsort((np.array([len(program) for program in shortlist]), losses.round(12)))
+    lengths = np.array([len(program) for program in shortlist])
+    order = np.lexsort((lengths, losses.round(12)))
     is_everything = len(sample.rows) == problem.table.n_rows
-    finalists = order[: 1 if is_everything or criterion.auc else n_finalists]
+    if is_everything or criterion.auc:
+        n_finalists = 1
+    finalists = order[:n_finalists]
     sums = confusion_sums(outputs[finalists], thresholds[finalists], sample.y, sample.weights)
     if not is_everything:
         packed = pack_programs(problem, layers, [shortlist[i] for i in finalists])
         exact = np.zeros_like(sums)
-        for chunk, _, some in packed.stream(problem.table):
+        for chunk, _, outputs in packed.stream(problem.table):
             if stop.expired:
                 break
-            positive = problem.y[chunk]
             weights = problem.weights_of(chunk)
-            exact += confusion_sums(some, thresholds[finalists], positive, weights)
+            exact += confusion_sums(outputs, thresholds[finalists], problem.y[chunk], weights)
         else:
             sums = exact
     metrics = [

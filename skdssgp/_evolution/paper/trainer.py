@@ -14,6 +14,7 @@ from .joining import decision_function
 from .params import CascadeParams
 from .validation import Validator
 
+# The rows on which the importances of the columns are measured.
 _IMPORTANCE_ROWS = 2048
 
 
@@ -34,29 +35,30 @@ def train_cascades(
     """Fit one-vs-rest decision functions with the paper's algorithms."""
     context.pool.progress.expect(len(context.outputs) * params.n_runs * params.n_layers)
     holdout = Splitter(context.data.y, context.data.groups).holdout(
-        bool(scorer), params.calibrate, context.rng
+        validate=bool(scorer), calibrate=params.calibrate, rng=context.rng
     )
     validator = Validator(context, params, holdout, scorer) if scorer else None
     chains = grow_chains(context, params, holdout, validator)
-    by_output = [[c for c in chains if c.output is output] for output in context.outputs]
-    model = context.model(
-        [
-            decision_function(context, params, holdout, own[0].output, [c.best_layers for c in own])
-            for own in by_output
+    functions = []
+    records = []
+    for output in context.outputs:
+        voters = [chain for chain in chains if chain.output is output]
+        cascades = [chain.best_layers for chain in voters]
+        functions.append(
+            decision_function(context, params, holdout, output=output, cascades=cascades)
+        )
+        records += [
+            record._replace(kept=record.kept and record.layer <= chain.best_layer)
+            for chain in voters
+            for record in chain.records
         ]
-    )
-    records = [
-        record._replace(kept=record.kept and record.layer <= chain.best_layer)
-        for own in by_output
-        for chain in own
-        for record in chain.records
-    ]
+    model = context.model(functions)
     return CascadeState(
-        profiled(model, context.data),
-        context.classes,
-        context.n_fits,
-        collect_records(records),
-        model_importances(model, context.data.whole_problem(), _IMPORTANCE_ROWS),
-        tuple(chain.state() for chain in chains),
-        _population(chains),
+        model=profiled(model, context.data),
+        classes=context.classes,
+        n_fits=context.n_fits,
+        records=collect_records(records),
+        importances=model_importances(model, context.data.whole_problem(), _IMPORTANCE_ROWS),
+        warm_starts=tuple(chain.state() for chain in chains),
+        population=_population(chains),
     )

@@ -1,6 +1,7 @@
 """Judging a chain's layers by the user's scorer, on the validation rows."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from ..._glm.splitting import Holdout
 from ..._model.model import DecisionFunction
@@ -12,14 +13,13 @@ from .params import CascadeParams
 
 
 class Validator:
-    """Gives layers minus the score of a whole model, with the other classes at their best."""
+    """Scores one class's layers as part of a whole model, with the other classes at their best."""
 
     def __init__(
         self, context: FitContext, params: CascadeParams, holdout: Holdout, scorer: Scorer
     ) -> None:
         self.context = context
-        self.params = params
-        self.holdout = holdout
+        self._decision_function = partial(decision_function, context, params, holdout)
         self._loss = scorer(holdout.validation)
         # For each class, a chain and what stands in for it while it has no layer.
         self._chains: dict[int, tuple[Chain, Program]] = {}
@@ -34,15 +34,12 @@ class Validator:
         """Return the loss of the model that has these layers for the chain's class."""
         functions = []
         for output in self.context.outputs:
-            other, program = self._chains[output.class_index]
-            own = (
-                layers
-                if output.class_index == chain.output.class_index
-                else other.best_layers or [program]
-            )
-            if (key := (output.class_index, tuple(own))) not in self._functions:
-                self._functions[key] = decision_function(
-                    self.context, self.params, self.holdout, output, [own]
-                )
+            cascade = layers
+            if output is not chain.output:
+                other, stand_in = self._chains[output.class_index]
+                cascade = other.best_layers or [stand_in]
+            key = output.class_index, tuple(cascade)
+            if key not in self._functions:
+                self._functions[key] = self._decision_function(output, [cascade])
             functions.append(self._functions[key])
         return self._loss(self.context.model(functions))
