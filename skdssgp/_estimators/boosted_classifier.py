@@ -11,20 +11,20 @@ from .docstrings import with_shared_docstring
 
 @with_shared_docstring
 class BoostedGPClassifier(AdditiveClassifier, BoostedEstimator):
-    """A weighted sum of short programs: the most accurate model here, and the easiest to read.
+    """A weighted sum of short terms: the package's most accurate classifier, and easy to read.
 
-    Each round extends the model's terms by the factors with the best gain, adds the best of them,
-    refits all weights, and drops the terms that no longer pay. A run grows two to five such sums,
-    each stopped on its own validation rows, and prunes their mean to the size that those rows
-    justify. More than two classes share their terms, and have a weight each under softmax.
+    Each round uses histograms to propose terms, adds the best of them, refits all weights, and
+    drops the terms that no longer help. A run grows an ensemble of two to five such models, each
+    stopped on its own validation rows, and prunes their average to the size that those rows
+    justify. With more than two classes, the classes share the terms and each has its own weights.
 
     Parameters
     ----------
     max_instructions : int, default=None
-        A hard limit on the instructions in the whole model, at most 10,000. About ten named
-        categories count as one. None allows the search 300 with two classes, and with more 300 for
-        each class, up to 1,000. On a large table that grows to 1,000 where more rows pay, and
-        category effects may take the rest of the 10,000.
+        A hard limit on the :ref:`size <size>` of the model, counted in operations, of at most
+        10,000. About ten named categories count as one. None allows the search 300 for two classes,
+        and otherwise 300 for each class, up to 1,000. On a large table that grows to 1,000 if it
+        helps, and :ref:`category effects <refinement>` may take the rest of the 10,000.
     {constraints}
     {boosting}
     {class_weight}

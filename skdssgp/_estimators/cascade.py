@@ -15,21 +15,22 @@ class CascadeGPClassifier(PaperClassifier):
     """A cascade of layers, each evolved with dynamic subset selection.
 
     By default each layer adds terms to a logistic regression, and may build them from the terms of
-    the layers before it. Two to five such sums are grown, each until a layer does not help on its
-    own held-out rows, and their mean is pruned. :meth:`as_published` gives the cascade of Curry,
-    Lichodzijewski and Heywood (2007), in which each layer is a whole program that may read the
-    outputs of the earlier ones, and the model ends at its best layer.
+    the layers before it. The fit grows an ensemble of two to five such models, each until a layer
+    does not help on its own validation rows, and prunes their average. :meth:`as_published` gives
+    the cascade of Curry, Lichodzijewski and Heywood (2007). There each layer is a whole program
+    that may read the outputs of the earlier ones, and the model ends at its best layer.
 
     Parameters
     ----------
     n_layers : int, default=16
-        The most layers to evolve. With ``warm_start``, raising it adds layers.
+        The most layers to evolve. With ``warm_start``, raising it adds layers. If it is not raised
+        and the fitness is not the log loss, the last layer evolves further.
     {strategy}
     {search}
     {constraints}
     n_runs : int, default=1
-        Independent cascades. Under the paper's fitnesses and without ``combine="vote"``, restarts
-        of each layer.
+        Independent cascades. If the fitness is not the log loss and ``combine`` is not "vote", this
+        is the number of attempts at each layer, of which the best is kept.
     {combining}
     {class_weight}
     {common}

@@ -12,11 +12,11 @@ from .paper import configured_strategy
 
 @with_shared_docstring
 class DSSGPClassifier(IncrementalClassifier):
-    """A model evolved with dynamic subset selection.
+    """A logistic regression plus short terms that evolve with dynamic subset selection.
 
-    The subsets are by default those of RSS-DSS (Curry, Lichodzijewski and Heywood, 2007). The
-    default model is ours: a logistic regression plus short evolved terms, which more than two
-    classes share. :meth:`as_published` gives the paper's, which is one whole program.
+    Programs compete on small, changing subsets of hard rows, which by default are those of RSS-DSS
+    (Curry, Lichodzijewski and Heywood, 2007). With more than two classes, the classes share the
+    terms. :meth:`as_published` gives the original paper's model, which is one whole program.
 
     Parameters
     ----------
@@ -24,7 +24,7 @@ class DSSGPClassifier(IncrementalClassifier):
     {search}
     {constraints}
     n_runs : int, default=3
-        Independent seeds.
+        Independent searches, which are joined as ``combine`` says.
     {combining}
     {class_weight}
     {common}
