@@ -1,4 +1,4 @@
-"""What the estimators whose model is a sum of terms share."""
+"""The base of the estimators whose model is a weighted sum of terms."""
 
 import copy
 from abc import abstractmethod
@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import TransformerMixin
+from sklearn.base import TransformerMixin, is_regressor
 from sklearn.utils.validation import check_is_fitted
 
 from .._additive.constraints.conditioning import decorrelated
@@ -23,11 +23,11 @@ from .._data.streams import predict_in_batches
 from .._formula.codes import special_code
 from .._formula.terms.parsing import ParsedTerm
 from .._formula.terms.table import term_table
-from .._model.constraints import Constraints
+from .._model.constraints import Constraints, orders_of
 from .._model.forgetting import without_unread_cells
 from .._model.model import Link, Model, checked_event
 from .._model.size import NAMES_PER_INSTRUCTION, term_size
-from .._model.state import SumState
+from .._model.state import FittedState, SumState
 from .._training.context import FitContext, Scorer
 from .._training.parallel.blas import one_blas_thread
 from .._training.prediction.offset import Offset
@@ -39,16 +39,18 @@ from .._utils.typing import Floats
 from .._utils.validation import check_integer
 from ..subsets import SubsetStrategy
 from .base import BaseGPEstimator
-from .constraints import parse_terms, read_constraints, shapes_by_name, split_shapes
+from .constraints import parse_terms, read_interactions, read_shapes, shapes_by_name
 from .new_rows import as_refitted, read_refit
 from .offsets import compile_offset, parse_offset
 from .storage.reading import read_sum_state
+from .storage.values import StoredValue
 
+# The most instructions that any model may have.
 MAX_BUDGET = 10_000
 
 
 def check_strategy(strategy: Any) -> None:
-    """Raise unless the parameter ``strategy`` is one."""
+    """Raise unless the parameter ``strategy`` is None or a strategy."""
     if strategy is not None and not isinstance(strategy, SubsetStrategy):
         raise ValueError(
             f"strategy must be None or an instance of a SubsetStrategy; got {strategy!r}."
@@ -61,12 +63,12 @@ def _check_room(name: str, limit: int | None, n_given: int) -> None:
 
 
 def _is_about_first_class(model: Model, parameter: str) -> bool:
-    """Return whether a parameter that speaks of the event runs against the model's score."""
+    """Return whether the event, to which a parameter refers, gets likelier as the score falls."""
     return model.link is Link.LOGIT and checked_event(model.event, model.classes, parameter) == 0
 
 
 def _terms(predictor: Predictor, table: Table) -> Floats:
-    predictor.offsets(table)
+    predictor.offsets(table)  # This refuses rows whose offset is undefined.
     outputs = term_values(predictor.model, table)
     return outputs.T if len(outputs) else np.zeros((table.n_rows, 1))
 
@@ -86,7 +88,9 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
     # Whether the search also reads the numeric columns uncentred, for ratios and logarithms.
     _reads_uncentred: ClassVar = True
     _state: Any
-    _read_state: Any = staticmethod(read_sum_state)
+
+    def _read_state(self, value: StoredValue) -> FittedState:
+        return read_sum_state(value, is_regressor(self))
 
     @abstractmethod
     def _default_budget(self, n_outputs: int) -> int:
@@ -119,7 +123,8 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
             A label for each row's group, such as its patient or customer, or the name of their
             column. Every split inside the fit keeps a group together (:ref:`groups`).
         X_val : table of shape (n_validation, n_features), default=None
-            Rows on which to stop and to choose the size, in place of rows held out of ``X``.
+            Validation rows, which decide when the search stops and how large the model is. By
+            default they are held out of ``X``.
         y_val : array-like of shape (n_validation,) or str, default=None
             Their labels or values, or the name of their column.
         sample_weight_val : array-like of shape (n_validation,) or str, default=None
@@ -152,7 +157,8 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
         return True
 
     def _offset(self, table: Table, baseline: Model) -> Offset | None:
-        if not (term := parse_offset(self.offset)):
+        term = parse_offset(self.offset)
+        if not term:
             return None
         if baseline.link is Link.SOFTMAX:
             raise ValueError("offset is not supported for multiclass classification.")
@@ -162,18 +168,22 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
         return offset
 
     def _formulas(self) -> list[ParsedTerm]:
-        return [*parse_terms(self.terms), *filter(None, [parse_offset(self.offset)])]
+        terms = parse_terms(self.terms)
+        offset = parse_offset(self.offset)
+        return [*terms, offset] if offset else terms
 
     def _features(
         self, preprocessor: Preprocessor, indices: Sequence[int], warm_starts: Sequence[Any]
     ) -> list[OutputSpec]:
         budget = self.max_instructions or self._default_budget(len(indices))
-        max_named = NAMES_PER_INSTRUCTION * budget
-        return [
-            preprocessor.shared(
-                indices, warm_starts, max_named, self.min_support, self._reads_uncentred
-            )
-        ]
+        output = preprocessor.shared(
+            indices,
+            warm_starts,
+            max_named=NAMES_PER_INSTRUCTION * budget,
+            min_rows=self.min_support,
+            with_uncentred=self._reads_uncentred,
+        )
+        return [output]
 
     def _staged(
         self, X: ArrayLike, function: Callable[[Predictor, Table], Floats]
@@ -187,28 +197,35 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
     ) -> Constraints:
         """Return the user's constraints, with a shape chosen for each column that is "auto"."""
         table = context.data.table
-        plain, turns, automatic = split_shapes(self.monotonic_cst, table)
-        limits = self.interaction_cst, self.max_terms, self.min_support
-        constraints = read_constraints(table, plain, *limits).with_shapes({}, turns)
-        if (constraints.shapes or automatic) and len(context.classes) > 2:
-            raise ValueError("monotonic_cst is not supported for multiclass classification.")
-        has_shapes = constraints.shapes or automatic
-        if has_shapes and _is_about_first_class(context.baseline, "monotonic_cst"):
-            constraints = constraints.mirrored()
         features = output.model_features
+        directions, turns, automatic = read_shapes(self.monotonic_cst, table)
         codes = {term.program: special_code(term.program, features) for term in given}
-        constraints = constraints._replace(special_codes=tuple(filter(None, codes.values())))
+        constraints = read_interactions(self.interaction_cst, table)._replace(
+            max_terms=None if self.max_terms is None else int(self.max_terms),
+            min_support=int(self.min_support),
+            special_codes=tuple(code for code in codes.values() if code),
+            orders=orders_of(table.columns),
+        )
+        if not (directions or turns or automatic):
+            return constraints
+        if len(context.classes) > 2:
+            raise ValueError("monotonic_cst is not supported for multiclass classification.")
+        constraints = constraints.with_shapes(directions, turns)
+        if _is_about_first_class(context.baseline, "monotonic_cst"):
+            constraints = constraints.mirrored()
         if not automatic or not context.class_indices:
             return constraints
         ordinary = [program for program, code in codes.items() if not code]
-        return with_automatic_shapes(constraints, automatic, context, ordinary, features)
+        return with_automatic_shapes(
+            constraints, automatic, context, given=ordinary, features=features
+        )
 
     def _train_sum(
         self,
         context: FitContext,
         search: ProposerSettings,
-        settings: dict[str, Any],
         scorer: Scorer | None = None,
+        **settings: Any,
     ) -> SumState:
         """Run the trainer, under the user's constraints and these other fields of `SumParams`."""
         loss = context.loss
@@ -219,13 +236,8 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
         sizes = [term.size for term in given]
         limit = self.max_instructions
         if offset := context.offset:
-            check_term(
-                ParsedTerm(str(self.offset), "offset"),
-                offset.program,
-                offset.features,
-                constraints,
-                1,
-            )
+            parsed = ParsedTerm(str(self.offset), "offset")
+            check_term(parsed, offset.program, offset.features, constraints, weight=1)
             sizes.append(term_size(offset.program, offset.features))
         _check_room("max_instructions", limit, sum(sizes))
         _check_room("max_terms", self.max_terms, len(sizes))
@@ -241,7 +253,7 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
             **settings,
         )
         given = decorrelated(given, output.model_features, constraints)
-        return train_sum(context, search, params, output, given, scorer)
+        return train_sum(context, search, params, output, given=given, scorer=scorer)
 
     def _set_fitted_state(self, state: Any) -> None:
         super()._set_fitted_state(state)
@@ -255,7 +267,9 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
         # Printing the terms takes time that most fits should not pay.
         self._term_table = cache(partial(term_table, state.model))
         self.front_ = {
-            "n_instructions": np.array([s.n_instructions(state.model) for s in state.stages]),
+            "n_instructions": np.array(
+                [stage.n_instructions(state.model) for stage in state.stages]
+            ),
             self._front_loss: np.array([stage.loss for stage in state.stages]),
             "error": np.array([stage.error for stage in state.stages]),
         }
@@ -269,13 +283,13 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
     def pruned(self, max_instructions: int) -> Self:
         """Return the largest model on ``front_`` that fits a limit, without refitting.
 
-        Fitting with that ``max_instructions`` usually does a little better, since it searches for
-        the terms that suit the limit.
+        Fitting again with this ``max_instructions`` usually does a little better, since the search
+        then looks for terms that suit the limit.
 
         Parameters
         ----------
         max_instructions : int
-            The most instructions that the model may have. Those of ``terms`` always stay.
+            The most instructions that the model may have. The given ``terms`` are always kept.
 
         Returns
         -------
@@ -284,15 +298,15 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
         """
         check_is_fitted(self)
         check_integer("max_instructions", max_instructions, 1)
-        if max_instructions < (least := self.front_["n_instructions"][0]):
+        sizes = self.front_["n_instructions"]
+        if max_instructions < sizes[0]:
             raise ValueError(
                 f"max_instructions is {max_instructions}, but the smallest model on front_ has "
-                f"{least}. Any given terms are kept."
+                f"{sizes[0]}. Any given terms are kept."
             )
-        smaller = copy.deepcopy(self).set_params(max_instructions=min(max_instructions, MAX_BUDGET))
-        n_stages = np.count_nonzero(self.front_["n_instructions"] <= max_instructions)
-        smaller._set_fitted_state(without_unread_cells(self._state.truncated(int(n_stages))))
-        return smaller
+        n_stages = int(np.count_nonzero(sizes <= max_instructions))
+        smaller = self._copy_with(without_unread_cells(self._state.truncated(n_stages)))
+        return smaller.set_params(max_instructions=min(max_instructions, MAX_BUDGET))
 
     def refitted(
         self,
@@ -303,10 +317,11 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
         groups: ArrayLike | None = None,
         prior_rows: float | None = None,
     ) -> Self:
-        """Return the same terms with weights that suit new rows.
+        """Return a model with the same terms, and with weights fitted to new rows.
 
-        The weights are shrunk towards the old ones as far as the rows' evidence warrants, and the
-        predictions add up to the rows' totals. The constraints still hold. See :ref:`refitting`.
+        The weights are shrunk towards the old ones, more strongly if the new rows are few or noisy.
+        The predictions for those rows add up to their observed totals, and the constraints still
+        hold. See :ref:`refitting`.
 
         Parameters
         ----------
@@ -317,8 +332,8 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
         sample_weight : array-like of shape (n_samples,) or str, default=None
             Weights of the rows, or the name of their column.
         groups : array-like of shape (n_samples,) or str, default=None
-            A label for each row's group, or the name of their column. Rows of one group are less
-            evidence than as many independent ones.
+            A label for each row's group, or the name of their column. Rows of one group count
+            for less than independent rows.
         prior_rows : float, default=None
             How many rows the old weights count as. With 0 they count for nothing, and with
             ``math.inf`` only the totals are matched. None lets the new rows decide.

@@ -1,4 +1,4 @@
-"""What the classifiers whose model is a sum of terms share."""
+"""The base of the classifiers whose model is a weighted sum of terms."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

@@ -11,36 +11,37 @@ from .incremental import IncrementalClassifier
 
 @with_shared_docstring
 class BalancedBlockGPClassifier(IncrementalClassifier):
-    """A model evolved on class-balanced blocks.
+    """A logistic regression plus terms that evolve on class-balanced blocks of rows.
 
-    The blocks are those of Balanced Block DSS (Curry, Lichodzijewski and Heywood, 2007). The
-    default model is that of :class:`DSSGPClassifier`, and :meth:`as_published` gives the paper's.
-    The probabilities undo the balancing; to favour the rare class in the predictions too, set
-    ``class_weight="balanced"``.
+    The rows are chosen by Balanced Block DSS (Curry, Lichodzijewski and Heywood, 2007). The model
+    has the same form as that of :class:`DSSGPClassifier`, and :meth:`as_published` gives the
+    original paper's. The probabilities are corrected for the balancing. To favour the rare class in
+    the predictions too, set ``class_weight="balanced"``.
 
     Parameters
     ----------
     subset_size : int, default=None
-        Rows in a subset. None means the paper's 50 or, under the log loss, 1/32 of the working set,
-        from 128 to 2,048.
+        Rows in a subset, on which programs are compared. None means 1/32 of the working set, from
+        128 to 2,048 rows, under the log loss, and 50 under the other fitnesses.
     block_size : int, default=None
-        Rows in a block, if the table has that many. None means the paper's 1,000 or, under the log
-        loss, 16,384.
+        Rows in a block, from which subsets are drawn, if the table has that many. None means 16,384
+        under the log loss, and 1,000 under the other fitnesses.
     minority_fraction : float, default=0.375
-        The share of a block, and of a working set, that goes to the rarer class.
+        The share of a block, and of the working set, that goes to the rarer class.
     difficulty_weight : float, default=0.7
-        The weight of difficulty against age in choosing partitions and rows.
+        How far rows are chosen for being hard, and not for having long gone unseen, from 0 to 1.
     max_blocks : int, default=1000
         The most blocks in a run.
     max_subsets : int, default=100
         The most subsets drawn from one block.
     tol : float, default=None
         A run stops when the errors of both classes have settled to within this. Zero turns that
-        off. None means zero under the log loss, which has its own rule, and else 0.0025.
+        off. None means zero under the log loss, which stops on validation rows, and otherwise
+        0.0025.
     {search}
     {constraints}
     n_runs : int, default=3
-        Independent seeds.
+        Independent searches, which are joined as ``combine`` says.
     {combining}
     {class_weight}
     {common}
@@ -149,17 +150,19 @@ class BalancedBlockGPClassifier(IncrementalClassifier):
         return tuple(name for name in super()._log_loss_parameters() if name != "n_iter_no_change")
 
     def _strategy(self) -> SubsetStrategy:
-        # Under the log loss, a block's errors change only between rounds, and would seem settled.
-        paper = BalancedBlockDSS()
-        has_rounds = self._has_log_loss()
-        usual, patience = (0.0, None) if has_rounds else (paper.tol, self.n_iter_no_change)
-        return BalancedBlockDSS(
+        strategy = BalancedBlockDSS(
             subset_size=self.subset_size,
             block_size=self.block_size,
             minority_fraction=self.minority_fraction,
             difficulty_weight=self.difficulty_weight,
             max_blocks=self.max_blocks,
             max_subsets=self.max_subsets,
-            tol=usual if self.tol is None else self.tol,
-            n_iter_no_change=patience or paper.n_iter_no_change,
         )
+        if self._has_log_loss():
+            # A block's errors then change only between rounds, and would seem to have settled.
+            strategy.tol = 0.0
+        elif self.n_iter_no_change is not None:
+            strategy.n_iter_no_change = self.n_iter_no_change
+        if self.tol is not None:
+            strategy.tol = self.tol
+        return strategy

@@ -28,7 +28,7 @@ from .._data.targets import Targets
 from .._formula.terms.parsing import ParsedTerm
 from .._formula.terms.tokens import tokens
 from .._glm.losses.base import Loss
-from .._model.features import Column, Kind, NumericFeature
+from .._model.features import Column, Feature, Kind, NumericFeature
 from .._model.forgetting import without_unread_cells
 from .._model.model import Model
 from .._model.state import FittedState, WarmStartState
@@ -48,6 +48,11 @@ from .start import FitStart
 
 # X, y, sample_weight and groups, as the user gave them.
 Labelled = tuple[Any, Any, Any, Any]
+
+
+def check_population_size(size: Any) -> None:
+    """Raise unless a population of this size can hold a tournament of four."""
+    check_integer("population_size", size, 4, 100_000)
 
 
 class BaseGPEstimator(FittedEstimator):
@@ -70,9 +75,9 @@ class BaseGPEstimator(FittedEstimator):
 
     @abstractmethod
     def _read_targets(
-        self, y: Any, sample_weight: Any, n_rows: int, classes: NDArray[Any] | None, subject: str
+        self, rows: LabelledRows, classes: NDArray[Any] | None, subject: str
     ) -> Targets:
-        """Return the checked targets. ``subject`` names them in an error."""
+        """Return the rows' checked targets. ``subject`` names them in an error."""
 
     @abstractmethod
     def _outputs(self, data: TrainingSet, classes: NDArray[Any]) -> tuple[Model, list[int]]:
@@ -82,7 +87,7 @@ class BaseGPEstimator(FittedEstimator):
         """Warn if the fitted model is of no use on its training rows."""
 
     def _pilot(self, state: FittedState, data: TrainingSet) -> Computation | None:
-        """Return a fit's probabilities, if it was on a sample and should be redone on hard rows."""
+        """Return the probabilities by which to draw a sample of harder rows, if one is needed."""
         return None
 
     def _keeps_copies_together(self) -> bool:
@@ -99,11 +104,15 @@ class BaseGPEstimator(FittedEstimator):
 
     def _named_labels(self) -> frozenset[str]:
         """Return the texts and numbers in the user's formulas, of which any may name a category."""
-        found = (token for formula in self._formulas() for token in tokens(formula.text))
-        return frozenset(token.value for token in found if token.kind in ("text", "number"))
+        return frozenset(
+            token.value
+            for formula in self._formulas()
+            for token in tokens(formula.text)
+            if token.kind in ("text", "number")
+        )
 
     def _few_categories(self) -> int:
-        """Return the most categories whose values may be learnt from the rows that they code."""
+        """Return the most categories that a column may have to be encoded without cross-fitting."""
         return 8
 
     @abstractmethod
@@ -142,23 +151,30 @@ class BaseGPEstimator(FittedEstimator):
     def _start_fit(self, resume: bool) -> Iterator[FitStart]:
         """Check the parameters, start the clock, and show the progress bar within the context."""
         self._check_parameters()
-        clock = (time.time(), self.max_time or np.inf)
         resume = resume and self.__sklearn_is_fitted__()
-        seeds = self._seed(), self._state.n_fits if resume else 0
-        bar = Progress(bool(self.verbose), type(self).__name__, self._loss_name())
-        threads = n_threads(self.n_jobs)
-        with closing(bar), using_threads(threads):
-            limits = self.max_samples, threads
-            yield FitStart(is_regressor(self), resume, *seeds, *clock, bar, *limits)
+        start = FitStart(
+            is_regression=is_regressor(self),
+            resume=resume,
+            seed=self._seed(),
+            n_fits=self._state.n_fits if resume else 0,
+            started=time.time(),
+            max_time=self.max_time or np.inf,
+            max_samples=self.max_samples,
+            n_threads=n_threads(self.n_jobs),
+            progress=Progress(bool(self.verbose), type(self).__name__, self._loss_name()),
+        )
+        with closing(start.progress), using_threads(start.n_threads):
+            yield start
 
     def _fit(self, given: Labelled, validation: Labelled | None = None) -> Self:
         with self._start_fit(self.warm_start) as start:
-            state, data = self._fit_table(given, validation, start, None)
+            state, data = self._fit_table(given, validation, start)
             is_capped = data.table.n_represented > (self.max_samples or np.inf)
-            may_repeat = not is_capped and start.leaves_time_to_repeat()
-            if may_repeat and (pilot := self._pilot(state, data)):
-                del data
-                state, data = self._fit_table(given, validation, start, pilot)
+            if not is_capped and start.leaves_time_to_repeat():
+                pilot = self._pilot(state, data)
+                if pilot:
+                    del data  # Two samples must not be in memory at once.
+                    state, data = self._fit_table(given, validation, start, pilot)
         self._set_fitted_state(state)
         self._check_fitted_model(data.table, data.y)
         return self
@@ -168,38 +184,51 @@ class BaseGPEstimator(FittedEstimator):
         given: Labelled,
         validation: Labelled | None,
         start: FitStart,
-        pilot: Computation | None,
+        pilot: Computation | None = None,
     ) -> tuple[FittedState, TrainingSet]:
-        """Return a fit on a table or on a sample of it, and what that learnt from."""
+        """Fit on a table or on a sample of it, and return the state and the training rows."""
         known = self._state.classes if start.resume else None
-        match = self._match_columns if start.resume else lambda source: source
         rows = labelled_rows(
-            *given, start.sampling_plan(known, pilot), match, self.categorical_features
+            *given,
+            plan=start.sampling_plan(known, pilot),
+            match=self._match_columns if start.resume else lambda source: source,
+            categorical_features=self.categorical_features,
         )
         source = rows.source
-        targets = self._read_targets(
-            rows.y, rows.sample_weight, source.n_rows, known, "With warm_start, y"
-        )
+        targets = self._read_targets(rows, known, subject="With warm_start, y")
         repeats = self._repeats(rows, targets)
         evidence = CategoryEvidence(repeats, rows.categories.frequent(), self._named_labels())
         table = read_training_table(source, self.categorical_features, targets.rows, evidence)
         table = replace(table, expansion=rows.expansion, has_hard_rows=bool(pilot))
-        held_out = held_out_source = None
+        validation_set = None
+        validation_source = None
         if validation:
-            held_out, held_out_source = self._read_validation(
+            validation_set, validation_source = self._read_validation(
                 validation, start, table, targets.classes
             )
-        data = TrainingSet(table, targets.y, targets.weights, held_out, targets.sample_weight)
-        shares = rows.categories.shares(table.columns, targets.classes)
-        data = replace(data, category_shares=shares, extent=rows.extent)
-        data = self._with_units(
-            data, repeats, read_groups(rows.groups, source.n_rows, targets.rows)
+        data = TrainingSet(
+            table,
+            targets.y,
+            targets.weights,
+            validation=validation_set,
+            sample_weight=targets.sample_weight,
+            category_shares=rows.categories.shares(table.columns, targets.classes),
+            extent=rows.extent,
         )
+        groups = read_groups(rows.groups, source.n_rows, targets.rows)
+        data = self._with_groups(data, repeats, groups)
         state = self._fit_training_set(
-            source, data, targets.classes, start, rows.whole, held_out_source
+            source,
+            data,
+            targets.classes,
+            start,
+            whole=rows.whole,
+            validation_source=validation_source,
         )
         state = replace(state, n_rows=state.n_rows or table.n_rows)
-        return state if rows.numbers is None else state.renumbered(rows.numbers), data
+        if rows.numbers is not None:
+            state = state.renumbered(rows.numbers)
+        return state, data
 
     def _repeats(self, rows: LabelledRows, targets: Targets) -> Indices | None:
         """Return the observations in each row, if the rows are a whole frequency table."""
@@ -207,19 +236,19 @@ class BaseGPEstimator(FittedEstimator):
             return None
         return count_repeats(rows.source, targets, self.frequency_weights)
 
-    def _with_units(
-        self, data: TrainingSet, repeats: Indices | None, groups: Indices | None
+    def _with_groups(
+        self, data: TrainingSet, repeats: Indices | None, groups: Indices | None = None
     ) -> TrainingSet:
-        """Return the data with its independent units made plain, so that splits can keep to them.
+        """Return the data with the groups that every split must keep together.
 
-        The user's ``groups`` are units. So is each observation in a table with ``repeats``, and
-        else each row with its copies.
+        A frequency table, which has ``repeats``, gets a row for each observation. In another table
+        without the user's ``groups``, a row and its copies are a group.
         """
         if repeats is not None:
-            return data.repeated(repeats).grouped(
-                None if groups is None else groups.repeat(repeats)
-            )
-        if groups is None and self._keeps_copies_together():
+            data = data.repeated(repeats)
+            if groups is not None:
+                groups = groups.repeat(repeats)
+        elif groups is None and self._keeps_copies_together():
             groups = find_copies(data.table, data.y)
         return data.grouped(groups)
 
@@ -228,18 +257,19 @@ class BaseGPEstimator(FittedEstimator):
     ) -> tuple[TrainingSet, Source]:
         """Return the user's validation rows, as a fit reads them and as they were given."""
         columns = training.columns
-        every = range(len(training.columns))
+        indices = range(len(columns))
 
         def match(source: Source) -> Source:
-            return match_columns(source, columns, training.naming, type(self).__name__, every)
+            return match_columns(source, columns, training.naming, type(self).__name__, indices)
 
         plan = start.sampling_plan(classes)._replace(max_samples=None)
-        source, y, weights, *_ = labelled_rows(*given, plan, match)
-        table = read_table(source, columns, every)
-        targets = self._read_targets(y, weights, source.n_rows, classes, "y_val")
-        table = table if targets.rows is None else table.take(targets.rows)
-        weighted = TrainingSet(table, targets.y, targets.weights, None, targets.sample_weight)
-        return weighted, source
+        rows = labelled_rows(*given, plan=plan, match=match)
+        table = read_table(rows.source, columns, indices)
+        targets = self._read_targets(rows, classes, subject="y_val")
+        if targets.rows is not None:
+            table = table.take(targets.rows)
+        data = TrainingSet(table, targets.y, targets.weights, sample_weight=targets.sample_weight)
+        return data, rows.source
 
     def _fit_training_set(
         self,
@@ -253,55 +283,64 @@ class BaseGPEstimator(FittedEstimator):
         """Preprocess and train. The estimator does not change, so a failed fit loses nothing."""
         baseline, indices = self._outputs(data, classes)
         scale = getattr(self, "scale", True)
-        progress = start.progress
         warm_starts = self._warm_starts(data.table.columns, scale) if start.resume else ()
-        fixed = frozenset[int]()
-        if offset := self._offset(data.table, baseline):
+        offset = self._offset(data.table, baseline)
+        offset_columns = frozenset(offset.required if offset else ())
+        if offset:
             data = data.with_offsets(offset.values)
-            fixed = frozenset(offset.required)
-            if any(f.column in fixed for own in warm_starts for f in own.features):
-                warm_starts = ()
+        # The search may not read the offset's columns, so it cannot resume programs that do.
+        if any(feature.column in offset_columns for feature in _features_of(warm_starts)):
+            warm_starts = ()
         loss = self._loss(data, indices)
         preprocessor = Preprocessor(
-            data, loss, scale, self.clip, self._few_categories(), fixed, progress.report_rows
+            data,
+            loss,
+            scale=scale,
+            clip=self.clip,
+            few=self._few_categories(),
+            ignored=offset_columns,
+            report=start.progress.report_rows,
         )
         outputs = self._features(preprocessor, indices, warm_starts)
-        rng = np.random.default_rng([start.seed, start.n_fits])
         searched = replace(data, table=preprocessor.table, sample_weight=None)
-        with one_blas_thread(), open_pool(searched, self.n_jobs, start.deadline, progress) as pool:
-            state = self._train(
-                FitContext(
-                    data,
-                    loss,
-                    pool,
-                    classes,
-                    baseline,
-                    indices,
-                    outputs,
-                    warm_starts,
-                    start.n_fits + 1,
-                    rng,
-                    source,
-                    offset,
-                    whole,
-                    validation_source,
-                )
+        with (
+            one_blas_thread(),
+            open_pool(searched, self.n_jobs, start.deadline, start.progress) as pool,
+        ):
+            context = FitContext(
+                data=data,
+                loss=loss,
+                pool=pool,
+                classes=classes,
+                baseline=baseline,
+                class_indices=indices,
+                outputs=outputs,
+                warm_starts=warm_starts,
+                n_fits=start.n_fits + 1,
+                rng=np.random.default_rng([start.seed, start.n_fits]),
+                source=source,
+                offset=offset,
+                whole=whole,
+                validation_source=validation_source,
             )
+            state = self._train(context)
         provenance = {"Training rows": f"{data.table.n_represented:,}", **versions()}
         return without_unread_cells(replace(state, provenance=provenance))
 
     def _warm_starts(self, columns: Sequence[Column], scale: bool) -> Sequence[WarmStartState]:
         """Return the last fit's programs, or none if a change of ``scale`` has voided them."""
-        features = [f for start in self._state.warm_starts for f in start.features]
+        features = _features_of(self._state.warm_starts)
         for k in sorted({feature.column for feature in features}):
-            before, now = (_describe(own[k]) for own in (self._state.model.columns, columns))
+            before = _describe(self._state.model.columns[k])
+            now = _describe(columns[k])
             if before != now:
                 raise ValueError(
                     f"Column {columns[k].name!r} has changed from {before} to {now} since the last "
                     "fit. Give it the same type, or fit afresh."
                 )
-        if any(isinstance(f, NumericFeature) and f.is_scaled != scale for f in features):
-            return ()
+        for feature in features:
+            if isinstance(feature, NumericFeature) and feature.is_scaled != scale:
+                return ()
         return self._state.warm_starts
 
     def _seed(self) -> int:
@@ -313,7 +352,12 @@ class BaseGPEstimator(FittedEstimator):
             raise ValueError(f"Bad random_state: {error}") from None
 
 
+def _features_of(warm_starts: Sequence[WarmStartState]) -> list[Feature]:
+    return [feature for start in warm_starts for feature in start.features]
+
+
 def _describe(column: Column) -> str:
+    """Return the type of a column in words."""
     if column.categories is not None:
         return "categories"
     return DESCRIPTIONS[column.kind if column.kind.is_temporal else Kind.NUMBER]

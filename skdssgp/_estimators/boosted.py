@@ -1,7 +1,6 @@
 """What the boosted classifier and regressor share."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from .._additive.proposers.histograms import HistogramSearch
 from .._model.operators import opcodes
@@ -10,6 +9,7 @@ from .._training.context import FitContext
 from .._utils.validation import check_integer
 from ..subsets import SubsetStrategy
 from .additive import AdditiveEstimator, check_strategy
+from .base import check_population_size
 
 DEFAULT_FUNCTIONS = ("add", "sub", "mul", "div", "log", "sqrt", "compare", "gate", "hinge", "real")
 
@@ -28,15 +28,15 @@ class BoostedEstimator(AdditiveEstimator):
         check_strategy(self.strategy)
         check_integer("subset_size", self.subset_size, 2)
         if self.population_size != 0:
-            check_integer("population_size", self.population_size, 4, 100_000)
+            check_population_size(self.population_size)
         opcodes(self.function_set)
 
     def _train(self, context: FitContext) -> SumState:
-        settings: dict[str, Any] = {
-            "ops": opcodes(self.function_set),
-            "max_rounds": self.max_rounds,
-            "patience": context.loss.patience,
-            "strategy": self.strategy,
-        }
-        search = HistogramSearch(self.subset_size, self.population_size)
-        return self._train_sum(context, search, settings)
+        return self._train_sum(
+            context,
+            HistogramSearch(self.subset_size, self.population_size),
+            ops=opcodes(self.function_set),
+            max_rounds=self.max_rounds,
+            patience=context.loss.patience,
+            strategy=self.strategy,
+        )

@@ -6,7 +6,8 @@ from typing import Any
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 
-from .._data.targets import Targets, read_values
+from .._data.streams import LabelledRows
+from .._data.targets import Targets
 from .._glm.losses.base import Loss
 from .._glm.losses.catalogue import LOSSES
 from .._glm.losses.regression import regression_loss
@@ -19,7 +20,6 @@ from ..subsets import SubsetStrategy
 from .boosted import DEFAULT_FUNCTIONS, BoostedEstimator
 from .docstrings import with_shared_docstring
 from .regressor import BaseGPRegressor
-from .storage.reading import read_regression_state
 
 # A weight in a model is about the target's size over a term's, and must stay below 1e38.
 _MAX_TARGET = 1e24
@@ -27,7 +27,7 @@ _MAX_TARGET = 1e24
 
 @with_shared_docstring
 class BoostedGPRegressor(BaseGPRegressor, BoostedEstimator):
-    """A weighted sum of short programs, for regression.
+    """A weighted sum of short terms, for regression.
 
     It is fitted as :class:`BoostedGPClassifier` is. Where the data follow a law such as
     ``a * b / c``, that is usually the whole model. The units of the target do not matter.
@@ -44,9 +44,9 @@ class BoostedGPRegressor(BaseGPRegressor, BoostedEstimator):
         With ``loss="tweedie"``, the power of the mean with which the target's variance grows,
         between 1, which is the Poisson loss, and 2, which is the gamma loss.
     max_instructions : int, default=None
-        A hard limit on the instructions in the whole model, at most 10,000. About ten named
-        categories count as one. None allows the search 1,000, and the category effects of a large
-        table the rest of the 10,000.
+        A hard limit on the :ref:`size <size>` of the model, counted in operations, of at most
+        10,000. About ten named categories count as one. None allows the search 1,000. On a large
+        table, :ref:`category effects <refinement>` may then take the rest of the 10,000.
     {constraints}
     {boosting}
     {common}
@@ -56,9 +56,9 @@ class BoostedGPRegressor(BaseGPRegressor, BoostedEstimator):
     {attributes}
     {terms}
     front_ : dict of ndarray
-        The ``n_instructions``, ``loss`` and root mean squared ``error`` of nested models, from the
-        smallest to the fitted one. The loss is the mean squared or absolute error, deviance or
-        pinball loss. They are measured out of fold, or on ``X_val``.
+        The pruning path: the ``n_instructions``, ``loss`` and root mean squared ``error`` of nested
+        models, from the smallest to the fitted one. The loss is the mean squared or absolute error,
+        deviance or pinball loss. They are measured on held-out rows, or on ``X_val``.
 
     Examples
     --------
@@ -70,7 +70,6 @@ class BoostedGPRegressor(BaseGPRegressor, BoostedEstimator):
     """
 
     _front_loss = "loss"
-    _read_state = staticmethod(read_regression_state)
 
     def __init__(
         self,
@@ -135,9 +134,9 @@ class BoostedGPRegressor(BaseGPRegressor, BoostedEstimator):
         check_number("power", self.power, 1, 2)
 
     def _read_targets(
-        self, y: Any, sample_weight: Any, n_rows: int, classes: NDArray[Any] | None, subject: str
+        self, rows: LabelledRows, classes: NDArray[Any] | None, subject: str
     ) -> Targets:
-        targets = read_values(y, sample_weight, n_rows)
+        targets = super()._read_targets(rows, classes, subject)
         if abs(targets.y).max() > _MAX_TARGET:
             raise ValueError(
                 f"y has a value too large: the limit is {_MAX_TARGET:g}. Give it in larger units."
@@ -158,7 +157,9 @@ class BoostedGPRegressor(BaseGPRegressor, BoostedEstimator):
 
     def _loss(self, data: TrainingSet, indices: Sequence[int]) -> Loss:
         parameter = LOSSES[self.loss].parameter_of(self)
-        return regression_loss(self.loss, parameter, data.y, data.offsets, data.weights)
+        return regression_loss(
+            self.loss, parameter, data.y, offsets=data.offsets, weights=data.weights
+        )
 
     def _default_budget(self, n_outputs: int) -> int:
         return 1000

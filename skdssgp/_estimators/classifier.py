@@ -11,7 +11,7 @@ from sklearn.metrics import accuracy_score, roc_auc_score
 from sklearn.utils.validation import check_is_fitted
 
 from .._data import Table
-from .._data.streams import Computation, predict_in_batches
+from .._data.streams import Computation, LabelledRows, predict_in_batches
 from .._data.streams.difficulty import MAX_EXCESS, excess_loss
 from .._data.targets import Targets, encode_labels, find_event, is_other_type, read_targets
 from .._data.weights import class_totals
@@ -25,7 +25,10 @@ from .._utils.sampling import subsample_indices
 from .._utils.typing import ClassIndices, Floats
 from .._utils.warnings import warn
 from .base import BaseGPEstimator
-from .fitted import FittedEstimator
+from .fitted import FittedEstimator, computation
+
+# To check a fitted model, this many rows are scored, and as many of the rarest class.
+_CHECKED_ROWS = 2048
 
 
 def _probabilities(predictor: Predictor, table: Table) -> Floats:
@@ -37,7 +40,8 @@ def _labels(classes: NDArray[Any], predictor: Predictor, table: Table) -> NDArra
 
 
 def _accuracy(classes: NDArray[Any], y: Any, predicted: Any, sample_weight: Any) -> float:
-    if is_other_type(labels := np.ravel(y), classes):
+    labels = np.ravel(y)
+    if is_other_type(labels, classes):
         y = classes[encode_labels(labels, classes)]
     return accuracy_score(y, predicted, sample_weight=sample_weight)
 
@@ -49,6 +53,7 @@ class FittedClassifier(ClassifierMixin, FittedEstimator):
         super()._set_fitted_state(state)
         self.classes_ = state.classes
         if state.model.link is Link.LOGIT and state.model.event == 0:
+            # The records take the second class as positive, and ``runs_`` takes the event.
             runs = state.records.runs
             self.runs_["class_index"] = np.zeros_like(runs["class_index"])
             self.runs_["detection_rate"] = 1 - runs["false_positive_rate"]
@@ -70,8 +75,7 @@ class FittedClassifier(ClassifierMixin, FittedEstimator):
             With two classes, the logit of the probability of ``classes_[1]``. With more, scores
             whose softmax is the probabilities.
         """
-        computation = self._computation(Predictor.scores)
-        return predict_in_batches(X, computation, self.classes_)
+        return predict_in_batches(X, self._computation(Predictor.scores), self.classes_)
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Estimate the probability of each class.
@@ -88,8 +92,7 @@ class FittedClassifier(ClassifierMixin, FittedEstimator):
         ndarray of shape (n_samples, n_classes)
             In the order of ``classes_``.
         """
-        computation = self._computation(_probabilities)
-        return predict_in_batches(X, computation, self.classes_)
+        return predict_in_batches(X, self._computation(_probabilities), self.classes_)
 
     def predict(self, X: ArrayLike) -> NDArray[Any]:
         """Predict the most probable class.
@@ -129,8 +132,9 @@ class FittedClassifier(ClassifierMixin, FittedEstimator):
         float
             As from :func:`sklearn.metrics.accuracy_score`.
         """
-        labelling = self._labelling()
-        return self._score(partial(_accuracy, self.classes_), X, y, sample_weight, labelling)
+        predict = self._labelling()
+        accuracy = partial(_accuracy, self.classes_)
+        return self._score(X, y, sample_weight, metric=accuracy, predict=predict)
 
 
 class BaseGPClassifier(FittedClassifier, BaseGPEstimator):
@@ -140,51 +144,50 @@ class BaseGPClassifier(FittedClassifier, BaseGPEstimator):
     class_weight: Any
 
     def _read_targets(
-        self, y: Any, sample_weight: Any, n_rows: int, classes: NDArray[Any] | None, subject: str
+        self, rows: LabelledRows, classes: NDArray[Any] | None, subject: str
     ) -> Targets:
-        targets = read_targets(y, sample_weight, n_rows, self.class_weight, classes)
+        targets = read_targets(
+            rows.y,
+            rows.sample_weight,
+            rows.source.n_rows,
+            class_weight=self.class_weight,
+            classes=classes,
+        )
         targets.require_every_class(subject)
         return targets
 
     def _outputs(self, data: TrainingSet, classes: NDArray[Any]) -> tuple[Model, list[int]]:
         present = class_totals(data.y, data.weights, len(classes)) > 0
-        event = find_event(
-            self.pos_label, classes, class_totals(data.y, data.sample_weight, len(classes))
-        )
+        totals = class_totals(data.y, data.sample_weight, len(classes))
+        event = find_event(self.pos_label, classes, totals)
         model = replace(baseline_model(data.table, classes, present), event=event)
         return model, [k for k in model.class_indices if present[k] and present.sum() > 1]
 
     def _pilot(self, state: FittedState, data: TrainingSet) -> Computation | None:
-        if (expansion := data.table.expansion) is None:
+        expansion = data.table.expansion
+        if expansion is None:
             return None
-        model = state.model
+        pilot = computation(Predictor(state.model), _probabilities, type(self).__name__)
         rows = np.arange(len(data.y))
-        pilot = Computation(
-            model,
-            model.used_columns,
-            type(self).__name__,
-            partial(_probabilities, Predictor(model)),
-        )
+        likelihoods = pilot.function(data.table)[rows, data.y]
         weights = data.whole_problem().weights_of(rows)
-        excess = excess_loss(
-            pilot.function(data.table)[rows, data.y], weights, expansion, model.n_instructions
-        )
+        excess = excess_loss(likelihoods, weights, expansion, state.model.n_instructions)
         return pilot if excess > MAX_EXCESS else None
 
     def _check_fitted_model(self, table: Table, y: ClassIndices) -> None:
         # A sound model of rare events may well predict none, but it ranks them above the rest.
         totals = class_totals(y, None, len(self.classes_))
         rarest = int(np.where(totals, totals, np.inf).argmin())
-        own = np.flatnonzero(y == rarest)
-        rows = np.append(
-            subsample_indices(table.n_rows, 2048), own[subsample_indices(len(own), 2048)]
-        )
+        rare_rows = np.flatnonzero(y == rarest)
+        rare_rows = rare_rows[subsample_indices(len(rare_rows), _CHECKED_ROWS)]
+        rows = np.append(subsample_indices(table.n_rows, _CHECKED_ROWS), rare_rows)
         chances = probabilities(self._predictor.scores(table.take(rows)))
         predicted = chances.argmax(axis=1)
         is_rarest = y[rows] == rarest
         if np.ptp(predicted) or is_rarest.all():
             return
-        if not np.ptp(chances, axis=0).any() or roc_auc_score(is_rarest, chances[:, rarest]) <= 0.5:
+        is_constant = not np.ptp(chances, axis=0).any()
+        if is_constant or roc_auc_score(is_rarest, chances[:, rarest]) <= 0.5:
             only = self._state.model.classes[predicted[0]]
             warn(
                 f"The fitted model predicts only one class, {only!r}, and ranks the rows no better "

@@ -10,13 +10,15 @@ from .._data import Table
 from .._data.matching import column_index
 from .._formula.terms.parsing import ParsedTerm
 from .._formula.terms.templates import UserOperator
-from .._model.constraints import TURN_NAMES, Constraints, Turn, orders_of
+from .._model.constraints import TURN_NAMES, Constraints, Turn
 from .._model.features import Column
 from .._model.model import Model
 from .._utils.validation import check_number, is_list
 
 MAX_GIVEN_TERMS = 2000
+# The most columns in a term, for each named value of ``interaction_cst``.
 _MAX_COLUMNS = {"no_interactions": 1, "pairwise": 2}
+_TURN_SIGNS = {word: sign for sign, word in TURN_NAMES.items()}
 
 
 def parse_terms(
@@ -35,19 +37,28 @@ def parse_terms(
 
 
 def _by_column(monotonic_cst: Any, table: Table) -> dict[int, Any]:
+    """Return the entries of ``monotonic_cst`` by the index of their column."""
+    if monotonic_cst is None:
+        return {}
+    if isinstance(monotonic_cst, str):
+        if monotonic_cst != "auto":
+            raise ValueError(
+                f"monotonic_cst must be 'auto', a dict or an array; got {monotonic_cst!r:.80}."
+            )
+        return {k: "auto" for k, column in enumerate(table.columns) if column.has_order}
     if hasattr(monotonic_cst, "keys"):
-        pairs = dict(monotonic_cst).items()
         return {
             column_index("monotonic_cst", key, table.columns, table.naming): value
-            for key, value in pairs
+            for key, value in dict(monotonic_cst).items()
         }
     if not is_list(monotonic_cst):
         raise ValueError(f"monotonic_cst must be a dict or an array; got {monotonic_cst!r:.80}.")
-    if len(given := dict(enumerate(monotonic_cst))) != len(table.columns):
+    if len(monotonic_cst) != len(table.columns):
         raise ValueError(
-            f"monotonic_cst has {len(given)} entries, but X has {len(table.columns)} columns."
+            f"monotonic_cst has {len(monotonic_cst)} entries, but X has {len(table.columns)} "
+            "columns."
         )
-    return given
+    return dict(enumerate(monotonic_cst))
 
 
 def _check_order(column: Column) -> None:
@@ -58,96 +69,67 @@ def _check_order(column: Column) -> None:
         )
 
 
-def _directions(monotonic_cst: Any, table: Table) -> dict[int, int]:
-    for k, value in (given := _by_column(monotonic_cst, table)).items():
-        name = table.columns[k].name
-        if not isinstance(value, int | float | np.number) or value not in (-1, 0, 1):
-            raise ValueError(f"monotonic_cst must be -1, 0 or 1; got {value!r:.80} for {name!r}.")
-        if value:
-            _check_order(table.columns[k])
-    return given
-
-
 def _turning_point(subject: str, value: Any, column: Column) -> float:
     """Return a number, or the place of a category in its column's order."""
     _check_order(column)
     if not column.order:
         check_number(subject, value, -math.inf, math.inf, strict=True)
         return float(value)
-    if (code := column.index.code(value)) < 0:
+    code = column.index.code(value)
+    if code < 0:
         raise ValueError(f"{subject} must be one of its categories; got {value!r:.80}.")
     return float(column.order.index(code))
 
 
 def _turn(k: int, value: Any, column: Column) -> Turn:
-    name = column.name
-    for sign, word in TURN_NAMES.items():
-        if len(pair := list(value)) == 2 and isinstance(pair[0], str) and pair[0] == word:
-            subject = f"The {word} of {name!r} in monotonic_cst"
-            return Turn(k, _turning_point(subject, pair[1], column), sign)
+    match list(value):
+        case [str(word), point] if word in _TURN_SIGNS:
+            subject = f"The {word} of {column.name!r} in monotonic_cst"
+            return Turn(k, _turning_point(subject, point, column), _TURN_SIGNS[word])
     raise ValueError(
         f"A turn in monotonic_cst must be ('peak', x) or ('valley', x); "
-        f"got {value!r:.80} for {name!r}."
+        f"got {value!r:.80} for {column.name!r}."
     )
 
 
-def split_shapes(monotonic_cst: Any, table: Table) -> tuple[Any, list[Turn], list[int]]:
-    """Return the plain part of ``monotonic_cst``, its turns, and the columns that are "auto"."""
-    if monotonic_cst is None:
-        return None, [], []
-    if isinstance(monotonic_cst, str):
-        if monotonic_cst != "auto":
-            raise ValueError(
-                f"monotonic_cst must be 'auto', a dict or an array; got {monotonic_cst!r:.80}."
-            )
-        return None, [], [k for k, column in enumerate(table.columns) if column.has_order]
-    plain = {}
+def read_shapes(monotonic_cst: Any, table: Table) -> tuple[dict[int, int], list[Turn], list[int]]:
+    """Return the directions in ``monotonic_cst``, its turns, and the columns that are "auto"."""
+    directions: dict[int, Any] = {}
     turns = []
     automatic = []
     for k, value in _by_column(monotonic_cst, table).items():
+        column = table.columns[k]
         if is_list(value):
-            turns.append(_turn(k, value, table.columns[k]))
+            turns.append(_turn(k, value, column))
         elif isinstance(value, str) and value == "auto":
+            _check_order(column)
             automatic.append(k)
-        else:
-            plain[k] = value
-    for k in automatic:
-        _check_order(table.columns[k])
-    return plain, turns, automatic
+        elif not isinstance(value, int | float | np.number) or value not in (-1, 0, 1):
+            raise ValueError(
+                f"monotonic_cst must be -1, 0 or 1; got {value!r:.80} for {column.name!r}."
+            )
+        elif value != 0:
+            _check_order(column)
+            directions[k] = value
+    return directions, turns, automatic
 
 
-def _groups(interaction_cst: Any, table: Table) -> tuple[tuple[int, ...], ...]:
+def read_interactions(interaction_cst: Any, table: Table) -> Constraints:
+    """Return the constraints that ``interaction_cst`` puts on a table's columns."""
+    if interaction_cst is None:
+        return Constraints()
+    if isinstance(interaction_cst, str) and interaction_cst in _MAX_COLUMNS:
+        return Constraints(max_columns=_MAX_COLUMNS[interaction_cst])
     if not is_list(interaction_cst) or not all(map(is_list, interaction_cst)):
         raise ValueError(
             "interaction_cst must be 'no_interactions', 'pairwise' or a list of lists of columns; "
             f"got {interaction_cst!r:.200}."
         )
-    return tuple(
-        tuple(
-            sorted(
-                {column_index("interaction_cst", key, table.columns, table.naming) for key in group}
-            )
-        )
-        for group in interaction_cst
-    )
-
-
-def read_constraints(
-    table: Table, monotonic_cst: Any, interaction_cst: Any, max_terms: int | None, min_support: int
-) -> Constraints:
-    """Return the constraints that the parameters put on a table's columns."""
-    directions = {} if monotonic_cst is None else _directions(monotonic_cst, table)
-    max_columns = _MAX_COLUMNS.get(interaction_cst) if isinstance(interaction_cst, str) else None
-    groups = () if interaction_cst is None or max_columns else _groups(interaction_cst, table)
-    limit = None if max_terms is None else int(max_terms)
-    constraints = Constraints(
-        groups=groups,
-        max_columns=max_columns,
-        max_terms=limit,
-        min_support=int(min_support),
-        orders=orders_of(table.columns),
-    )
-    return constraints.with_shapes(directions, ())
+    groups = []
+    for keys in interaction_cst:
+        group = {column_index("interaction_cst", key, table.columns, table.naming) for key in keys}
+        groups.append(tuple(sorted(group)))
+    return Constraints(groups=tuple(groups))
 
 
 def shapes_by_name(model: Model) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._data import Table
 from .._data.matching import column_index
+from .._data.streams import LabelledRows
 from .._data.targets import Targets
 from .._evolution.linear_gp import LinearGP, configured_evolution
 from .._formula.terms.operators import parse_function_set
@@ -16,7 +17,7 @@ from .._formula.terms.parsing import ParsedTerm
 from .._formula.terms.printing import function_text
 from .._glm.losses.base import Loss
 from .._glm.losses.regression import regression_loss
-from .._model.features import Column
+from .._model.features import Column, Feature
 from .._model.forgetting import without_unread_cells
 from .._model.state import Description, FrontFormula, SymbolicState
 from .._symbolic.fitting.noise import LOSSES
@@ -29,6 +30,7 @@ from .._training.preprocessing.problem import OutputSpec, TrainingSet
 from .._utils.typing import Floats
 from .._utils.validation import check_integer, check_option
 from ..subsets import SubsetStrategy
+from .base import check_population_size
 from .constraints import parse_terms
 from .docstrings import with_shared_docstring
 from .paper import checked_strategy
@@ -36,19 +38,23 @@ from .regressor import BaseGPRegressor
 from .storage.reading import read_symbolic_state
 
 DEFAULT_FUNCTIONS = ("add", "sub", "mul", "div", "pow", "sqrt", "log", "exp", "sin", "cos", "tanh")
-_MAX_INSTRUCTIONS, _POPULATION_SIZE = 200, 125
+# The largest value that ``max_instructions`` may have.
+_MAX_INSTRUCTIONS = 200
+# The paper's size of a population.
+_POPULATION_SIZE = 125
 
 
 def _undescribed(formula: FrontFormula, columns: Sequence[Column]) -> Description:
     """Return the description of a formula that was stored without its constants."""
     text = function_text(formula.function, columns)
-    return Description(text, text, None, ())
+    return Description(text=text, form=text, by=None, constants=())
 
 
 def _constants_table(description: Description, columns: Sequence[Column]) -> dict[str, Any]:
     constants = description.constants
     table: dict[str, Any] = {"name": [constant.name for constant in constants]}
     if description.by is not None:
+        # After the categories come missing cells, and then unseen ones.
         labels = *(columns[description.by].categories or ()), None, "(other)"
         table["category"] = [labels[constant.category or 0] for constant in constants]
     table["value"] = np.array([constant.value for constant in constants])
@@ -60,17 +66,17 @@ def _constants_table(description: Description, columns: Sequence[Column]) -> dic
 class DSSGPRegressor(BaseGPRegressor):
     """One short formula for a number, with fitted constants: symbolic regression.
 
-    Each round extends the best formulas of each size by a piece. The model is the formula that
-    describes the data most briefly, so noise adds no terms. See :doc:`/formulas`.
+    Each round tries small extensions of the best formulas of each size. The fit returns the formula
+    that describes the data most briefly, so that noise adds no terms. See :doc:`/formulas`.
 
     Parameters
     ----------
     loss : {"squared_error", "relative", "robust"}, default="squared_error"
         What the constants minimise. "relative" is the squared error of the target's logarithm, for
-        targets over many decades. "robust" takes the errors to follow Student's t, so that outliers
-        in up to a fifth of the rows hardly count.
+        targets that span orders of magnitude. "robust" takes the errors to follow Student's t, so
+        that outliers in up to a fifth of the rows hardly count.
     constants_by : str or int, default=None
-        A column of categories. They share one form, and each has its own constants.
+        A column of categories. All categories share one formula, and each has its own constants.
     function_set : sequence of str, optional
         What formulas are made of, beside real constants: by default "add", "sub", "mul", "div",
         "pow", "sqrt", "log", "exp", "sin", "cos" and "tanh". The choices are {functions}, and
@@ -80,23 +86,23 @@ class DSSGPRegressor(BaseGPRegressor):
         factor take none.
     initial_formulas : list of str, default=None
         :ref:`Your own formulas <given_formulas>`, such as ``"v * s / (2.0 + s)"``. Each is fitted
-        as it is written and stays on the front. The search starts from them, and the functions
+        as it is written and stays in ``front_``. The search starts from them, and the functions
         that they use join the ``function_set``.
     max_rounds : int, default=20
-        The budget: the most rounds of a run. It ends earlier if a formula is exact, or if half as
-        many rounds in a row bring no better one. With 0, only ``initial_formulas`` are fitted.
+        The most rounds of a run. It ends earlier if a formula is exact, or if half as many rounds in
+        a row bring no better one. With 0, only ``initial_formulas`` are fitted.
     strategy : SubsetStrategy, default=None
-        Chooses the rows that evolution sees; None means ``HierarchicalDSS()``. Its two classes are
-        the targets above and below the median, and a program misses the rows where its error is
-        above its mean. Evolution ends when the strategy does.
+        Chooses the rows for the evolutionary search, which ends when the strategy does. None means
+        ``HierarchicalDSS()``. The strategy sees two classes, the targets above and below the
+        median, and a row counts as wrong if a program's error there is above its mean.
     evolver : LinearGP, default=None
-        The shape of the programs that evolve, and the rates at which they vary.
+        The size of the programs that evolve, and the rates of crossover and mutation.
     population_size : int, default=None
-        Programs in the population of the evolver; 0 turns it off. None means 125 if there is a
-        ``strategy`` or an ``evolver``, or a function beyond the default ones, and else 0: evolution
-        finds no smooth law that the extensions miss.
+        Programs in the evolutionary search; 0 turns it off. None means 125 if there is a
+        ``strategy``, an ``evolver`` or a function beyond the default ones. Otherwise it means 0,
+        since evolution finds no smooth law that the rest of the search misses.
     n_runs : int, default=1
-        Independent searches. The front has the best formulas of all.
+        Independent searches. ``front_`` has the best formulas of all.
     {common}
 
     Attributes
@@ -112,8 +118,8 @@ class DSSGPRegressor(BaseGPRegressor):
         ``standard_error`` of each fitted number, and with ``constants_by`` its ``category``.
     front_ : dict
         A table with the best formula of each size, from the constant to beyond the fitted one: its
-        ``text``, ``n_instructions``, ``loss`` on rows that did not fit its numbers, the root
-        ``error`` of that, and whether it ``is_chosen``.
+        ``text``, ``n_instructions``, ``loss`` on rows that its constants were not fitted to, the
+        square root of that as ``error``, and whether it ``is_chosen``.
 
     Examples
     --------
@@ -210,7 +216,7 @@ class DSSGPRegressor(BaseGPRegressor):
             is_wanted = self.strategy is not None or self.evolver is not None
             return _POPULATION_SIZE if is_wanted or not vocabulary.is_smooth else 0
         if self.population_size != 0:
-            check_integer("population_size", self.population_size, 4, 100_000)
+            check_population_size(self.population_size)
         return self.population_size
 
     def _settings(self) -> tuple[SymbolicParams, list[ParsedTerm]]:
@@ -223,13 +229,13 @@ class DSSGPRegressor(BaseGPRegressor):
         defaults = default_evolution(functions.ops, self._population_size(vocabulary))
         evolution = configured_evolution(self.evolver, defaults)
         params = SymbolicParams(
-            vocabulary,
-            int(self.max_instructions),
-            int(self.max_rounds),
-            evolution if evolution.size and evolution.ops else None,
-            checked_strategy(self.strategy),
-            self.n_runs,
-            self.loss,
+            vocabulary=vocabulary,
+            max_instructions=int(self.max_instructions),
+            max_rounds=int(self.max_rounds),
+            evolution=evolution if evolution.size and evolution.ops else None,
+            strategy=checked_strategy(self.strategy),
+            n_runs=self.n_runs,
+            loss=self.loss,
         )
         return params, parse_terms(self.initial_formulas, "initial_formulas", functions.operators)
 
@@ -241,15 +247,15 @@ class DSSGPRegressor(BaseGPRegressor):
         return self._settings()[1]
 
     def _read_targets(
-        self, y: Any, sample_weight: Any, n_rows: int, classes: NDArray[Any] | None, subject: str
+        self, rows: LabelledRows, classes: NDArray[Any] | None, subject: str
     ) -> Targets:
-        targets = super()._read_targets(y, sample_weight, n_rows, classes, subject)
+        targets = super()._read_targets(rows, classes, subject)
         if self.loss == "relative" and not targets.y.all():
             raise ValueError("loss='relative' needs targets that are not 0. Drop those rows.")
         return targets
 
-    def _by(self, table: Table) -> int | None:
-        """Return the place of the column ``constants_by``."""
+    def _constants_column(self, table: Table) -> int | None:
+        """Return the index of the column ``constants_by``."""
         if self.constants_by is None:
             return None
         k = column_index("constants_by", self.constants_by, table.columns, table.naming)
@@ -263,37 +269,41 @@ class DSSGPRegressor(BaseGPRegressor):
     def _features(
         self, preprocessor: Preprocessor, indices: Sequence[int], warm_starts: Sequence[Any]
     ) -> list[OutputSpec]:
-        ((_, *readings),) = preprocessor.one_vs_rest(indices, ())
+        (output,) = preprocessor.one_vs_rest(indices, warm_starts=())
         columns = preprocessor.table.columns
-        by = self._by(preprocessor.table)
-        searched, kept = (
-            tuple(
+        constants_column = self._constants_column(preprocessor.table)
+
+        def for_formulas(features: Sequence[Feature]) -> tuple[Feature, ...]:
+            return tuple(
                 plain
-                for f in features
-                if f.column != by
-                for plain in plain_features(f, columns[f.column].kind.is_temporal)
+                for feature in features
+                if feature.column != constants_column
+                for plain in plain_features(feature, columns[feature.column].kind.is_temporal)
             )
-            for features in readings
-        )
-        return [OutputSpec(0, searched, kept)]
+
+        return [OutputSpec(0, for_formulas(output.features), for_formulas(output.model_features))]
 
     def _loss(self, data: TrainingSet, indices: Sequence[int]) -> Loss:
-        return regression_loss("squared_error", 0.0, data.y, None, data.weights)
+        return regression_loss(
+            "squared_error", parameter=0.0, y=data.y, offsets=None, weights=data.weights
+        )
 
     def _loss_name(self) -> str:
         return "squared error" if self.loss == "squared_error" else f"{self.loss} squared error"
 
     def _train(self, context: FitContext) -> SymbolicState:
-        return train_symbolic(context, *self._settings(), self._by(context.data.table))
+        params, formulas = self._settings()
+        return train_symbolic(context, params, formulas, self._constants_column(context.data.table))
 
     def _set_fitted_state(self, state: Any) -> None:
         super()._set_fitted_state(state)
         columns = state.model.columns
-        losses = np.array([own.loss for own in state.front])
-        descriptions = [own.description or _undescribed(own, columns) for own in state.front]
+        front = state.front
+        losses = np.array([formula.loss for formula in front])
+        descriptions = [formula.description or _undescribed(formula, columns) for formula in front]
         self.front_ = {
             "text": [description.text for description in descriptions],
-            "n_instructions": np.array([own.function.n_instructions for own in state.front]),
+            "n_instructions": np.array([formula.function.n_instructions for formula in front]),
             "loss": losses,
             "error": np.sqrt(losses),
             "is_chosen": np.arange(len(losses)) == state.chosen,
@@ -304,7 +314,7 @@ class DSSGPRegressor(BaseGPRegressor):
         self.constants_ = _constants_table(chosen, columns)
 
     def _with_first(self, n_formulas: int) -> Self:
-        """Return a copy whose model is the last of the first formulas on the front."""
+        """Return a copy whose model is the longest of the first ``n_formulas`` in ``front_``."""
         return self._copy_with(without_unread_cells(self._state.truncated(n_formulas)))
 
     def pruned(self, max_instructions: int) -> Self:

@@ -21,25 +21,33 @@ from .._model.features import Naming
 from .._model.model import Model
 from .._model.state import FittedState
 from .._training.prediction.predictor import Predictor
-from .storage import FORMAT_VERSION, StoredValue, check_version, write_state
+from .storage import FORMAT_VERSION, check_version
 from .storage.migration import migrated
+from .storage.values import StoredValue
+from .storage.writing import write_state
 
-# What `_set_fitted_state` sets. A pickle holds the fit as plain data in their place.
+# What `_set_fitted_state` may set. A pickle holds the fit as plain data in their place.
 _DERIVED = {
-    *("_state", "_predictor", "classes_", "n_features_in_", "feature_names_in_"),
-    *("n_instructions_", "feature_importances_", "runs_", "history_", "hardness_"),
-    *(
-        "front_",
-        "formula_",
-        "form_",
-        "constants_",
-        "intercept_",
-        "_term_table",
-        "n_samples_seen_",
-        "monotonic_cst_",
-        "_card",
-        "_risk_table",
-    ),
+    "_card",
+    "_predictor",
+    "_risk_table",
+    "_state",
+    "_term_table",
+    "classes_",
+    "constants_",
+    "feature_importances_",
+    "feature_names_in_",
+    "form_",
+    "formula_",
+    "front_",
+    "hardness_",
+    "history_",
+    "intercept_",
+    "monotonic_cst_",
+    "n_features_in_",
+    "n_instructions_",
+    "n_samples_seen_",
+    "runs_",
 }
 
 
@@ -48,10 +56,13 @@ class FittedEstimator(BaseEstimator, ABC):
 
     _state: Any
 
-    @staticmethod
     @abstractmethod
-    def _read_state(value: StoredValue) -> FittedState:
+    def _read_state(self, value: StoredValue) -> FittedState:
         """Return the checked state of this estimator's trainer, from its stored form."""
+
+    def _restore(self, fit: StoredValue, version: int) -> None:
+        """Take over a fit that was stored in this version of the format."""
+        self._set_fitted_state(self._read_state(migrated(fit, version)))
 
     def _set_fitted_state(self, state: FittedState) -> None:
         """Replace the fitted state, and the attributes that derive from it."""
@@ -65,31 +76,26 @@ class FittedEstimator(BaseEstimator, ABC):
         self.n_instructions_ = model.n_instructions
         self.n_samples_seen_ = state.n_rows
         self.feature_importances_ = np.array(state.importances)
-        self.runs_, self.history_, self.hardness_ = (
-            {name: values.copy() for name, values in table.items()} for table in state.records
-        )
+        self.runs_, self.history_, self.hardness_ = copy.deepcopy(state.records)
 
-    def _match_columns(self, source: Source) -> Source:
+    def _match_columns(self, source: Source, needed: Sequence[int] | None = None) -> Source:
+        """Return the source with its columns in the model's order. By default, all are needed."""
         model = self._state.model
-        return match_columns(source, model.columns, model.naming, type(self).__name__)
+        return match_columns(source, model.columns, model.naming, type(self).__name__, needed)
 
     def _read(self, X: Any) -> Table:
         """Return ``X`` as a table that the fitted model can read."""
         check_is_fitted(self)
-        return read_for(
-            self._state.model, open_source(X), self._predictor.used_columns, type(self).__name__
-        )
+        used = self._predictor.used_columns
+        source = self._match_columns(open_source(X), used)
+        return read_table(source, self._state.model.columns, used)
 
     def _computation(self, function: Callable[[Predictor, Table], NDArray[Any]]) -> Computation:
         """Return a function of the predictor, which a later fit does not change."""
         check_is_fitted(self)
-        model = self._state.model
-        predictor = self._predictor
-        return Computation(
-            model, predictor.used_columns, type(self).__name__, partial(function, predictor)
-        )
+        return computation(self._predictor, function, type(self).__name__)
 
-    def _score(self, metric: Any, X: Any, y: Any, sample_weight: Any, predict: Computation) -> Any:
+    def _score(self, X: Any, y: Any, sample_weight: Any, metric: Any, predict: Computation) -> Any:
         """Return a metric of the predictions, where ``y`` and the weights may be names."""
         if isinstance(y, str) or isinstance(sample_weight, str):
             y, predicted, sample_weight = labelled_predictions(X, y, sample_weight, predict)
@@ -102,7 +108,8 @@ class FittedEstimator(BaseEstimator, ABC):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         return tags
 
     def _copy_with(self, state: FittedState) -> Self:
@@ -114,20 +121,21 @@ class FittedEstimator(BaseEstimator, ABC):
     def __getstate__(self) -> dict[str, Any]:
         return {
             "format_version": FORMAT_VERSION,
-            "attributes": {k: v for k, v in vars(self).items() if k not in _DERIVED},
+            "attributes": {
+                name: value for name, value in vars(self).items() if name not in _DERIVED
+            },
             "fit": write_state(self._state) if self.__sklearn_is_fitted__() else None,
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         version = check_version(state.get("format_version"))
         # A parameter that is newer than the pickle gets its default.
-        parameters = inspect.signature(type(self)).parameters.values()
-        defaults = {p.name: p.default for p in parameters if p.default is not p.empty}
-        self.__dict__.update(defaults | state["attributes"])
+        for name, parameter in inspect.signature(type(self)).parameters.items():
+            if parameter.default is not parameter.empty:
+                setattr(self, name, parameter.default)
+        self.__dict__.update(state["attributes"])
         if state["fit"] is not None:
-            self._set_fitted_state(
-                self._read_state(migrated(StoredValue(state["fit"], "fit"), version))
-            )
+            self._restore(StoredValue(state["fit"], "fit"), version)
 
     def _formula_html(self) -> str:
         if not self.__sklearn_is_fitted__():
@@ -149,10 +157,13 @@ class FittedEstimator(BaseEstimator, ABC):
         return bundle
 
 
-def read_for(model: Model, source: Source, used: Sequence[int], estimator: str) -> Table:
-    """Return a table with a model's ``used`` columns. Errors name the ``estimator``."""
-    source = match_columns(source, model.columns, model.naming, estimator, used)
-    return read_table(source, model.columns, used)
+def computation(
+    predictor: Predictor, function: Callable[[Predictor, Table], NDArray[Any]], estimator: str
+) -> Computation:
+    """Return a function of a predictor, to run on batches. Errors name the ``estimator``."""
+    return Computation(
+        predictor.model, predictor.used_columns, estimator, partial(function, predictor)
+    )
 
 
 def model_of(estimator: Any) -> Model:

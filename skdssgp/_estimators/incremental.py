@@ -44,11 +44,11 @@ class IncrementalClassifier(PaperClassifier):
         classes: ArrayLike | None = None,
         sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """Go on evolving with one more chunk of rows.
+        """Continue the fit with one more chunk of rows.
 
-        The estimator keeps a uniform sample of the chunks so far, of about 50,000 rows at most
-        and with extra room for rare classes. Each call updates the sample and evolves the best
-        programs further on it. So a chunk may have one class only, or new categories.
+        The estimator keeps a uniform sample of all chunks so far, of at most about 50,000 rows and
+        with extra room for rare classes. Each call updates the sample, and continues the search on
+        it. A chunk may therefore have only one class, or new categories.
 
         Parameters
         ----------
@@ -71,7 +71,8 @@ class IncrementalClassifier(PaperClassifier):
         return self
 
     def _add_chunk(self, chunk: LabelledRows, classes: Any, start: FitStart) -> None:
-        (source, y, sample_weight, *_), resume = chunk, start.resume
+        source = chunk.source
+        resume = start.resume
         if classes is None and not resume:
             raise ValueError("classes must be passed on the first call to partial_fit.")
         known = self.classes_ if classes is None else find_classes(np.asarray(classes))
@@ -84,8 +85,9 @@ class IncrementalClassifier(PaperClassifier):
         earlier = self._state.model.columns if resume else ()
         declared = declared_categorical(source, self.categorical_features)
         declared |= {k for k, column in enumerate(earlier) if column.categories is not None}
-        codes = encode_labels(read_labels(y, source.n_rows), known)
-        weights = read_weights(1.0 if sample_weight is None else sample_weight, source.n_rows)
+        codes = encode_labels(read_labels(chunk.y, source.n_rows), known)
+        sample_weight = 1.0 if chunk.sample_weight is None else chunk.sample_weight
+        weights = read_weights(sample_weight, source.n_rows)
         assert weights is not None
 
         reservoir = getattr(self, "_reservoir", Reservoir.empty(len(source.names), len(known)))
@@ -95,17 +97,18 @@ class IncrementalClassifier(PaperClassifier):
             self._reservoir = reservoir
             return
         sample = Source(reservoir.cells, source.names, source.naming)
-        targets = Targets(known, reservoir.labels, None, reservoir.weights, None)
+        targets = Targets(
+            known, reservoir.labels, weights=None, sample_weight=reservoir.weights, rows=None
+        )
         repeats = count_repeats(sample, targets, self.frequency_weights)
         ordered = {k: source.ordered_categories(k) for k in declared}
         evidence = CategoryEvidence(repeats, named=self._named_labels(), ordered=ordered)
         table = read_training_table(sample, sorted(declared), evidence=evidence)
         table = replace(table, columns=_with_booleans(table.columns, source, earlier))
-        codes = reservoir.labels
         weights = reservoir.representative_weights()
-        combined = combine_weights(codes, known, weights, self.class_weight)
-        data = TrainingSet(table, codes, combined, sample_weight=weights)
-        data = self._with_units(data, repeats, None)
+        combined = combine_weights(reservoir.labels, known, weights, self.class_weight)
+        data = TrainingSet(table, reservoir.labels, combined, sample_weight=weights)
+        data = self._with_groups(data, repeats)
         state = self._fit_training_set(sample, data, known, start)
         self._set_fitted_state(replace(state, n_rows=table.n_rows))
         self._reservoir = reservoir
@@ -131,13 +134,11 @@ def _with_booleans(
     columns: Sequence[Column], chunk: Source, earlier: Sequence[Column]
 ) -> tuple[Column, ...]:
     """Return the columns with the boolean ones marked again: the sample has them as floats."""
-
-    def is_boolean(k: int) -> bool:
-        cells = chunk.cells(k, np.zeros(1, np.int64))
-        in_chunk = isinstance(cells, Numbers) and cells.kind is Kind.BOOLEAN
-        return in_chunk or (bool(earlier) and earlier[k].kind is Kind.BOOLEAN)
-
-    return tuple(
-        replace(c, kind=Kind.BOOLEAN) if c.kind is Kind.NUMBER and is_boolean(k) else c
-        for k, c in enumerate(columns)
-    )
+    marked = list(columns)
+    for k, column in enumerate(columns):
+        if column.kind is Kind.NUMBER:
+            cells = chunk.cells(k, np.zeros(1, np.int64))
+            is_boolean = isinstance(cells, Numbers) and cells.kind is Kind.BOOLEAN
+            if is_boolean or (earlier and earlier[k].kind is Kind.BOOLEAN):
+                marked[k] = replace(column, kind=Kind.BOOLEAN)
+    return tuple(marked)

@@ -1,4 +1,4 @@
-"""Reading labelled rows for a model that is fitted already, as a card and a refit must."""
+"""Reading labelled rows for a model that is fitted already, for a scorecard or a refit."""
 
 import math
 from collections.abc import Callable
@@ -19,6 +19,7 @@ from .._training.parallel.pool import n_threads
 from .._training.preprocessing.problem import TrainingSet
 from .._utils.validation import check_number
 from .base import BaseGPEstimator, Labelled
+from .start import count_classes
 
 State = TypeVar("State", bound=FittedState)
 
@@ -33,12 +34,19 @@ def read_rows(
 
     ``classes`` are empty for a regressor, and None for two that are not known yet.
     """
-    n_classes = 2 if classes is None else len(classes)
-    plan = SamplingPlan(not n_classes, n_classes or 1, (0,), math.inf, math.inf, None)
-    plan = plan._replace(max_samples=estimator.max_samples, n_threads=n_threads(estimator.n_jobs))
-    rows = labelled_rows(*given, plan, match)
-    n_rows = rows.source.n_rows
-    return rows, estimator._read_targets(rows.y, rows.sample_weight, n_rows, classes, "y")
+    n_classes = count_classes(classes)
+    plan = SamplingPlan(
+        is_regression=n_classes == 0,
+        n_strata=max(n_classes, 1),
+        seed=(0,),
+        max_time=math.inf,
+        deadline=math.inf,
+        report=None,
+        max_samples=estimator.max_samples,
+        n_threads=n_threads(estimator.n_jobs),
+    )
+    rows = labelled_rows(*given, plan=plan, match=match)
+    return rows, estimator._read_targets(rows, classes, subject="y")
 
 
 def training_set(
@@ -50,7 +58,7 @@ def training_set(
     table = replace(reader.read(weighted), expansion=rows.expansion)
     data = TrainingSet(table, targets.y, targets.weights, sample_weight=targets.sample_weight)
     groups = read_groups(rows.groups, source.n_rows, targets.rows)
-    return estimator._with_units(data, estimator._repeats(rows, targets), groups)
+    return estimator._with_groups(data, estimator._repeats(rows, targets), groups)
 
 
 def read_refit(
@@ -60,7 +68,7 @@ def read_refit(
     if prior_rows is not None:
         check_number("prior_rows", prior_rows, 0, math.inf)
     model = state.model
-    used = state.model.listed_columns
+    used = model.listed_columns
 
     def match(source: Source) -> Source:
         return match_columns(source, model.columns, model.naming, type(estimator).__name__, used)
@@ -70,8 +78,8 @@ def read_refit(
     data = training_set(estimator, reader, rows, targets)
     reader.warn()
     indices = [0]
-    if n_classes := len(state.classes):
-        is_present = class_totals(data.y, data.weights, n_classes) > 0
+    if model.classes:
+        is_present = class_totals(data.y, data.weights, len(model.classes)) > 0
         if is_present.sum() < 2:
             raise ValueError("A refit needs weight on at least two classes.")
         indices = [k for k in model.class_indices if is_present[k]]
@@ -79,7 +87,7 @@ def read_refit(
 
 
 def as_refitted(state: State, refit: Refit) -> State:
-    """Return a refitted state that says what it has learnt from."""
+    """Return a refitted state with a record of how many rows it was refitted on."""
     table = refit.data.table
     provenance = {**state.provenance, "Refitted on rows": f"{table.n_represented:,}"}
     return replace(state, n_rows=table.n_rows, provenance=provenance)

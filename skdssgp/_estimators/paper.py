@@ -22,7 +22,7 @@ from .._glm.losses.base import Loss
 from .._glm.losses.log_loss import LogLoss
 from .._model.features import Column
 from .._model.operators import Op, opcodes
-from .._model.state import CascadeState, ChainState, SumState, WarmStartState
+from .._model.state import CascadeState, ChainState, FittedState, SumState, WarmStartState
 from .._training.context import FitContext
 from .._training.preprocessing.preprocessor import Preprocessor
 from .._training.preprocessing.problem import OutputSpec, TrainingSet
@@ -30,24 +30,31 @@ from .._utils.validation import check_flag, check_integer, check_option
 from ..subsets import HierarchicalDSS, SubsetStrategy
 from .additive import check_strategy
 from .additive_classifier import AdditiveClassifier
-from .base import Labelled
+from .base import Labelled, check_population_size
 from .scoring import check_scoring, scorer_on_rows
-from .storage.reading import read_dss_state
+from .storage.reading import read_cascade_state
+from .storage.values import StoredValue
 from .sum_methods import SumMethods
 
+# The default function sets: the paper's, and the one under the log loss.
 _ARITHMETIC = ("add", "sub", "mul", "div")
 _PIECEWISE = ("add", "sub", "mul", "compare", "gate", "hinge")
 # The rounds without progress that end a run under the log loss, by default.
 _PATIENCE = 2
 # The most rounds of a layer, for each round of patience.
 _MAX_ROUNDS = 50
-# Sums of evolved terms share few of them, so their mean has many that add next to nothing.
+# Ensemble members share few evolved terms, so their mean has many that add next to nothing.
 _PRUNING_PRICE = 0.02
-# The populations of a round. A large table gets more, as passes over it take most of the time.
-_POPULATIONS, _CASCADE_POPULATIONS = 2, 4
-# A cascade is there to find interactions, and a large table's held-out rows expose the lucky ones.
+# The populations that evolve in a round. A large table adds this many more, since passes over it
+# take most of the time.
+_POPULATIONS = 2
+# Those of a cascade, which is there to find interactions.
+_CASCADE_POPULATIONS = 4
+# Interactions must gain more than other terms, as most are luck. A cascade on a large table pays
+# only this share of the surcharge, since its many validation rows expose the lucky ones.
 _LARGE_SURCHARGE_SHARE = 1 / 3
-_FLAT_PARAMETERS = "subset_size", "block_size", "difficulty_weight", "max_blocks", "max_subsets"
+# The estimator's parameters that are passed on to its strategy.
+_STRATEGY_PARAMETERS = "subset_size", "block_size", "difficulty_weight", "max_blocks", "max_subsets"
 
 
 class PaperClassifier(SumMethods, AdditiveClassifier):
@@ -55,7 +62,6 @@ class PaperClassifier(SumMethods, AdditiveClassifier):
 
     _is_cascade: ClassVar = False
     _reads_uncentred = False
-    _read_state = staticmethod(read_dss_state)
 
     evolver: LinearGP | None
     published_search: bool
@@ -71,16 +77,16 @@ class PaperClassifier(SumMethods, AdditiveClassifier):
 
     @classmethod
     def as_published(cls, **overrides: Any) -> Self:
-        """Return an estimator that runs the paper's algorithm, with none of our additions.
+        """Return an estimator that runs the algorithm of the original paper, with no additions.
 
-        It has the paper's fitness, function set and rates, one run, ``published_search=True``, and
-        neither scaling nor calibration. Only what the paper leaves open is ours
-        (:ref:`as_published`). It clones, tunes and saves like any other.
+        That is Curry, Lichodzijewski and Heywood (2007). The estimator has the paper's fitness,
+        function set and rates, one run, ``published_search=True``, and neither scaling nor
+        calibration. :ref:`as_published` says how the paper's gaps were filled.
 
         Parameters
         ----------
         **overrides
-            Parameters to set otherwise, such as ``random_state`` or ``evolver__n_registers``.
+            Values for any parameters, such as ``random_state`` or ``evolver__n_registers``.
 
         Returns
         -------
@@ -89,9 +95,21 @@ class PaperClassifier(SumMethods, AdditiveClassifier):
         """
         paper = EvolutionParams()
         evolver = LinearGP(**{name: getattr(paper, name) for name in LinearGP().get_params()})
-        search = {"evolver": evolver, "function_set": _ARITHMETIC, "fitness": paper.fitness}
-        aids = {"published_search": True, "n_runs": 1, "scale": False, "calibrate": False}
-        return cls().set_params(**search | aids | overrides)
+        published = {
+            "evolver": evolver,
+            "function_set": _ARITHMETIC,
+            "fitness": paper.fitness,
+            "published_search": True,
+            "n_runs": 1,
+            "scale": False,
+            "calibrate": False,
+        }
+        return cls().set_params(**published | overrides)
+
+    def _read_state(self, value: StoredValue) -> FittedState:
+        if value["is_sum_of_terms"].flag():
+            return super()._read_state(value)
+        return read_cascade_state(value)
 
     @abstractmethod
     def _strategy(self) -> SubsetStrategy:
@@ -102,7 +120,7 @@ class PaperClassifier(SumMethods, AdditiveClassifier):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_integer("population_size", self.population_size, 4, 100_000)
+        check_population_size(self.population_size)
         check_option("fitness", self.fitness, ("auto", "log_loss", "sse", "wmw", "error"))
         check_scoring(self.scoring)
         check_option("combine", self.combine, ("auto", "best", "vote"))
@@ -119,20 +137,31 @@ class PaperClassifier(SumMethods, AdditiveClassifier):
                 "published_search=True needs a fitness of the paper's, such as 'sse', and not the "
                 "log loss. See as_published."
             )
-        for name in () if self._has_log_loss() else self._log_loss_parameters():
+        for name in self._log_loss_parameters():
             value = getattr(self, name)
-            if value != 1 if name == "min_support" else value is not None:
+            is_set = value != 1 if name == "min_support" else value is not None
+            if is_set and not self._has_log_loss():
                 raise ValueError(
                     f"{name} needs the log loss, but the fitness is {self._fitness()!r}."
                 )
+        # Each of these checks the parameters that it reads.
         self._evolution()
         self._strategy()
         self._n_layers()
 
     def _log_loss_parameters(self) -> tuple[str, ...]:
         """Return the parameters that have no meaning under another fitness."""
-        limits = "max_instructions", "max_terms", "min_support", "monotonic_cst", "interaction_cst"
-        return *limits, "terms", "offset", "working_size", "n_iter_no_change"
+        return (
+            "max_instructions",
+            "max_terms",
+            "min_support",
+            "monotonic_cst",
+            "interaction_cst",
+            "terms",
+            "offset",
+            "working_size",
+            "n_iter_no_change",
+        )
 
     def _fitness(self) -> str:
         """Return the fitness, with "auto" resolved."""
@@ -157,16 +186,15 @@ class PaperClassifier(SumMethods, AdditiveClassifier):
             functions = _PIECEWISE if has_terms else _ARITHMETIC
         settings = EvolutionParams.for_terms if has_terms else EvolutionParams.for_programs
         defaults = settings(opcodes(functions), self._fitness(), self.population_size)
-        return configured_evolution(
-            self.evolver, replace(defaults, as_published=self.published_search)
-        )
+        defaults = replace(defaults, as_published=self.published_search)
+        return configured_evolution(self.evolver, defaults)
 
     def _keeps_copies_together(self) -> bool:
         # The paper's fitnesses draw their rows as the paper does, whatever is in them.
         return self._has_log_loss()
 
     def _few_categories(self) -> int:
-        # A linear model adds up what every column's values have learnt of their own rows.
+        # Encodings that are not cross-fitted leak the labels, and a linear model adds up the leaks.
         return 2 if self.calibrate or self._has_log_loss() else super()._few_categories()
 
     def _warm_starts(self, columns: Sequence[Column], scale: bool) -> Sequence[WarmStartState]:
@@ -211,28 +239,31 @@ class PaperClassifier(SumMethods, AdditiveClassifier):
             )
             return train_cascades(context, params, scorer)
         patience = self.n_iter_no_change or _PATIENCE
-        settings: dict[str, Any] = {
-            # The linear terms are there whatever the function set.
-            "ops": tuple(dict.fromkeys([*evolution.ops, Op.ADD])),
-            "max_rounds": _MAX_ROUNDS * n_layers * patience,
-            "patience": patience,
-            "starts_linear": True,
-            "pruning_price": _PRUNING_PRICE,
-            "strategy": self._strategy(),
-            "working_size": self.working_size or WORKING_SIZE,
-            "may_enlarge": self._is_cascade and self.working_size is None,
-            "has_one_sum_a_run": not self._is_cascade,
-            "averages_runs": self._votes(),
-            "partition_rows": self.partition_rows,
-            "has_fixed_folds": False,
-        }
         n_populations = _CASCADE_POPULATIONS if self._is_cascade else _POPULATIONS
+        for_large_table = {}
         if len(context.data.y) > WORKING_SIZE:
             n_populations += _POPULATIONS
             if self._is_cascade:
-                settings["surcharge_share"] = _LARGE_SURCHARGE_SHARE
-        search = EvolverSearch(evolution, n_populations, n_layers)
-        return self._train_sum(context, search, settings, scorer)
+                for_large_table["surcharge_share"] = _LARGE_SURCHARGE_SHARE
+        return self._train_sum(
+            context,
+            EvolverSearch(evolution, n_populations, n_layers),
+            scorer,
+            # The linear terms are there whatever the function set.
+            ops=tuple(dict.fromkeys([*evolution.ops, Op.ADD])),
+            max_rounds=_MAX_ROUNDS * n_layers * patience,
+            patience=patience,
+            starts_linear=True,
+            pruning_price=_PRUNING_PRICE,
+            strategy=self._strategy(),
+            working_size=self.working_size or WORKING_SIZE,
+            may_enlarge=self._is_cascade and self.working_size is None,
+            has_one_sum_a_run=not self._is_cascade,
+            averages_runs=self._votes(),
+            partition_rows=self.partition_rows,
+            has_fixed_folds=False,
+            **for_large_table,
+        )
 
     def _is_sum_of_terms(self) -> bool:
         if self.__sklearn_is_fitted__():
@@ -273,9 +304,13 @@ def checked_strategy(strategy: Any) -> SubsetStrategy:
 
 
 def configured_strategy(estimator: Any) -> SubsetStrategy:
-    """Return a clone of the estimator's ``strategy``, with its flat parameters set."""
-    given = checked_strategy(estimator.strategy)
-    flat = {n: value for n in _FLAT_PARAMETERS if (value := getattr(estimator, n)) is not None}
-    for name in sorted(flat.keys() - given.get_params().keys()):
-        raise ValueError(f"{name} is set, but {type(given).__name__} has no such parameter.")
-    return clone(given).set_params(**flat)
+    """Return a clone of the estimator's ``strategy``, with the parameters that it passes on."""
+    strategy = clone(checked_strategy(estimator.strategy))
+    for name in _STRATEGY_PARAMETERS:
+        value = getattr(estimator, name)
+        if value is None:
+            continue
+        if name not in strategy.get_params():
+            raise ValueError(f"{name} is set, but {type(strategy).__name__} has no such parameter.")
+        strategy.set_params(**{name: value})
+    return strategy

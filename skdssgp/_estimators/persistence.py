@@ -1,6 +1,7 @@
 """Saving and loading an estimator as JSON."""
 
 import hashlib
+import inspect
 import json
 import os
 import uuid
@@ -21,9 +22,16 @@ from .cascade import CascadeGPClassifier
 from .dss import DSSGPClassifier
 from .dss_regressor import DSSGPRegressor
 from .scorecard import ScorecardClassifier
-from .storage import FORMAT_VERSION, StoredValue, check_version, write_state
-from .storage.migration import migrated
-from .wrappers.thresholds import THRESHOLD_CLASSIFIERS, positive_class, thresholded, with_threshold
+from .storage import FORMAT_VERSION, check_version
+from .storage.values import StoredValue
+from .storage.writing import write_state
+from .wrappers.thresholds import (
+    RESPONSE_METHODS,
+    THRESHOLD_CLASSIFIERS,
+    positive_class,
+    thresholded,
+    with_threshold,
+)
 from .wrappers.unwrapping import innermost
 
 MAX_BYTES = 64 * 2**20
@@ -42,17 +50,17 @@ _ESTIMATORS: dict[str, Any] = {
 }
 _STRATEGIES = {
     name: kind
-    for name in subsets.__all__
-    if subsets.SubsetStrategy in (kind := getattr(subsets, name)).__mro__[1:]
+    for name, kind in inspect.getmembers(subsets, inspect.isclass)
+    if issubclass(kind, subsets.SubsetStrategy) and not inspect.isabstract(kind)
 }
-# The parameters that are stored by their own parameters.
+# The classes of parameter values that are stored by their own parameters.
 _NESTED = _STRATEGIES | _ESTIMATORS | {"LinearGP": LinearGP}
-_RESPONSE_METHODS = "auto", "decision_function", "predict_proba"
 _SEQUENCES = {"list": list, "tuple": tuple}
 
 
 def _write_parameter(name: str, value: Any) -> Any:
-    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, np.generic):
+        value = value.item()
     if value is None or isinstance(value, str | int | float):
         return value
     if type(value) in _NESTED.values():
@@ -70,7 +78,8 @@ def _write_parameter(name: str, value: Any) -> Any:
 
 
 def _write_parameters(estimator: Any) -> dict[str, Any]:
-    return {k: _write_parameter(k, v) for k, v in estimator.get_params(deep=False).items()}
+    parameters = estimator.get_params(deep=False)
+    return {name: _write_parameter(name, value) for name, value in parameters.items()}
 
 
 def _is_key(value: Any) -> bool:
@@ -85,13 +94,15 @@ def _read_parameter(value: StoredValue) -> Any:
     kind = value["type"].text([*_NESTED, *_SEQUENCES, "dict"])
     if kind in _NESTED:
         return _construct(_NESTED[kind], value["parameters"])
-    items = value["items"].items(0, 2**24)
+    items = value["items"].items(most=2**24)
     if kind in _SEQUENCES:
         return _SEQUENCES[kind](map(_read_parameter, items))
-    pairs = [item["items"].items(2, 2) for item in items]
-    keys = [_read_parameter(key) for key, _ in pairs]
-    value.require(all(map(_is_key, keys)), "have plain keys, or tuples of them")
-    return {key: _read_parameter(item) for key, (_, item) in zip(keys, pairs, strict=True)}
+    mapping = {}
+    for pair in items:
+        key, item = map(_read_parameter, pair["items"].exactly(2))
+        value.require(_is_key(key), "have plain keys, or tuples of them")
+        mapping[key] = item
+    return mapping
 
 
 def _construct(kind: Any, parameters: StoredValue) -> Any:
@@ -122,10 +133,29 @@ def _read_threshold(stored: StoredValue, estimator: Any) -> Any:
     stored.require(len(getattr(estimator, "classes_", ())) == 2, "go with two classes")
     return with_threshold(
         estimator,
-        threshold="auto" if stored["value"].content is None else stored["value"].number(),
+        threshold=stored["value"].number_or("auto"),
         positive=stored["positive"].integer(0, 1),
-        response_method=stored["response_method"].text(_RESPONSE_METHODS),
+        response_method=stored["response_method"].text(RESPONSE_METHODS),
     )
+
+
+def _replace_file(path: str | os.PathLike[str], content: bytes) -> None:
+    """Write a file in one step, so that a failure leaves an earlier one as it was."""
+    target = Path(path).resolve()
+    temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        if target.exists():
+            temporary.chmod(target.stat().st_mode)
+        temporary.replace(target)
+    except OSError as error:
+        # The error should name the user's path, and not the temporary one.
+        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        temporary.unlink(missing_ok=True)
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -153,32 +183,23 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
             "Store that with pickle, or deploy it with skdssgp.export."
         )
     check_is_fitted(model)
+    # A subclass is stored as our class, which does not know the parameters that it has added.
     known = _ESTIMATORS[name]().get_params()
     document = {
         "format": "skdssgp",
         "version": FORMAT_VERSION,
         "estimator": name,
-        "parameters": {k: v for k, v in _write_parameters(model).items() if k in known},
+        "parameters": {
+            key: value for key, value in _write_parameters(model).items() if key in known
+        },
         "fit": write_state(model._state),
         "threshold": None if outermost is model else _write_threshold(outermost, model),
     }
-    content = json.dumps(document | {"sha256": _checksum(document)}, separators=(",", ":")).encode()
+    document["sha256"] = _checksum(document)
+    content = json.dumps(document, separators=(",", ":")).encode()
     if len(content) > MAX_BYTES:
         raise ValueError(f"The model takes {len(content)} bytes, and the limit is {MAX_BYTES}.")
-    target = Path(path).resolve()
-    temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with temporary.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        if target.exists():
-            temporary.chmod(target.stat().st_mode)
-        temporary.replace(target)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        temporary.unlink(missing_ok=True)
+    _replace_file(path, content)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -193,7 +214,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     -------
     estimator
         Fitted, with the same predictions as the one that was saved. If that had a threshold, this
-        is a ``FixedThresholdClassifier``, whose ``estimator_`` is ours.
+        is a ``FixedThresholdClassifier`` with the estimator in ``estimator_``.
 
     Raises
     ------
@@ -217,7 +238,7 @@ def _read(document: StoredValue) -> Any:
     document.require(unaltered, "match its checksum; it has been altered")
     kind = _ESTIMATORS[document["estimator"].text(_ESTIMATORS)]
     estimator = _construct(kind, document["parameters"])
-    estimator._set_fitted_state(kind._read_state(migrated(document["fit"], version)))
+    estimator._restore(document["fit"], version)
     if document.content.get("threshold") is None:
         return estimator
     return _read_threshold(document["threshold"], estimator)

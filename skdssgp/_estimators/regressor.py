@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
-from .._data.streams import predict_in_batches
+from .._data.streams import LabelledRows, predict_in_batches
 from .._data.targets import Targets, read_values
 from .._model.model import DecisionFunction, Link, Model
 from .._training.prediction.predictor import Predictor
@@ -22,14 +22,17 @@ class BaseGPRegressor(RegressorMixin, BaseGPEstimator):
         return Link.IDENTITY
 
     def _read_targets(
-        self, y: Any, sample_weight: Any, n_rows: int, classes: NDArray[Any] | None, subject: str
+        self, rows: LabelledRows, classes: NDArray[Any] | None, subject: str
     ) -> Targets:
-        return read_values(y, sample_weight, n_rows)
+        return read_values(rows.y, rows.sample_weight, rows.source.n_rows)
 
     def _outputs(self, data: TrainingSet, classes: NDArray[Any]) -> tuple[Model, list[int]]:
         table = data.table
-        constant = DecisionFunction((), (), ())
-        return Model(table.columns, table.naming, (constant,), self._link(), ()), [0]
+        constant = DecisionFunction(features=(), programs=(), weights=())
+        model = Model(
+            table.columns, table.naming, functions=(constant,), link=self._link(), classes=()
+        )
+        return model, [0]
 
     def _set_fitted_state(self, state: Any) -> None:
         super()._set_fitted_state(state)
@@ -70,4 +73,5 @@ class BaseGPRegressor(RegressorMixin, BaseGPEstimator):
         float
             As from :func:`sklearn.metrics.r2_score`.
         """
-        return self._score(r2_score, X, y, sample_weight, self._computation(Predictor.predictions))
+        predict = self._computation(Predictor.predictions)
+        return self._score(X, y, sample_weight, metric=r2_score, predict=predict)

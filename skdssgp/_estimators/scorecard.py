@@ -39,8 +39,10 @@ from .fitted import model_of
 from .new_rows import as_refitted, read_refit, read_rows, training_set
 from .storage.reading import read_card_state
 
-# The rows that a bin needs by default, and the share of a small table that is enough.
-_MIN_SUPPORT, _MIN_SHARE = 30, 0.05
+# The rows that a bin needs by default.
+_MIN_SUPPORT = 30
+# In a small table, this share of the rows is enough.
+_MIN_SHARE = 0.05
 _NEEDS_SUM = "A scorecard needs an estimator whose model is a sum of terms."
 
 
@@ -70,7 +72,7 @@ def _read_two_classes(estimator: BaseGPClassifier, given: Labelled) -> tuple[Lab
 
 
 class _ReadOnlyTable(dict[str, NDArray[Any]]):
-    """Columns of which an edit would change no prediction, and so fails. A copy is a plain dict."""
+    """A table that refuses edits, since they would change no prediction. A copy is a plain dict."""
 
     def __init__(self, columns: dict[str, NDArray[Any]]) -> None:
         super().__init__(columns)
@@ -84,12 +86,15 @@ class _ReadOnlyTable(dict[str, NDArray[Any]]):
 
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
 
+    def __getattr__(self, name: str) -> Any:
+        raise AttributeError(f"The tables of a card are dicts, and have no attribute {name!r}.")
+
     def __reduce__(self) -> tuple[Any, ...]:
         return dict, (dict(self),)
 
 
 class ScorecardClassifier(FittedClassifier):
-    """A scorecard: each column gives a row whole points, and their total alone gives its risk.
+    """A scorecard: each column gives a row whole points, and their total determines its risk.
 
     The ``estimator`` is fitted without interactions. Each column's effect is then cut into bins,
     and the points of all bins are fitted together. They rise and fall where the effect does, so the
@@ -100,30 +105,32 @@ class ScorecardClassifier(FittedClassifier):
     estimator : estimator, default=None
         The classifier of this package that learns the effects. None means
         ``BoostedGPClassifier(monotonic_cst="auto", random_state=0)``. A clone of it is fitted with
-        ``interaction_cst="no_interactions"``, unless it is in a ``FrozenEstimator``. Any of its
-        ``terms`` such as ``"usage == -1"`` names a :ref:`special code <special_codes>`, which gets its own bin.
+        ``interaction_cst="no_interactions"``, unless it is in a ``FrozenEstimator``. An entry of
+        its ``terms`` such as ``"usage == -1"`` names a :ref:`special code <special_codes>`, which
+        gets its own bin.
     pdo : float, default=20
         The points that double the odds against the event; from 1 to 1,000.
     base_points : float, default=600
         The points at ``base_odds``. They are shared among the columns.
     base_odds : float, default=50
-        Odds against the event: 50 means one event to 50 others.
+        The odds against the event at ``base_points``: 50 means one event to 50 other rows.
     max_bins : int, default=8
-        The most intervals, or groups of categories, in a column. Special codes, "other" and
-        "missing" come on top.
+        The most intervals, or groups of categories, in a column. The bins for special codes,
+        "other" and "missing" do not count.
     min_support : int, default=None
         The fewest training rows in a bin, except that of a special code. If "other" or "missing"
-        has fewer, it shares the points of another bin. None means 30, or 5% of a small table. A
-        larger ``min_support`` of the estimator holds too.
+        has fewer, it shares the points of another bin. None means 30, or 5% of a small table. If
+        the estimator has a larger ``min_support``, that applies.
     max_columns : int, default=None
         The most columns on the card.
     max_points : int, default=None
-        If given, the card is a bedside score: each bin has from 0 to this many points, at most 100,
-        and more points mean a higher risk. They are searched for the least log loss, and ``pdo``,
-        ``base_points`` and ``base_odds`` do not apply.
+        If given, the card is a simple risk score, as used in clinics. Each bin has from 0 to this
+        many points, at most 100, and more points mean a higher risk. The points are chosen for the
+        least log loss, and ``pdo``, ``base_points`` and ``base_odds`` do not apply.
     pos_label : label, default=None
         The class that is the event (:ref:`pos_label`). None means the estimator's, or else
-        ``classes_[1]``; but ``fit`` asks for it if that is a text label with over 60% of the rows.
+        ``classes_[1]``. If that is a text label with over 60% of the rows, ``fit`` asks you to set
+        ``pos_label``.
     bins : dict, default=None
         The bins of some columns, by name or index: the upper edges of intervals, as in
         ``{"age": [30, 50]}``, or groups of categories, as in ``{"home": [["own"], ["rent",
@@ -139,7 +146,7 @@ class ScorecardClassifier(FittedClassifier):
         A table for ``pd.DataFrame``: all ``points`` from the least total to the greatest, and the
         ``risk`` of each, which is the probability of the event.
     monotonic_cst_ : dict
-        The direction or turn of the risk in each column to which the estimator gave one.
+        The direction, peak or valley of the risk in each column that the estimator constrained.
     estimator_ : estimator
         The fitted estimator. The card does not need it, and :func:`save` leaves it out.
     classes_ : ndarray of shape (2,)
@@ -222,13 +229,12 @@ class ScorecardClassifier(FittedClassifier):
         rows, targets = _read_two_classes(estimator, (X, y, sample_weight, groups))
         pos_label = estimator.pos_label if self.pos_label is None else self.pos_label
         totals = class_totals(targets.y, targets.sample_weight, 2)
-        classes = targets.classes
-        event = checked_event(
-            find_event(pos_label, classes, totals), classes.tolist(), "A scorecard"
-        )
+        event = find_event(pos_label, targets.classes, totals)
+        event = checked_event(event, targets.classes.tolist(), "A scorecard")
         if not isinstance(self.estimator, FrozenEstimator):
             estimator.set_params(pos_label=pos_label).fit(X, y, sample_weight, groups=groups)
-        _check_source(model := model_of(estimator))
+        model = model_of(estimator)
+        _check_source(model)
         model, fixed = fixed_bins(self.bins, model, rows.source)
         reader = TableReader(model.columns, range(len(model.columns)))
         data = training_set(estimator, reader, rows, targets)
@@ -244,7 +250,8 @@ class ScorecardClassifier(FittedClassifier):
             max_points=self.max_points,
             fixed=fixed,
         )
-        state = train_card(replace(estimator._state, model=model), event, data, rows.whole, params)
+        source = replace(estimator._state, model=model)
+        state = train_card(source, event, data, whole=rows.whole, params=params)
         self._set_fitted_state(without_unread_cells(state))
         self.estimator_ = estimator
         return self
@@ -255,7 +262,8 @@ class ScorecardClassifier(FittedClassifier):
         check_number("base_odds", self.base_odds, 0, math.inf, strict=True)
         check_integer("max_bins", self.max_bins, 1)
         for name, most in ("min_support", math.inf), ("max_columns", math.inf), ("max_points", 100):
-            if (value := getattr(self, name)) is not None:
+            value = getattr(self, name)
+            if value is not None:
                 check_integer(name, value, 1, most)
         check_bins(self.bins)
         if len(self.bins or ()) > (self.max_columns or math.inf):
@@ -280,7 +288,8 @@ class ScorecardClassifier(FittedClassifier):
         estimator._check_parameters()
         if is_frozen:
             return estimator
-        if not (unfitted := clone(estimator))._is_sum_of_terms():
+        unfitted = clone(estimator)
+        if not unfitted._is_sum_of_terms():
             raise ValueError(_NEEDS_SUM)
         return unfitted.set_params(interaction_cst="no_interactions")
 
@@ -335,11 +344,11 @@ class ScorecardClassifier(FittedClassifier):
         groups: ArrayLike | None = None,
         prior_rows: float | None = None,
     ) -> Self:
-        """Return a card with the same bins, and with points that suit new rows.
+        """Return a card with the same bins, and with points fitted to new rows.
 
-        The points are shrunk towards the old ones as far as the rows' evidence warrants, and the
-        risks add up to the rows' events as nearly as whole points allow. The constraints still
-        hold. See :ref:`refitting`.
+        The points are shrunk towards the old ones, more strongly if the new rows are few or noisy.
+        The risks of those rows add up to their number of events, as nearly as whole points allow.
+        The constraints still hold. See :ref:`refitting`.
 
         Parameters
         ----------
@@ -350,8 +359,8 @@ class ScorecardClassifier(FittedClassifier):
         sample_weight : array-like of shape (n_samples,) or str, default=None
             Weights of the rows, or the name of their column.
         groups : array-like of shape (n_samples,) or str, default=None
-            A label for each row's group, or the name of their column. Rows of one group are less
-            evidence than as many independent ones.
+            A label for each row's group, or the name of their column. Rows of one group count
+            for less than independent rows.
         prior_rows : float, default=None
             How many rows the old points count as. With 0 they count for nothing, and with
             ``math.inf`` only the totals are matched. None lets the new rows decide.
@@ -380,7 +389,7 @@ class ScorecardClassifier(FittedClassifier):
         Returns
         -------
         ndarray of shape (n_samples,)
-            The totals. :meth:`decision_function` is a straight line in them.
+            The totals. :meth:`decision_function` is a linear function of them.
         """
         return predict_in_batches(X, self._computation(_points))
 

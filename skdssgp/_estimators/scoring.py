@@ -35,19 +35,25 @@ def check_scoring(scoring: Any) -> None:
 def _state_of(model: Model, context: FitContext) -> FittedState:
     """Return a state with which an estimator predicts as the model does."""
     stage = Stage.of(model, loss=math.nan, error=math.nan)
-    records = collect_records([])
-    fields = model, context.classes, 0, records, stage.importances, ()
+    state = FittedState(
+        model=model,
+        classes=context.classes,
+        n_fits=0,
+        records=collect_records([]),
+        importances=stage.importances,
+        warm_starts=(),
+    )
     if model.is_sum_of_terms:
-        return SumState(*fields, stages=(stage,), found=range(model.n_terms))
-    return CascadeState(*fields)
+        return SumState(**vars(state), stages=(stage,), found=range(model.n_terms))
+    return CascadeState(**vars(state))
 
 
 def scorer_on_rows(
     estimator: Any, context: FitContext, rows: Indices | None
 ) -> Callable[[Model], float]:
-    """Return a function that gives a model minus the estimator's ``scoring`` on these rows.
+    """Return a function from a model to its loss, which is minus its ``scoring`` on these rows.
 
-    None stands for all the user's validation rows.
+    If ``rows`` is None, the model is scored on the user's validation rows.
     """
     scorer = get_scorer(estimator.scoring)
     data = context.data
@@ -81,7 +87,8 @@ def scorer_on_rows(
 
     def loss(model: Model) -> float:
         candidate._set_fitted_state(_state_of(model, context))
-        if not isinstance(value := call_scorer(), Real):
+        value = call_scorer()
+        if not isinstance(value, Real):
             raise ValueError(f"scoring must return one number; got {value!r:.80}.")
         return math.inf if math.isnan(value) else -float(value)
 

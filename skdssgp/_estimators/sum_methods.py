@@ -1,28 +1,16 @@
 """The methods that a DSS classifier has only while its model is a sum of terms."""
 
-from collections.abc import Callable
-from functools import wraps
-from typing import Any
-
 from sklearn.utils.metaestimators import available_if
 
 from .additive_classifier import AdditiveClassifier
 
-
-def _only_for_sums(method: Callable[..., Any]) -> Any:
-    """Return a method that is missing, as far as ``hasattr`` can tell, from whole programs."""
-
-    @wraps(method)
-    def inherited(self: Any, *arguments: Any, **keywords: Any) -> Any:
-        return method(self, *arguments, **keywords)
-
-    return available_if(lambda estimator: estimator._is_sum_of_terms())(inherited)
+_only_for_sums = available_if(lambda estimator: estimator._is_sum_of_terms())
 
 
 class SumMethods:
     """Hides those methods, since scikit-learn takes whatever has ``transform`` for a transformer.
 
-    It is a class apart, as scikit-learn would wrap a transformer's own ``transform`` once more.
+    This class is separate because scikit-learn wraps any ``transform`` that a transformer defines.
     """
 
     pruned = _only_for_sums(AdditiveClassifier.pruned)

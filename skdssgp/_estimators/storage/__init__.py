@@ -1,9 +1,5 @@
 """The stored form of a fit: plain data, which both saved files and pickles hold."""
 
-from .migration import migrated
-from .values import StoredValue
-from .writing import write_state
-
 FORMAT_VERSION = 8
 
 
@@ -15,12 +11,3 @@ def check_version(version: object) -> int:
             f"to {FORMAT_VERSION}. If a newer release stored it, upgrade."
         )
     return version
-
-
-__all__ = [
-    "FORMAT_VERSION",
-    "StoredValue",
-    "check_version",
-    "migrated",
-    "write_state",
-]

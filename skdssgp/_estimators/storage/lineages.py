@@ -1,4 +1,7 @@
-"""The warm starts of fits before format version 8, as one lineage of terms."""
+"""Merging the warm starts of a fit from before format version 8 into one list of terms.
+
+The stored format calls a warm start a lineage.
+"""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -12,10 +15,9 @@ Code = list[list[Any]]
 
 
 def _code(program: StoredValue) -> Code:
-    instructions = (instruction.items(4, 4) for instruction in program.items())
     return [
         [op.content, target.content, source.integer(0, 2**31), constant.content]
-        for op, target, source, constant in instructions
+        for op, target, source, constant in program.rows(4)
     ]
 
 
@@ -39,22 +41,28 @@ def lineage_of_terms(lineages: Sequence[StoredValue], hold_sums: bool) -> dict[s
 
     Their programs are terms, unless they ``hold_sums``.
     """
+    # Features and terms are keyed by their JSON text, so that each is kept once.
     places: dict[str, int] = {}
     features: list[Any] = []
     terms: dict[str, Code] = {}
     for lineage in lineages:
-        sources = [*range(N_REGISTERS)]
+        new_sources = list(range(N_REGISTERS))
         for feature in lineage["features"].items():
-            if (key := json.dumps(feature.content)) not in places:
+            key = json.dumps(feature.content)
+            if key not in places:
                 places[key] = len(features)
                 features.append(feature.content)
-            sources.append(N_REGISTERS + places[key])
-        programs = [*map(_code, lineage["programs"].items())]
+            new_sources.append(N_REGISTERS + places[key])
+        programs = [_code(program) for program in lineage["programs"].items()]
         if hold_sums:
             programs = [term for program in programs for term in _terms_within(program)]
         for code in programs:
+            last_source = max((source for _, _, source, _ in code), default=0)
             # A term that read an earlier layer of a cascade cannot stand alone.
-            if N_REGISTERS <= max((i[2] for i in code), default=0) < len(sources):
-                moved = [[op, target, sources[source], c] for op, target, source, c in code]
+            if N_REGISTERS <= last_source < len(new_sources):
+                moved = [
+                    [op, target, new_sources[source], constant]
+                    for op, target, source, constant in code
+                ]
                 terms[json.dumps(moved)] = moved
-    return {"class_index": 0, "features": features, "programs": [*terms.values()], "chain": None}
+    return {"class_index": 0, "features": features, "programs": list(terms.values()), "chain": None}

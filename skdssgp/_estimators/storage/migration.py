@@ -7,53 +7,73 @@ from .lineages import lineage_of_terms
 from .values import StoredValue
 
 
+def _contents(value: StoredValue) -> list[Any]:
+    return [item.content for item in value.items()]
+
+
+def _with_summary_field(scorer: StoredValue, default: Any) -> dict[str, Any]:
+    """Return a stored decision function with one more field in the summary of each term."""
+    summaries = [[*_contents(row), default] for row in scorer["summaries"].items()]
+    return scorer.with_fields(summaries=summaries)
+
+
+def _column_kind(column: StoredValue, is_named: bool) -> str:
+    """Return the kind of a column of version 1."""
+    categories = column["categories"].content
+    if type(categories) is list:
+        # Version 1 lost the type of a column with no categories. In a frame, it is an identifier.
+        is_text = type(categories[0]) is str if categories else is_named
+        if is_text:
+            return "text"
+    return "boolean" if column["boolean"].flag() else "number"
+
+
+def _with_shares(holder: StoredValue) -> dict[str, Any]:
+    features = [
+        feature.with_fields(shares=[]) if feature["kind"].content == "category" else feature.content
+        for feature in holder["features"].items()
+    ]
+    return holder.with_fields(features=features)
+
+
 def _from_version_1(fit: StoredValue) -> dict[str, Any]:
     """Version 2 gave columns a kind, and category features their shares."""
-    named = fit["named"].flag()
-
-    def column(value: StoredValue) -> dict[str, Any]:
-        categories = value["categories"].content
-        # Version 1 lost the type of a column with no categories. In a frame, it is an identifier.
-        is_text = type(categories) is list and (type(categories[0]) is str if categories else named)
-        kind = "text" if is_text else "boolean" if value["boolean"].flag() else "number"
-        return value.content | {"kind": kind}
-
-    def with_shares(holder: StoredValue) -> dict[str, Any]:
-        features = [
-            f.content | {"shares": []} if f["kind"].content == "category" else f.content
-            for f in holder["features"].items()
-        ]
-        return holder.content | {"features": features}
-
-    return fit.content | {
-        "naming": "names" if named else "none",
-        "columns": [column(value) for value in fit["columns"].items()],
-        "scorers": [with_shares(value) for value in fit["scorers"].items()],
-        "lineages": [with_shares(value) for value in fit["lineages"].items()],
-    }
+    is_named = fit["named"].flag()
+    columns = fit["columns"].items()
+    return fit.with_fields(
+        naming="names" if is_named else "none",
+        columns=[column.with_fields(kind=_column_kind(column, is_named)) for column in columns],
+        scorers=[_with_shares(scorer) for scorer in fit["scorers"].items()],
+        lineages=[_with_shares(lineage) for lineage in fit["lineages"].items()],
+    )
 
 
 def _from_version_2(fit: StoredValue) -> dict[str, Any]:
     """Version 3 added regressors, and classes that share their programs."""
-    stages = [
-        stage.content | {"loss": stage["log_loss"].content} for stage in fit["stages"].items()
-    ]
-    link = "logit" if len(fit["classes"].items()) == 2 else "softmax"
-    return fit.content | {"link": link, "shared": False, "stages": stages}
+    return fit.with_fields(
+        link="logit" if len(fit["classes"].items()) == 2 else "softmax",
+        shared=False,
+        stages=[
+            stage.with_fields(loss=stage["log_loss"].content) for stage in fit["stages"].items()
+        ],
+    )
 
 
 def _from_version_3(fit: StoredValue) -> dict[str, Any]:
     """Version 4 added a boosted model's constraints, and what it keeps of its training rows."""
-    scorers = [value.with_fields(summaries=[]) for value in fit["scorers"].items()]
-    free: dict[str, Any] = {
-        "rising": [],
-        "falling": [],
-        "groups": [],
-        "max_columns": None,
-        "max_terms": None,
-    }
-    constraints = free | {"min_support": 1}
-    return fit.with_fields(scorers=scorers, constraints=constraints, quantiles=[], provenance=[])
+    return fit.with_fields(
+        scorers=[scorer.with_fields(summaries=[]) for scorer in fit["scorers"].items()],
+        constraints={
+            "rising": [],
+            "falling": [],
+            "groups": [],
+            "max_columns": None,
+            "max_terms": None,
+            "min_support": 1,
+        },
+        quantiles=[],
+        provenance=[],
+    )
 
 
 def _from_version_4(fit: StoredValue) -> dict[str, Any]:
@@ -72,31 +92,42 @@ def _from_version_6(fit: StoredValue) -> dict[str, Any]:
     It also says whether a model is a sum of terms. Before, only boosted models were.
     """
 
-    def with_means(scorer: StoredValue) -> dict[str, Any]:
-        summaries = [
-            [*(x.content for x in row.items()), None] for row in scorer["summaries"].items()
-        ]
-        return scorer.with_fields(summaries=summaries)
-
-    constraints = fit["constraints"].with_fields(turns=[], special_codes=[])
     return fit.with_fields(
         is_sum_of_terms=bool(fit["stages"].items()),
         card=None,
         front=[],
         population={"lineage": 0, "programs": [], "fitness": []},
-        constraints=constraints,
-        scorers=[with_means(value) for value in fit["scorers"].items()],
+        constraints=fit["constraints"].with_fields(turns=[], special_codes=[]),
+        scorers=[_with_summary_field(scorer, default=None) for scorer in fit["scorers"].items()],
     )
 
 
 def _as_one_stage(fit: StoredValue) -> dict[str, Any]:
     """Return a sum of terms as a stage, whose loss and error were never measured."""
-    weights = [
-        [scorer["bias"].content, *(weight.content for weight in scorer["weights"].items())]
-        for scorer in fit["scorers"].items()
-    ]
-    importances = fit["importances"].content
-    return {"weights": weights, "loss": None, "error": None, "importances": importances}
+    return {
+        "weights": [
+            [scorer["bias"].content, *_contents(scorer["weights"])]
+            for scorer in fit["scorers"].items()
+        ],
+        "loss": None,
+        "error": None,
+        "importances": fit["importances"].content,
+        "bands": None,
+    }
+
+
+def _lineages_of_version_8(lineages: list[StoredValue], is_sum: bool) -> list[dict[str, Any]]:
+    if is_sum and len(lineages) > 1:
+        # Each class of a boosted model once had terms of its own.
+        return [lineage_of_terms(lineages, hold_sums=False)]
+    if is_sum:
+        return [lineage.with_fields(chain=None) for lineage in lineages]
+    chains = []
+    for lineage in lineages:
+        chain = {name: lineage[name].content for name in ("survivors", "end", "loss")}
+        chains.append(lineage.with_fields(chain=chain))
+    terms = lineage_of_terms(lineages, hold_sums=True)
+    return [*chains, terms] if terms["programs"] else chains
 
 
 def _from_version_7(fit: StoredValue) -> dict[str, Any]:
@@ -106,46 +137,30 @@ def _from_version_7(fit: StoredValue) -> dict[str, Any]:
     which class is the event. Terms have a fingerprint, scores have bands, categories an order,
     and formulas a description.
     """
-
-    def with_fingerprints(scorer: StoredValue) -> dict[str, Any]:
-        rows = scorer["summaries"].items()
-        return scorer.with_fields(
-            summaries=[[*(x.content for x in row.items()), []] for row in rows]
-        )
-
     is_sum = fit["is_sum_of_terms"].flag()
-    old = fit["lineages"].items()
-
-    def with_chain(lineage: StoredValue) -> dict[str, Any]:
-        chain = {name: lineage[name].content for name in ("survivors", "end", "loss")}
-        return lineage.with_fields(chain=None if is_sum else chain)
-
-    lineages = [*map(with_chain, old)]
-    if not is_sum:
-        terms = lineage_of_terms(old, hold_sums=True)
-        lineages += [terms] if terms["programs"] else []
-    elif len(old) > 1:
-        # Each class of a boosted model once had terms of its own.
-        lineages = [lineage_of_terms(old, hold_sums=False)]
-    stages = [stage.with_fields() for stage in fit["stages"].items()]
+    scorers = fit["scorers"].items()
+    stages = [stage.with_fields(bands=None) for stage in fit["stages"].items()]
     n_given = 0
     if stages:
-        n_given = len(fit["stages"].items()[0]["weights"].items(1)[0].items(1)) - 1
-    elif is_sum and fit["card"].content is None and not fit["front"].items():
+        # The smallest stage has the intercept and the given terms.
+        smallest = fit["stages"].items()[0]["weights"].items(least=1)[0]
+        n_given = len(smallest.items(least=1)) - 1
+    elif is_sum and fit["card"].is_null and not fit["front"].items():
         stages = [_as_one_stage(fit)]
-    n_terms = sum(len(scorer["programs"].items()) for scorer in fit["scorers"].items())
-    found = [n_given, n_terms] if stages else [0, 0]
+    n_terms = sum(len(scorer["programs"].items()) for scorer in scorers)
     return fit.with_fields(
-        lineages=lineages,
+        lineages=_lineages_of_version_8(fit["lineages"].items(), is_sum),
         columns=[column.with_fields(order=[]) for column in fit["columns"].items()],
         bands=None,
-        stages=[stage | {"bands": None} for stage in stages],
-        found=found,
+        stages=stages,
+        found=[n_given, n_terms] if stages else [0, 0],
         event=1 if len(fit["classes"].items()) == 2 else None,
-        scorers=[with_fingerprints(scorer) for scorer in fit["scorers"].items()],
+        scorers=[_with_summary_field(scorer, default=[]) for scorer in scorers],
         front=[
             formula.with_fields(
-                scorer=with_fingerprints(formula["scorer"]), bands=None, description=None
+                scorer=_with_summary_field(formula["scorer"], default=[]),
+                bands=None,
+                description=None,
             )
             for formula in fit["front"].items()
         ],

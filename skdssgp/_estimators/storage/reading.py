@@ -39,6 +39,7 @@ from ..._model.state import (
     Constant,
     Description,
     FitRecords,
+    FittedState,
     FrontFormula,
     LastPopulation,
     SumState,
@@ -49,169 +50,191 @@ from ..._training.history.records import HARDNESS_TYPES, HISTORY_TYPES, RUN_TYPE
 from ..._training.preprocessing.preprocessor import MAX_FEATURES
 from ..._utils.typing import Records
 from .cards import read_card
-from .summaries import read_bands, read_quantiles, read_stored_constraints, read_summaries
+from .summaries import (
+    read_bands,
+    read_count,
+    read_quantiles,
+    read_stored_constraints,
+    read_summaries,
+)
 from .values import StoredValue
 
 _OPS = {op.name.lower(): op for op in Op}
+# The Python type of the labels, for each NumPy type that ``classes_`` may have.
 _CLASS_TYPES: dict[str, type] = {
-    **{"str": str, "object": str, "bool": bool},
+    "str": str,
+    "object": str,
+    "bool": bool,
     **{f"{kind}{bits}": int for kind in ("int", "uint") for bits in (8, 16, 32, 64)},
     **{f"float{bits}": float for bits in (16, 32, 64)},
 }
-
-
+_RECORD_READERS: dict[type, Any] = {
+    bool: StoredValue.flag,
+    float: StoredValue.number,
+    int: StoredValue.integer,
+}
 # The weight of a formula carries the unit of its target.
 _MAX_WEIGHT = LIMIT * MAX_TARGET
 
 
-def _ascending(value: StoredValue, items: Sequence[Any]) -> None:
-    value.require(all(a < b for a, b in pairwise(items)), "be in strictly ascending order")
-
-
 def _column(value: StoredValue) -> Column:
     stored = value["categories"]
-    categories = None
     kind = Kind(value["kind"].text([kind.value for kind in Kind]))
-    suits = kind is not Kind.TEXT if stored.content is None else not kind.is_temporal
+    suits = kind is not Kind.TEXT if stored.is_null else not kind.is_temporal
     value.require(suits, "have categories if it is text, and none if it is dates or durations")
-    if stored.content is not None:
-        items = stored.items(0, MAX_CATEGORIES)
+    categories = None
+    if not stored.is_null:
         read: Any = StoredValue.text if kind is Kind.TEXT else StoredValue.number
-        categories = tuple(map(read, items))
-        _ascending(stored, categories)
-    order = tuple(code.integer(0, MAX_CATEGORIES) for code in value["order"].items())
+        categories = tuple(map(read, stored.items(most=MAX_CATEGORIES)))
+        stored.require_ascending(categories)
+    order = tuple(code.integer() for code in value["order"].items())
     is_whole = sorted(order) == list(range(len(categories or ())))
     value["order"].require(is_whole or not order, "be empty, or have each category's code once")
     return Column(value["name"].text(), categories, kind, order)
 
 
+def _category_feature(value: StoredValue, column: int, n_categories: int) -> CategoryFeature:
+    shares = tuple(share.number(bound=1) for share in value["shares"].items())
+    if shares:
+        # Missing and unseen cells have a share too.
+        are_valid = len(shares) == n_categories + 2 and min(shares) >= 0 and any(shares)
+        value["shares"].require(are_valid, "be empty, or a share for each value")
+    return CategoryFeature(
+        column=column,
+        values=value["values"].numbers(n_categories, LIMIT),
+        missing=value["missing"].number(LIMIT),
+        unseen=value["unseen"].number(LIMIT),
+        shares=shares,
+    )
+
+
 def _feature(value: StoredValue, columns: Sequence[Column]) -> Feature:
     kind = value["kind"].text(("numeric", "missing", "category"))
-    k = value["column"].integer(0, len(columns) - 1)
+    k = value["column"].index(len(columns))
     categories = columns[k].categories
     value.require((kind == "category") == (categories is not None), "suit its column's type")
     if categories is not None:
-        values = value["values"].numbers(len(categories), len(categories), LIMIT)
-        shares = value["shares"].numbers(0, len(values) + 2, 1)
-        are_valid = not shares or (
-            len(shares) == len(values) + 2 and min(shares) >= 0 < max(shares)
-        )
-        value["shares"].require(are_valid, "be empty, or a share for each value")
-        missing = value["missing"].number(LIMIT)
-        unseen = value["unseen"].number(LIMIT)
-        return CategoryFeature(k, values, missing, unseen, shares)
+        return _category_feature(value, k, len(categories))
     if kind == "missing":
         return MissingFeature(k)
-    f = NumericFeature(k, *(value[n].number() for n in ("fill", "low", "high", "centre", "scale")))
-    reach = max(f.high - f.centre, f.centre - f.low)
-    value.require(
-        f.scale > 0 and f.low <= f.high and reach / f.scale <= LIMIT, "have a valid range"
+    fill, low, high, centre, scale = (
+        value[name].number() for name in ("fill", "low", "high", "centre", "scale")
     )
-    return f
+    reach = max(high - centre, centre - low)
+    value.require(scale > 0 and low <= high and reach / scale <= LIMIT, "have a valid range")
+    return NumericFeature(k, fill=fill, low=low, high=high, centre=centre, scale=scale)
 
 
 def _features(value: StoredValue, columns: Sequence[Column]) -> tuple[Feature, ...]:
-    return tuple(_feature(item, columns) for item in value.items(0, MAX_FEATURES))
+    return tuple(_feature(item, columns) for item in value.items(most=MAX_FEATURES))
 
 
 def _program(value: StoredValue, n_inputs: int) -> Program:
-    instructions = [
+    return Program.of(
         Instruction(
             _OPS[op.text(_OPS)],
-            target.integer(0, N_REGISTERS - 1),
-            source.integer(0, N_REGISTERS + n_inputs - 1),
+            target.index(N_REGISTERS),
+            source.index(N_REGISTERS + n_inputs),
             constant.number(LIMIT),
         )
-        for op, target, source, constant in (
-            item.items(4, 4) for item in value.items(0, MAX_LENGTH)
-        )
-    ]
-    return Program.of(instructions)
+        for op, target, source, constant in value.rows(4, most=MAX_LENGTH)
+    )
 
 
 def _programs(value: StoredValue, n_features: int, layered: bool) -> tuple[Program, ...]:
-    items = value.items()
-    return tuple(_program(item, n_features + p * layered) for p, item in enumerate(items))
+    """Return a list of programs. If they are ``layered``, each may read those before it."""
+    return tuple(
+        _program(item, n_features + n_earlier if layered else n_features)
+        for n_earlier, item in enumerate(value.items())
+    )
 
 
 def _calibration(value: StoredValue) -> Calibration | None:
-    if value.content is None:
+    if value.is_null:
         return None
-    knots = value["knots"].numbers(2, 1000, 1e80)
-    scores = value["scores"].numbers(len(knots), len(knots), 1e6)
+    knots = tuple(knot.number(bound=1e80) for knot in value["knots"].items(2, 1000))
+    scores = value["scores"].numbers(len(knots), bound=1e6)
     value["knots"].require(all(b - a >= LEAST_KNOT_GAP for a, b in pairwise(knots)), "ascend")
-    _ascending(value["scores"], scores)
+    value["scores"].require_ascending(scores)
     return Calibration(knots, scores)
 
 
 def _function(value: StoredValue, columns: Sequence[Column], layered: bool) -> DecisionFunction:
     features = _features(value["features"], columns)
     programs = _programs(value["programs"], len(features), layered)
-    weights = value["weights"].numbers(len(programs), len(programs), _MAX_WEIGHT)
-    intercept = value["bias"].number(_MAX_WEIGHT)
-    vote = value["vote"].flag()
-    calibration = _calibration(value["calibration"])
-    summaries = read_summaries(value["summaries"], len(programs))
-    return DecisionFunction(features, programs, weights, intercept, vote, calibration, summaries)
+    return DecisionFunction(
+        features=features,
+        programs=programs,
+        weights=value["weights"].numbers(len(programs), _MAX_WEIGHT),
+        intercept=value["bias"].number(_MAX_WEIGHT),
+        vote=value["vote"].flag(),
+        calibration=_calibration(value["calibration"]),
+        summaries=read_summaries(value["summaries"], len(programs)),
+    )
 
 
-def _with_weights(value: StoredValue, shared: DecisionFunction) -> DecisionFunction:
-    """Return a function that has the features and programs of another."""
-    weights = value["weights"].numbers(len(shared.programs), len(shared.programs), LIMIT)
-    return replace(shared, weights=weights, intercept=value["bias"].number(LIMIT))
+def _shared_functions(
+    stored: Sequence[StoredValue], columns: Sequence[Column]
+) -> tuple[DecisionFunction, ...]:
+    """Return functions that share their terms, which are stored only with the first."""
+    first = _function(stored[0], columns, layered=False)
+    others = (
+        replace(
+            first,
+            weights=value["weights"].numbers(len(first.programs), LIMIT),
+            intercept=value["bias"].number(LIMIT),
+        )
+        for value in stored[1:]
+    )
+    return first, *others
 
 
 def _warm_start(value: StoredValue, model: Model) -> WarmStartState:
-    """Return a lineage. That of a sum of terms is never a chain of layers."""
     chain = value["chain"]
+    chain.require(chain.is_null or not model.is_sum_of_terms, "be null in a sum of terms")
     features = _features(value["features"], model.columns)
-    is_chain = chain.content is not None
-    chain.require(not (is_chain and model.is_sum_of_terms), "be null in a sum of terms")
-    programs = _programs(value["programs"], len(features), layered=is_chain)
-    class_index = value["class_index"].integer(0, max(len(model.classes) - 1, 0))
-    if not is_chain:
+    programs = _programs(value["programs"], len(features), layered=not chain.is_null)
+    class_index = value["class_index"].index(max(len(model.classes), 1))
+    if chain.is_null:
         return WarmStartState(class_index, features, programs)
     last = max(len(programs) - 1, 0)
-    survivors = chain["survivors"].items(0, 1000)
+    survivors = chain["survivors"].items(most=1000)
     return ChainState(
         class_index,
         features,
         programs,
         survivors=tuple(_program(item, len(features) + last) for item in survivors),
-        best_layer=chain["end"].integer(0, last),
+        best_layer=chain["end"].integer(high=last),
         loss=chain["loss"].number(),
     )
 
 
-def _warm_starts(value: StoredValue, model: Model) -> tuple[WarmStartState, ...]:
-    return tuple(_warm_start(item, model) for item in value["lineages"].items())
-
-
-def _figure(value: StoredValue) -> float:
-    """Return a number, or NaN for one that was never measured."""
-    return math.nan if value.content is None else value.number()
-
-
 def _stage(value: StoredValue, model: Model) -> Stage:
-    stored = value["weights"].items(len(model.functions), len(model.functions))
-    pairs = zip(stored, model.functions, strict=True)
-    sizes = {len(own.items()) for own in stored}
-    value.require(len(sizes) == 1 or not model.shared, "have as many weights for every class")
-    has_offset = [own.content for own in stored[0].items()[1:2]] == [1]
-    value.require(has_offset or not model.has_offset, "give the offset a weight of 1")
+    stored = value["weights"].exactly(len(model.functions))
+    weights = tuple(
+        tuple(weight.number(LIMIT) for weight in row.items(1, 1 + len(function.programs)))
+        for row, function in zip(stored, model.functions, strict=True)
+    )
+    if model.shared:
+        value.require(len(set(map(len, weights))) == 1, "have as many weights for every class")
+    if model.has_offset:
+        # The intercept comes first, and the offset next.
+        value.require(weights[0][1:2] == (1,), "give the offset a weight of 1")
     return Stage(
-        tuple(own.numbers(1, 1 + len(function.programs), LIMIT) for own, function in pairs),
-        _figure(value["loss"]),
-        _figure(value["error"]),
-        value["importances"].numbers(len(model.columns), len(model.columns)),
-        read_bands(value["bands"]),
+        weights=weights,
+        # Null stands for a figure that was never measured.
+        loss=value["loss"].number_or(math.nan),
+        error=value["error"].number_or(math.nan),
+        importances=value["importances"].numbers(len(model.columns)),
+        bands=read_bands(value["bands"]),
     )
 
 
 def _classes(value: StoredValue, class_type: str) -> NDArray[Any]:
     labels = [item.content for item in value.items(2, MAX_CLASSES)]
-    value.require(all(type(x) is _CLASS_TYPES[class_type] for x in labels), f"be {class_type}")
-    _ascending(value, labels)
+    have_type = all(type(label) is _CLASS_TYPES[class_type] for label in labels)
+    value.require(have_type, f"be {class_type}")
+    value.require_ascending(labels)
     try:
         with np.errstate(over="ignore"):
             classes = np.array(labels, class_type)
@@ -222,14 +245,9 @@ def _classes(value: StoredValue, class_type: str) -> NDArray[Any]:
 
 
 def _records(value: StoredValue, types: Mapping[str, type], *groups: Sequence[str]) -> Records:
-    """Return a table of records, in which the columns of each of ``groups`` have one length."""
-    read: Any = {
-        bool: StoredValue.flag,
-        float: StoredValue.number,
-        int: lambda v: v.integer(0, 2**62),
-    }
+    """Return a table whose columns all have one length, or one for each of the ``groups``."""
     table: Records = {
-        name: np.array([*map(read[kind], value[name].items())], kind)
+        name: np.array([_RECORD_READERS[kind](item) for item in value[name].items()], kind)
         for name, kind in types.items()
     }
     for group in groups or [list(types)]:
@@ -237,57 +255,54 @@ def _records(value: StoredValue, types: Mapping[str, type], *groups: Sequence[st
     return table
 
 
-def _with_offset_and_cap(value: StoredValue, model: Model) -> Model:
-    model = replace(model, max_score=value["max_score"].number(LIMIT))
-    value["max_score"].require(model.link is Link.LOG or not model.is_capped, "suit the link")
-    if not value["has_offset"].flag():
-        return model
+def _with_offset(flag: StoredValue, model: Model) -> Model:
+    """Return the model with its first term marked as the offset."""
     function = model.functions[0]
-    may_have = (
-        model.is_sum_of_terms and model.link is not Link.SOFTMAX and function.weights[:1] == (1,)
+    has_one_score = model.is_sum_of_terms and model.link is not Link.SOFTMAX
+    flag.require(
+        has_one_score and function.weights[:1] == (1,),
+        "go with one score, whose first term has a weight of 1",
     )
-    value["has_offset"].require(may_have, "go with one score, whose first term has a weight of 1")
     required = tuple(sorted(function.columns_of(function.programs[0])))
     return replace(model, has_offset=True, required_columns=required)
 
 
-def _common_fields(
-    value: StoredValue, regression: bool = False
-) -> tuple[Model, NDArray[Any], int, FitRecords, tuple[float, ...]]:
-    """Return the first fields of any `FittedState`."""
-    layered = not value["is_sum_of_terms"].flag()
-    columns = tuple(map(_column, value["columns"].items(1)))
-    classes = (
-        np.empty(0)
-        if regression
-        else _classes(value["classes"], value["class_type"].text(_CLASS_TYPES))
-    )
-    n_functions = len(scored_classes(len(classes)))
-    stored = value["scorers"].items(n_functions, n_functions)
+def _model(value: StoredValue, classes: NDArray[Any]) -> Model:
+    """Return the model of these classes, of which a regressor has none."""
+    is_sum = value["is_sum_of_terms"].flag()
     is_shared = value["shared"].flag()
-    value.require(not (is_shared and layered), "not share the layers of a cascade")
-    functions = tuple(
-        _function(item, columns, layered) for item in stored[: 1 if is_shared else None]
-    )
-    functions += tuple(_with_weights(item, functions[0]) for item in stored[len(functions) :])
-    links = (Link.IDENTITY, Link.LOG) if regression else (Link.for_classes(len(classes)),)
-    link = Link(value["link"].text([link.value for link in links]))
-    naming = Naming(value["naming"].text([naming.value for naming in Naming]))
+    value.require(is_sum or not is_shared, "not share the layers of a cascade")
+    columns = tuple(map(_column, value["columns"].items(least=1)))
+    stored = value["scorers"].exactly(len(scored_classes(len(classes))))
+    if is_shared:
+        functions = _shared_functions(stored, columns)
+    else:
+        functions = tuple(_function(item, columns, layered=not is_sum) for item in stored)
+    links = [Link.for_classes(len(classes))] if len(classes) else [Link.IDENTITY, Link.LOG]
     model = Model(
-        columns,
-        naming,
-        functions,
-        link,
-        tuple(classes.tolist()),
-        is_shared,
-        is_sum_of_terms=not layered,
+        columns=columns,
+        naming=Naming(value["naming"].text([naming.value for naming in Naming])),
+        functions=functions,
+        link=Link(value["link"].text([link.value for link in links])),
+        classes=tuple(classes.tolist()),
+        shared=is_shared,
+        is_sum_of_terms=is_sum,
         constraints=read_stored_constraints(value["constraints"], columns),
         quantiles=read_quantiles(value["quantiles"], columns),
+        max_score=value["max_score"].number(LIMIT),
+        event=None if value["event"].is_null else value["event"].index(len(classes)),
         bands=read_bands(value["bands"]),
     )
-    model = _with_offset_and_cap(value, model)
-    if value["event"].content is not None:
-        model = replace(model, event=value["event"].integer(0, len(classes) - 1))
+    value["max_score"].require(model.link is Link.LOG or not model.is_capped, "suit the link")
+    return _with_offset(value["has_offset"], model) if value["has_offset"].flag() else model
+
+
+def _common_state(value: StoredValue, is_regression: bool = False) -> FittedState:
+    """Return the fields that the states of all trainers have."""
+    classes = np.empty(0)
+    if not is_regression:
+        classes = _classes(value["classes"], value["class_type"].text(_CLASS_TYPES))
+    model = _model(value, classes)
     records = FitRecords(
         _records(value["runs"], RUN_TYPES),
         _records(value["history"], HISTORY_TYPES),
@@ -295,102 +310,85 @@ def _common_fields(
             value["hardness"], HARDNESS_TYPES, ("block", "block_error"), ("row", "row_difficulty")
         ),
     )
-    importances = value["importances"].numbers(len(columns), len(columns))
-    return model, classes, value["n_fits"].integer(1, 2**62), records, importances
-
-
-def _keyword_fields(value: StoredValue) -> dict[str, Any]:
-    """Return the last fields of any `FittedState`."""
-    n_rows = value["n_rows"]
-    pairs = (pair.items(2, 2) for pair in value["provenance"].items())
-    return {
-        "n_rows": None if n_rows.content is None else n_rows.integer(1, 2**62),
-        "provenance": {name.text(): text.text() for name, text in pairs},
-    }
+    return FittedState(
+        model=model,
+        classes=classes,
+        n_fits=value["n_fits"].integer(low=1),
+        records=records,
+        importances=value["importances"].numbers(len(model.columns)),
+        warm_starts=tuple(_warm_start(item, model) for item in value["lineages"].items()),
+        n_rows=read_count(value["n_rows"]),
+        provenance={name.text(): text.text() for name, text in value["provenance"].rows(2)},
+    )
 
 
 def _population(value: StoredValue, starts: Sequence[WarmStartState]) -> LastPopulation:
-    if not (stored := value["programs"].items()):
+    stored = value["programs"].items()
+    if not stored:
         return NO_POPULATION
-    place = value["lineage"].integer(0, len(starts) - 1)
+    place = value["lineage"].index(len(starts))
     start = starts[place]
-    n_inputs = len(start.features) + (len(start.programs) if isinstance(start, ChainState) else 0)
+    n_inputs = len(start.features)
+    if isinstance(start, ChainState):
+        n_inputs += len(start.programs)
     programs = tuple(_program(item, n_inputs) for item in stored)
-    return LastPopulation(place, programs, value["fitness"].numbers(len(stored), len(stored)))
+    return LastPopulation(place, programs, value["fitness"].numbers(len(programs)))
 
 
-def read_dss_state(value: StoredValue) -> CascadeState | SumState:
-    """Return the checked state of one of the DSS classifiers."""
-    if value["is_sum_of_terms"].flag():
-        return read_sum_state(value)
-    common = _common_fields(value)
-    starts = _warm_starts(value, common[0])
-    population = _population(value["population"], starts)
-    return CascadeState(*common, starts, population, **_keyword_fields(value))
+def read_sum_state(value: StoredValue, is_regression: bool) -> SumState:
+    """Return the checked state of an estimator whose model is a weighted sum of terms."""
+    state = _common_state(value, is_regression)
+    model = state.model
+    value.require(model.is_sum_of_terms, "be a sum of terms")
+    value["lineages"].require(len(state.warm_starts) < 2, "hold at most one lineage")
+    start, stop = (end.integer(high=model.n_terms) for end in value["found"].exactly(2))
+    return SumState(
+        **vars(state),
+        stages=tuple(_stage(item, model) for item in value["stages"].items(1, 1000)),
+        found=range(start, stop),
+        population=_population(value["population"], state.warm_starts),
+    )
+
+
+def read_cascade_state(value: StoredValue) -> CascadeState:
+    """Return the checked state of a DSS classifier whose model is whole programs."""
+    state = _common_state(value)
+    population = _population(value["population"], state.warm_starts)
+    return CascadeState(**vars(state), population=population)
 
 
 def read_card_state(value: StoredValue) -> CardState:
     """Return the checked state of a scorecard."""
-    model, classes, n_fits, records, importances = _common_fields(value)
+    state = _common_state(value)
+    model = state.model
     is_plain = model.is_sum_of_terms and model.link is Link.LOGIT and not model.has_offset
     value.require(is_plain, "be a sum of terms for two classes, without an offset")
     value["event"].require(model.event is not None, "be the index of a class")
-    card = read_card(stored := value["card"], model.columns)
-    n_bins = sum(len(c.bins) for c in card.characteristics)
-    counts, events = (stored[name].numbers(n_bins, n_bins) for name in ("counts", "events"))
+    card = read_card(value["card"], model.columns)
+    n_bins = sum(len(bins) for bins, _ in card.characteristics)
+    state = replace(state, model=replace(model, card=card))
     return CardState(
-        replace(model, card=card),
-        classes,
-        n_fits,
-        records,
-        importances,
-        (),
-        counts,
-        events,
-        **_keyword_fields(value),
+        **vars(state),
+        counts=value["card"]["counts"].numbers(n_bins),
+        events=value["card"]["events"].numbers(n_bins),
     )
-
-
-def _sum_state(value: StoredValue, regression: bool) -> SumState:
-    common = _common_fields(value, regression)
-    value.require(common[0].is_sum_of_terms, "be a sum of terms")
-    model = common[0]
-    starts = _warm_starts(value, model)
-    value["lineages"].require(len(starts) < 2, "hold at most one lineage")
-    return SumState(
-        *common,
-        starts,
-        stages=tuple(_stage(item, model) for item in value["stages"].items(1, 1000)),
-        found=range(*(end.integer(0, model.n_terms) for end in value["found"].items(2, 2))),
-        population=_population(value["population"], starts),
-        **_keyword_fields(value),
-    )
-
-
-def read_sum_state(value: StoredValue) -> SumState:
-    """Return the checked state of a classifier whose model is a sum of terms."""
-    return _sum_state(value, regression=False)
-
-
-def read_regression_state(value: StoredValue) -> SumState:
-    """Return the checked state of a boosted regressor."""
-    return _sum_state(value, regression=True)
 
 
 def _description(value: StoredValue, columns: Sequence[Column]) -> Description | None:
-    if value.content is None:
+    if value.is_null:
         return None
-    by = None if value["by"].content is None else value["by"].integer(0, len(columns) - 1)
-    categories = () if by is None else columns[by].categories
+    by = None if value["by"].is_null else value["by"].index(len(columns))
+    categories: Any = () if by is None else columns[by].categories
     value["by"].require(categories is not None, "be a column of categories")
     constants = tuple(
         Constant(
-            name.text(),
-            None if by is None else code.integer(0, len(categories or ()) + 1),
-            number.number(),
-            math.inf if error.content is None else error.number(),
+            name=name.text(),
+            # Missing and unseen cells have a code too.
+            category=None if by is None else code.index(len(categories) + 2),
+            value=number.number(),
+            standard_error=error.number_or(math.inf),
         )
-        for name, code, number, error in (item.items(4, 4) for item in value["constants"].items())
+        for name, code, number, error in value["constants"].rows(4)
     )
     return Description(value["text"].text(), value["form"].text(), by, constants)
 
@@ -399,22 +397,27 @@ def _front_formula(value: StoredValue, columns: Sequence[Column]) -> FrontFormul
     function = _function(value["scorer"], columns, layered=False)
     is_plain = len(function.programs) < 2 and not function.vote and not function.calibration
     value["scorer"].require(is_plain, "be one program with a weight and a bias")
-    value["loss"].require(value["loss"].number() >= 0, "not be negative")
-    importances = value["importances"].numbers(len(columns), len(columns))
-    bands = read_bands(value["bands"])
-    description = _description(value["description"], columns)
-    return FrontFormula(function, value["loss"].number(), importances, bands, description)
+    loss = value["loss"].number()
+    value["loss"].require(loss >= 0, "not be negative")
+    return FrontFormula(
+        function=function,
+        loss=loss,
+        importances=value["importances"].numbers(len(columns)),
+        bands=read_bands(value["bands"]),
+        description=_description(value["description"], columns),
+    )
 
 
 def read_symbolic_state(value: StoredValue) -> SymbolicState:
     """Return the checked state of a `DSSGPRegressor`."""
-    common = _common_fields(value, regression=True)
-    model = common[0]
-    stored = value["front"]
+    state = _common_state(value, is_regression=True)
+    model = state.model
     is_plain = model.is_sum_of_terms and model.link is Link.IDENTITY and not model.has_offset
     value.require(is_plain, "be a sum of terms, with the identity link and without an offset")
+    stored = value["front"]
     front = tuple(_front_formula(item, model.columns) for item in stored.items(1, MAX_LENGTH))
-    sizes = [formula.function.n_instructions for formula in front]
-    stored.require(not sizes[0] and sizes == sorted(sizes), "go up in size from a constant")
-    stored.require(any(own.function == model.functions[0] for own in front), "hold the model")
-    return SymbolicState(*common, _warm_starts(value, model), front, **_keyword_fields(value))
+    functions = [formula.function for formula in front]
+    sizes = [function.n_instructions for function in functions]
+    stored.require(sizes[0] == 0 and sizes == sorted(sizes), "go up in size from a constant")
+    stored.require(model.functions[0] in functions, "hold the model")
+    return SymbolicState(**vars(state), front=front)

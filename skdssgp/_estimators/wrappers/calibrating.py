@@ -29,7 +29,8 @@ def recalibrated(model: Model, part: Any) -> Model:
     """Return the model whose score is the log-odds that a `calibrated_part` gives."""
     if model.link is not Link.LOGIT:
         raise ValueError("CalibratedClassifierCV can be exported only with two classes.")
-    (function,), (sigmoid,) = model.functions, part.calibrators
+    (function,) = model.functions
+    (sigmoid,) = part.calibrators
     slope = -float(sigmoid.a_)
     shift = -float(sigmoid.b_)
     if function.calibration:

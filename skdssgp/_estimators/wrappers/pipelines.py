@@ -9,7 +9,7 @@ import numpy as np
 from ..._model.bins import Groups
 from ..._model.card import Card, Characteristic
 from ..._model.categories import MISSING
-from ..._model.constraints import orders_of
+from ..._model.constraints import Constraints, Turn, orders_of
 from ..._model.features import (
     CategoryFeature,
     Column,
@@ -21,86 +21,105 @@ from ..._model.features import (
 from ..._model.model import Model
 from .steps import Reading, after_step, supported_steps
 
-
-def _numeric(f: NumericFeature, own: Reading) -> Feature:
-    low, high = (
-        min(max(own.raw(end), own.low, -1.7e308), own.high, 1.7e308) for end in (f.low, f.high)
-    )
-    centre = own.raw(f.centre)
-    scale = own.scale * f.scale
-    if own.is_flag:
-        return MissingFeature(
-            own.column, *((min(max(x, low), high) - centre) / scale for x in (0, 1))
-        )
-    fill = own.raw(f.fill) if own.fill is None else float(own.fill)
-    return NumericFeature(own.column, fill, low, high, centre, scale)
+# A column's bounds must be finite, and this is about the largest float.
+_LARGEST = 1.7e308
 
 
-def _categorical(f: CategoryFeature, own: Reading, column: Column) -> Feature:
-    if own.is_scaled or own.is_flag:
+def _clipped(value: float, low: float, high: float) -> float:
+    return min(max(value, low), high)
+
+
+def _numeric(feature: NumericFeature, reading: Reading) -> NumericFeature | MissingFeature:
+    least = max(reading.low, -_LARGEST)
+    most = min(reading.high, _LARGEST)
+    low = _clipped(reading.raw(feature.low), least, most)
+    high = _clipped(reading.raw(feature.high), least, most)
+    centre = reading.raw(feature.centre)
+    scale = reading.scale * feature.scale
+    if reading.is_flag:
+        present, missing = ((_clipped(flag, low, high) - centre) / scale for flag in (0, 1))
+        return MissingFeature(reading.column, present, missing)
+    fill = reading.raw(feature.fill) if reading.fill is None else float(reading.fill)
+    return NumericFeature(reading.column, fill=fill, low=low, high=high, centre=centre, scale=scale)
+
+
+def _categorical(feature: CategoryFeature, reading: Reading, column: Column) -> Feature:
+    if reading.is_scaled or reading.is_flag:
         raise ValueError(
             f"Column {column.name!r} is categorical to the model, but a step of the Pipeline has "
             "scaled or made it, which cannot be exported."
         )
-    code = column.index.code(own.fill)
-    missing = f.missing if code == MISSING else f.values[code] if code >= 0 else f.unseen
-    return replace(f, column=own.column, missing=missing)
+    code = column.index.code(reading.fill)
+    missing = feature.missing
+    if code != MISSING:
+        missing = feature.values[code] if code >= 0 else feature.unseen
+    return replace(feature, column=reading.column, missing=missing)
 
 
-def _on_raw_column(f: Feature, own: Reading, column: Column, raw: Column) -> Feature:
-    """Return the feature that gives on a raw column what ``f`` gives on the steps' output."""
-    if isinstance(f, CategoryFeature):
-        return _categorical(f, own, column)
-    if isinstance(f, MissingFeature):
-        new: Any = replace(
-            f, column=own.column, missing=f.missing if own.fill is None else f.present
-        )
+def _on_raw_column(feature: Feature, reading: Reading, column: Column, raw: Column) -> Feature:
+    """Return the feature that gives on a ``raw`` column what this gives on the steps' output."""
+    if isinstance(feature, CategoryFeature):
+        return _categorical(feature, reading, column)
+    if isinstance(feature, MissingFeature):
+        missing = feature.missing if reading.fill is None else feature.present
+        moved: Any = MissingFeature(reading.column, feature.present, missing)
     else:
-        new = _numeric(f, own)
+        moved = _numeric(feature, reading)
     if raw.categories is None:
-        return new
-    return CategoryFeature(
-        own.column, (new.present,) * len(raw.categories), new.missing, new.present
-    )
+        return moved
+    # The feature flags the missing cells of a column of categories.
+    values = (moved.present,) * len(raw.categories)
+    return CategoryFeature(reading.column, values, missing=moved.missing, unseen=moved.present)
 
 
 def _raw_quantiles(model: Model, readings: Sequence[Reading], width: int) -> tuple[Any, ...]:
     """Return the quantiles in raw units. Imputed cells count as missing only if flagged."""
+    if not model.quantiles:
+        return ()
     quantiles: list[Any] = [()] * width
-    for own, cells in zip(readings, model.quantiles, strict=False):
-        if not own.is_flag:
-            quantiles[own.column] = tuple(None if x is None else own.raw(x) for x in cells)
-        elif cells:  # flags come after the columns
-            values = quantiles[own.column] or (0.0,) * len(cells)
-            n_missing = sum(own.raw(x or 0.0) > 0.5 for x in cells)
-            fills = [r.fill for r in readings if r.column == own.column and not r.is_flag]
-            fill = next((x for x in fills if isinstance(x, int | float)), 0.0)
-            nearest = sorted(values, key=lambda x: 0 if x is None else abs(x - fill))
-            quantiles[own.column] = (None,) * n_missing + tuple(nearest[n_missing:])
-    return tuple(quantiles) if model.quantiles else ()
+    fills = {reading.column: reading.fill for reading in readings if not reading.is_flag}
+    for reading, cells in zip(readings, model.quantiles, strict=True):
+        k = reading.column
+        if not reading.is_flag:
+            quantiles[k] = tuple(None if cell is None else reading.raw(cell) for cell in cells)
+        elif cells:
+            # A flag comes after its column, whose cells nearest to the fill were the missing ones.
+            n_missing = sum(reading.raw(cell or 0.0) > 0.5 for cell in cells)
+            fill = fills[k] if isinstance(fills.get(k), int | float) else 0.0
+            values = quantiles[k] or (0.0,) * len(cells)
+            nearest = sorted(values, key=lambda cell: 0 if cell is None else abs(cell - fill))
+            quantiles[k] = (None,) * n_missing + tuple(nearest[n_missing:])
+    return tuple(quantiles)
 
 
 def _imputed(model: Model, readings: Sequence[Reading]) -> Iterator[tuple[int, float]]:
     """Yield each raw column whose missing cells the model never saw, and the cell that they got."""
     pairs = zip(readings, model.quantiles, strict=False)
-    flagged = {own.column for own, cells in pairs if own.is_flag and cells}
-    for own, column in zip(readings, model.columns, strict=True):
-        if own.fill is not None and not own.is_flag and own.column not in flagged:
-            code = own.fill if column.categories is None else max(column.index.code(own.fill), -1)
-            yield own.column, float(code)
+    flagged = {reading.column for reading, cells in pairs if reading.is_flag and cells}
+    for reading, column in zip(readings, model.columns, strict=True):
+        if reading.fill is None or reading.is_flag or reading.column in flagged:
+            continue
+        cell = reading.fill
+        if column.categories is not None:
+            cell = max(column.index.code(cell), -1)
+        yield reading.column, float(cell)
+
+
+def _has_met_missing(model: Model, feature: Feature) -> bool:
+    """Return whether a feature's column had missing cells in training."""
+    if model.quantiles:
+        return None in model.quantiles[feature.column]
+    if isinstance(feature, CategoryFeature):
+        return feature.missing not in (0, feature.unseen)
+    return isinstance(feature, MissingFeature)
 
 
 def _check_imputed(model: Model, readings: Sequence[Reading]) -> None:
     """Raise if missing cells have passed an imputer, since an export has only one kind of them."""
-    for f in (f for function in model.functions for f in function.features):
-        if model.quantiles:
-            has_met_missing = None in model.quantiles[f.column]
-        else:
-            has_met_missing = isinstance(f, MissingFeature) or (
-                isinstance(f, CategoryFeature) and f.missing not in (0, f.unseen)
-            )
-        if has_met_missing and readings[f.column].fill is not None:
-            raise unfilled_none(model.columns[f.column].name)
+    for function in model.functions:
+        for feature in function.features:
+            if readings[feature.column].fill is not None and _has_met_missing(model, feature):
+                raise unfilled_none(model.columns[feature.column].name)
 
 
 def unfilled_none(name: str) -> ValueError:
@@ -111,23 +130,24 @@ def unfilled_none(name: str) -> ValueError:
     )
 
 
-def _raw_characteristic(c: Characteristic, own: Reading, column: Column) -> Characteristic:
+def _raw_characteristic(
+    characteristic: Characteristic, reading: Reading, column: Column
+) -> Characteristic:
     """Return the bins and points of a raw column, given those of a step's output."""
-    bins = replace(c.bins, column=own.column)
-    (*present, missing) = c.points
+    bins = replace(characteristic.bins, column=reading.column)
+    *present, missing = characteristic.points
     if isinstance(bins, Groups):
-        code = column.index.code(own.fill)
+        code = column.index.code(reading.fill)
         if code != MISSING:
             missing = present[bins.places(np.array([max(code, -1)]))[0]]
         return Characteristic(bins, (*present, missing))
-    bins = replace(
-        bins, edges=tuple(edge._replace(value=own.raw(edge.value)) for edge in bins.edges)
-    )
-    if own.is_flag:
+    edges = tuple(edge._replace(value=reading.raw(edge.value)) for edge in bins.edges)
+    bins = replace(bins, edges=edges)
+    if reading.is_flag:
         on_flag = tuple(present[place] for place in bins.places(np.array([0.0, 1.0])))
         return Characteristic(replace(bins, edges=()), on_flag)
-    if own.fill is not None:
-        missing = present[bins.places(np.array([float(own.fill)]))[0]]
+    if reading.fill is not None:
+        missing = present[bins.places(np.array([float(reading.fill)]))[0]]
     return Characteristic(bins, (*present, missing))
 
 
@@ -136,22 +156,51 @@ def _raw_card(model: Model, readings: Sequence[Reading], columns: Sequence[Colum
     if not model.card:
         return None
     merged: dict[int, Characteristic] = {}
-    for c in model.card.characteristics:  # flags come after the columns
-        own = readings[c.bins.column]
-        raw = _raw_characteristic(c, own, model.columns[c.bins.column])
-        if own.is_flag:
-            bins, points = merged.get(own.column) or Characteristic.blank(
-                own.column, columns[own.column]
-            )
-            present, missing = raw.points
-            raw = Characteristic(bins, (*(p + present for p in points[:-1]), points[-1] + missing))
-        merged[own.column] = raw
+    for characteristic in model.card.characteristics:
+        reading = readings[characteristic.bins.column]
+        k = reading.column
+        raw = _raw_characteristic(
+            characteristic, reading, model.columns[characteristic.bins.column]
+        )
+        if reading.is_flag:  # A flag comes after its column.
+            bins, points = merged.get(k) or Characteristic.blank(k, columns[k])
+            if_present, if_missing = raw.points
+            present = (bin_points + if_present for bin_points in points[:-1])
+            raw = Characteristic(bins, (*present, points[-1] + if_missing))
+        merged[k] = raw
     return replace(model.card, characteristics=tuple(merged.values()))
 
 
+def _raw_constraints(
+    constraints: Constraints, readings: Sequence[Reading], columns: Sequence[Column]
+) -> Constraints:
+    """Return the constraints on the raw ``columns``, without those on missing flags."""
+    return constraints._replace(
+        rising=_raw_indices(constraints.rising, readings),
+        falling=_raw_indices(constraints.falling, readings),
+        turns=tuple(
+            Turn(readings[k].column, readings[k].raw(value), sign)
+            for k, value, sign in constraints.turns
+            if not readings[k].is_flag
+        ),
+        special_codes=tuple(
+            (readings[k].column, readings[k].raw(value))
+            for k, value in constraints.special_codes
+            if not readings[k].is_flag
+        ),
+        groups=tuple(_raw_indices(group, readings) for group in constraints.groups),
+        orders=orders_of(columns),
+    )
+
+
+def _raw_indices(indices: Iterable[int], readings: Sequence[Reading]) -> tuple[int, ...]:
+    return tuple(readings[k].column for k in indices if not readings[k].is_flag)
+
+
 def behind_steps(model: Model, named_steps: Sequence[tuple[str, Any]]) -> Model:
-    """Return the model that reads what a pipeline's first step does, and predicts as its last."""
-    if not (steps := list(supported_steps(named_steps))):
+    """Return the model that predicts from a pipeline's input what this one does after its steps."""
+    steps = list(supported_steps(named_steps))
+    if not steps:
         return model
     width = steps[0].n_features_in_
     is_named = hasattr(steps[0], "feature_names_in_")
@@ -165,43 +214,28 @@ def behind_steps(model: Model, named_steps: Sequence[tuple[str, Any]]) -> Model:
         readings = [by_name[column.name] for column in model.columns]
     _check_imputed(model, readings)
     columns = [Column(name) for name in names]
-    for own, column in zip(readings, model.columns, strict=True):
-        if not own.is_flag:
-            columns[own.column] = replace(column, name=names[own.column])
+    for reading, column in zip(readings, model.columns, strict=True):
+        if not reading.is_flag:
+            columns[reading.column] = replace(column, name=names[reading.column])
 
-    def moved(f: Feature) -> Feature:
-        own = readings[f.column]
-        return _on_raw_column(f, own, model.columns[f.column], columns[own.column])
+    def moved(feature: Feature) -> Feature:
+        reading = readings[feature.column]
+        return _on_raw_column(
+            feature, reading, model.columns[feature.column], columns[reading.column]
+        )
 
-    def raw(indices: Iterable[int]) -> tuple[int, ...]:
-        return tuple(readings[k].column for k in indices if not readings[k].is_flag)
-
-    limits = model.constraints
+    unfilled = (k for k in model.required_columns if readings[k].fill is None)
     return replace(
         model,
         columns=tuple(columns),
         naming=Naming.NAMES if is_named else Naming.NONE,
         functions=tuple(
-            replace(f, features=tuple(map(moved, f.features))) for f in model.functions
+            replace(function, features=tuple(map(moved, function.features)))
+            for function in model.functions
         ),
-        constraints=limits._replace(
-            rising=raw(limits.rising),
-            falling=raw(limits.falling),
-            turns=tuple(
-                turn._replace(column=own.column, value=own.raw(turn.value))
-                for turn in limits.turns
-                if not (own := readings[turn.column]).is_flag
-            ),
-            special_codes=tuple(
-                (readings[k].column, readings[k].raw(value))
-                for k, value in limits.special_codes
-                if not readings[k].is_flag
-            ),
-            groups=tuple(map(raw, limits.groups)),
-            orders=orders_of(columns),
-        ),
+        constraints=_raw_constraints(model.constraints, readings, columns),
         card=_raw_card(model, readings, columns),
         imputed=tuple(_imputed(model, readings)),
         quantiles=_raw_quantiles(model, readings, width),
-        required_columns=raw(k for k in model.required_columns if readings[k].fill is None),
+        required_columns=_raw_indices(unfilled, readings),
     )

@@ -40,7 +40,7 @@ class Reading(NamedTuple):
 
     @property
     def is_scaled(self) -> bool:
-        return self[3:] != Reading(0)[3:]
+        return (self.low, self.high, self.centre, self.scale) != (-math.inf, math.inf, 0, 1)
 
     def raw(self, value: float) -> float:
         """Return the ``x`` that gives a value."""
@@ -48,8 +48,10 @@ class Reading(NamedTuple):
 
     def scaled(self, centre: float, scale: float, low: float, high: float) -> "Reading":
         """Return the reading less a centre, over a scale, and then clipped."""
-        own = self._replace(centre=self.raw(centre), scale=self.scale * scale)
-        return own._replace(low=max(own.low, own.raw(low)), high=min(own.high, own.raw(high)))
+        scaled = self._replace(centre=self.raw(centre), scale=self.scale * scale)
+        return scaled._replace(
+            low=max(self.low, scaled.raw(low)), high=min(self.high, scaled.raw(high))
+        )
 
 
 def _changes_nothing(step: Any) -> bool:
@@ -75,7 +77,8 @@ def supported_steps(steps: Sequence[tuple[str, Any]]) -> Iterator[Any]:
             yield step
         elif type(step) in _SUPPORTED:
             check_is_fitted(step)
-            if not is_missing(marker := getattr(step, "missing_values", None)):
+            marker = getattr(step, "missing_values", None)
+            if not is_missing(marker):
                 raise ValueError(
                     f"The step {name!r} (SimpleImputer) takes {marker!r} as missing, which cannot "
                     "be exported. Turn those cells into NaN first."
@@ -92,36 +95,45 @@ def supported_steps(steps: Sequence[tuple[str, Any]]) -> Iterator[Any]:
 def _scaling(scaler: Any) -> tuple[Any, Any, tuple[float, float]]:
     """Return a scaler's centres, its scales, and the range of what it is to give."""
     if isinstance(scaler, MinMaxScaler):
-        (low, high), spans = scaler.feature_range, scaler.data_range_
+        low, high = scaler.feature_range
+        spans = scaler.data_range_
         # From the spans where they are not zero, so that whole numbers stay exact.
         is_exact = np.isclose(spans * scaler.scale_, high - low)
         scales = np.where(is_exact, spans / (high - low), 1 / scaler.scale_)
         return scaler.data_min_ - low * scales, scales, (low, high)
-    centres = (
-        scaler.mean_ if getattr(scaler, "with_mean", False) else getattr(scaler, "center_", None)
-    )
+    centres = 0.0
+    if isinstance(scaler, StandardScaler) and scaler.with_mean:
+        centres = scaler.mean_
+    elif isinstance(scaler, RobustScaler) and scaler.with_centering:
+        centres = scaler.center_
     scales = 1.0 if scaler.scale_ is None else scaler.scale_
-    return 0.0 if centres is None else centres, scales, (-1.0, 1.0)
+    return centres, scales, (-1.0, 1.0)
 
 
 def _imputed(imputer: SimpleImputer, readings: Sequence[Reading]) -> Iterator[Reading]:
-    for own, value in zip(readings, imputer.statistics_.tolist(), strict=True):
-        if is_missing(value):  # the imputer drops a column that was empty
+    for reading, fill in zip(readings, imputer.statistics_.tolist(), strict=True):
+        if is_missing(fill):  # The imputer drops a column that was empty.
             continue
-        fill = own.raw(value) if own.is_scaled else value
-        if own.fill is None and own.is_scaled and not own.low <= fill <= own.high:
-            raise ValueError(
-                "SimpleImputer cannot be exported with a fill that a scaler would clip."
-            )
-        yield own._replace(fill=fill) if own.fill is None else own
-    for k in imputer.indicator_.features_.tolist() if imputer.add_indicator else ():
-        yield Reading(readings[k].column, is_flag=True, fill=0.0)
+        if reading.fill is not None:  # An earlier imputer has left nothing to fill.
+            yield reading
+            continue
+        if reading.is_scaled:
+            fill = reading.raw(fill)
+            if not reading.low <= fill <= reading.high:
+                raise ValueError(
+                    "SimpleImputer cannot be exported with a fill that a scaler would clip."
+                )
+        yield reading._replace(fill=fill)
+    if imputer.add_indicator:
+        for k in imputer.indicator_.features_:
+            yield Reading(readings[k].column, is_flag=True, fill=0.0)
 
 
 def _places(splitter: ColumnTransformer, transformer: Any, columns: Any) -> list[int]:
     """Return the places of the columns that one part of a ``ColumnTransformer`` reads."""
     if hasattr(splitter, "feature_names_in_") and hasattr(transformer, "feature_names_in_"):
-        return [*map(splitter.feature_names_in_.tolist().index, transformer.feature_names_in_)]
+        names = splitter.feature_names_in_.tolist()
+        return [names.index(name) for name in transformer.feature_names_in_]
     return np.atleast_1d(np.arange(splitter.n_features_in_)[columns]).tolist()
 
 
@@ -131,7 +143,7 @@ def _side_by_side(splitter: ColumnTransformer, readings: Sequence[Reading]) -> I
         outputs = splitter.output_indices_[name]
         if outputs.start == outputs.stop:
             continue
-        steps = [*supported_steps([(name, transformer)])]
+        steps = list(supported_steps([(name, transformer)]))
         places = _places(splitter, transformer, columns)
         if not taken.isdisjoint(places):
             raise ValueError(
@@ -139,10 +151,10 @@ def _side_by_side(splitter: ColumnTransformer, readings: Sequence[Reading]) -> I
                 "too, which cannot be exported."
             )
         taken.update(places)
-        own = [readings[place] for place in places]
+        part = [readings[place] for place in places]
         for step in steps:
-            own = after_step(step, own)
-        yield from own
+            part = after_step(step, part)
+        yield from part
 
 
 def after_step(step: Any, readings: Sequence[Reading]) -> list[Reading]:
@@ -154,8 +166,9 @@ def after_step(step: Any, readings: Sequence[Reading]) -> list[Reading]:
     centres, scales, ends = _scaling(step)
     low, high = ends if getattr(step, "clip", False) else (-math.inf, math.inf)
     # A column that was empty has NaN for both.
-    centres, scales = (
-        np.broadcast_to(np.nan_to_num(own, nan=default), len(readings)).tolist()
-        for own, default in ((centres, 0.0), (scales, 1.0))
-    )
-    return [r.scaled(c, s, low, high) for r, c, s in zip(readings, centres, scales, strict=True)]
+    centres = np.broadcast_to(np.nan_to_num(centres), len(readings)).tolist()
+    scales = np.broadcast_to(np.nan_to_num(scales, nan=1.0), len(readings)).tolist()
+    return [
+        reading.scaled(centre, scale, low, high)
+        for reading, centre, scale in zip(readings, centres, scales, strict=True)
+    ]

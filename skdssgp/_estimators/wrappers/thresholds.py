@@ -12,8 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 from ..._glm.losses.links import probabilities
 from ..._utils.decimals import shortest_between
 from ..._utils.typing import Floats
+from ..._utils.validation import check_option
 
 THRESHOLD_CLASSIFIERS = FixedThresholdClassifier, TunedThresholdClassifierCV
+RESPONSE_METHODS = "auto", "decision_function", "predict_proba"
+# The threshold is looked for among the scores up to this size.
 _REACH = 1e9
 # A tuned threshold may be a row's very score, which an export can miss by rounding.
 _SLACK = 1e-11
@@ -43,6 +46,8 @@ def thresholded(wrapper: Any) -> Any:
 
 
 def _probe(wrapper: Any, classes: NDArray[Any]) -> Any:
+    """Return a copy of the wrapper that predicts from given scores."""
+    check_option("response_method", wrapper.response_method, RESPONSE_METHODS)
     probe = copy.copy(wrapper)
     probe.estimator = probe.estimator_ = _GivenScores(classes)
     return probe
@@ -53,7 +58,8 @@ def positive_class(wrapper: Any, classes: NDArray[Any]) -> int:
 
     That is not public, so the wrapper is asked about NaN, which reaches no threshold.
     """
-    return int(_probe(wrapper, classes).predict(np.array([np.nan]))[0] == classes[0])
+    (negative,) = _probe(wrapper, classes).predict(np.array([np.nan]))
+    return 1 if negative == classes[0] else 0
 
 
 def with_threshold(estimator: Any, threshold: Any, positive: int, response_method: str) -> Any:
@@ -77,12 +83,13 @@ def score_threshold(wrapper: Any, classes: NDArray[Any]) -> float:
     at_low, at_high = probe.predict(np.array([low, high])) == classes[1]
     if at_low or not at_high:
         return -1e300 if at_low else 1e300
+    # Each step narrows the interval by a factor of 1,024.
     for _ in range(8):
         scores = np.linspace(low, high, 1025)
         first = int(np.argmax(probe.predict(scores) == classes[1]))
         low, high = scores[first - 1 : first + 1].tolist()
     slack = _SLACK * max(abs(low), 1)
     # A tie gets the positive label.
-    if positive_class(wrapper, classes):
+    if positive_class(wrapper, classes) == 1:
         return shortest_between(low - 3 * slack, low - slack)
     return shortest_between(high + slack, high + 3 * slack)

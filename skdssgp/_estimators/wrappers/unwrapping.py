@@ -11,14 +11,14 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from ..._data import Source, Table, open_source
+from ..._data import Source, Table, match_columns, open_source, read_table
 from ..._data.groups import read_groups
 from ..._data.streams.labels import split_off
 from ..._data.targets import Targets, read_targets, read_values
 from ..._model.model import Link, Model
 from ..._training.prediction.offset import Offset
 from ..._utils.typing import Floats, Indices
-from ..fitted import FittedEstimator, model_of, read_for
+from ..fitted import FittedEstimator, model_of
 from .calibrating import calibrated_part, recalibrated
 from .pipelines import behind_steps
 from .thresholds import THRESHOLD_CLASSIFIERS, score_threshold, thresholded
@@ -53,10 +53,13 @@ class Unwrapped(NamedTuple):
         return self._table(open_source(X), also)
 
     def _table(self, source: Source, also: Sequence[int]) -> Table:
-        used = sorted({*self.model.used_columns, *also})
-        table = read_for(self.model, source, used, type(self.estimator).__name__)
-        if offset := Offset.of(self.model):
-            offset.values(table)  # which refuses rows that have none
+        model = self.model
+        used = sorted({*model.used_columns, *also})
+        name = type(self.estimator).__name__
+        source = match_columns(source, model.columns, model.naming, estimator=name, needed=used)
+        table = read_table(source, model.columns, used)
+        if offset := Offset.of(model):
+            offset.values(table)  # This refuses rows whose offset is undefined.
         return table
 
     def read_labelled(
@@ -71,9 +74,13 @@ class Unwrapped(NamedTuple):
         if model.link.is_regression:
             targets = read_values(y, sample_weight, table.n_rows)
         else:
-            targets = read_targets(y, sample_weight, table.n_rows, None, self.estimator.classes_)
+            targets = read_targets(
+                y, sample_weight, table.n_rows, class_weight=None, classes=self.estimator.classes_
+            )
+        # `Model.for_event` swaps the two classes if the first is the event.
         is_mirrored = model.classes != tuple(sorted(model.classes))
-        table = table if targets.rows is None else table.take(targets.rows)
+        if targets.rows is not None:
+            table = table.take(targets.rows)
         given = targets.sample_weight
         return LabelledTable(
             table=table,
@@ -126,7 +133,8 @@ def unwrap(wrapper: Any) -> Unwrapped:
 
 def unwrap_sum(wrapper: Any, purpose: str) -> Unwrapped:
     """Return `unwrap` of a sum of terms, and refuse another model for this ``purpose``."""
-    if not (unwrapped := unwrap(wrapper)).model.is_sum_of_terms:
+    unwrapped = unwrap(wrapper)
+    if not unwrapped.model.is_sum_of_terms:
         raise TypeError(
             f"{purpose} needs a sum of terms, but this {type(unwrapped.estimator).__name__} "
             "holds whole programs. Fit it again under the log loss, or use a boosted estimator."
