@@ -10,6 +10,7 @@ from ._estimators.dss_regressor import DSSGPRegressor
 from ._estimators.persistence import load, save
 from ._estimators.scorecard import ScorecardClassifier
 from ._evolution.linear_gp import LinearGP
+from ._utils.publishing import publish as _publish
 from ._utils.versions import __version__ as __version__
 from .export._arrow import predict_table
 
@@ -33,15 +34,6 @@ __all__ = [
     "subsets",
 ]
 
-# Pickles name a class by its module, and only the public one will stay.
-for _kind in (
-    BalancedBlockGPClassifier,
-    BoostedGPClassifier,
-    BoostedGPRegressor,
-    CascadeGPClassifier,
-    DSSGPClassifier,
-    DSSGPRegressor,
-    LinearGP,
-    ScorecardClassifier,
-):
-    _kind.__module__ = __name__
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        _publish(globals()[_name], __name__)

@@ -1,5 +1,6 @@
 """Strategies that choose which rows a search sees."""
 
+from .._utils.publishing import publish as _publish
 from ._balanced_block import BalancedBlockDSS
 from ._dynamic import DynamicSubset
 from ._hierarchical import HierarchicalDSS
@@ -23,6 +24,5 @@ __all__ = [
     "Visit",
 ]
 
-# Pickles name a class by its module, and only the public one will stay.
 for _name in __all__:
-    globals()[_name].__module__ = __name__
+    _publish(globals()[_name], __name__)
