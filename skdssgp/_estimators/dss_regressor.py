@@ -89,8 +89,8 @@ class DSSGPRegressor(BaseGPRegressor):
         as it is written and stays in ``front_``. The search starts from them, and the functions
         that they use join the ``function_set``.
     max_rounds : int, default=20
-        The most rounds of a run. It ends earlier if a formula is exact, or if half as many rounds in
-        a row bring no better one. With 0, only ``initial_formulas`` are fitted.
+        The most rounds of a run. It ends earlier if a formula is exact, or if half as many rounds
+        in a row bring no better one. With 0, only ``initial_formulas`` are fitted.
     strategy : SubsetStrategy, default=None
         Chooses the rows for the evolutionary search, which ends when the strategy does. None means
         ``HierarchicalDSS()``. The strategy sees two classes, the targets above and below the
