@@ -17,6 +17,7 @@ LIMIT = 1e38
 SQUASH_LIMIT = 40.0
 # The operand of exp is clipped to these. Below them it underflows, and above them it saturates.
 EXP_LOW, EXP_HIGH = -700.0, 88.0
+# The exponent of a power is clipped to plus or minus this.
 MAX_EXPONENT = 32.0
 # Up to this exponent, a power of `LIMIT` is finite too.
 SAFE_EXPONENT = 8.0
@@ -107,11 +108,13 @@ WAVES = {name: function.op for name, function in ELEMENTARY.items() if function.
 
 
 def _applying(name: str) -> Operator:
+    """Return the operator that adds an elementary function of the operand to the register."""
     guard = ELEMENTARY[name].guard
     return Operator(name, lambda g, r, v, c: g.add(r, g.apply(name, guard(g, v))))
 
 
 def _adding(function: str, factor: Callable[[Any, Any, Any], Any]) -> Operator:
+    """Return the operator that adds ``factor(g, v, c)`` to the register, for a threshold ``c``."""
     return Operator(function, lambda g, r, v, c: g.add(r, factor(g, v, c)), "threshold")
 
 
@@ -175,10 +178,11 @@ def is_definition(item: object) -> bool:
 def opcodes(function_set: Iterable[str]) -> tuple[Op, ...]:
     """Return the opcodes that a ``function_set`` of built-in names enables."""
     names = function_names(function_set)
-    if definition := next(filter(is_definition, names), None):
+    definitions = [name for name in names if is_definition(name)]
+    if definitions:
         raise ValueError(
             "Only DSSGPRegressor searches with operators of your own, and function_set has "
-            f"{definition!r:.80}."
+            f"{definitions[0]!r:.80}."
         )
     if not names or any(not isinstance(name, str) or name not in FUNCTIONS for name in names):
         raise ValueError(

@@ -55,7 +55,9 @@ class Program:
     @property
     def registers(self) -> list[int]:
         """The registers that the program reads or writes, in order."""
-        return sorted({0, *(r for i in self.instructions for r in i[1:3] if r < N_REGISTERS)})
+        targets = {i.target for i in self.instructions}
+        sources = {i.source for i in self.instructions if i.source < N_REGISTERS}
+        return sorted({0} | targets | sources)
 
     def uses_only(self, ops: Collection[Op]) -> bool:
         """Return whether the program needs no opcodes but these, and loading constants."""
@@ -63,18 +65,16 @@ class Program:
 
     def rounded(self) -> "Program":
         """Return the program with constants of three digits, except thresholds on inputs."""
-        return Program(
-            tuple(
-                i
-                if i.op in WITH_THRESHOLD and i.source >= N_REGISTERS
-                else i._replace(constant=significant(i.constant, 3))
-                for i in self.instructions
-            )
-        )
+        instructions = []
+        for instruction in self.instructions:
+            if instruction.op not in WITH_THRESHOLD or instruction.source < N_REGISTERS:
+                instruction = instruction._replace(constant=significant(instruction.constant, 3))
+            instructions.append(instruction)
+        return Program(tuple(instructions))
 
     def shifted(self, first: int, by: int) -> "Program":
         """Return the program as it reads once ``by`` inputs are inserted before input ``first``."""
-        return self.renumbered({k: k + by * (k >= first) for k in self.inputs})
+        return self.renumbered({k: k + by if k >= first else k for k in self.inputs})
 
     def on_registers(self, registers: Sequence[int]) -> list[Instruction]:
         """Return the instructions, with their registers replaced by the first of these."""
@@ -88,11 +88,9 @@ class Program:
         """Return the program that reads input ``inputs[k]`` where this one reads input ``k``."""
         if all(inputs[k] == k for k in self.inputs):
             return self
-        return Program(
-            tuple(
-                Instruction(op, target, inputs[source - N_REGISTERS] + N_REGISTERS, constant)
-                if source >= N_REGISTERS
-                else Instruction(op, target, source, constant)
-                for op, target, source, constant in self.instructions
-            )
-        )
+        instructions = []
+        for op, target, source, constant in self.instructions:
+            if source >= N_REGISTERS:
+                source = N_REGISTERS + inputs[source - N_REGISTERS]
+            instructions.append(Instruction(op, target, source, constant))
+        return Program(tuple(instructions))
