@@ -6,6 +6,7 @@ from .compiler import entry
 from .lanes import NARROW, count, load_narrow
 from .layout import Array
 
+# The edges of each variable in `sum_in_bins`, which compares them in two vectors.
 N_EDGES = 2 * NARROW
 
 
@@ -21,7 +22,8 @@ def find_bins(
         for i in range(values.shape[1]):
             x = values[k, i]
             first = NARROW * count(x > load_narrow(coarse, (k, 0)))
-            bins[k, i] = place = np.uint64(first + count(x > load_narrow(cuts, (k, first))))
+            place = np.uint64(first + count(x > load_narrow(cuts, (k, first))))
+            bins[k, i] = place
             counts[k, place] += 1
             sums[k, place] += x
 
@@ -30,7 +32,8 @@ def find_bins(
 def sum_in_bins(values: Array, edges: Array, addends: Array, sums: Array) -> None:
     """Add ``addends[i]`` to ``sums[k, b]``, where ``values[k, i]`` exceeds ``b`` of its edges."""
     for k in range(len(values)):
-        low, high = load_narrow(edges, (k, 0)), load_narrow(edges, (k, NARROW))
+        low = load_narrow(edges, (k, 0))
+        high = load_narrow(edges, (k, NARROW))
         for i in range(values.shape[1]):
             place = np.uint64(count(values[k, i] > low) + count(values[k, i] > high))
             for j in range(addends.shape[1]):

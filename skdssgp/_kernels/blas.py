@@ -9,7 +9,8 @@ from numba.extending import get_cython_function_address
 
 from .compiler import intrinsic
 
-PLAIN, TRANSPOSED, LOWER = map(ord, "NTL")
+# Fortran's options for a matrix: as it is, transposed, and its lower triangle.
+PLAIN, TRANSPOSED, LOWER = b"NTL"
 _PREFIXES = {types.float32: "s", types.float64: "d"}
 
 
@@ -38,7 +39,8 @@ def _routine(library: str, name: str) -> Any:
                 scalar = context.cast(builder, value, kind, wanted)
             pointers.append(cgutils.alloca_once_value(builder, scalar))
         status = cgutils.alloca_once_value(builder, ir.IntType(64)(0))
-        pointers += [status] * (library == "lapack")
+        if library == "lapack":
+            pointers.append(status)
         function = cgutils.get_or_insert_function(
             builder.module,
             ir.FunctionType(ir.VoidType(), [pointer.type for pointer in pointers]),
@@ -50,5 +52,7 @@ def _routine(library: str, name: str) -> Any:
     return intrinsic(lambda typing, arguments: (types.int64(arguments), emit))
 
 
-gemm, gemv = (_routine("blas", name) for name in ("gemm", "gemv"))
-potrf, potri = (_routine("lapack", name) for name in ("potrf", "potri"))
+gemm = _routine("blas", "gemm")
+gemv = _routine("blas", "gemv")
+potrf = _routine("lapack", "potrf")
+potri = _routine("lapack", "potri")

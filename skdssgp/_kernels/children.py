@@ -1,10 +1,12 @@
 """The children of some terms: each times the best factors that `extension` found for it."""
 
+import numpy as np
+
 from .._utils.floats import HUGE
 from .compiler import entry, inner
 from .extension import N_FAMILIES
-from .factors import GATE_UNDER, KIND_SHIFT, MAX_LENGTH, NO_FACTOR, VARIABLE_SHIFT
-from .lanes import NARROW
+from .factors import GATE_UNDER, KIND_SHIFT, MAX_LENGTH, NO_FACTOR, VARIABLE_SHIFT, kind_of
+from .lanes import NARROW, minimum
 from .layout import Array
 
 # The constant starts new terms, so it offers the best of each family on this many variables.
@@ -14,15 +16,15 @@ N_NEW = 10
 @inner
 def multiply_term(parent: Array, factor: int, child: Array) -> None:
     """Sort a factor into the parent's. A gate replaces one on the same side of its variable."""
-    is_gate = (factor >> KIND_SHIFT) & 7 <= GATE_UNDER
+    is_gate = kind_of(factor) <= GATE_UNDER
     n = 0
     for other in parent:
         if other != NO_FACTOR and not (is_gate and other >> KIND_SHIFT == factor >> KIND_SHIFT):
             child[n] = other
-            n = n + 1
+            n += 1
     while n and child[n - 1] > factor:
         child[n] = child[n - 1]
-        n = n - 1
+        n -= 1
     child[n] = factor
 
 
@@ -48,21 +50,22 @@ def pick_children(
     n_children = 0
     for p in range(len(parents)):
         gains = results[p // NARROW]
-        is_term = 1 if lengths[p] else 0
+        families = may_follow[1 if lengths[p] else 0]
+        n_offered = 1 if lengths[p] else N_NEW
         for family in range(N_FAMILIES):
             at = family * NARROW + p % NARROW
-            for _ in range((1 if is_term else N_NEW) * may_follow[is_term, family]):
+            for _ in range(n_offered if families[family] else 0):
                 chosen = 0
                 best = 0.0
                 for i in range(len(searched)):
                     length = lengths[p] + 1 + sizes[searched[i]]
                     if length <= MAX_LENGTH and may_interact[p, searched[i]]:
-                        value = (HUGE if gains[i, at] > HUGE else gains[i, at]) / costs[length]
+                        value = minimum(HUGE, gains[i, at]) / costs[length]
                         if value > best:
                             chosen = i
                             best = value
                 if best > 0:
-                    choice = int(gains[chosen, at + N_FAMILIES * NARROW])
+                    choice = np.int64(gains[chosen, at + N_FAMILIES * NARROW])
                     factor = searched[chosen] << VARIABLE_SHIFT | choice
                     multiply_term(parents[p], factor, children[n_children])
                     origins[n_children] = p

@@ -31,7 +31,8 @@ _SOURCES = [path for pattern in _PATTERNS for path in sorted(_PACKAGE.glob(patte
 _DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:12]
 _njit: Any = numba.njit
 
-# A function that emits LLVM code. Kernels call it without its first argument.
+# Marks a function that returns a signature and an emitter of LLVM code. Kernels call it without
+# its first argument.
 intrinsic: Any = numba.extending.intrinsic
 
 
@@ -75,5 +76,6 @@ def entry(function: Callable[..., Any]) -> Any:
         kernel = _njit(cache=bool(_SOURCES), pipeline_class=KernelCompiler, **_OPTIONS)(function)
     except RuntimeError:
         kernel = _njit(pipeline_class=KernelCompiler, **_OPTIONS)(function)
+    # Both context managers serve as decorators here.
     kernel.compile = _without_collections()(deferring_interrupts()(kernel.compile))
     return kernel

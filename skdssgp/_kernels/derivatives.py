@@ -5,14 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._model.operators import EXP_HIGH, MAX_EXPONENT, N_REGISTERS
+from .._model.operators import EXP_HIGH, MAX_EXPONENT, N_REGISTERS, Op
 from .compiler import inlined, inner
 from .lanes import (
     NARROW,
     absolute,
+    clip,
     load_narrow,
-    maximum,
-    minimum,
     multiply_add,
     power_of_two,
     square_root,
@@ -21,7 +20,6 @@ from .lanes import (
     where,
 )
 from .layout import Array
-from .opcodes import ADD, ADD_SCALED, COS, DIV, EXP, LOAD, LOG, MUL, POWER, SIN, SQRT, SUB, TANH
 from .operations import logarithm, nonlinear
 
 # The first two rows of `columns`. Input k follows them.
@@ -36,6 +34,7 @@ _ROUNDER = 1.5 * 2**52
 _MAX_ANGLE = 2.0**51
 # Products of smaller exponentials would be subnormal numbers, which are slow.
 _LEAST_EXPONENT = -300.0
+# Taylor's coefficients, the highest first: of exp(x), and of sin(x) / x in the square of x.
 _EXP_SERIES = np.array([1 / math.factorial(k) for k in range(12, -1, -1)])
 _SIN_SERIES = np.array([(-1) ** k / math.factorial(2 * k + 1) for k in range(7, -1, -1)])
 # The step of a difference quotient, which on a straight piece is exact but for rounding.
@@ -68,12 +67,8 @@ class Tape(NamedTuple):
 
 
 @inlined
-def _clipped(x: Any, limit: float) -> Any:
-    return maximum(-limit, minimum(limit, x))
-
-
-@inlined
 def _nonzero(x: Any) -> Any:
+    """Return 1 in place of zero. NaN stays NaN."""
     return where(absolute(x) > 0.0, x, x - x + 1.0)
 
 
@@ -87,7 +82,7 @@ def _polynomial(coefficients: Array, x: Any) -> Any:
 
 @inlined
 def _exp(x: Any) -> Any:
-    x = maximum(_LEAST_EXPONENT, minimum(EXP_HIGH, x))
+    x = clip(x, _LEAST_EXPONENT, EXP_HIGH)
     whole = x * (1 / math.log(2)) + _ROUNDER - _ROUNDER
     series = _polynomial(_EXP_SERIES, multiply_add(whole, -math.log(2), x))
     return series * power_of_two(where(whole == whole, whole, 0.0))
@@ -96,7 +91,7 @@ def _exp(x: Any) -> Any:
 @inlined
 def _sine_and_cosine(x: Any) -> tuple[Any, Any]:
     """Return both, by doubling a quarter of the angle twice."""
-    x = _clipped(x, _MAX_ANGLE)
+    x = clip(x, -_MAX_ANGLE, _MAX_ANGLE)
     turns = x * (0.5 / math.pi) + _ROUNDER - _ROUNDER
     x = multiply_add(turns, -2 * math.pi, x) * 0.25
     sine = x * _polynomial(_SIN_SERIES, x * x)
@@ -108,10 +103,11 @@ def _sine_and_cosine(x: Any) -> tuple[Any, Any]:
 @inlined
 def _power(r: Any, c: float) -> tuple[Any, Any, Any]:
     """Return ``r ** c`` as `Op.POWER` defines it, and its derivatives by ``r`` and by ``c``."""
-    c = MAX_EXPONENT if c > MAX_EXPONENT else -MAX_EXPONENT if c < -MAX_EXPONENT else c
+    c = clip(c, -MAX_EXPONENT, MAX_EXPONENT)
     base = _nonzero(r) if c < 0 else where(r == 0.0, 1e-300, r)
-    log = logarithm(absolute(base)) + (r - r)
+    log = logarithm(absolute(base)) + (r - r)  # keeps an overflow
     result = _exp(log * c)
+    # An odd power keeps the sign.
     if c == np.int64(c) and np.int64(c) & 1:
         result = where(base > 0.0, result, 0.0 - result)
     return result, where(r == 0.0, 0.0, result * c / base), result * log
@@ -121,36 +117,36 @@ def _power(r: Any, c: float) -> tuple[Any, Any, Any]:
 def _step(op: int, r: Any, v: Any, c: float, one: Any) -> tuple[Any, Any, Any, Any]:
     """Return the new register, and its derivatives by ``r``, ``v`` and ``c``."""
     zero = one - one
-    if op == ADD_SCALED:
+    if op == Op.ADD_SCALED:
         return multiply_add(v, c, r), one, zero + c, v
-    if op == MUL:
+    if op == Op.MUL:
         return r * v, v, r, zero
-    if op == ADD:
+    if op == Op.ADD:
         return r + v, one, one, zero
-    if op == LOAD:
+    if op == Op.LOAD:
         return zero + c, zero, zero, one
-    if op == SUB:
+    if op == Op.SUB:
         return r - v, one, zero - one, zero
-    if op == EXP:
+    if op == Op.EXP:
         value = _exp(v)
         return r + value, one, value, zero
-    if op == DIV:
+    if op == Op.DIV:
         inverse = one / _nonzero(v)
         return r * inverse, inverse, zero - r * inverse * inverse, zero
-    if op == POWER:
+    if op == Op.POWER:
         value, by_base, by_exponent = _power(r, c)
         return value, by_base, zero, by_exponent
-    if op == SIN or op == COS:
+    if op == Op.SIN or op == Op.COS:
         sine, cosine = _sine_and_cosine(v)
-        if op == SIN:
+        if op == Op.SIN:
             return r + sine, one, cosine, zero
         return r + cosine, one, zero - sine, zero
-    if op == LOG:
+    if op == Op.LOG:
         return r + logarithm(absolute(_nonzero(v))) + (v - v), one, one / _nonzero(v), zero
-    if op == SQRT:
+    if op == Op.SQRT:
         value = square_root(absolute(v))
         return r + value, one, value * 0.5 / _nonzero(v), zero
-    if op == TANH:
+    if op == Op.TANH:
         value = 1.0 - 2.0 / (_exp(v + v) + 1.0)
         return r + value, one, 1.0 - value * value, zero
     # The other opcodes are piecewise linear, and a constant is a threshold on the operand.
@@ -216,16 +212,17 @@ def differentiate(code: Code, columns: Array, n_rows: int, tape: Tape) -> float:
         target = load_narrow(columns, (TARGETS, first))
         result = load_narrow(values, output)
         error = target - result
-        bend = one
+        by_output = one
         if knee:
-            error, bend = _relative(target, result, knee)
+            error, by_output = _relative(target, result, knee)
         residual = error * weight
         store(jacobian, (len(places), first), residual)
         store(jacobian, (len(places) + 1, first), result)
         squares = multiply_add(residual, residual, squares)
-        store(values, output + ADJOINT, weight * bend)
-        for back in range(len(instructions) if len(places) else 0):
-            i = len(instructions) - 1 - back
+        store(values, output + ADJOINT, weight * by_output)
+        if not len(places):
+            continue
+        for i in range(len(instructions) - 1, -1, -1):
             at = (i + 1) * TAPE_STRIDE
             adjoint = load_narrow(values, at + ADJOINT)
             for k in range(2):

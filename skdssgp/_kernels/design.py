@@ -47,6 +47,7 @@ class Matrix(NamedTuple):
 
 @inlined
 def is_dense(matrix: Matrix, t: int) -> bool:
+    """Return whether a term has a value for every row, as the intercept has."""
     return matrix.table[COUNTS, t] == matrix.table[COUNTS, 0]
 
 
@@ -98,48 +99,50 @@ def store_term(outputs: Array, shares: Array, matrix: Matrix, t: int, start: int
     table = matrix.table
     n_rows = len(outputs)
     usual = commonest(outputs)
-    n = n_rows
+    n_stored = n_rows
     sums = squares = zeros = load_half(shares, 0) * 0.0
     for first in range(0, n_rows, HALF):
         output = load_half(outputs, first)
         share = load_half(shares, first)
         weighted = (output - usual) * share
-        sums = sums + weighted
+        sums += weighted
         squares = multiply_add(weighted, output - usual, squares)
         zeros = where(output == 0.0, zeros + share, zeros)
-        n -= count(output == usual)
+        n_stored -= count(output == usual)
     excess = total(sums)
     zero_share = total(zeros)
     mean = usual + excess
     variance = total(squares) - excess * excess
-    scale = np.sqrt((variance + mean * mean) / (1 - zero_share) if zero_share else variance)
-    if not (1e-10 * mean * mean + 1e-24 < variance and scale < 1e15):
+    square = (variance + mean * mean) / (1 - zero_share) if zero_share else variance
+    scale = np.sqrt(square)
+    is_usable = 1e-10 * mean * mean + 1e-24 < variance and scale < 1e15
+    if not is_usable:
         mean = 0.0
         excess = 0.0
         scale = 1.0
-        n = 0
+        n_stored = 0
     rows = matrix.rows[start:]
     values = matrix.values[start:]
-    if n > _MAX_SPARSE_SHARE * n_rows:
+    if n_stored > _MAX_SPARSE_SHARE * n_rows:
         excess = 0.0
-        n = n_rows
+        n_stored = n_rows
         for first in range(0, n_rows, WIDTH):
             store(values, first, (load(outputs, first) - mean) * (1 / scale))
-    elif n:
+    elif n_stored:
         list_other_rows(outputs, usual, rows)
         factor = np.float32(1 / scale)
-        for i in range(n):
+        for i in range(n_stored):
             values[i] = (outputs[rows[i]] - usual) * factor
-        while n % BATCH:
-            rows[n] = n_rows - 1
-            values[n] = 0
-            n += 1
+        while n_stored % BATCH:
+            rows[n_stored] = n_rows - 1
+            values[n_stored] = 0
+            n_stored += 1
     table[MEANS, t] = mean
     table[SCALES, t] = scale
     table[LEVELS, t] = -excess / scale
     table[STARTS, t] = start
-    table[COUNTS, t] = n
-    return n
+    table[COUNTS, t] = n_stored
+    return n_stored
 
 
 @entry
@@ -150,6 +153,7 @@ def store_products(
 
     Returns how many are stored.
     """
+    # The end of the matrix's own room holds one term's raw outputs.
     outputs = matrix.values[len(matrix.values) - len(shares) :]
     for k in range(len(terms)):
         if start + 2 * len(shares) > len(matrix.values):
@@ -163,12 +167,13 @@ def store_products(
 @entry
 def move_terms(old: Matrix, order: Array, new: Matrix) -> None:
     """Move some terms to the start of a matrix with the same table. Their starts must ascend."""
-    end = 0
+    start = 0
     for t in order:
-        (rows, values), start = entries(old, t), end
-        end += len(values)
+        rows, values = entries(old, t)
         new.table[STARTS, t] = start
         for i in range(0, len(values), BATCH):
             store(new.values, start + i, load_batch(values, i))
-        for i in range(0, 0 if is_dense(old, t) else len(rows), BATCH):
-            store(new.rows, start + i, load_batch(rows, i))
+        if not is_dense(old, t):
+            for i in range(0, len(rows), BATCH):
+                store(new.rows, start + i, load_batch(rows, i))
+        start += len(values)

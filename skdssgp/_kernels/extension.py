@@ -11,17 +11,26 @@ import numpy as np
 
 from .compiler import entry, inlined, inner, vectorised
 from .factors import GATE_OVER, HINGE_OVER, KIND_SHIFT, LINEAR
-from .lanes import NARROW, WIDTH, load, load_narrow, maximum, store, where
+from .lanes import NARROW, WIDTH, load, load_narrow, maximum, minimum, store, where
 from .layout import Array
 
+# The families of factors, of which each offers its own best.
 N_FAMILIES = 3
 GATE, HINGE, PRODUCT = range(N_FAMILIES)
 # The sums of a block of rows stay in the cache while the variables of a group take their turns.
-BLOCK_ROWS, GROUP_SIZE = 512, 64
+BLOCK_ROWS = 512
+GROUP_SIZE = 64
+# The offsets of the four sums in a bin.
+_SUM_GO, _SUM_HO, _SUM_HOO, _SUPPORT = range(0, WIDTH, NARROW)
+# The offsets of the parts of the `parent` of `gain`, in the totals of some parents.
+_PER_HESSIAN, _PARENT_G, _PARENT_MEAN, _PER_SPREAD, _RIDGE, _SIGN = range(0, 6 * NARROW, NARROW)
 
 
 class Binned(NamedTuple):
-    """The variables: each row's bin, the mean value in each bin, and the factors allowed."""
+    """The variables: each row's bin, the mean value in each bin, and the factors allowed.
+
+    The score must rise with a variable whose direction is 1, and fall with one of -1.
+    """
 
     bins: Array
     levels: Array
@@ -51,8 +60,8 @@ def gain(g: Any, mean: Any, shared: Any, square: Any, support: Any, parent: Any,
     against ``sign``; a sign of zero allows both.
     """
     per_hessian, parent_g, parent_mean, per_spread, ridge, parent_sign = parent
-    shared = shared - mean * parent_mean * per_hessian
-    g = g - shared * parent_g * per_spread
+    shared -= mean * parent_mean * per_hessian
+    g -= shared * parent_g * per_spread
     # The first factor keeps float32 rounding from passing for variance.
     spread = square * 1.0001 - mean * mean * per_hessian - shared * shared * per_spread
     is_wrong = maximum(g * sign, g * parent_sign) > 0.0
@@ -60,31 +69,29 @@ def gain(g: Any, mean: Any, shared: Any, square: Any, support: Any, parent: Any,
 
 
 @inner
-def scan(
-    sums: Array,
-    levels: Array,
-    cuts: Array,
-    n_cuts: int,
-    allowed: Array,
-    direction: float,
-    totals: Array,
-    out: Array,
-) -> None:
-    """Put each family's best gain on one variable in ``out``, and then its choice.
+def scan(sums: Array, binned: Binned, k: int, totals: Array, out: Array) -> None:
+    """Put each family's best gain on variable ``k`` in ``out``, and then its choice.
 
-    The choice is the factor without its variable. ``allowed`` is by kind of factor. The score must
-    rise with a variable whose ``direction`` is 1, and fall with one of -1.
+    The choice is the factor without its variable.
     """
-    per_hessian = load_narrow(totals, 0)
-    ridge = load_narrow(totals, 4 * NARROW)
-    parent_g = load_narrow(totals, NARROW)
-    parent_mean = load_narrow(totals, 2 * NARROW)
-    per_spread = load_narrow(totals, 3 * NARROW)
-    parent_sign = load_narrow(totals, 5 * NARROW)
-    parent = per_hessian, parent_g, parent_mean, per_spread, ridge, parent_sign
+    levels = binned.levels[k]
+    cuts = binned.cuts[k]
+    n_cuts = binned.n_cuts[k]
+    allowed = binned.kinds[k]
+    direction = binned.directions[k]
+    ridge = load_narrow(totals, _RIDGE)
+    parent = (
+        load_narrow(totals, _PER_HESSIAN),
+        load_narrow(totals, _PARENT_G),
+        load_narrow(totals, _PARENT_MEAN),
+        load_narrow(totals, _PER_SPREAD),
+        ridge,
+        load_narrow(totals, _SIGN),
+    )
     gate = hinge = gate_choice = hinge_choice = zero = ridge * 0.0
     for under in range(2):
-        # Sums over one side of the cut. A digit says how often the distance to it is a factor.
+        # The sums of `g o` (g), `h o` (m) and `h o o` (s) over one side of the cut. A digit says
+        # to which power the distance from the cut weighs them.
         g = g1 = m = m1 = s = s1 = s2 = support = zero
         last = cuts[0] if under else cuts[n_cuts - 1]
         sign = -direction if under else direction
@@ -93,45 +100,41 @@ def scan(
             b = cut + 1 - under
             at = b * WIDTH
             c = cuts[cut]
-            own_g = load_narrow(sums, at)
-            own_m = load_narrow(sums, at + NARROW)
-            own_s = load_narrow(sums, at + 2 * NARROW)
+            bin_g = load_narrow(sums, at)
+            bin_m = load_narrow(sums, at + _SUM_HO)
+            bin_s = load_narrow(sums, at + _SUM_HOO)
             # Moving the cut adds only positive amounts, so nothing cancels in float32.
             step = abs(c - last)
             x = abs(levels[b] - c)
             last = c
-            s2 = s2 + (s1 + s1 + s * step) * step + own_s * x * x
-            g1 = g1 + g * step + own_g * x
-            m1 = m1 + m * step + own_m * x
-            s1 = s1 + s * step + own_s * x
-            g = g + own_g
-            m = m + own_m
-            s = s + own_s
-            support = support + load_narrow(sums, at + 3 * NARROW)
+            s2 = s2 + (s1 + s1 + s * step) * step + bin_s * x * x
+            g1 = g1 + g * step + bin_g * x
+            m1 = m1 + m * step + bin_m * x
+            s1 = s1 + s * step + bin_s * x
+            g += bin_g
+            m += bin_m
+            s += bin_s
+            support += load_narrow(sums, at + _SUPPORT)
             if allowed[GATE_OVER + under]:
                 value = gain(g, m, s, s, support, parent, sign)
                 choice = (GATE_OVER + under) << KIND_SHIFT | cut
-                gate, gate_choice = (
-                    where(value > gate, value, gate),
-                    where(value > gate, choice, gate_choice),
-                )
+                gate_choice = where(value > gate, choice, gate_choice)
+                gate = maximum(value, gate)
             if allowed[HINGE_OVER + under]:
                 value = gain(g1, m1, s1, s2, support, parent, sign)
                 choice = (HINGE_OVER + under) << KIND_SHIFT | cut
-                hinge, hinge_choice = (
-                    where(value > hinge, value, hinge),
-                    where(value > hinge, choice, hinge_choice),
-                )
+                hinge_choice = where(value > hinge, choice, hinge_choice)
+                hinge = maximum(value, hinge)
     g = m = s = s2 = support = zero
     for b in range(n_cuts + 1 if allowed[LINEAR] else 0):
         at = b * WIDTH
         x = levels[b]
-        g = g + load_narrow(sums, at) * x
-        m = m + load_narrow(sums, at + NARROW) * x
-        own_s = load_narrow(sums, at + 2 * NARROW) * x
-        s = s + own_s
-        s2 = s2 + own_s * x
-        support = support + load_narrow(sums, at + 3 * NARROW)
+        g += load_narrow(sums, at) * x
+        m += load_narrow(sums, at + _SUM_HO) * x
+        bin_s = load_narrow(sums, at + _SUM_HOO) * x
+        s += bin_s
+        s2 += bin_s * x
+        support += load_narrow(sums, at + _SUPPORT)
     value = gain(g, m, s, s2, support, parent, direction)
     store(out, GATE * NARROW, gate)
     store(out, HINGE * NARROW, hinge)
@@ -147,13 +150,16 @@ def fill_row_sums(
 ) -> None:
     """Put the four sums of each of ``count`` rows of the subset in place, from ``first`` on."""
     rows, gradients, hessians = subset
+    # A row's room first gathers each lane's `o`, `g` and `h`, which then make way for the sums.
     for i in range(count):
         at = i * WIDTH
         place = np.uint64(first + i)
         row = np.uint64(rows[place])
         for lane in range(NARROW):
             row_sums[np.uint64(at + lane)] = outputs[lane, row]
-        for lane in range(NARROW if len(gradients) > 1 else 0):
+        if len(gradients) == 1:
+            continue
+        for lane in range(NARROW):
             row_sums[np.uint64(at + NARROW + lane)] = gradients[np.uint64(lanes[lane]), place]
             row_sums[np.uint64(at + 2 * NARROW + lane)] = hessians[np.uint64(lanes[lane]), place]
     for i in range(count):
@@ -166,9 +172,9 @@ def fill_row_sums(
             g = o * 0.0 + gradients[0, place]
             h = o * 0.0 + hessians[0, place]
         store(row_sums, at, g * o)
-        store(row_sums, at + NARROW, h * o)
-        store(row_sums, at + 2 * NARROW, h * o * o)
-        store(row_sums, at + 3 * NARROW, where(o == 0.0, 0.0, h))
+        store(row_sums, at + _SUM_HO, h * o)
+        store(row_sums, at + _SUM_HOO, h * o * o)
+        store(row_sums, at + _SUPPORT, where(o == 0.0, 0.0, h))
 
 
 @inner
@@ -182,11 +188,12 @@ def add_to_bins(
     start = 0
     for pair in range(0, len(members), 2):
         k = members[pair]
-        other = members[pair + 1 if pair + 1 < len(members) else pair]
+        other = members[minimum(pair + 1, len(members) - 1)]
         middle = start + (binned.n_cuts[k] + 1) * WIDTH
         end = middle + (binned.n_cuts[other] + 1) * WIDTH
-        for at in range(start, end if is_first else start, WIDTH):
-            store(sums, at, 0.0)
+        if is_first:
+            for at in range(start, end, WIDTH):
+                store(sums, at, 0.0)
         bins = binned.bins[k]
         other_bins = binned.bins[other]
         for i in range(len(block)):
@@ -204,14 +211,14 @@ def add_totals(sums: Array, n_bins: int, scratch: Array, totals: Array) -> None:
     """Complete the ``parent`` of `gain` in ``totals``, from the bins of any one variable."""
     whole = load(sums, 0)
     for b in range(1, n_bins):
-        whole = whole + load(sums, b * WIDTH)
+        whole += load(sums, b * WIDTH)
     store(scratch, 0, whole)
-    mean = load_narrow(scratch, NARROW)
-    square = load_narrow(scratch, 2 * NARROW)
-    spread = square * 1.0001 - mean * mean * load_narrow(totals, 0) + 1e-30
-    store(totals, NARROW, load_narrow(scratch, 0))
-    store(totals, 2 * NARROW, mean)
-    store(totals, 3 * NARROW, load_narrow(totals, 3 * NARROW) / spread)
+    mean = load_narrow(scratch, _SUM_HO)
+    square = load_narrow(scratch, _SUM_HOO)
+    spread = square * 1.0001 - mean * mean * load_narrow(totals, _PER_HESSIAN) + 1e-30
+    store(totals, _PARENT_G, load_narrow(scratch, _SUM_GO))
+    store(totals, _PARENT_MEAN, mean)
+    store(totals, _PER_SPREAD, load_narrow(totals, _PER_SPREAD) / spread)
 
 
 @entry
@@ -233,7 +240,7 @@ def best_extensions(
     and in the fourth place 1 for a parent that is in the model. ``row_sums`` and ``sums`` are
     scratch, for a block of rows and for the bins of a group of variables.
     """
-    _, levels, cuts, n_cuts, kinds, directions = binned
+    n_cuts = binned.n_cuts
     for panel in range(len(results)):
         for group in range(0, len(searched), GROUP_SIZE):
             members = searched[group : group + GROUP_SIZE]
@@ -247,15 +254,5 @@ def best_extensions(
                 add_totals(sums, n_cuts[members[0]] + 1, row_sums, totals)
             for i in range(len(members)):
                 k = members[i]
-                out = results[panel, group + i]
-                scan(
-                    sums[start:],
-                    levels[k],
-                    cuts[k],
-                    n_cuts[k],
-                    kinds[k],
-                    directions[k],
-                    totals,
-                    out,
-                )
+                scan(sums[start:], binned, k, totals, results[panel, group + i])
                 start += (n_cuts[k] + 1) * WIDTH

@@ -9,39 +9,47 @@ from typing import Any
 import numpy as np
 
 from .compiler import entry, inlined
-from .lanes import WIDTH, absolute, largest, load, maximum, store, total, where
+from .lanes import WIDTH, absolute, largest, load, maximum, minimum, store, total, where
 from .layout import Array
 
 GATE_OVER, GATE_UNDER, HINGE_OVER, HINGE_UNDER, LINEAR = range(5)
-KIND_SHIFT, VARIABLE_SHIFT = 8, 11
+KIND_SHIFT = 8
+VARIABLE_SHIFT = 11
 MAX_BINS = 1 << KIND_SHIFT
-# The most instructions in a term, and so the most factors. A term of fewer ends in `NO_FACTOR`.
-MAX_LENGTH, NO_FACTOR = 9, -1
+# The most instructions in a term, and so the most factors.
+MAX_LENGTH = 9
+# A term of fewer factors is filled up with this.
+NO_FACTOR = -1
 # Rows that all the terms run on in turn, so that their values stay in the cache.
 _BLOCK_ROWS = 1024
 _ONES = np.ones(WIDTH, np.float32)
 
 
 @inlined
+def kind_of(factor: int) -> int:
+    return (factor >> KIND_SHIFT) & 7
+
+
+@inlined
 def term_tile(values: Array, cuts: Array, factors: Array, first: int) -> Any:
     """Return a term's outputs on the tile of rows from ``first`` on."""
-    r = load(_ONES, 0)
+    product = load(_ONES, 0)
     for factor in factors:
         if factor == NO_FACTOR:
             break
         k = factor >> VARIABLE_SHIFT
-        kind = (factor >> KIND_SHIFT) & 7
+        kind = kind_of(factor)
         x = load(values, (k, first))
-        c = cuts[k, factor & (MAX_BINS - 1)]
+        cut = cuts[k, factor & (MAX_BINS - 1)]
         if kind == GATE_OVER:
-            r = where(x > c, r, 0.0)
+            product = where(x > cut, product, 0.0)
         elif kind == GATE_UNDER:
-            r = where(x > c, 0.0, r)
+            product = where(x > cut, 0.0, product)
         elif kind == LINEAR:
-            r = r * x
+            product *= x
         else:
-            r = r * maximum(0.0, x - c if kind == HINGE_OVER else c - x)
-    return r
+            product *= maximum(0.0, x - cut if kind == HINGE_OVER else cut - x)
+    return product
 
 
 @entry
@@ -57,7 +65,7 @@ def add_terms(values: Array, cuts: Array, terms: Array, weights: Array, sums: Ar
     """Add to each row of ``sums`` the terms' outputs, times a row of ``weights``."""
     n_rows = sums.shape[1]
     for block in range(0, n_rows, _BLOCK_ROWS):
-        end = block + _BLOCK_ROWS if n_rows - block > _BLOCK_ROWS else n_rows
+        end = minimum(block + _BLOCK_ROWS, n_rows)
         for t in range(len(terms)):
             for first in range(block, end, WIDTH):
                 output = term_tile(values, cuts, terms[t], first)
@@ -75,8 +83,8 @@ def term_spreads(values: Array, cuts: Array, terms: Array, spreads: Array) -> No
         sums = squares = load(_ONES, 0) * 0.0
         for first in range(0, n_rows, WIDTH):
             deviation = term_tile(values, cuts, terms[t], first) - centre
-            sums = sums + deviation
-            squares = squares + deviation * deviation
+            sums += deviation
+            squares += deviation * deviation
         mean = total(sums) / n_rows
         spreads[t] = np.sqrt(abs(total(squares) / n_rows - mean * mean))
 
@@ -103,7 +111,10 @@ def term_lengths(terms: Array, sizes: Array, needs_load: Array, lengths: Array) 
         for factor in terms[t]:
             if factor != NO_FACTOR:
                 size = sizes[factor >> VARIABLE_SHIFT]
-                kind = (factor >> KIND_SHIFT) & 7
-                extra = -1 if size and kind == LINEAR else extra if length else needs_load[kind]
+                kind = kind_of(factor)
+                if size and kind == LINEAR:
+                    extra = -1
+                elif not length:
+                    extra = needs_load[kind]
                 length += 1 + size
         lengths[t] = length + extra

@@ -6,7 +6,7 @@ import numpy as np
 
 from .compiler import inlined, inner
 from .interpreter import execute
-from .lanes import WIDTH, load, multiply_add, store, total, where
+from .lanes import WIDTH, count_tiles, load, minimum, multiply_add, store, total, where
 from .layout import (
     DIFFICULTY,
     GAIN,
@@ -39,16 +39,18 @@ def ranking_loss(memory: Array, tile: int, n_tiles: int, stride: int) -> float:
     won = pairs = 0.0
     for group in range(0, n_tiles, PAIRING_TILES):
         first = tile + group * stride
-        end = tile + stride * (
-            group + PAIRING_TILES if n_tiles - group > PAIRING_TILES else n_tiles
-        )
-        for other in range(first, end, stride):
-            outputs = load(memory, other + OUTPUT)
-            negative = where(load(memory, other + TARGET) > 0.0, 0.0, load(memory, other + WEIGHT))
+        end = tile + stride * minimum(group + PAIRING_TILES, n_tiles)
+        for negative_tile in range(first, end, stride):
+            outputs = load(memory, negative_tile + OUTPUT)
+            negative = where(
+                load(memory, negative_tile + TARGET) > 0.0,
+                0.0,
+                load(memory, negative_tile + WEIGHT),
+            )
             beaten = negative * 0.0
             positive = 0.0
-            for own in range(first, end, stride):
-                for i in range(own, own + WIDTH):
+            for positive_tile in range(first, end, stride):
+                for i in range(positive_tile, positive_tile + WIDTH):
                     output = memory[np.uint64(i + OUTPUT)]
                     weight = memory[np.uint64(i + WEIGHT)]
                     if memory[np.uint64(i + TARGET)] > 0:
@@ -68,17 +70,18 @@ def gain_sums(
 
     Over all the rows, the gradients ``g`` sum to zero and the weights ``w`` to one.
     """
-    gradients, shares = (TARGET, WEIGHT) if run.fitness == GAIN else (GRADIENT, VARIANCE)
-    gradient = first = second = load(memory, tile + shares) * 0.0
+    gradients = TARGET if run.fitness == GAIN else GRADIENT
+    shares = WEIGHT if run.fitness == GAIN else VARIANCE
+    slope = mean = square = load(memory, tile + shares) * 0.0
     for t in range(n_tiles):
         at = tile + t * run.stride
         execute(memory, at, code, start, run.n_registers)
         output = load(memory, 0)
         weighted = output * load(memory, at + shares)
-        gradient = multiply_add(output, load(memory, at + gradients), gradient)
-        first = first + weighted
-        second = multiply_add(weighted, output, second)
-    return total(gradient), total(first), total(second)
+        slope = multiply_add(output, load(memory, at + gradients), slope)
+        mean += weighted
+        square = multiply_add(weighted, output, square)
+    return total(slope), total(mean), total(square)
 
 
 @inlined
@@ -104,7 +107,7 @@ def evaluate(
 
     Rows after the miss that exceeds ``error_limit`` count as wrong, and are not run.
     """
-    n_tiles = (n_rows + WIDTH - 1) // WIDTH
+    n_tiles = count_tiles(n_rows)
     if kind == GAIN or (kind == LOG_LOSS and error_limit == np.inf):
         run.row_evaluations += n_rows
         slope, mean, square = gain_sums(memory, tile, n_tiles, run, code, start)
@@ -116,13 +119,14 @@ def evaluate(
             loss += total(load(memory, at + WEIGHT))
             continue
         execute(memory, at, code, start, run.n_registers)
-        run.row_evaluations += WIDTH if t < n_tiles - 1 else n_rows - t * WIDTH
+        run.row_evaluations += minimum(WIDTH, n_rows - t * WIDTH)
         output = load(memory, 0)
         target = load(memory, at + TARGET)
         wrong = misses(output, target)
-        store(memory, at + OUTPUT, output + (output - output))
+        store(memory, at + OUTPUT, output + (output - output))  # an infinity becomes NaN
         store(memory, at + DIFFICULTY, load(memory, at + DIFFICULTY) + wrong)
         if error_limit < np.inf:
+            # The misses are read one by one from register 0, which is free again.
             store(memory, 0, wrong)
             for i in range(WIDTH):
                 loss += memory[np.uint64(at + WEIGHT + i)] * (1 if error_limit < 0 else memory[i])

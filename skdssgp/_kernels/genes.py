@@ -8,16 +8,16 @@ multiplication by its reciprocal slot.
 
 from collections.abc import Callable, Iterable
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
 from .._model.operators import N_REGISTERS, Instruction, Op
 from .._model.program import Program
 from .compiler import entry, inlined, inner
-from .intrinsics import bits_float, choose, float_bits
-from .layout import FIRST_INPUT, ONES, Array
-from .opcodes import ADD, DIV, LOAD, MUL, NO_OPERAND, SUB, is_in
+from .intrinsics import bits_float, choose, float_bits, one_if
+from .lanes import minimum
+from .layout import FIRST_INPUT, ONES, Array, Population
+from .opcodes import NO_OPERAND, is_in
 
 
 @inlined
@@ -27,19 +27,23 @@ def unpack(gene: int) -> tuple[int, int, int, float]:
 
 
 @inner
-def pack(op: Any, target: int, slot: int, constant: float) -> int:
+def pack(op: int, target: int, slot: int, constant: float) -> int:
     """Return the gene of an instruction."""
     reads = 1 << target
-    if op == LOAD:
+    if op == Op.LOAD:
         reads = 0
         slot = ONES
     elif is_in(op, NO_OPERAND):
         slot = target
-    elif op == DIV and slot >= FIRST_INPUT:
-        op = MUL
-        slot = slot + 1
-    if op == ADD or op == SUB or op == MUL:
-        constant = 1.0 if op == ADD else -1.0 if op == SUB else 0.0
+    elif op == Op.DIV and slot >= FIRST_INPUT:
+        op = Op.MUL.value
+        slot += 1
+    if op == Op.ADD:
+        constant = 1.0
+    elif op == Op.SUB:
+        constant = -1.0
+    elif op == Op.MUL:
+        constant = 0.0
     if slot < N_REGISTERS:
         reads |= 1 << slot
     return target | op << 3 | reads << 8 | slot << 16 | float_bits(constant) << 32
@@ -52,17 +56,18 @@ def _keep_if_effective(
     """Prepend a gene to the code if it writes a live register; return the new start and mask."""
     gene = genes[np.uint64(at)]
     target = 1 << (gene & 7)
-    effective = (live & target) != 0
+    is_effective = (live & target) != 0
     code[np.uint64(start - 1)] = gene
-    return start - effective, choose(effective, (live & ~target) | (gene >> 8), live)
+    return start - one_if(is_effective), choose(is_effective, (live & ~target) | (gene >> 8), live)
 
 
 @inlined
-def strip_introns(genes: Array, lengths: Array, code: Array, starts: Array, a: int, b: int) -> None:
+def strip_introns(population: Population, a: int, b: int) -> None:
     """Copy the genes of two members that can influence register 0 to the end of their code.
 
     Each gene waits for the one after it, so two programs take little longer than one.
     """
+    genes, lengths, code, starts, _, _ = population
     genes_a = genes[a]
     genes_b = genes[b]
     code_a = code[a]
@@ -72,14 +77,15 @@ def strip_introns(genes: Array, lengths: Array, code: Array, starts: Array, a: i
     live_a = 1
     live_b = 1
     start_a = start_b = code.shape[1]
-    for _ in range(i if i < j else j):
-        i, j = i - 1, j - 1
+    for _ in range(minimum(i, j)):
+        i -= 1
+        j -= 1
         start_a, live_a = _keep_if_effective(genes_a, i, code_a, start_a, live_a)
         start_b, live_b = _keep_if_effective(genes_b, j, code_b, start_b, live_b)
-    for back in range(i):
-        start_a, live_a = _keep_if_effective(genes_a, i - 1 - back, code_a, start_a, live_a)
-    for back in range(j):
-        start_b, live_b = _keep_if_effective(genes_b, j - 1 - back, code_b, start_b, live_b)
+    for at in range(i - 1, -1, -1):
+        start_a, live_a = _keep_if_effective(genes_a, at, code_a, start_a, live_a)
+    for at in range(j - 1, -1, -1):
+        start_b, live_b = _keep_if_effective(genes_b, at, code_b, start_b, live_b)
     starts[a] = start_a
     starts[b] = start_b
 
@@ -92,8 +98,8 @@ def _pack_all(fields: Array, constants: Array, genes: Array) -> None:
 
 def encode(programs: Iterable[Program]) -> Array:
     """Return the genes of the programs, concatenated."""
-    numbers = chain.from_iterable(i for program in programs for i in program.instructions)
-    table = np.fromiter(numbers, np.float64).reshape(-1, 4)
+    instructions = chain.from_iterable(program.instructions for program in programs)
+    table = np.fromiter(chain.from_iterable(instructions), np.float64).reshape(-1, 4)
     fields = table[:, :3].astype(np.int64)
     sources = fields[:, 2]
     sources[:] = np.where(sources < N_REGISTERS, sources, FIRST_INPUT + 2 * (sources - N_REGISTERS))
@@ -112,6 +118,7 @@ def inputs_read(genes: Array) -> Array:
     return np.maximum((((genes >> 16) & 0xFFFF) - FIRST_INPUT) >> 1, -1)
 
 
+# This is quicker than calling `Op`.
 _OPS = {int(op): op for op in Op}
 
 

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .compiler import entry, inner
-from .design import LEVELS, STARTS, Matrix, entries, is_dense
-from .lanes import HALF, NARROW, load_half, load_narrow, multiply_add, store
+from .design import LEVELS, Matrix, entries, is_dense
+from .intrinsics import one_if
+from .lanes import HALF, NARROW, load_half, load_narrow, minimum, multiply_add, store
 from .layout import Array
 
 # The rows whose products are summed at a time; few enough to stay in the cache.
@@ -53,7 +54,7 @@ def begin_block(hessians: Array, first: int, stop: int, block: Block) -> tuple[i
         block.rows[place] = end
         block.hessians[place] = hessian
         block.places[np.uint64(end)] = n_rows if hessian else UNUSED
-        n_rows += hessian != 0
+        n_rows += one_if(hessian != 0)
         end += 1
     return n_rows, end
 
@@ -61,7 +62,8 @@ def begin_block(hessians: Array, first: int, stop: int, block: Block) -> tuple[i
 @inner
 def count_before(rows: Array, first: int) -> int:
     """Return how many of some ascending rows are before a first one."""
-    low, high = 0, len(rows) if first else 0
+    low = 0
+    high = len(rows) if first else 0
     while low < high:
         middle = (low + high) // 2
         if rows[middle] < first:
@@ -80,16 +82,17 @@ def fill_panel(
     hessians = block.hessians
     # A few rows of the panel stay in the first cache while the dense terms take their turns.
     for first in range(0, n_rows, HALF):
-        some = range(np.uint64(first), np.uint64(first + HALF if n_rows - first > HALF else n_rows))
-        for i in some:
+        stretch = range(np.uint64(first), np.uint64(minimum(first + HALF, n_rows)))
+        for i in stretch:
             for j in range(0, width, HALF):
                 store(panel, np.int64(i) * PANEL + j, load_half(block.levels, j) * hessians[i])
         for t in dense:
             values = entries(matrix, t)[1]
-            for i in some:
+            for i in stretch:
                 panel[i, np.uint64(t - new)] = values[block.rows[i]] * hessians[i]
     for t in range(new, new + width):
-        (rows, values), cursor = entries(matrix, t), block.cursors[t]
+        rows, values = entries(matrix, t)
+        cursor = block.cursors[t]
         while cursor < len(rows) and rows[np.uint64(cursor)] < end:
             place = block.places[rows[np.uint64(cursor)]]
             panel[place, np.uint64(t - new)] += values[np.uint64(cursor)] * hessians[place]
@@ -98,21 +101,22 @@ def fill_panel(
 
 @inner
 def add_dense(matrix: Matrix, terms: Array, n_rows: int, block: Block, products: Array) -> None:
-    """Add the products of `N_TOGETHER` dense terms. A term may be listed several times."""
-    table = matrix.table
-    values = matrix.values
+    """Add the products of `N_TOGETHER` dense terms. A term may be listed several times.
+
+    The terms are spelt out, so that their six sums stay in the processor's registers.
+    """
     a = terms[0]
     b = terms[1]
     c = terms[2]
     d = terms[3]
     e = terms[4]
     f = terms[5]
-    of_a = values[np.int64(table[STARTS, a]) :]
-    of_b = values[np.int64(table[STARTS, b]) :]
-    of_c = values[np.int64(table[STARTS, c]) :]
-    of_d = values[np.int64(table[STARTS, d]) :]
-    of_e = values[np.int64(table[STARTS, e]) :]
-    of_f = values[np.int64(table[STARTS, f]) :]
+    of_a = entries(matrix, a)[1]
+    of_b = entries(matrix, b)[1]
+    of_c = entries(matrix, c)[1]
+    of_d = entries(matrix, d)[1]
+    of_e = entries(matrix, e)[1]
+    of_f = entries(matrix, f)[1]
     for j in range(0, products.shape[1], NARROW):
         sum_a = load_narrow(products, (a, j))
         sum_b = load_narrow(products, (b, j))
@@ -140,11 +144,14 @@ def add_dense(matrix: Matrix, terms: Array, n_rows: int, block: Block, products:
 @inner
 def add_sparse(matrix: Matrix, t: int, end: int, block: Block, products: Array) -> None:
     """Add the products of a sparse term, and move its cursor past the block."""
-    (rows, values), cursor, n_found = entries(matrix, t), block.cursors[t], 0
+    rows, values = entries(matrix, t)
+    cursor = block.cursors[t]
+    n_found = 0
     while cursor < len(rows) and rows[np.uint64(cursor)] < end:
-        block.found[np.uint64(n_found)] = place = block.places[rows[np.uint64(cursor)]]
+        place = block.places[rows[np.uint64(cursor)]]
+        block.found[np.uint64(n_found)] = place
         block.factors[np.uint64(n_found)] = values[np.uint64(cursor)]
-        n_found += place != UNUSED
+        n_found += one_if(place != UNUSED)
         cursor += 1
     block.cursors[t] = cursor
     width = len(products)
@@ -176,14 +183,15 @@ def sum_products(
     n_terms = out.shape[1]
     dense = block.dense
     for new in range(n_old, n_terms, PANEL):
-        width = PANEL if n_terms - new > PANEL else n_terms - new
+        width = minimum(PANEL, n_terms - new)
         n_dense = n_old_dense = 0
         for j in range(PANEL):
             block.levels[j] = matrix.table[LEVELS, new + j] if j < width else 0.0
         for t in range(new + width):
             dense[n_dense] = t
-            n_dense += is_dense(matrix, t)
+            n_dense += one_if(is_dense(matrix, t))
             n_old_dense = n_dense if t < new else n_old_dense
+        # The last dense term is repeated, to fill the last group of `add_dense`.
         for i in range(N_TOGETHER):
             dense[n_dense + i] = dense[n_dense - 1]
         for k in range(len(out)):

@@ -9,6 +9,7 @@ import numpy as np
 from .blas import LOWER, PLAIN, TRANSPOSED, gemm, potrf, potri
 from .compiler import entry
 from .design import LEVELS
+from .lanes import maximum
 from .layout import Array
 
 # Added to the Hessian's diagonal, as a share of it, to cover the rounding of float32 sums.
@@ -26,11 +27,11 @@ def append_terms(
     Returns whether the matrices were positive definite.
     """
     n_terms = len(ridges)
-    n_new = len(ridges) - n_old
+    n_new = n_terms - n_old
     for k in range(len(swept)):
         matrix = swept[k]
         for t in range(n_terms):
-            for j in range(t - n_old if t > n_old else 0, n_new):
+            for j in range(maximum(t - n_old, 0), n_new):
                 product = products[k, t, j] + table[LEVELS, t] * products[k, 0, j]
                 matrix[n_old + j, t] = matrix[t, n_old + j] = product
                 unswept[t, j] += product
@@ -44,6 +45,7 @@ def append_terms(
             gemm((PLAIN, PLAIN, n_new, n_new, n_old, -1.0, beside, below, 1.0, corner))
         elif potrf((LOWER, n_terms, matrix)) or potri((LOWER, n_terms, matrix)):
             return False
+        # Both branches have filled only one triangle, and LAPACK's inverse lacks its minus sign.
         sign = 1.0 if n_old else -1.0
         for j in range(n_old, n_terms):
             for t in range(n_old if n_old else j + 1):

@@ -6,7 +6,7 @@ from .._model.operators import N_REGISTERS, Op
 from .compiler import entry, inner
 from .genes import unpack
 from .intrinsics import choose
-from .lanes import WIDTH, load, multiply_add, store
+from .lanes import WIDTH, load, minimum, multiply_add, store
 from .layout import N_SHARED, ONES, Array
 from .opcodes import BILINEAR, TRANSCENDENTAL, is_in
 from .operations import nonlinear, run_transcendental
@@ -44,12 +44,13 @@ def run_programs(memory: Array, stride: int, code: Array, starts: Array, outputs
     n_tiles = outputs.shape[1] // WIDTH
     for first in range(0, n_tiles, _GROUP):
         for p in range(len(starts)):
-            own = code[p]
+            genes = code[p]
             row = outputs[p]
+            # Most programs read only the first two registers, and need no others cleared.
             read = 0
-            for i in range(np.uint64(starts[p]), np.uint64(len(own))):
-                read |= (own[i] >> 8) & 255
-            n_registers = np.int64(2 if read < 4 else N_REGISTERS)
-            for t in range(first, first + _GROUP if first + _GROUP < n_tiles else n_tiles):
-                execute(memory, t * stride, own, starts[p], n_registers)
+            for i in range(np.uint64(starts[p]), np.uint64(len(genes))):
+                read |= (genes[i] >> 8) & 255
+            n_registers = 2 if read < 4 else N_REGISTERS
+            for t in range(first, minimum(first + _GROUP, n_tiles)):
+                execute(memory, t * stride, genes, starts[p], n_registers)
                 store(row, t * WIDTH, load(memory, 0))

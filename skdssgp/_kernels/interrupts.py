@@ -2,23 +2,15 @@
 
 import signal
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from numba.core import event
+from .notices import before_each
 
 
-class _BeforeEachPass(event.Listener):
-    def __init__(self, action: Callable[[], None]) -> None:
-        self.action = action
-
-    def on_start(self, _: Any) -> None:
-        if threading.current_thread() is threading.main_thread():
-            self.action()
-
-    def on_end(self, _: Any) -> None:
-        pass
+def _is_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
 
 
 @contextmanager
@@ -29,18 +21,18 @@ def deferring_interrupts() -> Iterator[None]:
     compiler to fail later with a `RuntimeError`.
     """
     handler: Any = signal.getsignal(signal.SIGINT)
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
+    if not _is_main_thread() or not callable(handler):
         yield
         return
     pending: list[tuple[Any, ...]] = []
 
-    def deliver() -> None:
-        if pending:
+    def deliver(_: Any = None) -> None:
+        if pending and _is_main_thread():
             handler(*pending.pop())
 
     signal.signal(signal.SIGINT, lambda *arguments: pending.append(arguments))
     try:
-        with event.install_listener("numba:run_pass", _BeforeEachPass(deliver)):
+        with before_each("numba:run_pass", deliver):
             yield
     finally:
         signal.signal(signal.SIGINT, handler)

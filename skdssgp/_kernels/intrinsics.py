@@ -7,48 +7,39 @@ from numba import types
 from numba.core import cgutils
 
 from .compiler import intrinsic
+from .lanes import instruction
 
 
-@intrinsic
-def choose(typing: Any, condition: Any, a: Any, b: Any) -> Any:
+@instruction(lambda condition, a, b: types.int64(types.boolean, types.int64, types.int64))
+def choose(builder: Any, condition: Any, a: Any, b: Any) -> Any:
     """Return ``a if condition else b`` on integers, without a branch to mispredict."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        chosen = builder.select(*values)
-        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
-        return chosen
-
-    return types.int64(types.boolean, types.int64, types.int64), emit
+    chosen = builder.select(condition, a, b)
+    chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+    return chosen
 
 
-@intrinsic
-def lowest_bit(typing: Any, bits: Any) -> Any:
+@instruction(lambda condition: types.int64(types.boolean))
+def one_if(builder: Any, condition: Any) -> Any:
+    """Return 1 if a condition holds and else 0, without a branch."""
+    return builder.zext(condition, ir.IntType(64))
+
+
+@instruction(lambda bits: types.int64(types.int64))
+def lowest_bit(builder: Any, bits: Any) -> Any:
     """Return the place of an integer's lowest bit that is set, or 64 if none is."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], cgutils.false_bit)
-
-    return types.int64(types.int64), emit
+    return builder.cttz(bits, cgutils.false_bit)
 
 
-@intrinsic
-def float_bits(typing: Any, number: Any) -> Any:
+@instruction(lambda number: types.int64(types.float32))
+def float_bits(builder: Any, number: Any) -> Any:
     """Return the bits of a float32 as an integer."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.sext(builder.bitcast(values[0], ir.IntType(32)), ir.IntType(64))
-
-    return types.int64(types.float32), emit
+    return builder.sext(builder.bitcast(number, ir.IntType(32)), ir.IntType(64))
 
 
-@intrinsic
-def bits_float(typing: Any, bits: Any) -> Any:
+@instruction(lambda bits: types.float32(types.int64))
+def bits_float(builder: Any, bits: Any) -> Any:
     """Return the float32 whose bits are the low half of an integer."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(builder.trunc(values[0], ir.IntType(32)), ir.FloatType())
-
-    return types.float32(types.int64), emit
+    return builder.bitcast(builder.trunc(bits, ir.IntType(32)), ir.FloatType())
 
 
 @intrinsic
@@ -73,6 +64,7 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
         word = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        # The flags ask for a read, into the second level of the cache, of data.
         builder.call(function, [address, word(0), word(2), word(1)])
 
     return types.none(array, types.intp), emit

@@ -14,8 +14,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from .compiler import intrinsic
+from .compiler import inlined, intrinsic
 
+# The rows in a tile.
 WIDTH = 64
 # The width of `load_narrow`, for kernels whose lanes are not rows.
 NARROW = WIDTH // 4
@@ -40,8 +41,9 @@ class _LanesModel(models.PrimitiveModel):
         super().__init__(manager, lanes, ir.VectorType(element, lanes.width))
 
 
-def _common(*operands: Any) -> Lanes | None:
-    return next((kind for kind in operands if isinstance(kind, Lanes)), None)
+def _common(*kinds: Any) -> Any:
+    """Return the last of the types that is `Lanes`, or None."""
+    return next((kind for kind in reversed(kinds) if isinstance(kind, Lanes)), None)
 
 
 def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
@@ -49,65 +51,98 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, mask)
 
 
-def _broadcast(context: Any, builder: Any, kinds: Any, values: Any, lanes: Any = None) -> list[Any]:
-    """Return the values as vectors, with each scalar repeated in every lane."""
-    lanes = lanes or _common(*kinds)
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
+    """Return a vector as it is, or a scalar repeated in every lane."""
+    if isinstance(kind, Lanes):
+        return value
+    scalar = context.cast(builder, value, kind, lanes.dtype)
     empty = ir.Constant(context.get_value_type(lanes), ir.Undefined)
-
-    def repeat(kind: Any, value: Any) -> Any:
-        scalar = context.cast(builder, value, kind, lanes.dtype)
-        return _shuffle(
-            builder, builder.insert_element(empty, scalar, _INDEX(0)), [0] * lanes.width
-        )
-
-    pairs = zip(kinds, values, strict=True)
-    return [value if isinstance(kind, Lanes) else repeat(kind, value) for kind, value in pairs]
+    return _shuffle(builder, builder.insert_element(empty, scalar, _INDEX(0)), [0] * lanes.width)
 
 
-def _define(function: Callable[..., Any], emit: Callable[..., Any], is_test: bool = False) -> None:
-    """Give a two-argument function its meaning when either argument is `Lanes`."""
-
-    @type_callable(function)
-    def _type(context: Any) -> Any:
-        def result(a: Any, b: Any) -> Any:
-            lanes = _common(a, b)
-            return Lanes(types.boolean, lanes.width) if lanes and is_test else lanes
-
-        return result
+def _lowering(emit: Callable[..., Any]) -> Any:
+    """Return numba's form of ``emit(builder, *values)``. Beside lanes, scalars become vectors."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return emit(builder, *_broadcast(context, builder, signature.args, values))
+        if lanes := _common(*signature.args):
+            pairs = zip(values, signature.args, strict=True)
+            values = [_as_vector(context, builder, value, kind, lanes) for value, kind in pairs]
+        return emit(builder, *values)
 
+    return lower
+
+
+def instruction(typer: Callable[..., Any]) -> Any:
+    """Let kernels call a function that emits LLVM code, without its first argument, the builder.
+
+    ``typer`` is given the types of the arguments, and returns that of the result or a signature.
+    """
+
+    def define(emit: Callable[..., Any]) -> Any:
+        type_callable(emit)(lambda _: typer)
+        lower_builtin(emit, types.VarArg(types.Any))(_lowering(emit))
+        return emit
+
+    return define
+
+
+def _define_operator(function: Any, emit: Callable[..., Any], typer: Any = _common) -> None:
+    """Give one of Python's operators its meaning when either operand is `Lanes`."""
+    type_callable(function)(lambda _: typer)
     for kinds in (Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes):
-        lower_builtin(function, *kinds)(lower)
+        lower_builtin(function, *kinds)(_lowering(emit))
 
 
-def maximum(a: Any, b: Any) -> Any:
+def _mask_type(a: Any, b: Any) -> Lanes | None:
+    lanes = _common(a, b)
+    return lanes and Lanes(types.boolean, lanes.width)
+
+
+def _is_greater(builder: Any, a: Any, b: Any) -> Any:
+    compare = builder.icmp_signed if isinstance(a.type, ir.IntType) else builder.fcmp_ordered
+    return compare(">", a, b)
+
+
+_define_operator(operator.add, ir.IRBuilder.fadd)
+_define_operator(operator.iadd, ir.IRBuilder.fadd)
+_define_operator(operator.sub, ir.IRBuilder.fsub)
+_define_operator(operator.isub, ir.IRBuilder.fsub)
+_define_operator(operator.mul, ir.IRBuilder.fmul)
+_define_operator(operator.imul, ir.IRBuilder.fmul)
+_define_operator(operator.truediv, ir.IRBuilder.fdiv)
+_define_operator(operator.gt, _is_greater, _mask_type)
+_define_operator(operator.eq, lambda builder, a, b: builder.fcmp_ordered("==", a, b), _mask_type)
+
+
+def _extreme_type(a: Any, b: Any) -> Any:
+    """Type `maximum` and `minimum`. They take scalars too, as numba's own are slow to compile."""
+    are_whole = isinstance(a, types.Integer) and isinstance(b, types.Integer)
+    scalar = types.int64 if are_whole else types.float64
+    return _common(a, b) or scalar(scalar, scalar)
+
+
+@instruction(_extreme_type)
+def maximum(builder: Any, a: Any, b: Any) -> Any:
     """Return the larger in each lane; ``b`` where either is NaN."""
+    return builder.select(_is_greater(builder, a, b), a, b)
 
 
-def minimum(a: Any, b: Any) -> Any:
+@instruction(_extreme_type)
+def minimum(builder: Any, a: Any, b: Any) -> Any:
     """Return the smaller in each lane; ``b`` where either is NaN."""
+    return builder.select(_is_greater(builder, b, a), a, b)
 
 
-def _larger(builder: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+@inlined
+def clip(x: Any, low: float, high: float) -> Any:
+    """Return lanes or a scalar within two limits. NaN stays NaN."""
+    return maximum(low, minimum(high, x))
 
 
-_define(operator.add, lambda build, a, b: build.fadd(a, b))
-_define(operator.sub, lambda build, a, b: build.fsub(a, b))
-_define(operator.mul, lambda build, a, b: build.fmul(a, b))
-_define(operator.truediv, lambda build, a, b: build.fdiv(a, b))
-_define(operator.gt, lambda build, a, b: build.fcmp_ordered(">", a, b), is_test=True)
-_define(operator.eq, lambda build, a, b: build.fcmp_ordered("==", a, b), is_test=True)
-_define(maximum, _larger)
-_define(minimum, lambda build, a, b: build.select(build.fcmp_ordered("<", a, b), a, b))
-
-
-def _call(builder: Any, name: str, lanes: Any, vectors: list[Any]) -> Any:
-    kind = ir.FunctionType(vectors[0].type, [vector.type for vector in vectors])
-    full_name = f"llvm.{name}.v{lanes.width}f{lanes.dtype.bitwidth}"
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), vectors)
+@inlined
+def count_tiles(n_rows: int) -> int:
+    """Return the number of tiles that hold so many rows."""
+    return (n_rows + WIDTH - 1) // WIDTH
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, width: int) -> Any:
@@ -136,8 +171,11 @@ def _loader(width: int) -> Any:
     return intrinsic(load)
 
 
-# Return ``array[start : start + WIDTH]``, and likewise `HALF`, `NARROW` and `BATCH` items.
-load, load_half, load_narrow, load_batch = map(_loader, (WIDTH, HALF, NARROW, BATCH))
+# Each returns so many items of an array from a start on, as ``array[start : start + WIDTH]`` does.
+load = _loader(WIDTH)
+load_half = _loader(HALF)
+load_narrow = _loader(NARROW)
+load_batch = _loader(BATCH)
 
 
 @intrinsic
@@ -147,122 +185,97 @@ def store(typing: Any, array: Any, start: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         lanes = Lanes(array.dtype, getattr(value, "width", WIDTH))
         address = _address(context, builder, signature, values, lanes.width)
-        (vector,) = _broadcast(context, builder, signature.args[2:], values[2:], lanes)
+        vector = _as_vector(context, builder, values[2], value, lanes)
         builder.store(builder.fptrunc(vector, context.get_value_type(lanes)), address, align=4)
 
     return types.none(array, _index_type(start), value), emit
 
 
-@intrinsic
-def where(typing: Any, mask: Any, a: Any, b: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(
-            values[0], *_broadcast(context, builder, signature.args[1:], values[1:])
-        )
-
-    lanes: Any = _common(a, b)
-    return lanes(mask, a, b), emit
+@instruction(lambda mask, a, b: _common(a, b))
+def where(builder: Any, mask: Any, a: Any, b: Any) -> Any:
+    """Return ``a`` in the lanes where a comparison holds, and ``b`` in the others."""
+    return builder.select(mask, a, b)
 
 
-@intrinsic
-def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+def _call(builder: Any, name: str, *vectors: Any) -> Any:
+    """Call one of LLVM's own functions on vectors of one type."""
+    kind = vectors[0].type
+    function_type = ir.FunctionType(kind, [kind] * len(vectors))
+    full_name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
+    function = cgutils.get_or_insert_function(builder.module, function_type, full_name)
+    return builder.call(function, vectors)
+
+
+@instruction(lambda a, b, c: _common(a, b, c))
+def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
     """Return ``a * b + c``, in one instruction where the processor has it."""
-    lanes: Any = _common(a, b, c)
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call(
-            builder, "fmuladd", lanes, _broadcast(context, builder, signature.args, values)
-        )
-
-    return lanes(a, b, c), emit
+    return _call(builder, "fmuladd", a, b, c)
 
 
-@intrinsic
-def absolute(typing: Any, a: Any) -> Any:
-    return a(a), lambda context, builder, signature, values: _call(builder, "fabs", a, list(values))
+@instruction(lambda a: a)
+def absolute(builder: Any, a: Any) -> Any:
+    return _call(builder, "fabs", a)
 
 
-@intrinsic
-def square_root(typing: Any, a: Any) -> Any:
-    return a(a), lambda context, builder, signature, values: _call(builder, "sqrt", a, list(values))
+@instruction(lambda a: a)
+def square_root(builder: Any, a: Any) -> Any:
+    return _call(builder, "sqrt", a)
 
 
-def _reduction(combine: Callable[..., Any]) -> Any:
-    def reduce(typing: Any, a: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            vector = values[0]
-            while (half := vector.type.count // 2) > 0:
-                low = _shuffle(builder, vector, list(range(half)))
-                high = _shuffle(builder, vector, list(range(half, 2 * half)))
-                vector = combine(builder, low, high)
-            scalar = builder.extract_element(vector, _INDEX(0))
-            return context.cast(builder, scalar, a.dtype, types.float64)
-
-        return types.float64(a), emit
-
-    return intrinsic(reduce)
+def _reduce(builder: Any, vector: Any, combine: Callable[..., Any]) -> Any:
+    """Combine the halves of a vector until one lane is left, and return that as a float64."""
+    while half := vector.type.count // 2:
+        low = _shuffle(builder, vector, list(range(half)))
+        high = _shuffle(builder, vector, list(range(half, 2 * half)))
+        vector = combine(builder, low, high)
+    return builder.fpext(builder.extract_element(vector, _INDEX(0)), ir.DoubleType())
 
 
-# Return the sum of the lanes, added pairwise in a fixed order; and the largest lane.
-total, largest = _reduction(lambda build, a, b: build.fadd(a, b)), _reduction(_larger)
+@instruction(lambda a: types.float64)
+def total(builder: Any, a: Any) -> Any:
+    """Return the sum of the lanes, added pairwise in a fixed order."""
+    return _reduce(builder, a, ir.IRBuilder.fadd)
 
 
-@intrinsic
-def count(typing: Any, mask: Any) -> Any:
+@instruction(lambda a: types.float64)
+def largest(builder: Any, a: Any) -> Any:
+    """Return the largest lane."""
+    return _reduce(builder, a, maximum)
+
+
+@instruction(lambda mask: types.int64)
+def as_bits(builder: Any, mask: Any) -> Any:
+    """Return a comparison as an integer, with a bit for each lane."""
+    return builder.zext(builder.bitcast(mask, ir.IntType(mask.type.count)), ir.IntType(64))
+
+
+@instruction(lambda mask: types.int64)
+def count(builder: Any, mask: Any) -> Any:
     """Return the number of lanes in which a comparison holds."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        bits = builder.bitcast(values[0], ir.IntType(mask.width))
-        return builder.zext(builder.ctpop(bits), ir.IntType(64))
-
-    return types.int64(mask), emit
+    return builder.ctpop(as_bits(builder, mask))
 
 
-@intrinsic
-def as_bits(typing: Any, mask: Any) -> Any:
-    """Return a comparison of a whole tile as an integer, with a bit for each lane."""
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.bitcast(values[0], ir.IntType(WIDTH))
-
-    return types.int64(mask), emit
+def _float_format(floats: Any) -> tuple[Any, Any]:
+    """Return the bias of the exponent and the bits of the mantissa, as vectors of integers."""
+    info = np.finfo(np.float32 if floats.element == ir.FloatType() else np.float64)
+    integers = ir.VectorType(ir.IntType(info.bits), floats.count)
+    return integers([info.maxexp - 1] * floats.count), integers([info.nmant] * floats.count)
 
 
-@intrinsic
-def split_float(typing: Any, a: Any) -> Any:
+@instruction(lambda a: types.UniTuple(a, 2))
+def split_float(builder: Any, a: Any) -> Any:
     """Return ``m`` from 1 to 2 and a whole ``e`` with ``a = m * 2 ** e``, for positive ``a``."""
-    n_bits = a.dtype.bitwidth
-    info = np.finfo(a.dtype.name)
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        floats = values[0].type
-        integers = ir.VectorType(ir.IntType(n_bits), a.width)
-        bits = builder.bitcast(values[0], integers)
-        bias = int(info.maxexp) - 1
-
-        def constant(value: int) -> Any:
-            return ir.Constant(integers, [value] * a.width)
-
-        exponent = builder.sub(builder.lshr(bits, constant(info.nmant)), constant(bias))
-        mantissa = builder.sub(bits, builder.shl(exponent, constant(info.nmant)))
-        parts = builder.bitcast(mantissa, floats), builder.sitofp(exponent, floats)
-        return context.make_tuple(builder, signature.return_type, parts)
-
-    return types.UniTuple(a, 2)(a), emit
+    bias, shift = _float_format(a.type)
+    bits = builder.bitcast(a, bias.type)
+    exponent = builder.sub(builder.lshr(bits, shift), bias)
+    mantissa = builder.sub(bits, builder.shl(exponent, shift))
+    parts = builder.bitcast(mantissa, a.type), builder.sitofp(exponent, a.type)
+    return cgutils.pack_array(builder, parts)
 
 
-@intrinsic
-def power_of_two(typing: Any, a: Any) -> Any:
+@instruction(lambda a: a)
+def power_of_two(builder: Any, a: Any) -> Any:
     """Return ``2 ** a``, for a whole ``a`` that gives a normal number."""
-    n_bits = a.dtype.bitwidth
-    info = np.finfo(a.dtype.name)
-
-    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        integers = ir.VectorType(ir.IntType(n_bits), a.width)
-        bias, shift = (
-            ir.Constant(integers, [int(n)] * a.width) for n in (info.maxexp - 1, info.nmant)
-        )
-        exponent = builder.add(builder.fptosi(values[0], integers), bias)
-        return builder.bitcast(builder.shl(exponent, shift), values[0].type)
-
-    return a(a), emit
+    bias, shift = _float_format(a.type)
+    exponent = builder.add(builder.fptosi(a, bias.type), bias)
+    return builder.bitcast(builder.shl(exponent, shift), a.type)

@@ -14,6 +14,12 @@ from .lanes import WIDTH
 
 Array = Any
 
+
+def record(**fields: str) -> np.dtype[np.void]:
+    """Return the dtype of a record, whose fields are int64 ("i8") or float64 ("f8")."""
+    return np.dtype(list(fields.items()))
+
+
 # Shared slots: the registers, a slot of ones that constants multiply, and the sampler's sums.
 ONES = N_REGISTERS
 LANE_TOTALS = (ONES + 1) * WIDTH
@@ -25,67 +31,102 @@ TARGET, WEIGHT, OUTPUT, DIFFICULTY, AGE, CUMULATIVE, GRADIENT, VARIANCE, ROW = (
 )
 FIRST_INPUT = N_SHARED + 9
 
+# The kinds of fitness.
 SSE, ERROR, WMW, GAIN, LOG_LOSS = range(5)
 FITNESS = {"sse": SSE, "error": ERROR, "wmw": WMW, "gain": GAIN, "log_loss": LOG_LOSS}
+# The ways to draw a subset: by shares of difficulty and age, by their powers, or in order.
 MIX, POWER, SEQUENCE = range(3)
 SAMPLING = {"mix": MIX, "power": POWER, "sequence": SEQUENCE}
+# The kinds of feature.
 NUMERIC, MISSING, CATEGORY = range(3)
 
-TOURNAMENT_SIZE = 4
+# The tournaments that one subset serves by default.
 TOURNAMENTS_PER_SUBSET = 6
 
 # A category feature uses `fill` for missing cells, `centre` for unseen ones, and
 # `lookup[first : first + count]` for the rest.
-FEATURE = np.dtype(
-    [(name, "i8") for name in ("kind", "first", "count")]
-    + [(name, "f8") for name in ("fill", "low", "high", "centre", "scale")]
+FEATURE = record(
+    kind="i8", first="i8", count="i8", fill="f8", low="f8", high="f8", centre="f8", scale="f8"
 )
 
 # `tile` is the offset of the block's first tile; `fresh` restarts its ages and difficulties.
-VISIT = np.dtype(
-    [(name, "i8") for name in ("tile", "n_rows", "fresh", "n_subsets", "subset_size", "sampling")]
-    + [(name, "f8") for name in ("share", "difficulty_power", "age_power", "error_limit")]
-    + [("n_tournaments", "i8")]
+VISIT = record(
+    tile="i8",
+    n_rows="i8",
+    fresh="i8",
+    n_subsets="i8",
+    subset_size="i8",
+    sampling="i8",
+    share="f8",
+    difficulty_power="f8",
+    age_power="f8",
+    error_limit="f8",
+    n_tournaments="i8",
 )
 
-# The scalars of one run: its settings, then where it stands.
-RUN = np.dtype(
-    [
-        (name, "i8")
-        for name in (
-            *("size", "n_registers", "page_size", "max_pages", "real", "fitness"),
-            *("stride", "probe_rows", "subset_tile"),
-            *("visit", "subset", "round", "tried", "reported", "judged"),
-            *("working_page", "tournaments", "row_evaluations", "n_visits", "pause_at"),
-            "as_published",
-        )
-    ]
-    + [
-        (name, "f8")
-        for name in (
-            *("p_crossover", "p_mutation", "p_swap", "p_perturb", "p_constant", "p_register"),
-            *("length_penalty", "recent_loss", "earlier_loss", "probe_loss"),
-        )
-    ]
+# The scalars of one run of evolution.
+RUN = record(
+    # The population and its programs. With `real`, loaded constants need not be whole.
+    size="i8",
+    n_registers="i8",
+    page_size="i8",
+    max_pages="i8",
+    real="i8",
+    # The fitness, and whether the search goes without the aids that the paper lacks.
+    fitness="i8",
+    length_penalty="f8",
+    as_published="i8",
+    # The chances of the search operators, and of the kinds of random instruction.
+    p_crossover="f8",
+    p_mutation="f8",
+    p_swap="f8",
+    p_perturb="f8",
+    p_constant="f8",
+    p_register="f8",
+    # The step between tiles, the rows of the probe, and the offset of the subset's first tile.
+    stride="i8",
+    probe_rows="i8",
+    subset_tile="i8",
+    # The current visit, subset and tournament, and the members that were run on that subset.
+    visit="i8",
+    subset="i8",
+    round="i8",
+    tried="i8",
+    # The places in the `VisitReport` of the current visit's subset and block.
+    reported="i8",
+    judged="i8",
+    # The page size of crossover, and the summed losses that decide when it changes.
+    working_page="i8",
+    recent_loss="f8",
+    earlier_loss="f8",
+    # The work done, the tournaments at which to return to Python, and the least loss on the probe.
+    tournaments="i8",
+    row_evaluations="i8",
+    n_visits="i8",
+    pause_at="i8",
+    probe_loss="f8",
 )
 
 # One class's share of some blocks: `rows[start:end]` of its schedule.
-PARTITION = np.dtype(
-    [(name, "i8") for name in ("start", "end", "visited")]
-    + [(name, "f8") for name in ("age", "difficulty", "error")]
-)
+PARTITION = record(start="i8", end="i8", visited="i8", age="f8", difficulty="f8", error="f8")
 
 # A class of a schedule has `count` partitions from `first` on, and wants `size` rows of a block.
 # The current block has `n_rows` from partition `chosen`.
-CLASS = np.dtype(
-    [(name, "i8") for name in ("first", "count", "size", "chosen", "n_rows", "n_settled")]
-    + [("average_change", "f8")]
+CLASS = record(
+    first="i8", count="i8", size="i8", chosen="i8", n_rows="i8", n_settled="i8", average_change="f8"
 )
 
-SCHEDULE = np.dtype(
-    [(name, "i8") for name in ("balanced", "n_left", "subset_size", "max_subsets", "patience")]
-    + [(name, "f8") for name in ("difficulty_weight", "tolerance", "least_error")]
-    + [("n_tournaments", "i8")]
+# The settings of a schedule, and the visits that are left.
+SCHEDULE = record(
+    balanced="i8",
+    n_left="i8",
+    subset_size="i8",
+    max_subsets="i8",
+    patience="i8",
+    difficulty_weight="f8",
+    tolerance="f8",
+    least_error="f8",
+    n_tournaments="i8",
 )
 
 

@@ -7,10 +7,14 @@ import numpy as np
 
 from .compiler import entry, inner
 from .derivatives import Code, Tape, differentiate, link
-from .lanes import NARROW, load_narrow, multiply_add, total
+from .lanes import NARROW, load_narrow, minimum, multiply_add, total
 from .layout import Array
 
-_FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1e-6, 1e-14, 1e4
+# The damping falls tenfold after each step that gains, and rises thirtyfold after one is undone.
+_FIRST_DAMPING = 1e-6
+_LEAST_DAMPING = 1e-14
+# Past this damping, the fit gives up.
+_MOST_DAMPING = 1e4
 
 
 class Solver(NamedTuple):
@@ -33,8 +37,8 @@ def _fill_gram(jacobian: Array, size: int, n_rows: int, gram: Array) -> None:
         for j in range(i + 1):
             sums = load_narrow(jacobian, (i, 0)) * load_narrow(jacobian, (j, 0))
             for first in range(NARROW, n_rows, NARROW):
-                a, b = load_narrow(jacobian, (i, first)), load_narrow(jacobian, (j, first))
-                sums = multiply_add(a, b, sums)
+                left = load_narrow(jacobian, (i, first))
+                sums = multiply_add(left, load_narrow(jacobian, (j, first)), sums)
             gram[i, j] = total(sums)
 
 
@@ -45,7 +49,7 @@ def _solve(gram: Array, size: int, damping: float, solver: Solver) -> float:
     step = solver.step
     gain = 0.0
     for i in range(size + 1):
-        for j in range(i + 1 if i < size else size):
+        for j in range(minimum(i + 1, size)):
             rest = gram[i, j]
             for k in range(j):
                 rest -= factor[i, k] * factor[j, k]
@@ -55,8 +59,7 @@ def _solve(gram: Array, size: int, damping: float, solver: Solver) -> float:
             # An exponent in a small term has little effect, and would else take a huge step.
             rest += damping * gram[i, i] + solver.is_exponent[i] * gram[size, size] * damping**0.25
             factor[i, i] = 1 / math.sqrt(rest) if rest > 0 else 0.0
-    for back in range(size):
-        i = size - 1 - back
+    for i in range(size - 1, -1, -1):
         rest = factor[size, i]
         gain += rest * rest
         for k in range(i + 1, size):
@@ -83,7 +86,7 @@ def fit_constants(
     """
     constants = code.constants
     places = code.places
-    size = len(code.places)
+    size = len(places)
     link(code, tape)
     loss = np.inf
     damping = _FIRST_DAMPING * 10
@@ -92,28 +95,29 @@ def fit_constants(
     for p in range(size):
         solver.best[p] = constants[places[p]]
     while True:
-        new = differentiate(code, columns, n_rows, tape)
+        new_loss = differentiate(code, columns, n_rows, tape)
         n_passes += 1
         if not max_steps:
-            return new if new < np.inf else np.inf, n_passes
-        if new < loss:
-            loss = new
+            return minimum(new_loss, np.inf), n_passes
+        if new_loss < loss:
+            loss = new_loss
             is_trial = False
-            damping = damping / 10 if damping > _LEAST_DAMPING else damping
+            if damping > _LEAST_DAMPING:
+                damping /= 10
             _fill_gram(tape.jacobian, size, n_rows, solver.grams[0])
             for p in range(size):
                 solver.best[p] = constants[places[p]]
-        elif not is_trial and new < np.inf:
+        elif not is_trial and new_loss < np.inf:
             is_trial = True
             _fill_gram(tape.jacobian, size, n_rows, solver.grams[1])
         else:
             is_trial = False
-            damping = damping * 30
+            damping *= 30
             for p in range(size):
                 constants[places[p]] = solver.best[p]
         if n_passes > max_steps or damping > _MOST_DAMPING or loss == np.inf:
             break
-        gain = _solve(solver.grams[np.int64(is_trial)], size, damping, solver)
+        gain = _solve(solver.grams[1 if is_trial else 0], size, damping, solver)
         if not is_trial and not gain > tolerance * loss:
             break
         for p in range(size):

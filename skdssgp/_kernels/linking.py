@@ -50,8 +50,9 @@ class _CodeCollector(JITCodeLibrary):
 
     def add_ir_module(self, ir_module: Any) -> None:
         for function in ir_module.functions:
-            for attribute in () if function.is_declaration else self.attributes:
-                function.attributes.add(attribute)
+            if not function.is_declaration:
+                for attribute in self.attributes:
+                    function.attributes.add(attribute)
         self.modules.append(binding.parse_assembly(str(ir_module)))
 
     def add_linking_library(self, library: Any) -> None:
@@ -89,8 +90,8 @@ class _LeanCompiler(CompilerBase):
 
     def define_pipelines(self) -> list[Any]:
         passes = PassManager("kernel")
-        for each in _PASSES:
-            passes.add_pass(each)
+        for compiler_pass in _PASSES:
+            passes.add_pass(compiler_pass)
         passes.finalize()
         return [passes]
 
@@ -112,13 +113,20 @@ def link_into_callers(
     @cache
     def translated(argument_types: tuple[Any, ...]) -> Any:
         flags: Any = Flags()
-        typing = cpu_target.typing_context
         target = cpu_target.target_context
         cpu_target.options.parse_as_flags(flags, options)
         flags.no_compile = True
         library = _CodeCollector(target.codegen(), function.__qualname__, attributes)
         return compile_extra(
-            typing, target, function, argument_types, None, flags, {}, library, _LeanCompiler
+            typingctx=cpu_target.typing_context,
+            targetctx=target,
+            func=function,
+            args=argument_types,
+            return_type=None,
+            flags=flags,
+            locals={},
+            library=library,
+            pipeline_class=_LeanCompiler,
         )
 
     def signature_of(*argument_types: Any) -> Any:

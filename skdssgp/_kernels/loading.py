@@ -5,8 +5,8 @@ import numpy as np
 from .._model.operators import N_REGISTERS
 from .compiler import entry, inner, vectorised
 from .interpreter import execute
-from .intrinsics import prefetch
-from .lanes import WIDTH, absolute, load, maximum, minimum, store, where
+from .intrinsics import one_if, prefetch
+from .lanes import WIDTH, clip, count_tiles, load, maximum, minimum, store, where
 from .layout import (
     CATEGORY,
     FIRST_INPUT,
@@ -19,7 +19,7 @@ from .layout import (
     Inputs,
     Labels,
 )
-from .operations import squash
+from .operations import nonzero, squash
 
 # The earlier features that may have fetched a feature's cache line.
 _LOOK_BACK = 16
@@ -36,7 +36,7 @@ def read_feature(
     # Over all features, this asks for the whole of the next tile's rows before they are needed.
     ahead = cells.row_offsets[first + count : first + count + WIDTH]
     is_new_line = True
-    for earlier in cells.column_offsets[k - _LOOK_BACK if k > _LOOK_BACK else 0 : k]:
+    for earlier in cells.column_offsets[maximum(k - _LOOK_BACK, 0) : k]:
         is_new_line &= (column ^ earlier) >= 8
     for i in range(len(ahead) if is_new_line else 0):
         if len(cells.float32):
@@ -54,7 +54,7 @@ def read_feature(
             folds = cells.folds[first:]
             stride = cells.strides[k]
             for i in range(count):
-                out[i] += (out[i] >= 0) * folds[i] * stride
+                out[i] += one_if(out[i] >= 0) * folds[i] * stride
         for i in range(count):
             code = out[i]
             if 0 <= code < feature.count:
@@ -76,8 +76,7 @@ def read_feature(
 @inner
 def fill_reciprocal(memory: Array, at: int) -> None:
     """Store the protected reciprocal of a slot in the next one."""
-    v = load(memory, at)
-    store(memory, at + WIDTH, 1.0 / where(absolute(v) > 0.0, v, 1.0))
+    store(memory, at + WIDTH, 1.0 / nonzero(load(memory, at)))
 
 
 @entry
@@ -91,13 +90,13 @@ def weigh_rows(labels: Labels, rows: Array, undo: bool, targets: Array, weights:
     n_positive = positive = negative = 0.0
     for i in range(len(rows)):
         row = np.uint64(rows[i])
-        is_positive = np.float64(labels.y[row])
+        label = np.float64(labels.y[row])
         if len(labels.weights):
             weights[i] *= labels.weights[row]
-        targets[i] = 2 * is_positive - 1
-        n_positive += is_positive
-        positive += weights[i] * is_positive
-        negative += weights[i] * (1 - is_positive)
+        targets[i] = 2 * label - 1
+        n_positive += label
+        positive += weights[i] * label
+        negative += weights[i] * (1 - label)
     odds = labels.totals[1] / labels.totals[0]
     factor = 1.0
     if undo and positive * negative > 0:
@@ -105,8 +104,9 @@ def weigh_rows(labels: Labels, rows: Array, undo: bool, targets: Array, weights:
     elif not undo:
         rarity = labels.counts[0] / labels.counts[1]
         oversampling = (n_positive + 0.5) / (len(rows) - n_positive + 0.5) * rarity
-        factor /= max(min(oversampling, odds * rarity), min(max(oversampling, odds * rarity), 1.0))
-    per_mean = len(rows) / max(positive * factor + negative, 1e-300)
+        ratio = odds * rarity
+        factor /= clip(1.0, minimum(ratio, oversampling), maximum(ratio, oversampling))
+    per_mean = len(rows) / maximum(1e-300, positive * factor + negative)
     for i in range(len(rows)):
         weights[i] *= per_mean * (factor if targets[i] > 0 else 1.0)
 
@@ -131,7 +131,7 @@ def load_rows(
     """
     features, lookup, layers, layer_starts, squashes, scratch = inputs
     while first < end:
-        count = WIDTH if end - first > WIDTH else end - first
+        count = minimum(WIDTH, end - first)
         for slot in ROW, TARGET, WEIGHT:
             store(memory, tile + slot, 0.0)
         for i in range(count):
@@ -145,7 +145,7 @@ def load_rows(
                 store(memory, at, load(scratch, 0))
             else:
                 p = k - len(features)
-                execute(memory, tile, layers[p], layer_starts[p], np.int64(N_REGISTERS))
+                execute(memory, tile, layers[p], layer_starts[p], N_REGISTERS)
                 store(memory, at, squash(load(memory, 0), 7) if squashes else load(memory, 0))
             fill_reciprocal(memory, at)
         first += count
@@ -165,12 +165,12 @@ def load_blocks(
     weights: Array,
 ) -> None:
     """Load blocks of the given sizes from offset ``tile`` on, each starting a new tile."""
-    first = np.int64(0)
+    first = 0
     for b in range(len(sizes)):
         end = first + sizes[b]
         load_rows(memory, tile, stride, first, end, cells, inputs, rows, targets, weights)
         first = end
-        tile += (sizes[b] + WIDTH - 1) // WIDTH * stride
+        tile += count_tiles(sizes[b]) * stride
 
 
 @entry
@@ -180,5 +180,5 @@ def load_features(
     """Fill a row of ``out`` with each feature. The rows must fill whole tiles."""
     for first in range(0, out.shape[1], WIDTH):
         for k in range(len(features)):
-            read_feature(cells, features, lookup, k, first, np.int64(WIDTH), scratch)
+            read_feature(cells, features, lookup, k, first, WIDTH, scratch)
             store(out[k], first, load(scratch, 0))

@@ -35,7 +35,8 @@ MAX_EXPONENT = 60
 MIN_LOG_MEAN, MAX_LOG_MEAN = -30, 20
 # Adding this to a float32 rounds it to a whole number.
 _ROUNDER = 1.5 * 2**23
-_LOG_2, _LEAST_ODDS = math.log(2), math.exp(-MAX_LOGIT)
+_LOG_2 = math.log(2)
+_LEAST_ODDS = math.exp(-MAX_LOGIT)
 
 
 @inner
@@ -52,19 +53,22 @@ def exp_less(x: Any, subtracted: float) -> Any:
 
 @inlined
 def logistic(y: Any, score: Any) -> tuple[Any, Any, Any]:
+    """Return the log loss of two classes, its gradient and its Hessian."""
     odds = exp_less(0.0 - absolute(score), 0.0)
     both = odds + 1.0
     # The second term is what rounding took from small odds.
     loss = logarithm(both) + (odds - (both - 1.0)) + (maximum(score, 0.0) - score * y)
     less_likely = maximum(odds, _LEAST_ODDS) / both
-    return loss, where(score > 0.0, 1.0 - y - less_likely, less_likely - y), less_likely / both
+    gradient = where(score > 0.0, 1.0 - y - less_likely, less_likely - y)
+    return loss, gradient, less_likely / both
 
 
 @inlined
 def pinball(y: Any, score: Any, q: float, typical: float) -> tuple[Any, Any, Any]:
-    """The loss has no curvature, so the Hessian is the residuals' density at zero.
+    """Return the pinball loss, its gradient, and the residuals' density at zero.
 
-    That is taken from an asymmetric Laplace distribution whose mean loss is ``typical``.
+    The loss has no curvature, so that density stands for its Hessian. It is taken from an
+    asymmetric Laplace distribution whose mean loss is ``typical``.
     """
     residual = score - y
     slope = where(residual > 0.0, 1 - q, y - y + q)
@@ -77,7 +81,10 @@ def pinball(y: Any, score: Any, q: float, typical: float) -> tuple[Any, Any, Any
 
 @inlined
 def tweedie(y: Any, score: Any, power: float) -> tuple[Any, Any, Any]:
-    """The loss is in the log of the mean over the target, so nothing cancels where they agree."""
+    """Return half the Tweedie deviance, its gradient and its expected Hessian.
+
+    It is written in the log of the mean over the target, so nothing cancels where they agree.
+    """
     # Next to zero, these give the limits that the Poisson and gamma losses are.
     up = 2 - power + 1e-10
     down = 1 - power - 1e-10
@@ -101,8 +108,8 @@ def softmax(y: Array, weight: Any, by_row: Array, at: int) -> Any:
     for k in range(len(y)):
         score = load_narrow(by_row, (SCORES, k, at)) - highest
         odds = exp_less(score, 0.0)
-        all_odds = all_odds + odds
-        loss = loss - score * load_narrow(y, (k, at))
+        all_odds += odds
+        loss -= score * load_narrow(y, (k, at))
         store(by_row, (GRADIENTS, k, at), odds)
     per_odds = 1.0 / all_odds
     for k in range(len(y)):
@@ -155,6 +162,7 @@ def fill_by_row(kind: int, parameter: float, y: Array, weights: Array, by_row: A
 
 @entry
 def evaluate_loss(kind: int, parameter: float, y: Array, weights: Array, by_row: Array) -> float:
+    """Run `fill_by_row`, for a caller in Python."""
     return fill_by_row(kind, parameter, y, weights, by_row)
 
 
@@ -174,9 +182,9 @@ def curvature(
             if kind == SOFTMAX:
                 # The variance of the change under the probabilities.
                 share = gradient + weight * load_narrow(y, (k, at))
-                mean = mean + share * step
+                mean += share * step
             else:
                 share = load_narrow(by_row, (HESSIANS, k, at)) + gradient * from_gradient
-            squares = squares + share * step * step
+            squares += share * step * step
         result += total(squares - mean * (mean / (weight + TINY)))
     return result

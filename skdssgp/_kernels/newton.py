@@ -21,6 +21,7 @@ from .products import Scratch, inner_products, weighted_sums
 MAX_DRIFT = 0.4
 # A Hessian that takes more steps than this to converge is checked for drift.
 _STEPS_PER_CHECK = 3
+# The most times that a step is halved in search of a lower objective.
 _MAX_HALVINGS = 20
 
 
@@ -38,6 +39,7 @@ class Objective(NamedTuple):
 
 @inner
 def add_scaled(base: Array, change: Array, share: float, out: Array) -> None:
+    """Fill ``out`` with ``base + share * change``."""
     for at in range(0, base.size, WIDTH):
         store(out, at, load(base, at) + load(change, at) * share)
 
@@ -100,11 +102,17 @@ def minimise(
     value = loss + ridge_cost(ridges, weights, step, 0.0)
     last_size = np.inf
     is_stale = False
-    n_steps = n_steps if value <= ceiling else 0
+    if not value <= ceiling:
+        n_steps = 0
     for n_taken in range(n_steps + 1):
-        inner_products(design, np.int64(0), by_row[GRADIENTS], slopes, room)
+        inner_products(design, 0, by_row[GRADIENTS], slopes, room)
+        if n_taken == n_steps:
+            break
+
+        # The size is twice the gain that a full Newton step promises. Until the next step is
+        # known, its array keeps the last gradient.
         size = overlap = 0.0
-        for k in range(len(weights) if n_taken < n_steps else 0):
+        for k in range(len(weights)):
             for t in range(n_terms):
                 step[k, t] = gradient[k, t]
                 gradient[k, t] = slopes[k, t] + ridges[t] * weights[k, t]
@@ -122,16 +130,18 @@ def minimise(
         # Polak and Ribiere's formula.
         momentum = (size - overlap) / last_size if size > overlap else 0.0
         last_size = size
+        # The step's length is the slope along the direction, over the curvature along it.
         descent = 0.0
-        bend = TINY
+        ridge_curvature = TINY
         for k in range(len(weights)):
             for t in range(n_terms):
                 along = momentum * direction[k, t] + newton[k, t]
                 direction[k, t] = along
                 descent -= gradient[k, t] * along
-                bend += ridges[t] * along * along
+                ridge_curvature += ridges[t] * along * along
         weighted_sums(design, direction, change, room)
-        length = descent / (bend + curvature(kind, parameter, y, row_weights, by_row, change))
+        loss_curvature = curvature(kind, parameter, y, row_weights, by_row, change)
+        length = descent / (ridge_curvature + loss_curvature)
 
         # A weight that would take the wrong sign stops at zero.
         is_stopped = False
@@ -147,7 +157,8 @@ def minimise(
             length = 1.0
 
         # The step is halved until it lowers the objective, and in the end is none at all.
-        add_scaled(scores, offsets, 0.0, base)
+        # A share of zero then multiplies finite arrays, since the step may have overflowed.
+        add_scaled(scores, offsets, 0.0, base)  # a copy
         share = 1.0
         before = value
         for n_halvings in range(_MAX_HALVINGS + 1):
@@ -158,7 +169,7 @@ def minimise(
                 break
             share = share / 2 if n_halvings < _MAX_HALVINGS - 1 else 0.0
         if not share:
-            inner_products(design, np.int64(0), by_row[GRADIENTS], slopes, room)
+            inner_products(design, 0, by_row[GRADIENTS], slopes, room)
             break
         for k in range(len(weights)):
             for t in range(n_terms):

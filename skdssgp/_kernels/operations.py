@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from .._model.operators import EXP_HIGH, EXP_LOW, MAX_EXPONENT, SQUASH_LIMIT
+from .._model.operators import EXP_HIGH, EXP_LOW, MAX_EXPONENT, SQUASH_LIMIT, Op
 from .compiler import inlined, inner
 from .lanes import (
     WIDTH,
     absolute,
+    clip,
     load,
     maximum,
     minimum,
@@ -20,51 +21,38 @@ from .lanes import (
     where,
 )
 from .layout import Array
-from .opcodes import (
-    ABOVE,
-    ABS,
-    BELOW,
-    COS,
-    DIV,
-    EXP,
-    GATE_ABOVE,
-    GATE_BELOW,
-    HINGE_ABOVE,
-    LOG,
-    MAX,
-    MIN,
-    POWER,
-    RAMP_ABOVE,
-    RAMP_BELOW,
-    SIN,
-    SQRT,
-)
+
+
+@inlined
+def nonzero(x: Any) -> Any:
+    """Return a safe divisor: 1 in place of zero or NaN."""
+    return where(absolute(x) > 0.0, x, 1.0)
 
 
 @inlined
 def nonlinear(op: int, r: Any, v: Any, c: float) -> Any:
     """Return the new register, for an opcode in neither `BILINEAR` nor `TRANSCENDENTAL`."""
-    if op == DIV:
-        return r / where(absolute(v) > 0.0, v, 1.0)
-    if op == GATE_ABOVE:
+    if op == Op.DIV:
+        return r / nonzero(v)
+    if op == Op.GATE_ABOVE:
         return where(v > c, r, 0.0)
-    if op == GATE_BELOW:
+    if op == Op.GATE_BELOW:
         return where(v > c, 0.0, r)
-    if op == ABOVE:
+    if op == Op.ABOVE:
         return where(v > c, r + 1.0, r)
-    if op == BELOW:
+    if op == Op.BELOW:
         return where(v > c, r, r + 1.0)
-    if op == MIN:
+    if op == Op.MIN:
         return minimum(v, r)
-    if op == MAX:
+    if op == Op.MAX:
         return maximum(v, r)
-    if op == ABS:
+    if op == Op.ABS:
         return absolute(r)
-    if op == RAMP_ABOVE:
+    if op == Op.RAMP_ABOVE:
         return r + maximum(0.0, v - c)
-    if op == RAMP_BELOW:
+    if op == Op.RAMP_BELOW:
         return r + maximum(0.0, c - v)
-    if op == HINGE_ABOVE:
+    if op == Op.HINGE_ABOVE:
         return r * maximum(0.0, v - c)
     return r * maximum(0.0, c - v)
 
@@ -81,7 +69,7 @@ def squash(output: Any, order: int) -> Any:
         series = multiply_add(series, x * (1.0 / (order - 2 - k)), 1.0)
     expm1 = series * x
     for _ in range(order):
-        expm1 = expm1 * (expm1 + 2.0)
+        expm1 *= expm1 + 2.0
     size = expm1 / (-2.0 - expm1)
     return where(output > 0.0, size, 0.0 - size)
 
@@ -89,50 +77,58 @@ def squash(output: Any, order: int) -> Any:
 @inlined
 def logarithm(x: Any) -> Any:
     """Return ``log(x)`` to float64 precision, from the series of ``atanh`` on the mantissa."""
-    m, e = split_float(x)
-    m, e = where(m > math.sqrt(2), m * 0.5, m), where(m > math.sqrt(2), e + 1.0, e)
-    z = (m - 1.0) / (m + 1.0)
+    mantissa, exponent = split_float(x)
+    # The series converges fastest for a mantissa near 1.
+    is_large = mantissa > math.sqrt(2)
+    mantissa = where(is_large, mantissa * 0.5, mantissa)
+    exponent = where(is_large, exponent + 1.0, exponent)
+    z = (mantissa - 1.0) / (mantissa + 1.0)
     square = z * z
     series = square * (2 / 21) + 2 / 19
     for k in range(9):
         series = multiply_add(series, square, 2 / (17 - 2 * k))
-    return multiply_add(e, math.log(2), z * series)
+    return multiply_add(exponent, math.log(2), z * series)
 
 
 @inner
 def raise_to_power(memory: Array, target: int, c: float) -> None:
     """Raise the slot at offset ``target`` to the power ``c``."""
-    exponent = MAX_EXPONENT if c > MAX_EXPONENT else -MAX_EXPONENT if c < -MAX_EXPONENT else c
+    exponent = clip(c, -MAX_EXPONENT, MAX_EXPONENT)
     is_whole = exponent == np.int64(exponent)
     for i in range(WIDTH):
         r: float = np.float64(memory[np.uint64(target + i)])
-        base = 1.0 if exponent < 0 and r == 0 else r if is_whole else abs(r)
+        base = r if is_whole else abs(r)
+        if exponent < 0 and r == 0:
+            base = 1.0
         memory[np.uint64(target + i)] = math.pow(base, exponent) + (r - r)  # keeps an overflow
 
 
 @inner
 def run_transcendental(op: int, memory: Array, target: int, source: int, c: float) -> None:
     """Run an opcode in `TRANSCENDENTAL` on the slots at the offsets ``target`` and ``source``."""
-    if op == POWER:
+    if op == Op.POWER:
         raise_to_power(memory, target, c)
         return
-    if op == LOG or op == SQRT:
+    if op == Op.SQRT:
+        store(memory, target, load(memory, target) + square_root(absolute(load(memory, source))))
+        return
+    if op == Op.LOG:
         size = absolute(load(memory, source))
-        if op == SQRT:
-            store(memory, target, load(memory, target) + square_root(size))
-        else:
-            # A subnormal number has no mantissa of the usual form, so small ones are scaled up.
-            x = where(size > 0.0, size, 1.0)
-            logs = logarithm(where(x > 1e-30, x, x * 2.0**64))
-            logs = where(x > 1e-30, logs, logs - 64 * math.log(2))
-            store(memory, target, load(memory, target) + logs + (size - size))  # keeps an overflow
+        x = where(size > 0.0, size, 1.0)
+        # A subnormal number has no mantissa of the usual form, so small ones are scaled up.
+        is_normal = x > 1e-30
+        logs = logarithm(where(is_normal, x, x * 2.0**64))
+        logs = where(is_normal, logs, logs - 64 * math.log(2))
+        store(memory, target, load(memory, target) + logs + (size - size))  # keeps an overflow
         return
     for i in range(WIDTH):
         v: float = np.float64(memory[np.uint64(source + i)])
-        if op == SIN or op == COS:
-            value = math.sin(v) if op == SIN else math.cos(v)
-        elif op == EXP:
-            value = math.exp(EXP_HIGH if v > EXP_HIGH else EXP_LOW if v < EXP_LOW else v)
+        if op == Op.SIN:
+            value = math.sin(v)
+        elif op == Op.COS:
+            value = math.cos(v)
+        elif op == Op.EXP:
+            value = math.exp(clip(v, EXP_LOW, EXP_HIGH))
         else:
             value = math.tanh(v)
         memory[np.uint64(target + i)] += value

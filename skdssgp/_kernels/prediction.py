@@ -1,36 +1,29 @@
 """Evaluating a decision function in float64, exactly as `_model.operators` defines it."""
 
+from typing import Any
+
 import numpy as np
 
-from .._model.operators import LIMIT, N_REGISTERS
+from .._model.operators import LIMIT, N_REGISTERS, Op
 from .compiler import entry, inlined
 from .lanes import HALF, WIDTH, load, load_half, maximum, minimum, multiply_add, store, where
-from .layout import Array, FlatCells
+from .layout import Array, FlatCells, record
 from .loading import read_feature
-from .opcodes import (
-    ADD,
-    ADD_SCALED,
-    BILINEAR,
-    GATE_ABOVE,
-    GATE_BELOW,
-    HINGE_ABOVE,
-    LOAD,
-    MUL,
-    SUB,
-    TRANSCENDENTAL,
-    is_in,
-)
+from .opcodes import BILINEAR, TRANSCENDENTAL, is_in
 from .operations import nonlinear, run_transcendental, squash
 
 # With `neutral`, the result where the operand is zero is `r * times + plus`.
-STEP = np.dtype(
-    [(name, "i8") for name in ("op", "target", "source")]
-    + [("constant", "f8"), ("neutral", "i8"), ("times", "f8"), ("plus", "f8")]
-)
+STEP = record(op="i8", target="i8", source="i8", constant="f8", neutral="i8", times="f8", plus="f8")
 # `end` is one past the program's last step; `squashed` says that its squashed output is needed.
 # The steps of a `product` are gates, hinges and multiplications of register 0, which starts at 1.
-TERM = np.dtype([("end", "i8"), ("squashed", "i8"), ("product", "i8")])
+TERM = record(end="i8", squashed="i8", product="i8")
 _ONES = np.ones(HALF)
+
+
+@inlined
+def saturated(r: Any) -> Any:
+    """Return a register within `LIMIT`."""
+    return minimum(maximum(r, -LIMIT), LIMIT)
 
 
 @inlined
@@ -44,20 +37,18 @@ def run_product(steps: Array, slots: Array) -> None:
             at = step.source * WIDTH + half
             if step.neutral:
                 v = load_half(slots, at)
-                r = minimum(
-                    maximum(where(v == 0.0, r * step.times, nonlinear(op, r, v, c)), -LIMIT), LIMIT
-                )
-            elif op == GATE_ABOVE:
+                r = saturated(where(v == 0.0, r * step.times, nonlinear(op, r, v, c)))
+            elif op == Op.GATE_ABOVE:
                 r = where(load_half(slots, at) > c, r, 0.0)
-            elif op == GATE_BELOW:
+            elif op == Op.GATE_BELOW:
                 r = where(load_half(slots, at) > c, 0.0, r)
             else:
-                if op == MUL:
-                    r = r * load_half(slots, at)
+                if op == Op.MUL:
+                    r *= load_half(slots, at)
                 else:
-                    sign = 1.0 if op == HINGE_ABOVE else -1.0
-                    r = r * maximum(0.0, multiply_add(load_half(slots, at), sign, -sign * c))
-                r = minimum(maximum(r, -LIMIT), LIMIT)
+                    sign = 1.0 if op == Op.HINGE_ABOVE else -1.0
+                    r *= maximum(0.0, multiply_add(load_half(slots, at), sign, -sign * c))
+                r = saturated(r)
         store(slots, half, r)
 
 
@@ -81,43 +72,44 @@ def predict(
     n_rows = len(cells.row_offsets)
     first_kept = len(terms) - len(outputs)
     for first in range(0, n_rows, WIDTH):
-        count = WIDTH if n_rows - first > WIDTH else n_rows - first
+        count = minimum(WIDTH, n_rows - first)
         for k in range(len(features)):
-            read_feature(
-                cells, features, lookup, k, first, count, slots[(N_REGISTERS + k) * WIDTH :]
-            )
+            slot = slots[(N_REGISTERS + k) * WIDTH :]
+            read_feature(cells, features, lookup, k, first, count, slot)
         start = 0
         for p in range(len(terms)):
             term = terms[p]
             if term.product:
                 run_product(steps[start : term.end], slots)
-            for i in range(term.end if term.product else start, term.end):
+                start = term.end
+            for i in range(start, term.end):
                 step = steps[np.uint64(i)]
                 op = step.op
                 c = step.constant
-                if op == LOAD:
-                    store(slots, step.target * WIDTH, c)
+                target = step.target * WIDTH
+                source = step.source * WIDTH
+                if op == Op.LOAD:
+                    store(slots, target, c)
                     continue
                 if is_in(op, TRANSCENDENTAL):
-                    run_transcendental(op, slots, step.target * WIDTH, step.source * WIDTH, c)
-                r = load(slots, step.target * WIDTH)
-                v = load(slots, step.source * WIDTH)
+                    run_transcendental(op, slots, target, source, c)
+                r = load(slots, target)
+                v = load(slots, source)
                 if not is_in(op, BILINEAR | TRANSCENDENTAL):
                     usual = nonlinear(op, r, v, c)
-                    r = (
-                        where(v == 0.0, r * step.times + step.plus, usual)
-                        if step.neutral
-                        else usual
-                    )
-                elif op == ADD:
-                    r = r + v
-                elif op == SUB:
-                    r = r - v
-                elif op == MUL:
-                    r = r * v
-                elif op == ADD_SCALED:
-                    r = r + c * v
-                store(slots, step.target * WIDTH, minimum(maximum(r, -LIMIT), LIMIT))
+                    if step.neutral:
+                        r = where(v == 0.0, r * step.times + step.plus, usual)
+                    else:
+                        r = usual
+                elif op == Op.ADD:
+                    r += v
+                elif op == Op.SUB:
+                    r -= v
+                elif op == Op.MUL:
+                    r *= v
+                elif op == Op.ADD_SCALED:
+                    r += c * v
+                store(slots, target, saturated(r))
             start = term.end
             if p >= first_kept:
                 store(outputs[p - first_kept], first, load(slots, 0))

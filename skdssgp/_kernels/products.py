@@ -11,9 +11,10 @@ import numpy as np
 from .blas import PLAIN, TRANSPOSED, gemm
 from .compiler import entry, inner
 from .design import LEVELS, Matrix, entries, is_dense
-from .lanes import WIDTH, load, multiply_add, store, total
+from .lanes import WIDTH, load, minimum, multiply_add, store, total
 from .layout import Array
 
+# The rows that are written out at a time.
 BLOCK_ROWS = 256
 # The most outputs that are quicker one by one.
 FEW_OUTPUTS = 12
@@ -42,16 +43,17 @@ NO_SCRATCH = Scratch(
 def write_out(matrix: Matrix, first_term: int, first: int, end: int, scratch: Scratch) -> None:
     """Fill the block with some rows of the terms. The blocks must come in order."""
     for t in range(first_term, len(scratch.cursors)):
-        (rows, values), own = entries(matrix, t), scratch.block[t]
+        rows, values = entries(matrix, t)
+        outputs = scratch.block[t]
         if is_dense(matrix, t):
             for at in range(first, end, WIDTH):
-                store(own, at - first, load(values, at))
+                store(outputs, at - first, load(values, at))
             continue
         for at in range(0, end - first, WIDTH):
-            store(own, at, matrix.table[LEVELS, t])
+            store(outputs, at, matrix.table[LEVELS, t])
         i = scratch.cursors[t] if first else 0
         while i < len(rows) and rows[np.uint64(i)] < end:
-            own[np.uint64(rows[np.uint64(i)] - first)] += values[np.uint64(i)]
+            outputs[np.uint64(rows[np.uint64(i)] - first)] += values[np.uint64(i)]
             i += 1
         scratch.cursors[t] = i
 
@@ -65,7 +67,8 @@ def weighted_sum(matrix: Matrix, weights: Array, sums: Array) -> None:
     for first in range(0, len(sums), WIDTH):
         store(sums, first, level)
     for t in range(len(weights)):
-        (rows, values), weight = entries(matrix, t), np.float32(weights[t])
+        rows, values = entries(matrix, t)
+        weight = np.float32(weights[t])
         if is_dense(matrix, t):
             for first in range(0, len(sums), WIDTH):
                 store(sums, first, multiply_add(load(values, first), weight, load(sums, first)))
@@ -77,7 +80,8 @@ def weighted_sum(matrix: Matrix, weights: Array, sums: Array) -> None:
 @inner
 def weighted_sums(matrix: Matrix, weights: Array, sums: Array, scratch: Scratch) -> None:
     """Fill each row of ``sums`` with the terms times a row of ``weights``."""
-    (n_outputs, n_terms), n_rows = weights.shape, sums.shape[1]
+    n_outputs, n_terms = weights.shape
+    n_rows = sums.shape[1]
     if n_outputs <= FEW_OUTPUTS:
         for k in range(n_outputs):
             weighted_sum(matrix, weights[k], sums[k])
@@ -87,8 +91,8 @@ def weighted_sums(matrix: Matrix, weights: Array, sums: Array, scratch: Scratch)
         for t in range(n_terms):
             factors[k, t] = weights[k, t]
     for first in range(0, n_rows, BLOCK_ROWS):
-        n = min(n_rows - first, BLOCK_ROWS)
-        write_out(matrix, np.int64(0), first, first + n, scratch)
+        n = minimum(n_rows - first, BLOCK_ROWS)
+        write_out(matrix, 0, first, first + n, scratch)
         gemm((PLAIN, PLAIN, n, n_outputs, n_terms, 1.0, block, factors, 0.0, sums[:, first:]))
 
 
@@ -104,7 +108,8 @@ def inner_product(matrix: Matrix, t: int, by_row: Array) -> float:
     product = 0.0
     # In pairs, so that half as many additions wait for each other.
     for pair in range(len(rows) // 2):
-        i, j = np.uint64(2 * pair), np.uint64(2 * pair + 1)
+        i = np.uint64(2 * pair)
+        j = np.uint64(2 * pair + 1)
         product += values[i] * by_row[rows[i]] + values[j] * by_row[rows[j]]
     return product
 
@@ -114,10 +119,11 @@ def inner_products(
     matrix: Matrix, first_term: int, by_row: Array, products: Array, scratch: Scratch
 ) -> None:
     """Fill ``products[k, t]`` with that of ``by_row[k]`` and each term from a first one on."""
-    (n_outputs, n_terms), n_rows = products.shape, by_row.shape[1]
+    n_outputs, n_terms = products.shape
+    n_rows = by_row.shape[1]
     if n_outputs <= FEW_OUTPUTS:
         for k in range(n_outputs):
-            whole = inner_product(matrix, np.int64(0), by_row[k])
+            whole = inner_product(matrix, 0, by_row[k])
             for t in range(first_term, n_terms):
                 of_level = whole * matrix.table[LEVELS, t]
                 products[k, t] = inner_product(matrix, t, by_row[k]) + of_level
@@ -126,7 +132,7 @@ def inner_products(
     factors = scratch.factors
     n_new = n_terms - first_term
     for first in range(0, n_rows, BLOCK_ROWS):
-        n = min(n_rows - first, BLOCK_ROWS)
+        n = minimum(n_rows - first, BLOCK_ROWS)
         keep = 1.0 if first else 0.0
         write_out(matrix, first_term, first, first + n, scratch)
         gemm((TRANSPOSED, PLAIN, n_new, n_outputs, n, 1.0, block, by_row[:, first:], keep, factors))
@@ -139,4 +145,5 @@ def inner_products(
 def multiply_terms(
     matrix: Matrix, first_term: int, by_row: Array, products: Array, scratch: Scratch
 ) -> None:
+    """Run `inner_products`, for a caller in Python."""
     inner_products(matrix, first_term, by_row, products, scratch)

@@ -29,10 +29,9 @@ def draw_by_size(sizes: Array, n: int, start: float, places: Array, chances: Arr
     passed = start
     n_drawn = 0
     for row in range(len(sizes)):
-        chance = (sizes[row] + floor) * scale
-        chance = chance if chance < 1.0 else 1.0
+        chance = minimum((sizes[row] + floor) * scale, 1.0)
         places[n_drawn] = row
         chances[n_drawn] = chance
-        passed = passed + chance
-        n_drawn = int(passed) if passed < n + 1 else n + 1
+        passed += chance
+        n_drawn = int(minimum(passed, n + 1))
     return n_drawn

@@ -4,7 +4,7 @@ import numpy as np
 
 from .compiler import entry, inner
 from .fitness import evaluate, gain_loss, gain_sums
-from .lanes import WIDTH
+from .lanes import count_tiles, minimum
 from .layout import Array, Population
 from .residuals import weigh_residuals
 from .tournament import same_code
@@ -14,11 +14,11 @@ _GROUP = 16
 
 
 @inner
-def first_twin(population: Population, member: int) -> np.int64:
+def first_twin(population: Population, member: int) -> int:
     """Return the first member that has the same effective code."""
     code = population.code
     starts = population.starts
-    twin = np.int64(0)
+    twin = 0
     while not same_code(code[twin], starts[twin], code[member], starts[member]):
         twin += 1
     return twin
@@ -37,9 +37,7 @@ def rank_programs(
         if twin < m:
             losses[m] = losses[twin]
         else:
-            losses[m] = evaluate(
-                memory, np.int64(0), n_rows, run, code[m], starts[m], run.fitness, np.inf
-            )
+            losses[m] = evaluate(memory, 0, n_rows, run, code[m], starts[m], run.fitness, np.inf)
 
 
 @entry
@@ -52,25 +50,27 @@ def rank_terms(
     twins: Array,
     sums: Array,
 ) -> None:
-    """Do the same under the log loss. The rows must have their targets and difficulties.
+    """Do as `rank_programs`, under the log loss.
 
-    ``twins`` has room for a number for each member, and ``sums`` has three zeros for each.
+    The rows must have their targets and difficulties. ``twins`` has room for a number for each
+    member, and ``sums`` has three zeros for each.
     """
     run = runs[0]
     code = population.code
     starts = population.starts
-    weigh_residuals(memory, np.int64(0), n_rows, run.stride, 1.0, 0.0)
+    weigh_residuals(memory, 0, n_rows, run.stride, 1.0, 0.0)
     for m in range(len(losses)):
         twins[m] = first_twin(population, m)
-        run.row_evaluations += n_rows if twins[m] == m else 0
-    n_tiles = (n_rows + WIDTH - 1) // WIDTH
+        if twins[m] == m:
+            run.row_evaluations += n_rows
+    n_tiles = count_tiles(n_rows)
     for first in range(0, n_tiles, _GROUP):
-        count = _GROUP if n_tiles - first > _GROUP else n_tiles - first
+        count = minimum(_GROUP, n_tiles - first)
         for m in range(len(losses)):
             if twins[m] == m:
                 part = gain_sums(memory, first * run.stride, count, run, code[m], starts[m])
                 for k in range(3):
                     sums[m, k] += part[k]
     for m in range(len(losses)):
-        own = sums[twins[m]]
-        losses[m] = gain_loss(own[0], own[1], own[2], run, code.shape[1] - starts[m])
+        whole = sums[twins[m]]
+        losses[m] = gain_loss(whole[0], whole[1], whole[2], run, code.shape[1] - starts[m])

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .compiler import inlined, inner
-from .lanes import WIDTH, load, store, total, where
+from .lanes import WIDTH, count_tiles, load, store, total, where
 from .layout import DIFFICULTY, GRADIENT, LOG_LOSS, OUTPUT, ROW, TARGET, VARIANCE, WEIGHT, Array
 
 
@@ -41,7 +41,7 @@ def weigh_residuals(
     A row's chance of being drawn was in proportion to ``base + slope * weight * difficulty``, and
     its weight is divided by that.
     """
-    end = tile + (n_rows + WIDTH - 1) // WIDTH * stride
+    end = tile + count_tiles(n_rows) * stride
     residuals = variances = load(memory, tile + WEIGHT) * 0.0
     for at in range(tile, end, stride):
         difficulty = load(memory, at + DIFFICULTY)
@@ -52,8 +52,8 @@ def weigh_residuals(
         variance = weight * difficulty
         store(memory, at + GRADIENT, residual)
         store(memory, at + VARIANCE, variance)
-        residuals = residuals + residual
-        variances = variances + variance
+        residuals += residual
+        variances += variance
     residual_sum = total(residuals)
     per_variance = 1.0 / (total(variances) + 1e-30)
     for at in range(tile, end, stride):

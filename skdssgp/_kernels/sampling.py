@@ -6,7 +6,7 @@ import numpy as np
 
 from .compiler import inlined, inner, vectorised
 from .intrinsics import choose, integers_in
-from .lanes import WIDTH, load, square_root, store, total
+from .lanes import WIDTH, count_tiles, load, minimum, square_root, store, total
 from .layout import (
     AGE,
     CUMULATIVE,
@@ -31,10 +31,22 @@ def locate(tile: int, stride: int, position: int) -> int:
     return tile + (position >> 6) * stride + (position & (WIDTH - 1))
 
 
+@inlined
+def is_whole(visit: Any) -> bool:
+    """Return whether a visit's subsets are its whole block."""
+    return visit.subset_size == visit.n_rows
+
+
+@inlined
+def subset_tile(run: Any, visit: Any) -> int:
+    """Return the offset of the subset's first tile. A whole block is not copied."""
+    return visit.tile if is_whole(visit) else run.subset_tile
+
+
 @inner
 def restart_block(memory: Array, stride: int, visit: Any) -> None:
     """Set every row's age and difficulty to 1. The padding gets 0, and is never drawn."""
-    for t in range((visit.n_rows + WIDTH - 1) // WIDTH):
+    for t in range(count_tiles(visit.n_rows)):
         at = visit.tile + t * stride
         target = load(memory, at + TARGET)
         store(memory, at + DIFFICULTY, target * target)
@@ -47,12 +59,12 @@ def power(x: Any, exponent: float) -> Any:
     result = x * 0.0 + 1.0
     sixteenths = np.int64(exponent * 16 + 0.5)
     for _ in range(sixteenths >> 4):
-        result = result * x
+        result *= x
     fraction = sixteenths & 15
     while fraction:
         x = square_root(x)
         if fraction & 8:
-            result = result * x
+            result *= x
         fraction = (fraction << 1) & 15
     return result
 
@@ -65,7 +77,7 @@ def drawing_difficulty(memory: Array, at: int, run: Any, visit: Any) -> Any:
     """
     difficulty = load(memory, at + DIFFICULTY)
     if on_residuals(run, visit):
-        difficulty = difficulty * load(memory, at + WEIGHT)
+        difficulty *= load(memory, at + WEIGHT)
     return difficulty
 
 
@@ -73,9 +85,9 @@ def drawing_difficulty(memory: Array, at: int, run: Any, visit: Any) -> Any:
 def total_difficulty(memory: Array, run: Any, visit: Any) -> float:
     """Return the sum of `drawing_difficulty` over the block, which is never zero."""
     difficulties = drawing_difficulty(memory, visit.tile, run, visit)
-    for t in range(1, (visit.n_rows + WIDTH - 1) // WIDTH):
+    for t in range(1, count_tiles(visit.n_rows)):
         at = visit.tile + t * run.stride
-        difficulties = difficulties + drawing_difficulty(memory, at, run, visit)
+        difficulties += drawing_difficulty(memory, at, run, visit)
     return total(difficulties) + 1e-30
 
 
@@ -86,10 +98,10 @@ def accumulate_weights(memory: Array, run: Any, visit: Any) -> float:
     Summing down the lanes is vector work, where one running sum over the rows would not be.
     """
     stride = run.stride
-    end = visit.tile + (visit.n_rows + WIDTH - 1) // WIDTH * stride
+    end = visit.tile + count_tiles(visit.n_rows) * stride
     running = ages = load(memory, visit.tile + AGE) * 0.0
     for at in range(visit.tile, end, stride):
-        ages = ages + load(memory, at + AGE)
+        ages += load(memory, at + AGE)
     per_difficulty = visit.share / total_difficulty(memory, run, visit)
     per_age = (1 - visit.share) / total(ages)
     # The paper's Figure 4 ages the rows after every tournament.
@@ -102,7 +114,7 @@ def accumulate_weights(memory: Array, run: Any, visit: Any) -> float:
         else:
             difficulty = load(memory, at + DIFFICULTY)
             weight = power(difficulty, visit.difficulty_power) + power(age, visit.age_power)
-        running = running + weight * target * target
+        running += weight * target * target
         store(memory, at + CUMULATIVE, running)
         store(memory, at + AGE, age + target * target * ageing)
     store(memory, LANE_TOTALS, running)
@@ -112,9 +124,9 @@ def accumulate_weights(memory: Array, run: Any, visit: Any) -> float:
 
 
 @inner
-def first_above(memory: Array, start: int, step: int, n: int, level: float) -> np.int64:
+def first_above(memory: Array, start: int, step: int, n: int, level: float) -> int:
     """Return the index of the first of ``n`` ascending numbers above ``level``, or the last."""
-    low = np.int64(0)
+    low = 0
     while n > 1:
         half = n >> 1
         low += choose(memory[np.uint64(start + (low + half - 1) * step)] <= level, half, 0)
@@ -134,12 +146,13 @@ def draw_subset(memory: Array, run: Any, visit: Any, rng: Array, subset: Array) 
         # One draw from each equal slice of the total weight: the expected counts of independent
         # draws, with fewer repeats. The paper's draws are independent.
         width = accumulate_weights(memory, run, visit) / size
-        n_lanes = WIDTH if visit.n_rows > WIDTH else visit.n_rows
+        n_lanes = minimum(WIDTH, visit.n_rows)
         for i in range(size):
             level = (size * uniform(rng) if run.as_published else i + uniform(rng)) * width
-            lane = first_above(memory, np.int64(LANE_TOTALS), np.int64(1), n_lanes, level)
-            level -= memory[np.uint64(LANE_TOTALS + lane - 1)] if lane else 0.0
-            depth = (visit.n_rows - lane + WIDTH - 1) // WIDTH
+            lane = first_above(memory, LANE_TOTALS, 1, n_lanes, level)
+            if lane:
+                level -= memory[np.uint64(LANE_TOTALS + lane - 1)]
+            depth = count_tiles(visit.n_rows - lane)
             start = visit.tile + CUMULATIVE + lane
             subset[i] = first_above(memory, start, stride, depth, level) * WIDTH + lane
     copy_subset(memory, run, visit, subset)
@@ -157,11 +170,12 @@ def copy_subset(memory: Array, run: Any, visit: Any, subset: Array) -> None:
     lanes = integers_in(memory)  # the registers are free between programs
     for first in range(0, size, WIDTH):
         tile = run.subset_tile + first // WIDTH * stride
-        count = WIDTH if size - first > WIDTH else size - first
+        count = minimum(WIDTH, size - first)
         for slot in TARGET, WEIGHT, DIFFICULTY:
             store(memory, tile + slot, 0.0)
         for i in range(count):
-            lanes[i] = row = locate(visit.tile, stride, subset[np.uint64(first + i)])
+            row = locate(visit.tile, stride, subset[np.uint64(first + i)])
+            lanes[i] = row
             memory[np.uint64(row + AGE)] = 1.0
             memory[np.uint64(tile + TARGET + i)] = memory[np.uint64(row + TARGET)]
             memory[np.uint64(tile + WEIGHT + i)] = memory[np.uint64(row + WEIGHT)]

@@ -3,12 +3,13 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from .compiler import entry, inner
+from .intrinsics import one_if
+from .lanes import maximum, minimum
 from .layout import Array, Schedule, VisitReport
 from .rng import below, uniform
 
+# The weight of a new value in the running means of the paper's equations 3 and 6.
 ALPHA = 0.1
 BETA = 0.1
 
@@ -37,33 +38,33 @@ def next_block(schedule: Schedule) -> tuple[Any, int]:
     A partition is repeated if it fills less than half of its place.
     """
     settings = schedule.settings[0]
-    n_rows = np.int64(0)
+    n_rows = 0
     error = 0.0
     place = below(schedule.rng, schedule.classes[0].count)
     for c in range(2):
-        own = schedule.classes[c]
+        of_class = schedule.classes[c]
         if settings.balanced:
-            partitions = schedule.partitions[own.first : own.first + own.count]
+            partitions = schedule.partitions[of_class.first : of_class.first + of_class.count]
             place = choose_partition(partitions, settings.difficulty_weight, schedule.rng)
-        own.chosen = own.first + place
-        partition = schedule.partitions[own.chosen]
+        of_class.chosen = of_class.first + place
+        partition = schedule.partitions[of_class.chosen]
         length = partition.end - partition.start
-        own.n_rows = own.size if length < own.size // 2 else length
+        of_class.n_rows = of_class.size if length < of_class.size // 2 else length
         at = partition.start
-        for i in range(n_rows, n_rows + own.n_rows):
+        for i in range(n_rows, n_rows + of_class.n_rows):
             schedule.block[i] = schedule.rows[at]
             at = at + 1 if at + 1 < partition.end else partition.start
-        n_rows += own.n_rows
+        n_rows += of_class.n_rows
         error += partition.error / 2  # equation 5
-    error = max(error, settings.least_error)
-    return n_rows, max(math.ceil(settings.max_subsets * error - 1e-9), 1)
+    error = maximum(settings.least_error, error)
+    return n_rows, maximum(math.ceil(settings.max_subsets * error - 1e-9), 1)
 
 
 @inner
 def miss_rate(wrong: Array) -> float:
     count = 0
     for i in range(len(wrong)):
-        count += wrong[i]
+        count += one_if(wrong[i])
     return count / len(wrong)
 
 
@@ -71,13 +72,13 @@ def miss_rate(wrong: Array) -> float:
 def record_visit(schedule: Schedule, report: VisitReport) -> None:
     """Update the block's partitions after a visit, and count the visits that are left."""
     settings = schedule.settings[0]
-    first = np.int64(0)
-    n_settled = schedule.settings[0].patience + 1
+    first = 0
+    n_settled = settings.patience + 1
     settings.n_left -= 1
     for c in range(2):
-        own = schedule.classes[c]
-        partition = schedule.partitions[own.chosen]
-        end = first + own.n_rows
+        of_class = schedule.classes[c]
+        partition = schedule.partitions[of_class.chosen]
+        end = first + of_class.n_rows
         if not settings.balanced:
             partition.error = miss_rate(report.wrong)
             continue
@@ -85,18 +86,18 @@ def record_visit(schedule: Schedule, report: VisitReport) -> None:
         for i in range(len(report.subset)):
             if first <= report.subset[i] < end:
                 running = ALPHA * report.difficulty[i] + (1 - ALPHA) * running  # equation 3
-        partition.difficulty = max(running, 1e-9)  # equation 4, kept from reaching zero
+        partition.difficulty = maximum(1e-9, running)  # equation 4, kept from reaching zero
 
         error = miss_rate(report.wrong[first:end])
         change = abs(error - partition.error)  # equation 7
-        average = BETA * change + (1 - BETA) * own.average_change  # equation 6
+        average = BETA * change + (1 - BETA) * of_class.average_change  # equation 6
         # A first visit compares with an error that was never measured, so it shows no convergence.
-        is_flat = partition.visited and abs(average - own.average_change) < settings.tolerance
-        own.n_settled = own.n_settled + 1 if is_flat else 0
-        own.average_change = average
+        is_flat = partition.visited and abs(average - of_class.average_change) < settings.tolerance
+        of_class.n_settled = of_class.n_settled + 1 if is_flat else 0
+        of_class.average_change = average
         partition.error = error
         partition.visited = 1
         first = end
-        n_settled = min(n_settled, own.n_settled)
+        n_settled = minimum(n_settled, of_class.n_settled)
     if settings.balanced and n_settled > settings.patience:  # equation 8
         settings.n_left = 0

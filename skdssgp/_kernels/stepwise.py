@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .blas import PLAIN, TRANSPOSED, gemm, gemv
-from .compiler import entry, vectorised
+from .compiler import entry, inlined, vectorised
+from .intrinsics import one_if
 from .layout import Array
 
 
@@ -39,7 +40,7 @@ def sweep(sweeps: Sweeps, n_done: int, term: int, weights: Array) -> None:
     for k in range(len(weights)):
         row = rows[n_done, k]
         diagonal = diagonals[k]
-        own = weights[k]
+        of_output = weights[k]
         for t in range(n_terms):
             row[t] = matrices[k, term, t] * untouched[t]
         for i in range(n_done):
@@ -47,13 +48,13 @@ def sweep(sweeps: Sweeps, n_done: int, term: int, weights: Array) -> None:
             rows[i, k, term] = 0.0
         if n_done:
             gemv((PLAIN, n_terms, n_done, -1.0, rows[:, k], factors, untouched[term], row))
-        ratio = own[term] / diagonal[term]
+        ratio = of_output[term] / diagonal[term]
         scale = 1 / math.sqrt(abs(diagonal[term]))
         row[term] = -signs[n_done]
-        own[term] = 0.0
+        of_output[term] = 0.0
         diagonal[term] = 0.0
         for t in range(n_terms):
-            own[t] -= row[t] * ratio
+            of_output[t] -= row[t] * ratio
             row[t] *= scale
             diagonal[t] -= signs[n_done] * row[t] * row[t]
     untouched[term] = 0.0
@@ -66,6 +67,12 @@ def measure_gains(diagonals: Array, weights: Array, active: Array, gains: Array)
         for t in range(len(gains)):
             gain = weights[k, t] * weights[k, t] / diagonals[k, t] * (-0.5 if active[t] else 0.5)
             gains[t] = gain + (gains[t] if k else 0.0)
+
+
+@inlined
+def merit(gain: float, cost: float, sign: float, weight: float) -> float:
+    """Return a term's gain over its cost, which is negative if its weight is against its sign."""
+    return -abs(gain / cost) if sign * weight < 0 else gain / cost
 
 
 @entry
@@ -101,7 +108,7 @@ def select_terms(
         size += lengths[t] if t < n_old else 0.0
     for k in range(len(weights)):
         matrix = sweeps.matrices[k]
-        newton = gains
+        newton = gains  # scratch, until the gains are measured
         gemv((PLAIN, n_terms, n_old, 1.0, matrix, gradients[k], 0.0, newton))
         for t in range(n_terms):
             sweeps.diagonals[k, t] = matrix[t, t]
@@ -110,37 +117,46 @@ def select_terms(
     while True:
         measure_gains(sweeps.diagonals, weights, active, gains)
         chosen = 0
-        best = min_gain if n_added else np.inf
-        for t in range(n_old if n_added else 1, n_terms):
-            if active[t] == (n_added == 0):
-                value = gains[t] / costs[t]
-                if signs[t] * weights[0, t] < 0:
-                    value = -abs(value)
-                if (value > best and lengths[t] <= budget) if n_added else not value >= best:
-                    chosen = t
-                    best = value
         if n_added:
-            n_added = n_added - 1 if chosen else 0
-        elif not chosen or (best > min_gain and size <= budget):
-            break
-        if chosen:
-            sweeps.signs[n_sweeps] = sign = -1.0 if active[chosen] else 1.0
-            rise = rise - sign * gains[chosen]
-            size = size + sign * lengths[chosen]
-            sweep(sweeps, n_sweeps, chosen, weights)
-            active[chosen] = sign > 0
-            n_sweeps = n_sweeps + 1
+            best = min_gain
+            for t in range(n_old, n_terms):
+                if not active[t]:
+                    value = merit(gains[t], costs[t], signs[t], weights[0, t])
+                    if value > best and lengths[t] <= budget:
+                        chosen = t
+                        best = value
+            if not chosen:
+                n_added = 0
+                continue
+            n_added -= 1
+        else:
+            worst = np.inf
+            for t in range(1, n_terms):
+                if active[t]:
+                    value = merit(gains[t], costs[t], signs[t], weights[0, t])
+                    if not value >= worst:
+                        chosen = t
+                        worst = value
+            if not chosen or (worst > min_gain and size <= budget):
+                break
+        sign = -1.0 if active[chosen] else 1.0
+        sweeps.signs[n_sweeps] = sign
+        rise -= sign * gains[chosen]
+        size += sign * lengths[chosen]
+        sweep(sweeps, n_sweeps, chosen, weights)
+        active[chosen] = sign > 0
+        n_sweeps += 1
 
     n_kept = 0
     last = n_terms - 1
     while n_kept <= last:
         if active[n_kept]:
             places[n_kept] = n_kept
-            n_kept = n_kept + 1
+            n_kept += 1
         else:
             places[n_kept] = last
-            n_kept = n_kept + active[last]
-            last = last - 1
+            n_kept += one_if(active[last])
+            last -= 1
     return n_kept, n_sweeps, rise
 
 
@@ -151,7 +167,9 @@ def apply_sweeps(sweeps: Sweeps, places: Array, scratch: Array, result: Array) -
     ``scratch`` is two arrays by sweep and place.
     """
     matrices, _, untouched, rows, signs, _ = sweeps
-    n_sweeps = scratch.shape[1]
+    left = scratch[0]
+    right = scratch[1]
+    n_sweeps = len(left)
     n_kept = len(places)
     for k in range(len(result)):
         for i in range(n_kept):
@@ -163,8 +181,8 @@ def apply_sweeps(sweeps: Sweeps, places: Array, scratch: Array, result: Array) -
                 new[j] = old[place] * untouched[place] * share
         for i in range(n_sweeps):
             for j in range(n_kept):
-                scratch[0, i, j] = value = rows[i, k, np.uint64(places[j])]
-                scratch[1, i, j] = value * signs[i]
+                value = rows[i, k, np.uint64(places[j])]
+                left[i, j] = value
+                right[i, j] = value * signs[i]
         if n_sweeps:
-            left, right = scratch[0], scratch[1]
             gemm((PLAIN, TRANSPOSED, n_kept, n_kept, n_sweeps, -1.0, left, right, 1.0, result[k]))

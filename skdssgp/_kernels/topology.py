@@ -19,9 +19,9 @@ def choose_weakly_linked(links: Array, attraction: Array, chosen: Array) -> None
             if attraction[i] < least:
                 row = i
                 least = attraction[i]
-        own = links[row]
+        of_row = links[row]
         for i in range(len(attraction)):
-            attraction[i] += own[i]
+            attraction[i] += of_row[i]
         chosen[k] = row
         attraction[row] = np.inf
 
@@ -30,9 +30,9 @@ def choose_weakly_linked(links: Array, attraction: Array, chosen: Array) -> None
 def update_links(links: Array, decay: float, chosen: Array, solved: Array) -> None:
     """Let all links decay, and link the chosen rows by the chance that both are solved."""
     for i in range(len(links)):
-        own = links[i]
-        for j in range(len(own)):
-            own[j] *= np.float32(decay)
+        of_row = links[i]
+        for j in range(len(of_row)):
+            of_row[j] *= np.float32(decay)
     for a in range(len(chosen)):
         for b in range(len(chosen)):
             links[chosen[a], chosen[b]] += solved[a] * solved[b]

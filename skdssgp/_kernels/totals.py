@@ -3,15 +3,15 @@
 import numpy as np
 
 from .compiler import entry
-from .lanes import NARROW, load_narrow, multiply_add, total
-from .layout import Array, FlatCells
+from .intrinsics import one_if
+from .lanes import NARROW, load_narrow, minimum, multiply_add, total
+from .layout import Array, FlatCells, record
 
+# The sums that `sum_by_cell` keeps for each cell.
 GRADIENT, HESSIAN, COUPLING = range(3)
 # A column's levels run from `first` to before `end`, and the last is for missing cells. The others
 # are the codes of categories from -1 on, or the numbers under `low` and those over `high`.
-LEVELS = np.dtype(
-    [("first", "i8"), ("end", "i8"), ("is_categorical", "i8"), ("low", "f8"), ("high", "f8")]
-)
+LEVELS = record(first="i8", end="i8", is_categorical="i8", low="f8", high="f8")
 # The rows whose cells are read column by column, so that a matrix in either order stays in cache.
 _BLOCK_ROWS = 256
 
@@ -64,7 +64,8 @@ def fit_curves(
             pivots[k] = coupling / pivot
         later = 0.0
         for k in range(n_knots - 1, -1, -1):
-            values[c, k] = value = values[c, k] - pivots[k] * later
+            value = values[c, k] - pivots[k] * later
+            values[c, k] = value
             bend = judged[c, k, HESSIAN] * value / 2 + judged[c, k, COUPLING] * later
             change += (judged[c, k, GRADIENT] + bend) * value
             later = value
@@ -82,7 +83,7 @@ def find_rare_cells(
     n_found = 0
     n_rows = len(cells.row_offsets)
     for block in range(0, n_rows, _BLOCK_ROWS):
-        end = block + _BLOCK_ROWS if n_rows - block > _BLOCK_ROWS else n_rows
+        end = minimum(block + _BLOCK_ROWS, n_rows)
         for k in range(len(columns)):
             column = columns[k]
             offset = cells.column_offsets[k]
@@ -91,11 +92,11 @@ def find_rare_cells(
                 at = np.uint64(cells.row_offsets[row] + offset)
                 cell = np.float64(cells.float32[at]) if len(cells.float32) else cells.float64[at]
                 if not ((low <= cell) & (cell <= high)):
-                    place = np.int64(cell) + 1 if column.is_categorical else np.int64(cell > high)
+                    place = np.int64(cell) + 1 if column.is_categorical else one_if(cell > high)
                     level = column.first + place if cell == cell else column.end - 1
                     rows[n_found] = row
                     levels[n_found] = level
-                    n_found += is_rare[np.uint64(level)]
+                    n_found += one_if(is_rare[np.uint64(level)])
     return n_found
 
 
@@ -104,12 +105,13 @@ def sum_by_term(outputs: Array, gradients: Array, hessians: Array, sums: Array) 
     """Add the sums of ``g o``, ``h o`` and ``h o o`` to ``sums``, by output and term ``o``."""
     for t in range(len(outputs)):
         for k in range(len(gradients)):
-            slope = first = second = load_narrow(outputs, (t, 0)) * 0.0
+            slope = mean = square = load_narrow(outputs, (t, 0)) * 0.0
             for at in range(0, outputs.shape[1], NARROW):
                 output = load_narrow(outputs, (t, at))
                 weighted = output * load_narrow(hessians, (k, at))
                 slope = multiply_add(output, load_narrow(gradients, (k, at)), slope)
-                first, second = first + weighted, multiply_add(weighted, output, second)
+                mean += weighted
+                square = multiply_add(weighted, output, square)
             sums[0, k, t] += total(slope)
-            sums[1, k, t] += total(first)
-            sums[2, k, t] += total(second)
+            sums[1, k, t] += total(mean)
+            sums[2, k, t] += total(square)

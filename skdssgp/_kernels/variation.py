@@ -4,13 +4,16 @@ from typing import Any
 
 import numpy as np
 
+from .._model.operators import Op
 from .compiler import entry, inlined, inner
 from .genes import pack, strip_introns, unpack
+from .lanes import clip, maximum
 from .layout import FIRST_INPUT, Array, PackedPrimitives, Population
-from .opcodes import CONDITIONS, HAS_CONSTANT, HAS_THRESHOLD, LOAD, is_in
+from .opcodes import CONDITIONS, HAS_CONSTANT, HAS_THRESHOLD, is_in
 from .rng import below, uniform
 
-N_INTEGER_CONSTANTS = np.int64(256)
+# Without real constants, a program loads whole numbers from zero to under this.
+N_INTEGER_CONSTANTS = 256
 
 
 @inner
@@ -22,7 +25,7 @@ def random_gene(run: Any, primitives: PackedPrimitives, rng: Array) -> int:
     if kind < run.p_constant or len(primitives.inputs) == 0:
         if not run.real:
             constant = below(rng, N_INTEGER_CONSTANTS)
-        return pack(LOAD, target, target, constant)
+        return pack(Op.LOAD.value, target, target, constant)
     op = primitives.ops[below(rng, len(primitives.ops))]
     if kind < run.p_constant + run.p_register:
         return pack(op, target, below(rng, run.n_registers), constant)
@@ -43,12 +46,13 @@ def perturb(gene: int, primitives: PackedPrimitives, rng: Array) -> int:
     step *= step * step
     if is_in(op, HAS_THRESHOLD) and slot >= FIRST_INPUT:
         k = (slot - FIRST_INPUT) >> 1
-        first, last = primitives.cut_starts[k], primitives.cut_starts[k + 1] - 1
+        first = primitives.cut_starts[k]
+        last = primitives.cut_starts[k + 1] - 1
         at = first
         while at < last and primitives.cuts[at] < old:
             at += 1
         at += np.int64(step * 0.3 * (last - first)) + (1 if step > 0 else -1)
-        at = first if at < first else last if at > last else at
+        at = clip(at, first, last)
         return pack(op, target, slot, np.float64(primitives.cuts[at]))
     if is_in(op, HAS_CONSTANT):
         return pack(op, target, slot, old + step * (abs(old) + 0.1))
@@ -72,7 +76,8 @@ def mutate(genes: Array, length: int, run: Any, primitives: PackedPrimitives, rn
     if uniform(rng) < run.p_mutation:
         genes[below(rng, length)] = random_gene(run, primitives, rng)
     if uniform(rng) < run.p_swap:
-        i, j = below(rng, length), below(rng, length)
+        i = below(rng, length)
+        j = below(rng, length)
         genes[i], genes[j] = genes[j], genes[i]
     if run.p_perturb > 0 and uniform(rng) < run.p_perturb:
         i = below(rng, length)
@@ -102,13 +107,11 @@ def populate(population: Population, runs: Array, primitives: PackedPrimitives, 
         given = population.lengths[m]
         needed = (given + run.page_size - 1) // run.page_size
         pages = 1 + below(rng, run.max_pages)
-        length = run.page_size * (pages if pages > needed else needed)
+        length = run.page_size * maximum(pages, needed)
         for i in range(given, length):
             genes[i] = random_gene(run, primitives, rng)
             if given and genes[i] & 7 == 0:
                 op, _, slot, constant = unpack(genes[i])
-                genes[i] = pack(op, np.int64(1), slot, np.float64(constant))
+                genes[i] = pack(op, 1, slot, np.float64(constant))
         population.lengths[m] = length
-        strip_introns(
-            population.genes, population.lengths, population.code, population.starts, m, m
-        )
+        strip_introns(population, m, m)

@@ -6,7 +6,7 @@ import numpy as np
 
 from .compiler import entry, in_kernels, inner
 from .fitness import evaluate
-from .lanes import WIDTH
+from .lanes import WIDTH, minimum
 from .layout import (
     DIFFICULTY,
     ERROR,
@@ -29,9 +29,9 @@ from .layout import (
 )
 from .loading import load_rows, weigh_rows
 from .residuals import on_residuals, read_errors, weigh_residuals
-from .sampling import draw_subset, locate, restart_block, total_difficulty
+from .sampling import draw_subset, is_whole, locate, restart_block, subset_tile, total_difficulty
 from .schedule import next_block, record_visit
-from .tournament import copy, same_code, tournament
+from .tournament import best_member, copy, forget_losses, same_code, tournament
 
 
 @inner
@@ -42,25 +42,22 @@ def update_archive(memory: Array, population: Population, run: Any, visit: Any) 
     outputs stay the sum's, and the archive has the latest champions. The paper has no archive.
     """
     _, _, code, starts, loss, _ = population
-    champion = 0
+    champion = best_member(population, run)
     place = run.size
-    for m in range(run.size):
-        if loss[m] < loss[champion] or loss[champion] != loss[champion]:
-            champion = m
-    own = code[champion]
+    genes = code[champion]
     start = starts[champion]
     if not on_residuals(run, visit):
-        evaluate(memory, visit.tile, visit.n_rows, run, own, start, np.int64(ERROR), np.inf)
+        evaluate(memory, visit.tile, visit.n_rows, run, genes, start, ERROR, np.inf)
     if run.fitness == LOG_LOSS:
         place += run.n_visits % (len(loss) - run.size)
     else:
         kind = WMW if run.fitness == WMW else ERROR
-        probe_loss = evaluate(memory, np.int64(0), run.probe_rows, run, own, start, kind, np.inf)
-        run.probe_loss = min(run.probe_loss, probe_loss)
+        probe_loss = evaluate(memory, 0, run.probe_rows, run, genes, start, kind, np.inf)
+        run.probe_loss = minimum(probe_loss, run.probe_loss)
         if run.as_published:
             return
         for m in range(run.size, len(loss)):
-            if loss[m] == probe_loss and same_code(own, start, code[m], starts[m]):
+            if loss[m] == probe_loss and same_code(genes, start, code[m], starts[m]):
                 return
             if loss[m] > loss[place]:
                 place = m
@@ -68,7 +65,7 @@ def update_archive(memory: Array, population: Population, run: Any, visit: Any) 
             return
         loss[place] = probe_loss
     starts[place] = start
-    copy(own, code[place], start, len(own))
+    copy(genes, code[place], start, len(genes))
 
 
 @inner
@@ -76,7 +73,7 @@ def start_subset(
     memory: Array, population: Population, run: Any, visit: Any, rng: Array, subset: Array
 ) -> None:
     """Prepare the rows of the next tournaments, and forget every member's loss if they are new."""
-    whole = visit.subset_size == visit.n_rows
+    whole = is_whole(visit)
     if run.subset == 0 and (visit.fresh or whole) and run.fitness != GAIN:
         restart_block(memory, run.stride, visit)
     if run.subset == 0 and on_residuals(run, visit):
@@ -91,24 +88,21 @@ def start_subset(
         if not whole and visit.sampling == MIX:
             base = 1 - visit.share
             slope = visit.share * visit.n_rows / total_difficulty(memory, run, visit)
-        tile = visit.tile if whole else run.subset_tile
-        weigh_residuals(memory, tile, visit.subset_size, run.stride, base, slope)
-    run.tried = 0
-    for m in range(run.size):
-        population.loss[m] = np.nan
+        weigh_residuals(memory, subset_tile(run, visit), visit.subset_size, run.stride, base, slope)
+    forget_losses(population, run)
 
 
 @inner
 def end_subset(memory: Array, run: Any, visit: Any, subset: Array, difficulty: Array) -> None:
     """Report the difficulty of the subset's rows, and give the block's rows their misses."""
-    whole = visit.subset_size == visit.n_rows
-    tile = visit.tile if whole else run.subset_tile
+    whole = is_whole(visit)
+    tile = subset_tile(run, visit)
     for i in range(visit.subset_size):
         missed = memory[np.uint64(locate(tile, run.stride, i) + DIFFICULTY)]
         if whole:
             subset[i] = i
         if on_residuals(run, visit):
-            difficulty[i] = min(missed, 1.0)
+            difficulty[i] = minimum(1.0, missed)
         elif whole:
             difficulty[i] = (missed - 1) / run.tried
         else:
@@ -123,10 +117,20 @@ def report_misses(memory: Array, stride: int, visit: Any, wrong: Array) -> None:
     """Say for each row of the block whether its stored output has the wrong sign, or none."""
     for first in range(0, visit.n_rows, WIDTH):
         tile = memory[locate(visit.tile, stride, first) :]
-        for i in range(min(WIDTH, visit.n_rows - first)):
+        for i in range(minimum(WIDTH, visit.n_rows - first)):
             output = tile[np.uint64(OUTPUT + i)]
             is_positive = tile[np.uint64(TARGET + i)] > 0
             wrong[np.uint64(first + i)] = (output != output) | ((output > 0) != is_positive)
+
+
+@inner
+def end_visit(run: Any, visit: Any) -> None:
+    """Move the run on to the next visit, and to that visit's places in the report."""
+    run.visit += 1
+    run.n_visits += 1
+    run.subset = 0
+    run.reported += visit.subset_size
+    run.judged += visit.n_rows
 
 
 @entry
@@ -149,10 +153,9 @@ def run_visits(
         visit = visits[run.visit]
         size = visit.subset_size
         subset = report.subset[run.reported :]
-        whole = size == visit.n_rows
         if run.round == 0:
             start_subset(memory, population, run, visit, rng, subset)
-        tile = visit.tile if whole else run.subset_tile
+        tile = subset_tile(run, visit)
         tournament(memory, tile, size, visit.error_limit, population, run, primitives, rng)
         run.round += 1
         if run.round < visit.n_tournaments:
@@ -161,19 +164,20 @@ def run_visits(
         run.round = 0
         run.subset += 1
         finished = run.subset == visit.n_subsets
-        if (finished or not whole) and run.fitness != GAIN:
+        if (finished or not is_whole(visit)) and run.fitness != GAIN:
             end_subset(memory, run, visit, subset, report.difficulty[run.reported :])
         if not finished:
             continue
         if run.fitness != GAIN:
             update_archive(memory, population, run, visit)
             report_misses(memory, run.stride, visit, report.wrong[run.judged :])
-        run.visit, run.n_visits, run.subset = run.visit + 1, run.n_visits + 1, 0
-        run.reported, run.judged = run.reported + size, run.judged + visit.n_rows
+        end_visit(run, visit)
 
 
-_run_visits, _weigh_rows = in_kernels(run_visits), in_kernels(weigh_rows)
-_next_block, _record_visit = in_kernels(next_block), in_kernels(record_visit)
+_run_visits = in_kernels(run_visits)
+_weigh_rows = in_kernels(weigh_rows)
+_next_block = in_kernels(next_block)
+_record_visit = in_kernels(record_visit)
 
 
 @inner
@@ -187,8 +191,8 @@ def load_block(
     inputs: Inputs,
 ) -> None:
     """Read the rows of the one visit from the table."""
-    offsets = source.cells.row_offsets[: len(rows)]
     flat = source.cells
+    offsets = flat.row_offsets[: len(rows)]
     for i in range(len(rows)):
         row = np.uint64(rows[i])
         offsets[i] = source.step * (source.places[row] if len(source.places) else rows[i])
@@ -201,7 +205,7 @@ def load_block(
         memory,
         visits[0].tile,
         run.stride,
-        np.int64(0),
+        0,
         len(rows),
         cells,
         inputs,
@@ -238,7 +242,7 @@ def run_schedule(
             # With one partition of each class, every block has the same rows.
             is_loaded = visit.n_rows > 0 and len(schedule.partitions) == len(schedule.classes)
             visit.n_rows, visit.n_subsets = _next_block(schedule)
-            visit.subset_size = min(settings.subset_size, visit.n_rows)
+            visit.subset_size = minimum(settings.subset_size, visit.n_rows)
             if not is_loaded:
                 rows = schedule.block[: visit.n_rows]
                 load_block(memory, run, visits, rows, source, labels, inputs)
