@@ -21,8 +21,9 @@ from .._model.features import Column, Feature
 from .._model.forgetting import without_unread_cells
 from .._model.state import Description, FrontFormula, SymbolicState
 from .._symbolic.fitting.noise import LOSSES
+from .._symbolic.formulas.vocabulary import Vocabulary
 from .._symbolic.inputs.rows import plain_features
-from .._symbolic.params import SymbolicParams, Vocabulary, default_evolution
+from .._symbolic.params import SymbolicParams, default_evolution
 from .._symbolic.trainer import train_symbolic
 from .._training.context import FitContext
 from .._training.preprocessing.preprocessor import Preprocessor

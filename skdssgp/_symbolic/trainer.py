@@ -15,36 +15,39 @@ from .._training.fingerprints import fingerprinted
 from .._training.history.records import RunRecord, collect_records
 from .._training.prediction.importances import model_importances
 from .._training.summaries import column_quantiles, summarised, with_bands
-from .fitting.noise import Noise, plausible_noises
+from .fitting.noise import plausible_noises
 from .fitting.panel import rows_by_category
+from .formulas.algebra import with_joined_numbers
 from .formulas.compiling import whole_program
-from .formulas.formula import Formula
+from .formulas.formula import Formula, Term, free
 from .inputs.experiment import Experiment
-from .inputs.written import tidied
 from .params import SymbolicParams
 from .search.run import Task, run_search
-from .selection.front import Entry, front_entries
+from .selection.front import Entry, FrontBuilder
 from .selection.judging import Judge
 from .selection.models import ModelMaker
 from .selection.shortlist import shortlist
 
+# The importances of each formula on the front are measured on this many rows.
 _IMPORTANCE_ROWS = 512
-# The commonest categories, in each of which forms are searched for.
+# Forms are searched for in each of this many of the commonest categories.
 _N_SEARCHED = 3
-# The share of ``max_time`` that is kept for the front, and if categories must judge it.
-_FRONT_SHARE, _JUDGING_SHARE = 0.1, 0.4
+# This share of ``max_time`` is kept for choosing the front.
+_FRONT_SHARE = 0.1
+# That takes longer if every form must be fitted to many categories.
+_FRONT_SHARE_BY_CATEGORY = 0.4
 
 
 def _tasks(experiment: Experiment, starts: Sequence[Formula], loss: str, n_rows: int) -> list[Task]:
     """Return the task of a run, or one for each of the commonest categories."""
     task = Task(
         training=experiment.training,
-        held_out=experiment.held_out,
+        validation=experiment.validation,
         places=experiment.split.training,
         given=starts,
         noises=plausible_noises(loss, experiment.rows.y),
         output=experiment.output,
-        unit=experiment.units.target_unit,
+        target_unit=experiment.units.target_unit,
         excluded=experiment.split.excluded,
     )
     if experiment.codes is None:
@@ -56,7 +59,7 @@ def _tasks(experiment: Experiment, starts: Sequence[Formula], loss: str, n_rows:
             excluded=np.setdiff1d(np.arange(n_rows), task.places[rows]),
             one_category=True,
         )
-        for rows in [*rows_by_category(experiment.codes).values()][:_N_SEARCHED]
+        for rows in list(rows_by_category(experiment.codes).values())[:_N_SEARCHED]
     ]
 
 
@@ -65,12 +68,13 @@ def _runs(context: FitContext, tasks: Sequence[Task], params: SymbolicParams) ->
     seeds = context.rng.integers(2**32, size=params.n_runs).tolist()
     context.pool.progress.expect(len(seeds) * len(tasks))
     jobs = [[partial(run_search, task, params, seed) for task in tasks] for seed in seeds]
-    kept_time = _JUDGING_SHARE if tasks[0].one_category else _FRONT_SHARE
-    rounds = context.pool.map(jobs, time_share=1 - kept_time)
-    return [result for results in rounds for result in results if result]
+    kept_time = _FRONT_SHARE_BY_CATEGORY if tasks[0].one_category else _FRONT_SHARE
+    by_seed = context.pool.map(jobs, time_share=1 - kept_time)
+    return [result for results in by_seed for result in results if result]
 
 
 def _with_summaries(context: FitContext, function: DecisionFunction) -> DecisionFunction:
+    """Return a function with the summary and the fingerprint of its term, if it has one."""
     if not function.programs:
         return function
     (summary,) = summarised(function, context.data, on_all_rows=False).summaries
@@ -99,39 +103,51 @@ def train_symbolic(
     data = context.data
     experiment = Experiment(context, params, terms, by)
     units = experiment.units
-    given = experiment.given
-    only_given = bool(given) and not params.max_rounds
-    starts = [] if only_given else [*experiment.seeds(), *experiment.resumed]
-    vocabulary = params.vocabulary.with_formulas([*map(tidied, given), *starts])
+    only_given = bool(terms) and not params.max_rounds
+    starts = [] if only_given else [*experiment.fitted_given(), *experiment.resumed]
+    vocabulary = params.vocabulary.with_formulas(map(with_joined_numbers, experiment.given))
+    vocabulary = vocabulary.with_formulas(starts)
     params = replace(params, vocabulary=vocabulary)
 
     results = _runs(context, _tasks(experiment, starts, params.loss, len(data.y)), params)
     findings = [result.value for result in results]
-    stop = context.pool.stop
-    _, noise, found = shortlist(findings, experiment.training, experiment.codes, params, stop)
+    _, noise, found = shortlist(findings, experiment, params, context.pool.stop)
 
-    likeliest = Noise(noise.knee * units.target_unit, noise.have_outliers)
-    judge = Judge(experiment.in_own_units, experiment.loss, likeliest)
-    maker = ModelMaker(judge.panel, units, data.table.columns, by, vocabulary.has_power)
-    pairs = [*zip(terms, given, strict=True)]
-    entries, chosen = front_entries(judge, maker, found, pairs, params.max_instructions, only_given)
+    likeliest = noise._replace(knee=noise.knee * units.target_unit)
+    judge = Judge(experiment, likeliest, experiment.codes)
+    maker = ModelMaker(
+        panel=judge.panel,
+        units=units,
+        columns=data.table.columns,
+        by=by,
+        has_power=vocabulary.has_power,
+    )
+    builder = FrontBuilder(judge, maker, params.max_instructions)
+    given = list(map(builder.given_entry, terms, experiment.given))
+    # The shortest formula is one number for all rows, whatever their categories.
+    pooled = judge if by is None else Judge(experiment, likeliest, codes=None)
+    mean = builder.entry(pooled.verdict((Term(free(judge.panel.whole.mean)),)))
+    entries, place = builder.front(mean, given, found, only_given)
     front = tuple(_on_front(context, maker, entry) for entry in entries)
+    chosen = front[place]
 
-    used = sorted({f.column for formula in front for f in formula.function.features})
+    columns = {feature.column for formula in front for feature in formula.function.features}
     model = replace(
-        context.model([front[chosen].function]),
+        context.model([chosen.function]),
         is_sum_of_terms=True,
-        quantiles=column_quantiles(data, used),
-        bands=front[chosen].bands,
+        quantiles=column_quantiles(data, sorted(columns)),
+        bands=chosen.bands,
     )
     best = min(results, key=lambda result: result.run.metrics.loss)
-    resumable = filter(vocabulary.admits, experiment.seeds() if only_given else found)
+    records = [RunRecord(0, 0, result is best, result.run) for result in results]
+    resumable = filter(vocabulary.can_be_model, experiment.fitted_given() if only_given else found)
+    warm_start = WarmStartState(0, units.features, tuple(map(whole_program, resumable)))
     return SymbolicState(
-        model,
-        context.classes,
-        context.n_fits,
-        collect_records([RunRecord(0, 0, result is best, result.run) for result in results]),
-        front[chosen].importances,
-        (WarmStartState(0, units.features, tuple(map(whole_program, resumable))),),
-        front,
+        model=model,
+        classes=context.classes,
+        n_fits=context.n_fits,
+        records=collect_records(records),
+        importances=chosen.importances,
+        warm_starts=(warm_start,),
+        front=front,
     )

@@ -6,7 +6,7 @@ from skdssgp._formula.terms.operators import parse_function_set
 from skdssgp._symbolic.fitting.least_squares import FittingRows, Measurements
 from skdssgp._symbolic.formulas.algebra import ABS, COS, EXP, LOG, MAX, SIN, TANH
 from skdssgp._symbolic.formulas.formula import Call, Factor, Number, Term
-from skdssgp._symbolic.params import Vocabulary
+from skdssgp._symbolic.formulas.vocabulary import Vocabulary
 
 N_INPUTS = 3
 (HILL,) = parse_function_set(["hill(x, k) = x / (x + k)"]).operators

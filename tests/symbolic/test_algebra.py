@@ -8,11 +8,13 @@ from hypothesis import strategies as st
 from skdssgp._model.operators import N_REGISTERS, Instruction, Op
 from skdssgp._model.program import Program
 from skdssgp._symbolic.fitting.least_squares import Fit, FittingRows, Measurements
-from skdssgp._symbolic.formulas.algebra import TooLargeError, formula_of, normalised
+from skdssgp._symbolic.formulas.algebra import normalised
 from skdssgp._symbolic.formulas.compiling import weighted_program, whole_program
-from skdssgp._symbolic.formulas.formula import Costs, Number, free_numbers, with_numbers
+from skdssgp._symbolic.formulas.costs import Costs
+from skdssgp._symbolic.formulas.decompiling import formula_of
+from skdssgp._symbolic.formulas.formula import Number, TooLargeError, free_parts, with_numbers
 from skdssgp._symbolic.formulas.rewriting import shortest_form
-from skdssgp._symbolic.search.extension import Extender
+from skdssgp._symbolic.search.relaxing import Relaxer
 from tests import reference
 from tests.problems import seeds
 from tests.symbolic.formulas import evaluate, inputs, random_formula, vocabulary
@@ -52,10 +54,10 @@ def test_the_normal_form_and_the_shortest(seed):
 
 
 @given(seeds)
-def test_a_fit_has_the_free_numbers_in_their_order(seed):
+def test_a_fit_has_the_free_parts_in_their_order(seed):
     formula, X, _ = case(seed, 1)
     factors = iter(1 + np.arange(1, 99) / 1000)
-    owners = [*free_numbers(formula)]
+    owners = [*free_parts(formula)]
     values = [own[0].value if isinstance(own[0], Number) else own[1].value for own in owners]
     formula = with_numbers(formula, (Number(v * next(factors), True) for v in values))
     sample = FittingRows(Measurements(X, np.zeros(20), np.ones(20)))
@@ -66,8 +68,9 @@ def test_a_fit_has_the_free_numbers_in_their_order(seed):
 @given(seeds)
 def test_freeing_the_numbers(seed):
     formula, X, expected = case(seed, 1)
-    extender = Extender(FittingRows(Measurements(X, expected, np.ones(20))), vocabulary())
-    assert_close(evaluate(extender.all_dense(extender.relaxed(formula)), X), expected)
+    sample = FittingRows(Measurements(X, expected, np.ones(20)))
+    relaxer = Relaxer(sample, vocabulary(), paired=[0, 1, 2])
+    assert_close(evaluate(relaxer.all_dense(relaxer.relaxed(formula)), X), expected)
 
 
 @pytest.mark.parametrize("op", Op)

@@ -2,9 +2,8 @@
 
 import pytest
 
-from skdssgp._symbolic.formulas.algebra import TooLargeError
 from skdssgp._symbolic.formulas.compiling import whole_program
-from skdssgp._symbolic.formulas.formula import ONE, Factor, Number, Term
+from skdssgp._symbolic.formulas.formula import ONE, Factor, Number, Term, TooLargeError
 
 
 @pytest.mark.parametrize("exponent", [-4.8e30, 1e9, 100.5])

@@ -9,14 +9,14 @@ import pytest
 from scipy.optimize import curve_fit
 
 from skdssgp import DSSGPRegressor, export, load, save
+from skdssgp._symbolic.fitting.domain import Domain, has_alias, probes
 from skdssgp._symbolic.fitting.least_squares import Fit, FittingRows, Measurements
 from skdssgp._symbolic.fitting.noise import Noise
-from skdssgp._symbolic.fitting.uncertainty import Domain, has_alias, left_out_residuals, probes
-from skdssgp._symbolic.formulas.algebra import COS, call
+from skdssgp._symbolic.fitting.uncertainty import left_out_residuals
+from skdssgp._symbolic.formulas.algebra import COS, call, with_joined_numbers
 from skdssgp._symbolic.formulas.formula import Factor, Number, Term
 from skdssgp._symbolic.formulas.printing import formula_text, in_reading_order
 from skdssgp._symbolic.inputs.units import rescaled
-from skdssgp._symbolic.inputs.written import tidied
 from tests.export import consumers
 from tests.symbolic.formulas import PLAIN, evaluate, inputs, random_formula
 
@@ -98,11 +98,11 @@ def test_a_given_formula_stays_on_the_front_of_a_search():
 @pytest.mark.parametrize("knee", [0.0, 2.0])
 def test_the_errors_and_their_derivatives_under_a_knee(knee):
     x, y = X.x.to_numpy(), 2 * X.x.to_numpy() - 7 + NOISE
-    sample = FittingRows(Measurements(x[None], y, np.ones(30)), Noise(knee), False)
+    sample = FittingRows(Measurements(x[None], y, np.ones(30)), Noise(knee), has_logarithms=False)
     formula = Term(Number(-6.0, True)), Term(Number(1.5, True), (Factor(0),))
 
     def scaled(values):
-        return (np.arcsinh(values / knee) * knee if knee else values) / sample.unit**0.5
+        return (np.arcsinh(values / knee) * knee if knee else values) / sample.weight_unit**0.5
 
     jacobian, residuals = Fit(sample, formula).linearised(30)
     np.testing.assert_allclose(residuals, scaled(y) - scaled(1.5 * x - 6), rtol=1e-10)
@@ -130,7 +130,7 @@ def test_a_pole_that_rests_on_one_row_costs_more_than_it_gains():
         (Term(Number(1e-7 - x[7], True)), Term(Number(1.0), (Factor(0),))), Number(-1.0)
     )
     for formula in (slope,), (slope, Term(Number(1e-7, True), (divisor,))):
-        loss = (fit := Fit(sample, formula)).improve(30, 50)
+        loss = (fit := Fit(sample, formula)).improve(50)
         lengths.append(
             (sample.description_length(formula, loss), Domain(sample).cost(fit.formula()))
         )
@@ -162,7 +162,7 @@ def test_units_tidying_and_printing_keep_a_formulas_values(seed):
     np.testing.assert_allclose(
         evaluate(other, x / 10.0 ** decades[:, None]) / 1e3, expected, **close
     )
-    text = formula_text(in_reading_order(tidied(formula)), "abc")
+    text = formula_text(in_reading_order(with_joined_numbers(formula)), "abc")
     np.testing.assert_allclose(
         eval(text, FUNCTIONS | dict(zip("abc", x, strict=True))), expected, **close
     )

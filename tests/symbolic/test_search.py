@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from skdssgp._symbolic.fitting.snapping import snapped
-from skdssgp._symbolic.formulas.algebra import add, constant, multiply, of_base, power
-from skdssgp._symbolic.formulas.formula import Number, free_numbers
+from skdssgp._symbolic.formulas.algebra import add, constant, multiply, power
+from skdssgp._symbolic.formulas.formula import Number, free_parts, from_base
 from skdssgp._symbolic.inputs.rows import relevant_inputs
 from skdssgp._symbolic.search.stepwise import FormulaSearch
 from skdssgp._training.parallel.stopping import StopToken
@@ -57,10 +57,12 @@ def test_extensions_alone(law, size):
 @pytest.mark.parametrize(("exponent", "n_free"), [(1.5, 0), (-2 / 3, 0), (0.37, 2)])
 def test_only_a_number_that_is_simple_within_its_error_is_snapped(exponent, n_free):
     sample = sample_of(lambda a, b, c: 3 * a**exponent, noise=0.01)
-    powers = (power(of_base(k), Number(0.1, True)) for k in range(3))
-    formula = snapped(add(constant(0.1), multiply(constant(1.0), *powers)), sample, 600, True).start
+    powers = (power(from_base(k), Number(0.1, True)) for k in range(3))
+    formula = snapped(
+        add(constant(0.1), multiply(constant(1.0), *powers)), sample, 600, has_power=True
+    ).start
     ((coefficient, ((base, own),)),) = formula
-    assert sum(1 for _ in free_numbers(formula)) == n_free and base == 0
+    assert sum(1 for _ in free_parts(formula)) == n_free and base == 0
     assert coefficient.value == pytest.approx(3, abs=0.01 * n_free)
     assert own.value == (pytest.approx(exponent, abs=0.01) if n_free else exponent)
 

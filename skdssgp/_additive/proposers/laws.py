@@ -11,9 +11,9 @@ from ..._model.program import Program
 from ..._symbolic.fitting.least_squares import FittingRows, Measurements
 from ..._symbolic.fitting.panel import refitted
 from ..._symbolic.formulas.compiling import weighted_program
+from ..._symbolic.formulas.vocabulary import Vocabulary
 from ..._symbolic.inputs.rows import read_inputs, relevant_inputs
-from ..._symbolic.params import Vocabulary
-from ..._symbolic.search.regressions import unexplained_share
+from ..._symbolic.search.screening import unexplained_share
 from ..._symbolic.search.stepwise import FormulaSearch
 from ..._training.parallel.stopping import StopToken
 from ..._training.preprocessing.problem import Problem, Sample

@@ -5,12 +5,25 @@ from typing import Any, NamedTuple
 
 from ..._model.operators import ELEMENTARY, MAX_EXPONENT, N_REGISTERS, Instruction, Op
 from ..._model.program import Program
-from .algebra import TooLargeError
-from .formula import ONE, Base, Call, Factor, Formula, Number, Term
+from .formula import (
+    HALF,
+    MINUS_ONE,
+    ONE,
+    Base,
+    Call,
+    Formula,
+    Number,
+    Term,
+    TooLargeError,
+    from_factors,
+    intercept_of,
+    unwrapped,
+    varying_terms,
+)
 
 # A higher whole power is shorter as `Op.POWER` than as a product.
 _MAX_REPEATS = 3
-_UNIT_OPS = {ONE: Op.ADD, Number(-1.0): Op.SUB}
+_UNIT_OPS = {ONE: Op.ADD, MINUS_ONE: Op.SUB}
 
 
 class Logarithm(NamedTuple):
@@ -21,11 +34,13 @@ class Logarithm(NamedTuple):
 
 
 class Compiler:
-    """Holds the ``code`` of a formula, and the ``places`` in it of the formula's `free_numbers`.
+    """Holds the ``code`` of a formula, and the ``places`` in it of the formula's free numbers.
+
+    ``exponents`` has the indices of those free numbers that are exponents.
 
     A product of free powers of inputs that have ``logarithms`` becomes one exponential. Its
-    coefficient then is its value at their geometric means, which hardly changes with the exponents:
-    ``centres`` has the indices of such a coefficient and exponent, and the mean.
+    coefficient then is its value at their geometric means, which hardly changes with the exponents.
+    For each such power, ``centres`` has the coefficient's index, the exponent's, and the mean.
     """
 
     def __init__(
@@ -43,43 +58,50 @@ class Compiler:
         self.centres: list[tuple[int, int, float]] = []
         self._unwritten = list(range(n_registers - 1, 0, -1))
         self._released = list[int]()
-        self._load_sum(formula, 0)
+        self._load_sum(formula, register=0)
 
-    def _index(self, number: Number) -> int:
-        """Return the index of the next free number, or -1 if this one is fixed."""
+    def _next_index(self, number: Number) -> int | None:
+        """Return the index of a number among the free ones, or None if it is exact."""
         if not number.is_free:
-            return -1
+            return None
         self.places.append(0)
         return len(self.places) - 1
 
     def _emit(
-        self, op: Op, r: int, source: int = 0, constant: float = 0.0, index: int = -1
+        self, op: Op, target: int, source: int = 0, value: float = 0.0, index: int | None = None
     ) -> None:
-        if index >= 0:
+        """Append an instruction, whose ``value`` is the free number of any ``index``."""
+        if index is not None:
             self.places[index] = len(self.code)
-        self.code.append((op, r, source, constant))
+        self.code.append((op, target, source, value))
 
-    def _register(self) -> int:
+    def _new_register(self) -> int:
         """Return a register that is zero."""
         if self._unwritten:
             return self._unwritten.pop()
         if not self._released:
             raise TooLargeError
-        self._emit(Op.LOAD, r := self._released.pop())
-        return r
+        register = self._released.pop()
+        self._emit(Op.LOAD, register)
+        return register
 
     def _release(self, source: int) -> None:
         if source < N_REGISTERS:
             self._released.append(source)
 
-    def _load_sum(self, formula: Formula, r: int) -> None:
+    def _apply(self, op: Op, target: int, source: int) -> None:
+        """Append the last instruction that reads a source."""
+        self._emit(op, target, source)
+        self._release(source)
+
+    def _load_sum(self, formula: Formula, register: int) -> None:
         for k, term in enumerate(formula):
-            if not k or self._needs_no_register(term):
-                self._add_term(term, r)
+            if k == 0 or self._needs_no_register(term):
+                self._add_term(term, register)
             else:
-                self._add_term(term, own := self._register())
-                self._emit(Op.ADD, r, own)
-                self._release(own)
+                spare = self._new_register()
+                self._add_term(term, spare)
+                self._apply(Op.ADD, register, spare)
 
     @staticmethod
     def _needs_no_register(term: Term) -> bool:
@@ -90,93 +112,101 @@ class Compiler:
         is_one_step = isinstance(base, Call) and len(base.function.template) == 1
         return term.coefficient != ONE or isinstance(base, int) or is_one_step
 
-    def _operand(self, base: Base) -> int:
-        """Return an input or a register with the value of a base, which the caller releases."""
-        match base:
-            case int(k) | (Term(Number(1.0, False), (Factor(int(k), Number(1.0, False)),)),):
-                return N_REGISTERS + k
-        self._load_base(base, r := self._register())
-        return r
+    def _operand(self, base: Base, exponent: Number = ONE) -> int:
+        """Return an input or a register with the value of a power, which the caller releases."""
+        inner = unwrapped(base)
+        if isinstance(inner, int) and exponent == ONE:
+            return N_REGISTERS + inner
+        register = self._new_register()
+        self._load_power(base, exponent, register)
+        return register
 
-    def _load_base(self, base: Base, r: int) -> None:
+    def _load_base(self, base: Base, register: int) -> None:
         if isinstance(base, int):
-            self._emit(Op.ADD, r, N_REGISTERS + base)
-        elif isinstance(base, Call) and base.function.name in ELEMENTARY:
+            self._emit(Op.ADD, register, N_REGISTERS + base)
+        elif not isinstance(base, Call):
+            self._load_sum(base, register)
+        elif base.function.name in ELEMENTARY:
             op = ELEMENTARY[base.function.name].op
-            self._emit(op, r, source := self._operand(base.arguments[0]))
-            self._release(source)
-        elif isinstance(base, Call):
-            sources = [*map(self._operand, base.arguments)]
-            registers = [r, *(self._register() for _ in range(base.function.n_registers - 1))]
+            self._apply(op, register, self._operand(base.arguments[0]))
+        else:
+            sources = [self._operand(argument) for argument in base.arguments]
+            spares = [self._new_register() for _ in range(base.function.n_registers - 1)]
+            registers = [register, *spares]
             self.code += base.function.inlined(sources, registers, zeros=registers)
-            for used in *sources, *registers[1:]:
-                self._release(used)
-        else:
-            self._load_sum(base, r)
+            for source in sources + spares:
+                self._release(source)
 
-    def _load_power(self, base: Base, exponent: Number, r: int) -> None:
+    def _load_power(self, base: Base, exponent: Number, register: int) -> None:
         if exponent == ONE:
-            self._load_base(base, r)
-        elif exponent == Number(0.5):
-            self._emit(Op.SQRT, r, source := self._operand(base))
-            self._release(source)
+            self._load_base(base, register)
+        elif exponent == HALF:
+            self._apply(Op.SQRT, register, self._operand(base))
         else:
-            index = self._index(exponent)
-            self.exponents += [index] * exponent.is_free
-            self._load_base(base, r)
-            self._emit(Op.POWER, r, 0, exponent.value, index)
+            index = self._next_index(exponent)
+            if index is not None:
+                self.exponents.append(index)
+            self._load_base(base, register)
+            self._emit(Op.POWER, register, value=exponent.value, index=index)
 
     def _split(self, exponent: Number) -> tuple[Number, int]:
         """Return a power to compute, and how often to multiply by it, or if negative to divide."""
         value, is_free = exponent
-        if not is_free and not value % 1 and (abs(value) <= _MAX_REPEATS or not self._has_power):
-            return ONE, int(value)
-        if not is_free and value % 1 == 0.5 and (abs(value) < 1 or not self._has_power):
-            return Number(0.5), int(2 * value)
+        if not is_free:
+            if value % 1 == 0 and (abs(value) <= _MAX_REPEATS or not self._has_power):
+                return ONE, int(value)
+            if value % 1 == 0.5 and (abs(value) < 1 or not self._has_power):
+                return HALF, int(2 * value)
         return exponent, 1
 
-    def _add_term(self, term: Term, r: int) -> None:
-        (coefficient, factors), index = term, self._index(term.coefficient)
+    def _add_term(self, term: Term, register: int) -> None:
+        coefficient = term.coefficient
+        index = self._next_index(coefficient)
         is_started = False
-        logarithm = 0
+        # The register that sums the logarithms. Register 0 holds the result, so it means none.
+        log_sum = 0
 
-        def include(source: int, times: int) -> None:
+        def multiply_by(source: int, times: int) -> None:
             nonlocal is_started
             # A fit that has diverged may leave any exponent at all.
             if abs(times) > 2 * MAX_EXPONENT:
                 raise TooLargeError
             if not is_started and times > 0:
                 op = _UNIT_OPS.get(coefficient, Op.ADD_SCALED)
-                self._emit(op, r, source, coefficient.value, index)
+                self._emit(op, register, source, value=coefficient.value, index=index)
                 times -= 1
             elif not is_started:
-                self._emit(Op.LOAD, r, 0, coefficient.value, index)
+                self._emit(Op.LOAD, register, value=coefficient.value, index=index)
             is_started = True
-            self.code += [(Op.MUL if times > 0 else Op.DIV, r, source, 0.0)] * abs(times)
+            self.code += [(Op.MUL if times > 0 else Op.DIV, register, source, 0.0)] * abs(times)
             self._release(source)
 
-        for base, exponent in factors:
-            own, times = self._split(exponent)
-            if exponent.is_free and index >= 0 and type(base) is int and base in self._logarithms:
-                logarithm = logarithm or self._register()
-                (k, mean) = self._logarithms[base]
-                self.exponents.append(self._index(exponent))
-                self.centres.append((index, self.exponents[-1], mean))
-                self._emit(Op.ADD_SCALED, logarithm, N_REGISTERS + k, own.value, self.exponents[-1])
+        for base, exponent in term.factors:
+            computed, times = self._split(exponent)
+            has_logarithm = isinstance(base, int) and base in self._logarithms
+            if has_logarithm and exponent.is_free and index is not None:
+                log_sum = log_sum or self._new_register()
+                logarithm = self._logarithms[base]
+                self.exponents.append(len(self.places))
+                self.centres.append((index, len(self.places), logarithm.mean))
+                self._emit(
+                    Op.ADD_SCALED,
+                    log_sum,
+                    source=N_REGISTERS + logarithm.input,
+                    value=exponent.value,
+                    index=self._next_index(exponent),
+                )
             elif not is_started and coefficient == ONE and times == 1:
-                self._load_power(base, own, r)
+                self._load_power(base, computed, register)
                 is_started = True
-            elif own == ONE:
-                include(self._operand(base), times)
             else:
-                self._load_power(base, own, source := self._register())
-                include(source, times)
-        if logarithm:
-            self._emit(Op.EXP, source := self._register(), logarithm)
-            self._release(logarithm)
-            include(source, 1)
+                multiply_by(self._operand(base, computed), times)
+        if log_sum:
+            exponential = self._new_register()
+            self._apply(Op.EXP, exponential, log_sum)
+            multiply_by(exponential, times=1)
         if not is_started:
-            self._emit(Op.LOAD, r, 0, coefficient.value, index)
+            self._emit(Op.LOAD, register, value=coefficient.value, index=index)
 
 
 class WeightedProgram(NamedTuple):
@@ -190,18 +220,19 @@ class WeightedProgram(NamedTuple):
 def whole_program(
     formula: Formula, has_power: bool = True, n_registers: int = N_REGISTERS
 ) -> Program:
-    """Return the program of a formula."""
-    return Program.of(Instruction(*i) for i in Compiler(formula, {}, has_power, n_registers).code)
+    """Return the program of a formula. Without ``has_power``, powers are written as products."""
+    code = Compiler(formula, {}, has_power, n_registers).code
+    return Program.of(Instruction(*fields) for fields in code)
 
 
 def weighted_program(
-    formula: Formula, has_power: bool, n_registers: int = N_REGISTERS
+    formula: Formula, has_power: bool = True, n_registers: int = N_REGISTERS
 ) -> WeightedProgram:
     """Return a formula as a model holds it, with no instruction for its intercept or scale."""
-    intercept = sum(c.value for c, factors in formula if not factors)
     weight = 1.0
-    terms = tuple(term for term in formula if term.factors)
+    terms = varying_terms(formula)
     if len(terms) == 1:
         weight = terms[0].coefficient.value
-        terms = (Term(ONE, terms[0].factors),)
-    return WeightedProgram(whole_program(terms, has_power, n_registers), weight, float(intercept))
+        terms = from_factors(terms[0].factors)
+    program = whole_program(terms, has_power, n_registers)
+    return WeightedProgram(program, weight, intercept_of(formula))

@@ -6,34 +6,42 @@ from typing import NamedTuple
 
 from ..._formula.terms.templates import UserOperator
 
-MAX_DENOMINATOR, MAX_NUMERATOR = 6, 9
-# The nats that it takes to describe a term, to open a bracket, and to divide.
-_TERM_COST, _BRACKET_COST, _DIVISOR_COST = 1.0, 0.5, 0.5
-# Those of a function. A wave or a tanh can imitate any gentle curve, and is seldom its cause.
-_FUNCTION_COST, _IMITATOR_COSTS = 2.0, {"sin": 6.0, "cos": 6.0, "tanh": 5.0}
-# Those of an exponent other than 1 or -1, and of a coefficient that is exact in the user's units.
-POWER_COST, EXACT_COST = 2.0, 1.5
+
+class TooLargeError(Exception):
+    """A formula has too many parts, or numbers that are too large, to be a program."""
 
 
 class Number(NamedTuple):
-    """A coefficient or an exponent. It is fitted if it ``is_free``."""
+    """A coefficient or an exponent. It is fitted if it ``is_free``, and is exact otherwise."""
 
     value: float
     is_free: bool = False
 
 
+def free(value: float) -> Number:
+    """Return a number that is to be fitted, starting from this value."""
+    return Number(float(value), True)
+
+
+ONE = Number(1.0)
+MINUS_ONE = Number(-1.0)
+HALF = Number(0.5)
+# A new number starts from zero, where it changes nothing.
+FREE_ZERO = free(0.0)
+
+
 class Call(NamedTuple):
-    """A built-in function or a user's operator, on some formulas."""
+    """A built-in function or a user's operator, applied to some formulas."""
 
     function: UserOperator
     arguments: tuple["Formula", ...]
 
 
 class Factor(NamedTuple):
-    """A power of an input, a call or a sum."""
+    """A power of an input, a call or a sum. An input is given by its index."""
 
-    base: "int | Call | Formula"
-    exponent: Number = Number(1.0)
+    base: "Base"
+    exponent: Number = ONE
 
 
 class Term(NamedTuple):
@@ -45,21 +53,52 @@ class Term(NamedTuple):
 
 Formula = tuple[Term, ...]
 Base = int | Call | Formula
-ONE = Number(1.0)
-# The start of a new number, at which it changes nothing.
-FREE_ZERO = Number(0.0, True)
+Product = tuple[Factor, ...]
+
+
+def from_factors(factors: Product) -> Formula:
+    """Return the formula that is a product of factors."""
+    return (Term(ONE, factors),)
+
+
+def from_base(base: Base, exponent: Number = ONE) -> Formula:
+    """Return the formula that is one factor."""
+    return from_factors((Factor(base, exponent),))
+
+
+def unwrapped(base: Base) -> Base:
+    """Return the base that a formula consists of, if that is all there is to it."""
+    match base:
+        case (Term(Number(1.0, False), (Factor(inner, Number(1.0, False)),)),):
+            return inner
+    return base
+
+
+def function_of(base: Base) -> UserOperator | None:
+    """Return the function of a call, and None for any other base."""
+    return base.function if isinstance(base, Call) else None
 
 
 def inner_formulas(base: Base) -> tuple[Formula, ...]:
     """Return the arguments of a call, a sum itself, and nothing for an input."""
-    return () if isinstance(base, int) else base.arguments if isinstance(base, Call) else (base,)
+    if isinstance(base, int):
+        return ()
+    return base.arguments if isinstance(base, Call) else (base,)
 
 
 def with_inner(base: Base, change: Callable[[Formula], Formula]) -> Base:
     """Return the base with each of its `inner_formulas` changed."""
+    if isinstance(base, int):
+        return base
     if isinstance(base, Call):
         return Call(base.function, tuple(map(change, base.arguments)))
-    return base if isinstance(base, int) else change(base)
+    return change(base)
+
+
+def map_inner(term: Term, change: Callable[[Formula], Formula]) -> Term:
+    """Return the term with the `inner_formulas` of all its factors changed."""
+    factors = [Factor(with_inner(base, change), exponent) for base, exponent in term.factors]
+    return Term(term.coefficient, tuple(factors))
 
 
 def all_terms(formula: Formula) -> Iterator[Term]:
@@ -71,9 +110,24 @@ def all_terms(formula: Formula) -> Iterator[Term]:
                 yield from all_terms(inner)
 
 
-def all_factors(formula: Formula) -> Iterator[Factor]:
-    """Yield the factors at every depth."""
-    return (factor for term in all_terms(formula) for factor in term.factors)
+def all_factors(formula: Formula) -> list[Factor]:
+    """Return the factors at every depth."""
+    return [factor for term in all_terms(formula) for factor in term.factors]
+
+
+def varying_terms(terms: Iterable[Term]) -> Formula:
+    """Return the terms that are not constant."""
+    return tuple(term for term in terms if term.factors)
+
+
+def intercept_of(formula: Formula) -> float:
+    """Return the sum of the constant terms."""
+    return float(sum(term.coefficient.value for term in formula if not term.factors))
+
+
+def has_intercept(formula: Iterable[Term]) -> bool:
+    """Return whether a formula has a constant term."""
+    return not all(term.factors for term in formula)
 
 
 def replaced(formula: Formula, old: Term, new: Formula) -> Formula:
@@ -82,19 +136,28 @@ def replaced(formula: Formula, old: Term, new: Formula) -> Formula:
     for term in formula:
         if term is old:
             terms += new
-            continue
-        factors = (
-            f
-            if isinstance(f.base, int)
-            else Factor(with_inner(f.base, lambda inner: replaced(inner, old, new)), f.exponent)
-            for f in term.factors
-        )
-        terms.append(Term(term.coefficient, tuple(factors)))
+        else:
+            terms.append(map_inner(term, lambda inner: replaced(inner, old, new)))
     return tuple(terms)
 
 
-def free_numbers(formula: Formula) -> Iterator[Term | Factor]:
-    """Yield each term whose coefficient is free and each factor whose exponent is, as written."""
+def with_one_factor_changed(
+    formula: Formula, change: Callable[[Factor], Factor]
+) -> Iterator[Formula]:
+    """Yield the formula once for each factor, at any depth, on which a change has an effect."""
+    for term in all_terms(formula):
+        for k, factor in enumerate(term.factors):
+            changed = change(factor)
+            if changed != factor:
+                factors = *term.factors[:k], changed, *term.factors[k + 1 :]
+                yield replaced(formula, term, (Term(term.coefficient, factors),))
+
+
+def free_parts(formula: Formula) -> Iterator[Term | Factor]:
+    """Yield each term whose coefficient is free and each factor whose exponent is, as written.
+
+    This is the order of a formula's free numbers wherever they are listed.
+    """
     for term in formula:
         if term.coefficient.is_free:
             yield term
@@ -102,36 +165,35 @@ def free_numbers(formula: Formula) -> Iterator[Term | Factor]:
             if factor.exponent.is_free:
                 yield factor
             for inner in inner_formulas(factor.base):
-                yield from free_numbers(inner)
+                yield from free_parts(inner)
 
 
 def n_free(formula: Formula) -> int:
-    """Return how many `free_numbers` a formula has."""
-    return sum(1 for _ in free_numbers(formula))
+    """Return how many free numbers a formula has."""
+    return len(list(free_parts(formula)))
 
 
 def free_values(formula: Formula) -> list[float]:
-    """Return the values of the `free_numbers`."""
-    owners = free_numbers(formula)
-    return [(own.coefficient if isinstance(own, Term) else own.exponent).value for own in owners]
-
-
-def with_values(formula: Formula, values: Iterable[float]) -> Formula:
-    """Return the formula with other values for its `free_numbers`, which stay free."""
-    return with_numbers(formula, (Number(float(value), True) for value in values))
+    """Return the values of the free numbers."""
+    return [
+        part.coefficient.value if isinstance(part, Term) else part.exponent.value
+        for part in free_parts(formula)
+    ]
 
 
 def with_numbers(formula: Formula, numbers: Iterable[Number]) -> Formula:
-    """Return the formula with others in place of its `free_numbers`."""
-    following = iter(numbers).__next__
+    """Return the formula with other numbers in place of its free ones."""
+    remaining = iter(numbers)
 
     def rebuilt(inner: Formula) -> Formula:
         terms = []
-        for coefficient, old in inner:
-            coefficient = following() if coefficient.is_free else coefficient
+        for coefficient, old_factors in inner:
+            if coefficient.is_free:
+                coefficient = next(remaining)
             factors = []
-            for base, exponent in old:
-                exponent = following() if exponent.is_free else exponent
+            for base, exponent in old_factors:
+                if exponent.is_free:
+                    exponent = next(remaining)
                 factors.append(Factor(with_inner(base, rebuilt), exponent))
             terms.append(Term(coefficient, tuple(factors)))
         return tuple(terms)
@@ -139,33 +201,36 @@ def with_numbers(formula: Formula, numbers: Iterable[Number]) -> Formula:
     return rebuilt(formula)
 
 
-def with_free_coefficients(formula: Formula, is_base: bool = False) -> Formula:
-    """Return a formula with free coefficients, but for one in each sum whose scale is outside."""
-    anchor = min(formula, key=lambda term: term.coefficient.is_free) if is_base else None
+def anchor_of(formula: Formula) -> Term | None:
+    """Return the term whose coefficient stays exact if the sum's scale is fitted outside it."""
+    return min(formula, key=lambda term: term.coefficient.is_free, default=None)
+
+
+def with_free_coefficients(formula: Formula, has_outer_scale: bool = False) -> Formula:
+    """Return a formula with all coefficients free, except that of each `anchor_of`."""
+    anchor = anchor_of(formula) if has_outer_scale else None
 
     def freed(base: Base) -> Base:
-        is_inner_base = not isinstance(base, Call) or base.function.name == "log"
-        return with_inner(base, lambda inner: with_free_coefficients(inner, is_inner_base))
+        is_scaled = not isinstance(base, Call) or base.function.name == "log"
+        return with_inner(base, lambda inner: with_free_coefficients(inner, is_scaled))
 
-    return tuple(
-        Term(
-            term.coefficient if term is anchor else Number(term.coefficient.value, True),
-            tuple(Factor(freed(base), exponent) for base, exponent in term.factors),
-        )
-        for term in formula
-    )
+    terms = []
+    for term in formula:
+        coefficient = term.coefficient if term is anchor else free(term.coefficient.value)
+        factors = tuple(Factor(freed(base), exponent) for base, exponent in term.factors)
+        terms.append(Term(coefficient, factors))
+    return tuple(terms)
+
+
+def _with_free_exponent(factor: Factor) -> Factor:
+    return factor if function_of(factor.base) else Factor(factor.base, free(factor.exponent.value))
 
 
 def with_one_more_number(formula: Formula) -> Iterator[Formula]:
     """Yield a formula with an intercept, and with each exponent in turn set free."""
-    if all(term.factors for term in formula):
+    if not has_intercept(formula):
         yield (Term(FREE_ZERO), *formula)
-    for term in all_terms(formula):
-        for k, (base, exponent) in enumerate(term.factors):
-            if not exponent.is_free and not isinstance(base, Call):
-                freed = Factor(base, Number(exponent.value, True))
-                factors = *term.factors[:k], freed, *term.factors[k + 1 :]
-                yield replaced(formula, term, (Term(term.coefficient, factors),))
+    yield from with_one_factor_changed(formula, _with_free_exponent)
 
 
 def shape(formula: Formula) -> str:
@@ -178,85 +243,38 @@ def shape(formula: Formula) -> str:
 
 def factor_shape(factor: Factor) -> str:
     """Return the `shape` of a factor."""
-    base, (value, is_free) = factor
-    name = base if isinstance(base, int) else base.function.name if isinstance(base, Call) else ""
-    return f"{name:>5}({','.join(map(shape, inner_formulas(base)))})^{'' if is_free else value}"
+    base, exponent = factor
+    power = "" if exponent.is_free else exponent.value
+    if isinstance(base, int):
+        return f"{base:>5}()^{power}"
+    name = base.function.name if isinstance(base, Call) else ""
+    arguments = ",".join(map(shape, inner_formulas(base)))
+    return f"{name:>5}({arguments})^{power}"
 
 
-def n_parts(formula: Formula) -> int:
+def n_terms(formula: Formula) -> int:
     """Return the number of terms that are not constant, at every depth."""
-    return sum(bool(term.factors) for term in all_terms(formula))
+    return len(varying_terms(all_terms(formula)))
 
 
 def used_functions(formula: Formula) -> set[str]:
     """Return the names in ``function_set`` that a formula needs. Coefficients need none."""
     names = {"add"} if len(formula) > 1 else set()
-    for _, factors in formula:
-        if sum(math.ceil(exponent.value) for _, exponent in factors if exponent.value > 0) > 1:
-            names.add("mul")
-        for base, (value, is_free) in factors:
-            if is_free or 2 * value % 1:
+    for term in formula:
+        degree = 0
+        for base, (exponent, is_free) in term.factors:
+            if exponent > 0:
+                degree += math.ceil(exponent)
+            if is_free or exponent % 0.5:
                 names.add("pow")
             else:
-                names |= {
-                    name for name, is_used in (("div", value < 0), ("sqrt", value % 1)) if is_used
-                }
+                if exponent < 0:
+                    names.add("div")
+                if exponent % 1:
+                    names.add("sqrt")
             if isinstance(base, Call):
                 names.add(base.function.name)
-            names = names.union(*map(used_functions, inner_formulas(base)))
+            names.update(*map(used_functions, inner_formulas(base)))
+        if degree > 1:
+            names.add("mul")
     return names
-
-
-class Costs(NamedTuple):
-    """The nats that it takes to describe a fitted ``number``, and to name an ``input``."""
-
-    number: float
-    input: float
-
-    @classmethod
-    def for_table(cls, n_rows: float, signal: float, n_inputs: int) -> "Costs":
-        """Return the costs of any input, and of a number to the precision that the rows give.
-
-        ``signal`` is the ratio of the target's variance to that of the errors. It makes a close fit
-        to few rows pay for its digits. Only half of those are charged, which predicts best.
-        """
-        number = math.log(n_rows) / 2 + math.log(signal) / 4 - 1
-        return cls(max(number, 1.0), 1 + math.log(max(n_inputs, 1)))
-
-    def of_number(self, number: Number, rarity: float = 0.0) -> float:
-        """Return the cost of a number: for a fraction ``p / q``, ``log(p * q**2)`` and a rarity."""
-        for q in () if number.is_free else range(1, MAX_DENOMINATOR + 1):
-            if (p := abs(number.value) * q) == round(p):
-                return min(math.log(max(p, 1) * q**2) + rarity, self.number)
-        return self.number
-
-    def of_base(self, base: Base) -> float:
-        if isinstance(base, int):
-            return self.input
-        inner = sum(map(self.of_formula, inner_formulas(base)))
-        if isinstance(base, Call):
-            return inner + _IMITATOR_COSTS.get(base.function.name, _FUNCTION_COST)
-        # One coefficient of a sum is 1 only because its scale stands outside.
-        has_unit = any(not c.is_free and abs(c.value) == 1 for c, _ in base)
-        return inner + _BRACKET_COST - has_unit * self.of_number(ONE, EXACT_COST)
-
-    def of_factor(self, factor: Factor) -> float:
-        base, exponent = factor
-        is_power = exponent.is_free or abs(exponent.value) != 1
-        return self.of_base(base) + (self.of_number(exponent) + POWER_COST if is_power else 0.0)
-
-    def of_product(self, factors: tuple[Factor, ...]) -> float:
-        """Return the cost of a term without its coefficient."""
-        if not factors:
-            return 0.0
-        cost = _TERM_COST + sum(map(self.of_factor, factors))
-        n_divisors = sum(power.value < 0 for _, power in factors)
-        is_reciprocal = all(isinstance(base, int) and power.value < 0 for base, power in factors)
-        # So `x / (1 + x)`, which also holds at 0, is a little shorter than `1 / (1 + 1 / x)`.
-        return cost + n_divisors * _DIVISOR_COST + self.input * is_reciprocal
-
-    def of_formula(self, formula: Formula) -> float:
-        """Return the cost of a formula. In a tie, ``k + x`` wins over ``1 + x / k``."""
-        n_slopes = sum(c.is_free and len(f) == 1 and isinstance(f[0].base, int) for c, f in formula)
-        terms = (self.of_number(c, EXACT_COST) + self.of_product(f) for c, f in formula)
-        return 0.01 * n_slopes + sum(terms)

@@ -1,13 +1,13 @@
 """The text of a formula as it stands, with its fitted numbers or with names for them."""
 
 from collections.abc import Callable, Sequence
-from fractions import Fraction
 
 import numpy as np
 
 from ..._utils.decimals import significant, simple_fraction
 from .algebra import HINGE, STEP
 from .formula import (
+    HALF,
     ONE,
     Base,
     Call,
@@ -15,45 +15,50 @@ from .formula import (
     Formula,
     Number,
     Term,
+    free,
+    map_inner,
     n_free,
-    with_inner,
-    with_values,
+    with_numbers,
 )
 
 
 def _decimal(value: float) -> str:
-    scientific = np.format_float_scientific(significant(value, 15), trim="-")
-    return min(f"{value:.15g}", scientific, key=len) if abs(value) >= 1e6 else f"{value:.15g}"
+    """Return a number with 15 digits. A large one has an exponent if that is shorter."""
+    text = f"{value:.15g}"
+    if abs(value) < 1e6:
+        return text
+    return min(text, np.format_float_scientific(significant(value, 15), trim="-"), key=len)
 
 
 def _exact(value: float) -> str:
     """Return a number as a fraction, if its decimals would recur."""
-    fraction = simple_fraction(value) or Fraction(1)
-    return str(fraction) if 1000 % fraction.denominator else _decimal(value)
+    fraction = simple_fraction(value)
+    return str(fraction) if fraction and 1000 % fraction.denominator else _decimal(value)
 
 
 def in_reading_order(formula: Formula) -> Formula:
     """Return the formula with each sum's constant last, unless a minus would then come first."""
-    terms = [
-        Term(c, tuple(Factor(with_inner(base, in_reading_order), p) for base, p in factors))
-        for c, factors in formula
-    ]
+    terms = [map_inner(term, in_reading_order) for term in formula]
     terms.sort(key=lambda term: not term.factors)
-    first = next((k for k, term in enumerate(terms) if term.coefficient.value > 0), 0)
-    return tuple(terms[first : first + 1] + terms[:first] + terms[first + 1 :])
+    for k, term in enumerate(terms):
+        if term.coefficient.value > 0:
+            terms.insert(0, terms.pop(k))
+            break
+    return tuple(terms)
 
 
 class _Writer:
     """Writes formulas, given the texts of the ``inputs`` and a way to write a free number."""
 
-    def __init__(self, inputs: Sequence[str], free: Callable[[float], str]) -> None:
+    def __init__(self, inputs: Sequence[str], free_text: Callable[[float], str]) -> None:
         self._inputs = inputs
-        self._free = free
+        self._free_text = free_text
 
     def _number(self, number: Number) -> str:
-        return self._free(number.value) if number.is_free else _exact(number.value)
+        return self._free_text(number.value) if number.is_free else _exact(number.value)
 
     def _atom(self, base: Base) -> str:
+        """Return the text of a base, in brackets if it needs them."""
         match base:
             case int(k) | (Term(Number(1.0, False), (Factor(int(k), Number(1.0, False)),)),):
                 return self._inputs[k]
@@ -67,14 +72,15 @@ class _Writer:
         return f"({self.sum(base)})"
 
     def _power(self, base: Base, exponent: Number) -> str:
-        match base:
-            case (Term(Number(1.0, False), (inner,)),) if exponent == ONE and inner[1].value > 0:
-                return self._power(*inner)
-        if exponent == Number(0.5) and not isinstance(base, int | Call):
-            return f"sqrt({self.sum(base)})"
+        if exponent == ONE:
+            match base:
+                case (Term(Number(1.0, False), (factor,)),) if factor.exponent.value > 0:
+                    return self._power(*factor)
+            return self._atom(base)
+        if exponent == HALF:
+            inner = self._atom(base) if isinstance(base, int | Call) else self.sum(base)
+            return f"sqrt({inner})"
         atom = self._atom(base)
-        if exponent in (ONE, Number(0.5)):
-            return atom if exponent == ONE else f"sqrt({atom})"
         power = self._number(exponent)
         return f"{atom}**({power})" if "/" in power else f"{atom}**{power}"
 
@@ -90,9 +96,10 @@ class _Writer:
         return text.removeprefix("--")
 
     def sum(self, formula: Formula) -> str:
-        first, *others = [*map(self._product, formula)] or ["0"]
-        signed = (f"- {text[1:]}" if text.startswith("-") else f"+ {text}" for text in others)
-        return " ".join([first, *signed])
+        text = self._product(formula[0]) if formula else "0"
+        for product in map(self._product, formula[1:]):
+            text += f" - {product[1:]}" if product.startswith("-") else f" + {product}"
+        return text
 
 
 def formula_text(formula: Formula, inputs: Sequence[str]) -> str:
@@ -103,11 +110,14 @@ def formula_text(formula: Formula, inputs: Sequence[str]) -> str:
 def form_text(
     formula: Formula, inputs: Sequence[str], new_name: Callable[[], str]
 ) -> tuple[str, dict[int, str]]:
-    """Return a formula with names for its `free_numbers`, and from left to right their names."""
+    """Return a formula with names for its free numbers, and those names by the numbers' indices.
+
+    The names are given, and listed, from left to right.
+    """
     names: dict[int, str] = {}
 
-    def name(place: float) -> str:
-        names[int(place)] = new_name()
-        return names[int(place)]
+    def name(index: float) -> str:
+        return names.setdefault(int(index), new_name())
 
-    return _Writer(inputs, name).sum(with_values(formula, range(n_free(formula)))), names
+    numbered = with_numbers(formula, map(free, range(n_free(formula))))
+    return _Writer(inputs, name).sum(numbered), names

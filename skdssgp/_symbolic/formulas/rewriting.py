@@ -8,88 +8,108 @@ from itertools import combinations
 from .algebra import (
     COS,
     SIN,
-    TooLargeError,
     add,
     call,
     constant,
     multiply,
     normalised,
     power,
+    reciprocal,
     scaled,
+    sign_of,
 )
+from .costs import Costs
 from .formula import (
     ONE,
     Base,
     Call,
-    Costs,
     Factor,
     Formula,
     Number,
     Term,
+    TooLargeError,
+    from_factors,
     inner_formulas,
+    intercept_of,
+    varying_terms,
     with_inner,
 )
 
-_INVERSE, _PHASE_TOLERANCE = Number(-1.0), 0.02
+# A phase within this many radians of a quarter turn is taken to be one.
+_PHASE_TOLERANCE = 0.02
 # Coefficients within this share of each other may be one number.
-_TIE = 0.2
+_TIE_TOLERANCE = 0.2
 
 
 def _each_times(terms: Formula, multiplier: Formula) -> Formula:
+    """Return a product with the brackets around a sum multiplied out."""
     return add(*(multiply((term,), multiplier) for term in terms))
 
 
-def _each_over(terms: Formula, unit: Term) -> Formula:
-    """Return a sum divided by a term. That term, or that coefficient, becomes a fixed 1."""
-    if not unit.factors:
-        inverse = Number(1 / unit.coefficient.value, unit.coefficient.is_free)
-        own = tuple(Term(ONE, factors) for c, factors in terms if c == unit.coefficient)
-        return add(
-            own, scaled(tuple(t for t in terms if t.coefficient != unit.coefficient), inverse)
-        )
-    others = _each_times(tuple(term for term in terms if term != unit), power((unit,), _INVERSE))
-    return add((Term(ONE),) * (unit in terms), others)
+def _each_over(terms: Formula, divisor: Term) -> Formula:
+    """Return a sum divided by a term. That term, or that coefficient, becomes an exact 1."""
+    if divisor.factors:
+        ones: Formula = (Term(ONE),) if divisor in terms else ()
+        others = tuple(term for term in terms if term != divisor)
+        return add(ones, _each_times(others, reciprocal((divisor,))))
+    number = divisor.coefficient
+    ones = tuple(Term(ONE, term.factors) for term in terms if term.coefficient == number)
+    others = tuple(term for term in terms if term.coefficient != number)
+    return add(ones, scaled(others, Number(1 / number.value, number.is_free)))
+
+
+def _divisors(terms: Formula) -> list[Term]:
+    """Return what may be taken out of a sum: its denominators, a term, a factor or a number."""
+    factors = [factor for term in terms for factor in term.factors]
+    denominators = {factor.base: factor for factor in factors if factor.exponent.value < 0}
+    divisors = [Term(ONE, tuple(denominators.values())), *terms]
+    divisors += [Term(ONE, (factor,)) for factor in factors]
+    divisors += [Term(term.coefficient) for term in terms]
+    return [divisor for divisor in dict.fromkeys(divisors) if divisor != Term(ONE)]
 
 
 def _with_moved_factors(term: Term) -> Iterator[Formula]:
     """Yield a term with one of its sums multiplied out, or with a product taken out of it."""
-    for factor in term.factors:
-        inner, exponent = factor
+    for k, (inner, exponent) in enumerate(term.factors):
         if isinstance(inner, int | Call):
             continue
-        rest = (Term(term.coefficient, tuple(f for f in term.factors if f is not factor)),)
+        rest = (Term(term.coefficient, term.factors[:k] + term.factors[k + 1 :]),)
         if exponent == ONE:
             yield _each_times(inner, rest)
-        factors = [f for own in inner for f in own.factors]
-        divisors = dict(f for f in factors if f.exponent.value < 0)
-        units = [Term(ONE, tuple(map(Factor, divisors, divisors.values()))), *inner]
-        units += [Term(ONE, (f,)) for f in factors] + [Term(own.coefficient) for own in inner]
-        for unit in dict.fromkeys(units):
-            if unit != Term(ONE):
-                divided = power(_each_over(inner, unit), exponent)
-                yield multiply(rest, divided, power((unit,), exponent))
+        for divisor in _divisors(inner):
+            divided = power(_each_over(inner, divisor), exponent)
+            yield multiply(rest, divided, power((divisor,), exponent))
 
 
 def _factorised(terms: Formula) -> Iterator[Formula]:
     """Yield a sum in which the terms that share a base have all that they share taken out."""
-    powers: list[dict[Base, Number]] = [dict(term.factors) for term in terms]
-    groups = {tuple(k for k, own in enumerate(powers) if base in own) for p in powers for base in p}
+    exponents: list[dict[Base, Number]] = [dict(term.factors) for term in terms]
+    groups = {
+        tuple(k for k in range(len(terms)) if base in exponents[k])
+        for term in terms
+        for base, _ in term.factors
+    }
     for group in sorted(group for group in groups if len(group) > 1):
-        shared = [base for base in powers[group[0]] if all(base in powers[k] for k in group)]
-        least = (min((powers[k][b] for k in group), key=lambda p: abs(p.value)) for b in shared)
-        common = Term(ONE, tuple(map(Factor, shared, least)))
-        inner = _each_over(tuple(terms[k] for k in group), common)
+        shared = tuple(
+            Factor(base, min((exponents[k][base] for k in group), key=lambda p: abs(p.value)))
+            for base in exponents[group[0]]
+            if all(base in exponents[k] for k in group)
+        )
+        inner = _each_over(tuple(terms[k] for k in group), Term(ONE, shared))
         others = tuple(term for k, term in enumerate(terms) if k not in group)
-        yield add(multiply((common,), inner), others)
+        yield add(multiply(from_factors(shared), inner), others)
 
 
 def _without_phase(base: Base) -> Iterator[Formula]:
     """Yield a sine or a cosine as the other, if its phase is about a quarter of a turn."""
     if isinstance(base, Call) and base.function in (SIN, COS):
-        ((phase, factors), *rest), is_sine = base.arguments[0], base.function == SIN
-        if not factors and abs(abs(phase.value) - math.pi / 2) < _PHASE_TOLERANCE:
-            sign = Number(1.0 if is_sine == (phase.value > 0) else -1.0)
-            yield scaled(call(COS if is_sine else SIN, tuple(rest)), sign)
+        phase = intercept_of(base.arguments[0])
+        angle = varying_terms(base.arguments[0])
+        if abs(abs(phase) - math.pi / 2) < _PHASE_TOLERANCE:
+            if base.function == SIN:
+                yield scaled(call(COS, angle), sign_of(phase))
+            else:
+                yield scaled(call(SIN, angle), sign_of(-phase))
 
 
 def _rewritings(formula: Formula) -> Iterator[Formula]:
@@ -104,19 +124,20 @@ def _rewritings(formula: Formula) -> Iterator[Formula]:
                 yield add(others, multiply((rest,), power(new, exponent)))
             for inner in inner_formulas(base):
                 for new in _rewritings(inner):
-                    own = with_inner(base, lambda old: new if old is inner else old)  # noqa: B023
-                    changed = rest._replace(factors=(*rest.factors, Factor(own, exponent)))
-                    yield normalised((*others, changed))
+                    new_base = with_inner(base, lambda old: new if old is inner else old)  # noqa: B023
+                    factors = *rest.factors, Factor(new_base, exponent)
+                    yield normalised((*others, Term(term.coefficient, factors)))
 
 
 def with_tied_numbers(formula: Formula) -> Iterator[Formula]:
-    """Yield a sum with one number for two coefficients that are about equal in size."""
-    for a, b in combinations(formula, 2):
-        (first, is_free), (second, is_also_free) = a.coefficient, b.coefficient
-        if is_free and is_also_free and math.isclose(abs(first), abs(second), rel_tol=_TIE):
-            signed = Term(Number(math.copysign(1, first * second)), b.factors)
-            tied = multiply(constant(first), add((Term(ONE, a.factors), signed)))
-            yield add(tuple(term for term in formula if term not in (a, b)), tied)
+    """Yield a sum with one number for two free coefficients that are about equal in size."""
+    for a, b in combinations([term for term in formula if term.coefficient.is_free], 2):
+        first = a.coefficient.value
+        second = b.coefficient.value
+        if math.isclose(abs(first), abs(second), rel_tol=_TIE_TOLERANCE):
+            pair = add((Term(ONE, a.factors), Term(sign_of(first * second), b.factors)))
+            others = tuple(term for term in formula if term not in (a, b))
+            yield add(others, multiply(constant(first), pair))
 
 
 def shortest_form(formula: Formula, costs: Costs) -> Formula:

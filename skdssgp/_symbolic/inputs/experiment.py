@@ -17,23 +17,22 @@ from ..._utils.typing import Indices
 from ..fitting.least_squares import Measurements
 from ..fitting.noise import Noise
 from ..fitting.panel import Panel
-from ..formulas.algebra import TooLargeError
+from ..formulas.algebra import with_joined_numbers
 from ..formulas.compiling import whole_program
-from ..formulas.formula import Formula
+from ..formulas.formula import Formula, TooLargeError
 from ..params import SymbolicParams
-from ..search.run import SEARCH_ROWS
-from ..selection.judging import JudgedRows
 from .given import earlier_formulas, translated, users_formulas
-from .rows import TrainValidationSplit, read_inputs, relevant_inputs
+from .rows import SEARCH_ROWS, TrainValidationSplit, read_inputs, relevant_inputs
 from .units import Units
-from .written import tidied
 
+# The search reads at most this many features.
 _MAX_INPUTS = 64
 # The rows that fit the numbers of a given formula, or those of many categories.
 _MANY_ROWS = 2**17
 
 
 def _relevant_features(context: FitContext, rows: Indices) -> list[int]:
+    """Return the indices of the features that are worth a search."""
     (output,) = context.outputs
     rows = rows[: min(SEARCH_ROWS, rows_in_budget(len(output.features) + 1, 1 / 8))]
     inputs = read_inputs(context.pool.data.whole_problem(output), rows)
@@ -42,11 +41,12 @@ def _relevant_features(context: FitContext, rows: Indices) -> list[int]:
 
 def _output(context: FitContext, kept: Sequence[int], features: Sequence[Feature]) -> OutputSpec:
     """Return the features of the model and of the search, of which the first are those ``kept``."""
-    (output,), table = context.outputs, context.pool.data.table
-    added = features[len(kept) :]
-    if isinstance(table, CrossFittedTable):
-        added = [*map(table.reading, added)]
-    return OutputSpec(0, (*(output.features[k] for k in kept), *added), tuple(features))
+    (output,) = context.outputs
+    table = context.pool.data.table
+    searched = [output.features[k] for k in kept]
+    for added in features[len(kept) :]:
+        searched.append(table.reading(added) if isinstance(table, CrossFittedTable) else added)
+    return OutputSpec(0, tuple(searched), tuple(features))
 
 
 def _measurements(context: FitContext, output: OutputSpec, rows: Indices) -> Measurements:
@@ -67,10 +67,11 @@ def _codes(table: Table, column: int, rows: Indices) -> Indices:
 
 
 class Experiment:
-    """The ``rows`` of a fit in the ``units`` of the search, and again ``in_own_units``.
+    """The ``rows`` of a fit in the ``units`` of the search, and as ``user_rows`` in the user's.
 
-    The ``given`` formulas are in the user's units, and those ``resumed`` from a warm start in the
-    search's. ``codes`` are the rows' categories, if constants go by those.
+    The ``training`` rows come first, and then the ``validation`` rows. ``groups`` are theirs, and
+    ``codes`` are their categories, if constants go by those. The ``given`` formulas are in the
+    user's units, and those ``resumed`` from a warm start in the search's.
     """
 
     def __init__(
@@ -85,34 +86,42 @@ class Experiment:
         self.split = TrainValidationSplit.of(
             data.whole_problem(), max_rows, may_hold_out=by is None
         )
+
+        # The formulas append any further features that they need.
         kept = _relevant_features(context, self.split.training)
         features = [context.outputs[0].model_features[k] for k in kept]
-        written = [*users_formulas(terms, data.table, features)]
-        known = params.vocabulary.with_formulas(tidied(own.formula) for own in written)
-        earlier = [f for start in context.warm_starts for f in earlier_formulas(start, features)]
-        self.resumed = [*filter(known.with_operators_inlined().allows, earlier)]
+        written = list(users_formulas(terms, data.table, features))
+        known = params.vocabulary.with_formulas(
+            with_joined_numbers(formula) for formula, _ in written
+        ).with_operators_inlined()
+        self.resumed = [
+            formula
+            for start in context.warm_starts
+            for formula in earlier_formulas(start, features)
+            if known.allows(formula)
+        ]
         self.output = _output(context, kept, features)
 
-        places = np.append(*self.split[:2])
+        places = np.append(self.split.training, self.split.validation)
         n_training = len(self.split.training)
         rows = _measurements(context, self.output, places)
-        self.units = Units.of(features, rows.y)
+        self.units = Units(features, rows.y)
+        self.user_rows = rows._replace(inputs=self.units.user_inputs(rows.inputs))
         self.rows = rows._replace(y=rows.y / self.units.target_unit)
         self.training = self.rows.take(slice(n_training))
-        self.held_out = self.rows.take(slice(n_training, None))
+        self.validation = self.rows.take(slice(n_training, None))
         self.codes = None if by is None else _codes(data.table, by, places)
-        groups = None if data.groups is None else data.groups[places]
-        own = rows._replace(inputs=self.units.own_inputs(rows.inputs))
-        self.in_own_units = JudgedRows(own, n_training, self.codes, groups)
+        self.groups = None if data.groups is None else data.groups[places]
 
-        self.loss = Noise.of_loss(params.loss, rows.y)
-        self._sample = Panel(own.take(slice(min(n_training, SEARCH_ROWS))), self.loss)
+        self.noise = Noise.of_loss(params.loss, rows.y)
+        self._sample = Panel(self.user_rows.take(slice(min(n_training, SEARCH_ROWS))), self.noise)
         self.given = [formula.identifiable(self._sample.whole) for formula in written]
 
-    def seeds(self) -> Iterator[Formula]:
+    def fitted_given(self) -> Iterator[Formula]:
         """Yield the given formulas fitted, in the units and the normal form of the search."""
         features = self.units.features
         for formula in self.given:
             with suppress(TooLargeError):
-                scaled = self.units.from_own(tidied(self._sample.fit(formula).common))
-                yield translated(whole_program(scaled), features, [*features])
+                fitted = with_joined_numbers(self._sample.fit(formula).common)
+                program = whole_program(self.units.to_search(fitted))
+                yield translated(program, features, list(features))

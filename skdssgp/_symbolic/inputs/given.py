@@ -16,49 +16,57 @@ from ..._model.operators import Op
 from ..._model.program import Program
 from ..._model.state import WarmStartState
 from ..fitting.least_squares import MAX_CONSTANTS
-from ..formulas.algebra import TooLargeError, add, constant, formula_of, of_base, scaled
+from ..formulas.algebra import add, constant, scaled
 from ..formulas.compiling import whole_program
-from ..formulas.formula import Formula, Number, free_values, n_free, with_numbers
+from ..formulas.decompiling import formula_of
+from ..formulas.formula import (
+    Formula,
+    Number,
+    TooLargeError,
+    free_values,
+    from_base,
+    n_free,
+    with_numbers,
+)
 from .rows import raw_feature
 from .written import WrittenFormula
 
 
 def _as_formula(foreign: Feature, features: list[Feature]) -> Formula:
     """Return a feature as a formula in ``features``, which gain it if they cannot express it."""
-    for k, own in enumerate(features):
-        if own == foreign:
-            return of_base(k)
-        is_same_column = own.column == foreign.column
+    for k, feature in enumerate(features):
+        if feature == foreign:
+            return from_base(k)
         if (
-            is_same_column
-            and isinstance(own, NumericFeature)
+            feature.column == foreign.column
+            and isinstance(feature, NumericFeature)
             and isinstance(foreign, NumericFeature)
         ):
-            slope = own.scale / foreign.scale
-            shift = own.centre - foreign.centre
-            line = scaled(of_base(k), Number(slope, slope != 1))
-            return add(line, constant(shift / foreign.scale))
+            slope = feature.scale / foreign.scale
+            shift = (feature.centre - foreign.centre) / foreign.scale
+            return add(scaled(from_base(k), Number(slope, is_free=slope != 1)), constant(shift))
     features.append(foreign)
-    return of_base(len(features) - 1)
+    return from_base(len(features) - 1)
 
 
 def translated(program: Program, foreign: Sequence[Feature], features: list[Feature]) -> Formula:
     """Return a program on ``foreign`` features as a formula in the ``features``."""
-    return formula_of(
-        program, {k: _as_formula(foreign[k], features) for k in sorted(program.inputs)}
-    )
+    inputs = {k: _as_formula(foreign[k], features) for k in sorted(program.inputs)}
+    return formula_of(program, inputs)
 
 
-def _in_own_units(foreign: Feature, table: Table, features: list[Feature]) -> Formula:
+def _in_user_units(foreign: Feature, table: Table, features: list[Feature]) -> Formula:
     """Return a feature as a formula in the user's units. The ``features`` may gain one."""
     if not isinstance(foreign, NumericFeature):
         return _as_formula(foreign, features)
-    readings = [f for f in features if isinstance(f, NumericFeature) and f.column == foreign.column]
-    raw = next((f for f in readings if not f.centre), None)
-    if raw is None:
+    for raw in features:
+        if isinstance(raw, NumericFeature) and raw.column == foreign.column and not raw.centre:
+            break
+    else:
         reading: Any = column_reading(table, features, foreign.column)
-        features.append(raw := raw_feature(reading))
-    shifted = add(of_base(features.index(raw)), constant(-foreign.centre))
+        raw = raw_feature(reading)
+        features.append(raw)
+    shifted = add(from_base(features.index(raw)), constant(-foreign.centre))
     return scaled(shifted, Number(1 / foreign.scale))
 
 
@@ -69,17 +77,17 @@ def users_formulas(
     reader = TermFeatures(table.columns, partial(column_reading, table, tuple(features)))
     compiler = TermCompiler(reader, 0, tuple(Op))
 
-    def exact_part(term: ParsedTerm, e: Expression) -> Formula:
+    def exact_part(term: ParsedTerm, node: Expression) -> Formula:
         part = copy.copy(term)
-        part.root = e
+        part.root = node
         program = compiler.compile(part)
-        foreign = [*compiler.features]
-        inputs = {k: _in_own_units(foreign[k], table, features) for k in sorted(program.inputs)}
+        foreign = list(compiler.features)
+        inputs = {k: _in_user_units(foreign[k], table, features) for k in sorted(program.inputs)}
         formula = formula_of(program, inputs)
         return with_numbers(formula, map(Number, free_values(formula)))
 
     for term in terms:
-        compiler.compile(term)  # refuses what is no term
+        compiler.compile(term)  # This raises an error for what is no term.
         try:
             written = WrittenFormula.of(term, partial(exact_part, term))
             if n_free(written.formula) > MAX_CONSTANTS:
@@ -93,9 +101,14 @@ def users_formulas(
 
 def earlier_formulas(start: WarmStartState, features: list[Feature]) -> Iterator[Formula]:
     """Yield the formulas of a warm start, in which categories have their newly learnt values."""
-    learnt = {f.column: f for f in reversed(features) if isinstance(f, CategoryFeature)}
+    learnt = {
+        feature.column: feature
+        for feature in reversed(features)
+        if isinstance(feature, CategoryFeature)
+    }
     foreign: list[Any] = [
-        learnt.get(f.column) if isinstance(f, CategoryFeature) else f for f in start.features
+        learnt.get(feature.column) if isinstance(feature, CategoryFeature) else feature
+        for feature in start.features
     ]
     for program in start.programs:
         if all(foreign[k] for k in program.inputs):

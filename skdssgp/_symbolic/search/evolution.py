@@ -20,18 +20,23 @@ from ..._model.program import MAX_LENGTH, Program
 from ..._training.parallel.stopping import StopToken
 from ..._training.preprocessing.problem import Problem
 from ..._utils.typing import Indices
+from ...subsets import SubsetStrategy
 from ..fitting.least_squares import MAX_CONSTANTS, FittingRows, new_solver, new_tape, packed_columns
-from ..formulas.algebra import TooLargeError, formula_of
 from ..formulas.compiling import weighted_program
+from ..formulas.decompiling import formula_of
+from ..formulas.formula import TooLargeError
 from ..inputs.rows import read_inputs
-from ..params import SymbolicParams
-from .lean import FEW_ROWS
 from .stepwise import FormulaSearch
+from .trials import TRIAL_ROWS
 
-# The tournaments of a round, at least, and the members that then go to the search.
-_N_TOURNAMENTS, _N_OFFERED = 1000, 6
-# The chi-square that an instruction or a constant must gain.
+# A round has at least this many tournaments.
+_N_TOURNAMENTS = 1000
+# After each round, this many of the best members go to the search.
+_N_OFFERED = 6
+# An instruction or a constant must gain this much chi-square.
 _COST = 4.0
+# Conditions compare an input with these of its quantiles.
+_CUT_LEVELS = np.linspace(0.05, 0.95, 19)
 
 
 class _RegressionWorkspace(Workspace):
@@ -51,8 +56,10 @@ class _RegressionWorkspace(Workspace):
         super().load(tile, sizes, rows, targets, weights)
         columns = packed_columns(read_inputs(self._problem, rows), self._problem.y[rows], weights)
         self.rows = np.zeros((len(columns), (tile + sum(map(n_tiles, sizes))) * WIDTH))
-        for first, size in zip(np.cumsum([0, *sizes]), sizes, strict=False):
+        first = 0
+        for size in sizes:
             self.rows[:, tile * WIDTH :][:, :size] = columns[:, first : first + size]
+            first += size
             tile += n_tiles(size)
 
 
@@ -61,40 +68,61 @@ class _RegressionEvolver(Evolver):
 
     workspace: _RegressionWorkspace
 
-    def prepare(self, sample: FittingRows) -> None:
-        """Make room for fitting, and take the rows that rank members from a sample."""
-        room = MAX_LENGTH + 4
+    def __init__(
+        self,
+        params: EvolutionParams,
+        problem: Problem,
+        sample: FittingRows,
+        rng: np.random.Generator,
+    ) -> None:
+        cuts = []
+        if WITH_THRESHOLD.intersection(params.ops):
+            cuts = [np.unique(np.quantile(x, _CUT_LEVELS)) for x in sample.inputs]
+        primitives = PrimitiveSet(params.ops, sample.n_inputs, cuts)
+        super().__init__(params, primitives, _RegressionWorkspace(problem), rng)
+        length = MAX_LENGTH + 4
         code = Code(
-            np.zeros((room, 3), np.int64), np.zeros(room), np.zeros(MAX_CONSTANTS, np.int64)
+            instructions=np.zeros((length, 3), np.int64),
+            constants=np.zeros(length),
+            places=np.zeros(MAX_CONSTANTS, np.int64),
         )
-        probe = np.ascontiguousarray(sample.columns[:, :FEW_ROWS])
-        scratch = code, new_tape(FEW_ROWS), new_solver()
-        self._probe = self._room = Regression(probe, probe, *scratch, _COST, sample.exact_loss)
+        # Members are ranked on the first rows of the sample, and evolve on the workspace's.
+        first_rows = np.ascontiguousarray(sample.columns[:, :TRIAL_ROWS])
+        self._ranking = Regression(
+            rows=first_rows,
+            subset=first_rows,
+            code=code,
+            tape=new_tape(TRIAL_ROWS),
+            solver=new_solver(),
+            cost=_COST,
+            floor=sample.exact_loss,
+        )
+        self._room = self._ranking
 
     def run_visits(self, visits: Array, report: VisitReport, stop: StopToken) -> bool:
-        if (rows := self.workspace.rows) is not self._room.rows:
+        rows = self.workspace.rows
+        if rows is not self._room.rows:
             width = n_tiles(int(visits["n_rows"].max())) * WIDTH
             subset = np.zeros((len(rows), width))
-            tape = new_tape(width)
-            self._room = self._room._replace(rows=rows, subset=subset, tape=tape)
+            self._room = self._room._replace(rows=rows, subset=subset, tape=new_tape(width))
         self.run["visit"] = self.run["reported"] = self.run["judged"] = 0
         return self.call(run_regression_visits, visits, report, stop, self._room)
 
     def ranked(self) -> Iterator[Program]:
         """Yield the members from the best down, and of those that are equally good only one."""
         losses = np.empty(self.size)
-        n_rows = self._probe.subset.shape[1]
-        rank_regression_members(self.population, self._runs, n_rows, self._probe, losses)
+        n_rows = self._ranking.subset.shape[1]
+        rank_regression_members(self.population, self._runs, n_rows, self._ranking, losses)
         distinct, members = np.unique(losses.round(3), return_index=True)
         return map(self.program, members[np.isfinite(distinct)].tolist())
 
 
 def _seeds(search: FormulaSearch, params: EvolutionParams) -> Iterator[Program]:
     """Yield the best formulas of a search that could be members, as programs."""
-    for _, member in sorted(search.best.items()):
+    for _, scored in sorted(search.by_size.items()):
         with suppress(TooLargeError):
             has_power = search.vocabulary.has_power
-            program = weighted_program(member.formula, has_power, params.n_registers).program
+            program = weighted_program(scored.formula, has_power, params.n_registers).program
             if len(program) and params.can_hold(program):
                 yield program
 
@@ -102,36 +130,30 @@ def _seeds(search: FormulaSearch, params: EvolutionParams) -> Iterator[Program]:
 def evolution_rounds(
     leader: Callable[[], FormulaSearch],
     problem: Problem,
-    params: SymbolicParams,
+    params: EvolutionParams,
+    strategy: SubsetStrategy,
     rng: np.random.Generator,
     stop: StopToken,
 ) -> Iterator[LastVisit]:
-    """Evolve the leader's best formulas among random programs, and offer it each round's best.
+    """Evolve the leading search's best formulas among random programs, and give it the best.
 
     The strategy is told which targets are above their median, in place of classes.
     """
-    if not (settings := params.evolution):
-        return
     sample = leader().sample
-    has_cuts = WITH_THRESHOLD.intersection(settings.ops)
-    levels = np.linspace(0.05, 0.95, 19)
-    cuts = [np.unique(np.quantile(x, levels)) for x in sample.inputs] if has_cuts else []
-    primitives = PrimitiveSet(settings.ops, sample.n_inputs, cuts)
-    evolver = _RegressionEvolver(settings, primitives, _RegressionWorkspace(problem), rng)
-    evolver.prepare(sample)
+    evolver = _RegressionEvolver(params, problem, sample, rng)
+    evolver.populate(list(_seeds(leader(), params)))
     median = np.median(sample.y)
     is_high = problem.y > median if median < sample.y.max() else problem.y >= median
     halves = replace(problem, y=is_high, strata=is_high)
-    evolver.populate([*_seeds(leader(), settings)])
-    counted = 0
+    n_counted = 0
     for visit in run_strategy(
-        evolver, params.strategy, halves, lambda _: _N_TOURNAMENTS, rng, stop
+        evolver, strategy, halves, interval=lambda _: _N_TOURNAMENTS, rng=rng, stop=stop
     ):
-        survivors = [*islice(evolver.ranked(), _N_OFFERED)]
+        survivors = list(islice(evolver.ranked(), _N_OFFERED))
         for program in survivors:
             with suppress(TooLargeError):
-                leader().offer_with_scale(formula_of(program))
-        sample.row_evaluations += evolver.row_evaluations - counted
-        counted = evolver.row_evaluations
+                leader().queue_with_line(formula_of(program))
+        sample.row_evaluations += evolver.row_evaluations - n_counted
+        n_counted = evolver.row_evaluations
         yield visit
-        evolver.populate([*survivors, *_seeds(leader(), settings)])
+        evolver.populate([*survivors, *_seeds(leader(), params)])

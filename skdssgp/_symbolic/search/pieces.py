@@ -7,99 +7,155 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._formula.terms.templates import UserOperator
-from ..._utils.typing import Floats, Floats32
-from ..fitting.least_squares import Fit, FittingRows
-from ..formulas.algebra import ABS, COS, EXP, HINGE, LOG, SIN, STEP, TANH, of_base
-from ..formulas.formula import ONE, Call, Factor, Formula, Number, Term, all_terms
-from ..params import Vocabulary
+from ..._utils.typing import Floats
+from ..fitting.least_squares import FittingRows
+from ..formulas.algebra import ABS, COS, EXP, HINGE, LOG, SIN, STEP, TANH, constant, scaled
+from ..formulas.formula import (
+    HALF,
+    MINUS_ONE,
+    ONE,
+    Call,
+    Factor,
+    Formula,
+    Number,
+    Product,
+    Term,
+    all_factors,
+    all_terms,
+    free,
+    from_base,
+    from_factors,
+    varying_terms,
+)
+from ..formulas.vocabulary import Vocabulary
 
-# The most inputs that are combined in pairs, or given an exponent all at once.
-MAX_PAIRED = 9
-# The families that are not calls. That of a call is the name of its function.
-MONOMIAL, DIFFERENCE, POWER = "a * b", "a - b", "a ** b"
-OWN, PEAK, WAVE = "own piece", "bell curve", "found wave"
-# The radians or e-folds for one standard deviation of an argument that are tried.
-_FREQUENCIES, _PAIR_FREQUENCIES, _RATES = np.arange(0.75, 10, 0.75), (1.0, 2.5), (-6, -2, -0.7, 0.7)
-_MAX_EXPONENT = 40
-_PEAK_QUANTILES, _SHARPNESS = (0.1, 0.3, 0.5, 0.7, 0.9), 3.0
-_QUANTILES = 0.15, 0.5, 0.85
-_MAX_CALLS, _SCALING_ROWS = 300, 512
+# The families of pieces. That of any other call is the name of its function.
+MONOMIAL = "a * b"
+DIFFERENCE = "a - b"
+_POWER = "a ** b"
+PART = "part of the formula"
+PEAK = "bell curve"
+WAVE = "found wave"
+# Waves are tried at these radians for one standard deviation of an input, or of another argument.
+_FREQUENCIES = np.arange(0.75, 10, 0.75)
+_PAIR_FREQUENCIES = 1.0, 2.5
+# Exponentials are tried at these rates for one standard deviation of their argument.
+_RATES = -6, -2, -0.7, 0.7
+# One whose mean argument is larger than this could overflow.
+_MAX_EXP_ARGUMENT = 40
+# Bell curves are centred on these quantiles, and fall at this rate for the input's variance.
+_PEAK_QUANTILES = 0.1, 0.3, 0.5, 0.7, 0.9
+_PEAK_SHARPNESS = 3.0
+# Kinks and steps are tried at these quantiles of their argument.
+_KINK_QUANTILES = 0.15, 0.5, 0.85
+# An operator is tried with at most this many lists of arguments.
+_MAX_CALLS = 300
+# The scale of an argument is measured on this many rows.
+_SCALING_ROWS = 512
 
 
 class Piece(NamedTuple):
     """Some factors, and the ``family`` of pieces that are tried in the same ways."""
 
-    factors: tuple[Factor, ...]
+    factors: Product
     family: str
 
 
-class Pieces:
-    """Those of some pieces that are allowed, compiled for a sample."""
-
-    def __init__(
-        self, sample: FittingRows, pieces: Iterable[Piece], vocabulary: Vocabulary
-    ) -> None:
-        self.items = [piece for piece in pieces if vocabulary.allows((Term(ONE, piece.factors),))]
-        self._fits = [Fit(sample, (Term(ONE, piece.factors),)) for piece in self.items]
-        self._values: dict[int, Floats32] = {}
-
-    def values(self, n_rows: int) -> Floats32:
-        """Return the pieces on the first rows, each with a norm of 1, or else all zero."""
-        if n_rows not in self._values:
-            self._values[n_rows] = np.zeros((len(self._fits), n_rows), np.float32)
-            for row, fit in zip(self._values[n_rows], self._fits, strict=True):
-                values = fit.outputs(n_rows)
-                if 0 < (square := values @ values) < np.inf:
-                    row[:] = values / square**0.5
-        return self._values[n_rows]
+def _call(function: UserOperator, *arguments: Formula, family: str = "") -> Piece:
+    return Piece((Factor(Call(function, arguments)),), family or function.name)
 
 
-def _monomial(*powers: tuple[int, float]) -> tuple[Factor, ...]:
-    return tuple(Factor(k, Number(float(power))) for k, power in powers)
+def _plus(number: float, formula: Formula) -> Formula:
+    """Return a formula plus a free number, which stays even if it is 0."""
+    return Term(free(number)), *formula
 
 
-def _call(function: UserOperator, *arguments: Formula) -> Piece:
-    family = "sin" if function == COS else function.name
-    return Piece((Factor(Call(function, arguments)),), family)
+def is_angle(values: Floats) -> bool:
+    """Return whether some values are spread as angles in radians are."""
+    return bool(0.3 < values.std() < 4)
 
 
-def _times(formula: Formula, by: float) -> Formula:
-    return tuple(Term(Number(c.value * by, True), factors) for c, factors in formula)
+def single_pieces(sample: FittingRows) -> Iterator[Piece]:
+    """Yield some powers of each input. One that has only two values needs no others."""
+    for k, x in enumerate(sample.inputs):
+        exponents: list[float]
+        if len(np.unique(x)) <= 2:
+            exponents = [1]
+        elif k in sample.positive:
+            exponents = [1, -1, 2, -2, 0.5]
+        else:
+            exponents = [1, -1, 2, 3] if x.all() else [1, 2, 3]
+        for exponent in exponents:
+            yield Piece((Factor(k, Number(float(exponent))),), MONOMIAL)
+
+
+def pair_pieces(sample: FittingRows, inputs: Sequence[int]) -> Iterator[Piece]:
+    """Yield the products of two of the inputs, and their ratios if the divisor is positive."""
+    for j, k in permutations(inputs, 2):
+        if j < k:
+            yield Piece((Factor(j), Factor(k)), MONOMIAL)
+        if k in sample.positive:
+            yield Piece((Factor(j), Factor(k, MINUS_ONE)), MONOMIAL)
 
 
 def exponentials(sample: FittingRows, argument: Formula) -> Iterator[Piece]:
     """Yield decays and a growth at rates that suit an argument, unless they would overflow."""
-    values = Fit(sample, argument).outputs(_SCALING_ROWS)
-    spread = float(values.std())
+    values = sample.outputs(argument, _SCALING_ROWS)
+    spread = values.std()
     for rate in _RATES:
-        if abs(rate * values.mean()) < _MAX_EXPONENT * spread:
-            yield _call(EXP, _times(argument, rate / spread))
+        if abs(rate * values.mean()) < _MAX_EXP_ARGUMENT * spread:
+            yield _call(EXP, scaled(argument, free(rate / spread)))
 
 
 def _functions_of(
     argument: Formula, sample: FittingRows, frequencies: Iterable[float], vocabulary: Vocabulary
 ) -> Iterator[Piece]:
     """Yield the built-in functions of one argument, at scales that suit its values."""
-    values = Fit(sample, argument).outputs(_SCALING_ROWS)
-    spread = float(values.std())
+    values = sample.outputs(argument, _SCALING_ROWS)
+    spread = values.std()
     size = float(np.median(np.abs(values)))
     if not (0 < spread < np.inf and size):
         return
     # An angle in radians needs no scale, unless it would then look like a line or like noise.
-    plain = [1.0] * (0.1 < spread < 30)
-    for scale, function in product([*plain, *(f / spread for f in frequencies)], (SIN, COS)):
-        yield _call(function, _times(argument, scale))
+    scales = [1.0] if 0.1 < spread < 30 else []
+    scales += [frequency / spread for frequency in frequencies]
+    for scale, function in product(scales, (SIN, COS)):
+        yield _call(function, scaled(argument, free(scale)), family=SIN.name)
     yield from exponentials(sample, argument)
-    yield _call(TANH, _times(argument, 1 / size))
+    yield _call(TANH, scaled(argument, free(1 / size)))
     if values.min() > 0:
         yield _call(LOG, argument)
     if values.min() >= 0:
-        yield _call(LOG, (Term(Number(size, True)), *argument))
-    kinked = [f for f in (ABS, HINGE, STEP) if f.name in vocabulary.names]
-    for function, cut in product(
-        kinked, np.quantile(values, _QUANTILES).tolist() if kinked else ()
-    ):
-        yield _call(function, (Term(Number(-cut, True)), *argument))
+        yield _call(LOG, _plus(size, argument))
+    for function in ABS, HINGE, STEP:
+        if function.name in vocabulary.names:
+            for cut in np.quantile(values, _KINK_QUANTILES):
+                yield _call(function, _plus(-cut, argument))
+
+
+def _peaks(sample: FittingRows, k: int) -> Iterator[Piece]:
+    """Yield bell curves at some places along an input."""
+    x = sample.inputs[k]
+    rate = free(-_PEAK_SHARPNESS / x.var())
+    for centre in np.quantile(x, _PEAK_QUANTILES):
+        square = from_base(_plus(-centre, from_base(k)), Number(2.0))
+        yield _call(EXP, scaled(square, rate), family=PEAK)
+
+
+def _powers_of_waves(k: int) -> Iterator[Piece]:
+    """Yield logarithms of the sines and cosines of an angle and its half, to become real powers."""
+    for scale, function in product((ONE, HALF), (SIN, COS)):
+        wave = Call(function, (scaled(from_base(k), scale),))
+        yield _call(LOG, from_base(wave), family=_POWER)
+
+
+def _variable_powers(sample: FittingRows, j: int, k: int) -> Iterator[Piece]:
+    """Yield input ``k``, and 1 more than it, to the power of a multiple of input ``j``."""
+    for base in from_base(k), (Term(ONE), *from_base(k)):
+        logarithm = from_factors((Factor(Call(LOG, (base,))), Factor(j)))
+        scale = min(1.0, 5 / (float(sample.outputs(logarithm).std()) or 1.0))
+        for multiple in scale, -scale:
+            yield _call(EXP, scaled(logarithm, free(multiple)), family=_POWER)
 
 
 def _operator_calls(
@@ -110,85 +166,11 @@ def _operator_calls(
         for chosen in permutations(inputs, n_inputs):
             numbers = {1.0, float(np.median(sample.inputs[chosen[0]])) or 1.0}
             for places in combinations(range(function.arity), n_inputs):
-                for constants in product(sorted(numbers), repeat=function.arity - n_inputs):
-                    arguments: list[Formula] = [(Term(Number(c, True)),) for c in constants]
+                for values in product(sorted(numbers), repeat=function.arity - n_inputs):
+                    arguments = [constant(value) for value in values]
                     for place, k in zip(places, chosen, strict=True):
-                        arguments.insert(place, of_base(k))
+                        arguments.insert(place, from_base(k))
                     yield _call(function, *arguments)
-
-
-def single_pieces(sample: FittingRows) -> Iterator[Piece]:
-    """Yield some powers of each input. One that has only two values needs no others."""
-    for k in range(sample.n_inputs):
-        x = sample.inputs[k]
-        powers = [1, -1, 2, -2, 0.5] if k in sample.positive else [1, *[-1] * bool(x.all()), 2, 3]
-        for power in powers if len(np.unique(x)) > 2 else [1]:
-            yield Piece(_monomial((k, power)), MONOMIAL)
-
-
-def products(sample: FittingRows, inputs: Sequence[int]) -> Iterator[Piece]:
-    """Yield the products of two of the inputs, and their ratios if the divisor is positive."""
-    for j, k in permutations(inputs, 2):
-        powers = [1] * (j < k) + [-1] * (k in sample.positive)
-        yield from (Piece(_monomial((j, 1), (k, power)), MONOMIAL) for power in powers)
-
-
-def _variable_powers(sample: FittingRows, j: int, k: int) -> Iterator[Piece]:
-    """Yield input ``k``, and 1 more than it, to the power of a multiple of input ``j``."""
-    for base in of_base(k), (Term(ONE), *of_base(k)):
-        logarithm = (Term(ONE, (Factor(Call(LOG, (base,))), Factor(j))),)
-        scale = min(1.0, 5 / (float(sample.outputs(logarithm).std()) or 1.0))
-        yield from (
-            _call(EXP, _times(logarithm, s))._replace(family=POWER) for s in (scale, -scale)
-        )
-
-
-def _centred(sample: FittingRows, k: int, level: float = 0.5) -> Formula:
-    """Return an input less one of its quantiles."""
-    return Term(Number(-float(np.quantile(sample.inputs[k], level)), True)), *of_base(k)
-
-
-def _peaks(sample: FittingRows, k: int) -> Iterator[Piece]:
-    """Yield bell curves at some places along an input."""
-    rate = Number(-_SHARPNESS / float(sample.inputs[k].var()), True)
-    for level in _PEAK_QUANTILES:
-        square = Factor(_centred(sample, k, level), Number(2.0))
-        yield _call(EXP, (Term(rate, (square,)),))._replace(family=PEAK)
-
-
-def _powers_of_waves(sample: FittingRows, k: int) -> Iterator[Piece]:
-    """Yield logarithms of the sines and cosines of an angle and its half, to become real powers."""
-    for scale, function in product((1.0, 0.5), (SIN, COS)) if is_angle(sample.inputs[k]) else ():
-        wave = Call(function, ((Term(Number(scale), (Factor(k),)),),))
-        yield _call(LOG, of_base(wave))._replace(family=POWER)
-
-
-def is_angle(values: Floats) -> bool:
-    """Return whether some values are spread as angles in radians are."""
-    return bool(0.3 < values.std() < 4)
-
-
-def _functions(
-    sample: FittingRows, inputs: Sequence[int], vocabulary: Vocabulary
-) -> Iterator[Piece]:
-    """Yield differences of the inputs, and functions of one or two that have many values."""
-    varied = [k for k in inputs if len(np.unique(sample.inputs[k])) > 2]
-    differences = [
-        (*of_base(j), Term(Number(-1.0), (Factor(k),))) for j, k in combinations(varied, 2)
-    ]
-    for difference, power in product(differences, (1.0, 2.0)):
-        yield Piece((Factor(difference, Number(power)),), DIFFERENCE)
-    for k in varied:
-        yield from _functions_of(of_base(k), sample, _FREQUENCIES, vocabulary)
-        yield from _peaks(sample, k)
-        yield from _powers_of_waves(sample, k)
-    monomials = [_monomial((k, 2)) for k in varied] + [p.factors for p in products(sample, varied)]
-    for argument in *((Term(ONE, factors),) for factors in monomials), *differences:
-        yield from _functions_of(argument, sample, _PAIR_FREQUENCIES, vocabulary)
-    for j, k in permutations(varied, 2):
-        yield from _variable_powers(sample, j, k) if k in sample.positive else ()
-    for function in vocabulary.operators:
-        yield from islice(_operator_calls(function, sample, inputs), _MAX_CALLS)
 
 
 def all_pieces(
@@ -196,14 +178,36 @@ def all_pieces(
 ) -> Iterator[Piece]:
     """Yield powers of every input, and the pieces made of the ``paired`` ones."""
     yield from single_pieces(sample)
-    yield from products(sample, paired)
-    yield from _functions(sample, paired, vocabulary)
+    yield from pair_pieces(sample, paired)
+
+    varied = [k for k in paired if len(np.unique(sample.inputs[k])) > 2]
+    differences = [
+        from_base(j) + scaled(from_base(k), MINUS_ONE) for j, k in combinations(varied, 2)
+    ]
+    for difference, exponent in product(differences, (ONE, Number(2.0))):
+        yield Piece((Factor(difference, exponent),), DIFFERENCE)
+    for k in varied:
+        yield from _functions_of(from_base(k), sample, _FREQUENCIES, vocabulary)
+        yield from _peaks(sample, k)
+        if is_angle(sample.inputs[k]):
+            yield from _powers_of_waves(k)
+
+    squares = [from_base(k, Number(2.0)) for k in varied]
+    pairs = [from_factors(piece.factors) for piece in pair_pieces(sample, varied)]
+    for argument in squares + pairs + differences:
+        yield from _functions_of(argument, sample, _PAIR_FREQUENCIES, vocabulary)
+    for j, k in permutations(varied, 2):
+        if k in sample.positive:
+            yield from _variable_powers(sample, j, k)
+    for function in vocabulary.operators:
+        yield from islice(_operator_calls(function, sample, paired), _MAX_CALLS)
 
 
-def own_pieces(formula: Formula) -> Iterator[Piece]:
-    """Yield a formula's own products and calls, and their reciprocals."""
-    terms = [term.factors for term in all_terms(formula) if term.factors]
-    bases = [(Factor(b),) for factors in terms for b, _ in factors if not isinstance(b, int)]
-    for factors in dict.fromkeys([*terms, *bases]):
-        yield Piece(factors, OWN)
-        yield Piece(tuple(Factor(b, p._replace(value=-p.value)) for b, p in factors), OWN)
+def parts_as_pieces(formula: Formula) -> Iterator[Piece]:
+    """Yield a formula's own products, calls and sums in brackets, and their reciprocals."""
+    products = [term.factors for term in varying_terms(all_terms(formula))]
+    products += [(Factor(base),) for base, _ in all_factors(formula) if not isinstance(base, int)]
+    for factors in dict.fromkeys(products):
+        yield Piece(factors, PART)
+        inverse = (Factor(base, Number(-value, is_free)) for base, (value, is_free) in factors)
+        yield Piece(tuple(inverse), PART)

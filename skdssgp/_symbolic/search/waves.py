@@ -8,48 +8,66 @@ import numpy as np
 from scipy.fft import rfft
 
 from ..._utils.typing import Floats
-from ..fitting.least_squares import FittingRows
-from ..formulas.algebra import COS
-from ..formulas.formula import ONE, Call, Factor, Formula, Number, Term
+from ..fitting.least_squares import Fit, FittingRows
+from ..formulas.algebra import COS, scaled
+from ..formulas.formula import (
+    Call,
+    Factor,
+    Formula,
+    Number,
+    Term,
+    free,
+    free_parts,
+    from_base,
+    from_factors,
+)
 from .pieces import WAVE, Piece
 
-# The most cycles in the range of an argument, and the least: slower waves are among the pieces.
-_MAX_CYCLES, _LEAST_CYCLES = 512, 1
-# The bins of one cycle at the highest frequency, and the frequencies for each further cycle.
-_BINS_PER_CYCLE, _OVERSAMPLING = 4, 8
-_N_WAVES, _MAX_ROWS = 3, 1024
+# A wave has from one to this many cycles in its argument's range. Slower ones are common pieces.
+_MAX_CYCLES = 512
+# One cycle at the highest frequency has this many bins.
+_BINS_PER_CYCLE = 4
+# This many frequencies are tried for each further cycle.
+_OVERSAMPLING = 8
+# An argument needs more than this many distinct values.
+_FEW_VALUES = 8
+# With up to this many inputs, their products are arguments too.
+_MAX_WITH_PRODUCTS = 4
+_MAX_ROWS = 1024
+# Waves are looked for in the first few terms of a formula, and the strongest few become pieces.
+_N_TERMS = 4
+_N_WAVES = 3
 
 
 class _Axis:
     """An ``argument`` of waves, with its rows in bins, so that one FFT gives a periodogram."""
 
     def __init__(self, argument: Formula, values: Floats) -> None:
-        self.argument = argument
+        self._argument = argument
         self._values = values
         # More cycles than half the distinct values would be aliases of fewer.
-        n_cycles = min(len(np.unique(values)) // 2, _MAX_CYCLES)
-        self._n_bins = _BINS_PER_CYCLE * n_cycles
+        self._n_cycles = min(len(np.unique(values)) // 2, _MAX_CYCLES)
+        self._n_bins = _BINS_PER_CYCLE * self._n_cycles
         self._span = float(np.ptp(values))
         self._bins = np.rint((values - values.min()) / self._span * self._n_bins).astype(np.intp)
-        self._searched = slice(_LEAST_CYCLES * _OVERSAMPLING, n_cycles * _OVERSAMPLING + 1)
-        self._chance = math.log(n_cycles)
 
     def peak(self, signal: Floats) -> tuple[float, float]:
         """Return the nats by which the highest peak beats chance, and its frequency in radians."""
         binned = np.bincount(self._bins, signal).astype(np.float32)
-        powers = np.abs(rfft(binned, self._n_bins * _OVERSAMPLING)[self._searched])
-        best = int(powers.argmax())
-        cycles = (best + self._searched.start) / _OVERSAMPLING
-        return float(powers[best]) ** 2 - self._chance, 2 * math.pi * cycles / self._span
+        spectrum = rfft(binned, self._n_bins * _OVERSAMPLING)
+        heights = np.abs(spectrum[_OVERSAMPLING : self._n_cycles * _OVERSAMPLING + 1])
+        cycles = 1 + int(heights.argmax()) / _OVERSAMPLING
+        nats = float(heights.max()) ** 2 - math.log(self._n_cycles)
+        return nats, 2 * math.pi * cycles / self._span
 
-    def wave(self, signal: Floats, frequency: float, share: float = 1.0) -> Factor:
-        """Return the cosine in a signal, or that with a ``share`` of its frequency and phase."""
-        phase = -float(np.angle(signal @ np.exp(1j * frequency * self._values)))
-        terms = (Term(Number(c.value * frequency * share, True), f) for c, f in self.argument)
-        return Factor(Call(COS, ((Term(Number(phase * share, True)), *terms),)))
+    def wave(self, signal: Floats, frequency: float, share: float) -> Factor:
+        """Return the cosine with a ``share`` of a frequency, and of the signal's phase at that."""
+        phase = -np.angle(signal @ np.exp(1j * frequency * self._values))
+        angle = Term(free(phase * share)), *scaled(self._argument, free(frequency * share))
+        return Factor(Call(COS, (angle,)))
 
 
-def _standard(signal: Floats) -> Floats:
+def _standardised(signal: Floats) -> Floats:
     signal = signal - signal.mean()
     return np.nan_to_num(signal / np.linalg.norm(signal))
 
@@ -58,32 +76,39 @@ class Periodograms:
     """Looks for waves in some inputs, their squares and their products."""
 
     def __init__(self, sample: FittingRows, inputs: Sequence[int]) -> None:
-        self.n_rows = min(sample.n_rows, _MAX_ROWS)
         self._inputs = inputs
-        products: list[tuple[Factor, ...]] = [(Factor(k),) for k in inputs]
-        products += [(Factor(k, Number(2.0)),) for k in inputs]
-        products += [(Factor(j), Factor(k)) for j, k in combinations(inputs, 2) if len(inputs) < 5]
+        arguments = [from_base(k) for k in inputs] + [from_base(k, Number(2.0)) for k in inputs]
+        if len(inputs) <= _MAX_WITH_PRODUCTS:
+            arguments += map(from_factors, combinations(map(Factor, inputs), 2))
         self._axes = []
-        for argument in ((Term(ONE, factors),) for factors in products):
-            values = sample.outputs(argument)[: self.n_rows]
-            if len(np.unique(values)) > 8 * _LEAST_CYCLES and np.ptp(values) < math.inf:
+        for argument in arguments:
+            values = sample.outputs(argument)[:_MAX_ROWS]
+            if len(np.unique(values)) > _FEW_VALUES and np.ptp(values) < math.inf:
                 self._axes.append(_Axis(argument, values))
 
-    def _strongest(self, signals: Sequence[Floats], least: float, share: float) -> list[Factor]:
+    def _strongest(self, signals: Sequence[Floats], min_nats: float, share: float) -> list[Factor]:
+        """Return the waves of the highest peaks, with a ``share`` of their frequencies."""
+        signals = [_standardised(signal) for signal in signals]
         peaks = [(*axis.peak(signal), axis, signal) for axis in self._axes for signal in signals]
-        best = sorted(peaks, key=lambda peak: -peak[0])[:_N_WAVES]
-        return [axis.wave(own, f, share) for nats, f, axis, own in best if nats > least]
+        peaks.sort(key=lambda peak: -peak[0])
+        return [
+            axis.wave(signal, frequency, share)
+            for nats, frequency, axis, signal in peaks[:_N_WAVES]
+            if nats > min_nats
+        ]
 
-    def pieces(self, terms: Floats, residuals: Floats) -> Iterator[Piece]:
-        """Yield the waves by which some terms, given as their values, might be multiplied.
-
-        A wave times a factor whose mean is zero leaves no peak, but its square leaves one at twice
-        the frequency.
-        """
+    def pieces(self, fit: Fit) -> Iterator[Piece]:
+        """Yield the waves by which the terms of a relaxed formula might be multiplied."""
+        jacobian, residuals = fit.linearised(_MAX_ROWS)
+        outermost = {id(term) for term in fit.start}
+        is_term = [id(part) in outermost for part in free_parts(fit.start)]
+        terms = jacobian[is_term][:_N_TERMS]
         chance = math.log(len(self._axes) + 1)
-        for wave in self._strongest([_standard(own * residuals) for own in terms], chance, 1.0):
+        for wave in self._strongest(list(terms * residuals), min_nats=chance, share=1.0):
             yield Piece((wave,), WAVE)
-        hidden = self._strongest([_standard(np.abs(residuals))], 2 * chance + 2, 0.5)
+        # A wave times a factor whose mean is zero leaves no peak, but its size leaves one at twice
+        # the frequency.
+        hidden = self._strongest([np.abs(residuals)], min_nats=2 * chance + 2, share=0.5)
         for pair in combinations(hidden, 2):
             yield Piece(pair, WAVE)
         for wave in hidden:

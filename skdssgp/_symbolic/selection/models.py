@@ -11,46 +11,52 @@ from ..._model.arithmetic import largest_value
 from ..._model.features import CategoryFeature, Column, Feature, NumericFeature
 from ..._model.model import DecisionFunction
 from ..._model.state import Constant, Description
-from ..fitting.panel import Fitted, Panel
+from ..fitting.least_squares import TINY, FittingRows
+from ..fitting.panel import Panel, PanelFit
 from ..fitting.uncertainty import standard_errors
-from ..formulas.algebra import BUILT_IN, EXP, LOG, TooLargeError, of_base
+from ..formulas.algebra import BUILT_IN, EXP, LOG, constant, with_joined_numbers
 from ..formulas.compiling import weighted_program, whole_program
 from ..formulas.formula import (
     ONE,
     Call,
     Factor,
     Formula,
-    Number,
     Term,
+    TooLargeError,
     all_factors,
     free_values,
+    from_base,
+    from_factors,
+    function_of,
     with_inner,
 )
 from ..formulas.printing import form_text, formula_text
 from ..inputs.units import Units
-from ..inputs.written import tidied
 
 # A program saturates at 1e38. Beyond this on the training rows, it keeps the units of the search.
-_MAX_VALUE, _N_CHECKED_ROWS = 1e26, 1024
+_MAX_VALUE = 1e26
+_N_CHECKED_ROWS = 1024
 _MAX_NUMBER = 1e37
-# Added to the base of a power that is computed by its logarithm, so that a base of 0 gives 0.
-_TINY = Term(Number(1e-300))
 
 
-def _with_inputs(formula: Formula, places: Iterator[int]) -> Formula:
-    """Return the formula with an input in place of each of its `free_numbers`."""
+def _with_inputs(formula: Formula, inputs: Iterator[int]) -> Formula:
+    """Return the formula with the next of some inputs in place of each of its free numbers."""
     terms = []
-    for coefficient, old in formula:
-        factors = [Factor(next(places))] if coefficient.is_free else []
-        for base, exponent in old:
-            power = Factor(next(places)) if exponent.is_free else None
-            base = with_inner(base, lambda inner: _with_inputs(inner, places))
-            if power:
-                logarithm = Factor(Call(LOG, ((*of_base(base), _TINY),)))
-                base = Call(EXP, ((Term(ONE, (logarithm, power)),),))
+    for coefficient, old_factors in formula:
+        factors = []
+        if coefficient.is_free:
+            factors.append(Factor(next(inputs)))
+            coefficient = ONE
+        for base, exponent in old_factors:
+            exponent_input = Factor(next(inputs)) if exponent.is_free else None
+            base = with_inner(base, lambda inner: _with_inputs(inner, inputs))
+            if exponent_input:
+                # The tiny addend makes a base of 0 give 0.
+                logarithm = Call(LOG, (from_base(base) + constant(TINY, is_free=False),))
+                base = Call(EXP, (from_factors((Factor(logarithm), exponent_input)),))
                 exponent = ONE
             factors.append(Factor(base, exponent))
-        terms.append(Term(ONE if coefficient.is_free else coefficient, tuple(factors)))
+        terms.append(Term(coefficient, tuple(factors)))
     return tuple(terms)
 
 
@@ -66,68 +72,77 @@ class ModelMaker(NamedTuple):
     by: int | None
     has_power: bool
 
-    def _needs_scales(self, fitted: Fitted) -> bool:
+    def _would_overflow(self, fitted: PanelFit) -> bool:
+        """Return whether a fit's programs come near their limit in the user's units."""
         inputs = dict(enumerate(self.panel.whole.inputs[:, :_N_CHECKED_ROWS]))
-        formulas = [*map(tidied, (fitted.common, *fitted.own.values()))]
-        programs = [*map(whole_program, formulas), weighted_program(formulas[0], True).program]
+        programs = [weighted_program(with_joined_numbers(fitted.common)).program]
+        for formula in fitted.common, *fitted.by_category.values():
+            programs.append(whole_program(with_joined_numbers(formula)))
         return not all(largest_value(program, inputs) < _MAX_VALUE for program in programs)
 
-    def function(self, fitted: Fitted) -> DecisionFunction:
+    def function(self, fitted: PanelFit) -> DecisionFunction:
         """Return a fit as a function, which has no scale of its own unless it would overflow."""
-        n_codes = 0 if self.by is None or not fitted.own else self._n_categories + 2
-        formulas = [tidied(f) for f in (fitted.common, *map(fitted.of_category, range(n_codes)))]
-        features = self.units.own_features
+        by = self.by if fitted.by_category else None
+        formulas = [fitted.common]
+        if by is not None:
+            n_codes = len(self.columns[by].categories or ()) + 2
+            formulas += map(fitted.of_category, range(n_codes))
+        formulas = list(map(with_joined_numbers, formulas))
+        features = tuple(self.units.user_features)
         unit = 1.0
-        if self._needs_scales(fitted):
-            formulas = [*map(self.units.from_own, formulas)]
+        if self._would_overflow(fitted):
+            formulas = list(map(self.units.to_search, formulas))
             features = self.units.features
             unit = self.units.target_unit
-        formula, *by_code = formulas
-        if by_code and self.by is not None:
-            formula = _with_inputs(formula, count(len(features)))
-            for *values, missing, unseen in zip(*map(free_values, by_code), strict=True):
-                features += (CategoryFeature(self.by, tuple(values), missing, unseen),)
-        if not all(abs(value) < _MAX_NUMBER for f in formulas for value in free_values(f)):
+        numbers = list(map(free_values, formulas))
+        if not all(abs(value) < _MAX_NUMBER for values in numbers for value in values):
             raise TooLargeError
+
+        formula = formulas[0]
+        if by is not None:
+            # Each free number becomes a feature, which has its value for each category.
+            formula = _with_inputs(formula, count(len(features)))
+            for *values, missing, unseen in zip(*numbers[1:], strict=True):
+                features += (CategoryFeature(by, tuple(values), missing, unseen),)
         program, weight, intercept = weighted_program(formula, self.has_power)
         function = DecisionFunction.of_terms(features, [program] if len(program) else [])
         weights = (weight * unit,) * len(function.programs)
         return replace(function, weights=weights, intercept=intercept * unit)
 
-    @property
-    def _n_categories(self) -> int:
-        return len(self.columns[self.by or 0].categories or ())
-
     def _input_text(self, feature: Feature) -> str:
-        text = term_text(whole_program(of_base(0)), [feature], self.columns)
+        """Return the text of a feature, in brackets if it needs them."""
+        text = term_text(whole_program(from_base(0)), [feature], self.columns)
         if isinstance(feature, NumericFeature):
             is_atom = feature.centre == 0 and feature.scale == 1
         else:
             is_atom = text.startswith(("{", "missing("))
         return text if is_atom else f"({text})"
 
-    def _constants(self, fitted: Fitted, names: dict[int, str]) -> Iterator[Constant]:
-        # Categories with too few rows have the numbers of all rows together.
-        pooled = (
-            [code for code in self.panel.parts if code not in fitted.own] if fitted.own else [0]
-        )
-        for code in *sorted(fitted.own), *pooled:
-            sample = self.panel.parts[code] if code in fitted.own else self.panel.whole
-            formula = fitted.of_category(code)
+    def _constants(self, fitted: PanelFit, names: dict[int, str]) -> Iterator[Constant]:
+        """Yield the named numbers of each category, or of all rows, with their standard errors."""
+        whole = self.panel.whole
+        fits: list[tuple[int | None, FittingRows, Formula]] = [(None, whole, fitted.common)]
+        if alone := fitted.by_category:
+            fits = [(code, self.panel.parts[code], alone[code]) for code in sorted(alone)]
+            # Categories with too few rows have the numbers of all rows together.
+            fits += [(code, whole, fitted.common) for code in self.panel.parts if code not in alone]
+        for code, sample, formula in fits:
             values = free_values(formula)
             errors = standard_errors(sample, formula).tolist()
-            for place, name in names.items():
-                yield Constant(name, code if fitted.own else None, values[place], errors[place])
+            for index, name in names.items():
+                yield Constant(name, code, values[index], errors[index])
 
-    def description(self, fitted: Fitted, function: DecisionFunction) -> Description:
+    def description(self, fitted: PanelFit, function: DecisionFunction) -> Description:
         """Return the texts and the constants of a fit, whose `function` this is."""
-        inputs = [*map(self._input_text, self.units.own_features)]
+        inputs = [self._input_text(feature) for feature in self.units.user_features]
         namer = NameAllocator(column.name for column in self.columns)
         form, names = form_text(fitted.common, inputs, lambda: namer.numbered("c"))
-        text = form if fitted.own else formula_text(fitted.common, inputs)
-        calls = (base for base, _ in all_factors(fitted.common) if isinstance(base, Call))
-        # The text is to stand alone, without the definitions of the user's operators.
-        if not fitted.own and any(call.function not in BUILT_IN for call in calls):
+        constants = tuple(self._constants(fitted, names))
+        if fitted.by_category:
+            return Description(text=form, form=form, by=self.by, constants=constants)
+        if {function_of(base) for base, _ in all_factors(fitted.common)} <= {None, *BUILT_IN}:
+            text = formula_text(fitted.common, inputs)
+        else:
+            # The text is to stand alone, without the definitions of the user's operators.
             text = function_text(function, self.columns)
-        by = self.by if fitted.own else None
-        return Description(text, form, by, tuple(self._constants(fitted, names)))
+        return Description(text=text, form=form, by=None, constants=constants)
