@@ -94,6 +94,12 @@ def test_a_product_of_waves_is_found():
     assert regressor().fit(X, y).score(X, y) > 1 - 1e-9
 
 
+def test_a_product_is_found_of_which_no_factor_explains_anything():
+    X = pd.DataFrame(np.random.default_rng(0).uniform(-6.3, 6.3, (1000, 4)), columns=[*"abcd"])
+    model = regressor(max_rounds=3).fit(X[["a", "b", "c"]], X.eval("cos(a) * cos(b) * c"))
+    assert model.formula_ == "cos(a) * cos(b) * c"
+
+
 def test_a_wave_is_not_taken_for_its_alias():
     X, between = line(0, 12, 48), line(0, 12, 500)
     law = "5.3 * exp(-0.17 * x) * cos(2.2 * x)"

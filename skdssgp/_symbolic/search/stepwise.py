@@ -3,7 +3,6 @@
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
 from itertools import chain
@@ -243,22 +242,6 @@ class FormulaSearch:
                 if sample.misfit(extension.loss) < max_misfit:
                     self._queue(extension)
 
-    @cached_property
-    def _first_steps(self) -> Iterator[Trial]:
-        extensions = self.extender.extensions(self.by_size[0].formula)
-        return iter(sorted(extensions, key=attrgetter("loss")))
-
-    def _take_two_steps(self) -> None:
-        """Extend the next extension of the constant: two pieces may explain what neither does."""
-        if first := next(self._first_steps, None):
-            with suppress(TooLargeError):
-                for trial in self.extender.extensions(normalised(first.fit.formula())):
-                    if (
-                        self.sample.description_length(trial.fit.start, trial.loss)
-                        < self.champion.length
-                    ):
-                        self._queue(trial)
-
     def advance(self, n_steps: int, stop: StopToken) -> None:
         """Extend the best waiting formula of each queue in turn, this many in all."""
         for _ in range(n_steps):
@@ -269,11 +252,8 @@ class FormulaSearch:
                 for count, queue in self._queues.items()
                 if queue and (count <= max_terms or queue[0].length < champion.length)
             ]
-            if self.is_done(stop) or (champion.size and not ready):
+            if not ready or self.is_done(stop):
                 return
-            if not ready:
-                self._take_two_steps()
-                continue
             count = min((count for count in ready if count >= self._turn), default=min(ready))
             self._turn = count + 1
             with suppress(TooLargeError):
