@@ -6,7 +6,7 @@ from typing import Any
 
 from .._estimators.wrappers.unwrapping import unwrap, unwrap_sum
 from .._formula.attribution import Attribution
-from .._formula.graph import Graph
+from .._formula.graph import Graph, Node, columns_under
 from .._formula.lowering import exported_roots, lower
 from .._model.card import Card
 from .._model.model import Link, Model
@@ -26,13 +26,24 @@ _MAX_EXPONENT = 700
 _MAX_NAMED_TERMS = 1000
 
 
+def _by_columns(terms: Sequence[Node]) -> list[int]:
+    """Return the terms' places, grouped by the columns that they read; single columns first."""
+    groups: dict[frozenset[int], list[int]] = {}
+    for place, term in enumerate(terms):
+        groups.setdefault(columns_under(term), []).append(place)
+    order = sorted(groups, key=lambda columns: len(columns) > 1)
+    return [place for columns in order for place in groups[columns]]
+
+
 def _scores(steps: Steps, model: Model, graph: Graph) -> list[SQLExpression]:
     """Return the named scores. Before them, the terms of a sum get a step of their own."""
     functions = lower(model, graph)[: len(model.distinct_functions)]
     terms = [node for function in functions for node in function.outputs]
     if model.is_sum_of_terms and 0 < len(terms) <= _MAX_NAMED_TERMS:
-        named = steps.name(steps.write(terms), [f"term_{k + 1}" for k in range(len(terms))])
-        steps.expressions |= zip(terms, named, strict=True)
+        order = _by_columns(terms)
+        grouped = [terms[k] for k in order]
+        named = steps.name(steps.write(grouped), [f"term_{k + 1}" for k in order])
+        steps.expressions |= zip(grouped, named, strict=True)
     roots = exported_roots(model, graph)
     aliases = [f"score_{k}" for k in range(len(roots))] if len(roots) > 1 else ["score"]
     return steps.name(steps.write(roots, in_lines=model.is_sum_of_terms), aliases)
