@@ -13,10 +13,10 @@ from .._training.history.recorder import HistoryRecorder
 from .._training.parallel.progress import JobResult
 from .._training.parallel.stopping import StopToken
 from .._training.preprocessing.problem import Problem, TrainingSet
-from .._training.working_set import MAX_LOSS_RATIO, sampled_rows
+from .._training.working_set import sampled_rows
 from .._utils.floats import TINY
 from .._utils.typing import Floats, Floats32
-from .curve import pruning_curve, straight_lines
+from .curve import pruning_curve
 from .grower import Grower, Start
 from .params import SumParams
 from .splits import Split
@@ -24,6 +24,8 @@ from .sums import WeightedSum
 
 # The first rounds find the large effects, which show on any working set.
 _FIRST_ROUNDS = 3
+# The working set is drawn again if the validation loss rises by more than this factor.
+_MAX_LOSS_RATIO = 1.03
 
 
 class Layer(NamedTuple):
@@ -87,7 +89,7 @@ def _add_rounds(
             return not stop.expired
         loss = grower.validate()
         # A loss that rose may mean that rows outside the working set have become hard.
-        if loss > MAX_LOSS_RATIO * stopping.mean_loss:
+        if loss > _MAX_LOSS_RATIO * stopping.mean_loss:
             next_draw = n_done
         grower.proposer.record(recorder, grower.glm, params.loss.unscaled_loss(loss))
         stop.report(params.loss.unscaled_loss(stopping.mean_loss))
@@ -181,16 +183,15 @@ def grow_member(
     if params.max_rounds:
         linear = grower.linear._replace(variables=best.variables)
         best = grower.towards_linear(grower.with_heavy_tails(best))
-    lines = straight_lines(grower, best)
     member = EnsembleMember(
         split=split,
-        model=best.with_terms(lines),
+        model=best,
         linear=linear,
         linear_loss=grower.validation_loss(grower.validation.scores(linear)),
         constant_loss=stopping.constant_loss * stopping.rows.total_weight,
         layers=layers,
         n_kept=n_kept,
-        curve=pruning_curve(grower, best, lines, stop),
+        curve=pruning_curve(grower, best, stop),
         dispersion=stopping.dispersion,
         budget=params.grown_budget(grower.growth),
         retained=retained,

@@ -11,7 +11,7 @@ from .._training.preprocessing.problem import Problem
 from .._utils.floats import bounded
 from .._utils.threads import by_parts
 from .._utils.typing import Floats, Floats32, Indices
-from .terms import CONSTANT, Term, as_array, from_array, line, variables_read
+from .terms import CONSTANT, Term, as_array, from_array, variables_read
 from .variables import Variable, VariableSet
 
 
@@ -91,10 +91,6 @@ def mean(sums: Sequence[WeightedSum], leading: WeightedSum | None = None) -> Wei
         new_places = np.zeros(len(model.variables), np.int64)
         new_places[[*by_place]] = [places[_identity(variable)] for variable in by_place.values()]
         moved.append(model.on_variables(variables, new_places))
-    # Variables that differ only in their thresholds have one straight line.
-    first: dict[object, Term] = {}
-    same = {line(k): first.setdefault(source, line(k)) for k, (source, _) in enumerate(order)}
-    moved = [model._replace(terms=[*map(same.get, model.terms, model.terms)]) for model in moved]
     terms = [*dict.fromkeys(term for model in moved for term in model.terms)]
     weights = np.mean([model.weights_on(terms) for model in moved[-n_sums:]], axis=0)
     return WeightedSum(variables, terms, weights)
