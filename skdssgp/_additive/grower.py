@@ -281,8 +281,7 @@ class Grower:
         return bool(proposal)
 
     def _propose(self, round_: int) -> Proposal | None:
-        where = Round(round_, self.growth, self.stopping.unexplained)
-        return self.proposer.propose(self.glm, where)
+        return self.proposer.propose(self.glm, Round(round_, self.growth))
 
     def _select(self, proposal: Proposal | None, n_added: int, limit: Limit) -> None:
         """Offer the proposed terms that are supported, and choose among those and the old ones."""

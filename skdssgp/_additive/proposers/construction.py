@@ -194,11 +194,10 @@ def construct(
         return variables, law
     cuts = {variable.source: variable.cuts for variable in variables}
     if many_valued := [k for k, first in centred.items() if len(cuts[first]) > 1]:
-        seeks_law = params.loss.link is Link.IDENTITY
-        derived = DerivedSearch(constructor.halves, many_valued, params.ops, with_roots=seeks_law)
+        derived = DerivedSearch(constructor.halves, many_valued, params.ops)
         found = dict.fromkeys([*derived.functions(), *derived.contrasts(), *derived.monomials()])
         variables += map(constructor.derived_variable, filter(constructor.is_allowed, found))
-        if seeks_law:
+        if params.loss.link is Link.IDENTITY:
             law = law_terms(problem, many_valued, constructor.sample, params.ops, stop)
     constructor.add_best_cuts(variables)
     turns = {turn.column: turn for turn in params.constraints.turns}

@@ -5,7 +5,6 @@ more about the baseline's gradient than any of its columns, on each of two halve
 """
 
 from collections.abc import Collection, Iterable, Sequence
-from itertools import combinations
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from .score_tests import GradientSample
 
 # The strongest columns, which monomials are made of. The search starts from every pair of them.
 _MAX_COLUMNS = 128
-# The best of those, whose functions and ratios are all tried.
+# The best of those, whose functions are tried.
 _N_BEST = 6
 # The search for monomials ends once it has found this many.
 _MAX_MONOMIALS = 4
@@ -39,12 +38,10 @@ class DerivedSearch:
         halves: Sequence[GradientSample],
         inputs: Iterable[int],
         ops: Collection[Op],
-        with_roots: bool,
     ) -> None:
         self.halves = list(halves)
         self.ops = ops
         self.inputs = list(inputs)
-        self._with_roots = with_roots and Op.SQRT in ops
         self._measure()
         self.inputs = self.inputs[:_MAX_COLUMNS]
 
@@ -71,21 +68,17 @@ class DerivedSearch:
         return np.concatenate([half.inputs[k] for half in self.halves])
 
     def functions(self) -> list[Program]:
-        """Return functions of one column: those that fit better, and those that undo a skew."""
-
-        def of(op: Op, k: int) -> Program:
-            return Program.of([Instruction(op, 0, N_REGISTERS + k)])
-
+        """Return the best function of each strong column, if that beats the column itself."""
         ops = [op for op in ELEMENTARY_OPS if op in self.ops]
-        suitable = {k: _defined_on(self._values(k), ops) for k in self.inputs}
-        better = self._better([of(op, k) for k in self.inputs[:_N_BEST] for op in suitable[k]])
+        programs = [
+            Program.of([Instruction(op, 0, N_REGISTERS + k)])
+            for k in self.inputs[:_N_BEST]
+            for op in _defined_on(self._values(k), ops)
+        ]
+        better = self._better(programs)
         chosen = {}
         for program in sorted(better, key=lambda program: better[program][:, 1].sum()):
             chosen[min(program.inputs)] = program
-        for k in self.inputs:
-            concave = [op for op in suitable[k] if op in (Op.LOG, Op.SQRT)]
-            if concave and k not in chosen and _is_skewed(self._values(k)):
-                chosen[k] = of(concave[0], k)
         return list(chosen.values())
 
     def contrasts(self) -> list[Program]:
@@ -105,20 +98,10 @@ class DerivedSearch:
     def monomials(self) -> list[Program]:
         """Return the best products and ratios. Each strong one is subtracted to look for more."""
         divisors = [k for k in self.inputs if Op.DIV in self.ops and _is_divisor(self._values(k))]
-        factors = [(k, 1.0) for k in self.inputs] + [(k, -1.0) for k in divisors]
-        if self._with_roots:
-            positive = [k for k in self.inputs[:_N_BEST] if self._values(k).min() >= 0]
-            factors += [(k, power / 2) for k, power in factors if k in positive]
+        factors = [(k, 1) for k in self.inputs] + [(k, -1) for k in divisors]
         chosen: list[Program] = []
         while factors and len(chosen) < _MAX_MONOMIALS:
-            # A threshold on a ratio need not show in a straight line, so these are always tried.
-            best = self.inputs[:_N_BEST]
-            ratios = [
-                ((a, 1), (b, -1)) if b in divisors else ((b, 1), (a, -1))
-                for a, b in combinations(best, 2)
-                if a in divisors or b in divisors
-            ]
-            found = [*ratios, *search_monomials(self.halves[0], factors)]
+            found = search_monomials(self.halves[0], factors)
             programs = (monomial_program(monomial, self.ops) for monomial in found)
             new = [p for p in dict.fromkeys(programs) if p.uses_only(self.ops) and p not in chosen]
             if not (better := self._better(new)):
@@ -143,9 +126,3 @@ def _defined_on(values: Floats32, ops: Sequence[Op]) -> list[Op]:
 def _is_divisor(values: Floats32) -> bool:
     """Return whether a column keeps one sign, and is seldom zero."""
     return bool(values.min() * values.max() >= 0 and np.mean(values == 0) < 0.05)
-
-
-def _is_skewed(values: Floats32) -> bool:
-    """Return whether a column's distinct values reach far further above their median than below."""
-    low, middle, high = np.quantile(np.unique(values), [0, 0.5, 0.99], method="lower")
-    return bool(high - middle > 5 * (middle - low) > 0)

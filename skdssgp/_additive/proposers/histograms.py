@@ -28,8 +28,6 @@ from .extension import TermExtender
 from .protocol import Proposal, Round
 from .residuals import evolve_programs, n_visits
 
-# While this share of the loss is left, the members differ enough without ignoring variables.
-_NOISY = 0.7
 # A dominant term shows on few rows, if they are drawn by difficulty, and is among few candidates.
 _DOMINANT_ROWS = 1024
 _N_DOMINANT = 32
@@ -100,7 +98,7 @@ class HistogramProposer:
         if not round_.number:
             n_offered = _N_DOMINANT
             n_rows = min(n_rows, _DOMINANT_ROWS)
-        search_all = round_.number <= 1 or round_.unexplained > _NOISY
+        search_all = round_.number <= 1
         before = self._extender.n_evaluated
         extensions = self._extender.propose(glm, n_offered, n_rows, self._rng, search_all)
         self.row_evaluations += self._extender.n_evaluated - before

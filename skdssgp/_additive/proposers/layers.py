@@ -55,17 +55,12 @@ class LayerInputs(NamedTuple):
         rng: np.random.Generator,
     ) -> Self:
         """Return the features, and then those terms of a sum that move its scores most."""
-        # A threshold on a term could resolve the tiny offsets that break ties among cross-fitted
-        # categories, and those have seen the labels.
-        pairs = enumerate(zip(problem.features, problem.model_features, strict=True))
-        cross_fitted = {k for k, (searched, stored) in pairs if searched != stored}
-        readable = set(range(len(problem.features))) - cross_fitted
         programs = map(earlier.variables.program, earlier.terms)
         sizes = np.abs(earlier.weights).sum(axis=0)[1:]
         weights = {
             program: weight
             for program, weight in zip(programs, sizes, strict=True)
-            if _may_be_read(program, evolution) and program.inputs <= readable
+            if _may_be_read(program, evolution)
         }
         if not (terms := [*weights]):
             return self

@@ -1,4 +1,4 @@
-"""Monomials: products of columns, their reciprocals and their square roots."""
+"""Monomials: products of columns and their reciprocals."""
 
 from collections.abc import Collection, Sequence
 
@@ -14,32 +14,26 @@ from .score_tests import GradientSample
 _BEAM_WIDTH = 6
 _MAX_DEGREE = 5
 
-# Pairs of an input and its power, which is 1, -1, 0.5 or -0.5, in order.
-Monomial = tuple[tuple[int, float], ...]
+# Pairs of an input and its power, which is 1 or -1, in order.
+Monomial = tuple[tuple[int, int], ...]
 
 
 def monomial_program(monomial: Monomial, ops: Collection[Op]) -> Program:
-    """Return a monomial as a program. A root that is not its first factor takes a register."""
-    code: list[Instruction] = []
-    factors = sorted(monomial, key=lambda factor: (factor[1] < 0, abs(factor[1])))
-    for register, (k, power) in enumerate(factors):
-        source = N_REGISTERS + k
-        if not code and (0 < power < 1 or (power == 1 and Op.ADD in ops)):
-            code.append(Instruction(Op.ADD if power == 1 else Op.SQRT, 0, source))
-            continue
-        code = code or [Instruction(Op.LOAD, 0, 0, 1.0)]
-        if abs(power) < 1:
-            code.append(Instruction(Op.SQRT, register + 1, source))
-            source = register + 1
-        code.append(Instruction(Op.MUL if power > 0 else Op.DIV, 0, source))
+    """Return a monomial as a program, with its divisors last."""
+    factors = sorted(monomial, key=lambda factor: factor[1] < 0)
+    code = [
+        Instruction(Op.MUL if power > 0 else Op.DIV, 0, N_REGISTERS + k) for k, power in factors
+    ]
+    if code[0].op is Op.MUL and Op.ADD in ops:
+        code[0] = code[0]._replace(op=Op.ADD)
+    else:
+        code.insert(0, Instruction(Op.LOAD, 0, 0, 1.0))
     return Program.of(code)
 
 
-def search_monomials(half: GradientSample, factors: Sequence[tuple[int, float]]) -> list[Monomial]:
+def search_monomials(half: GradientSample, factors: Sequence[tuple[int, int]]) -> list[Monomial]:
     """Return the monomials of a beam search that starts from every pair of factors."""
     right = np.array([half.inputs[k] for k, _ in factors], float)
-    roots = [abs(power) < 1 for _, power in factors]
-    right[roots] = np.sqrt(np.abs(right[roots]))
     divisors = [power < 0 for _, power in factors]
     right[divisors] = 1 / ArrayArithmetic.nonzero(right[divisors])
     parents: list[Monomial] = [(factor,) for factor in factors]

@@ -25,13 +25,11 @@ from ..variables import Variable
 class Round(NamedTuple):
     """Where a member stands. In round 0, it seeks only a term that would explain nearly everything.
 
-    Its search has ``growth`` times its first size, and its validation rows show that the share
-    ``unexplained`` of the loss is left.
+    Its search has ``growth`` times its first size.
     """
 
     number: int
     growth: int
-    unexplained: float
 
 
 class Proposal(NamedTuple):
