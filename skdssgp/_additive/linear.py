@@ -11,7 +11,6 @@ from .._glm.penalty import Penalty
 from .._glm.solver import StepwiseGLM
 from .._kernels.extension import PRODUCT
 from .._kernels.factors import LINEAR
-from .._utils.typing import Floats32
 from .constraints.rules import TermRules
 from .params import SumParams
 from .rows import LoadedRows
@@ -44,24 +43,9 @@ def _fit_ridge(glm: StepwiseGLM) -> float:
 def linear_sum(
     loaded: LoadedRows, rules: TermRules, params: SumParams, rng: np.random.Generator
 ) -> tuple[WeightedSum, float]:
-    """Return the likeliest linear model and its ridge. A regressor's noise is first estimated."""
-    rows = loaded.rows
-    model, ridge = _likeliest(loaded, rules, params, rng, rows.shifted(rows.baseline))
-    if rows.loss.link.is_regression:
-        return _likeliest(loaded, rules, params, rng, loaded.scores(model))
-    return model, ridge
+    """Return the likelier of two ridge regressions, and its ridge.
 
-
-def _likeliest(
-    loaded: LoadedRows,
-    rules: TermRules,
-    params: SumParams,
-    rng: np.random.Generator,
-    scores: Floats32,
-) -> tuple[WeightedSum, float]:
-    """Return a ridge regression and its ridge: on all the features, or on the few that pay.
-
-    Of those two, it is the likelier, under the noise that some ``scores`` leave.
+    One is on all the features, and the other on the few that pay.
     """
     variables = rules.variables
     limit = params.growth_limit()
@@ -72,8 +56,9 @@ def _likeliest(
     terms = [term for term in lines if rules.sign(term) is not None]
     inputs = loaded.candidates(rules, terms)
     # The evidence needs a loss that is a log-likelihood.
-    dispersion = max(loaded.rows.dispersion(scores), loaded.rows.loss.resolution)
-    rows = loaded.rows.with_weights(loaded.rows.weights / np.float32(dispersion))
+    rows = loaded.rows
+    dispersion = max(rows.dispersion(rows.shifted(rows.baseline)), rows.loss.resolution)
+    rows = rows.with_weights(rows.weights / np.float32(dispersion))
 
     def model(penalty: Penalty, terms: Candidates, start: WeightedSum) -> StepwiseGLM:
         return StepwiseGLM(

@@ -39,7 +39,6 @@ _MARGIN = 0.2
 ROWS_PER_TERM = 10
 # The most terms that may join in the first round, which each later round raises by as many again.
 _FIRST_ADDED = 15
-_FIRST_ADDED_IN_REGRESSION = 20
 # The most that may join in any round.
 _MAX_ADDED = 56
 
@@ -117,10 +116,7 @@ class SumParams:
 
     def hessian_rows(self, n_rows: int) -> int:
         """Return the most rows in the Hessian of a working set."""
-        if self.loss.is_bounded:  # most of a classifier's Hessian is in a few doubtful rows
-            return max(_HESSIAN_ROWS, n_rows // 8)
-        # A sample's errors cost more steps of Newton's method, which only a large set makes up for.
-        return n_rows // 4 if n_rows > 3 * WORKING_SIZE else n_rows
+        return max(_HESSIAN_ROWS, n_rows // 8)
 
     def penalty(self, unexplained: float, dispersion: float, n_informative: int) -> Penalty:
         """Return the penalty on a growing member, given the noise on its validation rows."""
@@ -146,6 +142,5 @@ class SumParams:
 
         Early rounds and small tables add few, so that early stopping has fine steps to choose from.
         """
-        first = _FIRST_ADDED_IN_REGRESSION if self.loss.link.is_regression else _FIRST_ADDED
-        most = min(first * round_, max(n_informative // ROWS_PER_TERM, 2))
+        most = min(_FIRST_ADDED * round_, max(n_informative // ROWS_PER_TERM, 2))
         return min(most * math.isqrt(self.loss.n_outputs), _MAX_ADDED)

@@ -107,7 +107,7 @@ class LogLoss(ClassificationLoss):
 
     def ridge(self, unexplained: float) -> float:
         # The less noise is left, the larger the logits are.
-        return _BINARY_RIDGE * max(unexplained, _LEAST_NOISE) * (1 + 2 * noisiness(unexplained))
+        return _BINARY_RIDGE * max(unexplained, _LEAST_NOISE)
 
     def surcharge(self, unexplained: float) -> float:
         # With two classes and much noise, most interactions that seem to pay are luck.
