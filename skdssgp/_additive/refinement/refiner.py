@@ -57,7 +57,6 @@ class Refiner:
         self._table = problem.table
         rows = all_rows(problem, context.loss, context.pool.stop)
         self._sample = ScoredSample.of(problem, rows, formula, context.rng)
-        self._is_small_sample = 2 * len(self._sample.rows) < self._table.n_represented
         self._dispersion = self._sample.rows.dispersion(self._sample.scores) + TINY
         # Features in the order in which the terms read them, which is roughly by importance.
         order = [k for program in formula.programs for k in sorted(program.inputs)]
@@ -98,16 +97,15 @@ class Refiner:
         return True
 
     def _backfit(self) -> None:
-        """Refit each effect in turn, twice, and now on the held-out rows too."""
+        """Refit each effect in turn, and now on the held-out rows too."""
         _, rows, scores, locator = self._sample
         scores = scores + effect_scores(self._effects, locator)
         is_held_out = np.zeros(len(rows), bool)
-        for _sweep in range(2):
-            for k, old in enumerate(self._effects):
-                places = locator.places(old.grid)
-                sums = places.sums(*derivatives(rows, scores), is_held_out)[0]
-                self._effects[k] = old.refitted(sums, self._max_step, self._dispersion)
-                scores += places.read(self._effects[k].values - old.values)
+        for k, old in enumerate(self._effects):
+            places = locator.places(old.grid)
+            sums = places.sums(*derivatives(rows, scores), is_held_out)[0]
+            self._effects[k] = old.refitted(sums, self._max_step, self._dispersion)
+            scores += places.read(self._effects[k].values - old.values)
         self._sample = self._sample._replace(scores=scores)
 
     def use_all_rows(self) -> bool:
@@ -162,16 +160,13 @@ class Refiner:
         return effects
 
     def _paying(self, effects: Sequence[GridEffect], totals: PassTotals) -> dict[int, GridEffect]:
-        """Return by place the chosen effects and the new ones that pay, with their best ridges."""
+        """Return by place the chosen effects, and the new ones that pay at their best ridge."""
         kept = {}
         row_hessian = totals.terms[1, :, 0].mean() / self._table.n_represented
         for k, (effect, sums) in enumerate(zip(effects, totals.effects, strict=True)):
-            without = effect.without(sums)
-            is_new = k >= len(self._effects)
-            # The other effects have seen the held-out rows, unless most rows are new to them.
-            if is_new or (self._is_small_sample and self._searched.groups is None):
+            if k >= len(self._effects):
+                without = effect.without(sums)
                 effect = effect._replace(ridge=best_ridge(without, row_hessian)[0])
-            if is_new:
                 cost = effect.grid.cost(self._table.columns, self._loss.n_outputs)
                 if not self._limits.pays(effect.gain_from_refit(without, self._dispersion), cost):
                     continue
