@@ -17,7 +17,6 @@ from .preprocessing.problem import Problem
 
 # Working sets are drawn from a pool of this many rows, which bounds time and memory.
 POOL_SIZE = 2**19
-# The working set is redrawn if the loss on other rows is above what was expected by more than this
 
 
 def difficulty(rows: Rows, scores: Floats32) -> Floats32:
