@@ -11,6 +11,10 @@ from .sums import WeightedSum
 SumScorer = Callable[[Split], Callable[[WeightedSum], float]]
 Run = Sequence[EnsembleMember]
 
+# The classes are all but separated if the linear model leaves less than this share of the loss. The
+# search then needs to gain only the same share of what is left.
+_SEPARATED_SHARE = 0.25
+
 
 def _at_best_layer(member: EnsembleMember, scorer: SumScorer) -> tuple[EnsembleMember, float]:
     """Return a member as it was at the layer that the scorer likes best, and its loss there."""
@@ -25,9 +29,15 @@ def _size(run: Run) -> int:
 
 
 def _beats_linear(members: Sequence[EnsembleMember]) -> bool:
-    """Return whether the search gains a unit of log-likelihood a member on the linear model."""
-    gain = sum((member.linear_loss - member.loss) / member.dispersion for member in members)
-    return gain > len(members)
+    """Return whether the search has gained on the linear model, on the validation rows.
+
+    It must gain a unit of log-likelihood for each member, unless there is not that much to gain.
+    """
+    linear = sum(member.linear_loss / member.dispersion for member in members)
+    gain = linear - sum(member.loss / member.dispersion for member in members)
+    constant = sum(member.constant_loss / member.dispersion for member in members)
+    is_separated = linear < _SEPARATED_SHARE * constant and constant > 2 * len(members)
+    return gain > len(members) or (is_separated and gain > _SEPARATED_SHARE * linear)
 
 
 def kept_members(runs: Sequence[Run]) -> list[EnsembleMember]:

@@ -69,7 +69,14 @@ def plan_splits(problem: Problem, params: SumParams, seeds: Sequence[int]) -> li
         n_members = min(_N_FOLDS, n_units)
     else:
         n_members = min(n_needed, n_units)
-    n_folds = 2 * _N_FOLDS if n_needed <= _FEW_MEMBERS else _N_FOLDS
+
+    if n_needed <= _FEW_MEMBERS:
+        n_folds = 2 * _N_FOLDS
+    elif params.loss.link.is_regression:
+        # A regressor gains more from further rows than from a finer choice of its size.
+        n_folds = _N_FOLDS + 1
+    else:
+        n_folds = _N_FOLDS
 
     def split(run: int, place: int) -> Split:
         if params.partition_rows or not params.averages_runs:

@@ -94,13 +94,13 @@ def test_the_extension_found_has_the_greatest_gain(
 def test_a_term_and_its_program_have_one_output_and_length(seed, ops):
     rng = np.random.default_rng(seed)
     X = rng.uniform(1, 6, (64, 3))
-    monomials = [((0, 1), (1, -1)), ((2, 0.5),), ((0, 1), (1, -0.5))]
+    monomials = [((0, 1), (1, -1)), ((2, -1),), ((0, 1), (1, 1))]
     variables = variables_of(3, ops, [monomial_program(m, ALL_OPS) for m in monomials])
     factors = rng.integers([6, 5, 5], size=(rng.integers(1, 4), 3)).tolist()
     term = term_of(*(k << VARIABLE_SHIFT | kind << KIND_SHIFT | c for k, kind, c in factors))
     values, program = variables.values(problem_of(X), np.arange(64)), variables.program(term)
     np.testing.assert_allclose(
-        values[3:], [X[:, 0] / X[:, 1], X[:, 2] ** 0.5, X[:, 0] / X[:, 1] ** 0.5], rtol=1e-6
+        values[3:], [X[:, 0] / X[:, 1], 1 / X[:, 2], X[:, 0] * X[:, 1]], rtol=1e-6
     )
     expected = reference.run(program.instructions, X.T, 64)
     (outputs,) = variables.outputs(values, [term]).computed()

@@ -16,7 +16,7 @@ def search(columns, y):
     inputs = dict(enumerate(np.float32(columns)))
     gradients, weights = np.float32([y - y.mean()]), np.ones(len(y))
     halves = [GradientSample.of(inputs, gradients, weights, slice(k, None, 2)) for k in (0, 1)]
-    return DerivedSearch(halves, inputs, [Op.ADD, Op.MUL, Op.DIV], with_roots=False)
+    return DerivedSearch(halves, inputs, [Op.ADD, Op.MUL, Op.DIV])
 
 
 def test_only_columns_that_grow_together_are_contrasted():

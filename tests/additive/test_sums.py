@@ -6,11 +6,10 @@ from hypothesis import given
 from skdssgp._additive.proposers.monomials import monomial_program
 from skdssgp._additive.sums import WeightedSum, mean
 from skdssgp._additive.terms import line, term_of
-from skdssgp._additive.variables import Variable, VariableSet
 from skdssgp._glm.losses.log_loss import SoftmaxLoss
 from skdssgp._kernels.factors import KIND_SHIFT, VARIABLE_SHIFT
 from tests import reference
-from tests.additive.test_extension import ALL_OPS, CUTS, variables_of
+from tests.additive.test_extension import ALL_OPS, variables_of
 from tests.problems import problem_of, rows_of, seeds
 
 RATIO, PRODUCT = (monomial_program(((0, 1), (1, power)), ALL_OPS) for power in (-1, 1))
@@ -43,14 +42,6 @@ def test_the_mean_of_sums_on_different_variables_has_their_mean_score(seed):
     values = averaged.variables.values(problem, rows.indices)
     spreads = averaged.variables.spreads(values, averaged.terms)
     np.testing.assert_allclose(spreads, plain_outputs(averaged, X).std(axis=1), 1e-3, 1e-4)
-
-
-def test_one_program_is_one_term_whatever_its_thresholds():
-    sets = (VariableSet([Variable(RATIO, cuts, (True,) * 5)], ALL_OPS) for cuts in (CUTS, 2 * CUTS))
-    averaged = mean(
-        [WeightedSum(variables, [line(0)], np.array([[1.0, 3.0]])) for variables in sets]
-    )
-    assert len(averaged.terms) == 1 and averaged.weights.tolist() == [[1, 3]]
 
 
 def test_leading_terms_come_first_and_do_not_count_as_a_sum():

@@ -50,6 +50,7 @@ class TermExtender:
         self.n_evaluated = 0
         self._binned = _binned(values, variables, rules)
         self._searchable = np.flatnonzero(variables.kinds.any(axis=1))
+        self._undrawn = np.empty(0, np.int64)
         n_bins = int(np.sort(variables.n_cuts + 1)[-GROUP_SIZE:].sum()) + MAX_BINS
         self._scratch = (
             aligned_zeros(BLOCK_ROWS * WIDTH, np.float32),
@@ -71,7 +72,7 @@ class TermExtender:
         if not len(self._searchable):
             return []
         subset = _subset(glm, subset_size, rng)
-        searched = self._searchable if search_all else self._draw(rng)
+        searched = self._searchable if search_all else self._searchable[self._draw(rng)]
         # A parent is extended for one output, so several outputs need more parents.
         width = NARROW * min(math.isqrt(len(glm.scores)), 2)
         parents, shortened = self._parents(glm, 2 * width, subset.hessians.sum(axis=1), rng)
@@ -86,8 +87,14 @@ class TermExtender:
 
     def _draw(self, rng: np.random.Generator) -> Indices:
         """Return the variables of one round: a random share of them."""
-        size = max(math.ceil(_VARIABLE_SHARE * len(self._searchable)), _MIN_VARIABLES)
-        return self._searchable[rng.permutation(len(self._searchable))[:size]]
+        n = len(self._searchable)
+        size = min(max(math.ceil(_VARIABLE_SHARE * n), _MIN_VARIABLES), n)
+        if len(self._undrawn) < size:  # so that each is drawn before any is drawn twice
+            rest = np.delete(np.arange(n), self._undrawn)
+            self._undrawn = np.append(self._undrawn, rng.permutation(rest))
+        drawn = self._undrawn[:size]
+        self._undrawn = self._undrawn[size:]
+        return drawn
 
     def _parents(
         self, glm: StepwiseGLM, n_parents: int, noise: Floats32, rng: np.random.Generator
