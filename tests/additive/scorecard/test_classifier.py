@@ -121,7 +121,7 @@ def test_it_comes_back_whole(parameters, tmp_path):
 @pytest.mark.parametrize(
     ("place", "field", "content", "message"),
     [
-        (0, "edges", [[2, True], [1, True]], "must ascend"),
+        (0, "edges", [[2, True], [1, True]], "must be in strictly ascending order"),
         (0, "points", [1], "must be a list"),
         (2, "groups", [[0], [0]], "must share no category"),
         (2, "groups", [[99]], "must be an integer"),
