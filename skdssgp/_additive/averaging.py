@@ -33,9 +33,9 @@ from .._utils.memory import rows_in_budget
 from .._utils.typing import Floats
 from .constraints.rules import TermRules
 from .constraints.support import are_supported
-from .grower import Start
+from .grower import SharedStart
 from .growth import EnsembleMember
-from .params import FAINT_SHARE, SMALL_MODEL, WORKING_SIZE, SumParams
+from .params import FAINT_SHARE, SMALL_MODEL, WORKING_SIZE, TrainerParams
 from .sums import WeightedSum, mean
 from .terms import Term
 
@@ -49,7 +49,7 @@ _SHARED_SIZE = 4
 _FAILED_LOSS_RATIO = 2
 
 
-class Front(NamedTuple):
+class PruningPath(NamedTuple):
     """Nested models: some programs, and for each model the weights of the first few of them."""
 
     programs: tuple[Program, ...]
@@ -85,9 +85,9 @@ class _Pruner:
     def __init__(
         self,
         members: Sequence[EnsembleMember],
-        start: Start,
+        start: SharedStart,
         problem: Problem,
-        params: SumParams,
+        params: TrainerParams,
         has_validation: bool,
     ) -> None:
         self._problem = problem
@@ -217,12 +217,12 @@ class _Pruner:
 
 def prune(
     members: Sequence[EnsembleMember],
-    start: Start,
-    params: SumParams,
+    start: SharedStart,
+    params: TrainerParams,
     seed: int,
     data: TrainingSet,
     stop: StopToken,
-) -> JobResult[Front]:
+) -> JobResult[PruningPath]:
     """Return the pruning path of the members' mean. Out of time, it takes fewer rows and steps."""
     rng = np.random.default_rng(seed)
     problem = data.whole_problem(start.output)
@@ -244,4 +244,4 @@ def prune(
         losses = np.maximum(losses, path.losses[kept])
     by_stage = [padded[:, : 1 + n] for padded, n in zip(weights, n_terms, strict=True)]
     unscaled = [params.loss.unscaled_loss(loss) for loss in losses.tolist()]
-    return JobResult(Front(programs, by_stage, unscaled, errors.tolist()))
+    return JobResult(PruningPath(programs, by_stage, unscaled, errors.tolist()))

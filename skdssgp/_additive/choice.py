@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from .growth import EnsembleMember
-from .params import SumParams
+from .params import TrainerParams
 from .splits import Split
 from .sums import WeightedSum
 
@@ -45,7 +45,9 @@ def kept_members(runs: Sequence[Run]) -> list[EnsembleMember]:
     return [member for run in runs for member in run if member.n_kept]
 
 
-def chosen_runs(runs: Sequence[Run], params: SumParams, scorer: SumScorer | None) -> Sequence[Run]:
+def chosen_runs(
+    runs: Sequence[Run], params: TrainerParams, scorer: SumScorer | None
+) -> Sequence[Run]:
     """Return the runs with the terms that the model should take. Those that lost keep no layer.
 
     A user's ``scorer`` judges in place of the validation loss, and is not overruled.

@@ -18,7 +18,7 @@ from .._utils.memory import rows_in_budget
 from .._utils.typing import Floats, Floats32
 from .constraints.rules import TermRules
 from .linear import linear_sum
-from .params import MAX_RIDGE_COST, N_OFFERED, SumParams
+from .params import MAX_RIDGE_COST, N_OFFERED, TrainerParams
 from .proposers.protocol import Proposal, ProposerSettings, Round
 from .rows import LoadedRows
 from .splits import SplitRows
@@ -43,7 +43,7 @@ _MIN_ROWS = 2048
 
 
 @dataclass(frozen=True, eq=False)
-class Start:
+class SharedStart:
     """What all members of the ensemble start from."""
 
     search: ProposerSettings
@@ -71,8 +71,8 @@ class Grower:
         self,
         split: SplitRows,
         validation: Problem,
-        params: SumParams,
-        start: Start,
+        params: TrainerParams,
+        start: SharedStart,
         rng: np.random.Generator,
         stop: StopToken,
     ) -> None:
@@ -109,7 +109,7 @@ class Grower:
             self._linear_ridge = None
         self._fit(first)
 
-    def _fit_linear(self, start: Start) -> None:
+    def _fit_linear(self, start: SharedStart) -> None:
         """Find the ``linear`` model of the features and the user's terms."""
         self.linear, self._linear_ridge = linear_sum(
             self.working, self.rules, self.params, self.rng

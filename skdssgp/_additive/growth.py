@@ -17,8 +17,8 @@ from .._training.working_set import sampled_rows
 from .._utils.floats import TINY
 from .._utils.typing import Floats, Floats32
 from .curve import pruning_curve
-from .grower import Grower, Start
-from .params import SumParams
+from .grower import Grower, SharedStart
+from .params import TrainerParams
 from .splits import Split
 from .sums import WeightedSum
 
@@ -140,7 +140,7 @@ def _relative_gain(rows: Rows, baseline: Floats, scores: Floats32) -> tuple[floa
     return rows.total(gains) / total, rows.standard_error(gains) / total
 
 
-def _retained(grower: Grower, held_out: Problem, start: Start) -> float:
+def _retained(grower: Grower, held_out: Problem, start: SharedStart) -> float:
     """Return `EnsembleMember.retained`: the best gain on the user's rows, over the last here."""
     model = grower.current
     validation = grower.validation
@@ -156,7 +156,7 @@ def _retained(grower: Grower, held_out: Problem, start: Start) -> float:
 
 
 def grow_member(
-    start: Start, params: SumParams, split: Split, data: TrainingSet, stop: StopToken
+    start: SharedStart, params: TrainerParams, split: Split, data: TrainingSet, stop: StopToken
 ) -> JobResult[EnsembleMember]:
     """Return the member that early stopping chooses on one fold, or on the user's rows."""
     recorder = HistoryRecorder()

@@ -12,7 +12,7 @@ from .._glm.solver import StepwiseGLM
 from .._kernels.extension import PRODUCT
 from .._kernels.factors import LINEAR
 from .constraints.rules import TermRules
-from .params import SumParams
+from .params import TrainerParams
 from .rows import LoadedRows
 from .sums import WeightedSum
 from .terms import line
@@ -41,7 +41,7 @@ def _fit_ridge(glm: StepwiseGLM) -> float:
 
 
 def linear_sum(
-    loaded: LoadedRows, rules: TermRules, params: SumParams, rng: np.random.Generator
+    loaded: LoadedRows, rules: TermRules, params: TrainerParams, rng: np.random.Generator
 ) -> tuple[WeightedSum, float]:
     """Return the likelier of two ridge regressions, and its ridge.
 

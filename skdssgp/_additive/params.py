@@ -44,7 +44,7 @@ _MAX_ADDED = 56
 
 
 @dataclass(frozen=True, kw_only=True)
-class SumParams:
+class TrainerParams:
     """The settings of one fit. The defaults are those of the boosted estimators.
 
     ``budget`` is the number of instructions that the search may add to the user's ``n_given``

@@ -11,9 +11,9 @@ from .._training.history.metrics import SAMPLE_SIZE
 from .._training.preprocessing.preprocessor import MAX_FEATURES
 from .._training.working_set import POOL_SIZE, sampled_rows
 from .._utils.floats import TINY
-from .averaging import PRUNING_ROWS, Front
-from .grower import Start
-from .params import WORKING_SIZE, SumParams
+from .averaging import PRUNING_ROWS, PruningPath
+from .grower import SharedStart
+from .params import WORKING_SIZE, TrainerParams
 from .refinement.formula import WeightedTerms
 from .refinement.limits import Limits
 from .refinement.refiner import Refiner
@@ -22,12 +22,12 @@ from .refinement.refiner import Refiner
 class Refined(NamedTuple):
     """A pruning path, its features, and the number of rows of a table that was read again."""
 
-    front: Front
+    front: PruningPath
     features: tuple[Feature, ...]
     n_rows: int | None = None
 
 
-def _limits(formula: WeightedTerms, params: SumParams, n_given: int) -> Limits:
+def _limits(formula: WeightedTerms, params: TrainerParams, n_given: int) -> Limits:
     """Return what is left for new terms. Without rounds, none may be added."""
     searched = formula.programs[n_given:]
     size = sum(term_size(program, formula.features) for program in searched)
@@ -42,7 +42,9 @@ def _limits(formula: WeightedTerms, params: SumParams, n_given: int) -> Limits:
     return Limits(params.size_limit - size, n_terms, params.ops, params.constraints)
 
 
-def refined(context: FitContext, params: SumParams, start: Start, front: Front) -> Refined:
+def refined(
+    context: FitContext, params: TrainerParams, start: SharedStart, front: PruningPath
+) -> Refined:
     """Return the pruning path with its last stage refitted; if that adds terms, as a new stage."""
     output = start.output
     stop = context.pool.stop
@@ -78,7 +80,7 @@ def refined(context: FitContext, params: SumParams, start: Start, front: Front) 
             return unchanged
         figures = Figures(loss.unscaled_loss(after.loss), after.error)
     kept = slice(None if has_new_terms else -1)
-    front = Front(
+    front = PruningPath(
         new.programs,
         [*front.weights[kept], new.weights],
         [*front.losses[kept], figures.loss],

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._glm.splitting import Splitter, n_sums_needed
+from .._glm.splitting import Splitter, n_members_needed
 from .._training.preprocessing.problem import Problem
 from .._utils.typing import Indices
-from .params import SumParams
+from .params import TrainerParams
 
 _N_FOLDS = 5
 # A table that needs no more members than this is large enough to hold out half as much.
@@ -43,14 +43,14 @@ class Split(NamedTuple):
         splitter = Splitter(problem.strata, problem.groups)
         return splitter.split(splitter.folds(self.n_folds, [self.fold_seed]) == self.fold)
 
-    def rows(self, problem: Problem, params: SumParams) -> SplitRows:
+    def rows(self, problem: Problem, params: TrainerParams) -> SplitRows:
         """Return the member's problems. With ``partition_rows``, it has only its run's share."""
         if params.partition_rows:
             problem = problem.take(self.share(problem, params))
         training, held_out = self.indices(problem)
         return SplitRows(problem.take(training), problem.take(held_out), problem, held_out)
 
-    def share(self, problem: Problem, params: SumParams) -> Indices:
+    def share(self, problem: Problem, params: TrainerParams) -> Indices:
         """Return the rows that the run may read."""
         if not params.partition_rows:
             return np.arange(len(problem.y))
@@ -58,9 +58,9 @@ class Split(NamedTuple):
         return splitter.part(self.run, params.n_runs, np.random.default_rng(self.fold_seed))
 
 
-def plan_splits(problem: Problem, params: SumParams, seeds: Sequence[int]) -> list[list[Split]]:
+def plan_splits(problem: Problem, params: TrainerParams, seeds: Sequence[int]) -> list[list[Split]]:
     """Return the members of the run of each seed. A larger table needs fewer."""
-    n_needed = n_sums_needed(problem.n_informative)
+    n_needed = n_members_needed(problem.n_informative)
     n_units = Splitter(problem.strata, problem.groups).n_units
     if params.has_one_sum_a_run:
         n_members = 1

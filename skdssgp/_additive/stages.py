@@ -14,7 +14,7 @@ from .._model.model import MAX_LOG, DecisionFunction, Link, Model, Stage
 from .._model.neutral import factor_table
 from .._model.operators import OPERATORS
 from .._model.program import Program
-from .._model.units import in_own_units, on_places
+from .._model.units import renumber_inputs, unscaled_program
 from .._training.context import FitContext
 from .._training.fingerprints import fingerprinted
 from .._training.prediction.importances import permutation_importances
@@ -25,9 +25,9 @@ from .._utils.decimals import rounded
 from .._utils.floats import bounded
 from .._utils.memory import rows_in_budget
 from .._utils.typing import Floats
-from .averaging import Front
+from .averaging import PruningPath
 from .constraints.given import GivenTerm
-from .params import SumParams
+from .params import TrainerParams
 from .sums import WeightedSum
 
 # The rows that are shuffled for the importances. Every stage is scored on them for each column.
@@ -43,15 +43,17 @@ def _meaning(program: Program, features: Sequence[Feature]) -> tuple[Any, ...]:
 
 
 def _readable_terms(
-    features: Sequence[Feature], front: Front, given: Sequence[GivenTerm]
+    features: Sequence[Feature], front: PruningPath, given: Sequence[GivenTerm]
 ) -> tuple[DecisionFunction, list[Floats], list[int]]:
     """Return the front's terms as users read them, each once, and the weights of each stage.
 
     Also returns how many of those terms the first 0, 1, 2 and more programs of the front make.
     """
     places: dict[Feature, int] = {}
-    terms = [(on_places(term.program, features, places), term.unit) for term in given]
-    terms += [in_own_units(program, features, places) for program in front.programs[len(given) :]]
+    terms = [(renumber_inputs(term.program, features, places), term.unit) for term in given]
+    terms += [
+        unscaled_program(program, features, places) for program in front.programs[len(given) :]
+    ]
     features = tuple(places)
     programs = list[Program]()
     numbers = dict[Any, int]()
@@ -85,8 +87,10 @@ def _in_users_units(weights: Floats, loss: Loss, given: Sequence[GivenTerm]) -> 
 def _after_offset(offset: Offset, function: DecisionFunction) -> DecisionFunction:
     """Return the sum of the offset and then a function's terms."""
     places: dict[Feature, int] = {}
-    programs = [on_places(offset.program, offset.features, places)]
-    programs += [on_places(program, function.features, places) for program in function.programs]
+    programs = [renumber_inputs(offset.program, offset.features, places)]
+    programs += [
+        renumber_inputs(program, function.features, places) for program in function.programs
+    ]
     return DecisionFunction.of_terms(tuple(places), programs)
 
 
@@ -109,9 +113,9 @@ def plain_model(context: FitContext, features: Sequence[Feature], weighted: Weig
 
 def build_stages(
     context: FitContext,
-    params: SumParams,
+    params: TrainerParams,
     features: Sequence[Feature],
-    front: Front,
+    front: PruningPath,
     given: Sequence[GivenTerm],
     n_found: int,
 ) -> tuple[Model, list[Stage], range]:

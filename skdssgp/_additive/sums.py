@@ -9,7 +9,7 @@ from .._glm.rows import Rows
 from .._kernels.factors import NO_FACTOR, VARIABLE_SHIFT
 from .._training.preprocessing.problem import Problem
 from .._utils.floats import bounded
-from .._utils.threads import by_parts
+from .._utils.threads import map_row_slices
 from .._utils.typing import Floats, Floats32, Indices
 from .terms import CONSTANT, Term, as_array, from_array, variables_read
 from .variables import Variable, VariableSet
@@ -65,7 +65,7 @@ class WeightedSum(NamedTuple):
         def of_part(part: slice) -> Floats32:
             return variables.weighted(read(rows.indices[part]), [CONSTANT, *terms], weights)
 
-        return bounded(np.hstack(by_parts(of_part, len(rows)))) + rows.offsets
+        return bounded(np.hstack(map_row_slices(of_part, len(rows)))) + rows.offsets
 
 
 def mean(sums: Sequence[WeightedSum], leading: WeightedSum | None = None) -> WeightedSum:

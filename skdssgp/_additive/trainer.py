@@ -23,9 +23,9 @@ from .averaging import prune
 from .choice import Run, chosen_runs, kept_members
 from .constraints.conditioning import are_separating
 from .constraints.given import GivenTerm
-from .grower import Start
+from .grower import SharedStart
 from .growth import grow_member
-from .params import FAINT_SHARE, ROWS_PER_TERM, WORKING_SIZE, SumParams
+from .params import FAINT_SHARE, ROWS_PER_TERM, WORKING_SIZE, TrainerParams
 from .proposers.protocol import ProposerSettings
 from .records import run_records
 from .refining import refined
@@ -58,10 +58,10 @@ def _given_ridges(context: FitContext, output: OutputSpec, given: Sequence[Progr
 def _start(
     context: FitContext,
     search: ProposerSettings,
-    params: SumParams,
+    params: TrainerParams,
     output: OutputSpec,
     given: Sequence[Program],
-) -> Start:
+) -> SharedStart:
     """Return what every member starts from. Its first terms are variables too, but not searched."""
     (searched,) = context.outputs
     rng = context.rng
@@ -81,7 +81,7 @@ def _start(
     ]
     terms = [line(len(variables) + k) for k in range(len(given) + len(programs))]
     variables += map(Variable.of_term, [*given, *programs])
-    return Start(
+    return SharedStart(
         search=search,
         output=output,
         variables=VariableSet(variables, params.ops),
@@ -92,7 +92,7 @@ def _start(
 
 
 def _grown_runs(
-    context: FitContext, start: Start, params: SumParams, seeds: Sequence[int]
+    context: FitContext, start: SharedStart, params: TrainerParams, seeds: Sequence[int]
 ) -> list[Run]:
     """Return the members of each run. Once the time is up, no more are begun."""
     pool = context.pool
@@ -105,7 +105,7 @@ def _grown_runs(
 
 
 def _scorer_loss(
-    context: FitContext, params: SumParams, output: OutputSpec, scorer: Scorer, split: Split
+    context: FitContext, params: TrainerParams, output: OutputSpec, scorer: Scorer, split: Split
 ) -> Callable[[WeightedSum], float]:
     """Return the user's scorer on a member's validation rows."""
     problem = context.pool.data.whole_problem()
@@ -120,7 +120,7 @@ def _scorer_loss(
 def train_sum(
     context: FitContext,
     search: ProposerSettings,
-    params: SumParams,
+    params: TrainerParams,
     output: OutputSpec,
     given: Sequence[GivenTerm],
     scorer: Scorer | None = None,

@@ -21,13 +21,13 @@ def read_weights(sample_weight: Any, n_rows: int) -> NDArray[np.floating] | None
     """Return ``sample_weight`` as a checked array, or None."""
     if sample_weight is None:
         return None
-    weights = read_some_weights(sample_weight, n_rows)
+    weights = read_batch_weights(sample_weight, n_rows)
     if not weights.any():
         raise ValueError(NO_WEIGHT)
     return weights
 
 
-def read_some_weights(sample_weight: Any, n_rows: int) -> NDArray[np.floating]:
+def read_batch_weights(sample_weight: Any, n_rows: int) -> NDArray[np.floating]:
     """Return the checked weights of a batch of rows, which may all be zero."""
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)

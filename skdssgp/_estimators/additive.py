@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._additive.constraints.conditioning import decorrelated
 from .._additive.constraints.given import GivenTerm, check_term, given_terms
 from .._additive.constraints.shapes import with_automatic_shapes
-from .._additive.params import SumParams
+from .._additive.params import TrainerParams
 from .._additive.proposers.protocol import ProposerSettings
 from .._additive.refitting import refitted_sum
 from .._additive.trainer import train_sum
@@ -227,7 +227,7 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
         scorer: Scorer | None = None,
         **settings: Any,
     ) -> SumState:
-        """Run the trainer, under the user's constraints and these other fields of `SumParams`."""
+        """Run the trainer, under the user's constraints and these other fields of `TrainerParams`."""
         loss = context.loss
         output, given = given_terms(context, parse_terms(self.terms), settings["ops"])
         constraints = self._constraints(context, output, given)
@@ -242,7 +242,7 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
         _check_room("max_instructions", limit, sum(sizes))
         _check_room("max_terms", self.max_terms, len(sizes))
         size_limit = int(limit or MAX_BUDGET) - sum(sizes)
-        params = SumParams(
+        params = TrainerParams(
             loss=loss,
             budget=self._default_budget(loss.n_outputs) if limit is None else size_limit,
             size_limit=size_limit,

@@ -14,7 +14,7 @@ from .._kernels.lanes import HALF, WIDTH
 from .._kernels.newton import MAX_DRIFT
 from .._kernels.stepwise import Sweeps, apply_sweeps, select_terms
 from .._utils.memory import aligned_empty, rows_in_budget
-from .._utils.threads import shared_out
+from .._utils.threads import map_in_parallel
 from .._utils.typing import Floats, Floats32, Indices
 from .sampling import sample_proportionally
 
@@ -172,7 +172,7 @@ def _products(design: Matrix, hessians: Floats32, n_old: int, n_terms: int) -> F
         sum_products(design, hessians, start, stop, n_old, _block(stop, n_terms), products)
         return products
 
-    return reduce(operator.iadd, shared_out(of_part, range(0, n_rows, _PART_ROWS)))
+    return reduce(operator.iadd, map_in_parallel(of_part, range(0, n_rows, _PART_ROWS)))
 
 
 def _block(n_rows: int, n_terms: int) -> Block:

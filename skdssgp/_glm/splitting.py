@@ -25,7 +25,7 @@ _MIN_MEMBERS, _MAX_MEMBERS = 2, 4
 _ROWS_IN_MEMBERS = 5600
 
 
-def n_sums_needed(n_informative: int) -> int:
+def n_members_needed(n_informative: int) -> int:
     """Return how many ensemble members to average, each grown on its own split of the rows.
 
     The noise of their mean falls with their number and their rows, so a large table needs fewer.

@@ -13,7 +13,7 @@ from .card import Card
 from .constraints import UNCONSTRAINED, Constraints
 from .features import Column, Feature, Naming
 from .program import Program
-from .units import on_places
+from .units import renumber_inputs
 
 # Closer knots could make a slope overflow.
 LEAST_KNOT_GAP = 1e-100
@@ -254,7 +254,7 @@ class Model:
         """Return the model whose score is that of a card."""
         constant, terms = card.as_terms()
         places: dict[Feature, int] = {}
-        programs = tuple(on_places(term.program, [term.feature], places) for term in terms)
+        programs = tuple(renumber_inputs(term.program, [term.feature], places) for term in terms)
         function = DecisionFunction(
             features=tuple(places),
             programs=programs,

@@ -11,7 +11,7 @@ from .program import Program
 NAMES_PER_INSTRUCTION = 10
 
 
-def names_many(feature: Feature | None) -> TypeGuard[CategoryFeature]:
+def has_many_categories(feature: Feature | None) -> TypeGuard[CategoryFeature]:
     """Return whether a feature has so many categories that reading it may add to a term's size."""
     return isinstance(feature, CategoryFeature) and len(feature.values) > NAMES_PER_INSTRUCTION
 
@@ -21,7 +21,7 @@ def term_size(program: Program, features: Sequence[Feature]) -> int:
     size = len(program)
     for instruction in program.instructions:
         feature = operand_feature(instruction, features)
-        if names_many(feature):
+        if has_many_categories(feature):
             table = factor_table(instruction, features) or feature
             size += max(int(table.n_named / NAMES_PER_INSTRUCTION + 0.5) - 1, 0)
     return size

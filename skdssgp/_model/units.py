@@ -57,18 +57,20 @@ def _is_convertible(feature: NumericFeature, op: Op) -> bool:
     return op in _DEGREES and (op is not Op.DIV or distance > 0)
 
 
-def on_places(program: Program, features: Sequence[Feature], places: dict[Feature, int]) -> Program:
+def renumber_inputs(
+    program: Program, features: Sequence[Feature], places: dict[Feature, int]
+) -> Program:
     """Return the program with its inputs numbered by ``places``, which gains any new feature."""
     moved = {k: places.setdefault(features[k], len(places)) for k in sorted(program.inputs)}
     return program.renumbered(moved)
 
 
-def in_own_units(
+def unscaled_program(
     program: Program, features: Sequence[Feature], places: dict[Feature, int]
 ) -> tuple[Program, float]:
     """Return a program on unscaled features, and the unit that makes its output the old one.
 
-    Its inputs are numbered as by `on_places`. A program that adds different units stays as it is.
+    Its inputs are numbered as by `renumber_inputs`. A program that adds different units stays as it is.
     """
     # For each register that has been written, the factor that turns its new value into its old one.
     units: dict[int, float] = {}
@@ -106,6 +108,6 @@ def in_own_units(
             is_equivalent &= units.setdefault(target, factor) == factor
         is_equivalent &= _MIN_UNIT < units.get(target, 1.0) < _MAX_UNIT
         if not is_equivalent:
-            return on_places(program, features, places), 1.0
+            return renumber_inputs(program, features, places), 1.0
         code.append(Instruction(op, target, source, constant))
     return Program(tuple(code)), units.get(0, 1.0)

@@ -8,7 +8,7 @@ from .._glm.losses.base import Loss
 from .._glm.rows import Rows
 from .._model.program import Program
 from .._utils.sampling import MEDIUM_SAMPLE
-from .._utils.threads import shared_out
+from .._utils.threads import map_in_parallel
 from .._utils.typing import Floats, Floats32
 from .history.metrics import SAMPLE_SIZE
 from .parallel.stopping import StopToken
@@ -46,7 +46,7 @@ def checked(
         return shifts, tempered.mean_loss(scores + tempered_shifts.astype(np.float32)[:, None])
 
     # On few rows, the threads would only wait for each other.
-    apply = shared_out if len(rows) > MEDIUM_SAMPLE else map
+    apply = map_in_parallel if len(rows) > MEDIUM_SAMPLE else map
     results = apply(shifts_and_loss, scores_of_each(programs, weights, problem, rows))
     shifts, losses = zip(*results, strict=True)
     unbiased = weights.copy()

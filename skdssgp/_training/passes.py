@@ -18,7 +18,7 @@ from .._glm.rows import Rows
 from .._model.features import Column
 from .._model.model import Model
 from .._utils.sampling import row_keys
-from .._utils.threads import shared_out
+from .._utils.threads import map_in_parallel
 from .._utils.typing import Floats
 from .context import FitContext
 from .prediction.offset import Offset
@@ -129,7 +129,7 @@ def total_over_all_rows(
     else:
         problem = data.whole_problem()
         parts = _parts(problem, [data.table.n_represented / problem.totals.sum()])
-        batches = shared_out(lambda part: (function(part), len(part.keys)), parts)
+        batches = map_in_parallel(lambda part: (function(part), len(part.keys)), parts)
     total = None
     n_read = 0
     for result, n_rows in batches:

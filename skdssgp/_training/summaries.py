@@ -15,10 +15,10 @@ from .._model.bands import ScoreBands
 from .._model.features import MIN_SHARED_ROWS
 from .._model.model import DecisionFunction, Model, TermSummary
 from .._model.size import term_size
-from .._utils.decimals import coarse, roundest_within, significant
+from .._utils.decimals import coarsely_rounded, roundest_within, significant
 from .._utils.memory import rows_in_budget
 from .._utils.sampling import MEDIUM_SAMPLE, SMALL_SAMPLE
-from .._utils.threads import by_parts
+from .._utils.threads import map_row_slices
 from .._utils.typing import Floats, Indices
 from .prediction.predictor import PackedFunction, Predictor
 from .preprocessing.problem import TrainingSet
@@ -69,7 +69,7 @@ def summarised(
             totals[2] += np.square(outputs, out=outputs) @ shares[part][chunk]
         return totals
 
-    supports, sums, squares = np.sum(by_parts(moments, len(rows)), axis=0)
+    supports, sums, squares = np.sum(map_row_slices(moments, len(rows)), axis=0)
     sizes = (term_size(program, function.features) for program in function.programs)
     means = first + sums
     spreads = np.sqrt(np.maximum(squares - sums**2, 0))
@@ -83,7 +83,9 @@ def _anonymised(quantiles: Floats, ordered: Floats) -> Floats:
     distinct = np.unique(quantiles[~np.isnan(quantiles)]).tolist() or [0.0]
     quarter = len(distinct) // 4
     spread = distinct[-1 - quarter] - distinct[quarter]
-    return np.sort(np.where(n_rows >= MIN_SHARED_ROWS, quantiles, coarse(quantiles, spread)))
+    return np.sort(
+        np.where(n_rows >= MIN_SHARED_ROWS, quantiles, coarsely_rounded(quantiles, spread))
+    )
 
 
 def column_quantiles(

@@ -9,7 +9,7 @@ from .._model.model import DecisionFunction
 from .._model.program import Program
 from .._utils.floats import bounded
 from .._utils.memory import rows_in_budget
-from .._utils.threads import by_parts
+from .._utils.threads import map_row_slices
 from .._utils.typing import Floats, Floats32, Indices
 from .prediction.packing import PackedFeatures
 from .prediction.predictor import PackedFunction
@@ -61,5 +61,5 @@ def _scores(packed: PackedFunction, n_scores: int, problem: Problem, rows: Rows)
         for chunk, raw, _ in packed.stream(problem.table, rows.indices[part]):
             scores[:, part][:, chunk] = bounded(raw)
 
-    by_parts(fill, len(rows))
+    map_row_slices(fill, len(rows))
     return scores

@@ -71,7 +71,7 @@ def rounded(values: Floats, digits: int) -> Floats:
     return np.reshape(flat, values.shape)
 
 
-def coarse(cells: Any, spread: float, to_whole: Callable[[Any], Any] = np.rint) -> Any:
+def coarsely_rounded(cells: Any, spread: float, to_whole: Callable[[Any], Any] = np.rint) -> Any:
     """Return cells rounded to two digits of their size, or of their column's spread if less.
 
     A positive number thus stays positive.

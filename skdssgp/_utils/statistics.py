@@ -27,7 +27,7 @@ def winsorised(y: Floats) -> Floats:
     return y.clip(median - reach, median + reach) if high > low else y
 
 
-def least_rows(sampled: Floats, estimated: Floats, variance: Floats) -> Floats:
+def count_lower_bound(sampled: Floats, estimated: Floats, variance: Floats) -> Floats:
     """Return a lower bound on a count of rows that is estimated from a sample.
 
     It is the estimate less three standard errors, but no less than the count in the sample.

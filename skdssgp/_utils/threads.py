@@ -36,7 +36,7 @@ def map_in_threads(
 
 @contextmanager
 def using_threads(n_threads: int) -> Iterator[None]:
-    """Within this context, `shared_out` uses ``n_threads`` when the current thread calls it."""
+    """Within this context, `map_in_parallel` uses ``n_threads`` when the current thread calls it."""
     token = _N_THREADS.set(n_threads)
     try:
         yield
@@ -44,13 +44,13 @@ def using_threads(n_threads: int) -> Iterator[None]:
         _N_THREADS.reset(token)
 
 
-def shared_out(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def map_in_parallel(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Yield the results in order, computed by as many threads as `using_threads` allows."""
     n_threads = min(_N_THREADS.get(), length_hint(items, sys.maxsize))
     return map_in_threads(function, items, n_threads)
 
 
-def by_parts(function: Callable[[slice], Result], n_rows: int) -> list[Result]:
+def map_row_slices(function: Callable[[slice], Result], n_rows: int) -> list[Result]:
     """Return the results for consecutive slices of rows, which do not depend on the threads."""
     parts = [slice(first, first + _PART_ROWS) for first in range(0, n_rows, _PART_ROWS)]
-    return list(shared_out(function, parts))
+    return list(map_in_parallel(function, parts))

@@ -15,11 +15,11 @@ from .._data.cells import Distinct
 from .._data.frequencies import are_counts
 from .._data.series import ordered_categories
 from .._data.streams import Computation
-from .._data.streams.labels import check_by_row
+from .._data.streams.labels import check_row_parameter
 from .._data.streams.opening import open_stream
 from .._data.streams.prediction import Projection
 from .._data.targets import Targets
-from .._data.weights import NO_WEIGHT, read_some_weights
+from .._data.weights import NO_WEIGHT, read_batch_weights
 from .._estimators.scorecard import learner_of
 from .._estimators.wrappers.unwrapping import Unwrapped
 from .._training.parallel.pool import n_threads
@@ -138,7 +138,7 @@ class _Scorer:
             name: source.values(value) if isinstance(value, str) else value
             for name, value in self.given.items()
         }
-        weights = read_some_weights(values.pop("sample_weight", 1.0), n_rows).astype(float)
+        weights = read_batch_weights(values.pop("sample_weight", 1.0), n_rows).astype(float)
         columns = {name: as_column(name, value, n_rows) for name, value in values.items()}
         kept = np.flatnonzero(weights)
         if not len(kept):
@@ -197,7 +197,7 @@ class Scan:
         self.is_lazy = bool(stream)
         self._source = stream.head if stream else open_source(X)
         for name, value in given.items():
-            check_by_row(self._source, name, value, self.is_lazy)
+            check_row_parameter(self._source, name, value, self.is_lazy)
         # Labels of None are kept, so that reading them raises the usual error.
         self._given = {
             name: value for name, value in given.items() if value is not None or name == "y"

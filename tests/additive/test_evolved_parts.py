@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 
 from skdssgp._additive.constraints.rules import TermRules
 from skdssgp._additive.linear import linear_sum
-from skdssgp._additive.params import SumParams
+from skdssgp._additive.params import TrainerParams
 from skdssgp._additive.proposers.layers import LayerInputs
 from skdssgp._additive.rows import LoadedRows
 from skdssgp._additive.terms import line
@@ -27,7 +27,9 @@ from tests.helpers import linear
 from tests.problems import problem_of, seeds
 
 OPS = Op.ADD, Op.SUB, Op.MUL, Op.GATE_ABOVE, Op.HINGE_BELOW, Op.ABOVE
-PARAMS = SumParams(loss=LogLoss(), ops=OPS, budget=300, size_limit=300, max_rounds=1, patience=1)
+PARAMS = TrainerParams(
+    loss=LogLoss(), ops=OPS, budget=300, size_limit=300, max_rounds=1, patience=1
+)
 
 
 def linear_start(X, y):

@@ -13,7 +13,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 from skdssgp import BoostedGPClassifier, BoostedGPRegressor, DSSGPClassifier
-from skdssgp._additive.params import SumParams
+from skdssgp._additive.params import TrainerParams
 from skdssgp._glm.rows import Rows
 from skdssgp._glm.solver import StepwiseGLM
 from tests.glm.losses.test_losses import REGRESSION
@@ -31,7 +31,7 @@ def regressor(loss="squared_error", **parameters):
 @pytest.fixture
 def small_working_sets(monkeypatch):
     """Lets a table of thousands of rows be sampled as one of hundreds of thousands is."""
-    monkeypatch.setitem(SumParams.__init__.__kwdefaults__, "working_size", 512)
+    monkeypatch.setitem(TrainerParams.__init__.__kwdefaults__, "working_size", 512)
 
 
 def penalised_loss(glm, limit):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from skdssgp._model.features import NumericFeature
 from skdssgp._model.operators import N_REGISTERS, Instruction, Op
 from skdssgp._model.program import Program
-from skdssgp._model.units import in_own_units
+from skdssgp._model.units import unscaled_program
 from tests import reference
 from tests.problems import seeds
 
@@ -47,7 +47,7 @@ def test_the_output_changes_only_by_its_unit(seed, length):
         ),
         {},
     )
-    own, unit = in_own_units(program, FEATURES, places)
+    own, unit = unscaled_program(program, FEATURES, places)
     np.testing.assert_allclose(
         unit * output(own, places, X), output(program, FEATURES, X), 1e-9, 1e-12
     )
@@ -55,6 +55,6 @@ def test_the_output_changes_only_by_its_unit(seed, length):
 
 def test_a_hinge_has_its_threshold_in_the_columns_units():
     hinge, places = Program.of([Instruction(Op.RAMP_ABOVE, 0, N_REGISTERS, 0.35)]), {}
-    own, unit = in_own_units(hinge, FEATURES, places)
+    own, unit = unscaled_program(hinge, FEATURES, places)
     assert (own.instructions[0].constant, unit) == (47, 0.05)
     assert list(places) == [NumericFeature(0, 40.0, 0.0, 90.0, 0.0, 1.0)]

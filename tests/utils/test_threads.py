@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from skdssgp import BoostedGPClassifier, DSSGPClassifier
-from skdssgp._utils.threads import by_parts, shared_out, using_threads
+from skdssgp._utils.threads import map_in_parallel, map_row_slices, using_threads
 from tests.helpers import mixed, quick
 
 
@@ -14,19 +14,19 @@ def thread(_):
 
 
 def test_the_parts_cover_the_rows_in_order_with_any_threads():
-    alone = by_parts(range(30_000).__getitem__, 30_000)
+    alone = map_row_slices(range(30_000).__getitem__, 30_000)
     with using_threads(3):
-        assert by_parts(range(30_000).__getitem__, 30_000) == alone
+        assert map_row_slices(range(30_000).__getitem__, 30_000) == alone
     assert len(alone) > 1 and [row for part in alone for row in part] == [*range(30_000)]
 
 
 def test_work_is_shared_out_only_within_the_context_and_only_once():
     def inner_threads(_):
-        return {*shared_out(thread, range(3))} - {thread(None)}
+        return {*map_in_parallel(thread, range(3))} - {thread(None)}
 
     with using_threads(2):
-        assert thread(None) not in shared_out(thread, range(3))
-        assert not any(shared_out(inner_threads, range(3)))
+        assert thread(None) not in map_in_parallel(thread, range(3))
+        assert not any(map_in_parallel(inner_threads, range(3)))
     assert not inner_threads(None)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ..._formula.signs import weight_sign
 from ..._kernels.factors import VARIABLE_SHIFT
 from ..._model.constraints import Constraints
-from ..._model.size import names_many, term_size
+from ..._model.size import has_many_categories, term_size
 from ..._training.preprocessing.problem import Problem
 from ..._utils.typing import Floats, Floats32, Mask
 from ..terms import CONSTANT, Term, as_array, factors_of, first_gate, line, term_of
@@ -36,7 +36,9 @@ class TermRules:
         self._given = given
         self._signs: dict[Term, int | None] = {CONSTANT: 0}
         self._name_sizes: dict[int, int] = {}
-        self._long_tables = {k for k, feature in enumerate(self._features) if names_many(feature)}
+        self._long_tables = {
+            k for k, feature in enumerate(self._features) if has_many_categories(feature)
+        }
         self._names_many: list[bool] = []
         self._columns: list[frozenset[int]] = []
         self._describe(variables.variables)

@@ -13,7 +13,7 @@ from ..._model.program import Program
 from ..._training.prediction.predictor import PackedFunction
 from ..._training.preprocessing.problem import Problem
 from ..._utils.memory import rows_in_budget
-from ..._utils.statistics import least_rows
+from ..._utils.statistics import count_lower_bound
 from ..._utils.typing import Floats, Mask
 from ..variables import Variable, VariableSet
 
@@ -55,14 +55,14 @@ def _conditions(program: Program, features: Sequence[Feature]) -> Iterator[Progr
 
 
 def _rows_by_side(packed: PackedFunction, table: Table) -> Floats:
-    """Return `least_rows` on which each program is not zero, and on which it is."""
+    """Return `count_lower_bound` on which each program is not zero, and on which it is."""
     sums = np.zeros((2, packed.n_outputs, 3))
     for chunk, _, outputs in packed.stream(table):
         expansion = table.expansion_of(np.arange(chunk.start, chunk.stop))
         addends = np.column_stack([np.ones(len(expansion)), expansion, expansion * (expansion - 1)])
         on = (outputs != 0) @ addends
         sums += on, addends.sum(axis=0) - on
-    return least_rows(*np.moveaxis(sums, -1, 0))
+    return count_lower_bound(*np.moveaxis(sums, -1, 0))
 
 
 def are_supported(

@@ -23,7 +23,7 @@ from ..._utils.memory import rows_in_budget
 from ..._utils.sampling import MEDIUM_SAMPLE, SMALL_SAMPLE
 from ..._utils.typing import Floats
 from ..constraints.support import with_supported_cuts
-from ..params import ROWS_PER_TERM, SumParams
+from ..params import ROWS_PER_TERM, TrainerParams
 from ..variables import Variable
 from .derived import DerivedSearch
 from .kinds import allowed_kinds, with_ends
@@ -62,7 +62,7 @@ class _Constructor:
     """Makes variables, and judges them by score tests on the gradients of the constant model."""
 
     def __init__(
-        self, problem: Problem, params: SumParams, baseline: Floats, rng: np.random.Generator
+        self, problem: Problem, params: TrainerParams, baseline: Floats, rng: np.random.Generator
     ) -> None:
         self._problem = problem
         self._params = params
@@ -179,7 +179,7 @@ def _sides(variable: Variable, problem: Problem, turns: Mapping[int, Turn]) -> l
 
 def construct(
     problem: Problem,
-    params: SumParams,
+    params: TrainerParams,
     baseline: Floats,
     rng: np.random.Generator,
     stop: StopToken,

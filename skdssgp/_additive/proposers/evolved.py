@@ -37,7 +37,7 @@ from ..._utils.typing import Floats, Floats32, Indices
 from ...subsets._priorities import has_own_priorities
 from ..constraints.rules import TermRules
 from ..constraints.support import with_supported_cuts
-from ..params import SumParams
+from ..params import TrainerParams
 from ..rows import LoadedRows
 from ..splits import SplitRows
 from ..sums import WeightedSum
@@ -74,7 +74,7 @@ class EvolverSearch:
     def variables(
         self,
         problem: Problem,
-        params: SumParams,
+        params: TrainerParams,
         baseline: Floats,
         rng: np.random.Generator,
         stop: StopToken,
@@ -92,7 +92,7 @@ class EvolverSearch:
         self,
         split: SplitRows,
         rules: TermRules,
-        params: SumParams,
+        params: TrainerParams,
         rng: np.random.Generator,
         stop: StopToken,
     ) -> "EvolvedProposer":
@@ -148,7 +148,7 @@ class EvolvedProposer:
         search: EvolverSearch,
         split: SplitRows,
         rules: TermRules,
-        params: SumParams,
+        params: TrainerParams,
         rng: np.random.Generator,
         stop: StopToken,
     ) -> None:

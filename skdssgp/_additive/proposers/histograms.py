@@ -17,7 +17,7 @@ from ..._utils.floats import TINY
 from ..._utils.typing import Floats
 from ..constraints.extrapolation import ExtrapolationGuard
 from ..constraints.rules import TermRules
-from ..params import N_OFFERED, SumParams
+from ..params import N_OFFERED, TrainerParams
 from ..rows import LoadedRows
 from ..splits import SplitRows
 from ..sums import WeightedSum
@@ -43,7 +43,7 @@ class HistogramSearch:
     def variables(
         self,
         problem: Problem,
-        params: SumParams,
+        params: TrainerParams,
         baseline: Floats,
         rng: np.random.Generator,
         stop: StopToken,
@@ -54,7 +54,7 @@ class HistogramSearch:
         self,
         split: SplitRows,
         rules: TermRules,
-        params: SumParams,
+        params: TrainerParams,
         rng: np.random.Generator,
         stop: StopToken,
     ) -> "HistogramProposer":
@@ -71,7 +71,7 @@ class HistogramProposer:
         search: HistogramSearch,
         training: Problem,
         rules: TermRules,
-        params: SumParams,
+        params: TrainerParams,
         rng: np.random.Generator,
         stop: StopToken,
     ) -> None:

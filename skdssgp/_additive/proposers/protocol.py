@@ -14,7 +14,7 @@ from ..._training.parallel.stopping import StopToken
 from ..._training.preprocessing.problem import Problem
 from ..._utils.typing import Floats
 from ..constraints.rules import TermRules
-from ..params import SumParams
+from ..params import TrainerParams
 from ..rows import LoadedRows
 from ..splits import SplitRows
 from ..sums import WeightedSum
@@ -72,7 +72,7 @@ class ProposerSettings(Protocol):
     def variables(
         self,
         problem: Problem,
-        params: SumParams,
+        params: TrainerParams,
         baseline: Floats,
         rng: np.random.Generator,
         stop: StopToken,
@@ -83,7 +83,7 @@ class ProposerSettings(Protocol):
         self,
         split: SplitRows,
         rules: TermRules,
-        params: SumParams,
+        params: TrainerParams,
         rng: np.random.Generator,
         stop: StopToken,
     ) -> TermProposer:

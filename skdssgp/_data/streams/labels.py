@@ -7,7 +7,7 @@ from ..._utils.warnings import listing
 from .. import Source
 
 
-def check_by_row(source: Source, parameter: str, value: Any, is_lazy: bool) -> None:
+def check_row_parameter(source: Source, parameter: str, value: Any, is_lazy: bool) -> None:
     """Check a parameter, such as ``y``, that has a value for each row or names a column.
 
     A name must be among the source's columns, and a lazy table takes only names.
@@ -33,11 +33,11 @@ def named_columns(
     """Return the columns that the labels, weights and groups name, or raise if one is wrong."""
     given = {"y": y, "sample_weight": sample_weight, "groups": groups}
     for parameter, value in given.items():
-        check_by_row(source, parameter, value, is_lazy)
+        check_row_parameter(source, parameter, value, is_lazy)
     return [value for value in given.values() if isinstance(value, str)]
 
 
-def split_off(source: Source, *given: Any) -> tuple[Any, ...]:
+def split_features(source: Source, *given: Any) -> tuple[Any, ...]:
     """Return the source of the features, and then the ``given`` labels, weights and any groups.
 
     Each of those that is the name of a column is replaced by that column's values.

@@ -11,7 +11,7 @@ from sklearn.utils import gen_batches
 
 from ..._model.model import Model
 from .. import Source, Table, TableReader, match_columns, open_source
-from .labels import named_columns, split_off
+from .labels import named_columns, split_features
 from .opening import open_stream
 from .stream import LocalStream, Stream, batch_size
 
@@ -121,7 +121,7 @@ def labelled_predictions(
     """Return the labels, results and weights of all rows. Labels and weights may name columns."""
     stream = open_stream(X)
     if not stream:
-        source, y, sample_weight = split_off(open_source(X), y, sample_weight)
+        source, y, sample_weight = split_features(open_source(X), y, sample_weight)
         return y, _in_memory(computation, source), sample_weight
     names = named_columns(stream.head, y, sample_weight, is_lazy=True)
     projection = Projection(computation, stream, also=names, others=names)

@@ -9,7 +9,7 @@ from ..._utils.typing import Floats, Indices
 from ..cells import Distinct
 from ..series import distinct_cells
 from ..targets import MISSING_LABELS, read_values
-from ..weights import read_some_weights
+from ..weights import read_batch_weights
 
 
 class Strata(NamedTuple):
@@ -32,7 +32,7 @@ class Strata(NamedTuple):
         y = nw.from_native(y, series_only=True, pass_through=True)
         weights = None
         if sample_weight is not None:
-            weights = read_some_weights(sample_weight, len(y)).astype(np.float64, copy=False)
+            weights = read_batch_weights(sample_weight, len(y)).astype(np.float64, copy=False)
             if not weights.all():
                 rows = np.flatnonzero(weights)
                 y = y[rows]

@@ -16,7 +16,7 @@ from ..targets import read_labels
 from ..weights import NO_WEIGHT, read_weights
 from .categories import CategoryTally
 from .difficulty import with_difficulty
-from .labels import named_columns, split_off
+from .labels import named_columns, split_features
 from .opening import open_stream
 from .sampling import BatchResult, SamplingDesign, SamplingPlan, collect
 from .strata import Strata
@@ -64,7 +64,7 @@ class LabelledRows(NamedTuple):
 
 def rows_in_memory(X: Any, y: Any, sample_weight: Any, groups: Any = None) -> LabelledRows:
     """Return all the rows of a table in memory."""
-    source, y, sample_weight, groups = split_off(open_source(X), y, sample_weight, groups)
+    source, y, sample_weight, groups = split_features(open_source(X), y, sample_weight, groups)
     return LabelledRows(checked_for_training(source), y, sample_weight, groups)
 
 
@@ -184,7 +184,7 @@ def _from_stream(
     take = stream.take
 
     def strata_of(batch: Source) -> Strata:
-        features, labels, weights = split_off(batch, y, sample_weight)
+        features, labels, weights = split_features(batch, y, sample_weight)
         strata = Strata.of(labels, weights, is_regression)
         return with_difficulty(strata, features, pilot) if pilot else strata
 
@@ -208,7 +208,7 @@ def _from_stream(
         return rows_in_memory(stream.head.data, y, sample_weight)
     if not len(sample.rows):
         raise ValueError(NO_WEIGHT)
-    source, labels, _, groups = split_off(open_source(sample.frame), y, sample_weight, groups)
+    source, labels, _, groups = split_features(open_source(sample.frame), y, sample_weight, groups)
     return LabelledRows(
         # The batches may lack the metadata that says what a pandas index is.
         source=source.without(set(stream.head.index_names).intersection(source.names)),

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..._data import Source, Table, match_columns, open_source, read_table
 from ..._data.groups import read_groups
-from ..._data.streams.labels import split_off
+from ..._data.streams.labels import split_features
 from ..._data.targets import Targets, read_targets, read_values
 from ..._model.model import Link, Model
 from ..._training.prediction.offset import Offset
@@ -67,7 +67,7 @@ class Unwrapped(NamedTuple):
     ) -> LabelledTable:
         """Return the rows that have weight. The last three arguments may be names of columns."""
         model = self.model
-        source, y, sample_weight, groups = split_off(open_source(X), y, sample_weight, groups)
+        source, y, sample_weight, groups = split_features(open_source(X), y, sample_weight, groups)
         table = self._table(source, model.listed_columns)
         if not table.n_rows:
             raise ValueError("X has no rows.")

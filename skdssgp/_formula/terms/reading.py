@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._data import Table
 from ..._model.features import CategoryFeature, Feature, NumericFeature
-from ..._utils.decimals import coarse
+from ..._utils.decimals import coarsely_rounded
 from ..._utils.sampling import SMALL_SAMPLE
 
 
@@ -20,5 +20,5 @@ def column_reading(table: Table, features: Sequence[Feature], column: int) -> Fe
         return CategoryFeature(column, (0.0,) * len(categories), missing=0.0, unseen=0.0)
     cells = table.cells(table.typical_rows(SMALL_SAMPLE), np.array([column]))
     cells = cells[~np.isnan(cells)]
-    fill = float(coarse(np.median(cells), np.ptp(cells))) if len(cells) else 0.0
+    fill = float(coarsely_rounded(np.median(cells), np.ptp(cells))) if len(cells) else 0.0
     return NumericFeature.unscaled(column, fill).unclipped()

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._model.features import Kind, NumericFeature
 from ..._model.temporal import round_time, round_unit
-from ..._utils.decimals import coarse
+from ..._utils.decimals import coarsely_rounded
 from ..._utils.typing import Floats
 
 # A sentinel is a code such as -999. Each end of a column's range may have this many.
@@ -31,8 +31,8 @@ def round_range(low: float, high: float, kind: Kind) -> tuple[float, float]:
     unit = round_unit(width / 10) if kind.is_temporal else None
     if unit:
         return float(math.floor(low / unit) * unit), float(math.ceil(high / unit) * unit)
-    least = float(coarse(low, width, np.floor))
-    most = float(coarse(high, width, np.ceil))
+    least = float(coarsely_rounded(low, width, np.floor))
+    most = float(coarsely_rounded(high, width, np.ceil))
     return min(least, low), max(most, high)
 
 

@@ -15,7 +15,7 @@ from ..._glm.splitting import Splitter
 from ..._model.features import MAX_UNGROUPED, CategoryFeature, Feature
 from ..._utils.decimals import significant
 from ..._utils.memory import chunks
-from ..._utils.statistics import least_rows
+from ..._utils.statistics import count_lower_bound
 from ..._utils.typing import Floats, Indices, Mask
 from .tiers import split_into_tiers
 
@@ -192,7 +192,9 @@ class TargetEncoder:
         counts = by_fold.sum(axis=0)
         by_class = self.counts[column].sum(axis=1)
         expansion = self._expansion
-        least = least_rows(counts, expansion @ by_class, expansion * (expansion - 1) @ by_class)
+        least = count_lower_bound(
+            counts, expansion @ by_class, expansion * (expansion - 1) @ by_class
+        )
         is_common = (least >= min_rows - 0.5) | (counts == 0) | (min_rows == 1)
         if np.count_nonzero(counts[1:-1]) <= MAX_UNGROUPED and is_common[1:].all():
             return [self.whole(column, class_index)]
