@@ -28,7 +28,8 @@ from .._training.parallel.progress import JobResult
 from .._training.parallel.stopping import StopToken
 from .._training.preprocessing.problem import Problem, TrainingSet
 from .._training.sums import scores_of_each
-from .._training.working_set import WorkingSets, sampled_rows
+from .._training.working_set import MAX_LOSS_RATIO, WorkingSets, sampled_rows
+from .._utils.floats import TINY
 from .._utils.memory import rows_in_budget
 from .._utils.typing import Floats
 from .constraints.rules import TermRules
@@ -201,18 +202,41 @@ class _Pruner:
         return _CheckedPath(programs, [*models], n_terms, *figures)
 
     def _pruned(self, rng: np.random.Generator, stop: StopToken) -> _CheckedPath:
-        """Return a pruning path, checked on all the rows."""
+        """Return a pruning path, checked on all the rows.
+
+        In a large table, dropping a term may spoil rows that were too easy to be in the working
+        set. So if a model's loss on all the rows is well above that on the working set, the rows
+        that it got wrong join the set, and the mean is pruned once more.
+        """
         problem = self._problem
         loss = self._params.loss
         width = max(len(self.mean.terms), len(self.mean.variables))
         size = min(PRUNING_ROWS, rows_in_budget(width, 1 / 2))
         size = size // HASTE**2 if stop.expired else size
         working_sets = WorkingSets(problem, loss, size, self._params.strategy, rng)
-        rows = working_sets.pool
-        if working_sets.is_sampling:
-            # Pruning goes from the mean to a constant, so it needs the rows that are hard for both.
-            rows = working_sets.draw([self.mean.scores(problem, rows), rows.shifted(rows.baseline)])
-        return self._checked(self._eliminated(rows, rng, stop), stop)
+        pool = working_sets.pool
+        if not working_sets.is_sampling:
+            return self._checked(self._eliminated(pool, rng, stop), stop)
+        # Pruning goes from the mean to a constant, so it needs the rows that are hard for either.
+        on_pool = self.mean.scores(problem, pool)
+        rows = working_sets.draw([on_pool, pool.shifted(pool.baseline)])
+        path = self._checked(self._eliminated(rows, rng, stop), stop)
+        if stop.expired:
+            return path
+
+        floor = loss.resolution * path.losses[0] + TINY
+        on_set = scores_of_each(path.programs, path.weights, problem, rows)
+        losses_on_set = np.array([rows.mean_loss(scores) for scores in on_set])
+        ratios = (path.losses + floor) / (losses_on_set + floor)
+        # The mean was not fitted to this set, so its ratio shows what sampling alone does.
+        mean_on_set = rows.mean_loss(self.mean.scores(problem, rows))
+        usual_ratio = (pool.mean_loss(on_pool) + floor) / (mean_on_set + floor)
+        spoilt = path.weights[ratios > MAX_LOSS_RATIO * max(usual_ratio, 1)]
+        if not len(spoilt):
+            return path
+        rows = working_sets.draw(scores_of_each(path.programs, spoilt, problem, pool))
+        again = self._checked(self._eliminated(rows, rng, stop), stop)
+        return min(path, again, key=lambda attempt: attempt.losses.min())
 
 
 def prune(

@@ -13,7 +13,7 @@ from .._training.history.recorder import HistoryRecorder
 from .._training.parallel.progress import JobResult
 from .._training.parallel.stopping import StopToken
 from .._training.preprocessing.problem import Problem, TrainingSet
-from .._training.working_set import sampled_rows
+from .._training.working_set import MAX_LOSS_RATIO, sampled_rows
 from .._utils.floats import TINY
 from .._utils.typing import Floats, Floats32
 from .curve import pruning_curve
@@ -24,8 +24,6 @@ from .sums import WeightedSum
 
 # The first rounds find the large effects, which show on any working set.
 _FIRST_ROUNDS = 3
-# The working set is drawn again if the validation loss rises by more than this factor.
-_MAX_LOSS_RATIO = 1.03
 
 
 class Layer(NamedTuple):
@@ -89,7 +87,7 @@ def _add_rounds(
             return not stop.expired
         loss = grower.validate()
         # A loss that rose may mean that rows outside the working set have become hard.
-        if loss > _MAX_LOSS_RATIO * stopping.mean_loss:
+        if loss > MAX_LOSS_RATIO * stopping.mean_loss:
             next_draw = n_done
         grower.proposer.record(recorder, grower.glm, params.loss.unscaled_loss(loss))
         stop.report(params.loss.unscaled_loss(stopping.mean_loss))

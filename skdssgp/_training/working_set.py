@@ -17,6 +17,8 @@ from .preprocessing.problem import Problem
 
 # Working sets are drawn from a pool of this many rows, which bounds time and memory.
 POOL_SIZE = 2**19
+# The working set is drawn again if a loss on other rows is more than this times what was expected.
+MAX_LOSS_RATIO = 1.03
 
 
 def difficulty(rows: Rows, scores: Floats32) -> Floats32:
