@@ -74,7 +74,7 @@ class TrainerParams:
     # A run grows one member, or as many as the table needs. The runs are averaged, or the best is
     # kept. With ``partition_rows``, each run has its own share of the table.
     n_runs: int = 1
-    has_one_sum_a_run: bool = False
+    has_one_member_per_run: bool = False
     averages_runs: bool = True
     partition_rows: bool = False
     # Whether a run holds out the same rows for any seed. Where the search is all but deterministic,
@@ -84,7 +84,7 @@ class TrainerParams:
     @property
     def margin(self) -> float:
         """The margin of `EarlyStopping`. A member that will not be averaged must win by it."""
-        is_alone = self.has_one_sum_a_run and (self.n_runs == 1 or not self.averages_runs)
+        is_alone = self.has_one_member_per_run and (self.n_runs == 1 or not self.averages_runs)
         return -_MARGIN if is_alone else _MARGIN
 
     @property

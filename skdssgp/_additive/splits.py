@@ -62,7 +62,7 @@ def plan_splits(problem: Problem, params: TrainerParams, seeds: Sequence[int]) -
     """Return the members of the run of each seed. A larger table needs fewer."""
     n_needed = n_members_needed(problem.n_informative)
     n_units = Splitter(problem.strata, problem.groups).n_units
-    if params.has_one_sum_a_run:
+    if params.has_one_member_per_run:
         n_members = 1
     elif params.growth_limit().by_count or problem.n_informative < _FEW_ROWS:
         # Members of few terms are quick, and more of them give pruning more to choose from.
@@ -83,7 +83,7 @@ def plan_splits(problem: Problem, params: TrainerParams, seeds: Sequence[int]) -
             # Runs that compete are judged on the same rows, and runs that share out the table
             # agree on their shares.
             return Split(run, seeds[run], n_folds, place, fold_seed=seeds[0])
-        if params.has_one_sum_a_run:
+        if params.has_one_member_per_run:
             # Members that hold out different rows differ more, and so gain more from averaging.
             fold = run % min(n_folds, n_units)
             return Split(run, seeds[run], n_folds, fold, fold_seed=seeds[run - fold])

@@ -258,7 +258,7 @@ class PaperClassifier(SumMethods, AdditiveClassifier):
             strategy=self._strategy(),
             working_size=self.working_size or WORKING_SIZE,
             may_enlarge=self._is_cascade and self.working_size is None,
-            has_one_sum_a_run=not self._is_cascade,
+            has_one_member_per_run=not self._is_cascade,
             averages_runs=self._votes(),
             partition_rows=self.partition_rows,
             has_fixed_folds=False,

@@ -7,8 +7,7 @@ from .._model.features import Column
 from .._model.operators import MAX_EXPONENT
 from .._utils.decimals import significant, simple_fraction
 from .graph import Node
-from .notation import ATOM, POWER, PRODUCT, Notation
-from .notation import Written as Written
+from .notation import ATOM, POWER, PRODUCT, Notation, Written
 
 # A node and its exponent, which is negative in a divisor.
 Factor = tuple[Node, float]

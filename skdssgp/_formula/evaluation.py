@@ -10,7 +10,7 @@ import numpy as np
 from .._model.arithmetic import ArrayArithmetic
 from .._model.operators import ELEMENTARY
 from .._utils.typing import Floats
-from .graph import Node, reachable, table_values
+from .graph import Node, reachable
 
 # The nodes that are plain functions of their arguments. They take numbers or arrays.
 FUNCTION_NODES: dict[str, Any] = {
@@ -83,7 +83,7 @@ def _value(node: Node, args: list[Any], cells: Mapping[int, Any]) -> Any:
             return np.clip(np.where(is_missing, value.fill, column), value.low, value.high)
         case "lookup":
             codes = np.where(is_missing, -2, column).astype(np.intp)
-            return np.array(table_values(value))[codes]
+            return np.array(value.all_values)[codes]
         case "member":
             is_listed = np.where(is_missing, value.missing, np.isin(column, value.codes))
             return 1.0 * (is_listed != value.negated)

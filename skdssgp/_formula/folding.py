@@ -20,7 +20,7 @@ from .._model.operators import ELEMENTARY, OPERATORS, Op
 from .._model.units import unscaled_threshold
 from .._utils.decimals import significant
 from .evaluation import FUNCTION_NODES
-from .graph import Graph, Node, reachable, table_values
+from .graph import Graph, Node, reachable
 
 # The sign of a comparison whose two sides are swapped, and of one that is negated.
 MIRRORED = {">": "<", "<": ">", ">=": "<=", "<=": ">="}
@@ -185,7 +185,7 @@ class ConstantFolder:
 
     def table(self, table: CategoryFeature) -> LinearForm:
         """Return a table, or the condition that it is, with any other value for neutral cells."""
-        values = table_values(table)
+        values = table.all_values
         others = set(values) - {0, 1}
         if 1 not in values or len(others) > 1 or others - {table.missing, table.unseen}:
             return as_form(self.graph.node("lookup", value=table))
@@ -204,7 +204,7 @@ class ConstantFolder:
         (node, slope), *others = form.parts.items()
         inner = node.args[0] if node.op == "abs" else node
         if not others and inner.op == "lookup":
-            values = table_values(inner.value)
+            values = inner.value.all_values
             if node.op == "abs":
                 values = tuple(map(abs, values))
             truths = [(slope * value + form.constant > threshold) == is_above for value in values]

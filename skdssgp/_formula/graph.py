@@ -76,11 +76,6 @@ def columns_under(root: Node) -> frozenset[int]:
     return frozenset(leaf.value.column for leaf in leaves([root]))
 
 
-def table_values(table: CategoryFeature) -> tuple[float, ...]:
-    """Return the values of a table's categories, then that of missing cells and of unseen ones."""
-    return *table.values, table.missing, table.unseen
-
-
 class Graph:
     """Makes nodes, and simplifies them only where no bit of the result can change."""
 
@@ -112,7 +107,7 @@ class Graph:
         return self.node("missing", value=MissingFeature(column), low=0.0, high=1.0)
 
     def lookup(self, table: CategoryFeature) -> Node:
-        values = table_values(table)
+        values = table.all_values
         return self.node("lookup", value=table, low=min(values), high=max(values))
 
     def _monotone(self, op: str, function: Any, a: Node, b: Node) -> Node:

@@ -151,6 +151,11 @@ class CategoryFeature:
     unseen: float
     shares: tuple[float, ...] = ()
 
+    @property
+    def all_values(self) -> tuple[float, ...]:
+        """The value of each category, then that of a missing cell, and that of an unseen one."""
+        return *self.values, self.missing, self.unseen
+
     @cached_property
     def lookup(self) -> Floats:
         """The ``values`` as an array."""

@@ -34,7 +34,7 @@ def neutral_factor(instruction: Instruction, features: Sequence[Feature]) -> Neu
         return None
     if feature.missing and feature.unseen:
         return None
-    values = np.array([*feature.values, feature.missing, feature.unseen, 0.0])
+    values = np.array([*feature.all_values, 0.0])
     factors = _factors(instruction, values)
     at_zero = float(factors[-1])
     mean = math.fsum(factors[:-1] * feature.shares) / math.fsum(feature.shares)
@@ -46,7 +46,7 @@ def factor_table(instruction: Instruction, features: Sequence[Feature]) -> Categ
     feature = operand_feature(instruction, features)
     if instruction.op not in WITH_THRESHOLD or not isinstance(feature, CategoryFeature):
         return None
-    values = np.array([*feature.values, feature.missing, feature.unseen])
+    values = np.array(feature.all_values)
     factors = _factors(instruction, values)
     if neutral := neutral_factor(instruction, features):
         factors[values == 0] = neutral.at_zero + neutral.correction

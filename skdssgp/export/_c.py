@@ -66,7 +66,7 @@ class _Leaves:
             filled = f"isnan({x}) ? {feature.fill!r} : {x}"
             return f"fmin(fmax({filled}, {feature.low!r}), {feature.high!r})"
         code = self._cached_code(feature.column)
-        values = self._numbers([*feature.values, feature.missing, feature.unseen])
+        values = self._numbers(list(feature.all_values))
         return f"{self.prefix}_lookup({code}, {values}, {len(feature.values)})"
 
     def _numbers(self, numbers: Iterable[float]) -> str:

@@ -312,9 +312,7 @@ class PostgreSQL(Dialect):
             return _EPSILON * abs(node.value) or 1.0
         if node.op == "lookup":
             feature = node.value
-            return _EPSILON * min(
-                abs(value) or 1.0 for value in (*feature.values, feature.missing, feature.unseen)
-            )
+            return _EPSILON * min(abs(value) or 1.0 for value in feature.all_values)
         return 1.0 if node.op == "missing" else self._resolutions.get(node, 0.0)
 
     def _sized(self, x: str, least: float, most: float) -> str:

@@ -82,7 +82,7 @@ class FormulaTables:
     def _categories(self, features: Sequence[CategoryFeature]) -> Iterator[tuple[Any, ...]]:
         """Yield the rows of some tables of one column, with equal categories on one row."""
         categories = self._model.columns[features[0].column].categories or ()
-        by_score = [(*feature.values, feature.missing, feature.unseen) for feature in features]
+        by_score = [feature.all_values for feature in features]
         *known, missing, unseen = zip(*by_score, strict=True)
         labels: dict[tuple[float, ...], list[str]] = {}
         for category, values in zip(categories, known, strict=True):

@@ -141,7 +141,7 @@ class _OnnxBuilder:
         feature = node.value
         if node.op == "lookup":
             codes = self._cached_codes(feature.column)
-            values = constant([*feature.values, feature.missing, feature.unseen, feature.unseen])
+            values = constant([*feature.all_values, feature.unseen])
             return step("Gather", values, codes)
         x = self.column(feature.column)
         if node.op == "missing":

@@ -31,7 +31,7 @@ def _leaf(node: Node) -> str:
     feature = node.value
     cells = f"column({feature.column})"
     if node.op == "lookup":
-        return f"np.array({[*feature.values, feature.missing, feature.unseen]})[{cells}]"
+        return f"np.array({list(feature.all_values)})[{cells}]"
     if node.op == "missing":
         return f"np.isnan({cells}) * 1.0"
     return f"_read({cells}, {feature.fill!r}, {feature.low!r}, {feature.high!r})"

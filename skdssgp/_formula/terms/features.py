@@ -9,7 +9,6 @@ from ..._model.categories import MISSING
 from ..._model.features import CategoryFeature, Column, Feature, MissingFeature, NumericFeature
 from ..._model.units import in_column_units
 from ..._utils.warnings import listing, warn
-from ..graph import table_values
 from .parsing import Expression
 
 
@@ -85,7 +84,7 @@ class TermFeatures:
         # The fit's own table is zero on neutral cells. They stay so, unless a label names them.
         *values, missing, unseen = (
             side if side > 0 or value else 0.0
-            for side, value in zip(table_values(sides), table_values(reading), strict=True)
+            for side, value in zip(sides.all_values, reading.all_values, strict=True)
         )
         return CategoryFeature(sides.column, tuple(values), missing, unseen, shares=reading.shares)
 
