@@ -25,7 +25,16 @@ def _results(
     weights = rows.weights
     if loss.link.is_regression:
         error = loss.error(targets, scores, weights)
-        metrics = [TrainingMetrics(error, error, 0.0, 0.0, not averaged.terms, error**2)]
+        metrics = [
+            TrainingMetrics(
+                loss=error,
+                training_error=error,
+                detection_rate=0.0,
+                false_positive_rate=0.0,
+                degenerate=not averaged.terms,
+                squared_error=error**2,
+            )
+        ]
     else:
         metrics = metrics_by_class(scores, targets, weights)
     # The members' learning curves are alike, so the first stands for all.

@@ -227,7 +227,7 @@ class AdditiveEstimator(TransformerMixin, BaseGPEstimator):
         scorer: Scorer | None = None,
         **settings: Any,
     ) -> SumState:
-        """Run the trainer, under the user's constraints and these other fields of `TrainerParams`."""
+        """Run the trainer, under the user's constraints and these other `TrainerParams`."""
         loss = context.loss
         output, given = given_terms(context, parse_terms(self.terms), settings["ops"])
         constraints = self._constraints(context, output, given)

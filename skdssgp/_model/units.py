@@ -70,7 +70,8 @@ def unscaled_program(
 ) -> tuple[Program, float]:
     """Return a program on unscaled features, and the unit that makes its output the old one.
 
-    Its inputs are numbered as by `renumber_inputs`. A program that adds different units stays as it is.
+    Its inputs are numbered as by `renumber_inputs`. A program that adds different units stays as
+    it is.
     """
     # For each register that has been written, the factor that turns its new value into its old one.
     units: dict[int, float] = {}

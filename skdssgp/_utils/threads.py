@@ -36,7 +36,7 @@ def map_in_threads(
 
 @contextmanager
 def using_threads(n_threads: int) -> Iterator[None]:
-    """Within this context, `map_in_parallel` uses ``n_threads`` when the current thread calls it."""
+    """Within this context, `map_in_parallel` uses ``n_threads`` if the current thread calls it."""
     token = _N_THREADS.set(n_threads)
     try:
         yield

@@ -5,9 +5,9 @@ from fractions import Fraction
 from typing import Any
 
 from .._estimators.wrappers.unwrapping import unwrap
-from .._formula.compact import PlainNotation, Written
+from .._formula.compact import PlainNotation
 from .._formula.folding import Membership
-from .._formula.notation import PRODUCT, SUM, Notation, printable
+from .._formula.notation import PRODUCT, SUM, Notation, Written, printable
 from .._formula.plain import PlainFormula, with_simple_weights
 from .._formula.readable import FoldedModel, ScoreFormula
 from .._model.model import Link, Model

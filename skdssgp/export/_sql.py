@@ -14,7 +14,7 @@ from .._utils.validation import check_flag, check_integer, check_option, checked
 from ..explain._contributions import MAX_REASONS
 from ._dialects import DIALECTS, Dialect, identifier
 from ._sql_reasons import write_reasons
-from ._sql_steps import SQLExpression, Steps, derived
+from ._sql_steps import SQLExpression, SQLSteps, derived
 
 # The engines allow 1,664 columns.
 MAX_COLUMNS = 1600
@@ -35,7 +35,7 @@ def _by_columns(terms: Sequence[Node]) -> list[int]:
     return [place for columns in order for place in groups[columns]]
 
 
-def _scores(steps: Steps, model: Model, graph: Graph) -> list[SQLExpression]:
+def _scores(steps: SQLSteps, model: Model, graph: Graph) -> list[SQLExpression]:
     """Return the named scores. Before them, the terms of a sum get a step of their own."""
     functions = lower(model, graph)[: len(model.distinct_functions)]
     terms = [node for function in functions for node in function.outputs]
@@ -49,7 +49,7 @@ def _scores(steps: Steps, model: Model, graph: Graph) -> list[SQLExpression]:
     return steps.name(steps.write(roots, in_lines=model.is_sum_of_terms), aliases)
 
 
-def _card_score(steps: Steps, card: Card) -> tuple[list[SQLExpression], list[SQLExpression]]:
+def _card_score(steps: SQLSteps, card: Card) -> tuple[list[SQLExpression], list[SQLExpression]]:
     """Return a scorecard's named score, and the named total of its points."""
     parts = [steps.points(characteristic) for characteristic in card.characteristics]
     number = steps.dialect.number
@@ -101,7 +101,7 @@ def _decision(
 
 
 def _laid_out(
-    steps: Steps, model: Model, n_reasons: int, detail: bool
+    steps: SQLSteps, model: Model, n_reasons: int, detail: bool
 ) -> tuple[list[list[str]], dict[str, str]]:
     """Return the select list of each step of a query, and the result's columns."""
     graph = Graph()
@@ -177,7 +177,7 @@ def to_sql(
     engine = DIALECTS[dialect]()
     # The query's own tables must not hide the user's.
     stem = "stage" if parts[-1].lower().startswith("step") else "step"
-    writer = Steps(fitted, engine, stem)
+    writer = SQLSteps(fitted, engine, stem)
     steps, results = _laid_out(writer, fitted, reasons, detail)
     if clashes := [name for name in kept if name.lower() in map(str.lower, results)]:
         raise ValueError(f"keep_columns has {clashes}, which the query itself returns.")

@@ -3,11 +3,11 @@
 from .._formula.attribution import Attribution
 from .._formula.details import IS, MISSING, UNSEEN, reason_texts
 from .._model.features import Column
-from ._sql_steps import SQLExpression, Steps, derived
+from ._sql_steps import SQLExpression, SQLSteps, derived
 
 
 def _named_detail(
-    steps: Steps, k: int, column: Column, texts: list[str], place: SQLExpression | None
+    steps: SQLSteps, k: int, column: Column, texts: list[str], place: SQLExpression | None
 ) -> SQLExpression:
     """Return a column's detailed reason: the text at ``place``, or without one its category."""
     quoted = steps.dialect.text
@@ -22,7 +22,7 @@ def _named_detail(
 
 
 def _parts_and_labels(
-    steps: Steps, attribution: Attribution, detail: bool
+    steps: SQLSteps, attribution: Attribution, detail: bool
 ) -> tuple[dict[int, SQLExpression], list[SQLExpression]]:
     """Return each column's contribution, and what stands for it as a reason."""
     columns = attribution.model.columns
@@ -43,7 +43,7 @@ def _parts_and_labels(
 
 
 def write_reasons(
-    steps: Steps, attribution: Attribution, n: int, detail: bool
+    steps: SQLSteps, attribution: Attribution, n: int, detail: bool
 ) -> list[SQLExpression]:
     """Return the texts of the ``n`` columns with the largest positive contributions, or NULL."""
     dialect = steps.dialect

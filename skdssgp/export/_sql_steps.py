@@ -26,7 +26,7 @@ _MAX_DEPTH = 100
 _MAX_NESTING = 10
 # A shared part is repeated while it is this short, because each name costs a step.
 _REPEATED = 400
-# `Steps.write_named` moves on to later steps once it has made so many names.
+# `SQLSteps.write_named` moves on to later steps once it has made so many names.
 _NAMES_AT_ONCE = 300
 _PRECEDENCE = {"add": 0, "sub": 0, "mul": 1, "div": 1}
 # The precedence of a name, a literal or a call, which never needs brackets.
@@ -110,7 +110,7 @@ def _refusal_template(dialect: Dialect, message: str) -> str:
     return "CASE WHEN {0} > 0 THEN " + escaped + " ELSE {1} END"
 
 
-class Steps:
+class SQLSteps:
     """Writes the nodes of a model, and names those that are too large or shared to write again.
 
     ``samples`` has the definition and the name of each table that an ``average`` runs over. The

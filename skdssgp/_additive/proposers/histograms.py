@@ -144,7 +144,14 @@ class HistogramProposer:
         rows = self._training.table.original(working.indices)
         error = float(sizes.sum() / working.total_weight)
         difficulty = sizes / np.maximum(working.weights, TINY)
-        recorder.record(self.row_evaluations, loss, rows, error, rows, difficulty)
+        recorder.record(
+            row_evaluations=self.row_evaluations,
+            loss=loss,
+            block=rows,
+            block_error=error,
+            rows=rows,
+            difficulty=difficulty,
+        )
 
     def population(self) -> None:
         return None

@@ -47,7 +47,9 @@ _ALIASED_ROWS = 1024
 _N_STEPS_PAST = 2
 _CAUTION_PAST = 0.05
 # The steps of a fit that starts near its optimum, some way off, and possibly far off.
-_FEW_STEPS, _SOME_STEPS, _MANY_STEPS = 6, 20, 200
+_FEW_STEPS = 6
+_SOME_STEPS = 20
+_MANY_STEPS = 200
 
 
 class ScoredFormula(NamedTuple):
