@@ -55,12 +55,14 @@ class LayerInputs(NamedTuple):
         rng: np.random.Generator,
     ) -> Self:
         """Return the features, and then those terms of a sum that move its scores most."""
+        # A user's term may read features that the search does not have.
+        searched = set(range(len(problem.features)))
         programs = map(earlier.variables.program, earlier.terms)
         sizes = np.abs(earlier.weights).sum(axis=0)[1:]
         weights = {
             program: weight
             for program, weight in zip(programs, sizes, strict=True)
-            if _may_be_read(program, evolution)
+            if _may_be_read(program, evolution) and program.inputs <= searched
         }
         if not (terms := [*weights]):
             return self
