@@ -126,3 +126,11 @@ def test_screening_keeps_a_column_whose_class_means_are_equal(form, monkeypatch)
         .score(X, X[:, 7] ** 2)
         > 0.98
     )
+
+
+def test_a_risk_that_follows_the_logarithm_of_an_amount():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"amount": 20 * rng.lognormal(size=10_000)})
+    y = np.log(X.amount) > rng.logistic(7, 1, 10_000)
+    model = BoostedGPClassifier(max_terms=1, random_state=0).fit(X, y)
+    assert model.terms_["text"] == ["log(amount)"]

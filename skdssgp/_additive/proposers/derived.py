@@ -5,6 +5,7 @@ more about the baseline's gradient than any of its columns, on each of two halve
 """
 
 from collections.abc import Collection, Iterable, Sequence
+from itertools import combinations
 
 import numpy as np
 
@@ -13,12 +14,12 @@ from ..._model.program import Program
 from ..._utils.floats import TINY
 from ..._utils.statistics import chance_gain
 from ..._utils.typing import Floats, Floats32
-from .monomials import monomial_program, search_monomials
+from .monomials import Monomial, monomial_program, search_monomials
 from .score_tests import GradientSample
 
 # The strongest columns, which monomials are made of. The search starts from every pair of them.
 _MAX_COLUMNS = 128
-# The best of those, whose functions are tried.
+# The best of those, whose functions and ratios are all tried.
 _N_BEST = 6
 # The search for monomials ends once it has found this many.
 _MAX_MONOMIALS = 4
@@ -68,10 +69,10 @@ class DerivedSearch:
         return np.concatenate([half.inputs[k] for half in self.halves])
 
     def functions(self) -> list[Program]:
-        """Return the best function of each strong column, if that beats the column itself."""
+        """Return functions of one column: those that fit better, and those that undo a skew."""
         ops = [op for op in ELEMENTARY_OPS if op in self.ops]
         programs = [
-            Program.of([Instruction(op, 0, N_REGISTERS + k)])
+            _function_of(op, k)
             for k in self.inputs[:_N_BEST]
             for op in _defined_on(self._values(k), ops)
         ]
@@ -79,6 +80,12 @@ class DerivedSearch:
         chosen = {}
         for program in sorted(better, key=lambda program: better[program][:, 1].sum()):
             chosen[min(program.inputs)] = program
+        # A score test at the constant model often misses a logarithm, as of an amount of money.
+        for k in self.inputs:
+            values = self._values(k)
+            concave = [op for op in _defined_on(values, ops) if op in (Op.LOG, Op.SQRT)]
+            if concave and k not in chosen and _is_skewed(values):
+                chosen[k] = _function_of(concave[0], k)
         return list(chosen.values())
 
     def contrasts(self) -> list[Program]:
@@ -95,13 +102,21 @@ class DerivedSearch:
         ratios = [((positive[a], 1), (positive[b], -1)) for s, a, b in pairs if s < _MAX_CONTRAST]
         return [monomial_program(ratio, self.ops) for ratio in ratios[:_N_BEST]]
 
+    def _ratios(self, divisors: Collection[int]) -> list[Monomial]:
+        """Return the best columns' ratios. A threshold on one need not show in a straight line."""
+        return [
+            ((a, 1), (b, -1)) if b in divisors else ((b, 1), (a, -1))
+            for a, b in combinations(self.inputs[:_N_BEST], 2)
+            if a in divisors or b in divisors
+        ]
+
     def monomials(self) -> list[Program]:
         """Return the best products and ratios. Each strong one is subtracted to look for more."""
         divisors = [k for k in self.inputs if Op.DIV in self.ops and _is_divisor(self._values(k))]
         factors = [(k, 1) for k in self.inputs] + [(k, -1) for k in divisors]
         chosen: list[Program] = []
         while factors and len(chosen) < _MAX_MONOMIALS:
-            found = search_monomials(self.halves[0], factors)
+            found = [*self._ratios(divisors), *search_monomials(self.halves[0], factors)]
             programs = (monomial_program(monomial, self.ops) for monomial in found)
             new = [p for p in dict.fromkeys(programs) if p.uses_only(self.ops) and p not in chosen]
             if not (better := self._better(new)):
@@ -116,6 +131,10 @@ class DerivedSearch:
         return chosen
 
 
+def _function_of(op: Op, k: int) -> Program:
+    return Program.of([Instruction(op, 0, N_REGISTERS + k)])
+
+
 def _defined_on(values: Floats32, ops: Sequence[Op]) -> list[Op]:
     """Return those functions that need no guard on a column's values."""
     low = values.min()
@@ -126,3 +145,9 @@ def _defined_on(values: Floats32, ops: Sequence[Op]) -> list[Op]:
 def _is_divisor(values: Floats32) -> bool:
     """Return whether a column keeps one sign, and is seldom zero."""
     return bool(values.min() * values.max() >= 0 and np.mean(values == 0) < 0.05)
+
+
+def _is_skewed(values: Floats32) -> bool:
+    """Return whether a column's distinct values reach far further above their median than below."""
+    low, middle, high = np.quantile(np.unique(values), [0, 0.5, 0.99], method="lower")
+    return bool(high - middle > 5 * (middle - low) > 0)
