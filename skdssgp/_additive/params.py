@@ -39,6 +39,7 @@ _MARGIN = 0.2
 ROWS_PER_TERM = 10
 # The most terms that may join in the first round, which each later round raises by as many again.
 _FIRST_ADDED = 15
+_FIRST_ADDED_IN_REGRESSION = 20
 # The most that may join in any round.
 _MAX_ADDED = 56
 
@@ -142,5 +143,6 @@ class TrainerParams:
 
         Early rounds and small tables add few, so that early stopping has fine steps to choose from.
         """
-        most = min(_FIRST_ADDED * round_, max(n_informative // ROWS_PER_TERM, 2))
+        first = _FIRST_ADDED_IN_REGRESSION if self.loss.link.is_regression else _FIRST_ADDED
+        most = min(first * round_, max(n_informative // ROWS_PER_TERM, 2))
         return min(most * math.isqrt(self.loss.n_outputs), _MAX_ADDED)

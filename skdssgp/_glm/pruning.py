@@ -53,12 +53,13 @@ def eliminate(
         limit = Limit(smaller, by_count)
 
 
-def exchange(glm: StepwiseGLM, others: Candidates, limit: Limit) -> None:
+def exchange(
+    glm: StepwiseGLM, others: Candidates, limit: Limit, n_added: int = _N_EXCHANGED
+) -> None:
     """Let other terms take the places of some, where that lowers the loss within the limit.
 
     Elimination alone misses these, as the best few terms are seldom among the best many.
     """
-    n_added = _N_EXCHANGED
     while n_added:
         present = set(glm.terms)
         absent = [k for k, term in enumerate(others.terms) if term not in present]

@@ -122,5 +122,5 @@ def test_an_exchange_finds_the_one_term_that_stands_for_many():
     y = X.sum(axis=1)
     glm = model(rows_of(SquaredError(0, 1), y), X, Penalty(0, 0.01))
     glm.select(None, 0, Limit(1))
-    exchange(glm, candidates(np.column_stack([X, y + X[:, 0] / 9])), Limit(1))
+    exchange(glm, candidates(np.column_stack([X, y + X[:, 0] / 9])), Limit(1), 1)
     assert glm.terms == [4]
