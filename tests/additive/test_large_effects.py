@@ -7,7 +7,7 @@ from skdssgp import BoostedGPClassifier, BoostedGPRegressor
 
 
 def test_a_decisive_flag_beside_an_interaction_is_hardly_shrunk():
-    risks = []
+    shortfalls = []
     for seed in range(5):
         rng = np.random.default_rng(seed)
         X = rng.normal(size=(3000, 6))
@@ -16,8 +16,9 @@ def test_a_decisive_flag_beside_an_interaction_is_hardly_shrunk():
         ordinary = expit(0.7 * X[:, 0] * X[:, 1] + 0.5 * X[:, 2] - 3)
         y = rng.random(3000) < np.where(is_flagged, 0.93, ordinary)
         model = BoostedGPClassifier(random_state=seed).fit(X, y)
-        risks.append(model.predict_proba(X[is_flagged])[:, 1].mean())
-    assert np.mean(risks) > 0.82
+        risks = model.predict_proba(X[is_flagged])[:, 1]
+        shortfalls.append(y[is_flagged].mean() - risks.mean())
+    assert np.mean(shortfalls) < 0.075
 
 
 def test_a_line_in_a_heavy_tailed_column_stays_a_line():
