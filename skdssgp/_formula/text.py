@@ -112,7 +112,7 @@ def _sum(formula: ScoreFormula, effects: list[Effect], notation: Notation) -> It
         yield f"{raw_name} = {notation.coefficient(intercept)}"
         for effect in effects:
             yield _commented(f"    + {effect.name}", effect.numbers)
-        for number, coefficient, node in terms:
+        for number, coefficient, node in sorted(terms, key=lambda term: term.number or 0):
             yield _commented(f"    {notation.addend(coefficient, node)}", [number])
     if calibration:
         points = (
